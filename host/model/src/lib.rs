@@ -1,0 +1,20 @@
+//! Kubernetes objects, their schemas, and what a write does to them.
+//!
+//! The engine uses [`write::perform`] to foresee a write, and the memory cluster uses the same
+//! function to carry one out. Nothing here does I/O or reads a clock.
+
+pub mod diff;
+mod key;
+pub mod names;
+mod object;
+pub mod quantity;
+mod request;
+pub mod schema;
+mod selector;
+pub mod text;
+pub mod write;
+
+pub use key::{Key, Kind};
+pub use object::{Object, ObjectError};
+pub use request::{Guard, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
+pub use selector::{Selector, SelectorError};

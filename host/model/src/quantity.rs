@@ -1,0 +1,91 @@
+//! The server's canonical spelling of quantities, in exact integer arithmetic.
+
+const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+const NANO: u128 = 1_000_000_000;
+
+#[derive(PartialEq)]
+enum Format {
+    Decimal,
+    Binary,
+    Exponent,
+}
+
+/// A quantity as a sign, a number of billionths, and the format that it was written in.
+fn parse(text: &str) -> Option<(bool, u128, Format)> {
+    let negative = text.starts_with('-');
+    let text = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (number, suffix) =
+        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    let (factor, exponent, format) = if let Some(index) = DECIMAL.iter().position(|unit| *unit == suffix) {
+        (1, index as i32 * 3 - 9, Format::Decimal)
+    } else if let Some(index) = BINARY.iter().position(|unit| *unit == suffix) {
+        (1u128 << (10 * index), 0, Format::Binary)
+    } else {
+        (1, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(), Format::Exponent)
+    };
+    let shift = exponent + 9 - i32::try_from(fraction.len()).ok()?;
+    let (value, scale) = (digits.checked_mul(factor)?, 10u128.checked_pow(shift.unsigned_abs())?);
+    Some((negative, if shift >= 0 { value.checked_mul(scale)? } else { value.div_ceil(scale) }, format))
+}
+
+/// How the server stores `text`, or none if it is no quantity.
+pub fn canonical(text: &str) -> Option<String> {
+    let (negative, nanos, format) = parse(text.trim())?;
+    if nanos == 0 {
+        return Some("0".into());
+    }
+    let sign = if negative { "-" } else { "" };
+    let reduce = |mut value: u128, base: u128, units: usize| {
+        let mut index = 0;
+        while value.is_multiple_of(base) && index + 1 < units {
+            (value, index) = (value / base, index + 1);
+        }
+        (value, index)
+    };
+    if format == Format::Binary && nanos.is_multiple_of(NANO) && nanos / NANO >= 1024 {
+        let (value, index) = reduce(nanos / NANO, 1024, BINARY.len());
+        return Some(format!("{sign}{value}{}", BINARY[index]));
+    }
+    let (value, index) = reduce(nanos, 1000, DECIMAL.len());
+    Some(match index as i32 * 3 - 9 {
+        exponent if format == Format::Exponent && exponent != 0 => format!("{sign}{value}e{exponent}"),
+        _ => format!("{sign}{value}{}", DECIMAL[index]),
+    })
+}
+
+/// The whole part of a quantity that is not negative, such as a number of bytes.
+pub fn whole(text: &str) -> Option<u64> {
+    let (negative, nanos, _) = parse(text.trim())?;
+    if negative { None } else { (nanos / NANO).try_into().ok() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spells_as_the_server_does() {
+        for (text, stored) in [
+            ("1000m", "1"),
+            ("0.5", "500m"),
+            ("1024Mi", "1Gi"),
+            ("1.5Gi", "1536Mi"),
+            ("0.5Ki", "512"),
+            ("2000", "2k"),
+            ("1500", "1500"),
+            ("1e3", "1e3"),
+            ("0Gi", "0"),
+            ("-1.5", "-1500m"),
+            ("0.1Mi", "104857600m"),
+            ("9007199254740993", "9007199254740993"),
+        ] {
+            assert_eq!(canonical(text).as_deref(), Some(stored), "{text}");
+        }
+        for text in ["", "Mi", "1 Gi", "1GB", "1.2.3", "1e99999"] {
+            assert_eq!(canonical(text), None, "{text}");
+        }
+    }
+}

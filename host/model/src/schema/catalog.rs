@@ -1,0 +1,156 @@
+//! Finds out about kinds: from the built-in table, from CRDs, or from a server.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::builtin::BUILTIN;
+use super::openapi::{self, Entry, Table, id};
+use super::{ObjectShape, Schema, Shape, Types};
+use crate::Kind;
+
+/// Where a kind is defined, which decides how the server stores its objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// In the server's code. It drops empty values and respells quantities.
+    Builtin,
+    /// In a CRD.
+    Custom,
+    /// Nowhere that the host can see. Its objects keep whatever namespace they name.
+    Unknown,
+}
+
+/// What is known about one kind.
+#[derive(Clone, Debug)]
+pub struct KindInfo {
+    /// Where it is defined.
+    pub origin: Origin,
+    /// Its name in URLs.
+    pub plural: String,
+    /// Whether its objects live in namespaces.
+    pub namespaced: bool,
+    /// Whether it has a status subresource.
+    pub status: bool,
+    /// The shape of its objects.
+    pub schema: Schema,
+}
+
+impl KindInfo {
+    /// A kind with no definition. It is taken to have a status subresource.
+    fn unknown(kind: &Kind) -> Self {
+        let plural = format!("{}s", kind.name.to_lowercase());
+        Self {
+            origin: Origin::Unknown,
+            plural,
+            namespaced: true,
+            status: true,
+            schema: custom_schema(&Value::Null),
+        }
+    }
+
+    fn from_entry(origin: Origin, entry: &Entry, types: Arc<Types>) -> Self {
+        let schema = Schema { types, root: Shape::Ref(entry.root.clone()) };
+        Self {
+            origin,
+            plural: entry.plural.clone(),
+            namespaced: entry.namespaced,
+            status: entry.status,
+            schema,
+        }
+    }
+
+    /// Whether new objects of `kind` get a `metadata.generation`.
+    pub fn has_generation(&self, kind: &Kind) -> bool {
+        self.origin != Origin::Builtin
+            || match kind.group() {
+                "apps" => &*kind.name != "ControllerRevision",
+                "" => matches!(&*kind.name, "Pod" | "PodTemplate" | "ReplicationController"),
+                "networking.k8s.io" => matches!(&*kind.name, "Ingress" | "IngressClass" | "NetworkPolicy"),
+                "batch" | "policy" | "discovery.k8s.io" | "apiextensions.k8s.io" => true,
+                "admissionregistration.k8s.io" | "flowcontrol.apiserver.k8s.io" => true,
+                _ => false,
+            }
+    }
+
+    /// The namespace that an object of this kind is in when `given` is named: none for a
+    /// cluster-scoped kind, and `default` for a namespaced one that names none.
+    pub fn namespace<'a>(&self, given: &'a str, default: &'a str) -> &'a str {
+        match (self.namespaced, given) {
+            (false, _) => "",
+            (true, "") if self.origin != Origin::Unknown => default,
+            (true, given) => given,
+        }
+    }
+}
+
+fn custom_schema(schema: &Value) -> Schema {
+    let mut root = match openapi::shape(schema) {
+        Shape::Object(root) => root,
+        _ => Box::new(ObjectShape { rest: Some(Shape::Any), ..ObjectShape::default() }),
+    };
+    openapi::add_identity(&mut root);
+    Schema { types: BUILTIN.types.clone(), root: Shape::Object(root) }
+}
+
+/// The kinds of one or more clusters. Those that were never added come from the built-in table.
+#[derive(Clone, Debug, Default)]
+pub struct Catalog(Arc<BTreeMap<Kind, Arc<KindInfo>>>);
+
+impl Catalog {
+    /// What is known about `kind`.
+    pub fn get(&self, kind: &Kind) -> Arc<KindInfo> {
+        self.0.get(kind).cloned().unwrap_or_else(|| {
+            Arc::new(match BUILTIN.kinds.get(&id(kind)) {
+                Some(entry) => KindInfo::from_entry(Origin::Builtin, entry, BUILTIN.types.clone()),
+                None => KindInfo::unknown(kind),
+            })
+        })
+    }
+
+    fn insert(&mut self, kind: Kind, info: KindInfo) {
+        Arc::make_mut(&mut self.0).insert(kind, Arc::new(info));
+    }
+
+    /// Adds each served version of a CustomResourceDefinition.
+    pub fn add_crd(&mut self, cluster: &str, crd: &Value) {
+        let spec = &crd["spec"];
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        for version in
+            spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] != false)
+        {
+            let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
+            // `apiextensions.k8s.io/v1beta1` states these once for all versions.
+            let either =
+                |own: &'static str, shared: &'static str| version.pointer(own).or(spec.pointer(shared));
+            let schema = either("/schema/openAPIV3Schema", "/validation/openAPIV3Schema");
+            let info = KindInfo {
+                origin: Origin::Custom,
+                plural: text(&spec["names"]["plural"]),
+                namespaced: spec["scope"] != "Cluster",
+                status: either("/subresources/status", "/subresources/status").is_some_and(Value::is_object),
+                schema: custom_schema(schema.unwrap_or(&Value::Null)),
+            };
+            self.insert(Kind::new(&api_version, &text(&spec["names"]["kind"])).in_cluster(cluster), info);
+        }
+    }
+
+    /// Adds a kind that a server serves, as `entry` says. Its shape comes from `table`, the server's
+    /// OpenAPI for its group, if that has it.
+    pub fn add_served(&mut self, kind: &Kind, entry: Entry, table: &Table) {
+        let known = self.get(kind);
+        let published = table.kinds.get(&id(kind));
+        // Only a CRD's OpenAPI lacks the marks of Go structs, such as a default of `{}` for metadata.
+        let from_code =
+            |root: &Shape| matches!(root, Shape::Object(root) if root.defaults.contains_key("metadata"));
+        let builtin = known.origin == Origin::Builtin
+            || published.and_then(|published| table.types.get(&published.root)).is_some_and(from_code);
+        let schema = published.map_or(known.schema.clone(), |published| Schema {
+            types: Arc::new(table.types.clone()),
+            root: Shape::Ref(published.root.clone()),
+        });
+        let origin = if builtin { Origin::Builtin } else { Origin::Custom };
+        let Entry { plural, namespaced, status, .. } = entry;
+        self.insert(kind.clone(), KindInfo { origin, plural, namespaced, status, schema });
+    }
+}

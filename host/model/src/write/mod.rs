@@ -1,0 +1,136 @@
+//! What the API server does to an object's content when it takes a write.
+
+mod check;
+mod fields;
+mod merge;
+mod normalize;
+mod owners;
+#[cfg(test)]
+mod tests;
+
+pub use check::check;
+pub use fields::FieldPath;
+pub use normalize::normalized;
+pub use owners::Owners;
+use serde_json::{Value, json};
+
+use crate::schema::KindInfo;
+use crate::{Key, Refusal, RefusalKind, Request, Verb};
+
+/// The result of a write.
+#[derive(Clone, Debug)]
+pub struct Written {
+    /// The object, with its generation and managedFields brought up to date.
+    pub object: Value,
+    /// The fields that it took from other managers, with their names.
+    pub taken: Vec<(FieldPath, String)>,
+}
+
+/// Carries out a create, apply or patch on `current`, which includes its managedFields.
+///
+/// Guards, validation, uids and resourceVersions are the caller's business.
+pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> Result<Written, Refusal> {
+    let target = &request.target;
+    if request.status && !info.status {
+        return Err(RefusalKind::NotFound.because(format!("{} has no status subresource", target.kind)));
+    }
+    let root = info.schema.root();
+    let mut owners = current.map(Owners::of).unwrap_or_default();
+    let mut old = current.cloned().unwrap_or_else(|| identity(target));
+    remove(&mut old["metadata"], "managedFields");
+
+    let mut applied = None;
+    let mut new = old.clone();
+    match (&request.verb, current) {
+        (Verb::Create(_), Some(_)) => return Err(RefusalKind::Conflict.because("it already exists")),
+        (Verb::Create(body), None) => new = body.clone(),
+        (Verb::Apply { body, .. }, _) if current.is_some() || !request.status => {
+            let body = confine(info, request, &identity(target), body.clone());
+            let wanted = fields::named(root, &body);
+            new = merge::merge(root, new, &body);
+            merge::prune(root, &mut new, &owners.abandoned(request, &wanted));
+            applied = Some(wanted);
+        }
+        (Verb::MergePatch(patch), Some(_)) => json_patch::merge(&mut new, patch),
+        (Verb::JsonPatch(patch), Some(_)) => {
+            let invalid =
+                |error: String| RefusalKind::Invalid.because(format!("the JSON patch fails: {error}"));
+            let patch: json_patch::Patch =
+                serde_json::from_value(patch.clone()).map_err(|e| invalid(e.to_string()))?;
+            json_patch::patch(&mut new, &patch).map_err(|e| invalid(e.to_string()))?;
+        }
+        _ => return Err(RefusalKind::NotFound.because("it does not exist")),
+    }
+    if !new["metadata"].is_object() {
+        return Err(RefusalKind::Invalid.because("the result has no metadata"));
+    }
+    for pointer in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"] {
+        if new.pointer(pointer) != old.pointer(pointer) {
+            return Err(RefusalKind::Invalid.because(format!("{pointer} cannot be changed")));
+        }
+    }
+
+    let mut new = normalized(info, confine(info, request, &old, new));
+    let before = normalized(info, old.clone());
+    let taken = owners.record(request, applied, &fields::compare(root, &before, &new))?;
+    if let Some(generation) = next_generation(info, target, current.map(|_| &before), &new) {
+        new["metadata"]["generation"] = generation.into();
+    }
+    // A file may lack defaults that a server would have set. Parts that the write left alone stay as given.
+    for (name, value) in old.as_object().into_iter().flatten() {
+        if before.get(name) == new.get(name) {
+            new[name] = value.clone();
+        }
+    }
+    owners.store(&mut new);
+    Ok(Written { object: new, taken })
+}
+
+/// An object with nothing but what names it.
+pub fn identity(key: &Key) -> Value {
+    let mut value =
+        json!({"apiVersion": key.kind.api_version, "kind": key.kind.name, "metadata": {"name": key.name}});
+    if !key.namespace.is_empty() {
+        value["metadata"]["namespace"] = json!(key.namespace);
+    }
+    value
+}
+
+fn remove(value: &mut Value, name: &str) {
+    if let Some(map) = value.as_object_mut() {
+        map.remove(name);
+    }
+}
+
+fn copy_field(from: &Value, to: &mut Value, name: &str) {
+    match from.get(name) {
+        Some(value) => to[name] = value.clone(),
+        None => remove(to, name),
+    }
+}
+
+/// `new`, with the parts that this request cannot write taken from `old`.
+fn confine(info: &KindInfo, request: &Request, old: &Value, mut new: Value) -> Value {
+    if request.status {
+        let mut result = old.clone();
+        copy_field(&new, &mut result, "status");
+        return result;
+    }
+    if info.status {
+        copy_field(old, &mut new, "status");
+    }
+    for name in fields::SERVER_METADATA {
+        copy_field(&old["metadata"], &mut new["metadata"], name);
+    }
+    new
+}
+
+fn next_generation(info: &KindInfo, key: &Key, old: Option<&Value>, new: &Value) -> Option<i64> {
+    let Some(old) = old else { return info.has_generation(&key.kind).then_some(1) };
+    let counts = |name: &&String| *name != "metadata" && !(info.status && *name == "status");
+    let names = [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    let changed = names.filter(counts).any(|name| old.get(name) != new.get(name))
+        // A Deployment's annotations are copied to its ReplicaSets, so they count as its spec.
+        || (key.kind.is("apps", "Deployment") && old["metadata"]["annotations"] != new["metadata"]["annotations"]);
+    Some(old["metadata"]["generation"].as_i64()?.saturating_add(changed.into()))
+}

@@ -1,0 +1,139 @@
+//! How the server respells an object before it stores it.
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::{Map, Value, json};
+
+use crate::quantity;
+use crate::schema::{KindInfo, Node, Origin, Shape};
+
+/// Fields of built-in kinds whose `false` or `0` is not stored. OpenAPI does not tell them from
+/// fields such as `replicas`, where it is. For fields not listed here, managedFields decide.
+const ZERO_IS_ABSENT: [&str; 14] = [
+    "hostIPC",
+    "hostNetwork",
+    "hostPID",
+    "hostPort",
+    "initialDelaySeconds",
+    "minReadySeconds",
+    "nodePort",
+    "paused",
+    "publishNotReadyAddresses",
+    "readOnly",
+    "stdin",
+    "stdinOnce",
+    "tty",
+    "unschedulable",
+];
+
+/// Fields of built-in kinds whose empty string is stored, and means something.
+const EMPTY_IS_STORED: [&str; 5] =
+    ["storageClassName", "volumeAttributesClassName", "runtimeClassName", "ingressClassName", "apiGroup"];
+
+/// `object` as the server would store it: defaulted, pruned, and with quantities respelled.
+pub fn normalized(info: &KindInfo, mut object: Value) -> Value {
+    let (root, builtin) = (info.schema.root(), info.origin == Origin::Builtin);
+    if builtin {
+        convert(&mut object);
+    } else if let Some(meta) = object.get_mut("metadata") {
+        normalize(root.field("metadata"), meta, true);
+    }
+    normalize(root, &mut object, builtin);
+    object
+}
+
+/// The changes that the server makes to particular kinds.
+fn convert(object: &mut Value) {
+    let Some(map) = object.as_object_mut() else { return };
+    match map.get("kind").and_then(Value::as_str) {
+        Some("Secret") => {
+            let Some(Value::Object(plain)) = map.remove("stringData") else { return };
+            let encode = |value: Value| {
+                value.as_str().map(|text| BASE64_STANDARD.encode(text).into()).unwrap_or(value)
+            };
+            let data = plain.into_iter().map(|(name, value)| (name, encode(value))).collect();
+            json_patch::merge(object, &json!({"data": Value::Object(data)}));
+        }
+        Some("StatefulSet") => {
+            for claim in items(object, "/spec/volumeClaimTemplates") {
+                claim.retain(|name, _| name == "metadata" || name == "spec");
+            }
+        }
+        Some("RoleBinding" | "ClusterRoleBinding") => {
+            for subject in items(object, "/subjects") {
+                if subject.get("kind").is_some_and(|kind| kind == "ServiceAccount") {
+                    subject.remove("apiGroup");
+                } else {
+                    subject.entry("apiGroup").or_insert("rbac.authorization.k8s.io".into());
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn items<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Map<String, Value>> {
+    object
+        .pointer_mut(pointer)
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_object_mut)
+}
+
+fn is_zero(value: &Value) -> bool {
+    *value == false || *value == 0 || *value == "" || value.as_object().is_some_and(Map::is_empty)
+}
+
+fn normalize(node: Node<'_>, value: &mut Value, builtin: bool) {
+    match (node.shape, &mut *value) {
+        (Shape::Quantity, Value::String(_) | Value::Number(_)) => {
+            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            *value = quantity::canonical(&text).unwrap_or(text).into();
+        }
+        (_, Value::Number(number)) => {
+            // The server reads 1.0 and writes 1.
+            if let Some(float) =
+                number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15)
+            {
+                *value = (float as i64).into();
+            }
+        }
+        (_, Value::Array(items)) => items.iter_mut().for_each(|item| normalize(node.item(), item, builtin)),
+        (Shape::Object(shape), Value::Object(map)) => {
+            // A built-in kind keeps unknown fields: they may come from a server newer than the table.
+            map.retain(|name, value| match node.declared(name) {
+                Some(field) => !value.is_null() || *field.shape == Shape::Any,
+                None => builtin,
+            });
+            for (name, default) in shape.defaults.iter().filter(|(_, default)| !builtin || !is_zero(default))
+            {
+                map.entry(name).or_insert_with(|| default.clone());
+            }
+            map.retain(|name, value| {
+                let field = node.field(name);
+                normalize(field, value, builtin);
+                !(builtin
+                    && shape.fields.contains_key(name)
+                    && is_omitted(field, name, value, shape.defaults.get(name)))
+            });
+        }
+        (_, Value::Object(map)) => {
+            map.iter_mut().for_each(|(name, value)| normalize(node.field(name), value, builtin))
+        }
+        _ => {}
+    }
+}
+
+/// Whether a struct field with this value means the same as no field.
+fn is_omitted(field: Node<'_>, name: &str, value: &Value, default: Option<&Value>) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        // An empty struct such as `emptyDir: {}` says something, unless the server always has it.
+        Value::Object(map) => {
+            map.is_empty() && (default.is_some() || field.object().is_some_and(|o| o.fields.is_empty()))
+        }
+        Value::String(text) => text.is_empty() && !EMPTY_IS_STORED.contains(&name),
+        _ => is_zero(value) && ZERO_IS_ABSENT.contains(&name),
+    }
+}
