@@ -1,0 +1,229 @@
+//! Merges two sources that race, watches and replies to the host's own requests, so that what
+//! modules read never goes back in time (rule 5).
+//!
+//! Both carry resourceVersions, which order the versions of one kind's objects.
+
+use std::collections::BTreeSet;
+
+use imbl::OrdMap;
+use trimtab_model::{Key, Kind, Object};
+
+use crate::{Query, Snapshot, Watch};
+
+/// What a watch delivers.
+#[derive(Clone, Debug)]
+pub enum WatchEvent {
+    /// Everything in the stream as of a resourceVersion: at the start, and after a gap.
+    Listed(Vec<Object>, Option<u64>),
+    /// An object is new or has changed.
+    Changed(Object),
+    /// An object is gone, or has left the selector.
+    Removed(Object),
+}
+
+/// A change that the cache took.
+pub(crate) struct Update {
+    pub key: Key,
+    pub before: Option<Object>,
+    pub after: Option<Object>,
+}
+
+#[derive(Clone)]
+struct Stream {
+    watch: Watch,
+    filled: bool,
+    /// The stream has told everything up to this resourceVersion.
+    reached: Option<u64>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Cache {
+    streams: Vec<Stream>,
+    objects: Snapshot,
+    /// The last version of each object that a reply showed to be gone before its stream did.
+    buried: OrdMap<Key, Object>,
+}
+
+/// Whether `revision` is known to be no later than `other`.
+fn is_within(revision: Option<u64>, other: Option<u64>) -> bool {
+    revision.zip(other).is_some_and(|(revision, other)| revision <= other)
+}
+
+fn is_after(revision: Option<u64>, other: Option<u64>) -> bool {
+    revision.zip(other).is_some_and(|(revision, other)| revision > other)
+}
+
+impl Cache {
+    pub fn new(watches: Vec<Watch>) -> Self {
+        let streams =
+            watches.into_iter().map(|watch| Stream { watch, filled: false, reached: None }).collect();
+        Self { streams, objects: Snapshot::default(), buried: OrdMap::new() }
+    }
+
+    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
+        self.streams.iter().map(|stream| &stream.watch)
+    }
+
+    pub fn objects(&self) -> &Snapshot {
+        &self.objects
+    }
+
+    pub fn is_filled(&self, kind: &Kind) -> bool {
+        self.streams.iter().all(|stream| stream.filled || stream.watch.kind != *kind)
+    }
+
+    pub fn handle_event(&mut self, stream: usize, event: WatchEvent) -> Vec<Update> {
+        match event {
+            WatchEvent::Listed(objects, revision) => self.replace(stream, objects, revision),
+            WatchEvent::Changed(object) => {
+                self.streams[stream].reached = object.revision();
+                Vec::from_iter(self.offer(object))
+            }
+            WatchEvent::Removed(object) => {
+                self.streams[stream].reached = object.revision();
+                if self
+                    .buried
+                    .get(object.key())
+                    .is_some_and(|last| !is_after(last.revision(), object.revision()))
+                {
+                    self.buried.remove(object.key());
+                }
+                let cached = self.objects.get(object.key());
+                let current = cached.is_some_and(|cached| !is_after(cached.revision(), object.revision()));
+                Vec::from_iter(current.then(|| self.set(object.key(), None)))
+            }
+        }
+    }
+
+    fn replace(&mut self, stream: usize, objects: Vec<Object>, revision: Option<u64>) -> Vec<Update> {
+        let watch = self.streams[stream].watch.clone();
+        self.streams[stream] = Stream { watch: watch.clone(), filled: true, reached: revision };
+        let listed: BTreeSet<_> = objects.iter().map(Object::key).collect();
+        // What the host wrote after the list was taken is not in it, and stays.
+        let is_gone = |object: &Object| {
+            watch.covers(object.key())
+                && !listed.contains(object.key())
+                && !is_after(object.revision(), revision)
+        };
+        self.buried = self
+            .buried
+            .iter()
+            .filter(|(_, last)| !is_gone(last))
+            .map(|(k, v)| (k.clone(), v.clone()))
+            .collect();
+        let cached = self.objects.list(&Query::within(watch.kind.clone(), &watch.namespace));
+        let mut updates: Vec<_> = cached
+            .iter()
+            .filter(|object| is_gone(object))
+            .map(|object| self.set(object.key(), None))
+            .collect();
+        updates.extend(objects.iter().filter_map(|object| self.offer(object.clone())));
+        updates
+    }
+
+    /// Takes an object from a reply.
+    pub fn handle_found(&mut self, object: Object) -> Option<Update> {
+        let stream = self.streams.iter().find(|stream| stream.watch.covers(object.key()))?;
+        // The stream has told of this version already, and perhaps of its removal since.
+        let told = is_within(object.revision(), stream.reached);
+        // The stream would never tell of changes to an object outside its selector.
+        let unwatched = !stream.watch.matches(&object) && self.objects.get(object.key()).is_none();
+        if told || unwatched { None } else { self.offer(object) }
+    }
+
+    /// Takes a reply's word that the object `uid` is gone. A newer namesake is left alone.
+    pub fn handle_missing(&mut self, key: &Key, uid: &str) -> Option<Update> {
+        let last = self.objects.get(key).filter(|cached| cached.uid() == uid)?.clone();
+        self.buried.insert(key.clone(), last);
+        Some(self.set(key, None))
+    }
+
+    fn offer(&mut self, object: Object) -> Option<Update> {
+        let key = object.key().clone();
+        let is_old = |known: &Object| {
+            is_within(object.revision(), known.revision())
+                || known.resource_version() == object.resource_version()
+        };
+        if self.buried.get(&key).is_some_and(|last| last.uid() == object.uid() || is_old(last))
+            || self.objects.get(&key).is_some_and(is_old)
+        {
+            return None;
+        }
+        self.buried.remove(&key);
+        Some(self.set(&key, Some(object)))
+    }
+
+    fn set(&mut self, key: &Key, after: Option<Object>) -> Update {
+        Update { key: key.clone(), before: self.objects.set(key, after.clone()), after }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::WatchEvent::{Changed, Listed, Removed};
+    use super::*;
+
+    fn version(uid: &str, revision: u64) -> Object {
+        let meta = json!({"name": "a", "uid": uid, "resourceVersion": revision.to_string()});
+        Object::new("", json!({"apiVersion": "v1", "kind": "K", "metadata": meta})).unwrap()
+    }
+
+    fn cache(objects: Vec<Object>) -> Cache {
+        let watch = Watch {
+            kind: Kind::new("v1", "K"),
+            namespace: "".into(),
+            name: "".into(),
+            selector: Default::default(),
+        };
+        let mut cache = Cache::new(vec![watch]);
+        cache.handle_event(0, Listed(objects, Some(5)));
+        cache
+    }
+
+    fn held(cache: &Cache) -> Option<u64> {
+        cache.objects().iter().next().and_then(Object::revision)
+    }
+
+    #[test]
+    fn a_late_event_or_list_does_not_undo_a_write() {
+        let mut cache = cache(vec![version("u", 5)]);
+        cache.handle_found(version("u", 10));
+        cache.handle_event(0, Changed(version("u", 9)));
+        cache.handle_event(0, Listed(vec![], Some(9)));
+        assert_eq!(held(&cache), Some(10));
+        cache.handle_event(0, Listed(vec![], Some(11)));
+        assert_eq!(held(&cache), None);
+    }
+
+    #[test]
+    fn a_late_event_does_not_undo_a_delete() {
+        let mut cache = cache(vec![version("u", 5)]);
+        cache.handle_missing(version("u", 5).key(), "u");
+        cache.handle_event(0, Changed(version("u", 6)));
+        assert_eq!(held(&cache), None);
+        cache.handle_event(0, Removed(version("u", 7)));
+        assert!(cache.buried.is_empty());
+        cache.handle_event(0, Changed(version("new", 8)));
+        assert_eq!(held(&cache), Some(8));
+    }
+
+    #[test]
+    fn a_late_reply_does_not_bring_back_a_deleted_object() {
+        let mut cache = cache(vec![]);
+        cache.handle_event(0, Changed(version("u", 6)));
+        cache.handle_event(0, Removed(version("u", 7)));
+        cache.handle_found(version("u", 6));
+        assert_eq!(held(&cache), None);
+    }
+
+    #[test]
+    fn news_of_an_old_object_spares_its_namesake() {
+        let mut cache = cache(vec![version("old", 5)]);
+        cache.handle_found(version("new", 8));
+        cache.handle_missing(version("old", 5).key(), "old");
+        cache.handle_event(0, Removed(version("old", 7)));
+        assert_eq!(held(&cache), Some(8));
+    }
+}

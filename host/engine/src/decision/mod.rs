@@ -1,0 +1,122 @@
+//! One decision: the module's call, then the check and the preview of its plan.
+//!
+//! A [`Job`] needs nothing from the engine, so a driver may run it on any thread.
+
+mod bind;
+mod forecast;
+mod validate;
+mod view;
+
+use std::time::Duration;
+
+pub(crate) use bind::bound;
+pub use forecast::Forecast;
+pub(crate) use forecast::{Memo, Memos, foresee, request};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Object, Refusal, Verb, write};
+pub(crate) use view::Reads;
+pub use view::View;
+
+use crate::{Action, Event, Fault, Input, LogLine, Operation, Plan, Secrets, WorkId};
+
+/// A decision that is ready to be made.
+pub struct Job {
+    pub(crate) id: WorkId,
+    pub(crate) input: Input,
+    pub(crate) view: View,
+    /// The Events of this object's previous plan.
+    pub(crate) announced: Vec<Event>,
+}
+
+/// A decision that was made.
+pub struct Decision {
+    pub(crate) id: WorkId,
+    /// What the module was given.
+    pub input: Input,
+    /// Its plan, or why there is none.
+    pub result: Result<Planned, Fault>,
+    /// What it logged.
+    pub logs: Vec<LogLine>,
+    /// The kinds that it worked with.
+    pub catalog: Catalog,
+    pub(crate) reads: Reads,
+}
+
+/// A valid plan, with what each action is expected to do.
+#[derive(Clone, Debug)]
+pub struct Planned {
+    /// Why, in one line.
+    pub reason: String,
+    /// Decide again after this long.
+    pub requeue: Option<Duration>,
+    /// One for each action.
+    pub steps: Vec<Step>,
+}
+
+/// An action and its expected effect.
+#[derive(Clone, Debug)]
+pub struct Step {
+    /// The action.
+    pub action: Action,
+    /// Its target as the module read it.
+    pub read: Option<Object>,
+    /// A write's verb with the bindings filled in. A value that is not known yet is a symbol.
+    pub shown: Option<Verb>,
+    /// What it would do.
+    pub forecast: Forecast,
+    /// Whether the forecast rests on nothing but what was read, and not on an earlier action.
+    pub(crate) direct: bool,
+}
+
+impl Job {
+    /// Calls the module, and checks and previews its plan (rule 2).
+    pub fn run(self) -> Decision {
+        let Self { id, input, view, announced } = self;
+        let (result, mut view) = input.module.logic.reconcile(&input, view);
+        let result = result.and_then(|Plan { reason, mut actions, requeue }| {
+            validate::plan(&mut actions, &mut view)
+                .map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))?;
+            Ok(Planned { reason, requeue, steps: forecast::preview(actions, &mut view, &announced) })
+        });
+        let (reads, logs, catalog) = view.finish();
+        Decision { id, input, result, logs, catalog, reads }
+    }
+}
+
+impl Decision {
+    /// The steps of its plan. A failed decision has none.
+    pub fn steps(&self) -> &[Step] {
+        self.result.as_ref().map_or(&[], |planned| &planned.steps)
+    }
+
+    /// Why the server would refuse `step`, as far as the host can tell without asking it.
+    pub fn refusal(&self, step: &Step) -> Option<Refusal> {
+        if let Forecast::Refused(refusal) = &step.forecast {
+            return Some(refusal.clone());
+        }
+        let verb = step.shown.clone().filter(|verb| step.direct && verb.body().is_some())?;
+        let request = request(&self.input.module, step.action.target.clone(), verb, step.action.is_status());
+        let (info, current) = (self.catalog.get(&request.target.kind), step.read.as_ref().map(Object::whole));
+        let written = write::perform(&info, current.as_ref(), &request).ok()?;
+        write::check(&info, &request, current.as_ref(), &written.object).err()
+    }
+
+    /// The values of the Secrets that it read or would write (rule 8).
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        for object in self.reads.answers().filter(|object| Secrets::is_secret(&object.key().kind)) {
+            secrets.learn(&object.value());
+        }
+        for action in self
+            .steps()
+            .iter()
+            .map(|step| &step.action)
+            .filter(|action| Secrets::is_secret(&action.target.kind))
+        {
+            if let Operation::Write { verb, .. } = &action.operation {
+                verb.body().into_iter().for_each(|body| secrets.learn(body));
+            }
+        }
+        secrets
+    }
+}

@@ -1,0 +1,115 @@
+//! Who goes next: a queue for each module, served in turn, and a timer for each object (rule 1).
+
+use std::time::Duration;
+
+use imbl::{OrdMap, OrdSet, Vector};
+use jiff::Timestamp;
+
+use crate::{Settings, WorkId};
+
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Default)]
+struct Lane {
+    queue: Vector<WorkId>,
+    /// Whether every cache that the module reads is filled.
+    open: bool,
+    deciding: usize,
+    /// Objects that are being decided or written for.
+    active: usize,
+}
+
+#[derive(Clone)]
+pub(super) struct Schedule {
+    lanes: Vec<Lane>,
+    next_lane: usize,
+    timers: OrdSet<(Timestamp, WorkId)>,
+    timer_of: OrdMap<WorkId, Timestamp>,
+    jitter: fastrand::Rng,
+    settings: Settings,
+}
+
+impl Schedule {
+    pub fn new(modules: usize, settings: Settings) -> Self {
+        Self {
+            lanes: vec![Lane::default(); modules],
+            next_lane: 0,
+            timers: OrdSet::new(),
+            timer_of: OrdMap::new(),
+            jitter: fastrand::Rng::with_seed(settings.seed),
+            settings,
+        }
+    }
+
+    pub fn open(&mut self, module: usize) {
+        self.lanes[module].open = true;
+    }
+
+    pub fn push(&mut self, id: WorkId) {
+        self.cancel_timer(&id);
+        self.lanes[id.module].queue.push_back(id);
+    }
+
+    /// Takes the next object, which counts as deciding and as active from now on.
+    pub fn pop(&mut self) -> Option<WorkId> {
+        let (count, Settings { decisions, plans, .. }) = (self.lanes.len(), self.settings);
+        let can_go = |lane: &Lane| {
+            lane.open && !lane.queue.is_empty() && lane.deciding < decisions && lane.active < plans
+        };
+        let index = (0..count)
+            .map(|offset| (self.next_lane + offset) % count)
+            .find(|index| can_go(&self.lanes[*index]))?;
+        self.next_lane = index + 1;
+        let lane = &mut self.lanes[index];
+        lane.deciding += 1;
+        lane.active += 1;
+        lane.queue.pop_front()
+    }
+
+    pub fn decided(&mut self, id: &WorkId) {
+        self.lanes[id.module].deciding -= 1;
+    }
+
+    pub fn finished(&mut self, id: &WorkId) {
+        self.lanes[id.module].active -= 1;
+    }
+
+    pub fn queued(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.queue.len()).sum()
+    }
+
+    pub fn active(&self) -> usize {
+        self.lanes.iter().map(|lane| lane.active).sum()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.lanes.iter().all(|lane| lane.open && lane.queue.is_empty() && lane.active == 0)
+    }
+
+    /// The wait after this many failures in a row: doubling, less up to a quarter for jitter.
+    pub fn backoff(&mut self, failures: u32) -> Duration {
+        let full = FIRST_BACKOFF
+            .saturating_mul(2u32.saturating_pow(failures.saturating_sub(1)))
+            .min(LONGEST_BACKOFF);
+        let millis = full.as_millis() as u64;
+        Duration::from_millis(millis - self.jitter.u64(0..=millis / 4))
+    }
+
+    pub fn set_timer(&mut self, id: &WorkId, now: Timestamp, delay: Duration) {
+        self.cancel_timer(id);
+        let at = now.checked_add(delay).unwrap_or(Timestamp::MAX);
+        self.timers.insert((at, id.clone()));
+        self.timer_of.insert(id.clone(), at);
+    }
+
+    pub fn cancel_timer(&mut self, id: &WorkId) {
+        if let Some(at) = self.timer_of.remove(id) {
+            self.timers.remove(&(at, id.clone()));
+        }
+    }
+
+    pub fn next_timer(&self) -> Option<&(Timestamp, WorkId)> {
+        self.timers.get_min()
+    }
+}

@@ -1,0 +1,234 @@
+//! Carries out one plan, a request at a time (rules 2, 3 and 4).
+
+mod doubts;
+mod event;
+mod guard;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
+
+use crate::decision::{Memo, Memos, bound, foresee, request};
+use crate::{Binding, Decision, Failure, FailureCause, Forecast, Operation, Outcome, Source, Step};
+
+/// The server's messages can quote a whole object.
+const MAX_MESSAGE_BYTES: usize = 1024;
+
+/// What an execution wants next.
+pub(crate) enum Progress {
+    Send(Request),
+    /// A dry run showed that the decision rested on a wrong forecast. Nothing was written.
+    Rethink,
+    Finished,
+}
+
+#[derive(Clone)]
+enum Awaiting {
+    /// A dry run of this step.
+    DryRun(usize, Request),
+    /// The next step's own request.
+    Step(Request),
+    /// A read of the target after this refusal, to tell a failed guard from a bad write. The server's
+    /// codes do not: a wrong uid gives 409, 422 or 404, depending on the verb.
+    Inquiry(Request, Refusal),
+}
+
+#[derive(Clone)]
+pub(crate) struct Execution {
+    pub decision: Arc<Decision>,
+    pub outcomes: Vec<Outcome>,
+    /// What this plan's writes have left at each key.
+    pub written: BTreeMap<Key, Option<Object>>,
+    /// The target after each step that was reached, for bindings.
+    results: Vec<Option<Object>>,
+    awaiting: Option<Awaiting>,
+}
+
+impl Execution {
+    pub fn new(decision: Arc<Decision>) -> Self {
+        Self { decision, outcomes: Vec::new(), written: BTreeMap::new(), results: Vec::new(), awaiting: None }
+    }
+
+    pub fn start(&mut self, memos: &Memos) -> Progress {
+        self.ask_from(0, memos)
+    }
+
+    pub fn handle_reply(&mut self, reply: Reply, memos: &mut Memos) -> Progress {
+        match (self.awaiting.take(), reply) {
+            (Some(Awaiting::DryRun(index, request)), reply) => {
+                return match doubts::settle(&self.decision, index, &request, reply, memos) {
+                    true => Progress::Rethink,
+                    false => self.ask_from(index + 1, memos),
+                };
+            }
+            (Some(Awaiting::Step(request)), Ok(after)) => self.succeed(&request, after, memos),
+            (Some(Awaiting::Step(request)), Err(refusal)) => {
+                match (&self.step().action.operation, refusal.kind) {
+                    (Operation::Event(_), _) => self.conclude(Outcome::Dropped(refusal.message), None),
+                    (Operation::Write { .. }, kind)
+                        if !matches!(kind, RefusalKind::Unavailable | RefusalKind::Forbidden) =>
+                    {
+                        let read = Request::new(&request.manager, request.target.clone(), Verb::Get);
+                        self.awaiting = Some(Awaiting::Inquiry(request, refusal));
+                        return Progress::Send(read);
+                    }
+                    _ => self.refuse(&refusal),
+                }
+            }
+            (Some(Awaiting::Inquiry(request, refusal)), fresh) => {
+                if !fresh.is_ok_and(|fresh| self.fail_if_broken(&request, fresh.as_ref())) {
+                    self.refuse(&refusal);
+                }
+            }
+            (None, _) => {}
+        }
+        self.advance(memos)
+    }
+
+    /// Dry runs come before any write, so that a wrong forecast leaves nothing half done.
+    fn ask_from(&mut self, first: usize, memos: &Memos) -> Progress {
+        match doubts::next(&self.decision, first, memos) {
+            Some((index, request)) => {
+                self.awaiting = Some(Awaiting::DryRun(index, request.clone()));
+                Progress::Send(request)
+            }
+            None => self.advance(memos),
+        }
+    }
+
+    fn step(&self) -> &Step {
+        &self.decision.steps()[self.outcomes.len()]
+    }
+
+    /// The next step's target, as far as this plan knows it.
+    fn current(&self) -> Option<Object> {
+        self.written.get(&self.step().action.target).unwrap_or(&self.step().read).clone()
+    }
+
+    fn advance(&mut self, memos: &Memos) -> Progress {
+        while self.outcomes.len() < self.decision.steps().len() && !self.is_stopped() {
+            match self.prepare(memos) {
+                Ok(Some(request)) => {
+                    self.awaiting = Some(Awaiting::Step(request.clone()));
+                    return Progress::Send(request);
+                }
+                Ok(None) => self.conclude(Outcome::Skipped, self.current()),
+                Err(refusal) => self.refuse(&refusal),
+            }
+        }
+        Progress::Finished
+    }
+
+    /// A failure stops the plan, except for the rest of a run of independent actions.
+    fn is_stopped(&self) -> bool {
+        let failed = self.outcomes.iter().position(|outcome| matches!(outcome, Outcome::Failed(_)));
+        failed.is_some_and(|first| {
+            !self.decision.steps()[first..=self.outcomes.len()].iter().all(|step| step.action.independent)
+        })
+    }
+
+    /// The next step's request, or none if it would change nothing.
+    fn prepare(&self, memos: &Memos) -> Result<Option<Request>, Refusal> {
+        let (step, current, module) = (self.step(), self.current(), &self.decision.input.module);
+        let target = step.action.target.clone();
+        let mut request = match &step.action.operation {
+            Operation::Event(_) if matches!(step.forecast, Forecast::Nothing) => return Ok(None),
+            Operation::Event(event) => {
+                return Ok(Some(event::request(&self.decision, event, &target, current.as_ref())));
+            }
+            Operation::Assert => request(module, target, Verb::Get, false),
+            Operation::Write { verb, status } => {
+                let verb = bound(verb, &step.action.bindings, |binding| self.resolve(binding));
+                let request = request(
+                    module,
+                    target,
+                    verb.map_err(|cause| RefusalKind::Invalid.because(cause))?,
+                    *status,
+                );
+                let fresh = (!step.direct).then(|| {
+                    foresee(
+                        &self.decision.catalog,
+                        memos,
+                        current.as_ref().map(Object::whole).as_ref(),
+                        &request,
+                    )
+                    .0
+                });
+                match fresh.as_ref().unwrap_or(&step.forecast) {
+                    Forecast::Nothing => return Ok(None),
+                    // No guard could make these safe to send: the target is missing, or is already there.
+                    Forecast::Refused(refusal)
+                        if matches!(refusal.kind, RefusalKind::NotFound | RefusalKind::Conflict) =>
+                    {
+                        return Err(refusal.clone());
+                    }
+                    _ => request,
+                }
+            }
+        };
+        request.guard = guard::complete(&self.decision.steps()[self.outcomes.len()..], current.as_ref());
+        Ok(Some(request))
+    }
+
+    fn resolve(&self, Binding { action, source, .. }: &Binding) -> Result<Value, String> {
+        let value = self.results[*action].as_ref().and_then(|object| match source {
+            Source::Generation => object.generation().map(Value::from),
+            Source::Uid => Some(object.uid().into()),
+        });
+        value.ok_or_else(|| format!("action {action} gave no {}", source.name()))
+    }
+
+    fn succeed(&mut self, request: &Request, after: Option<Object>, memos: &mut Memos) {
+        let before = self.current();
+        if request.verb == Verb::Get && self.fail_if_broken(request, after.as_ref()) {
+            return;
+        }
+        if let Operation::Write { .. } = self.step().action.operation {
+            if after.is_some() {
+                memos.entry(request).sent = Memo::digest(request);
+            }
+            self.written.insert(request.target.clone(), after.clone());
+        }
+        self.conclude(Outcome::Done { before, after: after.clone() }, after);
+    }
+
+    fn fail_if_broken(&mut self, request: &Request, fresh: Option<&Object>) -> bool {
+        let Some(cause) = request.guard.broken_by(fresh) else { return false };
+        // Deciding again cannot help if the module will go on reading the object as missing.
+        if request.guard.absent
+            && fresh.is_some_and(|object| !self.decision.input.module.manifest.sees(object))
+        {
+            self.fail(FailureCause::Refused, "it exists, outside the module's label selector");
+        } else {
+            self.fail(FailureCause::Stale, cause);
+        }
+        true
+    }
+
+    fn refuse(&mut self, refusal: &Refusal) {
+        let cause = match refusal.kind {
+            RefusalKind::Ownership => FailureCause::Conflict,
+            RefusalKind::Unavailable => FailureCause::Unavailable,
+            _ => FailureCause::Refused,
+        };
+        self.fail(cause, &refusal.message);
+    }
+
+    fn fail(&mut self, cause: FailureCause, message: &str) {
+        let failure = Failure {
+            action: self.outcomes.len(),
+            target: self.step().action.target.clone(),
+            cause,
+            message: text::shorten(self.decision.secrets().scrub(message), MAX_MESSAGE_BYTES),
+            generation: self.decision.input.object.generation(),
+        };
+        self.conclude(Outcome::Failed(failure), None);
+    }
+
+    fn conclude(&mut self, outcome: Outcome, result: Option<Object>) {
+        self.outcomes.push(outcome);
+        self.results.push(result);
+    }
+}

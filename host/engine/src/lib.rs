@@ -1,0 +1,28 @@
+//! The reconcile state machine.
+//!
+//! It does no I/O and reads no clock. A driver hands it events and replies through `handle_*`, takes
+//! work from it through `poll_*`, and passes the time as an argument. The rules that it keeps are
+//! numbered in `docs/architecture.md`, and comments here refer to those numbers.
+
+mod cache;
+mod decision;
+mod engine;
+mod execution;
+mod manifest;
+mod module;
+mod plan;
+mod report;
+mod secrets;
+mod snapshot;
+mod watch;
+
+pub use cache::WatchEvent;
+pub use decision::{Decision, Forecast, Job, Planned, Step, View};
+pub use engine::{Engine, Settings, Trouble, WorkId};
+pub use manifest::{Access, Manifest, Permission, Scope};
+pub use module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Standing};
+pub use plan::{Action, Binding, Event, Failure, FailureCause, Operation, Plan, Source};
+pub use report::{Outcome, Report};
+pub use secrets::Secrets;
+pub use snapshot::{Query, Snapshot};
+pub use watch::Watch;

@@ -1,0 +1,163 @@
+//! What a module says that it touches, and the allow-list that follows from it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use trimtab_model::{Key, Kind, Object, Selector, Verb};
+
+use crate::Standing;
+
+/// Everything that a module touches under one config.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Manifest {
+    /// The objects that it decides about, and how it writes to them.
+    pub reconciles: Vec<Access>,
+    /// What else it reads and writes.
+    pub access: Vec<Access>,
+    /// How long after a decision the next one is due.
+    pub resync: Option<Duration>,
+    /// Its finalizer.
+    pub finalizer: Option<String>,
+}
+
+/// Some objects of a kind.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    /// Their kind.
+    pub kind: Kind,
+    /// Only these namespaces. None is all. It does not bind a cluster-scoped object.
+    pub namespaces: Option<BTreeSet<Arc<str>>>,
+    /// Only these names. None is all.
+    pub names: Option<BTreeSet<Arc<str>>>,
+    /// Only objects with these labels.
+    pub selector: Selector,
+}
+
+/// What a module may do with some objects. It may always read them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Access {
+    /// Which objects.
+    pub scope: Scope,
+    /// The writes that it may make.
+    pub writes: BTreeSet<Permission>,
+}
+
+/// A way to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Permission {
+    /// Create.
+    Create,
+    /// Apply.
+    Apply,
+    /// Patch.
+    Patch,
+    /// Delete.
+    Delete,
+    /// Apply or patch the status.
+    Status,
+}
+
+impl Permission {
+    pub(crate) fn needed_for(verb: &Verb, status: bool) -> Self {
+        match verb {
+            _ if status => Self::Status,
+            Verb::Create(_) => Self::Create,
+            Verb::Apply { .. } => Self::Apply,
+            Verb::Delete(_) => Self::Delete,
+            Verb::Get | Verb::MergePatch(_) | Verb::JsonPatch(_) => Self::Patch,
+        }
+    }
+
+    /// Its name in a manifest.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Create => "create",
+            Self::Apply => "apply",
+            Self::Patch => "patch",
+            Self::Delete => "delete",
+            Self::Status => "status",
+        }
+    }
+}
+
+impl Scope {
+    /// Every object of `kind`.
+    pub fn all(kind: Kind) -> Self {
+        Self { kind, namespaces: None, names: None, selector: Selector::default() }
+    }
+
+    pub(crate) fn has_namespace(&self, namespace: &str) -> bool {
+        namespace.is_empty() || self.namespaces.as_ref().is_none_or(|allowed| allowed.contains(namespace))
+    }
+
+    fn has_key(&self, key: &Key) -> bool {
+        self.kind == key.kind
+            && self.has_namespace(&key.namespace)
+            && self.names.as_ref().is_none_or(|allowed| allowed.contains(&key.name))
+    }
+}
+
+impl Manifest {
+    /// Every scope that the module may read.
+    pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
+        self.reconciles.iter().chain(&self.access).map(|access| &access.scope)
+    }
+
+    /// Keeps the module to `namespaces` in one cluster.
+    pub fn confine(&mut self, cluster: &str, namespaces: &BTreeSet<Arc<str>>) {
+        let scopes = self.reconciles.iter_mut().chain(&mut self.access).map(|access| &mut access.scope);
+        for scope in scopes.filter(|scope| &*scope.kind.cluster == cluster) {
+            scope.namespaces =
+                Some(scope.namespaces.as_ref().map_or_else(|| namespaces.clone(), |own| own & namespaces));
+        }
+    }
+
+    /// Keeps the module to reconciling the objects that match `selector`.
+    pub fn select(&mut self, selector: &Selector) {
+        for Access { scope, .. } in &mut self.reconciles {
+            scope.selector = scope.selector.and(selector);
+        }
+    }
+
+    fn holds(&self, object: &Object) -> bool {
+        self.finalizer.as_ref().is_some_and(|own| object.finalizers().any(|name| name == own))
+    }
+
+    fn admits(&self, scope: &Scope, object: &Object) -> bool {
+        scope.has_key(object.key()) && (scope.selector.matches(object) || self.holds(object))
+    }
+
+    /// Why the module is asked about `object`, if it is.
+    pub(crate) fn standing(&self, object: &Object) -> Option<Standing> {
+        let mut scopes = self
+            .reconciles
+            .iter()
+            .map(|access| &access.scope)
+            .filter(|scope| scope.has_key(object.key()))
+            .peekable();
+        scopes.peek()?;
+        match (object.is_deleting(), scopes.any(|scope| scope.selector.matches(object))) {
+            (false, true) => Some(Standing::Active),
+            (false, false) => self.holds(object).then_some(Standing::Unselected),
+            (true, _) => self.holds(object).then_some(Standing::Deleting),
+        }
+    }
+
+    pub(crate) fn may_read(&self, key: &Key) -> bool {
+        self.scopes().any(|scope| scope.has_key(key))
+    }
+
+    /// Whether `object` exists for the module. A cache shared with others may hold more.
+    pub(crate) fn sees(&self, object: &Object) -> bool {
+        self.scopes().any(|scope| self.admits(scope, object))
+    }
+
+    pub(crate) fn may_write(&self, permission: Permission, key: &Key, current: Option<&Object>) -> bool {
+        let mut granted =
+            self.reconciles.iter().chain(&self.access).filter(|access| access.writes.contains(&permission));
+        granted.any(|access| {
+            current.map_or_else(|| access.scope.has_key(key), |object| self.admits(&access.scope, object))
+        })
+    }
+}

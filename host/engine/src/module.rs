@@ -1,0 +1,136 @@
+//! A module as the engine sees it: logic behind a trait, with its config, manifest and limits.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use trimtab_model::Object;
+
+use crate::{Failure, Manifest, Plan, View};
+
+/// Reconcile logic. The sandbox implements it.
+pub trait Logic: Send + Sync {
+    /// Makes one decision. It reads through `view` and gives it back, with the record of those reads.
+    fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View);
+}
+
+/// A configured module.
+#[derive(Clone)]
+pub struct Module {
+    /// The name that it runs under.
+    pub name: Arc<str>,
+    /// Its logic.
+    pub logic: Arc<dyn Logic>,
+    /// Its config, as JSON.
+    pub config: Arc<str>,
+    /// What it may touch, already narrowed by the user's settings.
+    pub manifest: Manifest,
+    /// The other clusters that it may name, each with the namespace that it is confined to.
+    pub clusters: BTreeMap<String, Option<String>>,
+    /// What one decision may use.
+    pub limits: Limits,
+    /// Whether it only decides and reports.
+    pub shadow: bool,
+}
+
+impl Module {
+    /// Its field manager (rule 7).
+    pub fn manager(&self) -> String {
+        format!("trimtab/{}", self.name)
+    }
+}
+
+/// What one decision may use (rule 6).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// Roughly, WebAssembly instructions.
+    pub fuel: u64,
+    /// Bytes of guest memory.
+    pub memory: usize,
+    /// Calls of `get`, `list`, `changes` and `probe`.
+    pub reads: usize,
+    /// Actions in a plan.
+    pub actions: usize,
+    /// Bytes in a plan.
+    pub plan_bytes: usize,
+    /// Bytes of log lines, standard output and standard error. The rest is dropped.
+    pub log_bytes: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            fuel: 2_000_000_000,
+            memory: 64 << 20,
+            reads: 2_000,
+            actions: 1_000,
+            plan_bytes: 16 << 20,
+            log_bytes: 16 << 10,
+        }
+    }
+}
+
+/// The input of one decision, apart from what it reads.
+#[derive(Clone)]
+pub struct Input {
+    /// The module that decides.
+    pub module: Arc<Module>,
+    /// The object to decide about.
+    pub object: Object,
+    /// Why it is reconciled.
+    pub standing: Standing,
+    /// The time.
+    pub now: Timestamp,
+    /// What failed in this object's previous plan.
+    pub failures: Vec<Failure>,
+}
+
+/// Why an object is reconciled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It is selected and not being deleted.
+    Active,
+    /// It is being deleted, and carries the module's finalizer.
+    Deleting,
+    /// It has left the selector, and carries the module's finalizer.
+    Unselected,
+}
+
+/// A decision that gave no plan.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Fault {
+    /// The cause.
+    pub message: String,
+    /// Whether to try again with backoff.
+    pub retry: bool,
+}
+
+impl Fault {
+    /// A fault that the host found in the module. The time is an input, so a later try may differ.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), retry: true }
+    }
+}
+
+/// How much a log line matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Level {
+    /// Routine.
+    Debug,
+    /// A change.
+    Info,
+    /// May need a look.
+    Warn,
+    /// Needs a look.
+    Error,
+}
+
+/// A line that a module logged or printed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogLine {
+    /// How much it matters.
+    pub level: Level,
+    /// Its text.
+    pub message: String,
+}

@@ -1,0 +1,151 @@
+//! What a module returns.
+
+use std::fmt;
+use std::time::Duration;
+
+use trimtab_model::{Guard, Key, Verb};
+
+/// The output of one decision.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plan {
+    /// Why, in one line.
+    pub reason: String,
+    /// What to do, in order.
+    pub actions: Vec<Action>,
+    /// Decide again after this long.
+    pub requeue: Option<Duration>,
+}
+
+/// One step of a plan.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    /// The object that it is for.
+    pub target: Key,
+    /// What it does.
+    pub operation: Operation,
+    /// The module's own precondition. The engine adds to it.
+    pub guard: Guard,
+    /// Results of earlier actions to put into the body.
+    pub bindings: Vec<Binding>,
+    /// Whether it is tried even though an adjacent independent action failed.
+    pub independent: bool,
+}
+
+/// What an action does.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Operation {
+    /// Changes the target.
+    Write {
+        /// How.
+        verb: Verb,
+        /// Whether through the status subresource.
+        status: bool,
+    },
+    /// Records an Event about the target.
+    Event(Event),
+    /// Checks the guard on the server.
+    Assert,
+}
+
+/// A Kubernetes Event.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    /// `Warning` rather than `Normal`.
+    pub warning: bool,
+    /// One word.
+    pub reason: String,
+    /// A sentence.
+    pub message: String,
+}
+
+impl Event {
+    /// The API's name for its type.
+    pub fn type_name(&self) -> &'static str {
+        if self.warning { "Warning" } else { "Normal" }
+    }
+}
+
+/// Puts the result of an earlier action into a body.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Binding {
+    /// The earlier action's place in the plan.
+    pub action: usize,
+    /// Which of its results.
+    pub source: Source,
+    /// Where in the body, as a JSON pointer.
+    pub pointer: String,
+}
+
+/// A result of a write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Source {
+    /// `metadata.generation`.
+    Generation,
+    /// `metadata.uid`.
+    Uid,
+}
+
+impl Source {
+    /// Its name in `metadata`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Generation => "generation",
+            Self::Uid => "uid",
+        }
+    }
+}
+
+impl Action {
+    /// An action with no guard or binding.
+    pub fn new(target: Key, operation: Operation) -> Self {
+        Self { target, operation, guard: Guard::default(), bindings: Vec::new(), independent: false }
+    }
+
+    /// Its verb in reports.
+    pub fn verb(&self) -> &'static str {
+        match &self.operation {
+            Operation::Write { verb, .. } => verb.name(),
+            Operation::Event(_) => "event",
+            Operation::Assert => "assert",
+        }
+    }
+
+    /// Whether it writes to the status subresource.
+    pub fn is_status(&self) -> bool {
+        matches!(self.operation, Operation::Write { status: true, .. })
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", self.verb(), if self.is_status() { "status of " } else { "" }, self.target)
+    }
+}
+
+/// An action that failed, as the module's next decision is told.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    /// Its place in the plan.
+    pub action: usize,
+    /// The object that it was for.
+    pub target: Key,
+    /// The kind of failure.
+    pub cause: FailureCause,
+    /// The server's words, without Secret values.
+    pub message: String,
+    /// The generation of the reconciled object that the plan was made for.
+    pub generation: Option<i64>,
+}
+
+/// Why an action failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureCause {
+    /// A guard no longer held.
+    Stale,
+    /// Another manager owns a field.
+    Conflict,
+    /// The server refused it.
+    Refused,
+    /// The server gave no answer.
+    Unavailable,
+}

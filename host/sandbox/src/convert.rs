@@ -1,0 +1,220 @@
+//! The one seam between the interface's types and the engine's.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Map, Value};
+use trimtab_engine::{
+    Access, Action, Binding, Event, FailureCause, Input, Level, Manifest, Operation, Permission, Plan, Query,
+    Scope, Source, Standing,
+};
+use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
+
+use crate::Info;
+use crate::wit::types as wit;
+
+fn json(text: &str, what: &str) -> Result<Value, String> {
+    serde_json::from_str(text).map_err(|error| format!("{what} is not JSON: {error}"))
+}
+
+/// This version of the interface defines no options, so each one is unknown.
+fn no_options(options: Option<&str>) -> Result<(), String> {
+    let options: Map<String, Value> = serde_json::from_str(options.unwrap_or("{}"))
+        .map_err(|_| "`options` must be a JSON object".to_owned())?;
+    options.keys().next().map_or(Ok(()), |name| Err(format!("this host does not know the option `{name}`")))
+}
+
+fn optional(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+fn kind(kind: wit::KindRef) -> Kind {
+    Kind::new(&kind.api_version, &kind.kind).in_cluster(kind.cluster.as_deref().unwrap_or_default())
+}
+
+pub(crate) fn key(target: wit::ObjectRef) -> Key {
+    kind(target.kind).key(target.namespace.as_deref().unwrap_or_default(), &target.name)
+}
+
+fn object_ref(key: &Key) -> wit::ObjectRef {
+    let Kind { cluster, api_version, name } = &key.kind;
+    let kind = wit::KindRef {
+        cluster: optional(cluster),
+        api_version: api_version.to_string(),
+        kind: name.to_string(),
+    };
+    wit::ObjectRef { kind, namespace: optional(&key.namespace), name: key.name.to_string() }
+}
+
+fn selector(text: Option<String>) -> Result<Selector, String> {
+    text.unwrap_or_default().parse::<Selector>().map_err(|error| error.to_string())
+}
+
+pub(crate) fn query(query: wit::Query) -> Result<Query, String> {
+    let within = Query::within(kind(query.kind), &query.namespace.unwrap_or_default());
+    Ok(Query { selector: selector(query.selector)?, owner: query.owner_uid.map(Arc::from), ..within })
+}
+
+pub(crate) fn level(level: wit::Level) -> Level {
+    match level {
+        wit::Level::Debug => Level::Debug,
+        wit::Level::Info => Level::Info,
+        wit::Level::Warn => Level::Warn,
+        wit::Level::Error => Level::Error,
+    }
+}
+
+pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
+    let config_schema = json(&info.config_schema, "its config schema")?;
+    Ok(Info { name: info.name, version: info.version, description: info.description, config_schema })
+}
+
+pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
+    no_options(manifest.options.as_deref())?;
+    if manifest.reconciles.is_empty() {
+        return Err("its manifest reconciles nothing".into());
+    }
+    if let Some(name) =
+        manifest.finalizer.as_ref().filter(|name| !name.contains('/') || !names::is_qualified(name))
+    {
+        return Err(format!("the finalizer `{name}` must have the form `example.com/name`"));
+    }
+    Ok(Manifest {
+        reconciles: manifest.reconciles.into_iter().map(access).collect::<Result<_, _>>()?,
+        access: manifest.access.into_iter().map(access).collect::<Result<_, _>>()?,
+        resync: manifest
+            .resync_seconds
+            .filter(|seconds| *seconds > 0)
+            .map(|seconds| Duration::from_secs(seconds.into())),
+        finalizer: manifest.finalizer,
+    })
+}
+
+fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
+    // These end up in URLs.
+    let kind = kind(scope.kind);
+    if !names::is_api_version(&kind.api_version) || !names::is_dns_label(&kind.name.to_lowercase()) {
+        return Err(format!("{kind} is not a valid kind and apiVersion"));
+    }
+    let set = |items: Vec<String>, valid: fn(&str) -> bool| match items.iter().find(|item| !valid(item)) {
+        Some(item) => Err(format!("`{item}` is not a valid name or namespace for {kind}")),
+        None => Ok((!items.is_empty()).then(|| items.into_iter().map(Arc::from).collect::<BTreeSet<_>>())),
+    };
+    let (namespaces, names) =
+        (set(scope.namespaces, names::is_dns_label)?, set(scope.names, names::is_path_segment)?);
+    let writes = [
+        (wit::Verbs::CREATE, Permission::Create),
+        (wit::Verbs::APPLY, Permission::Apply),
+        (wit::Verbs::PATCH, Permission::Patch),
+        (wit::Verbs::DELETE, Permission::Delete),
+        (wit::Verbs::STATUS, Permission::Status),
+    ];
+    Ok(Access {
+        scope: Scope { kind, namespaces, names, selector: selector(scope.selector)? },
+        writes: writes
+            .into_iter()
+            .filter(|(flag, _)| verbs.contains(*flag))
+            .map(|(_, write)| write)
+            .collect(),
+    })
+}
+
+pub(crate) fn request(input: &Input) -> wit::Request {
+    let failure = |failure: &trimtab_engine::Failure| wit::Failure {
+        action: failure.action as u32,
+        target: object_ref(&failure.target),
+        cause: match failure.cause {
+            FailureCause::Stale => wit::FailureCause::Stale,
+            FailureCause::Conflict => wit::FailureCause::Conflict,
+            FailureCause::Refused => wit::FailureCause::Refused,
+            FailureCause::Unavailable => wit::FailureCause::Unavailable,
+        },
+        message: failure.message.clone(),
+        generation: failure.generation,
+    };
+    let cluster = |(name, namespace): (&String, &Option<String>)| wit::Cluster {
+        name: name.clone(),
+        namespace: namespace.clone(),
+    };
+    wit::Request {
+        module: input.module.name.to_string(),
+        object: input.object.json().to_owned(),
+        cluster: optional(&input.object.key().kind.cluster),
+        standing: match input.standing {
+            Standing::Active => wit::Standing::Active,
+            Standing::Deleting => wit::Standing::Deleting,
+            Standing::Unselected => wit::Standing::Unselected,
+        },
+        config: input.module.config.to_string(),
+        now_ms: input.now.as_millisecond(),
+        failures: input.failures.iter().map(failure).collect(),
+        clusters: input.module.clusters.iter().map(cluster).collect(),
+        options: None,
+    }
+}
+
+pub(crate) fn plan(plan: wit::Plan) -> Result<Plan, String> {
+    let actions = plan.actions.into_iter().enumerate();
+    let actions =
+        actions.map(|(index, given)| action(given).map_err(|cause| format!("action {index}: {cause}")));
+    Ok(Plan {
+        reason: plan.reason,
+        actions: actions.collect::<Result<_, _>>()?,
+        requeue: plan.requeue_ms.map(Duration::from_millis),
+    })
+}
+
+pub(crate) fn body_bytes(action: &wit::Action) -> usize {
+    use wit::Operation::{Apply, ApplyStatus, Create, Patch, PatchStatus};
+    match &action.operation {
+        Create(body) | Apply(wit::Apply { body, .. }) | ApplyStatus(wit::Apply { body, .. }) => body.len(),
+        Patch(wit::Patch::Merge(body) | wit::Patch::Json(body)) => body.len(),
+        PatchStatus(wit::Patch::Merge(body) | wit::Patch::Json(body)) => body.len(),
+        _ => 0,
+    }
+}
+
+pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
+    no_options(action.options.as_deref())?;
+    let wit::Precondition { uid, resource_version, absent } = action.precondition;
+    // The server takes an empty precondition for none.
+    if uid.iter().chain(&resource_version).any(String::is_empty) {
+        return Err("a precondition may not be empty".into());
+    }
+    let binding = |wit::Binding { source, pointer }| match source {
+        wit::Source::Generation(action) => {
+            Binding { action: action as usize, source: Source::Generation, pointer }
+        }
+        wit::Source::Uid(action) => Binding { action: action as usize, source: Source::Uid, pointer },
+    };
+    Ok(Action {
+        target: key(action.target),
+        operation: operation(action.operation)?,
+        guard: Guard { uid, resource_version, absent },
+        bindings: action.bindings.into_iter().map(binding).collect(),
+        independent: action.independent,
+    })
+}
+
+fn operation(operation: wit::Operation) -> Result<Operation, String> {
+    let status = matches!(operation, wit::Operation::ApplyStatus(_) | wit::Operation::PatchStatus(_));
+    let verb = match operation {
+        wit::Operation::Create(body) => Verb::Create(json(&body, "the body")?),
+        wit::Operation::Apply(apply) | wit::Operation::ApplyStatus(apply) => {
+            Verb::Apply { body: json(&apply.body, "the body")?, force: apply.force }
+        }
+        wit::Operation::Patch(patch) | wit::Operation::PatchStatus(patch) => match patch {
+            wit::Patch::Merge(body) => Verb::MergePatch(json(&body, "the patch")?),
+            wit::Patch::Json(body) => Verb::JsonPatch(json(&body, "the patch")?),
+        },
+        wit::Operation::Delete(wit::Propagation::Background) => Verb::Delete(Propagation::Background),
+        wit::Operation::Delete(wit::Propagation::Foreground) => Verb::Delete(Propagation::Foreground),
+        wit::Operation::Delete(wit::Propagation::Orphan) => Verb::Delete(Propagation::Orphan),
+        wit::Operation::Event(wit::Event { warning, reason, message }) => {
+            return Ok(Operation::Event(Event { warning, reason, message }));
+        }
+        wit::Operation::Assert => return Ok(Operation::Assert),
+    };
+    Ok(Operation::Write { verb, status })
+}

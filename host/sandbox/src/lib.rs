@@ -1,0 +1,73 @@
+//! Runs modules in wasmtime: compiled and linked once, and instantiated afresh for each call (rule 6).
+
+mod component;
+mod convert;
+mod output;
+mod state;
+mod wasi;
+
+use std::path::Path;
+
+pub use component::{Component, Info, LoadError, World};
+use wasmtime::{Cache, CacheConfig, Config, Engine, PoolingAllocationConfig};
+
+/// The generated types of `trimtab:reconcile@0.1.0`. Only `convert`, `state` and `component` see them.
+mod wit {
+    wasmtime::component::bindgen!({ path: "../../wit", world: "live", imports: { default: trappable } });
+    pub use trimtab::reconcile::{host, probes, types};
+}
+
+/// How many calls may be in flight at once, over all modules.
+pub const MAX_CALLS: usize = 32;
+
+/// The compiler and the pool of instances, shared by all modules.
+pub struct Sandbox {
+    engine: Engine,
+}
+
+impl Sandbox {
+    /// A sandbox that keeps compiled code in `cache`. It also works where that cannot be written.
+    pub fn new(cache: Option<&Path>) -> Result<Self, LoadError> {
+        let mut config = Config::new();
+        config.consume_fuel(true).cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
+        config.wasm_backtrace_max_frames(None).native_unwind_info(cfg!(windows));
+        config.cache(cache.and_then(|directory| {
+            let mut settings = CacheConfig::new();
+            settings.with_directory(directory);
+            let unusable =
+                |error: &_| tracing::debug!("no compile cache in {}: {error:#}", directory.display());
+            Cache::new(settings).inspect_err(unusable).ok()
+        }));
+        let engine = Engine::new(config.clone().allocation_strategy(pool())).or_else(|error| {
+            // The pool reserves much address space, which `ulimit -v` can forbid.
+            tracing::debug!("no instance pool: {error:#}");
+            Engine::new(config.memory_reservation(64 << 20).memory_reservation_for_growth(64 << 20))
+        });
+        Ok(Self { engine: engine.map_err(|error| LoadError::Runtime(format!("{error:#}")))? })
+    }
+
+    /// Compiles and links a component.
+    pub fn load(&self, bytes: &[u8]) -> Result<Component, LoadError> {
+        Component::load(&self.engine, bytes)
+    }
+}
+
+fn pool() -> PoolingAllocationConfig {
+    // A component is several core modules: a Rust one has three or four, an interpreter's has dozens.
+    const INSTANCES: u32 = 64;
+    const MEMORIES: u32 = 2;
+    const TABLES: u32 = 4;
+    let calls = MAX_CALLS as u32;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(calls)
+        .max_core_instances_per_component(INSTANCES)
+        .total_core_instances(calls * INSTANCES)
+        .max_memories_per_component(MEMORIES)
+        .total_memories(calls * MEMORIES)
+        .max_tables_per_component(TABLES)
+        .total_tables(calls * TABLES)
+        .table_elements(state::MAX_TABLE_ELEMENTS)
+        .linear_memory_keep_resident(2 << 20)
+        .table_keep_resident(64 << 10);
+    pool
+}

@@ -1,0 +1,149 @@
+//! What one call holds on the host's side: its view, its output and what is left of its limits.
+
+use trimtab_engine::{Fault, Level, Limits, View};
+use wasmtime::{Error, ResourceLimiter, Result, Trap};
+
+use crate::convert;
+use crate::output::Output;
+use crate::wit::{host, probes, types};
+
+pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
+/// What a call to the host counts as, in fuel, before its bytes.
+const CALL_COST: u64 = 10_000;
+
+pub(crate) struct State {
+    pub limits: Limits,
+    /// Only `reconcile` has one.
+    view: Option<View>,
+    pub now_ms: i64,
+    pub random: fastrand::Rng,
+    output: Output,
+    memory: usize,
+    host_work: u64,
+}
+
+impl State {
+    pub fn new(limits: Limits, decision: Option<(View, i64)>) -> Self {
+        let (view, now_ms) = decision.unzip();
+        let (now_ms, random) = (now_ms.unwrap_or(0), fastrand::Rng::with_seed(0));
+        Self { limits, view, now_ms, random, output: Output::default(), memory: 0, host_work: 0 }
+    }
+
+    pub fn into_view(self) -> Option<View> {
+        self.view
+    }
+
+    /// Counts work that the host does for the guest, which burns none of the guest's own fuel.
+    pub fn charge(&mut self, bytes: usize) -> Result<()> {
+        self.host_work = self.host_work.saturating_add(CALL_COST).saturating_add(bytes as u64);
+        if self.host_work > self.limits.fuel { Err(Trap::OutOfFuel.into()) } else { Ok(()) }
+    }
+
+    pub fn print(&mut self, stderr: bool, bytes: &[u8]) -> Result<()> {
+        self.charge(bytes.len())?;
+        let view = &mut self.view;
+        self.output.write(stderr, bytes, |line| view.iter_mut().for_each(|view| view.log(Level::Info, line)));
+        Ok(())
+    }
+
+    pub fn flush_output(&mut self) {
+        let view = &mut self.view;
+        self.output.flush(|line| view.iter_mut().for_each(|view| view.log(Level::Info, line)));
+    }
+
+    /// Says why a call ended without an answer.
+    pub fn explain(&self, error: &Error) -> Fault {
+        if let Some(fault) = error.downcast_ref::<Fault>() {
+            return fault.clone();
+        }
+        let text = format!("{error:#}");
+        Fault::new(match (error.downcast_ref::<Trap>(), self.output.last_words()) {
+            (Some(Trap::OutOfFuel), _) => {
+                format!(
+                    "it ran out of fuel, as in an endless loop; the limit is {} (spec.limits.fuel)",
+                    self.limits.fuel
+                )
+            }
+            (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
+            (_, Some(words)) if words.starts_with("panicked at") => format!("it {words}"),
+            (Some(trap), words) => format!(
+                "it trapped: {trap}{}",
+                words.map(|w| format!("; it printed: {w}")).unwrap_or_default()
+            ),
+            _ if text.contains("fuel allocated for hostcalls") => {
+                format!(
+                    "it passed the host more than {} bytes at once (spec.limits.planSize)",
+                    self.limits.plan_bytes
+                )
+            }
+            _ if text.contains("unknown import") => {
+                format!(
+                    "it tried I/O or a wait, which a module cannot do: {}",
+                    text.replace(" has not been defined", "")
+                )
+            }
+            _ => format!("it failed: {text}"),
+        })
+    }
+
+    fn view(&mut self) -> Result<&mut View> {
+        Ok(self.view.as_mut().ok_or_else(|| Fault::new("it read the cluster outside `reconcile`"))?)
+    }
+}
+
+fn bad_call(name: &'static str) -> impl Fn(String) -> Fault {
+    move |cause| Fault::new(format!("its call of `{name}` is refused: {cause}"))
+}
+
+impl types::Host for State {}
+
+impl host::Host for State {
+    fn get(&mut self, target: types::ObjectRef) -> Result<Option<String>> {
+        let json = self.view()?.get(&convert::key(target))?.map(|object| object.json().to_owned());
+        self.charge(json.as_ref().map_or(0, String::len))?;
+        Ok(json)
+    }
+
+    fn list(&mut self, query: types::Query) -> Result<Vec<String>> {
+        let objects = self.view()?.list(convert::query(query).map_err(bad_call("list"))?)?;
+        self.charge(objects.iter().map(|object| object.json().len()).sum())?;
+        Ok(objects.iter().map(|object| object.json().to_owned()).collect())
+    }
+
+    fn changes(&mut self, action: types::Action) -> Result<Vec<String>> {
+        // Merging a byte costs the host far more than copying one.
+        self.charge(convert::body_bytes(&action).saturating_mul(100))?;
+        Ok(self.view()?.changes(convert::action(action).map_err(bad_call("changes"))?)?)
+    }
+
+    fn log(&mut self, level: types::Level, message: String) -> Result<()> {
+        self.charge(message.len())?;
+        self.view.iter_mut().for_each(|view| view.log(convert::level(level), &message));
+        Ok(())
+    }
+}
+
+impl probes::Host for State {
+    fn probe(&mut self, _: probes::Check) -> Result<probes::Observation> {
+        self.charge(0)?;
+        Ok(probes::Observation::Unavailable)
+    }
+}
+
+impl ResourceLimiter for State {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        self.memory = self.memory.saturating_add(desired - current);
+        if self.memory > self.limits.memory {
+            let message = format!(
+                "it ran out of memory; the limit is {} bytes (spec.limits.memory)",
+                self.limits.memory
+            );
+            return Err(Fault::new(message).into());
+        }
+        Ok(true)
+    }
+
+    fn table_growing(&mut self, _: usize, desired: usize, _: Option<usize>) -> Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS)
+    }
+}

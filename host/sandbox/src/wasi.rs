@@ -1,0 +1,148 @@
+//! The WASI that a language's standard library expects, with no capability behind it.
+//!
+//! There is no environment, file or socket. The wall clock shows the request's time, the monotonic
+//! clock stands still, and "random" bytes are the same in every call. What is not defined here
+//! traps. That includes timers, which in a full WASI would let a module block a thread without
+//! burning fuel.
+
+use wasmtime::component::{ComponentType, Linker, LinkerInstance, Lower, Resource};
+use wasmtime::{Result, StoreContextMut, bail};
+
+use crate::state::State;
+
+/// Every WASI resource. Only output streams are told apart, by their number.
+type Handle = Resource<()>;
+const STDOUT: u32 = 1;
+const STDERR: u32 = 2;
+
+type Context<'a> = StoreContextMut<'a, State>;
+
+#[derive(ComponentType, Lower)]
+#[component(variant)]
+enum StreamError {
+    #[component(name = "last-operation-failed")]
+    #[expect(dead_code, reason = "the type must match WASI's")]
+    Failed(Handle),
+    #[component(name = "closed")]
+    Closed,
+}
+
+#[derive(ComponentType, Lower)]
+#[component(record)]
+struct Datetime {
+    seconds: u64,
+    nanoseconds: u32,
+}
+
+/// Whether `import` belongs to WASI 0.2's command world, which standard libraries link against.
+pub(crate) fn is_standard(import: &str) -> bool {
+    let packages =
+        ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
+    packages.iter().any(|package| import.starts_with(package)) && import.contains("@0.2.")
+}
+
+/// Defines a function that takes no argument and always answers alike.
+fn constant<T: Lower + 'static>(
+    instance: &mut LinkerInstance<'_, State>,
+    name: &str,
+    value: fn() -> T,
+) -> Result<()> {
+    instance.func_wrap(name, move |mut cx: Context<'_>, (): ()| cx.data_mut().charge(0).map(|()| (value(),)))
+}
+
+/// Defines a method that always answers alike.
+fn method<T: Lower + 'static>(
+    instance: &mut LinkerInstance<'_, State>,
+    name: &str,
+    value: fn() -> T,
+) -> Result<()> {
+    instance.func_wrap(name, move |mut cx: Context<'_>, _: (Handle,)| {
+        cx.data_mut().charge(0).map(|()| (value(),))
+    })
+}
+
+/// Defines what the host provides of `import`, under the version that the component asks for.
+pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
+    let Some((name, _)) = import.strip_prefix("wasi:").and_then(|name| name.split_once('@')) else {
+        return Ok(());
+    };
+    let instance = &mut linker.instance(import)?;
+    match name {
+        "cli/environment" => {
+            constant(instance, "get-environment", Vec::<(String, String)>::new)?;
+            constant(instance, "get-arguments", Vec::<String>::new)?;
+            constant(instance, "initial-cwd", || None::<String>)
+        }
+        "cli/exit" => {
+            instance.func_wrap("exit", |_, _: (Result<(), ()>,)| -> Result<()> { bail!("it called exit") })
+        }
+        "cli/stdin" => constant(instance, "get-stdin", || Handle::new_own(0)),
+        "cli/stdout" => constant(instance, "get-stdout", || Handle::new_own(STDOUT)),
+        "cli/stderr" => constant(instance, "get-stderr", || Handle::new_own(STDERR)),
+        "cli/terminal-stdin" => constant(instance, "get-terminal-stdin", || None::<Handle>),
+        "cli/terminal-stdout" => constant(instance, "get-terminal-stdout", || None::<Handle>),
+        "cli/terminal-stderr" => constant(instance, "get-terminal-stderr", || None::<Handle>),
+        "filesystem/preopens" => constant(instance, "get-directories", Vec::<(Handle, String)>::new),
+        "clocks/monotonic-clock" => {
+            constant(instance, "now", || 0u64)?;
+            constant(instance, "resolution", || 1u64)
+        }
+        "clocks/wall-clock" => {
+            constant(instance, "resolution", || Datetime { seconds: 0, nanoseconds: 1_000_000 })?;
+            instance.func_wrap("now", |mut cx: Context<'_>, (): ()| {
+                cx.data_mut().charge(0)?;
+                let millis = u64::try_from(cx.data().now_ms).unwrap_or(0);
+                Ok((Datetime { seconds: millis / 1000, nanoseconds: (millis % 1000) as u32 * 1_000_000 },))
+            })
+        }
+        "random/random" => random(instance, "get-random-bytes", "get-random-u64"),
+        "random/insecure" => random(instance, "get-insecure-random-bytes", "get-insecure-random-u64"),
+        "random/insecure-seed" => constant(instance, "insecure-seed", || (0u64, 0u64)),
+        "io/poll" => {
+            method(instance, "[method]pollable.ready", || true)?;
+            instance.func_wrap("[method]pollable.block", |mut cx: Context<'_>, _: (Handle,)| {
+                cx.data_mut().charge(0)
+            })
+        }
+        "io/streams" => streams(instance),
+        _ => Ok(()),
+    }
+}
+
+fn random(instance: &mut LinkerInstance<'_, State>, bytes: &str, number: &str) -> Result<()> {
+    instance.func_wrap(bytes, |mut cx: Context<'_>, (length,): (u64,)| {
+        let state = cx.data_mut();
+        let length = usize::try_from(length).unwrap_or(usize::MAX).min(state.limits.memory);
+        state.charge(length)?;
+        let mut bytes = vec![0u8; length];
+        state.random.fill(&mut bytes);
+        Ok((bytes,))
+    })?;
+    instance.func_wrap(number, |mut cx: Context<'_>, (): ()| {
+        cx.data_mut().charge(0).map(|()| (cx.data_mut().random.u64(..),))
+    })
+}
+
+fn streams(instance: &mut LinkerInstance<'_, State>) -> Result<()> {
+    for name in ["write", "blocking-write-and-flush"] {
+        instance.func_wrap(
+            &format!("[method]output-stream.{name}"),
+            |mut cx: Context<'_>, (stream, bytes): (Handle, Vec<u8>)| {
+                cx.data_mut().print(stream.rep() == STDERR, &bytes).map(|()| (Ok::<(), StreamError>(()),))
+            },
+        )?;
+    }
+    for name in ["read", "blocking-read"] {
+        instance.func_wrap(
+            &format!("[method]input-stream.{name}"),
+            |mut cx: Context<'_>, _: (Handle, u64)| {
+                cx.data_mut().charge(0).map(|()| (Err::<Vec<u8>, _>(StreamError::Closed),))
+            },
+        )?;
+    }
+    method(instance, "[method]output-stream.check-write", || Ok::<u64, StreamError>(64 << 10))?;
+    method(instance, "[method]output-stream.flush", || Ok::<(), StreamError>(()))?;
+    method(instance, "[method]output-stream.blocking-flush", || Ok::<(), StreamError>(()))?;
+    method(instance, "[method]output-stream.subscribe", || Handle::new_own(0))?;
+    method(instance, "[method]input-stream.subscribe", || Handle::new_own(0))
+}
