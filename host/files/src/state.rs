@@ -1,0 +1,187 @@
+//! From `-f` arguments to a set of objects.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Key, Object, ObjectError};
+
+use crate::{Document, Error, Place, document, text};
+
+/// The files of one cluster.
+#[derive(Clone, Debug)]
+pub struct Input {
+    /// The cluster's name. Empty is the host's own.
+    pub cluster: String,
+    /// Files, folders, or `-`.
+    pub paths: Vec<PathBuf>,
+    /// The namespace of a namespaced object that names none.
+    pub namespace: String,
+}
+
+/// What the files hold.
+#[derive(Debug, Default)]
+pub struct State {
+    /// The objects, in key order, whatever the order of the input.
+    pub objects: Vec<(Key, Value)>,
+    /// The built-in kinds and the CRDs among the objects.
+    pub catalog: Catalog,
+    /// How many files in folders held no manifest.
+    pub skipped: usize,
+}
+
+impl State {
+    /// Reads the files of every cluster.
+    pub fn read(inputs: &[Input]) -> Result<Self, Error> {
+        let mut state = Self::default();
+        for input in inputs {
+            let mut documents = Vec::new();
+            for path in &input.paths {
+                match path.is_dir() {
+                    true => state.read_folder(path, &mut documents)?,
+                    false => documents.extend(read_objects(path)?),
+                }
+            }
+            state.add(input, documents)?;
+        }
+        Ok(state)
+    }
+
+    fn read_folder(&mut self, folder: &Path, documents: &mut Vec<Document>) -> Result<(), Error> {
+        // Hidden entries hold such things as `.git`, and the second copy in a mounted ConfigMap.
+        let visible = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in walkdir::WalkDir::new(folder)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(visible)
+        {
+            let entry = entry.map_err(|error| Place::file(&folder.to_string_lossy()).error(error))?;
+            if entry.file_type().is_file() {
+                let found = manifests_in(entry.path())?;
+                self.skipped += usize::from(found.is_empty());
+                found.into_iter().try_for_each(|document| flatten(document, documents))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, input: &Input, documents: Vec<Document>) -> Result<(), Error> {
+        for crd in documents.iter().filter(|document| document.value["kind"] == "CustomResourceDefinition") {
+            self.catalog.add_crd(&input.cluster, &crd.value);
+        }
+        let mut objects: BTreeMap<Key, Document> = BTreeMap::new();
+        for Document { mut value, place } in documents {
+            let given = Object::key_of(&input.cluster, &value).map_err(|error| place.error(error))?;
+            check_metadata(&value).map_err(|cause| place.error(format!("{given}: {cause}")))?;
+            let key = given.kind.key(
+                self.catalog.get(&given.kind).namespace(&given.namespace, &input.namespace),
+                &given.name,
+            );
+            if let Some(meta) = value["metadata"].as_object_mut() {
+                meta.remove("namespace");
+                meta.extend(
+                    (!key.namespace.is_empty()).then(|| ("namespace".into(), key.namespace.as_ref().into())),
+                );
+            }
+            match objects.entry(key) {
+                Entry::Vacant(entry) => drop(entry.insert(Document { value, place })),
+                Entry::Occupied(entry) if entry.get().value == value => {}
+                Entry::Occupied(entry) => {
+                    return Err(place.error(format!(
+                        "{} is also given, differently, at {}",
+                        entry.key(),
+                        entry.get().place
+                    )));
+                }
+            }
+        }
+        self.objects.extend(objects.into_iter().map(|(key, document)| (key, document.value)));
+        Ok(())
+    }
+}
+
+/// The documents of one file, with each List replaced by its items.
+pub fn read_objects(path: &Path) -> Result<Vec<Document>, Error> {
+    let mut objects = Vec::new();
+    document::read(path)?.into_iter().try_for_each(|document| flatten(document, &mut objects))?;
+    Ok(objects)
+}
+
+/// The manifests in a file that was found in a folder, where other files are to be expected.
+fn manifests_in(path: &Path) -> Result<Vec<Document>, Error> {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    if !["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+        return Ok(Vec::new());
+    }
+    let (text, place) = text::read(path)?;
+    let mut documents = match document::parse_at(&text, &place) {
+        // A manifest that is broken must not pass for some other file.
+        Err(_) if !text.contains("apiVersion") && !text.contains("kind") => Vec::new(),
+        other => other?,
+    };
+    let has =
+        |document: &Document, names: [&str; 2]| names.iter().any(|name| document.value.get(name).is_some());
+    documents
+        .retain(|document| has(document, ["apiVersion", "kind"]) && has(document, ["metadata", "items"]));
+    Ok(documents)
+}
+
+/// Adds `document` to `out`, or its items if it is a List.
+fn flatten(Document { mut value, place }: Document, out: &mut Vec<Document>) -> Result<(), Error> {
+    if !value.is_object() {
+        return Err(place.error(
+            "this is not a Kubernetes object: expected a map with `apiVersion`, `kind` and `metadata`",
+        ));
+    }
+    let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(String::from);
+    let is_list = value.get("items").is_some() || value["metadata"]["name"].is_null();
+    let Some(item_kind) = item_kind.filter(|_| is_list) else {
+        out.push(Document { value, place });
+        return Ok(());
+    };
+    let items = match value["items"].take() {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        _ => return Err(place.error("`items` must be a list")),
+    };
+    for (index, mut item) in items.into_iter().enumerate() {
+        if let (false, Some(map)) = (item_kind.is_empty(), item.as_object_mut()) {
+            map.entry("kind").or_insert(item_kind.as_str().into());
+            map.entry("apiVersion").or_insert(value["apiVersion"].clone());
+        }
+        flatten(Document { value: item, place: Place { item: Some(index), ..place.clone() } }, out)?;
+    }
+    Ok(())
+}
+
+/// Refuses metadata that the server would. An unquoted `4.10` is the usual cause, and reading it as
+/// a missing value would give a wrong decision in silence.
+fn check_metadata(value: &Value) -> Result<(), String> {
+    let meta = &value["metadata"];
+    for field in ["labels", "annotations"] {
+        if !meta[field].is_null() && !meta[field].is_object() {
+            return Err(format!("`metadata.{field}` must be a map"));
+        }
+        if let Some((name, _)) =
+            meta[field].as_object().into_iter().flatten().find(|(_, v)| !v.is_string() && !v.is_null())
+        {
+            return Err(ObjectError::NotText(format!("metadata.{field}[{name:?}]")).to_string());
+        }
+    }
+    let fits = |field: &str, test: fn(&Value) -> bool| meta[field].is_null() || test(&meta[field]);
+    let rules = [
+        ("uid", Value::is_string as fn(&Value) -> bool, "a string"),
+        ("generation", Value::is_i64, "an integer"),
+        ("finalizers", Value::is_array, "a list"),
+        ("ownerReferences", Value::is_array, "a list"),
+    ];
+    rules
+        .iter()
+        .find(|(field, test, _)| !fits(field, *test))
+        .map_or(Ok(()), |(field, _, kind)| Err(format!("`metadata.{field}` must be {kind}")))
+}

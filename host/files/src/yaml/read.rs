@@ -1,0 +1,178 @@
+//! Builds JSON values from the parser's events.
+
+use std::collections::HashMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use serde_json::{Map, Value};
+use trimtab_model::Object;
+
+use super::scalar;
+use crate::{Document, Error, Place};
+
+/// What anchors and aliases may copy in one file, in bytes of memory, is this much and 20 times its size.
+const ALIAS_ALLOWANCE: usize = 64 << 20;
+/// What a value costs in memory, besides its text.
+const NODE_BYTES: usize = 64;
+
+pub(crate) fn too_deep() -> String {
+    format!("it is nested more than {} deep", Object::MAX_DEPTH)
+}
+
+struct Reader<'a> {
+    parser: Parser<'a, StrInput<'a>>,
+    file: &'a Place,
+    line: usize,
+    anchors: HashMap<usize, Value>,
+    allowance: usize,
+}
+
+pub(crate) fn parse(text: &str, file: &Place) -> Result<Vec<Document>, Error> {
+    let allowance = ALIAS_ALLOWANCE + 20 * text.len();
+    let mut reader =
+        Reader { parser: Parser::new_from_str(text), file, line: 1, anchors: HashMap::new(), allowance };
+    let mut documents = Vec::new();
+    loop {
+        match reader.next()? {
+            Event::StreamEnd => return Ok(documents),
+            Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => reader.anchors.clear(),
+            event => {
+                documents.push(Document { place: file.line(reader.line), value: reader.node(event, 0)? })
+            }
+        }
+    }
+}
+
+fn weight(value: &Value) -> usize {
+    NODE_BYTES
+        + match value {
+            Value::Object(map) => map.iter().map(|(name, value)| name.len() + weight(value)).sum(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            other => other.as_str().map_or(0, str::len),
+        }
+}
+
+impl<'a> Reader<'a> {
+    fn error(&self, cause: impl std::fmt::Display) -> Error {
+        self.file.line(self.line).error(cause)
+    }
+
+    fn next(&mut self) -> Result<Event<'a>, Error> {
+        loop {
+            match self.parser.next() {
+                Some(Ok((event, span))) => {
+                    self.line = span.start.line();
+                    let structural = matches!(
+                        event,
+                        Event::StreamStart | Event::StreamEnd | Event::DocumentStart(..) | Event::DocumentEnd
+                    );
+                    // The parser also reports comments, if another crate turns that feature on.
+                    if structural
+                        || event.is_node()
+                        || matches!(event, Event::SequenceEnd | Event::MappingEnd)
+                    {
+                        return Ok(event);
+                    }
+                }
+                Some(Err(error)) => {
+                    let (line, column) = (error.marker().line(), error.marker().col() + 1);
+                    return Err(self
+                        .file
+                        .line(line)
+                        .error(format!("bad YAML at line {line}, column {column}: {}", error.info())));
+                }
+                None => return Ok(Event::StreamEnd),
+            }
+        }
+    }
+
+    fn copy(&mut self, bytes: usize) -> Result<(), Error> {
+        self.allowance = self
+            .allowance
+            .checked_sub(bytes)
+            .ok_or_else(|| self.error("its aliases expand beyond the limit"))?;
+        Ok(())
+    }
+
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, Error> {
+        let anchor = event.anchor_id();
+        let value = match event {
+            Event::Scalar(text, style, _, tag) => self.scalar(text.into_owned(), style, tag.as_deref())?,
+            Event::Alias(id) => {
+                let value = self
+                    .anchors
+                    .get(&id)
+                    .ok_or_else(|| self.error("an alias refers to a value that holds it"))?;
+                if depth + Object::depth(value) > Object::MAX_DEPTH {
+                    return Err(self.error(too_deep()));
+                }
+                self.copy(weight(value))?;
+                self.anchors[&id].clone()
+            }
+            _ if depth == Object::MAX_DEPTH => return Err(self.error(too_deep())),
+            Event::SequenceStart(..) => self.sequence(depth + 1)?,
+            Event::MappingStart(..) => self.mapping(depth + 1)?,
+            _ => return Err(self.error("bad YAML: it ends in the middle of a value")),
+        };
+        if let Some(id) = anchor {
+            self.copy(weight(&value))?;
+            self.anchors.insert(id, value.clone());
+        }
+        Ok(value)
+    }
+
+    fn scalar(&self, text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Error> {
+        let resolves = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+            None => style == ScalarStyle::Plain,
+            Some(Some(name)) if name == "binary" => {
+                let bytes = BASE64_STANDARD.decode(text.split_whitespace().collect::<String>());
+                return Ok(String::from_utf8_lossy(
+                    &bytes.map_err(|_| self.error("a !!binary value must be base64"))?,
+                )
+                .into());
+            }
+            Some(name) => name.is_some_and(|name| matches!(&*name, "int" | "float" | "bool" | "null")),
+        };
+        if resolves && scalar::is_not_finite(&text) {
+            return Err(self.error(format!("JSON has no number {text}; put it in quotes")));
+        }
+        Ok(resolves.then(|| scalar::resolve(&text)).flatten().unwrap_or(Value::String(text)))
+    }
+
+    fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(items.into()),
+                event => items.push(self.node(event, depth)?),
+            }
+        }
+    }
+
+    /// As in kubectl, the last of a repeated key wins, and a merge key overrides the keys before it.
+    fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
+        let mut map = Map::new();
+        loop {
+            let event = self.next()?;
+            if event == Event::MappingEnd {
+                return Ok(map.into());
+            }
+            let merges = event.scalar() == Some(("<<", ScalarStyle::Plain));
+            let name = match self.node(event, depth)? {
+                Value::String(name) => name,
+                scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string(),
+                _ => return Err(self.error("a key must be text; is this a template that was not rendered?")),
+            };
+            let event = self.next()?;
+            match (merges, self.node(event, depth)?) {
+                (false, value) => drop(map.insert(name, value)),
+                (true, Value::Object(other)) => map.extend(other),
+                (true, Value::Array(others)) if others.iter().all(Value::is_object) => {
+                    map.extend(others.iter().rev().filter_map(Value::as_object).flat_map(Map::clone));
+                }
+                (true, _) => return Err(self.error("`<<` takes a map or a list of maps")),
+            }
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! Asks the server about the kinds that modules use.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use serde_json::Value;
+use trimtab_model::schema::openapi::{Entry, Table};
+use trimtab_model::{Kind, Refusal, RefusalKind};
+
+use crate::send::{call, prefix};
+use crate::{Clusters, Error};
+
+/// A CRD that was just created takes a moment to appear in discovery and in OpenAPI.
+const TRIES: usize = 10;
+const PAUSE: Duration = Duration::from_millis(200);
+
+impl Clusters {
+    /// Learns the scope, subresources and schema of `kinds`.
+    pub async fn discover(&mut self, kinds: impl IntoIterator<Item = Kind>) -> Result<(), Error> {
+        let mut groups: BTreeMap<_, BTreeSet<Kind>> = BTreeMap::new();
+        for kind in kinds {
+            groups.entry((kind.cluster.clone(), kind.api_version.clone())).or_default().insert(kind);
+        }
+        let found = futures::future::try_join_all(groups.values().map(|kinds| self.group(kinds))).await?;
+        for (kinds, (entries, table)) in groups.values().zip(found) {
+            kinds.iter().zip(entries).for_each(|(kind, entry)| self.catalog.add_served(kind, entry, &table));
+        }
+        Ok(())
+    }
+
+    /// `kinds` share a cluster and an apiVersion.
+    async fn group(&self, kinds: &BTreeSet<Kind>) -> Result<(Vec<Entry>, Table), Error> {
+        let first = kinds.first().expect("a group has the kind that made it");
+        let url = self.connection(first).url.clone();
+        let mut tries = 0;
+        loop {
+            let resources = self.document(first, &prefix(first)).await;
+            let resources = resources.map_err(|cause| Error::Discovery {
+                url: url.clone(),
+                kind: first.clone(),
+                cause,
+            })?;
+            let entries: Result<Vec<_>, _> =
+                kinds.iter().map(|kind| entry(&resources, kind).ok_or(kind)).collect();
+            // Without a schema the engine still works: it asks by dry run where it cannot tell.
+            let mut table = Table::default();
+            table.add(
+                &self.document(first, &format!("/openapi/v3{}", prefix(first))).await.unwrap_or_default(),
+            );
+            tries += 1;
+            match entries {
+                Ok(entries) if tries == TRIES || kinds.iter().all(|kind| table.has(kind)) => {
+                    return Ok((entries, table));
+                }
+                Err(kind) if tries == TRIES => return Err(Error::NotServed { url, kind: kind.clone() }),
+                _ => tokio::time::sleep(PAUSE).await,
+            }
+        }
+    }
+
+    /// The JSON at `path`, or null if there is none.
+    async fn document(&self, kind: &Kind, path: &str) -> Result<Value, Refusal> {
+        let request =
+            http::Request::get(path).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest);
+        match call(&self.connection(kind).client, request).await {
+            Ok(text) => Ok(serde_json::from_str(&text).unwrap_or_default()),
+            Err(refusal) if refusal.kind == RefusalKind::NotFound => Ok(Value::Null),
+            Err(refusal) => Err(refusal),
+        }
+    }
+}
+
+fn entry(resources: &Value, kind: &Kind) -> Option<Entry> {
+    let resources = resources["resources"].as_array()?;
+    let is_main = |resource: &&Value| {
+        resource["kind"] == *kind.name && resource["name"].as_str().is_some_and(|name| !name.contains('/'))
+    };
+    let resource = resources.iter().find(is_main)?;
+    let plural = resource["name"].as_str()?.to_owned();
+    let status = resources.iter().any(|resource| resource["name"] == format!("{plural}/status"));
+    Some(Entry { plural, namespaced: resource["namespaced"] == true, status, root: String::new() })
+}

@@ -1,0 +1,49 @@
+//! The kube cluster: drives the engine against one or more API servers.
+
+mod connect;
+mod discover;
+mod driver;
+mod send;
+mod watch;
+
+pub use connect::{Clusters, Target};
+pub use driver::{Driver, Ending};
+
+/// Why the host cannot work with a cluster.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// No usable credentials were found.
+    #[error("cannot configure access to {cluster}: {cause}")]
+    Config {
+        /// Which cluster.
+        cluster: String,
+        /// Why.
+        cause: String,
+    },
+    /// The server did not say what it serves.
+    #[error("cannot ask {url} about {kind}: {cause}")]
+    Discovery {
+        /// The server.
+        url: String,
+        /// The kind in question.
+        kind: trimtab_model::Kind,
+        /// Why.
+        cause: trimtab_model::Refusal,
+    },
+    /// The server does not have a kind that a module uses.
+    #[error("{url} does not serve {kind}; is its CustomResourceDefinition installed?")]
+    NotServed {
+        /// The server.
+        url: String,
+        /// The kind.
+        kind: trimtab_model::Kind,
+    },
+    /// A cache cannot be filled.
+    #[error("cannot list {watch}: {cause}")]
+    List {
+        /// What was to be listed.
+        watch: String,
+        /// Why.
+        cause: trimtab_model::Refusal,
+    },
+}

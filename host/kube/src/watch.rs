@@ -1,0 +1,167 @@
+//! Lists and watches one stream of objects.
+//!
+//! kube's own watcher does not tell the resourceVersion of a list. The cache needs it to know whether
+//! an object that the host has just written is missing from the list or merely newer (rule 5).
+
+use std::time::Duration;
+
+use futures::{AsyncBufReadExt, StreamExt};
+use kube::core::params::{ListParams, WatchParams};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+use trimtab_engine::{Watch, WatchEvent};
+use trimtab_model::{Object, Refusal, RefusalKind};
+
+use crate::Clusters;
+use crate::send::{self, call, causes, refusal};
+
+const PAGE: u32 = 500;
+/// The server ends each watch after this long. One that outlives it has gone silent, and is dropped.
+const WATCH_SECONDS: u32 = 240;
+const FIRST_PAUSE: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: Value,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Deserialize)]
+struct Line<'a> {
+    #[serde(rename = "type")]
+    kind: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+/// The label and field selectors of `watch`.
+fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
+    let name = watch.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    (
+        (!watch.selector.is_empty()).then(|| watch.selector.to_string()),
+        (!name.is_empty()).then(|| format!("metadata.name={name}")),
+    )
+}
+
+/// One object that cannot be read must not stop the stream (rule 1).
+fn object(watch: &Watch, raw: &RawValue) -> Option<Object> {
+    let read =
+        serde_json::from_str::<Value>(raw.get()).map_err(|error| error.to_string()).and_then(|mut value| {
+            // The items of a built-in kind's list do not repeat their kind.
+            let map = value.as_object_mut().ok_or("it is not a map")?;
+            map.insert("apiVersion".into(), watch.kind.api_version.as_ref().into());
+            map.insert("kind".into(), watch.kind.name.as_ref().into());
+            Object::new(&watch.kind.cluster, value).map_err(|error| error.to_string())
+        });
+    read.inspect_err(|cause| tracing::warn!("skipped one {}: {cause}", watch.kind)).ok()
+}
+
+fn garbled(error: serde_json::Error) -> Refusal {
+    RefusalKind::Unavailable.because(format!("the reply cannot be read: {error}"))
+}
+
+impl Clusters {
+    /// Everything in the stream now, and the resourceVersion of that state.
+    pub(crate) async fn list(&self, watch: &Watch) -> Result<(WatchEvent, String), Refusal> {
+        let (label_selector, field_selector) = selectors(watch);
+        let mut params =
+            ListParams { label_selector, field_selector, limit: Some(PAGE), ..ListParams::default() };
+        let mut objects = Vec::new();
+        loop {
+            let request = self.collection(&watch.kind, &watch.namespace).list(&params);
+            let text = call(&self.connection(&watch.kind).client, request).await?;
+            let Page { metadata, items } = serde_json::from_str(&text).map_err(garbled)?;
+            objects.extend(items.into_iter().flatten().filter_map(|raw| object(watch, raw)));
+            params.continue_token =
+                metadata["continue"].as_str().filter(|token| !token.is_empty()).map(String::from);
+            if params.continue_token.is_none() {
+                let version = metadata["resourceVersion"].as_str().unwrap_or_default().to_owned();
+                return Ok((WatchEvent::Listed(objects, version.parse().ok()), version));
+            }
+        }
+    }
+
+    /// Feeds `deliver` for as long as it is polled, and tells it of each failure before trying again.
+    pub async fn follow(&self, watch: &Watch, mut deliver: impl FnMut(Result<WatchEvent, Refusal>)) -> ! {
+        let (mut version, mut pause) = (None, FIRST_PAUSE);
+        loop {
+            let result = match &mut version {
+                None => self.list(watch).await.map(|(event, listed)| {
+                    version = Some(listed);
+                    deliver(Ok(event));
+                }),
+                Some(version) => {
+                    let limit = Duration::from_secs(WATCH_SECONDS.into()) + send::TIMEOUT;
+                    let ended = tokio::time::timeout(limit, self.watch(watch, version, &mut deliver))
+                        .await
+                        .unwrap_or(Ok(()));
+                    if ended.is_ok() {
+                        pause = FIRST_PAUSE;
+                        tokio::time::sleep(pause).await;
+                    }
+                    ended
+                }
+            };
+            if let Err(refusal) = result {
+                // Only a watch that failed to reach the server can resume. After a 410 there is a gap.
+                if refusal.kind != RefusalKind::Unavailable {
+                    version = None;
+                }
+                if refusal.kind != RefusalKind::Conflict {
+                    deliver(Err(refusal));
+                }
+                tokio::time::sleep(pause.mul_f64(1.0 - fastrand::f64() / 4.0)).await;
+                pause = (pause * 2).min(LONGEST_PAUSE);
+            }
+        }
+    }
+
+    /// Follows one watch request to its end, and keeps `version` at the last event.
+    async fn watch(
+        &self,
+        watch: &Watch,
+        version: &mut String,
+        deliver: &mut impl FnMut(Result<WatchEvent, Refusal>),
+    ) -> Result<(), Refusal> {
+        let (label_selector, field_selector) = selectors(watch);
+        let params = WatchParams {
+            label_selector,
+            field_selector,
+            timeout: Some(WATCH_SECONDS),
+            ..WatchParams::default()
+        };
+        let request = self.collection(&watch.kind, &watch.namespace).watch(&params, version);
+        let request = request.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
+        let stream = self.connection(&watch.kind).client.request_stream(request).await.map_err(refusal)?;
+        let mut lines = std::pin::pin!(stream.lines());
+        while let Some(line) = lines.next().await {
+            let line = line.map_err(|error| RefusalKind::Unavailable.because(causes(&error)))?;
+            let Line { kind, object: raw } = serde_json::from_str(&line).map_err(garbled)?;
+            match kind {
+                "ERROR" => {
+                    let status: Value = serde_json::from_str(raw.get()).map_err(garbled)?;
+                    let kind =
+                        if status["code"] == 410 { RefusalKind::Conflict } else { RefusalKind::Invalid };
+                    return Err(kind.because(status["message"].as_str().unwrap_or_default()));
+                }
+                "BOOKMARK" => {
+                    let bookmark: Value = serde_json::from_str(raw.get()).map_err(garbled)?;
+                    bookmark["metadata"]["resourceVersion"].as_str().unwrap_or_default().clone_into(version);
+                }
+                _ => {
+                    let Some(object) = object(watch, raw) else { continue };
+                    object.resource_version().clone_into(version);
+                    deliver(Ok(if kind == "DELETED" {
+                        WatchEvent::Removed(object)
+                    } else {
+                        WatchEvent::Changed(object)
+                    }));
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! The store: it takes requests as the API server would.
+
+use std::sync::Arc;
+
+use imbl::OrdSet;
+use jiff::Timestamp;
+use serde_json::{Value, json};
+use trimtab_engine::{Snapshot, WatchEvent};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write};
+
+/// The objects of one or more clusters.
+#[derive(Clone)]
+pub struct Cluster {
+    catalog: Catalog,
+    objects: Snapshot,
+    revision: u64,
+    /// The uids of deleted objects. An owner that is not among them is taken to exist.
+    pub(crate) deleted: OrdSet<Arc<str>>,
+    /// What changed since the last [`Self::take_changes`], each with the version before it.
+    changes: Vec<(Option<Object>, WatchEvent)>,
+    /// The virtual clock.
+    pub now: Timestamp,
+}
+
+impl Cluster {
+    /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
+    /// generation and uid, and get what they lack of those that the server would have set.
+    pub fn new(catalog: Catalog, objects: Vec<(Key, Value)>, now: Timestamp) -> Self {
+        let revision = |value: &Value| {
+            value["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok().filter(|n| *n < 1 << 62)
+        };
+        let mut cluster = Self {
+            revision: objects.iter().filter_map(|(_, value)| revision(value)).max().unwrap_or(0) + 1,
+            catalog,
+            objects: Snapshot::default(),
+            deleted: OrdSet::new(),
+            changes: Vec::new(),
+            now,
+        };
+        for (key, mut value) in objects {
+            let info = cluster.catalog.get(&key.kind);
+            if key.kind.is("", "Secret") {
+                value = write::normalized(&info, value);
+            }
+            if revision(&value).is_none() {
+                value["metadata"]["resourceVersion"] = "1".into();
+            }
+            let meta = &mut value["metadata"];
+            if meta["uid"].as_str().is_none_or(str::is_empty) {
+                meta["uid"] = uid(&key, 0).into();
+            }
+            if meta["generation"].is_null() && info.has_generation(&key.kind) {
+                meta["generation"] = 1.into();
+            }
+            cluster.objects.set(&key, Object::new(&key.kind.cluster, value).ok());
+        }
+        cluster
+    }
+
+    /// Its kinds.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Its objects.
+    pub fn objects(&self) -> &Snapshot {
+        &self.objects
+    }
+
+    /// Its latest resourceVersion.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    pub(crate) fn take_changes(&mut self) -> Vec<(Option<Object>, WatchEvent)> {
+        std::mem::take(&mut self.changes)
+    }
+
+    pub(crate) fn timestamp(&self) -> Value {
+        self.now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string().into()
+    }
+
+    /// Carries out one request.
+    pub fn handle(&mut self, request: &Request) -> Reply {
+        let current = self.objects.get(&request.target).cloned();
+        match (&request.verb, &current, request.guard.broken_by(current.as_ref())) {
+            (Verb::Get, ..) | (Verb::Delete(_), None, _) => Ok(current),
+            (_, _, Some(cause)) => Err(RefusalKind::Conflict.because(cause)),
+            (Verb::Delete(_), Some(_), _) if request.dry_run => Ok(current),
+            (Verb::Delete(propagation), Some(object), _) => Ok(self.delete(object, *propagation)),
+            _ => self.write(request, current),
+        }
+    }
+
+    fn write(&mut self, request: &Request, current: Option<Object>) -> Reply {
+        let (key, old) = (&request.target, current.as_ref().map(Object::whole));
+        let info = self.catalog.get(&key.kind);
+        let mut new = write::perform(&info, old.as_ref(), request)?.object;
+        write::check(&info, request, old.as_ref(), &new)?;
+        if old.as_ref() == Some(&new) {
+            return Ok(current);
+        }
+        if current.is_none() {
+            let namespace =
+                Kind::new("v1", "Namespace").in_cluster(&key.kind.cluster).key("", &key.namespace);
+            if self.objects.get(&namespace).is_some_and(Object::is_deleting) {
+                return Err(RefusalKind::Forbidden
+                    .because(format!("namespace {} is being terminated", key.namespace)));
+            }
+            new["metadata"]["uid"] = uid(key, self.revision).into();
+            new["metadata"]["creationTimestamp"] = self.timestamp();
+        }
+        if request.dry_run {
+            return Ok(Object::new(&key.kind.cluster, new).ok());
+        }
+        Ok(self.store(key, new))
+    }
+
+    pub(crate) fn delete(&mut self, object: &Object, propagation: Propagation) -> Option<Object> {
+        if object.is_deleting() {
+            return Some(object.clone());
+        }
+        let mut value = object.whole();
+        let added = match propagation {
+            Propagation::Background => None,
+            Propagation::Foreground => Some(crate::collector::FOREGROUND),
+            Propagation::Orphan => Some(crate::collector::ORPHAN),
+        };
+        let meta = &mut value["metadata"];
+        meta["finalizers"] = object.finalizers().chain(added).collect();
+        meta["deletionTimestamp"] = self.timestamp();
+        meta["deletionGracePeriodSeconds"] = 0.into();
+        if let Some(generation) = object.generation() {
+            meta["generation"] = generation.saturating_add(1).into();
+        }
+        self.store(object.key(), value)
+    }
+
+    /// Stores `value` as a new version, or removes it if nothing holds it back any more.
+    pub(crate) fn store(&mut self, key: &Key, mut value: Value) -> Option<Object> {
+        self.revision += 1;
+        value["metadata"]["resourceVersion"] = json!(self.revision.to_string());
+        let object = Object::new(&key.kind.cluster, value).ok()?;
+        let stays = !object.is_deleting() || object.finalizers().next().is_some();
+        let after = stays.then(|| object.clone());
+        let before = self.objects.set(key, after.clone());
+        if !stays {
+            self.deleted.insert(object.uid().into());
+        }
+        self.changes
+            .push((before, if stays { WatchEvent::Changed(object) } else { WatchEvent::Removed(object) }));
+        after
+    }
+}
+
+/// A uid that depends only on the input, and differs for a namesake made later.
+fn uid(key: &Key, revision: u64) -> String {
+    let hex = text::digest(format!("{} {key} {revision}", key.kind.group()));
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+}

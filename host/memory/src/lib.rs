@@ -1,0 +1,14 @@
+//! An API server and its workload controllers, in memory, and the driver that runs the engine on them.
+//!
+//! `docs/memory-cluster.md` says what it models and what it does not.
+
+mod cluster;
+mod collector;
+mod simulation;
+#[cfg(test)]
+mod tests;
+mod workloads;
+
+pub use cluster::Cluster;
+pub use simulation::{Ending, Happening, Simulation, start};
+pub use workloads::{Course, Workloads};
