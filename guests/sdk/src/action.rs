@@ -1,0 +1,213 @@
+//! The steps of a plan.
+
+use serde_json::{Value, json};
+
+use crate::export::wit::Source;
+use crate::{ActionId, Object, Ref};
+
+/// One step of a plan. The host does not send a write that would change nothing, and it guards
+/// each write so that it can neither resurrect an object nor land on a namesake.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Action {
+    /// The object that it is for.
+    pub target: Ref,
+    /// What it does.
+    pub operation: Operation,
+    /// Whether a write goes to the status subresource.
+    pub status: bool,
+    /// What must hold on the server, beside the host's own guards.
+    pub precondition: Precondition,
+    /// Whether it is tried even though an adjacent independent action failed.
+    pub independent: bool,
+    pub(crate) bindings: Vec<(Source, String)>,
+}
+
+/// What an action does.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Operation {
+    /// See [`Action::create`].
+    Create(Value),
+    /// See [`Action::apply`].
+    Apply {
+        /// The fields to own.
+        body: Value,
+        /// Whether to take them from other managers.
+        force: bool,
+    },
+    /// See [`Action::patch`].
+    Patch(Value),
+    /// See [`Action::json_patch`].
+    JsonPatch(Value),
+    /// See [`Action::delete`].
+    Delete(Propagation),
+    /// See [`Action::event`].
+    Event {
+        /// `Warning` rather than `Normal`.
+        warning: bool,
+        /// One UpperCamelCase word.
+        reason: String,
+        /// A sentence.
+        message: String,
+    },
+    /// See [`Action::assert`].
+    Assert,
+}
+
+/// What happens to the objects that a deleted one owns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Propagation {
+    /// They are deleted afterwards.
+    Background,
+    /// They are deleted first.
+    Foreground,
+    /// They stay.
+    Orphan,
+}
+
+/// What must hold on the server. If it does not, the plan stops and the module decides again.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Precondition {
+    /// The target has this uid.
+    pub uid: Option<String>,
+    /// The target has this resourceVersion.
+    pub resource_version: Option<String>,
+    /// The target does not exist.
+    pub absent: bool,
+}
+
+impl Action {
+    fn new(target: impl Into<Ref>, operation: Operation) -> Self {
+        let precondition = Precondition::default();
+        Self {
+            target: target.into(),
+            operation,
+            status: false,
+            precondition,
+            independent: false,
+            bindings: Vec::new(),
+        }
+    }
+
+    /// Creates an object that will never be applied, such as a Job. The body needs no name or kind.
+    pub fn create(target: impl Into<Ref>, body: Value) -> Self {
+        Self::new(target, Operation::Create(body))
+    }
+
+    /// Creates the object or brings the fields in `body` to their values, and removes the fields
+    /// that the module applied before and now leaves out.
+    pub fn apply(target: impl Into<Ref>, body: Value) -> Self {
+        Self::new(target, Operation::Apply { body, force: false })
+    }
+
+    /// Sends a JSON merge patch: maps merge, `null` removes, and a list is replaced whole.
+    pub fn patch(target: impl Into<Ref>, patch: Value) -> Self {
+        Self::new(target, Operation::Patch(patch))
+    }
+
+    /// Sends a JSON patch of `add`, `remove`, `replace` and `test` operations.
+    pub fn json_patch(target: impl Into<Ref>, operations: Value) -> Self {
+        Self::new(target, Operation::JsonPatch(operations))
+    }
+
+    /// Sets one annotation.
+    pub fn annotate(target: impl Into<Ref>, name: &str, value: &str) -> Self {
+        Self::patch(target, json!({"metadata": {"annotations": {name: value}}}))
+    }
+
+    /// Deletes the object, and afterwards what it owns.
+    pub fn delete(target: impl Into<Ref>) -> Self {
+        Self::delete_with(target, Propagation::Background)
+    }
+
+    /// Deletes the object, and treats what it owns as `propagation` says.
+    pub fn delete_with(target: impl Into<Ref>, propagation: Propagation) -> Self {
+        Self::new(target, Operation::Delete(propagation))
+    }
+
+    /// Adds a finalizer. Put it before the work that the finalizer will undo.
+    pub fn add_finalizer(object: &Object, name: &str) -> Self {
+        let missing = !object.finalizers().any(|held| held == name);
+        Self::set_finalizers(object, object.finalizers().chain(missing.then_some(name)).collect())
+    }
+
+    /// Removes a finalizer. Put it after the clean-up, so that it stays if that fails.
+    pub fn remove_finalizer(object: &Object, name: &str) -> Self {
+        Self::set_finalizers(object, object.finalizers().filter(|held| *held != name).collect())
+    }
+
+    /// The patch replaces the list, so it must fail if someone else has changed it.
+    fn set_finalizers(object: &Object, finalizers: Vec<&str>) -> Self {
+        Self::patch(object, json!({"metadata": {"finalizers": finalizers}})).if_unchanged(object)
+    }
+
+    /// Records an Event. It is dropped from a plan whose writes all change nothing.
+    pub fn event(about: impl Into<Ref>, reason: &str, message: impl Into<String>) -> Self {
+        Self::new(about, Operation::Event { warning: false, reason: reason.into(), message: message.into() })
+    }
+
+    /// Records an Event of type `Warning`.
+    pub fn warning(about: impl Into<Ref>, reason: &str, message: impl Into<String>) -> Self {
+        Self::new(about, Operation::Event { warning: true, reason: reason.into(), message: message.into() })
+    }
+
+    /// Checks on the server that the target is the object that was read, or is missing if it was
+    /// read as missing. Use it before acting on something that a stale cache could have made up.
+    pub fn assert(target: impl Into<Ref>) -> Self {
+        Self::new(target, Operation::Assert)
+    }
+
+    /// Sends an apply or a patch to the status subresource. The body still starts with `status`.
+    pub fn on_status(self) -> Self {
+        Self { status: true, ..self }
+    }
+
+    /// Lets an apply take fields from other managers.
+    pub fn force(mut self) -> Self {
+        if let Operation::Apply { force, .. } = &mut self.operation {
+            *force = true;
+        }
+        self
+    }
+
+    /// Fails if anything in the target has changed since it was read as `object`.
+    pub fn if_unchanged(self, object: &Object) -> Self {
+        let (uid, resource_version) = (Some(object.uid().into()), Some(object.resource_version().into()));
+        Self { precondition: Precondition { uid, resource_version, absent: false }, ..self }
+    }
+
+    /// Fails if the target exists.
+    pub fn if_absent(self) -> Self {
+        Self { precondition: Precondition { absent: true, ..Precondition::default() }, ..self }
+    }
+
+    /// Adjacent independent actions all get their try. A failure among them stops what follows them.
+    pub fn independent(self) -> Self {
+        Self { independent: true, ..self }
+    }
+
+    /// Has the host put the generation that results from an earlier action at `pointer` in the body.
+    pub fn bind_generation(mut self, of: ActionId, pointer: &str) -> Self {
+        self.bindings.push((Source::Generation(of.0), pointer.into()));
+        self
+    }
+
+    /// Has the host put the uid that results from an earlier action at `pointer` in the body.
+    pub fn bind_uid(mut self, of: ActionId, pointer: &str) -> Self {
+        self.bindings.push((Source::Uid(of.0), pointer.into()));
+        self
+    }
+
+    /// Its body, if it has one.
+    pub fn body(&self) -> Option<&Value> {
+        match &self.operation {
+            Operation::Create(body)
+            | Operation::Apply { body, .. }
+            | Operation::Patch(body)
+            | Operation::JsonPatch(body) => Some(body),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! What `reconcile` is given.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::export::Host;
+use crate::export::wit::Level;
+use crate::{Action, Kind, Object, Ref};
+
+/// One decision's input, and its window on the cluster.
+///
+/// Reads come from a snapshot that includes the module's own earlier writes. The host decides
+/// again whenever an answer changes, so a module declares no watches. A read outside the manifest
+/// ends the decision.
+pub struct Context {
+    pub(crate) module: String,
+    pub(crate) object: Object,
+    pub(crate) standing: Standing,
+    pub(crate) now: Timestamp,
+    pub(crate) failures: Vec<Failure>,
+    pub(crate) clusters: BTreeMap<String, Option<String>>,
+    pub(crate) host: Host,
+}
+
+/// Why an object is reconciled. Without the module's finalizer it is always `Active`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It is selected and not being deleted.
+    Active,
+    /// It is being deleted.
+    Deleting,
+    /// It no longer matches the selector.
+    Unselected,
+}
+
+/// An action of the previous plan that failed.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The object that it was for.
+    pub target: Ref,
+    /// The kind of failure.
+    pub cause: FailureCause,
+    /// The server's words.
+    pub message: String,
+    /// The generation of the reconciled object that the plan was made for.
+    pub generation: i64,
+}
+
+/// Why an action failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureCause {
+    /// A precondition no longer held. This decision has the fresh state.
+    Stale,
+    /// Another manager owns a field, and the apply was not forced.
+    Conflict,
+    /// The server refused it.
+    Refused,
+    /// The server gave no answer. The write may have happened.
+    Unavailable,
+}
+
+/// A set of objects of one kind.
+#[derive(Clone, Debug)]
+pub struct Query {
+    pub(crate) kind: Kind,
+    pub(crate) namespace: Option<String>,
+    pub(crate) selector: Option<String>,
+    pub(crate) owner_uid: Option<String>,
+}
+
+impl Query {
+    /// Every object of `kind` that the module may see.
+    pub fn all(kind: Kind) -> Self {
+        Self { kind, namespace: None, selector: None, owner_uid: None }
+    }
+
+    /// Only in this namespace.
+    pub fn in_namespace(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+
+    /// Only objects that match a label selector such as `app=web`.
+    pub fn matching(self, selector: &str) -> Self {
+        Self { selector: Some(selector.into()), ..self }
+    }
+
+    /// Only objects with an owner reference to `owner`. The host has an index for this.
+    pub fn owned_by(self, owner: &Object) -> Self {
+        Self { owner_uid: Some(owner.uid().into()), namespace: owner.namespace().map(String::from), ..self }
+    }
+}
+
+impl Context {
+    /// The object to decide about.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
+    /// The name that the module runs under.
+    pub fn module(&self) -> &str {
+        &self.module
+    }
+
+    /// Why the object is reconciled.
+    pub fn standing(&self) -> Standing {
+        self.standing
+    }
+
+    /// The time of this decision.
+    pub fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    /// The time as Kubernetes writes it, in whole seconds.
+    pub fn timestamp(&self) -> String {
+        format!("{:.0}", self.now)
+    }
+
+    /// The one namespace that the module may use in another cluster, if it is confined to one.
+    pub fn namespace_in(&self, cluster: &str) -> Option<&str> {
+        self.clusters.get(cluster)?.as_deref()
+    }
+
+    /// What failed in this object's previous plan.
+    pub fn failures(&self) -> &[Failure] {
+        &self.failures
+    }
+
+    /// The failures that a condition should report, as one message. A lost race is none, and
+    /// neither is the failure of a plan for an older spec.
+    pub fn refusal(&self) -> Option<String> {
+        let lasting = self
+            .failures
+            .iter()
+            .filter(|f| f.cause != FailureCause::Stale && f.generation == self.object.generation());
+        let messages: Vec<_> =
+            lasting.map(|failure| format!("{}: {}", failure.target, failure.message)).collect();
+        (!messages.is_empty()).then(|| messages.join("; "))
+    }
+
+    /// One object, if it exists.
+    pub fn get(&self, target: &Ref) -> Option<Object> {
+        self.host.get(target)
+    }
+
+    /// The matching objects, sorted by namespace and name.
+    pub fn list(&self, query: &Query) -> Vec<Object> {
+        self.host.list(query)
+    }
+
+    /// The JSON pointers of the fields that `action` would change, apart from what the server
+    /// defaults or respells. `""` stands for the whole object.
+    pub fn changes(&self, action: &Action) -> Vec<String> {
+        self.host.changes(action)
+    }
+
+    /// Logs something routine, such as waiting.
+    pub fn debug(&self, message: &str) {
+        self.host.log(Level::Debug, message);
+    }
+
+    /// Logs a change.
+    pub fn info(&self, message: &str) {
+        self.host.log(Level::Info, message);
+    }
+
+    /// Logs something that a person may have to look at.
+    pub fn warn(&self, message: &str) {
+        self.host.log(Level::Warn, message);
+    }
+
+    /// Logs something that a person has to look at.
+    pub fn error(&self, message: &str) {
+        self.host.log(Level::Error, message);
+    }
+}

@@ -1,0 +1,97 @@
+//! What [`export!`](crate::export!) expands to. Nothing here is for authors to call.
+
+mod convert;
+#[cfg(target_family = "wasm")]
+mod imports;
+
+#[cfg(target_family = "wasm")]
+pub(crate) use imports::Host;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+#[cfg(not(target_family = "wasm"))]
+pub(crate) use crate::fake::Host;
+use crate::{Context, Error, Manifest, Plan, Result};
+
+/// The generated interface. The linker drops the imports that a module never calls, so a module that
+/// does not probe is in the `pure` world.
+#[allow(unsafe_code, missing_docs, clippy::all)]
+pub mod bindings {
+    wit_bindgen::generate!({
+        path: "wit",
+        world: "live",
+        pub_export_macro: true,
+        export_macro_name: "export_guest",
+        default_bindings_module: "trimtab_sdk::export::bindings",
+    });
+}
+pub use bindings::exports::trimtab::reconcile::guest::Guest;
+pub use bindings::trimtab::reconcile::types as wit;
+
+/// Makes a module of two functions:
+///
+/// - `describe: fn(&Config) -> Result<Manifest>`, which also refuses a config that makes no sense;
+/// - `reconcile: fn(&Context, &Config) -> Result<Plan>`.
+///
+/// `Config` implements `Deserialize` and `JsonSchema`. The module's name, version and description
+/// are those of the crate, which must be a `cdylib`.
+#[macro_export]
+macro_rules! export {
+    ($describe:expr, $reconcile:expr $(,)?) => {
+        #[doc(hidden)]
+        pub struct TrimtabModule;
+
+        impl $crate::export::Guest for TrimtabModule {
+            fn info() -> $crate::export::wit::ModuleInfo {
+                let about =
+                    [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
+                $crate::export::info(about, $describe)
+            }
+
+            fn describe(config: String) -> ::std::result::Result<$crate::export::wit::Manifest, String> {
+                $crate::export::describe(&config, $describe)
+            }
+
+            fn reconcile(
+                request: $crate::export::wit::Request,
+            ) -> ::std::result::Result<$crate::export::wit::Plan, $crate::export::wit::Error> {
+                $crate::export::reconcile(request, $reconcile)
+            }
+        }
+
+        #[cfg(target_family = "wasm")]
+        #[allow(unsafe_code)]
+const _: () = {
+            $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
+        };
+    };
+}
+
+pub(crate) fn config<C: DeserializeOwned>(json: &str) -> Result<C> {
+    Ok(serde_json::from_str(json)?)
+}
+
+pub fn info<C: JsonSchema>(about: [&str; 3], _: fn(&C) -> Result<Manifest>) -> wit::ModuleInfo {
+    let [name, version, description] = about.map(String::from);
+    wit::ModuleInfo {
+        name,
+        version,
+        description,
+        config_schema: schemars::schema_for!(C).as_value().to_string(),
+    }
+}
+
+pub fn describe<C: DeserializeOwned>(
+    json: &str,
+    describe: fn(&C) -> Result<Manifest>,
+) -> Result<wit::Manifest, String> {
+    config(json).and_then(|config| describe(&config)).map(convert::manifest).map_err(|error| error.message)
+}
+
+pub fn reconcile<C: DeserializeOwned>(
+    request: wit::Request,
+    reconcile: fn(&Context, &C) -> Result<Plan>,
+) -> Result<wit::Plan, wit::Error> {
+    let plan = config(&request.config).and_then(|config| reconcile(&convert::context(request)?, &config));
+    plan.map(convert::plan).map_err(|Error { message, retry }| wit::Error { message, retry })
+}

@@ -1,0 +1,139 @@
+//! What a [`Context`] reads from outside the sandbox: a snapshot of the fake cluster, behind the manifest.
+
+use std::rc::Rc;
+
+use super::Store;
+use crate::Operation;
+use crate::export::wit::{Level, Verbs};
+use crate::prelude::*;
+
+#[derive(Clone, Default)]
+pub(crate) struct Host {
+    pub(super) store: Rc<Store>,
+    pub(super) manifest: Rc<Manifest>,
+}
+
+fn covers(access: &Access, target: &Ref) -> bool {
+    access.kind == target.kind
+        && (access.names.is_empty() || access.names.contains(&target.name))
+        && target
+            .namespace
+            .as_ref()
+            .is_none_or(|namespace| access.namespaces.is_empty() || access.namespaces.contains(namespace))
+}
+
+fn matches(selector: Option<&String>, object: &Object) -> bool {
+    let Some(selector) = selector else { return true };
+    let mut in_set = false;
+    let terms = selector.split(|c| {
+        in_set = c == '(' || (in_set && c != ')');
+        c == ',' && !in_set
+    });
+    terms.map(str::trim).filter(|term| !term.is_empty()).all(|term| {
+        let negated = term.contains('!') || term.contains(" notin");
+        let words: Vec<_> = term
+            .split(|c: char| c.is_whitespace() || "!=(),".contains(c))
+            .filter(|word| !word.is_empty())
+            .collect();
+        let value = words.first().and_then(|key| object.label(key));
+        negated
+            != value.is_some_and(|value| match (term.contains('('), term.contains('=')) {
+                (true, _) => words[2..].contains(&value),
+                (false, true) => words.get(1).copied().unwrap_or_default() == value,
+                (false, false) => true,
+            })
+    })
+}
+
+impl Host {
+    fn entries(&self) -> impl Iterator<Item = &Access> {
+        self.manifest.reconciles.iter().chain(&self.manifest.access)
+    }
+
+    fn holds(&self, object: &Object) -> bool {
+        object.finalizers().any(|name| Some(name) == self.manifest.finalizer.as_deref())
+    }
+
+    fn sees(&self, object: &Object) -> bool {
+        self.entries().any(|access| {
+            covers(access, &object.into())
+                && (matches(access.selector.as_ref(), object) || self.holds(object))
+        })
+    }
+
+    /// Why the host would call the module for `object`, if it would.
+    pub(super) fn standing(&self, object: &Object) -> Option<Standing> {
+        let entries: Vec<_> =
+            self.manifest.reconciles.iter().filter(|access| covers(access, &object.into())).collect();
+        match (object.is_deleting(), entries.iter().any(|access| matches(access.selector.as_ref(), object))) {
+            (false, true) => Some(Standing::Active),
+            _ if entries.is_empty() || !self.holds(object) => None,
+            (true, _) => Some(Standing::Deleting),
+            (false, false) => Some(Standing::Unselected),
+        }
+    }
+
+    pub(super) fn check(&self, action: &Action) {
+        let verb = match action.operation {
+            Operation::Event { .. } | Operation::Assert => Verbs::READ,
+            _ if action.status => Verbs::STATUS,
+            Operation::Create(_) => Verbs::CREATE,
+            Operation::Apply { .. } => Verbs::APPLY,
+            Operation::Patch(_) | Operation::JsonPatch(_) => Verbs::PATCH,
+            Operation::Delete(_) => Verbs::DELETE,
+        };
+        let allowed =
+            self.entries().any(|access| covers(access, &action.target) && access.verbs.contains(verb));
+        assert!(allowed, "{verb:?} on {} is outside the module's manifest", action.target);
+    }
+
+    pub fn get(&self, target: &Ref) -> Option<Object> {
+        self.check(&Action::assert(target));
+        self.store.objects.get(target).filter(|object| self.sees(object)).cloned()
+    }
+
+    pub fn list(&self, query: &Query) -> Vec<Object> {
+        assert!(
+            self.entries().any(|access| access.kind == query.kind),
+            "{} is outside the module's manifest",
+            query.kind.kind
+        );
+        let wanted = |object: &&Object| {
+            object.kind() == query.kind
+                && query
+                    .namespace
+                    .as_deref()
+                    .zip(object.namespace())
+                    .is_none_or(|(wanted, actual)| wanted == actual)
+                && query
+                    .owner_uid
+                    .as_deref()
+                    .is_none_or(|uid| object.owners().any(|owner| owner["uid"] == uid))
+                && matches(query.selector.as_ref(), object)
+                && self.sees(object)
+        };
+        self.store.objects.values().filter(wanted).cloned().collect()
+    }
+
+    pub fn changes(&self, action: &Action) -> Vec<String> {
+        self.check(action);
+        match (self.get(&action.target), action.body().map(|body| self.store.result(action, body))) {
+            (Some(old), Some(Ok(new))) => {
+                json_patch::diff(&old, &new).iter().map(|change| change.path().to_string()).collect()
+            }
+            (_, Some(_)) => vec![String::new()],
+            (old, None) => {
+                let deletes = matches!(action.operation, Operation::Delete(_))
+                    && old.is_some_and(|old| !old.is_deleting());
+                Vec::from_iter(deletes.then(String::new))
+            }
+        }
+    }
+
+    pub fn log(&self, level: Level, message: &str) {
+        // Only a test has a manifest. A benchmark has none, and should not measure printing.
+        if !self.manifest.reconciles.is_empty() {
+            println!("{level:?}: {message}");
+        }
+    }
+}

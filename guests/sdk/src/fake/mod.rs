@@ -1,0 +1,183 @@
+//! A small cluster for unit tests, which needs neither wasmtime nor a server.
+//!
+//! It has uids, resourceVersions, generations, the status subresource, finalizers, preconditions,
+//! bindings and the manifest's allow-list. It has no schemas and no controllers: lists are replaced
+//! whole, nothing is defaulted, and a test sets a workload's status itself. `trimtab simulate` has those.
+
+mod execute;
+mod host;
+mod store;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+pub(crate) use host::Host;
+use jiff::Timestamp;
+use serde::de::DeserializeOwned;
+use store::Store;
+
+use crate::prelude::*;
+use crate::{Failure, export};
+
+/// How many passes over the objects [`Fake::settle`] makes before it gives up.
+const MAX_PASSES: usize = 200;
+/// How often in a row it tries an object whose plan is refused.
+const TRIES: usize = 3;
+
+type Reconcile = Rc<dyn Fn(&Context) -> Result<Plan>>;
+
+/// A module and a cluster. Misuse, such as a read outside the manifest, panics.
+///
+/// A clone is a snapshot: decide on it and execute on the original to test a stale read.
+#[derive(Clone)]
+pub struct Fake {
+    store: Rc<Store>,
+    manifest: Rc<Manifest>,
+    reconcile: Reconcile,
+    now: Timestamp,
+    clusters: BTreeMap<String, Option<String>>,
+    failures: BTreeMap<Ref, Vec<Failure>>,
+    refusals: BTreeMap<String, String>,
+    events: Vec<String>,
+}
+
+/// A plan, with the state that it was made from.
+#[derive(Clone)]
+pub struct Decision {
+    /// What the module returned.
+    pub plan: Plan,
+    object: Object,
+    read: Host,
+}
+
+impl Fake {
+    /// An empty cluster, and the module under `config`.
+    pub fn new<C: DeserializeOwned + 'static>(
+        describe: fn(&C) -> Result<Manifest>,
+        reconcile: fn(&Context, &C) -> Result<Plan>,
+        config: Value,
+    ) -> Self {
+        let config: C = export::config(&config.to_string()).expect("the config fits its type");
+        Self {
+            store: Rc::default(),
+            manifest: Rc::new(describe(&config).expect("the module accepts the config")),
+            reconcile: Rc::new(move |cx| reconcile(cx, &config)),
+            now: Timestamp::constant(1_767_225_600, 0),
+            clusters: BTreeMap::new(),
+            failures: BTreeMap::new(),
+            refusals: BTreeMap::new(),
+            events: Vec::new(),
+        }
+    }
+
+    /// Takes the module and config of `other`, and forgets what a restarted host would.
+    pub fn swap(&mut self, other: Self) {
+        (self.manifest, self.reconcile, self.failures) = (other.manifest, other.reconcile, BTreeMap::new());
+    }
+
+    /// Names another cluster, and the namespace that the module is confined to there.
+    pub fn add_cluster(&mut self, name: &str, namespace: Option<&str>) {
+        self.clusters.insert(name.into(), namespace.map(String::from));
+    }
+
+    /// Stores an object as it is given, status included. It gets a new uid and generation 1 if it has none.
+    pub fn put(&mut self, object: Value) -> Ref {
+        self.put_in(None, object)
+    }
+
+    /// As [`Self::put`], in another cluster.
+    pub fn put_in(&mut self, cluster: Option<&str>, object: Value) -> Ref {
+        let target = Ref::from(&Object::new(object.clone(), cluster));
+        Rc::make_mut(&mut self.store).load(&target, object);
+        target
+    }
+
+    /// Changes an object, status included, as someone else would by a merge patch.
+    pub fn patch(&mut self, target: &Ref, patch: Value) {
+        let mut value = (*self.object(target)).clone();
+        json_patch::merge(&mut value, &patch);
+        Rc::make_mut(&mut self.store).update(target, value);
+    }
+
+    /// Deletes an object and what it owns, or marks it as deleting if it has finalizers.
+    pub fn delete(&mut self, target: &Ref) {
+        Rc::make_mut(&mut self.store).delete(target);
+    }
+
+    /// Refuses every write to `kind` with `message`, or with none, takes them again.
+    pub fn refuse(&mut self, kind: &str, message: Option<&str>) {
+        self.refusals.remove(kind);
+        self.refusals.extend(message.map(|message| (kind.into(), message.into())));
+    }
+
+    /// Moves the clock on. It starts at 2026-01-01T00:00:00Z.
+    pub fn advance(&mut self, by: Duration) {
+        self.now += by;
+    }
+
+    /// An object, if it exists.
+    pub fn get(&self, target: &Ref) -> Option<Object> {
+        self.store.objects.get(target).cloned()
+    }
+
+    /// An object that must exist.
+    pub fn object(&self, target: &Ref) -> Object {
+        self.get(target).unwrap_or_else(|| panic!("{target} does not exist"))
+    }
+
+    /// Every object whose kind has this name.
+    pub fn all(&self, kind: &str) -> Vec<Object> {
+        self.store.objects.values().filter(|object| object["kind"] == kind).cloned().collect()
+    }
+
+    /// The Events so far, each as `Reason: message`.
+    pub fn events(&self) -> &[String] {
+        &self.events
+    }
+
+    /// Calls the module for one object, and writes nothing.
+    pub fn decide(&self, target: &Ref) -> Result<Decision> {
+        let (object, read) = (self.object(target), self.host());
+        let standing = read.standing(&object).unwrap_or(if object.is_deleting() {
+            Standing::Deleting
+        } else {
+            Standing::Unselected
+        });
+        let failures = self.failures.get(target).cloned().unwrap_or_default();
+        let (module, clusters) = ("test".into(), self.clusters.clone());
+        let cx = Context { module, object, standing, now: self.now, failures, clusters, host: read };
+        Ok(Decision { plan: (self.reconcile)(&cx)?, object: cx.object, read: cx.host })
+    }
+
+    /// The reason that the module gives for one object now.
+    pub fn reason(&self, target: &Ref) -> String {
+        self.decide(target).expect("the module decides").plan.reason
+    }
+
+    /// Reconciles until nothing changes, and gives the writes, such as `patch status of Widget a`.
+    pub fn settle(&mut self) -> Vec<String> {
+        let (mut writes, mut idle) = (Vec::new(), 0);
+        for _ in 0..MAX_PASSES {
+            let before = writes.len();
+            for target in Vec::from_iter(self.store.objects.keys().cloned()) {
+                if self.get(&target).is_some_and(|object| self.host().standing(&object).is_some()) {
+                    let decision = self.decide(&target).unwrap_or_else(|error| panic!("{target}: {error}"));
+                    writes.extend(self.execute(&decision));
+                }
+            }
+            idle = if writes.len() == before { idle + 1 } else { 0 };
+            if idle >= if self.failures.values().all(Vec::is_empty) { 1 } else { TRIES } {
+                return writes;
+            }
+        }
+        panic!(
+            "the module does not settle; its last writes were {:?}",
+            &writes[writes.len().saturating_sub(5)..]
+        );
+    }
+
+    fn host(&self) -> Host {
+        Host { store: self.store.clone(), manifest: self.manifest.clone() }
+    }
+}

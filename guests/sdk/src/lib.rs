@@ -1,0 +1,62 @@
+//! Write a Trimtab module as two plain functions and one export line.
+//!
+//! `describe` says what the module touches, and `reconcile` turns one object into a [`Plan`]. Neither
+//! does I/O, so both run natively against the [`fake`] cluster.
+//!
+//! ```
+//! use trimtab_sdk::prelude::*;
+//!
+//! fn describe(_: &NoConfig) -> Result<Manifest> {
+//!     Ok(Manifest::new().reconciles(Access::to(Kind::new("v1", "ConfigMap")).patch()))
+//! }
+//!
+//! fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
+//!     let label = json!({"metadata": {"labels": {"seen": "yes"}}});
+//!     Ok(Plan::new("every ConfigMap is labelled").with(Action::patch(cx.object(), label)))
+//! }
+//!
+//! trimtab_sdk::export!(describe, reconcile);
+//!
+//! # fn main() {
+//! let mut cluster = trimtab_sdk::fake::Fake::new(describe, reconcile, json!({}));
+//! let map = cluster.put(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}));
+//! cluster.settle();
+//! assert_eq!(cluster.object(&map).label("seen"), Some("yes"));
+//! # }
+//! ```
+
+mod action;
+mod context;
+mod error;
+#[doc(hidden)]
+pub mod export;
+#[cfg(not(target_family = "wasm"))]
+pub mod fake;
+mod manifest;
+pub mod names;
+mod object;
+pub mod path;
+pub mod patterns;
+mod plan;
+pub mod rollout;
+mod status;
+pub mod template;
+
+pub use action::{Action, Operation, Precondition, Propagation};
+pub use context::{Context, Failure, FailureCause, Query, Standing};
+pub use error::{Error, Result};
+pub use manifest::{Access, Manifest, NoConfig};
+pub use object::{Kind, Object, Ref};
+pub use plan::{ActionId, Plan};
+pub use status::{Condition, Status};
+pub use {jiff, schemars, serde, serde_json};
+
+/// What most modules use.
+pub mod prelude {
+    pub use serde_json::{Value, json};
+
+    pub use crate::{
+        Access, Action, Condition, Context, Error, Kind, Manifest, NoConfig, Object, Plan, Query, Ref,
+        Result, Standing, Status,
+    };
+}

@@ -1,0 +1,119 @@
+//! What `describe` returns.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::export::wit::Verbs;
+use crate::{Kind, Ref};
+
+/// The config of a module that has none.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NoConfig {}
+
+/// Everything that a module touches. The host watches these kinds and refuses anything else.
+#[derive(Clone, Debug, Default)]
+pub struct Manifest {
+    pub(crate) reconciles: Vec<Access>,
+    pub(crate) access: Vec<Access>,
+    pub(crate) resync: Option<Duration>,
+    pub(crate) finalizer: Option<String>,
+}
+
+impl Manifest {
+    /// A manifest that touches nothing yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Has `reconcile` called for each of these objects.
+    pub fn reconciles(mut self, access: Access) -> Self {
+        self.reconciles.push(access);
+        self
+    }
+
+    /// Adds other objects that the module reads or writes.
+    pub fn uses(mut self, access: impl IntoIterator<Item = Access>) -> Self {
+        self.access.extend(access);
+        self
+    }
+
+    /// Decides again this long after each decision, even if nothing changed.
+    pub fn resync(self, period: Duration) -> Self {
+        Self { resync: Some(period), ..self }
+    }
+
+    /// Keeps reconciling objects that carry this finalizer while they are being deleted or have left
+    /// the selector. See [`crate::Action::add_finalizer`], which needs [`Access::patch`].
+    pub fn finalizer(self, name: &str) -> Self {
+        Self { finalizer: Some(name.into()), ..self }
+    }
+}
+
+/// Some objects, which the module may read, and the writes that it may make to them.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub(crate) kind: Kind,
+    pub(crate) namespaces: Vec<String>,
+    pub(crate) names: Vec<String>,
+    pub(crate) selector: Option<String>,
+    pub(crate) verbs: Verbs,
+}
+
+impl Access {
+    /// Reading every object of `kind`.
+    pub fn to(kind: Kind) -> Self {
+        Self { kind, namespaces: Vec::new(), names: Vec::new(), selector: None, verbs: Verbs::READ }
+    }
+
+    /// Reading one object.
+    pub fn to_one(target: &Ref) -> Self {
+        Self {
+            namespaces: Vec::from_iter(target.namespace.clone()),
+            names: vec![target.name.clone()],
+            ..Self::to(target.kind.clone())
+        }
+    }
+
+    /// Only in this namespace, and in others added likewise.
+    pub fn in_namespace(mut self, namespace: &str) -> Self {
+        self.namespaces.push(namespace.into());
+        self
+    }
+
+    /// Only objects that match a label selector such as `app=web`.
+    pub fn matching(self, selector: &str) -> Self {
+        Self { selector: Some(selector.into()), ..self }
+    }
+
+    fn allow(self, verb: Verbs) -> Self {
+        Self { verbs: self.verbs | verb, ..self }
+    }
+
+    /// Also creating them.
+    pub fn create(self) -> Self {
+        self.allow(Verbs::CREATE)
+    }
+
+    /// Also applying them.
+    pub fn apply(self) -> Self {
+        self.allow(Verbs::APPLY)
+    }
+
+    /// Also patching them.
+    pub fn patch(self) -> Self {
+        self.allow(Verbs::PATCH)
+    }
+
+    /// Also deleting them.
+    pub fn delete(self) -> Self {
+        self.allow(Verbs::DELETE)
+    }
+
+    /// Also writing their status.
+    pub fn status(self) -> Self {
+        self.allow(Verbs::STATUS)
+    }
+}

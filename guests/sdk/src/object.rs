@@ -1,0 +1,199 @@
+//! Kinds, references and objects.
+
+use std::fmt;
+use std::ops::Deref;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Error, Result};
+
+/// A kind of object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Kind {
+    /// Such as `apps/v1`.
+    pub api_version: String,
+    /// Such as `Deployment`.
+    pub kind: String,
+    /// A cluster that the ReconcileModule names. The default is the host's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+}
+
+impl Kind {
+    /// A kind in the host's own cluster.
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { api_version: api_version.into(), kind: kind.into(), cluster: None }
+    }
+
+    /// The kind that a manifest or template names.
+    pub fn of(manifest: &Value) -> Option<Self> {
+        Some(Self::new(manifest["apiVersion"].as_str()?, manifest["kind"].as_str()?))
+    }
+
+    /// The same kind in `cluster`.
+    pub fn in_cluster(self, cluster: Option<&str>) -> Self {
+        Self { cluster: cluster.map(String::from), ..self }
+    }
+
+    /// The API group, which is empty for the core kinds.
+    pub fn group(&self) -> &str {
+        self.api_version.split_once('/').map_or("", |(group, _)| group)
+    }
+
+    /// One object of this kind.
+    pub fn named(&self, namespace: Option<&str>, name: &str) -> Ref {
+        Ref { kind: self.clone(), namespace: namespace.map(String::from), name: name.into() }
+    }
+}
+
+/// Names one object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Ref {
+    /// Its kind and cluster.
+    pub kind: Kind,
+    /// None for a cluster-scoped object.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+}
+
+impl fmt::Display for Ref {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind.kind, self.name)
+    }
+}
+
+impl From<&Ref> for Ref {
+    fn from(target: &Ref) -> Self {
+        target.clone()
+    }
+}
+
+impl From<&Object> for Ref {
+    fn from(object: &Object) -> Self {
+        object.kind().named(object.namespace(), object.name())
+    }
+}
+
+/// An object that was read. It dereferences to its JSON, so `object["spec"]["replicas"]` works.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    value: Value,
+    cluster: Option<String>,
+}
+
+impl Deref for Object {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        &self.value
+    }
+}
+
+impl Object {
+    /// Takes `value` as an object of `cluster`.
+    pub fn new(value: Value, cluster: Option<&str>) -> Self {
+        Self { value, cluster: cluster.map(String::from) }
+    }
+
+    /// The object as a type of your own.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_path_to_error::deserialize(&self.value)
+            .map_err(|error| Error::new(format!("{}: {error}", Ref::from(self))))
+    }
+
+    fn meta(&self, name: &str) -> &Value {
+        &self.value["metadata"][name]
+    }
+
+    /// Its kind and cluster.
+    pub fn kind(&self) -> Kind {
+        Kind::of(&self.value).unwrap_or_else(|| Kind::new("", "")).in_cluster(self.cluster.as_deref())
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        self.meta("name").as_str().unwrap_or_default()
+    }
+
+    /// Its namespace.
+    pub fn namespace(&self) -> Option<&str> {
+        self.meta("namespace").as_str()
+    }
+
+    /// Its uid.
+    pub fn uid(&self) -> &str {
+        self.meta("uid").as_str().unwrap_or_default()
+    }
+
+    /// Its resourceVersion.
+    pub fn resource_version(&self) -> &str {
+        self.meta("resourceVersion").as_str().unwrap_or_default()
+    }
+
+    /// Its generation, or 0 if its kind has none.
+    pub fn generation(&self) -> i64 {
+        self.meta("generation").as_i64().unwrap_or(0)
+    }
+
+    /// `status.observedGeneration`.
+    pub fn observed_generation(&self) -> Option<i64> {
+        self.value["status"]["observedGeneration"].as_i64()
+    }
+
+    /// Whether it has a deletion timestamp.
+    pub fn is_deleting(&self) -> bool {
+        !self.meta("deletionTimestamp").is_null()
+    }
+
+    /// The value of one label.
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.meta("labels")[name].as_str()
+    }
+
+    /// The value of one annotation.
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        self.meta("annotations")[name].as_str()
+    }
+
+    /// Its finalizers.
+    pub fn finalizers(&self) -> impl Iterator<Item = &str> {
+        self.meta("finalizers").as_array().into_iter().flatten().filter_map(Value::as_str)
+    }
+
+    /// The entry of `status.conditions` with this type.
+    pub fn condition(&self, kind: &str) -> Option<&Value> {
+        self.value["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)
+    }
+
+    /// Whether the condition with this type is `True`.
+    pub fn is(&self, condition: &str) -> bool {
+        self.condition(condition).is_some_and(|condition| condition["status"] == "True")
+    }
+
+    /// Its owner references.
+    pub fn owners(&self) -> impl Iterator<Item = &Value> {
+        self.meta("ownerReferences").as_array().into_iter().flatten()
+    }
+
+    /// The owner reference of its controller.
+    pub fn controller(&self) -> Option<&Value> {
+        self.owners().find(|owner| owner["controller"] == true)
+    }
+
+    /// Whether `owner` controls it. A namesake of its controller does not.
+    pub fn is_controlled_by(&self, owner: &Object) -> bool {
+        self.controller().is_some_and(|controller| controller["uid"] == owner.uid())
+    }
+
+    /// The owner reference that makes this object a child's controller.
+    ///
+    /// It does not set `blockOwnerDeletion`, for which some clusters demand a further permission.
+    pub fn controller_reference(&self) -> Value {
+        json!({"apiVersion": self["apiVersion"], "kind": self["kind"], "name": self.name(), "uid": self.uid(), "controller": true})
+    }
+}

@@ -1,0 +1,130 @@
+//! The record of a run in the owner's status: what was pinned, and how far each lane has come.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Map;
+
+use super::Config;
+use crate::prelude::*;
+use crate::{path, template};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Run {
+    version: u32,
+    /// The owner that it was started for.
+    pub uid: String,
+    name: String,
+    pub image: String,
+    /// The Job template, and the values of its references to the owner.
+    pub job: Value,
+    #[serde(default)]
+    pub inputs: Map<String, Value>,
+    pub lanes: Vec<Lane>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Lane {
+    pub name: String,
+    pub steps: Vec<String>,
+    /// How many steps have succeeded.
+    pub done: usize,
+    /// The one Job that may run the next step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_uid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ended: Option<Ended>,
+}
+
+/// Why a lane stopped before its last step had succeeded.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Ended {
+    pub reason: String,
+    pub message: String,
+}
+
+impl Run {
+    /// The run in the status, unless that came along with a copy under another name.
+    pub fn read(owner: &Object, config: &Config) -> Result<Option<Self>> {
+        let Some(value) = owner["status"].get(&config.run_field).filter(|value| !value.is_null()) else {
+            return Ok(None);
+        };
+        let run = Self::deserialize(value).ok().filter(|run| run.version == VERSION);
+        let run = run.ok_or_else(|| {
+            Error::new(format!("status.{} cannot be read, so nothing is started", config.run_field))
+        })?;
+        Ok((run.name == owner.name()).then_some(run))
+    }
+
+    /// A new run, or the condition that says why it cannot start yet.
+    pub fn pin(cx: &Context, config: &Config) -> Result<Self, Condition> {
+        let owner = cx.object();
+        let invalid = |message: String| config.unready("InvalidSpec", message);
+        let shared =
+            config.steps.as_ref().map(|at| list(owner, at)).transpose().map_err(invalid)?.unwrap_or_default();
+        let mut lanes: Vec<Lane> = Vec::new();
+        for name in list(owner, &config.lanes).map_err(invalid)? {
+            if lanes.iter().any(|lane| lane.name == name) {
+                return Err(invalid(format!("{} names {name} twice", config.lanes)));
+            }
+            let mut steps = shared.clone();
+            if let Some(resource) = &config.lane_resource {
+                let target =
+                    config.kind(&resource.api_version, &resource.kind).named(owner.namespace(), &name);
+                let object = cx
+                    .get(&target)
+                    .ok_or_else(|| config.unready("Waiting", format!("waiting for {target} to exist")))?;
+                if steps.is_empty() {
+                    steps = list(&object, &resource.steps)
+                        .map_err(|cause| invalid(format!("{target}: {cause}")))?;
+                }
+            }
+            // The flag cannot be taken back, so it is never set for work that may only be missing.
+            if steps.is_empty() {
+                return Err(invalid(format!("{name} has no steps")));
+            }
+            lanes.push(Lane { name, steps, done: 0, job_uid: None, ended: None });
+        }
+        if lanes.is_empty() {
+            return Err(invalid(format!("{} is empty", config.lanes)));
+        }
+        let references = template::references(&config.job).unwrap_or_default().into_iter();
+        let inputs =
+            references.filter_map(|at| Some((at.to_owned(), path::get(owner, at)?.clone()))).collect();
+        let (uid, name) = (owner.uid().into(), owner.name().into());
+        Ok(Self {
+            version: VERSION,
+            uid,
+            name,
+            image: config.image.clone(),
+            job: config.job.clone(),
+            inputs,
+            lanes,
+        })
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.lanes.iter().all(|lane| lane.done >= lane.steps.len())
+    }
+
+    /// The reason of the first lane that ended early, and the messages of all such lanes.
+    pub fn ended(&self) -> Option<(&str, String)> {
+        let ended: Vec<_> = self.lanes.iter().filter_map(|lane| lane.ended.as_ref()).collect();
+        let messages = Vec::from_iter(ended.iter().map(|ended| ended.message.as_str())).join("; ");
+        Some((&ended.first()?.reason, format!("{messages}; create a new object to try again")))
+    }
+
+    pub fn summary(&self) -> String {
+        let sum = |part: fn(&Lane) -> usize| self.lanes.iter().map(part).sum::<usize>();
+        format!("{} of {} steps have succeeded", sum(|lane| lane.done), sum(|lane| lane.steps.len()))
+    }
+}
+
+/// The list of names at a path. A missing one is empty.
+fn list(object: &Object, at: &str) -> Result<Vec<String>, String> {
+    let names = path::get(object, at).map_or(Ok(Vec::new()), Vec::<String>::deserialize).ok();
+    names
+        .filter(|names| !names.contains(&String::new()))
+        .ok_or_else(|| format!("{at} must be a list of names"))
+}

@@ -1,0 +1,101 @@
+//! What the owner's annotations remember: the last applied spec, and the kinds of its children.
+//!
+//! The spec only explains a change. Whether there is one is the generation's to say.
+
+use std::collections::BTreeSet;
+
+use serde_json::Map;
+
+use super::{Config, some_of};
+use crate::names;
+use crate::prelude::*;
+
+/// An object's annotations may have 256 KiB in all, and kubectl keeps a copy of the spec there too.
+const MAX_SPEC_BYTES: usize = 64 << 10;
+const MAX_ANNOTATION_BYTES: usize = 248 << 10;
+const KINDS: &str = "trimtab.dev/child-kinds";
+
+/// The annotation that stands in for a spec that is too large: a digest of each top-level field.
+fn digests_annotation(config: &Config) -> String {
+    format!("{}-digests", config.spec_annotation)
+}
+
+fn digests(spec: &Value) -> Value {
+    spec.as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name.clone(), names::digest(&value.to_string(), 16)))
+        .collect()
+}
+
+/// The reason for applying a new generation.
+pub(super) fn describe_change(owner: &Object, config: &Config) -> String {
+    let stored = |name: &str| owner.annotation(name)?.parse::<Value>().ok();
+    let mut fields = Vec::new();
+    match (owner.observed_generation(), stored(&config.spec_annotation), stored(&digests_annotation(config)))
+    {
+        (_, Some(old), _) => differences("spec", &old, &owner["spec"], &mut fields),
+        (_, None, Some(old)) => differences("spec", &old, &digests(&owner["spec"]), &mut fields),
+        (None, ..) => return format!("new spec (generation {})", owner.generation()),
+        (Some(_), ..) => {}
+    }
+    let detail = if fields.is_empty() { String::new() } else { format!(": {}", some_of(&fields)) };
+    format!("spec changed (generation {}){detail}", owner.generation())
+}
+
+fn differences(at: &str, old: &Value, new: &Value, out: &mut Vec<String>) {
+    match (old.as_object(), new.as_object()) {
+        (Some(before), Some(after)) => {
+            for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
+                differences(&format!("{at}.{name}"), &old[name], &new[name], out);
+            }
+        }
+        _ if old != new => out.push(at.into()),
+        _ => {}
+    }
+}
+
+fn kind_name(kind: &Kind) -> String {
+    format!("{}.{}", kind.kind, kind.group()).trim_end_matches('.').into()
+}
+
+/// Kinds that the owner had children of, and that the config no longer lets the module see.
+pub(super) fn stranded_kinds(owner: &Object, config: &Config) -> Vec<String> {
+    let visible: Vec<_> = config.kinds().iter().map(kind_name).collect();
+    let recorded = owner.annotation(KINDS).unwrap_or_default().split(',');
+    recorded
+        .filter(|kind| !kind.is_empty() && !visible.iter().any(|known| known == kind))
+        .map(String::from)
+        .collect()
+}
+
+/// The write that brings the annotations up to date, once the children are.
+pub(super) fn update(owner: &Object, config: &Config, new_spec: bool, busy: bool) -> Option<Action> {
+    let mut wanted = Vec::new();
+    // If another writer has removed the annotation, that is a change of metadata alone.
+    if busy || owner.annotation(KINDS).is_some() {
+        let present =
+            config.children.iter().filter_map(|child| Kind::of(&child.template)).map(|kind| kind_name(&kind));
+        let kinds: BTreeSet<_> = present.chain(stranded_kinds(owner, config)).collect();
+        wanted.push((KINDS.to_owned(), Some(Vec::from_iter(kinds).join(","))));
+    }
+    if new_spec {
+        let own = [config.spec_annotation.clone(), digests_annotation(config)];
+        let others = owner["metadata"]["annotations"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !own.contains(name));
+        let used: usize = others.map(|(name, value)| name.len() + value.as_str().map_or(0, str::len)).sum();
+        let fitting = |value: Value| {
+            Some(value.to_string())
+                .filter(|text| text.len() <= MAX_SPEC_BYTES.min(MAX_ANNOTATION_BYTES.saturating_sub(used)))
+        };
+        let spec = fitting(owner.get("spec").cloned().unwrap_or_else(|| json!({})));
+        let digests = spec.is_none().then(|| fitting(digests(&owner["spec"]))).flatten();
+        wanted.extend(own.into_iter().zip([spec, digests]));
+    }
+    let changed = wanted.into_iter().filter(|(name, value)| owner.annotation(name) != value.as_deref());
+    let patch: Map<_, _> = changed.map(|(name, value)| (name, value.into())).collect();
+    (!patch.is_empty()).then(|| Action::patch(owner, json!({"metadata": {"annotations": patch}})))
+}

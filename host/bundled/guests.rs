@@ -1,0 +1,51 @@
+//! Builds guest crates for WebAssembly from a build script. The tests' fixtures are built this way too.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const TARGET: &str = "wasm32-wasip2";
+
+/// Builds `packages`, which live in `folder`, and writes `$OUT_DIR/modules.rs`: their names and bytes.
+pub fn embed(packages: &[&str], folder: &str) {
+    let variable = |name: &str| PathBuf::from(env::var_os(name).expect("cargo sets it for build scripts"));
+    let (root, out) = (variable("CARGO_MANIFEST_DIR").join("../.."), variable("OUT_DIR"));
+    for input in [folder, "guests/sdk", "wit", "Cargo.toml", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed={}", root.join(input).display());
+    }
+    ensure_target(&variable("RUSTC"));
+
+    // One folder for every host profile, and not the outer build's own, which it has locked.
+    let shared = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
+    let build = shared.unwrap_or(&out).join("guests");
+    let mut cargo = Command::new(variable("CARGO"));
+    cargo
+        .current_dir(&root)
+        .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "--target-dir"])
+        .arg(&build);
+    cargo.args(packages.iter().flat_map(|package| ["--package", package]));
+    // The host's flags, and clippy, are not for the guests.
+    for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
+        cargo.env_remove(name);
+    }
+    assert!(cargo.status().is_ok_and(|status| status.success()), "the guests do not build for {TARGET}");
+
+    let entry = |package: &&str| {
+        let file = format!("{}.wasm", package.replace('-', "_"));
+        std::fs::copy(build.join(TARGET).join("guest").join(&file), out.join(&file)).expect("cargo built it");
+        format!("({package:?}, include_bytes!({:?})),", out.join(&file))
+    };
+    let entries: String = packages.iter().map(entry).collect();
+    std::fs::write(out.join("modules.rs"), format!("&[{entries}]")).expect("OUT_DIR is writable");
+}
+
+fn ensure_target(rustc: &Path) {
+    let installed = || {
+        let answer = Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]).output();
+        answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).exists())
+    };
+    if !installed() {
+        let _ = Command::new("rustup").args(["target", "add", TARGET]).status();
+        assert!(installed(), "the bundled modules need one more target; run: rustup target add {TARGET}");
+    }
+}
