@@ -1,0 +1,43 @@
+//! `trimtab inspect`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::args::{Format, Inspect};
+use crate::{Verdict, modules, render};
+
+pub fn run(mut args: Inspect) -> Result<Verdict> {
+    args.modules.modules.append(&mut args.positional);
+    let (mut out, mut described) = (render::stdout(), Vec::new());
+    for (index, loaded) in modules::load(&args.modules)?.iter().enumerate() {
+        let module = match loaded.describe(args.modules.namespace.as_deref()) {
+            Ok(module) => Some(module),
+            // Inspecting a module is how one learns what config it needs.
+            Err(_)
+                if loaded.is_bare()
+                    && modules::Schema::new(&loaded.info.config_schema).keyword("required").is_array() =>
+            {
+                None
+            }
+            Err(error) => return Err(error),
+        };
+        match args.output {
+            Format::Text => {
+                write!(out, "{}", if index == 0 { "" } else { "\n" })?;
+                render::module::write(&mut out, loaded, module.as_ref())?;
+            }
+            _ => described.push(render::json::module(loaded, module.as_ref())),
+        }
+    }
+    if args.output != Format::Text {
+        render::data(
+            &mut out,
+            args.output,
+            &json!({"apiVersion": render::json::API_VERSION, "modules": described}),
+        )?;
+    }
+    out.flush()?;
+    Ok(Verdict::Done)
+}

@@ -1,0 +1,78 @@
+//! Sets up the memory cluster from files, or the kube cluster from credentials.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use trimtab_files::{Input, State};
+use trimtab_kube::{Clusters, Target};
+use trimtab_memory::Cluster;
+use trimtab_model::text;
+
+use crate::args::{Connection, Files};
+use crate::modules::ModuleSet;
+
+/// The time that `--now` fixes, or else the present in whole seconds.
+pub fn now(files: &Files) -> Timestamp {
+    files.now.unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+}
+
+pub fn memory_cluster(files: &Files, set: &ModuleSet, namespace: Option<&str>) -> Result<Cluster> {
+    ensure!(!files.files.is_empty(), "give the state with -f: a file, a folder, or - for standard input");
+    let input = |cluster: &str, paths: &Vec<_>, namespace: Option<&str>| Input {
+        cluster: cluster.into(),
+        paths: paths.clone(),
+        namespace: namespace.unwrap_or("default").into(),
+    };
+    let others =
+        set.clusters.iter().map(|(name, cluster)| input(name, &cluster.files, cluster.namespace.as_deref()));
+    let state = State::read(&Vec::from_iter([input("", &files.files, namespace)].into_iter().chain(others)))?;
+    if state.skipped > 0 {
+        tracing::warn!("skipped {} with no manifest", text::count(state.skipped, "file"));
+    }
+    warn_of_other_versions(&state, set);
+    Ok(Cluster::new(state.catalog, state.objects, now(files)))
+}
+
+/// A server would convert them. Offline they would be passed over in silence.
+fn warn_of_other_versions(state: &State, set: &ModuleSet) {
+    let mut given: Vec<_> = state.objects.iter().map(|(key, _)| &key.kind).collect();
+    given.dedup();
+    for module in &set.modules {
+        let used = || module.manifest.scopes().map(|scope| &scope.kind);
+        for kind in given.iter().filter(|kind| used().all(|own| own != **kind)) {
+            if let Some(own) =
+                used().find(|own| own.cluster == kind.cluster && own.is(kind.group(), &kind.name))
+            {
+                tracing::warn!(
+                    "{} reads {own}, and does not see the input's {kind}: files are not converted",
+                    module.name
+                );
+            }
+        }
+    }
+}
+
+pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<Clusters> {
+    let own = Target { kubeconfig: connection.kubeconfig.clone(), context: connection.context.clone() };
+    let mut targets = BTreeMap::new();
+    for (name, cluster) in &set.clusters {
+        // Falling back to the host's own cluster would put the operand in the wrong one.
+        ensure!(
+            cluster.kubeconfig.is_some() || cluster.context.is_some(),
+            "spec.clusters.{name} needs a kubeconfig or a context"
+        );
+        let kubeconfig = cluster.kubeconfig.clone().or_else(|| own.kubeconfig.clone());
+        targets.insert(name.clone(), Target { kubeconfig, context: cluster.context.clone() });
+    }
+    targets.insert(String::new(), own);
+    Ok(Clusters::connect(&targets).await?)
+}
+
+pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(future);
+    // A decision that is still running must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}

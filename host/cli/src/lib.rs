@@ -1,0 +1,51 @@
+//! The commands: they load modules and state, hand them to a driver, and render what comes back.
+
+mod args;
+mod commands;
+mod logging;
+mod modules;
+mod render;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// How a command that could do its work ended. Bad usage or input is an error instead, and exits 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Verdict {
+    /// Exit 0.
+    Done,
+    /// Exit 1: a module failed, or the cluster did not settle.
+    Finding,
+}
+
+impl Verdict {
+    fn finding_if(found: bool) -> Self {
+        if found { Self::Finding } else { Self::Done }
+    }
+}
+
+/// Runs the command that the process's arguments name.
+pub fn main() -> ExitCode {
+    let cli = args::Cli::parse();
+    match commands::run(cli) {
+        Ok(Verdict::Done) => ExitCode::SUCCESS,
+        Ok(Verdict::Finding) => ExitCode::from(1),
+        // The reader, such as `head`, has seen enough.
+        Err(error)
+            if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            let _ = writeln!(
+                anstream::stderr(),
+                "{} {}",
+                render::paint(render::BAD, "error:"),
+                render::plain(format!("{error:#}"))
+            );
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,188 @@
+//! The ReconcileModule resource, `trimtab.dev/v1`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use trimtab_engine::Limits;
+use trimtab_files::Document;
+use trimtab_model::{Selector, names, quantity};
+
+use super::Schema;
+
+const API_VERSION: &str = "trimtab.dev/v1";
+pub const KIND: &str = "ReconcileModule";
+
+/// A ReconcileModule, or what stands in for one when `-m` names a module directly.
+pub struct Resource {
+    /// Where it came from, for errors.
+    pub origin: String,
+    /// None if there was no file.
+    pub name: Option<String>,
+    pub spec: Spec,
+    /// What its relative paths start from.
+    pub folder: PathBuf,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct Spec {
+    /// `builtin:NAME`, or the path of a component.
+    pub source: String,
+    /// The module's own settings.
+    #[serde(default)]
+    pub config: Map<String, Value>,
+    /// Config keys to take from environment variables.
+    #[serde(default)]
+    pub config_from_env: BTreeMap<String, String>,
+    #[serde(default)]
+    pub mode: Mode,
+    /// The only namespaces that the module may read and write in the host's own cluster.
+    #[serde(default)]
+    pub namespaces: Vec<String>,
+    /// Reconcile only objects with these labels: kubectl's syntax, or matchLabels and matchExpressions.
+    #[serde(default)]
+    selector: Value,
+    #[serde(default)]
+    pub limits: LimitsSpec,
+    /// Other clusters, by the names that the module's config uses.
+    #[serde(default)]
+    pub clusters: BTreeMap<String, ClusterSpec>,
+}
+
+#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Shadow,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct LimitsSpec {
+    fuel: Option<Amount>,
+    memory: Option<Amount>,
+    reads: Option<Amount>,
+    actions: Option<Amount>,
+    plan_size: Option<Amount>,
+    log_size: Option<Amount>,
+}
+
+/// A number, or a quantity such as `64Mi`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Amount {
+    Number(u64),
+    Quantity(String),
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ClusterSpec {
+    /// Its kubeconfig. The default is the host's own.
+    pub kubeconfig: Option<PathBuf>,
+    /// The context in that kubeconfig.
+    pub context: Option<String>,
+    /// The only namespace that the module may use there.
+    pub namespace: Option<String>,
+    /// Its state, for offline commands.
+    #[serde(default)]
+    pub files: Vec<PathBuf>,
+}
+
+impl ClusterSpec {
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        (&self.kubeconfig, &self.context, &self.files) == (&other.kubeconfig, &other.context, &other.files)
+    }
+}
+
+impl Resource {
+    /// A module that is named directly, with no settings.
+    pub fn bare(argument: &str, source: String) -> Self {
+        Self {
+            origin: argument.into(),
+            name: None,
+            spec: Spec { source, ..Spec::default() },
+            folder: PathBuf::new(),
+        }
+    }
+
+    /// Reads a document of the file at `path`.
+    pub fn read(Document { mut value, place }: Document, path: &Path) -> Result<Self> {
+        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+        let mut read = || {
+            ensure!(
+                value["apiVersion"] == API_VERSION,
+                "its apiVersion is {}, and this host reads {API_VERSION}",
+                value["apiVersion"]
+            );
+            let known = ["apiVersion", "kind", "metadata", "spec", "status"];
+            if let Some(name) = value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name)
+                .find(|name| !known.contains(&name.as_str()))
+            {
+                return Err(anyhow!("`{name}` does not belong at the top level; settings go under `spec`"));
+            }
+            let name = value["metadata"]["name"].as_str().context("`metadata.name` is missing")?.to_owned();
+            // A key with nothing after it is null, and means what no key means.
+            value["spec"].as_object_mut().context("`spec` is missing")?.retain(|_, value| !value.is_null());
+            Schema::new(schemars::schema_for!(Spec).as_value()).check(&value["spec"], "spec")?;
+            let mut spec = Spec::deserialize(&value["spec"])?;
+            for (name, cluster) in &mut spec.clusters {
+                ensure!(
+                    names::is_dns_label(name),
+                    "spec.clusters: `{name}` must be lowercase letters, digits and `-`"
+                );
+                for path in cluster.kubeconfig.iter_mut().chain(&mut cluster.files) {
+                    *path = folder.join(&path).canonicalize().unwrap_or_else(|_| folder.join(&path));
+                }
+            }
+            Ok((name, spec))
+        };
+        let (name, spec) = read().with_context(|| place.to_string())?;
+        Ok(Self { origin: format!("{place}: module {name}"), name: Some(name), spec, folder })
+    }
+}
+
+impl Spec {
+    pub fn selector(&self) -> Result<Selector> {
+        match &self.selector {
+            Value::Null => Ok(Selector::default()),
+            Value::String(text) => text.parse(),
+            other => Selector::from_structured(other),
+        }
+        .context("spec.selector")
+    }
+}
+
+impl LimitsSpec {
+    pub fn resolve(&self) -> Result<Limits> {
+        let amount = |name: &str, given: &Option<Amount>, default: usize| {
+            let value = match given {
+                None => return Ok(default),
+                Some(Amount::Number(number)) => Some(*number),
+                Some(Amount::Quantity(text)) => quantity::whole(text),
+            };
+            let value = value.filter(|value| *value > 0).and_then(|value| usize::try_from(value).ok());
+            value.with_context(|| {
+                format!("spec.limits.{name} must be a positive number, or a quantity such as 64Mi")
+            })
+        };
+        let default = Limits::default();
+        Ok(Limits {
+            fuel: amount("fuel", &self.fuel, default.fuel as usize)? as u64,
+            memory: amount("memory", &self.memory, default.memory)?,
+            reads: amount("reads", &self.reads, default.reads)?,
+            actions: amount("actions", &self.actions, default.actions)?,
+            plan_bytes: amount("planSize", &self.plan_size, default.plan_bytes)?,
+            log_bytes: amount("logSize", &self.log_size, default.log_bytes)?,
+        })
+    }
+}

@@ -1,0 +1,117 @@
+//! The output that programs read. Fields may be added here, and never changed or removed.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use trimtab_engine::{Access, Decision, Forecast, Module, Operation, Secrets, Snapshot, Step};
+use trimtab_model::{Key, Object, Verb};
+
+use crate::modules::Loaded;
+
+pub const API_VERSION: &str = "trimtab.dev/v1";
+
+fn optional(text: &str) -> Option<&str> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn reference(key: &Key) -> Value {
+    let mut value = json!({"apiVersion": key.kind.api_version, "kind": key.kind.name, "namespace": optional(&key.namespace), "name": key.name});
+    if let Some(cluster) = optional(&key.kind.cluster) {
+        value["cluster"] = cluster.into();
+    }
+    value
+}
+
+pub fn plan(decisions: &[Arc<Decision>], secrets: impl Fn(&Decision) -> Secrets) -> Value {
+    let entry = |decision: &Arc<Decision>| {
+        let secrets = secrets(decision);
+        let steps = decision
+            .steps()
+            .iter()
+            .enumerate()
+            .filter(|(_, step)| !matches!(step.forecast, Forecast::Nothing));
+        json!({
+            "module": decision.input.module.name,
+            "object": reference(decision.input.object.key()),
+            "reason": decision.result.as_ref().map(|planned| secrets.scrub(&planned.reason)).unwrap_or_default(),
+            "error": decision.result.as_ref().err().map(|fault| secrets.scrub(&fault.message)),
+            "requeueSeconds": decision.result.as_ref().ok().and_then(|planned| planned.requeue).map(|wait| wait.as_secs_f64()),
+            "actions": Vec::from_iter(steps.map(|(index, step)| action(decision, index, step, &secrets))),
+        })
+    };
+    json!({"apiVersion": API_VERSION, "decisions": Vec::from_iter(decisions.iter().map(entry))})
+}
+
+fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> Value {
+    let (action, mut value) = (&step.action, reference(&step.action.target));
+    value["index"] = index.into();
+    value["verb"] = action.verb().into();
+    value["subresource"] = action.is_status().then_some("status").into();
+    value["body"] = match (&action.operation, step.shown.as_ref().and_then(Verb::body)) {
+        (Operation::Event(event), _) => {
+            json!({"type": event.type_name(), "reason": secrets.scrub(&event.reason), "message": secrets.scrub(&event.message)})
+        }
+        (_, Some(body)) => secrets.redact(&action.target.kind, "", body),
+        (_, None) => Value::Null,
+    };
+    match &step.shown {
+        Some(Verb::Apply { force, .. }) => value["force"] = (*force).into(),
+        Some(Verb::MergePatch(_)) => value["patchType"] = "merge".into(),
+        Some(Verb::JsonPatch(_)) => value["patchType"] = "json".into(),
+        Some(Verb::Delete(propagation)) => value["propagationPolicy"] = propagation.policy().into(),
+        _ => {}
+    }
+    if let Forecast::Changes { changes, .. } = &step.forecast {
+        value["changes"] = changes.iter().map(|change| change.pointer.as_str()).collect();
+    }
+    if !action.bindings.is_empty() {
+        let bindings = action
+            .bindings
+            .iter()
+            .map(|b| json!({"index": b.action, "value": b.source.name(), "pointer": b.pointer}));
+        value["bindings"] = bindings.collect();
+    }
+    if let Some(refusal) = decision.refusal(step) {
+        value["refusal"] = secrets.scrub(&refusal.message).into();
+    }
+    value
+}
+
+/// Every object, whole.
+pub fn list(objects: &Snapshot) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects.iter().map(Object::whole))})
+}
+
+pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
+    let access = |Access { scope, writes }: &Access| {
+        json!({
+            "apiVersion": scope.kind.api_version,
+            "kind": scope.kind.name,
+            "cluster": optional(&scope.kind.cluster),
+            "namespaces": scope.namespaces,
+            "names": scope.names,
+            "selector": optional(&scope.selector.to_string()),
+            "verbs": Vec::from_iter(["read"].into_iter().chain(writes.iter().map(|write| write.name()))),
+        })
+    };
+    let manifest = module.map(|Module { manifest, .. }| {
+        json!({
+            "reconciles": Vec::from_iter(manifest.reconciles.iter().map(access)),
+            "access": Vec::from_iter(manifest.access.iter().map(access)),
+            "resyncSeconds": manifest.resync.map(|period| period.as_secs()),
+            "finalizer": manifest.finalizer,
+        })
+    });
+    json!({
+        "name": loaded.name,
+        "module": loaded.info.name,
+        "version": loaded.info.version,
+        "description": loaded.info.description,
+        "world": loaded.component.world().name(),
+        "digest": format!("sha256:{}", loaded.digest),
+        "size": loaded.size,
+        "config": loaded.config,
+        "configSchema": loaded.info.config_schema,
+        "manifest": manifest,
+    })
+}

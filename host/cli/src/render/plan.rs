@@ -1,0 +1,129 @@
+//! A plan for people: for each object the reason and the changed fields, and then a total.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use trimtab_engine::{Decision, Forecast, Operation, Secrets, Step};
+use trimtab_model::text::count;
+use trimtab_model::{Key, Verb};
+
+use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, changes, paint, plain};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Effect {
+    Create,
+    Change,
+    Delete,
+}
+
+fn effect(step: &Step) -> Option<Effect> {
+    let Forecast::Changes { changes, .. } = &step.forecast else { return None };
+    Some(match &step.shown {
+        Some(Verb::Delete(_)) => Effect::Delete,
+        _ if changes.iter().any(|change| change.pointer.is_empty()) => Effect::Create,
+        _ => Effect::Change,
+    })
+}
+
+pub fn write(
+    out: &mut impl Write,
+    decisions: &[Arc<Decision>],
+    secrets: impl Fn(&Decision) -> Secrets,
+) -> io::Result<()> {
+    for decision in decisions {
+        write_decision(out, decision, &secrets(decision))?;
+    }
+    let mut effects: BTreeMap<&Key, Effect> = BTreeMap::new();
+    let mut refused = 0;
+    for (decision, step) in
+        decisions.iter().flat_map(|decision| decision.steps().iter().map(move |step| (decision, step)))
+    {
+        refused +=
+            usize::from(!matches!(step.forecast, Forecast::Nothing) && decision.refusal(step).is_some());
+        if let Some(effect) =
+            effect(step).filter(|new| *new != Effect::Change || !effects.contains_key(&step.action.target))
+        {
+            effects.insert(&step.action.target, effect);
+        }
+    }
+    let [create, change, delete] = [Effect::Create, Effect::Change, Effect::Delete]
+        .map(|one| effects.values().filter(|e| **e == one).count());
+    let failed = decisions.iter().filter(|decision| decision.result.is_err()).count();
+    let mut total = match (decisions.len(), effects.len() + refused) {
+        (0, _) => "No changes: there is no object that the modules reconcile".to_owned(),
+        (decided, 0) => format!("No changes, from {}", count(decided, "decision")),
+        (decided, _) => format!(
+            "Plan: {create} to create, {change} to change, {delete} to delete, from {}",
+            count(decided, "decision")
+        ),
+    };
+    total.extend((refused > 0).then(|| format!("; {} would be refused", count(refused, "write"))));
+    total.extend((failed > 0).then(|| format!("; {} failed", count(failed, "decision"))));
+    writeln!(out, "{}", paint(STRONG, format!("{total}.")))
+}
+
+fn write_decision(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<()> {
+    writeln!(
+        out,
+        "{} {}",
+        paint(STRONG, decision.input.object.key()),
+        paint(NAME, format!("({})", decision.input.module.name))
+    )?;
+    match &decision.result {
+        Err(fault) => writeln!(out, "  {} {}", paint(BAD, "failed:"), plain(secrets.scrub(&fault.message)))?,
+        Ok(planned) => {
+            writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
+            for step in planned.steps.iter().filter(|step| !matches!(step.forecast, Forecast::Nothing)) {
+                write_step(out, decision, step, secrets)?;
+            }
+            if let Some(wait) = planned.requeue {
+                writeln!(out, "  {}", paint(FAINT, format!("· decide again in {wait:?}")))?;
+            }
+        }
+    }
+    writeln!(out)
+}
+
+fn write_step(out: &mut impl Write, decision: &Decision, step: &Step, secrets: &Secrets) -> io::Result<()> {
+    let action = &step.action;
+    let line = match (&action.operation, effect(step)) {
+        (Operation::Event(event), _) => paint(
+            FAINT,
+            secrets.scrub(&format!("· event {} {}: {}", event.type_name(), event.reason, event.message)),
+        ),
+        (Operation::Assert, _) => paint(FAINT, format!("· {action} is as it was read")),
+        (_, Some(Effect::Create)) => paint(ADDED.bold(), format!("+ create {}", action.target)),
+        (_, Some(Effect::Delete)) => paint(REMOVED.bold(), format!("- {action}")),
+        _ => paint(CHANGED.bold(), format!("~ {action}")),
+    };
+    writeln!(out, "  {line}")?;
+    if let Forecast::Changes { changes, taken, .. } = &step.forecast {
+        for change in changes {
+            changes::write(out, change, &action.target.kind, secrets)?;
+            let overlaps =
+                |field: &Vec<String>| field.starts_with(&change.field) || change.field.starts_with(field);
+            let losers: BTreeSet<_> = taken
+                .iter()
+                .filter(|(field, _)| overlaps(field))
+                .map(|(_, manager)| manager.as_str())
+                .collect();
+            if !losers.is_empty() {
+                writeln!(
+                    out,
+                    "        {}",
+                    paint(FAINT, format!("taken from {}", Vec::from_iter(losers).join(", ")))
+                )?;
+            }
+        }
+    }
+    match decision.refusal(step) {
+        Some(refusal) => writeln!(
+            out,
+            "      {} {}",
+            paint(BAD, "would be refused:"),
+            plain(secrets.scrub(&refusal.message))
+        ),
+        None => Ok(()),
+    }
+}

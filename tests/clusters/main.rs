@@ -1,0 +1,16 @@
+//! Tests that need a cluster. Most are stories that run twice: on the memory cluster and on a real
+//! control plane.
+
+/// Makes two tests of each function that takes a `World`.
+macro_rules! stories {
+    ($($story:ident),* $(,)?) => {
+        mod offline {
+            $(#[test] fn $story() { super::$story(&mut trimtab_testkit::Offline::default()) })*
+        }
+        mod live {
+            $(#[test] fn $story() { trimtab_testkit::Live::new().iter_mut().for_each(|live| super::$story(live)) })*
+        }
+    };
+}
+
+mod schemas;

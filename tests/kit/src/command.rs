@@ -1,0 +1,171 @@
+//! Runs the `trimtab` binary as a user would.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder that is removed with the test.
+pub struct Scratch(TempDir);
+
+impl Default for Scratch {
+    fn default() -> Self {
+        Self(TempDir::new().expect("the temporary folder is writable"))
+    }
+}
+
+impl Scratch {
+    /// The path of `name` in it.
+    pub fn path(&self, name: &str) -> String {
+        self.0.path().join(name).display().to_string()
+    }
+
+    /// Writes a file, and gives its path.
+    pub fn file(&self, name: &str, content: impl AsRef<[u8]>) -> String {
+        let path = self.path(name);
+        std::fs::create_dir_all(Path::new(&path).parent().expect("it is in the folder"))
+            .expect("the folder is writable");
+        std::fs::write(&path, content).expect("the folder is writable");
+        path
+    }
+
+    /// Writes one of the tests' own modules, and gives its path.
+    pub fn module(&self, name: &str) -> String {
+        let (_, bytes) = crate::MODULES.iter().find(|(own, _)| *own == name).expect("the kit builds it");
+        self.file(&format!("{name}.wasm"), bytes)
+    }
+}
+
+/// One call of the binary.
+pub struct Trimtab {
+    command: Command,
+    scratch: Scratch,
+}
+
+impl Trimtab {
+    /// A call with `args`, and none of the caller's environment.
+    pub fn new<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Self {
+        let test = std::env::current_exe().expect("the test has a path");
+        let profile = test.parent().and_then(Path::parent).expect("tests run from target/PROFILE/deps");
+        let (mut command, scratch) = (Command::new(profile.join("trimtab")), Scratch::default());
+        command
+            .args(args)
+            .env_clear()
+            .env("TRIMTAB_CACHE_DIR", profile.join("compile-cache"))
+            .env("HOME", scratch.path(""));
+        command.stdin(Stdio::null());
+        Self { command, scratch }
+    }
+
+    /// Adds arguments.
+    pub fn args<S: AsRef<OsStr>>(mut self, args: impl IntoIterator<Item = S>) -> Self {
+        self.command.args(args);
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    /// Gives it standard input.
+    pub fn stdin(mut self, content: impl AsRef<[u8]>) -> Self {
+        self.command.stdin(File::open(self.scratch.file("stdin", content)).expect("it was just written"));
+        self
+    }
+
+    /// Runs it to its end.
+    pub fn run(mut self) -> Output {
+        let output = self.command.output().expect("cargo has built the binary");
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).expect("the output is UTF-8");
+        Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// Starts it, and leaves it running.
+    pub fn spawn(mut self) -> Host {
+        let log = PathBuf::from(self.scratch.path("log"));
+        let file = File::create(&log).expect("the folder is writable");
+        self.command.stdout(file.try_clone().expect("a file can be shared")).stderr(file);
+        Host { child: self.command.spawn().expect("cargo has built the binary"), log, _scratch: self.scratch }
+    }
+}
+
+/// What a call printed.
+#[derive(Debug, PartialEq)]
+pub struct Output {
+    /// Its exit status.
+    pub code: Option<i32>,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Output {
+    /// Asserts the exit status.
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that standard output has `text`.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout.contains(text), "no `{text}` in:\n{}", self.stdout);
+        self
+    }
+
+    /// Asserts that standard error has `text`.
+    #[track_caller]
+    pub fn logs(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "no `{text}` in:\n{}", self.stderr);
+        self
+    }
+
+    /// Standard output, as JSON.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        self.stdout.parse().unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+    }
+}
+
+/// A running command. Dropping it is `kill -9`.
+pub struct Host {
+    child: Child,
+    log: PathBuf,
+    _scratch: Scratch,
+}
+
+impl Host {
+    /// What it has printed so far.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(&self.log).unwrap_or_default()
+    }
+
+    /// Its exit status, if it has ended.
+    pub fn ended(&mut self) -> Option<i32> {
+        self.child.try_wait().expect("it is our child").map(|status| status.code().unwrap_or(-1))
+    }
+
+    /// Sends SIGTERM, and gives the exit status.
+    pub fn terminate(mut self) -> Option<i32> {
+        let sent = Command::new("kill").arg(self.child.id().to_string()).status();
+        assert!(sent.is_ok_and(|status| status.success()));
+        self.child.wait().expect("it is our child").code()
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if std::thread::panicking() {
+            eprintln!("the host logged:\n{}", self.log());
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! A real etcd, kube-apiserver and kube-controller-manager on loopback.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
+
+use serde_json::Value;
+
+/// The exit status with which the script says that it has no binaries.
+const NO_BINARIES: i32 = 3;
+
+/// A running control plane.
+pub struct ControlPlane {
+    folder: PathBuf,
+    /// Stops it and removes its folder when its standard input closes, however this process ends.
+    _janitor: Child,
+}
+
+fn script() -> PathBuf {
+    crate::root().join("tests/control-plane")
+}
+
+impl ControlPlane {
+    /// The control plane that the tests of one process share, with the examples' CRDs and two nodes.
+    pub fn shared() -> Option<&'static Self> {
+        static SHARED: OnceLock<Option<ControlPlane>> = OnceLock::new();
+        let shared = SHARED.get_or_init(|| Self::start().inspect(Self::furnish)).as_ref();
+        if shared.is_none() {
+            // The test runner hides what `eprintln!` prints for a test that passes.
+            let test = std::thread::current().name().unwrap_or_default().to_owned();
+            let _ = writeln!(
+                std::io::stderr(),
+                "SKIPPED {test}: no control plane; set KUBEBUILDER_ASSETS or install micromamba"
+            );
+        }
+        shared
+    }
+
+    /// An empty control plane of its own. Without the binaries there is none, which is a failure in CI.
+    pub fn start() -> Option<Self> {
+        let check = Command::new(script()).arg("check").status().expect("the script is executable");
+        if check.code() == Some(NO_BINARIES) || (!cfg!(target_os = "linux") && !check.success()) {
+            assert!(std::env::var("CI").as_deref() != Ok("true"), "live tests cannot be skipped in CI");
+            return None;
+        }
+        let folder = tempfile::Builder::new()
+            .prefix("trimtab-cluster-")
+            .tempdir()
+            .expect("the temporary folder is writable")
+            .keep();
+        let mut janitor = Command::new("bash");
+        janitor.args(["-c", r#"trap '' INT; cat; "$0" down "$1"; rm -rf "$1""#]).arg(script()).arg(&folder);
+        let janitor = janitor
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("bash runs");
+        let plane = Self { folder, _janitor: janitor };
+        plane.control("up");
+        Some(plane)
+    }
+
+    /// Runs a command of the script, such as `restart-apiserver`.
+    pub fn control(&self, command: &str) {
+        let output =
+            Command::new(script()).arg(command).arg(&self.folder).output().expect("the script is executable");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// Adds the examples' CRDs, and two nodes for DaemonSets to count.
+    pub fn furnish(&self) {
+        let examples = std::fs::read_dir(crate::example("")).expect("there are examples").flatten();
+        let crds = examples.filter_map(|entry| std::fs::read_to_string(entry.path().join("crd.yaml")).ok());
+        let nodes =
+            ["a", "b"].map(|name| format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}}}"));
+        self.kubectl(&["apply", "-f", "-"], &Vec::from_iter(crds.chain(nodes)).join("\n---\n"));
+        self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+    }
+
+    /// The admin's kubeconfig.
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.folder.join("kubeconfig")
+    }
+
+    /// Runs kubectl, and gives what it printed or why it failed.
+    pub fn try_kubectl(&self, args: &[&str], stdin: &str) -> Result<String, String> {
+        let mut command = Command::new(self.folder.join("kubectl"));
+        let mut child = command
+            .args(args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .expect("kubectl runs");
+        let _ = child.stdin.take().expect("it was piped").write_all(stdin.as_bytes());
+        let output = child.wait_with_output().expect("it is our child");
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+    }
+
+    /// Runs kubectl, which must succeed.
+    #[track_caller]
+    pub fn kubectl(&self, args: &[&str], stdin: &str) -> String {
+        self.try_kubectl(args, stdin).unwrap_or_else(|error| panic!("kubectl {args:?}: {error}"))
+    }
+
+    /// The audit log's entries that mention `text`. It records every request to write.
+    pub fn audit(&self, text: &str) -> Vec<Value> {
+        let log = std::fs::read_to_string(self.folder.join("audit.log")).unwrap_or_default();
+        log.lines().filter(|line| line.contains(text)).filter_map(|line| line.parse().ok()).collect()
+    }
+}

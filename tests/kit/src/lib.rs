@@ -1,0 +1,60 @@
+//! The harness of the command and live tests.
+
+mod command;
+mod control_plane;
+mod live;
+mod offline;
+mod world;
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use command::{Host, Output, Scratch, Trimtab};
+pub use control_plane::ControlPlane;
+pub use live::Live;
+pub use offline::Offline;
+use serde_json::Value;
+pub use world::{Fate, World};
+
+/// The tests' own modules, by name.
+pub static MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modules.rs"));
+
+/// The top of the repository.
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// The path of a file under `examples/`.
+pub fn example(file: &str) -> String {
+    root().join("examples").join(file).display().to_string()
+}
+
+/// The documents of a YAML text.
+pub fn documents(yaml: &str) -> Vec<Value> {
+    trimtab_files::parse(yaml, "test")
+        .expect("the test's YAML is valid")
+        .into_iter()
+        .map(|document| document.value)
+        .collect()
+}
+
+/// The first document of a file under `examples/`.
+pub fn example_document(file: &str) -> Value {
+    documents(&std::fs::read_to_string(example(file)).expect("the example exists")).remove(0)
+}
+
+/// An object's condition of one type, or null.
+pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
+    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.into_iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+}
+
+/// Waits until `check` holds, and fails the test if it never does. The limit only ends a hung test.
+#[track_caller]
+pub fn eventually(what: &str, mut check: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !check() {
+        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
