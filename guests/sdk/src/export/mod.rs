@@ -61,8 +61,8 @@ macro_rules! export {
 
         #[cfg(target_family = "wasm")]
         #[allow(unsafe_code)]
-const _: () = {
-            $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
+        const _: () = {
+    $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
         };
     };
 }

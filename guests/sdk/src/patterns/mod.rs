@@ -37,6 +37,11 @@ impl Named {
     }
 }
 
+/// An optional setting. Empty text, as from a script's unset variable, is none.
+fn given(setting: &Option<String>) -> Option<&str> {
+    setting.as_deref().filter(|text| !text.is_empty())
+}
+
 /// A few of `items`, for a reason or a message.
 fn some_of(items: &[String]) -> String {
     const SHOWN: usize = 10;

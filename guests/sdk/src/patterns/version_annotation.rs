@@ -9,7 +9,7 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::Named;
+use super::{Named, given};
 use crate::prelude::*;
 use crate::rollout::{self, Rollout};
 
@@ -89,7 +89,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if workload.annotation(&config.version_annotation) == Some(desired) {
         return rest(format!("it already reports version {desired}"));
     }
-    if let Some(own) = config.version.as_deref().filter(|own| *own != desired) {
+    if let Some(own) = given(&config.version).filter(|own| *own != desired) {
         return rest(format!("it desires version {desired}, and this release is {own}"));
     }
     if let Some(operator) = config.operator.as_ref().map(Named::target)

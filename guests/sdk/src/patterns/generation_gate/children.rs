@@ -1,6 +1,7 @@
 //! Renders the children, and finds the writes that they need.
 
 use super::{Config, some_of};
+use crate::patterns::given;
 use crate::prelude::*;
 use crate::{names, path, rollout, template};
 
@@ -122,7 +123,7 @@ fn body(owner: &Object, config: &Config, template: &Value, target: &Ref, targets
     meta["name"] = target.name.as_str().into();
     meta["labels"][CHILD_LABEL] = "true".into();
     meta["ownerReferences"] = json!([owner.controller_reference()]);
-    if let Some(version) = config.version.as_deref().filter(|_| rollout::is_workload(&target.kind)) {
+    if let Some(version) = given(&config.version).filter(|_| rollout::is_workload(&target.kind)) {
         meta["annotations"][&config.desired_annotation] = version.into();
     }
     Ok(body)
