@@ -13,4 +13,9 @@ macro_rules! stories {
     };
 }
 
+mod deployed_flag;
+mod generation_gate;
+mod host;
+mod parity;
 mod schemas;
+mod version_annotation;

@@ -20,6 +20,7 @@ fn unstated_defaults(name: &str) -> Value {
         "core.v1.PersistentVolumeClaimSpec" => json!({"volumeMode": "Filesystem"}),
         "core.v1.ServiceAccountTokenProjection" => json!({"expirationSeconds": 3600}),
         "networking.v1.NetworkPolicyPort" => json!({"protocol": "TCP"}),
+        "rbac.v1.RoleRef" => json!({"apiGroup": "rbac.authorization.k8s.io"}),
         _ => json!({}),
     }
 }
