@@ -1,1 +1,45 @@
-//! x
+//! The commands as a user runs them, on files.
+
+mod input;
+mod inspect;
+mod manual;
+mod modules;
+mod plan;
+mod sandbox;
+mod simulate;
+
+use serde_json::{Value, json};
+use trimtab_testkit::{Scratch, Trimtab, example};
+
+const NOW: &str = "2026-01-01T00:00:00Z";
+
+/// `command` on an example's state and module, at a fixed time.
+fn on_example(command: &str, name: &str) -> Trimtab {
+    let module = example(&format!("{name}/module.yaml"));
+    Trimtab::new([command, "--now", NOW, "-f", &example(name), "-m", &module])
+}
+
+/// A ConfigMap that asks the tests' own module for `act`.
+fn act(act: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": act}, "data": {"act": act}})
+}
+
+/// A file with one ReconcileModule.
+fn resource(scratch: &Scratch, name: &str, spec: Value) -> String {
+    let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": {"name": name}, "spec": spec});
+    scratch.file(&format!("{name}.yaml"), trimtab_files::yaml::to_string(&resource))
+}
+
+/// `command` with the tests' own module on `objects`.
+fn unruly(scratch: &Scratch, command: &str, objects: &[Value]) -> Trimtab {
+    let limits = json!({"fuel": "300M", "planSize": "1Mi", "reads": 100});
+    let spec = json!({"source": scratch.module("unruly"), "limits": limits, "namespaces": ["default"]});
+    Trimtab::new([command, "--now", NOW, "-f", "-", "-m", &resource(scratch, "unruly", spec)])
+        .stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+}
+
+/// The item of a List with this kind and name, or null.
+fn item(list: &Value, kind: &str, name: &str) -> Value {
+    let mut items = list["items"].as_array().unwrap().iter();
+    items.find(|item| item["kind"] == kind && item["metadata"]["name"] == name).cloned().unwrap_or_default()
+}

@@ -34,6 +34,12 @@ pub struct Module {
 }
 
 impl Module {
+    /// A module that enforces, with an empty config, in the host's own cluster.
+    pub fn new(name: &str, logic: Arc<dyn Logic>, manifest: Manifest, limits: Limits) -> Self {
+        let (name, config) = (name.into(), "{}".into());
+        Self { name, logic, config, manifest, clusters: BTreeMap::new(), limits, shadow: false }
+    }
+
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
         format!("trimtab/{}", self.name)

@@ -72,6 +72,12 @@ impl Trimtab {
         self
     }
 
+    /// Runs it in `folder`.
+    pub fn folder(mut self, folder: impl AsRef<Path>) -> Self {
+        self.command.current_dir(folder);
+        self
+    }
+
     /// Gives it standard input.
     pub fn stdin(mut self, content: impl AsRef<[u8]>) -> Self {
         self.command.stdin(File::open(self.scratch.file("stdin", content)).expect("it was just written"));

@@ -145,17 +145,14 @@ impl Loaded {
             manifest.confine(cluster, &namespaces.into_iter().map(Arc::from).collect::<BTreeSet<_>>());
         }
         Ok(Module {
-            name: self.name.as_str().into(),
-            logic: self.component.clone(),
             config: config.into(),
-            manifest,
             clusters: spec
                 .clusters
                 .iter()
                 .map(|(name, cluster)| (name.clone(), cluster.namespace.clone()))
                 .collect(),
-            limits: self.limits,
             shadow: spec.mode == resource::Mode::Shadow,
+            ..Module::new(&self.name, self.component.clone(), manifest, self.limits)
         })
     }
 }

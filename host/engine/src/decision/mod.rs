@@ -69,6 +69,11 @@ pub struct Step {
 }
 
 impl Job {
+    /// Only calls the module, so that a benchmark can tell the sandbox's cost from the engine's.
+    pub fn call(self) -> Result<Plan, Fault> {
+        self.input.module.logic.reconcile(&self.input, self.view).0
+    }
+
     /// Calls the module, and checks and previews its plan (rule 2).
     pub fn run(self) -> Decision {
         let Self { id, input, view, announced } = self;

@@ -1,0 +1,105 @@
+//! `-m`, `--set` and the ReconcileModule.
+
+use serde_json::{Value, json};
+use trimtab_testkit::{Scratch, Trimtab, example};
+
+use crate::{on_example, resource};
+
+fn config(command: Trimtab) -> Value {
+    command.args(["-o", "json"]).run().exits(0).json()["modules"][0]["config"].take()
+}
+
+#[test]
+fn set_is_typed_by_the_schema_and_beats_the_environment() {
+    let inspect = || Trimtab::new(["inspect", &example("version-annotation/module.yaml")]);
+    let with_env = |value| inspect().env("OPERATOR_IMAGE_VERSION", value);
+    assert_eq!([config(inspect()), config(with_env(""))], [json!({}), json!({})]);
+    assert_eq!(config(with_env("4.20")), json!({"version": "4.20"}));
+    assert_eq!(config(with_env("4.20").args(["--set", "version=4.10"])), json!({"version": "4.10"}));
+    let gate = Trimtab::new([
+        "inspect",
+        &example("generation-gate/module.yaml"),
+        "--set",
+        "children.0.createOnly=yes",
+    ]);
+    assert_eq!(config(gate)["children"][0]["createOnly"], true);
+}
+
+#[test]
+fn an_empty_version_is_no_version() {
+    let plan = |name| on_example("plan", name).args(["-o", "json"]);
+    for name in ["version-annotation", "generation-gate"] {
+        assert_eq!(plan(name).args(["--set", "version="]).run().exits(0), plan(name).run());
+    }
+}
+
+#[test]
+fn a_mistyped_key_is_refused_with_the_nearest_valid_one() {
+    let scratch = Scratch::default();
+    let source = "builtin:version-annotation";
+    for (spec, cause) in [
+        (
+            json!({"source": source, "config": {"verison": "1"}}),
+            "unknown key `verison`; did you mean `version`?",
+        ),
+        (
+            json!({"source": source, "config": {"operator": {"nmae": "a"}}}),
+            "config.operator: unknown key `nmae`; did you mean `name`?",
+        ),
+        (json!({"source": source, "configFromEnv": {"verison": "UNSET"}}), "did you mean `version`?"),
+        (json!({"source": source, "namespace": "a"}), "did you mean `namespaces`?"),
+        (json!({"source": source, "limits": {"memry": 1}}), "did you mean `memory`?"),
+        (json!({"source": source, "config": {"version": 4.1}}), "config.version must be a string"),
+        (
+            json!({"source": source, "config": {"kinds": [{"apiVersion": "v1", "kind": "Pod"}]}}),
+            "Pod is not a Deployment",
+        ),
+        (json!({"source": source, "config": {"cluster": "far"}}), "spec.clusters does not name that cluster"),
+        (json!({"source": source, "mode": "dry"}), "spec.mode"),
+        (json!({"source": source, "selector": "a in"}), "spec.selector"),
+        (json!({"source": "builtin:version-anotation"}), "did you mean `version-annotation`?"),
+        (json!({"source": "version-annotation"}), "write `builtin:version-annotation`"),
+    ] {
+        let path = resource(&scratch, "bad", spec);
+        Trimtab::new(["inspect", &path]).run().exits(2).logs(&format!("{path}:1")).logs(cause);
+    }
+    Trimtab::new(["inspect", "version-annotation", "--set", "verison=1"])
+        .run()
+        .exits(2)
+        .logs("did you mean `version`?");
+}
+
+#[test]
+fn a_source_is_found_beside_its_resource() {
+    let scratch = Scratch::default();
+    scratch.module("unruly");
+    Trimtab::new(["inspect", &resource(&scratch, "near", json!({"source": "./unruly.wasm"}))])
+        .run()
+        .exits(0)
+        .prints("trimtab/near");
+}
+
+#[test]
+fn two_modules_cannot_share_a_field_manager() {
+    Trimtab::new(["inspect", "version-annotation", "version-annotation"])
+        .run()
+        .exits(2)
+        .logs("two modules are named");
+}
+
+#[test]
+fn namespaces_and_a_selector_narrow_what_is_reconciled() {
+    let scratch = Scratch::default();
+    let decisions = |mut spec: Value| {
+        spec["source"] = "builtin:version-annotation".into();
+        let state = ["-f".into(), example("version-annotation"), "-f".into(), example("generation-gate")];
+        let plan =
+            Trimtab::new(["plan", "-o", "json", "-m", &resource(&scratch, "m", spec)]).args(state).run();
+        plan.exits(0).json()["decisions"].as_array().unwrap().len()
+    };
+    let selector = json!({"matchLabels": {"trimtab.dev/child": "true"}});
+    assert_eq!(
+        [json!({}), json!({"namespaces": ["csi"]}), json!({"selector": selector})].map(decisions),
+        [3, 2, 1]
+    );
+}
