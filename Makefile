@@ -1,0 +1,43 @@
+# `cargo build` adds the wasm32-wasip2 target through rustup if it is missing.
+
+EXAMPLES := version-annotation generation-gate deployed-flag
+TARGET := $(or $(CARGO_TARGET_DIR),target)
+
+.PHONY: demo test lint bench schemas cargo-component
+
+# Tells each bundled module's story on the memory cluster.
+demo:
+	cargo build --locked --release
+	@for name in $(EXAMPLES); do \
+	  printf '\n== %s\n' "$$name"; \
+	  sed -n '/^#/!q; s/^# //p' examples/$$name/state.yaml; \
+	  printf '\n$$ trimtab simulate -f examples/%s -m examples/%s/module.yaml\n' "$$name" "$$name"; \
+	  $(TARGET)/release/trimtab simulate -f examples/$$name -m examples/$$name/module.yaml || exit; \
+	done
+
+# The live tests install their control plane on first use; see tests/control-plane.
+test:
+	cargo test --locked --workspace --no-fail-fast
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --target wasm32-wasip2 -p trimtab-sdk -- -D warnings
+	shellcheck .ci/run tests/control-plane
+
+bench:
+	cargo bench --locked -p trimtab
+
+# Rewrites the table of built-in kinds from a real server's OpenAPI.
+schemas:
+	cargo test --locked --workspace --test clusters -- --ignored regenerate_the_builtin_table
+
+# Shows that the host also loads what `cargo component build` makes, and that it decides alike.
+PLAN = $(TARGET)/debug/trimtab plan -o json --now 2026-01-01T00:00:00Z -f examples/version-annotation
+cargo-component:
+	command -v cargo-component || cargo install --locked cargo-component
+	cargo build --locked
+	cargo component build --locked --profile guest -p version-annotation
+	$(PLAN) -m version-annotation >$(TARGET)/bundled-plan.json
+	$(PLAN) -m $(TARGET)/wasm32-wasip1/guest/version_annotation.wasm | diff $(TARGET)/bundled-plan.json -
+	@echo "the component from cargo-component decides as the bundled one does"
