@@ -1,6 +1,6 @@
 # `cargo build` adds the wasm32-wasip2 target through rustup if it is missing.
 
-EXAMPLES := version-annotation generation-gate deployed-flag
+EXAMPLES := version-annotation generation-gate deployed-flag workload endpoint-health cluster-version
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 .PHONY: demo test lint bench schemas cargo-component

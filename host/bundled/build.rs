@@ -3,5 +3,13 @@
 mod guests;
 
 fn main() {
-    guests::embed(&["deployed-flag", "generation-gate", "version-annotation"], "guests");
+    let modules = [
+        "cluster-version",
+        "deployed-flag",
+        "endpoint-health",
+        "generation-gate",
+        "version-annotation",
+        "workload",
+    ];
+    guests::embed(&modules, "guests");
 }

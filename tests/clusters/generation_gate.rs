@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use trimtab_testkit::{Live, World, condition, eventually, example, example_document};
+use trimtab_testkit::{Live, World, condition, eventually, example};
 
 const OWNER: &str = "ClusterIngress/a";
 const SET: &str = "DaemonSet/router-a";
@@ -18,10 +18,8 @@ fn module() -> String {
     example("generation-gate/module.yaml")
 }
 
-fn variant(world: &dyn World, change: impl FnOnce(&mut Value)) -> String {
-    let mut resource = example_document("generation-gate/module.yaml");
-    change(&mut resource["spec"]["config"]);
-    world.scratch().file("module.yaml", resource.to_string())
+fn variant(world: &dyn World, change: impl Fn(&mut Value)) -> String {
+    world.variant("generation-gate", &|spec| change(&mut spec["config"]))
 }
 
 fn ingress(name: &str, domain: &str) -> String {

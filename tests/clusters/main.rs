@@ -13,9 +13,13 @@ macro_rules! stories {
     };
 }
 
+mod cluster_version;
 mod deployed_flag;
 mod generation_gate;
 mod host;
 mod parity;
+mod probes;
 mod schemas;
 mod version_annotation;
+mod wait;
+mod workload;

@@ -79,6 +79,8 @@ fn play(namespace: &str, send: &mut dyn FnMut(&Request) -> Reply) -> Vec<String>
         status(by("one", &ingress, conditions("C"))),
         &["/status/conditions/0/type", "/status/conditions/2"],
     );
+    let nulls = json!({"spec": {"list": [{"a": null, "b": 1}]}});
+    script.step("a null in a list", guarded(&uid, Verb::MergePatch(nulls)), &["/spec/list"]);
     script.step(
         "add a finalizer",
         guarded(&uid, Verb::MergePatch(json!({"metadata": {"finalizers": ["x.dev/y"]}}))),

@@ -1,10 +1,13 @@
 //! The commands as a user runs them, on files.
 
+mod clusters;
 mod input;
 mod inspect;
 mod manual;
 mod modules;
+mod mom;
 mod plan;
+mod probes;
 mod sandbox;
 mod simulate;
 

@@ -20,6 +20,8 @@ pub struct Action {
     pub precondition: Precondition,
     /// Whether it is tried even though an adjacent independent action failed.
     pub independent: bool,
+    /// Whether it and the adjacent such writes are tried by dry run before any of them is sent.
+    pub preflight: bool,
     pub(crate) bindings: Vec<(Source, String)>,
 }
 
@@ -87,6 +89,7 @@ impl Action {
             status: false,
             precondition,
             independent: false,
+            preflight: false,
             bindings: Vec::new(),
         }
     }
@@ -186,6 +189,11 @@ impl Action {
     /// Adjacent independent actions all get their try. A failure among them stops what follows them.
     pub fn independent(self) -> Self {
         Self { independent: true, ..self }
+    }
+
+    /// Adjacent such writes are tried by dry run first. If the server refuses one, none is sent.
+    pub fn preflight(self) -> Self {
+        Self { preflight: true, ..self }
     }
 
     /// Has the host put the generation that results from an earlier action at `pointer` in the body.

@@ -38,9 +38,11 @@ mod object;
 pub mod path;
 pub mod patterns;
 mod plan;
+mod probe;
 pub mod rollout;
 mod status;
 pub mod template;
+pub mod yaml;
 
 pub use action::{Action, Operation, Precondition, Propagation};
 pub use context::{Context, Failure, FailureCause, Query, Standing};
@@ -48,6 +50,7 @@ pub use error::{Error, Result};
 pub use manifest::{Access, Manifest, NoConfig};
 pub use object::{Kind, Object, Ref};
 pub use plan::{ActionId, Plan};
+pub use probe::{Observation, Probe};
 pub use status::{Condition, Status};
 pub use {jiff, schemars, serde, serde_json};
 
@@ -56,7 +59,7 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Access, Action, Condition, Context, Error, Kind, Manifest, NoConfig, Object, Plan, Query, Ref,
-        Result, Standing, Status,
+        Access, Action, Condition, Context, Error, Kind, Manifest, NoConfig, Object, Observation, Plan,
+        Probe, Query, Ref, Result, Standing, Status,
     };
 }

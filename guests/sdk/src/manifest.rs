@@ -83,6 +83,12 @@ impl Access {
         self
     }
 
+    /// Only the object with this name, and others added likewise.
+    pub fn named(mut self, name: &str) -> Self {
+        self.names.push(name.into());
+        self
+    }
+
     /// Only objects that match a label selector such as `app=web`.
     pub fn matching(self, selector: &str) -> Self {
         Self { selector: Some(selector.into()), ..self }

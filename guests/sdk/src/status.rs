@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::{Action, Context, Plan};
+use crate::{Action, ActionId, Context, Plan};
 
 /// The server's limit for a standard condition is 32 KiB. People read far less.
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -37,7 +37,7 @@ impl Condition {
 
 /// The reconciled object's status, being edited.
 ///
-/// It is written as a merge patch that holds only what changed. The host guards every status write
+/// It is written as a patch that holds what changed. The host guards every status write
 /// with the resourceVersion that was read, so a list can be sent whole without losing another
 /// writer's entries, whether or not the CRD declares that list as keyed.
 pub struct Status<'a> {
@@ -93,7 +93,30 @@ impl<'a> Status<'a> {
     pub fn write(&mut self) -> Option<Action> {
         let patch = merge_patch(&self.written, &self.current)?;
         self.written = self.current.clone();
-        Some(Action::patch(self.cx.object(), json!({"status": patch})).on_status())
+        // The server drops the nulls from a list in a merge patch, where they may be required.
+        let write = match has_null_in_list(&patch, false) {
+            true => Action::json_patch(
+                self.cx.object(),
+                json!([{"op": "add", "path": "/status", "value": self.current}]),
+            ),
+            false => Action::patch(self.cx.object(), json!({"status": patch})),
+        };
+        Some(write.on_status())
+    }
+
+    /// As [`Self::write`], with the generation that results from an earlier action at `pointer` in the
+    /// status, such as `/generations/0/lastGeneration`. The field must have been set to a placeholder.
+    pub fn write_with_generation(&mut self, of: ActionId, pointer: &str) -> Option<Action> {
+        let write = self.write()?;
+        let status = if write.body().is_some_and(Value::is_array) { "/0/value" } else { "/status" };
+        Some(write.bind_generation(of, &format!("{status}{pointer}")))
+    }
+
+    /// Sets a condition that is about good news or bad, and gives an Event if it is new.
+    pub fn announce(&mut self, condition: Condition, bad: bool) -> Option<Action> {
+        let event = if bad { Action::warning } else { Action::event };
+        let event = event(self.cx.object(), &condition.reason, condition.message.clone());
+        self.set_condition(condition).then_some(event)
     }
 
     /// Sets a condition that tells of a problem. Gives the write, and a warning if the problem is new.
@@ -101,8 +124,7 @@ impl<'a> Status<'a> {
     /// They are independent, so that they can go before another try at the work: a plan stops at its
     /// first failure, and a report that came after the refused write would never be made.
     pub fn report(&mut self, problem: Condition) -> Vec<Action> {
-        let warning = Action::warning(self.cx.object(), &problem.reason, &problem.message);
-        let warning = self.set_condition(problem).then_some(warning);
+        let warning = self.announce(problem, true);
         self.write().into_iter().chain(warning).map(Action::independent).collect()
     }
 
@@ -122,4 +144,12 @@ fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
         Some((name.clone(), merge_patch(old.get(name).unwrap_or(&Value::Null), value)?))
     });
     Some(removed.chain(changed).collect::<Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)
+}
+
+fn has_null_in_list(value: &Value, in_list: bool) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| has_null_in_list(item, true)),
+        Value::Object(map) => map.values().any(|inner| has_null_in_list(inner, in_list)),
+        other => in_list && other.is_null(),
+    }
 }

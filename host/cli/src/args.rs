@@ -7,6 +7,8 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use jiff::{SignedDuration, Timestamp};
 use trimtab_model::names;
 
+use crate::waiting::Goal;
+
 /// Runs Kubernetes reconcile logic compiled to WebAssembly, on files or on a cluster.
 #[derive(Parser)]
 #[command(name = "trimtab", version)]
@@ -43,11 +45,34 @@ pub enum Command {
   trimtab inspect version-annotation
   trimtab inspect -m examples/deployed-flag/module.yaml -o json")]
     Inspect(Inspect),
+    /// Wait until an object's status has observed its generation, and then for the work
+    #[command(after_help = "Examples:
+  trimtab wait clusterversion/version --timeout 1h
+  trimtab wait deployment/web -n shop --generation 7
+  trimtab wait authentication/cluster --for condition=EndpointAvailable")]
+    Wait(Wait),
+    /// multi-operator-manager's protocol: decide once with pure modules, and write the requests as files
+    #[command(after_help = "Example:
+  TRIMTAB_MODULES=examples/workload/module.yaml trimtab apply-configuration --input-dir in --output-dir out")]
+    ApplyConfiguration(ApplyConfiguration),
+    /// As apply-configuration, for the modules that probe
+    #[command(after_help = "Example:
+  trimtab apply-configuration-live -m examples/endpoint-health/module.yaml --input-dir in --output-dir out")]
+    ApplyConfigurationLive(ApplyConfiguration),
+    /// multi-operator-manager's protocol: list what the modules read
+    #[command(after_help = "Example:
+  trimtab input-resources -m examples/workload/module.yaml")]
+    InputResources(Modules),
+    /// multi-operator-manager's protocol: list what the modules write
+    #[command(after_help = "Example:
+  trimtab output-resources -m examples/workload/module.yaml")]
+    OutputResources(Modules),
 }
 
 #[derive(Args, Clone, Default)]
 pub struct Modules {
-    /// A ReconcileModule file, a bundled module's name, or a .wasm file. May be repeated
+    /// A ReconcileModule file, a bundled module's name, or a .wasm file. May be repeated. The default is
+    /// TRIMTAB_MODULES, a list with commas
     #[arg(short = 'm', long = "module", value_name = "MODULE")]
     pub modules: Vec<String>,
     /// Set config in each module that has KEY, or with NAME:KEY in one. May be repeated
@@ -58,7 +83,7 @@ pub struct Modules {
     pub namespace: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Files {
     /// A file, a folder, or - for standard input: YAML or JSON. May be repeated
     #[arg(short = 'f', long = "file", visible_alias = "filename", value_name = "STATE")]
@@ -66,6 +91,9 @@ pub struct Files {
     /// Fix the clock, as in 2026-01-01T00:00:00Z
     #[arg(long, value_name = "TIME")]
     pub now: Option<Timestamp>,
+    /// The results of probes, in place of probing
+    #[arg(long, value_name = "FILE")]
+    pub observations: Option<PathBuf>,
     /// Show the values of Secrets
     #[arg(long)]
     pub show_secrets: bool,
@@ -162,6 +190,48 @@ pub struct Inspect {
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
+}
+
+#[derive(Args)]
+pub struct Wait {
+    /// The object, as kubectl names it: deployment/web, or authentications.operator.openshift.io/cluster
+    #[arg(value_name = "KIND/NAME")]
+    pub object: String,
+    /// Its namespace. The default is the context's
+    #[arg(short = 'n', long, value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// The generation to wait for. The default is the object's present one
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
+    pub generation: Option<i64>,
+    /// condition=TYPE[=STATUS], rollout, deployed, history[=VERSION] or generation. The default fits the object
+    #[arg(long = "for", value_name = "WORK")]
+    pub goal: Option<Goal>,
+    /// Give up after this long. 0 checks once
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration)]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Args)]
+pub struct ApplyConfiguration {
+    /// A must-gather tree
+    #[arg(long, value_name = "DIR")]
+    pub input_dir: PathBuf,
+    /// Where the requests go. Those of an earlier pass are replaced
+    #[arg(long, value_name = "DIR")]
+    pub output_dir: PathBuf,
+    /// Fix the clock, as in 2026-01-01T00:00:00Z
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<Timestamp>,
+    /// The modules to run: * is all, NAME enables one and -NAME disables one
+    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true, default_value = "*")]
+    pub controllers: Vec<String>,
+    /// The results of probes, in place of probing
+    #[arg(long, value_name = "FILE")]
+    pub observations: Option<PathBuf>,
+    #[command(flatten)]
+    pub modules: Modules,
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {

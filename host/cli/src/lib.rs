@@ -4,7 +4,9 @@ mod args;
 mod commands;
 mod logging;
 mod modules;
+mod mom;
 mod render;
+mod waiting;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use trimtab_model::Object;
 
-use crate::{Failure, Manifest, Plan, View};
+use crate::{Allowed, Failure, Manifest, Plan, View};
 
 /// Reconcile logic. The sandbox implements it.
 pub trait Logic: Send + Sync {
@@ -27,6 +27,8 @@ pub struct Module {
     pub manifest: Manifest,
     /// The other clusters that it may name, each with the namespace that it is confined to.
     pub clusters: BTreeMap<String, Option<String>>,
+    /// What it may probe.
+    pub probe_targets: Allowed,
     /// What one decision may use.
     pub limits: Limits,
     /// Whether it only decides and reports.
@@ -36,8 +38,17 @@ pub struct Module {
 impl Module {
     /// A module that enforces, with an empty config, in the host's own cluster.
     pub fn new(name: &str, logic: Arc<dyn Logic>, manifest: Manifest, limits: Limits) -> Self {
-        let (name, config) = (name.into(), "{}".into());
-        Self { name, logic, config, manifest, clusters: BTreeMap::new(), limits, shadow: false }
+        let (name, config, probe_targets) = (name.into(), "{}".into(), Allowed::default());
+        Self {
+            name,
+            logic,
+            config,
+            manifest,
+            clusters: BTreeMap::new(),
+            probe_targets,
+            limits,
+            shadow: false,
+        }
     }
 
     /// Its field manager (rule 7).

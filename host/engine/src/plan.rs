@@ -29,6 +29,8 @@ pub struct Action {
     pub bindings: Vec<Binding>,
     /// Whether it is tried even though an adjacent independent action failed.
     pub independent: bool,
+    /// Whether it and the adjacent such actions are all tried by dry run before any of them is sent.
+    pub preflight: bool,
 }
 
 /// What an action does.
@@ -98,7 +100,14 @@ impl Source {
 impl Action {
     /// An action with no guard or binding.
     pub fn new(target: Key, operation: Operation) -> Self {
-        Self { target, operation, guard: Guard::default(), bindings: Vec::new(), independent: false }
+        Self {
+            target,
+            operation,
+            guard: Guard::default(),
+            bindings: Vec::new(),
+            independent: false,
+            preflight: false,
+        }
     }
 
     /// Its verb in reports.

@@ -21,7 +21,7 @@ pub struct Report {
 /// What became of one action.
 #[derive(Clone, Debug)]
 pub enum Outcome {
-    /// It would have changed nothing.
+    /// It was not sent: it would have changed nothing, or a preflight beside it failed.
     Skipped,
     /// It was carried out.
     Done {

@@ -31,12 +31,20 @@ pub(crate) fn parse_at(text: &str, place: &Place) -> Result<Vec<Document>, Error
     let mut documents = match text.trim_start().starts_with('{').then(|| json(text, place)) {
         Some(Ok(documents)) => documents,
         // YAML can start with a brace too.
-        Some(Err(error)) => yaml::parse(text, place)
+        Some(Err(error)) => from_yaml(text, place)
             .map_err(|other| if other.place.line > error.place.line { other } else { error })?,
-        None => yaml::parse(text, place)?,
+        None => from_yaml(text, place)?,
     };
     documents.retain(|document| !document.value.is_null());
     Ok(documents)
+}
+
+fn from_yaml(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
+    let documents = yaml::parse(text).map_err(|error| place.line(error.line).error(error.cause))?;
+    Ok(documents
+        .into_iter()
+        .map(|read| Document { value: read.value, place: place.line(read.line) })
+        .collect())
 }
 
 fn json(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
@@ -49,7 +57,7 @@ fn json(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
         let mut value =
             value.map_err(|error| place.line(error.line()).error(format!("bad JSON: {error}")))?;
         if Object::depth(&value) > Object::MAX_DEPTH {
-            return Err(place.line(line).error(yaml::too_deep()));
+            return Err(place.line(line).error(format!("it is nested more than {} deep", Object::MAX_DEPTH)));
         }
         respell_numbers(&mut value);
         documents.push(Document { value, place: place.line(line) });

@@ -2,14 +2,16 @@
 
 mod document;
 mod state;
+#[cfg(test)]
+mod tests;
 mod text;
-pub mod yaml;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use document::{Document, parse, read};
-pub use state::{Input, State, read_objects};
+pub use state::{CLUSTER_FIELD, Input, State, read_objects};
+pub use trimtab_sdk::yaml;
 
 /// Where something stands in the input.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -10,6 +10,9 @@ use trimtab_model::{Key, Object, ObjectError};
 
 use crate::{Document, Error, Place, document, text};
 
+/// A top-level field with which a dump of several clusters says which one an object is in.
+pub const CLUSTER_FIELD: &str = "trimtab.dev/cluster";
+
 /// The files of one cluster.
 #[derive(Clone, Debug)]
 pub struct Input {
@@ -33,20 +36,37 @@ pub struct State {
 }
 
 impl State {
-    /// Reads the files of every cluster.
+    /// Reads the files of every cluster. A cluster whose objects an earlier input holds is not read again.
     pub fn read(inputs: &[Input]) -> Result<Self, Error> {
         let mut state = Self::default();
+        let mut clusters: BTreeMap<String, Vec<Document>> = BTreeMap::new();
         for input in inputs {
-            let mut documents = Vec::new();
-            for path in &input.paths {
-                match path.is_dir() {
-                    true => state.read_folder(path, &mut documents)?,
-                    false => documents.extend(read_objects(path)?),
-                }
+            if clusters.contains_key(&input.cluster) {
+                continue;
             }
-            state.add(input, documents)?;
+            for mut document in state.read_paths(&input.paths)? {
+                let named = document.value.as_object_mut().and_then(|map| map.remove(CLUSTER_FIELD));
+                let cluster = named.as_ref().and_then(Value::as_str).unwrap_or(&input.cluster);
+                clusters.entry(cluster.into()).or_default().push(document);
+            }
+        }
+        for (cluster, documents) in clusters {
+            let input = inputs.iter().find(|input| input.cluster == cluster);
+            state.add(&cluster, input.map_or("default", |input| &input.namespace), documents)?;
         }
         Ok(state)
+    }
+
+    /// The objects in files and folders, with each List replaced by its items.
+    pub fn read_paths(&mut self, paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+        let mut documents = Vec::new();
+        for path in paths {
+            match path.is_dir() {
+                true => self.read_folder(path, &mut documents)?,
+                false => documents.extend(read_objects(path)?),
+            }
+        }
+        Ok(documents)
     }
 
     fn read_folder(&mut self, folder: &Path, documents: &mut Vec<Document>) -> Result<(), Error> {
@@ -62,26 +82,27 @@ impl State {
         {
             let entry = entry.map_err(|error| Place::file(&folder.to_string_lossy()).error(error))?;
             if entry.file_type().is_file() {
-                let found = manifests_in(entry.path())?;
+                let mut found = manifests_in(entry.path())?;
                 self.skipped += usize::from(found.is_empty());
+                found.retain(|document| !is_ours(&document.value));
                 found.into_iter().try_for_each(|document| flatten(document, documents))?;
             }
         }
         Ok(())
     }
 
-    fn add(&mut self, input: &Input, documents: Vec<Document>) -> Result<(), Error> {
+    /// Adds one cluster's objects. One that needs a namespace and names none goes into `namespace`.
+    pub fn add(&mut self, cluster: &str, namespace: &str, documents: Vec<Document>) -> Result<(), Error> {
         for crd in documents.iter().filter(|document| document.value["kind"] == "CustomResourceDefinition") {
-            self.catalog.add_crd(&input.cluster, &crd.value);
+            self.catalog.add_crd(cluster, &crd.value);
         }
         let mut objects: BTreeMap<Key, Document> = BTreeMap::new();
         for Document { mut value, place } in documents {
-            let given = Object::key_of(&input.cluster, &value).map_err(|error| place.error(error))?;
+            let given = Object::key_of(cluster, &value).map_err(|error| place.error(error))?;
             check_metadata(&value).map_err(|cause| place.error(format!("{given}: {cause}")))?;
-            let key = given.kind.key(
-                self.catalog.get(&given.kind).namespace(&given.namespace, &input.namespace),
-                &given.name,
-            );
+            let key = given
+                .kind
+                .key(self.catalog.get(&given.kind).namespace(&given.namespace, namespace), &given.name);
             if let Some(meta) = value["metadata"].as_object_mut() {
                 meta.remove("namespace");
                 meta.extend(
@@ -126,9 +147,17 @@ fn manifests_in(path: &Path) -> Result<Vec<Document>, Error> {
     };
     let has =
         |document: &Document, names: [&str; 2]| names.iter().any(|name| document.value.get(name).is_some());
-    documents
-        .retain(|document| has(document, ["apiVersion", "kind"]) && has(document, ["metadata", "items"]));
+    documents.retain(|document| {
+        let is_object = has(document, ["apiVersion", "kind"]) && has(document, ["metadata", "items"]);
+        // must-gather keeps the server's discovery documents beside its objects.
+        is_ours(&document.value) || (is_object && document.value["kind"] != "APIGroupDiscoveryList")
+    });
     Ok(documents)
+}
+
+/// Scenarios, observations and ReconcileModules sit beside the state, and are no part of it.
+fn is_ours(value: &Value) -> bool {
+    value["apiVersion"].as_str().is_some_and(|version| version.starts_with("trimtab.dev/"))
 }
 
 /// Adds `document` to `out`, or its items if it is a List.

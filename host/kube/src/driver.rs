@@ -6,7 +6,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use trimtab_engine::{Decision, Engine, Module, Report, Settings, Watch, WatchEvent, WorkId};
+use trimtab_engine::{
+    Decision, Engine, Module, Observation, Probe, Report, Settings, Watch, WatchEvent, WorkId,
+};
 use trimtab_model::{Refusal, RefusalKind, Reply};
 
 use crate::{Clusters, Error};
@@ -52,7 +54,8 @@ impl Driver {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let decisions = cores.min(max_decisions / modules.len().max(1)).max(1);
         let settings = Settings { decisions, plans: PLANS_PER_MODULE, seed: fastrand::u64(..) };
-        let engine = Engine::new(modules, clusters.catalog().clone(), settings);
+        let mut engine = Engine::new(modules, clusters.catalog().clone(), settings);
+        engine.enable_probes();
         Ok(Self {
             watches: engine.watches().cloned().collect(),
             engine,
@@ -87,6 +90,8 @@ impl Driver {
     ) -> Result<Ending, Error> {
         let (mut events, _followers) = self.follow();
         let (mut tasks, mut deciding, mut stopping) = (JoinSet::new(), 0, false);
+        // A run does not wait for these when it stops.
+        let mut probes: JoinSet<(Observation, Probe)> = JoinSet::new();
         let mut stop = std::pin::pin!(stop);
         loop {
             while !stopping && deciding < self.max_decisions {
@@ -97,6 +102,9 @@ impl Driver {
             while let Some((id, request)) = self.engine.poll_request() {
                 let clusters = self.clusters.clone();
                 tasks.spawn(async move { Done::Reply(id, clusters.send(&request).await) });
+            }
+            while let Some(probe) = self.engine.poll_probe(Timestamp::now()) {
+                probes.spawn(async move { (trimtab_probe::run(&probe).await, probe) });
             }
             std::iter::from_fn(|| self.engine.poll_report()).for_each(&mut observe);
             if stopping && tasks.is_empty() {
@@ -117,6 +125,9 @@ impl Driver {
                     }
                     Done::Reply(id, reply) => self.engine.handle_reply(id, reply, Timestamp::now()),
                 },
+                Some(Ok((observation, probe))) = probes.join_next() => {
+                    self.engine.handle_observation(probe, observation, Timestamp::now());
+                }
                 Some(first) = events.recv() => {
                     // Taking all that has arrived lets the events coalesce before the next decision.
                     let waiting = events.len();

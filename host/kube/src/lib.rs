@@ -3,6 +3,7 @@
 mod connect;
 mod discover;
 mod driver;
+mod resolve;
 mod send;
 mod watch;
 
@@ -37,6 +38,16 @@ pub enum Error {
         url: String,
         /// The kind.
         kind: trimtab_model::Kind,
+    },
+    /// A user's word for a kind names none, or several.
+    #[error("cannot tell which kind `{word}` is on {url}: {cause}")]
+    Word {
+        /// The server.
+        url: String,
+        /// What the user wrote.
+        word: String,
+        /// Why.
+        cause: String,
     },
     /// A cache cannot be filled.
     #[error("cannot list {watch}: {cause}")]

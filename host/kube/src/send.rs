@@ -5,8 +5,8 @@ use std::time::Duration;
 use kube::Client;
 use kube::core::params::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request;
-use serde_json::{Value, json};
-use trimtab_model::{Guard, Kind, Object, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
+use serde_json::Value;
+use trimtab_model::{Kind, Object, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
 
 use crate::Clusters;
 
@@ -63,24 +63,10 @@ fn is_gone(request: &Request, reply: &Value) -> bool {
     }
 }
 
-/// The metadata that makes the server check `guard`.
-fn guard_fields(guard: &Guard) -> impl Iterator<Item = (&'static str, &str)> {
-    // An apply creates a missing object whatever resourceVersion it names, and no object that exists
-    // has version 1. So that is how to say "absent".
-    let version = if guard.absent { Some("1") } else { guard.resource_version.as_deref() };
-    [("uid", guard.uid.as_deref()), ("resourceVersion", version)]
-        .into_iter()
-        .filter_map(|(name, value)| Some((name, value?)))
-}
-
 fn build(collection: &request::Request, request: &Request) -> Http {
     let Request { target, guard, dry_run, .. } = request;
     let field_manager = Some(request.manager.to_string());
-    let guarded = |body: &Value| {
-        let mut body = body.clone();
-        guard_fields(guard).for_each(|(name, value)| body["metadata"][name] = value.into());
-        body
-    };
+    let body = request.guarded_body().unwrap_or_default();
     let patch = |patch: Patch<Value>, force: bool| {
         let params = PatchParams {
             dry_run: *dry_run,
@@ -95,17 +81,13 @@ fn build(collection: &request::Request, request: &Request) -> Http {
     };
     match &request.verb {
         Verb::Get => collection.get(&target.name, &GetParams::default()),
-        Verb::Create(body) => {
+        Verb::Create(_) => {
             collection.create(&PostParams { dry_run: *dry_run, field_manager }, body.to_string().into())
         }
-        Verb::Apply { body, force } => patch(Patch::Apply(guarded(body)), *force),
-        Verb::MergePatch(body) => patch(Patch::Merge(guarded(body)), false),
-        Verb::JsonPatch(operations) => {
-            let tests = guard_fields(guard).map(
-                |(name, value)| json!({"op": "test", "path": format!("/metadata/{name}"), "value": value}),
-            );
-            let operations = tests.chain(operations.as_array().into_iter().flatten().cloned()).collect();
-            let mut http = patch(Patch::Merge(operations), false)?;
+        Verb::Apply { force, .. } => patch(Patch::Apply(body), *force),
+        Verb::MergePatch(_) => patch(Patch::Merge(body), false),
+        Verb::JsonPatch(_) => {
+            let mut http = patch(Patch::Merge(body), false)?;
             http.headers_mut().insert(
                 http::header::CONTENT_TYPE,
                 http::HeaderValue::from_static("application/json-patch+json"),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_engine::{Engine, Module, Query, Report, Settings, Watch, WatchEvent};
+use trimtab_engine::{Engine, Module, Observations, Query, Report, Settings, Watch, WatchEvent};
 use trimtab_model::{Key, Object, Reply, Request};
 
 use crate::{Cluster, Course, Workloads, collector};
@@ -65,6 +65,11 @@ impl Simulation {
     /// The engine.
     pub fn engine(&self) -> &Engine {
         &self.engine
+    }
+
+    /// Sets what live modules are told of their probes.
+    pub fn observe(&mut self, observations: Observations) {
+        self.engine.observe(observations);
     }
 
     /// Makes a request as someone other than the host.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Key, Object};
 
@@ -134,6 +134,25 @@ impl Request {
     /// An unguarded request on the main resource.
     pub fn new(manager: &str, target: Key, verb: Verb) -> Self {
         Self { target, verb, status: false, guard: Guard::default(), manager: manager.into(), dry_run: false }
+    }
+
+    /// The body, with what makes a server check the guard.
+    pub fn guarded_body(&self) -> Option<Value> {
+        // An apply creates a missing object whatever resourceVersion it names, and no object that exists
+        // has version 1. So that is how to say "absent".
+        let version = if self.guard.absent { Some("1") } else { self.guard.resource_version.as_deref() };
+        let fields = [("uid", self.guard.uid.as_deref()), ("resourceVersion", version)];
+        let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let mut body = self.verb.body()?.clone();
+        match (&self.verb, &mut body) {
+            (Verb::Create(_), _) => {}
+            (_, Value::Array(operations)) => {
+                let test = |(name, value)| json!({"op": "test", "path": format!("/metadata/{name}"), "value": value});
+                operations.splice(..0, fields.map(test));
+            }
+            (_, body) => fields.for_each(|(name, value)| body["metadata"][name] = value.into()),
+        }
+        Some(body)
     }
 }
 

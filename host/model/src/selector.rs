@@ -39,6 +39,12 @@ impl Selector {
         })
     }
 
+    /// The labels for which it asks one value.
+    pub fn exact_labels(&self) -> impl Iterator<Item = (&str, &str)> {
+        let exact = self.0.iter().filter(|term| !term.negated && term.values.len() == 1);
+        exact.filter_map(|term| Some((term.key.as_str(), term.values.first()?.as_str())))
+    }
+
     /// The selector that asks for both.
     pub fn and(&self, other: &Self) -> Self {
         Self(self.0.union(&other.0).cloned().collect())

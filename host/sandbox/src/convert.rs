@@ -6,23 +6,27 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 use trimtab_engine::{
-    Access, Action, Binding, Event, FailureCause, Input, Level, Manifest, Operation, Permission, Plan, Query,
-    Scope, Source, Standing,
+    Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation, Operation,
+    Permission, Plan, Query, Scope, Source, Standing,
 };
 use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
 
 use crate::Info;
-use crate::wit::types as wit;
+use crate::wit::{probes, types as wit};
 
 fn json(text: &str, what: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| format!("{what} is not JSON: {error}"))
 }
 
-/// This version of the interface defines no options, so each one is unknown.
-fn no_options(options: Option<&str>) -> Result<(), String> {
-    let options: Map<String, Value> = serde_json::from_str(options.unwrap_or("{}"))
+/// The values of the `known` options, each null if it is not given. Any other is refused.
+fn options<const N: usize>(text: Option<&str>, known: [&str; N]) -> Result<[Value; N], String> {
+    let mut options: Map<String, Value> = serde_json::from_str(text.unwrap_or("{}"))
         .map_err(|_| "`options` must be a JSON object".to_owned())?;
-    options.keys().next().map_or(Ok(()), |name| Err(format!("this host does not know the option `{name}`")))
+    let values = known.map(|name| options.remove(name).unwrap_or_default());
+    options
+        .keys()
+        .next()
+        .map_or(Ok(values), |name| Err(format!("this host does not know the option `{name}`")))
 }
 
 fn optional(text: &str) -> Option<String> {
@@ -71,7 +75,7 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 }
 
 pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
-    no_options(manifest.options.as_deref())?;
+    options(manifest.options.as_deref(), [])?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
@@ -176,7 +180,7 @@ pub(crate) fn body_bytes(action: &wit::Action) -> usize {
 }
 
 pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
-    no_options(action.options.as_deref())?;
+    let [preflight] = options(action.options.as_deref(), ["preflight"])?;
     let wit::Precondition { uid, resource_version, absent } = action.precondition;
     // The server takes an empty precondition for none.
     if uid.iter().chain(&resource_version).any(String::is_empty) {
@@ -194,6 +198,7 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         guard: Guard { uid, resource_version, absent },
         bindings: action.bindings.into_iter().map(binding).collect(),
         independent: action.independent,
+        preflight: preflight == true,
     })
 }
 
@@ -217,4 +222,31 @@ fn operation(operation: wit::Operation) -> Result<Operation, String> {
         wit::Operation::Assert => return Ok(Operation::Assert),
     };
     Ok(Operation::Write { verb, status })
+}
+
+/// The inner error is a bad target, which may come from an object and is the module's to report.
+pub(crate) fn check(check: probes::Check) -> Result<Result<Check, String>, String> {
+    options(check.options.as_deref(), [])?;
+    let (address, ca) = match check.target {
+        probes::Target::Http(probes::HttpTarget { url, ca }) => (url, ca.map(Arc::from)),
+        probes::Target::Tcp(probes::TcpTarget { host, port }) if host.contains(':') => {
+            (format!("tcp://[{}]:{port}", host.trim_matches(['[', ']'])), None)
+        }
+        probes::Target::Tcp(probes::TcpTarget { host, port }) => (format!("tcp://{host}:{port}"), None),
+    };
+    let [interval, timeout] =
+        [check.interval_ms, check.timeout_ms].map(|ms| Duration::from_millis(ms.into()));
+    Ok(address.parse().map(|address| Check { address, ca, interval, timeout }))
+}
+
+pub(crate) fn observation(observation: Observation) -> probes::Observation {
+    match observation {
+        Observation::Pending => probes::Observation::Pending,
+        Observation::Unavailable => probes::Observation::Unavailable,
+        Observation::Connected => probes::Observation::Connected,
+        Observation::Replied { status, body, truncated } => {
+            probes::Observation::Replied(probes::HttpReply { status, body: body.to_vec(), truncated })
+        }
+        Observation::Failed(cause) => probes::Observation::Failed(cause),
+    }
 }

@@ -1,6 +1,6 @@
 //! What one call holds on the host's side: its view, its output and what is left of its limits.
 
-use trimtab_engine::{Fault, Level, Limits, View};
+use trimtab_engine::{Fault, Level, Limits, Observation, View};
 use wasmtime::{Error, ResourceLimiter, Result, Trap};
 
 use crate::convert;
@@ -124,9 +124,9 @@ impl host::Host for State {
 }
 
 impl probes::Host for State {
-    fn probe(&mut self, _: probes::Check) -> Result<probes::Observation> {
-        self.charge(0)?;
-        Ok(probes::Observation::Unavailable)
+    fn probe(&mut self, check: probes::Check) -> Result<probes::Observation> {
+        self.charge(Observation::MAX_BODY_BYTES)?;
+        Ok(convert::observation(self.view()?.probe(convert::check(check).map_err(bad_call("probe"))?)?))
     }
 }
 

@@ -37,6 +37,12 @@ impl ControlPlane {
         shared
     }
 
+    /// A second such control plane, for what spans two clusters.
+    pub fn second() -> Option<&'static Self> {
+        static SECOND: OnceLock<Option<ControlPlane>> = OnceLock::new();
+        SECOND.get_or_init(|| Self::start().inspect(Self::furnish)).as_ref()
+    }
+
     /// An empty control plane of its own. Without the binaries there is none, which is a failure in CI.
     pub fn start() -> Option<Self> {
         let check = Command::new(script()).arg("check").status().expect("the script is executable");
@@ -82,6 +88,22 @@ impl ControlPlane {
     /// The admin's kubeconfig.
     pub fn kubeconfig(&self) -> PathBuf {
         self.folder.join("kubeconfig")
+    }
+
+    /// The API server's URL, and the PEM certificate of its CA.
+    pub fn endpoint(&self) -> (String, String) {
+        let read = |name: &str| std::fs::read_to_string(self.folder.join(name)).expect("it is up");
+        let url = &crate::documents(&read("kubeconfig"))[0]["clusters"][0]["cluster"]["server"];
+        (url.as_str().expect("the script writes it").into(), read("ca.crt"))
+    }
+
+    /// Starts kubectl, with its output piped. The caller ends it.
+    pub fn spawn_kubectl(&self, args: &[&str]) -> Child {
+        Command::new(self.folder.join("kubectl"))
+            .args(args)
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("kubectl runs")
     }
 
     /// Runs kubectl, and gives what it printed or why it failed.

@@ -4,6 +4,7 @@ mod command;
 mod control_plane;
 mod live;
 mod offline;
+mod server;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ pub use control_plane::ControlPlane;
 pub use live::Live;
 pub use offline::Offline;
 use serde_json::Value;
+pub use server::Server;
 pub use world::{Fate, World};
 
 /// The tests' own modules, by name.

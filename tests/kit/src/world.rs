@@ -50,6 +50,13 @@ pub trait World {
         writes
     }
 
+    /// Writes an example's ReconcileModule with a change to its spec, and gives the path.
+    fn variant(&self, name: &str, change: &dyn Fn(&mut Value)) -> String {
+        let mut resource = crate::example_document(&format!("{name}/module.yaml"));
+        change(&mut resource["spec"]);
+        self.scratch().file(&format!("{name}.yaml"), resource.to_string())
+    }
+
     /// One object, or null.
     fn get(&self, object: &str) -> Value {
         let (kind, name) = object.split_once('/').expect("Kind/name");

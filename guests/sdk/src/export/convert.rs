@@ -97,6 +97,6 @@ pub(super) fn action(action: &Action) -> wit::Action {
             .map(|(source, pointer)| wit::Binding { source, pointer })
             .collect(),
         independent: action.independent,
-        options: None,
+        options: action.preflight.then(|| r#"{"preflight":true}"#.into()),
     }
 }

@@ -1,8 +1,8 @@
 //! The host's functions, as a module in the sandbox calls them.
 
-use super::bindings::trimtab::reconcile::host;
+use super::bindings::trimtab::reconcile::{host, probes};
 use super::{convert, wit};
-use crate::{Action, Kind, Object, Query, Ref};
+use crate::{Action, Kind, Object, Observation, Probe, Query, Ref};
 
 #[derive(Default)]
 pub(crate) struct Host {}
@@ -25,6 +25,29 @@ impl Host {
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
         host::changes(&convert::action(action))
+    }
+
+    pub fn probe(&self, probe: &Probe) -> Observation {
+        let tcp =
+            probe.target.strip_prefix("tcp://").and_then(|rest| rest.trim_end_matches('/').rsplit_once(':'));
+        // What is neither form goes to the host as a URL, and comes back as a failure that says why.
+        let target = match tcp.and_then(|(host, port)| Some((host.into(), port.parse().ok()?))) {
+            Some((host, port)) => probes::Target::Tcp(probes::TcpTarget { host, port }),
+            None => {
+                probes::Target::Http(probes::HttpTarget { url: probe.target.clone(), ca: probe.ca.clone() })
+            }
+        };
+        let [interval_ms, timeout_ms] =
+            [probe.interval, probe.timeout].map(|time| time.as_millis().try_into().unwrap_or(u32::MAX));
+        match probes::probe(&probes::Check { target, interval_ms, timeout_ms, options: None }) {
+            probes::Observation::Pending => Observation::Pending,
+            probes::Observation::Unavailable => Observation::Unavailable,
+            probes::Observation::Connected => Observation::Connected,
+            probes::Observation::Replied(probes::HttpReply { status, body, truncated }) => {
+                Observation::Replied { status, body, truncated }
+            }
+            probes::Observation::Failed(cause) => Observation::Failed(cause),
+        }
     }
 
     pub fn log(&self, level: wit::Level, message: &str) {

@@ -21,10 +21,24 @@ impl Fake {
         let idle = writes.peek().is_some() && writes.all(|write| read.changes(write).is_empty());
 
         let (mut written, mut failures, mut results) = (Vec::new(), Vec::new(), Vec::new());
+        let failure = |action: &Action, (cause, message): Refusal| Failure {
+            target: action.target.clone(),
+            cause,
+            message,
+            generation: object.generation(),
+        };
         let mut known: BTreeMap<&Ref, Option<Object>> = BTreeMap::new();
         for (index, action) in plan.actions.iter().enumerate() {
             let in_run = action.independent && index > 0 && plan.actions[index - 1].independent;
             if !failures.is_empty() && !in_run {
+                break;
+            }
+            let run = plan.actions[index..].iter().take_while(|action| action.preflight);
+            let mut refused = run.filter(|action| !read.changes(action).is_empty());
+            if let Some((action, message)) =
+                refused.find_map(|action| Some((action, self.refusals.get(&action.target.kind.kind)?)))
+            {
+                failures.push(failure(action, (FailureCause::Refused, message.clone())));
                 break;
             }
             let expected = known.get(&action.target).cloned().unwrap_or_else(|| read.get(&action.target));
@@ -49,14 +63,7 @@ impl Fake {
                     ));
                     known.insert(&action.target, self.get(&action.target));
                 }
-                Err((cause, message)) => {
-                    failures.push(Failure {
-                        target: action.target.clone(),
-                        cause,
-                        message,
-                        generation: object.generation(),
-                    });
-                }
+                Err(refusal) => failures.push(failure(action, refusal)),
             }
             results.push(self.get(&action.target));
         }

@@ -1,5 +1,7 @@
 //! What a [`Context`] reads from outside the sandbox: a snapshot of the fake cluster, behind the manifest.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use super::Store;
@@ -11,6 +13,8 @@ use crate::prelude::*;
 pub(crate) struct Host {
     pub(super) store: Rc<Store>,
     pub(super) manifest: Rc<Manifest>,
+    pub(super) observations: BTreeMap<String, Observation>,
+    pub(super) probed: RefCell<Vec<Probe>>,
 }
 
 fn covers(access: &Access, target: &Ref) -> bool {
@@ -128,6 +132,11 @@ impl Host {
                 Vec::from_iter(deletes.then(String::new))
             }
         }
+    }
+
+    pub fn probe(&self, probe: &Probe) -> Observation {
+        self.probed.borrow_mut().push(probe.clone());
+        self.observations.get(&probe.target).cloned().unwrap_or(Observation::Pending)
     }
 
     pub fn log(&self, level: Level, message: &str) {

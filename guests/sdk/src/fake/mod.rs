@@ -39,6 +39,7 @@ pub struct Fake {
     clusters: BTreeMap<String, Option<String>>,
     failures: BTreeMap<Ref, Vec<Failure>>,
     refusals: BTreeMap<String, String>,
+    observations: BTreeMap<String, Observation>,
     events: Vec<String>,
 }
 
@@ -49,6 +50,13 @@ pub struct Decision {
     pub plan: Plan,
     object: Object,
     read: Host,
+}
+
+impl Decision {
+    /// The probes that the module asked for.
+    pub fn probes(&self) -> Vec<Probe> {
+        self.read.probed.borrow().clone()
+    }
 }
 
 impl Fake {
@@ -67,6 +75,7 @@ impl Fake {
             clusters: BTreeMap::new(),
             failures: BTreeMap::new(),
             refusals: BTreeMap::new(),
+            observations: BTreeMap::new(),
             events: Vec::new(),
         }
     }
@@ -109,6 +118,11 @@ impl Fake {
     pub fn refuse(&mut self, kind: &str, message: Option<&str>) {
         self.refusals.remove(kind);
         self.refusals.extend(message.map(|message| (kind.into(), message.into())));
+    }
+
+    /// Sets the result of probing `target`. Until then it is pending.
+    pub fn observe(&mut self, target: &str, observation: Observation) {
+        self.observations.insert(target.into(), observation);
     }
 
     /// Moves the clock on. It starts at 2026-01-01T00:00:00Z.
@@ -178,6 +192,7 @@ impl Fake {
     }
 
     fn host(&self) -> Host {
-        Host { store: self.store.clone(), manifest: self.manifest.clone() }
+        let observations = self.observations.clone();
+        Host { store: self.store.clone(), manifest: self.manifest.clone(), observations, ..Host::default() }
     }
 }

@@ -3,9 +3,12 @@
 //! Each has a `Config`, a `describe` and a `reconcile`, and states its contract. All of them leave an
 //! object that is being deleted alone.
 
+pub mod cluster_version;
 pub mod deployed_flag;
+pub mod endpoint_health;
 pub mod generation_gate;
 pub mod version_annotation;
+pub mod workload;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -35,6 +38,10 @@ impl Named {
             .in_cluster(self.cluster.as_deref())
             .named(self.namespace.as_deref(), &self.name)
     }
+}
+
+fn desired_annotation() -> String {
+    version_annotation::DESIRED.into()
 }
 
 /// An optional setting. Empty text, as from a script's unset variable, is none.

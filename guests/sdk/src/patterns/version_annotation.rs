@@ -27,6 +27,8 @@ pub struct Config {
     pub version: Option<String>,
     /// The kinds of workload to watch.
     pub kinds: Vec<Kind>,
+    /// Only workloads with these names. Empty is all.
+    pub names: Vec<String>,
     /// The cluster that holds the workloads, as the ReconcileModule names it. The default is the host's own.
     pub cluster: Option<String>,
     /// An operator resource. Nothing is done unless its `spec.managementState` is `Managed`.
@@ -43,6 +45,7 @@ impl Default for Config {
         Self {
             version: None,
             kinds: rollout::kinds(),
+            names: Vec::new(),
             cluster: None,
             operator: None,
             desired_annotation,
@@ -67,7 +70,8 @@ pub fn describe(config: &Config) -> Result<Manifest> {
                 )));
             }
             let cluster = kind.cluster.as_deref().or(config.cluster.as_deref());
-            Ok(manifest.reconciles(Access::to(kind.clone().in_cluster(cluster)).patch()))
+            let all = Access::to(kind.clone().in_cluster(cluster)).patch();
+            Ok(manifest.reconciles(config.names.iter().fold(all, |access, name| access.named(name))))
         },
     )
 }

@@ -2,22 +2,34 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use trimtab_engine::Observations;
 use trimtab_files::{Input, State};
 use trimtab_kube::{Clusters, Target};
 use trimtab_memory::Cluster;
-use trimtab_model::text;
+use trimtab_model::{Key, names, text};
 
 use crate::args::{Connection, Files};
-use crate::modules::ModuleSet;
+use crate::modules::{self, ModuleSet};
 
 /// The time that `--now` fixes, or else the present in whole seconds.
 pub fn now(files: &Files) -> Timestamp {
     files.now.unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
 }
 
-pub fn memory_cluster(files: &Files, set: &ModuleSet, namespace: Option<&str>) -> Result<Cluster> {
+/// What `--observations` gives.
+pub fn observations(files: &Files) -> Result<Option<Observations>> {
+    files.observations.as_deref().map(modules::observations::read).transpose()
+}
+
+pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
+    let state = state(files, set)?;
+    Ok(Cluster::new(state.catalog, state.objects, now(files)))
+}
+
+/// The objects of `-f`, and those of the other clusters' files.
+pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
     ensure!(!files.files.is_empty(), "give the state with -f: a file, a folder, or - for standard input");
     let input = |cluster: &str, paths: &Vec<_>, namespace: Option<&str>| Input {
         cluster: cluster.into(),
@@ -26,12 +38,14 @@ pub fn memory_cluster(files: &Files, set: &ModuleSet, namespace: Option<&str>) -
     };
     let others =
         set.clusters.iter().map(|(name, cluster)| input(name, &cluster.files, cluster.namespace.as_deref()));
-    let state = State::read(&Vec::from_iter([input("", &files.files, namespace)].into_iter().chain(others)))?;
+    let state = State::read(&Vec::from_iter(
+        [input("", &files.files, set.namespace.as_deref())].into_iter().chain(others),
+    ))?;
     if state.skipped > 0 {
         tracing::warn!("skipped {} with no manifest", text::count(state.skipped, "file"));
     }
     warn_of_other_versions(&state, set);
-    Ok(Cluster::new(state.catalog, state.objects, now(files)))
+    Ok(state)
 }
 
 /// A server would convert them. Offline they would be passed over in silence.
@@ -53,8 +67,12 @@ fn warn_of_other_versions(state: &State, set: &ModuleSet) {
     }
 }
 
+pub fn target(connection: &Connection) -> Target {
+    Target { kubeconfig: connection.kubeconfig.clone(), context: connection.context.clone() }
+}
+
 pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<Clusters> {
-    let own = Target { kubeconfig: connection.kubeconfig.clone(), context: connection.context.clone() };
+    let own = target(connection);
     let mut targets = BTreeMap::new();
     for (name, cluster) in &set.clusters {
         // Falling back to the host's own cluster would put the operand in the wrong one.
@@ -67,6 +85,26 @@ pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<C
     }
     targets.insert(String::new(), own);
     Ok(Clusters::connect(&targets).await?)
+}
+
+/// Connects to the host's own cluster, and finds the object that `KIND/NAME` means there.
+pub async fn locate(
+    connection: &Connection,
+    object: &str,
+    namespace: Option<&str>,
+) -> Result<(Clusters, Key)> {
+    let (word, name) = split_object(object)?;
+    let mut clusters = Clusters::connect(&BTreeMap::from([(String::new(), target(connection))])).await?;
+    let kind = clusters.resolve(word).await?;
+    let info = clusters.catalog().get(&kind);
+    let key = kind.key(info.namespace(namespace.unwrap_or_default(), clusters.default_namespace()), name);
+    Ok((clusters, key))
+}
+
+pub fn split_object(object: &str) -> Result<(&str, &str)> {
+    let parts =
+        object.split_once('/').filter(|(kind, name)| !kind.is_empty() && names::is_path_segment(name));
+    parts.with_context(|| format!("`{object}` is not KIND/NAME, such as deployment/web"))
 }
 
 pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {

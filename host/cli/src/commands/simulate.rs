@@ -14,10 +14,11 @@ use crate::{Verdict, render};
 
 pub fn run(args: &Simulate) -> Result<Verdict> {
     let set = ModuleSet::load(&args.modules)?;
-    let cluster = setup::memory_cluster(&args.files, &set, args.modules.namespace.as_deref())?;
+    let cluster = setup::memory_cluster(&args.files, &set)?;
     let (start, course) = (cluster.now, course(args.workloads));
     let horizon = start.checked_add(args.horizon).unwrap_or(Timestamp::MAX);
     let mut simulation = Simulation::new(cluster, set.modules, Workloads::new(course));
+    simulation.observe(setup::observations(&args.files)?.unwrap_or_default());
     let mut timeline = Timeline::new(start, args.files.show_secrets);
     let ending =
         simulation.run(horizon, args.max_steps as usize, |now, happenings| timeline.add(now, &happenings));

@@ -1,6 +1,7 @@
 //! From `-m` and `--set` to modules that the engine can run.
 
 mod config;
+pub mod observations;
 mod resource;
 mod schema;
 mod source;
@@ -10,8 +11,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-pub use resource::ClusterSpec;
 use resource::Resource;
+pub use resource::{ClusterSpec, ClusterType, Spec};
 pub use schema::Schema;
 use serde_json::Value;
 use trimtab_engine::{Limits, Module};
@@ -36,6 +37,8 @@ pub struct Loaded {
 pub struct ModuleSet {
     pub modules: Vec<Arc<Module>>,
     pub clusters: BTreeMap<String, ClusterSpec>,
+    /// The one namespace that they are kept to.
+    pub namespace: Option<String>,
 }
 
 /// `TRIMTAB_CACHE_DIR`, or else `trimtab` in the user's cache.
@@ -47,16 +50,23 @@ fn cache_directory() -> Option<PathBuf> {
     std::path::absolute(variable("TRIMTAB_CACHE_DIR").or_else(shared)?).ok()
 }
 
+/// The arguments for `-m` that an environment variable lists.
+pub fn listed_in(variable: &str) -> Vec<String> {
+    let list = std::env::var(variable).unwrap_or_default();
+    list.split([',', '\n']).map(str::trim).filter(|entry| !entry.is_empty()).map(String::from).collect()
+}
+
 /// Compiles the modules that `args` name, and gives each its config.
 pub fn load(args: &args::Modules) -> Result<Vec<Loaded>> {
+    let arguments = if args.modules.is_empty() { listed_in("TRIMTAB_MODULES") } else { args.modules.clone() };
     ensure!(
-        !args.modules.is_empty(),
-        "give a module with -m: a ReconcileModule file, a .wasm file, or one of {}",
+        !arguments.is_empty(),
+        "give a module with -m or TRIMTAB_MODULES: a ReconcileModule file, a .wasm file, or one of {}",
         source::bundled_names()
     );
     let sandbox = Sandbox::new(cache_directory().as_deref())?;
     let mut all: Vec<Loaded> = Vec::new();
-    for argument in &args.modules {
+    for argument in &arguments {
         for resource in source::resources(argument)? {
             let origin = resource.origin.clone();
             let loaded = Loaded::new(&sandbox, resource).context(origin)?;
@@ -107,6 +117,10 @@ impl Loaded {
         })
     }
 
+    pub fn spec(&self) -> &Spec {
+        &self.resource.spec
+    }
+
     /// Whether the user gave it nothing but its source.
     pub fn is_bare(&self) -> bool {
         self.resource.name.is_none() && self.config.as_object().is_some_and(|config| config.is_empty())
@@ -151,6 +165,7 @@ impl Loaded {
                 .iter()
                 .map(|(name, cluster)| (name.clone(), cluster.namespace.clone()))
                 .collect(),
+            probe_targets: spec.probe_targets()?,
             shadow: spec.mode == resource::Mode::Shadow,
             ..Module::new(&self.name, self.component.clone(), manifest, self.limits)
         })
@@ -164,7 +179,8 @@ impl ModuleSet {
     }
 
     pub fn new(loaded: &[Loaded], namespace: Option<&str>) -> Result<Self> {
-        let mut set = Self { modules: Vec::new(), clusters: BTreeMap::new() };
+        let mut set =
+            Self { modules: Vec::new(), clusters: BTreeMap::new(), namespace: namespace.map(String::from) };
         for module in loaded {
             set.modules.push(Arc::new(module.describe(namespace)?));
             for (name, cluster) in &module.resource.spec.clusters {

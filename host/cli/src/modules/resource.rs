@@ -7,13 +7,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use trimtab_engine::Limits;
+use trimtab_engine::{Allowed, Limits};
 use trimtab_files::Document;
 use trimtab_model::{Selector, names, quantity};
 
 use super::Schema;
 
-const API_VERSION: &str = "trimtab.dev/v1";
+pub const API_VERSION: &str = "trimtab.dev/v1";
 pub const KIND: &str = "ReconcileModule";
 
 /// A ReconcileModule, or what stands in for one when `-m` names a module directly.
@@ -51,6 +51,30 @@ pub struct Spec {
     /// Other clusters, by the names that the module's config uses.
     #[serde(default)]
     pub clusters: BTreeMap<String, ClusterSpec>,
+    /// What a live module may probe: URLs, which allow the paths below them, and `tcp://HOST:PORT`.
+    #[serde(default)]
+    probe_targets: Vec<String>,
+    /// Settings for multi-operator-manager's protocol.
+    #[serde(default)]
+    pub mom: MomSpec,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct MomSpec {
+    /// Where writes to the host's own cluster are filed. The default is UserWorkload.
+    pub cluster_type: Option<ClusterType>,
+    /// By kind, the resource names that the usual English plural would get wrong.
+    #[serde(default)]
+    pub plurals: BTreeMap<String, String>,
+}
+
+/// The clusters that multi-operator-manager tells apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+pub enum ClusterType {
+    Configuration,
+    Management,
+    UserWorkload,
 }
 
 #[derive(Default, PartialEq, Deserialize, JsonSchema)]
@@ -81,7 +105,7 @@ enum Amount {
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct ClusterSpec {
     /// Its kubeconfig. The default is the host's own.
     pub kubeconfig: Option<PathBuf>,
@@ -92,6 +116,8 @@ pub struct ClusterSpec {
     /// Its state, for offline commands.
     #[serde(default)]
     pub files: Vec<PathBuf>,
+    /// Where multi-operator-manager's protocol files the writes to it.
+    pub cluster_type: Option<ClusterType>,
 }
 
 impl ClusterSpec {
@@ -152,6 +178,13 @@ impl Resource {
 }
 
 impl Spec {
+    pub fn probe_targets(&self) -> Result<Allowed> {
+        let parse = |(index, text): (usize, &String)| {
+            text.parse().map_err(|cause| anyhow!("spec.probeTargets[{index}]: {cause}"))
+        };
+        self.probe_targets.iter().enumerate().map(parse).collect::<Result<_>>().map(Allowed)
+    }
+
     pub fn selector(&self) -> Result<Selector> {
         match &self.selector {
             Value::Null => Ok(Selector::default()),

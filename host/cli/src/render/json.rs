@@ -79,7 +79,14 @@ fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> 
 
 /// Every object, whole.
 pub fn list(objects: &Snapshot) -> Value {
-    json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects.iter().map(Object::whole))})
+    let item = |object: &Object| {
+        let mut value = object.whole();
+        if let Some(cluster) = optional(&object.key().kind.cluster) {
+            value[trimtab_files::CLUSTER_FIELD] = cluster.into();
+        }
+        value
+    };
+    json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects.iter().map(item))})
 }
 
 pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {

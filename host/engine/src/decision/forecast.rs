@@ -138,7 +138,7 @@ pub(super) fn preview(actions: Vec<Action>, view: &mut View, announced: &[Event]
     let mut steps: Vec<Step> = Vec::new();
     for action in actions {
         let read = view.read(&action.target);
-        let mut direct = !changed.contains_key(&action.target);
+        let (untouched, mut symbolic) = (!changed.contains_key(&action.target), false);
         let (mut shown, mut forecast, mut metadata) = (None, Forecast::Sent, None);
         if let Operation::Write { verb, status } = &action.operation {
             let resolve = |Binding { action: from, source, .. }: &Binding| {
@@ -147,7 +147,7 @@ pub(super) fn preview(actions: Vec<Action>, view: &mut View, announced: &[Event]
                     (Source::Uid, Some(object)) if earlier.direct => Some(object.uid().into()),
                     _ => settled[*from].as_ref().map(|metadata| metadata[source.name()].clone()),
                 };
-                direct &= known.is_some();
+                symbolic |= known.is_none();
                 Ok(known
                     .unwrap_or_else(|| format!("<{} of {}>", source.name(), earlier.action.target).into()))
             };
@@ -161,13 +161,15 @@ pub(super) fn preview(actions: Vec<Action>, view: &mut View, announced: &[Event]
             (forecast, after) = foresee(&view.catalog, &view.memos, current.as_ref(), &request);
             match forecast {
                 Forecast::Changes { .. } => drop(changed.insert(action.target.clone(), after)),
-                Forecast::Nothing if direct => metadata = after.map(|mut object| object["metadata"].take()),
+                Forecast::Nothing if untouched && !symbolic => {
+                    metadata = after.map(|mut object| object["metadata"].take())
+                }
                 _ => {}
             }
             shown = Some(request.verb);
         }
         settled.push(metadata);
-        steps.push(Step { action, read, shown, forecast, direct });
+        steps.push(Step { action, read, shown, symbolic, forecast, direct: untouched && !symbolic });
     }
     drop_idle_events(&mut steps, announced);
     steps

@@ -13,7 +13,7 @@ pub(crate) use bind::bound;
 pub use forecast::Forecast;
 pub(crate) use forecast::{Memo, Memos, foresee, request};
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Object, Refusal, Verb, write};
+use trimtab_model::{Object, Refusal, Request, Verb, write};
 pub(crate) use view::Reads;
 pub use view::View;
 
@@ -62,6 +62,8 @@ pub struct Step {
     pub read: Option<Object>,
     /// A write's verb with the bindings filled in. A value that is not known yet is a symbol.
     pub shown: Option<Verb>,
+    /// Whether `shown` holds a symbol.
+    pub symbolic: bool,
     /// What it would do.
     pub forecast: Forecast,
     /// Whether the forecast rests on nothing but what was read, and not on an earlier action.
@@ -94,13 +96,19 @@ impl Decision {
         self.result.as_ref().map_or(&[], |planned| &planned.steps)
     }
 
+    /// An unguarded dry run of `step`, if it has a body and rests on no earlier action.
+    pub(crate) fn dry_run(&self, step: &Step) -> Option<Request> {
+        let verb = step.shown.clone().filter(|verb| step.direct && verb.body().is_some())?;
+        let write = request(&self.input.module, step.action.target.clone(), verb, step.action.is_status());
+        Some(Request { dry_run: true, ..write })
+    }
+
     /// Why the server would refuse `step`, as far as the host can tell without asking it.
     pub fn refusal(&self, step: &Step) -> Option<Refusal> {
         if let Forecast::Refused(refusal) = &step.forecast {
             return Some(refusal.clone());
         }
-        let verb = step.shown.clone().filter(|verb| step.direct && verb.body().is_some())?;
-        let request = request(&self.input.module, step.action.target.clone(), verb, step.action.is_status());
+        let request = self.dry_run(step)?;
         let (info, current) = (self.catalog.get(&request.target.kind), step.read.as_ref().map(Object::whole));
         let written = write::perform(&info, current.as_ref(), &request).ok()?;
         write::check(&info, &request, current.as_ref(), &written.object).err()

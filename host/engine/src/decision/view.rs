@@ -7,13 +7,15 @@ use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Key, Object};
 
 use super::{Forecast, Memos, foresee, validate};
-use crate::{Action, Fault, Level, LogLine, Module, Operation, Query, Snapshot};
+use crate::engine::Results;
+use crate::{Action, Check, Fault, Level, LogLine, Module, Observation, Operation, Query, Snapshot};
 
 /// Every answer that a decision got, misses included.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Reads {
     pub objects: BTreeMap<Key, Option<Object>>,
     pub lists: BTreeMap<Query, Vec<Object>>,
+    pub probes: BTreeMap<Check, Observation>,
 }
 
 impl Reads {
@@ -28,6 +30,8 @@ pub struct View {
     pub(crate) catalog: Catalog,
     pub(crate) memos: Memos,
     snapshot: Snapshot,
+    /// The module's place in the engine, and the results of probes.
+    observed: (usize, Results),
     /// Where a namespaced object goes that names no namespace. Empty refuses it.
     fallback_namespace: &'static str,
     reads: Reads,
@@ -41,6 +45,7 @@ impl View {
         module: Arc<Module>,
         object: &Object,
         snapshot: Snapshot,
+        observed: (usize, Results),
         catalog: Catalog,
         memos: Memos,
     ) -> Self {
@@ -56,6 +61,7 @@ impl View {
             catalog,
             memos,
             snapshot,
+            observed,
             fallback_namespace,
             reads,
             calls: 0,
@@ -111,6 +117,18 @@ impl View {
         pointers.sort();
         pointers.dedup();
         Ok(pointers)
+    }
+
+    /// The latest result of a check, or the cause for which `check` could not be read.
+    pub fn probe(&mut self, check: Result<Check, String>) -> Result<Observation, Fault> {
+        self.count_call()?;
+        let allowed =
+            |check: Check| self.module.probe_targets.check(&check.address).map(|()| check.bounded());
+        Ok(check.and_then(allowed).map_or_else(Observation::Failed, |check| {
+            let observation = self.observed.1.get(self.observed.0, &check);
+            self.reads.probes.insert(check, observation.clone());
+            observation
+        }))
     }
 
     /// Keeps a log line, if the cap leaves room.

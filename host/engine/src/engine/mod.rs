@@ -1,5 +1,6 @@
 //! The state machine that joins the cache, the schedule, decisions and executions.
 
+mod probing;
 mod schedule;
 mod wakeups;
 
@@ -9,6 +10,8 @@ use std::time::Duration;
 
 use imbl::OrdMap;
 use jiff::Timestamp;
+use probing::Probing;
+pub(crate) use probing::Results;
 use schedule::Schedule;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Object, Reply, Request};
@@ -18,7 +21,8 @@ use crate::cache::{Cache, Update};
 use crate::decision::Memos;
 use crate::execution::{Execution, Progress};
 use crate::{
-    Decision, Event, Failure, Input, Job, Module, Operation, Report, View, Watch, WatchEvent, watch,
+    Decision, Event, Failure, Input, Job, Module, Observation, Observations, Operation, Probe, Report, View,
+    Watch, WatchEvent, watch,
 };
 
 /// A failed guard means deciding again at once, this many times in a row. Then it backs off too.
@@ -83,6 +87,8 @@ struct Work {
     uid: String,
     /// What has changed since the decision in flight read it.
     changed: BTreeSet<Key>,
+    /// Whether a probe's result has.
+    reprobed: bool,
     failures: Vec<Failure>,
     failed: u32,
     stale: u32,
@@ -98,6 +104,7 @@ pub struct Engine {
     memos: Memos,
     schedule: Schedule,
     wakeups: Wakeups,
+    probing: Probing,
     work: OrdMap<WorkId, Work>,
     troubles: OrdMap<WorkId, Trouble>,
     requests: VecDeque<(WorkId, Request)>,
@@ -114,6 +121,7 @@ impl Engine {
             catalog,
             memos: Memos::default(),
             wakeups: Wakeups::default(),
+            probing: Probing::new(Results::Given(Arc::default())),
             work: OrdMap::new(),
             troubles: OrdMap::new(),
             requests: VecDeque::new(),
@@ -137,6 +145,29 @@ impl Engine {
         }
     }
 
+    /// Gives the modules these results in place of probes. A new engine has been given none.
+    pub fn observe(&mut self, observations: Observations) {
+        self.probing.results = Results::Given(Arc::new(observations));
+        self.wake_for_probe(self.probing.all_readers());
+    }
+
+    /// Promises to serve [`Self::poll_probe`]. Call it before the first decision.
+    pub fn enable_probes(&mut self) {
+        self.probing.results = Results::Probed(OrdMap::new());
+    }
+
+    /// The next probe to make, if any is due. Its result goes to [`Self::handle_observation`].
+    pub fn poll_probe(&mut self, now: Timestamp) -> Option<Probe> {
+        let (module, check) = self.probing.pop(now)?;
+        Some(Probe { module, check, allowed: self.modules[module].probe_targets.clone() })
+    }
+
+    /// Takes the result of a probe.
+    pub fn handle_observation(&mut self, probe: Probe, observation: Observation, now: Timestamp) {
+        let readers = self.probing.observe((probe.module, probe.check), observation, now);
+        self.wake_for_probe(readers);
+    }
+
     /// How many objects are waiting for a decision at `now`.
     pub fn due(&mut self, now: Timestamp) -> usize {
         while let Some((_, id)) = self.schedule.next_timer().filter(|(at, _)| *at <= now).cloned() {
@@ -158,6 +189,7 @@ impl Engine {
                 self.schedule.decided(&id);
                 self.schedule.finished(&id);
                 self.wakeups.forget(&id);
+                self.probing.register(&id, BTreeSet::new());
                 self.troubles.remove(&id);
                 self.work.remove(&id);
                 continue;
@@ -168,7 +200,8 @@ impl Engine {
             }
             work.phase = Phase::Deciding;
             let snapshot = self.cache.objects().clone();
-            let view = View::new(module.clone(), &object, snapshot, self.catalog.clone(), self.memos.clone());
+            let (observed, memos) = ((id.module, self.probing.results.clone()), self.memos.clone());
+            let view = View::new(module.clone(), &object, snapshot, observed, self.catalog.clone(), memos);
             let input = Input { module, object, standing, now, failures: work.failures.clone() };
             return Some(Job { id, input, view, announced: work.announced.clone() });
         }
@@ -180,6 +213,9 @@ impl Engine {
         self.schedule.decided(&id);
         self.wakeups.register(&id, &decision.reads);
         self.work[&id].changed = self.changed_since(&decision);
+        let (probes, results) = (&decision.reads.probes, &self.probing.results);
+        self.work[&id].reprobed = probes.iter().any(|(check, read)| results.get(id.module, check) != *read);
+        self.probing.register(&id, probes.keys().cloned().collect());
         let shadow = decision.input.module.shadow;
         let mut execution = Box::new(Execution::new(Arc::new(decision)));
         let progress = if shadow { Progress::Finished } else { execution.start(&self.memos) };
@@ -214,9 +250,9 @@ impl Engine {
         self.reports.pop_front()
     }
 
-    /// When [`Self::poll_job`] next has something because time passed.
+    /// When [`Self::poll_job`] or [`Self::poll_probe`] next has something because time passed.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.schedule.next_timer().map(|(at, _)| *at)
+        self.schedule.next_timer().map(|(at, _)| *at).into_iter().chain(self.probing.next_deadline()).min()
     }
 
     /// How many objects are being decided or written for.
@@ -229,9 +265,9 @@ impl Engine {
         self.schedule.is_idle()
     }
 
-    /// Whether it is idle, and every failing object has had its tries.
+    /// Whether it is idle, every probe has a result, and every failing object has had its tries.
     pub fn is_settled(&self) -> bool {
-        self.is_idle() && self.troubles.values().all(|trouble| trouble.settled)
+        self.is_idle() && !self.probing.is_pending() && self.troubles.values().all(|trouble| trouble.settled)
     }
 
     /// The objects whose last decision or plan failed.
@@ -268,6 +304,15 @@ impl Engine {
                 Phase::Executing(..) => drop(work.changed.insert(update.key.clone())),
                 // What a decision in flight read is compared with the cache when it returns.
                 Phase::Queued | Phase::Deciding => {}
+            }
+        }
+    }
+
+    fn wake_for_probe(&mut self, readers: Vec<WorkId>) {
+        for id in readers {
+            match self.work[&id].phase {
+                Phase::Idle => self.enqueue(id),
+                _ => self.work[&id].reprobed = true,
             }
         }
     }
@@ -345,7 +390,7 @@ impl Engine {
                 delay = delay.into_iter().chain(requeue.map(|wait| wait.max(SHORTEST_REQUEUE))).min();
             }
         }
-        if !changed.is_empty() {
+        if !changed.is_empty() || self.work[&id].reprobed {
             self.enqueue(id);
         } else if let Some(delay) = delay {
             self.schedule.set_timer(&id, now, delay);

@@ -3,25 +3,18 @@
 use trimtab_model::diff::{self, Change};
 use trimtab_model::{Guard, Object, Reply, Request};
 
-use crate::decision::{Memo, Memos, request};
+use crate::decision::{Memo, Memos};
 use crate::{Decision, Forecast, Step};
 
 /// The first step from `first` on that needs a dry run, and that request.
 pub(super) fn next(decision: &Decision, first: usize, memos: &Memos) -> Option<(usize, Request)> {
     let question = |step: &Step| {
-        let (Forecast::Changes { doubtful: true, .. }, true) = (&step.forecast, step.direct) else {
-            return None;
-        };
+        let Forecast::Changes { doubtful: true, .. } = &step.forecast else { return None };
         let guard = Guard { uid: Some(step.read.as_ref()?.uid().to_owned()), ..Guard::default() };
-        let write = request(
-            &decision.input.module,
-            step.action.target.clone(),
-            step.shown.clone()?,
-            step.action.is_status(),
-        );
+        let write = decision.dry_run(step)?;
         // A body other than the last one sent explains the difference by itself.
         let explained = memos.get(&write).is_some_and(|memo| memo.sent != Memo::digest(&write));
-        (!explained).then_some(Request { guard, dry_run: true, ..write })
+        (!explained).then_some(Request { guard, ..write })
     };
     decision.steps().iter().enumerate().skip(first).find_map(|(index, step)| Some((index, question(step)?)))
 }

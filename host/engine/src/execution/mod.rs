@@ -3,6 +3,7 @@
 mod doubts;
 mod event;
 mod guard;
+mod unsent;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -28,6 +29,8 @@ pub(crate) enum Progress {
 enum Awaiting {
     /// A dry run of this step.
     DryRun(usize, Request),
+    /// The dry run of this step, in a run of preflight steps.
+    Preflight(usize),
     /// The next step's own request.
     Step(Request),
     /// A read of the target after this refusal, to tell a failed guard from a bad write. The server's
@@ -44,11 +47,14 @@ pub(crate) struct Execution {
     /// The target after each step that was reached, for bindings.
     results: Vec<Option<Object>>,
     awaiting: Option<Awaiting>,
+    /// The preflight steps before this one have had their dry run.
+    rehearsed: usize,
 }
 
 impl Execution {
     pub fn new(decision: Arc<Decision>) -> Self {
-        Self { decision, outcomes: Vec::new(), written: BTreeMap::new(), results: Vec::new(), awaiting: None }
+        let (outcomes, results) = (Vec::new(), Vec::new());
+        Self { decision, outcomes, written: BTreeMap::new(), results, awaiting: None, rehearsed: 0 }
     }
 
     pub fn start(&mut self, memos: &Memos) -> Progress {
@@ -62,6 +68,17 @@ impl Execution {
                     true => Progress::Rethink,
                     false => self.ask_from(index + 1, memos),
                 };
+            }
+            // What is missing, such as a namespace, may be made by an earlier step of the run. What has
+            // changed is for the guards to find.
+            (Some(Awaiting::Preflight(index)), Err(refusal))
+                if !matches!(refusal.kind, RefusalKind::NotFound | RefusalKind::Conflict) =>
+            {
+                while self.outcomes.len() < index {
+                    self.conclude(Outcome::Skipped, None);
+                }
+                self.refuse(&refusal);
+                return Progress::Finished;
             }
             (Some(Awaiting::Step(request)), Ok(after)) => self.succeed(&request, after, memos),
             (Some(Awaiting::Step(request)), Err(refusal)) => {
@@ -82,7 +99,7 @@ impl Execution {
                     self.refuse(&refusal);
                 }
             }
-            (None, _) => {}
+            (Some(Awaiting::Preflight(_)) | None, _) => {}
         }
         self.advance(memos)
     }
@@ -109,6 +126,10 @@ impl Execution {
 
     fn advance(&mut self, memos: &Memos) -> Progress {
         while self.outcomes.len() < self.decision.steps().len() && !self.is_stopped() {
+            if let Some((index, request)) = self.next_preflight() {
+                (self.awaiting, self.rehearsed) = (Some(Awaiting::Preflight(index)), index + 1);
+                return Progress::Send(request);
+            }
             match self.prepare(memos) {
                 Ok(Some(request)) => {
                     self.awaiting = Some(Awaiting::Step(request.clone()));
@@ -119,6 +140,16 @@ impl Execution {
             }
         }
         Progress::Finished
+    }
+
+    /// The next dry run that the run of preflight steps which starts here needs.
+    fn next_preflight(&self) -> Option<(usize, Request)> {
+        let steps = self.decision.steps().iter().enumerate().skip(self.outcomes.len());
+        let mut run = steps.take_while(|(_, step)| step.action.preflight);
+        run.find_map(|(index, step)| {
+            let wanted = index >= self.rehearsed && !matches!(step.forecast, Forecast::Nothing);
+            Some((index, self.decision.dry_run(step).filter(|_| wanted)?))
+        })
     }
 
     /// A failure stops the plan, except for the rest of a run of independent actions.

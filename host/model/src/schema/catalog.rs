@@ -39,7 +39,12 @@ pub struct KindInfo {
 impl KindInfo {
     /// A kind with no definition. It is taken to have a status subresource.
     fn unknown(kind: &Kind) -> Self {
-        let plural = format!("{}s", kind.name.to_lowercase());
+        let name = kind.name.to_lowercase();
+        let plural = match name.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+            Some(stem) => format!("{stem}ies"),
+            None if ["s", "x", "ch", "sh"].iter().any(|end| name.ends_with(end)) => format!("{name}es"),
+            None => format!("{name}s"),
+        };
         Self {
             origin: Origin::Unknown,
             plural,

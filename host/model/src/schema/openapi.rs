@@ -125,6 +125,8 @@ pub(super) fn shape(schema: &Value) -> Shape {
         return Shape::IntOrString;
     }
     match schema["type"].as_str() {
+        // Only this shape keeps a null.
+        Some("string" | "integer" | "number" | "boolean") if schema["nullable"] == true => Shape::Any,
         Some("string") => Shape::String,
         Some("integer") => Shape::Integer,
         Some("number") => Shape::Number,

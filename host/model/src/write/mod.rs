@@ -51,7 +51,9 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
             merge::prune(root, &mut new, &owners.abandoned(request, &wanted));
             applied = Some(wanted);
         }
-        (Verb::MergePatch(patch), Some(_)) => json_patch::merge(&mut new, patch),
+        (Verb::MergePatch(patch), Some(_)) => {
+            json_patch::merge(&mut new, &without_nulls_in_lists(patch, false))
+        }
         (Verb::JsonPatch(patch), Some(_)) => {
             let invalid =
                 |error: String| RefusalKind::Invalid.because(format!("the JSON patch fails: {error}"));
@@ -94,6 +96,18 @@ pub fn identity(key: &Key) -> Value {
         value["metadata"]["namespace"] = json!(key.namespace);
     }
     value
+}
+
+/// Unlike RFC 7386, the server drops the null fields of the maps in a patch's lists.
+fn without_nulls_in_lists(value: &Value, in_list: bool) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| without_nulls_in_lists(item, true)).collect(),
+        Value::Object(map) => {
+            let kept = map.iter().filter(|(_, inner)| !(in_list && inner.is_null()));
+            kept.map(|(name, inner)| (name.clone(), without_nulls_in_lists(inner, in_list))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
 fn remove(value: &mut Value, name: &str) {

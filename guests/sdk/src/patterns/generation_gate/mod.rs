@@ -19,7 +19,7 @@ use children::Work;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{some_of, version_annotation};
+use super::{desired_annotation, some_of};
 use crate::prelude::*;
 use crate::template;
 
@@ -47,10 +47,6 @@ pub struct Config {
     /// The type of the condition to write.
     #[serde(default = "condition_type")]
     pub condition_type: String,
-}
-
-fn desired_annotation() -> String {
-    version_annotation::DESIRED.into()
 }
 
 fn spec_annotation() -> String {

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::to_string;
+use crate::yaml::to_string;
 
 fn read(text: &str) -> Result<Vec<Value>, String> {
     let documents = crate::parse(text, "f.yaml").map_err(|error| error.to_string())?;

@@ -46,6 +46,6 @@ fn float(text: &str) -> Option<Value> {
 }
 
 /// A float as it is after a trip through Go's JSON, where `1.0` becomes `1`.
-pub(crate) fn number(float: f64) -> Value {
+pub fn number(float: f64) -> Value {
     if float.fract() == 0.0 && float.abs() < 9e18 { (float as i64).into() } else { float.into() }
 }

@@ -6,39 +6,53 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 use serde_json::{Map, Value};
-use trimtab_model::Object;
 
-use super::scalar;
-use crate::{Document, Error, Place};
+use super::{Document, Error, scalar};
+
+/// How many lists and maps a document may nest.
+pub const MAX_DEPTH: usize = 100;
 
 /// What anchors and aliases may copy in one file, in bytes of memory, is this much and 20 times its size.
 const ALIAS_ALLOWANCE: usize = 64 << 20;
 /// What a value costs in memory, besides its text.
 const NODE_BYTES: usize = 64;
 
-pub(crate) fn too_deep() -> String {
-    format!("it is nested more than {} deep", Object::MAX_DEPTH)
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn too_deep() -> String {
+    format!("it is nested more than {} deep", MAX_DEPTH)
 }
 
 struct Reader<'a> {
     parser: Parser<'a, StrInput<'a>>,
-    file: &'a Place,
     line: usize,
     anchors: HashMap<usize, Value>,
     allowance: usize,
 }
 
-pub(crate) fn parse(text: &str, file: &Place) -> Result<Vec<Document>, Error> {
+/// The documents of a YAML or JSON text, without the empty ones.
+pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
     let allowance = ALIAS_ALLOWANCE + 20 * text.len();
-    let mut reader =
-        Reader { parser: Parser::new_from_str(text), file, line: 1, anchors: HashMap::new(), allowance };
+    let mut reader = Reader {
+        parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
+        line: 1,
+        anchors: HashMap::new(),
+        allowance,
+    };
     let mut documents = Vec::new();
     loop {
         match reader.next()? {
             Event::StreamEnd => return Ok(documents),
             Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => reader.anchors.clear(),
             event => {
-                documents.push(Document { place: file.line(reader.line), value: reader.node(event, 0)? })
+                let document = Document { line: reader.line, value: reader.node(event, 0)? };
+                documents.extend((!document.value.is_null()).then_some(document));
             }
         }
     }
@@ -55,7 +69,7 @@ fn weight(value: &Value) -> usize {
 
 impl<'a> Reader<'a> {
     fn error(&self, cause: impl std::fmt::Display) -> Error {
-        self.file.line(self.line).error(cause)
+        Error { line: self.line, cause: cause.to_string() }
     }
 
     fn next(&mut self) -> Result<Event<'a>, Error> {
@@ -77,10 +91,10 @@ impl<'a> Reader<'a> {
                 }
                 Some(Err(error)) => {
                     let (line, column) = (error.marker().line(), error.marker().col() + 1);
-                    return Err(self
-                        .file
-                        .line(line)
-                        .error(format!("bad YAML at line {line}, column {column}: {}", error.info())));
+                    return Err(Error {
+                        line,
+                        cause: format!("bad YAML at line {line}, column {column}: {}", error.info()),
+                    });
                 }
                 None => return Ok(Event::StreamEnd),
             }
@@ -104,13 +118,13 @@ impl<'a> Reader<'a> {
                     .anchors
                     .get(&id)
                     .ok_or_else(|| self.error("an alias refers to a value that holds it"))?;
-                if depth + Object::depth(value) > Object::MAX_DEPTH {
+                if depth + self::depth(value) > MAX_DEPTH {
                     return Err(self.error(too_deep()));
                 }
                 self.copy(weight(value))?;
                 self.anchors[&id].clone()
             }
-            _ if depth == Object::MAX_DEPTH => return Err(self.error(too_deep())),
+            _ if depth == MAX_DEPTH => return Err(self.error(too_deep())),
             Event::SequenceStart(..) => self.sequence(depth + 1)?,
             Event::MappingStart(..) => self.mapping(depth + 1)?,
             _ => return Err(self.error("bad YAML: it ends in the middle of a value")),

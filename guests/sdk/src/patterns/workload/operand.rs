@@ -1,0 +1,68 @@
+//! Where the Deployment is, and what it should hold.
+
+use super::Config;
+use crate::patterns::given;
+use crate::prelude::*;
+use crate::{names, path, template};
+
+/// On the Pod template: a digest of the named ConfigMaps and Secrets.
+pub const INPUTS_ANNOTATION: &str = "trimtab.dev/inputs";
+
+fn kind(config: &Config, api_version: &str, name: &str) -> Kind {
+    Kind::new(api_version, name).in_cluster(config.cluster.as_deref())
+}
+
+/// The namespace that the config alone gives.
+pub(super) fn namespace(config: &Config) -> Option<&str> {
+    config.deployment["metadata"]["namespace"].as_str().or(config.operator.namespace.as_deref())
+}
+
+pub(super) fn target(config: &Config, namespace: Option<&str>) -> Ref {
+    let name = config.deployment["metadata"]["name"].as_str().unwrap_or_default();
+    kind(config, "apps/v1", "Deployment").named(namespace, name)
+}
+
+pub(super) fn locate(cx: &Context, config: &Config) -> Result<Ref> {
+    let mapped = config.cluster.as_deref().and_then(|cluster| cx.namespace_in(cluster));
+    let namespace = mapped.or(namespace(config));
+    let missing = || Error::new("give the deployment a metadata.namespace, or its cluster a namespace");
+    Ok(target(config, Some(namespace.ok_or_else(missing)?)))
+}
+
+pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> impl Iterator<Item = Ref> {
+    let maps = config.config_maps.iter().map(|name| ("ConfigMap", name));
+    let all = maps.chain(config.secrets.iter().map(|name| ("Secret", name)));
+    all.map(move |(name, object)| kind(config, "v1", name).named(namespace, object))
+}
+
+/// The body to apply, or the condition that says why there is none.
+pub(super) fn body(cx: &Context, config: &Config, target: &Ref) -> Result<Value, Condition> {
+    let degraded = |reason, message: String| config.condition("Degraded", true, reason, message);
+    let mut body = template::render(&config.deployment, &|at| path::get(cx.object(), at).cloned())
+        .map_err(|cause| degraded("InvalidSpec", cause.to_string()))?;
+    body["metadata"]["namespace"] = json!(target.namespace);
+
+    let mut contents = Vec::new();
+    for input in inputs(config, target.namespace.as_deref()) {
+        let object =
+            cx.get(&input).ok_or_else(|| degraded("InputMissing", format!("{input} does not exist")))?;
+        // Whoever may read Pods sees the digest. The uid keeps them from testing guesses against it.
+        let salt = if input.kind.kind == "Secret" { object.uid() } else { "" };
+        contents.push(json!([input.to_string(), salt, object["data"], object["binaryData"]]));
+    }
+    contents.sort_by_cached_key(Value::to_string);
+    let digest = (!contents.is_empty()).then(|| names::digest(&json!(contents).to_string(), 32));
+    let annotations = [
+        ("/spec/template", INPUTS_ANNOTATION, digest.as_deref()),
+        ("", &config.desired_annotation, given(&config.version)),
+    ];
+    for (pointer, name, value) in annotations {
+        let Some(value) = value else { continue };
+        let is_map = |value: &&mut Value| value.is_object() || value.is_null();
+        let meta = body.pointer_mut(pointer).filter(is_map).map(|object| &mut object["metadata"]);
+        let map = meta.filter(is_map).map(|meta| &mut meta["annotations"]).filter(is_map);
+        let invalid = || degraded("InvalidSpec", format!("the annotations of {target} must be maps"));
+        map.ok_or_else(invalid)?[name] = value.into();
+    }
+    Ok(body)
+}

@@ -1,0 +1,53 @@
+//! One decision for each object, for the commands that write nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use trimtab_engine::{Decision, Engine};
+
+use super::setup;
+use crate::{logging, render};
+
+/// A module may ask for a new probe after each result. It cannot keep a command going for ever.
+const MAX_PROBE_ROUNDS: usize = 20;
+
+/// The last decision for each object, by module and then by object, once each probe has a result.
+/// The modules must be in shadow mode.
+pub fn all(mut engine: Engine, now: Timestamp) -> Result<Vec<Arc<Decision>>> {
+    let mut last = BTreeMap::new();
+    for round in 0.. {
+        while let Some(job) = engine.poll_job(now) {
+            engine.handle_decision(job.run(), now);
+        }
+        for decision in std::iter::from_fn(|| engine.poll_report()).map(|report| report.decision) {
+            last.insert((decision.input.module.name.clone(), decision.input.object.key().clone()), decision);
+        }
+        let probes: Vec<_> = std::iter::from_fn(|| engine.poll_probe(now)).collect();
+        if probes.is_empty() || round == MAX_PROBE_ROUNDS {
+            break;
+        }
+        let results = setup::block_on(async {
+            Ok(futures::future::join_all(probes.iter().map(trimtab_probe::run)).await)
+        })?;
+        probes
+            .into_iter()
+            .zip(results)
+            .for_each(|(probe, result)| engine.handle_observation(probe, result, now));
+    }
+    Ok(last.into_values().collect())
+}
+
+/// Logs what the modules logged and each failure, and says whether there was one.
+pub fn log(decisions: &[Arc<Decision>], show_secrets: bool) -> bool {
+    for decision in decisions {
+        let secrets = render::secrets(decision, show_secrets);
+        logging::module_lines(decision, &secrets);
+        if let Err(fault) = &decision.result {
+            let (module, object) = (&decision.input.module.name, decision.input.object.key());
+            tracing::error!("{module}: {object}: {}", secrets.scrub(&fault.message));
+        }
+    }
+    decisions.iter().any(|decision| decision.result.is_err())
+}

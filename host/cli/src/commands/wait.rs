@@ -1,0 +1,61 @@
+//! `trimtab wait`.
+
+use std::io::Write;
+
+use anyhow::{Result, bail};
+use jiff::SignedDuration;
+use tokio::sync::mpsc;
+use trimtab_engine::{Watch, WatchEvent};
+use trimtab_model::RefusalKind;
+
+use super::setup;
+use crate::args::Wait;
+use crate::waiting::{Standing, Waiter};
+use crate::{Verdict, render};
+
+pub fn run(args: &Wait) -> Result<Verdict> {
+    setup::block_on(async {
+        let (clusters, key) =
+            setup::locate(&args.connection, &args.object, args.namespace.as_deref()).await?;
+        let (kind, namespace, name) = (key.kind.clone(), key.namespace.clone(), key.name.clone());
+        let watch = Watch { kind, namespace, name, selector: Default::default() };
+        let (sender, mut events) = mpsc::unbounded_channel();
+        tokio::spawn(async move { clusters.follow(&watch, |event| drop(sender.send(event))).await });
+
+        let (mut waiter, mut last) = (Waiter::new(args.goal.clone(), args.generation), None::<String>);
+        let mut deadline = std::pin::pin!(tokio::time::sleep(args.timeout));
+        let cause = loop {
+            // Even with no time at all, the object is looked at once.
+            let event = tokio::select! {
+                biased;
+                () = &mut deadline, if last.is_some() => {
+                    let limit = SignedDuration::try_from(args.timeout).unwrap_or(SignedDuration::MAX);
+                    break format!("timed out after {limit:#}: {}", last.unwrap_or_default());
+                }
+                Some(event) = events.recv() => event,
+            };
+            let standing = match event {
+                Ok(WatchEvent::Listed(objects, _)) => waiter.judge(objects.first()),
+                Ok(WatchEvent::Changed(object)) => waiter.judge(Some(&object)),
+                Ok(WatchEvent::Removed(_)) => waiter.judge(None),
+                Err(refusal) if refusal.kind == RefusalKind::Unavailable => {
+                    Standing::Waiting(format!("the server does not answer: {refusal}"))
+                }
+                Err(refusal) => bail!("cannot watch {key}: {refusal}"),
+            };
+            match standing {
+                Standing::Waiting(why) if last.as_ref() == Some(&why) => {}
+                Standing::Waiting(why) => tracing::info!("{key}: {}", last.insert(why)),
+                Standing::Failed(cause) => break cause,
+                Standing::Done(what) => {
+                    let mut out = render::stdout();
+                    writeln!(out, "{}", render::plain(format!("{key}: {what}")))?;
+                    out.flush()?;
+                    return Ok(Verdict::Done);
+                }
+            }
+        };
+        tracing::error!("{key}: {cause}");
+        Ok(Verdict::Finding)
+    })
+}

@@ -1,0 +1,75 @@
+use serde_json::{Value, json};
+
+use super::*;
+
+/// What a waiter says of the last of these versions, each a change to the one before.
+fn verdict(goal: Option<&str>, generation: Option<i64>, changes: &[Value]) -> String {
+    let mut waiter = Waiter::new(goal.map(|goal| goal.parse().unwrap()), generation);
+    let mut value = json!({"apiVersion": "x.dev/v1", "kind": "K", "metadata": {"name": "a", "uid": "u", "generation": 2}});
+    let standings = changes.iter().map(|change| {
+        json_patch::merge(&mut value, change);
+        waiter.judge(Some(&trimtab_model::Object::new("", value.clone()).unwrap()))
+    });
+    let mut standings: Vec<_> = standings.collect();
+    let last = standings.pop().unwrap();
+    assert!(standings.iter().all(|earlier| matches!(earlier, Standing::Waiting(_))), "{standings:?}");
+    format!("{last:?}")
+}
+
+fn status(observed: i64, kind: &str, status: &str, about: i64, reason: &str) -> Value {
+    json!({"status": {"observedGeneration": observed,
+        "conditions": [{"type": kind, "status": status, "observedGeneration": about, "reason": reason}]}})
+}
+
+fn history(observed: i64, version: &str, state: &str) -> Value {
+    json!({"status": {"observedGeneration": observed, "desired": {"version": version}, "history": [{"version": version, "state": state}]}})
+}
+
+fn wants(generation: i64, version: &str) -> Value {
+    json!({"metadata": {"generation": generation}, "spec": {"desiredUpdate": {"version": version}}})
+}
+
+#[test]
+fn a_condition_counts_only_for_the_generation() {
+    let steps = [
+        status(1, "Ready", "True", 1, ""),
+        status(2, "Ready", "True", 1, ""),
+        status(1, "Ready", "True", 2, ""),
+        status(2, "Ready", "True", 2, ""),
+    ];
+    for goal in [None, Some("condition=ready")] {
+        assert!(verdict(goal, None, &steps).starts_with("Done"));
+    }
+    assert!(verdict(None, Some(1), &steps[..1]).starts_with("Done"));
+    assert!(verdict(None, Some(3), &steps).contains("still at generation 2"));
+    assert!(verdict(Some("condition=Ready=False"), None, &steps).starts_with("Waiting"));
+}
+
+#[test]
+fn an_ended_run_and_a_namesake_are_failures() {
+    let running = status(2, "Ready", "False", 2, "Running");
+    let after = |change| verdict(Some("deployed"), None, &[running.clone(), change]);
+    assert_eq!(after(status(2, "Ready", "False", 2, "JobFailed")), r#"Failed("Ready is False: JobFailed")"#);
+    assert_eq!(after(json!({"status": {"deployed": true}})), r#"Done("it is deployed")"#);
+    assert!(after(json!({"metadata": {"uid": "other"}})).contains("namesake"));
+}
+
+#[test]
+fn an_update_is_done_only_by_its_own_entry() {
+    let start = [wants(2, "B"), history(1, "A", "Completed"), history(2, "B", "Partial")];
+    let after = |more: &[Value]| verdict(None, None, &[&start, more].concat());
+    assert_eq!(after(&[history(2, "B", "Completed")]), r#"Done("the update to B is Completed")"#);
+    assert!(after(&[wants(3, "B"), history(3, "B", "Completed")]).starts_with("Done"));
+    assert!(after(&[wants(3, "C"), history(3, "C", "Completed")]).contains("B is superseded by one to C"));
+
+    let mut late = wants(3, "C");
+    json_patch::merge(&mut late, &history(3, "C", "Completed"));
+    assert!(verdict(None, Some(2), std::slice::from_ref(&late)).starts_with("Failed"));
+    assert!(verdict(Some("history=C"), Some(2), &[late]).starts_with("Done"));
+}
+
+#[test]
+fn a_refusal_counts_only_for_its_own_generation() {
+    let refused = |about: i64| json!({"status": {"conditions": [{"type": "ReleaseAccepted", "status": "False", "message": format!("generation {about}: unknown")}]}});
+    assert!(verdict(None, None, &[wants(2, "B"), refused(1), refused(2)]).contains("the target is refused"));
+}

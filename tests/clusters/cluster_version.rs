@@ -1,0 +1,154 @@
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+use trimtab_testkit::{Fate, Live, World, condition, eventually};
+
+stories!(an_update_goes_stage_by_stage, a_manifest_that_the_server_refuses_stops_its_whole_stage);
+
+fn owner(world: &dyn World) -> String {
+    format!("ClusterVersion/{}", world.namespace())
+}
+
+fn module(world: &dyn World) -> String {
+    world.variant("cluster-version", &|spec| {
+        spec["config"]["owner"]["name"] = world.namespace().into();
+        (spec["config"]["namespace"], spec["config"]["historyLimit"]) = (json!(world.namespace()), json!(5));
+    })
+}
+
+fn release(version: &str, last: &str) -> String {
+    let api = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "api"}, "spec": {"selector": {"matchLabels": {"a": "b"}},
+        "template": {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "c", "image": format!("api:{version}")}]}}}});
+    let note = format!(
+        "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: note}}, data: {{v: {version}}}}}\n---\n{last}"
+    );
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": version, "labels": {"trimtab.dev/release": "true"}},
+        "data": {"version": version, "1-api.yaml": api.to_string(), "2-note.yaml": note}})
+    .to_string()
+}
+
+fn foreign() -> Value {
+    json!({"state": "Partial", "version": "old", "startedTime": "2020-01-01T00:00:00Z", "acceptedRisks": "some"})
+}
+
+fn set_up(world: &mut dyn World) {
+    let resource = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": world.namespace()}, "spec": {}});
+    world.create(
+        &[release("a", ""), release("b", ""), release("c", ""), resource.to_string()].join("\n---\n"),
+    );
+    let theirs =
+        json!({"history": [foreign()], "conditions": [{"type": "RetrievedUpdates", "status": "True"}]});
+    world.patch(&owner(world), json!({"status": theirs}));
+}
+
+fn ask(world: &mut dyn World, version: &str) {
+    world.patch(&owner(world), json!({"spec": {"desiredUpdate": {"version": version}}}));
+}
+
+fn an_update_goes_stage_by_stage(world: &mut dyn World) {
+    set_up(world);
+    let (module, owner) = (module(world), owner(world));
+    ask(world, "a");
+    world.reconcile(&module);
+    let head = |world: &dyn World| world.get(&owner)["status"]["history"][0].clone();
+    assert_eq!(
+        (head(world).get("completionTime"), world.get("ConfigMap/note")),
+        (Some(&Value::Null), Value::Null)
+    );
+    world.progress(Fate::Succeed);
+    world.reconcile(&module);
+    assert_eq!(
+        (&head(world)["state"], &world.get("ConfigMap/note")["data"]["v"]),
+        (&json!("Completed"), &json!("a"))
+    );
+    let status = &world.get(&owner)["status"];
+    assert_eq!(
+        (&status["history"][1], &status["conditions"][0]["type"]),
+        (&foreign(), &json!("RetrievedUpdates"))
+    );
+    assert_eq!(world.reconcile(&module), 0);
+}
+
+fn a_manifest_that_the_server_refuses_stops_its_whole_stage(world: &mut dyn World) {
+    set_up(world);
+    world.create(&release("bad", "{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, date: {}}"));
+    ask(world, "bad");
+    world.reconcile(&module(world));
+    world.progress(Fate::Succeed);
+    world.attempt(&["-m", &module(world)], &[]).0.exits(1);
+    let failing = condition(&world.get(&owner(world)), "Failing").clone();
+    assert_eq!((&failing["reason"], world.get("ConfigMap/note")), (&json!("ManifestRefused"), Value::Null));
+    assert!(failing["message"].as_str().unwrap().starts_with("release bad: ConfigMap typo: "), "{failing}");
+}
+
+#[test]
+fn no_generation_ever_stands_beside_another_targets_completed() {
+    let Some(mut live) = Live::new() else { return };
+    set_up(&mut live);
+    let owner = owner(&live);
+    let mut watcher = live.plane.spawn_kubectl(&["get", &owner, "--watch", "-o", "json"]);
+    let states = serde_json::Deserializer::from_reader(watcher.stdout.take().unwrap()).into_iter::<Value>();
+    let recorder = std::thread::spawn(move || Vec::from_iter(states.map_while(Result::ok)));
+    let _host = live.trimtab(&["run", "-m", &module(&live)]).spawn();
+
+    let (mut rng, mut targets, mut waits) = (fastrand::Rng::with_seed(3), BTreeMap::new(), Vec::new());
+    for (generation, version) in (2..52).zip(["a", "b", "c"].into_iter().cycle()) {
+        ask(&mut live, version);
+        targets.insert(generation, version);
+        let mut wait = live.trimtab(&["wait", &owner, "--generation", &generation.to_string()]).spawn();
+        if rng.bool() {
+            eventually("it is taken up", || live.get(&owner)["status"]["observedGeneration"] == generation);
+        }
+        if generation % 5 == 1 {
+            eventually("the wait has ended", || {
+                live.progress(Fate::Succeed);
+                wait.ended().is_some()
+            });
+            assert_eq!(
+                (wait.ended(), &live.get("ConfigMap/note")["data"]["v"]),
+                (Some(0), &json!(version)),
+                "{}",
+                wait.log()
+            );
+        }
+        waits.push((generation, wait));
+    }
+    eventually("every wait has ended", || waits.iter_mut().all(|(_, wait)| wait.ended().is_some()));
+    watcher.kill().and_then(|()| watcher.wait()).unwrap();
+
+    let mut completed = Vec::new();
+    for status in recorder.join().unwrap().iter().map(|state| &state["status"]) {
+        let Some((generation, target)) =
+            status["observedGeneration"].as_i64().and_then(|n| targets.get_key_value(&n))
+        else {
+            continue;
+        };
+        assert_eq!(
+            [&status["history"][0]["version"], &status["desired"]["version"]],
+            [target; 2],
+            "{status}"
+        );
+        assert_eq!(
+            (status["history"].as_array().unwrap().last(), status["history"].get(6)),
+            (Some(&foreign()), None)
+        );
+        completed.extend((status["history"][0]["state"] == "Completed").then_some(*generation));
+    }
+    assert!(completed.len() >= 10);
+    for (generation, wait) in &mut waits {
+        // A later generation may ask for the same target before the host has seen those in between.
+        let earned = completed.iter().any(|done| done >= generation && targets[done] == targets[generation]);
+        assert!(
+            if wait.ended() == Some(0) { earned } else { wait.log().contains("superseded") },
+            "{generation}: {}",
+            wait.log()
+        );
+    }
+    assert!(waits.iter().filter(|(_, wait)| wait.log().contains("superseded")).count() >= 10);
+
+    ask(&mut live, "z");
+    live.trimtab(&["wait", &owner])
+        .run()
+        .exits(1)
+        .logs("the target is refused: generation 52: release z is unknown");
+}
