@@ -3,7 +3,7 @@
 EXAMPLES := version-annotation generation-gate deployed-flag workload endpoint-health cluster-version
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: demo test lint bench schemas cargo-component
+.PHONY: demo examples test lint bench schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster.
 demo:
@@ -13,6 +13,15 @@ demo:
 	  sed -n '/^#/!q; s/^# //p' examples/$$name/state.yaml; \
 	  printf '\n$$ trimtab simulate -f examples/%s -m examples/%s/module.yaml\n' "$$name" "$$name"; \
 	  $(TARGET)/release/trimtab simulate -f examples/$$name -m examples/$$name/module.yaml || exit; \
+	done
+
+# Builds the example modules that are not bundled, each beside its source.
+examples:
+	cargo build --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-examples --examples
+	@for built in $(TARGET)/guests/wasm32-wasip2/guest/examples/*.wasm; do \
+	  case $${built##*/} in *-*) continue;; esac; \
+	  name=$$(basename $$built .wasm | tr _ -); \
+	  if [ -d examples/$$name ]; then cp $$built examples/$$name/$$name.wasm; else cp $$built examples/naive/$$name.wasm; fi; \
 	done
 
 # The live tests install their control plane on first use; see tests/control-plane.

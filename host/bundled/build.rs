@@ -11,5 +11,5 @@ fn main() {
         "version-annotation",
         "workload",
     ];
-    guests::embed(&modules, "guests");
+    guests::embed(&modules, &["guests"]);
 }

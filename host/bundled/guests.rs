@@ -6,11 +6,12 @@ use std::process::Command;
 
 const TARGET: &str = "wasm32-wasip2";
 
-/// Builds `packages`, which live in `folder`, and writes `$OUT_DIR/modules.rs`: their names and bytes.
-pub fn embed(packages: &[&str], folder: &str) {
+/// Builds `modules` from `sources`, and writes `$OUT_DIR/modules.rs`: their names and bytes. Each is a
+/// package, or with `examples/` before its name an example of the package `trimtab-examples`.
+pub fn embed(modules: &[&str], sources: &[&str]) {
     let variable = |name: &str| PathBuf::from(env::var_os(name).expect("cargo sets it for build scripts"));
     let (root, out) = (variable("CARGO_MANIFEST_DIR").join("../.."), variable("OUT_DIR"));
-    for input in [folder, "guests/sdk", "wit", "Cargo.toml", "Cargo.lock"] {
+    for input in sources.iter().chain(&["guests/sdk", "wit", "Cargo.toml", "Cargo.lock"]) {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     ensure_target(&variable("RUSTC"));
@@ -23,19 +24,27 @@ pub fn embed(packages: &[&str], folder: &str) {
         .current_dir(&root)
         .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "--target-dir"])
         .arg(&build);
-    cargo.args(packages.iter().flat_map(|package| ["--package", package]));
+    for module in modules {
+        match module.strip_prefix("examples/") {
+            Some(name) => cargo.args(["--package", "trimtab-examples", "--example", name]),
+            None => cargo.args(["--package", module]),
+        };
+    }
+    cargo.args(modules.iter().any(|module| !module.contains('/')).then_some("--lib"));
     // The host's flags, and clippy, are not for the guests.
     for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
         cargo.env_remove(name);
     }
     assert!(cargo.status().is_ok_and(|status| status.success()), "the guests do not build for {TARGET}");
 
-    let entry = |package: &&str| {
-        let file = format!("{}.wasm", package.replace('-', "_"));
-        std::fs::copy(build.join(TARGET).join("guest").join(&file), out.join(&file)).expect("cargo built it");
-        format!("({package:?}, include_bytes!({:?})),", out.join(&file))
+    let entry = |module: &&str| {
+        let (file, name) =
+            (format!("{}.wasm", module.replace('-', "_")), module.trim_start_matches("examples/"));
+        let copy = out.join(format!("{name}.wasm"));
+        std::fs::copy(build.join(TARGET).join("guest").join(file), &copy).expect("cargo built it");
+        format!("({name:?}, include_bytes!({copy:?})),")
     };
-    let entries: String = packages.iter().map(entry).collect();
+    let entries: String = modules.iter().map(entry).collect();
     std::fs::write(out.join("modules.rs"), format!("&[{entries}]")).expect("OUT_DIR is writable");
 }
 

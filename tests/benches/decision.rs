@@ -39,7 +39,7 @@ fn main() {
     let module = Arc::new(Module::new("bench", Arc::new(component), manifest, limits));
     let key = Object::key_of("", &deployment()).unwrap();
     let cluster = Cluster::new(Default::default(), vec![(key.clone(), deployment())], Default::default());
-    let (engine, _) = trimtab_memory::start(&cluster, vec![module]);
+    let engine = trimtab_memory::start(&cluster, vec![module], 0);
     let object = cluster.objects().get(&key).unwrap().json();
 
     let time = |call: &mut dyn FnMut() -> usize| {

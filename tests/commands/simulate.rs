@@ -5,7 +5,11 @@ use crate::{NOW, act, item, on_example, unruly};
 
 #[test]
 fn every_example_settles_and_its_dump_reads_back_settled() {
-    for entry in std::fs::read_dir(example("")).unwrap().flatten() {
+    for entry in std::fs::read_dir(example(""))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().join("module.yaml").exists())
+    {
         let name = entry.file_name().into_string().unwrap();
         let module = example(&format!("{name}/module.yaml"));
         let settled = on_example("simulate", &name).args(["-o", "json"]).run().exits(0).json();

@@ -1,12 +1,16 @@
 //! The steps of a plan.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::export::wit::Source;
+use crate::export::wit::{Random, Source};
+use crate::object::to_json;
 use crate::{ActionId, Object, Ref};
 
 /// One step of a plan. The host does not send a write that would change nothing, and it guards
 /// each write so that it can neither resurrect an object nor land on a namesake.
+///
+/// A body is JSON, or any type that serializes to it, such as k8s-openapi's.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Action {
@@ -95,24 +99,24 @@ impl Action {
     }
 
     /// Creates an object that will never be applied, such as a Job. The body needs no name or kind.
-    pub fn create(target: impl Into<Ref>, body: Value) -> Self {
-        Self::new(target, Operation::Create(body))
+    pub fn create(target: impl Into<Ref>, body: impl Serialize) -> Self {
+        Self::new(target, Operation::Create(to_json(body)))
     }
 
     /// Creates the object or brings the fields in `body` to their values, and removes the fields
     /// that the module applied before and now leaves out.
-    pub fn apply(target: impl Into<Ref>, body: Value) -> Self {
-        Self::new(target, Operation::Apply { body, force: false })
+    pub fn apply(target: impl Into<Ref>, body: impl Serialize) -> Self {
+        Self::new(target, Operation::Apply { body: to_json(body), force: false })
     }
 
     /// Sends a JSON merge patch: maps merge, `null` removes, and a list is replaced whole.
-    pub fn patch(target: impl Into<Ref>, patch: Value) -> Self {
-        Self::new(target, Operation::Patch(patch))
+    pub fn patch(target: impl Into<Ref>, patch: impl Serialize) -> Self {
+        Self::new(target, Operation::Patch(to_json(patch)))
     }
 
     /// Sends a JSON patch of `add`, `remove`, `replace` and `test` operations.
-    pub fn json_patch(target: impl Into<Ref>, operations: Value) -> Self {
-        Self::new(target, Operation::JsonPatch(operations))
+    pub fn json_patch(target: impl Into<Ref>, operations: impl Serialize) -> Self {
+        Self::new(target, Operation::JsonPatch(to_json(operations)))
     }
 
     /// Sets one annotation.
@@ -205,6 +209,19 @@ impl Action {
     /// Has the host put the uid that results from an earlier action at `pointer` in the body.
     pub fn bind_uid(mut self, of: ActionId, pointer: &str) -> Self {
         self.bindings.push((Source::Uid(of.0), pointer.into()));
+        self
+    }
+
+    /// Has the host put `length` random characters of `alphabet` at `key` of a Secret's data. The
+    /// action must create the Secret, or be [`Self::if_unchanged`]. The module never sees the value here.
+    pub fn bind_random(mut self, key: &str, length: u32, alphabet: &str) -> Self {
+        if let Operation::Create(body) | Operation::Apply { body, .. } | Operation::Patch(body) =
+            &mut self.operation
+        {
+            body["data"][key] = "".into();
+        }
+        self.bindings
+            .push((Source::Random(Random { length, alphabet: alphabet.into() }), format!("/data/{key}")));
         self
     }
 

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 
 use crate::export::Host;
 use crate::export::wit::Level;
-use crate::{Action, Kind, Object, Ref};
+use crate::{Action, Kind, Object, Ref, Result};
 
 /// One decision's input, and its window on the cluster.
 ///
@@ -143,6 +144,16 @@ impl Context {
     /// One object, if it exists.
     pub fn get(&self, target: &Ref) -> Option<Object> {
         self.host.get(target)
+    }
+
+    /// As [`Self::get`], as a type of your own.
+    pub fn get_as<T: DeserializeOwned>(&self, target: &Ref) -> Result<Option<T>> {
+        self.get(target).map(|object| object.parse()).transpose()
+    }
+
+    /// As [`Self::list`], as a type of your own.
+    pub fn list_as<T: DeserializeOwned>(&self, query: &Query) -> Result<Vec<T>> {
+        self.list(query).iter().map(Object::parse).collect()
     }
 
     /// The matching objects, sorted by namespace and name.

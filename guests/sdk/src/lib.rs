@@ -24,6 +24,40 @@
 //! assert_eq!(cluster.object(&map).label("seen"), Some("yes"));
 //! # }
 //! ```
+//!
+//! # Typed objects
+//!
+//! Whatever takes JSON also takes a serde type, your own or k8s-openapi's. A config is a struct, whose
+//! fields and comments become its schema.
+//!
+//! ```
+//! use k8s_openapi::api::core::v1::{ConfigMap, Service};
+//! use trimtab_sdk::prelude::*;
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct Config {
+//!     /// The key to write.
+//!     key: String,
+//! }
+//!
+//! fn describe(_: &Config) -> Result<Manifest> {
+//!     let maps = Access::to(Kind::of_type::<ConfigMap>()).apply();
+//!     Ok(Manifest::new().reconciles(Access::to(Kind::of_type::<Service>())).uses([maps]))
+//! }
+//!
+//! fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
+//!     let service: Service = cx.object().parse()?;
+//!     let address = service.spec.and_then(|spec| spec.cluster_ip).unwrap_or_default();
+//!     let map = ConfigMap { data: Some([(config.key.clone(), address)].into()), ..ConfigMap::default() };
+//!     let target = Kind::of_type::<ConfigMap>().named(cx.object().namespace(), cx.object().name());
+//!     Ok(Plan::new("the address is published").with(Action::apply(target, map)))
+//! }
+//!
+//! let mut cluster = trimtab_sdk::fake::Fake::new(describe, reconcile, json!({"key": "ip"}));
+//! cluster.put(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}, "spec": {"clusterIP": "10.0.0.1"}}));
+//! cluster.settle();
+//! assert_eq!(cluster.all("ConfigMap")[0].parse::<ConfigMap>().unwrap().data.unwrap()["ip"], "10.0.0.1");
+//! ```
 
 mod action;
 mod context;

@@ -10,6 +10,11 @@ use serde_json::{Value, json};
 
 use crate::{Error, Result};
 
+/// Only a map whose keys are not text can fail this, and that is a fault in the module's types.
+pub(crate) fn to_json(value: impl Serialize) -> Value {
+    serde_json::to_value(value).expect("the value can be written as JSON")
+}
+
 /// A kind of object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -32,6 +37,11 @@ impl Kind {
     /// The kind that a manifest or template names.
     pub fn of(manifest: &Value) -> Option<Self> {
         Some(Self::new(manifest["apiVersion"].as_str()?, manifest["kind"].as_str()?))
+    }
+
+    /// The kind of a type that writes its own `apiVersion` and `kind`, as k8s-openapi's do.
+    pub fn of_type<T: Default + Serialize>() -> Self {
+        Self::of(&to_json(T::default())).expect("the type writes an apiVersion and a kind")
     }
 
     /// The same kind in `cluster`.

@@ -1,5 +1,6 @@
 //! Edits the reconciled object's status, and its conditions.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use crate::{Action, ActionId, Context, Plan};
@@ -59,8 +60,8 @@ impl<'a> Status<'a> {
     }
 
     /// Sets one field.
-    pub fn set(&mut self, field: &str, value: impl Into<Value>) {
-        self.current[field] = value.into();
+    pub fn set(&mut self, field: &str, value: impl Serialize) {
+        self.current[field] = crate::object::to_json(value);
     }
 
     /// Sets a condition for the generation that was read, and says whether its status, reason or

@@ -2,10 +2,16 @@
 
 mod args;
 mod commands;
+mod host;
+mod install;
+mod journal;
 mod logging;
 mod modules;
 mod mom;
+mod progress;
 mod render;
+mod scenarios;
+mod signals;
 mod waiting;
 
 use std::io::{ErrorKind, Write};

@@ -1,17 +1,19 @@
 //! Logs, on standard error.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
-use trimtab_engine::{Decision, Secrets};
+use trimtab_engine::{Decision, Forecast, Outcome, Report, Secrets};
 
 use crate::render::{self, paint};
 
 /// Starts logging. A command that keeps running stamps its lines and logs changes too.
-pub fn init(verbose: u8, long_running: bool) {
+pub fn init(verbose: u8, long_running: bool, json: bool) {
     let level = match (verbose, long_running) {
         (0, false) => Level::WARN,
         (0, true) => Level::INFO,
@@ -21,11 +23,12 @@ pub fn init(verbose: u8, long_running: bool) {
         .with_max_level(level)
         .with_writer(anstream::stderr)
         .log_internal_errors(false);
-    format.event_format(Line { stamped: long_running }).init();
+    format.event_format(Line { stamped: long_running, json }).init();
 }
 
 struct Line {
     stamped: bool,
+    json: bool,
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
@@ -36,9 +39,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         if !event.metadata().target().starts_with("trimtab") {
             return Ok(());
         }
-        let mut message = String::new();
-        event.record(&mut |_: &tracing::field::Field, value: &dyn fmt::Debug| {
-            message.push_str(&format!("{value:?}"))
+        let mut fields = BTreeMap::new();
+        event.record(&mut |field: &tracing::field::Field, value: &dyn fmt::Debug| {
+            drop(fields.insert(field.name(), format!("{value:?}")))
         });
         let (style, label) = match *event.metadata().level() {
             Level::ERROR => (render::BAD, "error"),
@@ -46,6 +49,13 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
             Level::INFO => (render::ADDED, "info"),
             _ => (render::FAINT, "debug"),
         };
+        if self.json {
+            fields.extend([("level", label.into()), ("time", format!("{:.3}", jiff::Timestamp::now()))]);
+            return writeln!(out, "{}", render::escape_controls(&serde_json::json!(fields).to_string()));
+        }
+        let message =
+            Vec::from_iter(["module", "object", "message"].iter().filter_map(|name| fields.remove(name)))
+                .join(": ");
         if self.stamped {
             write!(out, "{} ", paint(render::FAINT, format!("{:.3}", jiff::Timestamp::now())))?;
         }
@@ -59,10 +69,50 @@ pub fn module_lines(decision: &Decision, secrets: &Secrets) {
     for line in &decision.logs {
         let message = || secrets.scrub(&line.message);
         match line.level {
-            trimtab_engine::Level::Debug => tracing::debug!("{module}: {object}: {}", message()),
-            trimtab_engine::Level::Info => tracing::info!("{module}: {object}: {}", message()),
-            trimtab_engine::Level::Warn => tracing::warn!("{module}: {object}: {}", message()),
-            trimtab_engine::Level::Error => tracing::error!("{module}: {object}: {}", message()),
+            trimtab_engine::Level::Debug => tracing::debug!(%module, %object, "{}", message()),
+            trimtab_engine::Level::Info => tracing::info!(%module, %object, "{}", message()),
+            trimtab_engine::Level::Warn => tracing::warn!(%module, %object, "{}", message()),
+            trimtab_engine::Level::Error => tracing::error!(%module, %object, "{}", message()),
         }
+    }
+}
+
+/// Logs what became of a decision on a cluster.
+pub fn report(report: &Report) {
+    let decision = &report.decision;
+    let (shadow, secrets) = (decision.input.module.shadow, LazyCell::new(|| decision.secrets()));
+    let (module, object) = (&decision.input.module.name, decision.input.object.key());
+    if !decision.logs.is_empty() {
+        module_lines(decision, &secrets);
+    }
+    if let Ok(planned) = &decision.result {
+        let wanted = planned
+            .steps
+            .iter()
+            .filter(|step| shadow && step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing));
+        let writes = Vec::from_iter(
+            report.writes().map(|(step, ..)| step).chain(wanted).map(|step| step.action.to_string()),
+        )
+        .join(", ");
+        let reason = || secrets.scrub(&planned.reason);
+        match (writes.is_empty(), shadow) {
+            (true, _) => tracing::debug!(%module, %object, "no write: {}", reason()),
+            (false, true) => tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason()),
+            (false, false) => tracing::info!(%module, %object, "{}: {writes}", reason()),
+        }
+    }
+    for (step, outcome) in report.steps() {
+        if let Outcome::Dropped(cause) = outcome {
+            tracing::warn!(%module, %object, "{} was refused: {}", step.action, secrets.scrub(cause));
+        }
+    }
+    report.slowed.iter().for_each(|complaint| tracing::warn!(%module, %object, "it is slowed: {complaint}"));
+    match (report.problem(), report.retry_in) {
+        (None, _) => {}
+        (Some(problem), None) if report.is_stale() => {
+            tracing::debug!(%module, %object, "{problem}; deciding again")
+        }
+        (Some(problem), None) => tracing::warn!(%module, %object, "{problem}"),
+        (Some(problem), Some(wait)) => tracing::warn!(%module, %object, "{problem}; next try in {wait:.1?}"),
     }
 }

@@ -3,7 +3,7 @@
 //!
 //! Both carry resourceVersions, which order the versions of one kind's objects.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use imbl::OrdMap;
 use trimtab_model::{Key, Kind, Object};
@@ -36,9 +36,11 @@ struct Stream {
     reached: Option<u64>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Cache {
-    streams: Vec<Stream>,
+    /// By a number that is never used again.
+    streams: BTreeMap<usize, Stream>,
+    next_stream: usize,
     objects: Snapshot,
     /// The last version of each object that a reply showed to be gone before its stream did.
     buried: OrdMap<Key, Object>,
@@ -54,14 +56,30 @@ fn is_after(revision: Option<u64>, other: Option<u64>) -> bool {
 }
 
 impl Cache {
-    pub fn new(watches: Vec<Watch>) -> Self {
-        let streams =
-            watches.into_iter().map(|watch| Stream { watch, filled: false, reached: None }).collect();
-        Self { streams, objects: Snapshot::default(), buried: OrdMap::new() }
+    /// Keeps the streams that are still wanted, adds the rest, and drops what no stream covers now.
+    pub fn set_watches(&mut self, watches: Vec<Watch>) -> Vec<Update> {
+        let dropped: Vec<_> =
+            self.streams.extract_if(.., |_, stream| !watches.contains(&stream.watch)).collect();
+        for watch in watches {
+            if self.watches().all(|(_, own)| *own != watch) {
+                self.streams.insert(self.next_stream, Stream { watch, filled: false, reached: None });
+                self.next_stream += 1;
+            }
+        }
+        let left =
+            dropped.iter().flat_map(|(_, old)| self.objects.list(&Query::within(old.watch.kind.clone(), "")));
+        let uncovered: Vec<_> =
+            left.filter(|object| !self.watches().any(|(_, watch)| watch.covers(object.key()))).collect();
+        uncovered.iter().map(|object| self.set(object.key(), None)).collect()
     }
 
-    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
-        self.streams.iter().map(|stream| &stream.watch)
+    pub fn watches(&self) -> impl Iterator<Item = (usize, &Watch)> {
+        self.streams.iter().map(|(id, stream)| (*id, &stream.watch))
+    }
+
+    /// Counts a stream as empty until it is listed again.
+    pub fn interrupt(&mut self, stream: usize) {
+        self.streams.entry(stream).and_modify(|stream| stream.filled = false);
     }
 
     pub fn objects(&self) -> &Snapshot {
@@ -69,18 +87,24 @@ impl Cache {
     }
 
     pub fn is_filled(&self, kind: &Kind) -> bool {
-        self.streams.iter().all(|stream| stream.filled || stream.watch.kind != *kind)
+        self.streams.values().all(|stream| stream.filled || stream.watch.kind != *kind)
     }
 
     pub fn handle_event(&mut self, stream: usize, event: WatchEvent) -> Vec<Update> {
+        // An event may still arrive from a stream that was just dropped.
+        let Some(stream) = self.streams.get_mut(&stream) else { return Vec::new() };
         match event {
-            WatchEvent::Listed(objects, revision) => self.replace(stream, objects, revision),
+            WatchEvent::Listed(objects, revision) => {
+                (stream.filled, stream.reached) = (true, revision);
+                let watch = stream.watch.clone();
+                self.replace(&watch, objects, revision)
+            }
             WatchEvent::Changed(object) => {
-                self.streams[stream].reached = object.revision();
+                stream.reached = object.revision();
                 Vec::from_iter(self.offer(object))
             }
             WatchEvent::Removed(object) => {
-                self.streams[stream].reached = object.revision();
+                stream.reached = object.revision();
                 if self
                     .buried
                     .get(object.key())
@@ -95,9 +119,7 @@ impl Cache {
         }
     }
 
-    fn replace(&mut self, stream: usize, objects: Vec<Object>, revision: Option<u64>) -> Vec<Update> {
-        let watch = self.streams[stream].watch.clone();
-        self.streams[stream] = Stream { watch: watch.clone(), filled: true, reached: revision };
+    fn replace(&mut self, watch: &Watch, objects: Vec<Object>, revision: Option<u64>) -> Vec<Update> {
         let listed: BTreeSet<_> = objects.iter().map(Object::key).collect();
         // What the host wrote after the list was taken is not in it, and stays.
         let is_gone = |object: &Object| {
@@ -123,7 +145,7 @@ impl Cache {
 
     /// Takes an object from a reply.
     pub fn handle_found(&mut self, object: Object) -> Option<Update> {
-        let stream = self.streams.iter().find(|stream| stream.watch.covers(object.key()))?;
+        let stream = self.streams.values().find(|stream| stream.watch.covers(object.key()))?;
         // The stream has told of this version already, and perhaps of its removal since.
         let told = is_within(object.revision(), stream.reached);
         // The stream would never tell of changes to an object outside its selector.
@@ -177,7 +199,8 @@ mod tests {
             name: "".into(),
             selector: Default::default(),
         };
-        let mut cache = Cache::new(vec![watch]);
+        let mut cache = Cache::default();
+        cache.set_watches(vec![watch]);
         cache.handle_event(0, Listed(objects, Some(5)));
         cache
     }

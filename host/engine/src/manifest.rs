@@ -19,6 +19,17 @@ pub struct Manifest {
     pub resync: Option<Duration>,
     /// Its finalizer.
     pub finalizer: Option<String>,
+    /// Whether it is being removed, which narrows what it is asked about.
+    pub leaving: Option<Leaving>,
+}
+
+/// How a module that is being removed treats the objects that carry its finalizer. It gets no others.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Leaving {
+    /// As before.
+    Holding,
+    /// As if they had left its selector, so that it cleans up and lets go.
+    CleaningUp,
 }
 
 /// Some objects of a kind.
@@ -129,15 +140,17 @@ impl Manifest {
     }
 
     /// Why the module is asked about `object`, if it is.
-    pub(crate) fn standing(&self, object: &Object) -> Option<Standing> {
+    pub fn standing(&self, object: &Object) -> Option<Standing> {
         let mut scopes = self
             .reconciles
             .iter()
             .map(|access| &access.scope)
             .filter(|scope| scope.has_key(object.key()))
             .peekable();
-        scopes.peek()?;
-        match (object.is_deleting(), scopes.any(|scope| scope.selector.matches(object))) {
+        scopes.peek().filter(|_| self.leaving.is_none() || self.holds(object))?;
+        let selected =
+            self.leaving != Some(Leaving::CleaningUp) && scopes.any(|scope| scope.selector.matches(object));
+        match (object.is_deleting(), selected) {
             (false, true) => Some(Standing::Active),
             (false, false) => self.holds(object).then_some(Standing::Unselected),
             (true, _) => self.holds(object).then_some(Standing::Deleting),
@@ -149,7 +162,7 @@ impl Manifest {
     }
 
     /// Whether `object` exists for the module. A cache shared with others may hold more.
-    pub(crate) fn sees(&self, object: &Object) -> bool {
+    pub fn sees(&self, object: &Object) -> bool {
         self.scopes().any(|scope| self.admits(scope, object))
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_model::Object;
+use trimtab_model::{Key, Object};
 
 use crate::{Allowed, Failure, Manifest, Plan, View};
 
@@ -19,6 +19,12 @@ pub trait Logic: Send + Sync {
 pub struct Module {
     /// The name that it runs under.
     pub name: Arc<str>,
+    /// The name that it writes under. A shadow has that of the module that it would replace.
+    pub writes_as: Arc<str>,
+    /// Where its component came from, as a ReconcileModule's `source`.
+    pub source: Arc<str>,
+    /// `sha256:` and the digest of its component.
+    pub digest: Arc<str>,
     /// Its logic.
     pub logic: Arc<dyn Logic>,
     /// Its config, as JSON.
@@ -38,14 +44,16 @@ pub struct Module {
 impl Module {
     /// A module that enforces, with an empty config, in the host's own cluster.
     pub fn new(name: &str, logic: Arc<dyn Logic>, manifest: Manifest, limits: Limits) -> Self {
-        let (name, config, probe_targets) = (name.into(), "{}".into(), Allowed::default());
         Self {
-            name,
+            name: name.into(),
+            writes_as: name.into(),
+            source: Arc::default(),
+            digest: Arc::default(),
             logic,
-            config,
+            config: "{}".into(),
             manifest,
             clusters: BTreeMap::new(),
-            probe_targets,
+            probe_targets: Allowed::default(),
             limits,
             shadow: false,
         }
@@ -53,7 +61,7 @@ impl Module {
 
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
-        format!("trimtab/{}", self.name)
+        format!("trimtab/{}", self.writes_as)
     }
 }
 
@@ -100,6 +108,44 @@ pub struct Input {
     pub now: Timestamp,
     /// What failed in this object's previous plan.
     pub failures: Vec<Failure>,
+    /// The first few causes of this decision. The module is not told them.
+    pub woken: Vec<Wake>,
+}
+
+/// Why a decision was due.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Wake {
+    /// This object is new, or the host has just started.
+    Seen(Key),
+    /// This object changed.
+    Changed(Key),
+    /// This object is gone.
+    Gone(Key),
+    /// A probe's result changed.
+    Probe,
+    /// The manifest's resync period passed.
+    Resync,
+    /// The previous plan asked for it.
+    Requeue,
+    /// The previous decision or plan failed.
+    Retry,
+    /// The module or its settings changed, or this replica took the object over.
+    Assigned,
+}
+
+impl std::fmt::Display for Wake {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Seen(key) => write!(f, "{key} was seen for the first time"),
+            Self::Changed(key) => write!(f, "{key} changed"),
+            Self::Gone(key) => write!(f, "{key} is gone"),
+            Self::Probe => f.write_str("a probe's result changed"),
+            Self::Resync => f.write_str("the resync period passed"),
+            Self::Requeue => f.write_str("the previous plan asked for another decision"),
+            Self::Retry => f.write_str("the previous try failed"),
+            Self::Assigned => f.write_str("the module was loaded, swapped or taken over"),
+        }
+    }
 }
 
 /// Why an object is reconciled.
@@ -121,12 +167,14 @@ pub struct Fault {
     pub message: String,
     /// Whether to try again with backoff.
     pub retry: bool,
+    /// Whether the host found it, as with a trap or a limit. If not, the module returned it.
+    pub trap: bool,
 }
 
 impl Fault {
     /// A fault that the host found in the module. The time is an input, so a later try may differ.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), retry: true }
+        Self { message: message.into(), retry: true, trap: true }
     }
 }
 

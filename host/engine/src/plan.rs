@@ -27,6 +27,8 @@ pub struct Action {
     pub guard: Guard,
     /// Results of earlier actions to put into the body.
     pub bindings: Vec<Binding>,
+    /// Random values to put into the body of a Secret.
+    pub random: Vec<Random>,
     /// Whether it is tried even though an adjacent independent action failed.
     pub independent: bool,
     /// Whether it and the adjacent such actions are all tried by dry run before any of them is sent.
@@ -78,6 +80,17 @@ pub struct Binding {
     pub pointer: String,
 }
 
+/// Asks for random text in a Secret.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Random {
+    /// Where in the body, as a JSON pointer.
+    pub pointer: String,
+    /// How many characters.
+    pub length: u32,
+    /// The characters to choose from.
+    pub alphabet: String,
+}
+
 /// A result of a write.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
@@ -105,6 +118,7 @@ impl Action {
             operation,
             guard: Guard::default(),
             bindings: Vec::new(),
+            random: Vec::new(),
             independent: false,
             preflight: false,
         }
@@ -132,7 +146,7 @@ impl fmt::Display for Action {
 }
 
 /// An action that failed, as the module's next decision is told.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Failure {
     /// Its place in the plan.
     pub action: usize,
@@ -147,7 +161,7 @@ pub struct Failure {
 }
 
 /// Why an action failed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FailureCause {
     /// A guard no longer held.
     Stale,

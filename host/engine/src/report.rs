@@ -16,6 +16,8 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
     /// How long the object now backs off.
     pub retry_in: Option<Duration>,
+    /// What the module keeps rewriting, if it is now slowed for that.
+    pub slowed: Option<String>,
 }
 
 /// What became of one action.
@@ -40,6 +42,14 @@ impl Report {
     /// Each step that was reached, with its outcome.
     pub fn steps(&self) -> impl Iterator<Item = (&Step, &Outcome)> {
         self.decision.steps().iter().zip(&self.outcomes)
+    }
+
+    /// The writes that were made, with their targets before and after.
+    pub fn writes(&self) -> impl Iterator<Item = (&Step, &Option<Object>, &Option<Object>)> {
+        self.steps().filter_map(|(step, outcome)| match outcome {
+            Outcome::Done { before, after } if step.shown.is_some() => Some((step, before, after)),
+            _ => None,
+        })
     }
 
     /// The actions that failed.

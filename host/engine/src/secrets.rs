@@ -24,17 +24,31 @@ pub struct Secrets {
 }
 
 impl Secrets {
+    /// What a masked value becomes.
+    pub const MASK: &str = MASK;
+
     /// Masks nothing, for a user who asked to see Secrets.
     pub fn revealed() -> Self {
         Self { revealed: true, ..Self::default() }
     }
 
-    pub(crate) fn is_secret(kind: &Kind) -> bool {
+    /// What stands for a random value that the host has yet to make.
+    pub(crate) fn symbol(length: u32) -> String {
+        format!("<{length} random characters>")
+    }
+
+    fn is_symbol(value: &Value) -> bool {
+        let length = value.as_str().and_then(|text| text.strip_prefix('<')?.split_once(' ')?.0.parse().ok());
+        length.is_some_and(|length| *value == Self::symbol(length))
+    }
+
+    /// Whether objects of `kind` hold such values.
+    pub fn is_secret(kind: &Kind) -> bool {
         kind.is("", "Secret")
     }
 
     /// Takes the values of a Secret, or of a patch to one.
-    pub(crate) fn learn(&mut self, body: &Value) {
+    pub fn learn(&mut self, body: &Value) {
         let patched = body.as_array().into_iter().flatten().map(|operation| &operation["value"]);
         for value in [&body["data"], &body["stringData"]].into_iter().chain(patched) {
             let values = value.as_object().into_iter().flat_map(|map| map.values()).chain([value]);
@@ -85,7 +99,7 @@ impl Secrets {
                 items.iter().enumerate().map(|(index, item)| below(&index.to_string(), item)).collect()
             }
             Value::Null => Value::Null,
-            _ if hidden => MASK.into(),
+            _ if hidden && !Self::is_symbol(value) => MASK.into(),
             // An object's identity is shown beside its body in any case.
             Value::String(text) if !matches!(pointer, "/metadata/name" | "/metadata/namespace") => {
                 self.scrub(text).into()

@@ -31,11 +31,13 @@ impl Query {
         Self { kind, namespace: namespace.into(), selector: Selector::default(), owner: None }
     }
 
-    fn covers(&self, key: &Key) -> bool {
+    /// Whether an object at `key` would be one of them, given the right labels and owner.
+    pub fn covers(&self, key: &Key) -> bool {
         key.kind == self.kind && (self.namespace.is_empty() || key.namespace == self.namespace)
     }
 
-    pub(crate) fn matches(&self, object: &Object) -> bool {
+    /// Whether `object` is one of them.
+    pub fn matches(&self, object: &Object) -> bool {
         self.covers(object.key())
             && self.selector.matches(object)
             && self.owner.as_ref().is_none_or(|owner| object.owners().any(|uid| uid == &**owner))

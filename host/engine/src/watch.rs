@@ -24,6 +24,11 @@ pub struct Watch {
 }
 
 impl Watch {
+    /// Every object of `kind` in `namespace`, or with an empty one in all.
+    pub fn all(kind: Kind, namespace: &str) -> Self {
+        Self { kind, namespace: namespace.into(), name: Arc::default(), selector: Selector::default() }
+    }
+
     /// Whether an object at `key` would be in this stream, given the right labels.
     pub fn covers(&self, key: &Key) -> bool {
         key.kind == self.kind
@@ -45,7 +50,7 @@ impl fmt::Display for Watch {
 }
 
 /// The narrowest watches that serve every module.
-pub(crate) fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
+pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
     let mut by_kind: BTreeMap<&Kind, Vec<(&Scope, Selector)>> = BTreeMap::new();
     for manifest in modules.iter().map(|module| &module.manifest) {
         for scope in manifest.scopes() {

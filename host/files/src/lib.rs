@@ -1,6 +1,7 @@
 //! Reads manifests as kubectl reads them, and writes YAML that kubectl reads back unchanged.
 
 mod document;
+mod lines;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -10,7 +11,8 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use document::{Document, parse, read};
-pub use state::{CLUSTER_FIELD, Input, State, read_objects};
+pub use lines::{Lines, read_with_lines};
+pub use state::{CLUSTER_FIELD, Input, State, files_in, read_objects};
 pub use trimtab_sdk::yaml;
 
 /// Where something stands in the input.

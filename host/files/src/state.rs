@@ -14,12 +14,14 @@ use crate::{Document, Error, Place, document, text};
 pub const CLUSTER_FIELD: &str = "trimtab.dev/cluster";
 
 /// The files of one cluster.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Input {
     /// The cluster's name. Empty is the host's own.
     pub cluster: String,
     /// Files, folders, or `-`.
     pub paths: Vec<PathBuf>,
+    /// Objects that were read already.
+    pub documents: Vec<Document>,
     /// The namespace of a namespaced object that names none.
     pub namespace: String,
 }
@@ -44,7 +46,9 @@ impl State {
             if clusters.contains_key(&input.cluster) {
                 continue;
             }
-            for mut document in state.read_paths(&input.paths)? {
+            let mut documents = state.read_paths(&input.paths)?;
+            input.documents.iter().try_for_each(|document| flatten(document.clone(), &mut documents))?;
+            for mut document in documents {
                 let named = document.value.as_object_mut().and_then(|map| map.remove(CLUSTER_FIELD));
                 let cluster = named.as_ref().and_then(Value::as_str).unwrap_or(&input.cluster);
                 clusters.entry(cluster.into()).or_default().push(document);
@@ -58,7 +62,7 @@ impl State {
     }
 
     /// The objects in files and folders, with each List replaced by its items.
-    pub fn read_paths(&mut self, paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
+    fn read_paths(&mut self, paths: &[PathBuf]) -> Result<Vec<Document>, Error> {
         let mut documents = Vec::new();
         for path in paths {
             match path.is_dir() {
@@ -70,29 +74,17 @@ impl State {
     }
 
     fn read_folder(&mut self, folder: &Path, documents: &mut Vec<Document>) -> Result<(), Error> {
-        // Hidden entries hold such things as `.git`, and the second copy in a mounted ConfigMap.
-        let visible = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        for entry in walkdir::WalkDir::new(folder)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(visible)
-        {
-            let entry = entry.map_err(|error| Place::file(&folder.to_string_lossy()).error(error))?;
-            if entry.file_type().is_file() {
-                let mut found = manifests_in(entry.path())?;
-                self.skipped += usize::from(found.is_empty());
-                found.retain(|document| !is_ours(&document.value));
-                found.into_iter().try_for_each(|document| flatten(document, documents))?;
-            }
+        for path in files_in(folder)? {
+            let mut found = manifests_in(&path)?;
+            self.skipped += usize::from(found.is_empty());
+            found.retain(|document| !is_ours(&document.value));
+            found.into_iter().try_for_each(|document| flatten(document, documents))?;
         }
         Ok(())
     }
 
     /// Adds one cluster's objects. One that needs a namespace and names none goes into `namespace`.
-    pub fn add(&mut self, cluster: &str, namespace: &str, documents: Vec<Document>) -> Result<(), Error> {
+    fn add(&mut self, cluster: &str, namespace: &str, documents: Vec<Document>) -> Result<(), Error> {
         for crd in documents.iter().filter(|document| document.value["kind"] == "CustomResourceDefinition") {
             self.catalog.add_crd(cluster, &crd.value);
         }
@@ -124,6 +116,26 @@ impl State {
         self.objects.extend(objects.into_iter().map(|(key, document)| (key, document.value)));
         Ok(())
     }
+}
+
+/// The files below a folder, in order.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    // Hidden entries hold such things as `.git` and the second copy in a mounted ConfigMap, and a tagged
+    // folder what a build has made.
+    let wanted = |entry: &walkdir::DirEntry| {
+        let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
+        entry.depth() == 0 || !(is_cache || entry.file_name().as_encoded_bytes().starts_with(b"."))
+    };
+    let entries =
+        walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted);
+    let entries: Vec<_> = entries
+        .collect::<Result<_, _>>()
+        .map_err(|error| Place::file(&folder.to_string_lossy()).error(error))?;
+    Ok(entries
+        .into_iter()
+        .filter(|entry| entry.file_type().is_file())
+        .map(walkdir::DirEntry::into_path)
+        .collect())
 }
 
 /// The documents of one file, with each List replaced by its items.

@@ -48,6 +48,22 @@ impl Clusters {
         Ok(Self { connections, catalog: Catalog::default() })
     }
 
+    /// Whether it has a connection to the cluster of this name.
+    pub fn has(&self, cluster: &str) -> bool {
+        self.connections.contains_key(cluster)
+    }
+
+    /// Takes the connections and kinds of `other`, beside its own.
+    pub fn extend(&mut self, other: &Self) {
+        self.connections.extend(other.connections.clone());
+        self.catalog.extend(&other.catalog);
+    }
+
+    /// The same connections, with nothing learnt of any kind.
+    pub fn fresh(&self) -> Self {
+        Self { catalog: Catalog::default(), ..self.clone() }
+    }
+
     /// The kinds that [`Self::discover`] has found.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog

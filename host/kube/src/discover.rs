@@ -28,6 +28,13 @@ impl Clusters {
         Ok(())
     }
 
+    /// Asks the host's own cluster whether it is there at all.
+    pub async fn greet(&self) -> Result<(), Error> {
+        let kind = Kind::new("v1", "Namespace");
+        let unreachable = |cause| Error::Unreachable { url: self.connection(&kind).url.clone(), cause };
+        self.document(&kind, "/api").await.map(drop).map_err(unreachable)
+    }
+
     /// `kinds` share a cluster and an apiVersion.
     async fn group(&self, kinds: &BTreeSet<Kind>) -> Result<(Vec<Entry>, Table), Error> {
         let first = kinds.first().expect("a group has the kind that made it");

@@ -1,66 +1,137 @@
-//! The loop that gives the engine real time, threads and a network.
+//! Gives the engine real time, threads and a network.
 
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::mpsc;
-use tokio::task::JoinSet;
-use trimtab_engine::{
-    Decision, Engine, Module, Observation, Probe, Report, Settings, Watch, WatchEvent, WorkId,
-};
-use trimtab_model::{Refusal, RefusalKind, Reply};
+use tokio::task::{AbortHandle, JoinSet};
+use tokio::time::Instant;
+use trimtab_engine::{Decision, Engine, Module, Observation, Probe, Report, Settings, Share, Watch, WorkId};
+use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb};
 
-use crate::{Clusters, Error};
+use crate::events::Events;
+use crate::throttle::Throttle;
+use crate::{Clusters, Error, Signal};
 
 /// Objects that one module may be deciding or writing for at once.
 const PLANS_PER_MODULE: usize = 16;
 /// Timers are set by the wall clock, which can jump, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// So many events, at most, are taken between two looks at anything else.
+const EVENT_BATCH: usize = 4096;
 
-/// Why a run ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// Nothing was left to do.
-    Quiet,
-    /// It was told to stop, and finished the plans in flight.
-    Stopped,
+/// Says until when a module may write for an object. None means that it may not now.
+pub type Fence = Arc<dyn Fn(&str, &Key) -> Option<Instant> + Send + Sync>;
+
+/// How a driver works.
+#[derive(Clone)]
+pub struct Options {
+    /// How many decisions may run at once, over all modules.
+    pub max_decisions: usize,
+    /// Writes a second.
+    pub write_rate: u32,
+    /// How long one watch request lasts.
+    pub watch_period: Duration,
+    /// Without one, it may always write.
+    pub fence: Option<Fence>,
+}
+
+/// What a driver has to tell.
+pub enum News {
+    /// A module decided, in this much time. None of its plan has been sent yet.
+    Decided(Arc<Decision>, Duration),
+    /// A plan ended.
+    Finished(Report),
+    /// A watch has begun to fail, or fails in a new way.
+    Outage(Outage),
+    /// The caches, a probe or the clock moved on.
+    Moved,
+}
+
+/// A watch that is failing.
+#[derive(Clone, Debug)]
+pub struct Outage {
+    /// Which.
+    pub watch: Watch,
+    /// Why, the last time.
+    pub cause: Refusal,
+    /// Since when.
+    pub since: Instant,
 }
 
 enum Done {
-    Decision(Box<Decision>),
-    Reply(WorkId, Reply),
+    Decision(Arc<Decision>, Duration),
+    Reply(WorkId, Key, Reply),
 }
 
 /// An engine and the clusters that it works on.
 pub struct Driver {
     engine: Engine,
     clusters: Arc<Clusters>,
-    watches: Vec<Watch>,
-    max_decisions: usize,
+    options: Options,
+    followers: BTreeMap<usize, (Watch, AbortHandle)>,
+    outages: BTreeMap<usize, Outage>,
+    signals: (mpsc::UnboundedSender<(usize, Signal)>, mpsc::UnboundedReceiver<(usize, Signal)>),
+    tasks: JoinSet<Done>,
+    /// Nothing waits for these when the driver stops.
+    probes: JoinSet<(Observation, Probe)>,
+    deciding: usize,
+    stopping: bool,
+    throttle: Throttle,
+    events: Events,
+    news: VecDeque<News>,
+}
+
+/// An engine for real clusters, with its own source of random values.
+fn engine(clusters: &Clusters) -> Result<Engine, Error> {
+    let mut entropy = [0; 32];
+    getrandom::fill(&mut entropy).map_err(Error::Entropy)?;
+    // Each module gets its own threads, so the system shares the cores between a spinning module and a healthy one.
+    let decisions = std::thread::available_parallelism().map_or(1, usize::from).min(8);
+    let settings =
+        Settings { decisions, plans: PLANS_PER_MODULE, seed: fastrand::u64(..), entropy, brake: true };
+    let mut engine = Engine::new(Vec::new(), clusters.catalog().clone(), settings);
+    engine.enable_probes();
+    Ok(engine)
+}
+
+impl Clusters {
+    /// Asks the clusters about the kinds that `modules` use.
+    pub async fn discover_for(&mut self, modules: &[Arc<Module>]) -> Result<(), Error> {
+        let scopes = modules.iter().flat_map(|module| module.manifest.scopes());
+        self.discover(scopes.map(|scope| scope.kind.clone()).collect::<Vec<_>>()).await
+    }
+
+    /// Discovers the kinds that `modules` use, and lists what they may read.
+    pub async fn read_for(&mut self, modules: &[Arc<Module>]) -> Result<Vec<Object>, Error> {
+        self.discover_for(modules).await?;
+        let watches = trimtab_engine::watches_for(modules, self.catalog());
+        let mut objects =
+            futures::future::try_join_all(watches.iter().map(|watch| self.list(watch))).await?.concat();
+        objects.retain(|object| modules.iter().any(|module| module.manifest.sees(object)));
+        Ok(objects)
+    }
 }
 
 impl Driver {
-    /// Asks the clusters about the modules' kinds. At most `max_decisions` will run at once.
-    pub async fn new(
-        mut clusters: Clusters,
-        modules: Vec<Arc<Module>>,
-        max_decisions: usize,
-    ) -> Result<Self, Error> {
-        let scopes = modules.iter().flat_map(|module| module.manifest.scopes());
-        clusters.discover(scopes.map(|scope| scope.kind.clone()).collect::<Vec<_>>()).await?;
-        // Each module gets its own threads, so the system shares the cores between a spinning module
-        // and a healthy one.
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let decisions = cores.min(max_decisions / modules.len().max(1)).max(1);
-        let settings = Settings { decisions, plans: PLANS_PER_MODULE, seed: fastrand::u64(..) };
-        let mut engine = Engine::new(modules, clusters.catalog().clone(), settings);
-        engine.enable_probes();
+    /// A driver with no module yet.
+    pub fn new(clusters: Clusters, options: Options) -> Result<Self, Error> {
         Ok(Self {
-            watches: engine.watches().cloned().collect(),
-            engine,
+            engine: engine(&clusters)?,
             clusters: Arc::new(clusters),
-            max_decisions,
+            followers: BTreeMap::new(),
+            outages: BTreeMap::new(),
+            signals: mpsc::unbounded_channel(),
+            tasks: JoinSet::new(),
+            probes: JoinSet::new(),
+            deciding: 0,
+            stopping: false,
+            throttle: Throttle::new(options.write_rate),
+            events: Events::default(),
+            news: VecDeque::new(),
+            options,
         })
     }
 
@@ -69,106 +140,171 @@ impl Driver {
         &self.engine
     }
 
-    /// Fills the caches once, and gives the engine to a caller that only wants its decisions.
-    pub async fn into_filled_engine(mut self) -> Result<Engine, Error> {
-        let lists =
-            futures::future::join_all(self.watches.iter().map(|watch| self.clusters.list(watch))).await;
-        for (index, list) in lists.into_iter().enumerate() {
-            let (event, _) =
-                list.map_err(|cause| Error::List { watch: self.watches[index].to_string(), cause })?;
-            self.engine.handle_event(index, event);
-        }
-        Ok(self.engine)
+    /// The clusters.
+    pub fn clusters(&self) -> &Arc<Clusters> {
+        &self.clusters
     }
 
-    /// Reconciles until `stop` resolves or, with `once`, until nothing is left to do.
-    pub async fn run(
-        &mut self,
-        once: bool,
-        stop: impl Future<Output = ()>,
-        mut observe: impl FnMut(Report),
-    ) -> Result<Ending, Error> {
-        let (mut events, _followers) = self.follow();
-        let (mut tasks, mut deciding, mut stopping) = (JoinSet::new(), 0, false);
-        // A run does not wait for these when it stops.
-        let mut probes: JoinSet<(Observation, Probe)> = JoinSet::new();
-        let mut stop = std::pin::pin!(stop);
-        loop {
-            while !stopping && deciding < self.max_decisions {
-                let Some(job) = self.engine.poll_job(Timestamp::now()) else { break };
-                tasks.spawn_blocking(move || Done::Decision(Box::new(job.run())));
-                deciding += 1;
-            }
-            while let Some((id, request)) = self.engine.poll_request() {
-                let clusters = self.clusters.clone();
-                tasks.spawn(async move { Done::Reply(id, clusters.send(&request).await) });
-            }
-            while let Some(probe) = self.engine.poll_probe(Timestamp::now()) {
-                probes.spawn(async move { (trimtab_probe::run(&probe).await, probe) });
-            }
-            std::iter::from_fn(|| self.engine.poll_report()).for_each(&mut observe);
-            if stopping && tasks.is_empty() {
-                return Ok(Ending::Stopped);
-            }
-            if once && self.engine.is_settled() {
-                return Ok(Ending::Quiet);
-            }
-
-            let until =
-                |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
-            let sleep = self.engine.next_deadline().map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP);
-            tokio::select! {
-                Some(done) = tasks.join_next() => match done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())) {
-                    Done::Decision(decision) => {
-                        deciding -= 1;
-                        self.engine.handle_decision(*decision, Timestamp::now());
-                    }
-                    Done::Reply(id, reply) => self.engine.handle_reply(id, reply, Timestamp::now()),
-                },
-                Some(Ok((observation, probe))) = probes.join_next() => {
-                    self.engine.handle_observation(probe, observation, Timestamp::now());
-                }
-                Some(first) = events.recv() => {
-                    // Taking all that has arrived lets the events coalesce before the next decision.
-                    let waiting = events.len();
-                    for (index, event) in std::iter::once(first).chain((0..waiting).map_while(|_| events.try_recv().ok())) {
-                        self.handle_event(index, event, once)?;
-                    }
-                }
-                () = &mut stop, if !stopping => stopping = true,
-                () = tokio::time::sleep(sleep), if !stopping && deciding < self.max_decisions => {}
-            }
-        }
+    /// The watches that are failing.
+    pub fn outages(&self) -> impl Iterator<Item = &Outage> {
+        self.outages.values()
     }
 
-    /// Starts a task for each watch. They end when the returned set is dropped.
-    fn follow(&self) -> (mpsc::UnboundedReceiver<Delivery>, JoinSet<()>) {
-        let (sender, receiver) = mpsc::unbounded_channel();
-        let mut followers = JoinSet::new();
-        for (index, watch) in self.watches.iter().cloned().enumerate() {
-            let (clusters, sender) = (self.clusters.clone(), sender.clone());
-            followers.spawn(async move {
-                clusters.follow(&watch, |event| drop(sender.send((index, event)))).await
+    /// Runs `modules` from now on. `learnt` has the connections and kinds that the new ones need.
+    pub fn set_modules(&mut self, modules: Vec<Arc<Module>>, learnt: &Clusters) {
+        Arc::make_mut(&mut self.clusters).extend(learnt);
+        self.engine.set_modules(modules, self.clusters.catalog().clone());
+        let wanted: BTreeMap<_, _> = self.engine.watches().collect();
+        self.followers
+            .extract_if(.., |id, _| !wanted.contains_key(id))
+            .for_each(|(_, (_, task))| task.abort());
+        self.outages.retain(|id, _| wanted.contains_key(id));
+        for (id, watch) in wanted {
+            self.followers.entry(id).or_insert_with(|| {
+                let (clusters, sender, own, period) =
+                    (self.clusters.clone(), self.signals.0.clone(), watch.clone(), self.options.watch_period);
+                let task = tokio::spawn(async move {
+                    clusters.follow(&own, period, |signal| drop(sender.send((id, signal)))).await
+                });
+                (watch.clone(), task.abort_handle())
             });
         }
-        (receiver, followers)
     }
 
-    fn handle_event(
-        &mut self,
-        index: usize,
-        event: Result<WatchEvent, Refusal>,
-        once: bool,
-    ) -> Result<(), Error> {
-        match event {
-            Ok(event) => self.engine.handle_event(index, event),
-            Err(cause) if once && cause.kind != RefusalKind::Unavailable => {
-                return Err(Error::List { watch: self.watches[index].to_string(), cause });
-            }
-            Err(cause) => tracing::warn!("cannot watch {}, and will try again: {cause}", self.watches[index]),
+    /// Reconciles only the objects in `share` from now on.
+    pub fn set_share(&mut self, share: Share) {
+        self.engine.set_share(Some(share));
+    }
+
+    /// Starts no more decisions.
+    pub fn stop(&mut self) {
+        self.stopping = true;
+    }
+
+    /// Whether no decision or request is under way, and all has been told.
+    pub fn is_drained(&self) -> bool {
+        self.news.is_empty() && self.engine.in_flight() == 0
+    }
+
+    /// Works until there is something to tell. Dropping the future loses nothing.
+    pub async fn next(&mut self) -> News {
+        if let Some(news) = self.news.pop_front() {
+            return news;
         }
-        Ok(())
+        self.start_work();
+        let until =
+            |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
+        let sleep = self.engine.next_deadline().map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP);
+        let can_decide = !self.stopping && self.deciding < self.options.max_decisions;
+        tokio::select! {
+            Some(done) = self.tasks.join_next() => self.handle_done(done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))),
+            Some(Ok((observation, probe))) = self.probes.join_next() => self.engine.handle_observation(probe, observation, Timestamp::now()),
+            Some((id, signal)) = self.signals.1.recv() => {
+                self.handle_signal(id, signal);
+                // Taking all that has arrived lets the events coalesce before the next decision.
+                for _ in 0..self.signals.1.len().min(EVENT_BATCH) {
+                    self.signals.1.try_recv().into_iter().for_each(|(id, signal)| self.handle_signal(id, signal));
+                }
+            }
+            () = tokio::time::sleep(sleep), if can_decide => {}
+            else => std::future::pending().await,
+        }
+        self.news.extend(std::iter::from_fn(|| self.engine.poll_report()).map(News::Finished));
+        // An object that is gone leaves the queue only here, and the caller may be waiting for that.
+        if self.news.is_empty() {
+            self.start_work();
+        }
+        self.news.pop_front().unwrap_or(News::Moved)
+    }
+
+    fn start_work(&mut self) {
+        while let Some((id, request)) = self.engine.poll_request() {
+            self.send(id, request);
+        }
+        while !self.stopping && self.deciding < self.options.max_decisions {
+            let Some(job) = self.engine.poll_job(Timestamp::now()) else { break };
+            self.tasks.spawn_blocking(move || {
+                let start = Instant::now();
+                Done::Decision(Arc::new(job.run()), start.elapsed())
+            });
+            self.deciding += 1;
+        }
+        while let Some(probe) = self.engine.poll_probe(Timestamp::now()) {
+            self.probes.spawn(async move { (trimtab_probe::run(&probe).await, probe) });
+        }
+    }
+
+    fn send(&mut self, id: WorkId, request: Request) {
+        let (clusters, request) = (self.clusters.clone(), self.events.fold(request));
+        let turn = (request.verb != Verb::Get)
+            .then(|| self.throttle.turn(Instant::now()))
+            .filter(|turn| *turn > Instant::now());
+        let fence = self.options.fence.clone().zip(self.engine.decision(&id).cloned());
+        self.tasks.spawn(async move {
+            if let Some(turn) = turn {
+                tokio::time::sleep_until(turn).await;
+            }
+            // This is asked last of all, so that a process that was frozen finds its lease gone.
+            let expired = || Err(RefusalKind::Unavailable.because("this replica's lease has run out"));
+            let reply = match fence.map(|(fence, by)| fence(&by.input.module.name, by.input.object.key())) {
+                None => clusters.send(&request).await,
+                Some(Some(end)) if end > Instant::now() => {
+                    tokio::select! { biased; () = tokio::time::sleep_until(end) => expired(), reply = clusters.send(&request) => reply }
+                }
+                Some(_) => expired(),
+            };
+            Done::Reply(id, request.target, reply)
+        });
+    }
+
+    fn handle_done(&mut self, done: Done) {
+        match done {
+            Done::Decision(decision, took) => {
+                self.deciding -= 1;
+                self.engine.handle_decision(decision.clone(), Timestamp::now());
+                self.news.push_back(News::Decided(decision, took));
+            }
+            Done::Reply(id, target, reply) => {
+                if let Err(refusal) = &reply {
+                    refusal
+                        .retry_after
+                        .into_iter()
+                        .for_each(|wait| self.throttle.pause(Instant::now() + wait));
+                    target.kind.is("", "Event").then(|| self.events.forget(&target));
+                }
+                self.engine.handle_reply(id, reply, Timestamp::now());
+            }
+        }
+    }
+
+    fn handle_signal(&mut self, id: usize, signal: Signal) {
+        match (signal, self.followers.get(&id)) {
+            (_, None) => {}
+            (Signal::Event(event), _) => self.engine.handle_event(id, event),
+            (Signal::Alive, _) => drop(self.outages.remove(&id)),
+            (Signal::Failed(cause), Some((watch, _))) => {
+                // The cache of a kind that is gone or forbidden says nothing true any more.
+                if cause.kind != RefusalKind::Unavailable {
+                    self.engine.handle_interruption(id);
+                }
+                let old = self.outages.remove(&id);
+                let outage = Outage {
+                    watch: watch.clone(),
+                    cause,
+                    since: old.as_ref().map_or_else(Instant::now, |old| old.since),
+                };
+                self.news.extend(
+                    old.is_none_or(|old| old.cause.kind != outage.cause.kind)
+                        .then(|| News::Outage(outage.clone())),
+                );
+                self.outages.insert(id, outage);
+            }
+        }
     }
 }
 
-type Delivery = (usize, Result<WatchEvent, Refusal>);
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.followers.values().for_each(|(_, task)| task.abort());
+    }
+}

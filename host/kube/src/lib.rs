@@ -3,12 +3,17 @@
 mod connect;
 mod discover;
 mod driver;
+mod events;
+mod leases;
 mod resolve;
 mod send;
+mod throttle;
 mod watch;
 
 pub use connect::{Clusters, Target};
-pub use driver::{Driver, Ending};
+pub use driver::{Driver, Fence, News, Options, Outage};
+pub use leases::{Election, Shards};
+pub use watch::Signal;
 
 /// Why the host cannot work with a cluster.
 #[derive(Debug, thiserror::Error)]
@@ -20,6 +25,14 @@ pub enum Error {
         cluster: String,
         /// Why.
         cause: String,
+    },
+    /// The server does not answer, or does not take the credentials.
+    #[error("cannot use {url}: {cause}")]
+    Unreachable {
+        /// The server.
+        url: String,
+        /// Why.
+        cause: trimtab_model::Refusal,
     },
     /// The server did not say what it serves.
     #[error("cannot ask {url} about {kind}: {cause}")]
@@ -49,6 +62,9 @@ pub enum Error {
         /// Why.
         cause: String,
     },
+    /// The system gives no randomness.
+    #[error("cannot get random bytes from the system: {0}")]
+    Entropy(getrandom::Error),
     /// A cache cannot be filled.
     #[error("cannot list {watch}: {cause}")]
     List {

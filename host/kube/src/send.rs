@@ -133,7 +133,14 @@ pub(crate) fn refusal(error: kube::Error) -> Refusal {
         408 | 429 | 500.. => RefusalKind::Unavailable,
         _ => RefusalKind::Invalid,
     };
-    kind.because(status.message)
+    let seconds =
+        status.details.as_ref().map(|details| details.retry_after_seconds).filter(|seconds| *seconds > 0);
+    // A proxy's 429 has the header alone, which the client does not pass on.
+    let seconds = seconds.or((status.code == 429).then_some(1));
+    Refusal {
+        retry_after: seconds.map(|seconds| Duration::from_secs(seconds.min(60).into())),
+        ..kind.because(status.message)
+    }
 }
 
 /// An error with its causes, which its own text often leaves out.

@@ -13,14 +13,25 @@ use serde_json::value::RawValue;
 use trimtab_engine::{Watch, WatchEvent};
 use trimtab_model::{Object, Refusal, RefusalKind};
 
-use crate::Clusters;
-use crate::send::{self, call, causes, refusal};
+use crate::send::{call, causes, refusal};
+use crate::{Clusters, Error};
 
 const PAGE: u32 = 500;
-/// The server ends each watch after this long. One that outlives it has gone silent, and is dropped.
-const WATCH_SECONDS: u32 = 240;
+/// How much longer than it should a watch may stay open, at most, before it counts as silent.
+const GRACE: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// What following a watch gives.
+#[derive(Debug)]
+pub enum Signal {
+    /// A list or a change.
+    Event(WatchEvent),
+    /// The server has taken a watch request.
+    Alive,
+    /// A try failed. Another follows.
+    Failed(Refusal),
+}
 
 #[derive(Deserialize)]
 struct Page<'a> {
@@ -64,43 +75,72 @@ fn garbled(error: serde_json::Error) -> Refusal {
 }
 
 impl Clusters {
-    /// Everything in the stream now, and the resourceVersion of that state.
-    pub(crate) async fn list(&self, watch: &Watch) -> Result<(WatchEvent, String), Refusal> {
+    /// One page of the stream's objects, and the list's metadata.
+    async fn page(
+        &self,
+        watch: &Watch,
+        limit: u32,
+        continue_token: Option<String>,
+    ) -> Result<(Vec<Object>, Value), Refusal> {
         let (label_selector, field_selector) = selectors(watch);
-        let mut params =
-            ListParams { label_selector, field_selector, limit: Some(PAGE), ..ListParams::default() };
-        let mut objects = Vec::new();
+        let params = ListParams {
+            label_selector,
+            field_selector,
+            limit: Some(limit),
+            continue_token,
+            ..ListParams::default()
+        };
+        let request = self.collection(&watch.kind, &watch.namespace).list(&params);
+        let text = call(&self.connection(&watch.kind).client, request).await?;
+        let Page { metadata, items } = serde_json::from_str(&text).map_err(garbled)?;
+        Ok((items.into_iter().flatten().filter_map(|raw| object(watch, raw)).collect(), metadata))
+    }
+
+    /// Asks whether the host may list the stream at all.
+    pub async fn try_list(&self, watch: &Watch) -> Result<(), Error> {
+        self.page(watch, 1, None)
+            .await
+            .map(drop)
+            .map_err(|cause| Error::List { watch: watch.to_string(), cause })
+    }
+
+    /// Everything in the stream now.
+    pub async fn list(&self, watch: &Watch) -> Result<Vec<Object>, Error> {
+        let listed = self.list_with_version(watch).await;
+        listed.map(|(objects, _)| objects).map_err(|cause| Error::List { watch: watch.to_string(), cause })
+    }
+
+    async fn list_with_version(&self, watch: &Watch) -> Result<(Vec<Object>, String), Refusal> {
+        let (mut objects, mut token) = (Vec::new(), None);
         loop {
-            let request = self.collection(&watch.kind, &watch.namespace).list(&params);
-            let text = call(&self.connection(&watch.kind).client, request).await?;
-            let Page { metadata, items } = serde_json::from_str(&text).map_err(garbled)?;
-            objects.extend(items.into_iter().flatten().filter_map(|raw| object(watch, raw)));
-            params.continue_token =
-                metadata["continue"].as_str().filter(|token| !token.is_empty()).map(String::from);
-            if params.continue_token.is_none() {
-                let version = metadata["resourceVersion"].as_str().unwrap_or_default().to_owned();
-                return Ok((WatchEvent::Listed(objects, version.parse().ok()), version));
+            let (page, metadata) = self.page(watch, PAGE, token).await?;
+            objects.extend(page);
+            token = metadata["continue"].as_str().filter(|token| !token.is_empty()).map(String::from);
+            if token.is_none() {
+                return Ok((objects, metadata["resourceVersion"].as_str().unwrap_or_default().to_owned()));
             }
         }
     }
 
-    /// Feeds `deliver` for as long as it is polled, and tells it of each failure before trying again.
-    pub async fn follow(&self, watch: &Watch, mut deliver: impl FnMut(Result<WatchEvent, Refusal>)) -> ! {
+    /// Feeds `deliver` for as long as it is polled. The server ends each request after `period`, so one
+    /// that outlives it has gone silent, and is made again.
+    pub async fn follow(&self, watch: &Watch, period: Duration, mut deliver: impl FnMut(Signal)) -> ! {
         let (mut version, mut pause) = (None, FIRST_PAUSE);
         loop {
             let result = match &mut version {
-                None => self.list(watch).await.map(|(event, listed)| {
+                None => self.list_with_version(watch).await.map(|(objects, listed)| {
+                    deliver(Signal::Event(WatchEvent::Listed(objects, listed.parse().ok())));
                     version = Some(listed);
-                    deliver(Ok(event));
                 }),
                 Some(version) => {
-                    let limit = Duration::from_secs(WATCH_SECONDS.into()) + send::TIMEOUT;
-                    let ended = tokio::time::timeout(limit, self.watch(watch, version, &mut deliver))
+                    let request = self.watch(watch, period, version, &mut deliver);
+                    let silent = |_| Err(RefusalKind::Unavailable.because("the watch has gone silent"));
+                    let ended = tokio::time::timeout(period + period.min(GRACE), request)
                         .await
-                        .unwrap_or(Ok(()));
+                        .unwrap_or_else(silent);
                     if ended.is_ok() {
                         pause = FIRST_PAUSE;
-                        tokio::time::sleep(pause).await;
+                        tokio::time::sleep(pause / 10).await;
                     }
                     ended
                 }
@@ -110,10 +150,12 @@ impl Clusters {
                 if refusal.kind != RefusalKind::Unavailable {
                     version = None;
                 }
+                let wait =
+                    pause.mul_f64(1.0 - fastrand::f64() / 4.0).max(refusal.retry_after.unwrap_or_default());
                 if refusal.kind != RefusalKind::Conflict {
-                    deliver(Err(refusal));
+                    deliver(Signal::Failed(refusal));
                 }
-                tokio::time::sleep(pause.mul_f64(1.0 - fastrand::f64() / 4.0)).await;
+                tokio::time::sleep(wait).await;
                 pause = (pause * 2).min(LONGEST_PAUSE);
             }
         }
@@ -123,19 +165,21 @@ impl Clusters {
     async fn watch(
         &self,
         watch: &Watch,
+        period: Duration,
         version: &mut String,
-        deliver: &mut impl FnMut(Result<WatchEvent, Refusal>),
+        deliver: &mut impl FnMut(Signal),
     ) -> Result<(), Refusal> {
         let (label_selector, field_selector) = selectors(watch);
         let params = WatchParams {
             label_selector,
             field_selector,
-            timeout: Some(WATCH_SECONDS),
+            timeout: Some(period.as_secs().clamp(1, 290) as u32),
             ..WatchParams::default()
         };
         let request = self.collection(&watch.kind, &watch.namespace).watch(&params, version);
         let request = request.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
         let stream = self.connection(&watch.kind).client.request_stream(request).await.map_err(refusal)?;
+        deliver(Signal::Alive);
         let mut lines = std::pin::pin!(stream.lines());
         while let Some(line) = lines.next().await {
             let line = line.map_err(|error| RefusalKind::Unavailable.because(causes(&error)))?;
@@ -154,7 +198,7 @@ impl Clusters {
                 _ => {
                     let Some(object) = object(watch, raw) else { continue };
                     object.resource_version().clone_into(version);
-                    deliver(Ok(if kind == "DELETED" {
+                    deliver(Signal::Event(if kind == "DELETED" {
                         WatchEvent::Removed(object)
                     } else {
                         WatchEvent::Changed(object)

@@ -15,6 +15,8 @@ pub struct Cluster {
     catalog: Catalog,
     objects: Snapshot,
     revision: u64,
+    /// The revision at which it was loaded.
+    loaded_at: u64,
     /// The uids of deleted objects. An owner that is not among them is taken to exist.
     pub(crate) deleted: OrdSet<Arc<str>>,
     /// What changed since the last [`Self::take_changes`], each with the version before it.
@@ -30,8 +32,10 @@ impl Cluster {
         let revision = |value: &Value| {
             value["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok().filter(|n| *n < 1 << 62)
         };
+        let loaded_at = objects.iter().filter_map(|(_, value)| revision(value)).max().unwrap_or(0) + 1;
         let mut cluster = Self {
-            revision: objects.iter().filter_map(|(_, value)| revision(value)).max().unwrap_or(0) + 1,
+            revision: loaded_at,
+            loaded_at,
             catalog,
             objects: Snapshot::default(),
             deleted: OrdSet::new(),
@@ -48,13 +52,21 @@ impl Cluster {
             }
             let meta = &mut value["metadata"];
             if meta["uid"].as_str().is_none_or(str::is_empty) {
-                meta["uid"] = uid(&key, 0).into();
+                meta["uid"] = uid(&key, 0, 0).into();
             }
             if meta["generation"].is_null() && info.has_generation(&key.kind) {
                 meta["generation"] = 1.into();
             }
             cluster.objects.set(&key, Object::new(&key.kind.cluster, value).ok());
         }
+        cluster
+    }
+
+    /// A cluster that holds what a server gave, as it is.
+    pub fn holding(catalog: Catalog, objects: Vec<Object>, now: Timestamp) -> Self {
+        let mut cluster = Self::new(catalog, Vec::new(), now);
+        cluster.revision += objects.iter().filter_map(Object::revision).max().unwrap_or(0);
+        objects.into_iter().for_each(|object| drop(cluster.objects.set(&object.key().clone(), Some(object))));
         cluster
     }
 
@@ -108,7 +120,8 @@ impl Cluster {
                 return Err(RefusalKind::Forbidden
                     .because(format!("namespace {} is being terminated", key.namespace)));
             }
-            new["metadata"]["uid"] = uid(key, self.revision).into();
+            let mut uids = (0..).map(|namesakes| uid(key, self.loaded_at, namesakes));
+            new["metadata"]["uid"] = uids.find(|uid| !self.deleted.contains(uid.as_str())).into();
             new["metadata"]["creationTimestamp"] = self.timestamp();
         }
         if request.dry_run {
@@ -154,8 +167,8 @@ impl Cluster {
     }
 }
 
-/// A uid that depends only on the input, and differs for a namesake made later.
-fn uid(key: &Key, revision: u64) -> String {
-    let hex = text::digest(format!("{} {key} {revision}", key.kind.group()));
+/// A uid that depends only on the input, not on the order of work, and differs for a namesake made later.
+fn uid(key: &Key, loaded_at: u64, namesakes: u64) -> String {
+    let hex = text::digest(format!("{} {key} {loaded_at} {namesakes}", key.kind.group()));
     format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
 }

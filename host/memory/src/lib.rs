@@ -10,5 +10,5 @@ mod tests;
 mod workloads;
 
 pub use cluster::Cluster;
-pub use simulation::{Ending, Happening, Simulation, start};
+pub use simulation::{Change, Delivery, Ending, Happening, Simulation, start};
 pub use workloads::{Course, Workloads};

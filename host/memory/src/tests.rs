@@ -111,7 +111,7 @@ fn a_plan_stops_at_its_first_failure_and_independent_actions_all_get_their_try()
                 [refused("a"), apply(map("b"), json!({}))].map(|action| Action { independent, ..action });
             Vec::from_iter(pair.into_iter().chain([set_status(widget("w"), json!({"done": true}))]))
         };
-        turn(&mut start(&cluster, module(plan)).0, &mut cluster);
+        turn(&mut start(&cluster, module(plan), 0), &mut cluster);
         (value(&cluster, map("b")).is_object(), value(&cluster, widget("w"))["status"].is_object())
     };
     assert_eq!([written(false), written(true)], [(false, false), (true, false)]);
@@ -127,8 +127,8 @@ fn a_stale_write_neither_resurrects_nor_lands_on_a_namesake() {
         (vec![widget("w")], vec![namesake]),
     ] {
         let mut cluster = cluster(&read);
-        let (mut engine, _) =
-            start(&cluster, module(|_, _| vec![apply(map("a"), json!({"data": {"k": "v"}}))]));
+        let mut engine =
+            start(&cluster, module(|_, _| vec![apply(map("a"), json!({"data": {"k": "v"}}))]), 0);
         meanwhile.iter().for_each(|request| drop(cluster.handle(request).unwrap()));
         let before = value(&cluster, map("a"));
         assert!(turn(&mut engine, &mut cluster).is_stale());
@@ -148,7 +148,7 @@ fn a_status_write_follows_the_plans_own_write_and_no_other() {
                 set_status(widget("w"), json!({"done": true})),
             ]
         };
-        let (mut engine, _) = start(&cluster, module(plan));
+        let mut engine = start(&cluster, module(plan), 0);
         if edited {
             cluster.handle(&by_user(widget("w"), Verb::MergePatch(json!({"spec": {"b": 2}})))).unwrap();
         }
@@ -165,7 +165,7 @@ fn a_module_reads_its_own_writes_before_any_watch_tells_of_them() {
         None => vec![apply(map("a"), json!({}))],
         Some(_) => vec![],
     };
-    let (mut engine, _) = start(&cluster, module(plan));
+    let mut engine = start(&cluster, module(plan), 0);
     assert_eq!([(); 2].map(|()| turn(&mut engine, &mut cluster).outcomes.len()), [1, 0]);
     assert!(engine.is_idle());
 }
@@ -173,9 +173,12 @@ fn a_module_reads_its_own_writes_before_any_watch_tells_of_them() {
 #[test]
 fn nothing_is_decided_before_every_cache_is_filled() {
     let cluster = cluster(&[widget("w")]);
-    let mut engine =
-        Engine::new(module(|_, _| vec![]), Catalog::default(), Settings { decisions: 1, plans: 1, seed: 0 });
-    let place = |key: Key| engine.watches().position(|watch| watch.kind == key.kind).unwrap();
+    let mut engine = Engine::new(
+        module(|_, _| vec![]),
+        Catalog::default(),
+        Settings { decisions: 1, plans: 1, seed: 0, entropy: [0; 32], brake: false },
+    );
+    let place = |key: Key| engine.watches().find(|(_, watch)| watch.kind == key.kind).unwrap().0;
     let (widgets, maps) = (place(widget("")), place(map("")));
     engine.handle_event(widgets, WatchEvent::Listed(cluster.objects().iter().cloned().collect(), Some(2)));
     assert!(engine.poll_job(NOW).is_none() && !engine.is_idle());
@@ -190,7 +193,7 @@ fn what_a_decision_read_wakes_it_and_events_coalesce() {
         view.list(Query { selector: "on".parse().unwrap(), ..Query::within(map("").kind, "") }).unwrap();
         vec![]
     };
-    let mut simulation = Simulation::new(cluster(&[widget("w")]), module(plan), Workloads::default());
+    let mut simulation = Simulation::new(cluster(&[widget("w")]), module(plan), Workloads::default(), 0);
     let mut decisions = |made: &[(&str, Value)]| {
         for (name, labels) in made {
             simulation.request(&create(map(name), json!({"metadata": {"labels": labels}}))).unwrap();
@@ -209,7 +212,7 @@ fn a_failing_object_backs_off_alone_and_is_told_why() {
         Vec::from_iter((&*input.object.key().name == "bad").then(|| refused("a")))
     };
     let mut simulation =
-        Simulation::new(cluster(&[widget("bad"), widget("good")]), module(plan), Workloads::default());
+        Simulation::new(cluster(&[widget("bad"), widget("good")]), module(plan), Workloads::default(), 0);
     let (bad, good): (Vec<_>, Vec<_>) = settle(&mut simulation, Duration::from_secs(3600))
         .into_iter()
         .partition(|(_, report)| report.problem().is_some());
@@ -227,8 +230,7 @@ fn a_failing_object_backs_off_alone_and_is_told_why() {
 fn an_unforced_conflict_is_reported_and_takes_nothing() {
     let mut cluster = cluster(&[widget("w")]);
     cluster.handle(&create(map("a"), json!({"data": {"k": "theirs"}}))).unwrap();
-    let (mut engine, _) =
-        start(&cluster, module(|_, _| vec![apply(map("a"), json!({"data": {"k": "ours"}}))]));
+    let mut engine = start(&cluster, module(|_, _| vec![apply(map("a"), json!({"data": {"k": "ours"}}))]), 0);
     let report = turn(&mut engine, &mut cluster);
     assert_eq!(report.failures().next().unwrap().cause, FailureCause::Conflict);
     assert!(report.retry_in.is_some());
@@ -240,7 +242,7 @@ fn dependents_go_with_their_owner_unless_orphaned() {
     for (propagation, kept) in
         [(Propagation::Background, false), (Propagation::Foreground, false), (Propagation::Orphan, true)]
     {
-        let mut simulation = Simulation::new(cluster(&[widget("w")]), Vec::new(), Workloads::default());
+        let mut simulation = Simulation::new(cluster(&[widget("w")]), Vec::new(), Workloads::default(), 0);
         let owned = |uid: &Value| json!({"metadata": {"ownerReferences": [{"uid": uid}]}});
         let uid = value(simulation.cluster(), widget("w"))["metadata"]["uid"].clone();
         simulation.request(&create(map("child"), owned(&uid))).unwrap();

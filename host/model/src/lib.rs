@@ -7,6 +7,7 @@ pub mod diff;
 mod key;
 pub mod names;
 mod object;
+mod pattern;
 pub mod quantity;
 mod request;
 pub mod schema;
@@ -16,5 +17,6 @@ pub mod write;
 
 pub use key::{Key, Kind};
 pub use object::{Object, ObjectError};
+pub use pattern::Pattern;
 pub use request::{Guard, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
 pub use selector::{Selector, SelectorError};

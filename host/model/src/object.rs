@@ -1,5 +1,6 @@
 //! An immutable, cheaply shared Kubernetes object.
 
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -141,6 +142,13 @@ impl Object {
     /// The object without its managedFields, parsed.
     pub fn value(&self) -> Value {
         parse(&self.0.json)
+    }
+
+    /// Hashes all but its resourceVersion, which tells how it came about and not what it is.
+    pub fn hash_content(&self, hasher: &mut impl Hasher) {
+        let version = format!("\"resourceVersion\":\"{}\"", self.0.resource_version);
+        self.0.json.split(&version).for_each(|part| part.hash(hasher));
+        (&self.0.key.kind.cluster, &self.0.managed_fields).hash(hasher);
     }
 
     /// The whole object, parsed.

@@ -184,11 +184,13 @@ pub struct Refusal {
     pub kind: RefusalKind,
     /// The server's words.
     pub message: String,
+    /// How long the server asks its client to wait.
+    pub retry_after: Option<std::time::Duration>,
 }
 
 impl RefusalKind {
     /// A refusal of this kind.
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { kind: self, message: message.into() }
+        Refusal { kind: self, message: message.into(), retry_after: None }
     }
 }

@@ -111,6 +111,15 @@ impl Component {
         self.world
     }
 
+    /// The names of its imports, and of its exports.
+    pub fn interfaces(&self) -> [Vec<String>; 2] {
+        let (kind, engine) = (self.linked.instance_pre().component().component_type(), self.linked.engine());
+        [
+            kind.imports(engine).map(|(name, _)| name.into()).collect(),
+            kind.exports(engine).map(|(name, _)| name.into()).collect(),
+        ]
+    }
+
     /// Calls `info`.
     pub fn info(&self, limits: Limits) -> Result<Info, LoadError> {
         let (info, _) = self.call(State::new(limits, None), |guest, store| guest.call_info(store));
@@ -143,7 +152,9 @@ impl Component {
             let instance = self.linked.instantiate(&mut store)?;
             call(instance.trimtab_reconcile_guest(), &mut store)
         });
+        let burnt = limits.fuel - store.get_fuel().unwrap_or(0);
         let mut state = store.into_data();
+        state.note_fuel(burnt);
         state.flush_output();
         (result.map_err(|error| state.explain(&error)), state)
     }
@@ -158,7 +169,7 @@ impl Logic for Component {
             Ok(plan) => {
                 convert::plan(plan).map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))
             }
-            Err(error) => Err(Fault { message: error.message, retry: error.retry }),
+            Err(error) => Err(Fault { message: error.message, retry: error.retry, trap: false }),
         });
         (plan, state.into_view().expect("the state was made with a view"))
     }

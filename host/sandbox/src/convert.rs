@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Map, Value};
 use trimtab_engine::{
     Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation, Operation,
-    Permission, Plan, Query, Scope, Source, Standing,
+    Permission, Plan, Query, Random, Scope, Source, Standing,
 };
 use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
 
@@ -92,6 +92,7 @@ pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
             .filter(|seconds| *seconds > 0)
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
+        leaving: None,
     })
 }
 
@@ -186,17 +187,26 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
     if uid.iter().chain(&resource_version).any(String::is_empty) {
         return Err("a precondition may not be empty".into());
     }
-    let binding = |wit::Binding { source, pointer }| match source {
-        wit::Source::Generation(action) => {
-            Binding { action: action as usize, source: Source::Generation, pointer }
+    let (mut bindings, mut random) = (Vec::new(), Vec::new());
+    for wit::Binding { source, pointer } in action.bindings {
+        match source {
+            wit::Source::Generation(action) => {
+                bindings.push(Binding { action: action as usize, source: Source::Generation, pointer })
+            }
+            wit::Source::Uid(action) => {
+                bindings.push(Binding { action: action as usize, source: Source::Uid, pointer })
+            }
+            wit::Source::Random(wit::Random { length, alphabet }) => {
+                random.push(Random { pointer, length, alphabet })
+            }
         }
-        wit::Source::Uid(action) => Binding { action: action as usize, source: Source::Uid, pointer },
-    };
+    }
     Ok(Action {
         target: key(action.target),
         operation: operation(action.operation)?,
         guard: Guard { uid, resource_version, absent },
-        bindings: action.bindings.into_iter().map(binding).collect(),
+        bindings,
+        random,
         independent: action.independent,
         preflight: preflight == true,
     })

@@ -33,6 +33,10 @@ impl State {
         self.view
     }
 
+    pub fn note_fuel(&mut self, burnt: u64) {
+        self.view.iter_mut().for_each(|view| view.fuel = burnt);
+    }
+
     /// Counts work that the host does for the guest, which burns none of the guest's own fuel.
     pub fn charge(&mut self, bytes: usize) -> Result<()> {
         self.host_work = self.host_work.saturating_add(CALL_COST).saturating_add(bytes as u64);

@@ -28,6 +28,22 @@ pub fn root() -> PathBuf {
 
 /// The path of a file under `examples/`.
 pub fn example(file: &str) -> String {
+    static BUILT: std::sync::Once = std::sync::Once::new();
+    // This does what `make examples` does, from the components that the kit holds.
+    BUILT.call_once(|| {
+        for (name, bytes) in &MODULES[1..] {
+            let folder = Some(root().join("examples").join(name))
+                .filter(|own| own.is_dir())
+                .unwrap_or(root().join("examples/naive"));
+            let (path, draft) =
+                (folder.join(format!("{name}.wasm")), folder.join(format!(".{}.wasm", std::process::id())));
+            if std::fs::read(&path).ok().as_deref() != Some(bytes) {
+                std::fs::write(&draft, bytes)
+                    .and_then(|()| std::fs::rename(draft, path))
+                    .expect("the checkout is writable");
+            }
+        }
+    });
     root().join("examples").join(file).display().to_string()
 }
 

@@ -18,13 +18,13 @@ pub struct Offline {
 
 fn load(paths: Vec<String>) -> Simulation {
     let input = Input {
-        cluster: String::new(),
         paths: paths.into_iter().map(Into::into).collect(),
         namespace: NAMESPACE.into(),
+        ..Input::default()
     };
     let state = State::read(&[input]).expect("trimtab reads what it wrote");
     let cluster = Cluster::new(state.catalog, state.objects, jiff::Timestamp::now());
-    Simulation::new(cluster, Vec::new(), Workloads::new(Course::Frozen))
+    Simulation::new(cluster, Vec::new(), Workloads::new(Course::Frozen), 0)
 }
 
 impl Default for Offline {
@@ -97,15 +97,14 @@ impl World for Offline {
     }
 
     fn progress(&mut self, fate: Fate) {
-        let keys: Vec<_> = self.objects().map(|object| object.key().clone()).collect();
         let course = match fate {
             Fate::Succeed => Course::Succeed,
             Fate::Hold => Course::Hold,
             Fate::Fail => Course::Fail,
         };
-        keys.iter().for_each(|key| self.simulation.set_course(key, course));
+        self.simulation.steer(|workloads| workloads.default = course);
         self.settle();
-        keys.iter().for_each(|key| self.simulation.set_course(key, Course::Frozen));
+        self.simulation.steer(|workloads| workloads.default = Course::Frozen);
     }
 
     fn attempt(&mut self, args: &[&str], env: &[(&str, &str)]) -> (Output, usize) {

@@ -44,7 +44,7 @@ macro_rules! export {
         impl $crate::export::Guest for TrimtabModule {
             fn info() -> $crate::export::wit::ModuleInfo {
                 let about =
-                    [env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
+                    [env!("CARGO_CRATE_NAME"), env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION")];
                 $crate::export::info(about, $describe)
             }
 
@@ -74,7 +74,7 @@ pub(crate) fn config<C: DeserializeOwned>(json: &str) -> Result<C> {
 pub fn info<C: JsonSchema>(about: [&str; 3], _: fn(&C) -> Result<Manifest>) -> wit::ModuleInfo {
     let [name, version, description] = about.map(String::from);
     wit::ModuleInfo {
-        name,
+        name: name.replace('_', "-"),
         version,
         description,
         config_schema: schemars::schema_for!(C).as_value().to_string(),

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::{Decision, Fake};
 use crate::export::wit::Source;
 use crate::prelude::*;
@@ -89,7 +91,7 @@ impl Fake {
     ) -> Result<Option<&'static str>, Refusal> {
         let (target, current) = (&action.target, self.get(&action.target));
         let refused = |message: String| (FailureCause::Refused, message);
-        let body = action.body().map(|body| bound(body, action, results));
+        let body = action.body().map(|body| bound(body, action, results, self.store.revision));
         let result =
             body.as_ref().map(|body| self.store.result(action, body)).transpose().map_err(refused)?;
         let verb = match action.operation {
@@ -114,16 +116,28 @@ impl Fake {
     }
 }
 
-fn bound(body: &Value, action: &Action, results: &[Option<Object>]) -> Value {
+fn bound(body: &Value, action: &Action, results: &[Option<Object>], seed: u64) -> Value {
     let mut body = body.clone();
     for (source, pointer) in &action.bindings {
-        let (Source::Generation(index) | Source::Uid(index)) = *source;
-        let result = results
-            .get(index as usize)
-            .and_then(Option::as_ref)
-            .expect("a binding refers to an earlier write");
-        let value =
-            if let Source::Uid(_) = source { json!(result.uid()) } else { json!(result.generation()) };
+        let result = |index: &u32| {
+            results
+                .get(*index as usize)
+                .and_then(Option::as_ref)
+                .expect("a binding refers to an earlier write")
+        };
+        let value = match source {
+            Source::Generation(index) => json!(result(index).generation()),
+            Source::Uid(index) => json!(result(index).uid()),
+            // It differs from write to write, and is the same in each run of a test.
+            Source::Random(random) => {
+                let alphabet: Vec<_> = random.alphabet.chars().collect();
+                let pick = |place| {
+                    let digest = crate::names::digest(&format!("{seed} {pointer} {place}"), 6);
+                    alphabet[usize::from_str_radix(&digest, 16).unwrap_or(0) % alphabet.len()]
+                };
+                json!(BASE64_STANDARD.encode(String::from_iter((0..random.length).map(pick))))
+            }
+        };
         let op = if body.pointer(pointer).is_some() { "replace" } else { "add" };
         let patch =
             serde_json::from_value::<json_patch::Patch>(json!([{"op": op, "path": pointer, "value": value}]));

@@ -14,6 +14,7 @@ use std::time::Duration;
 
 pub(crate) use host::Host;
 use jiff::Timestamp;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 use store::Store;
 
@@ -91,12 +92,13 @@ impl Fake {
     }
 
     /// Stores an object as it is given, status included. It gets a new uid and generation 1 if it has none.
-    pub fn put(&mut self, object: Value) -> Ref {
+    pub fn put(&mut self, object: impl Serialize) -> Ref {
         self.put_in(None, object)
     }
 
     /// As [`Self::put`], in another cluster.
-    pub fn put_in(&mut self, cluster: Option<&str>, object: Value) -> Ref {
+    pub fn put_in(&mut self, cluster: Option<&str>, object: impl Serialize) -> Ref {
+        let object = crate::object::to_json(object);
         let target = Ref::from(&Object::new(object.clone(), cluster));
         Rc::make_mut(&mut self.store).load(&target, object);
         target

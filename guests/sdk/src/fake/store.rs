@@ -10,7 +10,7 @@ pub(crate) struct Store {
     pub objects: BTreeMap<Ref, Object>,
     /// The body that the module last applied, by object and whether it was for the status.
     pub applied: BTreeMap<(Ref, bool), Value>,
-    revision: u64,
+    pub revision: u64,
 }
 
 impl Store {

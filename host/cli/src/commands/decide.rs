@@ -3,23 +3,65 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use trimtab_engine::{Decision, Engine};
+use trimtab_engine::{Decision, Engine, Observations};
+use trimtab_memory::Cluster;
 
 use super::setup;
+use crate::args::{Connection, Files};
+use crate::modules::ModuleSet;
+use crate::progress::Spinner;
 use crate::{logging, render};
 
 /// A module may ask for a new probe after each result. It cannot keep a command going for ever.
 const MAX_PROBE_ROUNDS: usize = 20;
 
+/// One state, from files or from a cluster, for modules to decide on.
+pub struct Source {
+    cluster: Cluster,
+    observations: Option<Observations>,
+    live: bool,
+}
+
+impl Source {
+    /// Reads all that the modules of `set` may read.
+    pub fn read(set: &ModuleSet, files: &Files, live: bool, connection: &Connection) -> Result<Self> {
+        let connects = connection.kubeconfig.is_some() || connection.context.is_some();
+        ensure!(live || !connects || !files.files.is_empty(), "to read the cluster, add --live");
+        let observations = setup::observations(files)?;
+        let cluster = match live {
+            true => setup::block_on(async {
+                let (mut clusters, _spinner) =
+                    (setup::kube_clusters(connection, set).await?, Spinner::new("reading the cluster"));
+                let objects = clusters.read_for(&set.modules).await?;
+                Ok(Cluster::holding(clusters.catalog().clone(), objects, setup::now(files)))
+            })?,
+            false => setup::memory_cluster(files, set)?,
+        };
+        Ok(Self { cluster, observations, live })
+    }
+
+    /// An engine in which these modules only decide.
+    pub fn engine(&self, set: &ModuleSet) -> Engine {
+        let mut engine = trimtab_memory::start(&self.cluster, set.shadowed(), 0);
+        match self.observations.clone() {
+            Some(observations) => engine.observe(observations),
+            None if self.live => engine.enable_probes(),
+            None => {}
+        }
+        engine
+    }
+}
+
 /// The last decision for each object, by module and then by object, once each probe has a result.
 /// The modules must be in shadow mode.
 pub fn all(mut engine: Engine, now: Timestamp) -> Result<Vec<Arc<Decision>>> {
-    let mut last = BTreeMap::new();
+    let (mut last, spinner) = (BTreeMap::new(), Spinner::new("deciding"));
     for round in 0.. {
         while let Some(job) = engine.poll_job(now) {
             engine.handle_decision(job.run(), now);
+            spinner.count("decisions");
         }
         for decision in std::iter::from_fn(|| engine.poll_report()).map(|report| report.decision) {
             last.insert((decision.input.module.name.clone(), decision.input.object.key().clone()), decision);

@@ -73,8 +73,8 @@ pub fn apply(args: &ApplyConfiguration, world: World) -> Result<Verdict> {
     let identity = |meta: &Value| json!({"uid": meta["uid"], "resourceVersion": meta["resourceVersion"], "generation": meta["generation"]});
     let given: Given =
         state.objects.iter().map(|(key, value)| (key.clone(), identity(&value["metadata"]))).collect();
-    let (mut engine, _) =
-        trimtab_memory::start(&Cluster::new(state.catalog, state.objects, now), set.shadowed());
+    let mut engine =
+        trimtab_memory::start(&Cluster::new(state.catalog, state.objects, now), set.shadowed(), 0);
     match setup::observations(&files)? {
         Some(observations) => engine.observe(observations),
         None => engine.enable_probes(),

@@ -1,6 +1,8 @@
 //! Sets up the memory cluster from files, or the kube cluster from credentials.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
@@ -12,6 +14,10 @@ use trimtab_model::{Key, names, text};
 
 use crate::args::{Connection, Files};
 use crate::modules::{self, ModuleSet};
+use crate::progress::Spinner;
+
+/// How long a command's watch request lasts before it is renewed.
+pub const WATCH_PERIOD: Duration = Duration::from_secs(60);
 
 /// The time that `--now` fixes, or else the present in whole seconds.
 pub fn now(files: &Files) -> Timestamp {
@@ -31,16 +37,21 @@ pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
 /// The objects of `-f`, and those of the other clusters' files.
 pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
     ensure!(!files.files.is_empty(), "give the state with -f: a file, a folder, or - for standard input");
-    let input = |cluster: &str, paths: &Vec<_>, namespace: Option<&str>| Input {
-        cluster: cluster.into(),
-        paths: paths.clone(),
-        namespace: namespace.unwrap_or("default").into(),
-    };
-    let others =
-        set.clusters.iter().map(|(name, cluster)| input(name, &cluster.files, cluster.namespace.as_deref()));
-    let state = State::read(&Vec::from_iter(
-        [input("", &files.files, set.namespace.as_deref())].into_iter().chain(others),
-    ))?;
+    read_state(Input { paths: files.files.clone(), ..Input::default() }, set.namespace.as_deref(), set)
+}
+
+/// The objects of `own`, and those of the other clusters' files.
+pub fn read_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Result<State> {
+    let _spinner = Spinner::new("reading the state");
+    let placed =
+        |input, namespace: Option<&str>| Input { namespace: namespace.unwrap_or("default").into(), ..input };
+    let others = set.clusters.iter().map(|(name, cluster)| {
+        placed(
+            Input { cluster: name.clone(), paths: cluster.files.clone(), ..Input::default() },
+            cluster.namespace.as_deref(),
+        )
+    });
+    let state = State::read(&Vec::from_iter([placed(own, namespace)].into_iter().chain(others)))?;
     if state.skipped > 0 {
         tracing::warn!("skipped {} with no manifest", text::count(state.skipped, "file"));
     }
@@ -87,6 +98,10 @@ pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<C
     Ok(Clusters::connect(&targets).await?)
 }
 
+pub async fn own_cluster(connection: &Connection) -> Result<Clusters> {
+    Ok(Clusters::connect(&BTreeMap::from([(String::new(), target(connection))])).await?)
+}
+
 /// Connects to the host's own cluster, and finds the object that `KIND/NAME` means there.
 pub async fn locate(
     connection: &Connection,
@@ -94,7 +109,7 @@ pub async fn locate(
     namespace: Option<&str>,
 ) -> Result<(Clusters, Key)> {
     let (word, name) = split_object(object)?;
-    let mut clusters = Clusters::connect(&BTreeMap::from([(String::new(), target(connection))])).await?;
+    let mut clusters = own_cluster(connection).await?;
     let kind = clusters.resolve(word).await?;
     let info = clusters.catalog().get(&kind);
     let key = kind.key(info.namespace(namespace.unwrap_or_default(), clusters.default_namespace()), name);
@@ -113,4 +128,12 @@ pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     // A decision that is still running must not hold up the exit.
     runtime.shutdown_background();
     result
+}
+
+/// Writes a file that a flag asked for.
+pub fn write_file(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder
+        .and_then(|()| std::fs::write(path, content))
+        .with_context(|| format!("cannot write {}", path.display()))
 }

@@ -4,29 +4,59 @@ use std::io::Write;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use trimtab_memory::{Course, Ending, Simulation, Workloads};
+use trimtab_engine::Secrets;
+use trimtab_memory::{Course, Ending, Happening, Simulation, Workloads};
+use trimtab_scenario::Entry;
 
 use super::setup;
 use crate::args::{self, Format, Simulate};
-use crate::modules::ModuleSet;
+use crate::journal::Recorder;
+use crate::modules::{self, ModuleSet};
+use crate::progress::Spinner;
+use crate::render::html::{self, Story};
 use crate::render::timeline::Timeline;
 use crate::{Verdict, render};
 
 pub fn run(args: &Simulate) -> Result<Verdict> {
-    let set = ModuleSet::load(&args.modules)?;
+    let loaded = modules::load(&args.modules)?;
+    let set = ModuleSet::new(&loaded, args.modules.namespace.as_deref())?;
     let cluster = setup::memory_cluster(&args.files, &set)?;
     let (start, course) = (cluster.now, course(args.workloads));
     let horizon = start.checked_add(args.horizon).unwrap_or(Timestamp::MAX);
-    let mut simulation = Simulation::new(cluster, set.modules, Workloads::new(course));
+    let mut simulation = Simulation::new(cluster, set.modules, Workloads::new(course), args.seed);
     simulation.observe(setup::observations(&args.files)?.unwrap_or_default());
-    let mut timeline = Timeline::new(start, args.files.show_secrets);
-    let ending =
-        simulation.run(horizon, args.max_steps as usize, |now, happenings| timeline.add(now, &happenings));
+    args.html.is_some().then(|| simulation.take_changes());
+    let mut recorder = Recorder::open(&args.recording)?;
+    recorder.iter_mut().for_each(|recorder| recorder.keep(&loaded));
 
+    let (mut timeline, spinner) = (Timeline::new(start, args.files.show_secrets), Spinner::new("simulating"));
+    let ending = simulation.run(horizon, args.max_steps as usize, |now, happenings| {
+        spinner.count("steps");
+        timeline.add(now, &happenings);
+        for happening in &happenings {
+            if let (Happening::Decided(report), Some(recorder)) = (happening, &mut recorder) {
+                recorder.decided(&report.decision);
+                recorder.finished(report);
+            }
+        }
+    });
+    drop(spinner);
+
+    if let Some(path) = &args.html {
+        let changes: Vec<_> = simulation.take_changes().into_iter().map(Entry::Change).collect();
+        html::write(
+            path,
+            &[Story::of_run("Simulation", &changes, simulation.cluster().catalog(), args.files.show_secrets)],
+        )?;
+    }
     let mut out = render::stdout();
     match args.output {
         Format::Text => timeline.write(&mut out, ending)?,
-        format => render::data(&mut out, format, &render::json::list(simulation.cluster().objects()))?,
+        format => render::data(
+            &mut out,
+            format,
+            &render::json::list(simulation.cluster().objects().iter(), &Secrets::revealed()),
+        )?,
     }
     out.flush()?;
     if ending == Ending::Restless {

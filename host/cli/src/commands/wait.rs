@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use jiff::SignedDuration;
 use tokio::sync::mpsc;
 use trimtab_engine::{Watch, WatchEvent};
+use trimtab_kube::Signal;
 use trimtab_model::RefusalKind;
 
 use super::setup;
@@ -20,7 +21,9 @@ pub fn run(args: &Wait) -> Result<Verdict> {
         let (kind, namespace, name) = (key.kind.clone(), key.namespace.clone(), key.name.clone());
         let watch = Watch { kind, namespace, name, selector: Default::default() };
         let (sender, mut events) = mpsc::unbounded_channel();
-        tokio::spawn(async move { clusters.follow(&watch, |event| drop(sender.send(event))).await });
+        tokio::spawn(async move {
+            clusters.follow(&watch, setup::WATCH_PERIOD, |event| drop(sender.send(event))).await
+        });
 
         let (mut waiter, mut last) = (Waiter::new(args.goal.clone(), args.generation), None::<String>);
         let mut deadline = std::pin::pin!(tokio::time::sleep(args.timeout));
@@ -35,13 +38,14 @@ pub fn run(args: &Wait) -> Result<Verdict> {
                 Some(event) = events.recv() => event,
             };
             let standing = match event {
-                Ok(WatchEvent::Listed(objects, _)) => waiter.judge(objects.first()),
-                Ok(WatchEvent::Changed(object)) => waiter.judge(Some(&object)),
-                Ok(WatchEvent::Removed(_)) => waiter.judge(None),
-                Err(refusal) if refusal.kind == RefusalKind::Unavailable => {
+                Signal::Alive => continue,
+                Signal::Event(WatchEvent::Listed(objects, _)) => waiter.judge(objects.first()),
+                Signal::Event(WatchEvent::Changed(object)) => waiter.judge(Some(&object)),
+                Signal::Event(WatchEvent::Removed(_)) => waiter.judge(None),
+                Signal::Failed(refusal) if refusal.kind == RefusalKind::Unavailable => {
                     Standing::Waiting(format!("the server does not answer: {refusal}"))
                 }
-                Err(refusal) => bail!("cannot watch {key}: {refusal}"),
+                Signal::Failed(refusal) => bail!("cannot watch {key}: {refusal}"),
             };
             match standing {
                 Standing::Waiting(why) if last.as_ref() == Some(&why) => {}

@@ -4,16 +4,20 @@ use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use trimtab_model::text;
 
-use super::resource::Spec;
-use super::{Loaded, Schema};
+use super::{Loaded, Resource, Schema};
 
-pub fn from_resource(spec: &Spec, schema: Schema<'_>) -> Result<Value> {
+pub fn from_resource(
+    Resource { spec, reads_environment, .. }: &Resource,
+    schema: Schema<'_>,
+) -> Result<Value> {
     let mut config = Value::Object(spec.config.clone());
     for (key, variable) in &spec.config_from_env {
         let context = || format!("spec.configFromEnv.{key} ({variable})");
         // The key is checked even where the variable is unset, or a typo would show only in the cluster.
         let field = schema.at(key).with_context(context)?;
-        if let Some(value) = std::env::var_os(variable).filter(|value| !value.is_empty()) {
+        if let Some(value) =
+            std::env::var_os(variable).filter(|value| *reads_environment && !value.is_empty())
+        {
             let value = value.to_str().context("it is not UTF-8").and_then(|text| field.typed(text));
             value.and_then(|value| put(&mut config, key, value)).with_context(context)?;
         }
@@ -21,9 +25,8 @@ pub fn from_resource(spec: &Spec, schema: Schema<'_>) -> Result<Value> {
     Ok(config)
 }
 
-/// Carries out `KEY=VALUE` on each module that has the key, or `NAME:KEY=VALUE` on one.
-pub fn set(modules: &mut [Loaded], setting: &str) -> Result<()> {
-    let (key, text) = setting.split_once('=').context("write KEY=VALUE")?;
+/// Sets `KEY` in each module that has it, or `NAME:KEY` in one, to the value for the field's schema.
+pub fn set(modules: &mut [Loaded], key: &str, value: impl Fn(Schema<'_>) -> Result<Value>) -> Result<()> {
     let (only, key) = key.split_once(':').map_or((None, key), |(name, key)| (Some(name), key));
     if let Some(name) = only.filter(|name| modules.iter().all(|module| module.name != *name)) {
         bail!(
@@ -37,7 +40,7 @@ pub fn set(modules: &mut [Loaded], setting: &str) -> Result<()> {
     {
         match Schema::new(&info.config_schema).at(key) {
             Ok(field) => {
-                put(config, key, field.typed(text)?)?;
+                put(config, key, value(field)?)?;
                 taken = true;
             }
             Err(error) => refusals.push(format!("{name}: {error}")),

@@ -1,33 +1,41 @@
 //! From `-m` and `--set` to modules that the engine can run.
 
 mod config;
+mod grants;
 pub mod observations;
+pub mod registry;
 mod resource;
 mod schema;
 mod source;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use resource::Resource;
-pub use resource::{ClusterSpec, ClusterType, Spec};
+pub use config::set;
+pub use grants::Ungranted;
+pub use resource::{API_VERSION, ClusterSpec, ClusterType, Mode, OnRemoval, Resource, Spec};
 pub use schema::Schema;
 use serde_json::Value;
+pub use source::{bytes, resources};
 use trimtab_engine::{Limits, Module};
 use trimtab_model::{names, text};
-use trimtab_sandbox::{Component, Info, Sandbox};
+use trimtab_sandbox::{Component, Info, LoadError, Sandbox};
 
 use crate::args;
+use crate::progress::Spinner;
 
 /// A module that is compiled and has its config, which has not been checked yet.
+#[derive(Clone)]
 pub struct Loaded {
     pub name: String,
     pub info: Info,
     pub component: Arc<Component>,
+    /// `sha256:` and the digest of its bytes.
     pub digest: String,
-    pub size: usize,
+    pub bytes: Arc<Cow<'static, [u8]>>,
     pub config: Value,
     pub limits: Limits,
     resource: Resource,
@@ -42,7 +50,7 @@ pub struct ModuleSet {
 }
 
 /// `TRIMTAB_CACHE_DIR`, or else `trimtab` in the user's cache.
-fn cache_directory() -> Option<PathBuf> {
+pub fn cache_directory() -> Option<PathBuf> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let shared = || {
         Some(variable("XDG_CACHE_HOME").or(variable("HOME").map(|home| home.join(".cache")))?.join("trimtab"))
@@ -64,39 +72,79 @@ pub fn load(args: &args::Modules) -> Result<Vec<Loaded>> {
         "give a module with -m or TRIMTAB_MODULES: a ReconcileModule file, a .wasm file, or one of {}",
         source::bundled_names()
     );
-    let sandbox = Sandbox::new(cache_directory().as_deref())?;
-    let mut all: Vec<Loaded> = Vec::new();
-    for argument in &arguments {
-        for resource in source::resources(argument)? {
-            let origin = resource.origin.clone();
-            let loaded = Loaded::new(&sandbox, resource).context(origin)?;
-            // Two modules with one name would share a field manager, and remove each other's fields.
-            ensure!(
-                all.iter().all(|other| other.name != loaded.name),
-                "two modules are named {}; give each its own ReconcileModule",
-                loaded.name
-            );
-            all.push(loaded);
-        }
-    }
-    args.settings
-        .iter()
-        .try_for_each(|setting| config::set(&mut all, setting).with_context(|| format!("--set {setting}")))?;
+    let mut all = compile(&arguments)?;
+    set_all(&mut all, "--set", &args.settings)?;
     Ok(all)
 }
 
+/// Compiles what each argument of `-m` names.
+pub fn compile(arguments: &[String]) -> Result<Vec<Loaded>> {
+    let resources = arguments.iter().map(|argument| resources(argument, Path::new("")));
+    let all = resources
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .map(Loaded::new)
+        .collect::<Result<Vec<_>>>()?;
+    check_names(&all)?;
+    Ok(all)
+}
+
+/// The module of an argument that must name just one.
+pub fn one(mut resources: Vec<Resource>) -> Result<Resource> {
+    ensure!(
+        resources.len() == 1,
+        "{}: one module is needed here, and the file has several",
+        resources[0].origin
+    );
+    Ok(resources.remove(0))
+}
+
+/// Two modules with one name would share a field manager, and remove each other's fields.
+pub fn check_names(all: &[Loaded]) -> Result<()> {
+    let mut names = BTreeSet::new();
+    match all.iter().find(|module| !names.insert(&module.name)) {
+        Some(twin) => bail!("two modules are named {}; give each its own ReconcileModule", twin.name),
+        None => Ok(()),
+    }
+}
+
+/// Carries out each `KEY=VALUE` that `flag` gave.
+pub fn set_all(modules: &mut [Loaded], flag: &str, settings: &[String]) -> Result<()> {
+    settings.iter().try_for_each(|setting| {
+        let set = setting.split_once('=').context("write KEY=VALUE");
+        set.and_then(|(key, text)| config::set(modules, key, |field| field.typed(text)))
+            .with_context(|| format!("{flag} {setting}"))
+    })
+}
+
+/// The process has one compiler and one pool of instances.
+fn sandbox() -> Result<&'static Sandbox> {
+    static SANDBOX: LazyLock<Result<Sandbox, LoadError>> =
+        LazyLock::new(|| Sandbox::new(cache_directory().as_deref()));
+    SANDBOX.as_ref().map_err(|error| anyhow!("{error}"))
+}
+
 impl Loaded {
-    fn new(sandbox: &Sandbox, resource: Resource) -> Result<Self> {
-        let bytes = source::bytes(&resource)?;
-        let limits = resource.spec.limits.resolve()?;
-        let called = |error| {
-            if resource.name.is_some() {
-                anyhow!("{}: {error}", resource.spec.source)
-            } else {
-                anyhow!("{error}")
-            }
+    /// Fetches and compiles a module, and gives it its config.
+    pub fn new(resource: Resource) -> Result<Self> {
+        let bytes = source::bytes(&resource).with_context(|| resource.origin.clone())?;
+        Self::from_bytes(resource, bytes)
+    }
+
+    pub fn from_bytes(resource: Resource, bytes: Cow<'static, [u8]>) -> Result<Self> {
+        let origin = resource.origin.clone();
+        Self::compile(resource, bytes).context(origin)
+    }
+
+    fn compile(resource: Resource, bytes: Cow<'static, [u8]>) -> Result<Self> {
+        let (limits, _spinner) =
+            (resource.spec.limits.resolve()?, Spinner::new(&format!("compiling {}", resource.spec.source)));
+        let called = |error| match resource.name {
+            Some(_) => anyhow!("{}: {error}", resource.spec.source),
+            None => anyhow!("{error}"),
         };
-        let component = sandbox.load(&bytes).map_err(called)?;
+        let component = sandbox()?.load(&bytes).map_err(called)?;
         let info = component.info(limits).map_err(called)?;
         let name = resource.name.clone().unwrap_or_else(|| info.name.replace('_', "-").to_lowercase());
         // A field manager has at most 128 characters.
@@ -104,17 +152,66 @@ impl Loaded {
             names::is_subdomain(&name) && name.len() <= 120,
             "the name `{name}` must be a lowercase DNS name of at most 120 characters"
         );
-        let config = config::from_resource(&resource.spec, Schema::new(&info.config_schema))?;
+        let config = config::from_resource(&resource, Schema::new(&info.config_schema))?;
+        let digest = format!("sha256:{}", text::digest(&bytes));
         Ok(Self {
             name,
             info,
             component: Arc::new(component),
-            digest: text::digest(&bytes),
-            size: bytes.len(),
+            digest,
+            bytes: Arc::new(bytes),
             config,
             limits,
             resource,
         })
+    }
+
+    /// The module that `resource` names, in this one's place: under its name, and if it is a bare
+    /// component with its settings, and with its config too where that fits.
+    pub fn replaced_by(&self, resource: Resource) -> Result<Self> {
+        if resource.name.is_some() {
+            return Ok(Self { name: self.name.clone(), ..Self::new(resource)? });
+        }
+        let (source, config, config_from_env) =
+            (resource.spec.source.clone(), Default::default(), Default::default());
+        let spec = Spec { source, config, config_from_env, ..self.resource.spec.clone() };
+        let mut new = Self { name: self.name.clone(), ..Self::new(Resource { spec, ..resource })? };
+        if new.info.name == self.info.name
+            || Schema::new(&new.info.config_schema).check(&self.config, "config").is_ok()
+        {
+            new.config = self.config.clone();
+        }
+        Ok(new)
+    }
+
+    /// Whether it would run just as `other` does.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.digest, &self.config, &self.resource.written)
+            == (&other.digest, &other.config, &other.resource.written)
+    }
+
+    /// The file that its component was read from, if it was.
+    pub fn file(&self) -> Option<PathBuf> {
+        Some(self.resource.folder.join(&self.spec().source)).filter(|path| path.is_file())
+    }
+
+    /// Has a ReconcileModule whose component comes from outside the host give it only what it grants.
+    pub fn demand_grants(&mut self) {
+        if self.resource.name.is_some() && self.spec().source.contains("://") {
+            self.resource.spec.grants.get_or_insert_default();
+        }
+    }
+
+    /// The same component under other settings, which saves compiling it again.
+    pub fn reconfigured(&self, resource: Resource) -> Result<Self> {
+        let settings = || {
+            Ok::<_, anyhow::Error>((
+                config::from_resource(&resource, Schema::new(&self.info.config_schema))?,
+                resource.spec.limits.resolve()?,
+            ))
+        };
+        let (config, limits) = settings().with_context(|| resource.origin.clone())?;
+        Ok(Self { config, limits, resource, ..self.clone() })
     }
 
     pub fn spec(&self) -> &Spec {
@@ -158,6 +255,9 @@ impl Loaded {
             }
             manifest.confine(cluster, &namespaces.into_iter().map(Arc::from).collect::<BTreeSet<_>>());
         }
+        if let Some(given) = &spec.grants {
+            grants::check(&manifest, given)?;
+        }
         Ok(Module {
             config: config.into(),
             clusters: spec
@@ -165,6 +265,9 @@ impl Loaded {
                 .iter()
                 .map(|(name, cluster)| (name.clone(), cluster.namespace.clone()))
                 .collect(),
+            source: spec.source.as_str().into(),
+            digest: self.digest.as_str().into(),
+            writes_as: spec.replaces.as_ref().unwrap_or(&self.name).as_str().into(),
             probe_targets: spec.probe_targets()?,
             shadow: spec.mode == resource::Mode::Shadow,
             ..Module::new(&self.name, self.component.clone(), manifest, self.limits)

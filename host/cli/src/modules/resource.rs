@@ -1,6 +1,7 @@
 //! The ReconcileModule resource, `trimtab.dev/v1`.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -8,15 +9,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use trimtab_engine::{Allowed, Limits};
-use trimtab_files::Document;
 use trimtab_model::{Selector, names, quantity};
+use trimtab_oci::DockerConfig;
 
 use super::Schema;
+use super::grants::Grant;
 
 pub const API_VERSION: &str = "trimtab.dev/v1";
 pub const KIND: &str = "ReconcileModule";
 
 /// A ReconcileModule, or what stands in for one when `-m` names a module directly.
+#[derive(Clone)]
 pub struct Resource {
     /// Where it came from, for errors.
     pub origin: String,
@@ -25,12 +28,18 @@ pub struct Resource {
     pub spec: Spec,
     /// What its relative paths start from.
     pub folder: PathBuf,
+    /// Its spec as it is written.
+    pub written: Value,
+    /// Credentials in place of the user's own.
+    pub credentials: Option<DockerConfig>,
+    /// Whether `configFromEnv` counts. In a scenario it does not.
+    pub reads_environment: bool,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
-    /// `builtin:NAME`, or the path of a component.
+    /// `builtin:NAME`, `oci://HOST/NAME:TAG`, in a cluster `configmap://NAME/KEY`, or in a file a path.
     pub source: String,
     /// The module's own settings.
     #[serde(default)]
@@ -38,14 +47,18 @@ pub struct Spec {
     /// Config keys to take from environment variables.
     #[serde(default)]
     pub config_from_env: BTreeMap<String, String>,
+    /// `shadow` decides and reports, and writes nothing.
     #[serde(default)]
     pub mode: Mode,
+    /// In shadow mode, the module whose place it would take. It then decides as that one's field manager.
+    pub replaces: Option<String>,
     /// The only namespaces that the module may read and write in the host's own cluster.
     #[serde(default)]
     pub namespaces: Vec<String>,
     /// Reconcile only objects with these labels: kubectl's syntax, or matchLabels and matchExpressions.
     #[serde(default)]
-    selector: Value,
+    pub(super) selector: Value,
+    /// What one decision may use.
     #[serde(default)]
     pub limits: LimitsSpec,
     /// Other clusters, by the names that the module's config uses.
@@ -53,13 +66,23 @@ pub struct Spec {
     pub clusters: BTreeMap<String, ClusterSpec>,
     /// What a live module may probe: URLs, which allow the paths below them, and `tcp://HOST:PORT`.
     #[serde(default)]
-    probe_targets: Vec<String>,
+    pub(super) probe_targets: Vec<String>,
+    /// All that it may read and write. A component from a registry or a ConfigMap runs only with this.
+    pub grants: Option<Vec<Grant>>,
+    /// In a cluster, a Secret in the host's namespace with the registry's credentials.
+    pub pull_secret: Option<String>,
+    /// `run` leaves it out.
+    #[serde(default)]
+    pub suspend: bool,
+    /// In a cluster, what happens on its deletion to the objects that carry its finalizer.
+    #[serde(default)]
+    pub on_removal: OnRemoval,
     /// Settings for multi-operator-manager's protocol.
     #[serde(default)]
     pub mom: MomSpec,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct MomSpec {
     /// Where writes to the host's own cluster are filed. The default is UserWorkload.
@@ -67,6 +90,18 @@ pub struct MomSpec {
     /// By kind, the resource names that the usual English plural would get wrong.
     #[serde(default)]
     pub plurals: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnRemoval {
+    /// It goes on for those objects alone, and its deletion waits for the last.
+    #[default]
+    Hold,
+    /// It cleans up for each, and takes its finalizer off.
+    CleanUp,
+    /// The host takes the finalizer off, and nothing is cleaned up.
+    Release,
 }
 
 /// The clusters that multi-operator-manager tells apart.
@@ -77,7 +112,7 @@ pub enum ClusterType {
     UserWorkload,
 }
 
-#[derive(Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Mode {
     #[default]
@@ -85,7 +120,7 @@ pub enum Mode {
     Shadow,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct LimitsSpec {
     fuel: Option<Amount>,
@@ -97,7 +132,7 @@ pub struct LimitsSpec {
 }
 
 /// A number, or a quantity such as `64Mi`.
-#[derive(Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 #[serde(untagged)]
 enum Amount {
     Number(u64),
@@ -128,18 +163,21 @@ impl ClusterSpec {
 
 impl Resource {
     /// A module that is named directly, with no settings.
-    pub fn bare(argument: &str, source: String) -> Self {
+    pub fn bare(argument: &str, source: String, folder: &Path) -> Self {
         Self {
             origin: argument.into(),
             name: None,
             spec: Spec { source, ..Spec::default() },
-            folder: PathBuf::new(),
+            folder: folder.into(),
+            written: Value::Null,
+            credentials: None,
+            reads_environment: true,
         }
     }
 
-    /// Reads a document of the file at `path`.
-    pub fn read(Document { mut value, place }: Document, path: &Path) -> Result<Self> {
-        let folder = path.parent().unwrap_or(Path::new("")).to_owned();
+    /// Reads a ReconcileModule that errors call `place`, and whose paths start from `folder`.
+    pub fn read(mut value: Value, place: impl Display, folder: &Path) -> Result<Self> {
+        let folder = folder.to_owned();
         let mut read = || {
             ensure!(
                 value["apiVersion"] == API_VERSION,
@@ -161,6 +199,10 @@ impl Resource {
             value["spec"].as_object_mut().context("`spec` is missing")?.retain(|_, value| !value.is_null());
             Schema::new(schemars::schema_for!(Spec).as_value()).check(&value["spec"], "spec")?;
             let mut spec = Spec::deserialize(&value["spec"])?;
+            ensure!(
+                spec.replaces.is_none() || spec.mode == Mode::Shadow,
+                "spec.replaces needs `mode: shadow`: two modules cannot write under one name"
+            );
             for (name, cluster) in &mut spec.clusters {
                 ensure!(
                     names::is_dns_label(name),
@@ -173,7 +215,15 @@ impl Resource {
             Ok((name, spec))
         };
         let (name, spec) = read().with_context(|| place.to_string())?;
-        Ok(Self { origin: format!("{place}: module {name}"), name: Some(name), spec, folder })
+        Ok(Self {
+            origin: format!("{place}: module {name}"),
+            name: Some(name),
+            spec,
+            folder,
+            written: value["spec"].take(),
+            credentials: None,
+            reads_environment: true,
+        })
     }
 }
 

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use trimtab_model::text;
 
+use super::registry;
 use super::resource::{KIND, Resource};
 
 const BUILTIN: &str = "builtin:";
@@ -20,20 +21,22 @@ pub fn bundled_names() -> String {
     Vec::from_iter(names()).join(", ")
 }
 
-/// The ReconcileModules that one argument stands for.
-pub fn resources(argument: &str) -> Result<Vec<Resource>> {
-    let path = Path::new(argument);
+/// The ReconcileModules that one argument stands for. A path starts from `folder`.
+pub fn resources(argument: &str, folder: &Path) -> Result<Vec<Resource>> {
+    let path = &folder.join(argument);
     let is_name = !argument.contains(['/', '.', ':']) && argument != "-";
     if is_name && (trimtab_bundled::get(argument).is_some() || !path.is_file()) {
-        return Ok(vec![Resource::bare(argument, format!("{BUILTIN}{argument}"))]);
+        return Ok(vec![Resource::bare(argument, format!("{BUILTIN}{argument}"), folder)]);
     }
     if argument.starts_with(BUILTIN) || argument.contains("://") || is_component(path) {
-        return Ok(vec![Resource::bare(argument, argument.into())]);
+        return Ok(vec![Resource::bare(argument, argument.into(), folder)]);
     }
     ensure!(!path.is_dir(), "{argument} is a folder; give its module.yaml");
     let documents =
         trimtab_files::read_objects(path)?.into_iter().filter(|document| document.value["kind"] == KIND);
-    let resources = documents.map(|document| Resource::read(document, path)).collect::<Result<Vec<_>>>()?;
+    let resources = documents
+        .map(|document| Resource::read(document.value, document.place, path.parent().unwrap_or(folder)))
+        .collect::<Result<Vec<_>>>()?;
     ensure!(!resources.is_empty(), "{argument} is not a WebAssembly component, and holds no {KIND}");
     Ok(resources)
 }
@@ -52,9 +55,21 @@ pub fn bytes(resource: &Resource) -> Result<Cow<'static, [u8]>> {
         let missing = || format!("no bundled module is called `{name}`{}", text::suggestion(name, names()));
         return trimtab_bundled::get(name).map(Cow::Borrowed).with_context(missing);
     }
-    if source.contains("://") {
-        bail!("this version reads modules from `{BUILTIN}NAME` or a file, and not from a registry or URL");
+    if source.starts_with(trimtab_oci::SCHEME) {
+        return Ok(registry::pull(source, resource.credentials.as_ref())?.bytes.into());
     }
+    ensure!(
+        registry::settings().key.is_none(),
+        "with a cosign key, only bundled modules and signed ones from a registry load"
+    );
+    ensure!(
+        !source.starts_with("configmap://"),
+        "only the host in a cluster reads a ConfigMap; here, give the .wasm file"
+    );
+    ensure!(
+        !source.contains("://"),
+        "a source is `{BUILTIN}NAME`, `oci://HOST/NAME:TAG`, `configmap://NAME/KEY` or a path"
+    );
     let (path, mut bytes) = (resource.folder.join(source), Vec::new());
     let read =
         std::fs::File::open(&path).and_then(|file| file.take(MAX_MODULE_BYTES + 1).read_to_end(&mut bytes));

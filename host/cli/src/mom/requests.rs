@@ -59,8 +59,7 @@ impl Output {
             }
             self.add_request(decision, spec, &request);
         }
-        for (index, Request { target, .. }) in
-            withheld.iter().filter(|(index, _)| !steps[*index].action.bindings.is_empty())
+        for (index, Request { target, .. }) in withheld.iter().filter(|(index, _)| is_unknown(&steps[*index]))
         {
             let action = &steps[*index].action;
             let bindings = action.bindings.iter().map(|bound| {

@@ -68,6 +68,24 @@ pub fn write(out: &mut impl Write, change: &Change, kind: &Kind, secrets: &Secre
     }
 }
 
+/// Two plans as a journal holds them. A side with none does not reconcile the object.
+pub fn write_difference(out: &mut impl Write, old: Option<&Value>, new: Option<&Value>) -> io::Result<()> {
+    let [old, new] = [old, new].map(|plan| plan.map(trimtab_files::yaml::to_string));
+    write_text_difference(out, old.as_deref(), new.as_deref())
+}
+
+pub fn write_text_difference(out: &mut impl Write, old: Option<&str>, new: Option<&str>) -> io::Result<()> {
+    if old == new {
+        return writeln!(
+            out,
+            "  {}",
+            paint(CHANGED, "~ they differ in a Secret's value, or in how they write; see -o json")
+        );
+    }
+    let [old, new] = [old, new].map(|side| side.unwrap_or("  it is not reconciled\n"));
+    write_lines(out, old, new, "  ")
+}
+
 fn write_lines(out: &mut impl Write, before: &str, after: &str, indent: &str) -> io::Result<()> {
     let diff = TextDiff::from_lines(before, after);
     for (index, group) in diff.grouped_ops(2).iter().enumerate() {

@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use trimtab_engine::{Access, Decision, Forecast, Module, Operation, Secrets, Snapshot, Step};
+use trimtab_engine::{Access, Decision, Forecast, Module, Operation, Secrets, Step};
 use trimtab_model::{Key, Object, Verb};
 
+pub use crate::modules::API_VERSION;
 use crate::modules::Loaded;
-
-pub const API_VERSION: &str = "trimtab.dev/v1";
 
 fn optional(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-fn reference(key: &Key) -> Value {
+pub fn reference(key: &Key) -> Value {
     let mut value = json!({"apiVersion": key.kind.api_version, "kind": key.kind.name, "namespace": optional(&key.namespace), "name": key.name});
     if let Some(cluster) = optional(&key.kind.cluster) {
         value["cluster"] = cluster.into();
@@ -23,23 +22,20 @@ fn reference(key: &Key) -> Value {
 }
 
 pub fn plan(decisions: &[Arc<Decision>], secrets: impl Fn(&Decision) -> Secrets) -> Value {
-    let entry = |decision: &Arc<Decision>| {
-        let secrets = secrets(decision);
-        let steps = decision
-            .steps()
-            .iter()
-            .enumerate()
-            .filter(|(_, step)| !matches!(step.forecast, Forecast::Nothing));
-        json!({
-            "module": decision.input.module.name,
-            "object": reference(decision.input.object.key()),
-            "reason": decision.result.as_ref().map(|planned| secrets.scrub(&planned.reason)).unwrap_or_default(),
-            "error": decision.result.as_ref().err().map(|fault| secrets.scrub(&fault.message)),
-            "requeueSeconds": decision.result.as_ref().ok().and_then(|planned| planned.requeue).map(|wait| wait.as_secs_f64()),
-            "actions": Vec::from_iter(steps.map(|(index, step)| action(decision, index, step, &secrets))),
-        })
-    };
-    json!({"apiVersion": API_VERSION, "decisions": Vec::from_iter(decisions.iter().map(entry))})
+    json!({"apiVersion": API_VERSION, "decisions": Vec::from_iter(decisions.iter().map(|own| decision(own, &secrets(own))))})
+}
+
+pub fn decision(decision: &Decision, secrets: &Secrets) -> Value {
+    let steps =
+        decision.steps().iter().enumerate().filter(|(_, step)| !matches!(step.forecast, Forecast::Nothing));
+    json!({
+        "module": decision.input.module.name,
+        "object": reference(decision.input.object.key()),
+        "reason": decision.result.as_ref().map(|planned| secrets.scrub(&planned.reason)).unwrap_or_default(),
+        "error": decision.result.as_ref().err().map(|fault| secrets.scrub(&fault.message)),
+        "requeueSeconds": decision.result.as_ref().ok().and_then(|planned| planned.requeue).map(|wait| wait.as_secs_f64()),
+        "actions": Vec::from_iter(steps.map(|(index, step)| action(decision, index, step, secrets))),
+    })
 }
 
 fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> Value {
@@ -71,22 +67,29 @@ fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> 
             .map(|b| json!({"index": b.action, "value": b.source.name(), "pointer": b.pointer}));
         value["bindings"] = bindings.collect();
     }
+    if !action.random.is_empty() {
+        let random = action
+            .random
+            .iter()
+            .map(|own| json!({"pointer": own.pointer, "length": own.length, "alphabet": own.alphabet}));
+        value["random"] = random.collect();
+    }
     if let Some(refusal) = decision.refusal(step) {
         value["refusal"] = secrets.scrub(&refusal.message).into();
     }
     value
 }
 
-/// Every object, whole.
-pub fn list(objects: &Snapshot) -> Value {
+/// Every object, whole but for what `secrets` masks.
+pub fn list<'a>(objects: impl Iterator<Item = &'a Object>, secrets: &Secrets) -> Value {
     let item = |object: &Object| {
-        let mut value = object.whole();
+        let mut value = secrets.redact(&object.key().kind, "", &object.whole());
         if let Some(cluster) = optional(&object.key().kind.cluster) {
             value[trimtab_files::CLUSTER_FIELD] = cluster.into();
         }
         value
     };
-    json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects.iter().map(item))})
+    json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects.map(item))})
 }
 
 pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
@@ -115,8 +118,8 @@ pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
         "version": loaded.info.version,
         "description": loaded.info.description,
         "world": loaded.component.world().name(),
-        "digest": format!("sha256:{}", loaded.digest),
-        "size": loaded.size,
+        "digest": loaded.digest,
+        "size": loaded.bytes.len(),
         "config": loaded.config,
         "configSchema": loaded.info.config_schema,
         "manifest": manifest,

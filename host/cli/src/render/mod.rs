@@ -3,12 +3,17 @@
 //! Text from objects and modules reaches a terminal only through [`plain`] or [`paint`], which
 //! escape control characters.
 
-mod changes;
+pub mod changes;
+pub mod html;
+pub mod journal;
 pub mod json;
+pub mod junit;
 pub mod module;
 pub mod plan;
+pub mod scenario;
 pub mod timeline;
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::io::{self, BufWriter, Write};
 
@@ -50,17 +55,14 @@ pub fn data(out: &mut impl Write, format: Format, value: &Value) -> io::Result<(
     if format == Format::Yaml {
         return out.write_all(trimtab_files::yaml::to_string(value).as_bytes());
     }
-    // JSON allows these control characters in a string, and a terminal would obey them.
-    let text = format!("{value:#}\n");
-    for piece in text.split_inclusive(|c| ('\u{7f}'..='\u{9f}').contains(&c)) {
-        match piece.char_indices().next_back() {
-            Some((at, last @ '\u{7f}'..='\u{9f}')) => {
-                write!(out, "{}\\u{:04x}", &piece[..at], u32::from(last))?
-            }
-            _ => out.write_all(piece.as_bytes())?,
-        }
-    }
-    Ok(())
+    writeln!(out, "{}", escape_controls(&format!("{value:#}")))
+}
+
+/// JSON allows these control characters in a string, and a terminal would obey them.
+pub fn escape_controls(json: &str) -> Cow<'_, str> {
+    let is_control = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
+    let escape = |c: char| if is_control(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
+    if json.contains(is_control) { json.chars().map(escape).collect() } else { json.into() }
 }
 
 /// Logs each object that is still failing, and says whether there is one.

@@ -21,7 +21,7 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
     )?;
     writeln!(out, "  runs as  trimtab/{}", loaded.name)?;
     writeln!(out, "  world    {}", loaded.component.world().name())?;
-    writeln!(out, "  digest   sha256:{} ({} KiB)", loaded.digest, loaded.size.div_ceil(1024))?;
+    writeln!(out, "  digest   {} ({} KiB)", loaded.digest, loaded.bytes.len().div_ceil(1024))?;
 
     let schema = Schema::new(&info.config_schema);
     writeln!(out, "\n{}", paint(STRONG, if schema.fields().is_empty() { "Config: none" } else { "Config" }))?;

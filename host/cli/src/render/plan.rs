@@ -70,6 +70,18 @@ fn write_decision(out: &mut impl Write, decision: &Decision, secrets: &Secrets) 
         paint(STRONG, decision.input.object.key()),
         paint(NAME, format!("({})", decision.input.module.name))
     )?;
+    write_body(out, decision, secrets)?;
+    writeln!(out)
+}
+
+/// What a plan shows below a decision's heading, without colour.
+pub fn body(decision: &Decision, secrets: &Secrets) -> String {
+    let mut text = anstream::StripStream::new(Vec::new());
+    let _ = write_body(&mut text, decision, secrets);
+    String::from_utf8_lossy(&text.into_inner()).into()
+}
+
+fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<()> {
     match &decision.result {
         Err(fault) => writeln!(out, "  {} {}", paint(BAD, "failed:"), plain(secrets.scrub(&fault.message)))?,
         Ok(planned) => {
@@ -82,7 +94,7 @@ fn write_decision(out: &mut impl Write, decision: &Decision, secrets: &Secrets) 
             }
         }
     }
-    writeln!(out)
+    Ok(())
 }
 
 fn write_step(out: &mut impl Write, decision: &Decision, step: &Step, secrets: &Secrets) -> io::Result<()> {

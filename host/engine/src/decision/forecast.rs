@@ -151,7 +151,9 @@ pub(super) fn preview(actions: Vec<Action>, view: &mut View, announced: &[Event]
                 Ok(known
                     .unwrap_or_else(|| format!("<{} of {}>", source.name(), earlier.action.target).into()))
             };
-            let verb = bound(verb, &action.bindings, resolve).unwrap_or_else(|_| verb.clone());
+            let mut verb = bound(verb, &action.bindings, resolve).unwrap_or_else(|_| verb.clone());
+            super::random::show(&mut verb, &action);
+            symbolic |= !action.random.is_empty();
             let request = request(&view.module, action.target.clone(), verb, *status);
             let current = changed
                 .get(&action.target)

@@ -4,9 +4,11 @@
 
 mod bind;
 mod forecast;
+pub(crate) mod random;
 mod validate;
 mod view;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use bind::bound;
@@ -14,10 +16,10 @@ pub use forecast::Forecast;
 pub(crate) use forecast::{Memo, Memos, foresee, request};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Refusal, Request, Verb, write};
-pub(crate) use view::Reads;
-pub use view::View;
+pub use view::{Reads, View};
 
-use crate::{Action, Event, Fault, Input, LogLine, Operation, Plan, Secrets, WorkId};
+use crate::engine::Results;
+use crate::{Action, Event, Fault, Input, LogLine, Operation, Plan, Secrets, Snapshot, WorkId};
 
 /// A decision that is ready to be made.
 pub struct Job {
@@ -37,9 +39,12 @@ pub struct Decision {
     pub result: Result<Planned, Fault>,
     /// What it logged.
     pub logs: Vec<LogLine>,
+    /// The fuel that it burnt.
+    pub fuel: u64,
     /// The kinds that it worked with.
     pub catalog: Catalog,
-    pub(crate) reads: Reads,
+    /// Every answer that it got.
+    pub reads: Reads,
 }
 
 /// A valid plan, with what each action is expected to do.
@@ -71,6 +76,24 @@ pub struct Step {
 }
 
 impl Job {
+    /// A decision on what an earlier one read. With `same_logic`, `changes` gets the recorded answers,
+    /// which rested on schemas that `catalog` may lack.
+    pub fn replay(input: Input, reads: &Reads, catalog: Catalog, same_logic: bool) -> Self {
+        let mut snapshot = Snapshot::default();
+        reads.answers().for_each(|object| drop(snapshot.set(object.key(), Some(object.clone()))));
+        let observations = reads.probes.iter().map(|(check, seen)| (check.address.clone(), seen.clone()));
+        let observed = (0, Results::Given(Arc::new(observations.collect())));
+        let mut view =
+            View::new(input.module.clone(), &input.object, snapshot, observed, catalog, Memos::default());
+        view.recorded_changes = if same_logic { reads.changes.clone() } else { Vec::new() };
+        Self { id: WorkId::new(0, input.object.key()), input, view, announced: Vec::new() }
+    }
+
+    /// What the module is given.
+    pub fn input(&self) -> &Input {
+        &self.input
+    }
+
     /// Only calls the module, so that a benchmark can tell the sandbox's cost from the engine's.
     pub fn call(self) -> Result<Plan, Fault> {
         self.input.module.logic.reconcile(&self.input, self.view).0
@@ -85,8 +108,8 @@ impl Job {
                 .map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))?;
             Ok(Planned { reason, requeue, steps: forecast::preview(actions, &mut view, &announced) })
         });
-        let (reads, logs, catalog) = view.finish();
-        Decision { id, input, result, logs, catalog, reads }
+        let (fuel, (reads, logs, catalog)) = (view.fuel, view.finish());
+        Decision { id, input, result, logs, fuel, catalog, reads }
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use trimtab_model::{Key, Object, Verb, names, write};
 
-use super::{View, bind};
+use super::{View, bind, random};
 use crate::{Action, Operation, Permission};
 
 pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String> {
@@ -15,8 +15,12 @@ pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String
         ));
     }
     for index in 0..actions.len() {
-        let checked =
-            action(&mut actions[index], view).and_then(|()| bind::check(actions, index, &view.catalog));
+        let checked = action(&mut actions[index], view)
+            .and_then(|()| bind::check(actions, index, &view.catalog))
+            .and_then(|()| {
+                let current = (!actions[index].random.is_empty()).then(|| view.read(&actions[index].target));
+                random::check(&mut actions[index], current.flatten().as_ref())
+            });
         checked.map_err(|cause| format!("action {index} ({}): {cause}", actions[index]))?;
     }
     Ok(())

@@ -12,13 +12,19 @@ use crate::{Action, Check, Fault, Level, LogLine, Module, Observation, Operation
 
 /// Every answer that a decision got, misses included.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reads {
+pub struct Reads {
+    /// The reconciled object, what `get` gave, and the actions' targets.
     pub objects: BTreeMap<Key, Option<Object>>,
+    /// What `list` gave.
     pub lists: BTreeMap<Query, Vec<Object>>,
+    /// What `probe` gave.
     pub probes: BTreeMap<Check, Observation>,
+    /// What `changes` gave for a write to each target, in the order of the calls.
+    pub changes: Vec<(Key, Vec<String>)>,
 }
 
 impl Reads {
+    /// Every object among them.
     pub fn answers(&self) -> impl Iterator<Item = &Object> {
         self.objects.values().flatten().chain(self.lists.values().flatten())
     }
@@ -29,6 +35,9 @@ pub struct View {
     pub(crate) module: Arc<Module>,
     pub(crate) catalog: Catalog,
     pub(crate) memos: Memos,
+    /// The fuel that the call burnt. The sandbox sets it.
+    pub fuel: u64,
+    pub(super) recorded_changes: Vec<(Key, Vec<String>)>,
     snapshot: Snapshot,
     /// The module's place in the engine, and the results of probes.
     observed: (usize, Results),
@@ -64,7 +73,9 @@ impl View {
             observed,
             fallback_namespace,
             reads,
+            recorded_changes: Vec::new(),
             calls: 0,
+            fuel: 0,
             logs: Vec::new(),
             logged: 0,
         }
@@ -116,6 +127,10 @@ impl View {
         };
         pointers.sort();
         pointers.dedup();
+        let recorded = self.recorded_changes.get(self.reads.changes.len());
+        let pointers =
+            recorded.filter(|(key, _)| *key == request.target).map_or(pointers, |(_, old)| old.clone());
+        self.reads.changes.push((request.target, pointers.clone()));
         Ok(pointers)
     }
 

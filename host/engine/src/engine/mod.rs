@@ -1,15 +1,20 @@
 //! The state machine that joins the cache, the schedule, decisions and executions.
 
+mod brake;
+mod finish;
+mod lineup;
 mod probing;
 mod schedule;
 mod wakeups;
 
 use std::collections::{BTreeSet, VecDeque};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
-use std::time::Duration;
 
+use brake::Brake;
 use imbl::OrdMap;
 use jiff::Timestamp;
+pub use lineup::{Census, Share};
 use probing::Probing;
 pub(crate) use probing::Results;
 use schedule::Schedule;
@@ -21,16 +26,12 @@ use crate::cache::{Cache, Update};
 use crate::decision::Memos;
 use crate::execution::{Execution, Progress};
 use crate::{
-    Decision, Event, Failure, Input, Job, Module, Observation, Observations, Operation, Probe, Report, View,
-    Watch, WatchEvent, watch,
+    Decision, Event, Failure, Input, Job, Module, Observation, Observations, Probe, Report, Snapshot, View,
+    Wake, Watch, WatchEvent,
 };
 
-/// A failed guard means deciding again at once, this many times in a row. Then it backs off too.
-const FREE_STALE_RETRIES: u32 = 5;
-/// A failing object counts as settled after this many tries. The second lets its module report the first.
-const TRIES_TO_SETTLE: u32 = 3;
-/// A module that asks to be called again at once waits this long.
-const SHORTEST_REQUEUE: Duration = Duration::from_millis(100);
+/// A decision names at most this many of its causes.
+const MAX_WAKES: usize = 8;
 
 /// How much runs at once.
 #[derive(Clone, Copy, Debug)]
@@ -41,13 +42,23 @@ pub struct Settings {
     pub plans: usize,
     /// The seed of the backoff's jitter.
     pub seed: u64,
+    /// The key from which random values in Secrets are made.
+    pub entropy: [u8; 32],
+    /// Whether to slow a module that keeps rewriting one object. A simulation would rather name the loop.
+    pub brake: bool,
 }
 
 /// One module's work on one object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkId {
     module: usize,
     key: Key,
+}
+
+impl WorkId {
+    pub(crate) fn new(module: usize, key: &Key) -> Self {
+        Self { module, key: key.clone() }
+    }
 }
 
 /// An object whose last decision or plan failed.
@@ -87,8 +98,13 @@ struct Work {
     uid: String,
     /// What has changed since the decision in flight read it.
     changed: BTreeSet<Key>,
-    /// Whether a probe's result has.
-    reprobed: bool,
+    /// Why another decision is due, apart from that.
+    woken: Vec<Wake>,
+    /// Why its timer is set.
+    timer: Option<Wake>,
+    brake: Option<Box<Brake>>,
+    /// In shadow mode, what its last plan would have changed.
+    wanted: Option<String>,
     failures: Vec<Failure>,
     failed: u32,
     stale: u32,
@@ -98,7 +114,9 @@ struct Work {
 /// Reconciles the objects of one or more clusters with a set of modules.
 #[derive(Clone)]
 pub struct Engine {
-    modules: Vec<Arc<Module>>,
+    /// A module keeps its place when it is swapped, and leaves it empty when it is removed.
+    modules: Vec<Option<Arc<Module>>>,
+    share: Option<Share>,
     catalog: Catalog,
     cache: Cache,
     memos: Memos,
@@ -115,11 +133,12 @@ impl Engine {
     /// An engine with empty caches. `catalog` must know the kinds in the modules' manifests.
     pub fn new(modules: Vec<Arc<Module>>, catalog: Catalog, settings: Settings) -> Self {
         let mut engine = Self {
-            cache: Cache::new(watch::derive(&modules, &catalog)),
-            schedule: Schedule::new(modules.len(), settings),
-            modules,
-            catalog,
+            modules: Vec::new(),
+            share: None,
+            catalog: Catalog::default(),
+            cache: Cache::default(),
             memos: Memos::default(),
+            schedule: Schedule::new(settings),
             wakeups: Wakeups::default(),
             probing: Probing::new(Results::Given(Arc::default())),
             work: OrdMap::new(),
@@ -127,13 +146,24 @@ impl Engine {
             requests: VecDeque::new(),
             reports: VecDeque::new(),
         };
-        engine.open_filled_lanes();
+        engine.set_modules(modules, catalog);
         engine
     }
 
-    /// The streams to feed. [`Self::handle_event`] takes their places in this order.
-    pub fn watches(&self) -> impl Iterator<Item = &Watch> {
+    /// The streams to feed, with the numbers that [`Self::handle_event`] takes.
+    pub fn watches(&self) -> impl Iterator<Item = (usize, &Watch)> {
         self.cache.watches()
+    }
+
+    /// What the modules read from.
+    pub fn cached(&self) -> &Snapshot {
+        self.cache.objects()
+    }
+
+    /// Takes word that a stream cannot be followed. Its modules rest until it is listed again.
+    pub fn handle_interruption(&mut self, watch: usize) {
+        self.cache.interrupt(watch);
+        self.open_filled_lanes();
     }
 
     /// Takes an event from one of the watches.
@@ -148,7 +178,7 @@ impl Engine {
     /// Gives the modules these results in place of probes. A new engine has been given none.
     pub fn observe(&mut self, observations: Observations) {
         self.probing.results = Results::Given(Arc::new(observations));
-        self.wake_for_probe(self.probing.all_readers());
+        self.probing.all_readers().into_iter().for_each(|id| self.wake(id, Wake::Probe));
     }
 
     /// Promises to serve [`Self::poll_probe`]. Call it before the first decision.
@@ -159,18 +189,22 @@ impl Engine {
     /// The next probe to make, if any is due. Its result goes to [`Self::handle_observation`].
     pub fn poll_probe(&mut self, now: Timestamp) -> Option<Probe> {
         let (module, check) = self.probing.pop(now)?;
-        Some(Probe { module, check, allowed: self.modules[module].probe_targets.clone() })
+        let allowed =
+            self.modules[module].as_ref().map(|module| module.probe_targets.clone()).unwrap_or_default();
+        Some(Probe { module, check, allowed })
     }
 
     /// Takes the result of a probe.
     pub fn handle_observation(&mut self, probe: Probe, observation: Observation, now: Timestamp) {
         let readers = self.probing.observe((probe.module, probe.check), observation, now);
-        self.wake_for_probe(readers);
+        readers.into_iter().for_each(|id| self.wake(id, Wake::Probe));
     }
 
     /// How many objects are waiting for a decision at `now`.
     pub fn due(&mut self, now: Timestamp) -> usize {
         while let Some((_, id)) = self.schedule.next_timer().filter(|(at, _)| *at <= now).cloned() {
+            let work = &mut self.work[&id];
+            work.woken.extend(work.timer.take());
             self.enqueue(id);
         }
         self.schedule.queued()
@@ -181,10 +215,9 @@ impl Engine {
         self.due(now);
         loop {
             let id = self.schedule.pop()?;
-            let module = self.modules[id.module].clone();
-            let object = self.cache.objects().get(&id.key).cloned();
-            let Some((standing, object)) =
-                object.and_then(|object| Some((module.manifest.standing(&object)?, object)))
+            let due = self.modules[id.module].clone().zip(self.cache.objects().get(&id.key).cloned());
+            let Some((standing, module, object)) =
+                due.and_then(|(module, object)| Some((self.standing(&module, &object)?, module, object)))
             else {
                 self.schedule.decided(&id);
                 self.schedule.finished(&id);
@@ -195,6 +228,7 @@ impl Engine {
                 continue;
             };
             let work = self.work.entry(id.clone()).or_default();
+            let woken = std::mem::take(&mut work.woken);
             if work.uid != object.uid() {
                 *work = Work { uid: object.uid().into(), ..Work::default() };
             }
@@ -202,22 +236,24 @@ impl Engine {
             let snapshot = self.cache.objects().clone();
             let (observed, memos) = ((id.module, self.probing.results.clone()), self.memos.clone());
             let view = View::new(module.clone(), &object, snapshot, observed, self.catalog.clone(), memos);
-            let input = Input { module, object, standing, now, failures: work.failures.clone() };
+            let input = Input { module, object, standing, now, failures: work.failures.clone(), woken };
             return Some(Job { id, input, view, announced: work.announced.clone() });
         }
     }
 
     /// Takes a decision, and starts on its plan.
-    pub fn handle_decision(&mut self, decision: Decision, now: Timestamp) {
+    pub fn handle_decision(&mut self, decision: impl Into<Arc<Decision>>, now: Timestamp) {
+        let decision = decision.into();
         let id = decision.id.clone();
         self.schedule.decided(&id);
         self.wakeups.register(&id, &decision.reads);
         self.work[&id].changed = self.changed_since(&decision);
         let (probes, results) = (&decision.reads.probes, &self.probing.results);
-        self.work[&id].reprobed = probes.iter().any(|(check, read)| results.get(id.module, check) != *read);
+        let reprobed = probes.iter().any(|(check, read)| results.get(id.module, check) != *read);
+        self.work[&id].woken.extend(reprobed.then_some(Wake::Probe));
         self.probing.register(&id, probes.keys().cloned().collect());
         let shadow = decision.input.module.shadow;
-        let mut execution = Box::new(Execution::new(Arc::new(decision)));
+        let mut execution = Box::new(Execution::new(decision, self.schedule.settings.entropy));
         let progress = if shadow { Progress::Finished } else { execution.start(&self.memos) };
         self.proceed(id, execution, progress, now);
     }
@@ -225,6 +261,28 @@ impl Engine {
     /// The next request to send. Its reply goes to [`Self::handle_reply`].
     pub fn poll_request(&mut self) -> Option<(WorkId, Request)> {
         self.requests.pop_front()
+    }
+
+    /// The decision whose request came with `id`.
+    pub fn decision(&self, id: &WorkId) -> Option<&Arc<Decision>> {
+        if let Phase::Executing(execution, _) = &self.work.get(id)?.phase {
+            Some(&execution.decision)
+        } else {
+            None
+        }
+    }
+
+    /// Lets the other objects that are due go before the next one, and names that.
+    pub fn defer(&mut self) -> Option<Key> {
+        self.schedule.defer().map(|id| id.key)
+    }
+
+    /// Hashes what bears on later decisions, apart from the cache and the plans in flight.
+    pub fn hash(&self, hasher: &mut impl Hasher) {
+        self.schedule.hash(hasher);
+        for (id, work) in self.work.iter().filter(|(_, work)| work.failed > 0 || !work.failures.is_empty()) {
+            (id, &work.failures, work.failed, work.stale).hash(hasher);
+        }
     }
 
     /// Takes the reply to the request that came with `id`.
@@ -275,14 +333,6 @@ impl Engine {
         self.troubles.values()
     }
 
-    fn open_filled_lanes(&mut self) {
-        for (index, module) in self.modules.iter().enumerate() {
-            if module.manifest.scopes().all(|scope| self.cache.is_filled(&scope.kind)) {
-                self.schedule.open(index);
-            }
-        }
-    }
-
     fn handle_update(&mut self, update: &Update) {
         if update
             .before
@@ -292,33 +342,40 @@ impl Engine {
             self.memos.forget(&update.key);
         }
         let mut woken = self.wakeups.woken_by(update);
-        for (index, module) in self.modules.iter().enumerate() {
-            if update.after.as_ref().is_some_and(|object| module.manifest.standing(object).is_some()) {
-                woken.insert(WorkId { module: index, key: update.key.clone() });
+        for (index, module) in self.lineup() {
+            if update.after.as_ref().is_some_and(|object| self.standing(module, object).is_some()) {
+                woken.insert(WorkId::new(index, &update.key));
             }
         }
         for id in woken {
             let work = self.work.entry(id.clone()).or_default();
-            match work.phase {
-                Phase::Idle => self.enqueue(id),
-                Phase::Executing(..) => drop(work.changed.insert(update.key.clone())),
+            match (&work.phase, &update.before, &update.after) {
+                (Phase::Executing(..), ..) => drop(work.changed.insert(update.key.clone())),
                 // What a decision in flight read is compared with the cache when it returns.
-                Phase::Queued | Phase::Deciding => {}
+                (Phase::Deciding, ..) => {}
+                (_, None, _) => self.wake(id, Wake::Seen(update.key.clone())),
+                (_, _, None) => self.wake(id, Wake::Gone(update.key.clone())),
+                _ => self.wake(id, Wake::Changed(update.key.clone())),
             }
         }
     }
 
-    fn wake_for_probe(&mut self, readers: Vec<WorkId>) {
-        for id in readers {
-            match self.work[&id].phase {
-                Phase::Idle => self.enqueue(id),
-                _ => self.work[&id].reprobed = true,
-            }
+    /// Has `id` decided again, after the plan that it may have in flight.
+    fn wake(&mut self, id: WorkId, cause: Wake) {
+        let work = self.work.entry(id.clone()).or_default();
+        if work.woken.len() < MAX_WAKES && !work.woken.contains(&cause) {
+            work.woken.push(cause);
+        }
+        // A slowed object waits for its timer.
+        if matches!(work.phase, Phase::Idle) && !work.brake.as_ref().is_some_and(|brake| brake.is_on()) {
+            self.enqueue(id);
         }
     }
 
     fn enqueue(&mut self, id: WorkId) {
-        self.work[&id].phase = Phase::Queued;
+        let work = &mut self.work[&id];
+        work.phase = Phase::Queued;
+        work.brake.iter_mut().for_each(|brake| brake.release());
         self.schedule.push(id);
     }
 
@@ -343,58 +400,10 @@ impl Engine {
             }
             Progress::Rethink => {
                 self.schedule.finished(&id);
+                self.work[&id].woken.clone_from(&execution.decision.input.woken);
                 self.enqueue(id);
             }
             Progress::Finished => self.finish(id, *execution, now),
         }
-    }
-
-    fn finish(&mut self, id: WorkId, execution: Execution, now: Timestamp) {
-        self.schedule.finished(&id);
-        let Execution { decision, outcomes, written, .. } = execution;
-        let mut report = Report { decision: decision.clone(), outcomes, retry_in: None };
-        let work = &mut self.work[&id];
-        work.phase = Phase::Idle;
-        work.failures = report.failures().cloned().collect();
-        let event = |step: &crate::Step| {
-            if let Operation::Event(event) = &step.action.operation { Some(event.clone()) } else { None }
-        };
-        work.announced = report.steps().filter_map(|(step, _)| event(step)).collect();
-        work.stale = if report.is_stale() { work.stale + 1 } else { 0 };
-        let mut changed = std::mem::take(&mut work.changed);
-
-        let mut delay = decision.input.module.manifest.resync;
-        match report.problem() {
-            Some(_) if (1..=FREE_STALE_RETRIES).contains(&work.stale) => drop(changed.insert(id.key.clone())),
-            Some(message) => {
-                work.failed += 1;
-                let retry = decision.result.as_ref().err().is_none_or(|fault| fault.retry);
-                report.retry_in = retry.then(|| self.schedule.backoff(work.failed));
-                delay = report.retry_in.or(delay);
-                let (module, settled) =
-                    (decision.input.module.name.clone(), !retry || work.failed >= TRIES_TO_SETTLE);
-                self.troubles
-                    .insert(id.clone(), Trouble { module, object: id.key.clone(), message, settled });
-                // Someone else's change may be the cure, and ends the wait. The plan's own writes do not.
-                let version =
-                    |object: Option<&Object>| object.map(|object| object.resource_version().to_owned());
-                let objects = self.cache.objects();
-                changed.retain(|key| {
-                    written.get(key).is_none_or(|own| version(own.as_ref()) != version(objects.get(key)))
-                });
-            }
-            None => {
-                work.failed = 0;
-                self.troubles.remove(&id);
-                let requeue = decision.result.as_ref().ok().and_then(|planned| planned.requeue);
-                delay = delay.into_iter().chain(requeue.map(|wait| wait.max(SHORTEST_REQUEUE))).min();
-            }
-        }
-        if !changed.is_empty() || self.work[&id].reprobed {
-            self.enqueue(id);
-        } else if let Some(delay) = delay {
-            self.schedule.set_timer(&id, now, delay);
-        }
-        self.reports.push_back(report);
     }
 }

@@ -1,5 +1,6 @@
 //! Who goes next: a queue for each module, served in turn, and a timer for each object (rule 1).
 
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 use imbl::{OrdMap, OrdSet, Vector};
@@ -27,13 +28,13 @@ pub(super) struct Schedule {
     timers: OrdSet<(Timestamp, WorkId)>,
     timer_of: OrdMap<WorkId, Timestamp>,
     jitter: fastrand::Rng,
-    settings: Settings,
+    pub settings: Settings,
 }
 
 impl Schedule {
-    pub fn new(modules: usize, settings: Settings) -> Self {
+    pub fn new(settings: Settings) -> Self {
         Self {
-            lanes: vec![Lane::default(); modules],
+            lanes: Vec::new(),
             next_lane: 0,
             timers: OrdSet::new(),
             timer_of: OrdMap::new(),
@@ -42,8 +43,35 @@ impl Schedule {
         }
     }
 
-    pub fn open(&mut self, module: usize) {
-        self.lanes[module].open = true;
+    pub fn set_open(&mut self, module: usize, open: bool) {
+        self.lanes.resize_with(self.lanes.len().max(module + 1), Lane::default);
+        self.lanes[module].open = open;
+    }
+
+    pub fn is_open(&self, module: usize) -> bool {
+        self.lanes[module].open
+    }
+
+    /// The objects that wait for one module, in order.
+    pub fn queue(&self, module: usize) -> &Vector<WorkId> {
+        &self.lanes[module].queue
+    }
+
+    /// Sends the object that would go next behind those that wait, and names it.
+    pub fn defer(&mut self) -> Option<WorkId> {
+        let id = self.pop()?;
+        self.decided(&id);
+        self.finished(&id);
+        self.lanes[id.module].queue.push_back(id.clone());
+        Some(id)
+    }
+
+    pub fn hash(&self, hasher: &mut impl Hasher) {
+        let busy =
+            (0..self.lanes.len()).map(|offset| &self.lanes[(self.next_lane + offset) % self.lanes.len()]);
+        busy.flat_map(|lane| &lane.queue).for_each(|id| id.hash(hasher));
+        // Jitter moves a timer by less than this.
+        self.timer_of.iter().for_each(|(id, at)| (id, at.as_second()).hash(hasher));
     }
 
     pub fn push(&mut self, id: WorkId) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
-use crate::decision::{Memo, Memos, bound, foresee, request};
+use crate::decision::{Memo, Memos, bound, foresee, random, request};
 use crate::{Binding, Decision, Failure, FailureCause, Forecast, Operation, Outcome, Source, Step};
 
 /// The server's messages can quote a whole object.
@@ -49,12 +49,24 @@ pub(crate) struct Execution {
     awaiting: Option<Awaiting>,
     /// The preflight steps before this one have had their dry run.
     rehearsed: usize,
+    entropy: [u8; 32],
+    /// The bodies that hold random values, which a server's message must not repeat.
+    made: Vec<Value>,
 }
 
 impl Execution {
-    pub fn new(decision: Arc<Decision>) -> Self {
+    pub fn new(decision: Arc<Decision>, entropy: [u8; 32]) -> Self {
         let (outcomes, results) = (Vec::new(), Vec::new());
-        Self { decision, outcomes, written: BTreeMap::new(), results, awaiting: None, rehearsed: 0 }
+        Self {
+            decision,
+            outcomes,
+            written: BTreeMap::new(),
+            results,
+            awaiting: None,
+            rehearsed: 0,
+            entropy,
+            made: Vec::new(),
+        }
     }
 
     pub fn start(&mut self, memos: &Memos) -> Progress {
@@ -132,6 +144,9 @@ impl Execution {
             }
             match self.prepare(memos) {
                 Ok(Some(request)) => {
+                    self.made.extend(
+                        request.verb.body().filter(|_| !self.step().action.random.is_empty()).cloned(),
+                    );
                     self.awaiting = Some(Awaiting::Step(request.clone()));
                     return Progress::Send(request);
                 }
@@ -172,12 +187,17 @@ impl Execution {
             Operation::Assert => request(module, target, Verb::Get, false),
             Operation::Write { verb, status } => {
                 let verb = bound(verb, &step.action.bindings, |binding| self.resolve(binding));
-                let request = request(
-                    module,
-                    target,
-                    verb.map_err(|cause| RefusalKind::Invalid.because(cause))?,
-                    *status,
-                );
+                let mut verb = verb.map_err(|cause| RefusalKind::Invalid.because(cause))?;
+                if !step.action.random.is_empty() {
+                    let replaced = current.as_ref().map(|secret| secret.value()["data"].take());
+                    let occasion = format!(
+                        "{} {} {replaced:?}",
+                        self.decision.input.object.uid(),
+                        self.decision.input.now
+                    );
+                    random::fill(&mut verb, &step.action, &self.entropy, &occasion);
+                }
+                let request = request(module, target, verb, *status);
                 let fresh = (!step.direct).then(|| {
                     foresee(
                         &self.decision.catalog,
@@ -213,7 +233,9 @@ impl Execution {
 
     fn succeed(&mut self, request: &Request, after: Option<Object>, memos: &mut Memos) {
         let before = self.current();
-        if request.verb == Verb::Get && self.fail_if_broken(request, after.as_ref()) {
+        // To the module, an object outside its selector does not exist.
+        let seen = after.as_ref().filter(|object| self.decision.input.module.manifest.sees(object));
+        if request.verb == Verb::Get && self.fail_if_broken(request, seen) {
             return;
         }
         if let Operation::Write { .. } = self.step().action.operation {
@@ -248,11 +270,13 @@ impl Execution {
     }
 
     fn fail(&mut self, cause: FailureCause, message: &str) {
+        let mut secrets = self.decision.secrets();
+        self.made.iter().for_each(|body| secrets.learn(body));
         let failure = Failure {
             action: self.outcomes.len(),
             target: self.step().action.target.clone(),
             cause,
-            message: text::shorten(self.decision.secrets().scrub(message), MAX_MESSAGE_BYTES),
+            message: text::shorten(secrets.scrub(message), MAX_MESSAGE_BYTES),
             generation: self.decision.input.object.generation(),
         };
         self.conclude(Outcome::Failed(failure), None);

@@ -7,12 +7,12 @@ mod rollout;
 
 use imbl::OrdMap;
 use serde_json::{Value, json};
-use trimtab_model::{Key, Object, Request, Verb, text};
+use trimtab_model::{Key, Object, Pattern, Request, Verb, text};
 
 use crate::Cluster;
 
 /// How a rollout or a Job goes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Course {
     /// Its Pods become ready, or succeed.
     #[default]
@@ -26,11 +26,12 @@ pub enum Course {
 }
 
 /// The stand-ins' settings and memory.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Hash)]
 pub struct Workloads {
     /// The course of the objects that have none of their own.
     pub default: Course,
-    pub(crate) courses: OrdMap<Key, Course>,
+    /// The last one that matches counts. One with a digest is for that Pod template alone.
+    courses: Vec<(Pattern, Option<String>, Course)>,
     /// By uid, the digest of the Pod template that a workload's status is about.
     templates: OrdMap<String, String>,
 }
@@ -41,7 +42,31 @@ impl Workloads {
         Self { default, ..Self::default() }
     }
 
-    pub(crate) fn controls(key: &Key) -> bool {
+    /// Sets how the rollouts and Jobs that match go from now on, those that are yet to come included.
+    pub fn set_course(&mut self, pattern: Pattern, course: Course) {
+        self.courses.retain(|(old, ..)| *old != pattern);
+        self.courses.push((pattern, None, course));
+    }
+
+    /// Lets the present rollout or run of each of `objects` succeed, and ends the course of `pattern`.
+    pub fn complete(&mut self, pattern: &Pattern, objects: &[Object]) {
+        self.courses.retain(|(old, digest, _)| old != pattern || digest.is_some());
+        let present =
+            |object: &Object| (object.key().into(), Some(template_digest(&object.value())), Course::Succeed);
+        self.courses.extend(objects.iter().map(present));
+    }
+
+    /// How the rollout or run of `object` goes.
+    pub fn course(&self, object: &Object) -> Course {
+        let mut matching = self.courses.iter().rev().filter(|(pattern, ..)| pattern.matches(object.key()));
+        let found = matching.find(|(_, digest, _)| {
+            digest.as_ref().is_none_or(|own| *own == template_digest(&object.value()))
+        });
+        found.map_or(self.default, |(.., course)| *course)
+    }
+
+    /// Whether the object at `key` has a stand-in.
+    pub fn controls(key: &Key) -> bool {
         key.kind.is("batch", "Job") || rollout::Workload::of(&key.kind).is_some()
     }
 
@@ -55,7 +80,7 @@ impl Workloads {
 
     /// Moves `object` one step, and says how it stands then. None means that it is at rest.
     pub(crate) fn step(&mut self, cluster: &mut Cluster, object: &Object) -> Option<String> {
-        let course = self.courses.get(object.key()).copied().unwrap_or(self.default);
+        let course = self.course(object);
         if course == Course::Frozen || object.is_deleting() {
             return None;
         }

@@ -117,6 +117,11 @@ impl Catalog {
         Arc::make_mut(&mut self.0).insert(kind, Arc::new(info));
     }
 
+    /// Takes what `other` has learnt, over what this knew of the same kinds.
+    pub fn extend(&mut self, other: &Self) {
+        Arc::make_mut(&mut self.0).extend(other.0.iter().map(|(kind, info)| (kind.clone(), info.clone())));
+    }
+
     /// Adds each served version of a CustomResourceDefinition.
     pub fn add_crd(&mut self, cluster: &str, crd: &Value) {
         let spec = &crd["spec"];

@@ -1,10 +1,15 @@
 //! The command line.
 
+mod authoring;
+mod operating;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use authoring::*;
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use jiff::{SignedDuration, Timestamp};
+pub use operating::*;
 use trimtab_model::names;
 
 use crate::waiting::Goal;
@@ -21,6 +26,11 @@ pub struct Cli {
     /// Log more, modules' debug lines included
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
+    /// Write each log line as JSON
+    #[arg(long, global = true)]
+    pub log_json: bool,
+    #[command(flatten)]
+    pub registries: Registries,
 }
 
 #[derive(Subcommand)]
@@ -35,11 +45,70 @@ pub enum Command {
   trimtab simulate -f examples/deployed-flag -m examples/deployed-flag/module.yaml
   trimtab simulate -f dump/ -m ./module.wasm -o yaml > settled.yaml")]
     Simulate(Simulate),
-    /// Reconcile a cluster
+    /// Reconcile a cluster, with the modules of -m, or else with its own ReconcileModules
     #[command(after_help = "Examples:
   trimtab run -m examples/generation-gate/module.yaml
-  trimtab run --once --context staging -n team-a -m version-annotation")]
+  trimtab run --once --context staging -n team-a -m version-annotation
+  trimtab run --watch -m module.yaml --journal journal/
+  trimtab run --leader-elect --listen 0.0.0.0:8080")]
     Run(Run),
+    /// Run scenarios, in memory or on a cluster
+    #[command(after_help = "Examples:
+  trimtab test examples/workload --junit report.xml
+  trimtab test scenario.yaml --live --context staging")]
+    Test(Test),
+    /// Explore scenarios under crashes, races and stale reads, and show the shortest failure
+    #[command(after_help = "Examples:
+  trimtab check examples/deployed-flag
+  trimtab check scenario.yaml --depth 3 --time 5m --html failure.html")]
+    Check(Check),
+    /// Show the decisions that another module or config would change
+    #[command(after_help = "Examples:
+  trimtab diff -f dump/ -m module.yaml --against ./candidate.wasm
+  trimtab diff --live -m version-annotation --against-set version=4.19
+  trimtab diff --journal journal/ --against ./candidate.wasm")]
+    Diff(Diff),
+    /// Save what the modules read from a cluster, in a form that -f takes
+    #[command(after_help = "Example:
+  trimtab snapshot -m examples/generation-gate/module.yaml > state.yaml")]
+    Snapshot(Snapshot),
+    /// Make a journal's decisions again, with the recorded module or another
+    #[command(after_help = "Examples:
+  trimtab replay journal/
+  trimtab replay journal/ -m ./candidate.wasm
+  trimtab replay journal/ --id 42 --to-scenario incident.yaml")]
+    Replay(Replay),
+    /// Say what woke a module for an object, what it read, what it did and why
+    #[command(after_help = "Examples:
+  trimtab explain deployment/web --journal journal/
+  trimtab explain deployment/web -n shop --live --save incident/")]
+    Explain(Explain),
+    /// Start a module of your own, with a unit test and a scenario
+    #[command(after_help = "Examples:
+  trimtab new team-label
+  trimtab new team-label --lang python")]
+    New(New),
+    /// Push a module to an OCI registry, and print the reference that pins it
+    #[command(after_help = "Examples:
+  trimtab push ./module.wasm oci://registry.example/policies/team-label:1.0
+  trimtab push version-annotation oci://registry.example/trimtab/version-annotation:0.1.0")]
+    Push(Push),
+    /// Pull a module from an OCI registry, and print the reference that pins it
+    #[command(after_help = "Example:
+  trimtab pull oci://registry.example/policies/team-label:1.0 --cosign-key cosign.pub -o module.wasm")]
+    Pull(Pull),
+    /// Print what installs the host in a cluster, with the least RBAC that the modules need
+    #[command(after_help = "Example:
+  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.1.0 | kubectl apply -f -")]
+    Manifests(Manifests),
+    /// Print the JSON Schema of a file format
+    #[command(after_help = "Example:
+  trimtab schema scenario > scenario.schema.json")]
+    Schema(Schema),
+    /// Print a shell's completion script
+    #[command(after_help = "Example:
+  source <(trimtab completions bash)")]
+    Completions(Completions),
     /// Show what a module is, its config, and what it may touch
     #[command(after_help = "Examples:
   trimtab inspect version-annotation
@@ -71,7 +140,7 @@ pub enum Command {
 
 #[derive(Args, Clone, Default)]
 pub struct Modules {
-    /// A ReconcileModule file, a bundled module's name, or a .wasm file. May be repeated. The default is
+    /// A ReconcileModule file, a bundled module's name, a .wasm file or oci://HOST/NAME:TAG. May be repeated. The default is
     /// TRIMTAB_MODULES, a list with commas
     #[arg(short = 'm', long = "module", value_name = "MODULE")]
     pub modules: Vec<String>,
@@ -161,23 +230,17 @@ pub struct Simulate {
     /// Call it a loop after this many steps with no rest
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
     pub max_steps: u32,
+    /// The seed of random values in Secrets
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Also draw the writes on a page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub recording: Recording,
     /// A timeline, or every final object (Secrets too) as a List
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
-}
-
-#[derive(Args)]
-pub struct Run {
-    #[command(flatten)]
-    pub modules: Modules,
-    #[command(flatten)]
-    pub connection: Connection,
-    /// Stop when nothing is left to do. It does not wait for rollouts, Jobs or requeues
-    #[arg(long)]
-    pub once: bool,
-    /// With --once, give up if the cluster is not quiet by then
-    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration, requires = "once")]
-    pub timeout: Duration,
 }
 
 #[derive(Args)]

@@ -1,0 +1,137 @@
+//! The arguments of the commands for installing and running the host.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use trimtab_engine::Address;
+use trimtab_model::Selector;
+
+use super::{Connection, Modules, Recording, duration, namespace};
+
+#[derive(Args)]
+#[command(next_help_heading = "Registries")]
+pub struct Registries {
+    /// Load only bundled modules, and those from a registry that this public key has signed
+    #[arg(long, global = true, value_name = "FILE", env = "TRIMTAB_COSIGN_KEY")]
+    pub cosign_key: Option<PathBuf>,
+    /// Speak plain HTTP to this registry, as to those on loopback. May be repeated
+    #[arg(long, global = true, value_name = "HOST")]
+    pub plain_http: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub modules: Modules,
+    #[command(flatten)]
+    pub connection: Connection,
+    #[command(flatten)]
+    pub recording: Recording,
+    /// Stop when nothing is left to do. It does not wait for rollouts, Jobs or requeues
+    #[arg(long, conflicts_with_all = ["watch", "leader_elect", "shards"])]
+    pub once: bool,
+    /// With --once, give up if the cluster is not quiet by then
+    #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = duration, requires = "once")]
+    pub timeout: Duration,
+    /// Swap the modules of -m when their files change
+    #[arg(long)]
+    pub watch: bool,
+    /// Serve /healthz, /readyz and /metrics here
+    #[arg(long, value_name = "ADDRESS")]
+    pub listen: Option<SocketAddr>,
+    /// Send at most this many writes a second
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    pub write_rate: u32,
+    /// Renew each watch this often. Health fails when one has not worked for five times as long
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = period)]
+    pub watch_period: Duration,
+    /// Share the work with other replicas, through Leases
+    #[arg(long, help_heading = "Replicas")]
+    pub leader_elect: bool,
+    /// Divide the modules and namespaces into this many shards. It implies --leader-elect
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=64), help_heading = "Replicas")]
+    pub shards: Option<u8>,
+    /// How long others wait for a silent replica. It stops writing after two thirds of this
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = period, help_heading = "Replicas")]
+    pub lease_duration: Duration,
+    /// The host's own namespace, for its Leases, pull secrets and ConfigMaps. The default is the context's
+    #[arg(long, value_name = "NAMESPACE", value_parser = namespace, help_heading = "Replicas")]
+    pub host_namespace: Option<String>,
+    #[command(flatten)]
+    pub policy: Policy,
+}
+
+/// What the ReconcileModules in a cluster may ask of the host.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "ReconcileModules in the cluster")]
+pub struct Policy {
+    /// Run only the ReconcileModules with these labels
+    #[arg(long, value_name = "SELECTOR")]
+    pub module_selector: Option<Selector>,
+    /// A variable that configFromEnv may name. May be repeated
+    #[arg(long, value_name = "NAME")]
+    pub allow_env: Vec<String>,
+    /// A target that probeTargets may list, with what is below it. May be repeated
+    #[arg(long, value_name = "TARGET")]
+    pub allow_probe: Vec<Address>,
+    /// A cluster that they may name, and its kubeconfig. May be repeated
+    #[arg(long, value_name = "NAME=KUBECONFIG", value_parser = cluster)]
+    pub allow_cluster: Vec<(String, PathBuf)>,
+}
+
+fn cluster(text: &str) -> Result<(String, PathBuf), String> {
+    let (name, path) = text.split_once('=').ok_or("write NAME=KUBECONFIG")?;
+    Ok((namespace(name).map_err(|_| "a cluster's name is lowercase letters, digits and `-`")?, path.into()))
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    duration(text)
+        .ok()
+        .filter(|period| (1..=280).contains(&period.as_secs()))
+        .ok_or("write a duration from 1s to 280s".into())
+}
+
+#[derive(Args)]
+pub struct Push {
+    /// A .wasm file, a bundled module's name, or a ReconcileModule file
+    #[arg(value_name = "MODULE")]
+    pub module: String,
+    /// oci://HOST/NAME:TAG
+    #[arg(value_name = "REFERENCE")]
+    pub target: String,
+}
+
+#[derive(Args)]
+pub struct Pull {
+    /// oci://HOST/NAME:TAG, or oci://HOST/NAME@sha256:DIGEST
+    #[arg(value_name = "REFERENCE")]
+    pub source: String,
+    /// Also write the component here. It goes into the cache in any case
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Manifests {
+    #[command(flatten)]
+    pub modules: Modules,
+    /// The definitions of the modules' custom kinds, which tell their plurals and scopes. May be repeated
+    #[arg(short = 'f', long = "file", value_name = "CRD")]
+    pub files: Vec<PathBuf>,
+    /// The host's image
+    #[arg(long, default_value = concat!("trimtab:", env!("CARGO_PKG_VERSION")))]
+    pub image: String,
+    /// The namespace to install it in
+    #[arg(long, value_name = "NAMESPACE", default_value = "trimtab", value_parser = namespace)]
+    pub host_namespace: String,
+    /// How many replicas to run
+    #[arg(long, value_name = "N", default_value_t = 2)]
+    pub replicas: u8,
+    /// How many shards they share. With one, a replica leads and the others stand by
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
+    pub shards: u8,
+    #[command(flatten)]
+    pub policy: Policy,
+}

@@ -1,0 +1,143 @@
+//! Finds scenario files, and loads the modules and the state that they name.
+
+pub mod live;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Map, Value};
+use trimtab_engine::Snapshot;
+use trimtab_files::{Document, Input};
+use trimtab_model::text;
+use trimtab_scenario::format::Swap;
+use trimtab_scenario::{Act, Entry, Injection, Scenario, Script, Violation};
+
+use crate::args;
+use crate::commands::setup;
+use crate::modules::{self, Loaded, ModuleSet, Resource};
+
+/// How one run of a scenario went.
+pub struct Outcome<'a> {
+    pub script: &'a Script,
+    pub result: Result<(), Violation>,
+    pub story: Vec<Entry>,
+    pub objects: Snapshot,
+    pub took: Duration,
+}
+
+/// Runs a scenario on the memory cluster.
+pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> Outcome<'a> {
+    let start = Instant::now();
+    let (run, result) = trimtab_scenario::play(script, faults, seed);
+    Outcome {
+        script,
+        result,
+        story: run.story().to_vec(),
+        objects: run.objects().clone(),
+        took: start.elapsed(),
+    }
+}
+
+/// Every scenario that `args` name. All are read and checked before any is run.
+pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
+    let mut all = Vec::new();
+    for path in &args.paths {
+        let files = if path.is_dir() { trimtab_files::files_in(path)? } else { vec![path.clone()] };
+        let found = files.iter().filter(|file| !path.is_dir() || may_hold_one(file)).map(|file| read(file));
+        let found = found.collect::<Result<Vec<_>>>()?.concat();
+        ensure!(!found.is_empty(), "{} holds no document of kind Scenario", path.display());
+        all.extend(found);
+    }
+    let is_wanted = |scenario: &Scenario| {
+        let title = format!("{} {}", scenario.lines.place("").file, scenario.name);
+        args.filter.is_empty() || args.filter.iter().any(|text| title.contains(text))
+    };
+    all.retain(is_wanted);
+    ensure!(!all.is_empty(), "no scenario matches the filter");
+    all.into_iter().map(prepare).collect()
+}
+
+/// Other YAML in a folder, such as a chart's templates, need not be readable.
+fn may_hold_one(path: &Path) -> bool {
+    let is_text = path
+        .extension()
+        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending.eq_ignore_ascii_case(own)));
+    is_text
+        && std::fs::read(path)
+            .map_or(true, |bytes| String::from_utf8_lossy(&bytes).replace('\0', "").contains("Scenario"))
+}
+
+fn read(path: &Path) -> Result<Vec<Scenario>> {
+    let documents = trimtab_files::read_with_lines(path)?
+        .into_iter()
+        .filter(|(document, _)| Scenario::is_one(&document.value));
+    Ok(documents.map(|(document, lines)| Scenario::read(document, lines, path)).collect::<Result<_, _>>()?)
+}
+
+fn resources(scenario: &Scenario, entry: &Value) -> Result<Vec<Resource>> {
+    let resources = match entry {
+        Value::String(argument) => modules::resources(argument, &scenario.folder)?,
+        Value::Object(_) => vec![Resource::read(entry.clone(), "the ReconcileModule", &scenario.folder)?],
+        _ => bail!("a module is a name, a path or a ReconcileModule"),
+    };
+    Ok(resources.into_iter().map(|resource| Resource { reads_environment: false, ..resource }).collect())
+}
+
+fn set(loaded: &mut [Loaded], settings: &Map<String, Value>) -> Result<ModuleSet> {
+    settings.iter().try_for_each(|(key, value)| modules::set(loaded, key, |_| Ok(value.clone())))?;
+    ModuleSet::new(loaded, None)
+}
+
+fn swap(scenario: &Scenario, loaded: &mut [Loaded], Swap { name, to }: &Swap) -> Result<ModuleSet> {
+    let index = match name {
+        None if loaded.len() == 1 => 0,
+        None => bail!("there are several modules, so `swap` needs the `name` of one"),
+        Some(name) => loaded.iter().position(|module| module.name == *name).with_context(|| {
+            format!(
+                "no module is named `{name}`{}",
+                text::suggestion(name, loaded.iter().map(|module| &*module.name))
+            )
+        })?,
+    };
+    loaded[index] = loaded[index].replaced_by(modules::one(resources(scenario, to)?)?)?;
+    ModuleSet::new(loaded, None)
+}
+
+fn prepare(scenario: Scenario) -> Result<Script> {
+    let (file, at) = (&scenario.file, |pointer: &str| scenario.lines.place(pointer));
+    ensure!(!file.modules.is_empty(), "{}: `modules` is empty", at("/modules"));
+    let mut loaded = Vec::new();
+    for (index, entry) in file.modules.iter().enumerate() {
+        let compiled = resources(&scenario, entry)
+            .and_then(|all| all.into_iter().map(Loaded::new).collect::<Result<Vec<_>>>());
+        loaded.extend(compiled.with_context(|| at(&format!("/modules/{index}")))?);
+    }
+    modules::check_names(&loaded).with_context(|| at("/modules"))?;
+    let first = set(&mut loaded, &file.set)
+        .with_context(|| at(if file.set.is_empty() { "/modules" } else { "/set" }))?;
+    let mut lineups = BTreeMap::from([(0, first.modules.clone())]);
+    for (index, step) in scenario.steps.iter().enumerate() {
+        let next = match &step.act {
+            Act::Set(settings) => set(&mut loaded, settings),
+            Act::Swap(change) => swap(&scenario, &mut loaded, change),
+            _ => continue,
+        };
+        lineups.insert(index + 1, next.with_context(|| step.place.clone())?.modules);
+    }
+    let inline = |(index, value): (usize, &Value)| Document {
+        value: value.clone(),
+        place: at(&format!("/objects/{index}")),
+    };
+    let input = Input {
+        paths: file.files.iter().map(|path| scenario.folder.join(path)).collect(),
+        documents: file.objects.iter().enumerate().map(inline).collect(),
+        ..Input::default()
+    };
+    let mut state = setup::read_state(input, Some(&scenario.namespace), &first)?;
+    state.objects.sort_by(|a, b| a.0.cmp(&b.0));
+    let script = Script { scenario, catalog: state.catalog, objects: state.objects, lineups };
+    script.check_kinds()?;
+    Ok(script)
+}

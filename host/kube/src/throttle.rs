@@ -1,0 +1,48 @@
+//! Spaces the host's writes out.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// Lets through a burst of one second's worth, and then a steady rate.
+pub(crate) struct Throttle {
+    gap: Duration,
+    /// When the next write would go if there were no burst.
+    next: Instant,
+    /// The server has asked for no write before this.
+    quiet_until: Instant,
+}
+
+impl Throttle {
+    pub fn new(per_second: u32) -> Self {
+        Self {
+            gap: Duration::from_secs(1) / per_second.max(1),
+            next: Instant::now(),
+            quiet_until: Instant::now(),
+        }
+    }
+
+    /// Takes a turn, and says when it comes.
+    pub fn turn(&mut self, now: Instant) -> Instant {
+        self.next = self.next.max(now).max(self.quiet_until) + self.gap;
+        self.next.checked_sub(Duration::from_secs(1)).unwrap_or(now).max(self.quiet_until)
+    }
+
+    pub fn pause(&mut self, until: Instant) {
+        self.quiet_until = self.quiet_until.max(until);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_the_burst_writes_keep_the_rate_and_the_servers_pause() {
+        let (mut throttle, now) = (Throttle::new(10), Instant::now());
+        let wait = |throttle: &mut Throttle| throttle.turn(now).saturating_duration_since(now).as_millis();
+        assert_eq!(Vec::from_iter((0..12).map(|_| wait(&mut throttle)))[9..], [0, 100, 200]);
+        throttle.pause(now + Duration::from_secs(5));
+        assert_eq!(wait(&mut throttle), 5000);
+    }
+}
