@@ -3,7 +3,7 @@
 EXAMPLES := version-annotation generation-gate deployed-flag workload endpoint-health cluster-version
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: demo examples test lint bench schemas cargo-component
+.PHONY: demo examples test lint bench parity schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster.
 demo:
@@ -36,6 +36,10 @@ lint:
 
 bench:
 	cargo bench --locked -p trimtab
+
+# Compares the memory cluster with a real server on more requests than `make test` does.
+parity:
+	PARITY_OPERATIONS=12000 cargo test --locked --workspace --test clusters random_parity
 
 # Rewrites the table of built-in kinds from a real server's OpenAPI.
 schemas:

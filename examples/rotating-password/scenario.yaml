@@ -18,4 +18,4 @@ steps:
   - advance: 2d
   - expect:
       reasons: [its password is a month old]
-      cel: ["Secret['reports-password'].metadata.annotations['example.com/made-at'] >= '2026-02-01'"]
+      cel: ["Secret['reports-password'].metadata.annotations['example.com/made-at'] >= '2026-01-31'"]

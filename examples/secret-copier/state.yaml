@@ -2,6 +2,11 @@
 apiVersion: v1
 kind: Namespace
 metadata:
+  name: vault
+---
+apiVersion: v1
+kind: Namespace
+metadata:
   name: shop
   labels: {example.com/team: shop}
 ---

@@ -88,3 +88,57 @@ fn a_kind_in_another_version_is_not_passed_over_in_silence() {
         .exits(0)
         .logs("files are not converted");
 }
+
+#[test]
+fn any_order_and_any_split_of_the_input_gives_the_same_output() {
+    let names = ["version-annotation", "generation-gate", "deployed-flag", "workload"];
+    let texts = names.iter().flat_map(|name| {
+        ["crd", "state"].map(|file| std::fs::read_to_string(example(&format!("{name}/{file}.yaml"))))
+    });
+    let mut objects = Vec::from_iter(texts.flatten().flat_map(|text| documents(&text)));
+    let (mut modules, mut outputs) =
+        (names.map(|name| format!("-m{}", example(&format!("{name}/module.yaml")))), Vec::new());
+    for seed in 0..5 {
+        let (mut rng, scratch) = (fastrand::Rng::with_seed(seed), Scratch::default());
+        rng.shuffle(&mut objects);
+        rng.shuffle(&mut modules);
+        for (index, part) in objects.chunks(rng.usize(1..8)).enumerate() {
+            let written = |write: fn(&Value) -> String| Vec::from_iter(part.iter().map(write));
+            match rng.bool() {
+                true => scratch.file(&format!("{index}.json"), written(Value::to_string).concat()),
+                false => scratch
+                    .file(&format!("{index}.yaml"), written(trimtab_files::yaml::to_string).join("---\n")),
+            };
+        }
+        let run = |args: &[&str]| {
+            Trimtab::new(args)
+                .args(["--now", NOW, "-f", &scratch.path("")])
+                .args(&modules)
+                .run()
+                .exits(0)
+                .stdout
+        };
+        outputs.push([run(&["plan"]), run(&["simulate"]), run(&["simulate", "-o", "yaml"])]);
+        assert_eq!(outputs.first(), outputs.last(), "seed {seed}");
+    }
+}
+
+#[test]
+fn kubectls_yaml_means_the_same_here() {
+    let text = "
+defaults: &defaults {mode: 0644, on: yes}
+apiVersion: v1
+kind: Thing
+metadata: {name: a}
+spec: {<<: *defaults, version: 4.10, quoted: 'no', date: 2024-01-01}";
+    let simulate = |text: &str, format| {
+        Trimtab::new(["simulate", "-f", "-", "-m", "version-annotation", "-o", format])
+            .stdin(text)
+            .run()
+            .exits(0)
+    };
+    let expected = json!({"mode": 420, "true": true, "version": 4.1, "quoted": "no", "date": "2024-01-01"});
+    for text in [text, &simulate(text, "yaml").stdout] {
+        assert_eq!(simulate(text, "json").json()["items"][0]["spec"], expected);
+    }
+}

@@ -1,15 +1,23 @@
 //! The commands as a user runs them, on files.
 
+mod browser;
+mod check;
 mod clusters;
+mod diff;
 mod input;
 mod inspect;
+mod journal;
 mod manual;
 mod modules;
 mod mom;
 mod plan;
 mod probes;
+mod random;
 mod sandbox;
+mod scaffold;
+mod scenarios;
 mod simulate;
+mod support;
 
 use serde_json::{Value, json};
 use trimtab_testkit::{Scratch, Trimtab, example};

@@ -110,6 +110,6 @@ fn the_compile_cache_is_filled_and_is_not_needed() {
         Trimtab::new(["inspect", "version-annotation"]).env("TRIMTAB_CACHE_DIR", cache).run().exits(0)
     };
     let cached = inspect(&scratch.path("cache"));
-    assert!(std::fs::read_dir(scratch.path("cache/modules")).unwrap().next().is_some());
+    assert!(std::fs::read_dir(scratch.path("cache/compiled/modules")).unwrap().next().is_some());
     assert_eq!(inspect(&format!("{}/cache", scratch.file("a-file", ""))), cached);
 }

@@ -27,7 +27,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 pub enum Signal {
     /// A list or a change.
     Event(WatchEvent),
-    /// The server has taken a watch request.
+    /// The watch works.
     Alive,
     /// A try failed. Another follows.
     Failed(Refusal),
@@ -125,7 +125,7 @@ impl Clusters {
     /// Feeds `deliver` for as long as it is polled. The server ends each request after `period`, so one
     /// that outlives it has gone silent, and is made again.
     pub async fn follow(&self, watch: &Watch, period: Duration, mut deliver: impl FnMut(Signal)) -> ! {
-        let (mut version, mut pause) = (None, FIRST_PAUSE);
+        let (mut version, mut pause, mut was_silent) = (None, FIRST_PAUSE, false);
         loop {
             let result = match &mut version {
                 None => self.list_with_version(watch).await.map(|(objects, listed)| {
@@ -133,12 +133,13 @@ impl Clusters {
                     version = Some(listed);
                 }),
                 Some(version) => {
-                    let request = self.watch(watch, period, version, &mut deliver);
+                    let request = self.watch(watch, period, was_silent, version, &mut deliver);
+                    let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
+                    was_silent = ended.is_err();
                     let silent = |_| Err(RefusalKind::Unavailable.because("the watch has gone silent"));
-                    let ended = tokio::time::timeout(period + period.min(GRACE), request)
-                        .await
-                        .unwrap_or_else(silent);
+                    let ended = ended.unwrap_or_else(silent);
                     if ended.is_ok() {
+                        deliver(Signal::Alive);
                         pause = FIRST_PAUSE;
                         tokio::time::sleep(pause / 10).await;
                     }
@@ -161,11 +162,13 @@ impl Clusters {
         }
     }
 
-    /// Follows one watch request to its end, and keeps `version` at the last event.
+    /// Follows one watch request to its end, and keeps `version` at the last event. While it is in
+    /// `doubt`, only a line from the server shows that it is alive.
     async fn watch(
         &self,
         watch: &Watch,
         period: Duration,
+        mut doubt: bool,
         version: &mut String,
         deliver: &mut impl FnMut(Signal),
     ) -> Result<(), Refusal> {
@@ -179,11 +182,12 @@ impl Clusters {
         let request = self.collection(&watch.kind, &watch.namespace).watch(&params, version);
         let request = request.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
         let stream = self.connection(&watch.kind).client.request_stream(request).await.map_err(refusal)?;
-        deliver(Signal::Alive);
+        (!doubt).then(|| deliver(Signal::Alive));
         let mut lines = std::pin::pin!(stream.lines());
         while let Some(line) = lines.next().await {
             let line = line.map_err(|error| RefusalKind::Unavailable.because(causes(&error)))?;
             let Line { kind, object: raw } = serde_json::from_str(&line).map_err(garbled)?;
+            std::mem::take(&mut doubt).then(|| deliver(Signal::Alive));
             match kind {
                 "ERROR" => {
                     let status: Value = serde_json::from_str(raw.get()).map_err(garbled)?;

@@ -99,7 +99,9 @@ impl Cluster {
         match (&request.verb, &current, request.guard.broken_by(current.as_ref())) {
             (Verb::Get, ..) | (Verb::Delete(_), None, _) => Ok(current),
             (_, _, Some(cause)) => Err(RefusalKind::Conflict.because(cause)),
-            (Verb::Delete(_), Some(_), _) if request.dry_run => Ok(current),
+            (Verb::Delete(propagation), Some(object), _) if request.dry_run => {
+                Ok(self.clone().delete(object, *propagation))
+            }
             (Verb::Delete(propagation), Some(object), _) => Ok(self.delete(object, *propagation)),
             _ => self.write(request, current),
         }
@@ -125,7 +127,7 @@ impl Cluster {
             new["metadata"]["creationTimestamp"] = self.timestamp();
         }
         if request.dry_run {
-            return Ok(Object::new(&key.kind.cluster, new).ok());
+            return Ok(Object::new(&key.kind.cluster, new).ok().filter(stays));
         }
         Ok(self.store(key, new))
     }
@@ -155,7 +157,7 @@ impl Cluster {
         self.revision += 1;
         value["metadata"]["resourceVersion"] = json!(self.revision.to_string());
         let object = Object::new(&key.kind.cluster, value).ok()?;
-        let stays = !object.is_deleting() || object.finalizers().next().is_some();
+        let stays = stays(&object);
         let after = stays.then(|| object.clone());
         let before = self.objects.set(key, after.clone());
         if !stays {
@@ -165,6 +167,10 @@ impl Cluster {
             .push((before, if stays { WatchEvent::Changed(object) } else { WatchEvent::Removed(object) }));
         after
     }
+}
+
+fn stays(object: &Object) -> bool {
+    !object.is_deleting() || object.finalizers().next().is_some()
 }
 
 /// A uid that depends only on the input, not on the order of work, and differs for a namesake made later.

@@ -1,12 +1,18 @@
 //! The stand-in for the garbage collector and the namespace controller.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_model::{Object, Propagation};
 
 use crate::Cluster;
 
 pub(crate) const FOREGROUND: &str = "foregroundDeletion";
 pub(crate) const ORPHAN: &str = "orphan";
+
+/// Stands for a deleted owner of `dependent`, of which only the uid is left.
+pub(crate) fn ghost(dependent: &Object, uid: &str) -> Object {
+    let ghost = json!({"apiVersion": "v1", "kind": "Ghost", "metadata": {"name": "gone", "uid": uid}});
+    Object::new(&dependent.key().kind.cluster, ghost).expect("it has a kind and a name")
+}
 
 /// Takes one step for `owner`, which is gone or is being deleted, and says what it did to which objects.
 pub(crate) fn step(cluster: &mut Cluster, owner: &Object) -> Vec<(Object, &'static str)> {

@@ -73,7 +73,9 @@ impl From<OciDistributionError> for Error {
                 Self::Missing
             }
             Oci::ImageManifestNotFoundError(_) | Oci::ServerError { code: 404, .. } => Self::Missing,
-            Oci::UnauthorizedError { .. } | Oci::AuthenticationFailure(_) => {
+            Oci::UnauthorizedError { .. }
+            | Oci::AuthenticationFailure(_)
+            | Oci::ServerError { code: 401 | 403, .. } => {
                 Self::Refused("the registry refuses the credentials, or there are none for it".into())
             }
             _ => Self::Refused(text::shorten(error.to_string(), 400)),

@@ -57,6 +57,7 @@ fn pool() -> PoolingAllocationConfig {
     const INSTANCES: u32 = 64;
     const MEMORIES: u32 = 2;
     const TABLES: u32 = 4;
+    const WARM_SLOTS: u32 = 8;
     let calls = MAX_CALLS as u32;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls)
@@ -67,6 +68,8 @@ fn pool() -> PoolingAllocationConfig {
         .max_tables_per_component(TABLES)
         .total_tables(calls * TABLES)
         .table_elements(state::MAX_TABLE_ELEMENTS)
+        // Each slot that was used keeps its memory, and a new module would get a new slot.
+        .max_unused_warm_slots(WARM_SLOTS)
         .linear_memory_keep_resident(2 << 20)
         .table_keep_resident(64 << 10);
     pool

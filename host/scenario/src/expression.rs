@@ -76,7 +76,12 @@ impl Expression {
         }
         let kinds: Vec<_> = kinds.into_iter().map(String::from).collect();
         reader.kinds.extend(kinds.iter().map(|kind| (kind.clone(), place.clone())));
-        Ok(Self { text: text.trim().into(), place, kinds, program: Arc::new(program) })
+        Ok(Self {
+            text: Vec::from_iter(text.lines().map(str::trim)).join(" ").trim().into(),
+            place,
+            kinds,
+            program: Arc::new(program),
+        })
     }
 
     /// Whether a change to an object of this kind can change its value.

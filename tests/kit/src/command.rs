@@ -48,8 +48,7 @@ pub struct Trimtab {
 impl Trimtab {
     /// A call with `args`, and none of the caller's environment.
     pub fn new<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Self {
-        let test = std::env::current_exe().expect("the test has a path");
-        let profile = test.parent().and_then(Path::parent).expect("tests run from target/PROFILE/deps");
+        let profile = crate::profile();
         let (mut command, scratch) = (Command::new(profile.join("trimtab")), Scratch::default());
         command
             .args(args)
@@ -93,10 +92,7 @@ impl Trimtab {
 
     /// Starts it, and leaves it running.
     pub fn spawn(mut self) -> Host {
-        let log = PathBuf::from(self.scratch.path("log"));
-        let file = File::create(&log).expect("the folder is writable");
-        self.command.stdout(file.try_clone().expect("a file can be shared")).stderr(file);
-        Host { child: self.command.spawn().expect("cargo has built the binary"), log, _scratch: self.scratch }
+        Host::spawn_in(&mut self.command, self.scratch)
     }
 }
 
@@ -148,6 +144,42 @@ pub struct Host {
 }
 
 impl Host {
+    /// Starts any program, with its output in a file.
+    pub fn spawn(command: &mut Command) -> Self {
+        Self::spawn_in(command, Scratch::default())
+    }
+
+    fn spawn_in(command: &mut Command, scratch: Scratch) -> Self {
+        let log = PathBuf::from(scratch.path("log"));
+        let file = File::create(&log).expect("the folder is writable");
+        command.stdout(file.try_clone().expect("a file can be shared")).stderr(file);
+        Self { child: command.spawn().expect("the program exists"), log, _scratch: scratch }
+    }
+
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) {
+        let sent = Command::new("kill").args(["-s", name, &self.child.id().to_string()]).status();
+        assert!(sent.is_ok_and(|status| status.success()));
+    }
+
+    /// One of the kernel's files about it, such as `status`.
+    pub fn proc(&self, file: &str) -> String {
+        std::fs::read_to_string(format!("/proc/{}/{file}", self.child.id())).unwrap_or_default()
+    }
+
+    /// A figure of its memory in KiB, such as `VmRSS`.
+    pub fn memory(&self, field: &str) -> u64 {
+        let status = self.proc("status");
+        let line = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+        line.and_then(|figure| figure.parse().ok()).expect("it is running")
+    }
+
+    /// Waits until it has printed `text`.
+    #[track_caller]
+    pub fn await_log(&self, text: &str) {
+        crate::eventually(&format!("it logs `{text}`"), || self.log().contains(text));
+    }
+
     /// What it has printed so far.
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap_or_default()
@@ -160,8 +192,7 @@ impl Host {
 
     /// Sends SIGTERM, and gives the exit status.
     pub fn terminate(mut self) -> Option<i32> {
-        let sent = Command::new("kill").arg(self.child.id().to_string()).status();
-        assert!(sent.is_ok_and(|status| status.success()));
+        self.signal("TERM");
         self.child.wait().expect("it is our child").code()
     }
 }
@@ -171,7 +202,9 @@ impl Drop for Host {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("the host logged:\n{}", self.log());
+            let log = self.log();
+            let last = Vec::from_iter(log.lines().rev().take(30));
+            eprintln!("the process last logged:\n{}", Vec::from_iter(last.into_iter().rev()).join("\n"));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! A real etcd, kube-apiserver and kube-controller-manager on loopback.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
@@ -9,6 +9,7 @@ use serde_json::Value;
 
 /// The exit status with which the script says that it has no binaries.
 const NO_BINARIES: i32 = 3;
+const NONE: &str = "no control plane; set KUBEBUILDER_ASSETS or install micromamba";
 
 /// A running control plane.
 pub struct ControlPlane {
@@ -26,14 +27,7 @@ impl ControlPlane {
     pub fn shared() -> Option<&'static Self> {
         static SHARED: OnceLock<Option<ControlPlane>> = OnceLock::new();
         let shared = SHARED.get_or_init(|| Self::start().inspect(Self::furnish)).as_ref();
-        if shared.is_none() {
-            // The test runner hides what `eprintln!` prints for a test that passes.
-            let test = std::thread::current().name().unwrap_or_default().to_owned();
-            let _ = writeln!(
-                std::io::stderr(),
-                "SKIPPED {test}: no control plane; set KUBEBUILDER_ASSETS or install micromamba"
-            );
-        }
+        shared.is_none().then(|| crate::skip(NONE));
         shared
     }
 
@@ -47,7 +41,7 @@ impl ControlPlane {
     pub fn start() -> Option<Self> {
         let check = Command::new(script()).arg("check").status().expect("the script is executable");
         if check.code() == Some(NO_BINARIES) || (!cfg!(target_os = "linux") && !check.success()) {
-            assert!(std::env::var("CI").as_deref() != Ok("true"), "live tests cannot be skipped in CI");
+            crate::skip(NONE);
             return None;
         }
         let folder = tempfile::Builder::new()
@@ -97,18 +91,24 @@ impl ControlPlane {
         (url.as_str().expect("the script writes it").into(), read("ca.crt"))
     }
 
+    /// The folder with its files, and a `kubectl` that is bound to it.
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    /// kubectl, bound to it.
+    pub fn kubectl_command(&self) -> Command {
+        Command::new(self.folder.join("kubectl"))
+    }
+
     /// Starts kubectl, with its output piped. The caller ends it.
     pub fn spawn_kubectl(&self, args: &[&str]) -> Child {
-        Command::new(self.folder.join("kubectl"))
-            .args(args)
-            .stdout(Stdio::piped())
-            .spawn()
-            .expect("kubectl runs")
+        self.kubectl_command().args(args).stdout(Stdio::piped()).spawn().expect("kubectl runs")
     }
 
     /// Runs kubectl, and gives what it printed or why it failed.
     pub fn try_kubectl(&self, args: &[&str], stdin: &str) -> Result<String, String> {
-        let mut command = Command::new(self.folder.join("kubectl"));
+        let mut command = self.kubectl_command();
         let mut child = command
             .args(args)
             .stdin(Stdio::piped())

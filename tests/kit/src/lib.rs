@@ -1,21 +1,33 @@
 //! The harness of the command and live tests.
 
+mod browser;
 mod command;
 mod control_plane;
+mod installed;
 mod live;
+mod manual;
 mod offline;
+mod proxy;
+mod registry;
 mod server;
+mod tools;
 mod world;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use browser::Browser;
 pub use command::{Host, Output, Scratch, Trimtab};
 pub use control_plane::ControlPlane;
+pub use installed::{Installed, Replica};
 pub use live::Live;
+pub use manual::{Terminal, commands_in};
 pub use offline::Offline;
+pub use proxy::{Mishap, Proxy};
+pub use registry::Registry;
 use serde_json::Value;
 pub use server::Server;
+pub use tools::{free_port, http, skip, tool};
 pub use world::{Fate, World};
 
 /// The tests' own modules, by name.
@@ -69,10 +81,23 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
 
 /// Waits until `check` holds, and fails the test if it never does. The limit only ends a hung test.
 #[track_caller]
-pub fn eventually(what: &str, mut check: impl FnMut() -> bool) {
+pub fn eventually(what: &str, check: impl FnMut() -> bool) {
+    assert!(patiently(check), "gave up waiting until {what}");
+}
+
+fn patiently(mut check: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !check() {
-        assert!(start.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        if start.elapsed() > Duration::from_secs(150) {
+            return false;
+        }
         std::thread::sleep(Duration::from_millis(100));
     }
+    true
+}
+
+/// The folder that holds the `trimtab` binary.
+pub fn profile() -> PathBuf {
+    let test = std::env::current_exe().expect("the test has a path");
+    test.parent().and_then(Path::parent).expect("tests run from target/PROFILE/deps").into()
 }

@@ -110,7 +110,7 @@ impl Live {
         let _ = self.plane.try_kubectl(
             &[
                 "-n",
-                &self.namespace,
+                pod["metadata"]["namespace"].as_str().unwrap_or_default(),
                 "patch",
                 "pod",
                 name,

@@ -145,8 +145,11 @@ fn save(
         .to_string_lossy()
         .replace(".failure", "");
     let first = args.save.clone().unwrap_or_else(|| format!("{stem}.failure.yaml").into());
-    let path =
-        if taken.is_empty() { first } else { first.with_extension(format!("{}.yaml", taken.len() + 1)) };
+    let path = if taken.contains(&first) {
+        first.with_extension(format!("{}.yaml", taken.len() + 1))
+    } else {
+        first
+    };
     let real = |folder: &Path| folder.join(".").canonicalize();
     std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
     let back = pathdiff::diff_paths(real(&scenario.folder)?, real(path.parent().unwrap_or(Path::new("")))?)

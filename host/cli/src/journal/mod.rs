@@ -138,7 +138,7 @@ impl<'a> Cast<'a> {
             ),
         };
         let mut loaded = [loaded];
-        modules::set_all(&mut loaded, "--set", &self.settings)?;
+        modules::set_all(&mut loaded, "the setting", &self.settings)?;
         Ok(Module {
             name: module.name.as_str().into(),
             writes_as: module.writes_as.as_str().into(),

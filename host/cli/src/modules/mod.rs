@@ -121,7 +121,10 @@ pub fn set_all(modules: &mut [Loaded], flag: &str, settings: &[String]) -> Resul
 /// The process has one compiler and one pool of instances.
 fn sandbox() -> Result<&'static Sandbox> {
     static SANDBOX: LazyLock<Result<Sandbox, LoadError>> =
-        LazyLock::new(|| Sandbox::new(cache_directory().as_deref()));
+        // wasmtime deletes whatever it does not know in its folder, so it gets one to itself.
+        LazyLock::new(|| {
+            Sandbox::new(cache_directory().map(|folder| folder.join("compiled")).as_deref())
+        });
     SANDBOX.as_ref().map_err(|error| anyhow!("{error}"))
 }
 

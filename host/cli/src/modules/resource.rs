@@ -76,6 +76,10 @@ pub struct Spec {
     pub suspend: bool,
     /// In a cluster, what happens on its deletion to the objects that carry its finalizer.
     #[serde(default)]
+    #[expect(
+        dead_code,
+        reason = "the host reads it from the object, so that a module that cannot load can be removed"
+    )]
     pub on_removal: OnRemoval,
     /// Settings for multi-operator-manager's protocol.
     #[serde(default)]

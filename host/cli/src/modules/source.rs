@@ -60,7 +60,7 @@ pub fn bytes(resource: &Resource) -> Result<Cow<'static, [u8]>> {
     }
     ensure!(
         registry::settings().key.is_none(),
-        "with a cosign key, only bundled modules and signed ones from a registry load"
+        "with --cosign-key, only bundled modules and signed ones from a registry load"
     );
     ensure!(
         !source.starts_with("configmap://"),

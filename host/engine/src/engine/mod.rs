@@ -323,9 +323,13 @@ impl Engine {
         self.schedule.is_idle()
     }
 
-    /// Whether it is idle, every probe has a result, and every failing object has had its tries.
+    /// Whether it is idle, every probe has a result, and every failing object has had its tries, and none is slowed.
     pub fn is_settled(&self) -> bool {
-        self.is_idle() && !self.probing.is_pending() && self.troubles.values().all(|trouble| trouble.settled)
+        let is_slowed = |work: &Work| work.brake.as_ref().is_some_and(|brake| brake.is_on());
+        self.is_idle()
+            && !(self.schedule.settings.brake && self.work.values().any(is_slowed))
+            && !self.probing.is_pending()
+            && self.troubles.values().all(|trouble| trouble.settled)
     }
 
     /// The objects whose last decision or plan failed.

@@ -12,7 +12,7 @@ use trimtab_engine::{
 };
 use trimtab_model::{Key, Kind, Object, Reply, Request};
 
-use crate::{Cluster, Workloads};
+use crate::{Cluster, Workloads, collector};
 
 /// Something that happened in a round.
 #[derive(Clone)]
@@ -189,6 +189,12 @@ impl Simulation {
                 self.leaving.insert(object.uid().to_owned(), object.clone());
             } else if Workloads::controls(object.key()) {
                 self.moving.insert(object.key().clone());
+            }
+            // A host with a stale cache can name an owner that is gone already.
+            let gone =
+                object.owners().filter(|uid| !object.is_deleting() && self.cluster.deleted.contains(*uid));
+            for uid in gone {
+                self.leaving.entry(uid.to_owned()).or_insert_with(|| collector::ghost(object, uid));
             }
             self.stirred |= !self.moving.is_empty() || !self.leaving.is_empty();
             for (index, watch) in

@@ -35,6 +35,13 @@ fn problem(info: &KindInfo, request: &Request, old: Option<&Value>, result: &Val
         return Err(format!("metadata.name must be {rule}"));
     }
     if let Some(old) = old {
+        let finalizers =
+            |object: &Value| object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
+        if !old["metadata"]["deletionTimestamp"].is_null()
+            && finalizers(result).iter().any(|own| !finalizers(old).contains(own))
+        {
+            return Err("no finalizer can be added to an object that is being deleted".into());
+        }
         let moved = |old: &Value, new: &Value, pointer: &str| {
             old.pointer(pointer).is_some_and(|was| Some(was) != new.pointer(pointer))
         };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use crate::schema::Node;
+use crate::schema::{KindInfo, Node, Origin};
 
 /// The way to a field: `f:NAME` for a field, `k:{KEYS}` or `v:VALUE` for a list item.
 pub type FieldPath = Vec<String>;
@@ -62,12 +62,24 @@ fn walk<'v>(
     }
 }
 
+/// For each element of `path`, whether it is a field of a struct, and not a map's key or a list's item.
+/// With no definition to go by, every map is taken for a struct.
+pub(super) fn struct_fields<'a>(info: &'a KindInfo, path: &'a [String]) -> impl Iterator<Item = bool> + 'a {
+    path.iter().scan(info.schema.root(), |node, element| {
+        let name = element.strip_prefix("f:");
+        let is_declared = |name| node.object().is_some_and(|shape| shape.fields.contains_key(name));
+        let is_field = name.is_some_and(|name| info.origin == Origin::Unknown || is_declared(name));
+        *node = name.map_or_else(|| node.item(), |name| node.field(name));
+        Some(is_field)
+    })
+}
+
 /// The fields that an apply of `body` comes to own.
-pub(super) fn named(root: Node<'_>, body: &Value) -> FieldSet {
+pub(super) fn named(info: &KindInfo, body: &Value) -> FieldSet {
     let mut set = FieldSet::new();
-    walk(root, body, &mut Vec::new(), &mut |path, value, leaf| {
-        let is_item = path.last().is_some_and(|element| !element.starts_with("f:"));
-        if leaf || is_item || value.as_object().is_some_and(|map| map.is_empty()) {
+    walk(info.schema.root(), body, &mut Vec::new(), &mut |path, value, leaf| {
+        let is_empty = value.as_object().is_some_and(|map| map.is_empty());
+        if leaf || is_empty || struct_fields(info, path).last() == Some(false) {
             set.insert(path.clone());
         }
     });
@@ -81,17 +93,29 @@ pub(super) struct Comparison {
     pub removed: FieldSet,
 }
 
-pub(super) fn compare(root: Node<'_>, before: &Value, after: &Value) -> Comparison {
-    let mut old = BTreeMap::new();
+pub(super) fn compare(info: &KindInfo, before: &Value, after: &Value) -> Comparison {
+    let (root, mut old) = (info.schema.root(), BTreeMap::new());
     walk(root, before, &mut Vec::new(), &mut |path, value, leaf| {
-        old.insert(path.clone(), leaf.then_some(value));
+        old.insert(path.clone(), (value, leaf));
     });
     let mut changed = FieldSet::new();
     walk(root, after, &mut Vec::new(), &mut |path, value, leaf| {
-        if old.remove(path) != Some(leaf.then_some(value)) {
+        // Between null and a map or a list that has entries, only the entries change.
+        let is_same = |(was, was_leaf): (&Value, bool)| match (was_leaf, leaf) {
+            (true, true) => was == value,
+            (false, false) => true,
+            (true, false) => was.is_null() && *value != json!({}),
+            (false, true) => value.is_null() && *was != json!({}),
+        };
+        if !old.remove(path).is_some_and(is_same) {
             changed.insert(path.clone());
         }
     });
+    // A built-in kind has a status even when that is empty.
+    if info.origin == Origin::Builtin {
+        changed.remove(&["f:status".to_owned()][..]);
+        old.remove(&["f:status".to_owned()][..]);
+    }
     Comparison { changed, removed: old.into_keys().collect() }
 }
 

@@ -1,6 +1,6 @@
 //! The merge and the pruning of a server-side apply.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -27,58 +27,56 @@ pub(super) fn merge(node: Node<'_>, live: Value, body: &Value) -> Value {
 
 /// The body's items take the body's order. Other managers' items keep their places among them.
 fn merge_items(node: Node<'_>, live: Vec<Value>, body: &[Value]) -> Vec<Value> {
-    let wanted: BTreeSet<_> = body.iter().map(|item| node.identity(item)).collect();
+    let ids: Vec<_> = body.iter().map(|item| node.identity(item)).collect();
+    let indexes: BTreeMap<_, _> = ids.iter().zip(0..).collect();
     let mut shared = BTreeMap::new();
-    let mut places = Vec::new();
-    for item in live {
-        let id = node.identity(&item);
-        if wanted.contains(&id) {
-            shared.insert(id, item);
-            places.push(None);
-        } else {
-            places.push(Some(item));
-        }
-    }
-    let mut body = body.iter().map(|item| match shared.remove(&node.identity(item)) {
-        Some(old) => (merge(node.item(), old, item), true),
-        None => (item.clone(), false),
-    });
-    let mut out = Vec::new();
-    for place in places {
-        if let Some(item) = place {
-            out.push(item);
-            continue;
-        }
-        for (item, was_there) in body.by_ref() {
-            out.push(item);
-            if was_there {
-                break;
+    let places: Vec<_> = (live.into_iter())
+        .map(|item| match indexes.get(&node.identity(&item)) {
+            Some(index) => {
+                shared.insert(*index, item);
+                Ok(*index)
             }
+            None => Err(item),
+        })
+        .collect();
+    let (mut out, mut done) = (Vec::new(), 0);
+    for place in places.into_iter().chain([Ok(usize::MAX)]) {
+        match place {
+            Err(foreign) => out.push(foreign),
+            // The body goes on only at the place of the next item that both have.
+            Ok(index) if index == usize::MAX || shared.keys().next() == Some(&index) => {
+                for (own, item) in body.iter().enumerate().skip(done).take_while(|(own, _)| *own <= index) {
+                    out.push(merge(node.item(), shared.remove(&own).unwrap_or_default(), item));
+                    done = own + 1;
+                }
+            }
+            Ok(_) => {}
         }
     }
-    out.extend(body.map(|(item, _)| item));
     out
 }
 
-/// Removes `fields` from `value`.
-pub(super) fn prune(root: Node<'_>, value: &mut Value, fields: &FieldSet) {
-    fields.iter().for_each(|path: &FieldPath| remove(root, value, path));
+/// Removes `fields` from `value`. A map or a list that this empties becomes null; it gives their paths.
+pub(super) fn prune(root: Node<'_>, value: &mut Value, fields: &FieldSet) -> Vec<FieldPath> {
+    let emptied = fields.iter().filter(|path| remove(root, value, path));
+    emptied.map(|path| path[..path.len() - 1].to_vec()).collect()
 }
 
-fn remove(node: Node<'_>, value: &mut Value, path: &[String]) {
-    let [element, rest @ ..] = path else { return };
-    match (value, element.strip_prefix("f:")) {
-        (Value::Object(map), Some(name)) if rest.is_empty() => drop(map.remove(name)),
-        (Value::Object(map), Some(name)) => {
-            map.get_mut(name).into_iter().for_each(|inner| remove(node.field(name), inner, rest))
-        }
+fn remove(node: Node<'_>, value: &mut Value, path: &[String]) -> bool {
+    let [element, rest @ ..] = path else { return false };
+    let is_emptied = match (&mut *value, element.strip_prefix("f:")) {
+        (Value::Object(map), Some(name)) if rest.is_empty() => map.remove(name).is_some() && map.is_empty(),
         (Value::Array(items), None) if rest.is_empty() => {
-            items.retain(|item| node.identity(item) != *element)
+            items.extract_if(.., |item| node.identity(item) == *element).count() > 0 && items.is_empty()
+        }
+        (Value::Object(map), Some(name)) => {
+            return map.get_mut(name).is_some_and(|inner| remove(node.field(name), inner, rest));
         }
         (Value::Array(items), None) => {
-            let matching = items.iter_mut().filter(|item| node.identity(item) == *element);
-            matching.for_each(|item| remove(node.item(), item, rest));
+            let item = items.iter_mut().find(|item| node.identity(item) == *element);
+            return item.is_some_and(|item| remove(node.item(), item, rest));
         }
-        _ => {}
-    }
+        _ => false,
+    };
+    is_emptied.then(|| value.take()).is_some()
 }

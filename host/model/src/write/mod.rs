@@ -14,7 +14,7 @@ pub use normalize::normalized;
 pub use owners::Owners;
 use serde_json::{Value, json};
 
-use crate::schema::KindInfo;
+use crate::schema::{KindInfo, Origin};
 use crate::{Key, Refusal, RefusalKind, Request, Verb};
 
 /// The result of a write.
@@ -39,16 +39,16 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
     let mut old = current.cloned().unwrap_or_else(|| identity(target));
     remove(&mut old["metadata"], "managedFields");
 
-    let mut applied = None;
+    let (mut applied, mut emptied) = (None, Vec::new());
     let mut new = old.clone();
     match (&request.verb, current) {
         (Verb::Create(_), Some(_)) => return Err(RefusalKind::Conflict.because("it already exists")),
         (Verb::Create(body), None) => new = body.clone(),
         (Verb::Apply { body, .. }, _) if current.is_some() || !request.status => {
             let body = confine(info, request, &identity(target), body.clone());
-            let wanted = fields::named(root, &body);
+            let wanted = fields::named(info, &body);
             new = merge::merge(root, new, &body);
-            merge::prune(root, &mut new, &owners.abandoned(request, &wanted));
+            emptied = owners.prune(info, request, &wanted, &mut new);
             applied = Some(wanted);
         }
         (Verb::MergePatch(patch), Some(_)) => {
@@ -72,9 +72,20 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
         }
     }
 
-    let mut new = normalized(info, confine(info, request, &old, new));
-    let before = normalized(info, old.clone());
-    let taken = owners.record(request, applied, &fields::compare(root, &before, &new))?;
+    // An apply is held against the other managers as it is spelled, and a patch as it is stored.
+    let new = confine(info, request, &old, new);
+    let spelled = applied.as_ref().map(|_| fields::compare(info, &old, &new));
+    let (mut new, before) = (normalized(info, new), normalized(info, old.clone()));
+    let taken =
+        owners.record(request, applied, &spelled.unwrap_or_else(|| fields::compare(info, &before, &new)))?;
+    let is_refused = |path: &&FieldPath| {
+        let is_field = fields::struct_fields(info, path).last() == Some(true);
+        info.origin == Origin::Custom && is_field && path[0] != "f:metadata"
+    };
+    if let Some(path) = emptied.iter().find(is_refused) {
+        let name = path.join(".").replace("f:", "");
+        return Err(RefusalKind::Invalid.because(format!("it is invalid: {name} would be left null")));
+    }
     if let Some(generation) = next_generation(info, target, current.map(|_| &before), &new) {
         new["metadata"]["generation"] = generation.into();
     }

@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 
 use super::fields::{self, Comparison, FieldPath, FieldSet};
+use super::merge;
+use crate::schema::KindInfo;
 use crate::{Refusal, RefusalKind, Request, Verb};
 
 /// An object's managedFields.
@@ -33,11 +35,11 @@ fn operation(request: &Request) -> &'static str {
     if matches!(request.verb, Verb::Apply { .. }) { "Apply" } else { "Update" }
 }
 
-/// `fields`, and the structs and maps that hold them.
-fn with_parents(fields: &FieldSet) -> impl Iterator<Item = &[String]> {
+/// `fields`, and the fields of structs that hold them.
+fn with_parents<'a>(info: &'a KindInfo, fields: &'a FieldSet) -> impl Iterator<Item = &'a [String]> {
     fields.iter().flat_map(|path| {
-        let held = (1..=path.len()).filter(|end| *end == path.len() || path[end - 1].starts_with("f:"));
-        held.map(|end| &path[..end])
+        let ends = (1..).zip(fields::struct_fields(info, path));
+        ends.filter(|(end, is_field)| *end == path.len() || *is_field).map(|(end, _)| &path[..end])
     })
 }
 
@@ -66,19 +68,29 @@ impl Owners {
         })
     }
 
-    /// What an apply of `wanted` removes: what its manager applied before and nobody wants now.
-    pub(super) fn abandoned(&self, request: &Request, wanted: &FieldSet) -> FieldSet {
-        let Some(previous) = self.0.iter().find(|entry| entry.is_for(request)) else {
-            return FieldSet::new();
+    /// Removes from `merged` what the manager applied before and nobody wants now. It gives the maps and
+    /// lists that this leaves null.
+    pub(super) fn prune(
+        &self,
+        info: &KindInfo,
+        request: &Request,
+        wanted: &FieldSet,
+        merged: &mut Value,
+    ) -> Vec<FieldPath> {
+        let previous = self.0.iter().find(|entry| entry.is_for(request));
+        let Some(previous) = previous.filter(|entry| !entry.fields.is_subset(wanted)) else {
+            return Vec::new();
         };
-        if previous.fields.is_subset(wanted) {
-            return FieldSet::new();
-        }
+        let closed = |set: &FieldSet| FieldSet::from_iter(with_parents(info, set).map(<[String]>::to_vec));
+        let mut candidates = &closed(&previous.fields) & &closed(&fields::named(info, merged));
+        candidates.retain(|path| fields::is_ownable(path));
         let others = self.0.iter().filter(|entry| !entry.is_for(request)).map(|entry| &entry.fields);
-        let kept: std::collections::BTreeSet<_> = others.chain([wanted]).flat_map(with_parents).collect();
-        let unwanted =
-            with_parents(&previous.fields).filter(|path| fields::is_ownable(path) && !kept.contains(path));
-        unwanted.map(<[String]>::to_vec).collect()
+        let kept = FieldSet::from_iter(others.chain([wanted]).flat_map(closed));
+        let mut emptied = merge::prune(info.schema.root(), merged, &(&candidates - &kept));
+        // A struct that is left with nothing but empty lists goes too, whoever owns it.
+        let hollow = &candidates - &closed(&fields::named(info, merged));
+        emptied.extend(merge::prune(info.schema.root(), merged, &hollow));
+        emptied
     }
 
     /// Moves ownership for a write, and gives the fields that other managers lose.

@@ -32,6 +32,8 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
     let first = plan.push(set("done"));
     Ok(match map["data"]["act"].as_str().unwrap_or_default() {
         "behave" => plan,
+        "echo" => Plan::new("echoing").with(set(map["data"]["value"].as_str().unwrap_or_default())),
+        "fight" => Plan::new("mine").with(Action::apply(map, json!({"data": {"result": "mine"}})).force()),
         "panic" => {
             (0..500).for_each(|line| eprintln!("noise that uses up the log's cap, line {line}"));
             panic!("the flux is {}", "too high")

@@ -313,6 +313,22 @@ impl Stage<'_> {
         Ok(news)
     }
 
+    fn is_garbage(&self, object: &Object) -> bool {
+        object.owners().next().is_some() && object.owners().all(|uid| self.deleted.contains(uid))
+    }
+
+    /// Whether a controller has yet to notice a change.
+    fn awaits_controllers(&self) -> bool {
+        let is_unobserved = |object: &Object| {
+            Workloads::controls(object.key())
+                && !object.key().kind.is("batch", "Job")
+                && object.value()["status"]["observedGeneration"].as_i64() < object.generation()
+        };
+        self.objects
+            .iter()
+            .any(|object| !object.is_deleting() && (self.is_garbage(object) || is_unobserved(object)))
+    }
+
     /// Marks the Pods that wait, and names something that the cluster's controllers have yet to do.
     async fn tend(&mut self) -> Result<Option<String>> {
         let workloads =
@@ -333,9 +349,7 @@ impl Stage<'_> {
         }
         let is_leaving = |object: &&Object| match object.is_deleting() {
             true => object.finalizers().all(|name| !name.contains('/')),
-            false => {
-                object.owners().next().is_some() && object.owners().all(|uid| self.deleted.contains(uid))
-            }
+            false => self.is_garbage(object),
         };
         Ok(busy
             .first()
@@ -349,7 +363,8 @@ impl Stage<'_> {
         let (start, mut quiet) = (Instant::now(), 0);
         loop {
             let mut busy = self.look().await?;
-            for _ in 0..self.engine.due(self.now) {
+            // As in memory, the cluster's controllers have the first turn.
+            for _ in 0..if self.awaits_controllers() { 0 } else { self.engine.due(self.now) } {
                 let Some(job) = self.engine.poll_job(self.now) else { break };
                 self.engine.handle_decision(job.run(), self.now);
                 while let Some((id, request)) = self.engine.poll_request() {

@@ -14,7 +14,11 @@ use trimtab_model::{Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, R
 
 pub const MANAGER: &str = "scenario-start";
 /// What clusters put into each new namespace.
-const FURNITURE: [&str; 2] = ["kube-root-ca.crt", "openshift-service-ca.crt"];
+const FURNITURE: [(&str, &str); 3] = [
+    ("ConfigMap", "kube-root-ca.crt"),
+    ("ConfigMap", "openshift-service-ca.crt"),
+    ("ServiceAccount", "default"),
+];
 
 pub struct Scratch {
     pub clusters: Clusters,
@@ -115,7 +119,7 @@ impl Scratch {
             .await?
             .concat();
         let is_ours = |object: &&Object| match namespaced {
-            true => !FURNITURE.contains(&&*object.key().name),
+            true => !FURNITURE.contains(&(&kind.name, &object.key().name)),
             false => self.is_made(object.key()).is_some_and(|uid| uid == object.uid()),
         };
         Ok(objects.iter().filter(is_ours).filter_map(|object| self.inward(object)).collect())

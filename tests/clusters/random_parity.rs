@@ -1,0 +1,254 @@
+//! Sends seeded random requests to the memory cluster and to a real server, and compares each result.
+//!
+//! `PARITY_OPERATIONS` sets how many.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use trimtab_kube::{Clusters, Target};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write};
+use trimtab_testkit::{Live, World, example_document};
+
+const SEQUENCE: usize = 25;
+
+/// A map with some of these fields.
+fn some<const N: usize>(rng: &mut Rng, fields: [(&str, Value); N]) -> Value {
+    fields.into_iter().filter(|_| rng.bool()).collect()
+}
+
+fn pick<const N: usize>(rng: &mut Rng, values: [&str; N]) -> Value {
+    json!(values[rng.usize(..N)])
+}
+
+fn strings(rng: &mut Rng, nulls: bool) -> Value {
+    let values =
+        [(); 3].map(|()| if nulls && rng.u8(..4) == 0 { Value::Null } else { pick(rng, ["1", "2"]) });
+    ["a", "b", "c"].into_iter().zip(values).filter(|_| rng.bool()).collect()
+}
+
+/// A list with some of the entries that `names` key.
+fn keyed(rng: &mut Rng, names: [&str; 3], entry: impl Fn(&mut Rng, &str) -> Value) -> Value {
+    let mut chosen = Vec::from_iter(names.into_iter().filter(|_| rng.bool()));
+    rng.shuffle(&mut chosen);
+    chosen.into_iter().map(|name| entry(rng, name)).collect()
+}
+
+fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
+    if status {
+        let conditions = keyed(
+            rng,
+            ["A", "B", "C"],
+            |rng, name| json!({"type": name, "status": pick(rng, ["True", "False"])}),
+        );
+        let fields = [("conditions", conditions), ("observedGeneration", rng.u8(1..3).into())];
+        return json!({"status": some(rng, fields)});
+    }
+    let finalizers = keyed(rng, ["x.dev/a", "x.dev/b", "x.dev/c"], |_, name| name.into());
+    let meta = [("labels", strings(rng, is_patch)), ("annotations", strings(rng, is_patch))];
+    let mut body = json!({"metadata": some(rng, meta)});
+    (rng.u8(..6) == 0).then(|| body["metadata"]["finalizers"] = finalizers);
+    match kind {
+        "ConfigMap" => body["data"] = strings(rng, is_patch),
+        "ClusterIngress" => {
+            // The server would store an empty map here, and drop it with the next write.
+            body["metadata"]
+                .as_object_mut()
+                .unwrap()
+                .retain(|_, inner| *inner != json!({}) && *inner != json!([]));
+            let fields = [
+                ("ingressDomain", pick(rng, ["a", "b"])),
+                ("map", strings(rng, is_patch)),
+                ("list", keyed(rng, ["a", "b", "c"], |_, name| name.into())),
+            ];
+            body["spec"] = some(rng, fields);
+        }
+        _ => {
+            let env = keyed(
+                rng,
+                ["A", "B", "C"],
+                |rng, name| json!({"name": name, "value": pick(rng, ["1", "2"])}),
+            );
+            let fields = [
+                ("env", env),
+                ("resources", json!({"limits": {"cpu": pick(rng, ["1", "1000m", "500m"])}})),
+                ("args", json!([pick(rng, ["x", "y"])])),
+            ];
+            let mut container = some(rng, fields);
+            (container["name"], container["image"]) = ("c".into(), pick(rng, ["i:1", "i:2"]));
+            let fields = [("replicas", rng.u8(..3).into()), ("minReadySeconds", rng.u8(1..3).into())];
+            body["spec"] = some(rng, fields);
+            let labels = json!({"app": "a"});
+            body["spec"]["selector"] = json!({"matchLabels": labels});
+            body["spec"]["template"] =
+                json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
+        }
+    }
+    body
+}
+
+/// A request, and which of the versions seen so far guards it: its uid, and perhaps its resourceVersion.
+fn request(rng: &mut Rng, key: &Key) -> (Request, Option<(usize, bool)>) {
+    let (choice, kind) = (rng.u8(..20), &*key.kind.name);
+    let status = kind != "ConfigMap" && (2..17).contains(&choice) && rng.u8(..4) == 0;
+    let patch = content(rng, kind, status, choice > 11);
+    let mut body = write::identity(key);
+    json_patch::merge(&mut body, &patch);
+    let verb = match choice {
+        0..2 => Verb::Create(body),
+        2..12 => Verb::Apply { body, force: rng.u8(..3) == 0 },
+        12..17 => Verb::MergePatch(patch),
+        17 => Verb::JsonPatch(
+            json!([{"op": "remove", "path": pick(rng, ["/metadata/labels/a", "/metadata/finalizers"])}]),
+        ),
+        _ => Verb::Delete(Propagation::Background),
+    };
+    // The engine guards a status by its version, since the server does not look at its uid.
+    let guard = (choice >= 2 && rng.u8(..4) == 0).then(|| (rng.usize(..3), status || rng.bool()));
+    let manager = ["one", "two", "three"][rng.usize(..3)];
+    (Request { status, dry_run: rng.u8(..20) == 0, ..Request::new(manager, key.clone(), verb) }, guard)
+}
+
+/// What is compared of an object. The fields that the server defaults in code are left out.
+fn gist(object: &Option<Object>) -> Value {
+    let Some(mut value) = object.as_ref().map(Object::whole) else { return Value::Null };
+    let meta = &mut value["metadata"];
+    let entries = meta["managedFields"].take().as_array().cloned().unwrap_or_default();
+    let entry = |own: &Value| {
+        (format!("{} {} {}", own["manager"], own["operation"], own["subresource"]), own["fieldsV1"].clone())
+    };
+    meta["managedFields"] = entries.iter().map(entry).collect();
+    meta["deletionTimestamp"] = (!meta["deletionTimestamp"].is_null()).into();
+    meta.as_object_mut()
+        .unwrap()
+        .retain(|name, _| !["uid", "resourceVersion", "creationTimestamp"].contains(&&**name));
+    if value["kind"] == "Deployment" {
+        without_defaults(&mut value);
+    }
+    value
+}
+
+fn without_defaults(value: &mut Value) {
+    let defaults = [
+        "progressDeadlineSeconds",
+        "revisionHistoryLimit",
+        "strategy",
+        "dnsPolicy",
+        "restartPolicy",
+        "schedulerName",
+        "securityContext",
+        "terminationGracePeriodSeconds",
+        "imagePullPolicy",
+        "terminationMessagePath",
+        "terminationMessagePolicy",
+        "lastTransitionTime",
+        "lastUpdateTime",
+    ];
+    match value {
+        Value::Object(map) => {
+            map.retain(|name, _| !defaults.contains(&name.trim_start_matches("f:")));
+            map.values_mut().for_each(without_defaults);
+            // Go writes some structs even when they are empty, so nobody comes to own them by adding them.
+            let always = ["resources", "status", "spec", "template", "metadata", "containers", "selector"];
+            map.retain(|name, inner| {
+                let is_struct = always.contains(&name.trim_start_matches("f:"));
+                inner.as_object_mut().filter(|_| is_struct).map(|inner| inner.remove("."));
+                !(is_struct && name != "f:selector" && *inner == json!({}))
+            });
+        }
+        Value::Array(items) => items.iter_mut().for_each(without_defaults),
+        _ => {}
+    }
+}
+
+/// One cluster, and the versions of the object that it has shown, newest last.
+struct Side<'a> {
+    send: &'a mut dyn FnMut(&Request) -> Reply,
+    seen: Vec<Object>,
+}
+
+impl Side<'_> {
+    fn take(&mut self, (request, guard): &(Request, Option<(usize, bool)>)) -> Value {
+        let guard = guard.and_then(|(age, versioned)| {
+            let old = self.seen.iter().rev().nth(age)?;
+            Some(Guard {
+                uid: Some(old.uid().into()),
+                resource_version: versioned.then(|| old.resource_version().into()),
+                absent: false,
+            })
+        });
+        let (guard, read) =
+            (guard.unwrap_or_default(), Request::new("reader", request.target.clone(), Verb::Get));
+        let is_stale = guard.broken_by((self.send)(&read).unwrap().as_ref()).is_some();
+        let reply = (self.send)(&Request { guard, ..request.clone() });
+        let after = (self.send)(&read).unwrap();
+        // The server has several ways to say that a guard has failed.
+        let reply =
+            reply.map_err(|refusal| if is_stale { RefusalKind::Conflict.because("") } else { refusal });
+        let is_new = after.as_ref().is_some_and(|after| self.seen.last() != Some(after));
+        self.seen.extend(after.clone().filter(|_| is_new));
+        let outcome = reply.map_or_else(
+            |refusal| format!("{:?}", refusal.kind),
+            |object| format!("there: {}", object.is_some()),
+        );
+        json!({"outcome": outcome, "is new": is_new, "object": gist(&after)})
+    }
+}
+
+#[test]
+fn random_requests_have_the_same_results() {
+    // No controller may touch the Deployments.
+    let Some(plane) = trimtab_testkit::ControlPlane::start() else { return };
+    plane.furnish();
+    let live = Live::on(Box::leak(Box::new(plane)));
+    live.plane.control("stop-controllers");
+    let kinds =
+        [("v1", "ConfigMap"), ("ingress.openshift.io/v1alpha1", "ClusterIngress"), ("apps/v1", "Deployment")]
+            .map(|(version, name)| Kind::new(version, name));
+    let mut catalog = Catalog::default();
+    catalog.add_crd("", &example_document("generation-gate/crd.yaml"));
+    let mut memory = trimtab_memory::Cluster::new(catalog, Vec::new(), jiff::Timestamp::now());
+    let (runtime, target) = (
+        tokio::runtime::Runtime::new().unwrap(),
+        Target { kubeconfig: Some(live.kubeconfig().into()), context: None },
+    );
+    let mut real = runtime.block_on(Clusters::connect(&BTreeMap::from([(String::new(), target)]))).unwrap();
+    runtime.block_on(real.discover(kinds.clone())).unwrap();
+
+    let operations = std::env::var("PARITY_OPERATIONS").map_or(1500, |count| count.parse().unwrap());
+    let (mut differences, mut outcomes) = (Vec::new(), BTreeMap::<String, usize>::new());
+    for seed in 0..operations / SEQUENCE {
+        let (mut rng, key) =
+            (Rng::with_seed(seed as u64), kinds[seed % 3].key(live.namespace(), &format!("o{seed}")));
+        let mut ours = Side { send: &mut |request| memory.handle(request), seen: Vec::new() };
+        let mut theirs = Side { send: &mut |request| runtime.block_on(real.send(request)), seen: Vec::new() };
+        let mut before = Value::Null;
+        for step in 0..SEQUENCE {
+            let request = request(&mut rng, &key);
+            let (ours, theirs) = (ours.take(&request), theirs.take(&request));
+            *outcomes.entry(theirs["outcome"].to_string()).or_default() += 1;
+            if ours != theirs {
+                let (Request { verb, manager, status, dry_run, .. }, guard) = &request;
+                let what =
+                    format!("{} by {manager}, status {status}, dry {dry_run}, guard {guard:?}", verb.name());
+                differences.push(format!(
+                    "{} {seed}.{step}: {what}\n  memory lacks {}\n  sent {}\n  before {}",
+                    key.kind.name,
+                    json_patch::diff(&ours, &theirs),
+                    json!(verb.body()),
+                    before["object"]
+                ));
+                break;
+            }
+            before = theirs;
+        }
+    }
+    assert!(
+        differences.is_empty(),
+        "{} sequences differ:\n{}",
+        differences.len(),
+        differences[..differences.len().min(7)].join("\n")
+    );
+    assert_eq!(outcomes.len(), 6, "every kind of outcome occurs: {outcomes:?}");
+}

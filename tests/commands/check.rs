@@ -1,0 +1,77 @@
+//! `trimtab check`.
+
+use trimtab_testkit::{Scratch, Trimtab, example};
+
+#[test]
+fn each_naive_module_is_caught_with_one_fault_and_the_saved_scenario_fails() {
+    let scratch = Scratch::default();
+    for (name, fault) in [
+        ("by-name", "recreate"),
+        ("newest-generation", "earlyStep"),
+        ("stale-rollout", "hostFirst"),
+        ("job-hash", "jobCleanUp"),
+        ("desired-hash", "outsideEdit"),
+    ] {
+        let check =
+            || Trimtab::new(["check", &example(&format!("naive/{name}.yaml"))]).folder(scratch.path(""));
+        let search = check().args(["-o", "json"]).run().exits(1).json()["scenarios"][0]["search"].take();
+        assert_eq!(
+            (&search["faults"][0]["inject"], search["faults"].as_array().unwrap().len()),
+            (&fault.into(), 1),
+            "{name}"
+        );
+        check().run().exits(1).prints("   1. ").prints("FAULT: ");
+        Trimtab::new(["test", &scratch.path(&format!("{name}.failure.yaml"))])
+            .run()
+            .exits(1)
+            .prints("FAULT: ");
+    }
+}
+
+macro_rules! proofs {
+    ($($test:ident: $folder:literal,)*) => {
+        $(#[test]
+        fn $test() {
+            let scratch = Scratch::default();
+            let found = Trimtab::new(["check", "-o", "json", &example($folder)]).folder(scratch.path("")).run().json();
+            for scenario in found["scenarios"].as_array().unwrap() {
+                let search = &scenario["search"];
+                assert!(scenario["failure"].is_null() && search["complete"] == true && search["depth"] == 2, "{}\n{search:#}", scenario["failure"]);
+                assert_eq!(search["skipped"], serde_json::json!([]));
+            }
+        })*
+    };
+}
+
+proofs! {
+    version_annotation_holds_under_two_faults: "version-annotation",
+    generation_gate_holds_under_two_faults: "generation-gate",
+    deployed_flag_holds_under_two_faults: "deployed-flag",
+    workload_holds_under_two_faults: "workload",
+    endpoint_health_holds_under_two_faults: "endpoint-health",
+    cluster_version_holds_under_two_faults: "cluster-version",
+    rotating_password_holds_under_two_faults: "rotating-password",
+    secret_copier_holds_under_two_faults: "secret-copier",
+}
+
+#[test]
+fn a_search_that_is_cut_short_is_no_proof() {
+    let check = || Trimtab::new(["check", &example("workload"), "--depth=8", "--time=1s"]);
+    let output = check().run().exits(0).prints("CUT").prints("no proof");
+    assert!(!output.stdout.contains("Complete") && !output.stdout.contains("ok "));
+    assert_eq!(check().args(["-o", "json"]).run().json()["scenarios"][0]["search"]["complete"], false);
+}
+
+#[test]
+fn the_built_in_invariants_need_no_set_up() {
+    let scratch = Scratch::default();
+    scratch.module("unruly");
+    let check = |act: &str, invariant: &str| {
+        let scenario = format!("apiVersion: trimtab.dev/v1\nkind: Scenario\nmodules: [./unruly.wasm]
+objects: [{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{act: {act}}}}}]\ninvariants:\n  - {{name: rule, always: '{invariant}'}}");
+        Trimtab::new(["check", &scratch.file("s.yaml", scenario)]).folder(scratch.path("")).run()
+    };
+    check("flip", "true").exits(1).prints("it does not settle");
+    check("panic", "true").exits(1).prints("the flux is too high");
+    assert_eq!(check("behave", "ConfigMap.a ==").exits(2).logs("s.yaml:6: bad CEL").stdout, "");
+}

@@ -1,0 +1,76 @@
+//! The host as a platform team runs it, on a real control plane.
+
+mod explain;
+mod faults;
+mod manual;
+mod privilege;
+mod removal;
+mod replicas;
+mod sources;
+mod swaps;
+
+use serde_json::{Value, json};
+use trimtab_testkit::{Installed, Live, World, condition, eventually, example, example_document};
+
+/// A ConfigMap that asks the tests' own module for `act`.
+fn act(live: &Live, name: &str, act: &str) {
+    let map =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"act": act}});
+    live.kubectl(&["create", "-f", "-"], &map.to_string());
+}
+
+/// Edits the ConfigMap `name`, which asks for `echo`, and waits until a module has seen the edit.
+#[track_caller]
+fn echo(live: &Live, name: &str, value: &str) {
+    live.kubectl(&["patch", "configmap", name, "-p", &json!({"data": {"value": value}}).to_string()], "");
+    eventually(&format!("{value} is echoed"), || {
+        live.kubectl(&["get", "configmap", name, "-o", "jsonpath={.data.result}"], "") == value
+    });
+}
+
+/// An installation for the tests' own module, and the spec that runs it from a ConfigMap.
+fn unruly(live: Live) -> (Installed, Value) {
+    let path = live.scratch().module("unruly");
+    let installed = Installed::confined(live, &["-m", &path]);
+    let grants = json!([{"apiVersion": "v1", "kind": "ConfigMap", "verbs": ["create", "apply", "patch", "delete"]},
+        {"apiVersion": "v1", "kind": "Secret", "verbs": ["apply"]}]);
+    let spec = json!({"source": installed.store("unruly", &path), "grants": grants});
+    (installed, spec)
+}
+
+/// An installation for one example, and its spec.
+fn bundled(live: Live, name: &str) -> (Installed, Value) {
+    let [module, crd] = ["module", "crd"].map(|file| example(&format!("{name}/{file}.yaml")));
+    let spec = example_document(&format!("{name}/module.yaml"))["spec"].take();
+    (Installed::confined(live, &["-m", &module, "-f", &crd]), spec)
+}
+
+fn ingress(live: &Live, name: &str, domain: &str) {
+    let ingress = json!({"apiVersion": "ingress.openshift.io/v1alpha1", "kind": "ClusterIngress", "metadata": {"name": name}, "spec": {"ingressDomain": domain}});
+    live.kubectl(&["apply", "-f", "-"], &ingress.to_string());
+}
+
+/// Waits until generation-gate has brought `domain` to the DaemonSet, and has said so.
+#[track_caller]
+fn await_router(live: &Live, name: &str, domain: &str) {
+    eventually(&format!("{name} routes {domain}"), || {
+        let (owner, router) =
+            (live.get(&format!("ClusterIngress/{name}")), live.get(&format!("DaemonSet/router-{name}")));
+        router["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] == domain
+            && router["metadata"]["ownerReferences"][0]["uid"] == owner["metadata"]["uid"]
+            && owner["status"]["observedGeneration"] == owner["metadata"]["generation"]
+    });
+}
+
+/// Asserts the reason of a ReconcileModule's Ready condition, and a part of its message.
+#[track_caller]
+fn assert_ready(resource: &Value, reason: &str, message: &str) {
+    let ready = condition(resource, "Ready");
+    assert!(ready["reason"] == reason && ready["message"].as_str().unwrap().contains(message), "{ready}");
+}
+
+fn merged(spec: &Value, change: Value) -> Value {
+    let mut spec = spec.clone();
+    json_patch::merge(&mut spec, &change);
+    spec
+}

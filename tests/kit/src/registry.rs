@@ -1,0 +1,83 @@
+//! A real OCI registry on loopback, which asks for a password, and the real cosign.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::{Host, Scratch, Trimtab, eventually, free_port, http, tool};
+
+/// The user `author`, with the password `s3cret`.
+const USERS: &str = "author:$2b$04$04es2iBiflHXa5Jtb5G5deWw7wrPg8zxafHLRkpP3b5QMnUHVFx06\n";
+
+/// A running registry.
+pub struct Registry {
+    /// `127.0.0.1:PORT`.
+    pub address: String,
+    /// Holds its data, Docker's `config.json`, and the keys.
+    pub scratch: Scratch,
+    process: Option<Host>,
+}
+
+impl Registry {
+    /// An empty registry, if docker-registry and cosign are installed.
+    pub fn start() -> Option<Self> {
+        let (program, _) = tool("docker-registry").zip(tool("cosign"))?;
+        let (scratch, address) = (Scratch::default(), format!("127.0.0.1:{}", free_port()));
+        let config = json!({"version": "0.1", "http": {"addr": address}, "log": {"level": "error"},
+            "storage": {"filesystem": {"rootdirectory": scratch.path("data")}},
+            "auth": {"htpasswd": {"realm": "test", "path": scratch.file("users", USERS)}}});
+        let process = Host::spawn(
+            Command::new(program).args(["serve", &scratch.file("config.yml", config.to_string())]),
+        );
+        scratch
+            .file("config.json", json!({"auths": {&address: {"auth": "YXV0aG9yOnMzY3JldA=="}}}).to_string());
+        eventually("the registry answers", || http(&format!("http://{address}/v2/"), None).0 == 401);
+        Some(Self { address, scratch, process: Some(process) })
+    }
+
+    /// Begins an outage.
+    pub fn stop(&mut self) {
+        self.process = None;
+    }
+
+    /// The reference of `name` in it.
+    pub fn at(&self, name: &str) -> String {
+        format!("oci://{}/{name}", self.address)
+    }
+
+    /// A command that has its credentials.
+    pub fn trimtab(&self, args: &[&str]) -> Trimtab {
+        Trimtab::new(args).env("DOCKER_CONFIG", &self.scratch.path(""))
+    }
+
+    /// Pushes a module, and gives the reference that pins it.
+    pub fn push(&self, module: &str, name: &str) -> String {
+        self.trimtab(&["push", module, &self.at(name)]).run().exits(0).stdout.trim().into()
+    }
+
+    fn cosign(&self, args: &[&str]) {
+        let (mut cosign, home) = (Command::new("cosign"), self.scratch.path(""));
+        cosign.args(args).current_dir(&home).envs([
+            ("COSIGN_PASSWORD", ""),
+            ("DOCKER_CONFIG", &home),
+            ("HOME", &home),
+        ]);
+        let output = cosign.output().expect("cosign runs");
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// Makes a key pair, and gives the public key's path.
+    pub fn key(&self, name: &str) -> String {
+        self.cosign(&["generate-key-pair", "--output-key-prefix", name]);
+        self.scratch.path(&format!("{name}.pub"))
+    }
+
+    /// Signs a module with no transparency log: with a bundle as cosign 3 does, or else as cosign 2 did.
+    pub fn sign(&self, key: &str, pinned: &str, bundle: bool) {
+        let (key, format) = (format!("--key={key}.key"), format!("--new-bundle-format={bundle}"));
+        let offline = ["--use-signing-config=false", "--tlog-upload=false"];
+        self.cosign(
+            &[&["sign", "-y", &key, &format], &offline[..], &[pinned.trim_start_matches("oci://")]].concat(),
+        );
+    }
+}
