@@ -3,7 +3,7 @@
 EXAMPLES := version-annotation generation-gate deployed-flag workload endpoint-health cluster-version
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: demo examples test lint bench parity schemas cargo-component
+.PHONY: demo dist image examples test lint bench python parity schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster.
 demo:
@@ -14,6 +14,14 @@ demo:
 	  printf '\n$$ trimtab simulate -f examples/%s -m examples/%s/module.yaml\n' "$$name" "$$name"; \
 	  $(TARGET)/release/trimtab simulate -f examples/$$name -m examples/$$name/module.yaml || exit; \
 	done
+
+# Each leaves its result in target/dist.
+dist:
+	cargo build --locked --release
+	host/cli/package archive $(TARGET)/release/trimtab $(TARGET)/dist
+image:
+	cargo build --locked --release
+	host/cli/package image $(TARGET)/release/trimtab $(TARGET)/dist
 
 # Builds the example modules that are not bundled, each beside its source.
 examples:
@@ -28,14 +36,24 @@ examples:
 test:
 	cargo test --locked --workspace --no-fail-fast
 
-lint:
+lint: python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --target wasm32-wasip2 -p trimtab-sdk -- -D warnings
-	shellcheck .ci/run tests/control-plane
+	cargo package --locked --allow-dirty -p trimtab-sdk
+	shellcheck .ci/run tests/control-plane tests/frozen/freeze host/cli/package
+	target/python/bin/ruff check --no-cache tests/benches
 
+# Prints the table in docs/performance.md, and draws target/release/performance.svg.
 bench:
-	cargo bench --locked -p trimtab
+	cargo bench --locked --bench bench -- $(ONLY)
+
+# The benchmarks' Python peer, and its linters.
+python: target/python/.installed
+target/python/.installed: tests/requirements.txt
+	python3 -m venv target/python
+	target/python/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
 
 # Compares the memory cluster with a real server on more requests than `make test` does.
 parity:

@@ -154,7 +154,7 @@ fn without_defaults(value: &mut Value) {
             map.retain(|name, inner| {
                 let is_struct = always.contains(&name.trim_start_matches("f:"));
                 inner.as_object_mut().filter(|_| is_struct).map(|inner| inner.remove("."));
-                !(is_struct && name != "f:selector" && *inner == json!({}))
+                !(is_struct && name != "f:selector" && (*inner == json!({}) || *inner == ""))
             });
         }
         Value::Array(items) => items.iter_mut().for_each(without_defaults),

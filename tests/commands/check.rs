@@ -75,3 +75,12 @@ objects: [{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{act:
     check("panic", "true").exits(1).prints("the flux is too high");
     assert_eq!(check("behave", "ConfigMap.a ==").exits(2).logs("s.yaml:6: bad CEL").stdout, "");
 }
+
+#[test]
+fn what_it_once_found_stays_fixed() {
+    Trimtab::new(["test"])
+        .args([trimtab_testkit::root().join("tests/scenarios")])
+        .run()
+        .exits(0)
+        .prints(" 0 failed");
+}

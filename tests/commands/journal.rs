@@ -35,8 +35,11 @@ fn every_example_replays_to_the_same_bytes_and_gives_a_scenario_that_passes() {
         let uses_secret_values = ["workload", "secret-copier"].contains(&name);
         assert!(!output.stdout.contains("could not") || uses_secret_values, "{name}: {}", output.stdout);
         let path = scratch.path("incident.yaml");
-        Trimtab::new(["replay", &journal, "--to-scenario", &path]).run().exits(0);
-        Trimtab::new(["test", &path]).run().exits(0).prints("1 passed");
+        let saved = Trimtab::new(["replay", &journal, "--to-scenario", &path]).run().exits(0);
+        match uses_secret_values {
+            true => saved.logs("lacks the Secret values"),
+            false => Trimtab::new(["test", &path]).run().exits(0).prints("1 passed"),
+        };
     }
 }
 

@@ -4,6 +4,7 @@ mod browser;
 mod check;
 mod clusters;
 mod diff;
+mod frozen;
 mod input;
 mod inspect;
 mod journal;

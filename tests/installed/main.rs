@@ -3,6 +3,7 @@
 mod explain;
 mod faults;
 mod manual;
+mod packages;
 mod privilege;
 mod removal;
 mod replicas;

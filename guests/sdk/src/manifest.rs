@@ -20,6 +20,7 @@ pub struct Manifest {
     pub(crate) access: Vec<Access>,
     pub(crate) resync: Option<Duration>,
     pub(crate) finalizer: Option<String>,
+    pub(crate) fields: Vec<(Kind, Vec<String>)>,
 }
 
 impl Manifest {
@@ -37,6 +38,13 @@ impl Manifest {
     /// Adds other objects that the module reads or writes.
     pub fn uses(mut self, access: impl IntoIterator<Item = Access>) -> Self {
         self.access.extend(access);
+        self
+    }
+
+    /// Shows the module only the metadata of objects of `kind`, and these fields, such as `spec.replicas`.
+    /// Most of a decision's time goes to parsing, so this makes one on a large object several times faster.
+    pub fn fields(mut self, kind: Kind, paths: &[&str]) -> Self {
+        self.fields.push((kind, paths.iter().map(|path| (*path).into()).collect()));
         self
     }
 

@@ -7,6 +7,10 @@ use crate::{Kind, Object};
 /// `progressDeadlineSeconds` with this value switches the deadline, and the condition, off.
 const NO_DEADLINE: i64 = i32::MAX as i64;
 
+/// The fields that [`state`] reads, for [`crate::Manifest::fields`].
+pub const FIELDS: &[&str] =
+    &["spec.replicas", "spec.paused", "spec.minReadySeconds", "spec.progressDeadlineSeconds", "status"];
+
 /// How far a rollout has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rollout {

@@ -19,16 +19,19 @@ pub fn init(verbose: u8, long_running: bool, json: bool) {
         (0, true) => Level::INFO,
         _ => Level::DEBUG,
     };
+    let coloured = anstream::AutoStream::choice(&std::io::stderr()) != anstream::ColorChoice::Never;
     let format = tracing_subscriber::fmt()
         .with_max_level(level)
-        .with_writer(anstream::stderr)
+        .with_writer(std::io::stderr)
         .log_internal_errors(false);
-    format.event_format(Line { stamped: long_running, json }).init();
+    format.event_format(Line { stamped: long_running, json, coloured }).init();
 }
 
 struct Line {
     stamped: bool,
     json: bool,
+    /// Stripping the colours afterwards would take a system call for each piece of a line.
+    coloured: bool,
 }
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
@@ -56,6 +59,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
         let message =
             Vec::from_iter(["module", "object", "message"].iter().filter_map(|name| fields.remove(name)))
                 .join(": ");
+        let paint = |style, text: String| if self.coloured { paint(style, text) } else { text };
         if self.stamped {
             write!(out, "{} ", paint(render::FAINT, format!("{:.3}", jiff::Timestamp::now())))?;
         }

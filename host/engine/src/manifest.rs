@@ -1,10 +1,10 @@
 //! What a module says that it touches, and the allow-list that follows from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use trimtab_model::{Key, Kind, Object, Selector, Verb};
+use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
 use crate::Standing;
 
@@ -19,6 +19,8 @@ pub struct Manifest {
     pub resync: Option<Duration>,
     /// Its finalizer.
     pub finalizer: Option<String>,
+    /// The only parts that it is shown of some kinds.
+    pub fields: BTreeMap<Kind, Parts>,
     /// Whether it is being removed, which narrows what it is asked about.
     pub leaving: Option<Leaving>,
 }
@@ -155,6 +157,13 @@ impl Manifest {
             (false, false) => self.holds(object).then_some(Standing::Unselected),
             (true, _) => self.holds(object).then_some(Standing::Deleting),
         }
+    }
+
+    /// An object as the module receives it.
+    pub fn show(&self, object: &Object) -> String {
+        self.fields
+            .get(&object.key().kind)
+            .map_or_else(|| object.json(), |parts| object.parts(parts).to_string())
     }
 
     pub(crate) fn may_read(&self, key: &Key) -> bool {

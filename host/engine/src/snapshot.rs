@@ -9,7 +9,8 @@ use trimtab_model::{Key, Kind, Object, Selector};
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     objects: OrdMap<Key, Object>,
-    by_owner: OrdMap<Arc<str>, OrdSet<Key>>,
+    /// An owner's uid, and a dependent. With none it marks the start of that owner's entries.
+    by_owner: OrdSet<(Arc<str>, Option<Key>)>,
 }
 
 /// A set of objects of one kind.
@@ -74,7 +75,9 @@ impl Snapshot {
 
     /// The objects that name `uid` as an owner, in key order.
     pub fn owned_by(&self, uid: &str) -> impl Iterator<Item = &Object> + use<'_> {
-        self.by_owner.get(uid).into_iter().flatten().filter_map(|key| self.objects.get(key))
+        let uid = Arc::<str>::from(uid);
+        let entries = self.by_owner.range((uid.clone(), None)..).take_while(move |(owner, _)| *owner == uid);
+        entries.filter_map(|(_, key)| self.objects.get(key.as_ref()?))
     }
 
     /// Stores or removes the object at `key`, and gives the one that was there.
@@ -83,16 +86,12 @@ impl Snapshot {
             Some(object) => self.objects.insert(key.clone(), object.clone()),
             None => self.objects.remove(key),
         };
-        for uid in old.iter().flat_map(Object::owners) {
-            if let Some(keys) = self.by_owner.get_mut(uid) {
-                keys.remove(key);
-                if keys.is_empty() {
-                    self.by_owner.remove(uid);
-                }
-            }
-        }
-        for uid in object.iter().flat_map(Object::owners) {
-            self.by_owner.entry(uid.into()).or_default().insert(key.clone());
+        let owners =
+            |object: &Option<Object>| Vec::from_iter(object.iter().flat_map(Object::owners).map(Arc::from));
+        let (before, after) = (owners(&old), owners(&object));
+        if before != after {
+            before.into_iter().for_each(|uid| drop(self.by_owner.remove(&(uid, Some(key.clone())))));
+            self.by_owner.extend(after.into_iter().map(|uid| (uid, Some(key.clone()))));
         }
         old
     }

@@ -41,11 +41,14 @@ impl Clusters {
         };
         let unreadable =
             |cause: String| RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"));
-        let value: Value = serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
-        if is_gone(request, &value) {
-            return Ok(None);
+        let object = Object::read(kind, &text);
+        if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting) {
+            let value: Value = serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
+            if is_gone(request, &value) {
+                return Ok(None);
+            }
         }
-        Object::new(&kind.cluster, value).map(Some).map_err(|error| unreadable(error.to_string()))
+        object.map(Some).map_err(|error| unreadable(error.to_string()))
     }
 }
 

@@ -59,15 +59,9 @@ fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
 
 /// One object that cannot be read must not stop the stream (rule 1).
 fn object(watch: &Watch, raw: &RawValue) -> Option<Object> {
-    let read =
-        serde_json::from_str::<Value>(raw.get()).map_err(|error| error.to_string()).and_then(|mut value| {
-            // The items of a built-in kind's list do not repeat their kind.
-            let map = value.as_object_mut().ok_or("it is not a map")?;
-            map.insert("apiVersion".into(), watch.kind.api_version.as_ref().into());
-            map.insert("kind".into(), watch.kind.name.as_ref().into());
-            Object::new(&watch.kind.cluster, value).map_err(|error| error.to_string())
-        });
-    read.inspect_err(|cause| tracing::warn!("skipped one {}: {cause}", watch.kind)).ok()
+    Object::read(&watch.kind, raw.get())
+        .inspect_err(|cause| tracing::warn!("skipped one {}: {cause}", watch.kind))
+        .ok()
 }
 
 fn garbled(error: serde_json::Error) -> Refusal {

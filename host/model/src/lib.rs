@@ -7,6 +7,7 @@ pub mod diff;
 mod key;
 pub mod names;
 mod object;
+mod parts;
 mod pattern;
 pub mod quantity;
 mod request;
@@ -17,6 +18,7 @@ pub mod write;
 
 pub use key::{Key, Kind};
 pub use object::{Object, ObjectError};
+pub use parts::Parts;
 pub use pattern::Pattern;
 pub use request::{Guard, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
 pub use selector::{Selector, SelectorError};

@@ -5,7 +5,12 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use crate::{Key, Kind};
+use serde_json::value::to_raw_value;
+
+use crate::{Key, Kind, Parts, parts};
+
+/// serde_json refuses anything deeper.
+const READABLE_DEPTH: usize = 127;
 
 /// Why a JSON value is not an object.
 #[derive(Debug, thiserror::Error, PartialEq)]
@@ -16,6 +21,9 @@ pub enum ObjectError {
     /// A field that must be text is not.
     #[error("`{0}` must be a string; put it in quotes")]
     NotText(String),
+    /// Its text is not a JSON map.
+    #[error("{0}")]
+    Unreadable(String),
 }
 
 /// An object, held as compact JSON beside the few fields that the host looks at.
@@ -33,7 +41,10 @@ struct Inner {
     owners: Box<[Box<str>]>,
     finalizers: Box<[Box<str>]>,
     json: Box<str>,
-    managed_fields: Option<Box<str>>,
+    /// Whether the keys in `json` are sorted. A server's text is kept as it came.
+    sorted: bool,
+    /// They are half of most objects, repetitive and seldom read, so they are compressed.
+    managed_fields: Option<Box<[u8]>>,
 }
 
 impl Object {
@@ -54,11 +65,47 @@ impl Object {
     pub fn new(cluster: &str, mut value: Value) -> Result<Self, ObjectError> {
         let key = Self::key_of(cluster, &value)?;
         let managed_fields = value["metadata"].as_object_mut().and_then(|meta| meta.remove("managedFields"));
-        let meta = &value["metadata"];
+        Ok(Self::assemble(
+            key,
+            &value["metadata"],
+            value.to_string(),
+            true,
+            managed_fields.map(|fields| fields.to_string()),
+        ))
+    }
+
+    /// Takes a server's text as an object of `kind`, and builds nothing of it but its metadata.
+    pub fn read(kind: &Kind, json: &str) -> Result<Self, ObjectError> {
+        if parts::depth(json) > READABLE_DEPTH {
+            return Err(ObjectError::Unreadable(format!("it is nested more than {READABLE_DEPTH} deep")));
+        }
+        let unreadable = |error: serde_json::Error| ObjectError::Unreadable(error.to_string());
+        let mut top = parts::split(json).map_err(unreadable)?;
+        let meta = top.remove("metadata").ok_or(ObjectError::Missing("metadata"))?;
+        let mut meta = parts::split(meta.get()).map_err(unreadable)?;
+        let managed_fields = meta.remove("managedFields").map(|fields| fields.get().into());
+        let meta = to_raw_value(&meta).map_err(unreadable)?;
+        // The items of a built-in kind's list do not repeat their kind.
+        let (version, name) = (
+            to_raw_value(&kind.api_version).map_err(unreadable)?,
+            to_raw_value(&kind.name).map_err(unreadable)?,
+        );
+        let own = [("apiVersion", &version), ("kind", &name), ("metadata", &meta)];
+        top.extend(own.map(|(name, text)| (parts::Name(name.into()), &**text)));
+        let (json, meta) = (
+            serde_json::to_string(&top).map_err(unreadable)?,
+            meta.get().parse::<Value>().map_err(unreadable)?,
+        );
+        let name = meta["name"].as_str().ok_or(ObjectError::Missing("metadata.name"))?;
+        let key = kind.key(meta["namespace"].as_str().unwrap_or_default(), name);
+        Ok(Self::assemble(key, &meta, json, false, managed_fields))
+    }
+
+    fn assemble(key: Key, meta: &Value, json: String, sorted: bool, managed_fields: Option<String>) -> Self {
         let text = |value: &Value| Box::<str>::from(value.as_str().unwrap_or_default());
         let items = |name: &str| meta[name].as_array().into_iter().flatten();
         let labels = meta["labels"].as_object().into_iter().flatten();
-        Ok(Self(Arc::new(Inner {
+        Self(Arc::new(Inner {
             key,
             uid: text(&meta["uid"]),
             resource_version: text(&meta["resourceVersion"]),
@@ -67,9 +114,12 @@ impl Object {
             labels: labels.map(|(name, value)| (name.as_str().into(), text(value))).collect(),
             owners: items("ownerReferences").map(|owner| text(&owner["uid"])).collect(),
             finalizers: items("finalizers").map(text).collect(),
-            json: value.to_string().into(),
-            managed_fields: managed_fields.map(|fields| fields.to_string().into()),
-        })))
+            // A copy has no spare room, where shrinking in place would leave holes in the heap.
+            json: json.as_str().into(),
+            sorted,
+            managed_fields: managed_fields
+                .map(|fields| lz4_flex::compress_prepend_size(fields.as_bytes())[..].into()),
+        }))
     }
 
     /// The key that `value` names.
@@ -134,14 +184,24 @@ impl Object {
         self.0.finalizers.iter().map(|name| &**name)
     }
 
-    /// What a module receives: the object without its managedFields.
-    pub fn json(&self) -> &str {
-        &self.0.json
+    /// The object without its managedFields, and with its keys sorted.
+    pub fn json(&self) -> String {
+        if self.0.sorted { self.0.json.to_string() } else { self.value().to_string() }
     }
 
     /// The object without its managedFields, parsed.
     pub fn value(&self) -> Value {
         parse(&self.0.json)
+    }
+
+    /// The bytes of its JSON, without its managedFields.
+    pub fn size(&self) -> usize {
+        self.0.json.len()
+    }
+
+    /// Some parts of the object, without its managedFields.
+    pub fn parts(&self, parts: &Parts) -> Value {
+        parts.take(&self.0.json).expect("the text is JSON")
     }
 
     /// Hashes all but its resourceVersion, which tells how it came about and not what it is.
@@ -154,16 +214,31 @@ impl Object {
     /// The whole object, parsed.
     pub fn whole(&self) -> Value {
         let mut value = self.value();
-        if let Some(fields) = &self.0.managed_fields {
-            value["metadata"]["managedFields"] = parse(fields);
+        if let Some(fields) = self.managed_fields() {
+            value["metadata"]["managedFields"] = parse(&fields);
         }
         value
+    }
+
+    /// Some top-level parts of the object, with the managedFields that concern them.
+    pub fn whole_parts(&self, parts: &Parts) -> Value {
+        let mut value = self.parts(parts);
+        if let Some(fields) = self.managed_fields() {
+            value["metadata"]["managedFields"] =
+                parts.take_owners(&fields).unwrap_or_else(|_| parse(&fields));
+        }
+        value
+    }
+
+    fn managed_fields(&self) -> Option<String> {
+        let bytes = lz4_flex::decompress_size_prepended(self.0.managed_fields.as_ref()?);
+        Some(bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).expect("it was compressed from text"))
     }
 }
 
 /// Every source of objects limits their depth to less than what serde_json reads.
 fn parse(json: &str) -> Value {
-    serde_json::from_str(json).expect("the text was written by serde_json")
+    serde_json::from_str(json).expect("the text is JSON")
 }
 
 #[cfg(test)]
@@ -180,6 +255,26 @@ mod tests {
         // Sorted keys are what makes the same input give the same bytes.
         assert_eq!(object.json(), r#"{"apiVersion":"v1","kind":"K","metadata":{"name":"a"}}"#);
         assert_eq!(object.whole(), value);
+    }
+
+    #[test]
+    fn a_servers_text_gives_the_same_object_as_its_value() {
+        let text = r#"{"spec":{"b":"]\"{","a":[1]},"metadata":{"name":"a","labels":{"x":"y"},"managedFields":[{"manager":"m","fieldsV1":{"f:spec":{},"f:status":{}}}]}}"#;
+        let read = Object::read(&Kind::new("v1", "K"), text).unwrap();
+        let built = Object::new("", read.whole()).unwrap();
+        assert_eq!((read.json(), read.key(), read.label("x")), (built.json(), built.key(), Some("y")));
+        assert_eq!(read.value()["spec"], json!({"a": [1], "b": "]\"{"}));
+        let status = read.whole_parts(&Parts::of(["status"]));
+        assert_eq!(
+            (&status["spec"], &status["metadata"]["managedFields"][0]),
+            (&Value::Null, &json!({"manager": "m", "fieldsV1": {"f:status": {}}}))
+        );
+
+        let nested = |depth| {
+            format!(r#"{{"metadata":{{"name":"a"}},"a":{}{}}}"#, "[".repeat(depth), "]".repeat(depth))
+        };
+        assert!(Object::read(&Kind::new("v1", "K"), &nested(126)).unwrap().value().is_object());
+        assert!(Object::read(&Kind::new("v1", "K"), &nested(127)).is_err());
     }
 
     #[test]

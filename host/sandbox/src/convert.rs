@@ -1,6 +1,6 @@
 //! The one seam between the interface's types and the engine's.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use trimtab_engine::{
     Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation, Operation,
     Permission, Plan, Query, Random, Scope, Source, Standing,
 };
-use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
+use trimtab_model::{Guard, Key, Kind, Parts, Propagation, Selector, Verb, names};
 
 use crate::Info;
 use crate::wit::{probes, types as wit};
@@ -75,7 +75,7 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 }
 
 pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
-    options(manifest.options.as_deref(), [])?;
+    let [fields] = options(manifest.options.as_deref(), ["fields"])?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
@@ -92,8 +92,19 @@ pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
             .filter(|seconds| *seconds > 0)
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
+        fields: parts(&fields)
+            .ok_or("the option `fields` must be a list of {apiVersion, kind, cluster, paths}")?,
         leaving: None,
     })
+}
+
+fn parts(option: &Value) -> Option<BTreeMap<Kind, Parts>> {
+    let entry = |entry: &Value| {
+        let kind = Kind::new(entry["apiVersion"].as_str()?, entry["kind"].as_str()?);
+        let paths: Option<Vec<_>> = entry["paths"].as_array()?.iter().map(Value::as_str).collect();
+        Some((kind.in_cluster(entry["cluster"].as_str().unwrap_or_default()), Parts::of(paths?)))
+    };
+    if option.is_null() { Some(BTreeMap::new()) } else { option.as_array()?.iter().map(entry).collect() }
 }
 
 fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
@@ -144,7 +155,7 @@ pub(crate) fn request(input: &Input) -> wit::Request {
     };
     wit::Request {
         module: input.module.name.to_string(),
-        object: input.object.json().to_owned(),
+        object: input.module.manifest.show(&input.object),
         cluster: optional(&input.object.key().kind.cluster),
         standing: match input.standing {
             Standing::Active => wit::Standing::Active,

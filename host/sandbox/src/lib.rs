@@ -9,7 +9,7 @@ mod wasi;
 use std::path::Path;
 
 pub use component::{Component, Info, LoadError, World};
-use wasmtime::{Cache, CacheConfig, Config, Engine, PoolingAllocationConfig};
+use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig};
 
 /// The generated types of `trimtab:reconcile@0.1.0`. Only `convert`, `state` and `component` see them.
 mod wit {
@@ -71,6 +71,8 @@ fn pool() -> PoolingAllocationConfig {
         // Each slot that was used keeps its memory, and a new module would get a new slot.
         .max_unused_warm_slots(WARM_SLOTS)
         .linear_memory_keep_resident(2 << 20)
-        .table_keep_resident(64 << 10);
+        .table_keep_resident(64 << 10)
+        // Where the kernel can tell which pages a call wrote, only those are reset.
+        .pagemap_scan(Enabled::Auto);
     pool
 }

@@ -1,6 +1,7 @@
 //! What one call holds on the host's side: its view, its output and what is left of its limits.
 
 use trimtab_engine::{Fault, Level, Limits, Observation, View};
+use trimtab_model::Object;
 use wasmtime::{Error, ResourceLimiter, Result, Trap};
 
 use crate::convert;
@@ -90,6 +91,12 @@ impl State {
         })
     }
 
+    fn show(&mut self, objects: &[Object]) -> Result<Vec<String>> {
+        self.charge(objects.iter().map(Object::size).sum())?;
+        let manifest = self.view()?.manifest();
+        Ok(objects.iter().map(|object| manifest.show(object)).collect())
+    }
+
     fn view(&mut self) -> Result<&mut View> {
         Ok(self.view.as_mut().ok_or_else(|| Fault::new("it read the cluster outside `reconcile`"))?)
     }
@@ -103,15 +110,13 @@ impl types::Host for State {}
 
 impl host::Host for State {
     fn get(&mut self, target: types::ObjectRef) -> Result<Option<String>> {
-        let json = self.view()?.get(&convert::key(target))?.map(|object| object.json().to_owned());
-        self.charge(json.as_ref().map_or(0, String::len))?;
-        Ok(json)
+        let object = self.view()?.get(&convert::key(target))?;
+        Ok(self.show(object.as_slice())?.pop())
     }
 
     fn list(&mut self, query: types::Query) -> Result<Vec<String>> {
         let objects = self.view()?.list(convert::query(query).map_err(bad_call("list"))?)?;
-        self.charge(objects.iter().map(|object| object.json().len()).sum())?;
-        Ok(objects.iter().map(|object| object.json().to_owned()).collect())
+        self.show(&objects)
     }
 
     fn changes(&mut self, action: types::Action) -> Result<Vec<String>> {

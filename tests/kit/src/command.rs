@@ -167,11 +167,11 @@ impl Host {
         std::fs::read_to_string(format!("/proc/{}/{file}", self.child.id())).unwrap_or_default()
     }
 
-    /// A figure of its memory in KiB, such as `VmRSS`.
+    /// A figure of its memory in KiB, such as `VmRSS`. It is 0 once it has ended.
     pub fn memory(&self, field: &str) -> u64 {
         let status = self.proc("status");
         let line = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
-        line.and_then(|figure| figure.parse().ok()).expect("it is running")
+        line.and_then(|figure| figure.parse().ok()).unwrap_or(0)
     }
 
     /// Waits until it has printed `text`.

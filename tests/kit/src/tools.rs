@@ -34,3 +34,11 @@ pub fn http(url: &str, body: Option<&str>) -> (u16, String) {
     let (text, status) = output.stdout.split_at(output.stdout.len() - 3);
     (String::from_utf8_lossy(status).parse().unwrap_or(0), String::from_utf8_lossy(text).into())
 }
+
+/// The folder of the Python programs that `tests/requirements.txt` names. They are installed on first use.
+pub fn python() -> PathBuf {
+    let (root, mut make) = (crate::root(), Command::new("make"));
+    let made = make.args(["--quiet", "python"]).current_dir(&root).env_remove("MAKEFLAGS").status();
+    assert!(made.is_ok_and(|status| status.success()), "the Python tools cannot be installed");
+    root.join("target/python/bin")
+}

@@ -1,6 +1,7 @@
 //! The one seam between the SDK's types and the interface's.
 
 use jiff::Timestamp;
+use serde_json::json;
 
 use super::{Host, wit};
 use crate::{
@@ -21,12 +22,14 @@ pub(super) fn manifest(manifest: Manifest) -> wit::Manifest {
         scope: wit::Scope { kind: kind_ref(kind), namespaces, names, selector },
         verbs,
     };
+    let fields = |(kind, paths): (Kind, Vec<String>)| json!({"apiVersion": kind.api_version, "kind": kind.kind, "cluster": kind.cluster, "paths": paths});
+    let fields: Vec<_> = manifest.fields.into_iter().map(fields).collect();
     wit::Manifest {
         reconciles: manifest.reconciles.into_iter().map(access).collect(),
         access: manifest.access.into_iter().map(access).collect(),
         resync_seconds: manifest.resync.map(|period| period.as_secs().clamp(1, u32::MAX.into()) as u32),
         finalizer: manifest.finalizer,
-        options: None,
+        options: (!fields.is_empty()).then(|| json!({"fields": fields}).to_string()),
     }
 }
 

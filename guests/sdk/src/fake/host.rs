@@ -91,9 +91,28 @@ impl Host {
         assert!(allowed, "{verb:?} on {} is outside the module's manifest", action.target);
     }
 
-    pub fn get(&self, target: &Ref) -> Option<Object> {
+    /// An object with only the fields that the manifest names for its kind.
+    pub(super) fn show(&self, object: &Object) -> Object {
+        let Some((kind, paths)) = self.manifest.fields.iter().rfind(|(kind, _)| *kind == object.kind())
+        else {
+            return object.clone();
+        };
+        let mut shown = json!({});
+        for path in ["apiVersion", "kind", "metadata"].into_iter().chain(paths.iter().map(String::as_str)) {
+            if let Some(value) = path.split('.').try_fold(&**object, |value, name| value.get(name)) {
+                *path.split('.').fold(&mut shown, |place, name| &mut place[name]) = value.clone();
+            }
+        }
+        Object::new(shown, kind.cluster.as_deref())
+    }
+
+    fn whole(&self, target: &Ref) -> Option<&Object> {
         self.check(&Action::assert(target));
-        self.store.objects.get(target).filter(|object| self.sees(object)).cloned()
+        self.store.objects.get(target).filter(|object| self.sees(object))
+    }
+
+    pub fn get(&self, target: &Ref) -> Option<Object> {
+        self.whole(target).map(|object| self.show(object))
     }
 
     pub fn list(&self, query: &Query) -> Vec<Object> {
@@ -116,14 +135,14 @@ impl Host {
                 && matches(query.selector.as_ref(), object)
                 && self.sees(object)
         };
-        self.store.objects.values().filter(wanted).cloned().collect()
+        self.store.objects.values().filter(wanted).map(|object| self.show(object)).collect()
     }
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
         self.check(action);
-        match (self.get(&action.target), action.body().map(|body| self.store.result(action, body))) {
+        match (self.whole(&action.target), action.body().map(|body| self.store.result(action, body))) {
             (Some(old), Some(Ok(new))) => {
-                json_patch::diff(&old, &new).iter().map(|change| change.path().to_string()).collect()
+                json_patch::diff(old, &new).iter().map(|change| change.path().to_string()).collect()
             }
             (_, Some(_)) => vec![String::new()],
             (old, None) => {

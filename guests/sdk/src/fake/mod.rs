@@ -162,8 +162,16 @@ impl Fake {
         });
         let failures = self.failures.get(target).cloned().unwrap_or_default();
         let (module, clusters) = ("test".into(), self.clusters.clone());
-        let cx = Context { module, object, standing, now: self.now, failures, clusters, host: read };
-        Ok(Decision { plan: (self.reconcile)(&cx)?, object: cx.object, read: cx.host })
+        let cx = Context {
+            module,
+            object: read.show(&object),
+            standing,
+            now: self.now,
+            failures,
+            clusters,
+            host: read,
+        };
+        Ok(Decision { plan: (self.reconcile)(&cx)?, object, read: cx.host })
     }
 
     /// The reason that the module gives for one object now.

@@ -54,7 +54,7 @@ impl Default for Config {
     }
 }
 
-/// It patches the workloads, and reads the operator resource.
+/// It patches the workloads, of which it is shown only [`rollout::FIELDS`], and reads the operator resource.
 pub fn describe(config: &Config) -> Result<Manifest> {
     if config.desired_annotation == config.version_annotation {
         return Err(Error::new("desiredAnnotation and versionAnnotation must differ"));
@@ -70,7 +70,8 @@ pub fn describe(config: &Config) -> Result<Manifest> {
                 )));
             }
             let cluster = kind.cluster.as_deref().or(config.cluster.as_deref());
-            let all = Access::to(kind.clone().in_cluster(cluster)).patch();
+            let kind = kind.clone().in_cluster(cluster);
+            let (all, manifest) = (Access::to(kind.clone()).patch(), manifest.fields(kind, rollout::FIELDS));
             Ok(manifest.reconciles(config.names.iter().fold(all, |access, name| access.named(name))))
         },
     )

@@ -123,7 +123,8 @@ pub fn split_object(object: &str) -> Result<(&str, &str)> {
 }
 
 pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Runtime::new()?;
+    // Decisions have their own threads. Handing requests between more of them costs more than it gains.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(future);
     // A decision that is still running must not hold up the exit.
     runtime.shutdown_background();

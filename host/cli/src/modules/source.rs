@@ -85,5 +85,6 @@ pub fn bytes(resource: &Resource) -> Result<Cow<'static, [u8]>> {
         path.display(),
         MAX_MODULE_BYTES >> 20
     );
+    bytes.shrink_to_fit();
     Ok(bytes.into())
 }

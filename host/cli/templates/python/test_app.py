@@ -1,8 +1,9 @@
 import json
 import unittest
 
-from app import Guest
 from wit_world.imports import types
+
+from app import Guest
 
 
 def decide(labels):

@@ -8,7 +8,7 @@ use serde_json::Value;
 use trimtab_model::diff::{self, Change};
 use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::write::{self, FieldPath, Owners};
-use trimtab_model::{Key, Refusal, RefusalKind, Request, Verb, text};
+use trimtab_model::{Key, Object, Parts, Refusal, RefusalKind, Request, Verb, text};
 
 use super::{Step, View, bound};
 use crate::{Action, Binding, Event, Module, Operation, Source};
@@ -75,6 +75,17 @@ pub(crate) fn request(module: &Module, target: Key, verb: Verb, status: bool) ->
     Request { status, ..Request::new(&module.manager(), target, verb) }
 }
 
+/// As much of `object` as foreseeing these writes needs. A merge patch bears only on what it names.
+pub(crate) fn basis<'a>(object: &Object, verbs: impl IntoIterator<Item = &'a Verb>) -> Value {
+    let named = |verb: &'a Verb| {
+        let Verb::MergePatch(Value::Object(patch)) = verb else { return None };
+        let is_plain = patch.keys().all(|name| name != "stringData" && !name.contains('.'));
+        is_plain.then(|| patch.keys().map(String::as_str))
+    };
+    let names: Option<Vec<_>> = verbs.into_iter().map(named).collect();
+    names.map_or_else(|| object.whole(), |names| object.whole_parts(&Parts::of(names.into_iter().flatten())))
+}
+
 /// What `request` would do to `current`, and the object that would result.
 pub(crate) fn foresee(
     catalog: &Catalog,
@@ -131,12 +142,18 @@ pub(crate) fn foresee(
 }
 
 /// Foresees a whole plan, each action after the ones before it.
-pub(super) fn preview(actions: Vec<Action>, view: &mut View, announced: &[Event]) -> Vec<Step> {
+pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) -> Vec<Step> {
     let mut changed: BTreeMap<Key, Option<Value>> = BTreeMap::new();
     // The metadata that results from each action, where that action changes nothing.
     let mut settled: Vec<Option<Value>> = Vec::new();
     let mut steps: Vec<Step> = Vec::new();
+    let mut verbs: BTreeMap<&Key, Vec<&Verb>> = BTreeMap::new();
     for action in actions {
+        if let Operation::Write { verb, .. } = &action.operation {
+            verbs.entry(&action.target).or_default().push(verb);
+        }
+    }
+    for action in actions.iter().cloned() {
         let read = view.read(&action.target);
         let (untouched, mut symbolic) = (!changed.contains_key(&action.target), false);
         let (mut shown, mut forecast, mut metadata) = (None, Forecast::Sent, None);
@@ -155,10 +172,9 @@ pub(super) fn preview(actions: Vec<Action>, view: &mut View, announced: &[Event]
             super::random::show(&mut verb, &action);
             symbolic |= !action.random.is_empty();
             let request = request(&view.module, action.target.clone(), verb, *status);
-            let current = changed
-                .get(&action.target)
-                .cloned()
-                .unwrap_or_else(|| read.as_ref().map(|object| object.whole()));
+            let current = changed.get(&action.target).cloned().unwrap_or_else(|| {
+                read.as_ref().map(|object| basis(object, verbs[&action.target].iter().copied()))
+            });
             let after;
             (forecast, after) = foresee(&view.catalog, &view.memos, current.as_ref(), &request);
             match forecast {

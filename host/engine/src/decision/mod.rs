@@ -13,7 +13,7 @@ use std::time::Duration;
 
 pub(crate) use bind::bound;
 pub use forecast::Forecast;
-pub(crate) use forecast::{Memo, Memos, foresee, request};
+pub(crate) use forecast::{Memo, Memos, basis, foresee, request};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Refusal, Request, Verb, write};
 pub use view::{Reads, View};
@@ -106,7 +106,7 @@ impl Job {
         let result = result.and_then(|Plan { reason, mut actions, requeue }| {
             validate::plan(&mut actions, &mut view)
                 .map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))?;
-            Ok(Planned { reason, requeue, steps: forecast::preview(actions, &mut view, &announced) })
+            Ok(Planned { reason, requeue, steps: forecast::preview(&actions, &mut view, &announced) })
         });
         let (fuel, (reads, logs, catalog)) = (view.fuel, view.finish());
         Decision { id, input, result, logs, fuel, catalog, reads }

@@ -8,7 +8,9 @@ use trimtab_model::{Key, Object};
 
 use super::{Forecast, Memos, foresee, validate};
 use crate::engine::Results;
-use crate::{Action, Check, Fault, Level, LogLine, Module, Observation, Operation, Query, Snapshot};
+use crate::{
+    Action, Check, Fault, Level, LogLine, Manifest, Module, Observation, Operation, Query, Snapshot,
+};
 
 /// Every answer that a decision got, misses included.
 #[derive(Clone, Debug, Default)]
@@ -81,6 +83,11 @@ impl View {
         }
     }
 
+    /// The module's manifest.
+    pub fn manifest(&self) -> &Manifest {
+        &self.module.manifest
+    }
+
     /// The object at `key`.
     pub fn get(&mut self, key: &Key) -> Result<Option<Object>, Fault> {
         self.count_call()?;
@@ -117,7 +124,7 @@ impl View {
         validate::action(&mut action, self)
             .map_err(|cause| Fault::new(format!("it asked about {action}: {cause}")))?;
         let Operation::Write { verb, status } = action.operation else { return Ok(Vec::new()) };
-        let current = self.read(&action.target).map(|object| object.whole());
+        let current = self.read(&action.target).map(|object| super::basis(&object, [&verb]));
         let request = super::forecast::request(&self.module, action.target, verb, status);
         let mut pointers = match foresee(&self.catalog, &self.memos, current.as_ref(), &request).0 {
             Forecast::Changes { changes, .. } => changes.into_iter().map(|change| change.pointer).collect(),

@@ -347,8 +347,11 @@ impl Engine {
         }
         let mut woken = self.wakeups.woken_by(update);
         for (index, module) in self.lineup() {
-            if update.after.as_ref().is_some_and(|object| self.standing(module, object).is_some()) {
-                woken.insert(WorkId::new(index, &update.key));
+            let id = WorkId::new(index, &update.key);
+            if update.after.as_ref().is_some_and(|object| self.standing(module, object).is_some())
+                || self.work.contains_key(&id)
+            {
+                woken.insert(id);
             }
         }
         for id in woken {

@@ -10,7 +10,7 @@ use crate::cache::Update;
 use crate::decision::Reads;
 use crate::{Query, WorkId};
 
-/// Something that a decision read.
+/// Something that a decision read, apart from its own object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
     Object(Key),
@@ -19,43 +19,36 @@ enum Topic {
     Place(Kind, Arc<str>),
 }
 
-/// A topic, and the query that narrows it.
-type Interest = (Topic, Option<Query>);
+/// A topic, who reads it, and the query that narrows it. With no reader it marks the start of its topic.
+type Interest = Arc<(Topic, Option<(WorkId, Option<Query>)>)>;
 
+/// The sets are flat, since even an empty nested one takes several KiB.
 #[derive(Clone, Default)]
 pub(super) struct Wakeups {
-    by_topic: OrdMap<Topic, OrdSet<(WorkId, Option<Query>)>>,
+    by_topic: OrdSet<Interest>,
     by_work: OrdMap<WorkId, Vec<Interest>>,
 }
 
 impl Wakeups {
     /// Replaces what `id` is woken by.
     pub fn register(&mut self, id: &WorkId, reads: &Reads) {
-        let objects = reads.objects.keys().map(|key| (Topic::Object(key.clone()), None));
+        let others = reads.objects.keys().filter(|key| **key != id.key);
+        let objects = others.map(|key| (Topic::Object(key.clone()), None));
         let lists = reads.lists.keys().map(|query| {
             let place = || Topic::Place(query.kind.clone(), query.namespace.clone());
             (query.owner.clone().map_or_else(place, Topic::Owner), Some(query.clone()))
         });
-        let interests: Vec<_> = objects.chain(lists).collect();
-        if self.by_work.get(id) == Some(&interests) {
-            return;
+        let interest = |(topic, query)| Arc::new((topic, Some((id.clone(), query))));
+        let interests: Vec<_> = objects.chain(lists).map(interest).collect();
+        if self.by_work.get(id).map_or(&[][..], Vec::as_slice) != interests {
+            self.forget(id);
+            self.by_topic.extend(interests.iter().cloned());
+            self.by_work.insert(id.clone(), interests);
         }
-        self.forget(id);
-        for (topic, query) in interests.iter().cloned() {
-            self.by_topic.entry(topic).or_default().insert((id.clone(), query));
-        }
-        self.by_work.insert(id.clone(), interests);
     }
 
     pub fn forget(&mut self, id: &WorkId) {
-        for (topic, query) in self.by_work.remove(id).into_iter().flatten() {
-            if let Some(readers) = self.by_topic.get_mut(&topic) {
-                readers.remove(&(id.clone(), query));
-                if readers.is_empty() {
-                    self.by_topic.remove(&topic);
-                }
-            }
-        }
+        self.by_work.remove(id).iter().flatten().for_each(|interest| drop(self.by_topic.remove(interest)));
     }
 
     pub fn woken_by(&self, Update { key, before, after }: &Update) -> BTreeSet<WorkId> {
@@ -64,7 +57,10 @@ impl Wakeups {
             .map(|namespace| Topic::Place(key.kind.clone(), namespace));
         let owners = versions().flat_map(|object| object.owners()).map(|uid| Topic::Owner(uid.into()));
         let topics = [Topic::Object(key.clone())].into_iter().chain(places).chain(owners);
-        let readers = topics.filter_map(|topic| self.by_topic.get(&topic)).flatten();
+        let about = |topic: Topic| {
+            self.by_topic.range(Arc::new((topic.clone(), None))..).take_while(move |own| own.0 == topic)
+        };
+        let readers = topics.flat_map(about).filter_map(|interest| interest.1.as_ref());
         let affected = |query: &Option<Query>| {
             query.as_ref().is_none_or(|query| versions().any(|object| query.matches(object)))
         };

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
-use crate::decision::{Memo, Memos, bound, foresee, random, request};
+use crate::decision::{Memo, Memos, basis, bound, foresee, random, request};
 use crate::{Binding, Decision, Failure, FailureCause, Forecast, Operation, Outcome, Source, Step};
 
 /// The server's messages can quote a whole object.
@@ -198,11 +198,18 @@ impl Execution {
                     random::fill(&mut verb, &step.action, &self.entropy, &occasion);
                 }
                 let request = request(module, target, verb, *status);
-                let fresh = (!step.direct).then(|| {
+                // A patch that was foreseen to change an object that is there is safe to send as it is.
+                let is_plain = matches!(
+                    (&request.verb, &step.forecast),
+                    (Verb::MergePatch(_), Forecast::Changes { .. })
+                ) && current.is_some()
+                    && !step.symbolic
+                    && self.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Done { .. }));
+                let fresh = (!step.direct && !is_plain).then(|| {
                     foresee(
                         &self.decision.catalog,
                         memos,
-                        current.as_ref().map(Object::whole).as_ref(),
+                        current.as_ref().map(|object| basis(object, [&request.verb])).as_ref(),
                         &request,
                     )
                     .0

@@ -35,54 +35,47 @@ pub(super) fn is_ownable(path: &[String]) -> bool {
     }
 }
 
-/// Calls `visit` for every value at and below `path`, and says whether it is a leaf.
-fn walk<'v>(
-    node: Node<'_>,
-    value: &'v Value,
-    path: &mut FieldPath,
-    visit: &mut impl FnMut(&FieldPath, &'v Value, bool),
-) {
-    let leaf = node.is_leaf(value);
-    if is_ownable(path) {
-        visit(path, value, leaf);
-    }
-    let mut descend = |element: String, node: Node<'_>, value: &'v Value| {
-        path.push(element);
-        walk(node, value, path, visit);
-        path.pop();
-    };
+/// The fields or items in `value` that can have their own owners, each with its element of a path.
+fn entries<'v>(node: Node<'_>, value: &'v Value) -> Vec<(String, &'v Value)> {
     match value {
-        Value::Object(map) if !leaf => {
-            map.iter().for_each(|(name, value)| descend(format!("f:{name}"), node.field(name), value))
-        }
-        Value::Array(items) if !leaf => {
-            items.iter().for_each(|item| descend(node.identity(item), node.item(), item))
-        }
-        _ => {}
+        _ if node.is_leaf(value) => Vec::new(),
+        Value::Object(map) => map.iter().map(|(name, value)| (["f:", name].concat(), value)).collect(),
+        _ => value.as_array().into_iter().flatten().map(|item| (node.identity(item), item)).collect(),
     }
 }
 
-/// For each element of `path`, whether it is a field of a struct, and not a map's key or a list's item.
+fn below<'a>(node: Node<'a>, element: &str) -> Node<'a> {
+    element.strip_prefix("f:").map_or_else(|| node.item(), |name| node.field(name))
+}
+
 /// With no definition to go by, every map is taken for a struct.
+fn is_struct_field(info: &KindInfo, node: Node<'_>, element: &str) -> bool {
+    let is_declared = |name| node.object().is_some_and(|shape| shape.fields.contains_key(name));
+    element.strip_prefix("f:").is_some_and(|name| info.origin == Origin::Unknown || is_declared(name))
+}
+
+/// For each element of `path`, whether it is a field of a struct, and not a map's key or a list's item.
 pub(super) fn struct_fields<'a>(info: &'a KindInfo, path: &'a [String]) -> impl Iterator<Item = bool> + 'a {
     path.iter().scan(info.schema.root(), |node, element| {
-        let name = element.strip_prefix("f:");
-        let is_declared = |name| node.object().is_some_and(|shape| shape.fields.contains_key(name));
-        let is_field = name.is_some_and(|name| info.origin == Origin::Unknown || is_declared(name));
-        *node = name.map_or_else(|| node.item(), |name| node.field(name));
-        Some(is_field)
+        Some(is_struct_field(info, std::mem::replace(node, below(*node, element)), element))
     })
 }
 
 /// The fields that an apply of `body` comes to own.
 pub(super) fn named(info: &KindInfo, body: &Value) -> FieldSet {
-    let mut set = FieldSet::new();
-    walk(info.schema.root(), body, &mut Vec::new(), &mut |path, value, leaf| {
-        let is_empty = value.as_object().is_some_and(|map| map.is_empty());
-        if leaf || is_empty || struct_fields(info, path).last() == Some(false) {
-            set.insert(path.clone());
+    fn add(info: &KindInfo, node: Node<'_>, value: &Value, path: &mut FieldPath, set: &mut FieldSet) {
+        for (element, value) in entries(node, value) {
+            let inner = below(node, &element);
+            let is_empty = value.as_object().is_some_and(|map| map.is_empty());
+            let is_named = inner.is_leaf(value) || is_empty || !is_struct_field(info, node, &element);
+            path.push(element);
+            set.extend((is_named && is_ownable(path)).then(|| path.clone()));
+            add(info, inner, value, path, set);
+            path.pop();
         }
-    });
+    }
+    let mut set = FieldSet::new();
+    add(info, info.schema.root(), body, &mut Vec::new(), &mut set);
     set
 }
 
@@ -94,29 +87,44 @@ pub(super) struct Comparison {
 }
 
 pub(super) fn compare(info: &KindInfo, before: &Value, after: &Value) -> Comparison {
-    let (root, mut old) = (info.schema.root(), BTreeMap::new());
-    walk(root, before, &mut Vec::new(), &mut |path, value, leaf| {
-        old.insert(path.clone(), (value, leaf));
-    });
-    let mut changed = FieldSet::new();
-    walk(root, after, &mut Vec::new(), &mut |path, value, leaf| {
-        // Between null and a map or a list that has entries, only the entries change.
-        let is_same = |(was, was_leaf): (&Value, bool)| match (was_leaf, leaf) {
-            (true, true) => was == value,
-            (false, false) => true,
-            (true, false) => was.is_null() && *value != json!({}),
-            (false, true) => value.is_null() && *was != json!({}),
-        };
-        if !old.remove(path).is_some_and(is_same) {
-            changed.insert(path.clone());
-        }
-    });
+    let mut found = Comparison { changed: FieldSet::new(), removed: FieldSet::new() };
+    found.add(info.schema.root(), Some(before), Some(after), &mut Vec::new());
     // A built-in kind has a status even when that is empty.
     if info.origin == Origin::Builtin {
-        changed.remove(&["f:status".to_owned()][..]);
-        old.remove(&["f:status".to_owned()][..]);
+        found.changed.remove(&["f:status".to_owned()][..]);
+        found.removed.remove(&["f:status".to_owned()][..]);
     }
-    Comparison { changed, removed: old.into_keys().collect() }
+    found
+}
+
+impl Comparison {
+    fn add(&mut self, node: Node<'_>, before: Option<&Value>, after: Option<&Value>, path: &mut FieldPath) {
+        if before == after {
+            return;
+        }
+        // Between null and a map or a list that has entries, only the entries change.
+        let is_holder = |own: &Value, other: &Value| {
+            !node.is_leaf(own) && (!node.is_leaf(other) || (other.is_null() && *own != json!({})))
+        };
+        match (before, after) {
+            _ if !is_ownable(path) => {}
+            (Some(before), Some(after)) if is_holder(before, after) || is_holder(after, before) => {}
+            (_, Some(_)) => drop(self.changed.insert(path.clone())),
+            (_, None) => drop(self.removed.insert(path.clone())),
+        }
+        let mut old = BTreeMap::from_iter(before.map(|value| entries(node, value)).unwrap_or_default());
+        let new = after.map(|value| entries(node, value)).unwrap_or_default();
+        let mut pairs = Vec::from_iter(
+            new.into_iter().map(|(element, value)| (old.remove(&element), Some(value), element)),
+        );
+        pairs.extend(old.into_iter().map(|(element, value)| (Some(value), None, element)));
+        for (before, after, element) in pairs {
+            let inner = below(node, &element);
+            path.push(element);
+            self.add(inner, before, after, path);
+            path.pop();
+        }
+    }
 }
 
 /// Reads a `fieldsV1` tree.
@@ -139,12 +147,13 @@ pub(super) fn decode(tree: &Value, path: &mut FieldPath, set: &mut FieldSet) {
 
 /// Writes a `fieldsV1` tree.
 pub(super) fn encode(set: &FieldSet) -> Value {
-    let mut tree = json!({});
-    let mut paths = set.iter().peekable();
-    while let Some(path) = paths.next() {
-        let has_children = paths.peek().is_some_and(|next| next.starts_with(path));
-        *path.iter().fold(&mut tree, |tree, element| &mut tree[element]) =
-            if has_children { json!({".": {}}) } else { json!({}) };
+    fn tree(paths: &[&FieldPath], depth: usize) -> Value {
+        let groups = paths.chunk_by(|a, b| a.get(depth) == b.get(depth));
+        let entry = |group: &[&FieldPath]| match group[0].get(depth) {
+            Some(element) => Some((element.clone(), tree(group, depth + 1))),
+            None => (paths.len() > 1).then(|| (".".into(), json!({}))),
+        };
+        Value::Object(groups.filter_map(entry).collect())
     }
-    tree
+    tree(&Vec::from_iter(set), 0)
 }

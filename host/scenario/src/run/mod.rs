@@ -17,6 +17,9 @@ use crate::{Act, Expect, Injection, Intents, Moment, Monitor, Script, Violation}
 
 /// A cluster that is not quiet after this many moves, and as many again for each ten objects, never will be.
 const PATIENCE: usize = 1000;
+/// A cache that is behind catches up when all is quiet, or after this many moves. Its own staleness may
+/// be what keeps the host busy, as when the children of an owner that is gone are collected again and again.
+const LONGEST_LAG: usize = 50;
 
 /// One line of a run's story.
 #[derive(Clone)]
@@ -63,6 +66,8 @@ pub struct Run<'a> {
     latest: Snapshot,
     moves: usize,
     restless_at: usize,
+    /// For how many moves a cache has been behind.
+    lag: usize,
     /// The decisions since the last expectation. After a fault they no longer count.
     reports: Option<Vec<Report>>,
     story: Option<Vec<Entry>>,
@@ -117,6 +122,7 @@ impl<'a> Run<'a> {
             latest: start,
             moves: 0,
             restless_at: 0,
+            lag: 0,
             reports: None,
             story: None,
         };
@@ -182,6 +188,7 @@ impl<'a> Run<'a> {
             .filter(|at| !engine.is_settled() || self.until.is_some_and(|until| *at <= until));
         match timer.or(self.until) {
             _ if self.simulation.next_request().is_some() => Move::Send,
+            _ if self.lag >= LONGEST_LAG => Move::CatchUp,
             _ if self.turn > 0 => Move::Decide,
             _ if self.simulation.is_stirred() => Move::Controllers,
             _ if due > 0 => Move::Decide,
@@ -293,6 +300,7 @@ impl<'a> Run<'a> {
         }
         self.story.iter_mut().for_each(|story| story.extend(changes.iter().cloned().map(Entry::Change)));
         self.moves += 1;
+        self.lag = if self.simulation.lagging().is_empty() { 0 } else { self.lag + 1 };
         if self.moves > self.restless_at {
             return Err(Violation::new(
                 "it does not settle",

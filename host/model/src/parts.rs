@@ -1,0 +1,99 @@
+//! Takes parts out of JSON text without building the rest, which costs about a tenth of parsing it.
+
+use std::borrow::{Borrow, Cow};
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+/// Some fields of an object, as a tree of names. One with no names below it is taken whole.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Parts(BTreeMap<String, Parts>);
+
+#[derive(Serialize, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Name<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+impl Borrow<str> for Name<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+/// At least how many lists and maps `json` nests, and exactly that if it is over a hundred.
+pub(crate) fn depth(json: &str) -> usize {
+    let openings = json.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
+    if openings <= 100 {
+        return openings;
+    }
+    let (mut bytes, mut in_text, mut depth, mut deepest) = (json.bytes(), false, 0usize, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_text = !in_text,
+            b'{' | b'[' if !in_text => (depth, deepest) = (depth + 1, deepest.max(depth + 1)),
+            b'}' | b']' if !in_text => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    deepest
+}
+
+/// The fields of a map, each still as text.
+pub(crate) fn split(json: &str) -> serde_json::Result<BTreeMap<Name<'_>, &RawValue>> {
+    serde_json::from_str(json)
+}
+
+impl Parts {
+    /// An object's identity and metadata, and the fields that `paths` name, such as `spec.replicas`.
+    pub fn of<'a>(paths: impl IntoIterator<Item = &'a str>) -> Self {
+        let mut parts = Self::default();
+        let mut paths = Vec::from_iter(["apiVersion", "kind", "metadata"].into_iter().chain(paths));
+        // A field that is wanted whole comes last, and replaces the names below it.
+        paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
+        for path in paths {
+            path.split('.').fold(&mut parts, |parts, name| parts.0.entry(name.into()).or_default()).0.clear();
+        }
+        parts
+    }
+
+    /// The entries of managedFields, with only the top-level fields that are among these.
+    pub(crate) fn take_owners(&self, json: &str) -> serde_json::Result<Value> {
+        let owned = Self(self.0.keys().map(|name| (format!("f:{name}"), Self::default())).collect());
+        let field = |(name, text): (Name<'_>, &RawValue)| {
+            let value = if name.0 == "fieldsV1" { owned.take(text.get()) } else { text.get().parse() };
+            Ok((name.0.into_owned(), value?))
+        };
+        let entries: Vec<BTreeMap<Name<'_>, &RawValue>> = serde_json::from_str(json)?;
+        entries
+            .into_iter()
+            .map(|entry| entry.into_iter().map(field).collect::<serde_json::Result<Value>>())
+            .collect()
+    }
+
+    /// These parts of `json`. What is not a map is taken whole.
+    pub(crate) fn take(&self, json: &str) -> serde_json::Result<Value> {
+        if self.0.is_empty() || !json.starts_with('{') {
+            return serde_json::from_str(json);
+        }
+        let wanted =
+            split(json)?.into_iter().filter_map(|(name, text)| Some((self.0.get(&*name.0)?, name, text)));
+        let taken = wanted.map(|(parts, name, text)| Ok((name.0.into_owned(), parts.take(text.get())?)));
+        taken.collect::<serde_json::Result<Map<_, _>>>().map(Value::Object)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn it_takes_what_is_named_and_the_metadata() {
+        let object = json!({"kind": "K", "metadata": {"a": 1}, "spec": {"a\"": 1, "b": {"c": 2, "d": 3}, "e": [4]}, "status": {"f": 5, "g": 6}});
+        let parts = Parts::of(["spec.b.c", "spec.e.x", "spec.missing.y", "status", "status.f", "metadata.b"]);
+        let expected = json!({"kind": "K", "metadata": {"a": 1}, "spec": {"b": {"c": 2}, "e": [4]}, "status": {"f": 5, "g": 6}});
+        assert_eq!(parts.take(&object.to_string()).unwrap(), expected);
+    }
+}

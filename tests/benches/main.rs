@@ -1,0 +1,59 @@
+//! Every benchmark, as one table. `make bench` runs them at full size, and `make bench ONLY=NAME` some.
+//! `cargo test` runs them at a tiny size, only to see that they still work.
+
+mod decision;
+mod live;
+mod native;
+mod objects;
+mod offline;
+mod peers;
+mod table;
+
+use table::Table;
+
+/// How much to measure.
+#[derive(Clone, Copy)]
+struct Size {
+    /// Counts are divided by this.
+    divisor: usize,
+    rounds: usize,
+}
+
+impl Size {
+    fn of(self, full: usize) -> usize {
+        (full / self.divisor).max(2)
+    }
+}
+
+fn main() {
+    let args = Vec::from_iter(std::env::args().skip(1));
+    if let [mode, job, namespace, key] = &args[..]
+        && mode == "native"
+    {
+        return native::run(job, namespace, key);
+    }
+    let variable = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let size = match args.iter().any(|arg| arg == "--bench") {
+        true => Size { divisor: variable("BENCH_DIVISOR", 1), rounds: variable("BENCH_ROUNDS", 3) },
+        false => Size { divisor: 500, rounds: 1 },
+    };
+    let benchmarks = [
+        ("decision", decision::run as fn(Size, &mut Table)),
+        ("start", offline::start),
+        ("plan", offline::plan),
+        ("simulate", offline::simulate),
+        ("check", offline::check),
+        ("modules", live::modules),
+        ("latency", live::latency),
+        ("versions", live::versions),
+        ("owners", live::owners),
+    ];
+    let (filters, mut table) =
+        (Vec::from_iter(args.iter().filter(|arg| !arg.starts_with('-'))), Table::new());
+    for (_, run) in
+        benchmarks.iter().filter(|(name, _)| filters.is_empty() || filters.iter().any(|own| own == name))
+    {
+        run(size, &mut table);
+    }
+    std::fs::write(trimtab_testkit::profile().join("performance.svg"), table.plot()).unwrap();
+}

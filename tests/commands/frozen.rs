@@ -1,0 +1,78 @@
+//! What each release left in its users' hands still works. `tests/frozen/freeze` says how it was made.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use trimtab_testkit::{Output, Trimtab, root};
+
+use crate::{NOW, item};
+
+/// Each release's folder.
+fn releases() -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(root().join("tests/frozen")).unwrap().flatten();
+    let folders = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+    assert!(!folders.is_empty());
+    folders
+}
+
+fn run(release: &PathBuf, line: &str) -> Output {
+    Trimtab::new(line.split(' ')).folder(release).run().exits(0)
+}
+
+/// Whether `new` has all of `old`, and perhaps more fields.
+fn extends(new: &Value, old: &Value) -> bool {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => {
+            old.iter().all(|(name, old)| new.get(name).is_some_and(|new| extends(new, old)))
+        }
+        (Value::Array(new), Value::Array(old)) => {
+            new.len() == old.len() && new.iter().zip(old).all(|(new, old)| extends(new, old))
+        }
+        _ => new == old,
+    }
+}
+
+#[test]
+fn compiled_modules_plan_and_replay_as_they_did() {
+    for release in &releases() {
+        for (name, world) in [("version-annotation", "pure"), ("endpoint-health", "live")] {
+            run(release, &format!("inspect {name}/module.yaml")).prints(world);
+            let old =
+                std::fs::read_to_string(release.join(format!("{name}.plan.json"))).unwrap().parse().unwrap();
+            let new =
+                run(release, &format!("plan --now {NOW} -f {name} -m {name}/module.yaml -o json")).json();
+            assert!(extends(&new, &old), "{new:#}");
+            run(release, &format!("replay {name}.journal")).prints("gave the same bytes.");
+        }
+    }
+}
+
+#[test]
+fn scenarios_and_their_resources_still_pass() {
+    releases().iter().for_each(|release| drop(run(release, "test").prints("7 passed")));
+}
+
+#[test]
+fn the_bundled_modules_accept_what_they_once_wrote() {
+    for release in &releases() {
+        for name in [
+            "version-annotation",
+            "generation-gate",
+            "deployed-flag",
+            "workload",
+            "endpoint-health",
+            "cluster-version",
+        ] {
+            let module = std::fs::read_to_string(release.join(name).join("module.yaml")).unwrap();
+            let mut module = trimtab_testkit::documents(&module).remove(0);
+            module["spec"]["source"] = format!("builtin:{name}").into();
+            let scratch = trimtab_testkit::Scratch::default();
+            let today = scratch.file("module.yaml", module.to_string());
+            run(release, &format!("plan -f {name}.settled.yaml -m {today}")).prints("No changes");
+        }
+        let finished =
+            run(release, "simulate -f deployed-flag.running.yaml -m deployed-flag/module.yaml -o json")
+                .json();
+        assert_eq!(item(&finished, "OpenStackDataPlaneDeployment", "update")["status"]["deployed"], true);
+    }
+}
