@@ -5,14 +5,14 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 
 .PHONY: demo dist image examples test lint bench python parity schemas cargo-component
 
-# Tells each bundled module's story on the memory cluster.
+# Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
-	cargo build --locked --release
+	cargo build --locked
 	@for name in $(EXAMPLES); do \
 	  printf '\n== %s\n' "$$name"; \
 	  sed -n '/^#/!q; s/^# //p' examples/$$name/state.yaml; \
 	  printf '\n$$ trimtab simulate -f examples/%s -m examples/%s/module.yaml\n' "$$name" "$$name"; \
-	  $(TARGET)/release/trimtab simulate -f examples/$$name -m examples/$$name/module.yaml || exit; \
+	  $(TARGET)/debug/trimtab simulate -f examples/$$name -m examples/$$name/module.yaml || exit; \
 	done
 
 # Each leaves its result in target/dist.

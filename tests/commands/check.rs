@@ -84,3 +84,35 @@ fn what_it_once_found_stays_fixed() {
         .exits(0)
         .prints(" 0 failed");
 }
+
+#[test]
+fn a_write_after_settling_and_a_generation_from_the_future_are_found() {
+    let scratch = Scratch::default();
+    scratch.module("unruly");
+    let check = |rest: &str| {
+        let scenario = format!(
+            "apiVersion: trimtab.dev/v1\nkind: Scenario\nsteps: [{{advance: 500ms}}, {{expect: {{absent: [ConfigMap/none]}}}}]\n{rest}"
+        );
+        Trimtab::new(["check", &scratch.file("s.yaml", scenario)]).folder(scratch.path("")).run().exits(1)
+    };
+    check("modules: [./unruly.wasm]\nobjects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {act: stamp}}]")
+        .prints("it writes again once it has settled");
+    check("
+modules:
+  - apiVersion: trimtab.dev/v1
+    kind: ReconcileModule
+    metadata: {name: ahead}
+    spec:
+      source: builtin:generation-gate
+      config:
+        owner: {apiVersion: a.dev/v1, kind: Owner}
+        children: [{template: {apiVersion: a.dev/v1, kind: Child, metadata: {name: c}, status: {observedGeneration: 9}}}]
+objects:
+  - {apiVersion: a.dev/v1, kind: Owner, metadata: {name: a, namespace: default}}
+  - {apiVersion: v1, kind: ConfigMap, metadata: {name: a}}
+  - apiVersion: apiextensions.k8s.io/v1
+    kind: CustomResourceDefinition
+    metadata: {name: children.a.dev}
+    spec: {group: a.dev, scope: Namespaced, names: {kind: Child, plural: children}, versions: [{name: v1, served: true}]}")
+    .prints("observedGeneration is ahead of the generation");
+}

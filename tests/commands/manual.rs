@@ -15,7 +15,7 @@ fn the_commands_in_the_manual_work_as_shown() {
         let mut terminal = Terminal::default();
         count += commands_in(&page).iter().inspect(|command| terminal.confirm(command)).count();
     }
-    assert!(count > 0);
+    assert!(count > 10);
 }
 
 /// `UPDATE=1` draws the picture again.

@@ -113,3 +113,17 @@ fn the_compile_cache_is_filled_and_is_not_needed() {
     assert!(std::fs::read_dir(scratch.path("cache/compiled/modules")).unwrap().next().is_some());
     assert_eq!(inspect(&format!("{}/cache", scratch.file("a-file", ""))), cached);
 }
+
+#[test]
+fn a_module_is_shown_only_the_fields_that_its_manifest_names() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"}, "type": "Opaque", "data": {"k": "dg=="}});
+    let plan = unruly(&Scratch::default(), "plan", &[act("peek"), secret])
+        .args(["-o", "json"])
+        .run()
+        .exits(0)
+        .json();
+    assert_eq!(
+        plan["decisions"][0]["reason"],
+        "apiVersion data kind metadata; apiVersion data kind metadata"
+    );
+}

@@ -193,3 +193,16 @@ fn writes_keep_to_their_rate() {
     }));
     assert!(times.iter().max().unwrap().duration_since(*times.iter().min().unwrap()).as_secs() >= 1);
 }
+
+#[test]
+fn a_repeated_event_is_counted_on_the_first() {
+    let Some(mut live) = Live::new() else { return };
+    let _host = live.trimtab(&["run", "-m", &live.scratch().module("unruly")]).spawn();
+    act(&live, "a", "announce");
+    for count in 1..=3 {
+        eventually("it is counted", || {
+            live.all("Event").iter().map(|event| event["count"].as_i64()).eq([Some(count)])
+        });
+        live.patch("ConfigMap/a", json!({"data": {"result": "undone"}}));
+    }
+}

@@ -42,7 +42,20 @@ impl Manifest {
     }
 
     /// Shows the module only the metadata of objects of `kind`, and these fields, such as `spec.replicas`.
-    /// Most of a decision's time goes to parsing, so this makes one on a large object several times faster.
+    /// Most of a decision's time goes to parsing, so this makes one on a large object faster.
+    ///
+    /// ```
+    /// # use trimtab_sdk::prelude::*;
+    /// fn describe(_: &NoConfig) -> Result<Manifest> {
+    ///     let kind = Kind::new("apps/v1", "Deployment");
+    ///     Ok(Manifest::new().reconciles(Access::to(kind.clone())).fields(kind, &["spec.replicas"]))
+    /// }
+    ///
+    /// let mut cluster = trimtab_sdk::fake::Fake::new(describe, |cx, _| Ok(Plan::new(cx.object()["spec"].to_string())), json!({}));
+    /// let spec = json!({"replicas": 2, "paused": true});
+    /// let web = cluster.put(json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}));
+    /// assert_eq!(cluster.reason(&web), r#"{"replicas":2}"#);
+    /// ```
     pub fn fields(mut self, kind: Kind, paths: &[&str]) -> Self {
         self.fields.push((kind, paths.iter().map(|path| (*path).into()).collect()));
         self

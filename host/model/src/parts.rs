@@ -1,4 +1,4 @@
-//! Takes parts out of JSON text without building the rest, which costs about a tenth of parsing it.
+//! Takes parts out of JSON text without building the rest.
 
 use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
@@ -20,7 +20,7 @@ impl Borrow<str> for Name<'_> {
     }
 }
 
-/// At least how many lists and maps `json` nests, and exactly that if it is over a hundred.
+/// How many lists and maps `json` nests. Up to a hundred it may say too many.
 pub(crate) fn depth(json: &str) -> usize {
     let openings = json.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
     if openings <= 100 {

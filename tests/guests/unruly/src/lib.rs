@@ -19,6 +19,7 @@ fn describe(_: &NoConfig) -> Result<Manifest> {
     Ok(Manifest::new()
         .reconciles(maps)
         .uses([Access::to(kind("Secret")).apply()])
+        .fields(kind("Secret"), &["data"])
         .finalizer(FINALIZER)
         .resync(Duration::from_secs(1)))
 }
@@ -32,6 +33,15 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
     let first = plan.push(set("done"));
     Ok(match map["data"]["act"].as_str().unwrap_or_default() {
         "behave" => plan,
+        "announce" => plan.with(Action::event(map, "Repaired", "it was undone")),
+        "stamp" => Plan::new("stamping").with(set(&cx.now().to_string())),
+        "peek" => {
+            let secrets =
+                cx.get(&beside("Secret", "source")).into_iter().chain(cx.list(&Query::all(kind("Secret"))));
+            let fields =
+                secrets.filter_map(|secret| Some(Vec::from_iter(secret.as_object()?.keys().cloned())));
+            Plan::new(Vec::from_iter(fields.map(|names: Vec<_>| names.join(" "))).join("; "))
+        }
         "echo" => Plan::new("echoing").with(set(map["data"]["value"].as_str().unwrap_or_default())),
         "fight" => Plan::new("mine").with(Action::apply(map, json!({"data": {"result": "mine"}})).force()),
         "panic" => {

@@ -11,6 +11,8 @@ pub const CHILD_LABEL: &str = "trimtab.dev/child";
 #[derive(Default)]
 pub(super) struct Work {
     pub writes: Vec<Action>,
+    /// Asserts for the children that need no write, as far as the cache knows.
+    pub checks: Vec<Action>,
     /// What each write is for.
     pub repairs: Vec<String>,
     /// Why some child cannot be written.
@@ -52,7 +54,9 @@ pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
             Some(_) if child.create_only => {}
             None if child.create_only => work.add(adopt(owner, &existing), "has no controller"),
             _ => match cx.changes(&apply) {
-                changes if changes.is_empty() => {}
+                changes if changes.is_empty() => {
+                    work.checks.push(Action::assert(target).if_unchanged(&existing))
+                }
                 changes => work.add(apply, &format!("differs from its template at {}", some_of(&changes))),
             },
         }

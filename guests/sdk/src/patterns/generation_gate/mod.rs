@@ -3,7 +3,7 @@
 //! # Guarantees
 //!
 //! - `status.observedGeneration` moves to the generation that was read, and only after every child's
-//!   write has succeeded.
+//!   write has succeeded, or the server has confirmed that it needs none.
 //! - A change to the owner's status or metadata alone causes no write.
 //! - Without a new generation it still recreates a missing child, repairs the fields that it owns and
 //!   takes up a changed template.
@@ -109,7 +109,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     }
     let mut status = Status::new(cx);
     let problem = |reason, message| Condition::new(&config.condition_type, false, reason, message);
-    let Work { writes, repairs, obstacles } = match children::plan(cx, config) {
+    let Work { writes, checks, repairs, obstacles } = match children::plan(cx, config) {
         Ok(work) => work,
         Err(cause) => return Ok(status.halt(problem("InvalidSpec", cause.to_string()))),
     };
@@ -134,6 +134,8 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return Ok(plan);
     }
 
+    // A stale cache must not vouch for a child.
+    plan.extend(checks.into_iter().filter(|_| new_spec));
     let stranded = record::stranded_kinds(owner, config);
     plan.extend(record::update(owner, config, new_spec, busy));
     // If another writer has removed the condition, that is a change of status alone.
