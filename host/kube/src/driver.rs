@@ -66,6 +66,8 @@ enum Done {
     Reply(WorkId, Key, Reply),
 }
 
+type Channel<T> = (mpsc::UnboundedSender<T>, mpsc::UnboundedReceiver<T>);
+
 /// An engine and the clusters that it works on.
 pub struct Driver {
     engine: Engine,
@@ -73,7 +75,7 @@ pub struct Driver {
     options: Options,
     followers: BTreeMap<usize, (Watch, AbortHandle)>,
     outages: BTreeMap<usize, Outage>,
-    signals: (mpsc::UnboundedSender<(usize, Signal)>, mpsc::UnboundedReceiver<(usize, Signal)>),
+    signals: Channel<(usize, Signal)>,
     tasks: JoinSet<Done>,
     /// Nothing waits for these when the driver stops.
     probes: JoinSet<(Observation, Probe)>,

@@ -141,8 +141,8 @@ impl Reader<'_> {
             let (pattern, patch) = self.partial(at, partial)?;
             acts.push(Act::Patch(pattern, patch));
         }
-        let named: [(_, fn(Pattern) -> Act); 4] = [
-            (&step.delete, Act::Delete),
+        let named = [
+            (&step.delete, Act::Delete as fn(Pattern) -> Act),
             (&step.complete, Act::Complete),
             (&step.hold, |pattern| Act::Steer(pattern, Course::Hold)),
             (&step.fail, |pattern| Act::Steer(pattern, Course::Fail)),

@@ -31,16 +31,12 @@ pub fn write(
     decisions: &[Arc<Decision>],
     secrets: impl Fn(&Decision) -> Secrets,
 ) -> io::Result<()> {
+    let mut refused = 0;
     for decision in decisions {
-        write_decision(out, decision, &secrets(decision))?;
+        refused += write_decision(out, decision, &secrets(decision))?;
     }
     let mut effects: BTreeMap<&Key, Effect> = BTreeMap::new();
-    let mut refused = 0;
-    for (decision, step) in
-        decisions.iter().flat_map(|decision| decision.steps().iter().map(move |step| (decision, step)))
-    {
-        refused +=
-            usize::from(!matches!(step.forecast, Forecast::Nothing) && decision.refusal(step).is_some());
+    for step in decisions.iter().flat_map(|decision| decision.steps()) {
         if let Some(effect) =
             effect(step).filter(|new| *new != Effect::Change || !effects.contains_key(&step.action.target))
         {
@@ -63,15 +59,16 @@ pub fn write(
     writeln!(out, "{}", paint(STRONG, format!("{total}.")))
 }
 
-fn write_decision(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<()> {
+/// Says how many of its writes would be refused.
+fn write_decision(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<usize> {
     writeln!(
         out,
         "{} {}",
         paint(STRONG, decision.input.object.key()),
         paint(NAME, format!("({})", decision.input.module.name))
     )?;
-    write_body(out, decision, secrets)?;
-    writeln!(out)
+    let refused = write_body(out, decision, secrets)?;
+    writeln!(out).map(|()| refused)
 }
 
 /// What a plan shows below a decision's heading, without colour.
@@ -81,23 +78,29 @@ pub fn body(decision: &Decision, secrets: &Secrets) -> String {
     String::from_utf8_lossy(&text.into_inner()).into()
 }
 
-fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<()> {
+fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<usize> {
+    let mut refused = 0;
     match &decision.result {
         Err(fault) => writeln!(out, "  {} {}", paint(BAD, "failed:"), plain(secrets.scrub(&fault.message)))?,
         Ok(planned) => {
             writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
             for step in planned.steps.iter().filter(|step| !matches!(step.forecast, Forecast::Nothing)) {
-                write_step(out, decision, step, secrets)?;
+                write_step(out, step, secrets)?;
+                if let Some(refusal) = decision.refusal(step) {
+                    refused += 1;
+                    let cause = plain(secrets.scrub(&refusal.message));
+                    writeln!(out, "      {} {cause}", paint(BAD, "would be refused:"))?;
+                }
             }
             if let Some(wait) = planned.requeue {
                 writeln!(out, "  {}", paint(FAINT, format!("· decide again in {wait:?}")))?;
             }
         }
     }
-    Ok(())
+    Ok(refused)
 }
 
-fn write_step(out: &mut impl Write, decision: &Decision, step: &Step, secrets: &Secrets) -> io::Result<()> {
+fn write_step(out: &mut impl Write, step: &Step, secrets: &Secrets) -> io::Result<()> {
     let action = &step.action;
     let line = match (&action.operation, effect(step)) {
         (Operation::Event(event), _) => paint(
@@ -129,13 +132,5 @@ fn write_step(out: &mut impl Write, decision: &Decision, step: &Step, secrets: &
             }
         }
     }
-    match decision.refusal(step) {
-        Some(refusal) => writeln!(
-            out,
-            "      {} {}",
-            paint(BAD, "would be refused:"),
-            plain(secrets.scrub(&refusal.message))
-        ),
-        None => Ok(()),
-    }
+    Ok(())
 }

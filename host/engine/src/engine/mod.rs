@@ -278,7 +278,7 @@ impl Engine {
     }
 
     /// Hashes what bears on later decisions, apart from the cache and the plans in flight.
-    pub fn hash(&self, hasher: &mut impl Hasher) {
+    pub fn hash_state(&self, hasher: &mut impl Hasher) {
         self.schedule.hash(hasher);
         for (id, work) in self.work.iter().filter(|(_, work)| work.failed > 0 || !work.failures.is_empty()) {
             (id, &work.failures, work.failed, work.stale).hash(hasher);

@@ -158,7 +158,7 @@ impl Simulation {
     }
 
     /// Hashes all that bears on what happens next. It is whole only while no request is under way.
-    pub fn hash(&self, hasher: &mut impl Hasher) {
+    pub fn hash_state(&self, hasher: &mut impl Hasher) {
         let objects = self.cluster.objects();
         let matters = |key: &Key| !is_event(key) && &*key.kind.name != "CustomResourceDefinition";
         objects.iter().filter(|object| matters(object.key())).for_each(|object| object.hash_content(hasher));
@@ -171,6 +171,6 @@ impl Simulation {
         }
         (&self.lagging, &self.moving, self.stirred, &self.workloads, &self.cluster.deleted).hash(hasher);
         (Vec::from_iter(self.leaving.keys()), self.cluster.now.as_second()).hash(hasher);
-        self.engine.hash(hasher);
+        self.engine.hash_state(hasher);
     }
 }

@@ -156,7 +156,7 @@ impl<'a> Run<'a> {
     /// could go back to.
     pub(crate) fn fingerprint(&self, past: bool) -> Option<u64> {
         let mut hasher = self.simulation.next_request().is_none().then(DefaultHasher::new)?;
-        self.simulation.hash(&mut hasher);
+        self.simulation.hash_state(&mut hasher);
         (
             &self.monitor,
             &self.intents,
@@ -249,26 +249,35 @@ impl<'a> Run<'a> {
         self.story.iter_mut().zip([entry]).for_each(|(story, entry)| story.push(entry()));
     }
 
+    fn act(&mut self, act: &Act) -> Result<(), String> {
+        match act {
+            Act::Advance(by) => self.until = self.simulation.cluster().now.checked_add(*by).ok(),
+            Act::Complete(pattern) => {
+                let objects = Script::matching(pattern, self.objects())?;
+                self.simulation.steer(|workloads| workloads.complete(pattern, &objects));
+            }
+            Act::Steer(pattern, course) => {
+                self.simulation.steer(|workloads| workloads.set_course(pattern.clone(), *course));
+            }
+            Act::Set(_) | Act::Swap(_) | Act::Restart => {
+                self.simulation.restart(self.script.modules(self.done))
+            }
+            Act::Observe(observations) => self.simulation.observe(observations.clone()),
+            act => {
+                for request in self.script.requests(act, self.objects())? {
+                    self.request(&request)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn take_step(&mut self) -> Result<(), Violation> {
-        let (script, step) = (self.script, &self.script.scenario.steps[self.done]);
+        let step = &self.script.scenario.steps[self.done];
         (self.done, self.before_step, self.turn) = (self.done + 1, self.objects().clone(), 0);
         self.be_patient();
         self.tell(|| Entry::Step(step.act.to_string()));
-        let result = match &step.act {
-            Act::Advance(by) => Ok(self.until = self.simulation.cluster().now.checked_add(*by).ok()),
-            Act::Complete(pattern) => Script::matching(pattern, self.objects())
-                .map(|objects| self.simulation.steer(|workloads| workloads.complete(pattern, &objects))),
-            Act::Steer(pattern, course) => {
-                Ok(self.simulation.steer(|workloads| workloads.set_course(pattern.clone(), *course)))
-            }
-            Act::Set(_) | Act::Swap(_) | Act::Restart => {
-                Ok(self.simulation.restart(script.modules(self.done)))
-            }
-            Act::Observe(observations) => Ok(self.simulation.observe(observations.clone())),
-            act => script
-                .requests(act, self.objects())
-                .and_then(|requests| requests.iter().try_for_each(|request| self.request(request))),
-        };
+        let result = self.act(&step.act);
         // After a fault, what a step names may be gone.
         result.or_else(|cause| {
             self.reports
