@@ -39,7 +39,7 @@ test:
 lint: python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cargo clippy --locked --target wasm32-wasip2 -p trimtab-sdk -- -D warnings
+	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-sdk -- -D warnings
 	cargo package --locked --allow-dirty -p trimtab-sdk
 	shellcheck .ci/run tests/control-plane tests/frozen/freeze host/cli/package
 	target/python/bin/ruff check --no-cache tests/benches

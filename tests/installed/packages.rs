@@ -28,7 +28,8 @@ fn the_archive_runs_from_an_empty_folder_and_as_a_kubectl_plugin() {
     // The control plane's own kubectl puts flags before the plugin's name.
     let kubectl = "$(sed -n 's/^exec \\([^ ]*\\).*/\\1/p' \"$(type -P kubectl)\")";
     let plan = format!("{kubectl} trimtab plan --live -n {} -m version-annotation", live.namespace());
-    terminal.confirm(&(plan, "0 decisions".into()));
+    live.kubectl(&["create", "deployment", "web", "--image=registry.example/web"], "");
+    terminal.confirm(&(plan, "/web (version-annotation)…from 1 decision".into()));
     terminal.confirm(&(
         "type -P trimtab; trimtab inspect version-annotation".into(),
         format!("{}…Deployment", scratch.path("")),

@@ -28,26 +28,34 @@ pub fn parse(text: &str, name: &str) -> Result<Vec<Document>, Error> {
 }
 
 pub(crate) fn parse_at(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
-    let mut documents = match text.trim_start().starts_with('{').then(|| json(text, place)) {
-        Some(Ok(documents)) => documents,
+    parse_with(text, place, |document| document)
+}
+
+/// What `keep` makes of each document. Only one is held at a time.
+pub(crate) fn parse_with<T>(
+    text: &str,
+    place: &Place,
+    keep: impl Fn(Document) -> T,
+) -> Result<Vec<T>, Error> {
+    match text.trim_start().starts_with('{').then(|| json(text, place, &keep)) {
+        Some(Ok(documents)) => Ok(documents),
         // YAML can start with a brace too.
-        Some(Err(error)) => from_yaml(text, place)
-            .map_err(|other| if other.place.line > error.place.line { other } else { error })?,
-        None => from_yaml(text, place)?,
-    };
-    documents.retain(|document| !document.value.is_null());
-    Ok(documents)
+        Some(Err(error)) => from_yaml(text, place, &keep)
+            .map_err(|other| if other.place.line > error.place.line { other } else { error }),
+        None => from_yaml(text, place, &keep),
+    }
 }
 
-fn from_yaml(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
-    let documents = yaml::parse(text).map_err(|error| place.line(error.line).error(error.cause))?;
-    Ok(documents
-        .into_iter()
-        .map(|read| Document { value: read.value, place: place.line(read.line) })
-        .collect())
+fn from_yaml<T>(text: &str, place: &Place, keep: impl Fn(Document) -> T) -> Result<Vec<T>, Error> {
+    let mut kept = Vec::new();
+    yaml::for_each(text, &mut |read| {
+        kept.push(keep(Document { value: read.value, place: place.line(read.line) }))
+    })
+    .map_err(|error| place.line(error.line).error(error.cause))?;
+    Ok(kept)
 }
 
-fn json(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
+fn json<T>(text: &str, place: &Place, keep: impl Fn(Document) -> T) -> Result<Vec<T>, Error> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
     let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
     loop {
@@ -60,7 +68,7 @@ fn json(text: &str, place: &Place) -> Result<Vec<Document>, Error> {
             return Err(place.line(line).error(format!("it is nested more than {} deep", Object::MAX_DEPTH)));
         }
         respell_numbers(&mut value);
-        documents.push(Document { value, place: place.line(line) });
+        documents.extend((!value.is_null()).then(|| keep(Document { value, place: place.line(line) })));
     }
 }
 

@@ -1,7 +1,9 @@
 //! Reads manifests as kubectl reads them, and writes YAML that kubectl reads back unchanged.
 
 mod document;
+mod folder;
 mod lines;
+mod objects;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -11,8 +13,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use document::{Document, parse, read};
+pub use folder::files_in;
 pub use lines::{Lines, read_with_lines};
-pub use state::{CLUSTER_FIELD, Input, State, files_in, read_objects};
+pub use objects::{CLUSTER_FIELD, read_objects};
+pub use state::{Input, State};
 pub use trimtab_sdk::yaml;
 
 /// Where something stands in the input.

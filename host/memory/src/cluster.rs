@@ -28,14 +28,13 @@ pub struct Cluster {
 impl Cluster {
     /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
     /// generation and uid, and get what they lack of those that the server would have set.
-    pub fn new(catalog: Catalog, objects: Vec<(Key, Value)>, now: Timestamp) -> Self {
+    pub fn new(catalog: Catalog, objects: impl IntoIterator<Item = (Key, Value)>, now: Timestamp) -> Self {
         let revision = |value: &Value| {
             value["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok().filter(|n| *n < 1 << 62)
         };
-        let loaded_at = objects.iter().filter_map(|(_, value)| revision(value)).max().unwrap_or(0) + 1;
         let mut cluster = Self {
-            revision: loaded_at,
-            loaded_at,
+            revision: 1,
+            loaded_at: 1,
             catalog,
             objects: Snapshot::default(),
             deleted: OrdSet::new(),
@@ -47,8 +46,9 @@ impl Cluster {
             if key.kind.is("", "Secret") {
                 value = write::normalized(&info, value);
             }
-            if revision(&value).is_none() {
-                value["metadata"]["resourceVersion"] = "1".into();
+            match revision(&value) {
+                Some(revision) => cluster.revision = cluster.revision.max(revision + 1),
+                None => value["metadata"]["resourceVersion"] = "1".into(),
             }
             let meta = &mut value["metadata"];
             if meta["uid"].as_str().is_none_or(str::is_empty) {
@@ -59,7 +59,7 @@ impl Cluster {
             }
             cluster.objects.set(&key, Object::new(&key.kind.cluster, value).ok());
         }
-        cluster
+        Self { loaded_at: cluster.revision, ..cluster }
     }
 
     /// A cluster that holds what a server gave, as it is.

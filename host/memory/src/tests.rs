@@ -44,11 +44,7 @@ fn module(logic: impl Fn(&Input, &mut View) -> Vec<Action> + Send + Sync + 'stat
 }
 
 fn cluster(keys: &[Key]) -> Cluster {
-    Cluster::new(
-        Catalog::default(),
-        keys.iter().map(|key| (key.clone(), write::identity(key))).collect(),
-        NOW,
-    )
+    Cluster::new(Catalog::default(), keys.iter().map(|key| (key.clone(), write::identity(key))), NOW)
 }
 
 fn apply(key: Key, body: Value) -> Action {

@@ -23,7 +23,7 @@ fn load(paths: Vec<String>) -> Simulation {
         ..Input::default()
     };
     let state = State::read(&[input]).expect("trimtab reads what it wrote");
-    let cluster = Cluster::new(state.catalog, state.objects, jiff::Timestamp::now());
+    let cluster = Cluster::new(state.catalog.clone(), state.objects(), jiff::Timestamp::now());
     Simulation::new(cluster, Vec::new(), Workloads::new(Course::Frozen), 0)
 }
 

@@ -9,7 +9,7 @@ mod write;
 
 use std::fmt;
 
-pub use read::{MAX_DEPTH, parse};
+pub use read::{MAX_DEPTH, for_each, parse};
 #[doc(hidden)]
 pub use scalar::number;
 use serde_json::Value;

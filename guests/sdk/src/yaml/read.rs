@@ -38,6 +38,12 @@ struct Reader<'a> {
 
 /// The documents of a YAML or JSON text, without the empty ones.
 pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
+    let mut documents = Vec::new();
+    for_each(text, &mut |document| documents.push(document)).map(|()| documents)
+}
+
+/// As [`parse`], for a caller that need not hold all the documents at once.
+pub fn for_each(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
     let allowance = ALIAS_ALLOWANCE + 20 * text.len();
     let mut reader = Reader {
         parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
@@ -45,14 +51,15 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
         anchors: HashMap::new(),
         allowance,
     };
-    let mut documents = Vec::new();
     loop {
         match reader.next()? {
-            Event::StreamEnd => return Ok(documents),
+            Event::StreamEnd => return Ok(()),
             Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => reader.anchors.clear(),
             event => {
                 let document = Document { line: reader.line, value: reader.node(event, 0)? };
-                documents.extend((!document.value.is_null()).then_some(document));
+                if !document.value.is_null() {
+                    take(document);
+                }
             }
         }
     }

@@ -1,7 +1,7 @@
 //! One decision for each object, for the commands that write nothing.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -59,10 +59,7 @@ impl Source {
 pub fn all(mut engine: Engine, now: Timestamp) -> Result<Vec<Arc<Decision>>> {
     let (mut last, spinner) = (BTreeMap::new(), Spinner::new("deciding"));
     for round in 0.. {
-        while let Some(job) = engine.poll_job(now) {
-            engine.handle_decision(job.run(), now);
-            spinner.count("decisions");
-        }
+        decide_due(&mut engine, now, &spinner);
         for decision in std::iter::from_fn(|| engine.poll_report()).map(|report| report.decision) {
             last.insert((decision.input.module.name.clone(), decision.input.object.key().clone()), decision);
         }
@@ -79,6 +76,26 @@ pub fn all(mut engine: Engine, now: Timestamp) -> Result<Vec<Arc<Decision>>> {
             .for_each(|(probe, result)| engine.handle_observation(probe, result, now));
     }
     Ok(last.into_values().collect())
+}
+
+/// Makes every decision that is due, on all cores.
+fn decide_due(engine: &mut Engine, now: Timestamp, spinner: &Spinner) {
+    let ((sender, decisions), mut running) = (mpsc::channel(), 0);
+    loop {
+        while running < trimtab_sandbox::MAX_CALLS
+            && let Some(job) = engine.poll_job(now)
+        {
+            let sender = sender.clone();
+            rayon::spawn(move || drop(sender.send(job.run())));
+            running += 1;
+        }
+        if running == 0 {
+            return;
+        }
+        engine.handle_decision(decisions.recv().expect("a sender is kept"), now);
+        spinner.count("decisions");
+        running -= 1;
+    }
 }
 
 /// Logs what the modules logged and each failure, and says whether there was one.

@@ -71,10 +71,9 @@ pub fn apply(args: &ApplyConfiguration, world: World) -> Result<Verdict> {
     let files = Files { files: vec![args.input_dir.clone()], now, observations, ..Files::default() };
     let (state, now) = (setup::state(&files, &set)?, setup::now(&files));
     let identity = |meta: &Value| json!({"uid": meta["uid"], "resourceVersion": meta["resourceVersion"], "generation": meta["generation"]});
-    let given: Given =
-        state.objects.iter().map(|(key, value)| (key.clone(), identity(&value["metadata"]))).collect();
+    let given: Given = state.objects().map(|(key, value)| (key, identity(&value["metadata"]))).collect();
     let mut engine =
-        trimtab_memory::start(&Cluster::new(state.catalog, state.objects, now), set.shadowed(), 0);
+        trimtab_memory::start(&Cluster::new(state.catalog.clone(), state.objects(), now), set.shadowed(), 0);
     match setup::observations(&files)? {
         Some(observations) => engine.observe(observations),
         None => engine.enable_probes(),

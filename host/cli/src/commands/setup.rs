@@ -31,7 +31,7 @@ pub fn observations(files: &Files) -> Result<Option<Observations>> {
 
 pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
-    Ok(Cluster::new(state.catalog, state.objects, now(files)))
+    Ok(Cluster::new(state.catalog.clone(), state.objects(), now(files)))
 }
 
 /// The objects of `-f`, and those of the other clusters' files.
@@ -61,7 +61,7 @@ pub fn read_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Resul
 
 /// A server would convert them. Offline they would be passed over in silence.
 fn warn_of_other_versions(state: &State, set: &ModuleSet) {
-    let mut given: Vec<_> = state.objects.iter().map(|(key, _)| &key.kind).collect();
+    let mut given: Vec<_> = state.keys().map(|key| &key.kind).collect();
     given.dedup();
     for module in &set.modules {
         let used = || module.manifest.scopes().map(|scope| &scope.kind);

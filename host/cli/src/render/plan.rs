@@ -4,11 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use trimtab_engine::{Decision, Forecast, Operation, Secrets, Step};
 use trimtab_model::text::count;
 use trimtab_model::{Key, Verb};
 
 use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, changes, paint, plain};
+
+/// How many decisions' text is held at once.
+const BATCH: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Effect {
@@ -29,11 +33,19 @@ fn effect(step: &Step) -> Option<Effect> {
 pub fn write(
     out: &mut impl Write,
     decisions: &[Arc<Decision>],
-    secrets: impl Fn(&Decision) -> Secrets,
+    secrets: impl Fn(&Decision) -> Secrets + Sync,
 ) -> io::Result<()> {
     let mut refused = 0;
-    for decision in decisions {
-        refused += write_decision(out, decision, &secrets(decision))?;
+    // Finding the writes that would be refused is as much work as deciding, so it too uses all cores.
+    let render = |decision: &Arc<Decision>| {
+        let mut text = Vec::new();
+        write_decision(&mut text, decision, &secrets(decision)).map(|refused| (text, refused))
+    };
+    for batch in decisions.chunks(BATCH) {
+        for (text, own) in batch.par_iter().map(render).collect::<io::Result<Vec<_>>>()? {
+            out.write_all(&text)?;
+            refused += own;
+        }
     }
     let mut effects: BTreeMap<&Key, Effect> = BTreeMap::new();
     for step in decisions.iter().flat_map(|decision| decision.steps()) {

@@ -135,9 +135,10 @@ fn prepare(scenario: Scenario) -> Result<Script> {
         documents: file.objects.iter().enumerate().map(inline).collect(),
         ..Input::default()
     };
-    let mut state = setup::read_state(input, Some(&scenario.namespace), &first)?;
-    state.objects.sort_by(|a, b| a.0.cmp(&b.0));
-    let script = Script { scenario, catalog: state.catalog, objects: state.objects, lineups };
+    let state = setup::read_state(input, Some(&scenario.namespace), &first)?;
+    let mut objects = Vec::from_iter(state.objects());
+    objects.sort_by(|a, b| a.0.cmp(&b.0));
+    let script = Script { scenario, catalog: state.catalog, objects, lineups };
     script.check_kinds()?;
     Ok(script)
 }

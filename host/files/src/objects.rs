@@ -1,0 +1,110 @@
+//! From documents to the objects that they hold.
+
+use std::path::Path;
+
+use serde_json::Value;
+use trimtab_model::{Key, Object, ObjectError};
+
+use crate::{Document, Error, Place, document};
+
+/// A top-level field with which a dump of several clusters says which one an object is in.
+pub const CLUSTER_FIELD: &str = "trimtab.dev/cluster";
+
+/// A checked object as JSON text, which takes far less memory than its value would.
+#[derive(Debug)]
+pub(crate) struct Packed {
+    /// Its key, with the namespace as the file has it.
+    pub given: Key,
+    pub place: Place,
+    /// It holds no namespace.
+    pub json: Box<str>,
+}
+
+impl Packed {
+    /// The objects of a document. They are in `cluster`, unless they name another.
+    pub fn all(cluster: &str, document: Document) -> Result<Vec<Self>, Error> {
+        let mut objects = Vec::new();
+        flatten(document, &mut objects)?;
+        objects.into_iter().map(|object| Self::new(cluster, object)).collect()
+    }
+
+    fn new(cluster: &str, Document { mut value, place }: Document) -> Result<Self, Error> {
+        let named = value.as_object_mut().and_then(|map| map.remove(CLUSTER_FIELD));
+        let cluster = named.as_ref().and_then(Value::as_str).unwrap_or(cluster);
+        let given = Object::key_of(cluster, &value).map_err(|error| place.error(error))?;
+        check_metadata(&value).map_err(|cause| place.error(format!("{given}: {cause}")))?;
+        value["metadata"].as_object_mut().and_then(|meta| meta.remove("namespace"));
+        Ok(Self { given, place, json: value.to_string().as_str().into() })
+    }
+
+    /// Its value, in `namespace` unless that is empty.
+    pub fn unpack(&self, namespace: &str) -> Value {
+        let mut value: Value = serde_json::from_str(&self.json).expect("it was written as JSON");
+        if !namespace.is_empty() {
+            value["metadata"]["namespace"] = namespace.into();
+        }
+        value
+    }
+}
+
+/// The documents of one file, with each List replaced by its items.
+pub fn read_objects(path: &Path) -> Result<Vec<Document>, Error> {
+    let mut objects = Vec::new();
+    document::read(path)?.into_iter().try_for_each(|document| flatten(document, &mut objects))?;
+    Ok(objects)
+}
+
+/// Adds `document` to `out`, or its items if it is a List.
+fn flatten(Document { mut value, place }: Document, out: &mut Vec<Document>) -> Result<(), Error> {
+    if !value.is_object() {
+        return Err(place.error(
+            "this is not a Kubernetes object: expected a map with `apiVersion`, `kind` and `metadata`",
+        ));
+    }
+    let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(String::from);
+    let is_list = value.get("items").is_some() || value["metadata"]["name"].is_null();
+    let Some(item_kind) = item_kind.filter(|_| is_list) else {
+        out.push(Document { value, place });
+        return Ok(());
+    };
+    let items = match value["items"].take() {
+        Value::Array(items) => items,
+        Value::Null => Vec::new(),
+        _ => return Err(place.error("`items` must be a list")),
+    };
+    for (index, mut item) in items.into_iter().enumerate() {
+        if let (false, Some(map)) = (item_kind.is_empty(), item.as_object_mut()) {
+            map.entry("kind").or_insert(item_kind.as_str().into());
+            map.entry("apiVersion").or_insert(value["apiVersion"].clone());
+        }
+        flatten(Document { value: item, place: Place { item: Some(index), ..place.clone() } }, out)?;
+    }
+    Ok(())
+}
+
+/// Refuses metadata that the server would. An unquoted `4.10` is the usual cause, and reading it as
+/// a missing value would give a wrong decision in silence.
+fn check_metadata(value: &Value) -> Result<(), String> {
+    let meta = &value["metadata"];
+    for field in ["labels", "annotations"] {
+        if !meta[field].is_null() && !meta[field].is_object() {
+            return Err(format!("`metadata.{field}` must be a map"));
+        }
+        if let Some((name, _)) =
+            meta[field].as_object().into_iter().flatten().find(|(_, v)| !v.is_string() && !v.is_null())
+        {
+            return Err(ObjectError::NotText(format!("metadata.{field}[{name:?}]")).to_string());
+        }
+    }
+    let fits = |field: &str, test: fn(&Value) -> bool| meta[field].is_null() || test(&meta[field]);
+    let rules = [
+        ("uid", Value::is_string as fn(&Value) -> bool, "a string"),
+        ("generation", Value::is_i64, "an integer"),
+        ("finalizers", Value::is_array, "a list"),
+        ("ownerReferences", Value::is_array, "a list"),
+    ];
+    rules
+        .iter()
+        .find(|(field, test, _)| !fits(field, *test))
+        .map_or(Ok(()), |(field, _, kind)| Err(format!("`metadata.{field}` must be {kind}")))
+}
