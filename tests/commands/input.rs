@@ -60,6 +60,13 @@ fn a_folders_other_files_are_skipped_and_counted() {
 }
 
 #[test]
+fn the_empty_file_of_a_failed_export_is_pointed_out() {
+    let scratch = Scratch::default();
+    plan(&scratch.file("state.yaml", "")).exits(0).logs("the input holds no object");
+    assert!(!plan(&example("version-annotation")).stderr.contains("no object"));
+}
+
+#[test]
 fn bad_input_names_the_file_the_line_and_the_cause() {
     let scratch = Scratch::default();
     let head = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\n";

@@ -37,7 +37,12 @@ pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
 /// The objects of `-f`, and those of the other clusters' files.
 pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
     ensure!(!files.files.is_empty(), "give the state with -f: a file, a folder, or - for standard input");
-    read_state(Input { paths: files.files.clone(), ..Input::default() }, set.namespace.as_deref(), set)
+    let state =
+        read_state(Input { paths: files.files.clone(), ..Input::default() }, set.namespace.as_deref(), set)?;
+    if state.keys().next().is_none() {
+        tracing::warn!("the input holds no object");
+    }
+    Ok(state)
 }
 
 /// The objects of `own`, and those of the other clusters' files.
