@@ -39,20 +39,21 @@ fn merge_items(node: Node<'_>, live: Vec<Value>, body: &[Value]) -> Vec<Value> {
             None => Err(item),
         })
         .collect();
-    let (mut out, mut done) = (Vec::new(), 0);
-    for place in places.into_iter().chain([Ok(usize::MAX)]) {
+    let (mut out, mut body) = (Vec::new(), body.iter().enumerate().peekable());
+    let merged = |old: Option<Value>, item| merge(node.item(), old.unwrap_or_default(), item);
+    for place in places {
         match place {
             Err(foreign) => out.push(foreign),
             // The body goes on only at the place of the next item that both have.
-            Ok(index) if index == usize::MAX || shared.keys().next() == Some(&index) => {
-                for (own, item) in body.iter().enumerate().skip(done).take_while(|(own, _)| *own <= index) {
-                    out.push(merge(node.item(), shared.remove(&own).unwrap_or_default(), item));
-                    done = own + 1;
+            Ok(index) if shared.keys().next() == Some(&index) => {
+                while let Some((own, item)) = body.next_if(|(own, _)| *own <= index) {
+                    out.push(merged(shared.remove(&own), item));
                 }
             }
             Ok(_) => {}
         }
     }
+    out.extend(body.map(|(own, item)| merged(shared.remove(&own), item)));
     out
 }
 
