@@ -21,15 +21,7 @@ fn files(journal: &str) -> Vec<std::path::PathBuf> {
 
 #[test]
 fn every_example_replays_to_the_same_bytes_and_gives_a_scenario_that_passes() {
-    for name in [
-        "version-annotation",
-        "generation-gate",
-        "deployed-flag",
-        "workload",
-        "cluster-version",
-        "endpoint-health",
-        "secret-copier",
-    ] {
+    for name in trimtab_bundled::MODULES.iter().map(|(name, _)| *name).chain(["secret-copier"]) {
         let (scratch, journal) = record(name);
         let output = Trimtab::new(["replay", &journal]).run().exits(0);
         let uses_secret_values = ["workload", "secret-copier"].contains(&name);

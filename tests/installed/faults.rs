@@ -8,7 +8,7 @@ use trimtab_testkit::{
     ControlPlane, Live, Mishap, Proxy, Replica, Trimtab, World, condition, documents, eventually, example,
 };
 
-use crate::{act, assert_ready, await_router, echo, ingress, unruly};
+use crate::{act, assert_ready, await_router, bind, echo, ingress, unruly};
 
 fn routers(live: &Live, kubeconfig: &str, more: &[&str]) -> Replica {
     let run =
@@ -74,16 +74,7 @@ fn a_silent_watch_is_restarted_and_health_fails_while_it_cannot_be() {
 #[test]
 fn a_rotated_token_is_taken_up() {
     let Some(live) = Live::new() else { return };
-    live.kubectl(
-        &[
-            "create",
-            "rolebinding",
-            "all",
-            "--clusterrole=cluster-admin",
-            &format!("--serviceaccount={}:default", live.namespace()),
-        ],
-        "",
-    );
+    bind(&live, "--clusterrole=cluster-admin", "default");
     let issue = |secret: &str| {
         live.kubectl(&["create", "secret", "generic", secret], "");
         let token = live.kubectl(
@@ -108,16 +99,7 @@ fn a_kind_that_comes_late_or_goes_is_reported_and_other_modules_go_on() {
     let Some(plane) = ControlPlane::start() else { return };
     let (installed, spec) = unruly(Live::on(Box::leak(Box::new(plane))));
     let (_replica, live, crd) = (installed.start(&[]), &installed.live, example("generation-gate/crd.yaml"));
-    live.kubectl(
-        &[
-            "create",
-            "rolebinding",
-            "all",
-            "--clusterrole=cluster-admin",
-            &format!("--serviceaccount={}:trimtab", live.namespace()),
-        ],
-        "",
-    );
+    bind(live, "--clusterrole=cluster-admin", "trimtab");
     act(live, "a", "echo");
     installed.apply("m", &spec);
     let routers = trimtab_testkit::example_document("generation-gate/module.yaml")["spec"].take();

@@ -63,6 +63,20 @@ fn await_router(live: &Live, name: &str, domain: &str) {
     });
 }
 
+/// Applies generation-gate's spec as `routers`, and waits until it has served the ClusterIngress `a`.
+#[track_caller]
+fn run_routers(installed: &Installed, spec: &Value) {
+    ingress(&installed.live, "a", "one.example");
+    installed.apply("routers", spec);
+    await_router(&installed.live, "a", "one.example");
+}
+
+/// Gives a service account of the story's namespace one more role, named by kubectl's flag for it.
+fn bind(live: &Live, role: &str, account: &str) {
+    let account = format!("--serviceaccount={}:{account}", live.namespace());
+    live.kubectl(&["create", "rolebinding", "more", role, &account], "");
+}
+
 /// Asserts the reason of a ReconcileModule's Ready condition, and a part of its message.
 #[track_caller]
 fn assert_ready(resource: &Value, reason: &str, message: &str) {

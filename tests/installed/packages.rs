@@ -3,9 +3,9 @@
 use std::process::Command;
 
 use serde_json::Value;
-use trimtab_testkit::{Host, Live, Scratch, Terminal, Trimtab, World, eventually, profile, root};
+use trimtab_testkit::{Host, Live, Scratch, Terminal, Trimtab, World, eventually, is_root, profile, root};
 
-use crate::{await_router, bundled, ingress};
+use crate::{bundled, run_routers};
 
 /// Packs the tests' own binary, and unpacks the result in `scratch`.
 fn unpack(form: &str, scratch: &Scratch) {
@@ -73,12 +73,11 @@ fn the_images_entry_point_reconciles_with_a_pods_credentials() {
         format!("docker.io/library/{}", container["image"].as_str().unwrap())
     );
 
-    let (user, is_root) =
-        (config["User"].as_str().unwrap(), Command::new("id").arg("-u").output().unwrap().stdout == b"0\n");
+    let user = config["User"].as_str().unwrap();
     let uid = user.split(':').next().unwrap();
     assert_ne!(uid, "0");
     let mut pod = Command::new(trimtab_testkit::tool("unshare").unwrap());
-    match is_root {
+    match is_root() {
         true => pod.args(["--setuid", uid, "--setgid", uid]),
         false => pod.args(["--map-user", uid]),
     };
@@ -92,9 +91,7 @@ fn the_images_entry_point_reconciles_with_a_pods_credentials() {
     ]);
     let pod = Host::spawn(&mut pod);
     eventually("it has started", || pod.log().contains("watching the cluster"));
-    ingress(live, "a", "one.example");
-    installed.apply("routers", &spec);
-    await_router(live, "a", "one.example");
+    run_routers(&installed, &spec);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use trimtab_testkit::{
     ControlPlane, Fate, Installed, Live, World, condition, eventually, example, example_document,
 };
 
-use crate::{act, assert_ready, await_router, bundled, echo, ingress, merged, unruly};
+use crate::{act, assert_ready, bind, bundled, echo, merged, run_routers, unruly};
 
 fn may(installed: &Installed, what: &str) -> bool {
     let user = format!("--as=system:serviceaccount:{}:trimtab", installed.live.namespace());
@@ -21,14 +21,7 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
     let Some(plane) = ControlPlane::start() else { return };
     plane.furnish();
     plane.kubectl(&["create", "namespace", "openshift-authentication"], "");
-    let names = [
-        "version-annotation",
-        "generation-gate",
-        "deployed-flag",
-        "workload",
-        "cluster-version",
-        "endpoint-health",
-    ];
+    let names = Vec::from_iter(trimtab_bundled::MODULES.iter().map(|(name, _)| *name));
     let files = |file| {
         Vec::from_iter(
             names
@@ -43,7 +36,7 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
     let installed = Installed::new(Live::on(Box::leak(Box::new(plane))), &args);
     let (replica, plane) = (installed.start(&[]), installed.live.plane);
     // endpoint-health's example would probe a host that is not the test's own.
-    for name in &names[..5] {
+    for name in names.iter().filter(|name| **name != "endpoint-health") {
         let objects = trimtab_testkit::documents(
             &std::fs::read_to_string(example(&format!("{name}/state.yaml"))).unwrap(),
         );
@@ -89,9 +82,7 @@ fn a_host_that_is_kept_to_one_namespace_can_do_nothing_outside_it() {
     let Some(live) = Live::new() else { return };
     let (installed, spec) = bundled(live, "generation-gate");
     let (replica, live) = (installed.start(&[]), &installed.live);
-    ingress(live, "a", "one.example");
-    installed.apply("routers", &spec);
-    await_router(live, "a", "one.example");
+    run_routers(&installed, &spec);
     let status = installed.until("routers", |own| own["status"]["objects"] == 1)["status"].take();
     assert!(status["digest"].as_str().unwrap().starts_with("sha256:"));
     let table = live.kubectl(&["get", "rmod", &installed.name("routers")], "");
@@ -172,15 +163,6 @@ fn missing_rbac_is_reported_until_it_is_given_and_other_modules_go_on() {
         &["create", "role", "more", "--verb=list,watch", "--resource=deployments,daemonsets,statefulsets"],
         "",
     );
-    live.kubectl(
-        &[
-            "create",
-            "rolebinding",
-            "more",
-            "--role=more",
-            &format!("--serviceaccount={}:trimtab", live.namespace()),
-        ],
-        "",
-    );
+    bind(live, "--role=more", "trimtab");
     installed.until("versions", |own| condition(own, "Ready")["status"] == "True");
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trimtab_testkit::{Installed, Live, Replica, World, eventually};
 
-use crate::{act, assert_ready, unruly};
+use crate::{act, assert_ready, bind, unruly};
 
 fn holding(live: Live) -> (Installed, Replica) {
     let (installed, spec) = unruly(live);
@@ -39,16 +39,7 @@ fn a_removal_lists_what_is_held_and_then_cleans_up_or_releases() {
 fn a_swap_that_would_strand_a_finalizer_is_refused() {
     let Some((installed, _replica)) = Live::new().map(holding) else { return };
     let live = &installed.live;
-    live.kubectl(
-        &[
-            "create",
-            "rolebinding",
-            "more",
-            "--clusterrole=view",
-            &format!("--serviceaccount={}:trimtab", live.namespace()),
-        ],
-        "",
-    );
+    bind(live, "--clusterrole=view", "trimtab");
     let other = json!({"source": "builtin:version-annotation"});
     assert_ready(&installed.apply("m", &other), "WouldStrand", "unruly.test/hold");
 }

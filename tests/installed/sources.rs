@@ -1,9 +1,9 @@
 //! Modules from a real registry, signed by the real cosign.
 
 use serde_json::json;
-use trimtab_testkit::{Installed, Live, Registry, Scratch, Trimtab, World, example, http};
+use trimtab_testkit::{Live, Registry, Scratch, Trimtab, World, example, http};
 
-use crate::{act, assert_ready, echo, merged};
+use crate::{act, assert_ready, echo, merged, unruly};
 
 #[test]
 fn a_pushed_module_is_pinned_pulled_and_kept_through_an_outage() {
@@ -81,11 +81,9 @@ fn the_host_pulls_a_signed_module_with_a_pull_secret() {
         registry.key("ours"),
         registry.push(&live.scratch().module("unruly"), &format!("{}:1", live.namespace())),
     );
-    let grants = json!([{"apiVersion": "v1", "kind": "ConfigMap", "verbs": ["create", "apply", "patch", "delete"]},
-        {"apiVersion": "v1", "kind": "Secret", "verbs": ["apply"]}]);
-    let spec = json!({"source": registry.at(&format!("{}:1", live.namespace())), "grants": grants});
-    let path = live.scratch().module("unruly");
-    let installed = Installed::confined(live, &["-m", &path]);
+    let source = registry.at(&format!("{}:1", live.namespace()));
+    let (installed, stored) = unruly(live);
+    let spec = merged(&stored, json!({"source": source}));
     let (_replica, live) = (installed.start(&["--cosign-key", &key]), &installed.live);
     let file = format!("--from-file=.dockerconfigjson={}", registry.scratch.path("config.json"));
     live.kubectl(
@@ -95,11 +93,7 @@ fn the_host_pulls_a_signed_module_with_a_pull_secret() {
     act(live, "a", "echo");
 
     assert_ready(&installed.apply("m", &spec), "FetchFailed", "credentials");
-    assert_ready(
-        &installed.apply("m", &merged(&spec, json!({"source": installed.store("m", &path)}))),
-        "FetchFailed",
-        "--cosign-key",
-    );
+    assert_ready(&installed.apply("m", &stored), "FetchFailed", "--cosign-key");
     registry.sign("ours", &pinned, true);
     assert_ready(&installed.apply("m", &merged(&spec, json!({"pullSecret": "pull"}))), "Running", "");
     echo(live, "a", "pulled");

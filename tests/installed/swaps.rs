@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trimtab_testkit::{Live, World, condition, eventually};
 
-use crate::{act, assert_ready, await_router, bundled, echo, ingress, merged, unruly};
+use crate::{act, assert_ready, await_router, bundled, echo, ingress, merged, run_routers, unruly};
 
 /// The same component with a custom section, so that it has another digest.
 fn twin(path: &str) -> Vec<u8> {
@@ -67,9 +67,7 @@ fn a_shadow_reports_what_it_would_change_and_a_suspended_module_rests() {
     let Some(live) = Live::new() else { return };
     let (installed, spec) = bundled(live, "generation-gate");
     let (_replica, live) = (installed.start(&[]), &installed.live);
-    ingress(live, "a", "one.example");
-    installed.apply("routers", &spec);
-    await_router(live, "a", "one.example");
+    run_routers(&installed, &spec);
     let shadow = merged(&spec, json!({"mode": "shadow", "replaces": installed.name("routers")}));
     assert_ready(&installed.apply("next", &shadow), "Shadowing", "");
     assert_eq!(installed.until("next", |own| own["status"]["objects"] == 1)["status"]["wouldChange"], 0);

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{Host, Scratch, eventually, free_port, http, tool};
+use crate::{Host, Scratch, eventually, free_port, http, is_root, tool};
 
 /// A browser with one window.
 pub struct Browser {
@@ -29,8 +29,7 @@ impl Browser {
             flags.split(' ').map(String::from).chain([format!("--user-data-dir={}", profile.path(""))]),
         );
         // Chromium does not start its sandbox for root.
-        let is_root = Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n");
-        args.extend(is_root.then(|| "--no-sandbox".into()));
+        args.extend(is_root().then(|| "--no-sandbox".into()));
         let wanted = json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"binary": chromium, "args": args}}}});
         let mut browser =
             Self { session: format!("{driver}/session"), driver, _process: process, _profile: profile };

@@ -27,7 +27,7 @@ pub use proxy::{Mishap, Proxy};
 pub use registry::Registry;
 use serde_json::Value;
 pub use server::Server;
-pub use tools::{free_port, http, python, skip, tool};
+pub use tools::{free_port, http, is_root, python, skip, tool};
 pub use world::{Fate, World};
 
 /// The tests' own modules, by name.

@@ -20,6 +20,11 @@ pub fn tool(name: &str) -> Option<PathBuf> {
     found
 }
 
+/// Whether the tests run as root.
+pub fn is_root() -> bool {
+    Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n")
+}
+
 /// A port on loopback that was free a moment ago.
 pub fn free_port() -> u16 {
     std::net::TcpListener::bind("127.0.0.1:0").and_then(|own| own.local_addr()).expect("there is one").port()
