@@ -127,6 +127,12 @@ fn normalize(node: Node<'_>, value: &mut Value, builtin: bool) {
 
 /// Whether a struct field with this value means the same as no field.
 fn is_omitted(field: Node<'_>, name: &str, value: &Value, default: Option<&Value>) -> bool {
+    // In a CRD, `default: ""` is a default, and `subresources: {status: {}}` turns the subresource on.
+    let is_raw_default = name == "default" && *field.shape == Shape::Any;
+    let is_subresource = name == "status" && field.object().is_some_and(|shape| shape.rest.is_some());
+    if is_raw_default || is_subresource {
+        return false;
+    }
     match value {
         Value::Array(items) => items.is_empty(),
         // An empty struct such as `emptyDir: {}` says something, unless the server always has it.
