@@ -9,6 +9,8 @@ use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write};
 
+use crate::definitions;
+
 /// The objects of one or more clusters.
 #[derive(Clone)]
 pub struct Cluster {
@@ -46,6 +48,9 @@ impl Cluster {
             if key.kind.is("", "Secret") {
                 value = write::normalized(&info, value);
             }
+            if definitions::is_crd(&key.kind) && value["status"]["conditions"].is_null() {
+                definitions::establish(&mut value, &cluster.timestamp());
+            }
             match revision(&value) {
                 Some(revision) => cluster.revision = cluster.revision.max(revision + 1),
                 None => value["metadata"]["resourceVersion"] = "1".into(),
@@ -70,7 +75,7 @@ impl Cluster {
         cluster
     }
 
-    /// Its kinds.
+    /// Its kinds. They follow the CustomResourceDefinitions that requests create, change and delete.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }
@@ -126,6 +131,9 @@ impl Cluster {
             new["metadata"]["uid"] = uids.find(|uid| !self.deleted.contains(uid.as_str())).into();
             new["metadata"]["creationTimestamp"] = self.timestamp();
         }
+        if definitions::is_crd(&key.kind) && !request.dry_run {
+            definitions::establish(&mut new, &self.timestamp());
+        }
         if request.dry_run {
             return Ok(Object::new(&key.kind.cluster, new).ok().filter(stays));
         }
@@ -163,9 +171,38 @@ impl Cluster {
         if !stays {
             self.deleted.insert(object.uid().into());
         }
-        self.changes
-            .push((before, if stays { WatchEvent::Changed(object) } else { WatchEvent::Removed(object) }));
+        let event = if stays { WatchEvent::Changed(object) } else { WatchEvent::Removed(object) };
+        self.changes.push((before.clone(), event));
+        if definitions::is_crd(&key.kind) {
+            self.follow_crd(&key.kind.cluster, before.as_ref(), after.as_ref());
+        }
         after
+    }
+
+    fn follow_crd(&mut self, cluster: &str, before: Option<&Object>, after: Option<&Object>) {
+        if let Some(before) = before {
+            let crd = before.value();
+            // A version that is no longer served must not stay behind.
+            self.catalog.remove_crd(cluster, &crd);
+            if after.is_none() {
+                self.delete_custom_resources(cluster, &crd);
+            }
+        }
+        if let Some(after) = after {
+            self.catalog.add_crd(cluster, &after.value());
+        }
+    }
+
+    fn delete_custom_resources(&mut self, cluster: &str, crd: &Value) {
+        let group = crd["spec"]["group"].as_str().unwrap_or_default();
+        let name = crd["spec"]["names"]["kind"].as_str().unwrap_or_default();
+        let objects = self.objects.clone();
+        for object in objects.iter() {
+            let kind = &object.key().kind;
+            if &*kind.cluster == cluster && kind.is(group, name) {
+                self.delete(object, Propagation::Background);
+            }
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod cluster;
 mod collector;
+mod definitions;
 mod simulation;
 #[cfg(test)]
 mod tests;

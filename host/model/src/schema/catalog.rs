@@ -145,6 +145,14 @@ impl Catalog {
         }
     }
 
+    /// Forgets every version of the kind that a CustomResourceDefinition defines.
+    pub fn remove_crd(&mut self, cluster: &str, crd: &Value) {
+        let group = crd["spec"]["group"].as_str().unwrap_or_default();
+        let name = crd["spec"]["names"]["kind"].as_str().unwrap_or_default();
+        let is_defined = |kind: &Kind| &*kind.cluster == cluster && kind.is(group, name);
+        Arc::make_mut(&mut self.0).retain(|kind, _| !is_defined(kind));
+    }
+
     /// Adds a kind that a server serves, as `entry` says. Its shape comes from `table`, the server's
     /// OpenAPI for its group, if that has it.
     pub fn add_served(&mut self, kind: &Kind, entry: Entry, table: &Table) {
