@@ -1,4 +1,4 @@
-//! The server's canonical spelling of quantities, in exact integer arithmetic.
+//! Quantities such as `500m` and `1.5Gi`, in exact integer arithmetic.
 
 const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
@@ -60,6 +60,40 @@ pub fn canonical(text: &str) -> Option<String> {
 pub fn whole(text: &str) -> Option<u64> {
     let (negative, nanos, _) = parse(text.trim())?;
     if negative { None } else { (nanos / NANO).try_into().ok() }
+}
+
+/// The amount that a quantity stands for.
+#[derive(Clone, Copy, Debug)]
+pub struct Amount {
+    /// Its billionths.
+    pub nanos: i128,
+    /// Whether the server holds it as a whole number. That goes by its spelling: `1k` is, `1000m` is not.
+    pub is_held_whole: bool,
+}
+
+/// The amount of a quantity, which may have no spaces around it.
+pub fn amount(text: &str) -> Option<Amount> {
+    let (negative, nanos, format) = parse(text)?;
+    let unsigned = text.trim_start_matches(['-', '+']);
+    let suffix = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number = &unsigned[..unsigned.len() - suffix.len()];
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits = whole.trim_start_matches('0').len().max(1) + fraction.len();
+    let mut nanos = i128::try_from(nanos).ok()?;
+
+    // The server takes a decimal type wherever the digits might not fit 64 bits.
+    let is_held_whole = if format == Format::Binary {
+        nanos = nanos.min(i128::from(i64::MAX) * NANO as i128);
+        let power = BINARY.iter().position(|unit| *unit == suffix)?;
+        fraction.is_empty() && digits + 3 * power <= 14
+    } else {
+        let exponent = match DECIMAL.iter().position(|unit| *unit == suffix) {
+            Some(index) => index as i64 * 3 - 9,
+            None => suffix[1..].parse().ok()?,
+        };
+        digits <= 18 && exponent >= fraction.len() as i64
+    };
+    Some(Amount { nanos: if negative { -nanos } else { nanos }, is_held_whole })
 }
 
 #[cfg(test)]

@@ -1,0 +1,230 @@
+//! Evaluates a tree, and pays for each step.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::budget::{Meter, bounded};
+use super::library::{self, Function, Search};
+use super::operators::Operator;
+use super::tree::{Item, Node};
+use super::{Error, Key, Map, Value, loops, operators};
+use crate::pattern::Pattern;
+
+/// What a new list or map costs beside its items.
+pub const ALLOCATION: usize = 3;
+
+pub type Evaluated = Result<Value, Error>;
+
+pub struct Evaluator<'a> {
+    names: &'a [String],
+    given: &'a [(&'a str, Value)],
+    /// The values of the macros' variables. That of `cel.bind` may be an error, which counts only if read.
+    pub locals: Vec<Evaluated>,
+    pub meter: &'a mut Meter,
+    /// The regular expressions that were not literals, so that a loop pays for each once.
+    patterns: BTreeMap<Arc<str>, Pattern>,
+}
+
+impl<'a> Evaluator<'a> {
+    pub fn new(names: &'a [String], given: &'a [(&'a str, Value)], meter: &'a mut Meter) -> Self {
+        Self { names, given, locals: Vec::new(), meter, patterns: BTreeMap::new() }
+    }
+
+    pub fn evaluate(&mut self, node: &Node) -> Evaluated {
+        // The server charges nothing for a literal or for logic, but a long chain of them takes time.
+        match node {
+            Node::Literal(_) | Node::Logical { .. } | Node::Conditional(_) => self.meter.compare(1)?,
+            _ => self.meter.steps(1)?,
+        }
+        match node {
+            Node::Literal(value) => Ok(value.clone()),
+            Node::Variable(place) => self.variable(&self.names[*place]),
+            Node::Local(place) => self.locals[*place].clone(),
+            Node::List(items) => self.list(items),
+            Node::Map(entries) => self.map(entries),
+            Node::Select { operand, key, is_optional } => self.select(operand, key, *is_optional),
+            Node::Has { operand, field } => self.has(operand, field),
+            Node::Logical { decisive, operands } => self.logical(*decisive, operands),
+            Node::Conditional(parts) => self.conditional(parts),
+            Node::Binary(operator, operands) => self.binary(*operator, operands),
+            Node::Call { overloads, arguments } => self.call(overloads, arguments),
+            Node::Search { search, pattern, arguments } => self.search(*search, pattern.as_ref(), arguments),
+            Node::Or { optional, fallback, unwraps } => self.or(optional, fallback, *unwraps),
+            Node::OptMap { optional, body, wraps } => self.opt_map(optional, body, *wraps),
+            Node::Bind { value, body } => self.bind(value, body),
+            Node::Loop(each) => loops::run(self, each),
+        }
+    }
+
+    /// Evaluates a condition of `construct`.
+    pub fn test(&mut self, construct: &str, node: &Node) -> Result<bool, Error> {
+        match self.evaluate(node)? {
+            Value::Bool(holds) => Ok(holds),
+            other => Err(Error::no_overload(construct, [&other])),
+        }
+    }
+
+    fn variable(&self, name: &str) -> Evaluated {
+        match self.given.iter().find(|(given, _)| *given == name) {
+            Some((_, value)) => Ok(value.clone()),
+            None => Err(Error::detailed("no such attribute(s)", name)),
+        }
+    }
+
+    fn all(&mut self, nodes: &[Node]) -> Result<Vec<Value>, Error> {
+        let mut values = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            values.push(self.evaluate(node)?);
+        }
+        Ok(values)
+    }
+
+    fn optional(&mut self, construct: &str, node: &Node) -> Result<Option<Value>, Error> {
+        match self.evaluate(node)? {
+            Value::Optional(value) => Ok(value.as_deref().cloned()),
+            other => Err(Error::no_overload(construct, [&other])),
+        }
+    }
+
+    fn item(&mut self, item: &Item) -> Result<Option<Value>, Error> {
+        if item.is_optional { self.optional("?", &item.value) } else { self.evaluate(&item.value).map(Some) }
+    }
+
+    fn list(&mut self, items: &[Item]) -> Evaluated {
+        self.meter.steps(ALLOCATION + items.len())?;
+        let mut values = Vec::with_capacity(items.len());
+        for item in items {
+            values.extend(self.item(item)?);
+        }
+        bounded(values.into())
+    }
+
+    fn map(&mut self, entries: &[(Node, Item)]) -> Evaluated {
+        self.meter.steps(ALLOCATION + 2 * entries.len())?;
+        let mut pairs = Vec::with_capacity(entries.len());
+        for (key, item) in entries {
+            let key = self.evaluate(key)?;
+            self.meter.compare(key.size())?;
+            let key =
+                Key::of(&key).ok_or_else(|| Error::detailed("unsupported key type", key.type_name()))?;
+            if let Some(value) = self.item(item)? {
+                pairs.push((key, value));
+            }
+        }
+        bounded(Map::from_iter(pairs).into())
+    }
+
+    fn select(&mut self, operand: &Node, key: &Node, is_optional: bool) -> Evaluated {
+        let is_literal = matches!(key, Node::Literal(_));
+        let operand = self.evaluate(operand)?;
+        let key = self.evaluate(key)?;
+        self.meter.read(key.as_str().map_or(0, str::len))?;
+        // After one `?`, the rest of a path is optional too.
+        match &operand {
+            Value::Optional(None) => Ok(operand),
+            Value::Optional(Some(inner)) => Ok(Value::optional(operators::look_up(inner, &key)?)),
+            _ if is_optional => Ok(Value::optional(operators::look_up(&operand, &key)?)),
+            _ => operators::look_up(&operand, &key)?.ok_or_else(|| missing(&operand, &key, is_literal)),
+        }
+    }
+
+    fn has(&mut self, operand: &Node, field: &str) -> Evaluated {
+        let operand = self.evaluate(operand)?;
+        let inner = match &operand {
+            Value::Optional(Some(inner)) => inner,
+            other => other,
+        };
+        Ok(matches!(inner, Value::Map(map) if map.field(field).is_some()).into())
+    }
+
+    /// A decisive operand on either side outweighs an error on the other.
+    fn logical(&mut self, decisive: bool, operands: &[Node; 2]) -> Evaluated {
+        let mut failure = None;
+        for operand in operands {
+            match self.test(if decisive { "_||_" } else { "_&&_" }, operand) {
+                Ok(holds) if holds == decisive => return Ok(decisive.into()),
+                Ok(_) => {}
+                Err(error) => self.defer(error, &mut failure)?,
+            }
+        }
+        failure.map_or(Ok((!decisive).into()), Err)
+    }
+
+    /// Keeps the first error in `failure`, in case nothing outweighs it.
+    pub fn defer(&mut self, error: Error, failure: &mut Option<Error>) -> Result<(), Error> {
+        if error.is_over_budget() {
+            return Err(error);
+        }
+        failure.get_or_insert(error);
+        Ok(())
+    }
+
+    fn conditional(&mut self, [condition, then, otherwise]: &[Node; 3]) -> Evaluated {
+        let chosen = if self.test("_?_:_", condition)? { then } else { otherwise };
+        self.evaluate(chosen)
+    }
+
+    fn binary(&mut self, operator: Operator, [left, right]: &[Node; 2]) -> Evaluated {
+        let left = self.evaluate(left)?;
+        let right = self.evaluate(right)?;
+        operator.apply(&left, &right, self.meter)
+    }
+
+    fn call(&mut self, overloads: &[&Function], arguments: &[Node]) -> Evaluated {
+        let arguments = self.all(arguments)?;
+        library::call(overloads, &arguments, self.meter)
+    }
+
+    fn search(&mut self, search: Search, literal: Option<&Pattern>, arguments: &[Node]) -> Evaluated {
+        let arguments = self.all(arguments)?;
+        let Value::String(text) = &arguments[1] else {
+            return Err(Error::no_overload(search.name(), &arguments));
+        };
+        if literal.is_none() && !self.patterns.contains_key(text) {
+            let compiled = library::compile_pattern(text, self.meter)?;
+            self.patterns.insert(text.clone(), compiled);
+        }
+        let pattern = literal.unwrap_or_else(|| &self.patterns[text]);
+        search.run(pattern, &arguments, self.meter)
+    }
+
+    fn or(&mut self, optional: &Node, fallback: &Node, unwraps: bool) -> Evaluated {
+        match self.optional(if unwraps { "orValue" } else { "or" }, optional)? {
+            Some(value) if unwraps => Ok(value),
+            Some(value) => Ok(Value::optional(Some(value))),
+            None if unwraps => self.evaluate(fallback),
+            None => self.optional("or", fallback).map(Value::optional),
+        }
+    }
+
+    fn opt_map(&mut self, optional: &Node, body: &Node, wraps: bool) -> Evaluated {
+        let Some(value) = self.optional(if wraps { "optMap" } else { "optFlatMap" }, optional)? else {
+            return Ok(Value::Optional(None));
+        };
+        self.locals.push(Ok(value));
+        let result = if wraps { self.evaluate(body).map(Some) } else { self.optional("optFlatMap", body) };
+        self.locals.pop();
+        bounded(Value::optional(result?))
+    }
+
+    fn bind(&mut self, value: &Node, body: &Node) -> Evaluated {
+        let value = self.evaluate(value);
+        if value.as_ref().is_err_and(Error::is_over_budget) {
+            return value;
+        }
+        self.locals.push(value);
+        let result = self.evaluate(body);
+        self.locals.pop();
+        result
+    }
+}
+
+fn missing(operand: &Value, key: &Value, is_literal: bool) -> Error {
+    match (operand, key) {
+        (_, Value::String(name)) => Error::no_such_key(name, is_literal),
+        (Value::List(_), _) => {
+            Error::detailed("index out of bounds", &library::text_of(key).unwrap_or_default())
+        }
+        _ => Error::no_such_key(&library::text_of(key).unwrap_or_default(), is_literal),
+    }
+}

@@ -1,0 +1,80 @@
+//! CEL as Kubernetes has it, for the rules of CRDs, for scenarios and for modules.
+//!
+//! ```
+//! use trimtab_conventions::cel::{Budget, Program, Value};
+//!
+//! let program = Program::compile("self.replicas <= 3", &["self", "oldSelf"])?;
+//! assert!(!program.refers_to("oldSelf"));
+//!
+//! let object = Value::from(&serde_json::json!({"replicas": 2}));
+//! let value = program.evaluate(&[("self", object)], &mut Budget::default())?;
+//! assert_eq!(value, Value::Bool(true));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The `cel` crate parses, and the evaluator is our own. That crate's cannot be stopped or told what an
+//! operator costs, so nothing would bound its time or memory, and its lists cannot ignore their order.
+//! There is no type checker: a wrong type is an error when the expression runs.
+
+mod budget;
+mod error;
+mod eval;
+mod library;
+mod list;
+mod loops;
+mod lower;
+mod macros;
+mod map;
+mod operators;
+mod syntax;
+mod tree;
+mod value;
+
+use std::sync::Arc;
+
+pub use budget::Budget;
+pub use error::{Cause, CompileError, Error};
+pub use library::Opaque;
+pub use list::{List, ListType};
+pub use map::{Key, Map};
+pub use value::Value;
+
+/// A compiled expression. It is cheap to clone, and threads may share it.
+#[derive(Clone, Debug)]
+pub struct Program {
+    root: Arc<tree::Node>,
+    variables: Arc<[String]>,
+}
+
+impl Program {
+    /// Compiles `text`, which may use `variables`.
+    pub fn compile(text: &str, variables: &[&str]) -> Result<Self, CompileError> {
+        Self::compile_with(text, &|name| variables.contains(&name))
+    }
+
+    /// Compiles `text`, which may use any variable of which `is_declared` holds.
+    pub fn compile_with(text: &str, is_declared: &dyn Fn(&str) -> bool) -> Result<Self, CompileError> {
+        let parsed = syntax::parse(text)?;
+        let mut lowering = lower::Lowering::new(text, is_declared);
+        let root = lowering.lower(&parsed)?;
+        Ok(Self { root: Arc::new(root), variables: lowering.into_variables().into() })
+    }
+
+    /// The declared variables that it uses, in the order of their first use.
+    pub fn variables(&self) -> &[String] {
+        &self.variables
+    }
+
+    /// Whether it uses this declared variable. A macro's variable of the same name does not count.
+    pub fn refers_to(&self, variable: &str) -> bool {
+        self.variables.iter().any(|name| name == variable)
+    }
+
+    /// Evaluates it, and takes the cost from `budget`. To read a variable that is not given is an error.
+    pub fn evaluate(&self, variables: &[(&str, Value)], budget: &mut Budget) -> Result<Value, Error> {
+        let mut meter = budget.start();
+        let result = eval::Evaluator::new(&self.variables, variables, &mut meter).evaluate(&self.root);
+        budget.settle(&meter);
+        result
+    }
+}

@@ -1,0 +1,10 @@
+//! What the host and its modules must mean alike, each as Kubernetes defines it.
+//!
+//! Nothing here does I/O or reads a clock, and all of it builds for `wasm32-wasip2`.
+
+#[cfg(feature = "cel")]
+pub mod cel;
+pub mod formats;
+pub mod names;
+pub mod pattern;
+pub mod quantity;
