@@ -11,7 +11,9 @@ const TARGET: &str = "wasm32-wasip2";
 pub fn embed(modules: &[&str], sources: &[&str]) {
     let variable = |name: &str| PathBuf::from(env::var_os(name).expect("cargo sets it for build scripts"));
     let (root, out) = (variable("CARGO_MANIFEST_DIR").join("../.."), variable("OUT_DIR"));
-    for input in sources.iter().chain(&["guests/sdk", "wit", "Cargo.toml", "Cargo.lock"]) {
+    for input in
+        sources.iter().chain(&["guests/conventions", "guests/sdk", "wit", "Cargo.toml", "Cargo.lock"])
+    {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     ensure_target(&variable("RUSTC"));

@@ -4,6 +4,7 @@
 
 #[cfg(feature = "cel")]
 pub mod cel;
+pub mod children;
 pub mod formats;
 pub mod names;
 pub mod pattern;

@@ -1,7 +1,7 @@
 //! `trimtab new`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use include_dir::{Dir, DirEntry, include_dir};
@@ -12,6 +12,7 @@ use crate::args::{Language, New};
 use crate::{Verdict, render};
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
+static CONVENTIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/conventions");
 static SDK: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/sdk");
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../wit");
 
@@ -32,9 +33,10 @@ pub fn run(New { path, lang }: &New) -> Result<Verdict> {
     let is_free = !path.exists() || path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
     ensure!(is_free, "{} exists already, and is not an empty folder", path.display());
 
-    let (language, library, place) = match lang {
-        Language::Rust => ("rust", &SDK, "vendor/trimtab-sdk"),
-        Language::Python => ("python", &WIT, "wit"),
+    let (language, libraries) = match lang {
+        // The SDK's manifest names its neighbour as `../conventions`.
+        Language::Rust => ("rust", vec![(&SDK, "vendor/trimtab-sdk"), (&CONVENTIONS, "vendor/conventions")]),
+        Language::Python => ("python", vec![(&WIT, "wit")]),
     };
     for (file, content) in files(&TEMPLATES) {
         if let Some(file) = ["common", language].iter().find_map(|part| file.strip_prefix(part).ok()) {
@@ -46,9 +48,11 @@ pub fn run(New { path, lang }: &New) -> Result<Verdict> {
             setup::write_file(&path.join(file), text)?;
         }
     }
-    files(library).iter().try_for_each(|(file, content)| {
-        setup::write_file(&path.join(Path::new(place)).join(file), content)
-    })?;
+    for (library, place) in libraries {
+        for (file, content) in files(library) {
+            setup::write_file(&path.join(place).join(file), content)?;
+        }
+    }
 
     let mut out = render::stdout();
     let folder = render::plain(path.display());
