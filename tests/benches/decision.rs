@@ -23,7 +23,8 @@ pub fn run(size: Size, table: &mut Table) {
     let component = Arc::new(
         Sandbox::new(None).unwrap().load(trimtab_bundled::get("version-annotation").unwrap()).unwrap(),
     );
-    let module = Module::new("bench", component.clone(), component.describe("{}", limits).unwrap(), limits);
+    let module =
+        Module::new("bench", component.clone(), component.describe("bench", "{}", limits).unwrap(), limits);
     let mut whole = module.clone();
     whole.manifest.fields.clear();
     let (key, text) = (Object::key_of("", &deployment).unwrap(), deployment.to_string());

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
 use crate::Standing;
@@ -19,10 +20,33 @@ pub struct Manifest {
     pub resync: Option<Duration>,
     /// Its finalizer.
     pub finalizer: Option<String>,
+    /// The children that the host keeps for it.
+    pub children: Option<Children>,
     /// The only parts that it is shown of some kinds.
     pub fields: BTreeMap<Kind, Parts>,
     /// Whether it is being removed, which narrows what it is asked about.
     pub leaving: Option<Leaving>,
+}
+
+/// The children that the host keeps for a module (rule 9).
+#[derive(Clone, Debug, PartialEq)]
+pub struct Children {
+    /// Their kinds.
+    pub kinds: BTreeSet<Kind>,
+    /// Whether one may be in a namespace other than its owner's.
+    pub other_namespaces: bool,
+    /// The finalizer of an owner that has remote children.
+    pub finalizer: String,
+}
+
+impl Children {
+    /// Whether an owner of this kind can have a child that the garbage collector would not delete with it.
+    pub(crate) fn may_be_remote(&self, owner: &Kind, catalog: &Catalog) -> bool {
+        let is_namespaced = |kind: &Kind| catalog.get(kind).namespaced;
+        let leaves_namespace = self.other_namespaces || !self.kinds.iter().all(is_namespaced);
+        let leaves_cluster = self.kinds.iter().any(|kind| kind.cluster != owner.cluster);
+        leaves_cluster || (is_namespaced(owner) && leaves_namespace)
+    }
 }
 
 /// How a module that is being removed treats the objects that carry its finalizer. It gets no others.
@@ -133,8 +157,26 @@ impl Manifest {
         }
     }
 
-    fn holds(&self, object: &Object) -> bool {
-        self.finalizer.as_ref().is_some_and(|own| object.finalizers().any(|name| name == own))
+    /// The finalizers that may be put on its objects: its own, and the host's for its remote children.
+    pub fn finalizers(&self, catalog: &Catalog) -> Vec<String> {
+        let mut finalizers = Vec::from_iter(self.finalizer.clone());
+        if let Some(children) = &self.children
+            && self.reconciles.iter().any(|owners| children.may_be_remote(&owners.scope.kind, catalog))
+        {
+            finalizers.push(children.finalizer.clone());
+        }
+        finalizers
+    }
+
+    /// Whether the module, or the host for it, would take off the finalizer called `name`.
+    pub fn answers_for(&self, name: &str) -> bool {
+        self.finalizer.as_deref() == Some(name)
+            || self.children.as_ref().is_some_and(|children| children.finalizer == name)
+    }
+
+    /// Whether `object` carries a finalizer that the module answers for.
+    pub fn holds(&self, object: &Object) -> bool {
+        object.finalizers().any(|name| self.answers_for(name))
     }
 
     fn admits(&self, scope: &Scope, object: &Object) -> bool {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use trimtab_model::{Guard, Key, Verb};
+use trimtab_model::{Guard, Key, Refusal, RefusalKind, Verb};
 
 /// The output of one decision.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,6 +33,27 @@ pub struct Action {
     pub independent: bool,
     /// Whether it and the adjacent such actions are all tried by dry run before any of them is sent.
     pub preflight: bool,
+    /// What it means for the reconciled object's children.
+    pub role: Role,
+    /// Why the host will not send it, as when its target is someone else's child.
+    pub blocked: Option<String>,
+}
+
+/// What an action means for the reconciled object's children.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Role {
+    /// Nothing.
+    Plain,
+    /// It applies one.
+    Child {
+        /// Whether one that exists is left as it is.
+        create_only: bool,
+    },
+    /// It stands for the removal of those that the plan does not apply.
+    Prune {
+        /// Further children that stay.
+        keep: Vec<Key>,
+    },
 }
 
 /// What an action does.
@@ -121,7 +142,14 @@ impl Action {
             random: Vec::new(),
             independent: false,
             preflight: false,
+            role: Role::Plain,
+            blocked: None,
         }
+    }
+
+    /// The refusal of an action that is blocked.
+    pub(crate) fn refusal(&self) -> Option<Refusal> {
+        Some(RefusalKind::Conflict.because(self.blocked.as_ref()?))
     }
 
     /// Its verb in reports.

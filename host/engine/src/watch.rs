@@ -55,7 +55,7 @@ pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
     for manifest in modules.iter().map(|module| &module.manifest) {
         for scope in manifest.scopes() {
             // An object with the module's finalizer must be found also after it has left the selector.
-            let held = manifest.finalizer.is_some()
+            let held = !manifest.finalizers(catalog).is_empty()
                 && manifest.reconciles.iter().any(|own| own.scope.kind == scope.kind);
             let selector = if held { Selector::default() } else { scope.selector.clone() };
             by_kind.entry(&scope.kind).or_default().push((scope, selector));

@@ -8,7 +8,7 @@ use wasmtime::{Engine, Store};
 use crate::state::State;
 use crate::wit::exports::trimtab::reconcile::guest::Guest;
 use crate::wit::{Live, LivePre};
-use crate::{convert, wasi};
+use crate::{convert, options, wasi};
 
 const GUEST: &str = "trimtab:reconcile/guest@0.1.0";
 const PROBES: &str = "trimtab:reconcile/probes@0.1.0";
@@ -128,13 +128,13 @@ impl Component {
             .map_err(|cause| LoadError::Call("info", cause))
     }
 
-    /// Calls `describe`.
-    pub fn describe(&self, config: &str, limits: Limits) -> Result<Manifest, LoadError> {
+    /// Calls `describe`, for the module that writes under the name `module`.
+    pub fn describe(&self, module: &str, config: &str, limits: Limits) -> Result<Manifest, LoadError> {
         let (answer, _) = self
             .call(State::new(limits, None), |guest, store| guest.call_describe(store, &config.to_owned()));
         let manifest =
             answer.map_err(|fault| LoadError::Call("describe", fault.message))?.map_err(LoadError::Config)?;
-        convert::manifest(manifest).map_err(|cause| LoadError::Call("describe", cause))
+        convert::manifest(manifest, module).map_err(|cause| LoadError::Call("describe", cause))
     }
 
     /// Runs `call` in a new instance.
@@ -161,8 +161,11 @@ impl Component {
 }
 
 impl Logic for Component {
-    fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View) {
-        let request = convert::request(input);
+    fn reconcile(&self, input: &Input, mut view: View) -> (Result<Plan, Fault>, View) {
+        let request = match options::request(input, &mut view) {
+            Ok(options) => convert::request(input, options),
+            Err(fault) => return (Err(fault), view),
+        };
         let state = State::new(input.module.limits, Some((view, input.now.as_millisecond())));
         let (answer, state) = self.call(state, |guest, store| guest.call_reconcile(store, &request));
         let plan = answer.and_then(|answer| match answer {

@@ -1,32 +1,21 @@
 //! The one seam between the interface's types and the engine's.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use trimtab_engine::{
     Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation, Operation,
     Permission, Plan, Query, Random, Scope, Source, Standing,
 };
-use trimtab_model::{Guard, Key, Kind, Parts, Propagation, Selector, Verb, names};
+use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
 
-use crate::Info;
 use crate::wit::{probes, types as wit};
+use crate::{Info, options};
 
 fn json(text: &str, what: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| format!("{what} is not JSON: {error}"))
-}
-
-/// The values of the `known` options, each null if it is not given. Any other is refused.
-fn options<const N: usize>(text: Option<&str>, known: [&str; N]) -> Result<[Value; N], String> {
-    let mut options: Map<String, Value> = serde_json::from_str(text.unwrap_or("{}"))
-        .map_err(|_| "`options` must be a JSON object".to_owned())?;
-    let values = known.map(|name| options.remove(name).unwrap_or_default());
-    options
-        .keys()
-        .next()
-        .map_or(Ok(values), |name| Err(format!("this host does not know the option `{name}`")))
 }
 
 fn optional(text: &str) -> Option<String> {
@@ -74,8 +63,9 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
     Ok(Info { name: info.name, version: info.version, description: info.description, config_schema })
 }
 
-pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
-    let [fields] = options(manifest.options.as_deref(), ["fields"])?;
+/// `module` is the name that the module writes under.
+pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
+    let [fields, children] = options::known(manifest.options.as_deref(), ["fields", "children"])?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
@@ -92,19 +82,10 @@ pub(crate) fn manifest(manifest: wit::Manifest) -> Result<Manifest, String> {
             .filter(|seconds| *seconds > 0)
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
-        fields: parts(&fields)
-            .ok_or("the option `fields` must be a list of {apiVersion, kind, cluster, paths}")?,
+        children: options::children(children, module)?,
+        fields: options::fields(fields)?,
         leaving: None,
     })
-}
-
-fn parts(option: &Value) -> Option<BTreeMap<Kind, Parts>> {
-    let entry = |entry: &Value| {
-        let kind = Kind::new(entry["apiVersion"].as_str()?, entry["kind"].as_str()?);
-        let paths: Option<Vec<_>> = entry["paths"].as_array()?.iter().map(Value::as_str).collect();
-        Some((kind.in_cluster(entry["cluster"].as_str().unwrap_or_default()), Parts::of(paths?)))
-    };
-    if option.is_null() { Some(BTreeMap::new()) } else { option.as_array()?.iter().map(entry).collect() }
 }
 
 fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
@@ -136,7 +117,7 @@ fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
     })
 }
 
-pub(crate) fn request(input: &Input) -> wit::Request {
+pub(crate) fn request(input: &Input, options: String) -> wit::Request {
     let failure = |failure: &trimtab_engine::Failure| wit::Failure {
         action: failure.action as u32,
         target: object_ref(&failure.target),
@@ -166,7 +147,7 @@ pub(crate) fn request(input: &Input) -> wit::Request {
         now_ms: input.now.as_millisecond(),
         failures: input.failures.iter().map(failure).collect(),
         clusters: input.module.clusters.iter().map(cluster).collect(),
-        options: None,
+        options: Some(options),
     }
 }
 
@@ -192,7 +173,8 @@ pub(crate) fn body_bytes(action: &wit::Action) -> usize {
 }
 
 pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
-    let [preflight] = options(action.options.as_deref(), ["preflight"])?;
+    let [preflight, child, prune] =
+        options::known(action.options.as_deref(), ["preflight", "child", "prune"])?;
     let wit::Precondition { uid, resource_version, absent } = action.precondition;
     // The server takes an empty precondition for none.
     if uid.iter().chain(&resource_version).any(String::is_empty) {
@@ -220,6 +202,8 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         random,
         independent: action.independent,
         preflight: preflight == true,
+        role: options::role(child, prune)?,
+        blocked: None,
     })
 }
 
@@ -247,7 +231,7 @@ fn operation(operation: wit::Operation) -> Result<Operation, String> {
 
 /// The inner error is a bad target, which may come from an object and is the module's to report.
 pub(crate) fn check(check: probes::Check) -> Result<Result<Check, String>, String> {
-    options(check.options.as_deref(), [])?;
+    options::known(check.options.as_deref(), [])?;
     let (address, ca) = match check.target {
         probes::Target::Http(probes::HttpTarget { url, ca }) => (url, ca.map(Arc::from)),
         probes::Target::Tcp(probes::TcpTarget { host, port }) if host.contains(':') => {

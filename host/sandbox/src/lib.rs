@@ -2,6 +2,7 @@
 
 mod component;
 mod convert;
+mod options;
 mod output;
 mod state;
 mod wasi;

@@ -118,10 +118,11 @@ impl Venue {
             let held = hold.objects(&admitted.clusters).await.map_err(because("WouldStrand"))?;
             let manifest = &admitted.module.manifest;
             let is_stranded = |object: &&Object| {
-                manifest.finalizer.as_ref() != Some(&hold.finalizer) || manifest.standing(object).is_none()
+                hold.on(object).any(|name| !manifest.answers_for(name)) || manifest.standing(object).is_none()
             };
             if let [first, rest @ ..] = &Vec::from_iter(held.iter().filter(is_stranded))[..] {
-                let (count, finalizer) = (text::count(rest.len() + 1, "object"), &hold.finalizer);
+                let count = text::count(rest.len() + 1, "object");
+                let finalizer = Vec::from_iter(hold.on(first)).join(" and ");
                 let advice = "delete this module first, with spec.onRemoval set to cleanUp or release";
                 return Err(because("WouldStrand")(anyhow!(
                     "{count}, such as {}, would keep {finalizer} with nothing to remove it; {advice}",
@@ -130,7 +131,7 @@ impl Venue {
             }
         }
         // This comes before the module can put its own finalizer on anything.
-        if admitted.module.manifest.finalizer.is_some() && admitted.loaded.spec().mode == Mode::Enforce {
+        if Hold::of(&admitted).is_some() && admitted.loaded.spec().mode == Mode::Enforce {
             removal::protect(&admitted.clusters, object).await.map_err(because("LoadFailed"))?;
         }
         Ok(admitted)

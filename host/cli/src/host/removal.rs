@@ -17,19 +17,20 @@ use crate::modules::OnRemoval;
 
 const FINALIZER: &str = "trimtab.dev/held-objects";
 
-/// A module's finalizer, and where it can be. The status keeps this for when the module no longer loads.
+/// A module's finalizers, and where they can be. The status keeps this for when the module no longer loads.
 #[derive(Clone, PartialEq)]
 pub struct Hold {
-    pub finalizer: String,
+    /// At least one.
+    finalizers: Vec<String>,
     places: Vec<Watch>,
 }
 
-pub fn carries(object: &Object, finalizer: &str) -> bool {
+fn carries(object: &Object, finalizer: &str) -> bool {
     object.finalizers().any(|name| name == finalizer)
 }
 
-async fn take_off(clusters: &Clusters, object: &Object, finalizer: &str) -> Result<()> {
-    let rest: Vec<_> = object.finalizers().filter(|name| *name != finalizer).collect();
+async fn take_off(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> Result<()> {
+    let rest: Vec<_> = object.finalizers().filter(|name| !finalizers.contains(name)).collect();
     let guard = Guard {
         uid: Some(object.uid().into()),
         resource_version: Some(object.resource_version().into()),
@@ -44,7 +45,7 @@ async fn take_off(clusters: &Clusters, object: &Object, finalizer: &str) -> Resu
         .send(&Request { guard, ..patch })
         .await
         .map(drop)
-        .with_context(|| format!("cannot take {finalizer} off {}", object.key()))
+        .with_context(|| format!("cannot take {} off {}", finalizers.join(" and "), object.key()))
 }
 
 /// Puts the host's finalizer on a ReconcileModule.
@@ -66,12 +67,18 @@ pub async fn protect(clusters: &Clusters, resource: &Object) -> Result<()> {
 
 impl Hold {
     pub fn of(Admitted { module, clusters, .. }: &Admitted) -> Option<Self> {
+        let finalizers = module.manifest.finalizers(clusters.catalog());
+        if finalizers.is_empty() {
+            return None;
+        }
         let mut alone = trimtab_engine::Module::clone(module);
         alone.manifest.access.clear();
-        Some(Self {
-            finalizer: module.manifest.finalizer.clone()?,
-            places: watches_for(&[Arc::new(alone)], clusters.catalog()),
-        })
+        Some(Self { finalizers, places: watches_for(&[Arc::new(alone)], clusters.catalog()) })
+    }
+
+    /// Those of the finalizers that `object` carries.
+    pub fn on<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a str> {
+        self.finalizers.iter().map(String::as_str).filter(|name| carries(object, name))
     }
 
     pub fn recorded(resource: &Value) -> Option<Self> {
@@ -82,10 +89,9 @@ impl Hold {
                 .in_cluster(&text(&place["cluster"]));
             Watch { name: text(&place["name"]).into(), ..Watch::all(kind, &text(&place["namespace"])) }
         };
-        Some(Self {
-            finalizer: hold["name"].as_str()?.into(),
-            places: hold["on"].as_array()?.iter().map(place).collect(),
-        })
+        let mut finalizers = vec![hold["name"].as_str()?.to_owned()];
+        finalizers.extend(hold["others"].as_array().into_iter().flatten().map(text));
+        Some(Self { finalizers, places: hold["on"].as_array()?.iter().map(place).collect() })
     }
 
     pub fn record(&self) -> Value {
@@ -104,7 +110,12 @@ impl Hold {
                     .map(|(name, text)| (name, json!(text))),
             )
         };
-        json!({"name": self.finalizer, "on": Vec::from_iter(self.places.iter().map(place))})
+        let places = Vec::from_iter(self.places.iter().map(place));
+        let mut record = json!({"name": self.finalizers[0], "on": places});
+        if self.finalizers.len() > 1 {
+            record["others"] = json!(self.finalizers[1..]);
+        }
+        record
     }
 
     /// The objects that carry the finalizer, from the server.
@@ -121,7 +132,7 @@ impl Hold {
                 other => other?,
             }
             held.extend(
-                clusters.list(place).await?.into_iter().filter(|object| carries(object, &self.finalizer)),
+                clusters.list(place).await?.into_iter().filter(|object| self.on(object).next().is_some()),
             );
         }
         Ok(held)
@@ -131,7 +142,7 @@ impl Hold {
         let mut clusters = clusters.clone();
         clusters.discover(held.iter().map(|object| object.key().kind.clone())).await?;
         for object in held {
-            take_off(&clusters, object, &self.finalizer).await?;
+            take_off(&clusters, object, &Vec::from_iter(self.on(object))).await?;
         }
         Ok(())
     }
@@ -167,7 +178,7 @@ impl Host<'_> {
                     // What another module has taken over is not stranded.
                     held.retain(|object| {
                         !heirs.iter().any(|heir| {
-                            heir.finalizer.as_ref() == Some(&hold.finalizer)
+                            hold.on(object).all(|name| heir.answers_for(name))
                                 && heir.standing(object).is_some()
                         })
                     });
@@ -189,7 +200,7 @@ impl Host<'_> {
         if let Some(resource) = seat.resource().filter(|_| free).cloned() {
             let clusters = self.driver.clusters().clone();
             tokio::spawn(async move {
-                take_off(&clusters, &resource, FINALIZER)
+                take_off(&clusters, &resource, &[FINALIZER])
                     .await
                     .inspect_err(|error| tracing::debug!("{error:#}"))
             });

@@ -9,7 +9,7 @@ use trimtab_engine::{Leaving, Module, WatchEvent};
 use trimtab_model::{Key, Object, text};
 
 use super::admit::{Admitted, Refusal};
-use super::{Host, Message, removal};
+use super::{Host, Message};
 use crate::modules::{Loaded, OnRemoval};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -170,9 +170,7 @@ impl Host<'_> {
         for (name, seat) in Vec::from_iter(self.seats.extract_if(.., |name, _| !keep(name))) {
             tracing::info!(module = %name, "it is removed, and its objects stay as they are");
             if let Some(module) = seat.in_engine.filter(|_| matches!(seat.wanted, Wanted::File(_))) {
-                let held = self.engine().cached().iter().filter(|object| {
-                    module.manifest.finalizer.as_ref().is_some_and(|own| removal::carries(object, own))
-                });
+                let held = self.engine().cached().iter().filter(|object| module.manifest.holds(object));
                 let held: Vec<_> = held.map(|object| object.key().to_string()).collect();
                 if !held.is_empty() {
                     tracing::warn!(module = %name, "its finalizer is still on {}", text::shorten(held.join(", "), 2000));

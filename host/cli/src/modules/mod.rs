@@ -235,7 +235,8 @@ impl Loaded {
         let spec = &self.resource.spec;
         Schema::new(&self.info.config_schema).check(&self.config, "config")?;
         let config = self.config.to_string();
-        let mut manifest = self.component.describe(&config, self.limits)?;
+        let writes_as = spec.replaces.as_ref().unwrap_or(&self.name);
+        let mut manifest = self.component.describe(writes_as, &config, self.limits)?;
         if let Some(kind) = manifest
             .scopes()
             .map(|scope| &scope.kind)
@@ -270,7 +271,7 @@ impl Loaded {
                 .collect(),
             source: spec.source.as_str().into(),
             digest: self.digest.as_str().into(),
-            writes_as: spec.replaces.as_ref().unwrap_or(&self.name).as_str().into(),
+            writes_as: writes_as.as_str().into(),
             probe_targets: spec.probe_targets()?,
             shadow: spec.mode == resource::Mode::Shadow,
             ..Module::new(&self.name, self.component.clone(), manifest, self.limits)

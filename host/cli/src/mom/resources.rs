@@ -47,7 +47,8 @@ pub fn inputs(modules: &[(&Spec, Module)]) -> Value {
                     continue;
                 }
                 // The protocol has no other terms. The host applies the whole selector to what it gets.
-                let exact = scope.selector.exact_labels().filter(|_| module.manifest.finalizer.is_none());
+                let has_finalizer = !module.manifest.finalizers(&Catalog::default()).is_empty();
+                let exact = scope.selector.exact_labels().filter(|_| !has_finalizer);
                 let labels: Map<_, _> = exact.map(|(name, value)| (name.into(), value.into())).collect();
                 entry["labelSelector"] =
                     if labels.is_empty() { json!({}) } else { json!({"matchLabels": labels}) };

@@ -110,6 +110,7 @@ pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
             "access": Vec::from_iter(manifest.access.iter().map(access)),
             "resyncSeconds": manifest.resync.map(|period| period.as_secs()),
             "finalizer": manifest.finalizer,
+            "childrenFinalizer": manifest.children.as_ref().map(|children| &children.finalizer),
         })
     });
     json!({

@@ -56,6 +56,10 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
     }
     let resync = manifest.resync.and_then(|period| SignedDuration::try_from(period).ok());
     writeln!(out, "\nResync: {}", resync.map_or("never".into(), |period| format!("every {period:#}")))?;
+    if let Some(children) = &manifest.children {
+        let finalizer = plain(&children.finalizer);
+        writeln!(out, "Finalizer, while an owner has children outside its namespace: {finalizer}")?;
+    }
     manifest.finalizer.iter().try_for_each(|name| writeln!(out, "Finalizer: {}", plain(name)))
 }
 

@@ -176,7 +176,10 @@ pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) 
                 read.as_ref().map(|object| basis(object, verbs[&action.target].iter().copied()))
             });
             let after;
-            (forecast, after) = foresee(&view.catalog, &view.memos, current.as_ref(), &request);
+            (forecast, after) = match action.refusal() {
+                Some(refusal) => (Forecast::Refused(refusal), None),
+                None => foresee(&view.catalog, &view.memos, current.as_ref(), &request),
+            };
             match forecast {
                 Forecast::Changes { .. } => drop(changed.insert(action.target.clone(), after)),
                 Forecast::Nothing if untouched && !symbolic => {

@@ -3,6 +3,7 @@
 //! A [`Job`] needs nothing from the engine, so a driver may run it on any thread.
 
 mod bind;
+mod children;
 mod forecast;
 pub(crate) mod random;
 mod validate;
@@ -101,11 +102,15 @@ impl Job {
 
     /// Calls the module, and checks and previews its plan (rule 2).
     pub fn run(self) -> Decision {
-        let Self { id, input, view, announced } = self;
-        let (result, mut view) = input.module.logic.reconcile(&input, view);
+        let Self { id, input, mut view, announced } = self;
+        let (result, mut view) = match children::let_go(input.standing, &mut view) {
+            Some(result) => (result, view),
+            None => input.module.logic.reconcile(&input, view),
+        };
         let result = result.and_then(|Plan { reason, mut actions, requeue }| {
-            validate::plan(&mut actions, &mut view)
-                .map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))?;
+            let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
+            validate::plan(&mut actions, &mut view).map_err(refused)?;
+            let actions = children::expand(actions, &mut view).map_err(refused)?;
             Ok(Planned { reason, requeue, steps: forecast::preview(&actions, &mut view, &announced) })
         });
         let (fuel, (reads, logs, catalog)) = (view.fuel, view.finish());

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use trimtab_model::schema::{Catalog, Origin};
+use trimtab_model::schema::{Catalog, KindInfo, Origin};
 use trimtab_model::{Key, Object};
 
-use super::{Forecast, Memos, foresee, validate};
+use super::{Forecast, Memos, children, foresee, validate};
 use crate::engine::Results;
 use crate::{
     Action, Check, Fault, Level, LogLine, Manifest, Module, Observation, Operation, Query, Snapshot,
@@ -35,6 +35,10 @@ impl Reads {
 /// One decision's window on the cluster.
 pub struct View {
     pub(crate) module: Arc<Module>,
+    /// The reconciled object.
+    pub(super) object: Object,
+    /// It as an owner of children, once that has been needed.
+    pub(super) owner: Option<Arc<children::Owner>>,
     pub(crate) catalog: Catalog,
     pub(crate) memos: Memos,
     /// The fuel that the call burnt. The sandbox sets it.
@@ -69,6 +73,8 @@ impl View {
             Reads { objects: BTreeMap::from([(key.clone(), Some(object.clone()))]), ..Reads::default() };
         Self {
             module,
+            object: object.clone(),
+            owner: None,
             catalog,
             memos,
             snapshot,
@@ -86,6 +92,18 @@ impl View {
     /// The module's manifest.
     pub fn manifest(&self) -> &Manifest {
         &self.module.manifest
+    }
+
+    /// What is known of the reconciled object's kind.
+    pub fn kind_info(&self) -> Arc<KindInfo> {
+        self.catalog.get(&self.object.key().kind)
+    }
+
+    /// The children that the host keeps for this module and the reconciled object.
+    pub fn children(&mut self) -> Result<Vec<Key>, Fault> {
+        let Some(owner) = children::Owner::of(self) else { return Ok(Vec::new()) };
+        let found = owner.children(self).map_err(|message| Fault { message, retry: false, trap: false })?;
+        Ok(found.iter().map(|child| child.key().clone()).collect())
     }
 
     /// The object at `key`.
@@ -111,10 +129,7 @@ impl View {
                 query.kind
             )));
         }
-        let mut objects = self.snapshot.list(&query);
-        objects.retain(|object| manifest.sees(object));
-        self.reads.lists.insert(query, objects.clone());
-        Ok(objects)
+        Ok(self.read_all(query))
     }
 
     /// The JSON pointers of the fields that `action` would change.
@@ -122,11 +137,13 @@ impl View {
         self.count_call()?;
         action.bindings.clear();
         validate::action(&mut action, self)
+            .and_then(|()| children::mark(&mut action, self))
             .map_err(|cause| Fault::new(format!("it asked about {action}: {cause}")))?;
         let Operation::Write { verb, status } = action.operation else { return Ok(Vec::new()) };
         let current = self.read(&action.target).map(|object| super::basis(&object, [&verb]));
         let request = super::forecast::request(&self.module, action.target, verb, status);
         let mut pointers = match foresee(&self.catalog, &self.memos, current.as_ref(), &request).0 {
+            _ if action.blocked.is_some() => vec![String::new()],
             Forecast::Changes { changes, .. } => changes.into_iter().map(|change| change.pointer).collect(),
             // The module should try it, so that it is told of the refusal.
             Forecast::Refused(_) => vec![String::new()],
@@ -195,6 +212,14 @@ impl View {
         let object = self.snapshot.get(key).filter(|object| self.module.manifest.sees(object)).cloned();
         self.reads.objects.insert(key.clone(), object.clone());
         object
+    }
+
+    /// Lists and records, for a query that is known to be allowed.
+    pub(super) fn read_all(&mut self, query: Query) -> Vec<Object> {
+        let mut objects = self.snapshot.list(&query);
+        objects.retain(|object| self.module.manifest.sees(object));
+        self.reads.lists.insert(query, objects.clone());
+        objects
     }
 
     pub(crate) fn finish(self) -> (Reads, Vec<LogLine>, Catalog) {

@@ -162,7 +162,9 @@ impl Execution {
         let steps = self.decision.steps().iter().enumerate().skip(self.outcomes.len());
         let mut run = steps.take_while(|(_, step)| step.action.preflight);
         run.find_map(|(index, step)| {
-            let wanted = index >= self.rehearsed && !matches!(step.forecast, Forecast::Nothing);
+            let wanted = index >= self.rehearsed
+                && !matches!(step.forecast, Forecast::Nothing)
+                && step.action.blocked.is_none();
             Some((index, self.decision.dry_run(step).filter(|_| wanted)?))
         })
     }
@@ -178,6 +180,9 @@ impl Execution {
     /// The next step's request, or none if it would change nothing.
     fn prepare(&self, memos: &Memos) -> Result<Option<Request>, Refusal> {
         let (step, current, module) = (self.step(), self.current(), &self.decision.input.module);
+        if let Some(refusal) = step.action.refusal() {
+            return Err(refusal);
+        }
         let target = step.action.target.clone();
         let mut request = match &step.action.operation {
             Operation::Event(_) if matches!(step.forecast, Forecast::Nothing) => return Ok(None),

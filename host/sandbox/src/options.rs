@@ -1,0 +1,137 @@
+//! The `options` of manifests, actions and requests: the JSON by which the frozen interface grows.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use trimtab_engine::{Children, Fault, Input, Role, View};
+use trimtab_model::schema::Origin;
+use trimtab_model::{Key, Kind, Parts};
+
+/// The values of the options in `names`, each null if it is not given. Any other is refused.
+pub(crate) fn known<const N: usize>(text: Option<&str>, names: [&str; N]) -> Result<[Value; N], String> {
+    let mut options: Map<String, Value> = serde_json::from_str(text.unwrap_or("{}"))
+        .map_err(|_| "`options` must be a JSON object".to_owned())?;
+    let values = names.map(|name| options.remove(name).unwrap_or_default());
+    match options.keys().next() {
+        Some(name) => Err(format!("this host does not know the option `{name}`")),
+        None => Ok(values),
+    }
+}
+
+fn parse<T: DeserializeOwned>(name: &str, option: Value) -> Result<Option<T>, String> {
+    serde_json::from_value(option).map_err(|error| format!("the option `{name}` is not valid: {error}"))
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct KindRef {
+    api_version: String,
+    kind: String,
+    cluster: Option<String>,
+}
+
+impl KindRef {
+    fn kind(&self) -> Kind {
+        Kind::new(&self.api_version, &self.kind).in_cluster(self.cluster.as_deref().unwrap_or_default())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct ObjectRef {
+    #[serde(flatten)]
+    kind: KindRef,
+    namespace: Option<String>,
+    name: String,
+}
+
+impl ObjectRef {
+    fn of(key: &Key) -> Self {
+        let unless_empty = |text: &str| if text.is_empty() { None } else { Some(text.to_owned()) };
+        let kind = KindRef {
+            api_version: key.kind.api_version.to_string(),
+            kind: key.kind.name.to_string(),
+            cluster: unless_empty(&key.kind.cluster),
+        };
+        Self { kind, namespace: unless_empty(&key.namespace), name: key.name.to_string() }
+    }
+
+    fn key(&self) -> Key {
+        self.kind.kind().key(self.namespace.as_deref().unwrap_or_default(), &self.name)
+    }
+}
+
+/// A manifest's `fields`.
+pub(crate) fn fields(option: Value) -> Result<BTreeMap<Kind, Parts>, String> {
+    #[derive(Deserialize)]
+    struct Fields {
+        #[serde(flatten)]
+        kind: KindRef,
+        paths: Vec<String>,
+    }
+    let mut fields = BTreeMap::new();
+    for Fields { kind, paths } in parse::<Vec<Fields>>("fields", option)?.unwrap_or_default() {
+        fields.insert(kind.kind(), Parts::of(paths.iter().map(String::as_str)));
+    }
+    Ok(fields)
+}
+
+/// A manifest's `children`, for the module that writes under the name `module`.
+pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    struct Given {
+        kinds: Vec<KindRef>,
+        #[serde(default)]
+        other_namespaces: bool,
+    }
+    let Some(given) = parse::<Given>("children", option)? else { return Ok(None) };
+    Ok(Some(Children {
+        kinds: given.kinds.iter().map(KindRef::kind).collect(),
+        other_namespaces: given.other_namespaces,
+        finalizer: trimtab_conventions::children::finalizer(module),
+    }))
+}
+
+/// An action's `child` and `prune`.
+pub(crate) fn role(child: Value, prune: Value) -> Result<Role, String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase", deny_unknown_fields)]
+    struct Child {
+        #[serde(default)]
+        create_only: bool,
+    }
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Prune {
+        #[serde(default)]
+        keep: Vec<ObjectRef>,
+    }
+    match (parse("child", child)?, parse("prune", prune)?) {
+        (None, None) => Ok(Role::Plain),
+        (Some(Child { create_only }), None) => Ok(Role::Child { create_only }),
+        (None, Some(Prune { keep })) => Ok(Role::Prune { keep: keep.iter().map(ObjectRef::key).collect() }),
+        (Some(_), Some(_)) => Err("the options `child` and `prune` exclude each other".into()),
+    }
+}
+
+/// What a request tells a module beside its fields.
+pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Told<'a> {
+        writes_as: &'a str,
+        builtin: bool,
+        status_subresource: bool,
+        children: Vec<ObjectRef>,
+    }
+    let info = view.kind_info();
+    let told = Told {
+        writes_as: &input.module.writes_as,
+        builtin: info.origin == Origin::Builtin,
+        status_subresource: info.status,
+        children: view.children()?.iter().map(ObjectRef::of).collect(),
+    };
+    Ok(serde_json::to_string(&told).expect("its keys are text"))
+}
