@@ -27,6 +27,15 @@ pub struct Action {
     /// Whether it and the adjacent such writes are tried by dry run before any of them is sent.
     pub preflight: bool,
     pub(crate) bindings: Vec<(Source, String)>,
+    pub(crate) role: Role,
+}
+
+/// What an action means for the reconciled object's children.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Role {
+    Plain,
+    Child { create_only: bool },
+    Prune { keep: Vec<Ref> },
 }
 
 /// What an action does.
@@ -95,6 +104,7 @@ impl Action {
             independent: false,
             preflight: false,
             bindings: Vec::new(),
+            role: Role::Plain,
         }
     }
 
@@ -107,6 +117,26 @@ impl Action {
     /// that the module applied before and now leaves out.
     pub fn apply(target: impl Into<Ref>, body: impl Serialize) -> Self {
         Self::new(target, Operation::Apply { body: to_json(body), force: false })
+    }
+
+    /// A forced apply of a child of the reconciled object. It needs [`crate::Manifest::children`].
+    ///
+    /// The host marks the child as this owner's and this module's, adopts an object that is nobody's, and
+    /// sees that the child goes with its owner, in any namespace. The action fails for an object that is
+    /// someone else's, or is being deleted; [`crate::Context::obstacle`] tells that beforehand.
+    pub fn child(target: impl Into<Ref>, body: impl Serialize) -> Self {
+        Self { role: Role::Child { create_only: false }, ..Self::apply(target, body).force() }
+    }
+
+    /// As [`Self::child`], for one that is made when it is missing, and never changed.
+    pub fn create_only_child(target: impl Into<Ref>, body: impl Serialize) -> Self {
+        Self { role: Role::Child { create_only: true }, ..Self::child(target, body) }
+    }
+
+    /// Deletes each of the module's children of `owner` that is neither in `keep` nor written by this
+    /// plan. Leave it out of a plan that does not know what the owner wants, and nothing is deleted.
+    pub fn prune_children(owner: &Object, keep: impl IntoIterator<Item = Ref>) -> Self {
+        Self { role: Role::Prune { keep: keep.into_iter().collect() }, ..Self::assert(owner) }
     }
 
     /// Sends a JSON merge patch: maps merge, `null` removes, and a list is replaced whole.

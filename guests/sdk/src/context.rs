@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use trimtab_conventions::children::{Claim, Parent};
 
 use crate::export::Host;
 use crate::export::wit::Level;
@@ -21,7 +22,18 @@ pub struct Context {
     pub(crate) now: Timestamp,
     pub(crate) failures: Vec<Failure>,
     pub(crate) clusters: BTreeMap<String, Option<String>>,
+    pub(crate) options: Options,
     pub(crate) host: Host,
+}
+
+/// What a request tells in its `options`.
+pub(crate) struct Options {
+    /// The name that the module writes under. A shadow has that of the module that it would replace.
+    pub writes_as: String,
+    /// Whether the object's kind is defined in the server's code, and not by a CRD.
+    pub builtin: bool,
+    pub status_subresource: bool,
+    pub children: Vec<Ref>,
 }
 
 /// Why an object is reconciled. Without the module's finalizer it is always `Active`.
@@ -139,6 +151,30 @@ impl Context {
         let messages: Vec<_> =
             lasting.map(|failure| format!("{}: {}", failure.target, failure.message)).collect();
         (!messages.is_empty()).then(|| messages.join("; "))
+    }
+
+    /// Whether the object is of a built-in kind, whose status belongs to Kubernetes' own controllers.
+    pub fn is_builtin(&self) -> bool {
+        self.options.builtin
+    }
+
+    /// Whether the object's kind has a status subresource.
+    pub fn has_status_subresource(&self) -> bool {
+        self.options.status_subresource
+    }
+
+    /// The object's [children](Action::child) that this module keeps, and that are not being deleted.
+    pub fn children(&self) -> &[Ref] {
+        &self.options.children
+    }
+
+    /// Why `existing` cannot be made the object's child, as in `is controlled by Job a`.
+    pub fn obstacle(&self, existing: &Object) -> Option<String> {
+        match Parent::new(&self.options.writes_as, &self.object).claim(existing) {
+            Claim::Taken(why) => Some(why),
+            _ if existing.is_deleting() => Some("is being deleted".into()),
+            Claim::Own | Claim::Free => None,
+        }
     }
 
     /// One object, if it exists.

@@ -21,6 +21,9 @@ pub struct Manifest {
     pub(crate) resync: Option<Duration>,
     pub(crate) finalizer: Option<String>,
     pub(crate) fields: Vec<(Kind, Vec<String>)>,
+    /// None for a module that leaves no children to the host.
+    pub(crate) children: Option<Vec<Kind>>,
+    pub(crate) children_in_other_namespaces: bool,
 }
 
 impl Manifest {
@@ -39,6 +42,23 @@ impl Manifest {
     pub fn uses(mut self, access: impl IntoIterator<Item = Access>) -> Self {
         self.access.extend(access);
         self
+    }
+
+    /// Has the host keep children of these kinds: see [`crate::Action::child`]. The module may apply, patch
+    /// and delete them. A child outside its owner's namespace also needs [`Access::patch`] on the owner,
+    /// for the host's finalizer.
+    pub fn children(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        let children = self.children.get_or_insert_default();
+        for kind in kinds {
+            self.access.push(Access::to(kind.clone()).apply().patch().delete());
+            children.push(kind);
+        }
+        self
+    }
+
+    /// Lets a child be in a namespace other than its owner's. A cluster-scoped one needs no such word.
+    pub fn children_in_other_namespaces(self) -> Self {
+        Self { children_in_other_namespaces: true, ..self }
     }
 
     /// Shows the module only the metadata of objects of `kind`, and these fields, such as `spec.replicas`.

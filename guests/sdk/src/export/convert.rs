@@ -1,9 +1,8 @@
 //! The one seam between the SDK's types and the interface's.
 
 use jiff::Timestamp;
-use serde_json::json;
 
-use super::{Host, wit};
+use super::{Host, options, wit};
 use crate::{
     Access, Action, Context, Failure, FailureCause, Kind, Manifest, Object, Operation, Plan, Precondition,
     Propagation, Ref, Result, Standing,
@@ -18,23 +17,23 @@ pub(super) fn object_ref(Ref { kind, namespace, name }: Ref) -> wit::ObjectRef {
 }
 
 pub(super) fn manifest(manifest: Manifest) -> wit::Manifest {
+    let options = options::of_manifest(&manifest);
     let access = |Access { kind, namespaces, names, selector, verbs }| wit::Access {
         scope: wit::Scope { kind: kind_ref(kind), namespaces, names, selector },
         verbs,
     };
-    let fields = |(kind, paths): (Kind, Vec<String>)| json!({"apiVersion": kind.api_version, "kind": kind.kind, "cluster": kind.cluster, "paths": paths});
-    let fields: Vec<_> = manifest.fields.into_iter().map(fields).collect();
     wit::Manifest {
         reconciles: manifest.reconciles.into_iter().map(access).collect(),
         access: manifest.access.into_iter().map(access).collect(),
         resync_seconds: manifest.resync.map(|period| period.as_secs().clamp(1, u32::MAX.into()) as u32),
         finalizer: manifest.finalizer,
-        options: (!fields.is_empty()).then(|| json!({"fields": fields}).to_string()),
+        options,
     }
 }
 
 pub(super) fn context(request: wit::Request) -> Result<Context> {
     Ok(Context {
+        options: options::of_request(request.options.as_deref(), &request.module)?,
         module: request.module,
         object: Object::new(serde_json::from_str(&request.object)?, request.cluster.as_deref()),
         standing: match request.standing {
@@ -100,6 +99,6 @@ pub(super) fn action(action: &Action) -> wit::Action {
             .map(|(source, pointer)| wit::Binding { source, pointer })
             .collect(),
         independent: action.independent,
-        options: action.preflight.then(|| r#"{"preflight":true}"#.into()),
+        options: options::of_action(action),
     }
 }

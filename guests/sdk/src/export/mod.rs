@@ -3,6 +3,7 @@
 mod convert;
 #[cfg(target_family = "wasm")]
 mod imports;
+mod options;
 
 #[cfg(target_family = "wasm")]
 pub(crate) use imports::Host;

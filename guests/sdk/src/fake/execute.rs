@@ -16,10 +16,11 @@ impl Fake {
     /// Carries out a decision, which may be stale by now, and gives the writes that it made.
     /// To test a crash, shorten its plan first.
     pub fn execute(&mut self, Decision { plan, object, read }: &Decision) -> Vec<String> {
-        plan.actions.iter().for_each(|action| read.check(action));
+        let actions = read.with_pruning(plan);
+        actions.iter().for_each(|action| read.check(action));
         let is_write =
             |action: &&Action| !matches!(action.operation, Operation::Event { .. } | Operation::Assert);
-        let mut writes = plan.actions.iter().filter(is_write).peekable();
+        let mut writes = actions.iter().filter(is_write).peekable();
         let idle = writes.peek().is_some() && writes.all(|write| read.changes(write).is_empty());
 
         let (mut written, mut failures, mut results) = (Vec::new(), Vec::new(), Vec::new());
@@ -30,12 +31,12 @@ impl Fake {
             generation: object.generation(),
         };
         let mut known: BTreeMap<&Ref, Option<Object>> = BTreeMap::new();
-        for (index, action) in plan.actions.iter().enumerate() {
-            let in_run = action.independent && index > 0 && plan.actions[index - 1].independent;
+        for (index, action) in actions.iter().enumerate() {
+            let in_run = action.independent && index > 0 && actions[index - 1].independent;
             if !failures.is_empty() && !in_run {
                 break;
             }
-            let run = plan.actions[index..].iter().take_while(|action| action.preflight);
+            let run = actions[index..].iter().take_while(|action| action.preflight);
             let mut refused = run.filter(|action| !read.changes(action).is_empty());
             if let Some((action, message)) =
                 refused.find_map(|action| Some((action, self.refusals.get(&action.target.kind.kind)?)))
@@ -44,7 +45,7 @@ impl Fake {
                 break;
             }
             let expected = known.get(&action.target).cloned().unwrap_or_else(|| read.get(&action.target));
-            let mut later = plan.actions[index..].iter().filter(|later| later.target == action.target);
+            let mut later = actions[index..].iter().filter(|later| later.target == action.target);
             let strict = later.any(|later| later.status || later.precondition.resource_version.is_some());
             let outcome = match &action.operation {
                 Operation::Event { reason, message, .. } => {
@@ -53,7 +54,8 @@ impl Fake {
                 }
                 _ => self
                     .check_guard(action, expected.as_ref(), strict)
-                    .and_then(|()| self.write(action, &results)),
+                    .and_then(|()| read.marked(action).map_err(|why| (FailureCause::Refused, why)))
+                    .and_then(|action| self.write(&action, &results)),
             };
             match outcome {
                 Ok(None) => {}

@@ -13,6 +13,8 @@ use crate::prelude::*;
 pub(crate) struct Host {
     pub(super) store: Rc<Store>,
     pub(super) manifest: Rc<Manifest>,
+    /// The reconciled object.
+    pub(super) owner: Option<Object>,
     pub(super) observations: BTreeMap<String, Observation>,
     pub(super) probed: RefCell<Vec<Probe>>,
 }
@@ -140,6 +142,7 @@ impl Host {
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
         self.check(action);
+        let Ok(action) = &self.marked(action) else { return vec![String::new()] };
         match (self.whole(&action.target), action.body().map(|body| self.store.result(action, body))) {
             (Some(old), Some(Ok(new))) => {
                 json_patch::diff(old, &new).iter().map(|change| change.path().to_string()).collect()

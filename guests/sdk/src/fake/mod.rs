@@ -3,7 +3,9 @@
 //! It has uids, resourceVersions, generations, the status subresource, finalizers, preconditions,
 //! bindings and the manifest's allow-list. It has no schemas and no controllers: lists are replaced
 //! whole, nothing is defaulted, and a test sets a workload's status itself. `trimtab simulate` has those.
+//! A kind counts as built in if its API group has no dot, or ends in `.k8s.io`.
 
+mod children;
 mod execute;
 mod host;
 mod store;
@@ -18,6 +20,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use store::Store;
 
+use crate::context::Options;
 use crate::prelude::*;
 use crate::{Failure, export};
 
@@ -25,6 +28,8 @@ use crate::{Failure, export};
 const MAX_PASSES: usize = 200;
 /// How often in a row it tries an object whose plan is refused.
 const TRIES: usize = 3;
+/// The name that the module runs under.
+const MODULE: &str = "test";
 
 type Reconcile = Rc<dyn Fn(&Context) -> Result<Plan>>;
 
@@ -154,21 +159,29 @@ impl Fake {
 
     /// Calls the module for one object, and writes nothing.
     pub fn decide(&self, target: &Ref) -> Result<Decision> {
-        let (object, read) = (self.object(target), self.host());
+        let object = self.object(target);
+        let read = Host { owner: Some(object.clone()), ..self.host() };
         let standing = read.standing(&object).unwrap_or(if object.is_deleting() {
             Standing::Deleting
         } else {
             Standing::Unselected
         });
         let failures = self.failures.get(target).cloned().unwrap_or_default();
-        let (module, clusters) = ("test".into(), self.clusters.clone());
+        let group = target.kind.group();
+        let options = Options {
+            writes_as: MODULE.into(),
+            builtin: !group.contains('.') || group.ends_with(".k8s.io"),
+            status_subresource: true,
+            children: read.children().into_iter().map(Ref::from).collect(),
+        };
         let cx = Context {
-            module,
+            module: MODULE.into(),
+            options,
             object: read.show(&object),
             standing,
             now: self.now,
             failures,
-            clusters,
+            clusters: self.clusters.clone(),
             host: read,
         };
         Ok(Decision { plan: (self.reconcile)(&cx)?, object, read: cx.host })

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use trimtab_conventions::children::{self, OWNER_UID_LABEL};
+
 use crate::Operation;
 use crate::prelude::*;
 
@@ -58,9 +60,16 @@ impl Store {
             return;
         }
         self.objects.remove(target);
-        let owned =
-            self.objects.values().filter(|child| child.owners().any(|owner| owner["uid"] == object.uid()));
-        Vec::from_iter(owned.map(Ref::from)).iter().for_each(|child| self.delete(child));
+        for child in Vec::from_iter(self.objects.values().cloned()) {
+            let is_remote_child = child.label(OWNER_UID_LABEL) == Some(object.uid());
+            if is_remote_child && children::is_adopted(&child) {
+                let mut released = (*child).clone();
+                json_patch::merge(&mut released, &children::release_patch());
+                self.update(&Ref::from(&child), released);
+            } else if is_remote_child || child.owners().any(|owner| owner["uid"] == object.uid()) {
+                self.delete(&Ref::from(&child));
+            }
+        }
     }
 
     /// What a create, apply or patch would make of its target. `body` has its bindings filled in.

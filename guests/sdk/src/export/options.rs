@@ -1,0 +1,70 @@
+//! The `options` of manifests, actions and requests. A host refuses an option that it does not know, so
+//! only those that a module uses are written.
+
+use serde_json::{Map, Value, json};
+
+use crate::action::Role;
+use crate::context::Options;
+use crate::{Action, Kind, Manifest, Ref, Result};
+
+fn text(options: Map<String, Value>) -> Option<String> {
+    if options.is_empty() { None } else { Some(Value::Object(options).to_string()) }
+}
+
+pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
+    let mut options = Map::new();
+    let mut fields = Vec::new();
+    for (kind, paths) in &manifest.fields {
+        let mut entry = json!(kind);
+        entry["paths"] = json!(paths);
+        fields.push(entry);
+    }
+    if !fields.is_empty() {
+        options.insert("fields".into(), fields.into());
+    }
+    if let Some(kinds) = &manifest.children {
+        let children = json!({"kinds": kinds, "otherNamespaces": manifest.children_in_other_namespaces});
+        options.insert("children".into(), children);
+    }
+    text(options)
+}
+
+pub(super) fn of_action(action: &Action) -> Option<String> {
+    let mut options = Map::new();
+    if action.preflight {
+        options.insert("preflight".into(), true.into());
+    }
+    match &action.role {
+        Role::Plain => {}
+        Role::Child { create_only } => {
+            options.insert("child".into(), json!({"createOnly": create_only}));
+        }
+        Role::Prune { keep } => {
+            options.insert("prune".into(), json!({"keep": Vec::from_iter(keep.iter().map(write_ref))}));
+        }
+    }
+    text(options)
+}
+
+/// A host that tells nothing has the defaults: a custom kind with a status subresource.
+pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
+    let options: Value = serde_json::from_str(text.unwrap_or("{}"))?;
+    Ok(Options {
+        writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
+        builtin: options["builtin"] == true,
+        status_subresource: options["statusSubresource"] != false,
+        children: options["children"].as_array().into_iter().flatten().filter_map(read_ref).collect(),
+    })
+}
+
+fn write_ref(target: &Ref) -> Value {
+    let mut value = json!(target.kind);
+    value["namespace"] = json!(target.namespace);
+    value["name"] = json!(target.name);
+    value
+}
+
+fn read_ref(value: &Value) -> Option<Ref> {
+    let kind = Kind::of(value)?.in_cluster(value["cluster"].as_str());
+    Some(kind.named(value["namespace"].as_str(), value["name"].as_str()?))
+}

@@ -1,0 +1,96 @@
+//! What the host does for children, as far as the fake cluster has it.
+//!
+//! It needs no finalizer: its garbage collector finds an owner's children in any namespace.
+
+use trimtab_conventions::children::{self, Claim, Parent};
+
+use super::{Host, MODULE};
+use crate::Operation;
+use crate::action::Role;
+use crate::export::wit::Source;
+use crate::prelude::*;
+
+impl Host {
+    fn owner(&self) -> &Object {
+        self.owner.as_ref().expect("the fake cluster names the object of each decision")
+    }
+
+    fn parent(&self) -> Parent<'_> {
+        Parent::new(MODULE, self.owner())
+    }
+
+    pub(super) fn children(&self) -> Vec<&Object> {
+        let kinds = self.manifest.children.as_deref().unwrap_or_default();
+        let is_kept = |object: &&Object| {
+            kinds.contains(&object.kind())
+                && !object.is_deleting()
+                && self.parent().claim(object) == Claim::Own
+        };
+        self.store.objects.values().filter(is_kept).collect()
+    }
+
+    /// The write that a child's action stands for, or why there can be none. Another action stays as it is.
+    pub(super) fn marked(&self, action: &Action) -> Result<Action, String> {
+        let Role::Child { create_only } = action.role else { return Ok(action.clone()) };
+        let (owner, target) = (self.owner(), &action.target);
+        let is_declared = self.manifest.children.iter().flatten().any(|kind| *kind == target.kind);
+        assert!(is_declared, "{} is not among the manifest's children", target.kind.kind);
+        let is_elsewhere = owner.namespace().is_some() && owner.namespace() != target.namespace.as_deref();
+        let is_remote = is_elsewhere || target.kind.cluster != owner.kind().cluster;
+
+        let mut marked = action.clone();
+        let existing = self.store.objects.get(target);
+        if let Some(existing) = existing {
+            if let Claim::Taken(why) = self.parent().claim(existing) {
+                return Err(format!("it {why}"));
+            }
+            if existing.is_deleting() {
+                return Err("it is being deleted".into());
+            }
+            if create_only {
+                marked.operation = Operation::Patch(self.parent().adoption_patch(is_remote, existing));
+                marked.bindings.clear();
+            }
+        }
+        if let Operation::Apply { body, .. } = &mut marked.operation {
+            self.parent().mark(body, is_remote, existing.map(|object| &**object))?;
+        }
+        Ok(marked)
+    }
+
+    /// `plan`, with the removals in place of its request to prune.
+    pub(super) fn with_pruning(&self, plan: &Plan) -> Vec<Action> {
+        let is_written = |child: &Ref| {
+            let mut actions = plan.actions.iter();
+            actions.any(|action| matches!(action.role, Role::Child { .. }) && action.target == *child)
+        };
+        let mut actions = Vec::new();
+        // Where each of the module's actions stands in the new list.
+        let mut places = Vec::new();
+        for action in &plan.actions {
+            places.push(actions.len() as u32);
+            let Role::Prune { keep } = &action.role else {
+                let mut action = action.clone();
+                for (source, _) in &mut action.bindings {
+                    if let Source::Generation(index) | Source::Uid(index) = source {
+                        *index = places[*index as usize];
+                    }
+                }
+                actions.push(action);
+                continue;
+            };
+            for child in self.children() {
+                let target = Ref::from(child);
+                if keep.contains(&target) || is_written(&target) {
+                    continue;
+                }
+                let removal = match children::is_adopted(child) {
+                    true => Action::patch(target, children::release_patch()),
+                    false => Action::delete(target),
+                };
+                actions.push(removal.independent());
+            }
+        }
+        actions
+    }
+}
