@@ -2,11 +2,14 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
+use trimtab_conventions::children::status_annotation;
 
 use crate::{Action, ActionId, Context, Plan};
 
 /// The server's limit for a standard condition is 32 KiB. People read far less.
 const MAX_MESSAGE_BYTES: usize = 4096;
+/// The version of a status that is kept in an annotation.
+const VERSION: u32 = 1;
 
 /// What a module says about one aspect of an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,13 +48,102 @@ pub struct Status<'a> {
     cx: &'a Context,
     written: Value,
     current: Value,
+    /// The annotation that holds it, if the status subresource does not.
+    annotation: Option<String>,
+    /// Fields that each write must leave in place, with the values for those that are missing.
+    required: Vec<(String, Value)>,
 }
 
 impl<'a> Status<'a> {
     /// Starts from the status that was read.
     pub fn new(cx: &'a Context) -> Self {
-        let read = cx.object()["status"].as_object().cloned().unwrap_or_default();
-        Self { cx, written: read.clone().into(), current: read.into() }
+        Self::starting_from(cx, &cx.object()["status"], None)
+    }
+
+    /// A status of the module's own, in the annotation `status.trimtab.dev/MODULE`. It is for an object whose
+    /// real status cannot be written, or is another controller's. It needs [`crate::Access::patch`].
+    ///
+    /// As with a real status, a copy of the object or a restored one starts without it.
+    pub fn in_annotation(cx: &'a Context) -> Self {
+        let name = status_annotation(&cx.options.writes_as);
+        let text = cx.object().annotation(&name).unwrap_or_default();
+        let record: Value = text.parse().unwrap_or_default();
+        let is_own = record["version"] == VERSION && record["uid"] == cx.object().uid();
+        let read = if is_own { &record["status"] } else { &Value::Null };
+        Self::starting_from(cx, read, Some(name))
+    }
+
+    /// The real status of a custom kind that has the subresource, and otherwise [`Self::in_annotation`].
+    pub fn of(cx: &'a Context) -> Self {
+        if cx.has_status_subresource() && !cx.is_builtin() { Self::new(cx) } else { Self::in_annotation(cx) }
+    }
+
+    fn starting_from(cx: &'a Context, read: &Value, annotation: Option<String>) -> Self {
+        let read = Value::Object(read.as_object().cloned().unwrap_or_default());
+        Self { cx, written: read.clone(), current: read, annotation, required: Vec::new() }
+    }
+
+    /// Whether it can name a generation. A Deployment gets a new one with each change to an annotation, so
+    /// an annotation that named it would never be up to date.
+    fn names_generations(&self) -> bool {
+        self.annotation.is_none() || !self.cx.is_builtin()
+    }
+
+    /// Sets `observedGeneration` to the generation that was read.
+    pub fn observe_generation(&mut self) {
+        if self.names_generations() {
+            self.set("observedGeneration", self.cx.object().generation());
+        }
+    }
+
+    /// The condition of this type, as edited so far.
+    pub fn condition(&self, kind: &str) -> Option<&Value> {
+        self.conditions().find(|condition| condition["type"] == kind)
+    }
+
+    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Value> {
+        self.get("conditions").as_array().into_iter().flatten()
+    }
+
+    /// Has each write give `field` this value, if it has none. The CRD may require it.
+    pub fn require(&mut self, field: &str, value: impl Serialize) {
+        self.required.push((field.into(), crate::object::to_json(value)));
+    }
+
+    /// The value that these names lead to, as edited so far.
+    pub(crate) fn get_in(&self, path: &[&str]) -> &Value {
+        path.iter().fold(&self.current, |value, name| &value[name])
+    }
+
+    /// Sets the value that these names lead to. Null removes it.
+    pub(crate) fn set_in(&mut self, path: &[&str], value: Value) {
+        let Some((last, parents)) = path.split_last() else { return };
+        if *self.get_in(path) == value {
+            return;
+        }
+        let mut place = &mut self.current;
+        for name in parents {
+            place = &mut place[name];
+            if !place.is_object() {
+                *place = json!({});
+            }
+        }
+        match (place.as_object_mut(), value) {
+            (Some(map), Value::Null) => map.remove(*last),
+            (Some(map), value) => map.insert((*last).into(), value),
+            (None, _) => None,
+        };
+    }
+
+    /// Those of the JSON pointers into the status that `fields` would change. The server drops a field that
+    /// the CRD does not declare. None means that this status keeps anything.
+    pub(crate) fn would_store(&self, fields: Value) -> Option<Vec<String>> {
+        if self.annotation.is_some() {
+            return None;
+        }
+        let write = Action::patch(self.cx.object(), json!({"status": fields})).on_status();
+        let changes = self.cx.changes(&write);
+        Some(changes.iter().filter_map(|pointer| pointer.strip_prefix("/status")).map(String::from).collect())
     }
 
     /// One field, as edited so far.
@@ -71,29 +163,51 @@ impl<'a> Status<'a> {
     }
 
     /// As [`Self::set_condition`], for a condition that is about an older generation's work.
-    pub fn set_condition_for(
-        &mut self,
-        generation: i64,
-        Condition { kind, status, reason, message }: Condition,
-    ) -> bool {
+    pub fn set_condition_for(&mut self, generation: i64, condition: Condition) -> bool {
+        self.set_condition_in(&["conditions"], generation, condition)
+    }
+
+    /// As [`Self::set_condition_for`], in the list that these names lead to.
+    pub(crate) fn set_condition_in(&mut self, path: &[&str], generation: i64, condition: Condition) -> bool {
+        let Condition { kind, status, reason, message } = condition;
         let status = status.map_or("Unknown", |status| if status { "True" } else { "False" });
-        let mut conditions = self.get("conditions").as_array().cloned().unwrap_or_default();
-        let index =
-            conditions.iter().position(|condition| condition["type"] == *kind).unwrap_or(conditions.len());
-        let old = conditions.get(index).unwrap_or(&Value::Null);
+        let mut conditions = self.get_in(path).as_array().cloned().unwrap_or_default();
+        let index = conditions.iter().position(|condition| condition["type"] == *kind);
+        let old = index.map_or(&Value::Null, |index| &conditions[index]);
         let is_new = old["status"] != status || old["reason"] != *reason || old["message"] != *message;
-        let since = old["lastTransitionTime"].as_str().filter(|_| old["status"] == status);
-        let new = json!({"type": kind, "status": status, "reason": reason, "message": message,
-            "observedGeneration": generation, "lastTransitionTime": since.map_or_else(|| self.cx.timestamp(), String::from)});
-        conditions.splice(index..conditions.len().min(index + 1), [new]);
-        self.set("conditions", conditions);
+        let since = match old["lastTransitionTime"].as_str() {
+            Some(time) if old["status"] == status => time.into(),
+            _ => self.cx.timestamp(),
+        };
+        let mut new = json!({
+            "type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since,
+        });
+        if self.names_generations() {
+            new["observedGeneration"] = generation.into();
+        }
+        match index {
+            Some(index) => conditions[index] = new,
+            None => conditions.push(new),
+        }
+        self.set_in(path, conditions.into());
         is_new
     }
 
     /// The write for the edits since the last call, if there are any.
     pub fn write(&mut self) -> Option<Action> {
+        merge_patch(&self.written, &self.current)?;
+        for (field, value) in &self.required {
+            if self.current.get(field).is_none() {
+                self.current[field] = value.clone();
+            }
+        }
         let patch = merge_patch(&self.written, &self.current)?;
         self.written = self.current.clone();
+        if let Some(name) = &self.annotation {
+            let object = self.cx.object();
+            let record = json!({"version": VERSION, "uid": object.uid(), "status": self.current});
+            return Some(Action::annotate(object, name, &record.to_string()).if_unchanged(object));
+        }
         // The server drops the nulls from a list in a merge patch, where they may be required.
         let write = match has_null_in_list(&patch, false) {
             true => Action::json_patch(
@@ -106,7 +220,8 @@ impl<'a> Status<'a> {
     }
 
     /// As [`Self::write`], with the generation that results from an earlier action at `pointer` in the
-    /// status, such as `/generations/0/lastGeneration`. The field must have been set to a placeholder.
+    /// status, such as `/generations/0/lastGeneration`. The field must have been set to a placeholder, and
+    /// the status must be the real one.
     pub fn write_with_generation(&mut self, of: ActionId, pointer: &str) -> Option<Action> {
         let write = self.write()?;
         let status = if write.body().is_some_and(Value::is_array) { "/0/value" } else { "/status" };

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use json_patch::jsonptr::PointerBuf;
+
 use super::Store;
 use crate::Operation;
 use crate::export::wit::{Level, Verbs};
@@ -49,6 +51,18 @@ fn matches(selector: Option<&String>, object: &Object) -> bool {
                 (false, false) => true,
             })
     })
+}
+
+/// Of a new map, the host names each field that it holds.
+fn add_leaves(pointer: PointerBuf, value: &Value, pointers: &mut Vec<String>) {
+    match value.as_object().filter(|map| !map.is_empty()) {
+        Some(map) => {
+            for (name, inner) in map {
+                add_leaves(pointer.with_trailing_token(name), inner, pointers);
+            }
+        }
+        None => pointers.push(pointer.to_string()),
+    }
 }
 
 impl Host {
@@ -145,7 +159,12 @@ impl Host {
         let Ok(action) = &self.marked(action) else { return vec![String::new()] };
         match (self.whole(&action.target), action.body().map(|body| self.store.result(action, body))) {
             (Some(old), Some(Ok(new))) => {
-                json_patch::diff(old, &new).iter().map(|change| change.path().to_string()).collect()
+                let mut pointers = Vec::new();
+                for change in json_patch::diff(old, &new).iter() {
+                    let added = new.pointer(change.path().as_str()).unwrap_or(&Value::Null);
+                    add_leaves(change.path().to_buf(), added, &mut pointers);
+                }
+                pointers
             }
             (_, Some(_)) => vec![String::new()],
             (old, None) => {
