@@ -37,6 +37,11 @@ pub fn object(kind: &Kind, wanted: &str) -> String {
     if valid { wanted.into() } else { mend(wanted, limit) }
 }
 
+/// Whether a namespace can be called `name`.
+pub(crate) fn is_namespace(name: &str) -> bool {
+    object(&Kind::new("v1", "Namespace"), name) == name
+}
+
 /// `wanted`, as the value of a label.
 pub fn label(wanted: &str) -> String {
     let valid =

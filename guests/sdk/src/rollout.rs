@@ -1,4 +1,4 @@
-//! Whether a workload runs its present spec.
+//! Whether a workload runs its present spec, and whether another object is ready.
 
 use serde_json::Value;
 
@@ -93,6 +93,73 @@ pub fn state(workload: &Object) -> Rollout {
             Rollout::Waiting("its controller has not yet reported the new ReplicaSet as available".into())
         }
     }
+}
+
+/// Whether a Job has run to its end.
+pub(crate) fn of_job(job: &Object) -> Rollout {
+    if job.is("Complete") {
+        Rollout::Complete
+    } else if job.is("Failed") {
+        Rollout::Stuck("it has failed".into())
+    } else {
+        Rollout::Waiting("it has not finished".into())
+    }
+}
+
+/// Whether the server serves the kind that a CustomResourceDefinition defines.
+pub(crate) fn of_definition(definition: &Object) -> Rollout {
+    match definition.condition("NamesAccepted") {
+        _ if definition.is("Established") => Rollout::Complete,
+        Some(names) if names["status"] == "False" => Rollout::Stuck(format!(
+            "its names are refused: {}",
+            names["message"].as_str().unwrap_or_default()
+        )),
+        _ => Rollout::Waiting("it is not established".into()),
+    }
+}
+
+/// Whether an object of any kind is ready.
+///
+/// A custom kind is judged by its condition `Ready`, or else `Available`. Until it has one, its controller
+/// may only be slow, so it is not ready. Other built-in kinds are ready as soon as they exist.
+pub fn readiness(object: &Object) -> Rollout {
+    let kind = object.kind();
+    let unless = |is_ready: bool, why: &str| match is_ready {
+        true => Rollout::Complete,
+        false => Rollout::Waiting(why.into()),
+    };
+    match (kind.group(), kind.kind.as_str()) {
+        _ if is_workload(&kind) => state(object),
+        ("batch", "Job") => of_job(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => of_definition(object),
+        ("", "PersistentVolumeClaim") => unless(object["status"]["phase"] == "Bound", "it is not bound"),
+        ("", "Service") if object["spec"]["type"] == "LoadBalancer" => {
+            unless(object["status"]["loadBalancer"]["ingress"][0].is_object(), "it has no load balancer")
+        }
+        ("", "Pod") => by_condition(object),
+        ("networking.k8s.io" | "rbac.authorization.k8s.io" | "storage.k8s.io", _) => Rollout::Complete,
+        (group, _) if !group.contains('.') => Rollout::Complete,
+        _ => by_condition(object),
+    }
+}
+
+fn by_condition(object: &Object) -> Rollout {
+    let Some(condition) = object.condition("Ready").or(object.condition("Available")) else {
+        return Rollout::Waiting("it has no condition Ready or Available".into());
+    };
+    let observed = condition["observedGeneration"].as_i64().or(object.observed_generation());
+    if observed.is_some_and(|observed| observed < object.generation()) {
+        return Rollout::Waiting(format!(
+            "its controller has not yet seen generation {}",
+            object.generation()
+        ));
+    }
+    if condition["status"] == "True" {
+        return Rollout::Complete;
+    }
+    let text = |field: &str| condition[field].as_str().unwrap_or_default();
+    let said = format!("{} is {}: {}", text("type"), text("status"), text("message"));
+    Rollout::Waiting(said.trim_end_matches([':', ' ']).into())
 }
 
 #[cfg(test)]

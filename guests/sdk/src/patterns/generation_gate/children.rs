@@ -1,22 +1,34 @@
 //! Renders the children, and finds the writes that they need.
 
-use super::{Config, some_of};
+use std::collections::BTreeSet;
+
+use super::{Child, Config, some_of};
 use crate::patterns::given;
 use crate::prelude::*;
 use crate::{names, path, rollout, template};
 
-/// Marks the children that this pattern made or adopted. It prunes no others.
-pub const CHILD_LABEL: &str = "trimtab.dev/child";
-
 #[derive(Default)]
 pub(super) struct Work {
+    /// The last one has the host prune, and may come to nothing.
     pub writes: Vec<Action>,
     /// Asserts for the children that need no write, as far as the cache knows.
     pub checks: Vec<Action>,
-    /// What each write is for.
+    /// What each write is for. Empty means that no child needs one.
     pub repairs: Vec<String>,
     /// Why some child cannot be written.
     pub obstacles: Vec<String>,
+    /// How each child of the config stands, in its order.
+    pub children: Vec<(Ref, State)>,
+}
+
+/// How a child stands, as it was read.
+pub(super) enum State {
+    Missing,
+    /// It is someone else's, or is being deleted.
+    Blocked,
+    /// It is about to be written.
+    Outdated(Object),
+    Applied(Object),
 }
 
 impl Work {
@@ -27,57 +39,60 @@ impl Work {
 }
 
 pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
-    let (owner, mut work) = (cx.object(), Work::default());
+    let owner = cx.object();
     let targets = targets(owner, config)?;
+    let mut work = Work::default();
     for (child, target) in config.children.iter().zip(&targets) {
-        // A create-only child is made by apply too, so that it can be applied if the config changes.
-        let apply = Action::apply(target, body(owner, config, &child.template, target, &targets)?).force();
-        let Some(existing) = cx.get(target) else {
-            work.add(apply, "is missing");
-            continue;
-        };
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        match existing.controller() {
-            Some(other) if !existing.is_controlled_by(owner) => {
-                let age = if other["kind"] == owner["kind"] && other["name"] == owner.name() {
-                    "an earlier "
-                } else {
-                    ""
-                };
-                work.obstacles.push(format!(
-                    "{target} is controlled by {age}{} {}",
-                    text(&other["kind"]),
-                    text(&other["name"])
-                ));
-            }
-            _ if existing.is_deleting() => work.obstacles.push(format!("{target} is being deleted")),
-            Some(_) if child.create_only => {}
-            None if child.create_only => work.add(adopt(owner, &existing), "has no controller"),
-            _ => match cx.changes(&apply) {
-                changes if changes.is_empty() => {
-                    work.checks.push(Action::assert(target).if_unchanged(&existing))
-                }
-                changes => work.add(apply, &format!("differs from its template at {}", some_of(&changes))),
-            },
+        let body = body(owner, config, &child.template, target, &targets)?;
+        let state = plan_child(cx, child, target, body, &mut work);
+        work.children.push((target.clone(), state));
+    }
+    // A target has its owner's namespace even if its kind is cluster-scoped, and the child then has none.
+    let mut wanted = BTreeSet::new();
+    for target in &targets {
+        wanted.insert((identity(target), target.namespace.as_deref()));
+        wanted.insert((identity(target), None));
+    }
+    for child in cx.children() {
+        if !wanted.contains(&(identity(child), child.namespace.as_deref())) {
+            work.repairs.push(format!("{child} is no longer wanted"));
         }
     }
-    for kind in config.kinds() {
-        for child in cx.list(&Query::all(kind).owned_by(owner)) {
-            let ours = child.is_controlled_by(owner) && child.label(CHILD_LABEL).is_some();
-            if ours && !child.is_deleting() && !targets.iter().any(|target| is_same(target, &child)) {
-                work.add(Action::delete(&child), "is no longer wanted");
-            }
-        }
-    }
+    work.writes.push(Action::prune_children(owner, targets));
     Ok(work)
 }
 
-/// The version does not tell objects apart, and the host decides whether a kind has namespaces.
-fn is_same(target: &Ref, object: &Object) -> bool {
-    let kind = object.kind();
-    (target.kind.group(), &target.kind.kind, target.name.as_str())
-        == (kind.group(), &kind.kind, object.name())
-        && target.namespace.as_deref().zip(object.namespace()).is_none_or(|(wanted, actual)| wanted == actual)
+fn plan_child(cx: &Context, child: &Child, target: &Ref, body: Value, work: &mut Work) -> State {
+    let write = match child.create_only {
+        true => Action::create_only_child(target, body),
+        false => Action::child(target, body),
+    };
+    let Some(existing) = cx.get(target) else {
+        work.add(write, "is missing");
+        return State::Missing;
+    };
+    if let Some(obstacle) = cx.obstacle(&existing) {
+        work.obstacles.push(format!("{target} {obstacle}"));
+        return State::Blocked;
+    }
+    let changes = cx.changes(&write);
+    if changes.is_empty() {
+        if !child.create_only {
+            work.checks.push(Action::assert(target).if_unchanged(&existing));
+        }
+        return State::Applied(existing);
+    }
+    if child.create_only {
+        work.add(write, "has no controller");
+    } else {
+        work.add(write, &format!("differs from its template at {}", some_of(&changes)));
+    }
+    State::Outdated(existing)
+}
+
+/// What tells objects in one namespace apart. The API version does not.
+fn identity(target: &Ref) -> [&str; 3] {
+    [target.kind.group(), &target.kind.kind, &target.name]
 }
 
 fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
@@ -95,15 +110,13 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
                 child.template["metadata"]["name"]
             )));
         };
-        let namespace = match (namespace.as_str(), owner.namespace()) {
-            (Some(other), Some(own)) if other != own => {
-                return Err(Error::new(format!(
-                    "{} {name} is in namespace {other}, where an owner in {own} cannot own it",
-                    kind.kind
-                )));
-            }
-            (given, own) => given.or(own),
-        };
+        let namespace = namespace.as_str().filter(|name| !name.is_empty()).or(owner.namespace());
+        if let Some(invalid) = namespace.filter(|name| !names::is_namespace(name)) {
+            return Err(Error::new(format!(
+                "{} {name} cannot be in a namespace called `{invalid}`",
+                kind.kind
+            )));
+        }
         let kind = kind.in_cluster(config.owner.cluster.as_deref());
         let target = kind.named(namespace, &names::object(&kind, name));
         if targets.contains(&target) {
@@ -125,18 +138,12 @@ fn body(owner: &Object, config: &Config, template: &Value, target: &Ref, targets
         return Err(Error::new(format!("metadata.{field} of {target} must be a map")));
     }
     meta["name"] = target.name.as_str().into();
-    meta["labels"][CHILD_LABEL] = "true".into();
-    meta["ownerReferences"] = json!([owner.controller_reference()]);
+    if let Some(fields) = meta.as_object_mut() {
+        fields.remove("namespace");
+        fields.remove("ownerReferences");
+    }
     if let Some(version) = given(&config.version).filter(|_| rollout::is_workload(&target.kind)) {
         meta["annotations"][&config.desired_annotation] = version.into();
     }
     Ok(body)
-}
-
-/// An apply of the metadata alone would remove the fields that this module applied when it made the child.
-fn adopt(owner: &Object, child: &Object) -> Action {
-    let others = child.owners().filter(|other| other["uid"] != owner.uid()).cloned();
-    let owners: Vec<_> = others.chain([owner.controller_reference()]).collect();
-    Action::patch(child, json!({"metadata": {"ownerReferences": owners, "labels": {CHILD_LABEL: "true"}}}))
-        .if_unchanged(child)
 }

@@ -28,12 +28,49 @@ fn digests(spec: &Value) -> Value {
         .collect()
 }
 
+/// Whether the owner has a spec that is not applied yet.
+pub(super) struct News {
+    pub is_new_spec: bool,
+    /// What to say when no child needs a word.
+    summary: String,
+}
+
+impl News {
+    pub fn of(cx: &Context, config: &Config, status: &Status<'_>) -> Self {
+        let owner = cx.object();
+        // Some built-in kinds have no generation, and the others' is their own controller's to observe.
+        if cx.is_builtin() {
+            let is_new_spec = status.condition(&config.condition_type).is_none();
+            let summary = if is_new_spec { "new owner" } else { "every child is applied" };
+            return Self { is_new_spec, summary: summary.into() };
+        }
+        let observed = status.get("observedGeneration").as_i64();
+        if observed == Some(owner.generation()) {
+            return Self {
+                is_new_spec: false,
+                summary: format!("generation {} is applied", owner.generation()),
+            };
+        }
+        Self { is_new_spec: true, summary: describe_change(owner, config, observed) }
+    }
+
+    /// The plan's reason.
+    pub fn reason(&self, repairs: &[String], obstacles: &[String]) -> String {
+        if !obstacles.is_empty() {
+            format!("blocked: {}", some_of(obstacles))
+        } else if !self.is_new_spec && !repairs.is_empty() {
+            format!("repair: {}", some_of(repairs))
+        } else {
+            self.summary.clone()
+        }
+    }
+}
+
 /// The reason for applying a new generation.
-pub(super) fn describe_change(owner: &Object, config: &Config) -> String {
+fn describe_change(owner: &Object, config: &Config, observed: Option<i64>) -> String {
     let stored = |name: &str| owner.annotation(name)?.parse::<Value>().ok();
     let mut fields = Vec::new();
-    match (owner.observed_generation(), stored(&config.spec_annotation), stored(&digests_annotation(config)))
-    {
+    match (observed, stored(&config.spec_annotation), stored(&digests_annotation(config))) {
         (_, Some(old), _) => differences("spec", &old, &owner["spec"], &mut fields),
         (_, None, Some(old)) => differences("spec", &old, &digests(&owner["spec"]), &mut fields),
         (None, ..) => return format!("new spec (generation {})", owner.generation()),
