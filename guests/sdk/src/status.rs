@@ -98,11 +98,7 @@ impl<'a> Status<'a> {
 
     /// The condition of this type, as edited so far.
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.conditions().find(|condition| condition["type"] == kind)
-    }
-
-    pub(crate) fn conditions(&self) -> impl Iterator<Item = &Value> {
-        self.get("conditions").as_array().into_iter().flatten()
+        self.get("conditions").as_array()?.iter().find(|condition| condition["type"] == kind)
     }
 
     /// Has each write give `field` this value, if it has none. The CRD may require it.

@@ -1,9 +1,11 @@
 //! Moves each lane on by what its Job shows.
 
+use std::collections::BTreeMap;
+
 use super::Config;
-use super::run::{Ended, Run};
+use super::run::{Ended, Position, Run};
 use crate::prelude::*;
-use crate::{names, template};
+use crate::{names, path, template};
 
 /// Marks a Job as ours. Its value is the owner's uid.
 pub const RUN_LABEL: &str = "trimtab.dev/run";
@@ -20,6 +22,8 @@ pub(super) struct Progress {
     pub news: Vec<Action>,
     /// What happened, for the reason.
     pub notes: Vec<String>,
+    /// By index, the lanes whose next step has no object, and what to say of that.
+    pub missing: BTreeMap<usize, String>,
 }
 
 fn is_ours(job: &Object, owner: &Object) -> bool {
@@ -32,72 +36,160 @@ pub(super) fn foreign_jobs(cx: &Context, config: &Config) -> Vec<String> {
     jobs.iter().filter(|job| !is_ours(job, cx.object())).map(|job| job.name().into()).collect()
 }
 
+/// What has become of a lane's next step.
+enum Outcome {
+    Unfinished,
+    /// This Job, and no other, may run it.
+    Assigned(String),
+    Succeeded,
+    Ended(Ended),
+}
+
 pub(super) fn advance(cx: &Context, config: &Config, run: &mut Run) -> Result<Progress> {
-    let (owner, mut progress) = (cx.object(), Progress::default());
-    let Run { image, job: template, inputs, lanes, .. } = run;
-    for lane in lanes {
-        while let (Some(step), None) = (lane.steps.get(lane.done), &lane.ended) {
-            // The uid keeps a namesake owner's Jobs apart, and the index a step that is listed twice.
-            let identity = json!([owner.uid(), lane.name, lane.done]).to_string();
-            let name = names::unique(&format!("{step}-{}-{}", owner.name(), lane.name), &identity, 63);
-            let (target, what) =
-                (config.jobs().named(owner.namespace(), &name), format!("{step} on {}", lane.name));
-            let ended = |reason: &str, how: &str| {
-                Some(Ended { reason: reason.into(), message: format!("{what}: {target} {how}") })
+    let mut progress = Progress::default();
+    for index in 0..run.lanes.len() {
+        while let Some(position) = next_position(run, index) {
+            let outcome = match outcome_without_job(cx, config, run, position, &mut progress) {
+                Some(outcome) => outcome,
+                None => follow_job(cx, config, run, position, &mut progress)?,
             };
-            match (&lane.job_uid, cx.get(&target)) {
-                (None, None) => {
-                    let lookup = |at: &str| match at {
-                        "image" => Some(image.as_str().into()),
-                        "lane" => Some(lane.name.as_str().into()),
-                        "step" => Some(step.as_str().into()),
-                        _ => inputs.get(at).cloned(),
-                    };
-                    progress.writes.push(Action::create(
-                        &target,
-                        suspended_job(owner, template::render(template, &lookup)?),
-                    ));
-                    progress.notes.push(format!("create a suspended Job for {what}"));
-                }
-                (None, Some(job)) if !is_ours(&job, owner) => {
-                    lane.ended = ended("JobNameTaken", "belongs to something else")
-                }
-                // It never ran, so another takes its place once it is gone.
-                (None, Some(job)) if job.is_deleting() => {}
-                (None, Some(job)) => {
-                    lane.job_uid = Some(job.uid().into());
-                    progress.notes.push(format!("record the Job for {what}"));
-                }
-                (Some(uid), Some(job)) if uid == job.uid() && job.is("Complete") => {
-                    progress.notes.push(format!("{what} succeeded"));
-                    (lane.done, lane.job_uid) = (lane.done + 1, None);
+            let lane = &mut run.lanes[index];
+            match outcome {
+                Outcome::Unfinished => {}
+                Outcome::Assigned(uid) => lane.job_uid = Some(uid),
+                Outcome::Ended(ended) => lane.ended = Some(ended),
+                Outcome::Succeeded => {
+                    lane.done += 1;
+                    lane.job_uid = None;
                     continue;
-                }
-                (Some(uid), Some(job)) if uid == job.uid() && job.is("Failed") => {
-                    lane.ended = ended("JobFailed", "failed")
-                }
-                (Some(uid), Some(job)) if uid == job.uid() => {
-                    if job.annotation(RELEASED).is_none() && !job.is_deleting() {
-                        let release = json!({"metadata": {"annotations": {RELEASED: "true"}}, "spec": {"suspend": false}});
-                        progress.writes.push(Action::patch(&job, release).if_unchanged(&job));
-                        progress.news.push(Action::event(
-                            owner,
-                            "StepStarted",
-                            format!("started {what} as {target}"),
-                        ));
-                        progress.notes.push(format!("start {what}"));
-                    }
-                }
-                // The cache may only be behind. The server has the last word.
-                (Some(_), _) => {
-                    progress.checks.push(Action::assert(&target));
-                    lane.ended = ended("JobVanished", "vanished before its result was seen");
                 }
             }
             break;
         }
     }
     Ok(progress)
+}
+
+fn next_position(run: &Run, index: usize) -> Option<Position> {
+    let lane = &run.lanes[index];
+    let goes_on = lane.ended.is_none() && lane.done < lane.steps.len();
+    goes_on.then_some(Position { lane: index, step: lane.done })
+}
+
+/// How a step stands that gets no Job in this lane: its object is missing, or another lane runs it.
+///
+/// The first lane to reach a shared step runs it. So lanes cannot wait for each other in a circle.
+fn outcome_without_job(
+    cx: &Context,
+    config: &Config,
+    run: &mut Run,
+    position: Position,
+    progress: &mut Progress,
+) -> Option<Outcome> {
+    let lane = &run.lanes[position.lane];
+    let step = &lane.steps[position.step];
+    if lane.job_uid.is_some() {
+        return None;
+    }
+    if let Some(first) = run.shared.get(step).filter(|first| **first != position) {
+        let runner = &run.lanes[first.lane];
+        return Some(match &runner.ended {
+            _ if runner.done > first.step => Outcome::Succeeded,
+            Some(ended) => Outcome::Ended(ended.clone()),
+            None => Outcome::Unfinished,
+        });
+    }
+    let mut is_shared = config.shared_steps.contains(step);
+    if let Some(resource) = &config.step_resource {
+        let target = config.kind(&resource.api_version, &resource.kind).named(cx.object().namespace(), step);
+        let Some(object) = cx.get(&target) else {
+            progress
+                .missing
+                .insert(position.lane, format!("{step} on {}: {target} does not exist", lane.name));
+            return Some(Outcome::Unfinished);
+        };
+        let flag = resource.shared.as_ref().and_then(|at| path::get(&object, at));
+        is_shared |= flag.is_some_and(|flag| flag == true);
+    }
+    if is_shared {
+        run.shared.insert(step.clone(), position);
+    }
+    None
+}
+
+fn follow_job(
+    cx: &Context,
+    config: &Config,
+    run: &Run,
+    position: Position,
+    progress: &mut Progress,
+) -> Result<Outcome> {
+    let owner = cx.object();
+    let lane = &run.lanes[position.lane];
+    let step = &lane.steps[position.step];
+    // The uid keeps a namesake owner's Jobs apart, and the index a step that is listed twice.
+    let identity = json!([owner.uid(), lane.name, position.step]).to_string();
+    let name = names::unique(&format!("{step}-{}-{}", owner.name(), lane.name), &identity, 63);
+    let target = config.jobs().named(owner.namespace(), &name);
+    let what = format!("{step} on {}", lane.name);
+    let ended = |reason: &str, how: &str| {
+        Outcome::Ended(Ended { reason: reason.into(), message: format!("{what}: {target} {how}") })
+    };
+    Ok(match (&lane.job_uid, cx.get(&target)) {
+        (None, None) => {
+            progress.writes.push(Action::create(&target, suspended_job(owner, render(run, position)?)));
+            progress.notes.push(format!("create a suspended Job for {what}"));
+            Outcome::Unfinished
+        }
+        (None, Some(job)) if !is_ours(&job, owner) => ended("JobNameTaken", "belongs to something else"),
+        // It never ran, so another takes its place once it is gone.
+        (None, Some(job)) if job.is_deleting() => Outcome::Unfinished,
+        (None, Some(job)) => {
+            progress.notes.push(format!("record the Job for {what}"));
+            Outcome::Assigned(job.uid().into())
+        }
+        (Some(uid), Some(job)) if uid == job.uid() && job.is("Complete") => {
+            progress.notes.push(format!("{what} succeeded"));
+            Outcome::Succeeded
+        }
+        (Some(uid), Some(job)) if uid == job.uid() && job.is("Failed") => ended("JobFailed", "failed"),
+        (Some(uid), Some(job)) if uid == job.uid() => {
+            if job.annotation(RELEASED).is_none() && !job.is_deleting() {
+                let release =
+                    json!({"metadata": {"annotations": {RELEASED: "true"}}, "spec": {"suspend": false}});
+                progress.writes.push(Action::patch(&job, release).if_unchanged(&job));
+                progress.news.push(Action::event(
+                    owner,
+                    "StepStarted",
+                    format!("started {what} as {target}"),
+                ));
+                progress.notes.push(format!("start {what}"));
+            }
+            Outcome::Unfinished
+        }
+        // The cache may only be behind. The server has the last word.
+        (Some(_), _) => {
+            progress.checks.push(Action::assert(&target));
+            ended("JobVanished", "vanished before its result was seen")
+        }
+    })
+}
+
+fn render(run: &Run, position: Position) -> Result<Value> {
+    let lane = &run.lanes[position.lane];
+    let step = &lane.steps[position.step];
+    let mut served = vec![lane.name.as_str()];
+    if run.shared.contains_key(step) {
+        let sharing = run.lanes.iter().filter(|lane| lane.steps.contains(step));
+        served = sharing.map(|lane| lane.name.as_str()).collect();
+    }
+    template::render(&run.job, &|at| match at {
+        "image" => Some(run.image.as_str().into()),
+        "lane" => Some(lane.name.as_str().into()),
+        "lanes" => Some(served.join(",").into()),
+        "step" => Some(step.as_str().into()),
+        _ => run.inputs.get(at).cloned(),
+    })
 }
 
 fn suspended_job(owner: &Object, rendered: Value) -> Value {

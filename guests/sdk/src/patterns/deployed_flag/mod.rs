@@ -5,140 +5,35 @@
 //! # Guarantees
 //!
 //! - After the flag, nothing starts a Job.
-//! - The image, the steps and the Job template are pinned in the status when the run starts.
+//! - The image, the steps and the Job template are pinned in a record when the run starts. That is in the
+//!   status, or in an annotation if the CRD would drop it there.
 //! - Each step starts at most once, across crashes, stale reads, failover and Job clean-up. Its Job
-//!   is created suspended, its uid is recorded in the status under a precondition, and only a Job
+//!   is created suspended, its uid is put in the record under a precondition, and only a Job
 //!   whose uid has been read back from there is released, once. A Job made from a stale read is
 //!   never recorded, so it never runs.
+//! - A run that another operator began, finished or ended for good is never run again.
 //! - A restore from backup drops the status, so an annotation marks the start and the finish too.
 //!
 //! # Assumes
 //!
-//! That nothing else resumes its suspended Jobs, and that the CRD keeps the status field for the run.
+//! That nothing else resumes its suspended Jobs.
 
+mod config;
 mod lanes;
 mod mark;
 mod run;
+mod steps;
+mod store;
 
-use std::time::Duration;
-
+pub use config::{Config, LaneResource, StepConditions, StepResource, describe};
 use lanes::Progress;
 pub use lanes::RUN_LABEL;
 use mark::{Mark, Stage};
 use run::Run;
-use schemars::JsonSchema;
-use serde::Deserialize;
+use store::Stored;
 
 use super::some_of;
 use crate::prelude::*;
-use crate::{path, template};
-
-/// Where an object names its work, and the Job that does one step.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Config {
-    /// The kind to reconcile.
-    pub owner: Kind,
-    /// The path of the owner's list of lane names, such as `spec.nodeSets`.
-    pub lanes: String,
-    /// The path of the owner's list of steps. If it has any, they are every lane's steps.
-    pub steps: Option<String>,
-    /// The object that each lane is named after. A missing one is waited for.
-    pub lane_resource: Option<LaneResource>,
-    /// The value of `${image}`.
-    pub image: String,
-    /// A Job's `metadata` and `spec`. `${image}`, `${lane}`, `${step}`, `${spec.a.b}` and `${metadata.name}`
-    /// are filled in. `backoffLimit` is 0 and `restartPolicy` is Never unless it says otherwise.
-    pub job: Value,
-    /// The status field of the flag.
-    #[serde(default = "flag_field")]
-    pub flag_field: String,
-    /// The status field that holds the run. The CRD must keep unknown fields there.
-    #[serde(default = "run_field")]
-    pub run_field: String,
-    /// The annotation that marks the start and the finish.
-    #[serde(default = "mark_annotation")]
-    pub mark_annotation: String,
-    /// The type of the condition to write.
-    #[serde(default = "condition_type")]
-    pub condition_type: String,
-}
-
-fn flag_field() -> String {
-    "deployed".into()
-}
-
-fn run_field() -> String {
-    "run".into()
-}
-
-fn mark_annotation() -> String {
-    "trimtab.dev/run".into()
-}
-
-fn condition_type() -> String {
-    "Ready".into()
-}
-
-/// The kind of object that a lane is named after, in the owner's namespace.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-#[non_exhaustive]
-pub struct LaneResource {
-    /// Its apiVersion.
-    pub api_version: String,
-    /// Its kind.
-    pub kind: String,
-    /// The path of its list of steps, such as `spec.services`.
-    pub steps: String,
-}
-
-impl Config {
-    fn kind(&self, api_version: &str, kind: &str) -> Kind {
-        Kind::new(api_version, kind).in_cluster(self.owner.cluster.as_deref())
-    }
-
-    fn jobs(&self) -> Kind {
-        self.kind("batch/v1", "Job")
-    }
-
-    fn unready(&self, reason: &str, message: impl Into<String>) -> Condition {
-        Condition::new(&self.condition_type, false, reason, message)
-    }
-}
-
-/// It annotates the owners and writes their status, creates and releases Jobs, and reads the lanes' objects.
-pub fn describe(config: &Config) -> Result<Manifest> {
-    let lane_steps = config.lane_resource.as_ref().map(|resource| &resource.steps);
-    if config.steps.is_none() && lane_steps.is_none() {
-        return Err(Error::new("give `steps` or `laneResource`, or no lane would have any steps"));
-    }
-    [&config.lanes]
-        .into_iter()
-        .chain(&config.steps)
-        .chain(lane_steps)
-        .try_for_each(|at| path::parse(at).map(drop))?;
-    let is_map = |pointer: &&str| config.job.pointer(pointer).is_none_or(Value::is_object);
-    if !config.job["spec"]["template"]["spec"].is_object()
-        || !["/metadata", "/metadata/labels", "/metadata/annotations"].iter().all(is_map)
-    {
-        return Err(Error::new(
-            "job: it needs a spec.template.spec, and its metadata, labels and annotations must be maps",
-        ));
-    }
-    template::check(&config.job, &["image", "lane", "step"])
-        .map_err(|error| Error::new(format!("job: {error}")))?;
-    let lanes = config
-        .lane_resource
-        .iter()
-        .map(|resource| Access::to(config.kind(&resource.api_version, &resource.kind)));
-    let manifest = Manifest::new().reconciles(Access::to(config.owner.clone()).patch().status());
-    Ok(manifest
-        .uses([Access::to(config.jobs()).create().patch()])
-        .uses(lanes)
-        .resync(Duration::from_secs(600)))
-}
 
 /// Starts the run if nothing says that it has started before, and moves each lane on.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
@@ -146,35 +41,36 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if owner.is_deleting() {
         return Ok(Plan::new("it is being deleted"));
     }
-    let status = Status::new(cx);
-    let (mark, run) = (Mark::read(owner, config), Run::read(owner, config));
-    if *status.get(&config.flag_field) == true
-        || owner.is(&config.condition_type)
-        || mark == Ok(Some(Stage::Finished))
-    {
+    let status = Status::of(cx);
+    let mark = Mark::read(owner, config);
+    let is_flagged = *status.get(&config.flag_field) == true || owner["status"][&config.flag_field] == true;
+    if is_flagged || owner.is(&config.condition_type) || mark == Ok(Some(Stage::Finished)) {
         return Ok(finish(cx, config, status, "it is deployed, and nothing will run again"));
     }
-    let (mark, run) = match mark.and_then(|mark| Ok((mark, run?))) {
-        Ok(records) => records,
-        Err(cause) => return Ok(status.halt(config.unready("UnreadableRecord", cause.to_string()))),
+    let (mark, stored) = match (mark, store::read(owner, config, &status)) {
+        (Ok(mark), Ok(stored)) => (mark, stored),
+        (Err(cause), _) | (_, Err(cause)) => {
+            return Ok(status.halt(config.unready("UnreadableRecord", cause.to_string())));
+        }
     };
 
+    // The mark outlasts another operator's Jobs and conditions. Without it, losing those would start the work.
+    let mark_foreign = Mark::write(owner, config, Stage::Foreign);
+    if let (Stored::Nothing, Some(reason)) = (&stored, ended_by_another(owner, config)) {
+        let reason = format!("another operator has ended it with {reason}; create a new object to run again");
+        return Ok(Plan::new(reason).with_all(mark_foreign));
+    }
     let foreign = lanes::foreign_jobs(cx, config);
     if !foreign.is_empty() || mark == Some(Stage::Foreign) {
-        // The mark outlasts those Jobs. Without it, their clean-up would start the work again.
         let names = if foreign.is_empty() { String::new() } else { format!(" ({})", some_of(&foreign)) };
         let message =
             format!("another operator has started Jobs for it{names}; create a new object to run again");
-        return Ok(status.halt(config.unready("ForeignJobs", message)).with_all(Mark::write(
-            owner,
-            config,
-            Stage::Foreign,
-        )));
+        return Ok(status.halt(config.unready("ForeignJobs", message)).with_all(mark_foreign));
     }
-    Ok(match run {
-        Some(run) if run.uid == owner.uid() => advance(cx, config, status, run),
-        None if mark.is_none() => match Run::pin(cx, config) {
-            Ok(run) => advance(cx, config, status, run),
+    Ok(match stored {
+        Stored::Run(run) if run.uid == owner.uid() => advance(cx, config, status, run, false),
+        Stored::Nothing if mark.is_none() => match start(cx, config, &status) {
+            Ok(run) => advance(cx, config, status, run, true),
             Err(problem) => status.halt(problem),
         },
         _ => {
@@ -185,55 +81,64 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     })
 }
 
+/// The reason with which another operator gave the object up, if it did. Its conditions stay as they are.
+fn ended_by_another<'a>(owner: &'a Object, config: &Config) -> Option<&'a str> {
+    let conditions = owner["status"]["conditions"].as_array()?.iter();
+    let failed = conditions.filter(|condition| condition["status"] == "False");
+    let mut reasons = failed.filter_map(|condition| condition["reason"].as_str());
+    reasons.find(|reason| config.ended_reasons.iter().any(|ended| ended == reason))
+}
+
+fn start(cx: &Context, config: &Config, status: &Status<'_>) -> Result<Run, Condition> {
+    let mut run = Run::pin(cx, config)?;
+    store::choose_place(config, status, &mut run)?;
+    Ok(run)
+}
+
 /// Records what the Jobs did, and then creates and releases the next ones.
-fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut run: Run) -> Plan {
+fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut run: Run, is_starting: bool) -> Plan {
     let owner = cx.object();
-    let starting = status.get(&config.run_field)["uid"] != owner.uid();
-    let Progress { checks, writes, news, notes } = match lanes::advance(cx, config, &mut run) {
+    let before = json!(run);
+    let Progress { checks, writes, news, notes, missing } = match lanes::advance(cx, config, &mut run) {
         Ok(progress) => progress,
         Err(cause) => return status.halt(config.unready("InvalidSpec", cause.to_string())),
     };
-    status.set(&config.run_field, json!(run));
-    if run.is_complete() {
-        return finish(cx, config, status, "every step has succeeded");
-    }
-    let condition = match (cx.refusal().filter(|_| !writes.is_empty()), run.ended()) {
+    let has_changed = is_starting || json!(run) != before;
+    let refusal = cx.refusal().filter(|_| has_changed || !writes.is_empty());
+    let condition = match (&refusal, run.ended()) {
         (Some(refusal), _) => config.unready("WriteRefused", refusal),
         (None, Some((reason, message))) => config.unready(reason, message),
-        (None, None) => config.unready("Running", run.summary()),
+        (None, None) if missing.is_empty() => config.unready("Running", run.summary()),
+        (None, None) => config.unready("StepMissing", some_of(&Vec::from_iter(missing.values().cloned()))),
     };
-    let warning = (condition.reason != "Running")
-        .then(|| Action::warning(owner, &condition.reason, &condition.message));
-    let mut plan = Plan::new(if notes.is_empty() { condition.message.clone() } else { some_of(&notes) })
-        .with_all(checks);
-    let is_new = status.set_condition(condition);
-    status.set("observedGeneration", owner.generation());
 
-    // Either of these stops the plan if the owner that was read is out of date.
-    match status.write() {
-        Some(write) if starting && !keeps_run(cx, config, &write) => {
-            let message = format!(
-                "the CRD must keep status.{}, with x-kubernetes-preserve-unknown-fields",
-                config.run_field
-            );
-            return Status::new(cx).halt(config.unready("StatusNotStored", message));
-        }
-        Some(write) => drop(plan.push(write)),
-        None if !writes.is_empty() => drop(plan.push(Action::assert(owner).if_unchanged(owner))),
-        None => {}
+    let mut plan = Plan::new(if notes.is_empty() { condition.message.clone() } else { some_of(&notes) });
+    // It may be the record that is refused, and nothing after that would be written.
+    if refusal.is_some() && has_changed {
+        plan.extend(status.report(condition.clone()));
+    }
+    plan.extend(checks);
+    let is_bad = condition.reason != "Running";
+    let warning = if run.is_complete() { None } else { status.announce(condition, true).filter(|_| is_bad) };
+    plan.extend(store::write(owner, config, &mut status, &mut run, has_changed));
+    steps::report(cx, config, &mut status, &run, &missing);
+    if run.is_complete() {
+        let Plan { reason, actions, .. } = finish(cx, config, status, "every step has succeeded");
+        return Plan { reason, ..plan }.with_all(actions);
+    }
+    status.observe_generation();
+    plan.extend(status.write());
+
+    // No Job is touched on the word of a stale owner. The write of a changed record is guarded. Any other
+    // write to the status may come to nothing, as when the CRD drops a field of it, and so guards nothing.
+    if !has_changed && !writes.is_empty() {
+        plan.push(Action::assert(owner).if_unchanged(owner));
     }
     plan.extend(Mark::write(owner, config, Stage::Started));
-    plan.extend(
-        starting.then(|| Action::event(owner, "RunStarted", format!("started with image {}", run.image))),
-    );
-    plan.with_all(warning.filter(|_| is_new))
-        .with_all(writes.into_iter().map(Action::independent))
-        .with_all(news)
-}
-
-fn keeps_run(cx: &Context, config: &Config, write: &Action) -> bool {
-    let uid = format!("/status/{}/uid", config.run_field);
-    cx.changes(write).iter().any(|pointer| uid.starts_with(pointer))
+    if is_starting {
+        plan.push(Action::event(owner, "RunStarted", format!("started with image {}", run.image)));
+    }
+    plan.with_all(warning).with_all(writes.into_iter().map(Action::independent)).with_all(news)
 }
 
 /// Sets the flag, the condition and the mark, where they are not yet set.
@@ -242,11 +147,10 @@ fn finish(cx: &Context, config: &Config, mut status: Status<'_>, reason: &str) -
     let flagged = *status.get(&config.flag_field) == true;
     status.set(&config.flag_field, true);
     // A `True` condition that another operator wrote stays as it is.
-    if !owner.is(&config.condition_type)
-        || owner.condition(&config.condition_type).is_some_and(|c| c["reason"] == "Deployed")
-    {
+    let is_anothers = |condition: &Value| condition["status"] == "True" && condition["reason"] != "Deployed";
+    if !status.condition(&config.condition_type).is_some_and(is_anothers) {
         status.set_condition(Condition::new(&config.condition_type, true, "Deployed", "the work is done"));
-        status.set("observedGeneration", owner.generation());
+        status.observe_generation();
     }
     let event = (!flagged).then(|| Action::event(owner, "Deployed", reason));
     Plan::new(reason)

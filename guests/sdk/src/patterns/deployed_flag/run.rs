@@ -1,4 +1,6 @@
-//! The record of a run in the owner's status: what was pinned, and how far each lane has come.
+//! The record of a run: what was pinned, and how far each lane has come.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Map;
@@ -21,6 +23,19 @@ pub(super) struct Run {
     #[serde(default)]
     pub inputs: Map<String, Value>,
     pub lanes: Vec<Lane>,
+    /// For each step that runs once for all lanes and has been reached, where it runs.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub shared: BTreeMap<String, Position>,
+    /// In an annotation, how many times the record has been written.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u64>,
+}
+
+/// One step of one lane, each by its index.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Position {
+    pub lane: usize,
+    pub step: usize,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,23 +53,23 @@ pub(super) struct Lane {
 }
 
 /// Why a lane stopped before its last step had succeeded.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Ended {
     pub reason: String,
     pub message: String,
 }
 
 impl Run {
-    /// The run in the status, unless that came along with a copy under another name.
-    pub fn read(owner: &Object, config: &Config) -> Result<Option<Self>> {
-        let Some(value) = owner["status"].get(&config.run_field).filter(|value| !value.is_null()) else {
-            return Ok(None);
+    /// The run that `place` holds as `value`, unless that came along with a copy under another name.
+    pub fn read(owner: &Object, value: &Value, place: &str) -> Result<Option<Self>> {
+        let is_sound = |run: &Self| {
+            run.version == VERSION && run.shared.values().all(|position| position.lane < run.lanes.len())
         };
-        let run = Self::deserialize(value).ok().filter(|run| run.version == VERSION);
-        let run = run.ok_or_else(|| {
-            Error::new(format!("status.{} cannot be read, so nothing is started", config.run_field))
-        })?;
-        Ok((run.name == owner.name()).then_some(run))
+        match Self::deserialize(value).ok().filter(is_sound) {
+            Some(run) if run.name == owner.name() => Ok(Some(run)),
+            Some(_) => Ok(None),
+            None => Err(Error::new(format!("{place} cannot be read, so nothing is started"))),
+        }
     }
 
     /// A new run, or the condition that says why it cannot start yet.
@@ -101,6 +116,8 @@ impl Run {
             job: config.job.clone(),
             inputs,
             lanes,
+            shared: BTreeMap::new(),
+            revision: None,
         })
     }
 
@@ -111,7 +128,10 @@ impl Run {
     /// The reason of the first lane that ended early, and the messages of all such lanes.
     pub fn ended(&self) -> Option<(&str, String)> {
         let ended: Vec<_> = self.lanes.iter().filter_map(|lane| lane.ended.as_ref()).collect();
-        let messages = Vec::from_iter(ended.iter().map(|ended| ended.message.as_str())).join("; ");
+        let mut messages = Vec::from_iter(ended.iter().map(|ended| ended.message.as_str()));
+        // A step that lanes share ends each of them with the same words.
+        messages.dedup();
+        let messages = messages.join("; ");
         Some((&ended.first()?.reason, format!("{messages}; create a new object to try again")))
     }
 
