@@ -12,6 +12,7 @@
 mod health;
 mod operand;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use operand::INPUTS_ANNOTATION;
@@ -32,6 +33,10 @@ pub struct Config {
     /// The Deployment's `metadata` and `spec`. `${spec.a.b}` refers to the operator resource, except in
     /// the name and namespace. Leave out `replicas` to leave it to an autoscaler.
     pub deployment: Value,
+    /// Text for the Deployment's own placeholders: `IMAGE` here fills in `${IMAGE}` there. A value may refer
+    /// to the operator resource.
+    #[serde(default)]
+    pub values: BTreeMap<String, String>,
     /// The cluster that holds the Deployment and its inputs, as the ReconcileModule names it. That
     /// cluster's namespace, if it has one, replaces the Deployment's.
     pub cluster: Option<String>,
@@ -41,6 +46,12 @@ pub struct Config {
     /// Secrets beside the Deployment. A change to one rolls the Pods.
     #[serde(default)]
     pub secrets: Vec<String>,
+    /// As `configMaps`, for those that may be missing. One that appears or goes rolls the Pods too.
+    #[serde(default)]
+    pub optional_config_maps: Vec<String>,
+    /// As `secrets`, for those that may be missing.
+    #[serde(default)]
+    pub optional_secrets: Vec<String>,
     /// Written to the Deployment as its desired version.
     pub version: Option<String>,
     /// The annotation for `version`.
@@ -68,13 +79,16 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     if !pod.is_object() || config.deployment.get("kind").is_some_and(|kind| kind != "Deployment") {
         return Err(fault("it must be a Deployment with a spec.template"));
     }
-    template::check(&config.deployment, &[]).map_err(|error| fault(&error.to_string()))?;
+    template::check(&json!(config.values), &[]).map_err(|error| Error::new(format!("values: {error}")))?;
+    let placeholders = Vec::from_iter(config.values.keys().map(String::as_str));
+    template::check(&config.deployment, &placeholders)
+        .map_err(|error| fault(&format!("{error}, or give its text in `values`")))?;
     // The host itself keeps a module to another cluster's namespace.
     let namespace = match (&config.cluster, operand::namespace(config)) {
         (None, None) => return Err(fault("it needs a metadata.namespace")),
         (cluster, namespace) => namespace.filter(|_| cluster.is_none()),
     };
-    let inputs = operand::inputs(config, namespace).map(|input| Access::to_one(&input));
+    let inputs = operand::inputs(config, namespace).into_iter().map(|input| Access::to_one(&input.target));
     Ok(Manifest::new()
         .reconciles(Access::to_one(&config.operator.target()).status())
         .uses([Access::to_one(&operand::target(config, namespace)).apply().delete()])

@@ -29,23 +29,46 @@ pub(super) fn locate(cx: &Context, config: &Config) -> Result<Ref> {
     Ok(target(config, Some(namespace.ok_or_else(missing)?)))
 }
 
-pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> impl Iterator<Item = Ref> {
-    let maps = config.config_maps.iter().map(|name| ("ConfigMap", name));
-    let all = maps.chain(config.secrets.iter().map(|name| ("Secret", name)));
-    all.map(move |(name, object)| kind(config, "v1", name).named(namespace, object))
+/// A ConfigMap or a Secret that the Pods read.
+pub(super) struct Input {
+    pub target: Ref,
+    is_optional: bool,
+}
+
+pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> Vec<Input> {
+    let mut inputs = Vec::new();
+    for (kind_name, names, is_optional) in [
+        ("ConfigMap", &config.config_maps, false),
+        ("Secret", &config.secrets, false),
+        ("ConfigMap", &config.optional_config_maps, true),
+        ("Secret", &config.optional_secrets, true),
+    ] {
+        for name in names {
+            inputs.push(Input { target: kind(config, "v1", kind_name).named(namespace, name), is_optional });
+        }
+    }
+    inputs
+}
+
+fn render(operator: &Object, config: &Config) -> Result<Value> {
+    let field = |at: &str| path::get(operator, at).cloned();
+    let values = template::render(&json!(config.values), &field)?;
+    template::render(&config.deployment, &|at| values.get(at).cloned().or_else(|| field(at)))
 }
 
 /// The body to apply, or the condition that says why there is none.
 pub(super) fn body(cx: &Context, config: &Config, target: &Ref) -> Result<Value, Condition> {
     let degraded = |reason, message: String| config.condition("Degraded", true, reason, message);
-    let mut body = template::render(&config.deployment, &|at| path::get(cx.object(), at).cloned())
-        .map_err(|cause| degraded("InvalidSpec", cause.to_string()))?;
+    let mut body = render(cx.object(), config).map_err(|cause| degraded("InvalidSpec", cause.to_string()))?;
     body["metadata"]["namespace"] = json!(target.namespace);
 
     let mut contents = Vec::new();
-    for input in inputs(config, target.namespace.as_deref()) {
-        let object =
-            cx.get(&input).ok_or_else(|| degraded("InputMissing", format!("{input} does not exist")))?;
+    for Input { target: input, is_optional } in inputs(config, target.namespace.as_deref()) {
+        let object = match cx.get(&input) {
+            Some(object) => object,
+            None if is_optional => continue,
+            None => return Err(degraded("InputMissing", format!("{input} does not exist"))),
+        };
         // Whoever may read Pods sees the digest. The uid keeps them from testing guesses against it.
         let salt = if input.kind.kind == "Secret" { object.uid() } else { "" };
         contents.push(json!([input.to_string(), salt, object["data"], object["binaryData"]]));
