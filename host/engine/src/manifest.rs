@@ -22,6 +22,8 @@ pub struct Manifest {
     pub finalizer: Option<String>,
     /// The children that the host keeps for it.
     pub children: Option<Children>,
+    /// The kinds whose CRDs it may install itself, so that it starts without them.
+    pub defines: BTreeSet<Kind>,
     /// The only parts that it is shown of some kinds.
     pub fields: BTreeMap<Kind, Parts>,
     /// Whether it is being removed, which narrows what it is asked about.

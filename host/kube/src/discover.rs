@@ -1,11 +1,14 @@
 //! Asks the server about the kinds that modules use.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use trimtab_engine::{Module, Watch};
 use trimtab_model::schema::openapi::{Entry, Table};
-use trimtab_model::{Kind, Refusal, RefusalKind};
+use trimtab_model::schema::{Catalog, Origin};
+use trimtab_model::{Kind, Object, Refusal, RefusalKind};
 
 use crate::send::{call, prefix};
 use crate::{Clusters, Error};
@@ -28,6 +31,57 @@ impl Clusters {
         Ok(())
     }
 
+    /// Asks the clusters about the kinds that `modules` use. One that a module defines may be missing.
+    pub async fn discover_for(&mut self, modules: &[Arc<Module>]) -> Result<(), Error> {
+        let mut kinds = BTreeSet::new();
+        for manifest in modules.iter().map(|module| &module.manifest) {
+            for kind in manifest.scopes().map(|scope| &scope.kind) {
+                if !manifest.defines.contains(kind) || self.is_served(kind).await? {
+                    kinds.insert(kind.clone());
+                }
+            }
+        }
+        self.discover(kinds).await
+    }
+
+    /// The watches that `modules` need now, after [`Self::discover_for`].
+    pub fn watches_for(&self, modules: &[Arc<Module>]) -> Vec<Watch> {
+        let mut watches = trimtab_engine::watches_for(modules, self.catalog());
+        watches.retain(|watch| self.knows(&watch.kind));
+        watches
+    }
+
+    /// Discovers the kinds that `modules` use, and lists what they may read.
+    pub async fn read_for(&mut self, modules: &[Arc<Module>]) -> Result<Vec<Object>, Error> {
+        self.discover_for(modules).await?;
+        let watches = self.watches_for(modules);
+        let mut objects =
+            futures::future::try_join_all(watches.iter().map(|watch| self.list(watch))).await?.concat();
+        objects.retain(|object| modules.iter().any(|module| module.manifest.sees(object)));
+        Ok(objects)
+    }
+
+    /// Whether `kind` is built in, has been discovered, or has been learnt from its CRD.
+    pub fn knows(&self, kind: &Kind) -> bool {
+        self.catalog.get(kind).origin != Origin::Unknown
+    }
+
+    /// Takes what an engine has learnt from CRDs.
+    pub fn learn(&mut self, catalog: &Catalog) {
+        self.catalog.extend(catalog);
+    }
+
+    async fn is_served(&self, kind: &Kind) -> Result<bool, Error> {
+        Ok(entry(&self.resources(kind).await?, kind).is_some())
+    }
+
+    /// The server's list of the resources in the group and version of `kind`.
+    async fn resources(&self, kind: &Kind) -> Result<Value, Error> {
+        let url = self.connection(kind).url.clone();
+        let resources = self.document(kind, &prefix(kind)).await;
+        resources.map_err(|cause| Error::Discovery { url, kind: kind.clone(), cause })
+    }
+
     /// Asks the host's own cluster whether it is there at all.
     pub async fn greet(&self) -> Result<(), Error> {
         let kind = Kind::new("v1", "Namespace");
@@ -41,12 +95,7 @@ impl Clusters {
         let url = self.connection(first).url.clone();
         let mut tries = 0;
         loop {
-            let resources = self.document(first, &prefix(first)).await;
-            let resources = resources.map_err(|cause| Error::Discovery {
-                url: url.clone(),
-                kind: first.clone(),
-                cause,
-            })?;
+            let resources = self.resources(first).await?;
             let entries: Result<Vec<_>, _> =
                 kinds.iter().map(|kind| entry(&resources, kind).ok_or(kind)).collect();
             // Without a schema the engine still works: it asks by dry run where it cannot tell.

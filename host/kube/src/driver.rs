@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
-use trimtab_engine::{Decision, Engine, Module, Observation, Probe, Report, Settings, Share, Watch, WorkId};
-use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb};
+use trimtab_engine::{
+    Decision, Engine, Module, Observation, Probe, Report, Settings, Share, Watch, WatchEvent, WorkId,
+};
+use trimtab_model::{Key, Refusal, RefusalKind, Reply, Request, Verb};
 
 use crate::events::Events;
 use crate::throttle::Throttle;
@@ -99,24 +101,6 @@ fn engine(clusters: &Clusters) -> Result<Engine, Error> {
     Ok(engine)
 }
 
-impl Clusters {
-    /// Asks the clusters about the kinds that `modules` use.
-    pub async fn discover_for(&mut self, modules: &[Arc<Module>]) -> Result<(), Error> {
-        let scopes = modules.iter().flat_map(|module| module.manifest.scopes());
-        self.discover(scopes.map(|scope| scope.kind.clone()).collect::<Vec<_>>()).await
-    }
-
-    /// Discovers the kinds that `modules` use, and lists what they may read.
-    pub async fn read_for(&mut self, modules: &[Arc<Module>]) -> Result<Vec<Object>, Error> {
-        self.discover_for(modules).await?;
-        let watches = trimtab_engine::watches_for(modules, self.catalog());
-        let mut objects =
-            futures::future::try_join_all(watches.iter().map(|watch| self.list(watch))).await?.concat();
-        objects.retain(|object| modules.iter().any(|module| module.manifest.sees(object)));
-        Ok(objects)
-    }
-}
-
 impl Driver {
     /// A driver with no module yet.
     pub fn new(clusters: Clusters, options: Options) -> Result<Self, Error> {
@@ -155,22 +139,37 @@ impl Driver {
     /// Runs `modules` from now on. `learnt` has the connections and kinds that the new ones need.
     pub fn set_modules(&mut self, modules: Vec<Arc<Module>>, learnt: &Clusters) {
         Arc::make_mut(&mut self.clusters).extend(learnt);
+        self.give_engine(modules);
+    }
+
+    fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
         self.engine.set_modules(modules, self.clusters.catalog().clone());
-        let wanted: BTreeMap<_, _> = self.engine.watches().collect();
+        Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
+        let wanted: BTreeMap<_, _> = self.engine.watches().map(|(id, watch)| (id, watch.clone())).collect();
         self.followers
             .extract_if(.., |id, _| !wanted.contains_key(id))
             .for_each(|(_, (_, task))| task.abort());
         self.outages.retain(|id, _| wanted.contains_key(id));
         for (id, watch) in wanted {
-            self.followers.entry(id).or_insert_with(|| {
-                let (clusters, sender, own, period) =
-                    (self.clusters.clone(), self.signals.0.clone(), watch.clone(), self.options.watch_period);
-                let task = tokio::spawn(async move {
-                    clusters.follow(&own, period, |signal| drop(sender.send((id, signal)))).await
-                });
-                (watch.clone(), task.abort_handle())
-            });
+            if !self.clusters.knows(&watch.kind) {
+                // A module is yet to install its CRD, and until then it has no objects.
+                self.engine.handle_event(id, WatchEvent::Listed(Vec::new(), None));
+            } else if !self.followers.contains_key(&id) {
+                self.engine.handle_interruption(id);
+                self.follow(id, watch);
+            }
         }
+    }
+
+    fn follow(&mut self, id: usize, watch: Watch) {
+        let clusters = self.clusters.clone();
+        let sender = self.signals.0.clone();
+        let period = self.options.watch_period;
+        let followed = watch.clone();
+        let task = tokio::spawn(async move {
+            clusters.follow(&followed, period, |signal| drop(sender.send((id, signal)))).await
+        });
+        self.followers.insert(id, (watch, task.abort_handle()));
     }
 
     /// Reconciles only the objects in `share` from now on.
@@ -220,6 +219,10 @@ impl Driver {
     }
 
     fn start_work(&mut self) {
+        if self.engine.take_new_definitions() {
+            Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
+            self.give_engine(self.engine.modules().cloned().collect());
+        }
         while let Some((id, request)) = self.engine.poll_request() {
             self.send(id, request);
         }
@@ -284,6 +287,12 @@ impl Driver {
             (_, None) => {}
             (Signal::Event(event), _) => self.engine.handle_event(id, event),
             (Signal::Alive, _) => drop(self.outages.remove(&id)),
+            // The module that installs the CRD must keep running, to install it again.
+            (Signal::Failed(cause), Some((watch, _)))
+                if cause.kind == RefusalKind::NotFound && self.engine.is_defined_by_module(&watch.kind) =>
+            {
+                self.engine.handle_event(id, WatchEvent::Listed(Vec::new(), None));
+            }
             (Signal::Failed(cause), Some((watch, _))) => {
                 // The cache of a kind that is gone or forbidden says nothing true any more.
                 if cause.kind != RefusalKind::Unavailable {

@@ -65,7 +65,8 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 
 /// `module` is the name that the module writes under.
 pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
-    let [fields, children] = options::known(manifest.options.as_deref(), ["fields", "children"])?;
+    let [fields, children, defines] =
+        options::known(manifest.options.as_deref(), ["fields", "children", "defines"])?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
@@ -83,6 +84,7 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
         children: options::children(children, module)?,
+        defines: options::defines(defines)?,
         fields: options::fields(fields)?,
         leaving: None,
     })

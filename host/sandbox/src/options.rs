@@ -1,6 +1,6 @@
 //! The `options` of manifests, actions and requests: the JSON by which the frozen interface grows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -92,6 +92,12 @@ pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, 
         other_namespaces: given.other_namespaces,
         finalizer: trimtab_conventions::children::finalizer(module),
     }))
+}
+
+/// A manifest's `defines`.
+pub(crate) fn defines(option: Value) -> Result<BTreeSet<Kind>, String> {
+    let kinds = parse::<Vec<KindRef>>("defines", option)?.unwrap_or_default();
+    Ok(kinds.iter().map(KindRef::kind).collect())
 }
 
 /// An action's `child` and `prune`.

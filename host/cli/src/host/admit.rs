@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tokio::sync::Semaphore;
-use trimtab_engine::{Module, watches_for};
+use trimtab_engine::Module;
 use trimtab_kube::{Clusters, Target};
 use trimtab_model::{Kind, Object, Request, Verb, names, text};
 use trimtab_oci::DockerConfig;
@@ -214,7 +214,7 @@ impl Venue {
         }
         clusters.discover_for(&modules).await.map_err(because("KindUnavailable"))?;
         // Watches are shared, so one that is forbidden would stop other modules too.
-        let watches = watches_for(&modules, clusters.catalog());
+        let watches = clusters.watches_for(&modules);
         futures::future::try_join_all(watches.iter().map(|watch| clusters.try_list(watch)))
             .await
             .map_err(because("CannotList"))?;

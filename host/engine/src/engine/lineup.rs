@@ -1,5 +1,6 @@
 //! Which modules run, and for which objects. Both may change while the engine runs.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -27,6 +28,8 @@ pub struct Census {
     pub slowed: Vec<(Key, String)>,
     /// In shadow mode, those for which it would write, with the writes.
     pub would_change: Vec<(Key, String)>,
+    /// A sentence for each name that it is to reconcile, and that no object has.
+    pub missing: Vec<String>,
 }
 
 impl Engine {
@@ -45,8 +48,9 @@ impl Engine {
                 None => self.modules.push(Some(module.clone())),
             }
         }
-        let updates = self.cache.set_watches(watch::derive(&modules, &catalog));
         self.catalog = catalog;
+        self.learn_from_cache();
+        let updates = self.cache.set_watches(watch::derive(&modules, &self.catalog));
         self.open_filled_lanes();
         updates.iter().for_each(|update| self.handle_update(update));
         for index in 0..self.modules.len() {
@@ -80,7 +84,7 @@ impl Engine {
 
     /// How the objects of the module called `name` stand.
     pub fn census(&self, name: &str, now: Timestamp) -> Option<Census> {
-        let (index, _) = self.lineup().find(|(_, module)| *module.name == *name)?;
+        let (index, module) = self.lineup().find(|(_, module)| *module.name == *name)?;
         let mut census = Census {
             filled: self.schedule.is_open(index),
             queued: self.schedule.queue(index).len(),
@@ -93,7 +97,35 @@ impl Engine {
             census.slowed.extend(work.brake.as_ref().and_then(|brake| brake.complaint(now)).map(about));
             census.would_change.extend(work.wanted.as_ref().map(about));
         }
+        if census.filled {
+            census.missing = self.missing(module);
+        }
         Some(census)
+    }
+
+    /// A sentence for each name that `module` is to reconcile, and that no object of any of its kinds has.
+    ///
+    /// A module is called only for an object that exists, so it cannot say this itself.
+    pub fn missing(&self, module: &Module) -> Vec<String> {
+        if module.manifest.leaving.is_some() {
+            return Vec::new();
+        }
+        let mut kinds_by_name: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        let mut found = BTreeSet::new();
+        for scope in module.manifest.reconciles.iter().map(|access| &access.scope) {
+            let Some(names) = &scope.names else { continue };
+            for name in names {
+                kinds_by_name.entry(name).or_default().push(&scope.kind.name);
+            }
+            for object in self.cache.objects().list(&Query::within(scope.kind.clone(), "")) {
+                if module.manifest.sees(&object) {
+                    found.insert(object.key().name.clone());
+                }
+            }
+        }
+        kinds_by_name.retain(|name, _| !found.contains(*name));
+        let describe = |(name, kinds): (&str, Vec<&str>)| format!("{} {name} is missing", kinds.join(" or "));
+        kinds_by_name.into_iter().map(describe).collect()
     }
 
     pub(super) fn lineup(&self) -> impl Iterator<Item = (usize, &Arc<Module>)> {
@@ -122,7 +154,7 @@ impl Engine {
 
     /// Wakes the objects that a module has gained or lost, and with `all` also those that it keeps.
     fn reassign(&mut self, index: usize, all: bool) {
-        let mut keys = std::collections::BTreeSet::new();
+        let mut keys = BTreeSet::new();
         if let Some(module) = &self.modules[index] {
             let kinds =
                 module.manifest.reconciles.iter().map(|access| Query::within(access.scope.kind.clone(), ""));

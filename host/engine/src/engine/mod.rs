@@ -1,6 +1,7 @@
 //! The state machine that joins the cache, the schedule, decisions and executions.
 
 mod brake;
+mod definitions;
 mod finish;
 mod lineup;
 mod probing;
@@ -118,6 +119,7 @@ pub struct Engine {
     modules: Vec<Option<Arc<Module>>>,
     share: Option<Share>,
     catalog: Catalog,
+    has_new_definitions: bool,
     cache: Cache,
     memos: Memos,
     schedule: Schedule,
@@ -136,6 +138,7 @@ impl Engine {
             modules: Vec::new(),
             share: None,
             catalog: Catalog::default(),
+            has_new_definitions: false,
             cache: Cache::default(),
             memos: Memos::default(),
             schedule: Schedule::new(settings),
@@ -338,6 +341,7 @@ impl Engine {
     }
 
     fn handle_update(&mut self, update: &Update) {
+        self.learn_from_update(update);
         if update
             .before
             .as_ref()

@@ -163,7 +163,13 @@ impl Stage<'_> {
         });
         self.kinds =
             scopes.map(|scope| scope.kind.clone()).chain(given).chain(applied.map(|key| key.kind)).collect();
-        self.scratch.clusters.discover(self.kinds.clone()).await?;
+        let modules = Vec::from_iter(script.lineups.values().flatten().cloned());
+        let is_defined_later =
+            |kind: &Kind| modules.iter().any(|module| module.manifest.defines.contains(kind));
+        self.scratch.clusters.discover_for(&modules).await?;
+        let others =
+            self.kinds.iter().filter(|kind| !is_defined_later(kind) && !self.scratch.clusters.knows(kind));
+        self.scratch.clusters.discover(Vec::from_iter(others.cloned())).await?;
         for done in start::create(&mut self.scratch, &script.objects).await? {
             self.workloads.complete(&done.key().into(), std::slice::from_ref(&done));
         }

@@ -111,6 +111,10 @@ impl Scratch {
     }
 
     pub async fn list(&self, kind: &Kind) -> Result<Vec<Object>> {
+        // A module is yet to install its CRD.
+        if !self.clusters.knows(kind) {
+            return Ok(Vec::new());
+        }
         let namespaced = self.clusters.catalog().get(kind).namespaced;
         let places =
             if namespaced { self.namespaces.values().map(String::as_str).collect() } else { vec![""] };

@@ -83,6 +83,9 @@ impl Stage<'_> {
                 ),
             );
         }
+        if self.engine.take_new_definitions() {
+            self.scratch.clusters.learn(self.engine.catalog());
+        }
         Ok(news)
     }
 

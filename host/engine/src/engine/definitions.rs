@@ -1,0 +1,71 @@
+//! Learns the kinds whose CRDs the modules install themselves.
+//!
+//! It reads the CRD, and does not ask discovery. Discovery and OpenAPI follow a CRD with some delay, and a
+//! module goes on to the kind's objects as soon as it sees the CRD established.
+
+use serde_json::Value;
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Kind, Object, Parts};
+
+use super::Engine;
+use crate::Query;
+use crate::cache::Update;
+
+fn is_definition(kind: &Kind) -> bool {
+    kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+fn is_established(definition: &Value) -> bool {
+    let mut conditions = definition["status"]["conditions"].as_array().into_iter().flatten();
+    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+}
+
+impl Engine {
+    /// The kinds that it works with.
+    pub fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    /// Whether it has learnt from a CRD since the last call. A driver that talks to a server then needs
+    /// [`Self::catalog`], and may have new watches to start.
+    pub fn take_new_definitions(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_definitions)
+    }
+
+    /// Whether some module may install the CRD of `kind`.
+    pub fn is_defined_by_module(&self, kind: &Kind) -> bool {
+        self.modules().any(|module| module.manifest.defines.contains(kind))
+    }
+
+    pub(super) fn learn_from_update(&mut self, update: &Update) {
+        if let Some(definition) = update.after.as_ref().filter(|_| is_definition(&update.key.kind)) {
+            self.has_new_definitions |= self.learn_from(definition);
+        }
+    }
+
+    /// A new catalog may have been made before the CRDs in the cache were.
+    pub(super) fn learn_from_cache(&mut self) {
+        let mut kinds = Vec::from_iter(self.watches().map(|(_, watch)| watch.kind.clone()));
+        kinds.retain(is_definition);
+        kinds.dedup();
+        for kind in kinds {
+            for definition in self.cache.objects().list(&Query::within(kind, "")) {
+                self.learn_from(&definition);
+            }
+        }
+    }
+
+    fn learn_from(&mut self, definition: &Object) -> bool {
+        let cluster = &definition.key().kind.cluster;
+        let summary = definition.parts(&Parts::of(["spec.group", "spec.names", "status"]));
+        let group = summary["spec"]["group"].as_str().unwrap_or_default();
+        let name = summary["spec"]["names"]["kind"].as_str().unwrap_or_default();
+        let is_it = |kind: &Kind| kind.is(group, name) && kind.cluster == *cluster;
+        let is_wanted = self.modules().any(|module| module.manifest.defines.iter().any(is_it));
+        if !is_wanted || !is_established(&summary) {
+            return false;
+        }
+        self.catalog.add_crd(cluster, &definition.value());
+        true
+    }
+}
