@@ -24,6 +24,7 @@ pub struct Manifest {
     /// None for a module that leaves no children to the host.
     pub(crate) children: Option<Vec<Kind>>,
     pub(crate) children_in_other_namespaces: bool,
+    pub(crate) defines: Vec<Kind>,
 }
 
 impl Manifest {
@@ -59,6 +60,13 @@ impl Manifest {
     /// Lets a child be in a namespace other than its owner's. A cluster-scoped one needs no such word.
     pub fn children_in_other_namespaces(self) -> Self {
         Self { children_in_other_namespaces: true, ..self }
+    }
+
+    /// Says that the module may install the CRDs of these kinds, so the host starts it without them. It must
+    /// be able to read CustomResourceDefinitions. Until a kind's CRD is established, it has no objects.
+    pub fn defines(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        self.defines.extend(kinds);
+        self
     }
 
     /// Shows the module only the metadata of objects of `kind`, and these fields, such as `spec.replicas`.

@@ -54,6 +54,11 @@ impl Kind {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// Whether this is the kind `name` of `group`, in any version and cluster.
+    pub fn is(&self, group: &str, name: &str) -> bool {
+        self.kind == name && self.group() == group
+    }
+
     /// One object of this kind.
     pub fn named(&self, namespace: Option<&str>, name: &str) -> Ref {
         Ref { kind: self.clone(), namespace: namespace.map(String::from), name: name.into() }

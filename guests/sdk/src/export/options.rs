@@ -26,6 +26,9 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
         let children = json!({"kinds": kinds, "otherNamespaces": manifest.children_in_other_namespaces});
         options.insert("children".into(), children);
     }
+    if !manifest.defines.is_empty() {
+        options.insert("defines".into(), json!(manifest.defines));
+    }
     text(options)
 }
 

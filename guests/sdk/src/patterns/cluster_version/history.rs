@@ -1,10 +1,23 @@
 //! `status.history`, and the annotation that tells its own entries from those of other writers.
 
-use super::{Config, Target};
+use super::{Config, Release, Target};
 use crate::prelude::*;
 
 /// The CRD has no field for an entry's writer, so the annotation lists the entries that may be dropped.
 const OWN_ENTRIES: &str = "trimtab.dev/history";
+
+/// What a `status.versionHash` starts with if this module wrote it. Another writer's stays.
+const HASH_PREFIX: &str = "trimtab:";
+
+/// The status, with the fields that a ClusterVersion's CRD requires from the first write on.
+pub(super) fn status(cx: &Context) -> Status<'_> {
+    let mut status = Status::new(cx);
+    status.require("availableUpdates", json!([]));
+    status.require("desired", json!({"version": "", "image": ""}));
+    status.require("observedGeneration", 0);
+    status.require("versionHash", "");
+    status
+}
 
 fn entries(status: &Value) -> &[Value] {
     status["history"].as_array().map_or(&[], Vec::as_slice)
@@ -28,10 +41,11 @@ fn identity(entry: &Value) -> Value {
     json!([entry["startedTime"], entry["version"]])
 }
 
-/// Starts an entry for `target`, and gives the write that marks it as ours. That goes first: a mark
+/// Starts an entry for `release`, and gives the write that marks it as ours. That goes first: a mark
 /// without its entry does no harm.
-pub(super) fn begin(cx: &Context, config: &Config, status: &mut Status<'_>, target: &Target) -> Action {
+pub(super) fn begin(cx: &Context, config: &Config, status: &mut Status<'_>, release: &Release) -> Action {
     let owner = cx.object();
+    let target = &release.target;
     let mark = owner.annotation(OWN_ENTRIES).and_then(|text| text.parse::<Value>().ok()).unwrap_or_default();
     let marked = mark["entries"].as_array().filter(|_| mark["version"] == 1).map_or(&[][..], Vec::as_slice);
     let desired = json!({"version": target.version.as_deref().unwrap_or_default(), "image": target.image.as_deref().unwrap_or_default()});
@@ -39,13 +53,23 @@ pub(super) fn begin(cx: &Context, config: &Config, status: &mut Status<'_>, targ
         "startedTime": cx.timestamp(), "completionTime": null, "verified": false});
 
     let (mut own, mut history) = (vec![identity(&head)], vec![head]);
-    for entry in entries(&owner["status"]) {
+    let mut earlier = entries(&owner["status"]).to_vec();
+    // An update that is superseded stays `Partial`, and ends now.
+    if in_hand(owner).is_some() && earlier[0]["state"] == "Partial" && earlier[0]["completionTime"].is_null()
+    {
+        earlier[0]["completionTime"] = cx.timestamp().into();
+    }
+    for entry in &earlier {
         let is_own = marked.contains(&identity(entry));
         own.extend(is_own.then(|| identity(entry)));
         history.extend((!is_own || own.len() <= config.history_limit).then(|| entry.clone()));
     }
     status.set("desired", desired);
     status.set("history", history);
+    let hash = status.get("versionHash").as_str().unwrap_or_default();
+    if hash.is_empty() || hash.starts_with(HASH_PREFIX) {
+        status.set("versionHash", format!("{HASH_PREFIX}{}", release.digest()));
+    }
     // The entries that are dropped stay marked this once, in case the status write fails.
     Action::annotate(owner, OWN_ENTRIES, &json!({"version": 1, "entries": own}).to_string())
 }

@@ -11,21 +11,26 @@
 //!   its own generation.
 //! - A stage starts when the one before has rolled out. If the server would refuse one of a stage's
 //!   manifests, none of them is applied.
+//! - Each Job of a release runs at most once.
+//! - It writes no object that the owner marks unmanaged, and none that it only waits for.
 //! - History entries and status fields that it did not write stay.
 
+mod awaited;
 mod history;
+mod jobs;
 mod release;
 mod stages;
 
 use std::time::Duration;
 
+pub use awaited::Awaited;
 pub use release::RELEASE_LABEL;
 use release::{Release, Target};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use stages::Work;
 
-use super::Named;
+use super::{Named, some_of};
 use crate::prelude::*;
 
 /// The resource that names the target, and where the releases are.
@@ -38,13 +43,22 @@ pub struct Config {
     /// The path of the target, which has a `version`, an `image` or both.
     #[serde(default = "target")]
     pub target: String,
+    /// The version to install on a new cluster whose spec names no target.
+    pub initial_version: Option<String>,
+    /// The path of a list of `group`, `kind`, `namespace`, `name` and `unmanaged`: the objects to leave alone.
+    #[serde(default = "overrides")]
+    pub overrides: String,
     /// The namespace of the releases' ConfigMaps, and of their manifests that name none.
     pub namespace: String,
     /// The label selector that marks a ConfigMap as a release.
     #[serde(default = "selector")]
     pub selector: String,
-    /// The kinds that a release may hold.
+    /// The kinds that a release may hold. With CustomResourceDefinition among them, the others need not
+    /// exist until a release defines them.
     pub kinds: Vec<Kind>,
+    /// Further kinds that a release may hold, and only waits for.
+    #[serde(default)]
+    pub awaited: Vec<Awaited>,
     /// How many of its own history entries it keeps.
     #[serde(default = "history_limit")]
     #[schemars(range(min = 1, max = 1000))]
@@ -53,6 +67,10 @@ pub struct Config {
 
 fn target() -> String {
     "spec.desiredUpdate".into()
+}
+
+fn overrides() -> String {
+    "spec.overrides".into()
 }
 
 fn selector() -> String {
@@ -67,21 +85,41 @@ impl Config {
     fn releases(&self) -> Kind {
         Kind::new("v1", "ConfigMap").in_cluster(self.owner.cluster.as_deref())
     }
+
+    fn all_kinds(&self) -> impl Iterator<Item = Kind> {
+        self.kinds.iter().cloned().chain(self.awaited.iter().map(Awaited::kind))
+    }
+}
+
+fn is_definition(kind: &Kind) -> bool {
+    kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
 /// It annotates the owner and writes its status, reads the releases, and applies their kinds.
 pub fn describe(config: &Config) -> Result<Manifest> {
     crate::path::parse(&config.target)?;
-    Ok(Manifest::new()
+    crate::path::parse(&config.overrides)?;
+    if let Some(both) = config.awaited.iter().find(|awaited| config.kinds.contains(&awaited.kind())) {
+        return Err(Error::new(format!("{} is in both kinds and awaited", both.kind)));
+    }
+    let manifest = Manifest::new()
         .reconciles(Access::to_one(&config.owner.target()).patch().status())
         .uses([Access::to(config.releases()).in_namespace(&config.namespace).matching(&config.selector)])
         .uses(config.kinds.iter().map(|kind| Access::to(kind.clone()).apply()))
-        .resync(Duration::from_secs(600)))
+        .uses(config.awaited.iter().map(|awaited| Access::to(awaited.kind())))
+        .resync(Duration::from_secs(600));
+    if !config.kinds.iter().any(is_definition) {
+        return Ok(manifest);
+    }
+    // The group of a CRD always has a dot.
+    let may_be_custom = |kind: &Kind| kind.group().contains('.') && !is_definition(kind);
+    Ok(manifest.defines(config.all_kinds().filter(may_be_custom)))
 }
 
 /// Takes up a new target, or refuses it, and otherwise moves the work in hand on.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
-    let (owner, mut status) = (cx.object(), Status::new(cx));
+    let owner = cx.object();
+    let mut status = history::status(cx);
     if owner.is_deleting() {
         return Ok(Plan::new("it is being deleted"));
     }
@@ -89,7 +127,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let refusal = match Target::wanted(owner, config) {
         Ok(Some(wanted)) if in_hand.as_ref().is_none_or(|own| !wanted.is_met_by(own)) => {
             match Release::find(cx, config, &wanted) {
-                Ok(release) => return Ok(accept(cx, config, &release.target)),
+                Ok(release) => return Ok(accept(cx, config, &release)),
                 Err(refusal) => Some(refusal),
             }
         }
@@ -123,9 +161,11 @@ fn acknowledge(cx: &Context, status: &mut Status<'_>, target: Option<&Target>) {
 }
 
 /// One status write moves the generation, the target and the history together.
-fn accept(cx: &Context, config: &Config, target: &Target) -> Plan {
-    let (mut status, reason) = (Status::new(cx), format!("update to {target}"));
-    let mark = history::begin(cx, config, &mut status, target);
+fn accept(cx: &Context, config: &Config, release: &Release) -> Plan {
+    let target = &release.target;
+    let reason = format!("update to {target}");
+    let mut status = history::status(cx);
+    let mark = history::begin(cx, config, &mut status, release);
     acknowledge(cx, &mut status, Some(target));
     status.set_condition(Condition::new("Progressing", true, "Updating", &reason));
     status.set_condition(Condition::new("Failing", false, "AsExpected", "nothing is wrong"));
@@ -136,18 +176,20 @@ fn accept(cx: &Context, config: &Config, target: &Target) -> Plan {
 fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan, target: &Target) -> Plan {
     let (owner, was_complete) = (cx.object(), history::is_complete(&status));
     let work = match Release::find(cx, config, target) {
-        Ok(release) => stages::next(cx, &release),
+        Ok(release) => stages::next(cx, config, &release, was_complete),
         // There is nothing to repair from, and nothing left to do.
         Err((release::UNKNOWN, _)) if was_complete => Work::default(),
-        Err((reason, cause)) => {
-            Work { waiting: Some(cause.clone()), failure: Some((reason, cause)), ..Work::default() }
-        }
+        Err((reason, cause)) => Work::failed(reason, cause),
     };
     let refusal = cx.refusal().filter(|_| !work.writes.is_empty());
     let failure = refusal.map(|cause| ("ManifestRefused", format!("{target}: {cause}"))).or(work.failure);
     let completes = work.waiting.is_none() && !was_complete;
+    let applied = match work.unmanaged.is_empty() {
+        true => format!("{target} is applied"),
+        false => format!("{target} is applied, apart from the unmanaged {}", some_of(&work.unmanaged)),
+    };
     let summary = match (&work.waiting, was_complete) {
-        (None, _) => format!("{target} is applied"),
+        (None, _) => applied.clone(),
         (Some(why), false) => format!("updating to {target}: {why}"),
         (Some(why), true) => format!("keeping {target}: {why}"),
     };
@@ -164,7 +206,7 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan
     };
     match work.waiting.is_some() && !was_complete {
         true => say("Progressing", true, "Updating", &summary),
-        false => say("Progressing", false, "Completed", &format!("{target} is applied")),
+        false => say("Progressing", false, "Completed", &applied),
     };
     match completes || history::has_completed(owner) {
         true => say("Available", true, "Installed", "a release has been applied"),
@@ -181,8 +223,11 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan
     };
     // A stale cache must neither start a stage nor complete an update. The status comes before the
     // stage, since it would never be written after a manifest that is refused.
-    plan.extend(work.checks.into_iter().filter(|_| completes || !work.writes.is_empty()));
+    if completes || !work.writes.is_empty() || work.record.is_some() {
+        plan.extend(work.checks);
+    }
     plan.extend((!work.writes.is_empty()).then(|| Action::assert(owner).if_unchanged(owner)));
+    plan.extend(work.record);
     plan.extend(status.write());
     plan.extend(
         warning.into_iter().chain(completes.then(|| Action::event(owner, "UpdateCompleted", &summary))),
