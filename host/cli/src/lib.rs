@@ -2,6 +2,7 @@
 
 mod args;
 mod commands;
+mod conditions;
 mod host;
 mod install;
 mod journal;

@@ -14,6 +14,7 @@ use crate::{Verdict, render};
 pub fn run(args: &Plan) -> Result<Verdict> {
     let set = ModuleSet::load(&args.modules)?;
     let engine = Source::read(&set, &args.files, args.live, &args.connection)?.engine(&set);
+    render::ending::warn_of_missing(&engine);
     let decisions = decide::all(engine, setup::now(&args.files))?;
     let failed = decide::log(&decisions, args.files.show_secrets);
 

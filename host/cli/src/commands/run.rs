@@ -41,7 +41,7 @@ pub fn run(args: &Run) -> Result<Verdict> {
             tracing::error!("stopped before the cluster was quiet; `trimtab simulate` can name a loop");
         }
         Ok(Verdict::finding_if(
-            args.once && (render::log_troubles(host.engine()) || ending == Ending::Stopped),
+            args.once && (render::ending::log(host.engine()) || ending == Ending::Stopped),
         ))
     })
 }

@@ -62,7 +62,7 @@ pub fn run(args: &Simulate) -> Result<Verdict> {
     if ending == Ending::Restless {
         tracing::error!("it does not settle: {}", timeline.describe_loop());
     }
-    let failing = render::log_troubles(simulation.engine());
+    let failing = render::ending::log(simulation.engine());
     Ok(Verdict::finding_if(failing || ending == Ending::Restless))
 }
 

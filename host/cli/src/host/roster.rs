@@ -48,6 +48,8 @@ pub struct Seat {
     pub listing: bool,
     /// Whether one of its watches was failing at the last look.
     pub interrupted: bool,
+    /// What was said at the last look of the objects that it names and that are missing.
+    pub missing: Vec<String>,
 }
 
 impl Seat {
@@ -154,6 +156,7 @@ impl Host<'_> {
             held: None,
             listing: false,
             interrupted: false,
+            missing: Vec::new(),
         });
         let was_active = seat.removal().is_none() && !seat.is_suspended();
         (seat.wanted, seat.ticket, seat.due, seat.failures, seat.dirty) =

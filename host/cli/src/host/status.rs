@@ -54,6 +54,7 @@ fn entry(name: &str, seat: &Seat, census: &Census, outage: Option<&Outage>) -> V
         "ready": ready, "reason": reason, "message": message,
         "objects": census.objects, "failing": census.failing.len(), "wouldChange": census.would_change.len(),
         "error": census.failing.first().map(about), "slowed": census.slowed.first().map(about),
+        "missing": (!census.missing.is_empty()).then(|| text::shorten(census.missing.join("; "), 1200)),
         "changes": Vec::from_iter(census.would_change.iter().take(SHOWN).map(about)),
     }))
 }
@@ -79,9 +80,10 @@ fn whole(old: &Value, entries: Vec<Value>, seat: &Seat) -> Value {
         );
         json!({"type": kind, "status": status, "reason": reason, "message": message, "observedGeneration": worst["observedGeneration"], "lastTransitionTime": since})
     };
-    let degraded = match (first("error"), first("slowed")) {
-        (Some(error), _) => condition("Degraded", true, &json!("ObjectsFailing"), error),
-        (_, Some(complaint)) => condition("Degraded", true, &json!("Rewriting"), complaint),
+    let degraded = match (first("error"), first("slowed"), first("missing")) {
+        (Some(error), ..) => condition("Degraded", true, &json!("ObjectsFailing"), error),
+        (_, Some(complaint), _) => condition("Degraded", true, &json!("Rewriting"), complaint),
+        (.., Some(missing)) => condition("Degraded", true, &json!("ObjectsMissing"), missing),
         _ => condition("Degraded", false, &json!("AsExpected"), &json!("no object is failing")),
     };
     let refused = seat.problem.as_ref().map(|(_, cause)| json!(cause));
@@ -123,6 +125,12 @@ impl Host<'_> {
                 .filter(|outage| outage.cause.kind != RefusalKind::Unavailable)
                 .find(uses);
             self.metrics.count(name, &census);
+            // `--once` says this at its end.
+            for missing in census.missing.iter().filter(|own| !self.args.once && !seat.missing.contains(own))
+            {
+                tracing::warn!(module = %name, "{missing}");
+            }
+            seat.missing.clone_from(&census.missing);
             let is_filling = seat.in_engine.is_some() && !census.filled && outage.is_none();
             seat.is_under_way |= seat.has_been_tried() && !is_filling;
             seat.interrupted |= outage.is_some();

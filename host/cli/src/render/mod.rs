@@ -4,6 +4,7 @@
 //! escape control characters.
 
 pub mod changes;
+pub mod ending;
 pub mod html;
 pub mod journal;
 pub mod json;
@@ -19,7 +20,7 @@ use std::io::{self, BufWriter, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
-use trimtab_engine::{Decision, Engine, Secrets};
+use trimtab_engine::{Decision, Secrets};
 use trimtab_model::text;
 
 use crate::args::Format;
@@ -63,12 +64,4 @@ pub fn escape_controls(json: &str) -> Cow<'_, str> {
     let is_control = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
     let escape = |c: char| if is_control(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     if json.contains(is_control) { json.chars().map(escape).collect() } else { json.into() }
-}
-
-/// Logs each object that is still failing, and says whether there is one.
-pub fn log_troubles(engine: &Engine) -> bool {
-    engine
-        .troubles()
-        .for_each(|trouble| tracing::error!("{}: {}: {}", trouble.module, trouble.object, trouble.message));
-    engine.troubles().next().is_some()
 }

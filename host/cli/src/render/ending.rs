@@ -1,0 +1,54 @@
+//! What is left wrong when a command ends.
+
+use trimtab_engine::Engine;
+use trimtab_model::{Parts, text};
+
+use crate::conditions;
+
+/// How many objects with a failing condition are named.
+const SHOWN: usize = 20;
+
+/// Logs all that is left wrong, and says whether a decision or a write is still failing.
+///
+/// A failing condition is only a warning: a module that reports a problem has done its work.
+pub fn log(engine: &Engine) -> bool {
+    warn_of_missing(engine);
+    warn_of_conditions(engine);
+    for trouble in engine.troubles() {
+        tracing::error!("{}: {}: {}", trouble.module, trouble.object, trouble.message);
+    }
+    engine.troubles().next().is_some()
+}
+
+/// Warns of each object that a module is to reconcile by name, and that does not exist.
+pub fn warn_of_missing(engine: &Engine) {
+    for module in engine.modules() {
+        for missing in engine.missing(module) {
+            tracing::warn!("{}: {missing}", module.name);
+        }
+    }
+}
+
+fn warn_of_conditions(engine: &Engine) {
+    let parts = Parts::of(["status.conditions"]);
+    let mut count = 0;
+    for object in engine.cached().iter() {
+        if engine.modules().all(|module| module.manifest.standing(object).is_none()) {
+            continue;
+        }
+        let value = conditions::with_annotated_statuses(object.parts(&parts));
+        let failing = conditions::of(&value).filter(|condition| conditions::is_failing(condition));
+        let failing = Vec::from_iter(failing.map(conditions::describe));
+        if failing.is_empty() {
+            continue;
+        }
+        count += 1;
+        if count <= SHOWN {
+            let said = text::shorten(failing.join("; "), 2000);
+            tracing::warn!("{} ends with a failing condition: {said}", object.key());
+        }
+    }
+    if count > SHOWN {
+        tracing::warn!("in all, {count} objects end with a failing condition");
+    }
+}
