@@ -54,7 +54,7 @@ fn a_generation_is_withheld_and_the_next_pass_records_it() {
     assert_eq!(
         *file("metadata"),
         json!({"action": "Apply", "resourceType": {"Group": "apps", "Version": "v1", "Resource": "deployments"}, "generateName": "",
-            "namespace": "openshift-authentication", "mame": "oauth-openshift", "fieldManager": "trimtab/oauth-server", "controllerInstanceName": "oauth-server"})
+            "namespace": "openshift-authentication", "name": "oauth-openshift", "mame": "oauth-openshift", "fieldManager": "trimtab/oauth-server", "controllerInstanceName": "oauth-server"})
     );
     assert_eq!(*file("options"), json!({"fieldManager": "trimtab/oauth-server", "force": true}));
     assert_eq!(

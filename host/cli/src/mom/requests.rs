@@ -97,9 +97,9 @@ impl Output {
         };
         let action = format!("{verb}{}", if request.status { "Status" } else { "" });
         let Resource { group, version, plural } = Resource::of(spec, &decision.catalog, &target.kind);
-        // `mame` is how the manager spells it.
+        // A manager that was built on an older library-go reads the name from `mame`.
         let mut metadata = json!({"action": action, "resourceType": {"Group": group, "Version": version, "Resource": plural},
-            "mame": target.name, "generateName": "", "controllerInstanceName": decision.input.module.name});
+            "name": target.name, "mame": target.name, "generateName": "", "controllerInstanceName": decision.input.module.name});
         let namespace = Some(&*target.namespace).filter(|namespace| !namespace.is_empty());
         let patcher = matches!(verb, "Apply" | "Patch").then_some(&**manager);
         for (name, value) in [("namespace", namespace), ("patchType", patch_type), ("fieldManager", patcher)]
