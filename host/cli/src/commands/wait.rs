@@ -1,9 +1,10 @@
 //! `trimtab wait`.
 
 use std::io::Write;
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use tokio::sync::mpsc;
 use trimtab_engine::{Watch, WatchEvent};
 use trimtab_kube::Signal;
@@ -13,6 +14,9 @@ use super::setup;
 use crate::args::Wait;
 use crate::waiting::{Standing, Waiter};
 use crate::{Verdict, render};
+
+/// A verdict can also change as time passes.
+const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 pub fn run(args: &Wait) -> Result<Verdict> {
     setup::block_on(async {
@@ -27,6 +31,7 @@ pub fn run(args: &Wait) -> Result<Verdict> {
 
         let (mut waiter, mut last) = (Waiter::new(args.goal.clone(), args.generation), None::<String>);
         let mut deadline = std::pin::pin!(tokio::time::sleep(args.timeout));
+        let mut latest = None;
         let cause = loop {
             // Even with no time at all, the object is looked at once.
             let event = tokio::select! {
@@ -36,13 +41,23 @@ pub fn run(args: &Wait) -> Result<Verdict> {
                     break format!("timed out after {limit:#}: {}", last.unwrap_or_default());
                 }
                 Some(event) = events.recv() => event,
+                () = tokio::time::sleep(LOOK_AGAIN), if latest.is_some() => match latest.take() {
+                    Some(object) => Signal::Event(WatchEvent::Changed(object)),
+                    None => continue,
+                },
             };
             let standing = match event {
                 Signal::Alive => continue,
-                Signal::Event(WatchEvent::Listed(objects, _)) => waiter.judge(objects.first()),
-                Signal::Event(WatchEvent::Changed(object)) => waiter.judge(Some(&object)),
-                Signal::Event(WatchEvent::Removed(_)) => waiter.judge(None),
+                Signal::Event(event) => {
+                    latest = match event {
+                        WatchEvent::Listed(objects, _) => objects.into_iter().next(),
+                        WatchEvent::Changed(object) => Some(object),
+                        WatchEvent::Removed(_) => None,
+                    };
+                    waiter.judge(latest.as_ref(), Timestamp::now())
+                }
                 Signal::Failed(refusal) if refusal.kind == RefusalKind::Unavailable => {
+                    latest = None;
                     Standing::Waiting(format!("the server does not answer: {refusal}"))
                 }
                 Signal::Failed(refusal) => bail!("cannot watch {key}: {refusal}"),

@@ -21,7 +21,47 @@ fn is_met_by(target: &Value, other: &Value) -> bool {
     ["version", "image"].iter().all(|field| ["", text(&other[field])].contains(&text(&target[field]).trim()))
 }
 
+/// The generation that a refusal is about. Some CRDs drop a condition's observedGeneration, so
+/// `cluster-version` starts the message with it too.
+fn generation_of(refusal: &Value) -> Option<i64> {
+    let told = || text(&refusal["message"]).strip_prefix("generation ")?.split_once(':')?.0.parse().ok();
+    refusal["observedGeneration"].as_i64().or_else(told)
+}
+
+/// Whether a message of OpenShift's operator, which quotes its release as `version="4.18.0" image="…"`,
+/// is about a release other than `target`.
+fn quotes_another(message: &str, target: &Value) -> bool {
+    ["version", "image"].iter().any(|field| {
+        let quoted = message.split_once(&format!("{field}=\"")).and_then(|(_, rest)| rest.split_once('"'));
+        let quoted = quoted.map_or("", |(value, _)| value);
+        let wanted = text(&target[field]).trim();
+        !quoted.is_empty() && !wanted.is_empty() && quoted != wanted
+    })
+}
+
 impl Memory {
+    /// Why the target will not be reached, if `ReleaseAccepted` says so.
+    fn refusal(&self, object: &Object, generation: i64) -> Option<String> {
+        let refusal =
+            object.condition("ReleaseAccepted").filter(|condition| condition["status"] == "False")?;
+        let refused = format!("the target is refused: {}", text(&refusal["message"]));
+        let is_still_wanted =
+            self.0.as_ref().is_some_and(|target| is_met_by(target, &object["spec"]["desiredUpdate"]));
+        let is_observed = object.observed_generation() >= Some(generation);
+        match generation_of(refusal) {
+            None => {
+                let target = self.0.as_ref().filter(|_| is_still_wanted)?;
+                (!quotes_another(text(&refusal["message"]), target)).then_some(refused)
+            }
+            // The work for an observed generation goes on, whatever later one is refused.
+            Some(about) if about < generation || is_observed => None,
+            Some(about) if about == generation || is_still_wanted => Some(refused),
+            Some(about) => {
+                Some(format!("generation {generation} is superseded by generation {about}, which is refused"))
+            }
+        }
+    }
+
     /// None means that the status has yet to observe `generation`.
     pub fn judge(&mut self, object: &Object, generation: i64, version: Option<String>) -> Option<Standing> {
         let (observed, wanted) =
@@ -30,22 +70,14 @@ impl Memory {
         self.0 = (self.0.take().or(version.map(|version| json!({"version": version}))))
             .or_else(|| named(wanted).filter(|_| object.generation() == generation))
             .or_else(|| named(&object["status"]["desired"]).filter(|_| observed == generation));
+        let is_done = |target: &Value| is_met_by(target, head) && head["state"] == "Completed";
+        if (observed < generation || !self.0.as_ref().is_some_and(is_done))
+            && let Some(failure) = self.refusal(object, generation)
+        {
+            return Some(Standing::Failed(failure));
+        }
         if observed < generation {
-            let refusal =
-                object.condition("ReleaseAccepted").filter(|condition| condition["status"] == "False")?;
-            // Some CRDs drop a condition's observedGeneration, so the message starts with it too.
-            let told =
-                || text(&refusal["message"]).strip_prefix("generation ")?.split_once(':')?.0.parse().ok();
-            let refused =
-                refusal["observedGeneration"].as_i64().or_else(told).filter(|own| *own >= generation)?;
-            let same =
-                refused == generation || self.0.as_ref().is_some_and(|target| is_met_by(target, wanted));
-            return Some(Standing::Failed(match same {
-                true => format!("the target is refused: {}", text(&refusal["message"])),
-                false => {
-                    format!("generation {generation} is superseded by generation {refused}, which is refused")
-                }
-            }));
+            return None;
         }
         let Some(target) = &self.0 else {
             return Some(Standing::Failed(match observed == generation {

@@ -1,18 +1,30 @@
 //! What `trimtab wait` makes of each version of an object.
 
+mod health;
 mod history;
 #[cfg(test)]
 mod tests;
 
 use std::str::FromStr;
 
+use jiff::Timestamp;
 use serde_json::Value;
 use trimtab_sdk::Object;
 use trimtab_sdk::rollout::{self, Rollout};
 
-/// The reasons for which `deployed-flag` will never set its flag.
-const ENDED_RUNS: [&str; 6] =
-    ["JobFailed", "JobVanished", "JobNameTaken", "Interrupted", "ForeignJobs", "UnreadableRecord"];
+use crate::conditions::{self, describe};
+
+/// The reasons of a `False` condition after which run-once work never succeeds: `deployed-flag`'s, and
+/// the one that operators take over from a failed Job.
+const ENDED_RUNS: [&str; 7] = [
+    "JobFailed",
+    "JobVanished",
+    "JobNameTaken",
+    "Interrupted",
+    "ForeignJobs",
+    "UnreadableRecord",
+    "BackoffLimitExceeded",
+];
 
 /// The work to wait for, once the generation is observed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +32,8 @@ pub enum Goal {
     Generation,
     /// Each of these conditions has its status.
     Conditions(Vec<(String, String)>),
+    /// Every condition whose type says what is healthy has that status.
+    Health,
     Rollout,
     Deployed,
     /// The newest history entry is this version's, or else the generation's target's, and is complete.
@@ -61,22 +75,17 @@ impl Goal {
     /// The work that an object's kind and status speak of.
     fn infer(object: &Object) -> Self {
         let status = &object["status"];
-        let named =
-            [("Ready", "True"), ("Reconciled", "True"), ("Available", "True"), ("Progressing", "False")];
-        let present = named.into_iter().filter(|(kind, _)| object.condition(kind).is_some());
+        let is_refused = object.condition("ReleaseAccepted").is_some_and(|own| own["status"] == "False");
+        let has_release = is_refused || object["spec"]["desiredUpdate"].is_object();
         match (object.kind().group(), object["kind"].as_str()) {
             _ if rollout::is_workload(&object.kind()) => Self::Rollout,
             ("batch", Some("Job")) => Self::Conditions(vec![("Complete".into(), "True".into())]),
-            _ if object["spec"]["desiredUpdate"].is_object() || status["history"].is_array() => {
-                Self::History(None)
-            }
+            _ if has_release || status["history"].is_array() => Self::History(None),
             _ if status["deployed"].is_boolean() || object.annotation("trimtab.dev/run").is_some() => {
                 Self::Deployed
             }
-            _ => match present.map(|(kind, status)| (kind.into(), status.into())).collect::<Vec<_>>() {
-                none if none.is_empty() => Self::Generation,
-                some => Self::Conditions(some),
-            },
+            _ if health::wanted(object).is_empty() => Self::Generation,
+            _ => Self::Health,
         }
     }
 }
@@ -86,20 +95,28 @@ pub struct Waiter {
     generation: Option<i64>,
     uid: Option<String>,
     history: history::Memory,
+    health: health::Memory,
 }
 
 impl Waiter {
     pub fn new(goal: Option<Goal>, generation: Option<i64>) -> Self {
-        Self { goal, generation, uid: None, history: history::Memory::default() }
+        Self {
+            goal,
+            generation,
+            uid: None,
+            history: history::Memory::default(),
+            health: health::Memory::default(),
+        }
     }
 
     /// Takes the next version of the object, or none if it does not exist.
-    pub fn judge(&mut self, object: Option<&trimtab_model::Object>) -> Standing {
-        let Some(object) = object.map(|object| Object::new(object.value(), None)) else {
+    pub fn judge(&mut self, object: Option<&trimtab_model::Object>, now: Timestamp) -> Standing {
+        let Some(object) = object else {
             return Standing::Failed(
                 if self.uid.is_some() { "it was deleted" } else { "it does not exist" }.into(),
             );
         };
+        let object = Object::new(conditions::with_annotated_statuses(object.whole()), None);
         if self.uid.get_or_insert_with(|| object.uid().into()) != object.uid() {
             return Standing::Failed("it was deleted, and a namesake has taken its place".into());
         }
@@ -111,17 +128,17 @@ impl Waiter {
             return Standing::Waiting(format!("it is still at generation {}", object.generation()));
         }
         let unobserved = object.observed_generation().unwrap_or(0) < generation;
+        // Not every status has the field, as a Job's has not. Then each condition speaks for itself.
+        let is_behind = unobserved && object.observed_generation().is_some();
         let waiting = Standing::Waiting(format!("waiting for its status to observe generation {generation}"));
         match self.goal.clone().unwrap_or_else(|| Goal::infer(&object)) {
             Goal::History(version) => self.history.judge(&object, generation, version).unwrap_or(waiting),
             Goal::Rollout if !rollout::is_workload(&object.kind()) => {
                 Standing::Failed("only a Deployment, DaemonSet or StatefulSet has a rollout".into())
             }
-            // Not every kind has the field, as a Job has not. Then each condition speaks for itself.
-            Goal::Conditions(wanted) if !unobserved || object.observed_generation().is_none() => {
-                conditions(&object, generation, &wanted)
-            }
-            Goal::Deployed => deployed(&object, generation, unobserved).unwrap_or(waiting),
+            Goal::Conditions(wanted) if !is_behind => have_statuses(&object, generation, &wanted),
+            Goal::Health if !is_behind => self.health.judge(&object, generation, now),
+            Goal::Deployed => deployed(&object, generation, is_behind).unwrap_or(waiting),
             _ if unobserved => waiting,
             Goal::Rollout => match rollout::state(&object) {
                 Rollout::Complete => {
@@ -130,7 +147,7 @@ impl Waiter {
                 Rollout::Waiting(why) => Standing::Waiting(format!("waiting for the rollout: {why}")),
                 Rollout::Stuck(why) => Standing::Failed(why),
             },
-            Goal::Generation | Goal::Conditions(_) => {
+            Goal::Generation | Goal::Conditions(_) | Goal::Health => {
                 Standing::Done(format!("generation {generation} is observed"))
             }
         }
@@ -139,8 +156,8 @@ impl Waiter {
 
 /// The condition of this type, unless it is about an older generation.
 fn current<'a>(object: &'a Object, kind: &str, generation: i64) -> Option<&'a Value> {
-    let mut all = object["status"]["conditions"].as_array()?.iter();
-    let found = all.find(|condition| text(&condition["type"]).eq_ignore_ascii_case(kind))?;
+    let found =
+        conditions::of(object).find(|condition| text(&condition["type"]).eq_ignore_ascii_case(kind))?;
     found["observedGeneration"].as_i64().is_none_or(|own| own >= generation).then_some(found)
 }
 
@@ -148,40 +165,49 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-fn describe(condition: &Value) -> String {
-    let head = format!("{} is {}", text(&condition["type"]), text(&condition["status"]));
-    let parts = [&head, text(&condition["reason"]), text(&condition["message"])];
-    Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(": ")
+/// The condition that says that the object's work has ended for good, without success.
+fn ending(object: &Object, generation: i64) -> Option<&Value> {
+    if object["kind"] == "Job" && object.is("Failed") {
+        return object.condition("Failed");
+    }
+    conditions::of(object).find(|condition| {
+        let is_current = current(object, text(&condition["type"]), generation).is_some();
+        is_current && condition["status"] == "False" && ENDED_RUNS.contains(&text(&condition["reason"]))
+    })
 }
 
-fn conditions(object: &Object, generation: i64, wanted: &[(String, String)]) -> Standing {
+fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) -> Standing {
     for (kind, status) in wanted {
-        match current(object, kind, generation) {
-            Some(condition) if text(&condition["status"]).eq_ignore_ascii_case(status) => {}
-            _ if object["kind"] == "Job" && object.is("Failed") => {
-                return Standing::Failed(object.condition("Failed").map(describe).unwrap_or_default());
-            }
-            Some(condition) => return Standing::Waiting(describe(condition)),
-            None => {
-                return Standing::Waiting(format!(
-                    "waiting for {kind} to be set for generation {generation}"
-                ));
-            }
+        let condition = current(object, kind, generation);
+        if condition.is_some_and(|condition| text(&condition["status"]).eq_ignore_ascii_case(status)) {
+            continue;
         }
+        return match (ending(object, generation), condition) {
+            (Some(ending), _) => Standing::Failed(describe(ending)),
+            (None, Some(condition)) => Standing::Waiting(describe(condition)),
+            (None, None) => {
+                Standing::Waiting(format!("waiting for {kind} to be set for generation {generation}"))
+            }
+        };
+    }
+    if wanted.len() > 4 {
+        return Standing::Done(format!(
+            "its {} conditions on its health are as they should be",
+            wanted.len()
+        ));
     }
     let met = wanted.iter().map(|(kind, status)| format!("{kind} is {status}"));
     Standing::Done(Vec::from_iter(met).join(" and "))
 }
 
-fn deployed(object: &Object, generation: i64, unobserved: bool) -> Option<Standing> {
-    match current(object, "Ready", generation) {
-        _ if object["status"]["deployed"] == true => {
-            (!unobserved).then(|| Standing::Done("it is deployed".into()))
-        }
-        Some(ready) if ENDED_RUNS.contains(&text(&ready["reason"])) => {
-            Some(Standing::Failed(describe(ready)))
-        }
-        Some(ready) => Some(Standing::Waiting(describe(ready))),
-        None => (!unobserved).then(|| Standing::Waiting("waiting for status.deployed".into())),
+/// None means that the status has yet to observe `generation`.
+fn deployed(object: &Object, generation: i64, is_behind: bool) -> Option<Standing> {
+    if object["status"]["deployed"] == true {
+        return (!is_behind).then(|| Standing::Done("it is deployed".into()));
+    }
+    match (ending(object, generation), current(object, "Ready", generation)) {
+        (Some(ending), _) => Some(Standing::Failed(describe(ending))),
+        (None, Some(ready)) => Some(Standing::Waiting(describe(ready))),
+        (None, None) => (!is_behind).then(|| Standing::Waiting("waiting for status.deployed".into())),
     }
 }

@@ -2,13 +2,16 @@ use serde_json::{Value, json};
 
 use super::*;
 
+/// 2026-01-01T00:00:00Z.
+const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
+
 /// What a waiter says of the last of these versions, each a change to the one before.
 fn verdict(goal: Option<&str>, generation: Option<i64>, changes: &[Value]) -> String {
     let mut waiter = Waiter::new(goal.map(|goal| goal.parse().unwrap()), generation);
     let mut value = json!({"apiVersion": "x.dev/v1", "kind": "K", "metadata": {"name": "a", "uid": "u", "generation": 2}});
     let standings = changes.iter().map(|change| {
         json_patch::merge(&mut value, change);
-        waiter.judge(Some(&trimtab_model::Object::new("", value.clone()).unwrap()))
+        waiter.judge(Some(&trimtab_model::Object::new("", value.clone()).unwrap()), NOW)
     });
     let mut standings: Vec<_> = standings.collect();
     let last = standings.pop().unwrap();
