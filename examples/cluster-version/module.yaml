@@ -13,3 +13,6 @@ spec:
       - {apiVersion: apps/v1, kind: Deployment}
       - {apiVersion: apps/v1, kind: DaemonSet}
       - {apiVersion: batch/v1, kind: Job}
+    # A release's ClusterOperator is written by its own operator. The stage waits for it.
+    awaited:
+      - {apiVersion: config.openshift.io/v1, kind: ClusterOperator}

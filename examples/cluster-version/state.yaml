@@ -10,9 +10,12 @@ metadata:
   name: version
   generation: 2
 spec:
+  clusterID: 7d3c1b0e-52a8-4c6e-9f41-0b8a6e2d5c17
   desiredUpdate: {version: 4.18.0}
 status:
   observedGeneration: 1
+  availableUpdates: null
+  versionHash: ""
   desired: {version: 4.17.0, image: "registry.example/release:4.17.0"}
   history:
     - state: Completed
@@ -20,6 +23,7 @@ status:
       image: registry.example/release:4.17.0
       startedTime: "2025-06-01T12:00:00Z"
       completionTime: "2025-06-01T12:40:00Z"
+      verified: false
 ---
 apiVersion: v1
 kind: ConfigMap

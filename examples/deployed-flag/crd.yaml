@@ -1,4 +1,5 @@
-# Enough of the two data-plane kinds for this example. Fields that are not declared are kept.
+# The parts of the data-plane kinds that this example uses, as strict as the real ones.
+# A deployment's status has no room for the record of a run.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -9,7 +10,6 @@ spec:
   names:
     kind: OpenStackDataPlaneDeployment
     plural: openstackdataplanedeployments
-    singular: openstackdataplanedeployment
   versions:
     - name: v1beta1
       served: true
@@ -17,7 +17,7 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
-        - {name: Deployed, type: boolean, jsonPath: .status.deployed}
+        - {name: Deployed, type: boolean, jsonPath: '.status.deployed'}
         - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message'}
       schema:
         openAPIV3Schema:
@@ -25,28 +25,32 @@ spec:
           properties:
             spec:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
+              required: [nodeSets, deploymentRequeueTime]
+              # The real operator's webhook says this.
+              x-kubernetes-validations:
+                - {rule: self == oldSelf, message: create a new deployment to change what it does}
               properties:
-                nodeSets: {type: array, items: {type: string}}
+                nodeSets: {type: array, minItems: 1, items: {type: string}}
                 servicesOverride: {type: array, items: {type: string}}
+                deploymentRequeueTime: {type: integer, minimum: 1, default: 15}
             status:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
               properties:
                 deployed: {type: boolean}
                 observedGeneration: {type: integer, format: int64}
-                run: {type: object, x-kubernetes-preserve-unknown-fields: true}
-                conditions:
+                conditions: &conditions
                   type: array
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys: [type]
                   items:
                     type: object
-                    required: [type, status]
-                    x-kubernetes-preserve-unknown-fields: true
+                    required: [type, status, lastTransitionTime]
                     properties:
                       type: {type: string}
                       status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
+                      severity: {type: string}
+                nodeSetConditions: {type: object, additionalProperties: *conditions}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -58,17 +62,55 @@ spec:
   names:
     kind: OpenStackDataPlaneNodeSet
     plural: openstackdataplanenodesets
-    singular: openstackdataplanenodeset
   versions:
     - name: v1beta1
       served: true
       storage: true
+      subresources:
+        status: {}
       schema:
         openAPIV3Schema:
           type: object
           properties:
             spec:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
+              required: [nodes, nodeTemplate]
               properties:
                 services: {type: array, items: {type: string}}
+                nodes:
+                  type: object
+                  additionalProperties:
+                    type: object
+                    properties:
+                      hostName: {type: string}
+                nodeTemplate:
+                  type: object
+                  required: [ansibleSSHPrivateKeySecret]
+                  properties:
+                    ansibleSSHPrivateKeySecret: {type: string, maxLength: 253}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: openstackdataplaneservices.dataplane.openstack.org
+spec:
+  group: dataplane.openstack.org
+  scope: Namespaced
+  names:
+    kind: OpenStackDataPlaneService
+    plural: openstackdataplaneservices
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              properties:
+                playbook: {type: string}
+                deployOnAllNodeSets: {type: boolean}

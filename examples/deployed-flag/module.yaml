@@ -13,6 +13,13 @@ spec:
       apiVersion: dataplane.openstack.org/v1beta1
       kind: OpenStackDataPlaneNodeSet
       steps: spec.services
+    stepResource:
+      apiVersion: dataplane.openstack.org/v1beta1
+      kind: OpenStackDataPlaneService
+      shared: spec.deployOnAllNodeSets
+    stepConditions:
+      type: Service${step}DeploymentReady
+      field: nodeSetConditions
     image: registry.example/ansible-runner:2
     job:
       metadata:
@@ -26,6 +33,6 @@ spec:
             containers:
               - name: ansible
                 image: ${image}
-                args: [ansible-runner, run, /runner, -p, "${step}.yaml", --limit, "${lane}"]
+                args: [ansible-runner, run, /runner, -p, "${step}.yaml", --limit, "${lanes}"]
   configFromEnv:
     image: RELATED_IMAGE_ANSIBLEEE_IMAGE_URL_DEFAULT

@@ -7,7 +7,18 @@ objects:
   - apiVersion: dataplane.openstack.org/v1beta1
     kind: OpenStackDataPlaneNodeSet
     metadata: {name: compute}
-    spec: {services: [bootstrap, nova]}
+    spec:
+      services: [bootstrap, nova]
+      nodes: {}
+      nodeTemplate: {ansibleSSHPrivateKeySecret: ssh-key}
+  - apiVersion: dataplane.openstack.org/v1beta1
+    kind: OpenStackDataPlaneService
+    metadata: {name: bootstrap}
+    spec: {}
+  - apiVersion: dataplane.openstack.org/v1beta1
+    kind: OpenStackDataPlaneService
+    metadata: {name: nova}
+    spec: {}
   - apiVersion: dataplane.openstack.org/v1beta1
     kind: OpenStackDataPlaneDeployment
     metadata: {name: install}

@@ -11,6 +11,25 @@ metadata:
   namespace: openstack
 spec:
   services: [bootstrap, nova]
+  nodes:
+    compute-0: {hostName: compute-0}
+  nodeTemplate: {ansibleSSHPrivateKeySecret: ssh-key}
+---
+apiVersion: dataplane.openstack.org/v1beta1
+kind: OpenStackDataPlaneService
+metadata:
+  name: bootstrap
+  namespace: openstack
+spec:
+  playbook: bootstrap.yaml
+---
+apiVersion: dataplane.openstack.org/v1beta1
+kind: OpenStackDataPlaneService
+metadata:
+  name: nova
+  namespace: openstack
+spec:
+  playbook: nova.yaml
 ---
 # Its Jobs were cleaned up long ago. The annotation keeps it finished even if its status is lost.
 apiVersion: dataplane.openstack.org/v1beta1
@@ -30,7 +49,6 @@ status:
       status: "True"
       reason: Deployed
       message: the work is done
-      observedGeneration: 1
       lastTransitionTime: "2025-06-01T12:00:00Z"
 ---
 apiVersion: dataplane.openstack.org/v1beta1

@@ -9,4 +9,4 @@ spec:
 status:
   observedGeneration: 1
   conditions:
-    - {type: Available, status: "True", reason: AsExpected, observedGeneration: 1}
+    - {type: Available, status: "True", reason: AsExpected, lastTransitionTime: "2025-06-01T12:00:00Z"}

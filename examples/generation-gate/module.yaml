@@ -1,4 +1,5 @@
-# Gives each ClusterIngress a router DaemonSet, and a Service that is made once and then left alone.
+# Gives each IngressController its routers in the namespace openshift-ingress, and a Service there that is
+# made once and then left alone.
 apiVersion: trimtab.dev/v1
 kind: ReconcileModule
 metadata:
@@ -6,18 +7,23 @@ metadata:
 spec:
   source: builtin:generation-gate
   config:
-    owner: {apiVersion: ingress.openshift.io/v1alpha1, kind: ClusterIngress}
+    owner: {apiVersion: operator.openshift.io/v1, kind: IngressController}
     # Named here too, so that dropping either template below deletes its objects.
     pruneKinds:
-      - {apiVersion: apps/v1, kind: DaemonSet}
+      - {apiVersion: apps/v1, kind: Deployment}
       - {apiVersion: v1, kind: Service}
     children:
-      - template:
+      - readyCondition: Available
+        status:
+          availableReplicas: status.availableReplicas
+        template:
           apiVersion: apps/v1
-          kind: DaemonSet
+          kind: Deployment
           metadata:
             name: router-${metadata.name}
+            namespace: openshift-ingress
           spec:
+            replicas: ${spec.replicas}
             selector:
               matchLabels:
                 router: ${metadata.name}
@@ -32,7 +38,7 @@ spec:
                     image: registry.example/haproxy-router:4.18.0
                     env:
                       - name: ROUTER_CANONICAL_HOSTNAME
-                        value: ${spec.ingressDomain}
+                        value: ${spec.domain}
                     ports:
                       - {name: http, containerPort: 80}
       - createOnly: true
@@ -41,6 +47,7 @@ spec:
           kind: Service
           metadata:
             name: router-${metadata.name}
+            namespace: openshift-ingress
           spec:
             selector:
               router: ${metadata.name}

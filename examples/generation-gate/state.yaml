@@ -1,39 +1,50 @@
-# A ClusterIngress whose domain was just edited, and its router from before the edit.
-# Someone has deleted its Service.
+# An IngressController whose domain was just edited, and its routers from before the edit.
+# Someone has deleted their Service.
 apiVersion: v1
 kind: Namespace
 metadata:
-  name: ingress
+  name: openshift-ingress-operator
 ---
-apiVersion: ingress.openshift.io/v1alpha1
-kind: ClusterIngress
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: openshift-ingress
+---
+apiVersion: operator.openshift.io/v1
+kind: IngressController
 metadata:
   name: default
-  namespace: ingress
+  namespace: openshift-ingress-operator
   uid: 5c1f0f0e-7a43-4d0b-9d55-0c6f6a1b2e01
   generation: 2
+  finalizers: [children.trimtab.dev/routers]
   annotations:
-    trimtab.dev/child-kinds: DaemonSet.apps,Service
-    trimtab.dev/last-applied-spec: '{"ingressDomain":"apps.old.example"}'
+    children.trimtab.dev/routers: >-
+      {"children": [{"kind": "Service", "name": "router-default", "namespace": "openshift-ingress"},
+      {"group": "apps", "kind": "Deployment", "name": "router-default", "namespace": "openshift-ingress"}],
+      "version": 1}
+    trimtab.dev/child-kinds: Deployment.apps,Service
+    trimtab.dev/last-applied-spec: '{"domain":"apps.old.example","replicas":2}'
 spec:
-  ingressDomain: apps.new.example
+  domain: apps.new.example
+  replicas: 2
 status:
   observedGeneration: 1
+  availableReplicas: 2
 ---
 apiVersion: apps/v1
-kind: DaemonSet
+kind: Deployment
 metadata:
   name: router-default
-  namespace: ingress
+  namespace: openshift-ingress
   labels:
     trimtab.dev/child: "true"
-  ownerReferences:
-    - apiVersion: ingress.openshift.io/v1alpha1
-      kind: ClusterIngress
-      name: default
-      uid: 5c1f0f0e-7a43-4d0b-9d55-0c6f6a1b2e01
-      controller: true
+    trimtab.dev/module: routers
+    trimtab.dev/owner-uid: 5c1f0f0e-7a43-4d0b-9d55-0c6f6a1b2e01
+  annotations:
+    trimtab.dev/owner: IngressController.operator.openshift.io/openshift-ingress-operator/default
 spec:
+  replicas: 2
   selector:
     matchLabels: {router: default}
   template:
@@ -49,9 +60,9 @@ spec:
             - {name: http, containerPort: 80, protocol: TCP}
 status:
   observedGeneration: 1
-  desiredNumberScheduled: 2
-  currentNumberScheduled: 2
-  updatedNumberScheduled: 2
-  numberReady: 2
-  numberAvailable: 2
-  numberMisscheduled: 0
+  replicas: 2
+  updatedReplicas: 2
+  readyReplicas: 2
+  availableReplicas: 2
+  conditions:
+    - {type: Progressing, status: "True", reason: NewReplicaSetAvailable}

@@ -1,4 +1,5 @@
-# Enough of an operator resource for this example. Fields that are not declared are kept.
+# The part of the authentication operator's resource that the examples use, as strict as the real one.
+# A condition has no observedGeneration.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -6,7 +7,9 @@ metadata:
 spec:
   group: operator.openshift.io
   scope: Cluster
-  names: {kind: Authentication, plural: authentications, singular: authentication}
+  names:
+    kind: Authentication
+    plural: authentications
   versions:
     - name: v1
       served: true
@@ -19,29 +22,35 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
+          required: [spec]
           properties:
             spec:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
               properties:
-                managementState: {type: string}
-                logLevel: {type: string}
+                managementState: {type: string, pattern: '^(Force|Managed|Removed|Unmanaged)$'}
+                logLevel: {type: string, default: Normal, enum: ["", Normal, Debug, Trace, TraceAll]}
             status:
               type: object
-              x-kubernetes-preserve-unknown-fields: true
               properties:
                 observedGeneration: {type: integer, format: int64}
+                latestAvailableRevision:
+                  type: integer
+                  format: int32
+                  x-kubernetes-validations:
+                    - {rule: oldSelf <= self, message: a revision cannot go back}
                 conditions:
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]
                   items:
                     type: object
-                    required: [type, status]
-                    x-kubernetes-preserve-unknown-fields: true
+                    required: [type, status, lastTransitionTime]
                     properties:
-                      type: {type: string}
-                      status: {type: string}
+                      type: {type: string, maxLength: 316}
+                      status: {type: string, enum: ["True", "False", Unknown]}
+                      reason: {type: string}
+                      message: {type: string}
+                      lastTransitionTime: {type: string, format: date-time}
                 generations:
                   type: array
                   x-kubernetes-list-type: map

@@ -9,6 +9,9 @@ spec:
     operator: {apiVersion: operator.openshift.io/v1, kind: Authentication, name: cluster}
     configMaps: [oauth-config]
     secrets: [oauth-session]
+    optionalSecrets: [oauth-login-page]
+    values:
+      IMAGE: registry.example/oauth-server:4.18.0
     deployment:
       metadata:
         name: oauth-openshift
@@ -23,12 +26,13 @@ spec:
           spec:
             containers:
               - name: oauth-openshift
-                image: registry.example/oauth-server:4.18.0
+                image: ${IMAGE}
                 env:
                   - name: LOG_LEVEL
                     value: ${spec.logLevel}
                 envFrom:
                   - configMapRef: {name: oauth-config}
                   - secretRef: {name: oauth-session}
+                  - secretRef: {name: oauth-login-page, optional: true}
   configFromEnv:
     version: OPERATOR_IMAGE_VERSION
