@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use trimtab_testkit::{Scratch, Trimtab, example};
+use trimtab_testkit::{Scratch, Trimtab, example, released_example};
 
 use crate::table::{Samples, Table, figure};
 use crate::{Size, objects};
@@ -75,7 +75,7 @@ pub fn simulate(size: Size, table: &mut Table) {
         let state = scratch
             .file("state", String::from_iter((0..count).map(|index| objects::owner("a", index).to_string())));
         let (module, crd) =
-            (scratch.file("module", objects::owners_module()), example("generation-gate/crd.yaml"));
+            (scratch.file("module", objects::owners_module()), released_example("generation-gate/crd.yaml"));
         (
             ["simulate", "-m", &module, "-f", &crd, "-f", &state].map(String::from).into(),
             format!("and {} writes", 3 * count),

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use trimtab_testkit::{Live, World, condition, eventually, example};
+use trimtab_testkit::{Live, World, condition, eventually, released_example};
 
 const OWNER: &str = "ClusterIngress/a";
 const SET: &str = "DaemonSet/router-a";
@@ -15,11 +15,11 @@ stories!(
 );
 
 fn module() -> String {
-    example("generation-gate/module.yaml")
+    released_example("generation-gate/module.yaml")
 }
 
 fn variant(world: &dyn World, change: impl Fn(&mut Value)) -> String {
-    world.variant("generation-gate", &|spec| change(&mut spec["config"]))
+    world.variant_of(&released_example("generation-gate/module.yaml"), &|spec| change(&mut spec["config"]))
 }
 
 fn ingress(name: &str, domain: &str) -> String {
@@ -239,7 +239,7 @@ fn files_and_the_cluster_get_the_same_decisions() {
         live.kubectl(&["get", "clusteringress,daemonset,service", "-o", "yaml", "--show-managed-fields"], "");
     let plan = || live.trimtab(&["plan", "-o", "json", "--now", "2026-01-01T00:00:00Z", "-m", &module()]);
     let from_files = plan()
-        .args(["-f", "-", "-f", &example("generation-gate/crd.yaml")])
+        .args(["-f", "-", "-f", &released_example("generation-gate/crd.yaml")])
         .stdin(dump)
         .run()
         .exits(0)

@@ -120,7 +120,7 @@ fn a_cluster_that_cannot_serve_the_module_is_a_clear_error() {
     let Some(live) = Live::new() else { return };
     let run = |args: &[&str]| live.trimtab(&["run", "--once"]).args(args).run().exits(2);
     run(&["-m", &example("generation-gate/module.yaml"), "--set", "owner.kind=Missing"])
-        .logs("does not serve Missing (ingress.openshift.io/v1alpha1)");
+        .logs("does not serve Missing (operator.openshift.io/v1)");
     run(&["-m", "version-annotation", "--context", "nowhere"]).logs("nowhere");
     live.act_as(&["nobody"]);
     run(&["-m", "version-annotation"]).logs("cannot list").logs("forbidden");

@@ -1,12 +1,12 @@
 //! What takes a cluster's state away from it: `snapshot`, `diff --live` and journals.
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Live, Trimtab, World, documents, eventually, example};
+use trimtab_testkit::{Live, Trimtab, World, documents, eventually, example, released_example};
 
 #[test]
 fn a_snapshot_plans_as_the_cluster_does_and_holds_nothing_else() {
     let Some(mut live) = Live::new() else { return };
-    let (module, now) = (example("generation-gate/module.yaml"), "--now=2026-01-01T00:00:00Z");
+    let (module, now) = (released_example("generation-gate/module.yaml"), "--now=2026-01-01T00:00:00Z");
     let ingress = |name| {
         format!(
             "{{apiVersion: ingress.openshift.io/v1alpha1, kind: ClusterIngress, metadata: {{name: {name}}}, spec: {{ingressDomain: a.example}}}}"
@@ -35,7 +35,7 @@ fn a_snapshot_plans_as_the_cluster_does_and_holds_nothing_else() {
         .prints("2 to create");
     assert_eq!(offline.stdout, live.trimtab(&["plan", now, "--live", "-m", &module]).run().exits(0).stdout);
 
-    let candidate = live.variant("generation-gate", &|spec| {
+    let candidate = live.variant_of(&released_example("generation-gate/module.yaml"), &|spec| {
         *spec = spec.to_string().replace("4.18.0", "4.19.0").parse().unwrap()
     });
     live.trimtab(&["diff", "--live", "-m", &module, "--against", &candidate])

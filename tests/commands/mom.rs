@@ -130,7 +130,7 @@ fn requests_and_resources_are_filed_under_their_cluster() {
     );
     assert_eq!(outputs["userWorkloadResources"]["exactResources"][0]["resource"], "authentications");
     assert_eq!(
-        (&inputs["exactResources"][1], &inputs["labelSelectedResources"][0]["resource"]),
+        (&inputs["exactResources"][2], &inputs["labelSelectedResources"][0]["resource"]),
         (&operand, &json!("daemonsets"))
     );
 }

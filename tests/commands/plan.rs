@@ -38,9 +38,9 @@ fn text_gives_the_reason_the_changed_fields_and_a_total() {
     on_example("plan", "generation-gate")
         .run()
         .exits(0)
-        .prints("spec changed (generation 2): spec.ingressDomain")
+        .prints("spec changed (generation 2): spec.domain")
         .prints(r#""apps.old.example" → "apps.new.example""#)
-        .prints("+ create Service ingress/router-default")
+        .prints("+ create Service openshift-ingress/router-default")
         .prints("Plan: 1 to create, 2 to change, 0 to delete, from 1 decision.");
 }
 

@@ -5,14 +5,20 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use trimtab_testkit::{
-    ControlPlane, Live, Mishap, Proxy, Replica, Trimtab, World, condition, documents, eventually, example,
+    ControlPlane, Live, Mishap, Proxy, Replica, Trimtab, World, condition, documents, eventually,
+    released_example,
 };
 
 use crate::{act, assert_ready, await_router, bind, echo, ingress, unruly};
 
 fn routers(live: &Live, kubeconfig: &str, more: &[&str]) -> Replica {
-    let run =
-        live.trimtab(&["run", "-m", &example("generation-gate/module.yaml"), "--kubeconfig", kubeconfig]);
+    let run = live.trimtab(&[
+        "run",
+        "-m",
+        &released_example("generation-gate/module.yaml"),
+        "--kubeconfig",
+        kubeconfig,
+    ]);
     let replica = Replica::start(run.args(more));
     ingress(live, "a", "first.example");
     await_router(live, "a", "first.example");
@@ -98,11 +104,13 @@ fn a_rotated_token_is_taken_up() {
 fn a_kind_that_comes_late_or_goes_is_reported_and_other_modules_go_on() {
     let Some(plane) = ControlPlane::start() else { return };
     let (installed, spec) = unruly(Live::on(Box::leak(Box::new(plane))));
-    let (_replica, live, crd) = (installed.start(&[]), &installed.live, example("generation-gate/crd.yaml"));
+    let (_replica, live, crd) =
+        (installed.start(&[]), &installed.live, released_example("generation-gate/crd.yaml"));
     bind(live, "--clusterrole=cluster-admin", "trimtab");
     act(live, "a", "echo");
     installed.apply("m", &spec);
-    let routers = trimtab_testkit::example_document("generation-gate/module.yaml")["spec"].take();
+    let routers =
+        trimtab_testkit::first_document(&released_example("generation-gate/module.yaml"))["spec"].take();
     assert_ready(&installed.apply("routers", &routers), "KindUnavailable", "CustomResourceDefinition");
     for domain in ["first.example", "second.example"] {
         echo(live, "a", domain);
@@ -120,7 +128,7 @@ fn a_kind_that_comes_late_or_goes_is_reported_and_other_modules_go_on() {
 #[test]
 fn a_terminating_namespace_stops_no_other_and_a_namesake_starts_afresh() {
     let Some((mut live, other)) = Live::new().zip(Live::new()) else { return };
-    let module = live.variant("generation-gate", &|spec| {
+    let module = live.variant_of(&released_example("generation-gate/module.yaml"), &|spec| {
         spec["namespaces"] = json!([live.namespace(), other.namespace()])
     });
     let host = Trimtab::new(["run", "-m", &module]).env("KUBECONFIG", &live.kubeconfig()).spawn();

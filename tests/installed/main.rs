@@ -1,5 +1,6 @@
 //! The host as a platform team runs it, on a real control plane.
 
+mod children;
 mod explain;
 mod faults;
 mod manual;
@@ -11,7 +12,7 @@ mod sources;
 mod swaps;
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Installed, Live, World, condition, eventually, example, example_document};
+use trimtab_testkit::{Installed, Live, World, condition, eventually, first_document, released_example};
 
 /// A ConfigMap that asks the tests' own module for `act`.
 fn act(live: &Live, name: &str, act: &str) {
@@ -39,11 +40,16 @@ fn unruly(live: Live) -> (Installed, Value) {
     (installed, spec)
 }
 
-/// An installation for one example, and its spec.
-fn bundled(live: Live, name: &str) -> (Installed, Value) {
-    let [module, crd] = ["module", "crd"].map(|file| example(&format!("{name}/{file}.yaml")));
-    let spec = example_document(&format!("{name}/module.yaml"))["spec"].take();
+/// An installation for one example, whose files `path_of` finds, and its spec.
+fn bundled(live: Live, path_of: fn(&str) -> String, name: &str) -> (Installed, Value) {
+    let [module, crd] = ["module", "crd"].map(|file| path_of(&format!("{name}/{file}.yaml")));
+    let spec = first_document(&module)["spec"].take();
     (Installed::confined(live, &["-m", &module, "-f", &crd]), spec)
+}
+
+/// An installation for generation-gate with its children beside their owner, and its spec.
+fn gate(live: Live) -> (Installed, Value) {
+    bundled(live, released_example, "generation-gate")
 }
 
 fn ingress(live: &Live, name: &str, domain: &str) {

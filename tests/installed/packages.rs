@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 use trimtab_testkit::{Host, Live, Scratch, Terminal, Trimtab, World, eventually, is_root, profile, root};
 
-use crate::{bundled, run_routers};
+use crate::{gate, run_routers};
 
 /// Packs the tests' own binary, and unpacks the result in `scratch`.
 fn unpack(form: &str, scratch: &Scratch) {
@@ -55,7 +55,7 @@ fn the_images_entry_point_reconciles_with_a_pods_credentials() {
         scratch.file(&format!("root/var/run/secrets/kubernetes.io/serviceaccount/{name}"), content)
     };
 
-    let (installed, spec) = bundled(live, "generation-gate");
+    let (installed, spec) = gate(live);
     let (live, (server, ca)) = (&installed.live, installed.live.plane.endpoint());
     secret("ca.crt", &ca);
     secret("namespace", live.namespace());

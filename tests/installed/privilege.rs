@@ -5,7 +5,7 @@ use trimtab_testkit::{
     ControlPlane, Fate, Installed, Live, World, condition, eventually, example, example_document,
 };
 
-use crate::{act, assert_ready, bind, bundled, echo, merged, run_routers, unruly};
+use crate::{act, assert_ready, bind, echo, gate, merged, run_routers, unruly};
 
 fn may(installed: &Installed, what: &str) -> bool {
     let user = format!("--as=system:serviceaccount:{}:trimtab", installed.live.namespace());
@@ -40,8 +40,9 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
         let objects = trimtab_testkit::documents(
             &std::fs::read_to_string(example(&format!("{name}/state.yaml"))).unwrap(),
         );
-        for mut object in objects.into_iter().filter(|object| object["metadata"]["ownerReferences"].is_null())
-        {
+        // The modules run under other names here, and would not take the example's children for theirs.
+        let is_child = |object: &Value| object["metadata"]["labels"]["trimtab.dev/child"].is_string();
+        for mut object in objects.into_iter().filter(|object| !is_child(object)) {
             let meta = &mut object["metadata"];
             (meta["uid"], meta["resourceVersion"]) = (Value::Null, Value::Null);
             meta["namespace"]
@@ -67,12 +68,12 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
         ["VersionRolledOut", "Deployed", "RolledOut", "UpdateCompleted"]
             .iter()
             .all(|own| reasons.split(' ').any(|reason| reason == *own))
-            && condition(&all("clusteringresses")[0], "Reconciled")["status"] == "True"
+            && condition(&all("ingresscontrollers")[0], "Reconciled")["status"] == "True"
     });
     assert!(!replica.host.log().contains("forbidden"), "{}", replica.host.log());
     assert!(
         may(&installed, "patch daemonsets -A")
-            && !may(&installed, "delete deployments -A")
+            && !may(&installed, "delete daemonsets -A")
             && !may(&installed, "list pods -A")
     );
 }
@@ -80,7 +81,7 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
 #[test]
 fn a_host_that_is_kept_to_one_namespace_can_do_nothing_outside_it() {
     let Some(live) = Live::new() else { return };
-    let (installed, spec) = bundled(live, "generation-gate");
+    let (installed, spec) = gate(live);
     let (replica, live) = (installed.start(&[]), &installed.live);
     run_routers(&installed, &spec);
     let status = installed.until("routers", |own| own["status"]["objects"] == 1)["status"].take();

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trimtab_testkit::{Live, World, condition, eventually};
 
-use crate::{act, assert_ready, await_router, bundled, echo, ingress, merged, run_routers, unruly};
+use crate::{act, assert_ready, await_router, echo, gate, ingress, merged, run_routers, unruly};
 
 /// The same component with a custom section, so that it has another digest.
 fn twin(path: &str) -> Vec<u8> {
@@ -65,7 +65,7 @@ fn a_module_that_does_not_load_leaves_the_old_one_running_even_after_a_restart()
 #[test]
 fn a_shadow_reports_what_it_would_change_and_a_suspended_module_rests() {
     let Some(live) = Live::new() else { return };
-    let (installed, spec) = bundled(live, "generation-gate");
+    let (installed, spec) = gate(live);
     let (_replica, live) = (installed.start(&[]), &installed.live);
     run_routers(&installed, &spec);
     let shadow = merged(&spec, json!({"mode": "shadow", "replaces": installed.name("routers")}));

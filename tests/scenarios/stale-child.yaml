@@ -1,8 +1,8 @@
 apiVersion: trimtab.dev/v1
 kind: Scenario
 name: a stale cache does not vouch for a child that a stale host has reverted
-modules: [../../examples/generation-gate/module.yaml]
-files: [../../examples/generation-gate/crd.yaml]
+modules: [../frozen/0.1.0/generation-gate/module.yaml]
+files: [../frozen/0.1.0/generation-gate/crd.yaml]
 objects:
   - apiVersion: ingress.openshift.io/v1alpha1
     kind: ClusterIngress

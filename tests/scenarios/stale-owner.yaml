@@ -1,8 +1,8 @@
 apiVersion: trimtab.dev/v1
 kind: Scenario
 name: children that a stale host makes for a deleted owner are collected, and its namesake gets its own
-modules: [../../examples/generation-gate/module.yaml]
-files: [../../examples/generation-gate/crd.yaml]
+modules: [../frozen/0.1.0/generation-gate/module.yaml]
+files: [../frozen/0.1.0/generation-gate/crd.yaml]
 objects:
   - {apiVersion: ingress.openshift.io/v1alpha1, kind: ClusterIngress, metadata: {name: default}, spec: {ingressDomain: a.example}}
 steps:

@@ -71,8 +71,8 @@ impl ControlPlane {
 
     /// Adds the examples' CRDs, and two nodes for DaemonSets to count.
     pub fn furnish(&self) {
-        let examples = std::fs::read_dir(crate::example("")).expect("there are examples").flatten();
-        let crds = examples.filter_map(|entry| std::fs::read_to_string(entry.path().join("crd.yaml")).ok());
+        let read = |path| std::fs::read_to_string(path).expect("it was just listed");
+        let crds = crate::definitions().into_iter().map(read);
         let nodes =
             ["a", "b"].map(|name| format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}}}"));
         self.kubectl(&["apply", "-f", "-"], &Vec::from_iter(crds.chain(nodes)).join("\n---\n"));

@@ -59,6 +59,26 @@ pub fn example(file: &str) -> String {
     root().join("examples").join(file).display().to_string()
 }
 
+/// The path of a file of the examples as 0.1.0 had them. Its `generation-gate` keeps the children beside
+/// their owner, which suits a test that has one namespace.
+pub fn released_example(file: &str) -> String {
+    root().join("tests/frozen/0.1.0").join(file).display().to_string()
+}
+
+/// The files of the CRDs that the tests' clusters have.
+fn definitions() -> Vec<String> {
+    let examples = std::fs::read_dir(example("")).expect("there are examples").flatten();
+    let paths = examples.map(|entry| entry.path().join("crd.yaml")).filter(|path| path.exists());
+    let mut paths = Vec::from_iter(paths.map(|path| path.display().to_string()));
+    paths.push(released_example("generation-gate/crd.yaml"));
+    paths
+}
+
+/// The first document of the file at `path`.
+pub fn first_document(path: &str) -> Value {
+    documents(&std::fs::read_to_string(path).expect("the file exists")).remove(0)
+}
+
 /// The documents of a YAML text.
 pub fn documents(yaml: &str) -> Vec<Value> {
     trimtab_files::parse(yaml, "test")
@@ -70,7 +90,7 @@ pub fn documents(yaml: &str) -> Vec<Value> {
 
 /// The first document of a file under `examples/`.
 pub fn example_document(file: &str) -> Value {
-    documents(&std::fs::read_to_string(example(file)).expect("the example exists")).remove(0)
+    first_document(&example(file))
 }
 
 /// An object's condition of one type, or null.

@@ -6,7 +6,7 @@ use trimtab_memory::{Cluster, Course, Simulation, Workloads};
 use trimtab_model::{Key, Object, Propagation, Request, Verb};
 
 use crate::world::is_status;
-use crate::{Fate, Output, Scratch, Trimtab, World, documents, example};
+use crate::{Fate, Output, Scratch, Trimtab, World, documents};
 
 const NAMESPACE: &str = "story";
 
@@ -29,12 +29,7 @@ fn load(paths: Vec<String>) -> Simulation {
 
 impl Default for Offline {
     fn default() -> Self {
-        let examples = std::fs::read_dir(example("")).expect("there are examples").flatten();
-        let crds = examples.map(|entry| entry.path().join("crd.yaml")).filter(|path| path.exists());
-        Self {
-            simulation: load(crds.map(|path| path.display().to_string()).collect()),
-            scratch: Scratch::default(),
-        }
+        Self { simulation: load(crate::definitions()), scratch: Scratch::default() }
     }
 }
 

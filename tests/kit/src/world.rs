@@ -52,8 +52,14 @@ pub trait World {
 
     /// Writes an example's ReconcileModule with a change to its spec, and gives the path.
     fn variant(&self, name: &str, change: &dyn Fn(&mut Value)) -> String {
-        let mut resource = crate::example_document(&format!("{name}/module.yaml"));
+        self.variant_of(&crate::example(&format!("{name}/module.yaml")), change)
+    }
+
+    /// As [`Self::variant`], for the ReconcileModule at `path`.
+    fn variant_of(&self, path: &str, change: &dyn Fn(&mut Value)) -> String {
+        let mut resource = crate::first_document(path);
         change(&mut resource["spec"]);
+        let name = resource["metadata"]["name"].as_str().expect("it has a name");
         self.scratch().file(&format!("{name}.yaml"), resource.to_string())
     }
 
