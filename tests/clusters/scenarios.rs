@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use trimtab_testkit::{ControlPlane, Scratch, Trimtab, eventually, example};
+use trimtab_testkit::{ControlPlane, Scratch, Trimtab, eventually, example, root};
 
 fn live(plane: &ControlPlane, path: &str) -> Trimtab {
     Trimtab::new(["test", path, "--live", "--kubeconfig"]).args([plane.kubeconfig()])
@@ -78,14 +78,23 @@ fn writes(scenario: &Value) -> (BTreeSet<String>, Vec<String>) {
 
 #[test]
 fn every_example_writes_and_ends_alike_and_leaves_nothing() {
+    compare(&example(""));
+}
+
+#[test]
+fn so_does_each_scenario_that_needs_no_fault() {
+    compare(&root().join("tests/scenarios/faultless").display().to_string());
+}
+
+fn compare(folder: &str) {
     let Some(plane) = ControlPlane::start() else { return };
     plane.kubectl(
         &["create", "-f", "-"],
         &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}).to_string(),
     );
-    let everything = || plane.kubectl(&["get", "namespaces,crds,nodes", "-o", "name"], "");
+    let everything = || plane.kubectl(&["get", "namespaces,crds,nodes,clusterroles", "-o", "name"], "");
     let before = everything();
-    let [memory, real] = [Trimtab::new(["test", &example("")]), live(&plane, &example(""))]
+    let [memory, real] = [Trimtab::new(["test", folder]), live(&plane, folder)]
         .map(|test| test.args(["-o", "json"]).run().json()["scenarios"].take());
     let mut differences = Vec::new();
     for (memory, real) in memory.as_array().unwrap().iter().zip(real.as_array().unwrap()) {
@@ -96,7 +105,7 @@ fn every_example_writes_and_ends_alike_and_leaves_nothing() {
         // What only the real objects have is a default of the server's or a controller's, unless a module wrote it.
         let (ours, theirs) = (fields(memory), fields(real));
         let is_custom = |path: &&String| {
-            !["\"Deployment\"", "\"DaemonSet\"", "\"Job\"", "\"Service\"", "\"Secret\""]
+            !["\"Deployment\"", "\"DaemonSet\"", "\"Job\"", "\"Service\"", "\"Secret\"", "\"ClusterRole\""]
                 .iter()
                 .any(|kind| path.starts_with(kind))
         };

@@ -199,3 +199,52 @@ fn a_bad_owner_gets_a_condition_and_a_deleting_one_is_left_alone() {
     cluster.delete(&owner);
     assert!(cluster.decide(&owner).unwrap().plan.actions.is_empty());
 }
+
+#[test]
+fn readiness_and_fields_follow_the_child_and_never_run_ahead_of_it() {
+    let mut mirrored = config();
+    mirrored["children"][0]["readyCondition"] = "Available".into();
+    mirrored["children"][0]["status"] = json!({"pods.ready": "status.numberAvailable"});
+    let (mut cluster, owner, set, _) = settled();
+    cluster.swap(module(mirrored));
+    let done = json!({"observedGeneration": 1, "desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberAvailable": 2});
+    cluster.patch(&set, json!({"status": done}));
+    cluster.settle();
+    assert!(cluster.object(&owner).is("Available"));
+    assert_eq!(cluster.object(&owner)["status"]["pods"], json!({"ready": 2}));
+
+    cluster.patch(&owner, json!({"spec": {"domain": "b"}}));
+    let decision = cluster.decide(&owner).unwrap();
+    cluster.execute(&decision);
+    assert!(
+        cluster.object(&owner).observed_generation() == Some(2) && !cluster.object(&owner).is("Available")
+    );
+
+    cluster.patch(&set, json!({"status": {"numberAvailable": null}}));
+    cluster.settle();
+    assert!(cluster.object(&owner)["status"]["pods"]["ready"].is_null());
+}
+
+#[test]
+fn a_status_that_another_controller_owns_is_left_alone() {
+    let mut quiet = config();
+    quiet["writeStatus"] = false.into();
+    let mut cluster = module(quiet);
+    let owner = cluster.put(site("one"));
+    cluster.settle();
+    let owner = cluster.object(&owner);
+    assert!(
+        owner["status"].is_null() && owner.annotation("status.trimtab.dev/test").unwrap().contains("Applied")
+    );
+}
+
+#[test]
+fn a_config_that_writes_one_field_twice_is_refused() {
+    for field in ["conditions", "observedGeneration.a", "a.b"] {
+        let mut config = config();
+        config["children"][0]["status"] = json!({"a": "status.a"});
+        config["children"][1]["status"] = json!({field: "status.b"});
+        let error = describe(&trimtab_sdk::serde_json::from_value(config).unwrap()).unwrap_err();
+        assert_eq!(error.to_string(), format!("children[1].status: `{field}` is written already"));
+    }
+}
