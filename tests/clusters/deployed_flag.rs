@@ -6,7 +6,14 @@ use trimtab_testkit::{Fate, Live, World, condition, eventually, example};
 const OWNER: &str = "OpenStackDataPlaneDeployment/d";
 const IMAGE: &str = "RELATED_IMAGE_ANSIBLEEE_IMAGE_URL_DEFAULT";
 
-stories!(finished_work_never_runs_again, a_failed_job_ends_the_run);
+const RECORD: &str = "trimtab.dev/run-record";
+
+stories!(
+    finished_work_never_runs_again,
+    a_failed_job_ends_the_run,
+    an_edit_that_takes_the_record_back_starts_nothing,
+    what_another_operator_ended_stays_ended,
+);
 
 fn module() -> String {
     example("deployed-flag/module.yaml")
@@ -21,8 +28,13 @@ fn deployment(metadata: Value) -> String {
 fn set_up(world: &mut dyn World, services: &[&str]) {
     for name in ["a", "b"] {
         let set = json!({"apiVersion": "dataplane.openstack.org/v1beta1", "kind": "OpenStackDataPlaneNodeSet",
-            "metadata": {"name": name}, "spec": {"services": services}});
+            "metadata": {"name": name}, "spec": {"services": services, "nodes": {}, "nodeTemplate": {"ansibleSSHPrivateKeySecret": "key"}}});
         world.create(&set.to_string());
+    }
+    for name in services {
+        let service = json!({"apiVersion": "dataplane.openstack.org/v1beta1", "kind": "OpenStackDataPlaneService",
+            "metadata": {"name": name}});
+        world.create(&service.to_string());
     }
     world.create(&deployment(json!({"name": "d"})));
 }
@@ -98,6 +110,46 @@ fn a_failed_job_ends_the_run(world: &mut dyn World) {
     assert_eq!(world.reconcile(&module()), 0);
 }
 
+fn an_edit_that_takes_the_record_back_starts_nothing(world: &mut dyn World) {
+    set_up(world, &["bootstrap", "nova"]);
+    world.reconcile(&module());
+    // As an export had it before any Job was recorded.
+    let mut early: Value =
+        world.get(OWNER)["metadata"]["annotations"][RECORD].as_str().unwrap().parse().unwrap();
+    early["revision"] = 1.into();
+    for lane in early["lanes"].as_array_mut().unwrap() {
+        lane.as_object_mut().unwrap().remove("jobUid").unwrap();
+    }
+    world.progress(Fate::Succeed);
+    delete_jobs(world);
+    for annotations in [json!({RECORD: early.to_string()}), Value::Null] {
+        world.patch(OWNER, json!({"metadata": {"annotations": annotations}}));
+        world
+            .attempt(&["-m", &module()], &[])
+            .0
+            .exits(0)
+            .logs("ends with a failing condition: Ready is False: Interrupted");
+        assert!(world.all("Job").is_empty());
+    }
+}
+
+fn what_another_operator_ended_stays_ended(world: &mut dyn World) {
+    set_up(world, &["bootstrap"]);
+    let ended = json!({"type": "Ready", "status": "False", "reason": "BackoffLimitExceeded", "severity": "Error",
+        "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    world.patch(OWNER, json!({"status": {"conditions": [ended]}}));
+    world.reconcile(&module());
+    assert_eq!(world.get(OWNER)["status"], json!({"conditions": [ended]}));
+
+    // A restore drops the status.
+    world.patch(OWNER, json!({"status": {"conditions": null}}));
+    world.reconcile(&module());
+    assert_eq!(
+        (world.all("Job").len(), &condition(&world.get(OWNER), "Ready")["reason"]),
+        (0, &json!("ForeignJobs"))
+    );
+}
+
 #[test]
 fn kill_9_at_any_point_starts_no_step_twice() {
     let Some(mut live) = Live::new() else { return };
@@ -121,7 +173,8 @@ fn kill_9_at_any_point_starts_no_step_twice() {
             live.mark_pod(&pod, Fate::Succeed);
         }
         // Clean up each Job whose success has been recorded, as a TTL would.
-        let (jobs, recorded) = (live.all("Job"), live.get(OWNER)["status"]["run"].to_string());
+        let (jobs, recorded) =
+            (live.all("Job"), live.get(OWNER)["metadata"]["annotations"][RECORD].to_string());
         for job in jobs.iter().filter(|job| {
             job["status"]["succeeded"] == 1 && !recorded.contains(job["metadata"]["uid"].as_str().unwrap())
         }) {

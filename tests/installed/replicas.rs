@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Fate, Installed, Live, Replica, World, eventually};
+use trimtab_testkit::{Fate, Installed, Live, Replica, World, eventually, example};
 
 use crate::{act, bundled, echo, merged, unruly};
 
@@ -19,17 +19,24 @@ fn holders(live: &Live) -> Vec<Value> {
 
 /// Stops the leader in the middle of a run of steps, and lets a second replica finish it.
 fn hand_over(signal: &str) -> Option<(Installed, Replica)> {
-    let (mut installed, spec) = bundled(Live::new()?, "deployed-flag");
+    let (mut installed, spec) = bundled(Live::new()?, example, "deployed-flag");
     let leader = installed.start(&[SHORT_LEASE]);
     installed.apply("steps", &spec);
     leader.host.await_log("holds the shards {0}");
     let standby = installed.start(&[SHORT_LEASE]);
     standby.host.await_log("it runs deployed-flag");
     let live = &mut installed.live;
-    live.create("
-{apiVersion: dataplane.openstack.org/v1beta1, kind: OpenStackDataPlaneNodeSet, metadata: {name: compute}, spec: {services: [a, b, c]}}
----
-{apiVersion: dataplane.openstack.org/v1beta1, kind: OpenStackDataPlaneDeployment, metadata: {name: install}, spec: {nodeSets: [compute]}}");
+    let object = |kind: &str, name: &str, spec: Value| {
+        json!({"apiVersion": "dataplane.openstack.org/v1beta1", "kind": kind, "metadata": {"name": name}, "spec": spec}).to_string()
+    };
+    let services = ["a", "b", "c"];
+    for name in services {
+        live.create(&object("OpenStackDataPlaneService", name, json!({})));
+    }
+    let nodes =
+        json!({"services": services, "nodes": {}, "nodeTemplate": {"ansibleSSHPrivateKeySecret": "key"}});
+    live.create(&object("OpenStackDataPlaneNodeSet", "compute", nodes));
+    live.create(&object("OpenStackDataPlaneDeployment", "install", json!({"nodeSets": ["compute"]})));
     eventually("the first step has started", || !live.pending_pods().is_empty());
     assert_eq!(standby.metric("trimtab_writes_total"), 0.0);
     leader.host.signal(signal);

@@ -32,6 +32,16 @@ impl Bench {
         Self { owner: cluster.put(rollout("r")), cluster, started: BTreeMap::new() }
     }
 
+    fn with(settings: Value) -> Self {
+        let mut config = config("v1");
+        for (name, value) in settings.as_object().unwrap() {
+            config[name] = value.clone();
+        }
+        let mut bench = Self::new();
+        bench.cluster.swap(Fake::new(describe, reconcile, config));
+        bench
+    }
+
     fn running(&mut self) -> Vec<Ref> {
         let jobs = self
             .cluster
@@ -135,8 +145,22 @@ fn a_change_half_way_alters_nothing() {
 
 #[test]
 fn no_crash_or_stale_read_starts_a_step_twice() {
+    crash_and_repeat_each_decision(Bench::new());
+}
+
+#[test]
+fn nor_with_the_record_in_an_annotation() {
+    let bench = Bench::with(json!({"runField": ""}));
+    let mut finished = bench.clone();
+    finished.finish();
+    let owner = finished.cluster.object(&finished.owner);
+    assert!(owner.annotation("trimtab.dev/run-record").is_some() && owner["status"]["run"].is_null());
+    crash_and_repeat_each_decision(bench);
+}
+
+fn crash_and_repeat_each_decision(mut bench: Bench) {
     // Every decision of a run, with the state that it was made from.
-    let (mut bench, mut history) = (Bench::new(), Vec::new());
+    let mut history = Vec::new();
     while !bench.cluster.object(&bench.owner).is("Ready") {
         let decision = bench.cluster.decide(&bench.owner).unwrap();
         history.push((bench.clone(), decision.clone()));
@@ -285,4 +309,30 @@ fn a_long_name_and_a_repeated_step_give_distinct_jobs() {
     bench.cluster.patch(&bench.owner, json!({"spec": {"override": ["same", "same"]}}));
     bench.finish();
     assert_eq!(bench.cluster.all("Job").iter().filter(|job| job.name().len() <= 63).count(), 4);
+}
+
+#[test]
+fn lanes_that_share_steps_in_opposite_orders_run_each_once() {
+    let mut bench = Bench::with(json!({"sharedSteps": ["one", "two"]}));
+    let lane = Kind::new("x.dev/v1", "NodeSet").named(Some("ns"), "b");
+    bench.cluster.patch(&lane, json!({"spec": {"services": ["two", "one"]}}));
+    bench.finish();
+    assert_eq!(bench.starts(), ["a/one v1 t1", "b/two v1 t1"]);
+    assert_eq!(bench.ready()["reason"], "Deployed");
+}
+
+#[test]
+fn a_shared_step_that_fails_ends_every_lane_and_says_so_in_its_condition() {
+    let mut bench = Bench::with(json!({"sharedSteps": ["one"], "stepConditions": {"type": "Step${step}"}}));
+    bench.cluster.settle();
+    let job = bench.running().remove(0);
+    bench.end(&job, "Failed");
+    bench.finish();
+    let owner = bench.cluster.object(&bench.owner);
+    let reason = |kind| owner.condition(kind).unwrap()["reason"].as_str().unwrap();
+    assert_eq!(["Ready", "StepOne", "StepTwo"].map(reason), ["JobFailed", "JobFailed", "Pending"]);
+    assert_eq!(
+        (bench.starts().len(), &owner["status"]["run"]["lanes"][1]["ended"]["reason"]),
+        (1, &json!("JobFailed"))
+    );
 }
