@@ -3,7 +3,12 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use trimtab_testkit::{Fate, Live, World, condition, eventually};
 
-stories!(an_update_goes_stage_by_stage, a_manifest_that_the_server_refuses_stops_its_whole_stage);
+stories!(
+    an_update_goes_stage_by_stage,
+    a_manifest_that_the_server_refuses_stops_its_whole_stage,
+    a_release_brings_a_crd_and_then_its_objects,
+    a_job_keeps_its_result_until_that_is_recorded_and_never_runs_again,
+);
 
 fn owner(world: &dyn World) -> String {
     format!("ClusterVersion/{}", world.namespace())
@@ -28,16 +33,18 @@ fn release(version: &str, last: &str) -> String {
 }
 
 fn foreign() -> Value {
-    json!({"state": "Partial", "version": "old", "startedTime": "2020-01-01T00:00:00Z", "acceptedRisks": "some"})
+    json!({"state": "Partial", "version": "old", "startedTime": "2020-01-01T00:00:00Z", "acceptedRisks": "some",
+        "completionTime": "2020-01-01T01:00:00Z", "image": "", "verified": false})
 }
 
 fn set_up(world: &mut dyn World) {
-    let resource = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": world.namespace()}, "spec": {}});
+    let resource = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": world.namespace()}, "spec": {"clusterID": "a"}});
     world.create(
         &[release("a", ""), release("b", ""), release("c", ""), resource.to_string()].join("\n---\n"),
     );
-    let theirs =
-        json!({"history": [foreign()], "conditions": [{"type": "RetrievedUpdates", "status": "True"}]});
+    let theirs = json!({"history": [foreign()], "availableUpdates": [], "observedGeneration": 0, "versionHash": "",
+        "desired": {"version": "", "image": ""},
+        "conditions": [{"type": "RetrievedUpdates", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]});
     world.patch(&owner(world), json!({"status": theirs}));
 }
 
@@ -79,6 +86,78 @@ fn a_manifest_that_the_server_refuses_stops_its_whole_stage(world: &mut dyn Worl
     let failing = condition(&world.get(&owner(world)), "Failing").clone();
     assert_eq!((&failing["reason"], world.get("ConfigMap/note")), (&json!("ManifestRefused"), Value::Null));
     assert!(failing["message"].as_str().unwrap().starts_with("release bad: ConfigMap typo: "), "{failing}");
+}
+
+/// A release of one manifest for each stage.
+fn release_of(version: &str, stages: &[Value]) -> String {
+    let mut release = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"version": version},
+        "metadata": {"name": version, "labels": {"trimtab.dev/release": "true"}}});
+    for (index, manifest) in stages.iter().enumerate() {
+        release["data"][format!("{index}.json")] = manifest.to_string().into();
+    }
+    release.to_string()
+}
+
+fn state(world: &dyn World) -> Value {
+    world.get(&owner(world))["status"]["history"][0]["state"].clone()
+}
+
+fn a_release_brings_a_crd_and_then_its_objects(world: &mut dyn World) {
+    set_up(world);
+    let group = format!("{}.example", world.namespace());
+    let api_version = format!("{group}/v1");
+    let module = world.variant_of(&module(world), &|spec| {
+        spec["config"]["kinds"] = json!([{"apiVersion": api_version, "kind": "Octopus"},
+            {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}]);
+    });
+    // The second release adds a field. Nothing but the CRD tells the plural.
+    for (version, spec) in [("one", json!({"arms": 8})), ("two", json!({"arms": 8, "hearts": 3}))] {
+        let fields = spec.as_object().unwrap().keys().map(|name| (name.clone(), json!({"type": "integer"})));
+        let schema = json!({"type": "object",
+            "properties": {"spec": {"type": "object", "properties": Value::from_iter(fields)}}});
+        let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("octopodes.{group}")},
+            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Octopus", "plural": "octopodes"},
+                "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]}});
+        let object =
+            json!({"apiVersion": api_version, "kind": "Octopus", "metadata": {"name": "o"}, "spec": spec});
+        world.create(&release_of(version, &[crd, object]));
+        ask(world, version);
+        // `--once` does not wait for the server to establish the CRD.
+        eventually("it is completed", || {
+            world.reconcile(&module);
+            state(world) == "Completed"
+        });
+        assert_eq!(world.get("Octopus/o")["spec"], spec);
+    }
+    assert_eq!(world.reconcile(&module), 0);
+}
+
+fn a_job_keeps_its_result_until_that_is_recorded_and_never_runs_again(world: &mut dyn World) {
+    set_up(world);
+    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "migrate:1"}]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"},
+        "spec": {"ttlSecondsAfterFinished": 3600, "template": {"spec": pod}}});
+    let note = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}});
+    world.create(&release_of("one", &[job, note]));
+    let module = module(world);
+    ask(world, "one");
+    world.reconcile(&module);
+    world.progress(Fate::Succeed);
+    let ttl = |world: &dyn World| world.get("Job/migrate")["spec"]["ttlSecondsAfterFinished"].clone();
+    assert_eq!((ttl(world), state(world)), (Value::Null, json!("Partial")));
+    world.reconcile(&module);
+    assert_eq!((ttl(world), state(world)), (json!(3600), json!("Completed")));
+
+    world.delete("Job/migrate");
+    assert_eq!(world.reconcile(&module), 0);
+    for version in ["a", "one"] {
+        ask(world, version);
+        world.reconcile(&module);
+    }
+    assert_eq!((world.get("Job/migrate"), state(world)), (Value::Null, json!("Completed")));
+    let superseded = &world.get(&owner(world))["status"]["history"][1];
+    assert!(superseded["state"] == "Partial" && superseded["completionTime"].is_string(), "{superseded}");
 }
 
 #[test]

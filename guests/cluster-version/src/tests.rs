@@ -20,7 +20,8 @@ fn foreign() -> Value {
 }
 
 fn start() -> (Fake, Ref) {
-    let kinds = json!([{"apiVersion": "batch/v1", "kind": "Job"}, {"apiVersion": "v1", "kind": "Secret"}]);
+    let kinds = json!([{"apiVersion": "batch/v1", "kind": "Job"}, {"apiVersion": "v1", "kind": "Secret"},
+        {"apiVersion": "apps/v1", "kind": "DaemonSet"}]);
     let config = json!({"owner": {"apiVersion": "x.dev/v1", "kind": "Version", "name": "v"}, "namespace": "cv", "kinds": kinds, "historyLimit": 2});
     let mut cluster = Fake::new(describe, reconcile, config);
     ["a", "b", "c"].iter().for_each(|version| drop(cluster.put(release(version, &settings(version)))));
@@ -134,12 +135,138 @@ fn a_bad_manifest_is_named_and_nothing_is_applied() {
 #[test]
 fn the_server_confirms_each_stage_before_an_update_is_complete() {
     let (mut cluster, owner) = start();
-    ask(&mut cluster, &owner, "a");
+    cluster.put(release("x", "{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}}"));
+    ask(&mut cluster, &owner, "x");
+    finish(&mut cluster, "x");
+    let agent = Ref::from(&cluster.all("DaemonSet")[0]);
     let mut stale = cluster.clone();
-    finish(&mut stale, "a");
-    stale.put((*cluster.object(&owner)).clone());
+    stale.patch(&agent, json!({"status": {"observedGeneration": 1}}));
     let decision = stale.decide(&owner).unwrap();
-    assert_eq!(decision.plan.reason, "release a is applied");
+    assert_eq!(decision.plan.reason, "release x is applied");
     assert_eq!(decision.plan.actions[0].operation, trimtab_sdk::Operation::Assert);
-    assert_eq!(decision.plan.actions[0].target.name, "migrate-a");
+    assert_eq!(decision.plan.actions[0].target, agent);
+    assert!(cluster.execute(&decision).is_empty());
+}
+
+fn migration() -> Ref {
+    Kind::new("batch/v1", "Job").named(Some("cv"), "migrate-a")
+}
+
+#[test]
+fn no_crash_or_stale_read_starts_a_job_twice() {
+    let (mut cluster, owner) = start();
+    cluster.patch(&owner, json!({"spec": {"desiredUpdate": {"version": "a"}}}));
+    let mut history = Vec::new();
+    while cluster.get(&migration()).is_none_or(|job| job["spec"]["suspend"] != false) {
+        let decision = cluster.decide(&owner).unwrap();
+        history.push((cluster.clone(), decision.clone()));
+        cluster.execute(&decision);
+    }
+    assert_eq!(history.len(), 3, "it accepts the release, makes the Job, and resumes it");
+    for (state, decision) in &history {
+        for done in 0..=decision.plan.actions.len() {
+            let mut crashed = state.clone();
+            let mut partial = decision.clone();
+            partial.plan.actions.truncate(done);
+            crashed.execute(&partial);
+            crashed.settle();
+            assert_eq!(crashed.object(&migration())["spec"]["suspend"], false);
+            finish(&mut crashed, "a");
+            crashed.delete(&migration());
+            crashed.execute(decision);
+            crashed.settle();
+            assert!(
+                crashed.get(&migration()).is_none() && told(&crashed, &owner).starts_with("2 a:Completed")
+            );
+        }
+    }
+}
+
+#[test]
+fn a_job_that_fails_or_vanishes_stops_the_release_and_stays_gone() {
+    for (has_failed, cause) in [(true, "it has failed"), (false, "it was deleted before its result was seen")]
+    {
+        let (mut cluster, owner) = start();
+        ask(&mut cluster, &owner, "a");
+        if has_failed {
+            cluster.patch(
+                &migration(),
+                json!({"status": {"conditions": [{"type": "Failed", "status": "True"}]}}),
+            );
+            cluster.settle();
+        }
+        cluster.delete(&migration());
+        cluster.settle();
+        assert!(cluster.all("Job").is_empty() && cluster.all("Secret").is_empty());
+        assert!(message(&cluster, &owner, "Failing").contains(cause));
+    }
+}
+
+#[test]
+fn an_unmanaged_object_is_neither_written_nor_waited_for() {
+    let (mut cluster, owner) = start();
+    let entry = |group, kind, name, unmanaged| json!({"group": group, "kind": kind, "namespace": "cv", "name": name, "unmanaged": unmanaged});
+    let overrides = [
+        entry("batch", "Job", "migrate-a", true),
+        entry("", "Secret", "s", false),
+        entry("other", "Secret", "s", true),
+    ];
+    cluster.patch(&owner, json!({"spec": {"overrides": overrides}}));
+    ask(&mut cluster, &owner, "a");
+    assert_eq!((cluster.all("Job").len(), cluster.all("Secret").len()), (0, 1));
+    assert_eq!(
+        message(&cluster, &owner, "Progressing"),
+        "release a is applied, apart from the unmanaged Job migrate-a"
+    );
+
+    cluster.patch(&owner, json!({"spec": {"overrides": [entry("", "Secret", "s", true)]}}));
+    let secret = Ref::from(&cluster.all("Secret")[0]);
+    cluster.patch(&secret, json!({"version": "edited"}));
+    cluster.settle();
+    assert_eq!(cluster.object(&secret)["version"], "edited");
+}
+
+#[test]
+fn a_release_waits_for_all_its_parts_and_unpacks_typed_lists() {
+    let (mut cluster, owner) = start();
+    let mut first = release("x", "");
+    first["data"]["parts"] = "2".into();
+    cluster.put(first);
+    ask(&mut cluster, &owner, "x");
+    assert!(message(&cluster, &owner, "ReleaseAccepted").ends_with("has 2 parts, and is in 1 ConfigMaps"));
+
+    let mut second = release("x", "");
+    second["metadata"]["name"] = "x-2".into();
+    second["data"] = json!({"version": "x", "0.yaml": "{apiVersion: v1, kind: SecretList, items: [{metadata: {name: early}}]}"});
+    cluster.put(second);
+    assert_eq!(
+        cluster.settle().iter().filter(|write| write.starts_with("apply")).take(2).collect::<Vec<_>>(),
+        ["apply Secret early", "apply Job migrate-x"]
+    );
+    assert_eq!(cluster.object(&owner)["status"]["desired"]["image"], "release:x");
+}
+
+#[test]
+fn an_awaited_object_needs_its_version_and_its_conditions() {
+    let config = json!({"owner": {"apiVersion": "x.dev/v1", "kind": "Version", "name": "v"}, "namespace": "cv",
+        "kinds": [{"apiVersion": "batch/v1", "kind": "Job"}], "awaited": [{"apiVersion": "x.dev/v1", "kind": "Operator"}]});
+    let (mut cluster, owner) = start();
+    cluster.swap(Fake::new(describe, reconcile, config));
+    let operator = |version: &str, degraded: &str| {
+        json!({"apiVersion": "x.dev/v1", "kind": "Operator", "metadata": {"name": "o", "namespace": "cv"},
+        "status": {"versions": [{"name": "operator", "version": version}],
+            "conditions": [{"type": "Available", "status": "True"}, {"type": "Degraded", "status": degraded}]}})
+    };
+    cluster.put(release("x", &operator("0.0.1-snapshot", "False").to_string()));
+    ask(&mut cluster, &owner, "x");
+    finish(&mut cluster, "x");
+    for (version, degraded, kind, said) in [
+        ("w", "False", "Progressing", "operator is not at version x"),
+        ("x", "True", "Failing", "Degraded is not False"),
+        ("x", "False", "Progressing", "release x is applied"),
+    ] {
+        cluster.put(operator(version, degraded));
+        cluster.settle();
+        assert!(message(&cluster, &owner, kind).ends_with(said), "{}", message(&cluster, &owner, kind));
+    }
 }
