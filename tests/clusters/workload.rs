@@ -59,6 +59,10 @@ fn generations_are_recorded_and_the_writes_stop(world: &mut dyn World) {
     world.reconcile(&module);
     assert_eq!((recorded(world), says(world, "Progressing")), (json!(5), json!("True")));
 
+    world.create("{apiVersion: v1, kind: Secret, metadata: {name: oauth-login-page}}");
+    world.reconcile(&module);
+    assert_eq!(recorded(world), 6, "an optional input that appears rolls the Pods");
+
     world.patch(&operator, json!({"spec": {"managementState": "Removed"}}));
     world.reconcile(&module);
     assert_eq!((world.get(DEPLOYMENT), says(world, "Available")), (Value::Null, json!("False")));
@@ -125,7 +129,7 @@ fn the_same_holds_across_two_control_planes() {
 #[test]
 fn others_entries_stay_whether_or_not_the_lists_are_keyed() {
     let Some(mut live) = Live::new() else { return };
-    // The second CRD keys nothing and, as OpenShift's do, drops a condition's observedGeneration.
+    // The second CRD keys nothing.
     let mut crd = example_document("workload/crd.yaml");
     (crd["metadata"]["name"], crd["spec"]["group"]) = (json!("plains.plain.example"), json!("plain.example"));
     crd["spec"]["names"] = json!({"kind": "Plain", "plural": "plains"});
@@ -139,11 +143,11 @@ fn others_entries_stay_whether_or_not_the_lists_are_keyed() {
     live.kubectl(&["wait", "--for=condition=Established", "crd/plains.plain.example"], "");
     set_up(&mut live);
     live.create(
-        &json!({"apiVersion": "plain.example/v1", "kind": "Plain", "metadata": {"name": live.namespace()}})
+        &json!({"apiVersion": "plain.example/v1", "kind": "Plain", "metadata": {"name": live.namespace()}, "spec": {}})
             .to_string(),
     );
 
-    let theirs = json!({"conditions": [{"type": "Upgradeable", "status": "True"}],
+    let theirs = json!({"conditions": [{"type": "Upgradeable", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}],
         "generations": [{"group": "apps", "resource": "daemonsets", "namespace": "n", "name": "x", "lastGeneration": 7, "hash": "h"}]});
     for (api_version, kind) in [("operator.openshift.io/v1", "Authentication"), ("plain.example/v1", "Plain")]
     {
@@ -167,4 +171,19 @@ fn others_entries_stay_whether_or_not_the_lists_are_keyed() {
         );
         assert_eq!(live.reconcile(&module), 0, "{kind}");
     }
+}
+
+#[test]
+fn wait_follows_prefixed_conditions() {
+    let Some(mut live) = Live::new() else { return };
+    set_up(&mut live);
+    let module = module(&live, &|spec| spec["config"]["conditionPrefix"] = "OAuthServer".into());
+    let wait = |live: &Live| live.trimtab(&["wait", &operator(live), "--timeout", "0"]).run();
+    live.attempt(&["-m", &module], &[])
+        .0
+        .logs("ends with a failing condition: OAuthServerAvailable is False");
+    wait(&live).exits(1).logs("timed out");
+    live.progress(Fate::Succeed);
+    assert!(!live.attempt(&["-m", &module], &[]).0.stderr.contains("failing condition"));
+    wait(&live).exits(0).prints("OAuthServerAvailable is True");
 }

@@ -68,3 +68,16 @@ fn the_clock_follows_a_requeue_as_far_as_the_horizon() {
     };
     assert_eq!([result("59s"), result("61s")], [Value::Null, json!("done")]);
 }
+
+#[test]
+fn what_ends_badly_or_is_missing_is_pointed_out() {
+    let failed = on_example("simulate", "deployed-flag").args(["--workloads", "fail"]).run().exits(0);
+    failed.logs("OpenStackDataPlaneDeployment openstack/update ends with a failing condition: Ready is False: JobFailed");
+    assert!(!on_example("simulate", "deployed-flag").run().stderr.contains("failing"));
+
+    for command in ["plan", "simulate"] {
+        let named = on_example(command, "version-annotation").args(["--set", "names=[node, typo]"]).run();
+        let log = named.exits(0).logs("StatefulSet typo is missing").stderr;
+        assert!(!log.contains("node is missing"));
+    }
+}

@@ -76,3 +76,87 @@ fn a_refusal_counts_only_for_its_own_generation() {
     let refused = |about: i64| json!({"status": {"conditions": [{"type": "ReleaseAccepted", "status": "False", "message": format!("generation {about}: unknown")}]}});
     assert!(verdict(None, None, &[wants(2, "B"), refused(1), refused(2)]).contains("the target is refused"));
 }
+
+/// A status with these conditions, which name no generation.
+fn having(conditions: &[(&str, &str)]) -> Value {
+    let conditions = conditions.iter().map(|(kind, status)| json!({"type": kind, "status": status}));
+    json!({"status": {"conditions": Vec::from_iter(conditions)}})
+}
+
+const HEALTHY: [(&str, &str); 5] = [
+    ("ServerAvailable", "True"),
+    ("ServerProgressing", "False"),
+    ("ConfigDegraded", "False"),
+    ("Encrypted", "False"),
+    ("UpdateAvailable", "False"),
+];
+
+#[test]
+fn prefixed_conditions_count_with_or_without_an_observed_generation() {
+    for start in [json!({}), json!({"status": {"observedGeneration": 2}})] {
+        for (index, status) in [(0, "False"), (0, "Unknown"), (1, "True"), (2, "True")] {
+            let mut unwell = HEALTHY;
+            unwell[index].1 = status;
+            let mut first = having(&unwell);
+            json_patch::merge(&mut first, &start);
+            assert!(verdict(None, None, &[first, having(&HEALTHY)]).starts_with("Done"));
+        }
+    }
+}
+
+#[test]
+fn the_first_conditions_of_a_new_object_are_no_verdict() {
+    for early in [("EndpointAvailable", "True"), ("ConfigDegraded", "False")] {
+        assert!(verdict(None, None, &[having(&[early])]).contains("no condition says yet"));
+    }
+}
+
+#[test]
+fn a_status_that_names_no_generation_gets_time_to_answer_an_edit() {
+    let written = |spec: &str, status: &str| {
+        let entry = |field: &str, time: &str| json!({"time": format!("2025-12-31T23:{time}Z"), "fieldsV1": {field: {}}});
+        let mut object = having(&HEALTHY);
+        object["metadata"] = json!({"managedFields": [entry("f:spec", spec), entry("f:status", status)]});
+        verdict(None, None, &[object])
+    };
+    assert!(written("59:55", "50:00").contains("its spec was written after its status"));
+    assert!(written("59:55", "59:56").starts_with("Done"));
+    assert!(written("59:00", "50:00").starts_with("Done"));
+}
+
+#[test]
+fn another_operators_last_word_fails_at_once() {
+    let ended = status(2, "Ready", "False", 2, "BackoffLimitExceeded");
+    for goal in [None, Some("deployed"), Some("condition=Ready")] {
+        assert_eq!(
+            verdict(goal, None, std::slice::from_ref(&ended)),
+            r#"Failed("Ready is False: BackoffLimitExceeded")"#
+        );
+    }
+    assert!(verdict(Some("condition=Ready=False"), None, &[ended]).starts_with("Done"));
+
+    let refused = |observed: i64, version: &str| {
+        let mut change = history(observed, "A", "Completed");
+        let message = format!(r#"no payload for version="{version}" image="r@sha256:0""#);
+        change["status"]["conditions"] =
+            json!([{"type": "ReleaseAccepted", "status": "False", "message": message}]);
+        change
+    };
+    for observed in [1, 2] {
+        let said = verdict(None, None, &[wants(2, "B"), refused(observed, "Z"), refused(observed, "B")]);
+        assert!(said.starts_with("Failed(\"the target is refused: no payload"), "{said}");
+    }
+}
+
+#[test]
+fn a_status_in_an_annotation_counts_for_its_own_object() {
+    let annotated = |uid: &str| {
+        let mut record = status(2, "Reconciled", "True", 2, "Applied");
+        record["uid"] = uid.into();
+        json!({"metadata": {"annotations": {"status.trimtab.dev/m": record.to_string()}}})
+    };
+    assert_eq!(
+        verdict(None, None, &[annotated("a copy's"), annotated("u")]),
+        r#"Done("Reconciled is True")"#
+    );
+}
