@@ -13,6 +13,7 @@ mod request;
 pub mod schema;
 mod selector;
 pub mod text;
+mod validation;
 pub mod write;
 
 pub use key::{Key, Kind};
@@ -22,3 +23,4 @@ pub use pattern::Pattern;
 pub use request::{Guard, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
 pub use selector::{Selector, SelectorError};
 pub use trimtab_conventions::quantity;
+pub use validation::FieldError;

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::builtin::BUILTIN;
 use super::openapi::{self, Entry, Table, id};
-use super::{ObjectShape, Schema, Shape, Types};
+use super::{Definition, ObjectShape, Scale, Schema, Shape, Structural, Types};
 use crate::Kind;
 
 /// Where a kind is defined, which decides how the server stores its objects.
@@ -50,12 +50,12 @@ impl KindInfo {
             plural,
             namespaced: true,
             status: true,
-            schema: custom_schema(&Value::Null),
+            schema: custom_schema(&Value::Null, None),
         }
     }
 
     fn from_entry(origin: Origin, entry: &Entry, types: Arc<Types>) -> Self {
-        let schema = Schema { types, root: Shape::Ref(entry.root.clone()) };
+        let schema = Schema { types, root: Shape::Ref(entry.root.clone()), definition: None };
         Self {
             origin,
             plural: entry.plural.clone(),
@@ -89,13 +89,13 @@ impl KindInfo {
     }
 }
 
-fn custom_schema(schema: &Value) -> Schema {
+fn custom_schema(schema: &Value, definition: Option<Definition>) -> Schema {
     let mut root = match openapi::shape(schema) {
         Shape::Object(root) => root,
         _ => Box::new(ObjectShape { rest: Some(Shape::Any), ..ObjectShape::default() }),
     };
     openapi::add_identity(&mut root);
-    Schema { types: BUILTIN.types.clone(), root: Shape::Object(root) }
+    Schema { types: BUILTIN.types.clone(), root: Shape::Object(root), definition: definition.map(Arc::new) }
 }
 
 /// The kinds of one or more clusters. Those that were never added come from the built-in table.
@@ -126,6 +126,9 @@ impl Catalog {
     pub fn add_crd(&mut self, cluster: &str, crd: &Value) {
         let spec = &crd["spec"];
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        // `apiextensions.k8s.io/v1beta1` keeps unknown fields unless it is told not to.
+        let is_beta = crd["apiVersion"] == "apiextensions.k8s.io/v1beta1";
+        let prunes = !spec["preserveUnknownFields"].as_bool().unwrap_or(is_beta);
         for version in
             spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] != false)
         {
@@ -134,12 +137,15 @@ impl Catalog {
             let either =
                 |own: &'static str, shared: &'static str| version.pointer(own).or(spec.pointer(shared));
             let schema = either("/schema/openAPIV3Schema", "/validation/openAPIV3Schema");
+            let scale = either("/subresources/scale", "/subresources/scale").and_then(Scale::read);
+            let definition =
+                schema.map(|schema| Definition { root: Structural::read(schema), prunes, scale });
             let info = KindInfo {
                 origin: Origin::Custom,
                 plural: text(&spec["names"]["plural"]),
                 namespaced: spec["scope"] != "Cluster",
                 status: either("/subresources/status", "/subresources/status").is_some_and(Value::is_object),
-                schema: custom_schema(schema.unwrap_or(&Value::Null)),
+                schema: custom_schema(schema.unwrap_or(&Value::Null), definition),
             };
             self.insert(Kind::new(&api_version, &text(&spec["names"]["kind"])).in_cluster(cluster), info);
         }
@@ -163,10 +169,21 @@ impl Catalog {
             |root: &Shape| matches!(root, Shape::Object(root) if root.defaults.contains_key("metadata"));
         let builtin = known.origin == Origin::Builtin
             || published.and_then(|published| table.types.get(&published.root)).is_some_and(from_code);
-        let schema = published.map_or(known.schema.clone(), |published| Schema {
-            types: Arc::new(table.types.clone()),
-            root: Shape::Ref(published.root.clone()),
-        });
+        let mut schema = known.schema.clone();
+        if let Some(published) = published {
+            let custom_schema = table.custom_schemas.get(&published.root).filter(|_| !builtin);
+            // The server does not publish the paths behind a scale subresource.
+            let definition = custom_schema.map(|schema| Definition {
+                root: Structural::read(schema),
+                prunes: true,
+                scale: None,
+            });
+            schema = Schema {
+                types: Arc::new(table.types.clone()),
+                root: Shape::Ref(published.root.clone()),
+                definition: definition.map(Arc::new),
+            };
+        }
         let origin = if builtin { Origin::Builtin } else { Origin::Custom };
         let Entry { plural, namespaced, status, .. } = entry;
         self.insert(kind.clone(), KindInfo { origin, plural, namespaced, status, schema });

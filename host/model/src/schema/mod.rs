@@ -3,6 +3,7 @@
 mod builtin;
 mod catalog;
 pub mod openapi;
+mod structural;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 pub use catalog::{Catalog, KindInfo, Origin};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+pub(crate) use structural::{AdditionalProperties, Bound, Count, Definition, Scale, Structural};
 
 /// The type of a value, reduced to what merging, comparing and checking need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -56,10 +58,11 @@ pub struct ObjectShape {
 }
 
 /// How two lists merge.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum ListType {
     /// The new one replaces the old.
+    #[default]
     Atomic,
     /// Items are told apart by their value.
     Set,
@@ -75,9 +78,15 @@ pub type Types = BTreeMap<String, Shape>;
 pub struct Schema {
     types: Arc<Types>,
     root: Shape,
+    definition: Option<Arc<Definition>>,
 }
 
 impl Schema {
+    /// What its CRD asks of a custom kind.
+    pub(crate) fn definition(&self) -> Option<&Definition> {
+        self.definition.as_deref()
+    }
+
     pub(crate) fn root(&self) -> Node<'_> {
         Node { types: &self.types, shape: &Shape::Any }.at(&self.root)
     }
@@ -91,6 +100,12 @@ pub(crate) struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
+    /// The `metadata` of any resource.
+    pub fn object_meta() -> Self {
+        let types = &builtin::BUILTIN.types;
+        Self { types, shape: &types[openapi::OBJECT_META] }
+    }
+
     fn at(self, shape: &'a Shape) -> Self {
         let shape = match shape {
             Shape::Ref(name) => self.types.get(name).unwrap_or(&Shape::Any),

@@ -32,6 +32,9 @@ pub struct Table {
     pub kinds: BTreeMap<String, Entry>,
     /// The types that they refer to.
     pub types: Types,
+    /// The whole schemas of the custom kinds, by the name of their type.
+    #[serde(skip)]
+    pub(super) custom_schemas: BTreeMap<String, Value>,
 }
 
 /// One kind in a [`Table`].
@@ -88,10 +91,20 @@ impl Table {
             if let (Shape::Object(object), Value::Object(defaults)) = (&mut shape, unstated_defaults(&name)) {
                 object.defaults.extend(defaults);
             }
+            if name == root && is_from_crd(schema) {
+                self.custom_schemas.insert(name.clone(), (*schema).clone());
+            }
             references(&shape, &mut wanted);
             self.types.insert(name, shape);
         }
     }
+}
+
+/// Only a CRD's OpenAPI lacks the marks of Go structs, such as a default of `{}` for metadata. A CRD
+/// whose schema the server does not publish has no metadata at all.
+fn is_from_crd(schema: &Value) -> bool {
+    let metadata = &schema["properties"]["metadata"];
+    metadata.is_object() && metadata["default"].is_null()
 }
 
 fn kind_id(kind: &Value) -> Option<String> {
@@ -116,17 +129,20 @@ fn references(shape: &Shape, found: &mut Vec<String>) {
     }
 }
 
+/// The named type that `schema` refers to.
+pub(super) fn reference(schema: &Value) -> Option<&str> {
+    schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str())
+}
+
 /// The shape that an OpenAPI schema describes.
 pub(super) fn shape(schema: &Value) -> Shape {
-    if let Some(reference) = schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str()) {
+    if let Some(reference) = reference(schema) {
         return Shape::Ref(type_name(reference).into());
     }
     if schema["x-kubernetes-int-or-string"] == true || schema["format"] == "int-or-string" {
         return Shape::IntOrString;
     }
     match schema["type"].as_str() {
-        // Only this shape keeps a null.
-        Some("string" | "integer" | "number" | "boolean") if schema["nullable"] == true => Shape::Any,
         Some("string") => Shape::String,
         Some("integer") => Shape::Integer,
         Some("number") => Shape::Number,
@@ -137,7 +153,7 @@ pub(super) fn shape(schema: &Value) -> Shape {
     }
 }
 
-fn list_type(schema: &Value) -> ListType {
+pub(super) fn list_type(schema: &Value) -> ListType {
     let merges =
         schema["x-kubernetes-patch-strategy"].as_str().is_some_and(|strategy| strategy.contains("merge"));
     match (schema["x-kubernetes-list-type"].as_str(), schema["x-kubernetes-patch-merge-key"].as_str()) {

@@ -1,11 +1,13 @@
-//! The part of the server's validation that a schema and the naming rules can do.
+//! The part of the server's validation that a schema, a CRD and the naming rules can do.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::schema::{KindInfo, ListType, Node, Shape};
-use crate::{Kind, Refusal, RefusalKind, Request, Verb, names, quantity, text};
+use super::normalized;
+use crate::schema::{Definition, KindInfo, ListType, Node, Origin, Shape};
+use crate::validation::{self, Operation, Placeholders};
+use crate::{FieldError, Kind, Refusal, RefusalKind, Request, Verb, names, quantity, text};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 const MAX_OBJECT_BYTES: usize = 1536 * 1024;
@@ -23,50 +25,140 @@ fn immutable_fields(kind: &Kind, old: &Value) -> &'static [&'static str] {
 
 /// Refuses `request` if the server would. It turns `old` into `result`.
 ///
-/// Only what the request brings is checked, so that an odd field in a loaded file blocks nothing.
+/// A custom resource is judged whole, by its CRD. Of anything else only what the request brings is
+/// checked, so that an odd field in a loaded file blocks nothing.
 pub fn check(info: &KindInfo, request: &Request, old: Option<&Value>, result: &Value) -> Result<(), Refusal> {
-    problem(info, request, old, result)
-        .map_err(|cause| RefusalKind::Invalid.because(format!("it is invalid: {cause}")))
+    check_with_placeholders(info, request, old, result, &[])
 }
 
-fn problem(info: &KindInfo, request: &Request, old: Option<&Value>, result: &Value) -> Result<(), String> {
-    if let (true, Some(rule)) = (old.is_none(), names::unmet_rule(&request.target.kind, &request.target.name))
-    {
-        return Err(format!("metadata.name must be {rule}"));
+/// [`check`], where each of `placeholders` stands for a value that is not known yet. It refuses only
+/// what the server would refuse whatever those values are.
+pub fn check_with_placeholders(
+    info: &KindInfo,
+    request: &Request,
+    old: Option<&Value>,
+    result: &Value,
+    placeholders: &[String],
+) -> Result<(), Refusal> {
+    let unknown = Placeholders(placeholders);
+    let invalid = |cause| RefusalKind::Invalid.because(format!("it is invalid: {cause}"));
+    match old {
+        Some(old) => check_update(info, request, old, result, unknown).map_err(invalid)?,
+        None => check_name(request).map_err(invalid)?,
     }
-    if let Some(old) = old {
-        let finalizers =
-            |object: &Value| object["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
-        if !old["metadata"]["deletionTimestamp"].is_null()
-            && finalizers(result).iter().any(|own| !finalizers(old).contains(own))
-        {
+    check_body(info, request, unknown).map_err(invalid)?;
+    check_size(result).map_err(invalid)?;
+    if let Some(definition) = info.schema.definition() {
+        let errors = check_custom(info, definition, request, old, result, unknown);
+        if !errors.is_empty() {
+            return Err(RefusalKind::Invalid.because(validation::message(&request.target, &errors)));
+        }
+    }
+    Ok(())
+}
+
+/// What its CRD finds wrong with an object from a file. The errors quote nothing of its content.
+pub fn check_loaded(info: &KindInfo, object: &Value) -> Vec<FieldError> {
+    let Some(definition) = info.schema.definition() else { return Vec::new() };
+    let stored = normalized(info, object.clone());
+    let mut errors = validation::validate(definition, Operation::Load, &stored, Placeholders::default());
+    errors.extend(validation::pruned_fields(object, &stored));
+    errors.into_iter().map(FieldError::without_value).collect()
+}
+
+fn check_custom(
+    info: &KindInfo,
+    definition: &Definition,
+    request: &Request,
+    old: Option<&Value>,
+    result: &Value,
+    unknown: Placeholders<'_>,
+) -> Vec<FieldError> {
+    let Some(given) = old else {
+        return validation::validate(definition, Operation::Create, result, unknown);
+    };
+    // The server defaults and prunes an object as it reads it, by the CRD as it is now. `perform` leaves
+    // as given the parts that a write does not change.
+    let old = &normalized(info, given.clone());
+    let mut new = result.as_object().cloned().unwrap_or_default();
+    new.retain(|name, part| given.get(name) != Some(part));
+    for (name, part) in old.as_object().into_iter().flatten() {
+        if result.get(name).is_some() {
+            new.entry(name).or_insert_with(|| part.clone());
+        }
+    }
+    let operation = if request.status { Operation::UpdateStatus { old } } else { Operation::Update { old } };
+    validation::validate(definition, operation, &new.into(), unknown)
+}
+
+fn check_name(request: &Request) -> Result<(), String> {
+    match names::unmet_rule(&request.target.kind, &request.target.name) {
+        Some(rule) => Err(format!("metadata.name must be {rule}")),
+        None => Ok(()),
+    }
+}
+
+fn check_update(
+    info: &KindInfo,
+    request: &Request,
+    old: &Value,
+    result: &Value,
+    unknown: Placeholders<'_>,
+) -> Result<(), String> {
+    if !old["metadata"]["deletionTimestamp"].is_null() {
+        let had = old["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
+        let mut finalizers = result["metadata"]["finalizers"].as_array().into_iter().flatten();
+        if finalizers.any(|finalizer| !had.contains(finalizer) && !unknown.is(finalizer)) {
             return Err("no finalizer can be added to an object that is being deleted".into());
         }
-        let moved = |old: &Value, new: &Value, pointer: &str| {
-            old.pointer(pointer).is_some_and(|was| Some(was) != new.pointer(pointer))
-        };
-        let stored = |value: &Value| super::normalized(info, value.clone());
-        let mut fields = immutable_fields(&request.target.kind, old).iter();
-        if let Some(pointer) =
-            fields.find(|at| moved(old, result, at) && moved(&stored(old), &stored(result), at))
-        {
+    }
+    let moved = |old: &Value, new: &Value, pointer: &str| {
+        let Some(was) = old.pointer(pointer) else { return false };
+        let now = new.pointer(pointer);
+        Some(was) != now && !unknown.is_in(was) && !now.is_some_and(|now| unknown.is_in(now))
+    };
+    let stored = |value: &Value| normalized(info, value.clone());
+    for pointer in immutable_fields(&request.target.kind, old) {
+        if moved(old, result, pointer) && moved(&stored(old), &stored(result), pointer) {
             return Err(format!("{} is immutable", pointer[1..].replace('/', ".")));
         }
     }
-    if let Verb::Create(body) | Verb::Apply { body, .. } | Verb::MergePatch(body) = &request.verb {
-        // Only an apply refuses unknown fields. Other writes drop them.
-        types(info.schema.root(), body, matches!(request.verb, Verb::Apply { .. }))
-            .map_err(|e| e.trim_start_matches('.').to_owned())?;
-        for pointer in ["/metadata/labels", "/spec/template/metadata/labels", "/spec/selector/matchLabels"] {
-            for (name, value) in body.pointer(pointer).and_then(Value::as_object).into_iter().flatten() {
-                if !names::is_qualified(name) || !value.as_str().is_none_or(names::is_label_value) {
-                    return Err(format!(
-                        "the label {name}: {value} must be at most 63 letters, digits or `-_.`"
-                    ));
-                }
+    Ok(())
+}
+
+fn check_body(info: &KindInfo, request: &Request, unknown: Placeholders<'_>) -> Result<(), String> {
+    let (Verb::Create(body) | Verb::Apply { body, .. } | Verb::MergePatch(body)) = &request.verb else {
+        return Ok(());
+    };
+    // Only an apply refuses unknown fields. Other writes drop them.
+    let is_apply = matches!(request.verb, Verb::Apply { .. });
+    if is_apply || info.schema.definition().is_none() {
+        types(info.schema.root(), body, is_apply, unknown)
+            .map_err(|error| error.trim_start_matches('.').to_owned())?;
+    } else {
+        // The CRD's validation judges the rest, and lets through what has not changed.
+        types(Node::object_meta(), &body["metadata"], false, unknown)
+            .map_err(|error| format!("metadata{error}"))?;
+    }
+    // In a custom kind a template or a selector holds whatever its CRD allows.
+    let label_maps: &[&str] = match info.origin {
+        Origin::Builtin => {
+            &["/metadata/labels", "/spec/template/metadata/labels", "/spec/selector/matchLabels"]
+        }
+        Origin::Custom | Origin::Unknown => &["/metadata/labels"],
+    };
+    for pointer in label_maps {
+        for (name, value) in body.pointer(pointer).and_then(Value::as_object).into_iter().flatten() {
+            let is_valid_value = unknown.is(value) || value.as_str().is_none_or(names::is_label_value);
+            if !names::is_qualified(name) || !is_valid_value {
+                return Err(format!("the label {name}: {value} must be at most 63 letters, digits or `-_.`"));
             }
         }
     }
+    Ok(())
+}
+
+fn check_size(result: &Value) -> Result<(), String> {
     let annotations = result["metadata"]["annotations"].as_object().into_iter().flatten();
     let bytes: usize = annotations.map(|(name, value)| name.len() + value.as_str().map_or(0, str::len)).sum();
     if bytes > MAX_ANNOTATION_BYTES {
@@ -79,13 +171,18 @@ fn problem(info: &KindInfo, request: &Request, old: Option<&Value>, result: &Val
 }
 
 /// The error starts with the path from `node` down.
-fn types(node: Node<'_>, value: &Value, strict: bool) -> Result<(), String> {
+fn types(node: Node<'_>, value: &Value, strict: bool, unknown: Placeholders<'_>) -> Result<(), String> {
+    if unknown.is(value) {
+        return Ok(());
+    }
     let is_integer = value.as_f64().is_some_and(|number| number.fract() == 0.0);
     let (fits, expected) = match (node.shape, value) {
         (Shape::Any | Shape::Ref(_), _) | (_, Value::Null) => return Ok(()),
         (Shape::Object(shape), Value::Object(map)) => {
             return map.iter().try_for_each(|(name, value)| match node.declared(name) {
-                Some(field) => types(field, value, strict).map_err(|error| format!(".{name}{error}")),
+                Some(field) => {
+                    types(field, value, strict, unknown).map_err(|error| format!(".{name}{error}"))
+                }
                 None if strict => {
                     let hint = text::suggestion(name, shape.fields.keys().map(String::as_str));
                     Err(format!(".{name} is not declared in the schema{hint}"))
@@ -99,7 +196,7 @@ fn types(node: Node<'_>, value: &Value, strict: bool) -> Result<(), String> {
                 if strict && *list != ListType::Atomic && !seen.insert(node.identity(item)) {
                     return Err(format!("[{index}] repeats an earlier entry"));
                 }
-                types(node.item(), item, strict).map_err(|error| format!("[{index}]{error}"))
+                types(node.item(), item, strict, unknown).map_err(|error| format!("[{index}]{error}"))
             });
         }
         (Shape::Object(_), _) => (false, "a map"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::fields::{FieldPath, FieldSet};
+use super::fields::FieldSet;
 use crate::schema::Node;
 
 /// `live` with `body` laid over it.
@@ -57,27 +57,39 @@ fn merge_items(node: Node<'_>, live: Vec<Value>, body: &[Value]) -> Vec<Value> {
     out
 }
 
-/// Removes `fields` from `value`. A map or a list that this empties becomes null; it gives their paths.
-pub(super) fn prune(root: Node<'_>, value: &mut Value, fields: &FieldSet) -> Vec<FieldPath> {
-    let emptied = fields.iter().filter(|path| remove(root, value, path));
-    emptied.map(|path| path[..path.len() - 1].to_vec()).collect()
+/// Removes `fields` from `value`. A map or a list that this empties becomes null.
+pub(super) fn prune(root: Node<'_>, value: &mut Value, fields: &FieldSet) {
+    for path in fields {
+        remove(root, value, path);
+    }
 }
 
-fn remove(node: Node<'_>, value: &mut Value, path: &[String]) -> bool {
-    let [element, rest @ ..] = path else { return false };
-    let is_emptied = match (&mut *value, element.strip_prefix("f:")) {
-        (Value::Object(map), Some(name)) if rest.is_empty() => map.remove(name).is_some() && map.is_empty(),
+fn remove(node: Node<'_>, value: &mut Value, path: &[String]) {
+    let [element, rest @ ..] = path else { return };
+    match (&mut *value, element.strip_prefix("f:")) {
+        (Value::Object(map), Some(name)) if rest.is_empty() => {
+            let was_there = map.remove(name).is_some();
+            if was_there && map.is_empty() {
+                *value = Value::Null;
+            }
+        }
         (Value::Array(items), None) if rest.is_empty() => {
-            items.extract_if(.., |item| node.identity(item) == *element).count() > 0 && items.is_empty()
+            let count = items.len();
+            items.retain(|item| node.identity(item) != *element);
+            if count > 0 && items.is_empty() {
+                *value = Value::Null;
+            }
         }
         (Value::Object(map), Some(name)) => {
-            return map.get_mut(name).is_some_and(|inner| remove(node.field(name), inner, rest));
+            if let Some(inner) = map.get_mut(name) {
+                remove(node.field(name), inner, rest);
+            }
         }
         (Value::Array(items), None) => {
-            let item = items.iter_mut().find(|item| node.identity(item) == *element);
-            return item.is_some_and(|item| remove(node.item(), item, rest));
+            if let Some(item) = items.iter_mut().find(|item| node.identity(item) == *element) {
+                remove(node.item(), item, rest);
+            }
         }
-        _ => false,
-    };
-    is_emptied.then(|| value.take()).is_some()
+        _ => {}
+    }
 }

@@ -1,6 +1,7 @@
 //! What the API server does to an object's content when it takes a write.
 
 mod check;
+mod custom;
 mod fields;
 mod merge;
 mod normalize;
@@ -8,13 +9,14 @@ mod owners;
 #[cfg(test)]
 mod tests;
 
-pub use check::check;
+pub use check::{check, check_loaded, check_with_placeholders};
+use custom::Nulls;
 pub use fields::FieldPath;
 pub use normalize::normalized;
 pub use owners::Owners;
 use serde_json::{Value, json};
 
-use crate::schema::{KindInfo, Origin};
+use crate::schema::KindInfo;
 use crate::{Key, Refusal, RefusalKind, Request, Verb};
 
 /// The result of a write.
@@ -28,7 +30,8 @@ pub struct Written {
 
 /// Carries out a create, apply or patch on `current`, which includes its managedFields.
 ///
-/// Guards, validation, uids and resourceVersions are the caller's business.
+/// Guards, validation, uids and resourceVersions are the caller's business. A null that an apply puts
+/// or leaves where a CRD allows none stays in the result, for [`check`] to refuse.
 pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> Result<Written, Refusal> {
     let target = &request.target;
     if request.status && !info.status {
@@ -39,7 +42,7 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
     let mut old = current.cloned().unwrap_or_else(|| identity(target));
     remove(&mut old["metadata"], "managedFields");
 
-    let (mut applied, mut emptied) = (None, Vec::new());
+    let mut applied = None;
     let mut new = old.clone();
     match (&request.verb, current) {
         (Verb::Create(_), Some(_)) => return Err(RefusalKind::Conflict.because("it already exists")),
@@ -48,7 +51,7 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
             let body = confine(info, request, &identity(target), body.clone());
             let wanted = fields::named(info, &body);
             new = merge::merge(root, new, &body);
-            emptied = owners.prune(info, request, &wanted, &mut new);
+            owners.prune(info, request, &wanted, &mut new);
             applied = Some(wanted);
         }
         (Verb::MergePatch(patch), Some(_)) => {
@@ -75,19 +78,17 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
     // An apply is held against the other managers as it is spelled, and a patch as it is stored.
     let new = confine(info, request, &old, new);
     let spelled = applied.as_ref().map(|_| fields::compare(info, &old, &new));
-    let (mut new, before) = (normalized(info, new), normalized(info, old.clone()));
+    let is_apply = applied.is_some();
+    let before = normalized(info, old.clone());
+    let mut new = if is_apply { normalize::defaulted(info, new) } else { normalized(info, new) };
     let taken =
         owners.record(request, applied, &spelled.unwrap_or_else(|| fields::compare(info, &before, &new)))?;
-    let is_refused = |path: &&FieldPath| {
-        let is_field = fields::struct_fields(info, path).last() == Some(true);
-        info.origin == Origin::Custom && is_field && path[0] != "f:metadata"
-    };
-    if let Some(path) = emptied.iter().find(is_refused) {
-        let name = path.join(".").replace("f:", "");
-        return Err(RefusalKind::Invalid.because(format!("it is invalid: {name} would be left null")));
-    }
     if let Some(generation) = next_generation(info, target, current.map(|_| &before), &new) {
         new["metadata"]["generation"] = generation.into();
+    }
+    // The server prunes an apply only as it stores it, so even a pruned field makes a new generation.
+    if is_apply {
+        normalize::prune(info, &mut new, Nulls::KeepInvalid);
     }
     // A file may lack defaults that a server would have set. Parts that the write left alone stay as given.
     for (name, value) in old.as_object().into_iter().flatten() {

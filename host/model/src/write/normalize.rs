@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
+use super::custom::{self, Nulls};
 use crate::quantity;
 use crate::schema::{KindInfo, Node, Origin, Shape};
 
@@ -31,15 +32,57 @@ const EMPTY_IS_STORED: [&str; 5] =
     ["storageClassName", "volumeAttributesClassName", "runtimeClassName", "ingressClassName", "apiGroup"];
 
 /// `object` as the server would store it: defaulted, pruned, and with quantities respelled.
-pub fn normalized(info: &KindInfo, mut object: Value) -> Value {
-    let (root, builtin) = (info.schema.root(), info.origin == Origin::Builtin);
-    if builtin {
-        convert(&mut object);
-    } else if let Some(meta) = object.get_mut("metadata") {
-        normalize(root.field("metadata"), meta, true);
-    }
-    normalize(root, &mut object, builtin);
+pub fn normalized(info: &KindInfo, object: Value) -> Value {
+    let mut object = defaulted(info, object);
+    prune(info, &mut object, Nulls::Drop);
     object
+}
+
+/// [`normalized`], but for the pruning of a custom resource.
+pub(super) fn defaulted(info: &KindInfo, mut object: Value) -> Value {
+    if info.origin == Origin::Builtin {
+        convert(&mut object);
+        normalize(info.schema.root(), &mut object);
+        return object;
+    }
+    if let Some(metadata) = object.get_mut("metadata") {
+        object_meta(metadata);
+    }
+    if let Some(definition) = info.schema.definition() {
+        custom::default(&definition.root, &mut object);
+    }
+    respell_numbers(&mut object);
+    object
+}
+
+pub(super) fn prune(info: &KindInfo, object: &mut Value, nulls: Nulls) {
+    if let Some(definition) = info.schema.definition() {
+        custom::prune(definition, object, nulls);
+    }
+}
+
+/// The metadata of a custom resource, or of one embedded in it, passes through a Go struct.
+pub(super) fn object_meta(metadata: &mut Value) {
+    let node = Node::object_meta();
+    if let Value::Object(map) = metadata {
+        map.retain(|name, _| node.declared(name).is_some());
+    }
+    normalize(node, metadata);
+}
+
+/// The server reads 1.0 and writes 1.
+fn respell_numbers(value: &mut Value) {
+    match value {
+        Value::Object(map) => map.values_mut().for_each(respell_numbers),
+        Value::Array(items) => items.iter_mut().for_each(respell_numbers),
+        Value::Number(number) if number.is_f64() => {
+            let float = number.as_f64().unwrap_or_default();
+            if float.fract() == 0.0 && float.abs() < 9e15 {
+                *value = (float as i64).into();
+            }
+        }
+        _ => {}
+    }
 }
 
 /// The changes that the server makes to particular kinds.
@@ -85,43 +128,31 @@ fn is_zero(value: &Value) -> bool {
     *value == false || *value == 0 || *value == "" || value.as_object().is_some_and(Map::is_empty)
 }
 
-fn normalize(node: Node<'_>, value: &mut Value, builtin: bool) {
+/// Respells a value as a trip through its Go type would.
+fn normalize(node: Node<'_>, value: &mut Value) {
     match (node.shape, &mut *value) {
         (Shape::Quantity, Value::String(_) | Value::Number(_)) => {
             let text = value.as_str().map_or_else(|| value.to_string(), String::from);
             *value = quantity::canonical(&text).unwrap_or(text).into();
         }
-        (_, Value::Number(number)) => {
-            // The server reads 1.0 and writes 1.
-            if let Some(float) =
-                number.as_f64().filter(|float| number.is_f64() && float.fract() == 0.0 && float.abs() < 9e15)
-            {
-                *value = (float as i64).into();
+        (Shape::List(..), Value::Array(items)) => {
+            for item in items {
+                normalize(node.item(), item);
             }
         }
-        (_, Value::Array(items)) => items.iter_mut().for_each(|item| normalize(node.item(), item, builtin)),
         (Shape::Object(shape), Value::Object(map)) => {
-            // A built-in kind keeps unknown fields: they may come from a server newer than the table.
-            map.retain(|name, value| match node.declared(name) {
-                Some(field) => !value.is_null() || *field.shape == Shape::Any,
-                None => builtin,
-            });
-            for (name, default) in shape.defaults.iter().filter(|(_, default)| !builtin || !is_zero(default))
-            {
+            // Unknown fields are kept: they may come from a server newer than the table.
+            map.retain(|name, value| !value.is_null() || *node.field(name).shape == Shape::Any);
+            for (name, default) in shape.defaults.iter().filter(|(_, default)| !is_zero(default)) {
                 map.entry(name).or_insert_with(|| default.clone());
             }
             map.retain(|name, value| {
                 let field = node.field(name);
-                normalize(field, value, builtin);
-                !(builtin
-                    && shape.fields.contains_key(name)
-                    && is_omitted(field, name, value, shape.defaults.get(name)))
+                normalize(field, value);
+                !(shape.fields.contains_key(name) && is_omitted(field, name, value, shape.defaults.get(name)))
             });
         }
-        (_, Value::Object(map)) => {
-            map.iter_mut().for_each(|(name, value)| normalize(node.field(name), value, builtin))
-        }
-        _ => {}
+        _ => respell_numbers(value),
     }
 }
 

@@ -68,29 +68,21 @@ impl Owners {
         })
     }
 
-    /// Removes from `merged` what the manager applied before and nobody wants now. It gives the maps and
-    /// lists that this leaves null.
-    pub(super) fn prune(
-        &self,
-        info: &KindInfo,
-        request: &Request,
-        wanted: &FieldSet,
-        merged: &mut Value,
-    ) -> Vec<FieldPath> {
+    /// Removes from `merged` what the manager applied before and nobody wants now.
+    pub(super) fn prune(&self, info: &KindInfo, request: &Request, wanted: &FieldSet, merged: &mut Value) {
         let previous = self.0.iter().find(|entry| entry.is_for(request));
         let Some(previous) = previous.filter(|entry| !entry.fields.is_subset(wanted)) else {
-            return Vec::new();
+            return;
         };
         let closed = |set: &FieldSet| FieldSet::from_iter(with_parents(info, set).map(<[String]>::to_vec));
         let mut candidates = &closed(&previous.fields) & &closed(&fields::named(info, merged));
         candidates.retain(|path| fields::is_ownable(path));
         let others = self.0.iter().filter(|entry| !entry.is_for(request)).map(|entry| &entry.fields);
         let kept = FieldSet::from_iter(others.chain([wanted]).flat_map(closed));
-        let mut emptied = merge::prune(info.schema.root(), merged, &(&candidates - &kept));
+        merge::prune(info.schema.root(), merged, &(&candidates - &kept));
         // A struct that is left with nothing but empty lists goes too, whoever owns it.
         let hollow = &candidates - &closed(&fields::named(info, merged));
-        emptied.extend(merge::prune(info.schema.root(), merged, &hollow));
-        emptied
+        merge::prune(info.schema.root(), merged, &hollow);
     }
 
     /// Moves ownership for a write, and gives the fields that other managers lose.
