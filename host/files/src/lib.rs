@@ -16,7 +16,7 @@ pub use document::{Document, parse, read};
 pub use folder::files_in;
 pub use lines::{Lines, read_with_lines};
 pub use objects::{CLUSTER_FIELD, read_objects};
-pub use state::{Input, State};
+pub use state::{Input, InvalidObject, State};
 pub use trimtab_sdk::yaml;
 
 /// Where something stands in the input.

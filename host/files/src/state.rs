@@ -5,12 +5,13 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use rayon::prelude::*;
 use serde_json::Value;
-use trimtab_model::Key;
-use trimtab_model::schema::Catalog;
+use trimtab_model::schema::{Catalog, Origin};
+use trimtab_model::{FieldError, Key, write};
 
 use crate::objects::Packed;
-use crate::{Document, Error, document, folder, text};
+use crate::{Document, Error, Place, document, folder, text};
 
 /// The files of one cluster.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +34,17 @@ pub struct State {
     pub catalog: Catalog,
     /// How many files in folders held no manifest.
     pub skipped: usize,
+}
+
+/// A custom resource that its CRD would refuse, or would drop fields of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct InvalidObject {
+    /// Where it starts in the input.
+    pub place: Place,
+    /// Which object it is.
+    pub key: Key,
+    /// What is wrong with it. They quote none of its values.
+    pub errors: Vec<FieldError>,
 }
 
 impl State {
@@ -63,6 +75,23 @@ impl State {
     /// The objects, in the same order.
     pub fn objects(&self) -> impl Iterator<Item = (Key, Value)> {
         self.objects.iter().map(|(key, object)| (key.clone(), object.unpack(&key.namespace)))
+    }
+
+    /// The objects that do not fit their CRDs. They are among [`Self::objects`] all the same, since a
+    /// server may hold an object that its CRD has come to refuse.
+    pub fn invalid_objects(&self) -> Vec<InvalidObject> {
+        let check = |(key, object): &(Key, Packed)| {
+            let info = self.catalog.get(&key.kind);
+            if info.origin != Origin::Custom {
+                return None;
+            }
+            let errors = write::check_loaded(&info, &object.unpack(&key.namespace));
+            if errors.is_empty() {
+                return None;
+            }
+            Some(InvalidObject { place: object.place.clone(), key: key.clone(), errors })
+        };
+        self.objects.par_iter().filter_map(check).collect()
     }
 
     /// The objects in an input's files, folders and documents.

@@ -6,7 +6,7 @@ use imbl::OrdSet;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use trimtab_engine::{Snapshot, WatchEvent};
-use trimtab_model::schema::Catalog;
+use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write};
 
 use crate::definitions;
@@ -29,7 +29,8 @@ pub struct Cluster {
 
 impl Cluster {
     /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
-    /// generation and uid, and get what they lack of those that the server would have set.
+    /// generation and uid, and get what they lack of those that the server would have set. A custom
+    /// resource is defaulted and pruned by its CRD.
     pub fn new(catalog: Catalog, objects: impl IntoIterator<Item = (Key, Value)>, now: Timestamp) -> Self {
         let revision = |value: &Value| {
             value["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok().filter(|n| *n < 1 << 62)
@@ -45,7 +46,7 @@ impl Cluster {
         };
         for (key, mut value) in objects {
             let info = cluster.catalog.get(&key.kind);
-            if key.kind.is("", "Secret") {
+            if info.origin == Origin::Custom || key.kind.is("", "Secret") {
                 value = write::normalized(&info, value);
             }
             if definitions::is_crd(&key.kind) && value["status"]["conditions"].is_null() {
@@ -174,33 +175,31 @@ impl Cluster {
         let event = if stays { WatchEvent::Changed(object) } else { WatchEvent::Removed(object) };
         self.changes.push((before.clone(), event));
         if definitions::is_crd(&key.kind) {
-            self.follow_crd(&key.kind.cluster, before.as_ref(), after.as_ref());
+            self.follow_crd(before.as_ref(), after.as_ref());
         }
         after
     }
 
-    fn follow_crd(&mut self, cluster: &str, before: Option<&Object>, after: Option<&Object>) {
+    fn follow_crd(&mut self, before: Option<&Object>, after: Option<&Object>) {
+        let Some(crd) = after.or(before) else { return };
+        let cluster = &crd.key().kind.cluster;
+        // A version that is no longer served must not stay behind.
         if let Some(before) = before {
-            let crd = before.value();
-            // A version that is no longer served must not stay behind.
-            self.catalog.remove_crd(cluster, &crd);
-            if after.is_none() {
-                self.delete_custom_resources(cluster, &crd);
-            }
+            self.catalog.remove_crd(cluster, &before.value());
         }
         if let Some(after) = after {
             self.catalog.add_crd(cluster, &after.value());
         }
-    }
-
-    fn delete_custom_resources(&mut self, cluster: &str, crd: &Value) {
-        let group = crd["spec"]["group"].as_str().unwrap_or_default();
-        let name = crd["spec"]["names"]["kind"].as_str().unwrap_or_default();
-        let objects = self.objects.clone();
-        for object in objects.iter() {
-            let kind = &object.key().kind;
-            if &*kind.cluster == cluster && kind.is(group, name) {
-                self.delete(object, Propagation::Background);
+        for object in definitions::objects_of(crd, &self.objects) {
+            if after.is_none() {
+                self.delete(&object, Propagation::Background);
+                continue;
+            }
+            // A server defaults and prunes an object whenever it reads it.
+            let stored = object.whole();
+            let read = write::normalized(&self.catalog.get(&object.key().kind), stored.clone());
+            if read != stored {
+                self.store(object.key(), read);
             }
         }
     }

@@ -1,7 +1,8 @@
 //! The stand-in for the server's controllers that accept and establish a CustomResourceDefinition.
 
 use serde_json::{Value, json};
-use trimtab_model::Kind;
+use trimtab_engine::Snapshot;
+use trimtab_model::{Kind, Object};
 
 /// The type, reason and message of each condition that a served CRD has.
 const CONDITIONS: [[&str; 3]; 2] = [
@@ -11,6 +12,16 @@ const CONDITIONS: [[&str; 3]; 2] = [
 
 pub(crate) fn is_crd(kind: &Kind) -> bool {
     kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
+}
+
+/// The objects of the kind that `crd` defines, in any version.
+pub(crate) fn objects_of(crd: &Object, objects: &Snapshot) -> Vec<Object> {
+    let cluster = &crd.key().kind.cluster;
+    let spec = &crd.value()["spec"];
+    let group = spec["group"].as_str().unwrap_or_default();
+    let name = spec["names"]["kind"].as_str().unwrap_or_default();
+    let is_defined = |kind: &Kind| kind.cluster == *cluster && kind.is(group, name);
+    objects.iter().filter(|object| is_defined(&object.key().kind)).cloned().collect()
 }
 
 /// Gives `crd` the status that it has once the server serves its kind.
@@ -128,6 +139,15 @@ mod tests {
         assert_eq!(status["acceptedNames"]["listKind"], "MouseList");
         assert_eq!(status["storedVersions"], json!(["v1"]));
         assert_eq!(cluster.handle(&apply("v1")).unwrap().unwrap(), created);
+    }
+
+    #[test]
+    fn an_object_gets_the_defaults_of_a_crd_that_comes_after_it() {
+        let mouse = Kind::new("test.dev/v1", "Mouse").key("", "a");
+        let objects = [(mouse.clone(), write::identity(&mouse))];
+        let mut cluster = Cluster::new(Catalog::default(), objects, Timestamp::UNIX_EPOCH);
+        cluster.handle(&apply("v1")).unwrap();
+        assert_eq!(cluster.objects().get(&mouse).unwrap().value()["name"], "");
     }
 
     #[test]

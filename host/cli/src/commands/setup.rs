@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use trimtab_engine::Observations;
-use trimtab_files::{Input, State};
+use trimtab_files::{Input, InvalidObject, State};
 use trimtab_kube::{Clusters, Target};
 use trimtab_memory::Cluster;
 use trimtab_model::{Key, names, text};
@@ -18,6 +18,12 @@ use crate::progress::Spinner;
 
 /// How long a command's watch request lasts before it is renewed.
 pub const WATCH_PERIOD: Duration = Duration::from_secs(60);
+
+/// A dump may hold thousands of objects that are invalid in one way.
+const MAX_INVALID_OBJECTS: usize = 10;
+const MAX_ERRORS_PER_OBJECT: usize = 3;
+/// An error may quote a long pattern or enum.
+const MAX_ERROR_BYTES: usize = 300;
 
 /// The time that `--now` fixes, or else the present in whole seconds.
 pub fn now(files: &Files) -> Timestamp {
@@ -47,6 +53,13 @@ pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
 
 /// The objects of `own`, and those of the other clusters' files.
 pub fn read_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Result<State> {
+    let state = read_unvalidated_state(own, namespace, set)?;
+    warn_of_invalid_objects(&state.invalid_objects());
+    Ok(state)
+}
+
+/// [`read_state`], for a caller that reads many states and warns of their invalid objects together.
+pub fn read_unvalidated_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Result<State> {
     let _spinner = Spinner::new("reading the state");
     let placed =
         |input, namespace: Option<&str>| Input { namespace: namespace.unwrap_or("default").into(), ..input };
@@ -62,6 +75,23 @@ pub fn read_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Resul
     }
     warn_of_other_versions(&state, set);
     Ok(state)
+}
+
+pub fn warn_of_invalid_objects(objects: &[InvalidObject]) {
+    for InvalidObject { place, key, errors } in objects.iter().take(MAX_INVALID_OBJECTS) {
+        let mut causes = Vec::new();
+        for error in errors.iter().take(MAX_ERRORS_PER_OBJECT) {
+            causes.push(text::shorten(error.to_string(), MAX_ERROR_BYTES));
+        }
+        if errors.len() > causes.len() {
+            causes.push(format!("and {} more", errors.len() - causes.len()));
+        }
+        tracing::warn!("{place}: {key} does not fit its CRD: {}", causes.join("; "));
+    }
+    if objects.len() > MAX_INVALID_OBJECTS {
+        let more = text::count(objects.len() - MAX_INVALID_OBJECTS, "more invalid object");
+        tracing::warn!("the input holds {more}");
+    }
 }
 
 /// A server would convert them. Offline they would be passed over in silence.

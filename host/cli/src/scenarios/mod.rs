@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 use trimtab_engine::Snapshot;
-use trimtab_files::{Document, Input};
+use trimtab_files::{Document, Input, InvalidObject};
 use trimtab_model::text;
 use trimtab_scenario::format::Swap;
 use trimtab_scenario::{Act, Entry, Injection, Scenario, Script, Violation};
@@ -56,7 +56,19 @@ pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
     };
     all.retain(is_wanted);
     ensure!(!all.is_empty(), "no scenario matches the filter");
-    all.into_iter().map(prepare).collect()
+    let mut scripts = Vec::new();
+    // Scenarios often share a file, and one warning for each object in it is enough.
+    let mut invalid = BTreeMap::new();
+    for scenario in all {
+        let (script, invalid_objects) = prepare(scenario)?;
+        scripts.push(script);
+        for object in invalid_objects {
+            let file = std::fs::canonicalize(&*object.place.file).unwrap_or_default();
+            invalid.entry((file, object.place.line, object.key.name.clone())).or_insert(object);
+        }
+    }
+    setup::warn_of_invalid_objects(&Vec::from_iter(invalid.into_values()));
+    Ok(scripts)
 }
 
 /// Other YAML in a folder, such as a chart's templates, need not be readable.
@@ -105,7 +117,8 @@ fn swap(scenario: &Scenario, loaded: &mut [Loaded], Swap { name, to }: &Swap) ->
     ModuleSet::new(loaded, None)
 }
 
-fn prepare(scenario: Scenario) -> Result<Script> {
+/// The script, and the objects of its starting state that do not fit their CRDs.
+fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
     let (file, at) = (&scenario.file, |pointer: &str| scenario.lines.place(pointer));
     ensure!(!file.modules.is_empty(), "{}: `modules` is empty", at("/modules"));
     let mut loaded = Vec::new();
@@ -135,10 +148,11 @@ fn prepare(scenario: Scenario) -> Result<Script> {
         documents: file.objects.iter().enumerate().map(inline).collect(),
         ..Input::default()
     };
-    let state = setup::read_state(input, Some(&scenario.namespace), &first)?;
+    let state = setup::read_unvalidated_state(input, Some(&scenario.namespace), &first)?;
+    let invalid_objects = state.invalid_objects();
     let mut objects = Vec::from_iter(state.objects());
     objects.sort_by(|a, b| a.0.cmp(&b.0));
     let script = Script { scenario, catalog: state.catalog, objects, lineups };
     script.check_kinds()?;
-    Ok(script)
+    Ok((script, invalid_objects))
 }
