@@ -6,6 +6,7 @@ mod bind;
 mod children;
 mod forecast;
 pub(crate) mod random;
+mod refusal;
 mod validate;
 mod view;
 
@@ -16,7 +17,7 @@ pub(crate) use bind::bound;
 pub use forecast::Forecast;
 pub(crate) use forecast::{Memo, Memos, basis, foresee, request};
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Object, Refusal, Request, Verb, write};
+use trimtab_model::{Object, Request, Verb};
 pub use view::{Reads, View};
 
 use crate::engine::Results;
@@ -129,17 +130,6 @@ impl Decision {
         let verb = step.shown.clone().filter(|verb| step.direct && verb.body().is_some())?;
         let write = request(&self.input.module, step.action.target.clone(), verb, step.action.is_status());
         Some(Request { dry_run: true, ..write })
-    }
-
-    /// Why the server would refuse `step`, as far as the host can tell without asking it.
-    pub fn refusal(&self, step: &Step) -> Option<Refusal> {
-        if let Forecast::Refused(refusal) = &step.forecast {
-            return Some(refusal.clone());
-        }
-        let request = self.dry_run(step)?;
-        let (info, current) = (self.catalog.get(&request.target.kind), step.read.as_ref().map(Object::whole));
-        let written = write::perform(&info, current.as_ref(), &request).ok()?;
-        write::check(&info, &request, current.as_ref(), &written.object).err()
     }
 
     /// The values of the Secrets that it read or would write (rule 8).
