@@ -6,7 +6,21 @@ use serde_json::{Value, json};
 use trimtab_kube::{Clusters, Target};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Guard, Key, Kind, Object, Propagation, Reply, Request, Verb, write};
-use trimtab_testkit::{Live, World, example_document};
+use trimtab_testkit::{ControlPlane, Live, World, documents};
+
+pub fn gadget_kind() -> Kind {
+    Kind::new("parity.trimtab.dev/v1", "Gadget")
+}
+
+/// Gives the server the CRD of [`gadget_kind`], and makes a catalog that has it too.
+pub fn define_gadgets(plane: &ControlPlane) -> Catalog {
+    let crd = include_str!("gadgets.yaml");
+    plane.kubectl(&["apply", "-f", "-"], crd);
+    plane.kubectl(&["wait", "--for=condition=Established", "-f", "-"], crd);
+    let mut catalog = Catalog::default();
+    catalog.add_crd("", &documents(crd)[0]);
+    catalog
+}
 
 /// One cluster's side of the script. Each step notes what it can see of the result.
 struct Script<'a> {
@@ -40,12 +54,12 @@ impl Script<'_> {
 
 fn play(namespace: &str, send: &mut dyn FnMut(&Request) -> Reply) -> Vec<String> {
     let mut script = Script { send, notes: Vec::new() };
-    let ingress = Kind::new("ingress.openshift.io/v1alpha1", "ClusterIngress").key(namespace, "a");
+    let gadget = gadget_kind().key(namespace, "a");
     let by = |manager: &str, key: &Key, verb: Verb| Request::new(manager, key.clone(), verb);
-    let guarded = |guard: &Guard, verb: Verb| Request { guard: guard.clone(), ..by("m", &ingress, verb) };
+    let guarded = |guard: &Guard, verb: Verb| Request { guard: guard.clone(), ..by("m", &gadget, verb) };
     let status = |request: Request| Request { status: true, ..request };
     let apply = |body: Value| Verb::Apply { body, force: false };
-    let domain = |name: &str| json!({"spec": {"ingressDomain": name}});
+    let domain = |name: &str| json!({"spec": {"domain": name}});
     let delete = Verb::Delete(Propagation::Background);
 
     let absent = Guard { absent: true, ..Guard::default() };
@@ -62,21 +76,21 @@ fn play(namespace: &str, send: &mut dyn FnMut(&Request) -> Reply) -> Vec<String>
     script.step("apply by uid", guarded(&uid, apply(domain("b"))), &["/spec"]);
     script.step("repeat it", guarded(&uid, apply(domain("b"))), &[]);
     script.step("dry run", Request { dry_run: true, ..guarded(&uid, apply(domain("c"))) }, &[]);
-    let replace = Verb::JsonPatch(json!([{"op": "replace", "path": "/spec/ingressDomain", "value": "j"}]));
+    let replace = Verb::JsonPatch(json!([{"op": "replace", "path": "/spec/domain", "value": "j"}]));
     let stale_writes = [apply(domain("x")), Verb::MergePatch(domain("x")), replace.clone(), delete.clone()];
     for verb in &stale_writes {
         script.step(&format!("{} at an old version", verb.name()), guarded(&version, verb.clone()), &[]);
     }
-    script.step("JSON patch", Request { guard: uid.clone(), ..by("kubectl", &ingress, replace) }, &["/spec"]);
+    script.step("JSON patch", Request { guard: uid.clone(), ..by("kubectl", &gadget, replace) }, &["/spec"]);
     script.step("apply over it", guarded(&uid, apply(domain("b"))), &["/spec"]);
     script.step("force it", guarded(&uid, Verb::Apply { body: domain("b"), force: true }), &["/spec"]);
     let conditions =
         |kind: &str| apply(json!({"status": {"conditions": [{"type": kind, "status": "True"}]}}));
-    script.step("apply a condition", status(by("one", &ingress, conditions("A"))), &["/status"]);
-    script.step("another's condition", status(by("two", &ingress, conditions("B"))), &["/status"]);
+    script.step("apply a condition", status(by("one", &gadget, conditions("A"))), &["/status"]);
+    script.step("another's condition", status(by("two", &gadget, conditions("B"))), &["/status"]);
     script.step(
         "replace the first",
-        status(by("one", &ingress, conditions("C"))),
+        status(by("one", &gadget, conditions("C"))),
         &["/status/conditions/0/type", "/status/conditions/2"],
     );
     let nulls = json!({"spec": {"list": [{"a": null, "b": 1}]}});
@@ -89,7 +103,7 @@ fn play(namespace: &str, send: &mut dyn FnMut(&Request) -> Reply) -> Vec<String>
     script.step("delete", guarded(&uid, delete.clone()), &[]);
     script.step("release", guarded(&uid, Verb::MergePatch(json!({"metadata": {"finalizers": []}}))), &[]);
     script.step("resurrect", guarded(&uid, apply(domain("b"))), &[]);
-    script.step("a namesake", by("m", &ingress, Verb::Create(domain("n"))), &[]);
+    script.step("a namesake", by("m", &gadget, Verb::Create(domain("n"))), &[]);
     for verb in &stale_writes {
         script.step(&format!("{} on a namesake", verb.name()), guarded(&uid, verb.clone()), &["/spec"]);
     }
@@ -98,7 +112,7 @@ fn play(namespace: &str, send: &mut dyn FnMut(&Request) -> Reply) -> Vec<String>
         status(guarded(&version, Verb::MergePatch(json!({"status": {"a": 1}})))),
         &["/status"],
     );
-    script.step("delete it", by("m", &ingress, delete), &[]);
+    script.step("delete it", by("m", &gadget, delete), &[]);
 
     let map = Kind::new("v1", "ConfigMap").key(namespace, "a");
     script.step("create", by("m", &map, Verb::Create(json!({"data": {"a": "1", "b": "2"}}))), &["/data"]);
@@ -121,8 +135,7 @@ fn play(namespace: &str, send: &mut dyn FnMut(&Request) -> Reply) -> Vec<String>
 #[test]
 fn both_clusters_take_and_refuse_the_same_requests() {
     let Some(live) = Live::new() else { return };
-    let mut catalog = Catalog::default();
-    catalog.add_crd("", &example_document("generation-gate/crd.yaml"));
+    let catalog = define_gadgets(live.plane);
     let mut memory = trimtab_memory::Cluster::new(catalog, Vec::new(), jiff::Timestamp::now());
     let expected = play(live.namespace(), &mut |request| memory.handle(request));
 
@@ -130,9 +143,7 @@ fn both_clusters_take_and_refuse_the_same_requests() {
     let target = Target { kubeconfig: Some(live.kubeconfig().into()), context: None };
     let mut clusters =
         runtime.block_on(Clusters::connect(&BTreeMap::from([(String::new(), target)]))).unwrap();
-    runtime
-        .block_on(clusters.discover([Kind::new("ingress.openshift.io/v1alpha1", "ClusterIngress")]))
-        .unwrap();
+    runtime.block_on(clusters.discover([gadget_kind()])).unwrap();
     let real = play(live.namespace(), &mut |request| runtime.block_on(clusters.send(request)));
 
     real.iter().zip(&expected).for_each(|(real, memory)| assert_eq!(real, memory));

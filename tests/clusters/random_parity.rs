@@ -7,9 +7,10 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use trimtab_kube::{Clusters, Target};
-use trimtab_model::schema::Catalog;
 use trimtab_model::{Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write};
-use trimtab_testkit::{Live, World, example_document};
+use trimtab_testkit::{Live, World};
+
+use crate::parity::{define_gadgets, gadget_kind};
 
 const SEQUENCE: usize = 25;
 
@@ -51,14 +52,14 @@ fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
     (rng.u8(..6) == 0).then(|| body["metadata"]["finalizers"] = finalizers);
     match kind {
         "ConfigMap" => body["data"] = strings(rng, is_patch),
-        "ClusterIngress" => {
+        "Gadget" => {
             // The server would store an empty map here, and drop it with the next write.
             body["metadata"]
                 .as_object_mut()
                 .unwrap()
                 .retain(|_, inner| *inner != json!({}) && *inner != json!([]));
             let fields = [
-                ("ingressDomain", pick(rng, ["a", "b"])),
+                ("domain", pick(rng, ["a", "b"])),
                 ("map", strings(rng, is_patch)),
                 ("list", keyed(rng, ["a", "b", "c"], |_, name| name.into())),
             ];
@@ -200,14 +201,10 @@ impl Side<'_> {
 fn random_requests_have_the_same_results() {
     // No controller may touch the Deployments.
     let Some(plane) = trimtab_testkit::ControlPlane::start() else { return };
-    plane.furnish();
     let live = Live::on(Box::leak(Box::new(plane)));
     live.plane.control("stop-controllers");
-    let kinds =
-        [("v1", "ConfigMap"), ("ingress.openshift.io/v1alpha1", "ClusterIngress"), ("apps/v1", "Deployment")]
-            .map(|(version, name)| Kind::new(version, name));
-    let mut catalog = Catalog::default();
-    catalog.add_crd("", &example_document("generation-gate/crd.yaml"));
+    let kinds = [Kind::new("v1", "ConfigMap"), gadget_kind(), Kind::new("apps/v1", "Deployment")];
+    let catalog = define_gadgets(live.plane);
     let mut memory = trimtab_memory::Cluster::new(catalog, Vec::new(), jiff::Timestamp::now());
     let (runtime, target) = (
         tokio::runtime::Runtime::new().unwrap(),
