@@ -3,12 +3,14 @@
 mod builtin;
 mod catalog;
 pub mod openapi;
+mod rule;
 mod structural;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use catalog::{Catalog, KindInfo, Origin};
+pub(crate) use rule::Rule;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub(crate) use structural::{AdditionalProperties, Bound, Count, Definition, Scale, Structural};

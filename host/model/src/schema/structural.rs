@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 use trimtab_conventions::formats;
 
-use super::{ListType, openapi};
+use super::{ListType, Rule, openapi};
 use crate::validation::LazyPattern;
 
 /// What one version of a CRD asks of its objects.
@@ -71,6 +71,10 @@ pub(crate) struct Structural {
     pub any_of: Vec<Structural>,
     pub one_of: Vec<Structural>,
     pub not: Option<Box<Structural>>,
+
+    pub rules: Vec<Rule>,
+    /// Whether it has rules, or a field or an item inside it has.
+    pub has_rules: bool,
 }
 
 #[derive(Debug, Default)]
@@ -112,7 +116,7 @@ impl Structural {
             Value::Bool(false) => AdditionalProperties::Forbidden,
             inner => AdditionalProperties::Schema(Box::new(Self::read(inner))),
         };
-        Self {
+        let mut structural = Self {
             type_name: text(&schema["type"]).unwrap_or_default(),
             int_or_string: schema["x-kubernetes-int-or-string"] == true,
             nullable: schema["nullable"] == true,
@@ -137,7 +141,14 @@ impl Structural {
             any_of: list(&schema["anyOf"]).iter().map(Self::read).collect(),
             one_of: list(&schema["oneOf"]).iter().map(Self::read).collect(),
             not: Self::read_boxed(&schema["not"]),
-        }
+            rules: list(&schema["x-kubernetes-validations"]).iter().filter_map(Rule::read).collect(),
+            has_rules: false,
+        };
+        structural.has_rules = !structural.rules.is_empty()
+            || structural.properties.values().any(|property| property.has_rules)
+            || structural.map_values().is_some_and(|values| values.has_rules)
+            || structural.items.as_ref().is_some_and(|items| items.has_rules);
+        structural
     }
 
     fn read_boxed(schema: &Value) -> Option<Box<Self>> {
@@ -163,7 +174,7 @@ impl Structural {
     }
 }
 
-fn text(value: &Value) -> Option<String> {
+pub(super) fn text(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(String::from)
 }
 

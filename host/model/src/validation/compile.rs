@@ -1,4 +1,4 @@
-//! Compiles a CRD's patterns when a value first meets them, and warns of those that it cannot.
+//! Compiles a CRD's patterns and rules when a value first meets them, and warns of those that it cannot.
 //!
 //! One command may read the same CRD many times: `test` for each scenario, and `check` for each run in
 //! which a request creates it. So what is compiled, and what was warned of, is kept for the whole process.
@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use trimtab_conventions::cel::Program;
 use trimtab_conventions::pattern::Pattern;
 
 use super::error::Path;
@@ -52,6 +53,38 @@ impl LazyPattern {
             Err(cause) => {
                 warn_unchecked("pattern", &self.source, path, cause);
                 false
+            }
+        }
+    }
+}
+
+/// A rule's CEL expression, or that of its message.
+#[derive(Debug)]
+pub(crate) struct LazyProgram {
+    source: String,
+    compiled: OnceLock<Compiled<Program>>,
+}
+
+impl LazyProgram {
+    pub fn new(source: String) -> Self {
+        Self { source, compiled: OnceLock::new() }
+    }
+
+    pub(super) fn source(&self) -> &str {
+        &self.source
+    }
+
+    /// None if it does not compile. The warning then calls it the `what` for `path`.
+    pub(super) fn get(&self, what: &str, path: Path<'_>) -> Option<&Program> {
+        static PROGRAMS: Cache<Program> = Cache::new();
+        let compile =
+            || Program::compile(&self.source, &["self", "oldSelf"]).map_err(|error| error.to_string());
+        let compiled = self.compiled.get_or_init(|| PROGRAMS.get(&self.source, compile));
+        match &**compiled {
+            Ok(program) => Some(program),
+            Err(cause) => {
+                warn_unchecked(what, &self.source, path, cause);
+                None
             }
         }
     }

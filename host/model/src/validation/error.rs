@@ -17,11 +17,17 @@ pub(crate) enum Reason {
     TooLong,
     TooMany,
     Duplicate,
+    Forbidden,
     /// The server only warns of a field that the schema does not declare.
     Unknown,
 }
 
 impl Reason {
+    /// Whether the server leaves the rules unevaluated, since their types and costs rest on the schema.
+    pub fn blocks_rules(self) -> bool {
+        matches!(self, Self::Required | Self::WrongType | Self::Unsupported | Self::TooLong | Self::TooMany)
+    }
+
     fn words(self) -> &'static str {
         match self {
             Self::Required => "Required value",
@@ -30,6 +36,7 @@ impl Reason {
             Self::TooLong => "Too long",
             Self::TooMany => "Too many",
             Self::Duplicate => "Duplicate value",
+            Self::Forbidden => "Forbidden",
             Self::Unknown => "Unknown field",
         }
     }

@@ -1,23 +1,28 @@
 //! Judges a custom resource by its CRD, in the server's order and in its words.
 
+mod cel_value;
 mod compile;
 mod embedded;
 mod error;
 mod lists;
 mod openapi;
 mod ratchet;
+mod rules;
 mod scalars;
 mod scale;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use compile::LazyPattern;
+pub(crate) use compile::{LazyPattern, LazyProgram};
 pub use error::FieldError;
-pub(crate) use error::message;
-use error::{Path, Reason};
+use error::Path;
+pub(crate) use error::{Reason, message};
 use serde_json::Value;
 
 use crate::schema::{Definition, Structural};
+
+const RULES_NOT_CHECKED: &str = "some validation rules were not checked because the object was invalid; \
+    correct the existing errors to complete validation";
 
 /// What is being judged. An old object has its defaults, like the new one.
 #[derive(Clone, Copy)]
@@ -31,6 +36,15 @@ pub(crate) enum Operation<'a> {
     },
     /// An object that a server may have held for long. Nothing is known of how it came about.
     Load,
+}
+
+impl<'a> Operation<'a> {
+    fn old(self) -> Option<&'a Value> {
+        match self {
+            Self::Update { old } | Self::UpdateStatus { old } => Some(old),
+            Self::Create | Self::Load => None,
+        }
+    }
 }
 
 /// Texts that stand for values which are not known yet. Whatever depends on one is taken to be valid.
@@ -61,10 +75,7 @@ pub(crate) fn validate(
     unknown: Placeholders<'_>,
 ) -> Vec<FieldError> {
     let root = &definition.root;
-    let old = match operation {
-        Operation::Update { old } | Operation::UpdateStatus { old } => Some(old),
-        Operation::Create | Operation::Load => None,
-    };
+    let old = operation.old();
     let is_status = matches!(operation, Operation::UpdateStatus { .. });
 
     let mut errors = if is_status {
@@ -85,6 +96,12 @@ pub(crate) fn validate(
     let duplicates = lists::check(root, object, unknown);
     if !duplicates.is_empty() && old.is_none_or(|old| lists::check(root, old, unknown).is_empty()) {
         errors.extend(duplicates);
+    }
+
+    if !errors.iter().any(|error| error.reason.blocks_rules()) {
+        errors.extend(rules::check(root, operation, object, unknown));
+    } else if root.has_rules && !matches!(operation, Operation::Load) {
+        errors.push(FieldError::invalid(Path::Root, Value::Null, RULES_NOT_CHECKED));
     }
     errors
 }

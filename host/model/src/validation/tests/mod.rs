@@ -1,6 +1,7 @@
 //! Writes to a kind that each test defines.
 
 mod keywords;
+mod rules;
 mod stored;
 mod updates;
 
