@@ -19,6 +19,7 @@ mod scaffold;
 mod scenarios;
 mod simulate;
 mod support;
+mod validation;
 
 use serde_json::{Value, json};
 use trimtab_testkit::{Scratch, Trimtab, example};
