@@ -8,8 +8,6 @@ mod numbers;
 pub mod time;
 pub mod url;
 
-use crate::names;
-
 /// Whether `text` has the OpenAPI `format`. None for a format that the server ignores.
 pub fn is_valid(format: &str, text: &str) -> Option<bool> {
     // The server drops the dashes from a format's name before it looks it up. So it never finds
@@ -39,8 +37,6 @@ pub fn is_valid(format: &str, text: &str) -> Option<bool> {
         "uuid3" => uuid_digits(text).is_some_and(|digits| digits[12] == b'3'),
         "uuid4" => is_uuid_with_variant(text, b'4'),
         "uuid5" => is_uuid_with_variant(text, b'5'),
-        "k8sshortname" => names::is_dns_label(text),
-        "k8slongname" => names::is_subdomain(text),
         _ => return None,
     };
     Some(valid)

@@ -99,7 +99,7 @@ fn fixed(number: f64, precision: usize) -> String {
     if number < 0.0 { format!("-{text}") } else { text }
 }
 
-/// As the server writes it, whatever the precision: `1.500000 × 10⁰³`.
+/// As the server writes it, whatever the precision: `1.500000×10⁰³`.
 fn scientific(number: f64) -> String {
     let text = format!("{number:.DEFAULT_PRECISION$e}");
     let Some((digits, exponent)) = text.split_once('e') else {
@@ -109,7 +109,7 @@ fn scientific(number: f64) -> String {
     let raised = |digit: char| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10)? as usize);
     let exponent =
         String::from_iter(format!("{:0>2}", exponent.trim_start_matches('-')).chars().filter_map(raised));
-    format!("{digits}\u{202f}×\u{202f}10{sign}{exponent}")
+    format!("{digits}×10{sign}{exponent}")
 }
 
 /// What `%s` gives.

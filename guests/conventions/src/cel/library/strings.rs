@@ -71,35 +71,41 @@ fn char_at(arguments: &[Value], _: &mut Meter) -> Evaluated {
     Ok(String::from_iter(rest.chars().next()).into())
 }
 
-/// Where a search from `index` starts. Past the end, that is the end.
-fn search_start(text: &str, index: i64) -> Result<usize, Error> {
-    offset_of(text, index.min(text.chars().count() as i64))
-}
-
 fn index_of(arguments: &[Value], _: &mut Meter) -> Evaluated {
-    let (text, part, start) = match arguments {
-        [Value::String(text), Value::String(part)] => (text, part, 0),
-        [Value::String(text), Value::String(part), Value::Int(from)] => {
-            (text, part, search_start(text, *from)?)
+    match arguments {
+        [Value::String(text), Value::String(part)] => Ok(index_at(text, text.find(&**part))),
+        [Value::String(text), Value::String(part), Value::Int(from)] if is_past_end(text, *from) => {
+            Ok(found_past_end(part, *from))
         }
-        _ => return MISMATCH,
-    };
-    Ok(index_at(text, text[start..].find(&**part).map(|offset| start + offset)))
+        [Value::String(text), Value::String(part), Value::Int(from)] => {
+            let start = offset_of(text, *from)?;
+            Ok(index_at(text, text[start..].find(&**part).map(|offset| start + offset)))
+        }
+        _ => MISMATCH,
+    }
 }
 
 fn last_index_of(arguments: &[Value], _: &mut Meter) -> Evaluated {
     match arguments {
         [Value::String(text), Value::String(part)] => Ok(index_at(text, text.rfind(&**part))),
+        [Value::String(text), Value::String(part), Value::Int(from)] if is_past_end(text, *from) => {
+            Ok(found_past_end(part, *from))
+        }
         [Value::String(text), Value::String(part), Value::Int(from)] => {
-            let start = search_start(text, *from)?;
-            if start == text.len() && !part.is_empty() {
-                return Ok(Value::Int(-1));
-            }
-            let end = text.floor_char_boundary(start + part.len());
+            let end = text.floor_char_boundary(offset_of(text, *from)? + part.len());
             Ok(index_at(text, text[..end].rfind(&**part)))
         }
         _ => MISMATCH,
     }
+}
+
+fn is_past_end(text: &str, index: i64) -> bool {
+    index >= text.chars().count() as i64
+}
+
+/// From past the end, the server finds the empty string right there, and nothing else in either direction.
+fn found_past_end(part: &str, index: i64) -> Value {
+    Value::Int(if part.is_empty() { index } else { -1 })
 }
 
 fn substring(arguments: &[Value], _: &mut Meter) -> Evaluated {
