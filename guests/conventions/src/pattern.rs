@@ -1,14 +1,15 @@
 //! Regular expressions as the API server reads them.
 //!
 //! Go's syntax and the `regex` crate's are both RE2's, but for a few corners. Those are respelled here.
+//! A little that Go refuses is let through, such as `\u0041` and a count above 1000.
 
 use std::fmt;
 
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-/// Go refuses a larger count in `x{n,m}`.
-const MAX_REPEAT: u32 = 1000;
+/// The largest [`Pattern::size`]. It is known before the work of compiling is done.
+const MAX_SIZE: usize = 100_000;
 const MAX_BYTES: usize = 64 * 1024;
 
 /// A compiled regular expression. Matching takes time linear in the text.
@@ -43,7 +44,10 @@ impl Pattern {
             regex_syntax::Error::Translate(error) => PatternError(error.kind().to_string()),
             _ => PatternError("invalid syntax".into()),
         })?;
-        let size = size_of(&tree, 1)?;
+        let size = size_of(&tree);
+        if size > MAX_SIZE {
+            return Err(too_large());
+        }
         let regex = Regex::new(&respelled).map_err(|_| too_large())?;
         Ok(Self { regex, size })
     }
@@ -64,27 +68,18 @@ impl Pattern {
     }
 }
 
-/// The size of `tree`, of which the repetitions around it make `copies`.
-fn size_of(tree: &Hir, copies: u32) -> Result<usize, PatternError> {
+fn size_of(tree: &Hir) -> usize {
     match tree.kind() {
-        HirKind::Literal(literal) => Ok(literal.0.len() * copies as usize),
-        HirKind::Class(Class::Unicode(class)) => Ok(class.ranges().len().div_ceil(4) * copies as usize),
-        HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => Ok(copies as usize),
-        HirKind::Capture(capture) => size_of(&capture.sub, copies),
+        HirKind::Literal(literal) => literal.0.len(),
+        HirKind::Class(Class::Unicode(class)) => class.ranges().len().div_ceil(4),
+        HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => 1,
+        HirKind::Capture(capture) => size_of(&capture.sub).saturating_add(1),
         HirKind::Repetition(repetition) => {
-            let count = repetition.max.unwrap_or(repetition.min).max(1);
-            let copies = copies.saturating_mul(count);
-            if copies > MAX_REPEAT {
-                return Err(PatternError("invalid repeat count".into()));
-            }
-            size_of(&repetition.sub, copies)
+            let copies = repetition.max.unwrap_or(repetition.min).max(1);
+            size_of(&repetition.sub).saturating_mul(copies as usize)
         }
         HirKind::Concat(parts) | HirKind::Alternation(parts) => {
-            let mut size = 0usize;
-            for part in parts {
-                size = size.saturating_add(size_of(part, copies)?);
-            }
-            Ok(size)
+            parts.iter().map(size_of).fold(0, usize::saturating_add)
         }
     }
 }
@@ -138,8 +133,7 @@ fn respell_escape(rest: &mut &str, out: &mut String) -> Result<(), PatternError>
         'W' => out.push_str("[^0-9A-Za-z_]"),
         'b' => out.push_str("(?-u:\\b)"),
         'B' => out.push_str("(?-u:\\B)"),
-        'u' | 'U' => return Err(invalid()),
-        letter @ ('p' | 'P' | 'x') if rest.starts_with('{') => {
+        letter @ ('p' | 'P' | 'x' | 'u' | 'U') if rest.starts_with('{') => {
             let (name, after) = rest[1..].split_once('}').ok_or_else(invalid)?;
             match (letter, name.strip_prefix('^')) {
                 ('p', Some(name)) => out.push_str(&format!("\\P{{{name}}}")),

@@ -122,9 +122,9 @@ impl<'a> Evaluator<'a> {
         // After one `?`, the rest of a path is optional too.
         match &operand {
             Value::Optional(None) => Ok(operand),
-            Value::Optional(Some(inner)) => Ok(Value::optional(operators::look_up(inner, &key)?)),
-            _ if is_optional => Ok(Value::optional(operators::look_up(&operand, &key)?)),
-            _ => operators::look_up(&operand, &key)?.ok_or_else(|| missing(&operand, &key, is_literal)),
+            Value::Optional(Some(inner)) => Ok(Value::optional(operators::look_up(inner, &key))),
+            _ if is_optional => Ok(Value::optional(operators::look_up(&operand, &key))),
+            _ => operators::look_up(&operand, &key).ok_or_else(|| missing(&operand, &key, is_literal)),
         }
     }
 
@@ -192,8 +192,7 @@ impl<'a> Evaluator<'a> {
         match self.optional(if unwraps { "orValue" } else { "or" }, optional)? {
             Some(value) if unwraps => Ok(value),
             Some(value) => Ok(Value::optional(Some(value))),
-            None if unwraps => self.evaluate(fallback),
-            None => self.optional("or", fallback).map(Value::optional),
+            None => self.evaluate(fallback),
         }
     }
 
@@ -202,9 +201,9 @@ impl<'a> Evaluator<'a> {
             return Ok(Value::Optional(None));
         };
         self.locals.push(Ok(value));
-        let result = if wraps { self.evaluate(body).map(Some) } else { self.optional("optFlatMap", body) };
+        let result = self.evaluate(body);
         self.locals.pop();
-        bounded(Value::optional(result?))
+        if wraps { bounded(Value::optional(Some(result?))) } else { result }
     }
 
     fn bind(&mut self, value: &Node, body: &Node) -> Evaluated {
@@ -221,10 +220,9 @@ impl<'a> Evaluator<'a> {
 
 fn missing(operand: &Value, key: &Value, is_literal: bool) -> Error {
     match (operand, key) {
+        (Value::List(_), Value::Int(index)) => Error::detailed("index out of bounds", &index.to_string()),
+        (Value::List(_), _) => Error::no_overload("_[_]", [operand, key]),
         (_, Value::String(name)) => Error::no_such_key(name, is_literal),
-        (Value::List(_), _) => {
-            Error::detailed("index out of bounds", &library::text_of(key).unwrap_or_default())
-        }
         _ => Error::no_such_key(&library::text_of(key).unwrap_or_default(), is_literal),
     }
 }

@@ -164,15 +164,13 @@ pub fn contains(items: &[Value], wanted: &Value, meter: &mut Meter) -> Result<bo
 }
 
 /// `container[key]`, or none if there is nothing there.
-pub fn look_up(container: &Value, key: &Value) -> Result<Option<Value>, Error> {
-    let at =
-        |items: &List, index: i128| usize::try_from(index).ok().and_then(|index| items.get(index).cloned());
-    match (container, key) {
-        (Value::List(items), Value::Int(index)) => Ok(at(items, (*index).into())),
-        (Value::List(items), Value::Uint(index)) => Ok(at(items, (*index).into())),
-        (Value::List(items), Value::Double(index)) if index.fract() == 0.0 => Ok(at(items, *index as i128)),
-        (Value::List(_), _) => Err(Error::no_overload("_[_]", [container, key])),
-        (Value::Map(map), _) => Ok(map.get(key).cloned()),
-        _ => Ok(None),
+pub fn look_up(container: &Value, key: &Value) -> Option<Value> {
+    match container {
+        Value::List(items) => {
+            let index = key.as_double().filter(|index| *index >= 0.0 && index.fract() == 0.0)?;
+            items.get(index as usize).cloned()
+        }
+        Value::Map(map) => map.get(key).cloned(),
+        _ => None,
     }
 }
