@@ -5,12 +5,18 @@
 
 use std::fmt;
 
-use regex::Regex;
+use regex::{Regex, RegexBuilder};
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 /// The largest [`Pattern::size`]. It is known before the work of compiling is done.
 const MAX_SIZE: usize = 100_000;
 const MAX_BYTES: usize = 64 * 1024;
+
+/// The default would refuse `\p{L}{1,253}`, which Go takes.
+const MAX_COMPILED_BYTES: usize = 32 * 1024 * 1024;
+
+/// What a pattern may keep from one match to the next.
+const MAX_CACHE_BYTES: usize = 256 * 1024;
 
 /// A compiled regular expression. Matching takes time linear in the text.
 #[derive(Clone, Debug)]
@@ -48,7 +54,9 @@ impl Pattern {
         if size > MAX_SIZE {
             return Err(too_large());
         }
-        let regex = Regex::new(&respelled).map_err(|_| too_large())?;
+        let mut builder = RegexBuilder::new(&respelled);
+        builder.size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_CACHE_BYTES);
+        let regex = builder.build().map_err(|_| too_large())?;
         Ok(Self { regex, size })
     }
 

@@ -13,6 +13,9 @@ use crate::pattern::Pattern;
 /// What a new list or map costs beside its items.
 pub const ALLOCATION: usize = 3;
 
+/// How many of the regular expressions that were compiled while evaluating are kept.
+const KEPT_PATTERNS: usize = 64;
+
 pub type Evaluated = Result<Value, Error>;
 
 pub struct Evaluator<'a> {
@@ -182,6 +185,9 @@ impl<'a> Evaluator<'a> {
         };
         if literal.is_none() && !self.patterns.contains_key(text) {
             let compiled = library::compile_pattern(text, self.meter)?;
+            if self.patterns.len() == KEPT_PATTERNS {
+                self.patterns.clear();
+            }
             self.patterns.insert(text.clone(), compiled);
         }
         let pattern = literal.unwrap_or_else(|| &self.patterns[text]);

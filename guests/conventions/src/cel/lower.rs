@@ -14,6 +14,9 @@ use crate::pattern::Pattern;
 /// How large the literal regular expressions of one expression may be together.
 const MAX_PATTERN_SIZE: usize = 200_000;
 
+/// What even the smallest counts for, since each keeps a cache.
+const LEAST_PATTERN_SIZE: usize = 1000;
+
 pub type Lowered = Result<Node, CompileError>;
 
 /// A use of a name, from which its place in the text can be found.
@@ -229,7 +232,7 @@ impl<'a> Lowering<'a> {
     fn pattern(&mut self, text: &str) -> Result<Pattern, Cause> {
         let pattern = Pattern::new(text);
         let pattern = pattern.map_err(|error| Cause::Syntax(format!("bad regular expression: {error}")))?;
-        self.pattern_size += pattern.size();
+        self.pattern_size += pattern.size().max(LEAST_PATTERN_SIZE);
         if self.pattern_size > MAX_PATTERN_SIZE {
             return Err(Cause::Limit("its regular expressions are too large".into()));
         }

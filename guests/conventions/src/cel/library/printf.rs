@@ -27,7 +27,10 @@ fn format(arguments: &[Value], meter: &mut Meter) -> Evaluated {
         let (precision, verb, after) =
             read_clause(clause).ok_or(Error::plain("could not parse formatting clause"))?;
         let value = values.next().ok_or(Error::plain("too few arguments for the formatting clauses"))?;
-        meter.steps(usize::try_from(value.size()).unwrap_or(usize::MAX))?;
+        if matches!(value, Value::List(_) | Value::Map(_)) {
+            // One double in it may take 300 digits.
+            meter.compare(value.size().saturating_mul(100))?;
+        }
         let text = apply(verb, precision, value);
         let text = text.ok_or_else(|| Error::detailed("error during formatting", value.type_name()))?;
         meter.write(text.len())?;
