@@ -6,7 +6,7 @@
 use std::fmt;
 
 use regex::{Regex, RegexBuilder};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 
 /// The largest [`Pattern::size`]. It is known before the work of compiling is done.
 const MAX_SIZE: usize = 100_000;
@@ -23,6 +23,7 @@ const MAX_CACHE_BYTES: usize = 256 * 1024;
 pub struct Pattern {
     regex: Regex,
     size: usize,
+    width: usize,
 }
 
 /// Why some text is not a regular expression. It does not quote the text.
@@ -50,14 +51,14 @@ impl Pattern {
             regex_syntax::Error::Translate(error) => PatternError(error.kind().to_string()),
             _ => PatternError("invalid syntax".into()),
         })?;
-        let size = size_of(&tree);
+        let size = count(&tree, |class| class.ranges().len().div_ceil(4));
         if size > MAX_SIZE {
             return Err(too_large());
         }
         let mut builder = RegexBuilder::new(&respelled);
         builder.size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_CACHE_BYTES);
         let regex = builder.build().map_err(|_| too_large())?;
-        Ok(Self { regex, size })
+        Ok(Self { regex, size, width: count(&tree, |_| 1) })
     }
 
     /// Whether it matches anywhere in `text`.
@@ -74,20 +75,26 @@ impl Pattern {
     pub fn size(&self) -> usize {
         self.size
     }
+
+    /// In how many of those it can be at once. At worst, each byte of a text is tried in each.
+    pub fn width(&self) -> usize {
+        self.width
+    }
 }
 
-fn size_of(tree: &Hir) -> usize {
+/// Counts the parts of `tree` with its repetitions written out, and a class as `class_size` says.
+fn count(tree: &Hir, class_size: fn(&ClassUnicode) -> usize) -> usize {
     match tree.kind() {
         HirKind::Literal(literal) => literal.0.len(),
-        HirKind::Class(Class::Unicode(class)) => class.ranges().len().div_ceil(4),
+        HirKind::Class(Class::Unicode(class)) => class_size(class),
         HirKind::Empty | HirKind::Look(_) | HirKind::Class(_) => 1,
-        HirKind::Capture(capture) => size_of(&capture.sub).saturating_add(1),
+        HirKind::Capture(capture) => count(&capture.sub, class_size).saturating_add(1),
         HirKind::Repetition(repetition) => {
             let copies = repetition.max.unwrap_or(repetition.min).max(1);
-            size_of(&repetition.sub).saturating_mul(copies as usize)
+            count(&repetition.sub, class_size).saturating_mul(copies as usize)
         }
         HirKind::Concat(parts) | HirKind::Alternation(parts) => {
-            parts.iter().map(size_of).fold(0, usize::saturating_add)
+            parts.iter().map(|part| count(part, class_size)).fold(0, usize::saturating_add)
         }
     }
 }

@@ -39,9 +39,8 @@ impl Search {
         let (Value::String(text), Some(limit)) = (&arguments[0], strings::limit(&arguments[2..])) else {
             return Err(Error::no_overload(self.name(), arguments));
         };
-        // At worst, each byte is tried in each state.
-        let rate = 1 + pattern.size() / 4;
-        meter.read(text.len().saturating_mul(rate))?;
+        let worst = text.len().saturating_mul(pattern.width());
+        meter.read(worst)?;
         match self {
             Self::Matches => Ok(pattern.is_match(text).into()),
             Self::Find => {
@@ -53,7 +52,7 @@ impl Search {
                 let mut found = Vec::new();
                 for each in pattern.find_all(text).take(limit) {
                     // The search for one match may read to the end of the text.
-                    meter.read(100 + (text.len() / 10).saturating_mul(rate))?;
+                    meter.read(worst.saturating_add(100))?;
                     found.push(each);
                 }
                 string_list(found.into_iter(), meter)
