@@ -108,10 +108,50 @@ fn a_bad_scenario_names_its_line_and_runs_nothing() {
         ("steps:\n  - advance: soon", 7, "duration"),
         ("steps:\n  - set: {colour: red}\n  - expect: {noWrites: true}", 7, "colour"),
         ("invariants:\n  - name: rule\n    always: size(ConfigMap", 8, "bad CEL"),
+        ("steps:\n  - expect: {cel: ['true || nope(1)']}", 7, "column 9: unknown function `nope`"),
+        ("invariants:\n  - name: rule\n    always: after == {}", 8, "column 1: unknown variable `after`"),
     ] {
         assert_eq!(test(rest, &[]).0.exits(2).logs(&format!("s.yaml:{line}: ")).logs(cause).stdout, "");
     }
     test("steps: [{expect: {noWrites: true}}]", &["--live"]).0.exits(2).logs("--context");
+}
+
+/// Runs a scenario that expects `expression` to be true.
+fn expect_cel(expression: &str) -> Output {
+    test(&format!("steps:\n  - expect:\n      cel:\n        - >\n          {expression}"), &[]).0
+}
+
+#[test]
+fn an_expression_has_time_and_the_libraries_of_kubernetes() {
+    expect_cel(
+        "timestamp(0) + duration('1h') == timestamp('1970-01-01T01:00:00Z') \
+         && ConfigMap.all(name, map, cel.bind(result, map.data.result, result.upperAscii() == 'ONE')) \
+         && quantity('1Gi').isGreaterThan(quantity('1G'))",
+    )
+    .exits(0);
+}
+
+#[test]
+fn an_expression_that_would_take_all_memory_fails() {
+    let doubling = ".map(s, s + s)".repeat(26);
+    expect_cel(&format!("size(['ab']{doubling}) == 1")).exits(1).prints("costs more than the limit");
+}
+
+#[test]
+fn an_expression_that_fails_does_not_quote_a_secret() {
+    let secret = "  - {apiVersion: v1, kind: Secret, metadata: {name: s}, data: {key: aHVudGVyMg==}}";
+    let change = "steps:\n  - patch: {kind: Secret, metadata: {name: s, labels: {a: b}}}\n  - expect: {count: {Secret: 1}}";
+    for (rule, cause) in [
+        ("always: ConfigMap[Secret.s.data.key] == {}", "a key is missing"),
+        ("always: ip(Secret.s.data.key).family() == 4", "IP Address parse error"),
+        ("always: Secret.s.data.other == ''", "there is no `other`"),
+        ("eachChange: ConfigMap[after.data.key] == {}\n    of: Secret", "a key is missing"),
+        ("eachChange: after.data.key + 1 == 2\n    of: Secret", "no such overload: _+_(string, int)"),
+    ] {
+        let (output, _) = test(&format!("{secret}\n{change}\ninvariants:\n  - name: rule\n    {rule}"), &[]);
+        let output = output.exits(1).prints(cause);
+        assert!(!output.stdout.contains("aHVudGVyMg"), "{}", output.stdout);
+    }
 }
 
 #[test]

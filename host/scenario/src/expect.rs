@@ -5,7 +5,7 @@ use trimtab_engine::{Operation, Outcome, Report, Secrets, Snapshot, Step, Troubl
 use trimtab_files::{Error, Place};
 use trimtab_model::{Kind, Object, Pattern, text};
 
-use crate::expression::Expression;
+use crate::expression::{Expression, Scope};
 use crate::scenario::Reader;
 use crate::{Violation, format};
 
@@ -187,7 +187,7 @@ impl Expect {
                             )
                         })
                     }
-                    Claim::Cel(test) => match test.holds(objects, namespace, &[]) {
+                    Claim::Cel(test) => match test.holds(&Scope::new(objects, namespace)) {
                         Ok(holds) => {
                             (!holds).then(|| Violation::new("an expression is false", [test.text.clone()]))
                         }

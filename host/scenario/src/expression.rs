@@ -1,42 +1,56 @@
 //! CEL expressions over a cluster's objects.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
-
-use cel::{Context, Env, Program};
-use serde_json::Value;
+use trimtab_conventions::cel::{self, Budget, Cause, CompileError, Key, Program, Value};
 use trimtab_engine::Snapshot;
 use trimtab_files::{Error, Place};
-use trimtab_model::Object;
 
 use crate::scenario::Reader;
 
 const MAX_BYTES: usize = 4096;
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| Arc::new(Env::stdlib().with_optional_support(true)));
+/// What one evaluation may cost. It is more than a CRD's rule gets, since it may read a whole cluster.
+const MAX_COST: u64 = 5_000_000;
 
 #[derive(Clone)]
 pub(crate) struct Expression {
     pub text: String,
     pub place: Place,
-    program: Arc<Program>,
-    /// The kinds that it uses as variables.
-    kinds: Vec<String>,
+    program: Program,
 }
 
-pub(crate) fn convert(value: &Value) -> cel::Value {
-    match value {
-        Value::Null => cel::Value::Null,
-        Value::Bool(value) => cel::Value::Bool(*value),
-        Value::Number(number) => {
-            number.as_i64().map_or(cel::Value::Float(number.as_f64().unwrap_or(0.0)), cel::Value::Int)
-        }
-        Value::String(text) => text.as_str().into(),
-        Value::Array(items) => Vec::from_iter(items.iter().map(convert)).into(),
-        Value::Object(map) => {
-            HashMap::<_, _>::from_iter(map.iter().map(|(name, value)| (name.clone(), convert(value)))).into()
-        }
+/// What an expression is evaluated on.
+pub(crate) struct Scope<'a> {
+    pub objects: &'a Snapshot,
+    /// An object outside this namespace is under `NAMESPACE/NAME` in its kind's map.
+    pub namespace: &'a str,
+    pub variables: Vec<(&'static str, Value)>,
+    /// Whether one of `variables` holds a Secret.
+    pub has_secret: bool,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(objects: &'a Snapshot, namespace: &'a str) -> Self {
+        Self { objects, namespace, variables: Vec::new(), has_secret: false }
     }
+
+    /// The objects of one kind, by name.
+    fn objects_of(&self, kind: &str) -> Value {
+        let mut entries: Vec<(Key, Value)> = Vec::new();
+        for object in self.objects.iter().filter(|object| *object.key().kind.name == *kind) {
+            let key = object.key();
+            let name = if ["", self.namespace].contains(&&*key.namespace) {
+                key.name.to_string()
+            } else {
+                format!("{}/{}", key.namespace, key.name)
+            };
+            entries.push((name.into(), Value::from(&object.value())));
+        }
+        Value::Map(entries.into_iter().collect())
+    }
+}
+
+fn is_kind(name: &str) -> bool {
+    name.starts_with(char::is_uppercase)
 }
 
 impl Expression {
@@ -51,89 +65,69 @@ impl Expression {
         if text.len() > MAX_BYTES {
             return Err(place.error(format!("a CEL expression may have at most {MAX_BYTES} bytes")));
         }
-        let program = ENV.compile(text).map_err(|errors| {
-            let first =
-                errors.errors.first().map(|error| format!(" at column {}: {}", error.pos.1, error.msg));
-            place.error(format!("bad CEL{}", first.unwrap_or_default()))
-        })?;
-        let references = program.references();
-        let (kinds, others): (Vec<_>, Vec<_>) =
-            references.variables().into_iter().partition(|name| name.starts_with(char::is_uppercase));
-        // A macro such as `all` declares its own variable, right after its bracket.
-        let packed: String = text.split_whitespace().collect();
-        let is_known = |name: &&str| {
-            let builtin = ["optional", "int", "uint", "double", "string", "bool", "bytes", "list", "map"];
-            name.starts_with(['@', '_'])
-                || variables.contains(name)
-                || builtin.contains(name)
-                || packed.contains(&format!("({name},"))
-        };
-        if let Some(name) = others.into_iter().find(|name| !is_known(name)) {
-            let known: String = variables.iter().map(|name| format!(", `{name}`")).collect();
-            return Err(place.error(format!(
-                "bad CEL: `{name}` is unknown; here there are kinds such as `Deployment`{known}"
-            )));
+        let compiled = Program::compile_with(text, &|name| is_kind(name) || variables.contains(&name));
+        let program = compiled.map_err(|error| place.error(describe_refusal(&error, variables)))?;
+        let text = Vec::from_iter(text.lines().map(str::trim)).join(" ").trim().into();
+        let expression = Self { text, place, program };
+        for kind in expression.kinds() {
+            reader.kinds.push((kind.into(), expression.place.clone()));
         }
-        let kinds: Vec<_> = kinds.into_iter().map(String::from).collect();
-        reader.kinds.extend(kinds.iter().map(|kind| (kind.clone(), place.clone())));
-        Ok(Self {
-            text: Vec::from_iter(text.lines().map(str::trim)).join(" ").trim().into(),
-            place,
-            kinds,
-            program: Arc::new(program),
-        })
+        Ok(expression)
+    }
+
+    /// The kinds that it uses as variables.
+    fn kinds(&self) -> impl Iterator<Item = &str> {
+        self.program.variables().iter().map(String::as_str).filter(|name| is_kind(name))
     }
 
     /// Whether a change to an object of this kind can change its value.
     pub fn reads(&self, kind: &str) -> bool {
-        self.kinds.iter().any(|own| own == kind)
+        self.program.refers_to(kind)
     }
 
-    /// Its value. An object outside `namespace` is under `NAMESPACE/NAME` in its kind's map.
-    pub fn value(
-        &self,
-        objects: &Snapshot,
-        namespace: &str,
-        variables: &[(&str, cel::Value)],
-    ) -> Result<cel::Value, String> {
-        let mut context = Context::with_env(ENV.clone());
-        let entry = |object: &Object| {
-            let key = object.key();
-            let name = if ["", namespace].contains(&&*key.namespace) {
-                key.name.to_string()
-            } else {
-                format!("{}/{}", key.namespace, key.name)
-            };
-            (name, convert(&object.value()))
-        };
-        for kind in &self.kinds {
-            let map: HashMap<_, _> =
-                objects.iter().filter(|object| *object.key().kind.name == **kind).map(entry).collect();
-            context.add_variable_from_value(kind, map);
+    /// Its value, or why it has none.
+    pub fn value(&self, scope: &Scope<'_>) -> Result<Value, String> {
+        let mut variables: Vec<(&str, Value)> = scope.variables.clone();
+        for kind in self.kinds() {
+            variables.push((kind, scope.objects_of(kind)));
         }
-        variables.iter().for_each(|(name, value)| context.add_variable_from_value(*name, value.clone()));
-        self.program.execute(&context).map_err(|error| match error {
-            cel::ExecutionError::NoSuchKey(key) => {
-                format!("there is no `{key}`; write `.?{key}.orValue(…)` where it may be missing")
-            }
-            // Other errors go on to quote values, which may be a Secret's.
-            other if self.reads("Secret") => {
-                other.to_string().split([':', '(', '\'']).next().unwrap_or_default().into()
-            }
-            other => other.to_string(),
-        })
+        let may_quote = !scope.has_secret && !self.reads("Secret");
+        let result = self.program.evaluate(&variables, &mut Budget::new(MAX_COST, MAX_COST));
+        result.map_err(|error| describe_failure(&error, may_quote))
     }
 
     /// Whether it is true.
-    pub fn holds(
-        &self,
-        objects: &Snapshot,
-        namespace: &str,
-        variables: &[(&str, cel::Value)],
-    ) -> Result<bool, String> {
-        match self.value(objects, namespace, variables)? {
-            cel::Value::Bool(holds) => Ok(holds),
+    pub fn holds(&self, scope: &Scope<'_>) -> Result<bool, String> {
+        match self.value(scope)? {
+            Value::Bool(holds) => Ok(holds),
             _ => Err("it is neither true nor false".into()),
+        }
+    }
+}
+
+fn describe_refusal(error: &CompileError, variables: &[&str]) -> String {
+    let mut message = format!("bad CEL at {error}");
+    if let Cause::UnknownVariable(_) = error.cause {
+        message.push_str("; here there are kinds such as `Deployment`");
+        for name in variables {
+            message.push_str(&format!(", `{name}`"));
+        }
+    }
+    message
+}
+
+/// Without `may_quote` it shows no value, since any may have come from a Secret.
+fn describe_failure(error: &cel::Error, may_quote: bool) -> String {
+    match error {
+        cel::Error::NoSuchKey { key, is_literal } if *is_literal || may_quote => {
+            format!("there is no `{key}`; write `.?{key}.orValue(…)` where it may be missing")
+        }
+        cel::Error::NoSuchKey { .. } => "a key is missing; write `[?KEY].orValue(…)` where it may be".into(),
+        cel::Error::NoSuchOverload(call) => format!("no such overload: {call}"),
+        cel::Error::Invalid { .. } if may_quote => error.to_string(),
+        cel::Error::Invalid { cause, .. } => cause.to_string(),
+        cel::Error::CostLimit | cel::Error::BudgetSpent => {
+            format!("it costs more than the limit of {MAX_COST} steps")
         }
     }
 }

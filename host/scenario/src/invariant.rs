@@ -2,12 +2,13 @@
 
 use imbl::OrdMap;
 use serde_json::json;
+use trimtab_conventions::cel::Value;
 use trimtab_engine::Snapshot;
 use trimtab_files::Error;
 use trimtab_memory::Change;
 use trimtab_model::{Object, Pattern};
 
-use crate::expression::{Expression, convert};
+use crate::expression::{Expression, Scope};
 use crate::scenario::Reader;
 use crate::{Scenario, Violation, format};
 
@@ -57,6 +58,26 @@ impl Invariant {
         Ok(Self { name: given.name.clone(), test, rule, of })
     }
 
+    fn is_about(&self, change: &Change) -> bool {
+        match &self.of {
+            Some(pattern) => pattern.matches(&change.key),
+            None => !change.key.kind.is("", "Event"),
+        }
+    }
+
+    fn holds(&self, scope: &Scope<'_>) -> Result<bool, Violation> {
+        self.test.holds(scope).map_err(|cause| self.unclear(cause))
+    }
+
+    /// What a change is counted for.
+    fn group(&self, per: &Expression, scope: &Scope<'_>) -> Result<String, Violation> {
+        match per.value(scope) {
+            Ok(Value::String(text)) => Ok(text.to_string()),
+            Ok(_) => Err(self.unclear("`per` must give a string".into())),
+            Err(cause) => Err(self.unclear(cause)),
+        }
+    }
+
     fn broken(&self, detail: String) -> Violation {
         Violation::new(format!("the invariant fails: {}", self.name), [detail]).at(&self.test.place)
     }
@@ -83,43 +104,27 @@ impl Monitor {
     ) -> Result<(), Violation> {
         changes.iter().filter(|change| change.by.is_some()).try_for_each(check_generation)?;
         for (index, invariant) in scenario.invariants.iter().enumerate() {
-            let Invariant { test, rule, of, .. } = invariant;
-            let holds = |variables: &[_]| {
-                test.holds(objects, &scenario.namespace, variables).map_err(|cause| invariant.unclear(cause))
-            };
+            let Invariant { test, rule, .. } = invariant;
             if let Rule::Always = rule {
                 let touched =
                     changes.is_empty() || changes.iter().any(|change| test.reads(&change.key.kind.name));
-                if touched && !holds(&[])? {
+                if touched && !invariant.holds(&Scope::new(objects, &scenario.namespace))? {
                     return Err(invariant.broken(format!("this is false: {}", test.text)));
                 }
                 continue;
             }
-            let counts = |change: &&Change| {
-                of.as_ref().map_or(!change.key.kind.is("", "Event"), |of| of.matches(&change.key))
-            };
-            for change in changes.iter().filter(counts) {
-                let [before, after] = [&change.before, &change.after]
-                    .map(|object| convert(&object.as_ref().map_or(json!({}), Object::value)));
-                let object = if change.after.is_some() { after.clone() } else { before.clone() };
-                let by = change.by.as_ref().map_or("", |decision| &decision.input.module.name).into();
-                let variables = Vec::from_iter(OF_A_CHANGE.into_iter().zip([before, after, object, by]));
-                match (rule, holds(&variables)?) {
+            for change in changes.iter().filter(|change| invariant.is_about(change)) {
+                let scope = scope_of(change, objects, &scenario.namespace);
+                match (rule, invariant.holds(&scope)?) {
                     (Rule::EachChange, false) => {
                         return Err(invariant
                             .broken(format!("a change to {} makes this false: {}", change.key, test.text)));
                     }
                     (Rule::Count { per, at_most }, true) => {
-                        let group =
-                            match per.as_ref().map(|per| per.value(objects, &scenario.namespace, &variables))
-                            {
-                                None => change.key.to_string(),
-                                Some(Ok(cel::Value::String(text))) => text.to_string(),
-                                Some(other) => {
-                                    return Err(invariant
-                                        .unclear(other.err().unwrap_or("`per` must give a string".into())));
-                                }
-                            };
+                        let group = match per {
+                            Some(per) => invariant.group(per, &scope)?,
+                            None => change.key.to_string(),
+                        };
                         let count = self.counts.entry((index, group.clone())).or_default();
                         *count += 1;
                         if *count > *at_most {
@@ -134,6 +139,17 @@ impl Monitor {
         }
         Ok(())
     }
+}
+
+/// The cluster, with the variables in [`OF_A_CHANGE`].
+fn scope_of<'a>(change: &Change, objects: &'a Snapshot, namespace: &'a str) -> Scope<'a> {
+    let value_of = |object: &Option<Object>| Value::from(&object.as_ref().map_or(json!({}), Object::value));
+    let before = value_of(&change.before);
+    let after = value_of(&change.after);
+    let object = if change.after.is_some() { after.clone() } else { before.clone() };
+    let by = change.by.as_ref().map_or("", |decision| &decision.input.module.name).into();
+    let variables = Vec::from_iter(OF_A_CHANGE.into_iter().zip([before, after, object, by]));
+    Scope { objects, namespace, variables, has_secret: change.key.kind.is("", "Secret") }
 }
 
 fn check_generation(change: &Change) -> Result<(), Violation> {
