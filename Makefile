@@ -41,7 +41,7 @@ lint: python
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-sdk -- -D warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-conventions --features cel -- -D warnings
-	cargo package --locked --allow-dirty -p trimtab-sdk
+	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
 	shellcheck .ci/run tests/control-plane tests/frozen/freeze host/cli/package
 	target/python/bin/ruff check --no-cache tests/benches
 

@@ -5,7 +5,9 @@
 #[cfg(feature = "cel")]
 pub mod cel;
 pub mod children;
+#[cfg(feature = "formats")]
 pub mod formats;
 pub mod names;
+#[cfg(feature = "formats")]
 pub mod pattern;
 pub mod quantity;

@@ -1,4 +1,5 @@
 //! Holds the string formats to the table in `formats.txt`.
+#![cfg(feature = "formats")]
 
 use trimtab_conventions::formats;
 
