@@ -60,6 +60,17 @@ fn a_folders_other_files_are_skipped_and_counted() {
 }
 
 #[test]
+fn a_nameless_item_in_a_dump_is_skipped_with_a_warning() {
+    let scratch = Scratch::default();
+    scratch.file("dump/state.yaml", state());
+    let list = "apiVersion: v1\nkind: SecretList\nitems: [{metadata: {name: a}}, {metadata: {}}, {metadata: {name: ''}}]";
+    let path = scratch.file("dump/secrets.yaml", list);
+    let warning = format!("skipped 2 items with no name, the first at {path}:1 (items[1])");
+    plan(&scratch.path("dump")).exits(0).prints("is rolled out").logs(&warning);
+    plan(&path).exits(2).logs("`metadata.name` is missing");
+}
+
+#[test]
 fn the_empty_file_of_a_failed_export_is_pointed_out() {
     let scratch = Scratch::default();
     plan(&scratch.file("state.yaml", "")).exits(0).logs("the input holds no object");

@@ -28,6 +28,23 @@ impl Packed {
         objects.into_iter().map(|object| Self::new(cluster, object)).collect()
     }
 
+    /// As [`Self::all`], apart from a List's items that have no name. It gives their places too.
+    pub fn named(cluster: &str, document: Document) -> Result<(Vec<Self>, Vec<Place>), Error> {
+        let mut documents = Vec::new();
+        flatten(document, &mut documents)?;
+        let mut objects = Vec::new();
+        let mut nameless = Vec::new();
+        for document in documents {
+            let name = &document.value["metadata"]["name"];
+            if document.place.item.is_some() && (name.is_null() || name == "") {
+                nameless.push(document.place);
+            } else {
+                objects.push(Self::new(cluster, document)?);
+            }
+        }
+        Ok((objects, nameless))
+    }
+
     fn new(cluster: &str, Document { mut value, place }: Document) -> Result<Self, Error> {
         let named = value.as_object_mut().and_then(|map| map.remove(CLUSTER_FIELD));
         let cluster = named.as_ref().and_then(Value::as_str).unwrap_or(cluster);

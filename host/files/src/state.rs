@@ -34,6 +34,8 @@ pub struct State {
     pub catalog: Catalog,
     /// How many files in folders held no manifest.
     pub skipped: usize,
+    /// The items of Lists in folders that were skipped, since they have no name. A must-gather can hold such.
+    pub nameless: Vec<Place>,
 }
 
 /// A custom resource that its CRD would refuse, or would drop fields of.
@@ -104,9 +106,14 @@ impl State {
                 continue;
             }
             for path in folder::files_in(path)? {
-                let manifests = folder::manifests_in(&path, pack)?;
+                let manifests =
+                    folder::manifests_in(&path, |document| Packed::named(&input.cluster, document))?;
                 self.skipped += usize::from(manifests.is_none());
-                found.extend(manifests.into_iter().flatten());
+                for manifest in manifests.into_iter().flatten() {
+                    let (objects, nameless) = manifest?;
+                    found.push(Ok(objects));
+                    self.nameless.extend(nameless);
+                }
             }
         }
         found.extend(input.documents.iter().cloned().map(pack));

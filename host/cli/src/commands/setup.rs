@@ -73,6 +73,12 @@ pub fn read_unvalidated_state(own: Input, namespace: Option<&str>, set: &ModuleS
     if state.skipped > 0 {
         tracing::warn!("skipped {} with no manifest", text::count(state.skipped, "file"));
     }
+    if let Some(first) = state.nameless.first() {
+        tracing::warn!(
+            "skipped {} with no name, the first at {first}",
+            text::count(state.nameless.len(), "item")
+        );
+    }
     warn_of_other_versions(&state, set);
     Ok(state)
 }
