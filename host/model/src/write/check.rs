@@ -1,13 +1,12 @@
 //! The part of the server's validation that a schema, a CRD and the naming rules can do.
 
-use std::collections::BTreeSet;
-
 use serde_json::Value;
 
 use super::normalized;
-use crate::schema::{Definition, KindInfo, ListType, Node, Origin, Shape};
+use super::types::TypeCheck;
+use crate::schema::{Definition, KindInfo, Node, Origin};
 use crate::validation::{self, Operation, Placeholders};
-use crate::{FieldError, Kind, Refusal, RefusalKind, Request, Verb, names, quantity, text};
+use crate::{FieldError, Kind, Refusal, RefusalKind, Request, Verb, names};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 const MAX_OBJECT_BYTES: usize = 1536 * 1024;
@@ -130,15 +129,14 @@ fn check_body(info: &KindInfo, request: &Request, unknown: Placeholders<'_>) -> 
     let (Verb::Create(body) | Verb::Apply { body, .. } | Verb::MergePatch(body)) = &request.verb else {
         return Ok(());
     };
-    // Only an apply refuses unknown fields. Other writes drop them.
     let is_apply = matches!(request.verb, Verb::Apply { .. });
-    if is_apply || info.schema.definition().is_none() {
-        types(info.schema.root(), body, is_apply, unknown)
-            .map_err(|error| error.trim_start_matches('.').to_owned())?;
-    } else {
+    let has_crd = info.schema.definition().is_some();
+    let types = TypeCheck { is_apply, has_crd, unknown };
+    if has_crd && !is_apply {
         // The CRD's validation judges the rest, and lets through what has not changed.
-        types(Node::object_meta(), &body["metadata"], false, unknown)
-            .map_err(|error| format!("metadata{error}"))?;
+        types.check(Node::object_meta(), &body["metadata"]).map_err(|error| format!("metadata{error}"))?;
+    } else {
+        types.check(info.schema.root(), body).map_err(|error| error.trim_start_matches('.').to_owned())?;
     }
     // In a custom kind a template or a selector holds whatever its CRD allows.
     let label_maps: &[&str] = match info.origin {
@@ -168,47 +166,4 @@ fn check_size(result: &Value) -> Result<(), String> {
         return Err(format!("an object may not have more than {MAX_OBJECT_BYTES} bytes"));
     }
     Ok(())
-}
-
-/// The error starts with the path from `node` down.
-fn types(node: Node<'_>, value: &Value, strict: bool, unknown: Placeholders<'_>) -> Result<(), String> {
-    if unknown.is(value) {
-        return Ok(());
-    }
-    let is_integer = value.as_f64().is_some_and(|number| number.fract() == 0.0);
-    let (fits, expected) = match (node.shape, value) {
-        (Shape::Any | Shape::Ref(_), _) | (_, Value::Null) => return Ok(()),
-        (Shape::Object(shape), Value::Object(map)) => {
-            return map.iter().try_for_each(|(name, value)| match node.declared(name) {
-                Some(field) => {
-                    types(field, value, strict, unknown).map_err(|error| format!(".{name}{error}"))
-                }
-                None if strict => {
-                    let hint = text::suggestion(name, shape.fields.keys().map(String::as_str));
-                    Err(format!(".{name} is not declared in the schema{hint}"))
-                }
-                None => Ok(()),
-            });
-        }
-        (Shape::List(_, list), Value::Array(items)) => {
-            let mut seen = BTreeSet::new();
-            return items.iter().enumerate().try_for_each(|(index, item)| {
-                if strict && *list != ListType::Atomic && !seen.insert(node.identity(item)) {
-                    return Err(format!("[{index}] repeats an earlier entry"));
-                }
-                types(node.item(), item, strict, unknown).map_err(|error| format!("[{index}]{error}"))
-            });
-        }
-        (Shape::Object(_), _) => (false, "a map"),
-        (Shape::List(..), _) => (false, "a list"),
-        (Shape::String, _) => (value.is_string(), "a string"),
-        (Shape::Integer, _) => (is_integer, "an integer"),
-        (Shape::Number, _) => (value.is_number(), "a number"),
-        (Shape::Boolean, _) => (value.is_boolean(), "true or false"),
-        (Shape::IntOrString, _) => (is_integer || value.is_string(), "an integer or a string"),
-        (Shape::Quantity, _) => {
-            (value.is_number() || value.as_str().and_then(quantity::canonical).is_some(), "a quantity")
-        }
-    };
-    if fits { Ok(()) } else { Err(format!(" must be {expected}")) }
 }

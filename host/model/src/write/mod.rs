@@ -8,6 +8,7 @@ mod normalize;
 mod owners;
 #[cfg(test)]
 mod tests;
+mod types;
 
 pub use check::{check, check_loaded, check_with_placeholders};
 use custom::Nulls;

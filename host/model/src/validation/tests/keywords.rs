@@ -24,6 +24,13 @@ fn types() {
 }
 
 #[test]
+fn an_apply_of_a_fraction_is_refused_in_the_same_words_as_a_create() {
+    let things = Things::with_field(json!({"type": "integer"}));
+    let message = r#"spec.a: Invalid value: "number": spec.a in body must be of type integer: "number""#;
+    assert_eq!(things.apply(None, json!({"a": 1.5})).unwrap_err(), message);
+}
+
+#[test]
 fn strings() {
     let message = "spec.a: Too long: may not be more than 2 bytes";
     judges(json!({"type": "string", "maxLength": 2}), json!("éé"), json!("abc"), message);
