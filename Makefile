@@ -58,7 +58,7 @@ target/python/.installed: tests/requirements.txt
 
 # Compares the memory cluster with a real server on more requests than `make test` does.
 parity:
-	PARITY_OPERATIONS=12000 cargo test --locked --workspace --test clusters random_parity
+	PARITY_OPERATIONS=12000 PARITY_SCHEMAS=200 cargo test --locked --workspace --test clusters random_
 
 # Rewrites the table of built-in kinds from a real server's OpenAPI.
 schemas:
