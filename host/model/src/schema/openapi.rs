@@ -179,10 +179,27 @@ fn object_shape(schema: &Value) -> ObjectShape {
         rest: schema.get("additionalProperties").map(shape).or(open.then_some(Shape::Any)),
         atomic: schema["x-kubernetes-map-type"] == "atomic",
     };
+    if schema["x-kubernetes-preserve-unknown-fields"] == true {
+        allow_unknown_fields(&mut object);
+    }
     if schema["x-kubernetes-embedded-resource"] == true {
         add_identity(&mut object);
     }
     object
+}
+
+/// Anywhere below `x-kubernetes-preserve-unknown-fields` an apply may name an unknown field, even where
+/// it is then pruned.
+fn allow_unknown_fields(object: &mut ObjectShape) {
+    let rest = object.rest.get_or_insert(Shape::Any);
+    for mut shape in object.fields.values_mut().chain([rest]) {
+        while let Shape::List(item, _) = shape {
+            shape = item;
+        }
+        if let Shape::Object(inner) = shape {
+            allow_unknown_fields(inner);
+        }
+    }
 }
 
 /// Declares the fields that every resource has, whatever its CRD says.

@@ -26,7 +26,7 @@ pub(super) fn check_type(schema: &Structural, value: &Value, path: Path<'_>) -> 
     let expected = if schema.int_or_string { "integer,string" } else { &schema.type_name };
     let found = type_of(value);
     let fits = match (expected, found) {
-        ("", _) => true,
+        ("", _) => schema.format.is_none() || matches!(found, "null" | "string"),
         (_, "null") => schema.nullable,
         ("number", "integer") => true,
         ("integer" | "integer,string", "number") => value.as_f64().is_some_and(is_whole),

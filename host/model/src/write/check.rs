@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use super::normalized;
 use super::types::TypeCheck;
+use super::{confine, identity, merge, normalized, remove};
 use crate::schema::{Definition, KindInfo, Node, Origin};
 use crate::validation::{self, Operation, Placeholders};
 use crate::{FieldError, Kind, Refusal, RefusalKind, Request, Verb, names};
@@ -74,7 +74,8 @@ fn check_custom(
     unknown: Placeholders<'_>,
 ) -> Vec<FieldError> {
     let Some(given) = old else {
-        return validation::validate(definition, Operation::Create, result, unknown);
+        let new = unpruned(info, request, result.clone());
+        return validation::validate(definition, Operation::Create, &new, unknown);
     };
     // The server defaults and prunes an object as it reads it, by the CRD as it is now. `perform` leaves
     // as given the parts that a write does not change.
@@ -87,7 +88,16 @@ fn check_custom(
         }
     }
     let operation = if request.status { Operation::UpdateStatus { old } } else { Operation::Update { old } };
-    validation::validate(definition, operation, &new.into(), unknown)
+    validation::validate(definition, operation, &unpruned(info, request, new.into()), unknown)
+}
+
+/// The server validates an apply before it prunes it, so the fields that `result` has lost count too.
+fn unpruned(info: &KindInfo, request: &Request, mut result: Value) -> Value {
+    let Verb::Apply { body, .. } = &request.verb else { return result };
+    let mut body = confine(info, request, &identity(&request.target), body.clone());
+    remove(&mut body, "metadata");
+    merge::restore(info.schema.root(), &mut result, &body);
+    result
 }
 
 fn check_name(request: &Request) -> Result<(), String> {

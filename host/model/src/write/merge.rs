@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::fields::FieldSet;
 use crate::schema::Node;
@@ -10,8 +10,8 @@ use crate::schema::Node;
 /// `live` with `body` laid over it.
 pub(super) fn merge(node: Node<'_>, live: Value, body: &Value) -> Value {
     match (live, body) {
-        // A null claims a struct, map or keyed list without emptying it.
-        (live, Value::Null) if !node.is_leaf(&live) => live,
+        // A null claims a struct, map or keyed list without emptying it. It replaces one that is empty.
+        (live, Value::Null) if !node.is_leaf(&live) && !is_empty(&live) => live,
         (_, body) if node.is_leaf(body) => body.clone(),
         (Value::Object(mut live), Value::Object(body)) => {
             for (name, value) in body {
@@ -23,6 +23,10 @@ pub(super) fn merge(node: Node<'_>, live: Value, body: &Value) -> Value {
         (Value::Array(live), Value::Array(body)) => Value::Array(merge_items(node, live, body)),
         (_, body) => body.clone(),
     }
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.as_object().is_some_and(Map::is_empty) || value.as_array().is_some_and(Vec::is_empty)
 }
 
 /// The body's items take the body's order. Other managers' items keep their places among them.
@@ -55,6 +59,32 @@ fn merge_items(node: Node<'_>, live: Vec<Value>, body: &[Value]) -> Vec<Value> {
     }
     out.extend(body.map(|(own, item)| merged(shared.remove(&own), item)));
     out
+}
+
+/// Puts back into `merged` the fields of `body` that it has lost since the merge.
+pub(super) fn restore(node: Node<'_>, merged: &mut Value, body: &Value) {
+    match (merged, body) {
+        (Value::Object(merged), Value::Object(fields)) => {
+            for (name, value) in fields {
+                let slot = merged.entry(name).or_insert_with(|| value.clone());
+                restore(node.field(name), slot, value);
+            }
+        }
+        (Value::Array(merged), Value::Array(items)) if node.is_leaf(body) => {
+            for (slot, item) in merged.iter_mut().zip(items) {
+                restore(node.item(), slot, item);
+            }
+        }
+        (Value::Array(merged), Value::Array(items)) => {
+            let items = BTreeMap::from_iter(items.iter().map(|item| (node.identity(item), item)));
+            for slot in merged {
+                if let Some(item) = items.get(&node.identity(slot)) {
+                    restore(node.item(), slot, item);
+                }
+            }
+        }
+        _ => {}
+    }
 }
 
 /// Removes `fields` from `value`. A map or a list that this empties becomes null.

@@ -51,7 +51,7 @@ fn an_apply_of_a_null_is_refused() {
 }
 
 #[test]
-fn an_apply_that_empties_a_map_of_another_owner_leaves_a_null() {
+fn an_apply_that_empties_a_map_leaves_a_null() {
     for (nullable, is_taken) in [(true, true), (false, false)] {
         let map = json!({"type": "object", "additionalProperties": {"type": "string"}, "nullable": nullable});
         let things = Things::with_field(map);
@@ -73,4 +73,22 @@ fn the_errors_of_a_loaded_object_quote_none_of_its_values() {
         "spec.b: Unknown field: it is dropped",
     ];
     assert_eq!(errors, expected);
+}
+
+#[test]
+fn an_applied_null_replaces_an_empty_map() {
+    let things = Things::with_field(json!({"type": "object", "nullable": true}));
+    let applied = things.apply(Some(&thing(json!({"a": {}}))), json!({"a": null})).unwrap();
+    assert_eq!(applied["spec"], json!({"a": null}));
+}
+
+#[test]
+fn below_preserved_fields_an_apply_may_name_an_unknown_one_which_counts_until_it_is_pruned() {
+    let closed = json!({"type": "object", "properties": {"x": {"type": "integer"}}, "maxProperties": 1});
+    let open =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": {"a": closed}});
+    let things = Things::with_part(open);
+    assert_eq!(things.apply(None, json!({"a": {"y": 1}})).unwrap()["spec"], json!({"a": {}}));
+    let message = "spec.a: Too many: 2: must have at most 1 item";
+    assert_eq!(things.apply(None, json!({"a": {"x": 1, "y": 1}})).unwrap_err(), message);
 }
