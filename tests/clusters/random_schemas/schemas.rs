@@ -178,7 +178,9 @@ impl Generator {
 
     fn perhaps_add_rule(&mut self, schema: &mut Value, rules: &[Value], place: Place) {
         let rule = &rules[self.rng.usize(..rules.len())];
-        if self.rng.bool() && (place.has_old_self || !uses_old_self(rule)) {
+        // A known difference: the server takes `{a: null}` for equal to any other object with one field.
+        let compares_nulls = rule["rule"] == "self == oldSelf" && schema.to_string().contains("nullable");
+        if self.rng.bool() && !compares_nulls && (place.has_old_self || !uses_old_self(rule)) {
             schema[RULES] = json!([rule]);
         }
     }
