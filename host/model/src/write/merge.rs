@@ -61,13 +61,18 @@ fn merge_items(node: Node<'_>, live: Vec<Value>, body: &[Value]) -> Vec<Value> {
     out
 }
 
-/// Puts back into `merged` the fields of `body` that it has lost since the merge.
+/// Puts back into `merged` the unknown fields and the nulls of `body` that were pruned from it.
 pub(super) fn restore(node: Node<'_>, merged: &mut Value, body: &Value) {
     match (merged, body) {
         (Value::Object(merged), Value::Object(fields)) => {
             for (name, value) in fields {
-                let slot = merged.entry(name).or_insert_with(|| value.clone());
-                restore(node.field(name), slot, value);
+                // A declared field that is gone was removed by the apply itself, as an emptied list is.
+                let is_declared = node.object().is_some_and(|shape| shape.fields.contains_key(name));
+                if let Some(slot) = merged.get_mut(name) {
+                    restore(node.field(name), slot, value);
+                } else if !is_declared || value.is_null() {
+                    merged.insert(name.clone(), value.clone());
+                }
             }
         }
         (Value::Array(merged), Value::Array(items)) if node.is_leaf(body) => {

@@ -92,3 +92,13 @@ fn below_preserved_fields_an_apply_may_name_an_unknown_one_which_counts_until_it
     let message = "spec.a: Too many: 2: must have at most 1 item";
     assert_eq!(things.apply(None, json!({"a": {"x": 1, "y": 1}})).unwrap_err(), message);
 }
+
+#[test]
+fn an_apply_that_empties_its_own_set_removes_it_and_is_not_held_to_its_minimum() {
+    let items = json!({"type": "string"});
+    let set = json!({"type": "array", "items": items, "x-kubernetes-list-type": "set", "minItems": 1});
+    let things = Things::with_part(json!({"type": "object", "properties": {"a": set, "b": items}}));
+    let first = things.apply(None, json!({"a": ["x"], "b": "y"})).unwrap();
+    let second = things.apply(Some(&first), json!({"a": [], "b": "y"})).unwrap();
+    assert_eq!(second["spec"], json!({"b": "y"}));
+}
