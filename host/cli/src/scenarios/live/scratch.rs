@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use serde_json::json;
+use serde_json::{Value, json};
 use trimtab_engine::Watch;
 use trimtab_kube::Clusters;
 use trimtab_model::{Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write};
@@ -75,6 +75,13 @@ impl Scratch {
         for field in ["/metadata/name", "/metadata/namespace"] {
             let place = request.verb.body_mut().and_then(|body| body.pointer_mut(field));
             place.zip(identity.pointer(field)).into_iter().for_each(|(place, real)| *place = real.clone());
+        }
+        let owners = request.verb.body_mut().and_then(|body| body.pointer_mut("/metadata/ownerReferences"));
+        for owner in owners.and_then(Value::as_array_mut).into_iter().flatten() {
+            // The garbage collector looks an owner up by its name.
+            if let (true, Some(name)) = (owner["kind"] == "Namespace", owner["name"].as_str()) {
+                owner["name"] = self.real(name).into();
+            }
         }
         Ok(self.send_real(request).await?.and_then(|object| self.inward(&object)))
     }
