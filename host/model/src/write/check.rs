@@ -46,6 +46,7 @@ pub fn check_with_placeholders(
         None => check_name(request).map_err(invalid)?,
     }
     check_body(info, request, unknown).map_err(invalid)?;
+    check_rolling_update(request, result).map_err(invalid)?;
     check_size(result).map_err(invalid)?;
     if let Some(definition) = info.schema.definition() {
         let errors = check_custom(info, definition, request, old, result, unknown);
@@ -162,6 +163,21 @@ fn check_body(info: &KindInfo, request: &Request, unknown: Placeholders<'_>) -> 
                 return Err(format!("the label {name}: {value} must be at most 63 letters, digits or `-_.`"));
             }
         }
+    }
+    Ok(())
+}
+
+/// A Deployment must be allowed to add a Pod or to lose one, or it could never roll.
+fn check_rolling_update(request: &Request, result: &Value) -> Result<(), String> {
+    let sets_strategy = request.verb.body().is_some_and(|body| body.pointer("/spec/strategy").is_some());
+    let limits = &result["spec"]["strategy"]["rollingUpdate"];
+    let is_zero = |field: &str| limits[field] == 0 || limits[field] == "0%";
+    if request.target.kind.is("apps", "Deployment")
+        && sets_strategy
+        && is_zero("maxSurge")
+        && is_zero("maxUnavailable")
+    {
+        return Err("spec.strategy.rollingUpdate.maxUnavailable may not be 0 when `maxSurge` is 0".into());
     }
     Ok(())
 }

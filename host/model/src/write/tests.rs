@@ -151,6 +151,10 @@ fn invalid_writes_name_the_field() {
             "containers[0].env[0].value must be a string",
         ),
         (pod(json!({"name": "c", "env": [{"name": "E"}, {"name": "E"}]})), "env[1] repeats an earlier entry"),
+        (
+            json!({"spec": {"strategy": {"rollingUpdate": {"maxSurge": 0, "maxUnavailable": "0%"}}}}),
+            "maxUnavailable may not be 0 when `maxSurge` is 0",
+        ),
         (json!({"metadata": {"labels": {"a": "x".repeat(64)}}}), "must be at most 63"),
         (json!({"metadata": {"annotations": {"a": "x".repeat(300_000)}}}), "more than 262144 bytes"),
     ] {
