@@ -336,3 +336,14 @@ fn a_shared_step_that_fails_ends_every_lane_and_says_so_in_its_condition() {
         (1, &json!("JobFailed"))
     );
 }
+
+#[test]
+fn sharing_is_pinned_with_the_template() {
+    let mut bench = Bench::new();
+    let lane = Kind::new("x.dev/v1", "NodeSet").named(Some("ns"), "b");
+    bench.cluster.patch(&lane, json!({"spec": {"services": ["one", "two"]}}));
+    bench.cluster.settle();
+    bench.cluster.swap(Bench::with(json!({"sharedSteps": ["two"]})).cluster);
+    bench.finish();
+    assert_eq!(bench.starts(), ["a/one v1 t1", "a/two v1 t1", "b/one v1 t1", "b/two v1 t1"]);
+}

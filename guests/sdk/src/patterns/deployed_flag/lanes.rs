@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Config;
 use super::run::{Ended, Position, Run};
 use crate::prelude::*;
-use crate::{names, path, template};
+use crate::{names, template};
 
 /// Marks a Job as ours. Its value is the owner's uid.
 pub const RUN_LABEL: &str = "trimtab.dev/run";
@@ -91,7 +91,7 @@ fn outcome_without_job(
     if lane.job_uid.is_some() {
         return None;
     }
-    if let Some(first) = run.shared.get(step).filter(|first| **first != position) {
+    if let Some(first) = run.reached.get(step).copied().flatten().filter(|first| *first != position) {
         let runner = &run.lanes[first.lane];
         return Some(match &runner.ended {
             _ if runner.done > first.step => Outcome::Succeeded,
@@ -99,20 +99,21 @@ fn outcome_without_job(
             None => Outcome::Unfinished,
         });
     }
-    let mut is_shared = config.shared_steps.contains(step);
+    let mut object = None;
     if let Some(resource) = &config.step_resource {
         let target = config.kind(&resource.api_version, &resource.kind).named(cx.object().namespace(), step);
-        let Some(object) = cx.get(&target) else {
+        object = cx.get(&target);
+        if object.is_none() {
             progress
                 .missing
                 .insert(position.lane, format!("{step} on {}: {target} does not exist", lane.name));
             return Some(Outcome::Unfinished);
-        };
-        let flag = resource.shared.as_ref().and_then(|at| path::get(&object, at));
-        is_shared |= flag.is_some_and(|flag| flag == true);
+        }
     }
-    if is_shared {
-        run.shared.insert(step.clone(), position);
+    // It is settled once, so that an edit of the step's object can neither skip a lane nor serve one twice.
+    if let Some(sharing) = &run.sharing {
+        let runner = sharing.includes(step, object.as_ref()).then_some(position);
+        run.reached.entry(step.clone()).or_insert(runner);
     }
     None
 }
@@ -179,7 +180,7 @@ fn render(run: &Run, position: Position) -> Result<Value> {
     let lane = &run.lanes[position.lane];
     let step = &lane.steps[position.step];
     let mut served = vec![lane.name.as_str()];
-    if run.shared.contains_key(step) {
+    if run.reached.get(step).is_some_and(Option::is_some) {
         let sharing = run.lanes.iter().filter(|lane| lane.steps.contains(step));
         served = sharing.map(|lane| lane.name.as_str()).collect();
     }

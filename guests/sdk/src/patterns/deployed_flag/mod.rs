@@ -68,7 +68,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return Ok(status.halt(config.unready("ForeignJobs", message)).with_all(mark_foreign));
     }
     Ok(match stored {
-        Stored::Run(run) if run.uid == owner.uid() => advance(cx, config, status, run, false),
+        Stored::Run(run) if run.uid == owner.uid() => advance(cx, config, status, *run, false),
         Stored::Nothing if mark.is_none() => match start(cx, config, &status) {
             Ok(run) => advance(cx, config, status, run, true),
             Err(problem) => status.halt(problem),

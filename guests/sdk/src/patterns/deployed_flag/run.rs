@@ -23,12 +23,36 @@ pub(super) struct Run {
     #[serde(default)]
     pub inputs: Map<String, Value>,
     pub lanes: Vec<Lane>,
-    /// For each step that runs once for all lanes and has been reached, where it runs.
+    /// Which steps may run once for all lanes. Only a Job template that was pinned with this can serve them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sharing: Option<Sharing>,
+    /// With `sharing`, each step that a lane has reached: where it runs for all, or none if each lane runs it.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub shared: BTreeMap<String, Position>,
+    pub reached: BTreeMap<String, Option<Position>>,
     /// In an annotation, how many times the record has been written.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u64>,
+}
+
+/// The config's `sharedSteps`, and its `stepResource.shared`.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Sharing {
+    pub steps: Vec<String>,
+    pub field: Option<String>,
+}
+
+impl Sharing {
+    fn of(config: &Config) -> Option<Self> {
+        let field = config.step_resource.as_ref().and_then(|resource| resource.shared.clone());
+        let shares_any = field.is_some() || !config.shared_steps.is_empty();
+        shares_any.then(|| Self { steps: config.shared_steps.clone(), field })
+    }
+
+    /// Whether `step`, which has this object, runs once for all lanes.
+    pub fn includes(&self, step: &String, object: Option<&Object>) -> bool {
+        let flag = object.zip(self.field.as_ref()).and_then(|(object, at)| path::get(object, at));
+        self.steps.contains(step) || flag.is_some_and(|flag| flag == true)
+    }
 }
 
 /// One step of one lane, each by its index.
@@ -63,7 +87,8 @@ impl Run {
     /// The run that `place` holds as `value`, unless that came along with a copy under another name.
     pub fn read(owner: &Object, value: &Value, place: &str) -> Result<Option<Self>> {
         let is_sound = |run: &Self| {
-            run.version == VERSION && run.shared.values().all(|position| position.lane < run.lanes.len())
+            run.version == VERSION
+                && run.reached.values().flatten().all(|position| position.lane < run.lanes.len())
         };
         match Self::deserialize(value).ok().filter(is_sound) {
             Some(run) if run.name == owner.name() => Ok(Some(run)),
@@ -116,7 +141,8 @@ impl Run {
             job: config.job.clone(),
             inputs,
             lanes,
-            shared: BTreeMap::new(),
+            sharing: Sharing::of(config),
+            reached: BTreeMap::new(),
             revision: None,
         })
     }

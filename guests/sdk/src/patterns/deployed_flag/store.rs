@@ -21,7 +21,7 @@ fn annotation(config: &Config) -> String {
 /// What the owner holds of a run.
 pub(super) enum Stored {
     Nothing,
-    Run(Run),
+    Run(Box<Run>),
     /// The status knows of a later record than the annotation holds.
     Lost,
 }
@@ -31,7 +31,7 @@ pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Resu
     if !in_status.is_null()
         && let Some(run) = Run::read(owner, in_status, &format!("status.{}", config.run_field))?
     {
-        return Ok(Stored::Run(run));
+        return Ok(Stored::Run(run.into()));
     }
     let name = annotation(config);
     let run = match owner.annotation(&name) {
@@ -41,7 +41,7 @@ pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Resu
     if run.as_ref().and_then(|run| run.revision) < revision_in(status) {
         return Ok(Stored::Lost);
     }
-    Ok(run.map_or(Stored::Nothing, Stored::Run))
+    Ok(run.map_or(Stored::Nothing, |run| Stored::Run(run.into())))
 }
 
 fn revision_in(status: &Status<'_>) -> Option<u64> {
