@@ -270,3 +270,43 @@ fn an_awaited_object_needs_its_version_and_its_conditions() {
         assert!(message(&cluster, &owner, kind).ends_with(said), "{}", message(&cluster, &owner, kind));
     }
 }
+
+#[test]
+fn an_edit_that_removes_the_record_of_the_jobs_stops_this_release_and_no_other() {
+    let (mut cluster, owner) = start();
+    ask(&mut cluster, &owner, "a");
+    cluster.delete(&migration());
+    cluster.patch(&owner, json!({"metadata": {"annotations": null}}));
+    cluster.settle();
+    assert!(
+        cluster.all("Job").is_empty() && message(&cluster, &owner, "Failing").contains("might run twice")
+    );
+    ask(&mut cluster, &owner, "b");
+    finish(&mut cluster, "b");
+    assert!(told(&cluster, &owner).starts_with("3 b:Completed"));
+}
+
+#[test]
+fn a_return_to_a_completed_release_starts_no_job_even_with_no_record() {
+    let (mut cluster, owner) = start();
+    cluster.put(release("old", &settings("old")));
+    ask(&mut cluster, &owner, "a");
+    ask(&mut cluster, &owner, "old");
+    assert!(told(&cluster, &owner).starts_with("3 old:Completed"));
+    assert_eq!(cluster.all("Job").len(), 1);
+}
+
+#[test]
+fn another_image_of_one_version_is_another_release() {
+    let (mut cluster, owner) = start();
+    ask(&mut cluster, &owner, "a");
+    finish(&mut cluster, "a");
+    cluster.delete(&migration());
+    let mut rebuilt = release("a", "");
+    rebuilt["metadata"]["name"] = "rebuilt".into();
+    rebuilt["data"]["image"] = "release:rebuilt".into();
+    cluster.put(rebuilt);
+    cluster.patch(&owner, json!({"spec": {"desiredUpdate": {"image": "release:rebuilt"}}}));
+    cluster.settle();
+    assert!(cluster.get(&migration()).is_some() && told(&cluster, &owner).starts_with("3 a:Partial"));
+}

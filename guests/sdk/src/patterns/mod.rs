@@ -7,6 +7,7 @@ pub mod cluster_version;
 pub mod deployed_flag;
 pub mod endpoint_health;
 pub mod generation_gate;
+mod revision;
 pub mod version_annotation;
 pub mod workload;
 

@@ -37,6 +37,12 @@ pub(super) fn has_completed(owner: &Object) -> bool {
     entries(&owner["status"]).iter().any(|entry| entry["state"] == "Completed")
 }
 
+/// Whether the history has a completed update to `release`, the one in hand included.
+pub(super) fn has_completed_release(owner: &Object, release: &Target) -> bool {
+    let completed = entries(&owner["status"]).iter().filter(|entry| entry["state"] == "Completed");
+    completed.filter_map(|entry| Target::of(entry).ok()?).any(|target| target.is_same_release(release))
+}
+
 fn identity(entry: &Value) -> Value {
     json!([entry["startedTime"], entry["version"]])
 }

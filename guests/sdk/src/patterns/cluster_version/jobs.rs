@@ -9,12 +9,16 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::release::Manifest;
+use super::history;
+use super::release::{Manifest, Refusal, Target};
+use crate::patterns::revision;
 use crate::prelude::*;
 use crate::rollout::{self, Rollout};
 
 const VERSION: u32 = 1;
 const RECORD: &str = "trimtab.dev/jobs";
+/// The type of the condition that holds the record's revision.
+const RECORDED: &str = "JobsRecorded";
 /// On a Job: `true` until it is resumed. One that someone else suspends later is left so.
 const HELD: &str = "trimtab.dev/held";
 const TTL: &str = "ttlSecondsAfterFinished";
@@ -36,7 +40,7 @@ struct Run {
 
 #[derive(Serialize, Deserialize)]
 struct Entry {
-    release: String,
+    release: Target,
     /// By `NAMESPACE/NAME`.
     jobs: BTreeMap<String, Run>,
 }
@@ -44,14 +48,36 @@ struct Entry {
 #[derive(Serialize, Deserialize)]
 struct Record {
     version: u32,
+    revision: u64,
     /// The newest is first.
     releases: Vec<Entry>,
+}
+
+impl Record {
+    fn read(owner: &Object) -> Result<Self, Refusal> {
+        match owner.annotation(RECORD).map(serde_json::from_str::<Self>) {
+            None => Ok(Self { version: VERSION, revision: 0, releases: Vec::new() }),
+            Some(Ok(record)) if record.version == VERSION => Ok(record),
+            Some(_) => Err((
+                "UnreadableRecord",
+                format!("the annotation {RECORD} cannot be read, so nothing is applied"),
+            )),
+        }
+    }
+}
+
+/// For a new update. It has started no Job yet, so an edit that took the record back need not stop it.
+pub(super) fn accept_record(owner: &Object, status: &mut Status<'_>) {
+    if let (Some(_), Ok(record)) = (status.condition(RECORDED), Record::read(owner)) {
+        status.set_condition(revision::condition(RECORDED, record.revision, RECORD));
+    }
 }
 
 /// The Jobs that have been started: those of the release in hand, and of the ones before it.
 pub(super) struct Jobs {
     current: Entry,
     earlier: Vec<Entry>,
+    revision: u64,
     has_changed: bool,
 }
 
@@ -64,26 +90,36 @@ pub(super) enum Need {
 }
 
 impl Jobs {
-    pub fn read(owner: &Object, release: &str) -> Result<Self, String> {
-        let mut earlier = match owner.annotation(RECORD).map(serde_json::from_str::<Record>) {
-            None => Vec::new(),
-            Some(Ok(record)) if record.version == VERSION => record.releases,
-            Some(_) => return Err(format!("the annotation {RECORD} cannot be read, so nothing is applied")),
-        };
-        let current = match earlier.iter().position(|entry| entry.release == release) {
+    /// None means that the release has been completed before, with all its Jobs.
+    pub fn read(owner: &Object, status: &Status<'_>, release: &Target) -> Result<Option<Self>, Refusal> {
+        if history::has_completed_release(owner, release) {
+            return Ok(None);
+        }
+        let Record { revision, releases: mut earlier, .. } = Record::read(owner)?;
+        if Some(revision) < revision::read(status, RECORDED) {
+            let cause =
+                format!("an edit has taken the annotation {RECORD} back, so its Jobs might run twice");
+            return Err(("RecordLost", format!("{cause}; restore it, or ask for another release")));
+        }
+        let current = match earlier.iter().position(|entry| entry.release.is_same_release(release)) {
             Some(index) => earlier.remove(index),
-            None => Entry { release: release.into(), jobs: BTreeMap::new() },
+            None => Entry { release: release.clone(), jobs: BTreeMap::new() },
         };
-        Ok(Self { current, earlier, has_changed: false })
+        Ok(Some(Self { current, earlier, revision, has_changed: false }))
     }
 
-    /// The write of what [`Self::advance`] has learnt, for the newest `limit` releases. It goes before the Jobs'.
-    pub fn write(self, owner: &Object, limit: usize) -> Option<Action> {
+    /// The write of what [`Self::advance`] has learnt, for the newest `limit` releases. It goes before the
+    /// status, which gets its revision, and that goes before the Jobs' writes.
+    pub fn write(self, owner: &Object, status: &mut Status<'_>, limit: usize) -> Option<Action> {
+        let revision = self.revision + u64::from(self.has_changed);
+        if revision > 0 {
+            status.set_condition(revision::condition(RECORDED, revision, RECORD));
+        }
         if !self.has_changed {
             return None;
         }
         let releases = [self.current].into_iter().chain(self.earlier).take(limit).collect();
-        let record = json!(Record { version: VERSION, releases });
+        let record = json!(Record { version: VERSION, revision, releases });
         Some(Action::annotate(owner, RECORD, &record.to_string()).if_unchanged(owner))
     }
 

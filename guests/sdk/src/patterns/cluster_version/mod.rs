@@ -166,6 +166,7 @@ fn accept(cx: &Context, config: &Config, release: &Release) -> Plan {
     let reason = format!("update to {target}");
     let mut status = history::status(cx);
     let mark = history::begin(cx, config, &mut status, release);
+    jobs::accept_record(cx.object(), &mut status);
     acknowledge(cx, &mut status, Some(target));
     status.set_condition(Condition::new("Progressing", true, "Updating", &reason));
     status.set_condition(Condition::new("Failing", false, "AsExpected", "nothing is wrong"));
@@ -176,7 +177,7 @@ fn accept(cx: &Context, config: &Config, release: &Release) -> Plan {
 fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan, target: &Target) -> Plan {
     let (owner, was_complete) = (cx.object(), history::is_complete(&status));
     let work = match Release::find(cx, config, target) {
-        Ok(release) => stages::next(cx, config, &release, was_complete),
+        Ok(release) => stages::next(cx, config, &mut status, &release),
         // There is nothing to repair from, and nothing left to do.
         Err((release::UNKNOWN, _)) if was_complete => Work::default(),
         Err((reason, cause)) => Work::failed(reason, cause),

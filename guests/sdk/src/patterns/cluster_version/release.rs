@@ -7,6 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::Config;
 use crate::prelude::*;
 use crate::{names, path, yaml};
@@ -19,7 +21,7 @@ const INVALID: &str = "InvalidRelease";
 /// A condition's reason and message.
 pub(super) type Refusal = (&'static str, String);
 
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Target {
     pub version: Option<String>,
     pub image: Option<String>,
@@ -44,6 +46,11 @@ impl Target {
             return Ok(named);
         }
         Self::of(&json!({"version": config.initial_version}))
+    }
+
+    /// Whether both name one release. One version can be two releases, with two images.
+    pub fn is_same_release(&self, other: &Self) -> bool {
+        self.is_met_by(other) || other.is_met_by(self)
     }
 
     /// Whether `other` has each field that this one gives.

@@ -66,12 +66,12 @@ fn is_unmanaged(owner: &Object, config: &Config, Manifest { target, body }: &Man
     })
 }
 
-/// A completed release is kept applied, but starts no Job.
-pub(super) fn next(cx: &Context, config: &Config, release: &Release, was_complete: bool) -> Work {
+/// A release that has been completed before is applied, but starts no Job.
+pub(super) fn next(cx: &Context, config: &Config, status: &mut Status<'_>, release: &Release) -> Work {
     let version = release.target.version.as_deref().unwrap_or_default();
-    let mut jobs = match Jobs::read(cx.object(), version) {
+    let mut jobs = match Jobs::read(cx.object(), status, &release.target) {
         Ok(jobs) => jobs,
-        Err(cause) => return Work::failed("UnreadableRecord", cause),
+        Err((reason, cause)) => return Work::failed(reason, cause),
     };
     let mut work = Work::default();
     for (stage, manifests) in &release.stages {
@@ -89,7 +89,7 @@ pub(super) fn next(cx: &Context, config: &Config, release: &Release, was_complet
                 }
             } else if !target.kind.is("batch", "Job") {
                 keep_applied(cx, stage, manifest, &mut work);
-            } else if !was_complete {
+            } else if let Some(jobs) = &mut jobs {
                 match jobs.advance(cx, manifest) {
                     Need::Write(write) => work.writes.push(write),
                     Need::Confirmation(check, progress) => {
@@ -108,7 +108,7 @@ pub(super) fn next(cx: &Context, config: &Config, release: &Release, was_complet
             break;
         }
     }
-    work.record = jobs.write(cx.object(), config.history_limit);
+    work.record = jobs.and_then(|jobs| jobs.write(cx.object(), status, config.history_limit));
     work
 }
 

@@ -1,12 +1,9 @@
 //! Where the record of a run is kept: in the status, or in an annotation if the CRD would drop it there.
-//!
-//! Whoever may edit the owner can remove an annotation or put an older one back, as `kubectl replace`
-//! does with an earlier export. Steps would then run again. So a condition in the status, which such an
-//! edit cannot touch, holds the annotation's revision. It is written before any Job of that revision
-//! starts, and a record that is behind it is never acted on.
+//! A condition then holds its [`revision`], and a record that is behind that is never acted on.
 
 use super::Config;
 use super::run::Run;
+use crate::patterns::revision;
 use crate::prelude::*;
 
 /// The type of the condition that holds the revision.
@@ -38,15 +35,10 @@ pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Resu
         Some(text) => Run::read(owner, &text.parse().unwrap_or_default(), &format!("the annotation {name}"))?,
         None => None,
     };
-    if run.as_ref().and_then(|run| run.revision) < revision_in(status) {
+    if run.as_ref().and_then(|run| run.revision) < revision::read(status, RECORDED) {
         return Ok(Stored::Lost);
     }
     Ok(run.map_or(Stored::Nothing, |run| Stored::Run(run.into())))
-}
-
-fn revision_in(status: &Status<'_>) -> Option<u64> {
-    let message = status.condition(RECORDED)?["message"].as_str()?;
-    message.strip_prefix("revision ")?.split_once(':')?.0.parse().ok()
 }
 
 /// Settles where a new run will be kept, or says why it cannot be. It stays there to its end.
@@ -90,8 +82,7 @@ pub(super) fn write(
     let name = annotation(config);
     let revision = if has_changed { old + 1 } else { old };
     run.revision = Some(revision);
-    let message = format!("revision {revision}: the run is recorded in the annotation {name}");
-    status.set_condition(Condition::new(RECORDED, true, "InAnnotation", message));
+    status.set_condition(revision::condition(RECORDED, revision, &name));
     if !has_changed {
         return None;
     }
