@@ -12,9 +12,9 @@ use std::sync::Arc;
 use inventory::Entry;
 pub(super) use prune::let_go;
 use serde_json::Value;
-use trimtab_conventions::children::{CHILD_LABEL, Claim, MODULE_LABEL, Parent};
+use trimtab_conventions::children::{CHILD_LABEL, Claim, MODULE_LABEL, OWNER_UID_LABEL, Parent};
 use trimtab_model::write::Owners;
-use trimtab_model::{Guard, Key, Object, Parts, Verb};
+use trimtab_model::{Guard, Key, Object, Parts, Selector, Verb};
 
 use super::{View, validate};
 use crate::{Action, Children, Operation, Query, Role};
@@ -109,6 +109,17 @@ impl Owner {
         for entry in self.inventory()? {
             if let Some(key) = self.key_of(&entry, view) {
                 found.extend(view.read(&key));
+            }
+        }
+        // An edit can remove the list. A search by label is slow, so it is made only without one.
+        let is_unlisted = self.metadata["metadata"]["annotations"][&self.settings.finalizer].is_null();
+        if is_unlisted && self.settings.may_be_remote(&self.object.key().kind, &view.catalog) {
+            let selector: Selector = format!("{OWNER_UID_LABEL}={}", self.object.uid())
+                .parse()
+                .map_err(|_| "its uid cannot be the value of a label")?;
+            for kind in &self.settings.kinds {
+                let query = Query { selector: selector.clone(), ..Query::within(kind.clone(), "") };
+                found.extend(view.read_all(query));
             }
         }
         found.retain(|object| self.keeps(object, view));
@@ -227,12 +238,12 @@ pub(super) fn expand(mut actions: Vec<Action>, view: &mut View) -> Result<Vec<Ac
         }
     }
 
-    // A child that is only kept is listed too, in case someone has removed the list.
-    let mut remote = wanted.clone();
-    remote.retain(|key| {
-        is_remote(owner.object.key(), key)
-            && (written.contains(key) || view.read(key).is_some_and(|child| owner.keeps(&child, view)))
-    });
+    // The children that exist are listed too, in case an edit has removed the list.
+    let mut remote = written;
+    if owner.settings.may_be_remote(&owner.object.key().kind, &view.catalog) {
+        remote.extend(owner.children(view)?.iter().map(|child| child.key().clone()));
+    }
+    remote.retain(|key| is_remote(owner.object.key(), key));
     let Hold { action: mut hold, inventory } = owner.hold(&remote, view)?;
     let mut expanded = Vec::new();
     // Where each of the module's actions stands in the longer plan.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use trimtab_conventions::children;
 use trimtab_model::{Key, Object, Propagation, Verb};
 
-use super::{Entry, Owner, merge_patch, metadata_of, unchanged};
+use super::{Entry, Owner, is_remote, merge_patch, metadata_of, unchanged};
 use crate::decision::View;
 use crate::{Action, Fault, Leaving, Operation, Plan, Standing};
 
@@ -95,7 +95,7 @@ fn clean_up(owner: &Owner, view: &mut View) -> Result<Vec<Action>, String> {
     // The garbage collector has the others, and honours `--cascade=orphan` for them.
     let mut others = BTreeSet::new();
     for child in owner.children(view)? {
-        if !inventory.contains(&Entry::of(child.key())) {
+        if !is_remote(owner.object.key(), child.key()) {
             others.insert(child.key().clone());
         }
     }
