@@ -23,7 +23,7 @@ metadata:
       {"children": [{"kind": "Service", "name": "router-default", "namespace": "openshift-ingress"},
       {"group": "apps", "kind": "Deployment", "name": "router-default", "namespace": "openshift-ingress"}],
       "version": 1}
-    trimtab.dev/child-kinds: Deployment.apps,Service
+    child-kinds.trimtab.dev/routers: Deployment.apps,Service
     trimtab.dev/last-applied-spec: '{"domain":"apps.old.example","replicas":2}'
 spec:
   domain: apps.new.example

@@ -24,6 +24,7 @@ modules:
         specAnnotation: test.example/two
         children:
           - template: {apiVersion: v1, kind: ConfigMap, metadata: {name: two}}
+          - template: {apiVersion: v1, kind: Secret, metadata: {name: two}}
 files: [crd.yaml]
 objects:
   - {apiVersion: test.example/v1, kind: App, metadata: {name: a}, spec: {}}
@@ -31,6 +32,8 @@ steps:
   - expect:
       noActions: [delete ConfigMap]
       count: {ConfigMap: 2}
+      objects:
+        - {kind: App, status: {conditions: [{type: One, status: "True"}, {type: Two, status: "True"}]}}
   # As 0.1.0 left them. Their field managers still tell whose they are.
   - patch: {kind: ConfigMap, metadata: {name: one, labels: {trimtab.dev/module: null}}}
   - patch: {kind: ConfigMap, metadata: {name: two, labels: {trimtab.dev/module: null}}}

@@ -171,8 +171,8 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if news.is_new_spec {
         plan.extend(checks);
     }
-    plan.extend(record::update(owner, config, news.is_new_spec && !cx.is_builtin(), busy));
-    let outcome = outcome(config, &record::stranded_kinds(owner, config), &dropped);
+    plan.extend(record::update(cx, config, news.is_new_spec && !cx.is_builtin(), busy));
+    let outcome = outcome(config, &record::stranded_kinds(cx, config), &dropped);
     // If another writer has removed the condition, that is a change of status alone.
     if busy || outcome.status != Some(true) || status.condition(&config.condition_type).is_some() {
         status.observe_generation();

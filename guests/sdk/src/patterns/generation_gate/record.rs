@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Map;
+use trimtab_conventions::children::module_label;
 
 use super::{Config, some_of};
 use crate::names;
@@ -13,7 +14,13 @@ use crate::prelude::*;
 /// An object's annotations may have 256 KiB in all, and kubectl keeps a copy of the spec there too.
 const MAX_SPEC_BYTES: usize = 64 << 10;
 const MAX_ANNOTATION_BYTES: usize = 248 << 10;
-const KINDS: &str = "trimtab.dev/child-kinds";
+/// Where 0.1.0 listed the kinds, for all modules alike.
+const SHARED_KINDS: &str = "trimtab.dev/child-kinds";
+
+/// The annotation that lists the kinds of this module's children.
+fn kinds_annotation(cx: &Context) -> String {
+    format!("child-kinds.trimtab.dev/{}", module_label(&cx.options.writes_as))
+}
 
 /// The annotation that stands in for a spec that is too large: a digest of each top-level field.
 fn digests_annotation(config: &Config) -> String {
@@ -97,9 +104,11 @@ fn kind_name(kind: &Kind) -> String {
 }
 
 /// Kinds that the owner had children of, and that the config no longer lets the module see.
-pub(super) fn stranded_kinds(owner: &Object, config: &Config) -> Vec<String> {
+pub(super) fn stranded_kinds(cx: &Context, config: &Config) -> Vec<String> {
+    let owner = cx.object();
     let visible: Vec<_> = config.kinds().iter().map(kind_name).collect();
-    let recorded = owner.annotation(KINDS).unwrap_or_default().split(',');
+    let recorded = owner.annotation(&kinds_annotation(cx)).or(owner.annotation(SHARED_KINDS));
+    let recorded = recorded.unwrap_or_default().split(',');
     recorded
         .filter(|kind| !kind.is_empty() && !visible.iter().any(|known| known == kind))
         .map(String::from)
@@ -107,14 +116,18 @@ pub(super) fn stranded_kinds(owner: &Object, config: &Config) -> Vec<String> {
 }
 
 /// The write that brings the annotations up to date, once the children are.
-pub(super) fn update(owner: &Object, config: &Config, new_spec: bool, busy: bool) -> Option<Action> {
+pub(super) fn update(cx: &Context, config: &Config, new_spec: bool, busy: bool) -> Option<Action> {
+    let owner = cx.object();
     let mut wanted = Vec::new();
+    let present = config.children.iter().filter_map(|child| Kind::of(&child.template));
+    let kinds = BTreeSet::from_iter(present.map(|kind| kind_name(&kind)).chain(stranded_kinds(cx, config)));
+    let kinds = Vec::from_iter(kinds).join(",");
+    let name = kinds_annotation(cx);
     // If another writer has removed the annotation, that is a change of metadata alone.
-    if busy || owner.annotation(KINDS).is_some() {
-        let present =
-            config.children.iter().filter_map(|child| Kind::of(&child.template)).map(|kind| kind_name(&kind));
-        let kinds: BTreeSet<_> = present.chain(stranded_kinds(owner, config)).collect();
-        wanted.push((KINDS.to_owned(), Some(Vec::from_iter(kinds).join(","))));
+    let recorded = owner.annotation(&name).or(owner.annotation(SHARED_KINDS));
+    if busy || recorded.is_some_and(|recorded| recorded != kinds) {
+        wanted.push((name, Some(kinds)));
+        wanted.push((SHARED_KINDS.to_owned(), None));
     }
     if new_spec {
         let own = [config.spec_annotation.clone(), digests_annotation(config)];
