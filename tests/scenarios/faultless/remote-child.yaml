@@ -25,8 +25,10 @@ steps:
   - expect:
       reasons: ["blocked: ConfigMap settings belongs to App.test.example/default/first"]
   - delete: App/rival
+  - patch: {kind: App, metadata: {name: first}, spec: {namespace: 2024}}
   - patch: {kind: App, metadata: {name: first}, spec: {namespace: Not A Name}}
   - expect:
+      noActions: [delete ConfigMap]
       objects:
         - {kind: App, status: {conditions: [{reason: InvalidSpec}]}}
   - patch: {kind: App, metadata: {name: first, labels: {ignored: "true"}}}

@@ -110,6 +110,12 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
                 child.template["metadata"]["name"]
             )));
         };
+        if !namespace.is_string() && !namespace.is_null() {
+            return Err(Error::new(format!(
+                "the namespace of {} {name} is not text: {namespace}",
+                kind.kind
+            )));
+        }
         let namespace = namespace.as_str().filter(|name| !name.is_empty()).or(owner.namespace());
         if let Some(invalid) = namespace.filter(|name| !names::is_namespace(name)) {
             return Err(Error::new(format!(
