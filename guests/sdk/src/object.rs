@@ -54,6 +54,29 @@ impl Kind {
         self.api_version.split_once('/').map_or("", |(group, _)| group)
     }
 
+    /// Whether Kubernetes itself defines it. Some CRDs have groups under `k8s.io` too, as Gateway's has.
+    pub(crate) fn is_builtin(&self) -> bool {
+        const GROUPS: [&str; 14] = [
+            "admissionregistration",
+            "apiextensions",
+            "apiregistration",
+            "certificates",
+            "coordination",
+            "discovery",
+            "events",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "resource",
+            "scheduling",
+            "storage",
+        ];
+        // The group of a CRD always has a dot.
+        let group = self.group();
+        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))
+    }
+
     /// Whether this is the kind `name` of `group`, in any version and cluster.
     pub fn is(&self, group: &str, name: &str) -> bool {
         self.kind == name && self.group() == group

@@ -137,8 +137,7 @@ pub fn readiness(object: &Object) -> Rollout {
             unless(object["status"]["loadBalancer"]["ingress"][0].is_object(), "it has no load balancer")
         }
         ("", "Pod") => by_condition(object),
-        ("networking.k8s.io" | "rbac.authorization.k8s.io" | "storage.k8s.io", _) => Rollout::Complete,
-        (group, _) if !group.contains('.') => Rollout::Complete,
+        _ if kind.is_builtin() => Rollout::Complete,
         _ => by_condition(object),
     }
 }
@@ -167,6 +166,25 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn only_a_custom_kind_needs_a_condition_to_be_ready() {
+        let ready = |observed: i64| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": observed}]});
+        for (group, status, is_ready) in [
+            ("scheduling.k8s.io", Value::Null, true),
+            ("policy", Value::Null, true),
+            ("gateway.networking.k8s.io", Value::Null, false),
+            ("x.dev", ready(1), false),
+            ("x.dev", ready(2), true),
+        ] {
+            let value = json!({"apiVersion": format!("{group}/v1"), "kind": "K", "metadata": {"generation": 2}, "status": status});
+            assert_eq!(
+                readiness(&Object::new(value, None)) == Rollout::Complete,
+                is_ready,
+                "{group} {status}"
+            );
+        }
+    }
 
     #[test]
     fn complete_means_what_each_controller_means() {

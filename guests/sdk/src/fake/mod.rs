@@ -3,7 +3,6 @@
 //! It has uids, resourceVersions, generations, the status subresource, finalizers, preconditions,
 //! bindings and the manifest's allow-list. It has no schemas and no controllers: lists are replaced
 //! whole, nothing is defaulted, and a test sets a workload's status itself. `trimtab simulate` has those.
-//! A kind counts as built in if its API group has no dot, or ends in `.k8s.io`.
 
 mod children;
 mod execute;
@@ -167,10 +166,9 @@ impl Fake {
             Standing::Unselected
         });
         let failures = self.failures.get(target).cloned().unwrap_or_default();
-        let group = target.kind.group();
         let options = Options {
             writes_as: MODULE.into(),
-            builtin: !group.contains('.') || group.ends_with(".k8s.io"),
+            builtin: target.kind.is_builtin(),
             status_subresource: true,
             children: read.children().into_iter().map(Ref::from).collect(),
         };

@@ -111,9 +111,7 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     if !config.kinds.iter().any(is_definition) {
         return Ok(manifest);
     }
-    // The group of a CRD always has a dot.
-    let may_be_custom = |kind: &Kind| kind.group().contains('.') && !is_definition(kind);
-    Ok(manifest.defines(config.all_kinds().filter(may_be_custom)))
+    Ok(manifest.defines(config.all_kinds().filter(|kind| !kind.is_builtin())))
 }
 
 /// Takes up a new target, or refuses it, and otherwise moves the work in hand on.

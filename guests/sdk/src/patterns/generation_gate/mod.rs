@@ -122,8 +122,7 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     }
     mirror::check(config)?;
     let mut owners = Access::to(config.owner.clone()).patch();
-    // The group of a CRD always has a dot.
-    if config.write_status && config.owner.group().contains('.') {
+    if config.write_status && !config.owner.is_builtin() {
         owners = owners.status();
     }
     let manifest =
