@@ -83,10 +83,11 @@ impl<'a> Status<'a> {
         Self { cx, written: read.clone(), current: read, annotation, required: Vec::new() }
     }
 
-    /// Whether it can name a generation. A Deployment gets a new one with each change to an annotation, so
-    /// an annotation that named it would never be up to date.
-    fn names_generations(&self) -> bool {
-        self.annotation.is_none() || !self.cx.is_builtin()
+    /// Whether it can name a generation. Some kinds have none. A Deployment gets a new one with each change to
+    /// an annotation, so an annotation that named it would never be up to date.
+    pub(crate) fn names_generations(&self) -> bool {
+        let object = self.cx.object();
+        self.annotation.is_none() || (object.generation() > 0 && !object.kind().is("apps", "Deployment"))
     }
 
     /// Sets `observedGeneration` to the generation that was read.

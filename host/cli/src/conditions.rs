@@ -23,7 +23,9 @@ pub fn with_annotated_statuses(mut object: Value) -> Value {
             continue;
         }
         let conditions = Vec::from_iter(of(&object).chain(of(&record)).cloned());
-        for (name, value) in fields {
+        // A rollout is judged by what the workload's own controller has observed.
+        let is_workload = text(&object["apiVersion"]).starts_with("apps/");
+        for (name, value) in fields.iter().filter(|_| !is_workload) {
             if object["status"][name].is_null() {
                 object["status"][name] = value.clone();
             }

@@ -41,17 +41,21 @@ fn quotes_another(message: &str, target: &Value) -> bool {
 
 impl Memory {
     /// Why the target will not be reached, if `ReleaseAccepted` says so.
-    fn refusal(&self, object: &Object, generation: i64) -> Option<String> {
+    fn refusal(&self, object: &Object, generation: i64, may_be_stale: bool) -> Option<String> {
         let refusal =
             object.condition("ReleaseAccepted").filter(|condition| condition["status"] == "False")?;
         let refused = format!("the target is refused: {}", text(&refusal["message"]));
-        let is_still_wanted =
-            self.0.as_ref().is_some_and(|target| is_met_by(target, &object["spec"]["desiredUpdate"]));
+        let wanted = &object["spec"]["desiredUpdate"];
+        let is_still_wanted = self.0.as_ref().is_some_and(|target| is_met_by(target, wanted));
         let is_observed = object.observed_generation() >= Some(generation);
         match generation_of(refusal) {
+            // As when a user has just forced the target that was refused.
+            None if may_be_stale && !is_observed => None,
+            // On an install the spec names no target.
+            None if name(wanted).is_empty() => Some(refused),
             None => {
-                let target = self.0.as_ref().filter(|_| is_still_wanted)?;
-                (!quotes_another(text(&refusal["message"]), target)).then_some(refused)
+                let is_about_target = is_still_wanted && !quotes_another(text(&refusal["message"]), wanted);
+                is_about_target.then_some(refused)
             }
             // The work for an observed generation goes on, whatever later one is refused.
             Some(about) if about < generation || is_observed => None,
@@ -63,7 +67,13 @@ impl Memory {
     }
 
     /// None means that the status has yet to observe `generation`.
-    pub fn judge(&mut self, object: &Object, generation: i64, version: Option<String>) -> Option<Standing> {
+    pub fn judge(
+        &mut self,
+        object: &Object,
+        generation: i64,
+        version: Option<String>,
+        may_be_stale: bool,
+    ) -> Option<Standing> {
         let (observed, wanted) =
             (object.observed_generation().unwrap_or(0), &object["spec"]["desiredUpdate"]);
         let head = &object["status"]["history"][0];
@@ -72,7 +82,7 @@ impl Memory {
             .or_else(|| named(&object["status"]["desired"]).filter(|_| observed == generation));
         let is_done = |target: &Value| is_met_by(target, head) && head["state"] == "Completed";
         if (observed < generation || !self.0.as_ref().is_some_and(is_done))
-            && let Some(failure) = self.refusal(object, generation)
+            && let Some(failure) = self.refusal(object, generation, may_be_stale)
         {
             return Some(Standing::Failed(failure));
         }

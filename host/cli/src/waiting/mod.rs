@@ -2,6 +2,7 @@
 
 mod health;
 mod history;
+mod reaction;
 #[cfg(test)]
 mod tests;
 
@@ -95,7 +96,7 @@ pub struct Waiter {
     generation: Option<i64>,
     uid: Option<String>,
     history: history::Memory,
-    health: health::Memory,
+    reaction: reaction::Reaction,
 }
 
 impl Waiter {
@@ -105,7 +106,7 @@ impl Waiter {
             generation,
             uid: None,
             history: history::Memory::default(),
-            health: health::Memory::default(),
+            reaction: reaction::Reaction::default(),
         }
     }
 
@@ -130,14 +131,17 @@ impl Waiter {
         let unobserved = object.observed_generation().unwrap_or(0) < generation;
         // Not every status has the field, as a Job's has not. Then each condition speaks for itself.
         let is_behind = unobserved && object.observed_generation().is_some();
+        let may_be_stale = self.reaction.is_awaited(&object, now);
         let waiting = Standing::Waiting(format!("waiting for its status to observe generation {generation}"));
         match self.goal.clone().unwrap_or_else(|| Goal::infer(&object)) {
-            Goal::History(version) => self.history.judge(&object, generation, version).unwrap_or(waiting),
+            Goal::History(version) => {
+                self.history.judge(&object, generation, version, may_be_stale).unwrap_or(waiting)
+            }
             Goal::Rollout if !rollout::is_workload(&object.kind()) => {
                 Standing::Failed("only a Deployment, DaemonSet or StatefulSet has a rollout".into())
             }
             Goal::Conditions(wanted) if !is_behind => have_statuses(&object, generation, &wanted),
-            Goal::Health if !is_behind => self.health.judge(&object, generation, now),
+            Goal::Health if !is_behind => health::judge(&object, generation, may_be_stale),
             Goal::Deployed => deployed(&object, generation, is_behind).unwrap_or(waiting),
             _ if unobserved => waiting,
             Goal::Rollout => match rollout::state(&object) {
@@ -158,7 +162,11 @@ impl Waiter {
 fn current<'a>(object: &'a Object, kind: &str, generation: i64) -> Option<&'a Value> {
     let found =
         conditions::of(object).find(|condition| text(&condition["type"]).eq_ignore_ascii_case(kind))?;
-    found["observedGeneration"].as_i64().is_none_or(|own| own >= generation).then_some(found)
+    is_about(found, generation).then_some(found)
+}
+
+fn is_about(condition: &Value, generation: i64) -> bool {
+    condition["observedGeneration"].as_i64().is_none_or(|own| own >= generation)
 }
 
 fn text(value: &Value) -> &str {
@@ -171,17 +179,22 @@ fn ending(object: &Object, generation: i64) -> Option<&Value> {
         return object.condition("Failed");
     }
     conditions::of(object).find(|condition| {
-        let is_current = current(object, text(&condition["type"]), generation).is_some();
-        is_current && condition["status"] == "False" && ENDED_RUNS.contains(&text(&condition["reason"]))
+        let has_ended = condition["status"] == "False" && ENDED_RUNS.contains(&text(&condition["reason"]));
+        has_ended && is_about(condition, generation)
     })
 }
 
 fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) -> Standing {
     for (kind, status) in wanted {
-        let condition = current(object, kind, generation);
-        if condition.is_some_and(|condition| text(&condition["status"]).eq_ignore_ascii_case(status)) {
+        // Another controller's condition may have the type of one in a module's annotation. Both count.
+        let of_kind = || conditions::of(object).filter(|own| text(&own["type"]).eq_ignore_ascii_case(kind));
+        let is_met =
+            |own: &Value| is_about(own, generation) && text(&own["status"]).eq_ignore_ascii_case(status);
+        let unmet = of_kind().find(|own| !is_met(own));
+        if unmet.is_none() && of_kind().next().is_some() {
             continue;
         }
+        let condition = unmet.filter(|own| is_about(own, generation));
         return match (ending(object, generation), condition) {
             (Some(ending), _) => Standing::Failed(describe(ending)),
             (None, Some(condition)) => Standing::Waiting(describe(condition)),

@@ -119,7 +119,10 @@ fn a_status_that_names_no_generation_gets_time_to_answer_an_edit() {
         object["metadata"] = json!({"managedFields": [entry("f:spec", spec), entry("f:status", status)]});
         verdict(None, None, &[object])
     };
-    assert!(written("59:55", "50:00").contains("its spec was written after its status"));
+    assert!(written("59:55", "50:00").contains("is no newer than its spec"));
+    assert!(
+        written("59:59", "59:59").starts_with("Waiting") && written("59:55", "59:55").starts_with("Done")
+    );
     assert!(written("59:55", "59:56").starts_with("Done"));
     assert!(written("59:00", "50:00").starts_with("Done"));
 }
@@ -159,4 +162,24 @@ fn a_status_in_an_annotation_counts_for_its_own_object() {
         verdict(None, None, &[annotated("a copy's"), annotated("u")]),
         r#"Done("Reconciled is True")"#
     );
+}
+
+#[test]
+fn another_controllers_condition_does_not_hide_the_modules() {
+    let mut record = status(2, "Available", "False", 2, "ChildNotReady");
+    record["uid"] = "u".into();
+    let mut object = status(2, "Available", "True", 2, "");
+    object["metadata"] = json!({"annotations": {"status.trimtab.dev/m": record.to_string()}});
+    assert_eq!(verdict(None, None, &[object]), r#"Waiting("Available is False: ChildNotReady")"#);
+}
+
+#[test]
+fn a_refused_install_fails_and_a_refusal_from_before_the_edit_does_not() {
+    let refused = having(&[("ReleaseAccepted", "False")]);
+    assert!(verdict(None, None, std::slice::from_ref(&refused)).starts_with("Failed"));
+    let mut forced = wants(2, "B");
+    json_patch::merge(&mut forced, &refused);
+    forced["metadata"]["managedFields"] = json!([{"time": "2025-12-31T23:59:58Z", "fieldsV1": {"f:spec": {}}},
+        {"time": "2025-12-31T23:00:00Z", "fieldsV1": {"f:status": {}}}]);
+    assert!(verdict(None, None, &[forced]).starts_with("Waiting"));
 }

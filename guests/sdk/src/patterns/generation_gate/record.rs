@@ -45,8 +45,7 @@ pub(super) struct News {
 impl News {
     pub fn of(cx: &Context, config: &Config, status: &Status<'_>) -> Self {
         let owner = cx.object();
-        // Some built-in kinds have no generation, and the others' is their own controller's to observe.
-        if cx.is_builtin() {
+        if !status.names_generations() {
             let is_new_spec = status.condition(&config.condition_type).is_none();
             let summary = if is_new_spec { "new owner" } else { "every child is applied" };
             return Self { is_new_spec, summary: summary.into() };

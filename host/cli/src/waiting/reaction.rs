@@ -1,0 +1,42 @@
+//! Gives an operator time to answer an edit, where what it has said names no generation.
+//!
+//! managedFields tell when the spec and the status were last written. An operator may have nothing new to
+//! say, so silence for long enough counts as an answer.
+
+use jiff::{SignedDuration, Timestamp};
+use trimtab_sdk::Object;
+
+use super::text;
+
+const REACTION_TIME: SignedDuration = SignedDuration::from_secs(30);
+/// The times are whole seconds, so a status of the edit's own second may or may not be the answer.
+const REACTION_TIME_IN_DOUBT: SignedDuration = SignedDuration::from_secs(3);
+
+/// When a manager last wrote this top-level field.
+fn last_write(object: &Object, field: &str) -> Option<Timestamp> {
+    let entries = object["metadata"]["managedFields"].as_array()?.iter();
+    let writers = entries.filter(|entry| entry["fieldsV1"][field].is_object());
+    writers.filter_map(|entry| text(&entry["time"]).parse().ok()).max()
+}
+
+#[derive(Default)]
+pub(super) struct Reaction {
+    /// When the waiter first found the status no newer than the spec.
+    since: Option<Timestamp>,
+}
+
+impl Reaction {
+    /// Whether the status may be about an older spec, and its operator still has time.
+    pub fn is_awaited(&mut self, object: &Object, now: Timestamp) -> bool {
+        let (Some(spec), Some(status)) = (last_write(object, "f:spec"), last_write(object, "f:status"))
+        else {
+            return false;
+        };
+        if object.generation() < 2 || spec < status {
+            return false;
+        }
+        // The server's clock may be ahead of this one.
+        let since = spec.min(*self.since.get_or_insert(now));
+        now.duration_since(since) < if spec == status { REACTION_TIME_IN_DOUBT } else { REACTION_TIME }
+    }
+}
