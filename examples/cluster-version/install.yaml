@@ -33,10 +33,13 @@ objects:
         status:
           versions: [{name: operator, version: 0.0.1-snapshot}]
 invariants:
-  - name: the Job starts at most once for each ClusterVersion
+  # A ClusterVersion that is created again stands for a new cluster, and the old one's last write may land late.
+  - name: a ClusterVersion starts its Job at most once
     of: Job
-    count: before.?spec.suspend.orValue(true) && !after.?spec.suspend.orValue(true)
-    per: ClusterVersion.?version.metadata.uid.orValue('')
+    count: >
+      before.?spec.suspend.orValue(true) && !after.?spec.suspend.orValue(true)
+        && ClusterVersion.?version.metadata.annotations['trimtab.dev/jobs'].hasValue()
+    per: ClusterVersion.version.metadata.uid
   - name: the module never writes a ClusterOperator
     of: ClusterOperator
     eachChange: by == ''

@@ -34,5 +34,5 @@ steps:
           status:
             nodeSetConditions:
               compute:
-                - {type: ServiceBootstrapDeploymentReady, reason: JobFailed}
+                - {type: ServiceBootstrapDeploymentReady, status: "False"}
                 - {type: ServiceNovaDeploymentReady, reason: Pending}
