@@ -8,11 +8,16 @@ use trimtab_sdk::names;
 use trimtab_sdk::prelude::*;
 
 fn describe(_: &NoConfig) -> Result<Manifest> {
-    Ok(Manifest::new().reconciles(Access::to(app::apps())).uses([Access::to(app::deployments()).apply()]))
+    Ok(Manifest::new()
+        .reconciles(Access::to(app::apps()))
+        .uses([Access::to(app::deployments()).apply()]))
 }
 
 fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
-    let (app, hash) = (cx.object(), names::digest(&cx.object()["spec"].to_string(), 16));
+    let (app, hash) = (
+        cx.object(),
+        names::digest(&cx.object()["spec"].to_string(), 16),
+    );
     let deploy = app::deploy(app, &app["spec"]["image"], json!({"hash": hash}));
     Ok(match cx.get(&deploy.target) {
         Some(own) if own.annotation("hash") == Some(&hash) => Plan::new("the hash is unchanged"),

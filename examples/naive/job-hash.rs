@@ -16,8 +16,10 @@ fn describe(_: &NoConfig) -> Result<Manifest> {
 fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
     let app = cx.object();
     let spec = json!({"template": {"spec": {"restartPolicy": "Never", "containers": app::containers(&app["spec"]["image"])}}});
-    let job = Kind::new("batch/v1", "Job")
-        .named(app.namespace(), &names::unique(app.name(), &spec.to_string(), 63));
+    let job = Kind::new("batch/v1", "Job").named(
+        app.namespace(),
+        &names::unique(app.name(), &spec.to_string(), 63),
+    );
     let body = json!({"metadata": {"ownerReferences": [app.controller_reference()]}, "spec": spec});
     Ok(match cx.get(&job) {
         Some(_) => Plan::new("this spec has its Job"),

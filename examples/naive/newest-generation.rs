@@ -16,17 +16,25 @@ fn describe(_: &NoConfig) -> Result<Manifest> {
 fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
     let (app, mut status) = (cx.object(), Status::new(cx));
     // One rollout at a time.
-    let image =
-        if *status.get("phase") == "Working" { status.get("image") } else { &app["spec"]["image"] }.clone();
+    let image = if *status.get("phase") == "Working" {
+        status.get("image")
+    } else {
+        &app["spec"]["image"]
+    }
+    .clone();
     let deploy = app::deploy(app, &image, json!({}));
     let done = cx.changes(&deploy).is_empty()
-        && cx.get(&deploy.target).is_some_and(|own| rollout::state(&own) == Rollout::Complete);
+        && cx
+            .get(&deploy.target)
+            .is_some_and(|own| rollout::state(&own) == Rollout::Complete);
     status.set("image", &image);
     status.set("phase", if done { "Done" } else { "Working" });
     status.set("observedGeneration", app.generation());
-    Ok(Plan::new(format!("working on {}", image.as_str().unwrap_or_default()))
-        .with(deploy)
-        .with_all(status.write()))
+    Ok(
+        Plan::new(format!("working on {}", image.as_str().unwrap_or_default()))
+            .with(deploy)
+            .with_all(status.write()),
+    )
 }
 
 trimtab_sdk::export!(describe, reconcile);

@@ -10,7 +10,9 @@ fn describe(_: &NoConfig) -> Result<Manifest> {
 
 fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
     let (set, status) = (cx.object(), &cx.object()["status"]);
-    let all = |count: &str| status[count].is_number() && status[count] == status["desiredNumberScheduled"];
+    let all = |count: &str| {
+        status[count].is_number() && status[count] == status["desiredNumberScheduled"]
+    };
     Ok(match set.annotation("desired") {
         Some(desired) if all("updatedNumberScheduled") && all("numberAvailable") => {
             Plan::new("every Pod is updated")

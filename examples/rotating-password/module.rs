@@ -16,22 +16,35 @@ fn secrets() -> Kind {
 
 fn describe(_: &NoConfig) -> Result<Manifest> {
     let accounts = Access::to(Kind::new("v1", "ServiceAccount")).matching("example.com/password");
-    Ok(Manifest::new().reconciles(accounts).uses([Access::to(secrets()).apply()]))
+    Ok(Manifest::new()
+        .reconciles(accounts)
+        .uses([Access::to(secrets()).apply()]))
 }
 
 fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
     let account = cx.object();
-    let target = secrets()
-        .named(account.namespace(), &names::object(&secrets(), &format!("{}-password", account.name())));
+    let target = secrets().named(
+        account.namespace(),
+        &names::object(&secrets(), &format!("{}-password", account.name())),
+    );
     let body = json!({"metadata": {"annotations": {MADE_AT: cx.timestamp()}, "ownerReferences": [account.controller_reference()]}});
-    let make = Action::apply(&target, body).force().bind_random("password", 32, ALPHABET);
-    let Some(secret) = cx.get(&target) else { return Ok(Plan::new("it has no password yet").with(make)) };
+    let make = Action::apply(&target, body)
+        .force()
+        .bind_random("password", 32, ALPHABET);
+    let Some(secret) = cx.get(&target) else {
+        return Ok(Plan::new("it has no password yet").with(make));
+    };
     if !secret.is_controlled_by(account) {
         return Ok(Plan::new(format!("{target} belongs to something else")));
     }
-    let made_at: Timestamp =
-        secret.annotation(MADE_AT).and_then(|time| time.parse().ok()).unwrap_or_default();
-    let due = made_at.to_zoned(TimeZone::UTC).checked_add(1.month())?.timestamp();
+    let made_at: Timestamp = secret
+        .annotation(MADE_AT)
+        .and_then(|time| time.parse().ok())
+        .unwrap_or_default();
+    let due = made_at
+        .to_zoned(TimeZone::UTC)
+        .checked_add(1.month())?
+        .timestamp();
     Ok(match due.duration_since(cx.now()).try_into() {
         Ok(wait) if due > cx.now() => {
             Plan::new(format!("its password is good until {due}")).requeue_after(wait)

@@ -24,9 +24,14 @@ fn kind(name: &str) -> Kind {
 }
 
 fn describe(config: &Config) -> Result<Manifest> {
-    let originals =
-        Access::to(kind("Secret")).in_namespace(&config.from).matching("example.com/copy").patch();
-    let copies = Access::to(kind("Secret")).matching(COPY_OF).apply().delete();
+    let originals = Access::to(kind("Secret"))
+        .in_namespace(&config.from)
+        .matching("example.com/copy")
+        .patch();
+    let copies = Access::to(kind("Secret"))
+        .matching(COPY_OF)
+        .apply()
+        .delete();
     Ok(Manifest::new()
         .reconciles(originals)
         .uses([copies, Access::to(kind("Namespace")).matching(&config.to)])
@@ -39,30 +44,45 @@ fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let wanted = namespaces
         .iter()
         .filter(|namespace| active && !namespace.is_deleting() && namespace.name() != config.from);
-    let wanted: Vec<_> =
-        wanted.map(|namespace| kind("Secret").named(Some(namespace.name()), original.name())).collect();
+    let wanted: Vec<_> = wanted
+        .map(|namespace| kind("Secret").named(Some(namespace.name()), original.name()))
+        .collect();
 
     let mark = trimtab_sdk::names::label(original.name());
     let copies = cx.list(&Query::all(kind("Secret")).matching(&format!("{COPY_OF}={mark}")));
-    let unwanted = copies.iter().filter(|copy| !wanted.contains(&Ref::from(*copy))).map(Action::delete);
+    let unwanted = copies
+        .iter()
+        .filter(|copy| !wanted.contains(&Ref::from(*copy)))
+        .map(Action::delete);
     if !active {
         // A cache may lack a copy that was just made. The server must confirm that there is none.
-        let places =
-            namespaces.iter().map(|namespace| kind("Secret").named(Some(namespace.name()), original.name()));
-        let unseen = places.filter(|place| cx.get(place).is_none()).map(Action::assert);
+        let places = namespaces
+            .iter()
+            .map(|namespace| kind("Secret").named(Some(namespace.name()), original.name()));
+        let unseen = places
+            .filter(|place| cx.get(place).is_none())
+            .map(Action::assert);
         let release = Action::remove_finalizer(original, FINALIZER);
-        return Ok(Plan::new("its copies go with it").with_all(unseen).with_all(unwanted).with(release));
+        return Ok(Plan::new("its copies go with it")
+            .with_all(unseen)
+            .with_all(unwanted)
+            .with(release));
     }
-    let body =
-        json!({"metadata": {"labels": {COPY_OF: mark}}, "type": original["type"], "data": original["data"]});
+    let body = json!({"metadata": {"labels": {COPY_OF: mark}}, "type": original["type"], "data": original["data"]});
     // A stale read must not copy an original that is gone.
-    let checked =
-        [Action::add_finalizer(original, FINALIZER), Action::assert(original).if_unchanged(original)];
-    let applies = wanted.iter().map(|target| Action::apply(target, &body).force().independent());
-    Ok(Plan::new(format!("it belongs in {} other namespaces", wanted.len()))
-        .with_all(checked)
-        .with_all(applies)
-        .with_all(unwanted))
+    let checked = [
+        Action::add_finalizer(original, FINALIZER),
+        Action::assert(original).if_unchanged(original),
+    ];
+    let applies = wanted
+        .iter()
+        .map(|target| Action::apply(target, &body).force().independent());
+    Ok(
+        Plan::new(format!("it belongs in {} other namespaces", wanted.len()))
+            .with_all(checked)
+            .with_all(applies)
+            .with_all(unwanted),
+    )
 }
 
 trimtab_sdk::export!(describe, reconcile);
@@ -81,7 +101,12 @@ mod tests {
             "metadata": {"name": "pull", "namespace": "vault", "labels": {"example.com/copy": ""}}}));
         let places = |cluster: &mut Fake| {
             cluster.settle();
-            Vec::from_iter(cluster.all("Secret").iter().map(|secret| secret.namespace().unwrap().to_owned()))
+            Vec::from_iter(
+                cluster
+                    .all("Secret")
+                    .iter()
+                    .map(|secret| secret.namespace().unwrap().to_owned()),
+            )
         };
         assert_eq!(places(&mut cluster), ["a", "b", "vault"]);
         cluster.patch(&a, json!({"metadata": {"labels": null}}));

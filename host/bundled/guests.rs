@@ -9,22 +9,40 @@ const TARGET: &str = "wasm32-wasip2";
 /// Builds `modules` from `sources`, and writes `$OUT_DIR/modules.rs`: their names and bytes. Each is a
 /// package, or with `examples/` before its name an example of the package `trimtab-examples`.
 pub fn embed(modules: &[&str], sources: &[&str]) {
-    let variable = |name: &str| PathBuf::from(env::var_os(name).expect("cargo sets it for build scripts"));
-    let (root, out) = (variable("CARGO_MANIFEST_DIR").join("../.."), variable("OUT_DIR"));
-    for input in
-        sources.iter().chain(&["guests/conventions", "guests/sdk", "wit", "Cargo.toml", "Cargo.lock"])
-    {
+    let variable =
+        |name: &str| PathBuf::from(env::var_os(name).expect("cargo sets it for build scripts"));
+    let (root, out) = (
+        variable("CARGO_MANIFEST_DIR").join("../.."),
+        variable("OUT_DIR"),
+    );
+    for input in sources.iter().chain(&[
+        "guests/conventions",
+        "guests/sdk",
+        "wit",
+        "Cargo.toml",
+        "Cargo.lock",
+    ]) {
         println!("cargo::rerun-if-changed={}", root.join(input).display());
     }
     ensure_target(&variable("RUSTC"));
 
     // One folder for every host profile, and not the outer build's own, which it has locked.
-    let shared = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").exists());
+    let shared = out
+        .ancestors()
+        .find(|folder| folder.join("CACHEDIR.TAG").exists());
     let build = shared.unwrap_or(&out).join("guests");
     let mut cargo = Command::new(variable("CARGO"));
     cargo
         .current_dir(&root)
-        .args(["build", "--locked", "--profile", "guest", "--target", TARGET, "--target-dir"])
+        .args([
+            "build",
+            "--locked",
+            "--profile",
+            "guest",
+            "--target",
+            TARGET,
+            "--target-dir",
+        ])
         .arg(&build);
     for module in modules {
         match module.strip_prefix("examples/") {
@@ -32,16 +50,31 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
             None => cargo.args(["--package", module]),
         };
     }
-    cargo.args(modules.iter().any(|module| !module.contains('/')).then_some("--lib"));
+    cargo.args(
+        modules
+            .iter()
+            .any(|module| !module.contains('/'))
+            .then_some("--lib"),
+    );
     // The host's flags, and clippy, are not for the guests.
-    for name in ["CARGO_ENCODED_RUSTFLAGS", "RUSTFLAGS", "RUSTC_WORKSPACE_WRAPPER", "CARGO_BUILD_BUILD_DIR"] {
+    for name in [
+        "CARGO_ENCODED_RUSTFLAGS",
+        "RUSTFLAGS",
+        "RUSTC_WORKSPACE_WRAPPER",
+        "CARGO_BUILD_BUILD_DIR",
+    ] {
         cargo.env_remove(name);
     }
-    assert!(cargo.status().is_ok_and(|status| status.success()), "the guests do not build for {TARGET}");
+    assert!(
+        cargo.status().is_ok_and(|status| status.success()),
+        "the guests do not build for {TARGET}"
+    );
 
     let entry = |module: &&str| {
-        let (file, name) =
-            (format!("{}.wasm", module.replace('-', "_")), module.trim_start_matches("examples/"));
+        let (file, name) = (
+            format!("{}.wasm", module.replace('-', "_")),
+            module.trim_start_matches("examples/"),
+        );
         let copy = out.join(format!("{name}.wasm"));
         std::fs::copy(build.join(TARGET).join("guest").join(file), &copy).expect("cargo built it");
         format!("({name:?}, include_bytes!({copy:?})),")
@@ -52,11 +85,19 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
 
 fn ensure_target(rustc: &Path) {
     let installed = || {
-        let answer = Command::new(rustc).args(["--print", "target-libdir", "--target", TARGET]).output();
-        answer.is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).exists())
+        let answer = Command::new(rustc)
+            .args(["--print", "target-libdir", "--target", TARGET])
+            .output();
+        answer
+            .is_ok_and(|answer| Path::new(String::from_utf8_lossy(&answer.stdout).trim()).exists())
     };
     if !installed() {
-        let _ = Command::new("rustup").args(["target", "add", TARGET]).status();
-        assert!(installed(), "the bundled modules need one more target; run: rustup target add {TARGET}");
+        let _ = Command::new("rustup")
+            .args(["target", "add", TARGET])
+            .status();
+        assert!(
+            installed(),
+            "the bundled modules need one more target; run: rustup target add {TARGET}"
+        );
     }
 }

@@ -18,17 +18,34 @@ use crate::table::{Samples, Table};
 use crate::{Size, objects};
 
 pub fn run(size: Size, table: &mut Table) {
-    let (calls, deployment, limits) =
-        (size.of(1000), objects::deployment("csi", 0, 6, 16), Limits::default());
-    let component = Arc::new(
-        Sandbox::new(None).unwrap().load(trimtab_bundled::get("version-annotation").unwrap()).unwrap(),
+    let (calls, deployment, limits) = (
+        size.of(1000),
+        objects::deployment("csi", 0, 6, 16),
+        Limits::default(),
     );
-    let module =
-        Module::new("bench", component.clone(), component.describe("bench", "{}", limits).unwrap(), limits);
+    let component = Arc::new(
+        Sandbox::new(None)
+            .unwrap()
+            .load(trimtab_bundled::get("version-annotation").unwrap())
+            .unwrap(),
+    );
+    let module = Module::new(
+        "bench",
+        component.clone(),
+        component.describe("bench", "{}", limits).unwrap(),
+        limits,
+    );
     let mut whole = module.clone();
     whole.manifest.fields.clear();
-    let (key, text) = (Object::key_of("", &deployment).unwrap(), deployment.to_string());
-    let cluster = Cluster::new(Default::default(), vec![(key, deployment)], Default::default());
+    let (key, text) = (
+        Object::key_of("", &deployment).unwrap(),
+        deployment.to_string(),
+    );
+    let cluster = Cluster::new(
+        Default::default(),
+        vec![(key, deployment)],
+        Default::default(),
+    );
 
     let micros = |call: &mut dyn FnMut() -> usize| {
         let start = Instant::now();
@@ -48,13 +65,17 @@ pub fn run(size: Size, table: &mut Table) {
     };
     let sandboxed = |module: &Module| {
         let engine = trimtab_memory::start(&cluster, vec![Arc::new(module.clone())], 0);
-        let mut jobs = Vec::from_iter((0..calls).map(|_| engine.clone().poll_job(cluster.now).unwrap()));
+        let mut jobs =
+            Vec::from_iter((0..calls).map(|_| engine.clone().poll_job(cluster.now).unwrap()));
         micros(&mut || jobs.pop().unwrap().call().unwrap().actions.len())
     };
     let [mut native, mut named, mut all] = <[Samples; 3]>::default();
     for _ in 0..size.rounds * 7 {
         native.0.push(micros(&mut || {
-            export::reconcile(request(), version_annotation::reconcile).unwrap().actions.len()
+            export::reconcile(request(), version_annotation::reconcile)
+                .unwrap()
+                .actions
+                .len()
         }));
         named.0.push(sandboxed(&module));
         all.0.push(sandboxed(&whole));
@@ -66,5 +87,11 @@ pub fn run(size: Size, table: &mut Table) {
         ("native", &native),
         Some(2.0),
     );
-    table.ratio("The same, if the manifest names no fields", "µs", &all, ("native", &native), None);
+    table.ratio(
+        "The same, if the manifest names no fields",
+        "µs",
+        &all,
+        ("native", &native),
+        None,
+    );
 }

@@ -30,13 +30,17 @@ impl Observer {
         let ((sender, changes), (listed, is_listed)) = (mpsc::channel(), mpsc::channel());
         let (clusters, watch) = (arena.clusters.clone(), Watch::all(kind, namespace));
         let deliver = move |signal| match signal {
-            Signal::Event(WatchEvent::Changed(object)) => drop(sender.send((Instant::now(), object))),
+            Signal::Event(WatchEvent::Changed(object)) => {
+                drop(sender.send((Instant::now(), object)))
+            }
             Signal::Event(_) => drop(listed.send(())),
             _ => {}
         };
-        let task = arena
-            .runtime
-            .spawn(async move { clusters.follow(&watch, Duration::from_secs(280), deliver).await });
+        let task = arena.runtime.spawn(async move {
+            clusters
+                .follow(&watch, Duration::from_secs(280), deliver)
+                .await
+        });
         is_listed.recv().unwrap();
         Self(changes, task.abort_handle())
     }
@@ -46,7 +50,10 @@ impl Observer {
         let mut done = BTreeSet::new();
         loop {
             let (at, object) = self.0.recv_timeout(PATIENCE).expect("the peer works");
-            if is_done(at, &object.value()) && done.insert(object.key().clone()) && done.len() == count {
+            if is_done(at, &object.value())
+                && done.insert(object.key().clone())
+                && done.len() == count
+            {
                 return at;
             }
         }
@@ -60,12 +67,17 @@ impl Drop for Observer {
 }
 
 /// Adds rows for Trimtab beside each peer, with the targets for the native one and for kopf.
-fn compare(table: &mut Table, name: &str, unit: &str, results: &Results, [native, kopf]: [Option<f64>; 2]) {
+fn compare(
+    table: &mut Table,
+    name: &str,
+    unit: &str,
+    results: &Results,
+    [native, kopf]: [Option<f64>; 2],
+) {
     for (peer, label, most) in [(Peer::Native, "native", native), (Peer::Kopf, "kopf", kopf)] {
-        results
-            .get(&peer)
-            .into_iter()
-            .for_each(|theirs| table.ratio(name, unit, &results[&Peer::Trimtab], (label, theirs), most));
+        results.get(&peer).into_iter().for_each(|theirs| {
+            table.ratio(name, unit, &results[&Peer::Trimtab], (label, theirs), most)
+        });
     }
 }
 
@@ -74,32 +86,71 @@ fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Tabl
     let [mut seconds, mut cpu, mut writes] = <[Results; 3]>::default();
     for (run, peer) in in_turn(&ALL, size.rounds).into_iter().enumerate() {
         // Each run has its own annotation on the same Deployments, or its own owners.
-        let (key, namespace) =
-            (format!("bench/v{run}"), if job == "owners" { format!("run{run}") } else { "a".into() });
-        let kind = if job == "owners" { peers::owners() } else { peers::deployments() };
-        (job == "owners")
-            .then(|| arena.create(&namespace, (0..count).map(|index| objects::owner(&namespace, index))));
-        let is_done = |_, object: &Value| {
-            object["metadata"]["annotations"][&key] == "1" || object["status"]["observedGeneration"] == 1
+        let (key, namespace) = (
+            format!("bench/v{run}"),
+            if job == "owners" {
+                format!("run{run}")
+            } else {
+                "a".into()
+            },
+        );
+        let kind = if job == "owners" {
+            peers::owners()
+        } else {
+            peers::deployments()
         };
-        let (before, observer, start) =
-            (arena.writes(&namespace), Observer::start(arena, kind, &namespace), Instant::now());
+        (job == "owners").then(|| {
+            arena.create(
+                &namespace,
+                (0..count).map(|index| objects::owner(&namespace, index)),
+            )
+        });
+        let is_done = |_, object: &Value| {
+            object["metadata"]["annotations"][&key] == "1"
+                || object["status"]["observedGeneration"] == 1
+        };
+        let (before, observer, start) = (
+            arena.writes(&namespace),
+            Observer::start(arena, kind, &namespace),
+            Instant::now(),
+        );
         let process = arena.launch(peer, job, &namespace, &key);
-        seconds.entry(peer).or_default().0.push((observer.until(count, is_done) - start).as_secs_f64());
+        seconds
+            .entry(peer)
+            .or_default()
+            .0
+            .push((observer.until(count, is_done) - start).as_secs_f64());
         await_rest(&process);
         cpu.entry(peer).or_default().0.push(cpu_seconds(&process));
-        writes.entry(peer).or_default().0.push((arena.writes(&namespace) - before) as f64 / count as f64);
+        writes
+            .entry(peer)
+            .or_default()
+            .0
+            .push((arena.writes(&namespace) - before) as f64 / count as f64);
         if job == "owners" {
             let children = arena.list(Kind::new("v1", "ConfigMap"), &namespace);
             let is_right = |child: &&Object| {
                 child.owners().count() == 1
-                    && child.value()["data"]["domain"] == format!("{}.example", &child.key().name[1..])
+                    && child.value()["data"]["domain"]
+                        == format!("{}.example", &child.key().name[1..])
             };
             assert_eq!(children.iter().filter(is_right).count(), count, "{peer:?}");
         }
     }
-    compare(table, &format!("Converge {count} {job}"), "s", &seconds, [Some(1.1), None]);
-    compare(table, &format!("CPU for {count} {job}"), "s", &cpu, [Some(1.5), Some(0.1)]);
+    compare(
+        table,
+        &format!("Converge {count} {job}"),
+        "s",
+        &seconds,
+        [Some(1.1), None],
+    );
+    compare(
+        table,
+        &format!("CPU for {count} {job}"),
+        "s",
+        &cpu,
+        [Some(1.5), Some(0.1)],
+    );
     compare(table, "Write requests for each", "", &writes, [None, None]);
 }
 
@@ -113,8 +164,13 @@ fn mebibytes(process: &Host) -> f64 {
 
 /// Convergence, and then memory and writes at rest, on twice the Deployments.
 pub fn versions(size: Size, table: &mut Table) {
-    let (Some(arena), count) = (Arena::start(), size.of(5000)) else { return };
-    arena.create("a", (0..count).map(|index| objects::deployment("a", index, 2, 4)));
+    let (Some(arena), count) = (Arena::start(), size.of(5000)) else {
+        return;
+    };
+    arena.create(
+        "a",
+        (0..count).map(|index| objects::deployment("a", index, 2, 4)),
+    );
     converge(&arena, "versions", count, size, table);
 
     let done = |index| {
@@ -124,12 +180,22 @@ pub fn versions(size: Size, table: &mut Table) {
     };
     arena.create("a", (count..2 * count).map(done));
     let (mut memory, mut writes) = (Results::new(), Samples::default());
-    let (last, sent) = (peers::deployments().key("a", "d999999"), || arena.writes("a"));
+    let (last, sent) = (peers::deployments().key("a", "d999999"), || {
+        arena.writes("a")
+    });
     arena.create("a", [done(999_999)].into_iter());
     for (run, peer) in in_turn(&ALL, size.rounds).into_iter().enumerate() {
         // The last object in the list needs work. When that is done, the peer has read them all.
-        let edit = Verb::MergePatch(json!({"metadata": {"annotations": {DESIRED: format!("r{run}")}}}));
-        arena.runtime.block_on(arena.clusters.send(&Request::new("bench", last.clone(), edit))).unwrap();
+        let edit =
+            Verb::MergePatch(json!({"metadata": {"annotations": {DESIRED: format!("r{run}")}}}));
+        arena
+            .runtime
+            .block_on(
+                arena
+                    .clusters
+                    .send(&Request::new("bench", last.clone(), edit)),
+            )
+            .unwrap();
         let observer = Observer::start(&arena, peers::deployments(), "a");
         let process = arena.launch(peer, "versions", "a", "bench/v0");
         observer.until(1, |_, _| true);
@@ -147,23 +213,34 @@ pub fn versions(size: Size, table: &mut Table) {
     // The tests' own module resyncs each second, and the bundled ones only every ten minutes.
     let map = |index| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("m{index}"), "namespace": "a"}, "data": {"act": "behave", "result": "done"}});
     arena.create("a", (0..size.of(100)).map(map));
-    let modules =
-        objects::resource("versions", "builtin:version-annotation", objects::versions_config("bench/v0"))
-            + &objects::resource("resync", &arena.scratch.module("unruly"), json!({}));
+    let modules = objects::resource(
+        "versions",
+        "builtin:version-annotation",
+        objects::versions_config("bench/v0"),
+    ) + &objects::resource("resync", &arena.scratch.module("unruly"), json!({}));
     let (before, host) = (sent(), Replica::start(arena.trimtab("a", &modules)));
     let decided = |name: &str| {
-        host.metric(&format!("controller_runtime_reconcile_total{{controller=\"{name}\"")) as usize
+        host.metric(&format!(
+            "controller_runtime_reconcile_total{{controller=\"{name}\""
+        )) as usize
     };
     eventually("it has resynced", || {
         decided("versions") > 2 * count && decided("resync") >= 3 * size.of(100)
     });
     writes.0.push((sent() - before) as f64);
-    table.alone("Writes after a restart and at resync", "requests", &writes, Some(0.0));
+    table.alone(
+        "Writes after a restart and at resync",
+        "requests",
+        &writes,
+        Some(0.0),
+    );
 }
 
 /// From sending an edit to seeing the peer's write, at 100 edits a second.
 pub fn latency(size: Size, table: &mut Table) {
-    let (Some(arena), count) = (Arena::start(), size.of(1000)) else { return };
+    let (Some(arena), count) = (Arena::start(), size.of(1000)) else {
+        return;
+    };
     let idle = |index| {
         let mut deployment = objects::deployment("a", index, 1, 0);
         deployment["metadata"]["annotations"] = json!({});
@@ -171,18 +248,31 @@ pub fn latency(size: Size, table: &mut Table) {
     };
     arena.create("a", (0..=count).map(idle));
     let [mut median, mut tail] = <[Results; 2]>::default();
-    for (run, peer) in in_turn(&ALL[..2], size.rounds * 2 - 1).into_iter().enumerate() {
-        let (observer, version) = (Observer::start(&arena, peers::deployments(), "a"), format!("r{run}"));
-        let (process, is_done) = (arena.launch(peer, "versions", "a", "bench/v"), |object: &Value| {
-            object["metadata"]["annotations"]["bench/v"] == version
-        });
+    for (run, peer) in in_turn(&ALL[..2], size.rounds * 2 - 1)
+        .into_iter()
+        .enumerate()
+    {
+        let (observer, version) = (
+            Observer::start(&arena, peers::deployments(), "a"),
+            format!("r{run}"),
+        );
+        let (process, is_done) = (
+            arena.launch(peer, "versions", "a", "bench/v"),
+            |object: &Value| object["metadata"]["annotations"]["bench/v"] == version,
+        );
         let edit = |index: usize| {
             let patch = Verb::MergePatch(json!({"metadata": {"annotations": {DESIRED: version}}}));
             let (clusters, request) = (
                 arena.clusters.clone(),
-                Request::new("bench", peers::deployments().key("a", &format!("d{index}")), patch),
+                Request::new(
+                    "bench",
+                    peers::deployments().key("a", &format!("d{index}")),
+                    patch,
+                ),
             );
-            arena.runtime.spawn(async move { clusters.send(&request).await.unwrap() });
+            arena
+                .runtime
+                .spawn(async move { clusters.send(&request).await.unwrap() });
             Instant::now()
         };
         edit(count);
@@ -190,63 +280,115 @@ pub fn latency(size: Size, table: &mut Table) {
         await_rest(&process);
         let (start, mut millis) = (Instant::now(), Samples::default());
         let pace = |index: &usize| {
-            std::thread::sleep((Duration::from_millis(10) * *index as u32).saturating_sub(start.elapsed()))
+            std::thread::sleep(
+                (Duration::from_millis(10) * *index as u32).saturating_sub(start.elapsed()),
+            )
         };
         let sent = Vec::from_iter((0..count).inspect(pace).map(edit));
         observer.until(count, |at, object| {
-            let index: usize = object["metadata"]["name"].as_str().unwrap()[1..].parse().unwrap();
-            is_done(object).then(|| millis.0.push((at - sent[index]).as_secs_f64() * 1e3)).is_some()
+            let index: usize = object["metadata"]["name"].as_str().unwrap()[1..]
+                .parse()
+                .unwrap();
+            is_done(object)
+                .then(|| millis.0.push((at - sent[index]).as_secs_f64() * 1e3))
+                .is_some()
         });
         median.entry(peer).or_default().0.push(millis.median());
         tail.entry(peer).or_default().0.push(millis.percentile(99));
     }
-    compare(table, "Edit to write, p50", "ms", &median, [Some(1.2), None]);
+    compare(
+        table,
+        "Edit to write, p50",
+        "ms",
+        &median,
+        [Some(1.2), None],
+    );
     compare(table, "Edit to write, p99", "ms", &tail, [Some(1.2), None]);
 }
 
 /// Many different components in one host, beside as many native processes. Each has written once.
 pub fn modules(size: Size, table: &mut Table) {
-    let (Some(arena), count) = (Arena::start(), size.of(50)) else { return };
+    let (Some(arena), count) = (Arena::start(), size.of(50)) else {
+        return;
+    };
     let proportional = |process: &Host| {
         let rollup = process.proc("smaps_rollup");
-        rollup.split("\nPss:").nth(1).unwrap().split_whitespace().next().unwrap().parse::<f64>().unwrap()
+        rollup
+            .split("\nPss:")
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .next()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
             / 1024.0
     };
     let module = |index: usize| {
         // A custom section gives it another digest, so that nothing is shared.
-        let bytes =
-            [trimtab_bundled::get("version-annotation").unwrap(), &[0, 3, 1, b'x', index as u8]].concat();
+        let bytes = [
+            trimtab_bundled::get("version-annotation").unwrap(),
+            &[0, 3, 1, b'x', index as u8],
+        ]
+        .concat();
         let source = arena.scratch.file(&format!("{index}.wasm"), bytes);
-        objects::resource(&format!("m{index}"), &source, objects::versions_config(&format!("bench/v{index}")))
+        objects::resource(
+            &format!("m{index}"),
+            &source,
+            objects::versions_config(&format!("bench/v{index}")),
+        )
     };
     let mut namespaces = (0..).map(|run| format!("run{run}"));
     let mut measure = |peer: Peer, count: usize| {
         let namespace = namespaces.next().unwrap();
-        arena.create(&namespace, [objects::deployment(&namespace, 0, 1, 0)].into_iter());
+        arena.create(
+            &namespace,
+            [objects::deployment(&namespace, 0, 1, 0)].into_iter(),
+        );
         let observer = Observer::start(&arena, peers::deployments(), &namespace);
         let processes = match peer {
             Peer::Trimtab => {
-                vec![arena.trimtab(&namespace, &String::from_iter((0..count).map(module))).spawn()]
+                vec![
+                    arena
+                        .trimtab(&namespace, &String::from_iter((0..count).map(module)))
+                        .spawn(),
+                ]
             }
-            _ => Vec::from_iter(
-                (0..count)
-                    .map(|index| arena.launch(peer, "versions", &namespace, &format!("bench/v{index}"))),
-            ),
+            _ => Vec::from_iter((0..count).map(|index| {
+                arena.launch(peer, "versions", &namespace, &format!("bench/v{index}"))
+            })),
         };
-        observer.until(1, |_, object| object["metadata"]["annotations"].as_object().unwrap().len() > count);
+        observer.until(1, |_, object| {
+            object["metadata"]["annotations"].as_object().unwrap().len() > count
+        });
         await_rest(&processes[0]);
-        [processes.iter().map(mebibytes).sum::<f64>(), processes.iter().map(proportional).sum()]
+        [
+            processes.iter().map(mebibytes).sum::<f64>(),
+            processes.iter().map(proportional).sum(),
+        ]
     };
     // This fills the compile cache.
     measure(Peer::Trimtab, count);
     let rounds = Vec::from_iter((0..size.rounds).map(|_| {
-        [(Peer::Trimtab, 1), (Peer::Trimtab, count), (Peer::Native, count)]
-            .map(|(peer, count)| measure(peer, count))
+        [
+            (Peer::Trimtab, 1),
+            (Peer::Trimtab, count),
+            (Peer::Native, count),
+        ]
+        .map(|(peer, count)| measure(peer, count))
     }));
-    let added = rounds.iter().map(|[one, all, _]| (all[0] - one[0]) / (count - 1) as f64);
-    table.alone("Memory for each added module", "MiB", &added.collect(), Some(3.0));
-    for (index, (name, most)) in
-        [("resident", Some(0.1)), ("shared pages counted once", None)].into_iter().enumerate()
+    let added = rounds
+        .iter()
+        .map(|[one, all, _]| (all[0] - one[0]) / (count - 1) as f64);
+    table.alone(
+        "Memory for each added module",
+        "MiB",
+        &added.collect(),
+        Some(3.0),
+    );
+    for (index, (name, most)) in [("resident", Some(0.1)), ("shared pages counted once", None)]
+        .into_iter()
+        .enumerate()
     {
         let [ours, theirs] =
             [1, 2].map(|side| Samples::from_iter(rounds.iter().map(|round| round[side][index])));

@@ -32,10 +32,17 @@ fn main() {
     {
         return native::run(job, namespace, key);
     }
-    let variable = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let variable =
+        |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let size = match args.iter().any(|arg| arg == "--bench") {
-        true => Size { divisor: variable("BENCH_DIVISOR", 1), rounds: variable("BENCH_ROUNDS", 3) },
-        false => Size { divisor: 500, rounds: 1 },
+        true => Size {
+            divisor: variable("BENCH_DIVISOR", 1),
+            rounds: variable("BENCH_ROUNDS", 3),
+        },
+        false => Size {
+            divisor: 500,
+            rounds: 1,
+        },
     };
     let benchmarks = [
         ("decision", decision::run as fn(Size, &mut Table)),
@@ -48,12 +55,19 @@ fn main() {
         ("versions", live::versions),
         ("owners", live::owners),
     ];
-    let (filters, mut table) =
-        (Vec::from_iter(args.iter().filter(|arg| !arg.starts_with('-'))), Table::new());
-    for (_, run) in
-        benchmarks.iter().filter(|(name, _)| filters.is_empty() || filters.iter().any(|own| own == name))
+    let (filters, mut table) = (
+        Vec::from_iter(args.iter().filter(|arg| !arg.starts_with('-'))),
+        Table::new(),
+    );
+    for (_, run) in benchmarks
+        .iter()
+        .filter(|(name, _)| filters.is_empty() || filters.iter().any(|own| own == name))
     {
         run(size, &mut table);
     }
-    std::fs::write(trimtab_testkit::profile().join("performance.svg"), table.plot()).unwrap();
+    std::fs::write(
+        trimtab_testkit::profile().join("performance.svg"),
+        table.plot(),
+    )
+    .unwrap();
 }

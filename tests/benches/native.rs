@@ -29,7 +29,12 @@ struct Context {
 }
 
 impl Context {
-    async fn announce(&self, about: &ObjectReference, reason: &str, note: String) -> Result<Action> {
+    async fn announce(
+        &self,
+        about: &ObjectReference,
+        reason: &str,
+        note: String,
+    ) -> Result<Action> {
         let event = Event {
             type_: EventType::Normal,
             reason: reason.into(),
@@ -37,17 +42,28 @@ impl Context {
             action: "Reconcile".into(),
             secondary: None,
         };
-        self.recorder.publish(&event, about).await.map(|()| Action::requeue(RESYNC))
+        self.recorder
+            .publish(&event, about)
+            .await
+            .map(|()| Action::requeue(RESYNC))
     }
 }
 
 fn is_rolled_out(deployment: &Deployment) -> bool {
-    deployment.spec.as_ref().zip(deployment.status.as_ref()).is_some_and(|(spec, status)| {
-        let mut conditions = status.conditions.iter().flatten();
-        status.observed_generation >= deployment.metadata.generation
-            && [status.replicas, status.updated_replicas, status.available_replicas] == [spec.replicas; 3]
-            && conditions.any(|own| own.reason.as_deref() == Some("NewReplicaSetAvailable"))
-    })
+    deployment
+        .spec
+        .as_ref()
+        .zip(deployment.status.as_ref())
+        .is_some_and(|(spec, status)| {
+            let mut conditions = status.conditions.iter().flatten();
+            status.observed_generation >= deployment.metadata.generation
+                && [
+                    status.replicas,
+                    status.updated_replicas,
+                    status.available_replicas,
+                ] == [spec.replicas; 3]
+                && conditions.any(|own| own.reason.as_deref() == Some("NewReplicaSetAvailable"))
+        })
 }
 
 async fn versions(deployment: Arc<Deployment>, cx: Arc<Context>) -> Result<Action> {
@@ -57,13 +73,26 @@ async fn versions(deployment: Arc<Deployment>, cx: Arc<Context>) -> Result<Actio
     };
     let patch = json!({"metadata": {"resourceVersion": deployment.resource_version(), "annotations": {&cx.key: desired}}});
     let api = Api::<Deployment>::namespaced(cx.client.clone(), &cx.namespace);
-    api.patch(&deployment.name_any(), &PatchParams::default(), &Patch::Merge(patch)).await?;
-    cx.announce(&deployment.object_ref(&()), "VersionRolledOut", format!("version {desired} is rolled out"))
-        .await
+    api.patch(
+        &deployment.name_any(),
+        &PatchParams::default(),
+        &Patch::Merge(patch),
+    )
+    .await?;
+    cx.announce(
+        &deployment.object_ref(&()),
+        "VersionRolledOut",
+        format!("version {desired} is rolled out"),
+    )
+    .await
 }
 
 async fn owners(owner: Arc<DynamicObject>, cx: Arc<Context>) -> Result<Action> {
-    let (name, generation, plain) = (owner.name_any(), owner.metadata.generation, PatchParams::default());
+    let (name, generation, plain) = (
+        owner.name_any(),
+        owner.metadata.generation,
+        PatchParams::default(),
+    );
     // Trimtab reads its own writes. Here the event of the first could start all four again.
     if owner.data["status"]["observedGeneration"].as_i64() == generation
         || owner.annotations().contains_key(&cx.key)
@@ -73,21 +102,36 @@ async fn owners(owner: Arc<DynamicObject>, cx: Arc<Context>) -> Result<Action> {
     let child = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"domain": owner.data["spec"]["ingressDomain"]},
         "metadata": {"name": name, "labels": {"trimtab.dev/child": "true"}, "ownerReferences": [owner.controller_owner_ref(&cx.owners)]}});
     let children = Api::<ConfigMap>::namespaced(cx.client.clone(), &cx.namespace);
-    children.patch(&name, &PatchParams::apply("native").force(), &Patch::Apply(child)).await?;
+    children
+        .patch(
+            &name,
+            &PatchParams::apply("native").force(),
+            &Patch::Apply(child),
+        )
+        .await?;
     let api = Api::<DynamicObject>::namespaced_with(cx.client.clone(), &cx.namespace, &cx.owners);
     let record = json!({"metadata": {"annotations": {&cx.key: owner.data["spec"].to_string()}}});
     api.patch(&name, &plain, &Patch::Merge(record)).await?;
     let condition = json!({"type": "Reconciled", "status": "True", "reason": "Applied", "message": "every child is applied"});
     let status = json!({"status": {"observedGeneration": generation, "conditions": [condition]}});
-    api.patch_status(&name, &plain, &Patch::Merge(status)).await?;
-    cx.announce(&owner.object_ref(&cx.owners), "SpecApplied", "new spec".into()).await
+    api.patch_status(&name, &plain, &Patch::Merge(status))
+        .await?;
+    cx.announce(
+        &owner.object_ref(&cx.owners),
+        "SpecApplied",
+        "new spec".into(),
+    )
+    .await
 }
 
 #[tokio::main]
 pub async fn run(job: &str, namespace: &str, key: &str) {
     let client = Client::try_default().await.unwrap();
-    let kind =
-        ApiResource::from_gvk(&GroupVersionKind::gvk("ingress.openshift.io", "v1alpha1", "ClusterIngress"));
+    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk(
+        "ingress.openshift.io",
+        "v1alpha1",
+        "ClusterIngress",
+    ));
     let recorder = Recorder::new(client.clone(), "native".into());
     let cx = Arc::new(Context {
         client: client.clone(),
@@ -96,21 +140,36 @@ pub async fn run(job: &str, namespace: &str, key: &str) {
         owners: kind.clone(),
         recorder,
     });
-    let (config, all, retry) = (Config::default().concurrency(CONCURRENCY), watcher::Config::default, || {
-        Action::requeue(Duration::from_secs(1))
-    });
+    let (config, all, retry) = (
+        Config::default().concurrency(CONCURRENCY),
+        watcher::Config::default,
+        || Action::requeue(Duration::from_secs(1)),
+    );
     if job == "versions" {
         let (reader, writer) = reflector::store();
-        let events = watcher(Api::<Deployment>::namespaced(client, namespace), all()).default_backoff();
-        let stream =
-            events.modify(|object| object.metadata.managed_fields = None).reflect(writer).applied_objects();
+        let events =
+            watcher(Api::<Deployment>::namespaced(client, namespace), all()).default_backoff();
+        let stream = events
+            .modify(|object| object.metadata.managed_fields = None)
+            .reflect(writer)
+            .applied_objects();
         let controller = Controller::for_stream(stream, reader).with_config(config);
-        controller.run(versions, |_, _, _| retry(), cx).for_each(|_| async {}).await;
+        controller
+            .run(versions, |_, _, _| retry(), cx)
+            .for_each(|_| async {})
+            .await;
     } else {
-        let controller =
-            Controller::new_with(Api::namespaced_with(client.clone(), namespace, &kind), all(), kind);
-        let controller =
-            controller.owns(Api::<ConfigMap>::namespaced(client, namespace), all()).with_config(config);
-        controller.run(owners, |_, _, _| retry(), cx).for_each(|_| async {}).await;
+        let controller = Controller::new_with(
+            Api::namespaced_with(client.clone(), namespace, &kind),
+            all(),
+            kind,
+        );
+        let controller = controller
+            .owns(Api::<ConfigMap>::namespaced(client, namespace), all())
+            .with_config(config);
+        controller
+            .run(owners, |_, _, _| retry(), cx)
+            .for_each(|_| async {})
+            .await;
     }
 }

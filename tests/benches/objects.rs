@@ -16,8 +16,10 @@ pub fn deployment(namespace: &str, index: usize, containers: usize, variables: u
             "args": ["--endpoint=unix:///csi/csi.sock", "--v=2"], "ports": [{"containerPort": 8080 + own, "protocol": "TCP"}],
             "resources": {"requests": {"cpu": "10m", "memory": "50Mi"}}})
     };
-    let (labels, containers) =
-        (json!({"app": format!("d{index}")}), Vec::from_iter((0..containers).map(container)));
+    let (labels, containers) = (
+        json!({"app": format!("d{index}")}),
+        Vec::from_iter((0..containers).map(container)),
+    );
     json!({"apiVersion": "apps/v1", "kind": "Deployment",
         "metadata": {"name": format!("d{index}"), "namespace": namespace, "annotations": {DESIRED: "1"}},
         "spec": {"replicas": 2, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": {"containers": containers}}},

@@ -16,7 +16,10 @@ fn measure(command: Trimtab, proof: &str) -> [f64; 2] {
         std::thread::sleep(Duration::from_millis(1));
     }
     let seconds = start.elapsed().as_secs_f64();
-    assert!(process.ended() == Some(0) && process.log().contains(proof), "no `{proof}`");
+    assert!(
+        process.ended() == Some(0) && process.log().contains(proof),
+        "no `{proof}`"
+    );
     [seconds, peak as f64 / 1024.0]
 }
 
@@ -31,9 +34,11 @@ fn scale(
     let counts = [size.of(most / 10), size.of(most / 10) * 10];
     let scratches = counts.map(|_| Scratch::default());
     let commands = [0, 1].map(|index| prepare(counts[index], &scratches[index]));
-    let rounds = Vec::from_iter(
-        (0..size.rounds).map(|_| commands.each_ref().map(|(args, proof)| measure(Trimtab::new(args), proof))),
-    );
+    let rounds = Vec::from_iter((0..size.rounds).map(|_| {
+        commands
+            .each_ref()
+            .map(|(args, proof)| measure(Trimtab::new(args), proof))
+    }));
     for (index, (what, unit)) in [("time", "s"), ("memory", "MiB")].into_iter().enumerate() {
         let [small, large] =
             [0, 1].map(|side| Samples::from_iter(rounds.iter().map(|round| round[side][index])));
@@ -57,36 +62,71 @@ pub fn plan(size: Size, table: &mut Table) {
         ("JSON", Value::to_string as fn(&Value) -> String, "\n"),
         ("YAML", trimtab_files::yaml::to_string, "---\n"),
     ] {
-        scale(&format!("`plan` on {format} objects"), 100_000, size, table, |count, scratch| {
-            let text = Vec::from_iter((0..count).map(|index| write(&objects::deployment("a", index, 1, 2))))
+        scale(
+            &format!("`plan` on {format} objects"),
+            100_000,
+            size,
+            table,
+            |count, scratch| {
+                let text = Vec::from_iter(
+                    (0..count).map(|index| write(&objects::deployment("a", index, 1, 2))),
+                )
                 .join(between);
-            (
-                ["plan", "-m", "version-annotation", "-f", &scratch.file("state", text)]
+                (
+                    [
+                        "plan",
+                        "-m",
+                        "version-annotation",
+                        "-f",
+                        &scratch.file("state", text),
+                    ]
                     .map(String::from)
                     .into(),
-                format!(" {count} to change"),
-            )
-        });
+                    format!(" {count} to change"),
+                )
+            },
+        );
     }
 }
 
 pub fn simulate(size: Size, table: &mut Table) {
-    scale("`simulate` with owners", 10_000, size, table, |count, scratch| {
-        let state = scratch
-            .file("state", String::from_iter((0..count).map(|index| objects::owner("a", index).to_string())));
-        let (module, crd) =
-            (scratch.file("module", objects::owners_module()), released_example("generation-gate/crd.yaml"));
-        (
-            ["simulate", "-m", &module, "-f", &crd, "-f", &state].map(String::from).into(),
-            format!("and {} writes", 3 * count),
-        )
-    });
+    scale(
+        "`simulate` with owners",
+        10_000,
+        size,
+        table,
+        |count, scratch| {
+            let state = scratch.file(
+                "state",
+                String::from_iter((0..count).map(|index| objects::owner("a", index).to_string())),
+            );
+            let (module, crd) = (
+                scratch.file("module", objects::owners_module()),
+                released_example("generation-gate/crd.yaml"),
+            );
+            (
+                ["simulate", "-m", &module, "-f", &crd, "-f", &state]
+                    .map(String::from)
+                    .into(),
+                format!("and {} writes", 3 * count),
+            )
+        },
+    );
 }
 
 pub fn start(size: Size, table: &mut Table) {
     let millis = |cache: &Scratch| {
-        let plan = Trimtab::new(["plan", "-m", "version-annotation", "-f", &example("version-annotation")]);
-        measure(plan.env("TRIMTAB_CACHE_DIR", &cache.path("")), "is rolled out")[0] * 1e3
+        let plan = Trimtab::new([
+            "plan",
+            "-m",
+            "version-annotation",
+            "-f",
+            &example("version-annotation"),
+        ]);
+        measure(
+            plan.env("TRIMTAB_CACHE_DIR", &cache.path("")),
+            "is rolled out",
+        )[0] * 1e3
     };
     let caches = Vec::from_iter((0..size.rounds).map(|_| Scratch::default()));
     let cold = caches.iter().map(millis).collect();
@@ -97,19 +137,32 @@ pub fn start(size: Size, table: &mut Table) {
         Some(50.0),
     );
     table.alone("The same, cold", "ms", &cold, None);
-    let largest = trimtab_bundled::MODULES.iter().map(|(_, bytes)| bytes.len()).max().unwrap();
-    table.alone("The largest bundled module", "KiB", &Samples(vec![largest as f64 / 1024.0]), Some(500.0));
+    let largest = trimtab_bundled::MODULES
+        .iter()
+        .map(|(_, bytes)| bytes.len())
+        .max()
+        .unwrap();
+    table.alone(
+        "The largest bundled module",
+        "KiB",
+        &Samples(vec![largest as f64 / 1024.0]),
+        Some(500.0),
+    );
 }
 
 pub fn check(size: Size, table: &mut Table) {
     let scratch = Scratch::default();
     let search = |path: &str, depth: &str, code| {
-        let check =
-            Trimtab::new(["check", "-o", "json", "--depth", depth, &example(path)]).folder(scratch.path(""));
+        let check = Trimtab::new(["check", "-o", "json", "--depth", depth, &example(path)])
+            .folder(scratch.path(""));
         check.run().exits(code).json()["scenarios"][0]["search"].take()
     };
     let rate = |_| {
-        let found = search("generation-gate/scenario.yaml", if size.divisor == 1 { "2" } else { "0" }, 0);
+        let found = search(
+            "generation-gate/scenario.yaml",
+            if size.divisor == 1 { "2" } else { "0" },
+            0,
+        );
         found["states"].as_f64().unwrap() / found["seconds"].as_f64().unwrap()
     };
     table.alone(
@@ -119,9 +172,19 @@ pub fn check(size: Size, table: &mut Table) {
         None,
     );
     let slowest = |_| {
-        let names = ["by-name", "newest-generation", "stale-rollout", "job-hash", "desired-hash"];
+        let names = [
+            "by-name",
+            "newest-generation",
+            "stale-rollout",
+            "job-hash",
+            "desired-hash",
+        ];
         names
-            .map(|name| search(&format!("naive/{name}.yaml"), "2", 1)["seconds"].as_f64().unwrap())
+            .map(|name| {
+                search(&format!("naive/{name}.yaml"), "2", 1)["seconds"]
+                    .as_f64()
+                    .unwrap()
+            })
             .into_iter()
             .fold(0.0, f64::max)
     };

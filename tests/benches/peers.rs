@@ -23,7 +23,10 @@ pub enum Peer {
 
 /// The peers in an order that starts with another in each round.
 pub fn in_turn(peers: &[Peer], rounds: usize) -> Vec<Peer> {
-    (0..rounds).flat_map(|round| peers.iter().cycle().skip(round).take(peers.len())).copied().collect()
+    (0..rounds)
+        .flat_map(|round| peers.iter().cycle().skip(round).take(peers.len()))
+        .copied()
+        .collect()
 }
 
 /// etcd and the API server, with no controllers to compete for the cores.
@@ -48,31 +51,55 @@ impl Arena {
         let (plane, runtime) = (ControlPlane::start()?, Runtime::new().unwrap());
         plane.furnish();
         plane.control("stop-controllers");
-        let target = Target { kubeconfig: Some(plane.kubeconfig()), context: None };
-        let mut clusters =
-            runtime.block_on(Clusters::connect(&BTreeMap::from([(String::new(), target)]))).unwrap();
+        let target = Target {
+            kubeconfig: Some(plane.kubeconfig()),
+            context: None,
+        };
+        let mut clusters = runtime
+            .block_on(Clusters::connect(&BTreeMap::from([(
+                String::new(),
+                target,
+            )])))
+            .unwrap();
         runtime.block_on(clusters.discover([owners()])).unwrap();
         // No run should pay for filling the compile cache.
         Trimtab::new(["inspect", "version-annotation", "generation-gate"]).run();
-        Some(Self { plane, runtime, clusters, scratch: Scratch::default(), kopf: python().join("kopf") })
+        Some(Self {
+            plane,
+            runtime,
+            clusters,
+            scratch: Scratch::default(),
+            kopf: python().join("kopf"),
+        })
     }
 
     /// Creates objects with their statuses, and their namespace if it is new.
     pub fn create(&self, namespace: &str, objects: impl Iterator<Item = Value>) {
-        let _ = self.plane.try_kubectl(&["create", "namespace", namespace], "");
+        let _ = self
+            .plane
+            .try_kubectl(&["create", "namespace", namespace], "");
         let create = async |object: Value| {
             let request = |verb| Request::new("bench", Object::key_of("", &object).unwrap(), verb);
-            self.clusters.send(&request(Verb::Create(object.clone()))).await.unwrap();
+            self.clusters
+                .send(&request(Verb::Create(object.clone())))
+                .await
+                .unwrap();
             if let Some(status) = object.get("status") {
-                let patch = Request { status: true, ..request(Verb::MergePatch(json!({"status": status}))) };
+                let patch = Request {
+                    status: true,
+                    ..request(Verb::MergePatch(json!({"status": status})))
+                };
                 self.clusters.send(&patch).await.unwrap();
             }
         };
-        self.runtime.block_on(futures::stream::iter(objects).for_each_concurrent(16, create));
+        self.runtime
+            .block_on(futures::stream::iter(objects).for_each_concurrent(16, create));
     }
 
     pub fn list(&self, kind: Kind, namespace: &str) -> Vec<Object> {
-        self.runtime.block_on(self.clusters.list(&Watch::all(kind, namespace))).unwrap()
+        self.runtime
+            .block_on(self.clusters.list(&Watch::all(kind, namespace)))
+            .unwrap()
     }
 
     /// How many requests to write the server has had for a namespace.
@@ -97,11 +124,17 @@ impl Arena {
     pub fn launch(&self, peer: Peer, job: &str, namespace: &str, key: &str) -> Host {
         let kubeconfig = ("KUBECONFIG", self.plane.kubeconfig());
         match peer {
-            Peer::Trimtab if job == "owners" => self.trimtab(namespace, &objects::owners_module()).spawn(),
+            Peer::Trimtab if job == "owners" => {
+                self.trimtab(namespace, &objects::owners_module()).spawn()
+            }
             Peer::Trimtab => self
                 .trimtab(
                     namespace,
-                    &objects::resource(job, "builtin:version-annotation", objects::versions_config(key)),
+                    &objects::resource(
+                        job,
+                        "builtin:version-annotation",
+                        objects::versions_config(key),
+                    ),
                 )
                 .spawn(),
             Peer::Native => Host::spawn(
@@ -111,8 +144,10 @@ impl Arena {
                     .envs([kubeconfig]),
             ),
             Peer::Kopf => {
-                let ((server, ca), config) =
-                    (self.plane.endpoint(), documents(&std::fs::read_to_string(&kubeconfig.1).unwrap()));
+                let ((server, ca), config) = (
+                    self.plane.endpoint(),
+                    documents(&std::fs::read_to_string(&kubeconfig.1).unwrap()),
+                );
                 let token = config[0]["users"][0]["user"]["token"].as_str().unwrap();
                 let mut kopf = Command::new(&self.kopf);
                 kopf.args(["run", "--standalone", "-n", namespace])
@@ -136,8 +171,17 @@ impl Arena {
 /// The seconds of CPU that a process has used, in all its threads.
 pub fn cpu_seconds(process: &Host) -> f64 {
     let stat = process.proc("stat");
-    let ticks = stat.rsplit(") ").next().unwrap().split(' ').skip(11).take(2);
-    ticks.map(|count| count.parse::<f64>().unwrap()).sum::<f64>() / 100.0
+    let ticks = stat
+        .rsplit(") ")
+        .next()
+        .unwrap()
+        .split(' ')
+        .skip(11)
+        .take(2);
+    ticks
+        .map(|count| count.parse::<f64>().unwrap())
+        .sum::<f64>()
+        / 100.0
 }
 
 /// Waits until a process has used no CPU to speak of for a second.

@@ -21,7 +21,11 @@ impl Samples {
     pub fn show(&self, unit: &str) -> String {
         let most = self.0.iter().copied().fold(f64::MIN, f64::max);
         let spread = format!(" ({}–{})", figure(self.percentile(0)), figure(most));
-        format!("{} {unit}{}", figure(self.median()), if self.0.len() > 1 { &spread } else { "" })
+        format!(
+            "{} {unit}{}",
+            figure(self.median()),
+            if self.0.len() > 1 { &spread } else { "" }
+        )
     }
 }
 
@@ -60,24 +64,41 @@ impl Table {
         most: Option<f64>,
     ) {
         let ratio = ours.median() / theirs.median();
-        let target = most.map(|most| format!("≤ {most:.2}×: {}", verdict(ratio <= most))).unwrap_or_default();
+        let target = most
+            .map(|most| format!("≤ {most:.2}×: {}", verdict(ratio <= most)))
+            .unwrap_or_default();
         println!(
             "| {name} | {} | {other}: {} | {ratio:.2}× | {target} |",
             ours.show(unit),
             theirs.show(unit)
         );
-        self.0.extend(most.filter(|_| other == "native").map(|most| (name.into(), ratio, most)));
+        self.0.extend(
+            most.filter(|_| other == "native")
+                .map(|most| (name.into(), ratio, most)),
+        );
     }
 
     /// A figure alone, and perhaps the most that it should be.
     pub fn alone(&mut self, name: &str, unit: &str, ours: &Samples, most: Option<f64>) {
-        let target = most.map(|most| format!("≤ {most} {unit}: {}", verdict(ours.median() <= most)));
-        println!("| {name} | {} | | | {} |", ours.show(unit), target.unwrap_or_default());
+        let target =
+            most.map(|most| format!("≤ {most} {unit}: {}", verdict(ours.median() <= most)));
+        println!(
+            "| {name} | {} | | | {} |",
+            ours.show(unit),
+            target.unwrap_or_default()
+        );
     }
 
     pub fn plot(&self) -> String {
-        let longest = self.0.iter().map(|(_, ratio, most)| ratio.max(*most)).fold(1.0, f64::max);
-        let (x, height) = (|ratio: f64| 380.0 + ratio / longest * 340.0, 70 + 28 * self.0.len());
+        let longest = self
+            .0
+            .iter()
+            .map(|(_, ratio, most)| ratio.max(*most))
+            .fold(1.0, f64::max);
+        let (x, height) = (
+            |ratio: f64| 380.0 + ratio / longest * 340.0,
+            70 + 28 * self.0.len(),
+        );
         let mut svg = format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>
@@ -89,7 +110,10 @@ impl Table {
             height - 8
         );
         for (row, (name, ratio, most)) in self.0.iter().enumerate() {
-            let (y, colour) = (40 + 28 * row, if ratio <= most { "#1d63d8" } else { "#cf222e" });
+            let (y, colour) = (
+                40 + 28 * row,
+                if ratio <= most { "#1d63d8" } else { "#cf222e" },
+            );
             let _ = writeln!(
                 svg,
                 r#"<text x="370" y="{0}" text-anchor="end">{name}</text><rect x="380" y="{y}" width="{1:.0}" height="18" fill="{colour}"/><path d="M{2:.0} {3}v24" stroke="black" stroke-width="2"/><text x="730" y="{0}">{ratio:.2}×</text>"#,

@@ -10,7 +10,10 @@ const SELF: &str = include_str!("../../guests/conventions/tests/self.json");
 /// Each case of a table, as its first word and the rest.
 fn cases(table: &str) -> Vec<(&str, &str)> {
     let mut cases = Vec::new();
-    for line in table.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in table
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         let (outcome, rest) = line.split_once(' ').unwrap();
         cases.push((outcome, rest.trim_start()));
     }
@@ -36,14 +39,16 @@ fn definition(kind: &str, spec: &Value) -> String {
 
 /// What the server has against creating `manifest`, a line for each cause.
 fn complaints(plane: &ControlPlane, manifest: &str) -> String {
-    plane.try_kubectl(&["create", "--dry-run=server", "-f", "-"], manifest).err().unwrap_or_default()
+    plane
+        .try_kubectl(&["create", "--dry-run=server", "-f", "-"], manifest)
+        .err()
+        .unwrap_or_default()
 }
 
 /// Defines `kind` with this schema for its spec, and gives what the server has against `spec`.
 fn judge(plane: &ControlPlane, kind: &str, schema: &Value, spec: &Value) -> String {
     plane.kubectl(&["create", "-f", "-"], &definition(kind, schema));
-    let object =
-        json!({"apiVersion": "cel.example.com/v1", "kind": kind, "metadata": {"name": "a"}, "spec": spec});
+    let object = json!({"apiVersion": "cel.example.com/v1", "kind": kind, "metadata": {"name": "a"}, "spec": spec});
     let mut answer = String::new();
     eventually("the server judges the object", || {
         answer = complaints(plane, &object.to_string());
@@ -54,7 +59,9 @@ fn judge(plane: &ControlPlane, kind: &str, schema: &Value, spec: &Value) -> Stri
 
 #[test]
 fn the_server_gives_each_expression_the_outcome_in_the_table() {
-    let Some(plane) = ControlPlane::shared() else { return };
+    let Some(plane) = ControlPlane::shared() else {
+        return;
+    };
     let given: Value = serde_json::from_str(SELF).unwrap();
     let schema = |rules: &[Value]| json!({"type": "object", "properties": given["properties"], "x-kubernetes-validations": rules});
     let cases = cases(EXPRESSIONS);
@@ -66,8 +73,12 @@ fn the_server_gives_each_expression_the_outcome_in_the_table() {
         rules.push(json!({"rule": expression, "message": format!("case {index};")}));
     }
     let refusals = complaints(plane, &definition("Expression", &schema(&rules)));
-    assert!(!refusals.contains("estimated rule cost"), "a case is too costly to be tried: {refusals}");
-    let is_refused = |index: usize| refusals.contains(&format!("x-kubernetes-validations[{index}].rule"));
+    assert!(
+        !refusals.contains("estimated rule cost"),
+        "a case is too costly to be tried: {refusals}"
+    );
+    let is_refused =
+        |index: usize| refusals.contains(&format!("x-kubernetes-validations[{index}].rule"));
     let accepted = (0..rules.len()).filter(|index| !is_refused(*index));
     let accepted = Vec::from_iter(accepted.map(|index| rules[index].clone()));
     let answer = judge(plane, "Expression", &schema(&accepted), &given["object"]);
@@ -76,7 +87,9 @@ fn the_server_gives_each_expression_the_outcome_in_the_table() {
     for (index, (outcomes, rest)) in cases.iter().enumerate() {
         let (_here, expected) = outcomes.split_once('/').unwrap_or(("", outcomes));
         let (_, words) = rest.split_once(" => ").unwrap_or((rest, ""));
-        let complaint = answer.lines().find(|line| line.ends_with(&format!("case {index};")));
+        let complaint = answer
+            .lines()
+            .find(|line| line.ends_with(&format!("case {index};")));
         let found = match complaint {
             _ if is_refused(index) => "refused",
             Some(line) if line.contains("rule: case") => "fails",
@@ -93,7 +106,9 @@ fn the_server_gives_each_expression_the_outcome_in_the_table() {
 
 #[test]
 fn the_server_judges_each_format_as_the_table_says() {
-    let Some(plane) = ControlPlane::shared() else { return };
+    let Some(plane) = ControlPlane::shared() else {
+        return;
+    };
     let cases = cases(FORMATS);
     let mut schema = json!({"type": "object"});
     let mut spec = json!({});
@@ -106,7 +121,11 @@ fn the_server_judges_each_format_as_the_table_says() {
 
     let mut wrong = Vec::new();
     for (index, (expected, rest)) in cases.iter().enumerate() {
-        let found = if answer.contains(&format!("spec.case{index}:")) { "invalid" } else { "valid" };
+        let found = if answer.contains(&format!("spec.case{index}:")) {
+            "invalid"
+        } else {
+            "valid"
+        };
         if found != *expected {
             wrong.push(format!("{expected} {rest}"));
         }

@@ -17,7 +17,8 @@ fn owner(world: &dyn World) -> String {
 fn module(world: &dyn World) -> String {
     world.variant("cluster-version", &|spec| {
         spec["config"]["owner"]["name"] = world.namespace().into();
-        (spec["config"]["namespace"], spec["config"]["historyLimit"]) = (json!(world.namespace()), json!(5));
+        (spec["config"]["namespace"], spec["config"]["historyLimit"]) =
+            (json!(world.namespace()), json!(5));
     })
 }
 
@@ -40,7 +41,13 @@ fn foreign() -> Value {
 fn set_up(world: &mut dyn World) {
     let resource = json!({"apiVersion": "config.openshift.io/v1", "kind": "ClusterVersion", "metadata": {"name": world.namespace()}, "spec": {"clusterID": "a"}});
     world.create(
-        &[release("a", ""), release("b", ""), release("c", ""), resource.to_string()].join("\n---\n"),
+        &[
+            release("a", ""),
+            release("b", ""),
+            release("c", ""),
+            resource.to_string(),
+        ]
+        .join("\n---\n"),
     );
     let theirs = json!({"history": [foreign()], "availableUpdates": [], "observedGeneration": 0, "versionHash": "",
         "desired": {"version": "", "image": ""},
@@ -49,7 +56,10 @@ fn set_up(world: &mut dyn World) {
 }
 
 fn ask(world: &mut dyn World, version: &str) {
-    world.patch(&owner(world), json!({"spec": {"desiredUpdate": {"version": version}}}));
+    world.patch(
+        &owner(world),
+        json!({"spec": {"desiredUpdate": {"version": version}}}),
+    );
 }
 
 fn an_update_goes_stage_by_stage(world: &mut dyn World) {
@@ -59,13 +69,19 @@ fn an_update_goes_stage_by_stage(world: &mut dyn World) {
     world.reconcile(&module);
     let head = |world: &dyn World| world.get(&owner)["status"]["history"][0].clone();
     assert_eq!(
-        (head(world).get("completionTime"), world.get("ConfigMap/note")),
+        (
+            head(world).get("completionTime"),
+            world.get("ConfigMap/note")
+        ),
         (Some(&Value::Null), Value::Null)
     );
     world.progress(Fate::Succeed);
     world.reconcile(&module);
     assert_eq!(
-        (&head(world)["state"], &world.get("ConfigMap/note")["data"]["v"]),
+        (
+            &head(world)["state"],
+            &world.get("ConfigMap/note")["data"]["v"]
+        ),
         (&json!("Completed"), &json!("a"))
     );
     let status = &world.get(&owner)["status"];
@@ -78,14 +94,26 @@ fn an_update_goes_stage_by_stage(world: &mut dyn World) {
 
 fn a_manifest_that_the_server_refuses_stops_its_whole_stage(world: &mut dyn World) {
     set_up(world);
-    world.create(&release("bad", "{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, date: {}}"));
+    world.create(&release(
+        "bad",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: typo}, date: {}}",
+    ));
     ask(world, "bad");
     world.reconcile(&module(world));
     world.progress(Fate::Succeed);
     world.attempt(&["-m", &module(world)], &[]).0.exits(1);
     let failing = condition(&world.get(&owner(world)), "Failing").clone();
-    assert_eq!((&failing["reason"], world.get("ConfigMap/note")), (&json!("ManifestRefused"), Value::Null));
-    assert!(failing["message"].as_str().unwrap().starts_with("release bad: ConfigMap typo: "), "{failing}");
+    assert_eq!(
+        (&failing["reason"], world.get("ConfigMap/note")),
+        (&json!("ManifestRefused"), Value::Null)
+    );
+    assert!(
+        failing["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("release bad: ConfigMap typo: "),
+        "{failing}"
+    );
 }
 
 /// A release of one manifest for each stage.
@@ -111,16 +139,22 @@ fn a_release_brings_a_crd_and_then_its_objects(world: &mut dyn World) {
             {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition"}]);
     });
     // The second release adds a field. Nothing but the CRD tells the plural.
-    for (version, spec) in [("one", json!({"arms": 8})), ("two", json!({"arms": 8, "hearts": 3}))] {
-        let fields = spec.as_object().unwrap().keys().map(|name| (name.clone(), json!({"type": "integer"})));
+    for (version, spec) in [
+        ("one", json!({"arms": 8})),
+        ("two", json!({"arms": 8, "hearts": 3})),
+    ] {
+        let fields = spec
+            .as_object()
+            .unwrap()
+            .keys()
+            .map(|name| (name.clone(), json!({"type": "integer"})));
         let schema = json!({"type": "object",
             "properties": {"spec": {"type": "object", "properties": Value::from_iter(fields)}}});
         let crd = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
             "metadata": {"name": format!("octopodes.{group}")},
             "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Octopus", "plural": "octopodes"},
                 "versions": [{"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]}});
-        let object =
-            json!({"apiVersion": api_version, "kind": "Octopus", "metadata": {"name": "o"}, "spec": spec});
+        let object = json!({"apiVersion": api_version, "kind": "Octopus", "metadata": {"name": "o"}, "spec": spec});
         world.create(&release_of(version, &[crd, object]));
         ask(world, version);
         // `--once` does not wait for the server to establish the CRD.
@@ -135,7 +169,8 @@ fn a_release_brings_a_crd_and_then_its_objects(world: &mut dyn World) {
 
 fn a_job_keeps_its_result_until_that_is_recorded_and_never_runs_again(world: &mut dyn World) {
     set_up(world);
-    let pod = json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "migrate:1"}]});
+    let pod =
+        json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "migrate:1"}]});
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"},
         "spec": {"ttlSecondsAfterFinished": 3600, "template": {"spec": pod}}});
     let note = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}});
@@ -144,10 +179,14 @@ fn a_job_keeps_its_result_until_that_is_recorded_and_never_runs_again(world: &mu
     ask(world, "one");
     world.reconcile(&module);
     world.progress(Fate::Succeed);
-    let ttl = |world: &dyn World| world.get("Job/migrate")["spec"]["ttlSecondsAfterFinished"].clone();
+    let ttl =
+        |world: &dyn World| world.get("Job/migrate")["spec"]["ttlSecondsAfterFinished"].clone();
     assert_eq!((ttl(world), state(world)), (Value::Null, json!("Partial")));
     world.reconcile(&module);
-    assert_eq!((ttl(world), state(world)), (json!(3600), json!("Completed")));
+    assert_eq!(
+        (ttl(world), state(world)),
+        (json!(3600), json!("Completed"))
+    );
 
     world.delete("Job/migrate");
     assert_eq!(world.reconcile(&module), 0);
@@ -155,9 +194,15 @@ fn a_job_keeps_its_result_until_that_is_recorded_and_never_runs_again(world: &mu
         ask(world, version);
         world.reconcile(&module);
     }
-    assert_eq!((world.get("Job/migrate"), state(world)), (Value::Null, json!("Completed")));
+    assert_eq!(
+        (world.get("Job/migrate"), state(world)),
+        (Value::Null, json!("Completed"))
+    );
     let superseded = &world.get(&owner(world))["status"]["history"][1];
-    assert!(superseded["state"] == "Partial" && superseded["completionTime"].is_string(), "{superseded}");
+    assert!(
+        superseded["state"] == "Partial" && superseded["completionTime"].is_string(),
+        "{superseded}"
+    );
 }
 
 #[test]
@@ -165,18 +210,26 @@ fn no_generation_ever_stands_beside_another_targets_completed() {
     let Some(mut live) = Live::new() else { return };
     set_up(&mut live);
     let owner = owner(&live);
-    let mut watcher = live.plane.spawn_kubectl(&["get", &owner, "--watch", "-o", "json"]);
-    let states = serde_json::Deserializer::from_reader(watcher.stdout.take().unwrap()).into_iter::<Value>();
+    let mut watcher = live
+        .plane
+        .spawn_kubectl(&["get", &owner, "--watch", "-o", "json"]);
+    let states =
+        serde_json::Deserializer::from_reader(watcher.stdout.take().unwrap()).into_iter::<Value>();
     let recorder = std::thread::spawn(move || Vec::from_iter(states.map_while(Result::ok)));
     let _host = live.trimtab(&["run", "-m", &module(&live)]).spawn();
 
-    let (mut rng, mut targets, mut waits) = (fastrand::Rng::with_seed(3), BTreeMap::new(), Vec::new());
+    let (mut rng, mut targets, mut waits) =
+        (fastrand::Rng::with_seed(3), BTreeMap::new(), Vec::new());
     for (generation, version) in (2..52).zip(["a", "b", "c"].into_iter().cycle()) {
         ask(&mut live, version);
         targets.insert(generation, version);
-        let mut wait = live.trimtab(&["wait", &owner, "--generation", &generation.to_string()]).spawn();
+        let mut wait = live
+            .trimtab(&["wait", &owner, "--generation", &generation.to_string()])
+            .spawn();
         if rng.bool() {
-            eventually("it is taken up", || live.get(&owner)["status"]["observedGeneration"] == generation);
+            eventually("it is taken up", || {
+                live.get(&owner)["status"]["observedGeneration"] == generation
+            });
         }
         if generation % 5 == 1 {
             eventually("the wait has ended", || {
@@ -192,23 +245,37 @@ fn no_generation_ever_stands_beside_another_targets_completed() {
         }
         waits.push((generation, wait));
     }
-    eventually("every wait has ended", || waits.iter_mut().all(|(_, wait)| wait.ended().is_some()));
+    eventually("every wait has ended", || {
+        waits.iter_mut().all(|(_, wait)| wait.ended().is_some())
+    });
     watcher.kill().and_then(|()| watcher.wait()).unwrap();
 
     let mut completed = Vec::new();
-    for status in recorder.join().unwrap().iter().map(|state| &state["status"]) {
-        let Some((generation, target)) =
-            status["observedGeneration"].as_i64().and_then(|n| targets.get_key_value(&n))
+    for status in recorder
+        .join()
+        .unwrap()
+        .iter()
+        .map(|state| &state["status"])
+    {
+        let Some((generation, target)) = status["observedGeneration"]
+            .as_i64()
+            .and_then(|n| targets.get_key_value(&n))
         else {
             continue;
         };
         assert_eq!(
-            [&status["history"][0]["version"], &status["desired"]["version"]],
+            [
+                &status["history"][0]["version"],
+                &status["desired"]["version"]
+            ],
             [target; 2],
             "{status}"
         );
         assert_eq!(
-            (status["history"].as_array().unwrap().last(), status["history"].get(6)),
+            (
+                status["history"].as_array().unwrap().last(),
+                status["history"].get(6)
+            ),
             (Some(&foreign()), None)
         );
         completed.extend((status["history"][0]["state"] == "Completed").then_some(*generation));
@@ -216,14 +283,26 @@ fn no_generation_ever_stands_beside_another_targets_completed() {
     assert!(completed.len() >= 10);
     for (generation, wait) in &mut waits {
         // A later generation may ask for the same target before the host has seen those in between.
-        let earned = completed.iter().any(|done| done >= generation && targets[done] == targets[generation]);
+        let earned = completed
+            .iter()
+            .any(|done| done >= generation && targets[done] == targets[generation]);
         assert!(
-            if wait.ended() == Some(0) { earned } else { wait.log().contains("superseded") },
+            if wait.ended() == Some(0) {
+                earned
+            } else {
+                wait.log().contains("superseded")
+            },
             "{generation}: {}",
             wait.log()
         );
     }
-    assert!(waits.iter().filter(|(_, wait)| wait.log().contains("superseded")).count() >= 10);
+    assert!(
+        waits
+            .iter()
+            .filter(|(_, wait)| wait.log().contains("superseded"))
+            .count()
+            >= 10
+    );
 
     ask(&mut live, "z");
     live.trimtab(&["wait", &owner])

@@ -46,10 +46,12 @@ fn reconcile(world: &mut dyn World, image: &str) -> usize {
 }
 
 fn delete_jobs(world: &mut dyn World) {
-    world
-        .all("Job")
-        .iter()
-        .for_each(|job| world.delete(&format!("Job/{}", job["metadata"]["name"].as_str().unwrap())));
+    world.all("Job").iter().for_each(|job| {
+        world.delete(&format!(
+            "Job/{}",
+            job["metadata"]["name"].as_str().unwrap()
+        ))
+    });
 }
 
 fn finished_work_never_runs_again(world: &mut dyn World) {
@@ -57,7 +59,13 @@ fn finished_work_never_runs_again(world: &mut dyn World) {
     // The image changes half way, too.
     for (image, jobs) in [("runner:1", 2), ("runner:2", 4)] {
         reconcile(world, image);
-        assert_eq!((world.all("Job").len(), &world.get(OWNER)["status"]["deployed"]), (jobs, &Value::Null));
+        assert_eq!(
+            (
+                world.all("Job").len(),
+                &world.get(OWNER)["status"]["deployed"]
+            ),
+            (jobs, &Value::Null)
+        );
         world.progress(Fate::Succeed);
     }
     reconcile(world, "runner:2");
@@ -69,7 +77,10 @@ fn finished_work_never_runs_again(world: &mut dyn World) {
     );
     let finished = world.get(OWNER);
     assert_eq!(
-        (&finished["status"]["deployed"], &condition(&finished, "Ready")["status"]),
+        (
+            &finished["status"]["deployed"],
+            &condition(&finished, "Ready")["status"]
+        ),
         (&json!(true), &json!("True"))
     );
 
@@ -77,10 +88,15 @@ fn finished_work_never_runs_again(world: &mut dyn World) {
     assert_eq!(reconcile(world, "runner:3"), 0);
 
     world.delete(OWNER);
-    world.create(&deployment(json!({"name": "d", "annotations": finished["metadata"]["annotations"]})));
+    world.create(&deployment(
+        json!({"name": "d", "annotations": finished["metadata"]["annotations"]}),
+    ));
     reconcile(world, "runner:3");
     assert_eq!(
-        (world.all("Job").len(), &world.get(OWNER)["status"]["deployed"]),
+        (
+            world.all("Job").len(),
+            &world.get(OWNER)["status"]["deployed"]
+        ),
         (0, &json!(true)),
         "a restore stays finished"
     );
@@ -88,11 +104,18 @@ fn finished_work_never_runs_again(world: &mut dyn World) {
     world.delete(OWNER);
     world.create(&deployment(json!({"name": "d"})));
     reconcile(world, "runner:3");
-    assert_eq!(world.all("Job").len(), 2, "a namesake that a user creates inherits nothing");
+    assert_eq!(
+        world.all("Job").len(),
+        2,
+        "a namesake that a user creates inherits nothing"
+    );
     delete_jobs(world);
     reconcile(world, "runner:3");
     assert_eq!(
-        (world.all("Job").len(), &condition(&world.get(OWNER), "Ready")["reason"]),
+        (
+            world.all("Job").len(),
+            &condition(&world.get(OWNER), "Ready")["reason"]
+        ),
         (0, &json!("JobVanished"))
     );
 }
@@ -103,7 +126,10 @@ fn a_failed_job_ends_the_run(world: &mut dyn World) {
     world.progress(Fate::Fail);
     world.reconcile(&module());
     assert_eq!(
-        (world.all("Job").len(), &condition(&world.get(OWNER), "Ready")["reason"]),
+        (
+            world.all("Job").len(),
+            &condition(&world.get(OWNER), "Ready")["reason"]
+        ),
         (2, &json!("JobFailed"))
     );
     delete_jobs(world);
@@ -114,8 +140,11 @@ fn an_edit_that_takes_the_record_back_starts_nothing(world: &mut dyn World) {
     set_up(world, &["bootstrap", "nova"]);
     world.reconcile(&module());
     // As an export had it before any Job was recorded.
-    let mut early: Value =
-        world.get(OWNER)["metadata"]["annotations"][RECORD].as_str().unwrap().parse().unwrap();
+    let mut early: Value = world.get(OWNER)["metadata"]["annotations"][RECORD]
+        .as_str()
+        .unwrap()
+        .parse()
+        .unwrap();
     early["revision"] = 1.into();
     for lane in early["lanes"].as_array_mut().unwrap() {
         lane.as_object_mut().unwrap().remove("jobUid").unwrap();
@@ -145,7 +174,10 @@ fn what_another_operator_ended_stays_ended(world: &mut dyn World) {
     world.patch(OWNER, json!({"status": {"conditions": null}}));
     world.reconcile(&module());
     assert_eq!(
-        (world.all("Job").len(), &condition(&world.get(OWNER), "Ready")["reason"]),
+        (
+            world.all("Job").len(),
+            &condition(&world.get(OWNER), "Ready")["reason"]
+        ),
         (0, &json!("ForeignJobs"))
     );
 }
@@ -154,13 +186,18 @@ fn what_another_operator_ended_stays_ended(world: &mut dyn World) {
 fn kill_9_at_any_point_starts_no_step_twice() {
     let Some(mut live) = Live::new() else { return };
     set_up(&mut live, &["one", "two", "three"]);
-    let (mut rng, mut kills, mut started) =
-        (fastrand::Rng::with_seed(7), 0, std::collections::BTreeMap::new());
+    let (mut rng, mut kills, mut started) = (
+        fastrand::Rng::with_seed(7),
+        0,
+        std::collections::BTreeMap::new(),
+    );
     let activity = format!("host-of-{}", live.namespace());
     while live.get(OWNER)["status"]["deployed"] != true {
         // Each host dies as soon as it is seen to have written, so the kills fall all over its plans.
-        let (before, host) =
-            (live.plane.audit(&activity).len(), live.trimtab(&["run", "-v", "-m", &module()]).spawn());
+        let (before, host) = (
+            live.plane.audit(&activity).len(),
+            live.trimtab(&["run", "-v", "-m", &module()]).spawn(),
+        );
         while live.plane.audit(&activity).len() == before && !host.log().contains("no write") {
             std::thread::sleep(Duration::from_micros(rng.u64(0..2000)));
         }
@@ -168,23 +205,44 @@ fn kill_9_at_any_point_starts_no_step_twice() {
         kills += 1;
         assert!(kills < 300, "the run makes no progress");
         for pod in live.pending_pods() {
-            started
-                .insert(pod["metadata"]["uid"].to_string(), pod["spec"]["containers"][0]["args"].to_string());
+            started.insert(
+                pod["metadata"]["uid"].to_string(),
+                pod["spec"]["containers"][0]["args"].to_string(),
+            );
             live.mark_pod(&pod, Fate::Succeed);
         }
         // Clean up each Job whose success has been recorded, as a TTL would.
-        let (jobs, recorded) =
-            (live.all("Job"), live.get(OWNER)["metadata"]["annotations"][RECORD].to_string());
+        let (jobs, recorded) = (
+            live.all("Job"),
+            live.get(OWNER)["metadata"]["annotations"][RECORD].to_string(),
+        );
         for job in jobs.iter().filter(|job| {
-            job["status"]["succeeded"] == 1 && !recorded.contains(job["metadata"]["uid"].as_str().unwrap())
+            job["status"]["succeeded"] == 1
+                && !recorded.contains(job["metadata"]["uid"].as_str().unwrap())
         }) {
-            live.kubectl(&["delete", "job", job["metadata"]["name"].as_str().unwrap(), "--wait=false"], "");
+            live.kubectl(
+                &[
+                    "delete",
+                    "job",
+                    job["metadata"]["name"].as_str().unwrap(),
+                    "--wait=false",
+                ],
+                "",
+            );
         }
     }
     let steps: std::collections::BTreeSet<_> = started.values().collect();
-    let pods = live.plane.audit(&format!("/namespaces/{}/pods\"", live.namespace()));
+    let pods = live
+        .plane
+        .audit(&format!("/namespaces/{}/pods\"", live.namespace()));
     assert_eq!(
-        (steps.len(), started.len(), pods.iter().filter(|entry| entry["verb"] == "create").count()),
+        (
+            steps.len(),
+            started.len(),
+            pods.iter()
+                .filter(|entry| entry["verb"] == "create")
+                .count()
+        ),
         (6, 6, 6)
     );
     assert!(kills >= 6, "only {kills} kills");

@@ -7,7 +7,9 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use serde_json::{Value, json};
 use trimtab_kube::{Clusters, Target};
-use trimtab_model::{Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write};
+use trimtab_model::{
+    Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write,
+};
 use trimtab_testkit::{Live, World};
 
 use crate::parity::{define_gadgets, gadget_kind};
@@ -24,9 +26,18 @@ fn pick<const N: usize>(rng: &mut Rng, values: [&str; N]) -> Value {
 }
 
 fn strings(rng: &mut Rng, nulls: bool) -> Value {
-    let values =
-        [(); 3].map(|()| if nulls && rng.u8(..4) == 0 { Value::Null } else { pick(rng, ["1", "2"]) });
-    ["a", "b", "c"].into_iter().zip(values).filter(|_| rng.bool()).collect()
+    let values = [(); 3].map(|()| {
+        if nulls && rng.u8(..4) == 0 {
+            Value::Null
+        } else {
+            pick(rng, ["1", "2"])
+        }
+    });
+    ["a", "b", "c"]
+        .into_iter()
+        .zip(values)
+        .filter(|_| rng.bool())
+        .collect()
 }
 
 /// A list with some of the entries that `names` key.
@@ -43,11 +54,19 @@ fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
             ["A", "B", "C"],
             |rng, name| json!({"type": name, "status": pick(rng, ["True", "False"])}),
         );
-        let fields = [("conditions", conditions), ("observedGeneration", rng.u8(1..3).into())];
+        let fields = [
+            ("conditions", conditions),
+            ("observedGeneration", rng.u8(1..3).into()),
+        ];
         return json!({"status": some(rng, fields)});
     }
-    let finalizers = keyed(rng, ["x.dev/a", "x.dev/b", "x.dev/c"], |_, name| name.into());
-    let meta = [("labels", strings(rng, is_patch)), ("annotations", strings(rng, is_patch))];
+    let finalizers = keyed(rng, ["x.dev/a", "x.dev/b", "x.dev/c"], |_, name| {
+        name.into()
+    });
+    let meta = [
+        ("labels", strings(rng, is_patch)),
+        ("annotations", strings(rng, is_patch)),
+    ];
     let mut body = json!({"metadata": some(rng, meta)});
     (rng.u8(..6) == 0).then(|| body["metadata"]["finalizers"] = finalizers);
     match kind {
@@ -73,12 +92,18 @@ fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
             );
             let fields = [
                 ("env", env),
-                ("resources", json!({"limits": {"cpu": pick(rng, ["1", "1000m", "500m"])}})),
+                (
+                    "resources",
+                    json!({"limits": {"cpu": pick(rng, ["1", "1000m", "500m"])}}),
+                ),
                 ("args", json!([pick(rng, ["x", "y"])])),
             ];
             let mut container = some(rng, fields);
             (container["name"], container["image"]) = ("c".into(), pick(rng, ["i:1", "i:2"]));
-            let fields = [("replicas", rng.u8(..3).into()), ("minReadySeconds", rng.u8(1..3).into())];
+            let fields = [
+                ("replicas", rng.u8(..3).into()),
+                ("minReadySeconds", rng.u8(1..3).into()),
+            ];
             body["spec"] = some(rng, fields);
             let labels = json!({"app": "a"});
             body["spec"]["selector"] = json!({"matchLabels": labels});
@@ -98,7 +123,10 @@ fn request(rng: &mut Rng, key: &Key) -> (Request, Option<(usize, bool)>) {
     json_patch::merge(&mut body, &patch);
     let verb = match choice {
         0..2 => Verb::Create(body),
-        2..12 => Verb::Apply { body, force: rng.u8(..3) == 0 },
+        2..12 => Verb::Apply {
+            body,
+            force: rng.u8(..3) == 0,
+        },
         12..17 => Verb::MergePatch(patch),
         17 => Verb::JsonPatch(
             json!([{"op": "remove", "path": pick(rng, ["/metadata/labels/a", "/metadata/finalizers"])}]),
@@ -108,16 +136,35 @@ fn request(rng: &mut Rng, key: &Key) -> (Request, Option<(usize, bool)>) {
     // The engine guards a status by its version, since the server does not look at its uid.
     let guard = (choice >= 2 && rng.u8(..4) == 0).then(|| (rng.usize(..3), status || rng.bool()));
     let manager = ["one", "two", "three"][rng.usize(..3)];
-    (Request { status, dry_run: rng.u8(..20) == 0, ..Request::new(manager, key.clone(), verb) }, guard)
+    (
+        Request {
+            status,
+            dry_run: rng.u8(..20) == 0,
+            ..Request::new(manager, key.clone(), verb)
+        },
+        guard,
+    )
 }
 
 /// What is compared of an object. The fields that the server defaults in code are left out.
 fn gist(object: &Option<Object>) -> Value {
-    let Some(mut value) = object.as_ref().map(Object::whole) else { return Value::Null };
+    let Some(mut value) = object.as_ref().map(Object::whole) else {
+        return Value::Null;
+    };
     let meta = &mut value["metadata"];
-    let entries = meta["managedFields"].take().as_array().cloned().unwrap_or_default();
+    let entries = meta["managedFields"]
+        .take()
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
     let entry = |own: &Value| {
-        (format!("{} {} {}", own["manager"], own["operation"], own["subresource"]), own["fieldsV1"].clone())
+        (
+            format!(
+                "{} {} {}",
+                own["manager"], own["operation"], own["subresource"]
+            ),
+            own["fieldsV1"].clone(),
+        )
     };
     meta["managedFields"] = entries.iter().map(entry).collect();
     meta["deletionTimestamp"] = (!meta["deletionTimestamp"].is_null()).into();
@@ -151,10 +198,21 @@ fn without_defaults(value: &mut Value) {
             map.retain(|name, _| !defaults.contains(&name.trim_start_matches("f:")));
             map.values_mut().for_each(without_defaults);
             // Go writes some structs even when they are empty, so nobody comes to own them by adding them.
-            let always = ["resources", "status", "spec", "template", "metadata", "containers", "selector"];
+            let always = [
+                "resources",
+                "status",
+                "spec",
+                "template",
+                "metadata",
+                "containers",
+                "selector",
+            ];
             map.retain(|name, inner| {
                 let is_struct = always.contains(&name.trim_start_matches("f:"));
-                inner.as_object_mut().filter(|_| is_struct).map(|inner| inner.remove("."));
+                inner
+                    .as_object_mut()
+                    .filter(|_| is_struct)
+                    .map(|inner| inner.remove("."));
                 !(is_struct && name != "f:selector" && (*inner == json!({}) || *inner == ""))
             });
         }
@@ -179,15 +237,29 @@ impl Side<'_> {
                 absent: false,
             })
         });
-        let (guard, read) =
-            (guard.unwrap_or_default(), Request::new("reader", request.target.clone(), Verb::Get));
-        let is_stale = guard.broken_by((self.send)(&read).unwrap().as_ref()).is_some();
-        let reply = (self.send)(&Request { guard, ..request.clone() });
+        let (guard, read) = (
+            guard.unwrap_or_default(),
+            Request::new("reader", request.target.clone(), Verb::Get),
+        );
+        let is_stale = guard
+            .broken_by((self.send)(&read).unwrap().as_ref())
+            .is_some();
+        let reply = (self.send)(&Request {
+            guard,
+            ..request.clone()
+        });
         let after = (self.send)(&read).unwrap();
         // The server has several ways to say that a guard has failed.
-        let reply =
-            reply.map_err(|refusal| if is_stale { RefusalKind::Conflict.because("") } else { refusal });
-        let is_new = after.as_ref().is_some_and(|after| self.seen.last() != Some(after));
+        let reply = reply.map_err(|refusal| {
+            if is_stale {
+                RefusalKind::Conflict.because("")
+            } else {
+                refusal
+            }
+        });
+        let is_new = after
+            .as_ref()
+            .is_some_and(|after| self.seen.last() != Some(after));
         self.seen.extend(after.clone().filter(|_| is_new));
         let outcome = reply.map_or_else(
             |refusal| format!("{:?}", refusal.kind),
@@ -200,35 +272,69 @@ impl Side<'_> {
 #[test]
 fn random_requests_have_the_same_results() {
     // No controller may touch the Deployments.
-    let Some(plane) = trimtab_testkit::ControlPlane::start() else { return };
+    let Some(plane) = trimtab_testkit::ControlPlane::start() else {
+        return;
+    };
     let live = Live::on(Box::leak(Box::new(plane)));
     live.plane.control("stop-controllers");
-    let kinds = [Kind::new("v1", "ConfigMap"), gadget_kind(), Kind::new("apps/v1", "Deployment")];
+    let kinds = [
+        Kind::new("v1", "ConfigMap"),
+        gadget_kind(),
+        Kind::new("apps/v1", "Deployment"),
+    ];
     let catalog = define_gadgets(live.plane);
     let mut memory = trimtab_memory::Cluster::new(catalog, Vec::new(), jiff::Timestamp::now());
     let (runtime, target) = (
         tokio::runtime::Runtime::new().unwrap(),
-        Target { kubeconfig: Some(live.kubeconfig().into()), context: None },
+        Target {
+            kubeconfig: Some(live.kubeconfig().into()),
+            context: None,
+        },
     );
-    let mut real = runtime.block_on(Clusters::connect(&BTreeMap::from([(String::new(), target)]))).unwrap();
+    let mut real = runtime
+        .block_on(Clusters::connect(&BTreeMap::from([(
+            String::new(),
+            target,
+        )])))
+        .unwrap();
     runtime.block_on(real.discover(kinds.clone())).unwrap();
 
-    let operations = std::env::var("PARITY_OPERATIONS").map_or(1500, |count| count.parse().unwrap());
+    let operations =
+        std::env::var("PARITY_OPERATIONS").map_or(1500, |count| count.parse().unwrap());
     let (mut differences, mut outcomes) = (Vec::new(), BTreeMap::<String, usize>::new());
     for seed in 0..operations / SEQUENCE {
-        let (mut rng, key) =
-            (Rng::with_seed(seed as u64), kinds[seed % 3].key(live.namespace(), &format!("o{seed}")));
-        let mut ours = Side { send: &mut |request| memory.handle(request), seen: Vec::new() };
-        let mut theirs = Side { send: &mut |request| runtime.block_on(real.send(request)), seen: Vec::new() };
+        let (mut rng, key) = (
+            Rng::with_seed(seed as u64),
+            kinds[seed % 3].key(live.namespace(), &format!("o{seed}")),
+        );
+        let mut ours = Side {
+            send: &mut |request| memory.handle(request),
+            seen: Vec::new(),
+        };
+        let mut theirs = Side {
+            send: &mut |request| runtime.block_on(real.send(request)),
+            seen: Vec::new(),
+        };
         let mut before = Value::Null;
         for step in 0..SEQUENCE {
             let request = request(&mut rng, &key);
             let (ours, theirs) = (ours.take(&request), theirs.take(&request));
             *outcomes.entry(theirs["outcome"].to_string()).or_default() += 1;
             if ours != theirs {
-                let (Request { verb, manager, status, dry_run, .. }, guard) = &request;
-                let what =
-                    format!("{} by {manager}, status {status}, dry {dry_run}, guard {guard:?}", verb.name());
+                let (
+                    Request {
+                        verb,
+                        manager,
+                        status,
+                        dry_run,
+                        ..
+                    },
+                    guard,
+                ) = &request;
+                let what = format!(
+                    "{} by {manager}, status {status}, dry {dry_run}, guard {guard:?}",
+                    verb.name()
+                );
                 differences.push(format!(
                     "{} {seed}.{step}: {what}\n  memory lacks {}\n  sent {}\n  before {}",
                     key.kind.name,
@@ -247,5 +353,9 @@ fn random_requests_have_the_same_results() {
         differences.len(),
         differences[..differences.len().min(7)].join("\n")
     );
-    assert_eq!(outcomes.len(), 6, "every kind of outcome occurs: {outcomes:?}");
+    assert_eq!(
+        outcomes.len(),
+        6,
+        "every kind of outcome occurs: {outcomes:?}"
+    );
 }

@@ -6,7 +6,10 @@ use trimtab_testkit::{Live, Trimtab, World, documents, eventually, example, rele
 #[test]
 fn a_snapshot_plans_as_the_cluster_does_and_holds_nothing_else() {
     let Some(mut live) = Live::new() else { return };
-    let (module, now) = (released_example("generation-gate/module.yaml"), "--now=2026-01-01T00:00:00Z");
+    let (module, now) = (
+        released_example("generation-gate/module.yaml"),
+        "--now=2026-01-01T00:00:00Z",
+    );
     let ingress = |name| {
         format!(
             "{{apiVersion: ingress.openshift.io/v1alpha1, kind: ClusterIngress, metadata: {{name: {name}}}, spec: {{ingressDomain: a.example}}}}"
@@ -20,9 +23,17 @@ fn a_snapshot_plans_as_the_cluster_does_and_holds_nothing_else() {
     ));
     let before = live.writes();
 
-    let snapshot = live.trimtab(&["snapshot", "-m", &module]).run().exits(0).stdout;
+    let snapshot = live
+        .trimtab(&["snapshot", "-m", &module])
+        .run()
+        .exits(0)
+        .stdout;
     let kinds = Vec::from_iter(
-        documents(&snapshot)[0]["items"].as_array().unwrap().iter().map(|item| item["kind"].clone()),
+        documents(&snapshot)[0]["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|item| item["kind"].clone()),
     );
     assert!(
         kinds.contains(&json!("CustomResourceDefinition")) && !kinds.contains(&json!("ConfigMap")),
@@ -33,10 +44,20 @@ fn a_snapshot_plans_as_the_cluster_does_and_holds_nothing_else() {
         .run()
         .exits(0)
         .prints("2 to create");
-    assert_eq!(offline.stdout, live.trimtab(&["plan", now, "--live", "-m", &module]).run().exits(0).stdout);
+    assert_eq!(
+        offline.stdout,
+        live.trimtab(&["plan", now, "--live", "-m", &module])
+            .run()
+            .exits(0)
+            .stdout
+    );
 
     let candidate = live.variant_of(&released_example("generation-gate/module.yaml"), &|spec| {
-        *spec = spec.to_string().replace("4.18.0", "4.19.0").parse().unwrap()
+        *spec = spec
+            .to_string()
+            .replace("4.18.0", "4.19.0")
+            .parse()
+            .unwrap()
     });
     live.trimtab(&["diff", "--live", "-m", &module, "--against", &candidate])
         .run()
@@ -56,13 +77,36 @@ fn a_journal_is_whole_after_kill_9() {
         ))
     });
     for _ in 0..2 {
-        let host =
-            live.trimtab(&["run", "--journal", &journal, "-m", &live.scratch().module("unruly")]).spawn();
+        let host = live
+            .trimtab(&[
+                "run",
+                "--journal",
+                &journal,
+                "-m",
+                &live.scratch().module("unruly"),
+            ])
+            .spawn();
         eventually("it is busy", || host.log().matches("flipping").count() > 30);
     }
-    let replayed = Trimtab::new(["replay", &journal]).run().exits(0).prints("gave the same bytes.").stdout;
-    assert!(replayed.split(' ').next().unwrap().parse::<usize>().unwrap() > 60, "{replayed}");
-    Trimtab::new(["explain", "configmap/m0", "--journal", &journal]).run().exits(0).prints("flipping");
+    let replayed = Trimtab::new(["replay", &journal])
+        .run()
+        .exits(0)
+        .prints("gave the same bytes.")
+        .stdout;
+    assert!(
+        replayed
+            .split(' ')
+            .next()
+            .unwrap()
+            .parse::<usize>()
+            .unwrap()
+            > 60,
+        "{replayed}"
+    );
+    Trimtab::new(["explain", "configmap/m0", "--journal", &journal])
+        .run()
+        .exits(0)
+        .prints("flipping");
 }
 
 #[test]
@@ -74,9 +118,15 @@ fn a_password_is_made_once_and_never_logged() {
     }
     let (output, writes) = live.attempt(&["-v", "-m", &module], &[]);
     let passwords = |live: &Live| {
-        Vec::from_iter(live.all("Secret").iter().map(|secret| secret["data"]["password"].clone()))
+        Vec::from_iter(
+            live.all("Secret")
+                .iter()
+                .map(|secret| secret["data"]["password"].clone()),
+        )
     };
     let made: Vec<Value> = passwords(&live);
-    assert!(writes == 2 && made[0] != made[1] && !output.stderr.contains(made[0].as_str().unwrap()));
+    assert!(
+        writes == 2 && made[0] != made[1] && !output.stderr.contains(made[0].as_str().unwrap())
+    );
     assert_eq!((live.reconcile(&module), passwords(&live)), (0, made));
 }

@@ -17,7 +17,11 @@ fn without_hashes(value: &Value) -> Value {
         let bare = word.trim_end_matches(|letter: char| !letter.is_ascii_alphanumeric());
         let is_hash = (bare.len() >= 8 || (bare.len() == 4 && masked.ends_with("#-")))
             && bare.chars().all(|digit| digit.is_ascii_hexdigit());
-        masked += &if is_hash { word.replace(bare, "#") } else { word.into() };
+        masked += &if is_hash {
+            word.replace(bare, "#")
+        } else {
+            word.into()
+        };
     }
     masked.parse().unwrap()
 }
@@ -25,12 +29,17 @@ fn without_hashes(value: &Value) -> Value {
 /// Each leaf of `value`, by its path.
 fn leaves(path: String, value: &Value, into: &mut BTreeMap<String, Value>) {
     match value {
-        Value::Object(map) => {
-            map.iter().for_each(|(name, inner)| leaves(format!("{path}/{name}"), inner, into))
-        }
+        Value::Object(map) => map
+            .iter()
+            .for_each(|(name, inner)| leaves(format!("{path}/{name}"), inner, into)),
         Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| {
             leaves(
-                format!("{path}/{}", item["type"].as_str().map_or(index.to_string(), String::from)),
+                format!(
+                    "{path}/{}",
+                    item["type"]
+                        .as_str()
+                        .map_or(index.to_string(), String::from)
+                ),
                 item,
                 into,
             )
@@ -49,18 +58,29 @@ fn fields(scenario: &Value) -> BTreeMap<String, Value> {
         .filter(|object| object["kind"] != "Event")
     {
         leaves(
-            format!("{}/{}/{}", object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]),
+            format!(
+                "{}/{}/{}",
+                object["kind"], object["metadata"]["namespace"], object["metadata"]["name"]
+            ),
             object,
             &mut all,
         );
     }
-    let varies = ["uid", "Time", "resourceVersion", "managedFields", "/password", "Namespace\"/"];
+    let varies = [
+        "uid",
+        "Time",
+        "resourceVersion",
+        "managedFields",
+        "/password",
+        "Namespace\"/",
+    ];
     // The example's ClusterVersion starts at generation 2, and on a real cluster every object starts at 1.
-    let generation =
-        all.remove("\"ClusterVersion\"/null/\"version\"/metadata/generation").unwrap_or_default();
-    let observed = all
-        .iter_mut()
-        .filter(|(path, _)| path.contains("ClusterVersion") && path.ends_with("observedGeneration"));
+    let generation = all
+        .remove("\"ClusterVersion\"/null/\"version\"/metadata/generation")
+        .unwrap_or_default();
+    let observed = all.iter_mut().filter(|(path, _)| {
+        path.contains("ClusterVersion") && path.ends_with("observedGeneration")
+    });
     observed.for_each(|(_, value)| *value = (*value == generation).into());
     all.retain(|path, _| !varies.iter().any(|part| path.contains(part)));
     all
@@ -69,9 +89,16 @@ fn fields(scenario: &Value) -> BTreeMap<String, Value> {
 /// What the modules wrote, and how often they created, deleted or changed more than the status.
 fn writes(scenario: &Value) -> (BTreeSet<String>, Vec<String>) {
     let all = without_hashes(&scenario["writes"]);
-    let all = all.as_array().unwrap().iter().filter(|write| write["kind"] != "Event");
-    let mut counted =
-        Vec::from_iter(all.clone().filter(|write| write["effect"] != "status").map(Value::to_string));
+    let all = all
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|write| write["kind"] != "Event");
+    let mut counted = Vec::from_iter(
+        all.clone()
+            .filter(|write| write["effect"] != "status")
+            .map(Value::to_string),
+    );
     counted.sort();
     (all.map(Value::to_string).collect(), counted)
 }
@@ -83,63 +110,121 @@ fn every_example_writes_and_ends_alike_and_leaves_nothing() {
 
 #[test]
 fn so_does_each_scenario_that_needs_no_fault() {
-    compare(&root().join("tests/scenarios/faultless").display().to_string());
+    compare(
+        &root()
+            .join("tests/scenarios/faultless")
+            .display()
+            .to_string(),
+    );
 }
 
 fn compare(folder: &str) {
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     plane.kubectl(
         &["create", "-f", "-"],
         &json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}).to_string(),
     );
-    let everything = || plane.kubectl(&["get", "namespaces,crds,nodes,clusterroles", "-o", "name"], "");
+    let everything = || {
+        plane.kubectl(
+            &["get", "namespaces,crds,nodes,clusterroles", "-o", "name"],
+            "",
+        )
+    };
     let before = everything();
     let [memory, real] = [Trimtab::new(["test", folder]), live(&plane, folder)]
         .map(|test| test.args(["-o", "json"]).run().json()["scenarios"].take());
     let mut differences = Vec::new();
-    for (memory, real) in memory.as_array().unwrap().iter().zip(real.as_array().unwrap()) {
+    for (memory, real) in memory
+        .as_array()
+        .unwrap()
+        .iter()
+        .zip(real.as_array().unwrap())
+    {
         let mut note = |what: String| differences.push(format!("{}: {what}", real["name"]));
         (!real["failure"].is_null()).then(|| note(real["failure"].to_string()));
-        (writes(memory) != writes(real))
-            .then(|| note(format!("{:#?} in memory, {:#?} live", writes(memory), writes(real))));
+        (writes(memory) != writes(real)).then(|| {
+            note(format!(
+                "{:#?} in memory, {:#?} live",
+                writes(memory),
+                writes(real)
+            ))
+        });
         // What only the real objects have is a default of the server's or a controller's, unless a module wrote it.
         let (ours, theirs) = (fields(memory), fields(real));
         let is_custom = |path: &&String| {
-            !["\"Deployment\"", "\"DaemonSet\"", "\"Job\"", "\"Service\"", "\"Secret\"", "\"ClusterRole\""]
-                .iter()
-                .any(|kind| path.starts_with(kind))
+            ![
+                "\"Deployment\"",
+                "\"DaemonSet\"",
+                "\"Job\"",
+                "\"Service\"",
+                "\"Secret\"",
+                "\"ClusterRole\"",
+            ]
+            .iter()
+            .any(|kind| path.starts_with(kind))
         };
-        let is_controllers = |path: &&String| !is_custom(path) && path.contains("/status/conditions/");
+        let is_controllers =
+            |path: &&String| !is_custom(path) && path.contains("/status/conditions/");
         for path in BTreeSet::from_iter(
-            ours.keys().filter(|path| !is_controllers(path)).chain(theirs.keys().filter(is_custom)),
+            ours.keys()
+                .filter(|path| !is_controllers(path))
+                .chain(theirs.keys().filter(is_custom)),
         ) {
             (ours.get(path) != theirs.get(path)).then(|| {
-                note(format!("{path}: {:?} in memory, {:?} live", ours.get(path), theirs.get(path)))
+                note(format!(
+                    "{path}: {:?} in memory, {:?} live",
+                    ours.get(path),
+                    theirs.get(path)
+                ))
             });
         }
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
-    eventually("only what was there before is left", || everything() == before);
+    eventually("only what was there before is left", || {
+        everything() == before
+    });
 }
 
 #[test]
 fn the_counterexamples_of_check_happen_on_a_real_cluster() {
-    let Some(plane) = ControlPlane::shared() else { return };
+    let Some(plane) = ControlPlane::shared() else {
+        return;
+    };
     let scratch = Scratch::default();
-    for (name, failure) in
-        [("by-name", "it does not"), ("job-hash", "it has happened 2 times"), ("desired-hash", "\"edited\"")]
-    {
+    for (name, failure) in [
+        ("by-name", "it does not"),
+        ("job-hash", "it has happened 2 times"),
+        ("desired-hash", "\"edited\""),
+    ] {
         let saved = scratch.path(&format!("{name}.yaml"));
-        Trimtab::new(["check", &example(&format!("naive/{name}.yaml")), "--save", &saved]).run().exits(1);
-        live(plane, &saved).run().exits(1).prints("FAULT").prints(failure);
+        Trimtab::new([
+            "check",
+            &example(&format!("naive/{name}.yaml")),
+            "--save",
+            &saved,
+        ])
+        .run()
+        .exits(1);
+        live(plane, &saved)
+            .run()
+            .exits(1)
+            .prints("FAULT")
+            .prints(failure);
     }
 }
 
 #[test]
 fn a_scenario_touches_nothing_that_it_did_not_make() {
-    let Some(plane) = ControlPlane::shared() else { return };
+    let Some(plane) = ControlPlane::shared() else {
+        return;
+    };
     let scenario = "{apiVersion: trimtab.dev/v1, kind: Scenario, modules: [version-annotation], objects: [{apiVersion: v1, kind: Node, metadata: {name: a}}], steps: [{expect: {noWrites: true}}]}";
     let scratch = Scratch::default();
-    live(plane, &scratch.file("s.yaml", format!("---\n{scenario}"))).run().exits(2).logs("exists already");
+    live(plane, &scratch.file("s.yaml", format!("---\n{scenario}")))
+        .run()
+        .exits(2)
+        .logs("exists already");
     plane.kubectl(&["get", "node", "a"], "");
 }

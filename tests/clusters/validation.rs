@@ -59,12 +59,22 @@ fn a_live_plan_foretells_the_servers_refusal() {
         });
         scratch.file("module.yaml", resource.to_string())
     };
-    live.trimtab(&["run", "--once", "-m", &module(2)]).run().exits(0);
+    live.trimtab(&["run", "--once", "-m", &module(2)])
+        .run()
+        .exits(0);
 
     let message = "Crate.validation.trimtab.dev \"a\" is invalid: \
         spec.size: Invalid value: \"integer\": cannot shrink";
-    live.trimtab(&["plan", "--live", "-m", &module(1)]).run().prints(&format!("would be refused: {message}"));
-    live.trimtab(&["run", "--once", "-m", &module(1)]).run().logs(message);
-    let growing = live.trimtab(&["plan", "--live", "-m", &module(3)]).run().exits(0).prints("spec.size");
+    live.trimtab(&["plan", "--live", "-m", &module(1)])
+        .run()
+        .prints(&format!("would be refused: {message}"));
+    live.trimtab(&["run", "--once", "-m", &module(1)])
+        .run()
+        .logs(message);
+    let growing = live
+        .trimtab(&["plan", "--live", "-m", &module(3)])
+        .run()
+        .exits(0)
+        .prints("spec.size");
     assert!(!growing.stdout.contains("refused"), "{}", growing.stdout);
 }

@@ -4,7 +4,10 @@ use trimtab_testkit::{Fate, Live, World, eventually, example};
 const DESIRED: &str = "release.openshift.io/desired-version";
 const WORKLOADS: [&str; 3] = ["Deployment/w", "DaemonSet/w", "StatefulSet/w"];
 
-stories!(the_version_follows_the_rollout_of_each_kind, a_paused_or_partitioned_rollout_gets_no_version);
+stories!(
+    the_version_follows_the_rollout_of_each_kind,
+    a_paused_or_partitioned_rollout_gets_no_version
+);
 
 fn module() -> String {
     example("version-annotation/module.yaml")
@@ -17,8 +20,11 @@ fn release(version: &str) -> Value {
 
 fn create(world: &mut dyn World, kind: &str) {
     let mut object = release("1");
-    (object["apiVersion"], object["kind"], object["metadata"]["name"]) =
-        (json!("apps/v1"), json!(kind), json!("w"));
+    (
+        object["apiVersion"],
+        object["kind"],
+        object["metadata"]["name"],
+    ) = (json!("apps/v1"), json!(kind), json!("w"));
     object["spec"]["selector"] = json!({"matchLabels": {"app": kind}});
     object["spec"]["template"]["metadata"] = json!({"labels": {"app": kind}});
     if kind != "DaemonSet" {
@@ -32,44 +38,77 @@ fn version(world: &dyn World, workload: &str) -> Value {
 }
 
 fn the_version_follows_the_rollout_of_each_kind(world: &mut dyn World) {
-    ["Deployment", "DaemonSet", "StatefulSet"].iter().for_each(|kind| create(world, kind));
+    ["Deployment", "DaemonSet", "StatefulSet"]
+        .iter()
+        .for_each(|kind| create(world, kind));
     world.progress(Fate::Succeed);
     world.reconcile(&module());
     assert_eq!(WORKLOADS.map(|workload| version(world, workload)), ["1"; 3]);
 
-    WORKLOADS.iter().for_each(|workload| world.patch(workload, release("2")));
-    assert_eq!(world.reconcile(&module()), 0, "the status may still be the last rollout's");
+    WORKLOADS
+        .iter()
+        .for_each(|workload| world.patch(workload, release("2")));
+    assert_eq!(
+        world.reconcile(&module()),
+        0,
+        "the status may still be the last rollout's"
+    );
     world.progress(Fate::Hold);
     assert_eq!(world.reconcile(&module()), 0, "the rollouts are stuck");
     world.progress(Fate::Succeed);
     assert_eq!(
-        world.attempt(&["-m", &module()], &[("OPERATOR_IMAGE_VERSION", "1")]).1,
+        world
+            .attempt(&["-m", &module()], &[("OPERATOR_IMAGE_VERSION", "1")])
+            .1,
         0,
         "they belong to another release"
     );
-    world.attempt(&["-m", &module()], &[("OPERATOR_IMAGE_VERSION", "2")]).0.exits(0);
+    world
+        .attempt(&["-m", &module()], &[("OPERATOR_IMAGE_VERSION", "2")])
+        .0
+        .exits(0);
     assert_eq!(WORKLOADS.map(|workload| version(world, workload)), ["2"; 3]);
-    assert_eq!(world.all("Event").iter().filter(|event| event["reason"] == "VersionRolledOut").count(), 6);
+    assert_eq!(
+        world
+            .all("Event")
+            .iter()
+            .filter(|event| event["reason"] == "VersionRolledOut")
+            .count(),
+        6
+    );
     assert_eq!(world.reconcile(&module()), 0);
 }
 
 fn a_paused_or_partitioned_rollout_gets_no_version(world: &mut dyn World) {
-    ["Deployment", "StatefulSet"].iter().for_each(|kind| create(world, kind));
+    ["Deployment", "StatefulSet"]
+        .iter()
+        .for_each(|kind| create(world, kind));
     world.progress(Fate::Succeed);
     world.patch("Deployment/w", json!({"spec": {"paused": true}}));
     world.patch(
         "StatefulSet/w",
         json!({"spec": {"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 2}}}}),
     );
-    ["Deployment/w", "StatefulSet/w"].iter().for_each(|workload| world.patch(workload, release("2")));
+    ["Deployment/w", "StatefulSet/w"]
+        .iter()
+        .for_each(|workload| world.patch(workload, release("2")));
     world.progress(Fate::Hold);
     assert_eq!(world.reconcile(&module()), 0);
 
     world.patch("Deployment/w", json!({"spec": {"paused": false}}));
-    world.patch("StatefulSet/w", json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}}));
+    world.patch(
+        "StatefulSet/w",
+        json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}}),
+    );
     world.progress(Fate::Succeed);
     world.reconcile(&module());
-    assert_eq!([version(world, "Deployment/w"), version(world, "StatefulSet/w")], ["2"; 2]);
+    assert_eq!(
+        [
+            version(world, "Deployment/w"),
+            version(world, "StatefulSet/w")
+        ],
+        ["2"; 2]
+    );
 }
 
 #[test]
@@ -85,7 +124,11 @@ fn a_running_host_waits_for_the_last_pod() {
     });
     assert_eq!(live.writes(), 0);
     live.mark_pod(&live.pending_pods()[0], Fate::Succeed);
-    eventually("the version is there", || version(&live, "Deployment/w") == "1");
-    eventually("the change is logged", || host.log().contains("info: version-annotation: Deployment"));
+    eventually("the version is there", || {
+        version(&live, "Deployment/w") == "1"
+    });
+    eventually("the change is logged", || {
+        host.log().contains("info: version-annotation: Deployment")
+    });
     assert_eq!(host.terminate(), Some(0));
 }

@@ -1,12 +1,17 @@
 use serde_json::{Value, json};
-use trimtab_testkit::{ControlPlane, Fate, Live, World, condition, eventually, example, example_document};
+use trimtab_testkit::{
+    ControlPlane, Fate, Live, World, condition, eventually, example, example_document,
+};
 
 const DEPLOYMENT: &str = "Deployment/oauth-openshift";
 const INPUTS: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: oauth-config}}
 ---
 {apiVersion: v1, kind: Secret, metadata: {name: oauth-session}}";
 
-stories!(generations_are_recorded_and_the_writes_stop, it_settles_beside_the_version_annotation);
+stories!(
+    generations_are_recorded_and_the_writes_stop,
+    it_settles_beside_the_version_annotation
+);
 
 /// The operator resource is cluster-scoped, so each story names its own after its namespace.
 pub fn operator(world: &dyn World) -> String {
@@ -40,62 +45,105 @@ fn generations_are_recorded_and_the_writes_stop(world: &mut dyn World) {
     world.reconcile(&module);
     let says = |world: &dyn World, kind| condition(&world.get(&operator), kind)["status"].clone();
     assert_eq!(
-        (recorded(world), says(world, "Available"), says(world, "Progressing")),
+        (
+            recorded(world),
+            says(world, "Available"),
+            says(world, "Progressing")
+        ),
         (json!(1), json!("True"), json!("False"))
     );
 
     world.patch(DEPLOYMENT, json!({"spec": {"template": {"spec": {"containers": [{"name": "oauth-openshift", "image": "edited"}]}}}}));
     world.reconcile(&module);
     let image = &world.get(DEPLOYMENT)["spec"]["template"]["spec"]["containers"][0]["image"];
-    assert_eq!((recorded(world), image), (json!(3), &json!("registry.example/oauth-server:4.18.0")));
+    assert_eq!(
+        (recorded(world), image),
+        (json!(3), &json!("registry.example/oauth-server:4.18.0"))
+    );
 
     world.patch(DEPLOYMENT, json!({"spec": {"replicas": 2}}));
     world.progress(Fate::Succeed);
     world.reconcile(&module);
-    assert_eq!((recorded(world), &world.get(DEPLOYMENT)["spec"]["replicas"]), (json!(4), &json!(2)));
+    assert_eq!(
+        (recorded(world), &world.get(DEPLOYMENT)["spec"]["replicas"]),
+        (json!(4), &json!(2))
+    );
     assert_eq!(world.reconcile(&module), 0);
 
     world.patch("Secret/oauth-session", json!({"data": {"key": "bmV3"}}));
     world.reconcile(&module);
-    assert_eq!((recorded(world), says(world, "Progressing")), (json!(5), json!("True")));
+    assert_eq!(
+        (recorded(world), says(world, "Progressing")),
+        (json!(5), json!("True"))
+    );
 
     world.create("{apiVersion: v1, kind: Secret, metadata: {name: oauth-login-page}}");
     world.reconcile(&module);
-    assert_eq!(recorded(world), 6, "an optional input that appears rolls the Pods");
+    assert_eq!(
+        recorded(world),
+        6,
+        "an optional input that appears rolls the Pods"
+    );
 
     world.patch(&operator, json!({"spec": {"managementState": "Removed"}}));
     world.reconcile(&module);
-    assert_eq!((world.get(DEPLOYMENT), says(world, "Available")), (Value::Null, json!("False")));
+    assert_eq!(
+        (world.get(DEPLOYMENT), says(world, "Available")),
+        (Value::Null, json!("False"))
+    );
 }
 
 fn it_settles_beside_the_version_annotation(world: &mut dyn World) {
     set_up(world);
-    let both = ["-m", &module(world, &|_| {}), "-m", &example("version-annotation/module.yaml")];
+    let both = [
+        "-m",
+        &module(world, &|_| {}),
+        "-m",
+        &example("version-annotation/module.yaml"),
+    ];
     for _ in 0..2 {
         world.attempt(&both, &[]).0.exits(0);
         world.progress(Fate::Succeed);
     }
     world.attempt(&both, &[]).0.exits(0);
-    assert_eq!(world.get(DEPLOYMENT)["metadata"]["annotations"]["release.openshift.io/version"], "4.18.0");
-    assert_eq!((recorded(world), world.attempt(&both, &[]).1), (json!(2), 0));
+    assert_eq!(
+        world.get(DEPLOYMENT)["metadata"]["annotations"]["release.openshift.io/version"],
+        "4.18.0"
+    );
+    assert_eq!(
+        (recorded(world), world.attempt(&both, &[]).1),
+        (json!(2), 0)
+    );
 }
 
 #[test]
 fn one_plan_creates_the_deployment_and_records_its_generation() {
     let Some(mut live) = Live::new() else { return };
     set_up(&mut live);
-    let log = live.attempt(&["-m", &module(&live, &|_| {})], &[]).0.exits(0).stderr;
-    let first = log.lines().find(|line| line.contains("create Deployment")).unwrap();
+    let log = live
+        .attempt(&["-m", &module(&live, &|_| {})], &[])
+        .0
+        .exits(0)
+        .stderr;
+    let first = log
+        .lines()
+        .find(|line| line.contains("create Deployment"))
+        .unwrap();
     assert!(
         first.contains("apply Deployment") && first.contains("patch status of Authentication"),
         "{first}"
     );
-    assert_eq!(recorded(&live), live.get(DEPLOYMENT)["metadata"]["generation"]);
+    assert_eq!(
+        recorded(&live),
+        live.get(DEPLOYMENT)["metadata"]["generation"]
+    );
 }
 
 #[test]
 fn the_same_holds_across_two_control_planes() {
-    let (Some(mut guest), Some(mut management)) = (Live::new(), ControlPlane::second().map(Live::on)) else {
+    let (Some(mut guest), Some(mut management)) =
+        (Live::new(), ControlPlane::second().map(Live::on))
+    else {
         return;
     };
     set_up(&mut guest);
@@ -104,7 +152,12 @@ fn the_same_holds_across_two_control_planes() {
         spec["config"]["cluster"] = "management".into();
         spec["clusters"] = json!({"management": {"kubeconfig": management.kubeconfig(), "namespace": management.namespace()}});
     };
-    let both = ["-m", &module(&guest, &across), "-m", &guest.variant("version-annotation", &across)];
+    let both = [
+        "-m",
+        &module(&guest, &across),
+        "-m",
+        &guest.variant("version-annotation", &across),
+    ];
     let host = guest.trimtab(&["run"]).args(both).spawn();
     let reaches = |management: &mut Live, generation: i64| {
         eventually("the generation is recorded and rolled out", || {
@@ -121,9 +174,18 @@ fn the_same_holds_across_two_control_planes() {
     assert_eq!(host.terminate(), Some(0));
 
     let (deployment, before) = (management.get(DEPLOYMENT), management.writes());
-    assert_eq!(deployment["metadata"]["annotations"]["release.openshift.io/version"], "4.18.0");
-    assert_eq!((&deployment["spec"]["replicas"], guest.get(DEPLOYMENT)), (&json!(2), Value::Null));
-    assert_eq!((guest.attempt(&both, &[]).1, management.writes()), (0, before));
+    assert_eq!(
+        deployment["metadata"]["annotations"]["release.openshift.io/version"],
+        "4.18.0"
+    );
+    assert_eq!(
+        (&deployment["spec"]["replicas"], guest.get(DEPLOYMENT)),
+        (&json!(2), Value::Null)
+    );
+    assert_eq!(
+        (guest.attempt(&both, &[]).1, management.writes()),
+        (0, before)
+    );
 }
 
 #[test]
@@ -131,16 +193,24 @@ fn others_entries_stay_whether_or_not_the_lists_are_keyed() {
     let Some(mut live) = Live::new() else { return };
     // The second CRD keys nothing.
     let mut crd = example_document("workload/crd.yaml");
-    (crd["metadata"]["name"], crd["spec"]["group"]) = (json!("plains.plain.example"), json!("plain.example"));
+    (crd["metadata"]["name"], crd["spec"]["group"]) =
+        (json!("plains.plain.example"), json!("plain.example"));
     crd["spec"]["names"] = json!({"kind": "Plain", "plural": "plains"});
-    let lists =
-        &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]["properties"];
+    let lists = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"]
+        ["properties"];
     let text = json!({"type": "string"});
     lists["conditions"] = json!({"type": "array", "items": {"type": "object",
         "properties": {"type": text, "status": text, "reason": text, "message": text, "lastTransitionTime": text}}});
     lists["generations"] = json!({"type": "array", "items": lists["generations"]["items"]});
     live.create(&crd.to_string());
-    live.kubectl(&["wait", "--for=condition=Established", "crd/plains.plain.example"], "");
+    live.kubectl(
+        &[
+            "wait",
+            "--for=condition=Established",
+            "crd/plains.plain.example",
+        ],
+        "",
+    );
     set_up(&mut live);
     live.create(
         &json!({"apiVersion": "plain.example/v1", "kind": "Plain", "metadata": {"name": live.namespace()}, "spec": {}})
@@ -149,13 +219,17 @@ fn others_entries_stay_whether_or_not_the_lists_are_keyed() {
 
     let theirs = json!({"conditions": [{"type": "Upgradeable", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}],
         "generations": [{"group": "apps", "resource": "daemonsets", "namespace": "n", "name": "x", "lastGeneration": 7, "hash": "h"}]});
-    for (api_version, kind) in [("operator.openshift.io/v1", "Authentication"), ("plain.example/v1", "Plain")]
-    {
+    for (api_version, kind) in [
+        ("operator.openshift.io/v1", "Authentication"),
+        ("plain.example/v1", "Plain"),
+    ] {
         let object = format!("{kind}/{}", live.namespace());
         live.patch(&object, json!({"status": theirs}));
         let module = module(&live, &|spec| {
-            (spec["config"]["operator"]["apiVersion"], spec["config"]["operator"]["kind"]) =
-                (json!(api_version), json!(kind));
+            (
+                spec["config"]["operator"]["apiVersion"],
+                spec["config"]["operator"]["kind"],
+            ) = (json!(api_version), json!(kind));
         });
         live.reconcile(&module);
         live.progress(Fate::Succeed);
@@ -177,13 +251,24 @@ fn others_entries_stay_whether_or_not_the_lists_are_keyed() {
 fn wait_follows_prefixed_conditions() {
     let Some(mut live) = Live::new() else { return };
     set_up(&mut live);
-    let module = module(&live, &|spec| spec["config"]["conditionPrefix"] = "OAuthServer".into());
-    let wait = |live: &Live| live.trimtab(&["wait", &operator(live), "--timeout", "0"]).run();
+    let module = module(&live, &|spec| {
+        spec["config"]["conditionPrefix"] = "OAuthServer".into()
+    });
+    let wait = |live: &Live| {
+        live.trimtab(&["wait", &operator(live), "--timeout", "0"])
+            .run()
+    };
     live.attempt(&["-m", &module], &[])
         .0
         .logs("ends with a failing condition: OAuthServerAvailable is False");
     wait(&live).exits(1).logs("timed out");
     live.progress(Fate::Succeed);
-    assert!(!live.attempt(&["-m", &module], &[]).0.stderr.contains("failing condition"));
+    assert!(
+        !live
+            .attempt(&["-m", &module], &[])
+            .0
+            .stderr
+            .contains("failing condition")
+    );
     wait(&live).exits(0).prints("OAuthServerAvailable is True");
 }

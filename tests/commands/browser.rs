@@ -7,16 +7,25 @@ use crate::unruly;
 
 #[test]
 fn a_click_on_a_mark_shows_the_reason_and_the_diff_as_text() {
-    let Some(browser) = Browser::start() else { return };
+    let Some(browser) = Browser::start() else {
+        return;
+    };
     let scratch = Scratch::default();
-    let (page, journal, markup) =
-        (scratch.path("page.html"), scratch.path("journal"), "</pre><img src=x onerror=alert(1)><b>&amp;");
+    let (page, journal, markup) = (
+        scratch.path("page.html"),
+        scratch.path("journal"),
+        "</pre><img src=x onerror=alert(1)><b>&amp;",
+    );
     let map = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"act": "echo", "value": markup}});
-    let simulate = unruly(&scratch, "simulate", &[map("a"), map("b")]).args(["--journal", &journal]);
+    let simulate =
+        unruly(&scratch, "simulate", &[map("a"), map("b")]).args(["--journal", &journal]);
     for command in [simulate, Trimtab::new(["replay", &journal])] {
         command.args(["--html", &page]).run().exits(0);
         browser.open(&page);
-        assert_eq!(browser.texts(".lane .name"), ["ConfigMap default/a", "ConfigMap default/b"]);
+        assert_eq!(
+            browser.texts(".lane .name"),
+            ["ConfigMap default/a", "ConfigMap default/b"]
+        );
         assert_eq!(browser.texts("aside"), ["", ""]);
         browser.click(".mark");
         let shown = browser.texts("aside");

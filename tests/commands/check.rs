@@ -12,11 +12,17 @@ fn each_naive_module_is_caught_with_one_fault_and_the_saved_scenario_fails() {
         ("job-hash", "jobCleanUp"),
         ("desired-hash", "outsideEdit"),
     ] {
-        let check =
-            || Trimtab::new(["check", &example(&format!("naive/{name}.yaml"))]).folder(scratch.path(""));
-        let search = check().args(["-o", "json"]).run().exits(1).json()["scenarios"][0]["search"].take();
+        let check = || {
+            Trimtab::new(["check", &example(&format!("naive/{name}.yaml"))])
+                .folder(scratch.path(""))
+        };
+        let search =
+            check().args(["-o", "json"]).run().exits(1).json()["scenarios"][0]["search"].take();
         assert_eq!(
-            (&search["faults"][0]["inject"], search["faults"].as_array().unwrap().len()),
+            (
+                &search["faults"][0]["inject"],
+                search["faults"].as_array().unwrap().len()
+            ),
             (&fault.into(), 1),
             "{name}"
         );
@@ -59,7 +65,10 @@ fn a_search_that_is_cut_short_is_no_proof() {
     let check = || Trimtab::new(["check", &example("workload"), "--depth=8", "--time=1s"]);
     let output = check().run().exits(0).prints("CUT").prints("no proof");
     assert!(!output.stdout.contains("Complete") && !output.stdout.contains("ok "));
-    assert_eq!(check().args(["-o", "json"]).run().json()["scenarios"][0]["search"]["complete"], false);
+    assert_eq!(
+        check().args(["-o", "json"]).run().json()["scenarios"][0]["search"]["complete"],
+        false
+    );
 }
 
 #[test]
@@ -69,11 +78,21 @@ fn the_built_in_invariants_need_no_set_up() {
     let check = |act: &str, invariant: &str| {
         let scenario = format!("apiVersion: trimtab.dev/v1\nkind: Scenario\nmodules: [./unruly.wasm]
 objects: [{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}, data: {{act: {act}}}}}]\ninvariants:\n  - {{name: rule, always: '{invariant}'}}");
-        Trimtab::new(["check", &scratch.file("s.yaml", scenario)]).folder(scratch.path("")).run()
+        Trimtab::new(["check", &scratch.file("s.yaml", scenario)])
+            .folder(scratch.path(""))
+            .run()
     };
     check("flip", "true").exits(1).prints("it does not settle");
-    check("panic", "true").exits(1).prints("the flux is too high");
-    assert_eq!(check("behave", "ConfigMap.a ==").exits(2).logs("s.yaml:6: bad CEL").stdout, "");
+    check("panic", "true")
+        .exits(1)
+        .prints("the flux is too high");
+    assert_eq!(
+        check("behave", "ConfigMap.a ==")
+            .exits(2)
+            .logs("s.yaml:6: bad CEL")
+            .stdout,
+        ""
+    );
 }
 
 #[test]
@@ -93,7 +112,10 @@ fn a_write_after_settling_and_a_generation_from_the_future_are_found() {
         let scenario = format!(
             "apiVersion: trimtab.dev/v1\nkind: Scenario\nsteps: [{{advance: 500ms}}, {{expect: {{absent: [ConfigMap/none]}}}}]\n{rest}"
         );
-        Trimtab::new(["check", &scratch.file("s.yaml", scenario)]).folder(scratch.path("")).run().exits(1)
+        Trimtab::new(["check", &scratch.file("s.yaml", scenario)])
+            .folder(scratch.path(""))
+            .run()
+            .exits(1)
     };
     check("modules: [./unruly.wasm]\nobjects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {act: stamp}}]")
         .prints("it writes again once it has settled");

@@ -9,8 +9,14 @@ use crate::{NOW, item};
 
 /// Each release's folder.
 fn releases() -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(root().join("tests/frozen")).unwrap().flatten();
-    let folders = Vec::from_iter(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+    let entries = std::fs::read_dir(root().join("tests/frozen"))
+        .unwrap()
+        .flatten();
+    let folders = Vec::from_iter(
+        entries
+            .map(|entry| entry.path())
+            .filter(|path| path.is_dir()),
+    );
     assert!(!folders.is_empty());
     folders
 }
@@ -22,9 +28,9 @@ fn run(release: &PathBuf, line: &str) -> Output {
 /// Whether `new` has all of `old`, and perhaps more fields.
 fn extends(new: &Value, old: &Value) -> bool {
     match (new, old) {
-        (Value::Object(new), Value::Object(old)) => {
-            old.iter().all(|(name, old)| new.get(name).is_some_and(|new| extends(new, old)))
-        }
+        (Value::Object(new), Value::Object(old)) => old
+            .iter()
+            .all(|(name, old)| new.get(name).is_some_and(|new| extends(new, old))),
         (Value::Array(new), Value::Array(old)) => {
             new.len() == old.len() && new.iter().zip(old).all(|(new, old)| extends(new, old))
         }
@@ -37,10 +43,15 @@ fn compiled_modules_plan_and_replay_as_they_did() {
     for release in &releases() {
         for (name, world) in [("version-annotation", "pure"), ("endpoint-health", "live")] {
             run(release, &format!("inspect {name}/module.yaml")).prints(world);
-            let old =
-                std::fs::read_to_string(release.join(format!("{name}.plan.json"))).unwrap().parse().unwrap();
-            let new =
-                run(release, &format!("plan --now {NOW} -f {name} -m {name}/module.yaml -o json")).json();
+            let old = std::fs::read_to_string(release.join(format!("{name}.plan.json")))
+                .unwrap()
+                .parse()
+                .unwrap();
+            let new = run(
+                release,
+                &format!("plan --now {NOW} -f {name} -m {name}/module.yaml -o json"),
+            )
+            .json();
             assert!(extends(&new, &old), "{new:#}");
             run(release, &format!("replay {name}.journal")).prints("gave the same bytes.");
         }
@@ -49,7 +60,9 @@ fn compiled_modules_plan_and_replay_as_they_did() {
 
 #[test]
 fn scenarios_and_their_resources_still_pass() {
-    releases().iter().for_each(|release| drop(run(release, "test").prints("7 passed")));
+    releases()
+        .iter()
+        .for_each(|release| drop(run(release, "test").prints("7 passed")));
 }
 
 #[test]
@@ -70,9 +83,14 @@ fn the_bundled_modules_accept_what_they_once_wrote() {
             let today = scratch.file("module.yaml", module.to_string());
             run(release, &format!("plan -f {name}.settled.yaml -m {today}")).prints("No changes");
         }
-        let finished =
-            run(release, "simulate -f deployed-flag.running.yaml -m deployed-flag/module.yaml -o json")
-                .json();
-        assert_eq!(item(&finished, "OpenStackDataPlaneDeployment", "update")["status"]["deployed"], true);
+        let finished = run(
+            release,
+            "simulate -f deployed-flag.running.yaml -m deployed-flag/module.yaml -o json",
+        )
+        .json();
+        assert_eq!(
+            item(&finished, "OpenStackDataPlaneDeployment", "update")["status"]["deployed"],
+            true
+        );
     }
 }

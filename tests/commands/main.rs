@@ -40,19 +40,34 @@ fn act(act: &str) -> Value {
 /// A file with one ReconcileModule.
 fn resource(scratch: &Scratch, name: &str, spec: Value) -> String {
     let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": {"name": name}, "spec": spec});
-    scratch.file(&format!("{name}.yaml"), trimtab_files::yaml::to_string(&resource))
+    scratch.file(
+        &format!("{name}.yaml"),
+        trimtab_files::yaml::to_string(&resource),
+    )
 }
 
 /// `command` with the tests' own module on `objects`.
 fn unruly(scratch: &Scratch, command: &str, objects: &[Value]) -> Trimtab {
     let limits = json!({"fuel": "300M", "planSize": "1Mi", "reads": 100});
-    let spec = json!({"source": scratch.module("unruly"), "limits": limits, "namespaces": ["default"]});
-    Trimtab::new([command, "--now", NOW, "-f", "-", "-m", &resource(scratch, "unruly", spec)])
-        .stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+    let spec =
+        json!({"source": scratch.module("unruly"), "limits": limits, "namespaces": ["default"]});
+    Trimtab::new([
+        command,
+        "--now",
+        NOW,
+        "-f",
+        "-",
+        "-m",
+        &resource(scratch, "unruly", spec),
+    ])
+    .stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
 }
 
 /// The item of a List with this kind and name, or null.
 fn item(list: &Value, kind: &str, name: &str) -> Value {
     let mut items = list["items"].as_array().unwrap().iter();
-    items.find(|item| item["kind"] == kind && item["metadata"]["name"] == name).cloned().unwrap_or_default()
+    items
+        .find(|item| item["kind"] == kind && item["metadata"]["name"] == name)
+        .cloned()
+        .unwrap_or_default()
 }

@@ -13,9 +13,15 @@ fn config(command: Trimtab) -> Value {
 fn set_is_typed_by_the_schema_and_beats_the_environment() {
     let inspect = || Trimtab::new(["inspect", &example("version-annotation/module.yaml")]);
     let with_env = |value| inspect().env("OPERATOR_IMAGE_VERSION", value);
-    assert_eq!([config(inspect()), config(with_env(""))], [json!({}), json!({})]);
+    assert_eq!(
+        [config(inspect()), config(with_env(""))],
+        [json!({}), json!({})]
+    );
     assert_eq!(config(with_env("4.20")), json!({"version": "4.20"}));
-    assert_eq!(config(with_env("4.20").args(["--set", "version=4.10"])), json!({"version": "4.10"}));
+    assert_eq!(
+        config(with_env("4.20").args(["--set", "version=4.10"])),
+        json!({"version": "4.10"})
+    );
     let gate = Trimtab::new([
         "inspect",
         &example("generation-gate/module.yaml"),
@@ -29,7 +35,10 @@ fn set_is_typed_by_the_schema_and_beats_the_environment() {
 fn an_empty_version_is_no_version() {
     let plan = |name| on_example("plan", name).args(["-o", "json"]);
     for name in ["version-annotation", "generation-gate"] {
-        assert_eq!(plan(name).args(["--set", "version="]).run().exits(0), plan(name).run());
+        assert_eq!(
+            plan(name).args(["--set", "version="]).run().exits(0),
+            plan(name).run()
+        );
     }
 }
 
@@ -46,22 +55,50 @@ fn a_mistyped_key_is_refused_with_the_nearest_valid_one() {
             json!({"source": source, "config": {"operator": {"nmae": "a"}}}),
             "config.operator: unknown key `nmae`; did you mean `name`?",
         ),
-        (json!({"source": source, "configFromEnv": {"verison": "UNSET"}}), "did you mean `version`?"),
-        (json!({"source": source, "namespace": "a"}), "did you mean `namespaces`?"),
-        (json!({"source": source, "limits": {"memry": 1}}), "did you mean `memory`?"),
-        (json!({"source": source, "config": {"version": 4.1}}), "config.version must be a string"),
+        (
+            json!({"source": source, "configFromEnv": {"verison": "UNSET"}}),
+            "did you mean `version`?",
+        ),
+        (
+            json!({"source": source, "namespace": "a"}),
+            "did you mean `namespaces`?",
+        ),
+        (
+            json!({"source": source, "limits": {"memry": 1}}),
+            "did you mean `memory`?",
+        ),
+        (
+            json!({"source": source, "config": {"version": 4.1}}),
+            "config.version must be a string",
+        ),
         (
             json!({"source": source, "config": {"kinds": [{"apiVersion": "v1", "kind": "Pod"}]}}),
             "Pod is not a Deployment",
         ),
-        (json!({"source": source, "config": {"cluster": "far"}}), "spec.clusters does not name that cluster"),
+        (
+            json!({"source": source, "config": {"cluster": "far"}}),
+            "spec.clusters does not name that cluster",
+        ),
         (json!({"source": source, "mode": "dry"}), "spec.mode"),
-        (json!({"source": source, "selector": "a in"}), "spec.selector"),
-        (json!({"source": "builtin:version-anotation"}), "did you mean `version-annotation`?"),
-        (json!({"source": "version-annotation"}), "write `builtin:version-annotation`"),
+        (
+            json!({"source": source, "selector": "a in"}),
+            "spec.selector",
+        ),
+        (
+            json!({"source": "builtin:version-anotation"}),
+            "did you mean `version-annotation`?",
+        ),
+        (
+            json!({"source": "version-annotation"}),
+            "write `builtin:version-annotation`",
+        ),
     ] {
         let path = resource(&scratch, "bad", spec);
-        Trimtab::new(["inspect", &path]).run().exits(2).logs(&format!("{path}:1")).logs(cause);
+        Trimtab::new(["inspect", &path])
+            .run()
+            .exits(2)
+            .logs(&format!("{path}:1"))
+            .logs(cause);
     }
     Trimtab::new(["inspect", "version-annotation", "--set", "verison=1"])
         .run()
@@ -73,10 +110,13 @@ fn a_mistyped_key_is_refused_with_the_nearest_valid_one() {
 fn a_source_is_found_beside_its_resource() {
     let scratch = Scratch::default();
     scratch.module("unruly");
-    Trimtab::new(["inspect", &resource(&scratch, "near", json!({"source": "./unruly.wasm"}))])
-        .run()
-        .exits(0)
-        .prints("trimtab/near");
+    Trimtab::new([
+        "inspect",
+        &resource(&scratch, "near", json!({"source": "./unruly.wasm"})),
+    ])
+    .run()
+    .exits(0)
+    .prints("trimtab/near");
 }
 
 #[test]
@@ -92,14 +132,25 @@ fn namespaces_and_a_selector_narrow_what_is_reconciled() {
     let scratch = Scratch::default();
     let decisions = |mut spec: Value| {
         spec["source"] = "builtin:version-annotation".into();
-        let state = ["-f".into(), example("version-annotation"), "-f".into(), example("generation-gate")];
-        let plan =
-            Trimtab::new(["plan", "-o", "json", "-m", &resource(&scratch, "m", spec)]).args(state).run();
+        let state = [
+            "-f".into(),
+            example("version-annotation"),
+            "-f".into(),
+            example("generation-gate"),
+        ];
+        let plan = Trimtab::new(["plan", "-o", "json", "-m", &resource(&scratch, "m", spec)])
+            .args(state)
+            .run();
         plan.exits(0).json()["decisions"].as_array().unwrap().len()
     };
     let selector = json!({"matchLabels": {"trimtab.dev/child": "true"}});
     assert_eq!(
-        [json!({}), json!({"namespaces": ["csi"]}), json!({"selector": selector})].map(decisions),
+        [
+            json!({}),
+            json!({"namespaces": ["csi"]}),
+            json!({"selector": selector})
+        ]
+        .map(decisions),
         [3, 2, 1]
     );
 }

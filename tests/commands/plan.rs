@@ -5,18 +5,36 @@ use crate::{NOW, act, on_example, unruly};
 
 #[test]
 fn json_has_the_shape_of_the_contract() {
-    let plan = on_example("plan", "version-annotation").args(["-o", "json"]).run().exits(0).json();
+    let plan = on_example("plan", "version-annotation")
+        .args(["-o", "json"])
+        .run()
+        .exits(0)
+        .json();
     assert_eq!(plan["apiVersion"], "trimtab.dev/v1");
-    let [set, deployment] = &plan["decisions"].as_array().unwrap()[..] else { panic!("{plan}") };
+    let [set, deployment] = &plan["decisions"].as_array().unwrap()[..] else {
+        panic!("{plan}")
+    };
     assert_eq!(
         (&set["module"], &set["error"], &set["reason"]),
-        (&json!("version-annotation"), &Value::Null, &json!("version 4.18.0 is rolled out"))
+        (
+            &json!("version-annotation"),
+            &Value::Null,
+            &json!("version 4.18.0 is rolled out")
+        )
     );
     assert_eq!(
         set["object"],
         json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "namespace": "csi", "name": "node"})
     );
-    let contract = ["verb", "apiVersion", "kind", "namespace", "name", "subresource", "body"];
+    let contract = [
+        "verb",
+        "apiVersion",
+        "kind",
+        "namespace",
+        "name",
+        "subresource",
+        "body",
+    ];
     let body = json!({"metadata": {"annotations": {"release.openshift.io/version": "4.18.0"}}});
     assert_eq!(
         json!(contract.map(|field| set["actions"][0].get(field).unwrap())),
@@ -24,12 +42,22 @@ fn json_has_the_shape_of_the_contract() {
     );
     assert_eq!(set["actions"][1]["verb"], "event");
     assert_eq!(deployment["actions"], json!([]));
-    assert!(deployment["reason"].as_str().unwrap().contains("1 of 2 Pods are updated"));
+    assert!(
+        deployment["reason"]
+            .as_str()
+            .unwrap()
+            .contains("1 of 2 Pods are updated")
+    );
 }
 
 #[test]
 fn yaml_says_what_json_says() {
-    let plan = |format| on_example("plan", "generation-gate").args(["-o", format]).run().exits(0);
+    let plan = |format| {
+        on_example("plan", "generation-gate")
+            .args(["-o", format])
+            .run()
+            .exits(0)
+    };
     assert_eq!(documents(&plan("yaml").stdout), [plan("json").json()]);
 }
 
@@ -48,9 +76,16 @@ fn text_gives_the_reason_the_changed_fields_and_a_total() {
 fn a_write_that_would_change_nothing_is_left_out() {
     let mut done = act("behave");
     done["data"]["result"] = "done".into();
-    let plan = unruly(&Scratch::default(), "plan", &[done]).args(["-o", "json"]).run().exits(0).json();
+    let plan = unruly(&Scratch::default(), "plan", &[done])
+        .args(["-o", "json"])
+        .run()
+        .exits(0)
+        .json();
     assert_eq!(
-        (&plan["decisions"][0]["reason"], &plan["decisions"][0]["actions"]),
+        (
+            &plan["decisions"][0]["reason"],
+            &plan["decisions"][0]["actions"]
+        ),
         (&json!("as asked"), &json!([]))
     );
 }
@@ -66,9 +101,19 @@ fn a_value_that_is_not_known_yet_is_a_symbol() {
 #[test]
 fn the_order_of_files_and_modules_does_not_show() {
     let plan = |names: [&str; 2]| {
-        let flags = names
-            .map(|name| ["-f".into(), example(name), "-m".into(), example(&format!("{name}/module.yaml"))]);
-        Trimtab::new(["plan", "-o", "json", "--now", NOW]).args(flags.concat()).run().exits(0).stdout
+        let flags = names.map(|name| {
+            [
+                "-f".into(),
+                example(name),
+                "-m".into(),
+                example(&format!("{name}/module.yaml")),
+            ]
+        });
+        Trimtab::new(["plan", "-o", "json", "--now", NOW])
+            .args(flags.concat())
+            .run()
+            .exits(0)
+            .stdout
     };
     assert_eq!(
         plan(["generation-gate", "version-annotation"]),
@@ -79,12 +124,19 @@ fn the_order_of_files_and_modules_does_not_show() {
 #[test]
 fn colour_follows_the_terminal_and_no_color() {
     let coloured = |variables: &[&str]| {
-        let command =
-            variables.iter().fold(on_example("plan", "generation-gate"), |c, name| c.env(name, "1"));
+        let command = variables
+            .iter()
+            .fold(on_example("plan", "generation-gate"), |c, name| {
+                c.env(name, "1")
+            });
         command.run().exits(0).stdout.contains('\u{1b}')
     };
     assert_eq!(
-        [coloured(&[]), coloured(&["CLICOLOR_FORCE"]), coloured(&["CLICOLOR_FORCE", "NO_COLOR"])],
+        [
+            coloured(&[]),
+            coloured(&["CLICOLOR_FORCE"]),
+            coloured(&["CLICOLOR_FORCE", "NO_COLOR"])
+        ],
         [false, true, false]
     );
 }
@@ -92,14 +144,32 @@ fn colour_follows_the_terminal_and_no_color() {
 #[test]
 fn a_modules_text_cannot_steer_the_terminal() {
     let scratch = Scratch::default();
-    for (command, format) in
-        [("plan", "text"), ("plan", "json"), ("plan", "yaml"), ("simulate", "text"), ("simulate", "yaml")]
-    {
+    for (command, format) in [
+        ("plan", "text"),
+        ("plan", "json"),
+        ("plan", "yaml"),
+        ("simulate", "text"),
+        ("simulate", "yaml"),
+    ] {
         let command = unruly(&scratch, command, &[act("shout")]).args(["-v", "-o", format]);
         // Without colour the terminal library would strip escapes, and hide a fault of ours.
-        let output = command.env("CLICOLOR_FORCE", "1").run().exits(0).logs(r"printed \u{1b}[31m");
-        for sequence in ["\u{1b}[2J", "\u{1b}]0;", "\u{7}", "\u{9b}", "\nwith a second line"] {
-            assert!(!output.stdout.contains(sequence), "{sequence:?} in {}", output.stdout);
+        let output = command
+            .env("CLICOLOR_FORCE", "1")
+            .run()
+            .exits(0)
+            .logs(r"printed \u{1b}[31m");
+        for sequence in [
+            "\u{1b}[2J",
+            "\u{1b}]0;",
+            "\u{7}",
+            "\u{9b}",
+            "\nwith a second line",
+        ] {
+            assert!(
+                !output.stdout.contains(sequence),
+                "{sequence:?} in {}",
+                output.stdout
+            );
         }
     }
 }
@@ -109,12 +179,17 @@ fn secret_values_are_shown_only_on_request() {
     let scratch = Scratch::default();
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"}, "stringData": {"password": "swordfish"}});
     let shows = |command: &str, flags: &[&str]| {
-        let output = unruly(&scratch, command, &[act("leak"), secret.clone()]).args(flags).run().exits(0);
+        let output = unruly(&scratch, command, &[act("leak"), secret.clone()])
+            .args(flags)
+            .run()
+            .exits(0);
         ["c3dvcmRmaXNo", "007", "MDA3"]
             .iter()
             .any(|value| output.stdout.contains(value) || output.stderr.contains(value))
     };
-    assert!(!shows("plan", &["-v"]) && !shows("plan", &["-o", "json"]) && !shows("simulate", &["-v"]));
+    assert!(
+        !shows("plan", &["-v"]) && !shows("plan", &["-o", "json"]) && !shows("simulate", &["-v"])
+    );
     assert!(shows("plan", &["--show-secrets"]) && shows("simulate", &["-o", "json"]));
 }
 

@@ -6,9 +6,16 @@ use trimtab_testkit::Scratch;
 use crate::{item, on_example};
 
 fn password(args: &[&str]) -> String {
-    let objects =
-        on_example("simulate", "rotating-password").args(["-o", "json"]).args(args).run().exits(0).json();
-    item(&objects, "Secret", "reports-password")["data"]["password"].as_str().unwrap().into()
+    let objects = on_example("simulate", "rotating-password")
+        .args(["-o", "json"])
+        .args(args)
+        .run()
+        .exits(0)
+        .json();
+    item(&objects, "Secret", "reports-password")["data"]["password"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 #[test]
@@ -18,7 +25,9 @@ fn offline_the_value_follows_from_the_seed() {
     let plain = BASE64_STANDARD.decode(first).unwrap();
     assert!(
         plain.len() == 32
-            && plain.iter().all(|letter| letter.is_ascii_alphanumeric() && !b"01lIoO".contains(letter))
+            && plain
+                .iter()
+                .all(|letter| letter.is_ascii_alphanumeric() && !b"01lIoO".contains(letter))
     );
 }
 
@@ -30,7 +39,12 @@ fn a_preview_and_a_journal_show_a_symbol() {
         .exits(0)
         .prints("<32 random characters>");
     let scratch = Scratch::default();
-    let value = password(&["--journal", &scratch.path("journal"), "--html", &scratch.path("page.html")]);
+    let value = password(&[
+        "--journal",
+        &scratch.path("journal"),
+        "--html",
+        &scratch.path("page.html"),
+    ]);
     let plain = String::from_utf8(BASE64_STANDARD.decode(&value).unwrap()).unwrap();
     for file in ["journal/000000000001.jsonl", "page.html"] {
         let text = std::fs::read_to_string(scratch.path(file)).unwrap();

@@ -14,15 +14,26 @@ fn test(rest: &str, args: &[&str]) -> (Output, Scratch) {
     let scratch = Scratch::default();
     scratch.module("unruly");
     scratch.file("s.yaml", format!("{HEAD}{rest}\n"));
-    (Trimtab::new(["test", "s.yaml"]).args(args).folder(scratch.path("")).run(), scratch)
+    (
+        Trimtab::new(["test", "s.yaml"])
+            .args(args)
+            .folder(scratch.path(""))
+            .run(),
+        scratch,
+    )
 }
 
 #[test]
 fn every_example_passes_and_a_filter_picks_some() {
     let all = Trimtab::new(["test", &example("")]).run().exits(0);
-    for folder in std::fs::read_dir(example("")).unwrap().flatten().filter(|entry| entry.path().is_dir()) {
+    for folder in std::fs::read_dir(example(""))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+    {
         assert!(
-            all.stdout.contains(&format!("{}/", folder.file_name().display())),
+            all.stdout
+                .contains(&format!("{}/", folder.file_name().display())),
             "{folder:?} has no scenario"
         );
     }
@@ -30,7 +41,10 @@ fn every_example_passes_and_a_filter_picks_some() {
         .run()
         .exits(0)
         .prints("2 passed, 0 failed");
-    Trimtab::new(["test", &example(""), "-k", "nothing like it"]).run().exits(2).logs("no scenario matches");
+    Trimtab::new(["test", &example(""), "-k", "nothing like it"])
+        .run()
+        .exits(2)
+        .logs("no scenario matches");
 }
 
 #[test]
@@ -46,16 +60,38 @@ fn each_kind_of_expectation_can_hold_and_can_fail() {
             "objects: [{kind: ConfigMap, data: {act: null}}]",
             "data.act",
         ),
-        ("absent: [ConfigMap/b]", "absent: [ConfigMap/a]", "ConfigMap default/a"),
-        ("count: {ConfigMap: 1}", "count: {ConfigMap: 2}", "ConfigMap"),
-        ("cel: [ConfigMap.a.data.result == 'one']", "cel: [size(ConfigMap) == 0]", "is false"),
-        ("actions: [patch ConfigMap/a]", "actions: [delete ConfigMap/a]", "patch ConfigMap"),
-        ("noActions: [delete ConfigMap]", "noActions: [patch ConfigMap]", "patch ConfigMap"),
+        (
+            "absent: [ConfigMap/b]",
+            "absent: [ConfigMap/a]",
+            "ConfigMap default/a",
+        ),
+        (
+            "count: {ConfigMap: 1}",
+            "count: {ConfigMap: 2}",
+            "ConfigMap",
+        ),
+        (
+            "cel: [ConfigMap.a.data.result == 'one']",
+            "cel: [size(ConfigMap) == 0]",
+            "is false",
+        ),
+        (
+            "actions: [patch ConfigMap/a]",
+            "actions: [delete ConfigMap/a]",
+            "patch ConfigMap",
+        ),
+        (
+            "noActions: [delete ConfigMap]",
+            "noActions: [patch ConfigMap]",
+            "patch ConfigMap",
+        ),
         ("reasons: [echo]", "reasons: [silence]", "echoing"),
         ("reasons: [echo]", "noWrites: true", "patch ConfigMap"),
         ("reasons: [echo]", "errors: [flux]", "flux"),
     ] {
-        test(&format!("steps:\n  - expect: {{{holds}}}"), &[]).0.exits(0);
+        test(&format!("steps:\n  - expect: {{{holds}}}"), &[])
+            .0
+            .exits(0);
         test(&format!("steps:\n  - expect: {{{fails}}}"), &[])
             .0
             .exits(1)
@@ -93,7 +129,10 @@ fn steps_swap_the_module_move_the_clock_and_steer_a_rollout() {
 #[test]
 fn a_module_that_fails_fails_the_scenario_unless_that_is_expected() {
     let steps = "steps:\n  - patch: {kind: ConfigMap, metadata: {name: a}, data: {act: panic}}\n  - expect: ";
-    test(&format!("{steps}{{count: {{ConfigMap: 1}}}}"), &[]).0.exits(1).prints("the flux is too high");
+    test(&format!("{steps}{{count: {{ConfigMap: 1}}}}"), &[])
+        .0
+        .exits(1)
+        .prints("the flux is too high");
     test(&format!("{steps}{{errors: [flux]}}"), &[]).0.exits(0);
 }
 
@@ -103,22 +142,61 @@ fn a_bad_scenario_names_its_line_and_runs_nothing() {
         ("steps:\n  - restart: true", 1, "expects nothing"),
         ("steps:\n  - expect: {}", 7, "expects nothing"),
         ("steps:\n  - expect: {noWrite: true}", 7, "noWrites"),
-        ("steps:\n  - expect: {absent: [ConfigMop/a]}", 7, "ConfigMap"),
-        ("steps:\n  - {restart: true, delete: ConfigMap}", 7, "exactly one"),
+        (
+            "steps:\n  - expect: {absent: [ConfigMop/a]}",
+            7,
+            "ConfigMap",
+        ),
+        (
+            "steps:\n  - {restart: true, delete: ConfigMap}",
+            7,
+            "exactly one",
+        ),
         ("steps:\n  - advance: soon", 7, "duration"),
-        ("steps:\n  - set: {colour: red}\n  - expect: {noWrites: true}", 7, "colour"),
-        ("invariants:\n  - name: rule\n    always: size(ConfigMap", 8, "bad CEL"),
-        ("steps:\n  - expect: {cel: ['true || nope(1)']}", 7, "column 9: unknown function `nope`"),
-        ("invariants:\n  - name: rule\n    always: after == {}", 8, "column 1: unknown variable `after`"),
+        (
+            "steps:\n  - set: {colour: red}\n  - expect: {noWrites: true}",
+            7,
+            "colour",
+        ),
+        (
+            "invariants:\n  - name: rule\n    always: size(ConfigMap",
+            8,
+            "bad CEL",
+        ),
+        (
+            "steps:\n  - expect: {cel: ['true || nope(1)']}",
+            7,
+            "column 9: unknown function `nope`",
+        ),
+        (
+            "invariants:\n  - name: rule\n    always: after == {}",
+            8,
+            "column 1: unknown variable `after`",
+        ),
     ] {
-        assert_eq!(test(rest, &[]).0.exits(2).logs(&format!("s.yaml:{line}: ")).logs(cause).stdout, "");
+        assert_eq!(
+            test(rest, &[])
+                .0
+                .exits(2)
+                .logs(&format!("s.yaml:{line}: "))
+                .logs(cause)
+                .stdout,
+            ""
+        );
     }
-    test("steps: [{expect: {noWrites: true}}]", &["--live"]).0.exits(2).logs("--context");
+    test("steps: [{expect: {noWrites: true}}]", &["--live"])
+        .0
+        .exits(2)
+        .logs("--context");
 }
 
 /// Runs a scenario that expects `expression` to be true.
 fn expect_cel(expression: &str) -> Output {
-    test(&format!("steps:\n  - expect:\n      cel:\n        - >\n          {expression}"), &[]).0
+    test(
+        &format!("steps:\n  - expect:\n      cel:\n        - >\n          {expression}"),
+        &[],
+    )
+    .0
 }
 
 #[test]
@@ -134,21 +212,39 @@ fn an_expression_has_time_and_the_libraries_of_kubernetes() {
 #[test]
 fn an_expression_that_would_take_all_memory_fails() {
     let doubling = ".map(s, s + s)".repeat(26);
-    expect_cel(&format!("size(['ab']{doubling}) == 1")).exits(1).prints("costs more than the limit");
+    expect_cel(&format!("size(['ab']{doubling}) == 1"))
+        .exits(1)
+        .prints("costs more than the limit");
 }
 
 #[test]
 fn an_expression_that_fails_does_not_quote_a_secret() {
-    let secret = "  - {apiVersion: v1, kind: Secret, metadata: {name: s}, data: {key: aHVudGVyMg==}}";
+    let secret =
+        "  - {apiVersion: v1, kind: Secret, metadata: {name: s}, data: {key: aHVudGVyMg==}}";
     let change = "steps:\n  - patch: {kind: Secret, metadata: {name: s, labels: {a: b}}}\n  - expect: {count: {Secret: 1}}";
     for (rule, cause) in [
-        ("always: ConfigMap[Secret.s.data.key] == {}", "a key is missing"),
-        ("always: ip(Secret.s.data.key).family() == 4", "IP Address parse error"),
+        (
+            "always: ConfigMap[Secret.s.data.key] == {}",
+            "a key is missing",
+        ),
+        (
+            "always: ip(Secret.s.data.key).family() == 4",
+            "IP Address parse error",
+        ),
         ("always: Secret.s.data.other == ''", "there is no `other`"),
-        ("eachChange: ConfigMap[after.data.key] == {}\n    of: Secret", "a key is missing"),
-        ("eachChange: after.data.key + 1 == 2\n    of: Secret", "no such overload: _+_(string, int)"),
+        (
+            "eachChange: ConfigMap[after.data.key] == {}\n    of: Secret",
+            "a key is missing",
+        ),
+        (
+            "eachChange: after.data.key + 1 == 2\n    of: Secret",
+            "no such overload: _+_(string, int)",
+        ),
     ] {
-        let (output, _) = test(&format!("{secret}\n{change}\ninvariants:\n  - name: rule\n    {rule}"), &[]);
+        let (output, _) = test(
+            &format!("{secret}\n{change}\ninvariants:\n  - name: rule\n    {rule}"),
+            &[],
+        );
         let output = output.exits(1).prints(cause);
         assert!(!output.stdout.contains("aHVudGVyMg"), "{}", output.stdout);
     }
@@ -163,8 +259,18 @@ fn the_junit_report_is_xml_whatever_the_text() {
     output.exits(1);
     let text = std::fs::read_to_string(scratch.path("out/report.xml")).unwrap();
     let report = roxmltree::Document::parse(&text).unwrap();
-    let find = |tag| report.descendants().find(|node| node.has_tag_name(tag)).unwrap();
-    assert!(find("testcase").attribute("name").unwrap().starts_with("<a> & \"b\""));
+    let find = |tag| {
+        report
+            .descendants()
+            .find(|node| node.has_tag_name(tag))
+            .unwrap()
+    };
+    assert!(
+        find("testcase")
+            .attribute("name")
+            .unwrap()
+            .starts_with("<a> & \"b\"")
+    );
     assert!(find("failure").text().unwrap().contains("]]><x>"));
     assert_eq!(find("testsuite").attribute("failures"), Some("1"));
 }

@@ -37,7 +37,10 @@ fn anything() -> Value {
 
 /// The CRD of a kind whose spec has one field, `size`.
 fn sized(kind: &str, size: Value) -> Value {
-    crd(kind, json!({"spec": {"type": "object", "properties": {"size": size}}, "status": anything()}))
+    crd(
+        kind,
+        json!({"spec": {"type": "object", "properties": {"size": size}}, "status": anything()}),
+    )
 }
 
 /// A folder with `state.yaml` and `module.yaml`.
@@ -55,18 +58,34 @@ impl Case {
 
     /// Each App gets these children.
     fn with_children(objects: &[Value], templates: &[Value]) -> Self {
-        let children = Vec::from_iter(templates.iter().map(|template| json!({"template": template})));
-        let config = json!({"owner": {"apiVersion": "test.dev/v1", "kind": "App"}, "children": children});
-        Self::new(objects, json!({"source": "builtin:generation-gate", "config": config}))
+        let children = Vec::from_iter(
+            templates
+                .iter()
+                .map(|template| json!({"template": template})),
+        );
+        let config =
+            json!({"owner": {"apiVersion": "test.dev/v1", "kind": "App"}, "children": children});
+        Self::new(
+            objects,
+            json!({"source": "builtin:generation-gate", "config": config}),
+        )
     }
 
     /// Each App gets a Box of its name and size.
     fn with_boxes(objects: &[Value]) -> Self {
-        Self::with_children(objects, &[object("Box", "${metadata.name}", json!({"size": "${spec.size}"}))])
+        Self::with_children(
+            objects,
+            &[object(
+                "Box",
+                "${metadata.name}",
+                json!({"size": "${spec.size}"}),
+            )],
+        )
     }
 
     fn command(&self, name: &str) -> Trimtab {
-        Trimtab::new([name, "--now", NOW, "-f", "state.yaml", "-m", "module.yaml"]).folder(self.0.path(""))
+        Trimtab::new([name, "--now", NOW, "-f", "state.yaml", "-m", "module.yaml"])
+            .folder(self.0.path(""))
     }
 
     fn scenario(&self, name: &str, steps: Value) {
@@ -87,7 +106,10 @@ impl Case {
 
 fn refusals(plan: &Value) -> Vec<&str> {
     let actions = plan["decisions"][0]["actions"].as_array().unwrap();
-    actions.iter().filter_map(|action| action["refusal"].as_str()).collect()
+    actions
+        .iter()
+        .filter_map(|action| action["refusal"].as_str())
+        .collect()
 }
 
 #[test]
@@ -100,10 +122,17 @@ fn a_modules_invalid_write_shows_in_the_plan_and_fails_in_a_scenario() {
     let message = "Box.test.dev \"a\" is invalid: spec.size: Invalid value: 4: \
         spec.size in body should be less than or equal to 3";
     let text = case.command("plan").run();
-    text.prints(&format!("would be refused: {message}")).prints("1 write would be refused");
-    assert_eq!(refusals(&case.command("plan").args(["-o", "json"]).run().json()), [message]);
+    text.prints(&format!("would be refused: {message}"))
+        .prints("1 write would be refused");
+    assert_eq!(
+        refusals(&case.command("plan").args(["-o", "json"]).run().json()),
+        [message]
+    );
 
-    case.scenario("s.yaml", json!([{"expect": {"errors": [message], "absent": ["Box/a"]}}]));
+    case.scenario(
+        "s.yaml",
+        json!([{"expect": {"errors": [message], "absent": ["Box/a"]}}]),
+    );
     case.test().run().exits(0);
 }
 
@@ -111,7 +140,10 @@ fn a_modules_invalid_write_shows_in_the_plan_and_fails_in_a_scenario() {
 fn a_scenarios_own_step_is_refused_too() {
     let rules = json!([{"rule": "self >= oldSelf", "message": "cannot shrink"}]);
     let case = Case::with_boxes(&[
-        sized("App", json!({"type": "integer", "x-kubernetes-validations": rules})),
+        sized(
+            "App",
+            json!({"type": "integer", "x-kubernetes-validations": rules}),
+        ),
         object("App", "a", json!({"size": 2})),
     ]);
     let resize = |size: i64| {
@@ -121,7 +153,10 @@ fn a_scenarios_own_step_is_refused_too() {
     case.scenario("s.yaml", resize(3));
     case.test().run().exits(0);
     case.scenario("s.yaml", resize(1));
-    case.test().run().exits(1).prints(r#"spec.size: Invalid value: "integer": cannot shrink"#);
+    case.test()
+        .run()
+        .exits(1)
+        .prints(r#"spec.size: Invalid value: "integer": cannot shrink"#);
 }
 
 #[test]
@@ -142,21 +177,39 @@ fn an_invalid_object_is_loaded_with_a_warning_and_can_still_be_written() {
         object("App", "a", json!({"size": 4})),
     ]);
     let warning = "state.yaml:3: App default/a does not fit its CRD: spec.size: Invalid value";
-    let simulated = case.command("simulate").args(["-o", "json"]).run().exits(0).logs(warning).json();
+    let simulated = case
+        .command("simulate")
+        .args(["-o", "json"])
+        .run()
+        .exits(0)
+        .logs(warning)
+        .json();
     assert!(item(&simulated, "App", "a")["status"].is_object());
 
     let label = json!({"kind": "App", "metadata": {"name": "a", "labels": {"x": "y"}}});
-    case.scenario("one.yaml", json!([{"patch": label}, {"expect": {"objects": [label]}}]));
+    case.scenario(
+        "one.yaml",
+        json!([{"patch": label}, {"expect": {"objects": [label]}}]),
+    );
     case.scenario("two.yaml", json!([{"expect": {"count": {"Box": 1}}}]));
     let tested = case.test().run().exits(0).prints("2 passed");
-    assert_eq!(tested.stderr.matches(warning).count(), 1, "{}", tested.stderr);
+    assert_eq!(
+        tested.stderr.matches(warning).count(),
+        1,
+        "{}",
+        tested.stderr
+    );
 }
 
 #[test]
 fn the_warnings_for_a_dump_are_few() {
     let mut objects = vec![sized("App", json!({"type": "string"}))];
-    objects.extend((0..25).map(|index| object("App", &format!("a{index}"), json!({"size": index}))));
-    let output = Case::with_boxes(&objects).command("plan").run().logs("15 more invalid objects");
+    objects
+        .extend((0..25).map(|index| object("App", &format!("a{index}"), json!({"size": index}))));
+    let output = Case::with_boxes(&objects)
+        .command("plan")
+        .run()
+        .logs("15 more invalid objects");
     assert_eq!(output.stderr.matches("does not fit its CRD").count(), 10);
 }
 
@@ -165,16 +218,33 @@ fn what_cannot_be_evaluated_is_reported_once() {
     let rules = json!([{"rule": "self.isFromTheFuture()"}]);
     let case = Case::with_boxes(&[
         sized("App", json!({"type": "string"})),
-        sized("Box", json!({"type": "string", "pattern": "(?=x)", "x-kubernetes-validations": rules})),
+        sized(
+            "Box",
+            json!({"type": "string", "pattern": "(?=x)", "x-kubernetes-validations": rules}),
+        ),
         object("App", "a", json!({"size": "small"})),
         object("App", "b", json!({"size": "large"})),
     ]);
     case.scenario("one.yaml", json!([{"expect": {"count": {"Box": 2}}}]));
     case.scenario("two.yaml", json!([{"expect": {"count": {"Box": 2}}}]));
     for command in [case.command("plan"), case.command("simulate"), case.test()] {
-        let log = command.run().exits(0).logs("unknown function `isFromTheFuture`").stderr;
-        assert_eq!(log.matches("rule for spec.size cannot be evaluated").count(), 1, "{log}");
-        assert_eq!(log.matches("pattern for spec.size cannot be evaluated").count(), 1, "{log}");
+        let log = command
+            .run()
+            .exits(0)
+            .logs("unknown function `isFromTheFuture`")
+            .stderr;
+        assert_eq!(
+            log.matches("rule for spec.size cannot be evaluated")
+                .count(),
+            1,
+            "{log}"
+        );
+        assert_eq!(
+            log.matches("pattern for spec.size cannot be evaluated")
+                .count(),
+            1,
+            "{log}"
+        );
     }
 }
 
@@ -198,7 +268,9 @@ fn a_refusal_hides_a_secrets_value() {
     );
     for format in ["text", "json"] {
         let output = case.command("plan").args(["-o", format]).run();
-        let output = output.prints("must be of type ipv4").logs("Box default/old does not fit");
+        let output = output
+            .prints("must be of type ipv4")
+            .logs("Box default/old does not fit");
         let all = format!("{}{}", output.stdout, output.stderr);
         assert!(!all.contains("hunter"), "{all}");
     }
@@ -213,8 +285,7 @@ fn a_symbol_is_never_the_cause_of_a_refusal_and_hides_no_other() {
     status["properties"] =
         json!({"generations": {"type": "array", "items": entry}, "phase": {"type": "string"}});
     let labels = json!({"app": "a"});
-    let template =
-        json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": "i"}]}});
+    let template = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": "i"}]}});
     let config = json!({
         "operator": {"apiVersion": "test.dev/v1", "kind": "App", "namespace": "default", "name": "a"},
         "version": "1",
@@ -224,14 +295,26 @@ fn a_symbol_is_never_the_cause_of_a_refusal_and_hides_no_other() {
         },
     });
     let plan = |status: &Value| {
-        let objects =
-            [crd("App", json!({"spec": anything(), "status": status})), object("App", "a", json!({}))];
-        let case = Case::new(&objects, json!({"source": "builtin:workload", "config": config}));
-        case.command("plan").args(["-o", "json"]).run().prints("<generation of Deployment default/d>").json()
+        let objects = [
+            crd("App", json!({"spec": anything(), "status": status})),
+            object("App", "a", json!({})),
+        ];
+        let case = Case::new(
+            &objects,
+            json!({"source": "builtin:workload", "config": config}),
+        );
+        case.command("plan")
+            .args(["-o", "json"])
+            .run()
+            .prints("<generation of Deployment default/d>")
+            .json()
     };
     assert!(refusals(&plan(&status)).is_empty());
     status["required"] = json!(["phase"]);
     let refused = refusals(&plan(&status)).concat();
-    assert!(refused.contains("status.phase: Required value"), "{refused}");
+    assert!(
+        refused.contains("status.phase: Required value"),
+        "{refused}"
+    );
     assert!(!refused.contains("lastGeneration"), "{refused}");
 }

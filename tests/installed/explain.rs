@@ -7,23 +7,45 @@ use crate::{act, merged, unruly};
 
 #[test]
 fn the_responsible_replica_explains_to_those_who_may_ask() {
-    let Some(plane) = ControlPlane::second() else { return };
+    let Some(plane) = ControlPlane::second() else {
+        return;
+    };
     let (installed, spec) = unruly(Live::on(plane));
-    let (replicas, live) = ([(); 2].map(|()| installed.start(&["--shards=2"])), &installed.live);
+    let (replicas, live) = (
+        [(); 2].map(|()| installed.start(&["--shards=2"])),
+        &installed.live,
+    );
     installed.apply("m", &merged(&spec, json!({"selector": "!off"})));
     installed.until("m", |own| own["status"]["replicas"][1].is_object());
-    eventually("the shards are shared", || replicas.iter().all(|own| own.metric("trimtab_shards") == 1.0));
-    live.kubectl(&["create", "secret", "generic", "source", "--from-literal=password=hunter2hunter2"], "");
+    eventually("the shards are shared", || {
+        replicas
+            .iter()
+            .all(|own| own.metric("trimtab_shards") == 1.0)
+    });
+    live.kubectl(
+        &[
+            "create",
+            "secret",
+            "generic",
+            "source",
+            "--from-literal=password=hunter2hunter2",
+        ],
+        "",
+    );
     for (name, asked) in [("a", "behave"), ("b", "leak"), ("c", "none")] {
         act(live, name, asked);
     }
     live.kubectl(&["label", "configmap/c", "off=yes"], "");
     eventually("it has written", || {
-        ["a", "b"].iter().all(|name| live.get(&format!("ConfigMap/{name}"))["data"]["result"].is_string())
+        ["a", "b"]
+            .iter()
+            .all(|name| live.get(&format!("ConfigMap/{name}"))["data"]["result"].is_string())
     });
 
-    let (explain, saved) =
-        (|object| live.trimtab(&["explain", "--live", object]), live.scratch().path("saved"));
+    let (explain, saved) = (
+        |object| live.trimtab(&["explain", "--live", object]),
+        live.scratch().path("saved"),
+    );
     explain("cm/a")
         .args(["--save", &saved])
         .run()
@@ -34,22 +56,50 @@ fn the_responsible_replica_explains_to_those_who_may_ask() {
         .run()
         .exits(0)
         .prints("gave the same bytes.");
-    let secret = explain("cm/b").args(["-o", "json"]).run().exits(0).prints("copying");
+    let secret = explain("cm/b")
+        .args(["-o", "json"])
+        .run()
+        .exits(0)
+        .prints("copying");
     assert!(!secret.stdout.contains("aHVudGVyMmh1bnRlcjI") && !secret.stdout.contains("hunter2"));
     explain("cm/c")
         .run()
         .exits(0)
         .prints("No module reconciles")
         .prints("selects !off, which its labels do not match");
-    explain("sa/default").run().exits(0).prints("reconciles ConfigMap, not ServiceAccount");
+    explain("sa/default")
+        .run()
+        .exits(0)
+        .prints("reconciles ConfigMap, not ServiceAccount");
 
     live.act_as(&["readers"]);
-    live.kubectl(&["create", "rolebinding", "view", "--clusterrole=view", "--group=readers"], "");
-    explain("cm/a").run().exits(2).logs("trimtab-explain").logs("forbidden");
     live.kubectl(
-        &["create", "clusterrolebinding", "ask", "--clusterrole=trimtab-explain", "--group=readers"],
+        &[
+            "create",
+            "rolebinding",
+            "view",
+            "--clusterrole=view",
+            "--group=readers",
+        ],
         "",
     );
-    eventually("the role counts", || explain("cm/a").run().stdout.contains("as asked"));
+    explain("cm/a")
+        .run()
+        .exits(2)
+        .logs("trimtab-explain")
+        .logs("forbidden");
+    live.kubectl(
+        &[
+            "create",
+            "clusterrolebinding",
+            "ask",
+            "--clusterrole=trimtab-explain",
+            "--group=readers",
+        ],
+        "",
+    );
+    eventually("the role counts", || {
+        explain("cm/a").run().stdout.contains("as asked")
+    });
     assert_eq!(live.kubectl(&["get", "explanations", "-o", "name"], ""), "");
 }

@@ -12,21 +12,34 @@ mod sources;
 mod swaps;
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Installed, Live, World, condition, eventually, first_document, released_example};
+use trimtab_testkit::{
+    Installed, Live, World, condition, eventually, first_document, released_example,
+};
 
 /// A ConfigMap that asks the tests' own module for `act`.
 fn act(live: &Live, name: &str, act: &str) {
-    let map =
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"act": act}});
+    let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"act": act}});
     live.kubectl(&["create", "-f", "-"], &map.to_string());
 }
 
 /// Edits the ConfigMap `name`, which asks for `echo`, and waits until a module has seen the edit.
 #[track_caller]
 fn echo(live: &Live, name: &str, value: &str) {
-    live.kubectl(&["patch", "configmap", name, "-p", &json!({"data": {"value": value}}).to_string()], "");
+    live.kubectl(
+        &[
+            "patch",
+            "configmap",
+            name,
+            "-p",
+            &json!({"data": {"value": value}}).to_string(),
+        ],
+        "",
+    );
     eventually(&format!("{value} is echoed"), || {
-        live.kubectl(&["get", "configmap", name, "-o", "jsonpath={.data.result}"], "") == value
+        live.kubectl(
+            &["get", "configmap", name, "-o", "jsonpath={.data.result}"],
+            "",
+        ) == value
     });
 }
 
@@ -44,7 +57,10 @@ fn unruly(live: Live) -> (Installed, Value) {
 fn bundled(live: Live, path_of: fn(&str) -> String, name: &str) -> (Installed, Value) {
     let [module, crd] = ["module", "crd"].map(|file| path_of(&format!("{name}/{file}.yaml")));
     let spec = first_document(&module)["spec"].take();
-    (Installed::confined(live, &["-m", &module, "-f", &crd]), spec)
+    (
+        Installed::confined(live, &["-m", &module, "-f", &crd]),
+        spec,
+    )
 }
 
 /// An installation for generation-gate with its children beside their owner, and its spec.
@@ -61,8 +77,10 @@ fn ingress(live: &Live, name: &str, domain: &str) {
 #[track_caller]
 fn await_router(live: &Live, name: &str, domain: &str) {
     eventually(&format!("{name} routes {domain}"), || {
-        let (owner, router) =
-            (live.get(&format!("ClusterIngress/{name}")), live.get(&format!("DaemonSet/router-{name}")));
+        let (owner, router) = (
+            live.get(&format!("ClusterIngress/{name}")),
+            live.get(&format!("DaemonSet/router-{name}")),
+        );
         router["spec"]["template"]["spec"]["containers"][0]["env"][0]["value"] == domain
             && router["metadata"]["ownerReferences"][0]["uid"] == owner["metadata"]["uid"]
             && owner["status"]["observedGeneration"] == owner["metadata"]["generation"]
@@ -87,7 +105,10 @@ fn bind(live: &Live, role: &str, account: &str) {
 #[track_caller]
 fn assert_ready(resource: &Value, reason: &str, message: &str) {
     let ready = condition(resource, "Ready");
-    assert!(ready["reason"] == reason && ready["message"].as_str().unwrap().contains(message), "{ready}");
+    assert!(
+        ready["reason"] == reason && ready["message"].as_str().unwrap().contains(message),
+        "{ready}"
+    );
 }
 
 fn merged(spec: &Value, change: Value) -> Value {

@@ -4,7 +4,9 @@ use trimtab_testkit::{ControlPlane, Registry, Replica, Scratch, Terminal, comman
 
 #[test]
 fn the_commands_in_the_manual_work_as_shown() {
-    let Some((plane, registry)) = ControlPlane::start().zip(Registry::start()) else { return };
+    let Some((plane, registry)) = ControlPlane::start().zip(Registry::start()) else {
+        return;
+    };
     let (mut terminal, scratch, mut replica) = (Terminal::default(), Scratch::default(), None);
     terminal.add_path(plane.folder());
     terminal.env("KUBECONFIG", &plane.kubeconfig().display().to_string());

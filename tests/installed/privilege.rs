@@ -8,17 +8,25 @@ use trimtab_testkit::{
 use crate::{act, assert_ready, bind, echo, gate, merged, run_routers, unruly};
 
 fn may(installed: &Installed, what: &str) -> bool {
-    let user = format!("--as=system:serviceaccount:{}:trimtab", installed.live.namespace());
+    let user = format!(
+        "--as=system:serviceaccount:{}:trimtab",
+        installed.live.namespace()
+    );
     installed
         .live
         .plane
-        .try_kubectl(&Vec::from_iter(["auth", "can-i", &user].into_iter().chain(what.split(' '))), "")
+        .try_kubectl(
+            &Vec::from_iter(["auth", "can-i", &user].into_iter().chain(what.split(' '))),
+            "",
+        )
         .is_ok()
 }
 
 #[test]
 fn every_bundled_module_does_its_work_under_the_printed_rbac() {
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     plane.furnish();
     plane.kubectl(&["create", "namespace", "openshift-authentication"], "");
     let names = Vec::from_iter(trimtab_bundled::MODULES.iter().map(|(name, _)| *name));
@@ -31,8 +39,10 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
         )
     };
     let args = [("-m", files("module")), ("-f", files("crd"))];
-    let args =
-        Vec::from_iter(args.iter().flat_map(|(flag, paths)| paths.iter().flat_map(|path| [*flag, path])));
+    let args = Vec::from_iter(
+        args.iter()
+            .flat_map(|(flag, paths)| paths.iter().flat_map(|path| [*flag, path])),
+    );
     let installed = Installed::new(Live::on(Box::leak(Box::new(plane))), &args);
     let (replica, plane) = (installed.start(&[]), installed.live.plane);
     // endpoint-health's example would probe a host that is not the test's own.
@@ -41,7 +51,8 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
             &std::fs::read_to_string(example(&format!("{name}/state.yaml"))).unwrap(),
         );
         // The modules run under other names here, and would not take the example's children for theirs.
-        let is_child = |object: &Value| object["metadata"]["labels"]["trimtab.dev/child"].is_string();
+        let is_child =
+            |object: &Value| object["metadata"]["labels"]["trimtab.dev/child"].is_string();
         for mut object in objects.into_iter().filter(|object| !is_child(object)) {
             let meta = &mut object["metadata"];
             (meta["uid"], meta["resourceVersion"]) = (Value::Null, Value::Null);
@@ -52,25 +63,48 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
             plane.kubectl(&["apply", "--server-side", "-f", "-"], &object.to_string());
         }
         assert_ready(
-            &installed.apply(name, &example_document(&format!("{name}/module.yaml"))["spec"]),
+            &installed.apply(
+                name,
+                &example_document(&format!("{name}/module.yaml"))["spec"],
+            ),
             "Running",
             "",
         );
     }
     let all = |kind: &str| {
-        plane.kubectl(&["get", kind, "-A", "-o", "json"], "").parse::<Value>().unwrap()["items"].take()
+        plane
+            .kubectl(&["get", kind, "-A", "-o", "json"], "")
+            .parse::<Value>()
+            .unwrap()["items"]
+            .take()
     };
     eventually("all the work is done", || {
         let pods = all("pods");
-        let pending = pods.as_array().unwrap().iter().filter(|pod| pod["status"]["phase"] == "Pending");
-        pending.for_each(|pod| installed.live.mark_pod(pod, Fate::Succeed));
-        let reasons = plane.kubectl(&["get", "events", "-A", "-o", "jsonpath={.items[*].reason}"], "");
-        ["VersionRolledOut", "Deployed", "RolledOut", "UpdateCompleted"]
+        let pending = pods
+            .as_array()
+            .unwrap()
             .iter()
-            .all(|own| reasons.split(' ').any(|reason| reason == *own))
+            .filter(|pod| pod["status"]["phase"] == "Pending");
+        pending.for_each(|pod| installed.live.mark_pod(pod, Fate::Succeed));
+        let reasons = plane.kubectl(
+            &["get", "events", "-A", "-o", "jsonpath={.items[*].reason}"],
+            "",
+        );
+        [
+            "VersionRolledOut",
+            "Deployed",
+            "RolledOut",
+            "UpdateCompleted",
+        ]
+        .iter()
+        .all(|own| reasons.split(' ').any(|reason| reason == *own))
             && condition(&all("ingresscontrollers")[0], "Reconciled")["status"] == "True"
     });
-    assert!(!replica.host.log().contains("forbidden"), "{}", replica.host.log());
+    assert!(
+        !replica.host.log().contains("forbidden"),
+        "{}",
+        replica.host.log()
+    );
     assert!(
         may(&installed, "patch daemonsets -A")
             && !may(&installed, "delete daemonsets -A")
@@ -91,13 +125,19 @@ fn a_host_that_is_kept_to_one_namespace_can_do_nothing_outside_it() {
         Vec::from_iter(table.lines().nth(1).unwrap().split_whitespace())[1..5],
         ["True", "Running", "1", "0"]
     );
-    assert!(may(&installed, &format!("list daemonsets -n {}", live.namespace())));
+    assert!(may(
+        &installed,
+        &format!("list daemonsets -n {}", live.namespace())
+    ));
     assert!(
         !may(&installed, "list daemonsets -n default")
             && !may(&installed, &format!("get secrets -n {}", live.namespace()))
     );
 
-    assert_eq!((replica.page("/healthz").0, replica.page("/readyz").0), (200, 200));
+    assert_eq!(
+        (replica.page("/healthz").0, replica.page("/readyz").0),
+        (200, 200)
+    );
     for series in [
         "controller_runtime_reconcile_total",
         "trimtab_fuel_total",
@@ -107,9 +147,19 @@ fn a_host_that_is_kept_to_one_namespace_can_do_nothing_outside_it() {
     ] {
         eventually(series, || replica.metric(series) > 0.0);
     }
-    assert!(replica.host.log().lines().all(|line| line.parse::<Value>().unwrap()["level"].is_string()));
+    assert!(
+        replica
+            .host
+            .log()
+            .lines()
+            .all(|line| line.parse::<Value>().unwrap()["level"].is_string())
+    );
     let version = || installed.until("routers", |_| true)["metadata"]["resourceVersion"].take();
-    let (before, renewals) = (version(), || live.plane.audit(&format!("{}/leases", live.namespace())).len());
+    let (before, renewals) = (version(), || {
+        live.plane
+            .audit(&format!("{}/leases", live.namespace()))
+            .len()
+    });
     let start = renewals();
     eventually("some status periods have passed", || renewals() > start + 6);
     assert_eq!(version(), before, "a quiet host writes no status");
@@ -128,12 +178,36 @@ fn a_resource_gets_only_what_it_and_the_hosts_flags_grant() {
     );
     assert_ready(&installed.apply("m", &spec), "Running", "");
     for (index, (change, reason, message)) in [
-        (json!({"grants": [spec["grants"][0]]}), "NotGranted", r#"kind: Secret, verbs: ["read","apply"]"#),
-        (json!({"source": "/etc/passwd"}), "NotAllowed", "never a path"),
-        (json!({"configFromEnv": {"key": "HOME"}}), "NotAllowed", "--allow-env=HOME"),
-        (json!({"probeTargets": ["tcp://db.example:1"]}), "NotAllowed", "--allow-probe=tcp://db.example:1"),
-        (json!({"clusters": {"far": {"namespace": "a"}}}), "NotAllowed", "--allow-cluster=far"),
-        (json!({"clusters": {"far": {"kubeconfig": "/etc/passwd"}}}), "NotAllowed", "no kubeconfig"),
+        (
+            json!({"grants": [spec["grants"][0]]}),
+            "NotGranted",
+            r#"kind: Secret, verbs: ["read","apply"]"#,
+        ),
+        (
+            json!({"source": "/etc/passwd"}),
+            "NotAllowed",
+            "never a path",
+        ),
+        (
+            json!({"configFromEnv": {"key": "HOME"}}),
+            "NotAllowed",
+            "--allow-env=HOME",
+        ),
+        (
+            json!({"probeTargets": ["tcp://db.example:1"]}),
+            "NotAllowed",
+            "--allow-probe=tcp://db.example:1",
+        ),
+        (
+            json!({"clusters": {"far": {"namespace": "a"}}}),
+            "NotAllowed",
+            "--allow-cluster=far",
+        ),
+        (
+            json!({"clusters": {"far": {"kubeconfig": "/etc/passwd"}}}),
+            "NotAllowed",
+            "no kubeconfig",
+        ),
     ]
     .into_iter()
     .enumerate()
@@ -161,9 +235,17 @@ fn missing_rbac_is_reported_until_it_is_given_and_other_modules_go_on() {
     assert!(described.contains("cannot list resource"), "{described}");
     echo(live, "a", "still");
     live.kubectl(
-        &["create", "role", "more", "--verb=list,watch", "--resource=deployments,daemonsets,statefulsets"],
+        &[
+            "create",
+            "role",
+            "more",
+            "--verb=list,watch",
+            "--resource=deployments,daemonsets,statefulsets",
+        ],
         "",
     );
     bind(live, "--role=more", "trimtab");
-    installed.until("versions", |own| condition(own, "Ready")["status"] == "True");
+    installed.until("versions", |own| {
+        condition(own, "Ready")["status"] == "True"
+    });
 }

@@ -10,11 +10,15 @@ use crate::{act, bundled, echo, merged, unruly};
 const SHORT_LEASE: &str = "--lease-duration=4s";
 
 fn holders(live: &Live) -> Vec<Value> {
-    let shards = live
-        .all("Lease")
-        .into_iter()
-        .filter(|lease| lease["metadata"]["name"].as_str().unwrap().contains("shard"));
-    shards.map(|mut lease| lease["spec"]["holderIdentity"].take()).collect()
+    let shards = live.all("Lease").into_iter().filter(|lease| {
+        lease["metadata"]["name"]
+            .as_str()
+            .unwrap()
+            .contains("shard")
+    });
+    shards
+        .map(|mut lease| lease["spec"]["holderIdentity"].take())
+        .collect()
 }
 
 /// Stops the leader in the middle of a run of steps, and lets a second replica finish it.
@@ -33,15 +37,22 @@ fn hand_over(signal: &str) -> Option<(Installed, Replica)> {
     for name in services {
         live.create(&object("OpenStackDataPlaneService", name, json!({})));
     }
-    let nodes =
-        json!({"services": services, "nodes": {}, "nodeTemplate": {"ansibleSSHPrivateKeySecret": "key"}});
+    let nodes = json!({"services": services, "nodes": {}, "nodeTemplate": {"ansibleSSHPrivateKeySecret": "key"}});
     live.create(&object("OpenStackDataPlaneNodeSet", "compute", nodes));
-    live.create(&object("OpenStackDataPlaneDeployment", "install", json!({"nodeSets": ["compute"]})));
-    eventually("the first step has started", || !live.pending_pods().is_empty());
+    live.create(&object(
+        "OpenStackDataPlaneDeployment",
+        "install",
+        json!({"nodeSets": ["compute"]}),
+    ));
+    eventually("the first step has started", || {
+        !live.pending_pods().is_empty()
+    });
     assert_eq!(standby.metric("trimtab_writes_total"), 0.0);
     leader.host.signal(signal);
     eventually("the run is done", || {
-        live.pending_pods().iter().for_each(|pod| live.mark_pod(pod, Fate::Succeed));
+        live.pending_pods()
+            .iter()
+            .for_each(|pod| live.mark_pod(pod, Fate::Succeed));
         live.get("OpenStackDataPlaneDeployment/install")["status"]["deployed"] == true
     });
     assert_eq!(live.all("Pod").len(), 3);
@@ -52,7 +63,12 @@ fn hand_over(signal: &str) -> Option<(Installed, Replica)> {
             live.plane
                 .audit(&format!("{}/jobs", live.namespace()))
                 .into_iter()
-                .filter(|entry| entry["user"]["username"].as_str().unwrap().ends_with(":trimtab"))
+                .filter(|entry| {
+                    entry["user"]["username"]
+                        .as_str()
+                        .unwrap()
+                        .ends_with(":trimtab")
+                })
                 .count()
         };
         let before = writes(live);
@@ -66,14 +82,18 @@ fn hand_over(signal: &str) -> Option<(Installed, Replica)> {
 
 #[test]
 fn work_resumes_after_the_leader_is_killed_and_sigterm_releases_the_lease() {
-    let Some((installed, standby)) = hand_over("KILL") else { return };
+    let Some((installed, standby)) = hand_over("KILL") else {
+        return;
+    };
     assert_eq!(standby.host.terminate(), Some(0));
     assert_eq!(holders(&installed.live), [Value::Null]);
 }
 
 #[test]
 fn a_leader_that_was_frozen_past_its_lease_writes_nothing_more() {
-    let Some((installed, _standby)) = hand_over("STOP") else { return };
+    let Some((installed, _standby)) = hand_over("STOP") else {
+        return;
+    };
     assert!(holders(&installed.live)[0].is_string());
 }
 
@@ -81,23 +101,28 @@ fn a_leader_that_was_frozen_past_its_lease_writes_nothing_more() {
 fn shards_spread_over_the_replicas_and_come_back() {
     let Some(live) = Live::new() else { return };
     let (installed, spec) = unruly(live);
-    let (live, names) = (&installed.live, Vec::from_iter((0..10).map(|index| format!("m{index}"))));
+    let (live, names) = (
+        &installed.live,
+        Vec::from_iter((0..10).map(|index| format!("m{index}"))),
+    );
     let [first, second] = [(); 2].map(|()| installed.start(&[SHORT_LEASE, "--shards=2"]));
     eventually("each has one", || {
         BTreeSet::from_iter(holders(live).iter().filter_map(Value::as_str)).len() == 2
     });
     // Which shard a module gets follows from its name, so modules are added until both replicas have one.
     let mut used = Vec::new();
-    for name in names
-        .iter()
-        .take_while(|_| [&first, &second].iter().any(|own| own.metric("trimtab_writes_total") == 0.0))
-    {
+    for name in names.iter().take_while(|_| {
+        [&first, &second]
+            .iter()
+            .any(|own| own.metric("trimtab_writes_total") == 0.0)
+    }) {
         act(live, name, "echo");
         live.kubectl(&["label", "configmap", name, &format!("{name}=")], "");
         installed.apply(name, &merged(&spec, json!({"selector": name})));
         echo(live, name, "shared");
-        installed
-            .until(name, |own| own["status"]["objects"] == 1 && own["status"]["replicas"][1].is_object());
+        installed.until(name, |own| {
+            own["status"]["objects"] == 1 && own["status"]["replicas"][1].is_object()
+        });
         used.push(name);
     }
     assert!(used.len() < names.len());

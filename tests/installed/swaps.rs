@@ -15,8 +15,13 @@ fn a_hundred_swaps_lose_no_edit_and_keep_no_memory() {
     let Some(live) = Live::new() else { return };
     let (installed, first) = unruly(live);
     let (replica, live) = (installed.start(&[]), &installed.live);
-    let other = live.scratch().file("twin.wasm", twin(&live.scratch().module("unruly")));
-    let specs = [merged(&first, json!({"source": installed.store("twin", &other)})), first];
+    let other = live
+        .scratch()
+        .file("twin.wasm", twin(&live.scratch().module("unruly")));
+    let specs = [
+        merged(&first, json!({"source": installed.store("twin", &other)})),
+        first,
+    ];
     act(live, "a", "echo");
     let mut digest = installed.apply("m", &specs[1])["status"]["digest"].take();
     let mut memory = Vec::new();
@@ -28,7 +33,9 @@ fn a_hundred_swaps_lose_no_edit_and_keep_no_memory() {
                 memory.push(replica.host.memory("RssAnon"));
             }
         });
-        (0..).take_while(|_| !swaps.is_finished()).for_each(|count| echo(live, "a", &count.to_string()));
+        (0..)
+            .take_while(|_| !swaps.is_finished())
+            .for_each(|count| echo(live, "a", &count.to_string()));
     });
     assert_eq!(replica.metric("trimtab_swaps_total"), 101.0);
     // A component that was kept would add more than 1 MiB each time.
@@ -45,16 +52,25 @@ fn a_module_that_does_not_load_leaves_the_old_one_running_even_after_a_restart()
     let digest = installed.apply("m", &spec)["status"]["digest"].take();
     let junk = installed.store("junk", &live.scratch().file("junk", [0xff; 9]));
     for (change, reason, message) in [
-        (json!({"source": "configmap://none/x"}), "FetchFailed", "does not exist"),
+        (
+            json!({"source": "configmap://none/x"}),
+            "FetchFailed",
+            "does not exist",
+        ),
         (json!({"config": {"colour": 1}}), "LoadFailed", "colour"),
-        (json!({"source": junk}), "LoadFailed", "not a WebAssembly component"),
+        (
+            json!({"source": junk}),
+            "LoadFailed",
+            "not a WebAssembly component",
+        ),
     ] {
         let refused = installed.apply("m", &merged(&spec, change));
         assert_ready(&refused, reason, message);
         assert_eq!(refused["status"]["digest"], digest);
     }
     assert!(
-        live.kubectl(&["describe", "rmod", &installed.name("m")], "").contains("not a WebAssembly component")
+        live.kubectl(&["describe", "rmod", &installed.name("m")], "")
+            .contains("not a WebAssembly component")
     );
     echo(live, "a", "before");
     assert_eq!(replica.host.terminate(), Some(0));
@@ -68,18 +84,36 @@ fn a_shadow_reports_what_it_would_change_and_a_suspended_module_rests() {
     let (installed, spec) = gate(live);
     let (_replica, live) = (installed.start(&[]), &installed.live);
     run_routers(&installed, &spec);
-    let shadow = merged(&spec, json!({"mode": "shadow", "replaces": installed.name("routers")}));
+    let shadow = merged(
+        &spec,
+        json!({"mode": "shadow", "replaces": installed.name("routers")}),
+    );
     assert_ready(&installed.apply("next", &shadow), "Shadowing", "");
-    assert_eq!(installed.until("next", |own| own["status"]["objects"] == 1)["status"]["wouldChange"], 0);
+    assert_eq!(
+        installed.until("next", |own| own["status"]["objects"] == 1)["status"]["wouldChange"],
+        0
+    );
 
-    let candidate: Value = shadow.to_string().replace("4.18.0", "4.19.0").parse().unwrap();
+    let candidate: Value = shadow
+        .to_string()
+        .replace("4.18.0", "4.19.0")
+        .parse()
+        .unwrap();
     installed.apply("next", &candidate);
     let changes =
-        installed.until("next", |own| own["status"]["wouldChange"] == 1)["status"]["changes"].to_string();
-    assert!(changes.contains("apply DaemonSet") && !changes.contains("apply Service"), "{changes}");
+        installed.until("next", |own| own["status"]["wouldChange"] == 1)["status"]["changes"]
+            .to_string();
+    assert!(
+        changes.contains("apply DaemonSet") && !changes.contains("apply Service"),
+        "{changes}"
+    );
     assert_eq!(live.get("DaemonSet/router-a")["metadata"]["generation"], 1);
 
-    assert_ready(&installed.apply("routers", &merged(&spec, json!({"suspend": true}))), "Suspended", "");
+    assert_ready(
+        &installed.apply("routers", &merged(&spec, json!({"suspend": true}))),
+        "Suspended",
+        "",
+    );
     ingress(live, "b", "two.example");
     installed.until("next", |own| own["status"]["wouldChange"] == 2);
     assert_eq!(live.get("DaemonSet/router-b"), Value::Null);
@@ -90,7 +124,10 @@ fn a_shadow_reports_what_it_would_change_and_a_suspended_module_rests() {
 #[test]
 fn a_watched_file_is_swapped_unless_it_is_broken() {
     let Some(live) = Live::new() else { return };
-    let path = live.scratch().file("policy.wasm", trimtab_bundled::get("version-annotation").unwrap());
+    let path = live.scratch().file(
+        "policy.wasm",
+        trimtab_bundled::get("version-annotation").unwrap(),
+    );
     act(&live, "a", "echo");
     let host = live.trimtab(&["run", "--watch", "-m", &path]).spawn();
     host.await_log("it runs version-annotation");
@@ -107,13 +144,23 @@ fn a_spinning_module_does_not_starve_a_healthy_one() {
     let (installed, spec) = unruly(live);
     let (replica, live) = (installed.start(&[]), &installed.live);
     let map = |index| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("s{index}"), "labels": {"spin": ""}}, "data": {"act": "loop"}});
-    live.kubectl(&["create", "-f", "-"], &String::from_iter((0..200).map(|index| map(index).to_string())));
+    live.kubectl(
+        &["create", "-f", "-"],
+        &String::from_iter((0..200).map(|index| map(index).to_string())),
+    );
     installed.apply("spinner", &merged(&spec, json!({"selector": "spin"})));
     installed.apply("healthy", &merged(&spec, json!({"selector": "!spin"})));
     act(live, "a", "echo");
     (0..3).for_each(|count| echo(live, "a", &count.to_string()));
-    let failing = installed.until("spinner", |own| condition(own, "Degraded")["status"] == "True");
-    assert!(failing["status"]["lastError"].as_str().unwrap().contains("ran out of fuel"));
+    let failing = installed.until("spinner", |own| {
+        condition(own, "Degraded")["status"] == "True"
+    });
+    assert!(
+        failing["status"]["lastError"]
+            .as_str()
+            .unwrap()
+            .contains("ran out of fuel")
+    );
     assert!(
         (1.0..200.0).contains(&replica.metric("trimtab_traps_total")),
         "the spinner has not had its first round"
@@ -129,12 +176,23 @@ fn a_fight_is_slowed_and_names_the_field_and_the_other_manager() {
     act(live, "a", "fight");
     eventually("it is slowed", || {
         live.kubectl(
-            &["patch", "configmap/a", "--field-manager=rival", "-p", r#"{"data":{"result":"theirs"}}"#],
+            &[
+                "patch",
+                "configmap/a",
+                "--field-manager=rival",
+                "-p",
+                r#"{"data":{"result":"theirs"}}"#,
+            ],
             "",
         );
         replica.host.log().contains("it is slowed")
     });
-    let slowed = installed.until("m", |own| condition(own, "Degraded")["reason"] == "Rewriting");
+    let slowed = installed.until("m", |own| {
+        condition(own, "Degraded")["reason"] == "Rewriting"
+    });
     let message = condition(&slowed, "Degraded")["message"].as_str().unwrap();
-    assert!(message.contains("data.result") && message.contains("rival"), "{message}");
+    assert!(
+        message.contains("data.result") && message.contains("rival"),
+        "{message}"
+    );
 }

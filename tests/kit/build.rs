@@ -25,5 +25,8 @@ fn main() {
         .chain(naive)
         .chain(["tests/guests".into()])
         .collect();
-    guests::embed(&modules, &Vec::from_iter(sources.iter().map(String::as_str)));
+    guests::embed(
+        &modules,
+        &Vec::from_iter(sources.iter().map(String::as_str)),
+    );
 }

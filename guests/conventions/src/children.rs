@@ -75,7 +75,10 @@ fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
 }
 
 fn owner_references(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["ownerReferences"].as_array().into_iter().flatten()
+    object["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten()
 }
 
 fn controller(object: &Value) -> Option<&Value> {
@@ -98,7 +101,10 @@ pub fn release_patch() -> Value {
 impl<'a> Parent<'a> {
     /// `module` is the name that the module writes under.
     pub fn new(module: &str, owner: &'a Value) -> Self {
-        Self { module: module_label(module), owner }
+        Self {
+            module: module_label(module),
+            owner,
+        }
     }
 
     fn uid(&self) -> &str {
@@ -112,7 +118,11 @@ impl<'a> Parent<'a> {
             Some((group, _)) => format!("{kind}.{group}"),
             None => kind.into(),
         };
-        format!("{kind}/{}/{}", text(&metadata["namespace"]), text(&metadata["name"]))
+        format!(
+            "{kind}/{}/{}",
+            text(&metadata["namespace"]),
+            text(&metadata["name"])
+        )
     }
 
     /// Whose `object` is.
@@ -122,8 +132,8 @@ impl<'a> Parent<'a> {
     pub fn claim(&self, object: &Value) -> Claim {
         let controller = controller(object);
         if let Some(other) = controller.filter(|controller| controller["uid"] != self.uid()) {
-            let is_namesake =
-                other["kind"] == self.owner["kind"] && other["name"] == self.owner["metadata"]["name"];
+            let is_namesake = other["kind"] == self.owner["kind"]
+                && other["name"] == self.owner["metadata"]["name"];
             let age = if is_namesake { "an earlier " } else { "" };
             let (kind, name) = (text(&other["kind"]), text(&other["name"]));
             return Claim::Taken(format!("is controlled by {age}{kind} {name}"));
@@ -138,12 +148,22 @@ impl<'a> Parent<'a> {
         if let Some(other) = label(object, MODULE_LABEL).filter(|module| *module != self.module) {
             return Claim::Taken(format!("belongs to the module {other}"));
         }
-        let names_owner = controller.is_some() || label(object, OWNER_UID_LABEL) == Some(self.uid());
-        if names_owner && label(object, CHILD_LABEL).is_some() { Claim::Own } else { Claim::Free }
+        let names_owner =
+            controller.is_some() || label(object, OWNER_UID_LABEL) == Some(self.uid());
+        if names_owner && label(object, CHILD_LABEL).is_some() {
+            Claim::Own
+        } else {
+            Claim::Free
+        }
     }
 
     /// Puts the marks into the body of an apply. `existing` is the object now, which must not be taken.
-    pub fn mark(&self, body: &mut Value, is_remote: bool, existing: Option<&Value>) -> Result<(), String> {
+    pub fn mark(
+        &self,
+        body: &mut Value,
+        is_remote: bool,
+        existing: Option<&Value>,
+    ) -> Result<(), String> {
         for field in ["labels", "annotations"] {
             let given = &body["metadata"][field];
             if !given.is_object() && !given.is_null() {
@@ -164,8 +184,9 @@ impl<'a> Parent<'a> {
         }
         metadata["ownerReferences"] = references;
         // Labelling the children of 0.1.0 would make an upgrade of the host write to each of them.
-        let is_unlabelled =
-            |object: &Value| label(object, MODULE_LABEL).is_none() && self.claim(object) == Claim::Own;
+        let is_unlabelled = |object: &Value| {
+            label(object, MODULE_LABEL).is_none() && self.claim(object) == Claim::Own
+        };
         if !existing.is_some_and(is_unlabelled) {
             metadata["labels"][MODULE_LABEL] = self.module.as_str().into();
         }
@@ -175,7 +196,8 @@ impl<'a> Parent<'a> {
     /// The merge patch that marks `existing`, and changes nothing else of it.
     pub fn adoption_patch(&self, is_remote: bool, existing: &Value) -> Value {
         let mut patch = json!({"metadata": {}});
-        self.mark(&mut patch, is_remote, Some(existing)).expect("an empty body can be marked");
+        self.mark(&mut patch, is_remote, Some(existing))
+            .expect("an empty body can be marked");
         // A merge patch replaces the list, so it repeats the other owners.
         let others = Vec::from_iter(self.other_owners(existing));
         if !is_remote && controller(existing).is_none() {
@@ -183,8 +205,11 @@ impl<'a> Parent<'a> {
         } else if !is_remote {
             patch["metadata"]["ownerReferences"] = existing["metadata"]["ownerReferences"].clone();
         } else if controller(existing).is_some() {
-            patch["metadata"]["ownerReferences"] =
-                if others.is_empty() { Value::Null } else { json!(others) };
+            patch["metadata"]["ownerReferences"] = if others.is_empty() {
+                Value::Null
+            } else {
+                json!(others)
+            };
         }
         patch
     }
@@ -224,7 +249,9 @@ mod tests {
 
     fn child_of(module: &str, owner: &Value, is_remote: bool, existing: Option<&Value>) -> Value {
         let mut body = json!({});
-        Parent::new(module, owner).mark(&mut body, is_remote, existing).unwrap();
+        Parent::new(module, owner)
+            .mark(&mut body, is_remote, existing)
+            .unwrap();
         body
     }
 
@@ -235,7 +262,12 @@ mod tests {
         for (is_remote, module, owner, claim) in [
             (false, "m", &a, Claim::Own),
             (false, "other", &a, taken("belongs to the module m")),
-            (false, "m", &namesake, taken("is controlled by an earlier Site a")),
+            (
+                false,
+                "m",
+                &namesake,
+                taken("is controlled by an earlier Site a"),
+            ),
             (false, "m", &b, taken("is controlled by Site a")),
             (true, "m", &a, Claim::Own),
             (true, "other", &a, taken("belongs to the module m")),

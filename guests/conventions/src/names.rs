@@ -19,7 +19,10 @@ pub fn is_dns_label(text: &str) -> bool {
 
 /// An RFC 1123 subdomain, which most names are.
 pub fn is_subdomain(text: &str) -> bool {
-    text.len() <= 253 && text.split('.').all(|part| is_word(part, 253, is_lower, b"-"))
+    text.len() <= 253
+        && text
+            .split('.')
+            .all(|part| is_word(part, 253, is_lower, b"-"))
 }
 
 /// The value of a label.

@@ -56,9 +56,15 @@ impl Pattern {
             return Err(too_large());
         }
         let mut builder = RegexBuilder::new(&respelled);
-        builder.size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_CACHE_BYTES);
+        builder
+            .size_limit(MAX_COMPILED_BYTES)
+            .dfa_size_limit(MAX_CACHE_BYTES);
         let regex = builder.build().map_err(|_| too_large())?;
-        Ok(Self { regex, size, width: count(&tree, |_| 1) })
+        Ok(Self {
+            regex,
+            size,
+            width: count(&tree, |_| 1),
+        })
     }
 
     /// Whether it matches anywhere in `text`.
@@ -93,9 +99,10 @@ fn count(tree: &Hir, class_size: fn(&ClassUnicode) -> usize) -> usize {
             let copies = repetition.max.unwrap_or(repetition.min).max(1);
             count(&repetition.sub, class_size).saturating_mul(copies as usize)
         }
-        HirKind::Concat(parts) | HirKind::Alternation(parts) => {
-            parts.iter().map(|part| count(part, class_size)).fold(0, usize::saturating_add)
-        }
+        HirKind::Concat(parts) | HirKind::Alternation(parts) => parts
+            .iter()
+            .map(|part| count(part, class_size))
+            .fold(0, usize::saturating_add),
     }
 }
 
@@ -160,7 +167,8 @@ fn respell_escape(rest: &mut &str, out: &mut String) -> Result<(), PatternError>
         // One digit alone would be a backreference.
         first @ '0'..='7' if first == '0' || rest.starts_with(is_octal) => {
             let more = rest.chars().take(2).take_while(|c| is_octal(*c)).count();
-            let code = u32::from_str_radix(&format!("{first}{}", &rest[..more]), 8).map_err(|_| invalid())?;
+            let code = u32::from_str_radix(&format!("{first}{}", &rest[..more]), 8)
+                .map_err(|_| invalid())?;
             out.push_str(&format!("\\x{{{code:x}}}"));
             *rest = &rest[more..];
         }

@@ -15,20 +15,38 @@ enum Format {
 fn parse(text: &str) -> Option<(bool, u128, Format)> {
     let negative = text.starts_with('-');
     let text = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (number, suffix) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, suffix) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
-    let (factor, exponent, format) = if let Some(index) = DECIMAL.iter().position(|unit| *unit == suffix) {
-        (1, index as i32 * 3 - 9, Format::Decimal)
-    } else if let Some(index) = BINARY.iter().position(|unit| *unit == suffix) {
-        (1u128 << (10 * index), 0, Format::Binary)
-    } else {
-        (1, suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(), Format::Exponent)
-    };
+    let (factor, exponent, format) =
+        if let Some(index) = DECIMAL.iter().position(|unit| *unit == suffix) {
+            (1, index as i32 * 3 - 9, Format::Decimal)
+        } else if let Some(index) = BINARY.iter().position(|unit| *unit == suffix) {
+            (1u128 << (10 * index), 0, Format::Binary)
+        } else {
+            (
+                1,
+                suffix.strip_prefix(['e', 'E'])?.parse::<i16>().ok()?.into(),
+                Format::Exponent,
+            )
+        };
     let shift = exponent + 9 - i32::try_from(fraction.len()).ok()?;
-    let (value, scale) = (digits.checked_mul(factor)?, 10u128.checked_pow(shift.unsigned_abs())?);
-    Some((negative, if shift >= 0 { value.checked_mul(scale)? } else { value.div_ceil(scale) }, format))
+    let (value, scale) = (
+        digits.checked_mul(factor)?,
+        10u128.checked_pow(shift.unsigned_abs())?,
+    );
+    Some((
+        negative,
+        if shift >= 0 {
+            value.checked_mul(scale)?
+        } else {
+            value.div_ceil(scale)
+        },
+        format,
+    ))
 }
 
 /// How the server stores `text`, or none if it is no quantity.
@@ -51,7 +69,9 @@ pub fn canonical(text: &str) -> Option<String> {
     }
     let (value, index) = reduce(nanos, 1000, DECIMAL.len());
     Some(match index as i32 * 3 - 9 {
-        exponent if format == Format::Exponent && exponent != 0 => format!("{sign}{value}e{exponent}"),
+        exponent if format == Format::Exponent && exponent != 0 => {
+            format!("{sign}{value}e{exponent}")
+        }
         _ => format!("{sign}{value}{}", DECIMAL[index]),
     })
 }
@@ -59,7 +79,11 @@ pub fn canonical(text: &str) -> Option<String> {
 /// The whole part of a quantity that is not negative, such as a number of bytes.
 pub fn whole(text: &str) -> Option<u64> {
     let (negative, nanos, _) = parse(text.trim())?;
-    if negative { None } else { (nanos / NANO).try_into().ok() }
+    if negative {
+        None
+    } else {
+        (nanos / NANO).try_into().ok()
+    }
 }
 
 /// The amount that a quantity stands for.
@@ -93,7 +117,10 @@ pub fn amount(text: &str) -> Option<Amount> {
         };
         digits <= 18 && exponent >= fraction.len() as i64
     };
-    Some(Amount { nanos: if negative { -nanos } else { nanos }, is_held_whole })
+    Some(Amount {
+        nanos: if negative { -nanos } else { nanos },
+        is_held_whole,
+    })
 }
 
 #[cfg(test)]

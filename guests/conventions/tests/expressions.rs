@@ -8,19 +8,31 @@ use trimtab_conventions::cel::{Budget, Cause, Error, List, ListType, Program, Va
 /// `json` as a rule sees it under `schema`.
 fn typed(json: &Json, schema: &Json) -> Value {
     match json {
-        Json::String(text) => Value::from_format(schema["format"].as_str().unwrap_or(""), text).unwrap(),
+        Json::String(text) => {
+            Value::from_format(schema["format"].as_str().unwrap_or(""), text).unwrap()
+        }
         Json::Array(items) => {
             let list_type = match schema["x-kubernetes-list-type"].as_str() {
                 Some("set") => ListType::Set,
                 Some("map") => ListType::Map(["name".into()].into()),
                 _ => ListType::Atomic,
             };
-            List::new(items.iter().map(|item| typed(item, &schema["items"])).collect(), list_type).into()
+            List::new(
+                items
+                    .iter()
+                    .map(|item| typed(item, &schema["items"]))
+                    .collect(),
+                list_type,
+            )
+            .into()
         }
         Json::Object(fields) => {
             let properties = &schema["properties"];
             Value::Map(
-                fields.iter().map(|(name, field)| (&**name, typed(field, &properties[name]))).collect(),
+                fields
+                    .iter()
+                    .map(|(name, field)| (&**name, typed(field, &properties[name])))
+                    .collect(),
             )
         }
         other => other.into(),
@@ -79,14 +91,28 @@ fn a_refusal_has_its_place_and_cause() {
         ("self.all(x, x) && x", 1, 19, variable("x")),
         ("self.filter(x, x) + x + x", 1, 21, variable("x")),
         ("cel.bind(x, x, 1)", 1, 13, variable("x")),
-        ("'é' + // nope()\n  self.nope + self.nope()", 2, 20, function("nope")),
+        (
+            "'é' + // nope()\n  self.nope + self.nope()",
+            2,
+            20,
+            function("nope"),
+        ),
         ("1 + math.abs(1)", 1, 10, function("math.abs")),
         ("slef.size()", 1, 1, variable("slef")),
-        ("size(1) + size(1, 2) + size(3)", 1, 11, Cause::WrongArguments("size".into())),
+        (
+            "size(1) + size(1, 2) + size(3)",
+            1,
+            11,
+            Cause::WrongArguments("size".into()),
+        ),
         ("1 + * 2", 1, 5, Cause::Syntax("unexpected token".into())),
     ] {
         let error = Program::compile(text, &["self"]).unwrap_err();
-        assert_eq!((error.line, error.column, error.cause), (line, column, cause), "{text}");
+        assert_eq!(
+            (error.line, error.column, error.cause),
+            (line, column, cause),
+            "{text}"
+        );
     }
 }
 
@@ -104,7 +130,15 @@ fn a_program_knows_the_variables_that_it_uses() {
 fn an_error_tells_a_key_that_was_written_from_one_that_was_computed() {
     for (text, is_literal) in [("{}.a", true), ("{}['a']", true), ("{}[name]", false)] {
         let program = Program::compile(text, &["name"]).unwrap();
-        let error = program.evaluate(&[("name", "a".into())], &mut Budget::default()).unwrap_err();
-        assert_eq!(error, Error::NoSuchKey { key: "a".into(), is_literal });
+        let error = program
+            .evaluate(&[("name", "a".into())], &mut Budget::default())
+            .unwrap_err();
+        assert_eq!(
+            error,
+            Error::NoSuchKey {
+                key: "a".into(),
+                is_literal
+            }
+        );
     }
 }

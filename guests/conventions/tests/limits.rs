@@ -44,18 +44,34 @@ fn a_costly_expression_is_stopped() {
         "long.matches('(a|aa){900}b')".into(),
         "numbers.exists(x, 'a'.matches('b{1000}' + string(x)))".into(),
     ] {
-        assert_eq!(evaluate(&text, &mut Budget::default()).err(), Some(Error::CostLimit), "{text:.200}");
+        assert_eq!(
+            evaluate(&text, &mut Budget::default()).err(),
+            Some(Error::CostLimit),
+            "{text:.200}"
+        );
     }
 }
 
 #[test]
 fn a_value_cannot_grow_by_holding_another_many_times() {
     let wide = nested("", "[1]", ".map(x, [x, x])", 60);
-    assert_eq!(evaluate(&wide, &mut Budget::default()).unwrap_err().to_string(), "a value is too large");
-
-    let deep = nested("", "[1]", &format!(".map(x, {})", nested("[", "x", "]", 50)), 50);
     assert_eq!(
-        evaluate(&deep, &mut Budget::default()).unwrap_err().to_string(),
+        evaluate(&wide, &mut Budget::default())
+            .unwrap_err()
+            .to_string(),
+        "a value is too large"
+    );
+
+    let deep = nested(
+        "",
+        "[1]",
+        &format!(".map(x, {})", nested("[", "x", "]", 50)),
+        50,
+    );
+    assert_eq!(
+        evaluate(&deep, &mut Budget::default())
+            .unwrap_err()
+            .to_string(),
         "a value is nested too deeply"
     );
 }
@@ -64,7 +80,10 @@ fn a_value_cannot_grow_by_holding_another_many_times() {
 fn work_in_proportion_to_a_large_value_is_allowed() {
     let text = "numbers.map(x, x + 1).filter(x, x > 0).all(x, string(x).matches('^[0-9]+$')) \
         && long.matches('^[a-z]+$')";
-    assert_eq!(evaluate(text, &mut Budget::default()), Ok(Value::Bool(true)));
+    assert_eq!(
+        evaluate(text, &mut Budget::default()),
+        Ok(Value::Bool(true))
+    );
 }
 
 #[test]
@@ -109,17 +128,31 @@ fn nesting_is_refused_before_it_can_overflow_the_stack() {
             let deepest = counts.partition_point(|times| compile(*times).is_ok());
             assert!(deepest >= 30, "{open}{middle}{close}");
 
-            let result = compile(deepest).unwrap().evaluate(&[], &mut Budget::default());
+            let result = compile(deepest)
+                .unwrap()
+                .evaluate(&[], &mut Budget::default());
             assert_ne!(result, Err(Error::CostLimit));
             let cause = compile(deepest + 1).unwrap_err().cause;
-            assert_eq!(cause, Cause::Limit("it is nested too deeply".into()), "{open}{middle}{close}");
+            assert_eq!(
+                cause,
+                Cause::Limit("it is nested too deeply".into()),
+                "{open}{middle}{close}"
+            );
         }
     };
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(check).unwrap().join().unwrap();
+    std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(check)
+        .unwrap()
+        .join()
+        .unwrap();
 }
 
 #[test]
 fn text_that_is_too_long_is_refused() {
     let error = Program::compile(&nested("", "true", " && true", 20_000), &[]).unwrap_err();
-    assert_eq!(error.to_string(), "column 1: it is longer than 100000 bytes");
+    assert_eq!(
+        error.to_string(),
+        "column 1: it is longer than 100000 bytes"
+    );
 }

@@ -29,7 +29,11 @@ impl Bench {
         for (name, services) in [("a", json!(["one", "two"])), ("b", json!(["one"]))] {
             cluster.put(json!({"apiVersion": "x.dev/v1", "kind": "NodeSet", "metadata": {"name": name, "namespace": "ns"}, "spec": {"services": services}}));
         }
-        Self { owner: cluster.put(rollout("r")), cluster, started: BTreeMap::new() }
+        Self {
+            owner: cluster.put(rollout("r")),
+            cluster,
+            started: BTreeMap::new(),
+        }
     }
 
     fn with(settings: Value) -> Self {
@@ -49,15 +53,23 @@ impl Bench {
             .into_iter()
             .filter(|job| job["spec"]["suspend"] == false && job["status"].is_null());
         let note = |job: Object| {
-            self.started
-                .insert(job.uid().into(), job["spec"]["template"]["spec"]["run"].as_str().unwrap().into());
+            self.started.insert(
+                job.uid().into(),
+                job["spec"]["template"]["spec"]["run"]
+                    .as_str()
+                    .unwrap()
+                    .into(),
+            );
             Ref::from(&job)
         };
         jobs.map(note).collect()
     }
 
     fn end(&mut self, job: &Ref, condition: &str) {
-        self.cluster.patch(job, json!({"status": {"conditions": [{"type": condition, "status": "True"}]}}));
+        self.cluster.patch(
+            job,
+            json!({"status": {"conditions": [{"type": condition, "status": "True"}]}}),
+        );
     }
 
     fn finish(&mut self) {
@@ -72,7 +84,10 @@ impl Bench {
     }
 
     fn clean_up(&mut self) {
-        self.cluster.all("Job").iter().for_each(|job| self.cluster.delete(&job.into()));
+        self.cluster
+            .all("Job")
+            .iter()
+            .for_each(|job| self.cluster.delete(&job.into()));
     }
 
     fn starts(&self) -> Vec<&str> {
@@ -82,13 +97,18 @@ impl Bench {
     }
 
     fn ready(&self) -> Value {
-        self.cluster.object(&self.owner).condition("Ready").unwrap().clone()
+        self.cluster
+            .object(&self.owner)
+            .condition("Ready")
+            .unwrap()
+            .clone()
     }
 
     /// What a restore from backup does: the same name and annotations, a new uid, and no status or Jobs.
     fn restore(&mut self, name: &str) {
         let mut copy = rollout(name);
-        copy["metadata"]["annotations"] = self.cluster.object(&self.owner)["metadata"]["annotations"].clone();
+        copy["metadata"]["annotations"] =
+            self.cluster.object(&self.owner)["metadata"]["annotations"].clone();
         self.cluster.delete(&self.owner);
         self.owner = self.cluster.put(copy);
         self.started.clear();
@@ -105,14 +125,20 @@ fn lanes_run_in_parallel_and_steps_in_order() {
     assert_eq!(bench.starts(), ["a/one v1 t1", "b/one v1 t1"]);
     let spec = &bench.cluster.all("Job")[0]["spec"];
     assert_eq!(
-        (&spec["backoffLimit"], &spec["template"]["spec"]["restartPolicy"]),
+        (
+            &spec["backoffLimit"],
+            &spec["template"]["spec"]["restartPolicy"]
+        ),
         (&json!(0), &json!("Never"))
     );
     assert!(bench.cluster.object(&bench.owner)["status"]["deployed"].is_null());
     bench.finish();
     assert_eq!(bench.starts(), ALL);
     assert_eq!(
-        (&bench.cluster.object(&bench.owner)["status"]["deployed"], &bench.ready()["status"]),
+        (
+            &bench.cluster.object(&bench.owner)["status"]["deployed"],
+            &bench.ready()["status"]
+        ),
         (&json!(true), &json!("True"))
     );
 }
@@ -122,9 +148,14 @@ fn after_the_flag_nothing_starts_a_job() {
     let mut bench = Bench::new();
     bench.finish();
     bench.clean_up();
-    bench.cluster.swap(Fake::new(describe, reconcile, config("v2")));
+    bench
+        .cluster
+        .swap(Fake::new(describe, reconcile, config("v2")));
     assert!(bench.cluster.settle().is_empty());
-    bench.cluster.patch(&bench.owner, json!({"spec": {"override": ["three"]}, "status": null}));
+    bench.cluster.patch(
+        &bench.owner,
+        json!({"spec": {"override": ["three"]}, "status": null}),
+    );
     assert_eq!(bench.cluster.settle(), ["patch status of Rollout r"]);
     assert_eq!(bench.ready()["observedGeneration"], 2);
 }
@@ -136,9 +167,10 @@ fn a_change_half_way_alters_nothing() {
     let mut changed = config("v2");
     changed["job"]["spec"]["template"]["spec"]["run"] = json!("something else");
     bench.cluster.swap(Fake::new(describe, reconcile, changed));
-    bench
-        .cluster
-        .patch(&bench.owner, json!({"spec": {"override": ["three"], "nodeSets": ["b"], "tag": "t2"}}));
+    bench.cluster.patch(
+        &bench.owner,
+        json!({"spec": {"override": ["three"], "nodeSets": ["b"], "tag": "t2"}}),
+    );
     bench.finish();
     assert_eq!(bench.starts(), ALL);
 }
@@ -154,7 +186,9 @@ fn nor_with_the_record_in_an_annotation() {
     let mut finished = bench.clone();
     finished.finish();
     let owner = finished.cluster.object(&finished.owner);
-    assert!(owner.annotation("trimtab.dev/run-record").is_some() && owner["status"]["run"].is_null());
+    assert!(
+        owner.annotation("trimtab.dev/run-record").is_some() && owner["status"]["run"].is_null()
+    );
     crash_and_repeat_each_decision(bench);
 }
 
@@ -165,7 +199,10 @@ fn crash_and_repeat_each_decision(mut bench: Bench) {
         let decision = bench.cluster.decide(&bench.owner).unwrap();
         history.push((bench.clone(), decision.clone()));
         bench.cluster.execute(&decision);
-        bench.running().iter().for_each(|job| bench.end(job, "Complete"));
+        bench
+            .running()
+            .iter()
+            .for_each(|job| bench.end(job, "Complete"));
     }
     assert!(history.len() > 5);
     for (index, (state, decision)) in history.iter().enumerate() {
@@ -174,7 +211,11 @@ fn crash_and_repeat_each_decision(mut bench: Bench) {
             partial.plan.actions.truncate(done);
             crashed.cluster.execute(&partial);
             crashed.finish();
-            assert_eq!(crashed.starts(), ALL, "a crash after action {done} of decision {index}");
+            assert_eq!(
+                crashed.starts(),
+                ALL,
+                "a crash after action {done} of decision {index}"
+            );
         }
         // A replica that was frozen makes this decision much later, after the finished Jobs are gone.
         for (later, _) in &history[index..] {
@@ -199,7 +240,9 @@ fn a_job_that_someone_suspends_is_not_resumed() {
     let mut bench = Bench::new();
     bench.cluster.settle();
     let job = bench.running().remove(0);
-    bench.cluster.patch(&job, json!({"spec": {"suspend": true}}));
+    bench
+        .cluster
+        .patch(&job, json!({"spec": {"suspend": true}}));
     assert!(bench.cluster.settle().is_empty());
 }
 
@@ -218,8 +261,14 @@ fn a_failed_or_vanished_job_ends_its_lane_and_no_other() {
         bench.clean_up();
         bench.finish();
         assert_eq!(bench.starts(), ["a/one v1 t1", "b/one v1 t1"]);
-        assert_eq!((&bench.ready()["status"], &bench.ready()["reason"]), (&json!("False"), &json!(reason)));
-        assert_eq!(bench.cluster.object(&bench.owner)["status"]["run"]["lanes"][1]["done"], 1);
+        assert_eq!(
+            (&bench.ready()["status"], &bench.ready()["reason"]),
+            (&json!("False"), &json!(reason))
+        );
+        assert_eq!(
+            bench.cluster.object(&bench.owner)["status"]["run"]["lanes"][1]["done"],
+            1
+        );
     }
 }
 
@@ -229,7 +278,12 @@ fn only_the_server_can_say_that_a_job_vanished() {
     bench.cluster.settle();
     let mut cache = bench.cluster.clone();
     cache.delete(&bench.running()[0]);
-    assert!(bench.cluster.execute(&cache.decide(&bench.owner).unwrap()).is_empty());
+    assert!(
+        bench
+            .cluster
+            .execute(&cache.decide(&bench.owner).unwrap())
+            .is_empty()
+    );
 }
 
 #[test]
@@ -246,7 +300,10 @@ fn a_restore_runs_nothing_and_a_copy_under_another_name_runs() {
         let mut bench = bench.clone();
         bench.restore(name);
         bench.finish();
-        assert_eq!((&bench.ready()["reason"], bench.cluster.all("Job").len()), (&json!(reason), starts));
+        assert_eq!(
+            (&bench.ready()["reason"], bench.cluster.all("Job").len()),
+            (&json!(reason), starts)
+        );
     }
 }
 
@@ -254,10 +311,15 @@ fn a_restore_runs_nothing_and_a_copy_under_another_name_runs() {
 fn taking_over_starts_nothing_that_another_operator_started() {
     let mut finished = Bench::new();
     let theirs = json!({"type": "Ready", "status": "True", "reason": "Ready"});
-    finished.cluster.patch(&finished.owner, json!({"status": {"conditions": [theirs]}}));
+    finished
+        .cluster
+        .patch(&finished.owner, json!({"status": {"conditions": [theirs]}}));
     finished.finish();
     assert_eq!(
-        (finished.ready(), &finished.cluster.object(&finished.owner)["status"]["deployed"]),
+        (
+            finished.ready(),
+            &finished.cluster.object(&finished.owner)["status"]["deployed"]
+        ),
         (theirs, &json!(true))
     );
 
@@ -274,10 +336,19 @@ fn taking_over_starts_nothing_that_another_operator_started() {
 #[test]
 fn an_object_that_cannot_start_says_why() {
     for (change, message) in [
-        (json!({"spec": {"nodeSets": ["a", "c"]}}), "waiting for NodeSet c to exist"),
+        (
+            json!({"spec": {"nodeSets": ["a", "c"]}}),
+            "waiting for NodeSet c to exist",
+        ),
         (json!({"spec": {"nodeSets": []}}), "spec.nodeSets is empty"),
-        (json!({"spec": {"nodeSets": ["a", "a"]}}), "spec.nodeSets names a twice"),
-        (json!({"spec": {"override": "one"}}), "spec.override must be a list of names"),
+        (
+            json!({"spec": {"nodeSets": ["a", "a"]}}),
+            "spec.nodeSets names a twice",
+        ),
+        (
+            json!({"spec": {"override": "one"}}),
+            "spec.override must be a list of names",
+        ),
         (json!({"spec": {"tag": null}}), "spec.tag is missing"),
         (
             json!({"metadata": {"annotations": {"trimtab.dev/run": "{\"version\":2}"}}}),
@@ -287,7 +358,14 @@ fn an_object_that_cannot_start_says_why() {
         let mut bench = Bench::new();
         bench.cluster.patch(&bench.owner, change);
         assert_eq!(bench.cluster.settle(), ["patch status of Rollout r"]);
-        assert!(bench.ready()["message"].as_str().unwrap().starts_with(message), "{}", bench.ready());
+        assert!(
+            bench.ready()["message"]
+                .as_str()
+                .unwrap()
+                .starts_with(message),
+            "{}",
+            bench.ready()
+        );
     }
 }
 
@@ -296,7 +374,12 @@ fn a_refused_job_is_reported_and_tried_again() {
     let mut bench = Bench::new();
     bench.cluster.refuse("Job", Some("over quota"));
     bench.cluster.settle();
-    assert!(bench.ready()["message"].as_str().unwrap().ends_with("over quota"));
+    assert!(
+        bench.ready()["message"]
+            .as_str()
+            .unwrap()
+            .ends_with("over quota")
+    );
     bench.cluster.refuse("Job", None);
     bench.finish();
     assert_eq!(bench.starts(), ALL);
@@ -306,16 +389,29 @@ fn a_refused_job_is_reported_and_tried_again() {
 fn a_long_name_and_a_repeated_step_give_distinct_jobs() {
     let mut bench = Bench::new();
     bench.restore(&"x".repeat(253));
-    bench.cluster.patch(&bench.owner, json!({"spec": {"override": ["same", "same"]}}));
+    bench.cluster.patch(
+        &bench.owner,
+        json!({"spec": {"override": ["same", "same"]}}),
+    );
     bench.finish();
-    assert_eq!(bench.cluster.all("Job").iter().filter(|job| job.name().len() <= 63).count(), 4);
+    assert_eq!(
+        bench
+            .cluster
+            .all("Job")
+            .iter()
+            .filter(|job| job.name().len() <= 63)
+            .count(),
+        4
+    );
 }
 
 #[test]
 fn lanes_that_share_steps_in_opposite_orders_run_each_once() {
     let mut bench = Bench::with(json!({"sharedSteps": ["one", "two"]}));
     let lane = Kind::new("x.dev/v1", "NodeSet").named(Some("ns"), "b");
-    bench.cluster.patch(&lane, json!({"spec": {"services": ["two", "one"]}}));
+    bench
+        .cluster
+        .patch(&lane, json!({"spec": {"services": ["two", "one"]}}));
     bench.finish();
     assert_eq!(bench.starts(), ["a/one v1 t1", "b/two v1 t1"]);
     assert_eq!(bench.ready()["reason"], "Deployed");
@@ -323,16 +419,23 @@ fn lanes_that_share_steps_in_opposite_orders_run_each_once() {
 
 #[test]
 fn a_shared_step_that_fails_ends_every_lane_and_says_so_in_its_condition() {
-    let mut bench = Bench::with(json!({"sharedSteps": ["one"], "stepConditions": {"type": "Step${step}"}}));
+    let mut bench =
+        Bench::with(json!({"sharedSteps": ["one"], "stepConditions": {"type": "Step${step}"}}));
     bench.cluster.settle();
     let job = bench.running().remove(0);
     bench.end(&job, "Failed");
     bench.finish();
     let owner = bench.cluster.object(&bench.owner);
     let reason = |kind| owner.condition(kind).unwrap()["reason"].as_str().unwrap();
-    assert_eq!(["Ready", "StepOne", "StepTwo"].map(reason), ["JobFailed", "JobFailed", "Pending"]);
     assert_eq!(
-        (bench.starts().len(), &owner["status"]["run"]["lanes"][1]["ended"]["reason"]),
+        ["Ready", "StepOne", "StepTwo"].map(reason),
+        ["JobFailed", "JobFailed", "Pending"]
+    );
+    assert_eq!(
+        (
+            bench.starts().len(),
+            &owner["status"]["run"]["lanes"][1]["ended"]["reason"]
+        ),
         (1, &json!("JobFailed"))
     );
 }
@@ -341,9 +444,16 @@ fn a_shared_step_that_fails_ends_every_lane_and_says_so_in_its_condition() {
 fn sharing_is_pinned_with_the_template() {
     let mut bench = Bench::new();
     let lane = Kind::new("x.dev/v1", "NodeSet").named(Some("ns"), "b");
-    bench.cluster.patch(&lane, json!({"spec": {"services": ["one", "two"]}}));
+    bench
+        .cluster
+        .patch(&lane, json!({"spec": {"services": ["one", "two"]}}));
     bench.cluster.settle();
-    bench.cluster.swap(Bench::with(json!({"sharedSteps": ["two"]})).cluster);
+    bench
+        .cluster
+        .swap(Bench::with(json!({"sharedSteps": ["two"]})).cluster);
     bench.finish();
-    assert_eq!(bench.starts(), ["a/one v1 t1", "a/two v1 t1", "b/one v1 t1", "b/two v1 t1"]);
+    assert_eq!(
+        bench.starts(),
+        ["a/one v1 t1", "a/two v1 t1", "b/one v1 t1", "b/two v1 t1"]
+    );
 }

@@ -33,21 +33,42 @@ fn settled() -> (Fake, Ref, Ref, Ref) {
 }
 
 fn condition(cluster: &Fake, owner: &Ref) -> Value {
-    cluster.object(owner).condition("Reconciled").unwrap().clone()
+    cluster
+        .object(owner)
+        .condition("Reconciled")
+        .unwrap()
+        .clone()
 }
 
 #[test]
 fn a_new_generation_applies_the_children_then_the_record_then_the_status() {
     let (mut cluster, owner, set, service) = settled();
     cluster.patch(&owner, json!({"spec": {"domain": "b", "size": null}}));
-    assert_eq!(cluster.reason(&owner), "spec changed (generation 2): spec.domain, spec.size");
-    assert_eq!(cluster.settle(), ["apply DaemonSet web-one", "patch Site one", "patch status of Site one"]);
-    assert_eq!(cluster.object(&set)["spec"], json!({"domain": "b", "service": "web-one"}));
+    assert_eq!(
+        cluster.reason(&owner),
+        "spec changed (generation 2): spec.domain, spec.size"
+    );
+    assert_eq!(
+        cluster.settle(),
+        [
+            "apply DaemonSet web-one",
+            "patch Site one",
+            "patch status of Site one"
+        ]
+    );
+    assert_eq!(
+        cluster.object(&set)["spec"],
+        json!({"domain": "b", "service": "web-one"})
+    );
     assert_eq!(cluster.object(&service)["spec"]["domain"], "a");
     let owner = cluster.object(&owner);
-    assert_eq!((owner.observed_generation(), owner.annotation(SPEC)), (Some(2), Some(r#"{"domain":"b"}"#)));
+    assert_eq!(
+        (owner.observed_generation(), owner.annotation(SPEC)),
+        (Some(2), Some(r#"{"domain":"b"}"#))
+    );
     assert!(
-        cluster.object(&set).is_controlled_by(&owner) && cluster.object(&service).is_controlled_by(&owner)
+        cluster.object(&set).is_controlled_by(&owner)
+            && cluster.object(&service).is_controlled_by(&owner)
     );
 }
 
@@ -67,7 +88,10 @@ fn it_repairs_without_a_new_generation_and_says_so() {
         cluster.reason(&owner),
         "repair: DaemonSet web-one differs from its template at /spec/domain, Service web-one is missing"
     );
-    assert_eq!(cluster.settle(), ["apply DaemonSet web-one", "apply Service web-one"]);
+    assert_eq!(
+        cluster.settle(),
+        ["apply DaemonSet web-one", "apply Service web-one"]
+    );
     assert_eq!(cluster.object(&set)["spec"]["theirs"], 1);
     assert!(cluster.events().last().unwrap().starts_with("Repaired"));
 }
@@ -76,10 +100,18 @@ fn it_repairs_without_a_new_generation_and_says_so() {
 fn it_takes_up_a_changed_template_and_a_version() {
     let (mut cluster, _, set, _) = settled();
     let mut changed = config();
-    (changed["version"], changed["children"][0]["template"]["spec"]["new"]) = (json!("4.10"), json!(true));
+    (
+        changed["version"],
+        changed["children"][0]["template"]["spec"]["new"],
+    ) = (json!("4.10"), json!(true));
     cluster.swap(module(changed));
     assert_eq!(cluster.settle(), ["apply DaemonSet web-one"]);
-    assert_eq!(cluster.object(&set).annotation("release.openshift.io/desired-version"), Some("4.10"));
+    assert_eq!(
+        cluster
+            .object(&set)
+            .annotation("release.openshift.io/desired-version"),
+        Some("4.10")
+    );
     assert_eq!(cluster.object(&set)["spec"]["new"], true);
 }
 
@@ -97,7 +129,10 @@ fn a_refused_write_holds_the_generation_back_and_is_reported() {
     assert_eq!(cluster.object(&owner).observed_generation(), Some(1));
     let expected = json!({"type": "Reconciled", "status": "False", "reason": "WriteRefused", "observedGeneration": 2,
         "message": "DaemonSet web-one: over quota", "lastTransitionTime": "2026-01-01T00:01:00Z"});
-    assert_eq!(cluster.object(&owner)["status"]["conditions"], json!([other, expected]));
+    assert_eq!(
+        cluster.object(&owner)["status"]["conditions"],
+        json!([other, expected])
+    );
 
     cluster.refuse("DaemonSet", None);
     cluster.settle();
@@ -113,7 +148,10 @@ fn the_transition_time_moves_only_when_the_status_flips() {
     cluster.settle();
     let condition = condition(&cluster, &owner);
     assert_eq!(
-        (&condition["observedGeneration"], &condition["lastTransitionTime"]),
+        (
+            &condition["observedGeneration"],
+            &condition["lastTransitionTime"]
+        ),
         (&json!(2), &json!("2026-01-01T00:00:00Z"))
     );
 }
@@ -135,7 +173,10 @@ fn a_spec_too_large_for_an_annotation_still_tells_its_changed_fields() {
     cluster.settle();
     assert!(cluster.object(&owner)["metadata"].to_string().len() < 1000);
     cluster.patch(&owner, json!({"spec": {"size": 3}}));
-    assert_eq!(cluster.reason(&owner), "spec changed (generation 3): spec.size");
+    assert_eq!(
+        cluster.reason(&owner),
+        "spec changed (generation 3): spec.size"
+    );
 }
 
 #[test]
@@ -155,7 +196,13 @@ fn a_dropped_child_is_pruned_and_what_others_made_is_not() {
     fewer["pruneKinds"] = json!([{"apiVersion": "v1", "kind": "Service"}]);
     cluster.swap(module(fewer));
     assert_eq!(cluster.settle()[0], "delete Service web-one");
-    assert_eq!((cluster.all("Service").len(), cluster.object(&owner).is("Reconciled")), (1, true));
+    assert_eq!(
+        (
+            cluster.all("Service").len(),
+            cluster.object(&owner).is("Reconciled")
+        ),
+        (1, true)
+    );
 }
 
 #[test]
@@ -167,9 +214,16 @@ fn an_object_that_something_else_controls_is_reported_and_one_with_no_controller
     let (owner, before) = (cluster.put(site("one")), cluster.object(&set));
     cluster.settle();
     assert_eq!(cluster.object(&set), before);
-    assert_eq!(condition(&cluster, &owner)["message"], "DaemonSet web-one is controlled by Other x");
+    assert_eq!(
+        condition(&cluster, &owner)["message"],
+        "DaemonSet web-one is controlled by Other x"
+    );
     assert_eq!(cluster.object(&owner).observed_generation(), None);
-    assert!(cluster.object(&service).is_controlled_by(&cluster.object(&owner)));
+    assert!(
+        cluster
+            .object(&service)
+            .is_controlled_by(&cluster.object(&owner))
+    );
     assert_eq!(cluster.object(&service)["spec"]["domain"], "old");
 }
 
@@ -182,8 +236,12 @@ fn long_owner_names_give_valid_distinct_children_that_know_each_other() {
     cluster.settle();
     let (sets, services) = (cluster.all("DaemonSet"), cluster.all("Service"));
     assert_eq!((sets.len(), services.len()), (2, 2));
-    assert!(sets.iter().all(|set| set.name().len() <= 253
-        && services.iter().any(|s| s.name().len() <= 63 && set["spec"]["service"] == s.name())));
+    assert!(sets.iter().all(|set| {
+        set.name().len() <= 253
+            && services
+                .iter()
+                .any(|s| s.name().len() <= 63 && set["spec"]["service"] == s.name())
+    }));
 }
 
 #[test]
@@ -193,9 +251,17 @@ fn a_bad_owner_gets_a_condition_and_a_deleting_one_is_left_alone() {
     let mut cluster = module(needy);
     let owner = cluster.put(site("one"));
     assert_eq!(cluster.settle(), ["patch status of Site one"]);
-    assert!(condition(&cluster, &owner)["message"].as_str().unwrap().starts_with("spec.host is missing"));
+    assert!(
+        condition(&cluster, &owner)["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("spec.host is missing")
+    );
 
-    cluster.patch(&owner, json!({"metadata": {"finalizers": ["x"]}, "spec": {"host": "h"}}));
+    cluster.patch(
+        &owner,
+        json!({"metadata": {"finalizers": ["x"]}, "spec": {"host": "h"}}),
+    );
     cluster.delete(&owner);
     assert!(cluster.decide(&owner).unwrap().plan.actions.is_empty());
 }
@@ -211,13 +277,17 @@ fn readiness_and_fields_follow_the_child_and_never_run_ahead_of_it() {
     cluster.patch(&set, json!({"status": done}));
     cluster.settle();
     assert!(cluster.object(&owner).is("Available"));
-    assert_eq!(cluster.object(&owner)["status"]["pods"], json!({"ready": 2}));
+    assert_eq!(
+        cluster.object(&owner)["status"]["pods"],
+        json!({"ready": 2})
+    );
 
     cluster.patch(&owner, json!({"spec": {"domain": "b"}}));
     let decision = cluster.decide(&owner).unwrap();
     cluster.execute(&decision);
     assert!(
-        cluster.object(&owner).observed_generation() == Some(2) && !cluster.object(&owner).is("Available")
+        cluster.object(&owner).observed_generation() == Some(2)
+            && !cluster.object(&owner).is("Available")
     );
 
     cluster.patch(&set, json!({"status": {"numberAvailable": null}}));
@@ -234,7 +304,11 @@ fn a_status_that_another_controller_owns_is_left_alone() {
     cluster.settle();
     let owner = cluster.object(&owner);
     assert!(
-        owner["status"].is_null() && owner.annotation("status.trimtab.dev/test").unwrap().contains("Applied")
+        owner["status"].is_null()
+            && owner
+                .annotation("status.trimtab.dev/test")
+                .unwrap()
+                .contains("Applied")
     );
 }
 
@@ -245,6 +319,9 @@ fn a_config_that_writes_one_field_twice_is_refused() {
         config["children"][0]["status"] = json!({"a": "status.a"});
         config["children"][1]["status"] = json!({field: "status.b"});
         let error = describe(&trimtab_sdk::serde_json::from_value(config).unwrap()).unwrap_err();
-        assert_eq!(error.to_string(), format!("children[1].status: `{field}` is written already"));
+        assert_eq!(
+            error.to_string(),
+            format!("children[1].status: `{field}` is written already")
+        );
     }
 }

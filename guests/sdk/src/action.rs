@@ -116,7 +116,13 @@ impl Action {
     /// Creates the object or brings the fields in `body` to their values, and removes the fields
     /// that the module applied before and now leaves out.
     pub fn apply(target: impl Into<Ref>, body: impl Serialize) -> Self {
-        Self::new(target, Operation::Apply { body: to_json(body), force: false })
+        Self::new(
+            target,
+            Operation::Apply {
+                body: to_json(body),
+                force: false,
+            },
+        )
     }
 
     /// A forced apply of a child of the reconciled object. It needs [`crate::Manifest::children`].
@@ -125,18 +131,29 @@ impl Action {
     /// sees that the child goes with its owner, in any namespace. The action fails for an object that is
     /// someone else's, or is being deleted; [`crate::Context::obstacle`] tells that beforehand.
     pub fn child(target: impl Into<Ref>, body: impl Serialize) -> Self {
-        Self { role: Role::Child { create_only: false }, ..Self::apply(target, body).force() }
+        Self {
+            role: Role::Child { create_only: false },
+            ..Self::apply(target, body).force()
+        }
     }
 
     /// As [`Self::child`], for one that is made when it is missing, and never changed.
     pub fn create_only_child(target: impl Into<Ref>, body: impl Serialize) -> Self {
-        Self { role: Role::Child { create_only: true }, ..Self::child(target, body) }
+        Self {
+            role: Role::Child { create_only: true },
+            ..Self::child(target, body)
+        }
     }
 
     /// Deletes each of the module's children of `owner` that is neither in `keep` nor written by this
     /// plan. Leave it out of a plan that does not know what the owner wants, and nothing is deleted.
     pub fn prune_children(owner: &Object, keep: impl IntoIterator<Item = Ref>) -> Self {
-        Self { role: Role::Prune { keep: keep.into_iter().collect() }, ..Self::assert(owner) }
+        Self {
+            role: Role::Prune {
+                keep: keep.into_iter().collect(),
+            },
+            ..Self::assert(owner)
+        }
     }
 
     /// Sends a JSON merge patch: maps merge, `null` removes, and a list is replaced whole.
@@ -167,12 +184,18 @@ impl Action {
     /// Adds a finalizer. Put it before the work that the finalizer will undo.
     pub fn add_finalizer(object: &Object, name: &str) -> Self {
         let missing = !object.finalizers().any(|held| held == name);
-        Self::set_finalizers(object, object.finalizers().chain(missing.then_some(name)).collect())
+        Self::set_finalizers(
+            object,
+            object.finalizers().chain(missing.then_some(name)).collect(),
+        )
     }
 
     /// Removes a finalizer. Put it after the clean-up, so that it stays if that fails.
     pub fn remove_finalizer(object: &Object, name: &str) -> Self {
-        Self::set_finalizers(object, object.finalizers().filter(|held| *held != name).collect())
+        Self::set_finalizers(
+            object,
+            object.finalizers().filter(|held| *held != name).collect(),
+        )
     }
 
     /// The patch replaces the list, so it must fail if someone else has changed it.
@@ -182,12 +205,26 @@ impl Action {
 
     /// Records an Event. It is dropped from a plan whose writes all change nothing.
     pub fn event(about: impl Into<Ref>, reason: &str, message: impl Into<String>) -> Self {
-        Self::new(about, Operation::Event { warning: false, reason: reason.into(), message: message.into() })
+        Self::new(
+            about,
+            Operation::Event {
+                warning: false,
+                reason: reason.into(),
+                message: message.into(),
+            },
+        )
     }
 
     /// Records an Event of type `Warning`.
     pub fn warning(about: impl Into<Ref>, reason: &str, message: impl Into<String>) -> Self {
-        Self::new(about, Operation::Event { warning: true, reason: reason.into(), message: message.into() })
+        Self::new(
+            about,
+            Operation::Event {
+                warning: true,
+                reason: reason.into(),
+                message: message.into(),
+            },
+        )
     }
 
     /// Checks on the server that the target is the object that was read, or is missing if it was
@@ -198,7 +235,10 @@ impl Action {
 
     /// Sends an apply or a patch to the status subresource. The body still starts with `status`.
     pub fn on_status(self) -> Self {
-        Self { status: true, ..self }
+        Self {
+            status: true,
+            ..self
+        }
     }
 
     /// Lets an apply take fields from other managers.
@@ -211,28 +251,51 @@ impl Action {
 
     /// Fails if anything in the target has changed since it was read as `object`.
     pub fn if_unchanged(self, object: &Object) -> Self {
-        let (uid, resource_version) = (Some(object.uid().into()), Some(object.resource_version().into()));
-        Self { precondition: Precondition { uid, resource_version, absent: false }, ..self }
+        let (uid, resource_version) = (
+            Some(object.uid().into()),
+            Some(object.resource_version().into()),
+        );
+        Self {
+            precondition: Precondition {
+                uid,
+                resource_version,
+                absent: false,
+            },
+            ..self
+        }
     }
 
     /// Fails if the target exists.
     pub fn if_absent(self) -> Self {
-        Self { precondition: Precondition { absent: true, ..Precondition::default() }, ..self }
+        Self {
+            precondition: Precondition {
+                absent: true,
+                ..Precondition::default()
+            },
+            ..self
+        }
     }
 
     /// Adjacent independent actions all get their try. A failure among them stops what follows them.
     pub fn independent(self) -> Self {
-        Self { independent: true, ..self }
+        Self {
+            independent: true,
+            ..self
+        }
     }
 
     /// Adjacent such writes are tried by dry run first. If the server refuses one, none is sent.
     pub fn preflight(self) -> Self {
-        Self { preflight: true, ..self }
+        Self {
+            preflight: true,
+            ..self
+        }
     }
 
     /// Has the host put the generation that results from an earlier action at `pointer` in the body.
     pub fn bind_generation(mut self, of: ActionId, pointer: &str) -> Self {
-        self.bindings.push((Source::Generation(of.0), pointer.into()));
+        self.bindings
+            .push((Source::Generation(of.0), pointer.into()));
         self
     }
 
@@ -250,8 +313,13 @@ impl Action {
         {
             body["data"][key] = "".into();
         }
-        self.bindings
-            .push((Source::Random(Random { length, alphabet: alphabet.into() }), format!("/data/{key}")));
+        self.bindings.push((
+            Source::Random(Random {
+                length,
+                alphabet: alphabet.into(),
+            }),
+            format!("/data/{key}"),
+        ));
         self
     }
 

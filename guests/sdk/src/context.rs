@@ -86,22 +86,37 @@ pub struct Query {
 impl Query {
     /// Every object of `kind` that the module may see.
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespace: None, selector: None, owner_uid: None }
+        Self {
+            kind,
+            namespace: None,
+            selector: None,
+            owner_uid: None,
+        }
     }
 
     /// Only in this namespace.
     pub fn in_namespace(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.into()), ..self }
+        Self {
+            namespace: Some(namespace.into()),
+            ..self
+        }
     }
 
     /// Only objects that match a label selector such as `app=web`.
     pub fn matching(self, selector: &str) -> Self {
-        Self { selector: Some(selector.into()), ..self }
+        Self {
+            selector: Some(selector.into()),
+            ..self
+        }
     }
 
     /// Only objects with an owner reference to `owner`. The host has an index for this.
     pub fn owned_by(self, owner: &Object) -> Self {
-        Self { owner_uid: Some(owner.uid().into()), namespace: owner.namespace().map(String::from), ..self }
+        Self {
+            owner_uid: Some(owner.uid().into()),
+            namespace: owner.namespace().map(String::from),
+            ..self
+        }
     }
 }
 
@@ -148,8 +163,9 @@ impl Context {
             .failures
             .iter()
             .filter(|f| f.cause != FailureCause::Stale && f.generation == self.object.generation());
-        let messages: Vec<_> =
-            lasting.map(|failure| format!("{}: {}", failure.target, failure.message)).collect();
+        let messages: Vec<_> = lasting
+            .map(|failure| format!("{}: {}", failure.target, failure.message))
+            .collect();
         (!messages.is_empty()).then(|| messages.join("; "))
     }
 

@@ -17,12 +17,18 @@ pub struct Error {
 impl Error {
     /// An error that lasts until something that the module read changes.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), retry: false }
+        Self {
+            message: message.into(),
+            retry: false,
+        }
     }
 
     /// An error that time may cure. The host tries again with backoff.
     pub fn retry(message: impl Into<String>) -> Self {
-        Self { message: message.into(), retry: true }
+        Self {
+            message: message.into(),
+            retry: true,
+        }
     }
 }
 

@@ -93,7 +93,7 @@ pub mod prelude {
     pub use serde_json::{Value, json};
 
     pub use crate::{
-        Access, Action, Condition, Context, Error, Kind, Manifest, NoConfig, Object, Observation, Plan,
-        Probe, Query, Ref, Result, Standing, Status,
+        Access, Action, Condition, Context, Error, Kind, Manifest, NoConfig, Object, Observation,
+        Plan, Probe, Query, Ref, Result, Standing, Status,
     };
 }

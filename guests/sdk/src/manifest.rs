@@ -51,7 +51,8 @@ impl Manifest {
     pub fn children(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         let children = self.children.get_or_insert_default();
         for kind in kinds {
-            self.access.push(Access::to(kind.clone()).apply().patch().delete());
+            self.access
+                .push(Access::to(kind.clone()).apply().patch().delete());
             children.push(kind);
         }
         self
@@ -59,7 +60,10 @@ impl Manifest {
 
     /// Lets a child be in a namespace other than its owner's. A cluster-scoped one needs no such word.
     pub fn children_in_other_namespaces(self) -> Self {
-        Self { children_in_other_namespaces: true, ..self }
+        Self {
+            children_in_other_namespaces: true,
+            ..self
+        }
     }
 
     /// Says that the module may install the CRDs of these kinds, so the host starts it without them. It must
@@ -85,19 +89,26 @@ impl Manifest {
     /// assert_eq!(cluster.reason(&web), r#"{"replicas":2}"#);
     /// ```
     pub fn fields(mut self, kind: Kind, paths: &[&str]) -> Self {
-        self.fields.push((kind, paths.iter().map(|path| (*path).into()).collect()));
+        self.fields
+            .push((kind, paths.iter().map(|path| (*path).into()).collect()));
         self
     }
 
     /// Decides again this long after each decision, even if nothing changed.
     pub fn resync(self, period: Duration) -> Self {
-        Self { resync: Some(period), ..self }
+        Self {
+            resync: Some(period),
+            ..self
+        }
     }
 
     /// Keeps reconciling objects that carry this finalizer while they are being deleted or have left
     /// the selector. See [`crate::Action::add_finalizer`], which needs [`Access::patch`].
     pub fn finalizer(self, name: &str) -> Self {
-        Self { finalizer: Some(name.into()), ..self }
+        Self {
+            finalizer: Some(name.into()),
+            ..self
+        }
     }
 }
 
@@ -114,7 +125,13 @@ pub struct Access {
 impl Access {
     /// Reading every object of `kind`.
     pub fn to(kind: Kind) -> Self {
-        Self { kind, namespaces: Vec::new(), names: Vec::new(), selector: None, verbs: Verbs::READ }
+        Self {
+            kind,
+            namespaces: Vec::new(),
+            names: Vec::new(),
+            selector: None,
+            verbs: Verbs::READ,
+        }
     }
 
     /// Reading one object.
@@ -140,11 +157,17 @@ impl Access {
 
     /// Only objects that match a label selector such as `app=web`.
     pub fn matching(self, selector: &str) -> Self {
-        Self { selector: Some(selector.into()), ..self }
+        Self {
+            selector: Some(selector.into()),
+            ..self
+        }
     }
 
     fn allow(self, verb: Verbs) -> Self {
-        Self { verbs: self.verbs | verb, ..self }
+        Self {
+            verbs: self.verbs | verb,
+            ..self
+        }
     }
 
     /// Also creating them.

@@ -11,8 +11,13 @@ const DIGEST_LENGTH: usize = 10;
 
 /// The first `length` hexadecimal digits of the SHA-256 of `text`.
 pub fn digest(text: &str, length: usize) -> String {
-    let digits = Sha256::digest(text).into_iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.take(length).filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
+    let digits = Sha256::digest(text)
+        .into_iter()
+        .flat_map(|byte| [byte >> 4, byte & 15]);
+    digits
+        .take(length)
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect()
 }
 
 /// `wanted`, as the name of an object of `kind`.
@@ -33,8 +38,17 @@ pub fn object(kind: &Kind, wanted: &str) -> String {
         _ => (253, true),
     };
     let is_word = |part: &str| is_word(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-");
-    let valid = wanted.len() <= limit && if dots { wanted.split('.').all(is_word) } else { is_word(wanted) };
-    if valid { wanted.into() } else { mend(wanted, limit) }
+    let valid = wanted.len() <= limit
+        && if dots {
+            wanted.split('.').all(is_word)
+        } else {
+            is_word(wanted)
+        };
+    if valid {
+        wanted.into()
+    } else {
+        mend(wanted, limit)
+    }
 }
 
 /// Whether a namespace can be called `name`.
@@ -44,16 +58,34 @@ pub(crate) fn is_namespace(name: &str) -> bool {
 
 /// `wanted`, as the value of a label.
 pub fn label(wanted: &str) -> String {
-    let valid =
-        wanted.is_empty() || (wanted.len() <= 63 && is_word(wanted, |c| c.is_ascii_alphanumeric(), "-_."));
-    if valid { wanted.into() } else { mend(wanted, 63) }
+    let valid = wanted.is_empty()
+        || (wanted.len() <= 63 && is_word(wanted, |c| c.is_ascii_alphanumeric(), "-_."));
+    if valid {
+        wanted.into()
+    } else {
+        mend(wanted, 63)
+    }
 }
 
 /// A name of at most `limit` characters that reads like `stem` and is distinct for each `identity`.
 pub fn unique(stem: &str, identity: &str, limit: usize) -> String {
-    let clean = stem.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' });
-    let clean: String = clean.take(limit.saturating_sub(DIGEST_LENGTH + 1)).collect();
-    format!("{}-{}", clean.trim_matches('-'), digest(identity, DIGEST_LENGTH)).trim_start_matches('-').into()
+    let clean = stem.chars().map(|c| {
+        if c.is_ascii_alphanumeric() {
+            c.to_ascii_lowercase()
+        } else {
+            '-'
+        }
+    });
+    let clean: String = clean
+        .take(limit.saturating_sub(DIGEST_LENGTH + 1))
+        .collect();
+    format!(
+        "{}-{}",
+        clean.trim_matches('-'),
+        digest(identity, DIGEST_LENGTH)
+    )
+    .trim_start_matches('-')
+    .into()
 }
 
 fn mend(wanted: &str, limit: usize) -> String {
@@ -61,7 +93,9 @@ fn mend(wanted: &str, limit: usize) -> String {
 }
 
 fn is_word(text: &str, edge: fn(char) -> bool, inner: &str) -> bool {
-    text.starts_with(edge) && text.ends_with(edge) && text.chars().all(|c| edge(c) || inner.contains(c))
+    text.starts_with(edge)
+        && text.ends_with(edge)
+        && text.chars().all(|c| edge(c) || inner.contains(c))
 }
 
 #[cfg(test)]
@@ -70,7 +104,10 @@ mod tests {
 
     #[test]
     fn a_valid_name_is_kept_and_any_other_is_mended_the_same_way_for_ever() {
-        let (service, set) = (Kind::new("v1", "Service"), Kind::new("apps/v1", "DaemonSet"));
+        let (service, set) = (
+            Kind::new("v1", "Service"),
+            Kind::new("apps/v1", "DaemonSet"),
+        );
         assert_eq!(object(&set, "router-a.b"), "router-a.b");
         assert_eq!(object(&service, "router-a-b"), "router-a-b");
         assert_eq!(object(&service, "a.b"), "a-b-2e7336dc8e");
@@ -80,8 +117,12 @@ mod tests {
 
     #[test]
     fn long_names_that_differ_at_the_end_stay_distinct() {
-        let [a, b] =
-            ["a", "b"].map(|end| object(&Kind::new("batch/v1", "Job"), &format!("{}{end}", "x".repeat(300))));
+        let [a, b] = ["a", "b"].map(|end| {
+            object(
+                &Kind::new("batch/v1", "Job"),
+                &format!("{}{end}", "x".repeat(300)),
+            )
+        });
         assert_eq!((a.len(), b.len()), (63, 63));
         assert_ne!(a, b);
     }

@@ -31,12 +31,19 @@ pub struct Kind {
 impl Kind {
     /// A kind in the host's own cluster.
     pub fn new(api_version: &str, kind: &str) -> Self {
-        Self { api_version: api_version.into(), kind: kind.into(), cluster: None }
+        Self {
+            api_version: api_version.into(),
+            kind: kind.into(),
+            cluster: None,
+        }
     }
 
     /// The kind that a manifest or template names.
     pub fn of(manifest: &Value) -> Option<Self> {
-        Some(Self::new(manifest["apiVersion"].as_str()?, manifest["kind"].as_str()?))
+        Some(Self::new(
+            manifest["apiVersion"].as_str()?,
+            manifest["kind"].as_str()?,
+        ))
     }
 
     /// The kind of a type that writes its own `apiVersion` and `kind`, as k8s-openapi's do.
@@ -46,12 +53,17 @@ impl Kind {
 
     /// The same kind in `cluster`.
     pub fn in_cluster(self, cluster: Option<&str>) -> Self {
-        Self { cluster: cluster.map(String::from), ..self }
+        Self {
+            cluster: cluster.map(String::from),
+            ..self
+        }
     }
 
     /// The API group, which is empty for the core kinds.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     /// Whether Kubernetes itself defines it. Some CRDs have groups under `k8s.io` too, as Gateway's has.
@@ -74,7 +86,10 @@ impl Kind {
         ];
         // The group of a CRD always has a dot.
         let group = self.group();
-        !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.contains(&name))
+        !group.contains('.')
+            || group
+                .strip_suffix(".k8s.io")
+                .is_some_and(|name| GROUPS.contains(&name))
     }
 
     /// Whether this is the kind `name` of `group`, in any version and cluster.
@@ -84,7 +99,11 @@ impl Kind {
 
     /// One object of this kind.
     pub fn named(&self, namespace: Option<&str>, name: &str) -> Ref {
-        Ref { kind: self.clone(), namespace: namespace.map(String::from), name: name.into() }
+        Ref {
+            kind: self.clone(),
+            namespace: namespace.map(String::from),
+            name: name.into(),
+        }
     }
 }
 
@@ -135,7 +154,10 @@ impl Deref for Object {
 impl Object {
     /// Takes `value` as an object of `cluster`.
     pub fn new(value: Value, cluster: Option<&str>) -> Self {
-        Self { value, cluster: cluster.map(String::from) }
+        Self {
+            value,
+            cluster: cluster.map(String::from),
+        }
     }
 
     /// The object as a type of your own.
@@ -150,7 +172,9 @@ impl Object {
 
     /// Its kind and cluster.
     pub fn kind(&self) -> Kind {
-        Kind::of(&self.value).unwrap_or_else(|| Kind::new("", "")).in_cluster(self.cluster.as_deref())
+        Kind::of(&self.value)
+            .unwrap_or_else(|| Kind::new("", ""))
+            .in_cluster(self.cluster.as_deref())
     }
 
     /// Its name.
@@ -200,22 +224,33 @@ impl Object {
 
     /// Its finalizers.
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
-        self.meta("finalizers").as_array().into_iter().flatten().filter_map(Value::as_str)
+        self.meta("finalizers")
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
     }
 
     /// The entry of `status.conditions` with this type.
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.value["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)
+        self.value["status"]["conditions"]
+            .as_array()?
+            .iter()
+            .find(|condition| condition["type"] == kind)
     }
 
     /// Whether the condition with this type is `True`.
     pub fn is(&self, condition: &str) -> bool {
-        self.condition(condition).is_some_and(|condition| condition["status"] == "True")
+        self.condition(condition)
+            .is_some_and(|condition| condition["status"] == "True")
     }
 
     /// Its owner references.
     pub fn owners(&self) -> impl Iterator<Item = &Value> {
-        self.meta("ownerReferences").as_array().into_iter().flatten()
+        self.meta("ownerReferences")
+            .as_array()
+            .into_iter()
+            .flatten()
     }
 
     /// The owner reference of its controller.
@@ -225,7 +260,8 @@ impl Object {
 
     /// Whether `owner` controls it. A namesake of its controller does not.
     pub fn is_controlled_by(&self, owner: &Object) -> bool {
-        self.controller().is_some_and(|controller| controller["uid"] == owner.uid())
+        self.controller()
+            .is_some_and(|controller| controller["uid"] == owner.uid())
     }
 
     /// The owner reference that makes this object a child's controller.

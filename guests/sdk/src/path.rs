@@ -13,8 +13,9 @@ pub fn parse(path: &str) -> Result<Vec<&str>> {
             None => Some(rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len())))
                 .filter(|(name, _)| !name.is_empty() && !name.contains(char::is_whitespace)),
         };
-        let (name, after) =
-            step.ok_or_else(|| Error::new(format!("`{path}` is not a field path such as `spec.a.b`")))?;
+        let (name, after) = step.ok_or_else(|| {
+            Error::new(format!("`{path}` is not a field path such as `spec.a.b`"))
+        })?;
         steps.push(name);
         if after.is_empty() {
             return Ok(steps);
@@ -29,7 +30,11 @@ pub fn get<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
         Value::Array(items) => items.get(name.parse::<usize>().ok()?),
         _ => value.get(name),
     };
-    parse(path).ok()?.into_iter().try_fold(value, step).filter(|value| !value.is_null())
+    parse(path)
+        .ok()?
+        .into_iter()
+        .try_fold(value, step)
+        .filter(|value| !value.is_null())
 }
 
 #[cfg(test)]

@@ -24,7 +24,10 @@ pub struct ActionId(pub(crate) u32);
 impl Plan {
     /// A plan with no actions yet.
     pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), ..Self::default() }
+        Self {
+            reason: reason.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds an action, and gives its place.
@@ -47,7 +50,10 @@ impl Plan {
 
     /// Asks for another decision after `delay`. Changes to what the module read need no such request.
     pub fn requeue_after(self, delay: Duration) -> Self {
-        Self { requeue: Some(delay), ..self }
+        Self {
+            requeue: Some(delay),
+            ..self
+        }
     }
 }
 

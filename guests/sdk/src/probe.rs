@@ -45,12 +45,20 @@ impl Probe {
     /// A check of `target` every 30 seconds, which may take 5.
     pub fn new(target: impl Into<String>) -> Self {
         let (interval, timeout) = (Duration::from_secs(30), Duration::from_secs(5));
-        Self { target: target.into(), ca: None, interval, timeout }
+        Self {
+            target: target.into(),
+            ca: None,
+            interval,
+            timeout,
+        }
     }
 
     /// Trusts these PEM certificates in place of the system's.
     pub fn trusting(self, ca: Option<&str>) -> Self {
-        Self { ca: ca.map(String::from), ..self }
+        Self {
+            ca: ca.map(String::from),
+            ..self
+        }
     }
 
     /// Pauses this long between two tries: a second at least.

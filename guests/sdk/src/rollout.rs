@@ -8,8 +8,13 @@ use crate::{Kind, Object};
 const NO_DEADLINE: i64 = i32::MAX as i64;
 
 /// The fields that [`state`] reads, for [`crate::Manifest::fields`].
-pub const FIELDS: &[&str] =
-    &["spec.replicas", "spec.paused", "spec.minReadySeconds", "spec.progressDeadlineSeconds", "status"];
+pub const FIELDS: &[&str] = &[
+    "spec.replicas",
+    "spec.paused",
+    "spec.minReadySeconds",
+    "spec.progressDeadlineSeconds",
+    "status",
+];
 
 /// How far a rollout has come.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,12 +29,18 @@ pub enum Rollout {
 
 /// The kinds that [`state`] knows.
 pub fn kinds() -> Vec<Kind> {
-    ["Deployment", "DaemonSet", "StatefulSet"].map(|kind| Kind::new("apps/v1", kind)).into()
+    ["Deployment", "DaemonSet", "StatefulSet"]
+        .map(|kind| Kind::new("apps/v1", kind))
+        .into()
 }
 
 /// Whether `kind` is one of [`kinds`], in any cluster.
 pub fn is_workload(kind: &Kind) -> bool {
-    kind.group() == "apps" && matches!(kind.kind.as_str(), "Deployment" | "DaemonSet" | "StatefulSet")
+    kind.group() == "apps"
+        && matches!(
+            kind.kind.as_str(),
+            "Deployment" | "DaemonSet" | "StatefulSet"
+        )
 }
 
 /// The state of a Deployment's, DaemonSet's or StatefulSet's rollout.
@@ -38,7 +49,10 @@ pub fn is_workload(kind: &Kind) -> bool {
 /// that are still terminating are in none of the counts, so some may be left when it is complete.
 pub fn state(workload: &Object) -> Rollout {
     let (spec, status) = (&workload["spec"], &workload["status"]);
-    if workload.observed_generation().is_none_or(|observed| observed < workload.generation()) {
+    if workload
+        .observed_generation()
+        .is_none_or(|observed| observed < workload.generation())
+    {
         return Rollout::Waiting(format!(
             "its controller has not yet seen generation {}",
             workload.generation()
@@ -50,7 +64,10 @@ pub fn state(workload: &Object) -> Rollout {
     let (wanted, counts): (i64, &[(&str, &str)]) = match workload["kind"].as_str() {
         Some("DaemonSet") => (
             count(&status["desiredNumberScheduled"]),
-            &[("updatedNumberScheduled", "updated"), ("numberAvailable", "available")],
+            &[
+                ("updatedNumberScheduled", "updated"),
+                ("numberAvailable", "available"),
+            ],
         ),
         Some("StatefulSet") if count(&spec["minReadySeconds"]) > 0 => (
             replicas,
@@ -61,20 +78,30 @@ pub fn state(workload: &Object) -> Rollout {
                 ("availableReplicas", "available"),
             ],
         ),
-        Some("StatefulSet") => {
-            (replicas, &[("updatedReplicas", "updated"), ("replicas", "present"), ("readyReplicas", "ready")])
-        }
+        Some("StatefulSet") => (
+            replicas,
+            &[
+                ("updatedReplicas", "updated"),
+                ("replicas", "present"),
+                ("readyReplicas", "ready"),
+            ],
+        ),
         _ => (
             replicas,
-            &[("updatedReplicas", "updated"), ("replicas", "present"), ("availableReplicas", "available")],
+            &[
+                ("updatedReplicas", "updated"),
+                ("replicas", "present"),
+                ("availableReplicas", "available"),
+            ],
         ),
     };
-    let short = counts.iter().find(|(field, _)| count(&status[field]) != wanted).map(|(field, word)| {
-        match count(&status[field]) {
+    let short = counts
+        .iter()
+        .find(|(field, _)| count(&status[field]) != wanted)
+        .map(|(field, word)| match count(&status[field]) {
             found if found > wanted => format!("{found} Pods are {word}, and it wants {wanted}"),
             found => format!("{found} of {wanted} Pods are {word}"),
-        }
-    });
+        });
 
     let progressing = workload.condition("Progressing").unwrap_or(&Value::Null);
     let confirmed = workload["kind"] != "Deployment"
@@ -89,9 +116,9 @@ pub fn state(workload: &Object) -> Rollout {
             short.map(|why| format!(": {why}")).unwrap_or_default()
         )),
         Some(why) => Rollout::Waiting(why),
-        None => {
-            Rollout::Waiting("its controller has not yet reported the new ReplicaSet as available".into())
-        }
+        None => Rollout::Waiting(
+            "its controller has not yet reported the new ReplicaSet as available".into(),
+        ),
     }
 }
 
@@ -132,10 +159,13 @@ pub fn readiness(object: &Object) -> Rollout {
         _ if is_workload(&kind) => state(object),
         ("batch", "Job") => of_job(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => of_definition(object),
-        ("", "PersistentVolumeClaim") => unless(object["status"]["phase"] == "Bound", "it is not bound"),
-        ("", "Service") if object["spec"]["type"] == "LoadBalancer" => {
-            unless(object["status"]["loadBalancer"]["ingress"][0].is_object(), "it has no load balancer")
+        ("", "PersistentVolumeClaim") => {
+            unless(object["status"]["phase"] == "Bound", "it is not bound")
         }
+        ("", "Service") if object["spec"]["type"] == "LoadBalancer" => unless(
+            object["status"]["loadBalancer"]["ingress"][0].is_object(),
+            "it has no load balancer",
+        ),
         ("", "Pod") => by_condition(object),
         _ if kind.is_builtin() => Rollout::Complete,
         _ => by_condition(object),
@@ -146,7 +176,9 @@ fn by_condition(object: &Object) -> Rollout {
     let Some(condition) = object.condition("Ready").or(object.condition("Available")) else {
         return Rollout::Waiting("it has no condition Ready or Available".into());
     };
-    let observed = condition["observedGeneration"].as_i64().or(object.observed_generation());
+    let observed = condition["observedGeneration"]
+        .as_i64()
+        .or(object.observed_generation());
     if observed.is_some_and(|observed| observed < object.generation()) {
         return Rollout::Waiting(format!(
             "its controller has not yet seen generation {}",
@@ -157,7 +189,12 @@ fn by_condition(object: &Object) -> Rollout {
         return Rollout::Complete;
     }
     let text = |field: &str| condition[field].as_str().unwrap_or_default();
-    let said = format!("{} is {}: {}", text("type"), text("status"), text("message"));
+    let said = format!(
+        "{} is {}: {}",
+        text("type"),
+        text("status"),
+        text("message")
+    );
     Rollout::Waiting(said.trim_end_matches([':', ' ']).into())
 }
 
@@ -188,20 +225,32 @@ mod tests {
 
     #[test]
     fn complete_means_what_each_controller_means() {
-        let done = json!([{"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]);
+        let done =
+            json!([{"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]);
         let deployment = json!({"kind": "Deployment", "spec": {"replicas": 2},
             "status": {"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "conditions": done}});
         let daemons = json!({"kind": "DaemonSet", "status": {"desiredNumberScheduled": 2, "updatedNumberScheduled": 2, "numberAvailable": 2}});
         let stateful = json!({"kind": "StatefulSet", "spec": {"replicas": 2}, "status": {"replicas": 2, "updatedReplicas": 2, "readyReplicas": 2}});
-        let no_pods =
-            json!({"replicas": null, "updatedReplicas": null, "availableReplicas": null, "conditions": null});
+        let no_pods = json!({"replicas": null, "updatedReplicas": null, "availableReplicas": null, "conditions": null});
         for (base, change, complete) in [
             (&deployment, json!({}), true),
             (&deployment, json!({"metadata": {"generation": 3}}), false),
-            (&deployment, json!({"status": {"observedGeneration": null}}), false),
+            (
+                &deployment,
+                json!({"status": {"observedGeneration": null}}),
+                false,
+            ),
             (&deployment, json!({"status": {"replicas": 3}}), false),
-            (&deployment, json!({"status": {"updatedReplicas": 1}}), false),
-            (&deployment, json!({"status": {"availableReplicas": null}}), false),
+            (
+                &deployment,
+                json!({"status": {"updatedReplicas": 1}}),
+                false,
+            ),
+            (
+                &deployment,
+                json!({"status": {"availableReplicas": null}}),
+                false,
+            ),
             (&deployment, json!({"status": {"conditions": null}}), false),
             (
                 &deployment,
@@ -210,10 +259,18 @@ mod tests {
             ),
             (&deployment, json!({"spec": {"paused": true}}), false),
             (&deployment, json!({"spec": {"replicas": null}}), false),
-            (&deployment, json!({"spec": {"replicas": 0}, "status": no_pods}), true),
+            (
+                &deployment,
+                json!({"spec": {"replicas": 0}, "status": no_pods}),
+                true,
+            ),
             (&daemons, json!({}), true),
             (&daemons, json!({"status": {"numberAvailable": 1}}), false),
-            (&daemons, json!({"status": {"updatedNumberScheduled": null}}), false),
+            (
+                &daemons,
+                json!({"status": {"updatedNumberScheduled": null}}),
+                false,
+            ),
             (
                 &daemons,
                 json!({"status": {"desiredNumberScheduled": 0, "updatedNumberScheduled": null, "numberAvailable": null}}),
@@ -222,14 +279,19 @@ mod tests {
             (&stateful, json!({}), true),
             (&stateful, json!({"status": {"readyReplicas": 1}}), false),
             (&stateful, json!({"spec": {"minReadySeconds": 5}}), false),
-            (&stateful, json!({"spec": {"minReadySeconds": 5}, "status": {"availableReplicas": 2}}), true),
+            (
+                &stateful,
+                json!({"spec": {"minReadySeconds": 5}, "status": {"availableReplicas": 2}}),
+                true,
+            ),
             (
                 &stateful,
                 json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}, "status": {"updatedReplicas": 1}}),
                 false,
             ),
         ] {
-            let mut value = json!({"metadata": {"generation": 2}, "status": {"observedGeneration": 2}});
+            let mut value =
+                json!({"metadata": {"generation": 2}, "status": {"observedGeneration": 2}});
             json_patch::merge(&mut value, base);
             json_patch::merge(&mut value, &change);
             assert_eq!(

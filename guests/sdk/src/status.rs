@@ -35,7 +35,12 @@ impl Condition {
     ) -> Self {
         let mut message: String = message.into();
         message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        Self { kind: kind.into(), status: status.into(), reason: reason.into(), message }
+        Self {
+            kind: kind.into(),
+            status: status.into(),
+            reason: reason.into(),
+            message,
+        }
     }
 }
 
@@ -69,25 +74,40 @@ impl<'a> Status<'a> {
         let text = cx.object().annotation(&name).unwrap_or_default();
         let record: Value = text.parse().unwrap_or_default();
         let is_own = record["version"] == VERSION && record["uid"] == cx.object().uid();
-        let read = if is_own { &record["status"] } else { &Value::Null };
+        let read = if is_own {
+            &record["status"]
+        } else {
+            &Value::Null
+        };
         Self::starting_from(cx, read, Some(name))
     }
 
     /// The real status of a custom kind that has the subresource, and otherwise [`Self::in_annotation`].
     pub fn of(cx: &'a Context) -> Self {
-        if cx.has_status_subresource() && !cx.is_builtin() { Self::new(cx) } else { Self::in_annotation(cx) }
+        if cx.has_status_subresource() && !cx.is_builtin() {
+            Self::new(cx)
+        } else {
+            Self::in_annotation(cx)
+        }
     }
 
     fn starting_from(cx: &'a Context, read: &Value, annotation: Option<String>) -> Self {
         let read = Value::Object(read.as_object().cloned().unwrap_or_default());
-        Self { cx, written: read.clone(), current: read, annotation, required: Vec::new() }
+        Self {
+            cx,
+            written: read.clone(),
+            current: read,
+            annotation,
+            required: Vec::new(),
+        }
     }
 
     /// Whether it can name a generation. Some kinds have none. A Deployment gets a new one with each change to
     /// an annotation, so an annotation that named it would never be up to date.
     pub(crate) fn names_generations(&self) -> bool {
         let object = self.cx.object();
-        self.annotation.is_none() || (object.generation() > 0 && !object.kind().is("apps", "Deployment"))
+        self.annotation.is_none()
+            || (object.generation() > 0 && !object.kind().is("apps", "Deployment"))
     }
 
     /// Sets `observedGeneration` to the generation that was read.
@@ -99,12 +119,16 @@ impl<'a> Status<'a> {
 
     /// The condition of this type, as edited so far.
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.get("conditions").as_array()?.iter().find(|condition| condition["type"] == kind)
+        self.get("conditions")
+            .as_array()?
+            .iter()
+            .find(|condition| condition["type"] == kind)
     }
 
     /// Has each write give `field` this value, if it has none. The CRD may require it.
     pub fn require(&mut self, field: &str, value: impl Serialize) {
-        self.required.push((field.into(), crate::object::to_json(value)));
+        self.required
+            .push((field.into(), crate::object::to_json(value)));
     }
 
     /// The value that these names lead to, as edited so far.
@@ -114,7 +138,9 @@ impl<'a> Status<'a> {
 
     /// Sets the value that these names lead to. Null removes it.
     pub(crate) fn set_in(&mut self, path: &[&str], value: Value) {
-        let Some((last, parents)) = path.split_last() else { return };
+        let Some((last, parents)) = path.split_last() else {
+            return;
+        };
         if *self.get_in(path) == value {
             return;
         }
@@ -140,7 +166,13 @@ impl<'a> Status<'a> {
         }
         let write = Action::patch(self.cx.object(), json!({"status": fields})).on_status();
         let changes = self.cx.changes(&write);
-        Some(changes.iter().filter_map(|pointer| pointer.strip_prefix("/status")).map(String::from).collect())
+        Some(
+            changes
+                .iter()
+                .filter_map(|pointer| pointer.strip_prefix("/status"))
+                .map(String::from)
+                .collect(),
+        )
     }
 
     /// One field, as edited so far.
@@ -165,13 +197,26 @@ impl<'a> Status<'a> {
     }
 
     /// As [`Self::set_condition_for`], in the list that these names lead to.
-    pub(crate) fn set_condition_in(&mut self, path: &[&str], generation: i64, condition: Condition) -> bool {
-        let Condition { kind, status, reason, message } = condition;
+    pub(crate) fn set_condition_in(
+        &mut self,
+        path: &[&str],
+        generation: i64,
+        condition: Condition,
+    ) -> bool {
+        let Condition {
+            kind,
+            status,
+            reason,
+            message,
+        } = condition;
         let status = status.map_or("Unknown", |status| if status { "True" } else { "False" });
         let mut conditions = self.get_in(path).as_array().cloned().unwrap_or_default();
-        let index = conditions.iter().position(|condition| condition["type"] == *kind);
+        let index = conditions
+            .iter()
+            .position(|condition| condition["type"] == *kind);
         let old = index.map_or(&Value::Null, |index| &conditions[index]);
-        let is_new = old["status"] != status || old["reason"] != *reason || old["message"] != *message;
+        let is_new =
+            old["status"] != status || old["reason"] != *reason || old["message"] != *message;
         let since = match old["lastTransitionTime"].as_str() {
             Some(time) if old["status"] == status => time.into(),
             _ => self.cx.timestamp(),
@@ -221,14 +266,22 @@ impl<'a> Status<'a> {
     /// the status must be the real one.
     pub fn write_with_generation(&mut self, of: ActionId, pointer: &str) -> Option<Action> {
         let write = self.write()?;
-        let status = if write.body().is_some_and(Value::is_array) { "/0/value" } else { "/status" };
+        let status = if write.body().is_some_and(Value::is_array) {
+            "/0/value"
+        } else {
+            "/status"
+        };
         Some(write.bind_generation(of, &format!("{status}{pointer}")))
     }
 
     /// Sets a condition that is about good news or bad, and gives an Event if it is new.
     pub fn announce(&mut self, condition: Condition, bad: bool) -> Option<Action> {
         let event = if bad { Action::warning } else { Action::event };
-        let event = event(self.cx.object(), &condition.reason, condition.message.clone());
+        let event = event(
+            self.cx.object(),
+            &condition.reason,
+            condition.message.clone(),
+        );
         self.set_condition(condition).then_some(event)
     }
 
@@ -238,7 +291,11 @@ impl<'a> Status<'a> {
     /// first failure, and a report that came after the refused write would never be made.
     pub fn report(&mut self, problem: Condition) -> Vec<Action> {
         let warning = self.announce(problem, true);
-        self.write().into_iter().chain(warning).map(Action::independent).collect()
+        self.write()
+            .into_iter()
+            .chain(warning)
+            .map(Action::independent)
+            .collect()
     }
 
     /// A plan that does nothing but [`Self::report`] a problem.
@@ -252,11 +309,19 @@ fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
     let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else {
         return (old != new).then(|| new.clone());
     };
-    let removed = old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null));
+    let removed = old
+        .keys()
+        .filter(|name| !new.contains_key(*name))
+        .map(|name| (name.clone(), Value::Null));
     let changed = new.iter().filter_map(|(name, value)| {
-        Some((name.clone(), merge_patch(old.get(name).unwrap_or(&Value::Null), value)?))
+        Some((
+            name.clone(),
+            merge_patch(old.get(name).unwrap_or(&Value::Null), value)?,
+        ))
     });
-    Some(removed.chain(changed).collect::<Map<_, _>>()).filter(|patch| !patch.is_empty()).map(Value::Object)
+    Some(removed.chain(changed).collect::<Map<_, _>>())
+        .filter(|patch| !patch.is_empty())
+        .map(Value::Object)
 }
 
 fn has_null_in_list(value: &Value, in_list: bool) -> bool {

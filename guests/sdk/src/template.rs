@@ -24,8 +24,9 @@ fn pieces(text: &str) -> Result<Vec<Piece<'_>>> {
             continue;
         }
         let reference;
-        (reference, rest) =
-            after.split_once('}').ok_or_else(|| Error::new(format!("`${{` is not closed in `{text}`")))?;
+        (reference, rest) = after
+            .split_once('}')
+            .ok_or_else(|| Error::new(format!("`${{` is not closed in `{text}`")))?;
         pieces.extend((!before.is_empty()).then_some(Piece::Text(before)));
         pieces.push(Piece::Reference(reference));
     }
@@ -38,15 +39,22 @@ pub fn references(template: &Value) -> Result<Vec<&str>> {
     fn of_text(text: &str) -> Result<Vec<&str>> {
         Ok(pieces(text)?
             .into_iter()
-            .filter_map(|piece| if let Piece::Reference(path) = piece { Some(path) } else { None })
+            .filter_map(|piece| {
+                if let Piece::Reference(path) = piece {
+                    Some(path)
+                } else {
+                    None
+                }
+            })
             .collect())
     }
     let parts: Result<Vec<_>> = match template {
         Value::String(text) => return of_text(text),
         Value::Array(items) => items.iter().map(references).collect(),
-        Value::Object(map) => {
-            map.iter().flat_map(|(name, value)| [of_text(name), references(value)]).collect()
-        }
+        Value::Object(map) => map
+            .iter()
+            .flat_map(|(name, value)| [of_text(name), references(value)])
+            .collect(),
         _ => return Ok(Vec::new()),
     };
     Ok(parts?.concat())
@@ -72,7 +80,11 @@ pub fn render(template: &Value, lookup: &dyn Fn(&str) -> Option<Value>) -> Resul
 }
 
 /// `labels` says that `template` is a map of labels, or one of its values.
-fn value(template: &Value, labels: bool, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<Option<Value>> {
+fn value(
+    template: &Value,
+    labels: bool,
+    lookup: &dyn Fn(&str) -> Option<Value>,
+) -> Result<Option<Value>> {
     Ok(match template {
         Value::String(text) if text.contains("${") => {
             let rendered = match pieces(text)?[..] {
@@ -80,19 +92,32 @@ fn value(template: &Value, labels: bool, lookup: &dyn Fn(&str) -> Option<Value>)
                 _ => Some(join(text, lookup)?.into()),
             };
             rendered.map(|value| {
-                value.as_str().filter(|_| labels).map(|text| names::label(text).into()).unwrap_or(value)
+                value
+                    .as_str()
+                    .filter(|_| labels)
+                    .map(|text| names::label(text).into())
+                    .unwrap_or(value)
             })
         }
         Value::Array(items) => Some(
-            items.iter().filter_map(|item| value(item, false, lookup).transpose()).collect::<Result<_>>()?,
+            items
+                .iter()
+                .filter_map(|item| value(item, false, lookup).transpose())
+                .collect::<Result<_>>()?,
         ),
         Value::Object(map) => {
             let mut out = Map::new();
             for (name, inner) in map {
                 let holds_labels = matches!(name.as_str(), "labels" | "matchLabels" | "selector");
-                if let Some(rendered) =
-                    value(inner, if inner.is_object() { holds_labels } else { labels }, lookup)?
-                {
+                if let Some(rendered) = value(
+                    inner,
+                    if inner.is_object() {
+                        holds_labels
+                    } else {
+                        labels
+                    },
+                    lookup,
+                )? {
                     out.insert(join(name, lookup)?, rendered);
                 }
             }
@@ -108,7 +133,9 @@ fn join(text: &str, lookup: &dyn Fn(&str) -> Option<Value>) -> Result<String> {
         Piece::Reference(path) => match lookup(path) {
             Some(Value::String(text)) => Ok(text),
             Some(other) => Ok(other.to_string()),
-            None => Err(Error::new(format!("{path} is missing, and the template `{text}` needs it"))),
+            None => Err(Error::new(format!(
+                "{path} is missing, and the template `{text}` needs it"
+            ))),
         },
     };
     pieces(text)?.into_iter().map(piece).collect()
@@ -121,15 +148,17 @@ mod tests {
     use super::*;
 
     fn run(template: Value) -> Result<Value> {
-        let owner =
-            json!({"spec": {"n": 3, "map": {"a": "b"}, "trick": "${spec.n}", "long": "x".repeat(70)}});
+        let owner = json!({"spec": {"n": 3, "map": {"a": "b"}, "trick": "${spec.n}", "long": "x".repeat(70)}});
         render(&template, &|path| path::get(&owner, path).cloned())
     }
 
     #[test]
     fn a_whole_reference_keeps_its_type_or_drops_its_key() {
         let template = json!({"n": "${spec.n}", "map": "${spec.map}", "gone": "${spec.no}", "list": ["${spec.no}", "n=${spec.n}"]});
-        assert_eq!(run(template).unwrap(), json!({"n": 3, "map": {"a": "b"}, "list": ["n=3"]}));
+        assert_eq!(
+            run(template).unwrap(),
+            json!({"n": 3, "map": {"a": "b"}, "list": ["n=3"]})
+        );
     }
 
     #[test]
@@ -144,15 +173,33 @@ mod tests {
     fn only_label_values_are_shortened() {
         let out = run(json!({"labels": {"a": "${spec.long}"}, "selector": {"a": "${spec.long}"}, "text": "${spec.long}"})).unwrap();
         let length = |value: &Value| value.as_str().unwrap().len();
-        assert_eq!((length(&out["labels"]["a"]), length(&out["text"])), (63, 70));
+        assert_eq!(
+            (length(&out["labels"]["a"]), length(&out["text"])),
+            (63, 70)
+        );
         assert_eq!(out["labels"], out["selector"]);
     }
 
     #[test]
     fn mistakes_are_named() {
-        assert!(run(json!("a-${spec.no}")).unwrap_err().to_string().starts_with("spec.no is missing"));
-        assert!(check(&json!("${spec.n"), &[]).unwrap_err().to_string().contains("not closed"));
-        assert!(check(&json!("${status.x}"), &[]).unwrap_err().to_string().contains("`${status.x}`"));
+        assert!(
+            run(json!("a-${spec.no}"))
+                .unwrap_err()
+                .to_string()
+                .starts_with("spec.no is missing")
+        );
+        assert!(
+            check(&json!("${spec.n"), &[])
+                .unwrap_err()
+                .to_string()
+                .contains("not closed")
+        );
+        assert!(
+            check(&json!("${status.x}"), &[])
+                .unwrap_err()
+                .to_string()
+                .contains("`${status.x}`")
+        );
         assert_eq!(check(&json!("${lane}-${metadata.name}"), &["lane"]), Ok(()));
     }
 }

@@ -17,15 +17,24 @@ fn rolled_out(config: Value) -> (Fake, Ref) {
 fn it_copies_the_version_once_and_changes_nothing_else() {
     let (mut cluster, workload) = rolled_out(json!({"version": "4.10"}));
     let plan = cluster.decide(&workload).unwrap().plan;
-    assert_eq!(plan.actions[0].body(), Some(&json!({"metadata": {"annotations": {RUNNING: "4.10"}}})));
+    assert_eq!(
+        plan.actions[0].body(),
+        Some(&json!({"metadata": {"annotations": {RUNNING: "4.10"}}}))
+    );
     assert_eq!(cluster.settle(), ["patch DaemonSet node"]);
-    assert_eq!(cluster.events(), ["VersionRolledOut: version 4.10 is rolled out"]);
+    assert_eq!(
+        cluster.events(),
+        ["VersionRolledOut: version 4.10 is rolled out"]
+    );
 }
 
 #[test]
 fn a_downgrade_is_a_version_like_any_other() {
     let (mut cluster, workload) = rolled_out(json!({}));
-    cluster.patch(&workload, json!({"metadata": {"annotations": {RUNNING: "5.0"}}}));
+    cluster.patch(
+        &workload,
+        json!({"metadata": {"annotations": {RUNNING: "5.0"}}}),
+    );
     cluster.settle();
     assert_eq!(cluster.object(&workload).annotation(RUNNING), Some("4.10"));
 }
@@ -33,21 +42,44 @@ fn a_downgrade_is_a_version_like_any_other() {
 #[test]
 fn it_rests_and_says_why() {
     for (config, change, reason) in [
-        (json!({}), json!({"status": {"numberAvailable": 1}}), "1 of 2 Pods are available"),
-        (json!({}), json!({"spec": {"new": true}}), "not yet seen generation 2"),
-        (json!({}), json!({"metadata": {"annotations": {DESIRED: null}}}), "no desired version"),
-        (json!({}), json!({"metadata": {"annotations": {RUNNING: "4.10"}}}), "already reports"),
+        (
+            json!({}),
+            json!({"status": {"numberAvailable": 1}}),
+            "1 of 2 Pods are available",
+        ),
+        (
+            json!({}),
+            json!({"spec": {"new": true}}),
+            "not yet seen generation 2",
+        ),
+        (
+            json!({}),
+            json!({"metadata": {"annotations": {DESIRED: null}}}),
+            "no desired version",
+        ),
+        (
+            json!({}),
+            json!({"metadata": {"annotations": {RUNNING: "4.10"}}}),
+            "already reports",
+        ),
         (
             json!({}),
             json!({"metadata": {"finalizers": ["x"], "deletionTimestamp": "2026-01-01T00:00:00Z"}}),
             "being deleted",
         ),
-        (json!({"version": "4.11"}), json!({}), "this release is 4.11"),
+        (
+            json!({"version": "4.11"}),
+            json!({}),
+            "this release is 4.11",
+        ),
     ] {
         let (mut cluster, workload) = rolled_out(config);
         cluster.patch(&workload, change);
         let plan = cluster.decide(&workload).unwrap().plan;
-        assert!(plan.actions.is_empty() && plan.reason.contains(reason), "{reason}: {plan:?}");
+        assert!(
+            plan.actions.is_empty() && plan.reason.contains(reason),
+            "{reason}: {plan:?}"
+        );
     }
 }
 
@@ -55,19 +87,24 @@ fn it_rests_and_says_why() {
 fn a_newer_spec_fails_the_write() {
     let (mut cluster, workload) = rolled_out(json!({}));
     let decision = cluster.decide(&workload).unwrap();
-    cluster.patch(&workload, json!({"spec": {"new": true}, "metadata": {"annotations": {DESIRED: "4.11"}}}));
+    cluster.patch(
+        &workload,
+        json!({"spec": {"new": true}, "metadata": {"annotations": {DESIRED: "4.11"}}}),
+    );
     assert!(cluster.execute(&decision).is_empty());
     assert_eq!(cluster.object(&workload).annotation(RUNNING), Some("4.9"));
 }
 
 #[test]
 fn it_waits_for_its_operator_resource_to_be_managed() {
-    let (mut cluster, _) =
-        rolled_out(json!({"operator": {"apiVersion": "x.dev/v1", "kind": "Driver", "name": "ebs"}}));
+    let (mut cluster, _) = rolled_out(
+        json!({"operator": {"apiVersion": "x.dev/v1", "kind": "Driver", "name": "ebs"}}),
+    );
     assert!(cluster.settle().is_empty());
-    let operator = cluster
-        .put(json!({"apiVersion": "x.dev/v1", "kind": "Driver", "metadata": {"name": "ebs"},
-        "spec": {"managementState": "Unmanaged"}}));
+    let operator = cluster.put(
+        json!({"apiVersion": "x.dev/v1", "kind": "Driver", "metadata": {"name": "ebs"},
+        "spec": {"managementState": "Unmanaged"}}),
+    );
     assert!(cluster.settle().is_empty());
     cluster.patch(&operator, json!({"spec": {"managementState": "Managed"}}));
     assert_eq!(cluster.settle(), ["patch DaemonSet node"]);

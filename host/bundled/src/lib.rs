@@ -5,5 +5,8 @@ pub static MODULES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/modul
 
 /// The component of the module called `name`.
 pub fn get(name: &str) -> Option<&'static [u8]> {
-    MODULES.iter().find(|(own, _)| *own == name).map(|(_, bytes)| *bytes)
+    MODULES
+        .iter()
+        .find(|(own, _)| *own == name)
+        .map(|(_, bytes)| *bytes)
 }

@@ -9,15 +9,26 @@ fn text(value: &Value) -> &str {
 
 /// The entries of `status.conditions`.
 pub fn of(object: &Value) -> impl Iterator<Item = &Value> {
-    object["status"]["conditions"].as_array().into_iter().flatten()
+    object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten()
 }
 
 /// `object`, with the statuses that modules keep in its annotations added to its real one.
 pub fn with_annotated_statuses(mut object: Value) -> Value {
-    let annotations = object["metadata"]["annotations"].as_object().cloned().unwrap_or_default();
-    for (_, record) in annotations.iter().filter(|(name, _)| name.starts_with(STATUS_ANNOTATION_PREFIX)) {
+    let annotations = object["metadata"]["annotations"]
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    for (_, record) in annotations
+        .iter()
+        .filter(|(name, _)| name.starts_with(STATUS_ANNOTATION_PREFIX))
+    {
         let record: Value = text(record).parse().unwrap_or_default();
-        let Some(fields) = record["status"].as_object() else { continue };
+        let Some(fields) = record["status"].as_object() else {
+            continue;
+        };
         let has_room = object["status"].is_object() || object["status"].is_null();
         if record["uid"] != object["metadata"]["uid"] || !has_room {
             continue;
@@ -69,7 +80,15 @@ pub fn is_failing(condition: &Value) -> bool {
 
 /// Its type, status, reason and message in one line.
 pub fn describe(condition: &Value) -> String {
-    let head = format!("{} is {}", text(&condition["type"]), text(&condition["status"]));
-    let parts = [&head, text(&condition["reason"]), text(&condition["message"])];
+    let head = format!(
+        "{} is {}",
+        text(&condition["type"]),
+        text(&condition["status"])
+    );
+    let parts = [
+        &head,
+        text(&condition["reason"]),
+        text(&condition["message"]),
+    ];
     Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join(": ")
 }

@@ -43,7 +43,9 @@ pub fn main() -> ExitCode {
         Ok(Verdict::Finding) => ExitCode::from(1),
         // The reader, such as `head`, has seen enough.
         Err(error)
-            if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) =>
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) =>
         {
             ExitCode::SUCCESS
         }

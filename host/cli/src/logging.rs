@@ -24,7 +24,13 @@ pub fn init(verbose: u8, long_running: bool, json: bool) {
         .with_max_level(level)
         .with_writer(std::io::stderr)
         .log_internal_errors(false);
-    format.event_format(Line { stamped: long_running, json, coloured }).init();
+    format
+        .event_format(Line {
+            stamped: long_running,
+            json,
+            coloured,
+        })
+        .init();
 }
 
 struct Line {
@@ -34,18 +40,25 @@ struct Line {
     coloured: bool,
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static> FormatEvent<S, N>
-    for Line
+impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'static>
+    FormatEvent<S, N> for Line
 {
-    fn format_event(&self, _: &FmtContext<'_, S, N>, mut out: Writer<'_>, event: &Event<'_>) -> fmt::Result {
+    fn format_event(
+        &self,
+        _: &FmtContext<'_, S, N>,
+        mut out: Writer<'_>,
+        event: &Event<'_>,
+    ) -> fmt::Result {
         // Libraries log request and reply bodies, which can hold Secrets.
         if !event.metadata().target().starts_with("trimtab") {
             return Ok(());
         }
         let mut fields = BTreeMap::new();
-        event.record(&mut |field: &tracing::field::Field, value: &dyn fmt::Debug| {
-            drop(fields.insert(field.name(), format!("{value:?}")))
-        });
+        event.record(
+            &mut |field: &tracing::field::Field, value: &dyn fmt::Debug| {
+                drop(fields.insert(field.name(), format!("{value:?}")))
+            },
+        );
         let (style, label) = match *event.metadata().level() {
             Level::ERROR => (render::BAD, "error"),
             Level::WARN => (render::CHANGED, "warning"),
@@ -53,17 +66,42 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
             _ => (render::FAINT, "debug"),
         };
         if self.json {
-            fields.extend([("level", label.into()), ("time", format!("{:.3}", jiff::Timestamp::now()))]);
-            return writeln!(out, "{}", render::escape_controls(&serde_json::json!(fields).to_string()));
+            fields.extend([
+                ("level", label.into()),
+                ("time", format!("{:.3}", jiff::Timestamp::now())),
+            ]);
+            return writeln!(
+                out,
+                "{}",
+                render::escape_controls(&serde_json::json!(fields).to_string())
+            );
         }
-        let message =
-            Vec::from_iter(["module", "object", "message"].iter().filter_map(|name| fields.remove(name)))
-                .join(": ");
-        let paint = |style, text: String| if self.coloured { paint(style, text) } else { text };
+        let message = Vec::from_iter(
+            ["module", "object", "message"]
+                .iter()
+                .filter_map(|name| fields.remove(name)),
+        )
+        .join(": ");
+        let paint = |style, text: String| {
+            if self.coloured {
+                paint(style, text)
+            } else {
+                text
+            }
+        };
         if self.stamped {
-            write!(out, "{} ", paint(render::FAINT, format!("{:.3}", jiff::Timestamp::now())))?;
+            write!(
+                out,
+                "{} ",
+                paint(render::FAINT, format!("{:.3}", jiff::Timestamp::now()))
+            )?;
         }
-        writeln!(out, "{} {}", paint(style, format!("{label}:")), render::plain(message))
+        writeln!(
+            out,
+            "{} {}",
+            paint(style, format!("{label}:")),
+            render::plain(message)
+        )
     }
 }
 
@@ -84,24 +122,32 @@ pub fn module_lines(decision: &Decision, secrets: &Secrets) {
 /// Logs what became of a decision on a cluster.
 pub fn report(report: &Report) {
     let decision = &report.decision;
-    let (shadow, secrets) = (decision.input.module.shadow, LazyCell::new(|| decision.secrets()));
+    let (shadow, secrets) = (
+        decision.input.module.shadow,
+        LazyCell::new(|| decision.secrets()),
+    );
     let (module, object) = (&decision.input.module.name, decision.input.object.key());
     if !decision.logs.is_empty() {
         module_lines(decision, &secrets);
     }
     if let Ok(planned) = &decision.result {
-        let wanted = planned
-            .steps
-            .iter()
-            .filter(|step| shadow && step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing));
+        let wanted = planned.steps.iter().filter(|step| {
+            shadow && step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing)
+        });
         let writes = Vec::from_iter(
-            report.writes().map(|(step, ..)| step).chain(wanted).map(|step| step.action.to_string()),
+            report
+                .writes()
+                .map(|(step, ..)| step)
+                .chain(wanted)
+                .map(|step| step.action.to_string()),
         )
         .join(", ");
         let reason = || secrets.scrub(&planned.reason);
         match (writes.is_empty(), shadow) {
             (true, _) => tracing::debug!(%module, %object, "no write: {}", reason()),
-            (false, true) => tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason()),
+            (false, true) => {
+                tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason())
+            }
             (false, false) => tracing::info!(%module, %object, "{}: {writes}", reason()),
         }
     }
@@ -110,13 +156,18 @@ pub fn report(report: &Report) {
             tracing::warn!(%module, %object, "{} was refused: {}", step.action, secrets.scrub(cause));
         }
     }
-    report.slowed.iter().for_each(|complaint| tracing::warn!(%module, %object, "it is slowed: {complaint}"));
+    report
+        .slowed
+        .iter()
+        .for_each(|complaint| tracing::warn!(%module, %object, "it is slowed: {complaint}"));
     match (report.problem(), report.retry_in) {
         (None, _) => {}
         (Some(problem), None) if report.is_stale() => {
             tracing::debug!(%module, %object, "{problem}; deciding again")
         }
         (Some(problem), None) => tracing::warn!(%module, %object, "{problem}"),
-        (Some(problem), Some(wait)) => tracing::warn!(%module, %object, "{problem}; next try in {wait:.1?}"),
+        (Some(problem), Some(wait)) => {
+            tracing::warn!(%module, %object, "{problem}; next try in {wait:.1?}")
+        }
     }
 }

@@ -11,9 +11,11 @@ pub struct Spinner(ProgressBar);
 
 impl Spinner {
     pub fn new(what: &str) -> Self {
-        let style =
-            ProgressStyle::with_template("{spinner} {prefix} {wide_msg}").expect("the template is valid");
-        let bar = ProgressBar::new_spinner().with_style(style).with_prefix(render::plain(what));
+        let style = ProgressStyle::with_template("{spinner} {prefix} {wide_msg}")
+            .expect("the template is valid");
+        let bar = ProgressBar::new_spinner()
+            .with_style(style)
+            .with_prefix(render::plain(what));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(200));
         }

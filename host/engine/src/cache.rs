@@ -48,29 +48,48 @@ pub(crate) struct Cache {
 
 /// Whether `revision` is known to be no later than `other`.
 fn is_within(revision: Option<u64>, other: Option<u64>) -> bool {
-    revision.zip(other).is_some_and(|(revision, other)| revision <= other)
+    revision
+        .zip(other)
+        .is_some_and(|(revision, other)| revision <= other)
 }
 
 fn is_after(revision: Option<u64>, other: Option<u64>) -> bool {
-    revision.zip(other).is_some_and(|(revision, other)| revision > other)
+    revision
+        .zip(other)
+        .is_some_and(|(revision, other)| revision > other)
 }
 
 impl Cache {
     /// Keeps the streams that are still wanted, adds the rest, and drops what no stream covers now.
     pub fn set_watches(&mut self, watches: Vec<Watch>) -> Vec<Update> {
-        let dropped: Vec<_> =
-            self.streams.extract_if(.., |_, stream| !watches.contains(&stream.watch)).collect();
+        let dropped: Vec<_> = self
+            .streams
+            .extract_if(.., |_, stream| !watches.contains(&stream.watch))
+            .collect();
         for watch in watches {
             if self.watches().all(|(_, own)| *own != watch) {
-                self.streams.insert(self.next_stream, Stream { watch, filled: false, reached: None });
+                self.streams.insert(
+                    self.next_stream,
+                    Stream {
+                        watch,
+                        filled: false,
+                        reached: None,
+                    },
+                );
                 self.next_stream += 1;
             }
         }
-        let left =
-            dropped.iter().flat_map(|(_, old)| self.objects.list(&Query::within(old.watch.kind.clone(), "")));
-        let uncovered: Vec<_> =
-            left.filter(|object| !self.watches().any(|(_, watch)| watch.covers(object.key()))).collect();
-        uncovered.iter().map(|object| self.set(object.key(), None)).collect()
+        let left = dropped.iter().flat_map(|(_, old)| {
+            self.objects
+                .list(&Query::within(old.watch.kind.clone(), ""))
+        });
+        let uncovered: Vec<_> = left
+            .filter(|object| !self.watches().any(|(_, watch)| watch.covers(object.key())))
+            .collect();
+        uncovered
+            .iter()
+            .map(|object| self.set(object.key(), None))
+            .collect()
     }
 
     pub fn watches(&self) -> impl Iterator<Item = (usize, &Watch)> {
@@ -79,7 +98,9 @@ impl Cache {
 
     /// Counts a stream as empty until it is listed again.
     pub fn interrupt(&mut self, stream: usize) {
-        self.streams.entry(stream).and_modify(|stream| stream.filled = false);
+        self.streams
+            .entry(stream)
+            .and_modify(|stream| stream.filled = false);
     }
 
     pub fn objects(&self) -> &Snapshot {
@@ -87,12 +108,16 @@ impl Cache {
     }
 
     pub fn is_filled(&self, kind: &Kind) -> bool {
-        self.streams.values().all(|stream| stream.filled || stream.watch.kind != *kind)
+        self.streams
+            .values()
+            .all(|stream| stream.filled || stream.watch.kind != *kind)
     }
 
     pub fn handle_event(&mut self, stream: usize, event: WatchEvent) -> Vec<Update> {
         // An event may still arrive from a stream that was just dropped.
-        let Some(stream) = self.streams.get_mut(&stream) else { return Vec::new() };
+        let Some(stream) = self.streams.get_mut(&stream) else {
+            return Vec::new();
+        };
         match event {
             WatchEvent::Listed(objects, revision) => {
                 (stream.filled, stream.reached) = (true, revision);
@@ -113,13 +138,19 @@ impl Cache {
                     self.buried.remove(object.key());
                 }
                 let cached = self.objects.get(object.key());
-                let current = cached.is_some_and(|cached| !is_after(cached.revision(), object.revision()));
+                let current =
+                    cached.is_some_and(|cached| !is_after(cached.revision(), object.revision()));
                 Vec::from_iter(current.then(|| self.set(object.key(), None)))
             }
         }
     }
 
-    fn replace(&mut self, watch: &Watch, objects: Vec<Object>, revision: Option<u64>) -> Vec<Update> {
+    fn replace(
+        &mut self,
+        watch: &Watch,
+        objects: Vec<Object>,
+        revision: Option<u64>,
+    ) -> Vec<Update> {
         let listed: BTreeSet<_> = objects.iter().map(Object::key).collect();
         // What the host wrote after the list was taken is not in it, and stays.
         let is_gone = |object: &Object| {
@@ -133,29 +164,46 @@ impl Cache {
             .filter(|(_, last)| !is_gone(last))
             .map(|(k, v)| (k.clone(), v.clone()))
             .collect();
-        let cached = self.objects.list(&Query::within(watch.kind.clone(), &watch.namespace));
+        let cached = self
+            .objects
+            .list(&Query::within(watch.kind.clone(), &watch.namespace));
         let mut updates: Vec<_> = cached
             .iter()
             .filter(|object| is_gone(object))
             .map(|object| self.set(object.key(), None))
             .collect();
-        updates.extend(objects.iter().filter_map(|object| self.offer(object.clone())));
+        updates.extend(
+            objects
+                .iter()
+                .filter_map(|object| self.offer(object.clone())),
+        );
         updates
     }
 
     /// Takes an object from a reply.
     pub fn handle_found(&mut self, object: Object) -> Option<Update> {
-        let stream = self.streams.values().find(|stream| stream.watch.covers(object.key()))?;
+        let stream = self
+            .streams
+            .values()
+            .find(|stream| stream.watch.covers(object.key()))?;
         // The stream has told of this version already, and perhaps of its removal since.
         let told = is_within(object.revision(), stream.reached);
         // The stream would never tell of changes to an object outside its selector.
         let unwatched = !stream.watch.matches(&object) && self.objects.get(object.key()).is_none();
-        if told || unwatched { None } else { self.offer(object) }
+        if told || unwatched {
+            None
+        } else {
+            self.offer(object)
+        }
     }
 
     /// Takes a reply's word that the object `uid` is gone. A newer namesake is left alone.
     pub fn handle_missing(&mut self, key: &Key, uid: &str) -> Option<Update> {
-        let last = self.objects.get(key).filter(|cached| cached.uid() == uid)?.clone();
+        let last = self
+            .objects
+            .get(key)
+            .filter(|cached| cached.uid() == uid)?
+            .clone();
         self.buried.insert(key.clone(), last);
         Some(self.set(key, None))
     }
@@ -166,7 +214,10 @@ impl Cache {
             is_within(object.revision(), known.revision())
                 || known.resource_version() == object.resource_version()
         };
-        if self.buried.get(&key).is_some_and(|last| last.uid() == object.uid() || is_old(last))
+        if self
+            .buried
+            .get(&key)
+            .is_some_and(|last| last.uid() == object.uid() || is_old(last))
             || self.objects.get(&key).is_some_and(is_old)
         {
             return None;
@@ -176,7 +227,11 @@ impl Cache {
     }
 
     fn set(&mut self, key: &Key, after: Option<Object>) -> Update {
-        Update { key: key.clone(), before: self.objects.set(key, after.clone()), after }
+        Update {
+            key: key.clone(),
+            before: self.objects.set(key, after.clone()),
+            after,
+        }
     }
 }
 
@@ -189,7 +244,11 @@ mod tests {
 
     fn version(uid: &str, revision: u64) -> Object {
         let meta = json!({"name": "a", "uid": uid, "resourceVersion": revision.to_string()});
-        Object::new("", json!({"apiVersion": "v1", "kind": "K", "metadata": meta})).unwrap()
+        Object::new(
+            "",
+            json!({"apiVersion": "v1", "kind": "K", "metadata": meta}),
+        )
+        .unwrap()
     }
 
     fn cache(objects: Vec<Object>) -> Cache {

@@ -22,7 +22,9 @@ pub use decision::{Decision, Forecast, Job, Planned, Reads, Step, View};
 pub use engine::{Census, Engine, Settings, Share, Trouble, WorkId};
 pub use manifest::{Access, Children, Leaving, Manifest, Permission, Scope};
 pub use module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Standing, Wake};
-pub use plan::{Action, Binding, Event, Failure, FailureCause, Operation, Plan, Random, Role, Source};
+pub use plan::{
+    Action, Binding, Event, Failure, FailureCause, Operation, Plan, Random, Role, Source,
+};
 pub use probe::{Address, Allowed, Check, Observation, Observations, Probe};
 pub use report::{Outcome, Report};
 pub use secrets::Secrets;

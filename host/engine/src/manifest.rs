@@ -123,32 +123,55 @@ impl Permission {
 impl Scope {
     /// Every object of `kind`.
     pub fn all(kind: Kind) -> Self {
-        Self { kind, namespaces: None, names: None, selector: Selector::default() }
+        Self {
+            kind,
+            namespaces: None,
+            names: None,
+            selector: Selector::default(),
+        }
     }
 
     pub(crate) fn has_namespace(&self, namespace: &str) -> bool {
-        namespace.is_empty() || self.namespaces.as_ref().is_none_or(|allowed| allowed.contains(namespace))
+        namespace.is_empty()
+            || self
+                .namespaces
+                .as_ref()
+                .is_none_or(|allowed| allowed.contains(namespace))
     }
 
     fn has_key(&self, key: &Key) -> bool {
         self.kind == key.kind
             && self.has_namespace(&key.namespace)
-            && self.names.as_ref().is_none_or(|allowed| allowed.contains(&key.name))
+            && self
+                .names
+                .as_ref()
+                .is_none_or(|allowed| allowed.contains(&key.name))
     }
 }
 
 impl Manifest {
     /// Every scope that the module may read.
     pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
-        self.reconciles.iter().chain(&self.access).map(|access| &access.scope)
+        self.reconciles
+            .iter()
+            .chain(&self.access)
+            .map(|access| &access.scope)
     }
 
     /// Keeps the module to `namespaces` in one cluster.
     pub fn confine(&mut self, cluster: &str, namespaces: &BTreeSet<Arc<str>>) {
-        let scopes = self.reconciles.iter_mut().chain(&mut self.access).map(|access| &mut access.scope);
+        let scopes = self
+            .reconciles
+            .iter_mut()
+            .chain(&mut self.access)
+            .map(|access| &mut access.scope);
         for scope in scopes.filter(|scope| &*scope.kind.cluster == cluster) {
-            scope.namespaces =
-                Some(scope.namespaces.as_ref().map_or_else(|| namespaces.clone(), |own| own & namespaces));
+            scope.namespaces = Some(
+                scope
+                    .namespaces
+                    .as_ref()
+                    .map_or_else(|| namespaces.clone(), |own| own & namespaces),
+            );
         }
     }
 
@@ -163,7 +186,10 @@ impl Manifest {
     pub fn finalizers(&self, catalog: &Catalog) -> Vec<String> {
         let mut finalizers = Vec::from_iter(self.finalizer.clone());
         if let Some(children) = &self.children
-            && self.reconciles.iter().any(|owners| children.may_be_remote(&owners.scope.kind, catalog))
+            && self
+                .reconciles
+                .iter()
+                .any(|owners| children.may_be_remote(&owners.scope.kind, catalog))
         {
             finalizers.push(children.finalizer.clone());
         }
@@ -173,7 +199,10 @@ impl Manifest {
     /// Whether the module, or the host for it, would take off the finalizer called `name`.
     pub fn answers_for(&self, name: &str) -> bool {
         self.finalizer.as_deref() == Some(name)
-            || self.children.as_ref().is_some_and(|children| children.finalizer == name)
+            || self
+                .children
+                .as_ref()
+                .is_some_and(|children| children.finalizer == name)
     }
 
     /// Whether `object` carries a finalizer that the module answers for.
@@ -193,9 +222,11 @@ impl Manifest {
             .map(|access| &access.scope)
             .filter(|scope| scope.has_key(object.key()))
             .peekable();
-        scopes.peek().filter(|_| self.leaving.is_none() || self.holds(object))?;
-        let selected =
-            self.leaving != Some(Leaving::CleaningUp) && scopes.any(|scope| scope.selector.matches(object));
+        scopes
+            .peek()
+            .filter(|_| self.leaving.is_none() || self.holds(object))?;
+        let selected = self.leaving != Some(Leaving::CleaningUp)
+            && scopes.any(|scope| scope.selector.matches(object));
         match (object.is_deleting(), selected) {
             (false, true) => Some(Standing::Active),
             (false, false) => self.holds(object).then_some(Standing::Unselected),
@@ -219,11 +250,22 @@ impl Manifest {
         self.scopes().any(|scope| self.admits(scope, object))
     }
 
-    pub(crate) fn may_write(&self, permission: Permission, key: &Key, current: Option<&Object>) -> bool {
-        let mut granted =
-            self.reconciles.iter().chain(&self.access).filter(|access| access.writes.contains(&permission));
+    pub(crate) fn may_write(
+        &self,
+        permission: Permission,
+        key: &Key,
+        current: Option<&Object>,
+    ) -> bool {
+        let mut granted = self
+            .reconciles
+            .iter()
+            .chain(&self.access)
+            .filter(|access| access.writes.contains(&permission));
         granted.any(|access| {
-            current.map_or_else(|| access.scope.has_key(key), |object| self.admits(&access.scope, object))
+            current.map_or_else(
+                || access.scope.has_key(key),
+                |object| self.admits(&access.scope, object),
+            )
         })
     }
 }

@@ -174,7 +174,11 @@ pub struct Fault {
 impl Fault {
     /// A fault that the host found in the module. The time is an input, so a later try may differ.
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), retry: true, trap: true }
+        Self {
+            message: message.into(),
+            retry: true,
+            trap: true,
+        }
     }
 }
 

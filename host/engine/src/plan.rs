@@ -169,7 +169,13 @@ impl Action {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}{}", self.verb(), if self.is_status() { "status of " } else { "" }, self.target)
+        write!(
+            f,
+            "{} {}{}",
+            self.verb(),
+            if self.is_status() { "status of " } else { "" },
+            self.target
+        )
     }
 }
 

@@ -29,16 +29,27 @@ impl Address {
     /// the names below it, and a path for the paths below it.
     fn allows(&self, other: &Self) -> bool {
         let (listed, asked) = (&self.0, &other.0);
-        let (pattern, host) = (listed.host_str().unwrap_or_default(), asked.host_str().unwrap_or_default());
-        let wildcard = pattern.strip_prefix('*').filter(|suffix| suffix.starts_with('.'));
-        let below = asked.path().strip_prefix(listed.path().trim_end_matches('/'));
+        let (pattern, host) = (
+            listed.host_str().unwrap_or_default(),
+            asked.host_str().unwrap_or_default(),
+        );
+        let wildcard = pattern
+            .strip_prefix('*')
+            .filter(|suffix| suffix.starts_with('.'));
+        let below = asked
+            .path()
+            .strip_prefix(listed.path().trim_end_matches('/'));
         // Some servers decode these, and only then resolve `..`.
-        let disguised =
-            |rest: &str| ["%2f", "%5c", "..;"].iter().any(|part| rest.to_lowercase().contains(part));
+        let disguised = |rest: &str| {
+            ["%2f", "%5c", "..;"]
+                .iter()
+                .any(|part| rest.to_lowercase().contains(part))
+        };
         listed.scheme() == asked.scheme()
             && listed.port_or_known_default() == asked.port_or_known_default()
             && wildcard.map_or(pattern == host, |suffix| host.ends_with(suffix))
-            && below.is_some_and(|rest| (rest.is_empty() || rest.starts_with('/')) && !disguised(rest))
+            && below
+                .is_some_and(|rest| (rest.is_empty() || rest.starts_with('/')) && !disguised(rest))
     }
 }
 
@@ -48,18 +59,27 @@ impl FromStr for Address {
     /// The error does not quote `text`, which may hold a password.
     fn from_str(text: &str) -> Result<Self, String> {
         if text.len() > Self::MAX_BYTES {
-            return Err(format!("a target may have at most {} bytes", Self::MAX_BYTES));
+            return Err(format!(
+                "a target may have at most {} bytes",
+                Self::MAX_BYTES
+            ));
         }
         let form = "a target is an http or https URL, or tcp://HOST:PORT";
         let mut url = Url::parse(text).map_err(|error| format!("{form} ({error})"))?;
         url.set_fragment(None);
-        match (url.scheme(), url.host_str().map(str::to_lowercase), url.port()) {
+        match (
+            url.scheme(),
+            url.host_str().map(str::to_lowercase),
+            url.port(),
+        ) {
             _ if !url.username().is_empty() || url.password().is_some() => {
                 Err("a target may not have a user name or password".into())
             }
             ("http" | "https", Some(_), _) => Ok(Self(url)),
             ("tcp", Some(host), Some(port)) if matches!(url.path(), "" | "/") => {
-                Url::parse(&format!("tcp://{host}:{port}")).map(Self).map_err(|_| form.into())
+                Url::parse(&format!("tcp://{host}:{port}"))
+                    .map(Self)
+                    .map_err(|_| form.into())
             }
             _ => Err(form.into()),
         }
@@ -81,7 +101,9 @@ impl Allowed {
     pub fn check(&self, address: &Address) -> Result<(), String> {
         match self.0.iter().any(|listed| listed.allows(address)) {
             true => Ok(()),
-            false => Err(format!("{address} is not among the module's spec.probeTargets")),
+            false => Err(format!(
+                "{address} is not among the module's spec.probeTargets"
+            )),
         }
     }
 }
@@ -102,8 +124,14 @@ pub struct Check {
 impl Check {
     /// The check with its times brought within what the host allows.
     pub(crate) fn bounded(self) -> Self {
-        let timeout = self.timeout.clamp(Duration::from_millis(100), Duration::from_secs(30));
-        Self { interval: self.interval.max(Duration::from_secs(1)), timeout, ..self }
+        let timeout = self
+            .timeout
+            .clamp(Duration::from_millis(100), Duration::from_secs(30));
+        Self {
+            interval: self.interval.max(Duration::from_secs(1)),
+            timeout,
+            ..self
+        }
     }
 }
 
@@ -136,7 +164,11 @@ impl Observation {
     /// A reply, with `body` cut to the cap.
     pub fn replied(status: u16, body: &[u8]) -> Self {
         let kept = &body[..body.len().min(Self::MAX_BODY_BYTES)];
-        Self::Replied { status, body: kept.into(), truncated: kept.len() < body.len() }
+        Self::Replied {
+            status,
+            body: kept.into(),
+            truncated: kept.len() < body.len(),
+        }
     }
 }
 
@@ -165,25 +197,58 @@ mod tests {
             ("https://a.example", "https://a.example:8443", false),
             ("https://a.example", "https://a.example.b.example", false),
             ("https://a.example", "tcp://a.example:443", false),
-            ("https://a.example/health", "https://a.example/health/deep", true),
-            ("https://a.example/health/", "https://a.example/health", true),
-            ("https://a.example/health", "https://a.example/healthz", false),
-            ("https://a.example/health", "https://a.example/health/../admin", false),
-            ("https://a.example/health", "https://a.example/health/%2e%2e/admin", false),
-            ("https://a.example/health", "https://a.example/health/..%2Fadmin", false),
+            (
+                "https://a.example/health",
+                "https://a.example/health/deep",
+                true,
+            ),
+            (
+                "https://a.example/health/",
+                "https://a.example/health",
+                true,
+            ),
+            (
+                "https://a.example/health",
+                "https://a.example/healthz",
+                false,
+            ),
+            (
+                "https://a.example/health",
+                "https://a.example/health/../admin",
+                false,
+            ),
+            (
+                "https://a.example/health",
+                "https://a.example/health/%2e%2e/admin",
+                false,
+            ),
+            (
+                "https://a.example/health",
+                "https://a.example/health/..%2Fadmin",
+                false,
+            ),
             ("https://*.apps.example", "https://oauth.apps.example", true),
             ("https://*.apps.example", "https://badapps.example", false),
             ("tcp://DB.example:5432", "tcp://db.example:5432", true),
             ("tcp://db.example:5432", "tcp://db.example:22", false),
         ] {
             let list = Allowed([listed.parse().unwrap()].into());
-            assert_eq!(list.check(&asked.parse().unwrap()).is_ok(), allowed, "{listed} {asked}");
+            assert_eq!(
+                list.check(&asked.parse().unwrap()).is_ok(),
+                allowed,
+                "{listed} {asked}"
+            );
         }
     }
 
     #[test]
     fn other_forms_are_no_address() {
-        for text in ["a.example", "file:///etc/hosts", "tcp://a.example", "https://me:secret@a.example"] {
+        for text in [
+            "a.example",
+            "file:///etc/hosts",
+            "tcp://a.example",
+            "https://me:secret@a.example",
+        ] {
             assert!(!text.parse::<Address>().unwrap_err().contains("secret"));
         }
     }

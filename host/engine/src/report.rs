@@ -54,15 +54,21 @@ impl Report {
 
     /// The actions that failed.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.outcomes
-            .iter()
-            .filter_map(|outcome| if let Outcome::Failed(failure) = outcome { Some(failure) } else { None })
+        self.outcomes.iter().filter_map(|outcome| {
+            if let Outcome::Failed(failure) = outcome {
+                Some(failure)
+            } else {
+                None
+            }
+        })
     }
 
     /// Whether the plan stopped only because what it read was out of date.
     pub fn is_stale(&self) -> bool {
         self.failures().next().is_some()
-            && self.failures().all(|failure| failure.cause == FailureCause::Stale)
+            && self
+                .failures()
+                .all(|failure| failure.cause == FailureCause::Stale)
     }
 
     /// What went wrong, without Secret values.
@@ -71,8 +77,13 @@ impl Report {
             return Some(self.decision.secrets().scrub(&fault.message));
         }
         let describe = |failure: &Failure| {
-            format!("{} failed: {}", self.decision.steps()[failure.action].action, failure.message)
+            format!(
+                "{} failed: {}",
+                self.decision.steps()[failure.action].action,
+                failure.message
+            )
         };
-        Some(self.failures().map(describe).collect::<Vec<_>>().join("; ")).filter(|text| !text.is_empty())
+        Some(self.failures().map(describe).collect::<Vec<_>>().join("; "))
+            .filter(|text| !text.is_empty())
     }
 }

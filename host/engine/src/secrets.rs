@@ -12,8 +12,11 @@ const MASK: &str = "<redacted>";
 /// Shorter values are masked in their Secret only. Elsewhere they would match ordinary words.
 const SHORTEST: usize = 4;
 /// Where a Secret holds values. kubectl copies them into the annotation.
-const PLACES: [&str; 3] =
-    ["/data", "/stringData", "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration"];
+const PLACES: [&str; 3] = [
+    "/data",
+    "/stringData",
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
+];
 
 /// The Secret values that one decision knew, in the spellings in which a module might repeat them.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +32,10 @@ impl Secrets {
 
     /// Masks nothing, for a user who asked to see Secrets.
     pub fn revealed() -> Self {
-        Self { revealed: true, ..Self::default() }
+        Self {
+            revealed: true,
+            ..Self::default()
+        }
     }
 
     /// What stands for a random value that the host has yet to make.
@@ -38,7 +44,9 @@ impl Secrets {
     }
 
     fn is_symbol(value: &Value) -> bool {
-        let length = value.as_str().and_then(|text| text.strip_prefix('<')?.split_once(' ')?.0.parse().ok());
+        let length = value
+            .as_str()
+            .and_then(|text| text.strip_prefix('<')?.split_once(' ')?.0.parse().ok());
         length.is_some_and(|length| *value == Self::symbol(length))
     }
 
@@ -49,21 +57,45 @@ impl Secrets {
 
     /// Takes the values of a Secret, or of a patch to one.
     pub fn learn(&mut self, body: &Value) {
-        let patched = body.as_array().into_iter().flatten().map(|operation| &operation["value"]);
-        for value in [&body["data"], &body["stringData"]].into_iter().chain(patched) {
-            let values = value.as_object().into_iter().flat_map(|map| map.values()).chain([value]);
+        let patched = body
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|operation| &operation["value"]);
+        for value in [&body["data"], &body["stringData"]]
+            .into_iter()
+            .chain(patched)
+        {
+            let values = value
+                .as_object()
+                .into_iter()
+                .flat_map(|map| map.values())
+                .chain([value]);
             for text in values.filter_map(Value::as_str) {
-                let decoded =
-                    BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-                for text in decoded.as_deref().into_iter().chain([text]).filter(|text| text.len() >= SHORTEST)
+                let decoded = BASE64_STANDARD
+                    .decode(text)
+                    .ok()
+                    .and_then(|bytes| String::from_utf8(bytes).ok());
+                for text in decoded
+                    .as_deref()
+                    .into_iter()
+                    .chain([text])
+                    .filter(|text| text.len() >= SHORTEST)
                 {
                     let quoted = Value::from(text).to_string();
                     // Output is logged line by line, so each line of a value counts too.
                     let lines = text.lines().map(str::trim).map(String::from);
-                    let spellings =
-                        [text.into(), quoted[1..quoted.len() - 1].into(), BASE64_STANDARD.encode(text)];
-                    let long = spellings.into_iter().chain(lines).filter(|text| text.len() >= SHORTEST);
-                    self.spellings.extend(long.map(|text| (Reverse(text.len()), text)));
+                    let spellings = [
+                        text.into(),
+                        quoted[1..quoted.len() - 1].into(),
+                        BASE64_STANDARD.encode(text),
+                    ];
+                    let long = spellings
+                        .into_iter()
+                        .chain(lines)
+                        .filter(|text| text.len() >= SHORTEST);
+                    self.spellings
+                        .extend(long.map(|text| (Reverse(text.len()), text)));
                 }
             }
         }
@@ -72,7 +104,11 @@ impl Secrets {
     /// `text` without any of the values.
     pub fn scrub(&self, text: &str) -> String {
         let mask = |text: String, (_, value): &(_, String)| {
-            if text.contains(value) { text.replace(value, MASK) } else { text }
+            if text.contains(value) {
+                text.replace(value, MASK)
+            } else {
+                text
+            }
         };
         self.spellings.iter().fold(text.to_owned(), mask)
     }
@@ -83,21 +119,31 @@ impl Secrets {
             return value.clone();
         }
         let inside = |place: &&str| {
-            pointer.strip_prefix(*place).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            pointer
+                .strip_prefix(*place)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
         };
         // A JSON patch is a list, and holds values at /N/value.
         let patched = pointer.split('/').nth(2) == Some("value")
             && pointer[1..].starts_with(|c: char| c.is_ascii_digit());
         let hidden = Self::is_secret(kind) && (patched || PLACES.iter().any(inside));
-        let below =
-            |token: &str, value| self.redact(kind, &format!("{pointer}/{}", token.replace('/', "~1")), value);
+        let below = |token: &str, value| {
+            self.redact(
+                kind,
+                &format!("{pointer}/{}", token.replace('/', "~1")),
+                value,
+            )
+        };
         match value {
-            Value::Object(map) => {
-                map.iter().map(|(name, value)| (name.clone(), below(name, value))).collect()
-            }
-            Value::Array(items) => {
-                items.iter().enumerate().map(|(index, item)| below(&index.to_string(), item)).collect()
-            }
+            Value::Object(map) => map
+                .iter()
+                .map(|(name, value)| (name.clone(), below(name, value)))
+                .collect(),
+            Value::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(index, item)| below(&index.to_string(), item))
+                .collect(),
             Value::Null => Value::Null,
             _ if hidden && !Self::is_symbol(value) => MASK.into(),
             // An object's identity is shown beside its body in any case.
@@ -122,7 +168,10 @@ mod tests {
             &json!({"data": {"a": BASE64_STANDARD.encode("hunter\"2\n")}, "stringData": {"b": "swordfish"}}),
         );
         let text = r#"hunter"2 {"p":"hunter\"2\n"} aHVudGVyIjIK c3dvcmRmaXNo swordfish"#;
-        assert_eq!(secrets.scrub(text), r#"<redacted> {"p":"<redacted>"} <redacted> <redacted> <redacted>"#);
+        assert_eq!(
+            secrets.scrub(text),
+            r#"<redacted> {"p":"<redacted>"} <redacted> <redacted> <redacted>"#
+        );
     }
 
     #[test]

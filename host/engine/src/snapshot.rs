@@ -29,7 +29,12 @@ pub struct Query {
 impl Query {
     /// Every object of `kind` in `namespace`.
     pub fn within(kind: Kind, namespace: &str) -> Self {
-        Self { kind, namespace: namespace.into(), selector: Selector::default(), owner: None }
+        Self {
+            kind,
+            namespace: namespace.into(),
+            selector: Selector::default(),
+            owner: None,
+        }
     }
 
     /// Whether an object at `key` would be one of them, given the right labels and owner.
@@ -41,7 +46,10 @@ impl Query {
     pub fn matches(&self, object: &Object) -> bool {
         self.covers(object.key())
             && self.selector.matches(object)
-            && self.owner.as_ref().is_none_or(|owner| object.owners().any(|uid| uid == &**owner))
+            && self
+                .owner
+                .as_ref()
+                .is_none_or(|owner| object.owners().any(|uid| uid == &**owner))
     }
 }
 
@@ -76,7 +84,10 @@ impl Snapshot {
     /// The objects that name `uid` as an owner, in key order.
     pub fn owned_by(&self, uid: &str) -> impl Iterator<Item = &Object> + use<'_> {
         let uid = Arc::<str>::from(uid);
-        let entries = self.by_owner.range((uid.clone(), None)..).take_while(move |(owner, _)| *owner == uid);
+        let entries = self
+            .by_owner
+            .range((uid.clone(), None)..)
+            .take_while(move |(owner, _)| *owner == uid);
         entries.filter_map(|(_, key)| self.objects.get(key.as_ref()?))
     }
 
@@ -86,12 +97,16 @@ impl Snapshot {
             Some(object) => self.objects.insert(key.clone(), object.clone()),
             None => self.objects.remove(key),
         };
-        let owners =
-            |object: &Option<Object>| Vec::from_iter(object.iter().flat_map(Object::owners).map(Arc::from));
+        let owners = |object: &Option<Object>| {
+            Vec::from_iter(object.iter().flat_map(Object::owners).map(Arc::from))
+        };
         let (before, after) = (owners(&old), owners(&object));
         if before != after {
-            before.into_iter().for_each(|uid| drop(self.by_owner.remove(&(uid, Some(key.clone())))));
-            self.by_owner.extend(after.into_iter().map(|uid| (uid, Some(key.clone()))));
+            before
+                .into_iter()
+                .for_each(|uid| drop(self.by_owner.remove(&(uid, Some(key.clone())))));
+            self.by_owner
+                .extend(after.into_iter().map(|uid| (uid, Some(key.clone()))));
         }
         old
     }

@@ -26,7 +26,12 @@ pub struct Watch {
 impl Watch {
     /// Every object of `kind` in `namespace`, or with an empty one in all.
     pub fn all(kind: Kind, namespace: &str) -> Self {
-        Self { kind, namespace: namespace.into(), name: Arc::default(), selector: Selector::default() }
+        Self {
+            kind,
+            namespace: namespace.into(),
+            name: Arc::default(),
+            selector: Selector::default(),
+        }
     }
 
     /// Whether an object at `key` would be in this stream, given the right labels.
@@ -45,7 +50,11 @@ impl Watch {
 impl fmt::Display for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
-        if self.namespace.is_empty() { Ok(()) } else { write!(f, " in namespace {}", self.namespace) }
+        if self.namespace.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " in namespace {}", self.namespace)
+        }
     }
 }
 
@@ -56,9 +65,19 @@ pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
         for scope in manifest.scopes() {
             // An object with the module's finalizer must be found also after it has left the selector.
             let held = !manifest.finalizers(catalog).is_empty()
-                && manifest.reconciles.iter().any(|own| own.scope.kind == scope.kind);
-            let selector = if held { Selector::default() } else { scope.selector.clone() };
-            by_kind.entry(&scope.kind).or_default().push((scope, selector));
+                && manifest
+                    .reconciles
+                    .iter()
+                    .any(|own| own.scope.kind == scope.kind);
+            let selector = if held {
+                Selector::default()
+            } else {
+                scope.selector.clone()
+            };
+            by_kind
+                .entry(&scope.kind)
+                .or_default()
+                .push((scope, selector));
         }
     }
     let mut watches = Vec::new();
@@ -73,7 +92,11 @@ pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
         let info = catalog.get(kind);
         let confined = info.namespaced && info.origin != trimtab_model::schema::Origin::Unknown;
         let shared = scopes.iter().all(|(_, selector)| *selector == scopes[0].1);
-        let selector = if shared { scopes[0].1.clone() } else { Selector::default() };
+        let selector = if shared {
+            scopes[0].1.clone()
+        } else {
+            Selector::default()
+        };
         for namespace in union(&|scope| scope.namespaces.clone().filter(|_| confined)) {
             for name in union(&|scope| scope.names.clone()) {
                 watches.push(Watch {

@@ -37,11 +37,20 @@ pub(crate) fn parse_with<T>(
     place: &Place,
     keep: impl Fn(Document) -> T,
 ) -> Result<Vec<T>, Error> {
-    match text.trim_start().starts_with('{').then(|| json(text, place, &keep)) {
+    match text
+        .trim_start()
+        .starts_with('{')
+        .then(|| json(text, place, &keep))
+    {
         Some(Ok(documents)) => Ok(documents),
         // YAML can start with a brace too.
-        Some(Err(error)) => from_yaml(text, place, &keep)
-            .map_err(|other| if other.place.line > error.place.line { other } else { error }),
+        Some(Err(error)) => from_yaml(text, place, &keep).map_err(|other| {
+            if other.place.line > error.place.line {
+                other
+            } else {
+                error
+            }
+        }),
         None => from_yaml(text, place, &keep),
     }
 }
@@ -49,7 +58,10 @@ pub(crate) fn parse_with<T>(
 fn from_yaml<T>(text: &str, place: &Place, keep: impl Fn(Document) -> T) -> Result<Vec<T>, Error> {
     let mut kept = Vec::new();
     yaml::for_each(text, &mut |read| {
-        kept.push(keep(Document { value: read.value, place: place.line(read.line) }))
+        kept.push(keep(Document {
+            value: read.value,
+            place: place.line(read.line),
+        }))
     })
     .map_err(|error| place.line(error.line).error(error.cause))?;
     Ok(kept)
@@ -61,14 +73,23 @@ fn json<T>(text: &str, place: &Place, keep: impl Fn(Document) -> T) -> Result<Ve
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         (line, counted) = (line + text[counted..start].matches('\n').count(), start);
-        let Some(value) = stream.next() else { return Ok(documents) };
+        let Some(value) = stream.next() else {
+            return Ok(documents);
+        };
         let mut value =
             value.map_err(|error| place.line(error.line()).error(format!("bad JSON: {error}")))?;
         if Object::depth(&value) > Object::MAX_DEPTH {
-            return Err(place.line(line).error(format!("it is nested more than {} deep", Object::MAX_DEPTH)));
+            return Err(place
+                .line(line)
+                .error(format!("it is nested more than {} deep", Object::MAX_DEPTH)));
         }
         respell_numbers(&mut value);
-        documents.extend((!value.is_null()).then(|| keep(Document { value, place: place.line(line) })));
+        documents.extend((!value.is_null()).then(|| {
+            keep(Document {
+                value,
+                place: place.line(line),
+            })
+        }));
     }
 }
 

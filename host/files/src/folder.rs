@@ -14,8 +14,11 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         let is_cache = entry.file_type().is_dir() && entry.path().join("CACHEDIR.TAG").exists();
         entry.depth() == 0 || !(is_cache || entry.file_name().as_encoded_bytes().starts_with(b"."))
     };
-    let entries =
-        walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().filter_entry(wanted);
+    let entries = walkdir::WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(wanted);
     let entries: Vec<_> = entries
         .collect::<Result<_, _>>()
         .map_err(|error| Place::file(&folder.to_string_lossy()).error(error))?;
@@ -27,9 +30,15 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
 }
 
 /// What `keep` makes of each manifest in a file, or nothing if the file is of some other kind.
-pub(crate) fn manifests_in<T>(path: &Path, keep: impl Fn(Document) -> T) -> Result<Option<Vec<T>>, Error> {
+pub(crate) fn manifests_in<T>(
+    path: &Path,
+    keep: impl Fn(Document) -> T,
+) -> Result<Option<Vec<T>>, Error> {
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if !["yaml", "yml", "json"].iter().any(|known| extension == *known) {
+    if !["yaml", "yml", "json"]
+        .iter()
+        .any(|known| extension == *known)
+    {
         return Ok(None);
     }
     let (text, place) = text::read(path)?;
@@ -50,10 +59,14 @@ pub(crate) fn manifests_in<T>(path: &Path, keep: impl Fn(Document) -> T) -> Resu
 fn is_object(value: &Value) -> bool {
     let has = |names: [&str; 2]| names.iter().any(|name| value.get(name).is_some());
     // must-gather keeps the server's discovery documents beside its objects.
-    has(["apiVersion", "kind"]) && has(["metadata", "items"]) && value["kind"] != "APIGroupDiscoveryList"
+    has(["apiVersion", "kind"])
+        && has(["metadata", "items"])
+        && value["kind"] != "APIGroupDiscoveryList"
 }
 
 /// Scenarios, observations and ReconcileModules sit beside the state, and are no part of it.
 fn is_ours(value: &Value) -> bool {
-    value["apiVersion"].as_str().is_some_and(|version| version.starts_with("trimtab.dev/"))
+    value["apiVersion"]
+        .as_str()
+        .is_some_and(|version| version.starts_with("trimtab.dev/"))
 }

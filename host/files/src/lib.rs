@@ -32,16 +32,26 @@ pub struct Place {
 
 impl Place {
     fn file(name: &str) -> Self {
-        Self { file: name.into(), line: None, item: None }
+        Self {
+            file: name.into(),
+            line: None,
+            item: None,
+        }
     }
 
     fn line(&self, line: usize) -> Self {
-        Self { line: Some(line), ..self.clone() }
+        Self {
+            line: Some(line),
+            ..self.clone()
+        }
     }
 
     /// An error at this place.
     pub fn error(&self, cause: impl fmt::Display) -> Error {
-        Error { place: self.clone(), cause: cause.to_string() }
+        Error {
+            place: self.clone(),
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -49,7 +59,8 @@ impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.file)?;
         self.line.map_or(Ok(()), |line| write!(f, ":{line}"))?;
-        self.item.map_or(Ok(()), |item| write!(f, " (items[{item}])"))
+        self.item
+            .map_or(Ok(()), |item| write!(f, " (items[{item}])"))
     }
 }
 

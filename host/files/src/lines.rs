@@ -17,7 +17,8 @@ pub struct Lines {
 impl Lines {
     /// Where the value at `pointer` is written, or else the nearest one that holds it.
     pub fn place(&self, pointer: &str) -> Place {
-        let mut outer = std::iter::successors(Some(pointer), |pointer| Some(pointer.rsplit_once('/')?.0));
+        let mut outer =
+            std::iter::successors(Some(pointer), |pointer| Some(pointer.rsplit_once('/')?.0));
         outer
             .find_map(|pointer| self.lines.get(pointer))
             .map_or(self.start.clone(), |line| self.start.line(*line))
@@ -29,7 +30,11 @@ pub fn read_with_lines(path: &Path) -> Result<Vec<(Document, Lines)>, Error> {
     let (text, place) = text::read(path)?;
     let (documents, mut all) = (document::parse_at(&text, &place)?, scan(&text));
     let with_lines = |document: Document| {
-        let lines = document.place.line.and_then(|line| all.remove(&line)).unwrap_or_default();
+        let lines = document
+            .place
+            .line
+            .and_then(|line| all.remove(&line))
+            .unwrap_or_default();
         let start = document.place.clone();
         (document, Lines { start, lines })
     };
@@ -47,7 +52,8 @@ struct Open {
 
 /// By the line that a document starts on, its values' lines.
 fn scan(text: &str) -> BTreeMap<usize, BTreeMap<String, usize>> {
-    let (mut all, mut open, mut start) = (BTreeMap::<_, BTreeMap<_, _>>::new(), Vec::<Open>::new(), 0);
+    let (mut all, mut open, mut start) =
+        (BTreeMap::<_, BTreeMap<_, _>>::new(), Vec::<Open>::new(), 0);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
         if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
             open.pop();
@@ -56,14 +62,24 @@ fn scan(text: &str) -> BTreeMap<usize, BTreeMap<String, usize>> {
                 if !outer.is_map {
                     outer.key = outer.nodes.to_string();
                 } else if outer.nodes % 2 == 0 {
-                    outer.key = event.scalar().map(|(key, _)| key.into()).unwrap_or_default();
+                    outer.key = event
+                        .scalar()
+                        .map(|(key, _)| key.into())
+                        .unwrap_or_default();
                 }
                 outer.nodes += 1;
                 format!("{}/{}", outer.pointer, outer.key)
             });
-            start = if pointer.is_none() { span.start.line() } else { start };
+            start = if pointer.is_none() {
+                span.start.line()
+            } else {
+                start
+            };
             let pointer = pointer.unwrap_or_default();
-            all.entry(start).or_default().entry(pointer.clone()).or_insert(span.start.line());
+            all.entry(start)
+                .or_default()
+                .entry(pointer.clone())
+                .or_insert(span.start.line());
             if let Event::SequenceStart(..) | Event::MappingStart(..) = event {
                 open.push(Open {
                     pointer,

@@ -25,7 +25,10 @@ impl Packed {
     pub fn all(cluster: &str, document: Document) -> Result<Vec<Self>, Error> {
         let mut objects = Vec::new();
         flatten(document, &mut objects)?;
-        objects.into_iter().map(|object| Self::new(cluster, object)).collect()
+        objects
+            .into_iter()
+            .map(|object| Self::new(cluster, object))
+            .collect()
     }
 
     /// As [`Self::all`], apart from a List's items that have no name. It gives their places too.
@@ -46,12 +49,20 @@ impl Packed {
     }
 
     fn new(cluster: &str, Document { mut value, place }: Document) -> Result<Self, Error> {
-        let named = value.as_object_mut().and_then(|map| map.remove(CLUSTER_FIELD));
+        let named = value
+            .as_object_mut()
+            .and_then(|map| map.remove(CLUSTER_FIELD));
         let cluster = named.as_ref().and_then(Value::as_str).unwrap_or(cluster);
         let given = Object::key_of(cluster, &value).map_err(|error| place.error(error))?;
         check_metadata(&value).map_err(|cause| place.error(format!("{given}: {cause}")))?;
-        value["metadata"].as_object_mut().and_then(|meta| meta.remove("namespace"));
-        Ok(Self { given, place, json: value.to_string().as_str().into() })
+        value["metadata"]
+            .as_object_mut()
+            .and_then(|meta| meta.remove("namespace"));
+        Ok(Self {
+            given,
+            place,
+            json: value.to_string().as_str().into(),
+        })
     }
 
     /// Its value, in `namespace` unless that is empty.
@@ -67,7 +78,9 @@ impl Packed {
 /// The documents of one file, with each List replaced by its items.
 pub fn read_objects(path: &Path) -> Result<Vec<Document>, Error> {
     let mut objects = Vec::new();
-    document::read(path)?.into_iter().try_for_each(|document| flatten(document, &mut objects))?;
+    document::read(path)?
+        .into_iter()
+        .try_for_each(|document| flatten(document, &mut objects))?;
     Ok(objects)
 }
 
@@ -78,7 +91,10 @@ fn flatten(Document { mut value, place }: Document, out: &mut Vec<Document>) -> 
             "this is not a Kubernetes object: expected a map with `apiVersion`, `kind` and `metadata`",
         ));
     }
-    let item_kind = value["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(String::from);
+    let item_kind = value["kind"]
+        .as_str()
+        .and_then(|kind| kind.strip_suffix("List"))
+        .map(String::from);
     let is_list = value.get("items").is_some() || value["metadata"]["name"].is_null();
     let Some(item_kind) = item_kind.filter(|_| is_list) else {
         out.push(Document { value, place });
@@ -92,9 +108,19 @@ fn flatten(Document { mut value, place }: Document, out: &mut Vec<Document>) -> 
     for (index, mut item) in items.into_iter().enumerate() {
         if let (false, Some(map)) = (item_kind.is_empty(), item.as_object_mut()) {
             map.entry("kind").or_insert(item_kind.as_str().into());
-            map.entry("apiVersion").or_insert(value["apiVersion"].clone());
+            map.entry("apiVersion")
+                .or_insert(value["apiVersion"].clone());
         }
-        flatten(Document { value: item, place: Place { item: Some(index), ..place.clone() } }, out)?;
+        flatten(
+            Document {
+                value: item,
+                place: Place {
+                    item: Some(index),
+                    ..place.clone()
+                },
+            },
+            out,
+        )?;
     }
     Ok(())
 }
@@ -107,8 +133,11 @@ fn check_metadata(value: &Value) -> Result<(), String> {
         if !meta[field].is_null() && !meta[field].is_object() {
             return Err(format!("`metadata.{field}` must be a map"));
         }
-        if let Some((name, _)) =
-            meta[field].as_object().into_iter().flatten().find(|(_, v)| !v.is_string() && !v.is_null())
+        if let Some((name, _)) = meta[field]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .find(|(_, v)| !v.is_string() && !v.is_null())
         {
             return Err(ObjectError::NotText(format!("metadata.{field}[{name:?}]")).to_string());
         }
@@ -123,5 +152,7 @@ fn check_metadata(value: &Value) -> Result<(), String> {
     rules
         .iter()
         .find(|(field, test, _)| !fits(field, *test))
-        .map_or(Ok(()), |(field, _, kind)| Err(format!("`metadata.{field}` must be {kind}")))
+        .map_or(Ok(()), |(field, _, kind)| {
+            Err(format!("`metadata.{field}` must be {kind}"))
+        })
 }

@@ -59,12 +59,19 @@ impl State {
                 continue;
             }
             for object in state.gather(input)? {
-                clusters.entry(object.given.kind.cluster.clone()).or_default().push(object);
+                clusters
+                    .entry(object.given.kind.cluster.clone())
+                    .or_default()
+                    .push(object);
             }
         }
         for (cluster, objects) in clusters {
             let input = inputs.iter().find(|input| *input.cluster == *cluster);
-            state.add(&cluster, input.map_or("default", |input| &input.namespace), objects)?;
+            state.add(
+                &cluster,
+                input.map_or("default", |input| &input.namespace),
+                objects,
+            )?;
         }
         Ok(state)
     }
@@ -76,7 +83,9 @@ impl State {
 
     /// The objects, in the same order.
     pub fn objects(&self) -> impl Iterator<Item = (Key, Value)> {
-        self.objects.iter().map(|(key, object)| (key.clone(), object.unpack(&key.namespace)))
+        self.objects
+            .iter()
+            .map(|(key, object)| (key.clone(), object.unpack(&key.namespace)))
     }
 
     /// The objects that do not fit their CRDs. They are among [`Self::objects`] all the same, since a
@@ -91,7 +100,11 @@ impl State {
             if errors.is_empty() {
                 return None;
             }
-            Some(InvalidObject { place: object.place.clone(), key: key.clone(), errors })
+            Some(InvalidObject {
+                place: object.place.clone(),
+                key: key.clone(),
+                errors,
+            })
         };
         self.objects.par_iter().filter_map(check).collect()
     }
@@ -106,8 +119,9 @@ impl State {
                 continue;
             }
             for path in folder::files_in(path)? {
-                let manifests =
-                    folder::manifests_in(&path, |document| Packed::named(&input.cluster, document))?;
+                let manifests = folder::manifests_in(&path, |document| {
+                    Packed::named(&input.cluster, document)
+                })?;
                 self.skipped += usize::from(manifests.is_none());
                 for manifest in manifests.into_iter().flatten() {
                     let (objects, nameless) = manifest?;
@@ -117,23 +131,37 @@ impl State {
             }
         }
         found.extend(input.documents.iter().cloned().map(pack));
-        Ok(found.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
+        Ok(found
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     /// Adds one cluster's objects. One that needs a namespace and names none goes into `namespace`.
     fn add(&mut self, cluster: &str, namespace: &str, objects: Vec<Packed>) -> Result<(), Error> {
-        for crd in objects.iter().filter(|object| &*object.given.kind.name == "CustomResourceDefinition") {
+        for crd in objects
+            .iter()
+            .filter(|object| &*object.given.kind.name == "CustomResourceDefinition")
+        {
             self.catalog.add_crd(cluster, &crd.unpack(""));
         }
         let mut placed: BTreeMap<Key, Packed> = BTreeMap::new();
         for object in objects {
-            let Key { kind, namespace: given, name } = &object.given;
+            let Key {
+                kind,
+                namespace: given,
+                name,
+            } = &object.given;
             match placed.entry(kind.key(self.catalog.get(kind).namespace(given, namespace), name)) {
                 Entry::Vacant(entry) => drop(entry.insert(object)),
                 Entry::Occupied(entry) if entry.get().json == object.json => {}
                 Entry::Occupied(entry) => {
                     let (key, first) = (entry.key(), &entry.get().place);
-                    return Err(object.place.error(format!("{key} is also given, differently, at {first}")));
+                    return Err(object
+                        .place
+                        .error(format!("{key} is also given, differently, at {first}")));
                 }
             }
         }

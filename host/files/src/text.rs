@@ -12,9 +12,22 @@ const MAX_FILE_BYTES: u64 = 2 << 30;
 /// The text of the file at `path`, or of standard input for `-`.
 pub(crate) fn read(path: &Path) -> Result<(String, Place), Error> {
     let stdin = path == Path::new("-");
-    let place = Place::file(&if stdin { "<stdin>".into() } else { path.to_string_lossy() });
-    let too_large = || place.error(format!("it is larger than the limit of {} GiB", MAX_FILE_BYTES >> 30));
-    if !stdin && path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES) {
+    let place = Place::file(&if stdin {
+        "<stdin>".into()
+    } else {
+        path.to_string_lossy()
+    });
+    let too_large = || {
+        place.error(format!(
+            "it is larger than the limit of {} GiB",
+            MAX_FILE_BYTES >> 30
+        ))
+    };
+    if !stdin
+        && path
+            .metadata()
+            .is_ok_and(|file| file.len() > MAX_FILE_BYTES)
+    {
         return Err(too_large());
     }
     let source: Box<dyn Read> = match stdin {
@@ -22,7 +35,10 @@ pub(crate) fn read(path: &Path) -> Result<(String, Place), Error> {
         false => Box::new(std::fs::File::open(path).map_err(|error| place.error(error))?),
     };
     let mut bytes = Vec::new();
-    source.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(|error| place.error(error))?;
+    source
+        .take(MAX_FILE_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .map_err(|error| place.error(error))?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(too_large());
     }
@@ -38,10 +54,15 @@ fn decode(bytes: &[u8], place: &Place) -> Result<String, Error> {
     match encoding.decode_without_bom_handling(&bytes[start..]) {
         (text, false) => Ok(text.into_owned()),
         (text, true) => {
-            let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
-            Err(place
-                .line(line)
-                .error(format!("this is not {} text; save the file as UTF-8", encoding.name())))
+            let line = text
+                .lines()
+                .position(|line| line.contains('\u{fffd}'))
+                .unwrap_or(0)
+                + 1;
+            Err(place.line(line).error(format!(
+                "this is not {} text; save the file as UTF-8",
+                encoding.name()
+            )))
         }
     }
 }

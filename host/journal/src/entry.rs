@@ -29,15 +29,35 @@ pub struct Reference {
 impl Reference {
     /// It as a key.
     pub fn key(&self) -> Key {
-        Kind::new(&self.api_version, &self.kind).in_cluster(&self.cluster).key(&self.namespace, &self.name)
+        Kind::new(&self.api_version, &self.kind)
+            .in_cluster(&self.cluster)
+            .key(&self.namespace, &self.name)
     }
 }
 
 impl From<&Key> for Reference {
-    fn from(Key { kind, namespace, name }: &Key) -> Self {
-        let [api_version, kind, cluster, namespace, name] =
-            [&kind.api_version, &kind.name, &kind.cluster, namespace, name].map(|text| text.to_string());
-        Self { api_version, kind, namespace, name, cluster }
+    fn from(
+        Key {
+            kind,
+            namespace,
+            name,
+        }: &Key,
+    ) -> Self {
+        let [api_version, kind, cluster, namespace, name] = [
+            &kind.api_version,
+            &kind.name,
+            &kind.cluster,
+            namespace,
+            name,
+        ]
+        .map(|text| text.to_string());
+        Self {
+            api_version,
+            kind,
+            namespace,
+            name,
+            cluster,
+        }
     }
 }
 
@@ -199,12 +219,25 @@ fn action(action: &Action, secrets: &Secrets) -> Value {
         ),
         Operation::Assert => {}
         Operation::Write { verb, status } => {
-            set("body", json!(verb.body().map(|body| secrets.redact(&action.target.kind, "", body))));
+            set(
+                "body",
+                json!(
+                    verb.body()
+                        .map(|body| secrets.redact(&action.target.kind, "", body))
+                ),
+            );
             set("status", json!(status));
-            set("force", json!(matches!(verb, Verb::Apply { force: true, .. })));
+            set(
+                "force",
+                json!(matches!(verb, Verb::Apply { force: true, .. })),
+            );
             set(
                 "propagation",
-                json!(if let Verb::Delete(propagation) = verb { Some(propagation.policy()) } else { None }),
+                json!(if let Verb::Delete(propagation) = verb {
+                    Some(propagation.policy())
+                } else {
+                    None
+                }),
             );
         }
     }
@@ -239,9 +272,11 @@ impl Entry {
     pub fn new(id: u64, decision: &Decision) -> Self {
         let (input, secrets) = (&decision.input, decision.secrets());
         let (module, limits) = (&input.module, input.module.limits);
-        let kinds = BTreeSet::from_iter(module.manifest.scopes().map(|scope| &scope.kind)).into_iter();
+        let kinds =
+            BTreeSet::from_iter(module.manifest.scopes().map(|scope| &scope.kind)).into_iter();
         let facts = |kind: &Kind| {
-            let info = Some(decision.catalog.get(kind)).filter(|info| info.origin != Origin::Unknown)?;
+            let info =
+                Some(decision.catalog.get(kind)).filter(|info| info.origin != Origin::Unknown)?;
             Some(KindFacts {
                 kind: (&kind.key("", "")).into(),
                 plural: info.plural.clone(),
@@ -266,7 +301,12 @@ impl Entry {
                 digest: module.digest.to_string(),
                 config: module.config.parse().unwrap_or_default(),
                 clusters: module.clusters.clone(),
-                probe_targets: module.probe_targets.0.iter().map(ToString::to_string).collect(),
+                probe_targets: module
+                    .probe_targets
+                    .0
+                    .iter()
+                    .map(ToString::to_string)
+                    .collect(),
                 limits: json!({"fuel": limits.fuel, "memory": limits.memory, "reads": limits.reads, "actions": limits.actions,
                     "planSize": limits.plan_bytes, "logSize": limits.log_bytes}),
                 shadow: module.shadow,
@@ -284,15 +324,30 @@ impl Entry {
 
     /// Its reason, or its error.
     pub fn reason(&self) -> &str {
-        self.plan["reason"].as_str().or(self.plan["error"].as_str()).unwrap_or_default()
+        self.plan["reason"]
+            .as_str()
+            .or(self.plan["error"].as_str())
+            .unwrap_or_default()
     }
 
     /// Each action, with its target and what became of it.
     pub fn actions(&self) -> impl Iterator<Item = (&Value, Key, Option<&Outcome>)> {
-        self.plan["actions"].as_array().into_iter().flatten().enumerate().filter_map(|(index, action)| {
-            let outcome = self.results.as_ref().and_then(|results| results.outcomes.get(index));
-            Some((action, Reference::deserialize(&action["target"]).ok()?.key(), outcome))
-        })
+        self.plan["actions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .filter_map(|(index, action)| {
+                let outcome = self
+                    .results
+                    .as_ref()
+                    .and_then(|results| results.outcomes.get(index));
+                Some((
+                    action,
+                    Reference::deserialize(&action["target"]).ok()?.key(),
+                    outcome,
+                ))
+            })
     }
 
     /// It as a line of a journal.
@@ -303,14 +358,26 @@ impl Entry {
 
 pub(crate) fn line(kind: &str, body: &impl Serialize) -> String {
     let body = serde_json::to_string(body).unwrap_or_default();
-    format!("{{\"apiVersion\":\"trimtab.dev/v1\",\"kind\":\"{kind}\",{}\n", &body[1..])
+    format!(
+        "{{\"apiVersion\":\"trimtab.dev/v1\",\"kind\":\"{kind}\",{}\n",
+        &body[1..]
+    )
 }
 
 impl Reads {
     fn new(reads: &engine::Reads, secrets: &Secrets) -> Self {
-        let mut objects: BTreeMap<_, _> =
-            reads.objects.iter().map(|(key, object)| (key, object.as_ref())).collect();
-        objects.extend(reads.lists.values().flatten().map(|object| (object.key(), Some(object))));
+        let mut objects: BTreeMap<_, _> = reads
+            .objects
+            .iter()
+            .map(|(key, object)| (key, object.as_ref()))
+            .collect();
+        objects.extend(
+            reads
+                .lists
+                .values()
+                .flatten()
+                .map(|object| (object.key(), Some(object))),
+        );
         let mut redacted = Vec::new();
         let mut record = |(key, object): (&Key, Option<&Object>)| {
             let whole = object.map(Object::whole).unwrap_or_default();
@@ -322,9 +389,11 @@ impl Reads {
             Observation::Pending => Probed::Pending,
             Observation::Unavailable => Probed::Unavailable,
             Observation::Connected => Probed::Connected,
-            Observation::Replied { status, body, truncated } => {
-                Probed::Replied(*status, BASE64_STANDARD.encode(body), *truncated)
-            }
+            Observation::Replied {
+                status,
+                body,
+                truncated,
+            } => Probed::Replied(*status, BASE64_STANDARD.encode(body), *truncated),
             Observation::Failed(cause) => Probed::Failed(secrets.scrub(cause)),
         };
         let list = |(query, found): (&engine::Query, &Vec<Object>)| List {
@@ -341,7 +410,11 @@ impl Reads {
                 .iter()
                 .map(|(check, seen)| (secrets.scrub(&check.address.to_string()), probed(seen)))
                 .collect(),
-            changes: reads.changes.iter().map(|(key, pointers)| (key.into(), pointers.clone())).collect(),
+            changes: reads
+                .changes
+                .iter()
+                .map(|(key, pointers)| (key.into(), pointers.clone()))
+                .collect(),
             redacted,
         }
     }
@@ -355,33 +428,58 @@ impl Results {
             let kind = &step.action.target.kind;
             let (outcome, message, changes) = match outcome {
                 engine::Outcome::Skipped => ("skipped", None, Vec::new()),
-                engine::Outcome::Failed(failure) => ("failed", Some(failure.message.clone()), Vec::new()),
-                engine::Outcome::Dropped(cause) => ("dropped", Some(secrets.scrub(cause)), Vec::new()),
+                engine::Outcome::Failed(failure) => {
+                    ("failed", Some(failure.message.clone()), Vec::new())
+                }
+                engine::Outcome::Dropped(cause) => {
+                    ("dropped", Some(secrets.scrub(cause)), Vec::new())
+                }
                 engine::Outcome::Done { before, after } => {
-                    let [before, after] = [before, after]
-                        .map(|object| object.as_ref().filter(|_| step.shown.is_some()).map(Object::value));
+                    let [before, after] = [before, after].map(|object| {
+                        object
+                            .as_ref()
+                            .filter(|_| step.shown.is_some())
+                            .map(Object::value)
+                    });
                     (
                         "done",
                         None,
-                        diff::objects(&report.decision.catalog.get(kind), before.as_ref(), after.as_ref()),
+                        diff::objects(
+                            &report.decision.catalog.get(kind),
+                            before.as_ref(),
+                            after.as_ref(),
+                        ),
                     )
                 }
             };
             Outcome {
                 outcome: outcome.into(),
                 message,
-                changes: changes.iter().map(|change| FieldChange::new(change, kind, &secrets)).collect(),
+                changes: changes
+                    .iter()
+                    .map(|change| FieldChange::new(change, kind, &secrets))
+                    .collect(),
             }
         };
-        Self { id, outcomes: report.steps().map(outcome).collect() }
+        Self {
+            id,
+            outcomes: report.steps().map(outcome).collect(),
+        }
     }
 }
 
 impl FieldChange {
     /// A change to an object of `kind`, without Secret values.
     pub fn new(change: &diff::Change, kind: &Kind, secrets: &Secrets) -> Self {
-        let [before, after] = [&change.before, &change.after]
-            .map(|value| value.as_ref().map(|value| secrets.redact(kind, &change.pointer, value)));
-        Self { path: secrets.scrub(&change.path), before, after }
+        let [before, after] = [&change.before, &change.after].map(|value| {
+            value
+                .as_ref()
+                .map(|value| secrets.redact(kind, &change.pointer, value))
+        });
+        Self {
+            path: secrets.scrub(&change.path),
+            before,
+            after,
+        }
     }
 }

@@ -57,13 +57,25 @@ impl Entry {
     pub fn answers(&self) -> Reads {
         let object = |(reference, value): &(entry::Reference, Value)| {
             let key = reference.key();
-            (key.clone(), Object::new(&key.kind.cluster, value.clone()).ok())
+            (
+                key.clone(),
+                Object::new(&key.kind.cluster, value.clone()).ok(),
+            )
         };
         let query = |list: &entry::List| {
             let place = list.of.key();
-            let (selector, owner) =
-                (list.selector.parse().unwrap_or_default(), list.owner.as_deref().map(Arc::from));
-            (Query { selector, owner, ..Query::within(place.kind, &place.namespace) }, Vec::new())
+            let (selector, owner) = (
+                list.selector.parse().unwrap_or_default(),
+                list.owner.as_deref().map(Arc::from),
+            );
+            (
+                Query {
+                    selector,
+                    owner,
+                    ..Query::within(place.kind, &place.namespace)
+                },
+                Vec::new(),
+            )
         };
         let probe = |(target, probed): (&String, &Probed)| {
             let check = Check {
@@ -144,26 +156,46 @@ impl Entry {
             (None, Some(key)) => Verdict::NeedsSecret(key.to_string()),
             (None, None) => Verdict::Different,
         };
-        Some(Replay { decision, plan, verdict })
+        Some(Replay {
+            decision,
+            plan,
+            verdict,
+        })
     }
 }
 
 /// Something that a decision read, and of which the record cannot say how it was.
 fn unrecorded(reads: &Reads, recorded: &Reads) -> Option<String> {
-    let whole = || recorded.lists.keys().filter(|query| query.selector.is_empty() && query.owner.is_none());
-    let mut objects = reads
-        .objects
-        .keys()
-        .filter(|key| !recorded.objects.contains_key(key) && !whole().any(|query| query.covers(key)));
+    let whole = || {
+        recorded
+            .lists
+            .keys()
+            .filter(|query| query.selector.is_empty() && query.owner.is_none())
+    };
+    let mut objects = reads.objects.keys().filter(|key| {
+        !recorded.objects.contains_key(key) && !whole().any(|query| query.covers(key))
+    });
     let is_known = |query: &Query| {
         recorded.lists.contains_key(query)
             || whole().any(|all| all.covers(&query.kind.key(&query.namespace, "")))
     };
-    let mut probes =
-        reads.probes.keys().filter(|check| recorded.probes.keys().all(|old| old.address != check.address));
+    let mut probes = reads.probes.keys().filter(|check| {
+        recorded
+            .probes
+            .keys()
+            .all(|old| old.address != check.address)
+    });
     (objects.next().map(ToString::to_string))
         .or_else(|| {
-            reads.lists.keys().find(|query| !is_known(query)).map(|query| format!("a list of {}", query.kind))
+            reads
+                .lists
+                .keys()
+                .find(|query| !is_known(query))
+                .map(|query| format!("a list of {}", query.kind))
         })
-        .or_else(|| probes.next().map(|check| format!("a probe of {}", check.address)))
+        .or_else(|| {
+            probes
+                .next()
+                .map(|check| format!("a probe of {}", check.address))
+        })
 }

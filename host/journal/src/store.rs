@@ -23,13 +23,24 @@ pub struct Error {
 }
 
 fn at(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |error| Error { place: path.display().to_string(), cause: error.to_string() }
+    move |error| Error {
+        place: path.display().to_string(),
+        cause: error.to_string(),
+    }
 }
 
 /// The files of decisions, oldest first. Each is named after the first number that it may hold.
 fn segments(folder: &Path) -> Result<Vec<(u64, PathBuf)>, Error> {
-    let numbered =
-        |path: PathBuf| Some((path.file_name()?.to_str()?.strip_suffix(".jsonl")?.parse().ok()?, path));
+    let numbered = |path: PathBuf| {
+        Some((
+            path.file_name()?
+                .to_str()?
+                .strip_suffix(".jsonl")?
+                .parse()
+                .ok()?,
+            path,
+        ))
+    };
     let mut all: Vec<_> = fs::read_dir(folder)
         .map_err(at(folder))?
         .flatten()
@@ -40,7 +51,10 @@ fn segments(folder: &Path) -> Result<Vec<(u64, PathBuf)>, Error> {
 }
 
 fn module_path(folder: &Path, digest: &str) -> PathBuf {
-    folder.join("modules").join(format!("{}.wasm", digest.replace(|c: char| !c.is_ascii_alphanumeric(), "-")))
+    folder.join("modules").join(format!(
+        "{}.wasm",
+        digest.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+    ))
 }
 
 /// The component with this digest, if the journal in `folder` has it.
@@ -73,7 +87,11 @@ impl Journal {
         let next_id = match segments(folder)?.pop() {
             // No file holds more decisions than lines.
             Some((first, path)) => {
-                first + 1 + BufReader::new(File::open(&path).map_err(at(&path))?).split(b'\n').count() as u64
+                first
+                    + 1
+                    + BufReader::new(File::open(&path).map_err(at(&path))?)
+                        .split(b'\n')
+                        .count() as u64
             }
             None => 1,
         };
@@ -109,7 +127,11 @@ impl Journal {
 
     /// Adds a decision.
     pub fn add(&mut self, entry: &Entry) -> Result<(), Error> {
-        if self.segment.as_ref().is_none_or(|(_, size)| *size >= self.limit / SEGMENTS) {
+        if self
+            .segment
+            .as_ref()
+            .is_none_or(|(_, size)| *size >= self.limit / SEGMENTS)
+        {
             self.trim()?;
             let path = self.folder.join(format!("{:012}.jsonl", self.next_id));
             self.segment = Some((File::create_new(&path).map_err(at(&path))?, 0));
@@ -125,10 +147,14 @@ impl Journal {
 
     /// Nothing is buffered, so a killed host loses at most the line that it was writing.
     fn append(&mut self, line: &str) -> Result<(), Error> {
-        let Some((file, size)) = &mut self.segment else { return Ok(()) };
+        let Some((file, size)) = &mut self.segment else {
+            return Ok(());
+        };
         *size += line.len() as u64;
         // A line that was cut short must stay the last of its file.
-        file.write_all(line.as_bytes()).map_err(at(&self.folder)).inspect_err(|_| self.segment = None)
+        file.write_all(line.as_bytes())
+            .map_err(at(&self.folder))
+            .inspect_err(|_| self.segment = None)
     }
 
     /// Makes room for one more file, and drops the components that no decision needs.
@@ -138,9 +164,15 @@ impl Journal {
             .map_err(at(&self.folder))?
             .flatten()
             .map(|entry| entry.path());
-        let (used, idle): (Vec<_>, Vec<_>) = modules
-            .partition(|path| self.running.iter().any(|digest| module_path(&self.folder, digest) == *path));
-        let mut files: Vec<_> = segments(&self.folder)?.into_iter().map(|(_, path)| path).collect();
+        let (used, idle): (Vec<_>, Vec<_>) = modules.partition(|path| {
+            self.running
+                .iter()
+                .any(|digest| module_path(&self.folder, digest) == *path)
+        });
+        let mut files: Vec<_> = segments(&self.folder)?
+            .into_iter()
+            .map(|(_, path)| path)
+            .collect();
         let mut total: u64 = used.iter().chain(&idle).chain(&files).map(size).sum();
         let (room, before) = (self.limit - self.limit / SEGMENTS, total);
         while total > room && files.len() > 1 {
@@ -149,9 +181,15 @@ impl Journal {
             fs::remove_file(&oldest).map_err(at(&oldest))?;
         }
         for path in idle.iter().filter(|_| before > room) {
-            let digest = path.file_stem().unwrap_or_default().to_string_lossy().replace('-', ":");
+            let digest = path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .replace('-', ":");
             if digest.starts_with("sha256:")
-                && !files.iter().any(|file| fs::read_to_string(file).is_ok_and(|text| text.contains(&digest)))
+                && !files
+                    .iter()
+                    .any(|file| fs::read_to_string(file).is_ok_and(|text| text.contains(&digest)))
             {
                 fs::remove_file(path).map_err(at(path))?;
             }
@@ -162,9 +200,15 @@ impl Journal {
 
 /// The decisions that `wanted` takes, oldest first, from a journal's folder or from one of its files.
 pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, Error> {
-    let files = if path.is_file() { vec![(0, path.into())] } else { segments(path)? };
+    let files = if path.is_file() {
+        vec![(0, path.into())]
+    } else {
+        segments(path)?
+    };
     if files.is_empty() {
-        return Err(at(path)(io::Error::other("this is no journal: it has no .jsonl file")));
+        return Err(at(path)(io::Error::other(
+            "this is no journal: it has no .jsonl file",
+        )));
     }
     let mut entries: Vec<Entry> = Vec::new();
     for (_, file) in files {
@@ -177,8 +221,14 @@ pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, 
             .strip_prefix("\u{feff}".as_bytes())
             .unwrap_or(&bytes)
             .split_inclusive(|byte| *byte == b'\n');
-        for (index, line) in lines.enumerate().filter(|(_, line)| !line.trim_ascii().is_empty()) {
-            let bad = |cause: String| Error { place: format!("{}:{}", file.display(), index + 1), cause };
+        for (index, line) in lines
+            .enumerate()
+            .filter(|(_, line)| !line.trim_ascii().is_empty())
+        {
+            let bad = |cause: String| Error {
+                place: format!("{}:{}", file.display(), index + 1),
+                cause,
+            };
             let value: Value = match serde_json::from_slice(line) {
                 // Its host was killed while it wrote this.
                 Err(_) if !line.ends_with(b"\n") => break,
@@ -191,10 +241,12 @@ pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, 
                 )));
             } else if value["kind"] == "Decision" {
                 entries.extend(
-                    Some(Entry::deserialize(&value).map_err(|error| bad(error.to_string()))?).filter(&wanted),
+                    Some(Entry::deserialize(&value).map_err(|error| bad(error.to_string()))?)
+                        .filter(&wanted),
                 );
             } else if value["kind"] == "Results" {
-                let results = Results::deserialize(&value).map_err(|error| bad(error.to_string()))?;
+                let results =
+                    Results::deserialize(&value).map_err(|error| bad(error.to_string()))?;
                 if let Ok(index) = entries.binary_search_by_key(&results.id, |entry| entry.id) {
                     entries[index].results = Some(results);
                 }

@@ -41,11 +41,21 @@ impl Clusters {
     pub async fn connect(targets: &BTreeMap<String, Target>) -> Result<Self, Error> {
         let mut connections = BTreeMap::new();
         for (name, target) in targets {
-            let cluster = if name.is_empty() { "the cluster".into() } else { format!("cluster {name}") };
-            let connection = target.connect().await.map_err(|cause| Error::Config { cluster, cause })?;
+            let cluster = if name.is_empty() {
+                "the cluster".into()
+            } else {
+                format!("cluster {name}")
+            };
+            let connection = target
+                .connect()
+                .await
+                .map_err(|cause| Error::Config { cluster, cause })?;
             connections.insert(name.clone(), connection);
         }
-        Ok(Self { connections, catalog: Catalog::default() })
+        Ok(Self {
+            connections,
+            catalog: Catalog::default(),
+        })
     }
 
     /// Whether it has a connection to the cluster of this name.
@@ -61,7 +71,10 @@ impl Clusters {
 
     /// The same connections, with nothing learnt of any kind.
     pub fn fresh(&self) -> Self {
-        Self { catalog: Catalog::default(), ..self.clone() }
+        Self {
+            catalog: Catalog::default(),
+            ..self.clone()
+        }
     }
 
     /// The kinds that [`Self::discover`] has found.
@@ -77,14 +90,19 @@ impl Clusters {
 
 impl Target {
     async fn connect(&self) -> Result<Connection, String> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let named =
-            self.context.is_some() || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
+        let options = KubeConfigOptions {
+            context: self.context.clone(),
+            ..KubeConfigOptions::default()
+        };
+        let named = self.context.is_some()
+            || std::env::var_os("KUBECONFIG").is_some_and(|path| !path.is_empty());
         let mut config = match &self.kubeconfig {
             Some(path) => {
                 let file = Kubeconfig::read_from(path)
                     .map_err(|error| unreadable(&path.display().to_string(), &error))?;
-                Config::from_custom_kubeconfig(file, &options).await.map_err(|error| causes(&error))
+                Config::from_custom_kubeconfig(file, &options)
+                    .await
+                    .map_err(|error| causes(&error))
             }
             None => match Config::from_kubeconfig(&options).await {
                 Ok(config) => Ok(config),
@@ -102,11 +120,17 @@ impl Target {
         // A write that timed out may have happened. The engine decides again, and never resends (rule 3).
         config.default_retry = false;
         let url = config.cluster_url.to_string();
-        Ok(Connection { client: Client::try_from(config).map_err(|error| causes(&error))?, url })
+        Ok(Connection {
+            client: Client::try_from(config).map_err(|error| causes(&error))?,
+            url,
+        })
     }
 }
 
 /// A YAML error goes on to quote the file, which holds credentials, so only its first line is kept.
 fn unreadable(what: &str, error: &kube::config::KubeconfigError) -> String {
-    format!("cannot use {what}: {}", error.to_string().lines().next().unwrap_or_default())
+    format!(
+        "cannot use {what}: {}",
+        error.to_string().lines().next().unwrap_or_default()
+    )
 }

@@ -22,11 +22,18 @@ impl Clusters {
     pub async fn discover(&mut self, kinds: impl IntoIterator<Item = Kind>) -> Result<(), Error> {
         let mut groups: BTreeMap<_, BTreeSet<Kind>> = BTreeMap::new();
         for kind in kinds {
-            groups.entry((kind.cluster.clone(), kind.api_version.clone())).or_default().insert(kind);
+            groups
+                .entry((kind.cluster.clone(), kind.api_version.clone()))
+                .or_default()
+                .insert(kind);
         }
-        let found = futures::future::try_join_all(groups.values().map(|kinds| self.group(kinds))).await?;
+        let found =
+            futures::future::try_join_all(groups.values().map(|kinds| self.group(kinds))).await?;
         for (kinds, (entries, table)) in groups.values().zip(found) {
-            kinds.iter().zip(entries).for_each(|(kind, entry)| self.catalog.add_served(kind, entry, &table));
+            kinds
+                .iter()
+                .zip(entries)
+                .for_each(|(kind, entry)| self.catalog.add_served(kind, entry, &table));
         }
         Ok(())
     }
@@ -56,7 +63,9 @@ impl Clusters {
         self.discover_for(modules).await?;
         let watches = self.watches_for(modules);
         let mut objects =
-            futures::future::try_join_all(watches.iter().map(|watch| self.list(watch))).await?.concat();
+            futures::future::try_join_all(watches.iter().map(|watch| self.list(watch)))
+                .await?
+                .concat();
         objects.retain(|object| modules.iter().any(|module| module.manifest.sees(object)));
         Ok(objects)
     }
@@ -79,14 +88,24 @@ impl Clusters {
     async fn resources(&self, kind: &Kind) -> Result<Value, Error> {
         let url = self.connection(kind).url.clone();
         let resources = self.document(kind, &prefix(kind)).await;
-        resources.map_err(|cause| Error::Discovery { url, kind: kind.clone(), cause })
+        resources.map_err(|cause| Error::Discovery {
+            url,
+            kind: kind.clone(),
+            cause,
+        })
     }
 
     /// Asks the host's own cluster whether it is there at all.
     pub async fn greet(&self) -> Result<(), Error> {
         let kind = Kind::new("v1", "Namespace");
-        let unreachable = |cause| Error::Unreachable { url: self.connection(&kind).url.clone(), cause };
-        self.document(&kind, "/api").await.map(drop).map_err(unreachable)
+        let unreachable = |cause| Error::Unreachable {
+            url: self.connection(&kind).url.clone(),
+            cause,
+        };
+        self.document(&kind, "/api")
+            .await
+            .map(drop)
+            .map_err(unreachable)
     }
 
     /// `kinds` share a cluster and an apiVersion.
@@ -96,19 +115,29 @@ impl Clusters {
         let mut tries = 0;
         loop {
             let resources = self.resources(first).await?;
-            let entries: Result<Vec<_>, _> =
-                kinds.iter().map(|kind| entry(&resources, kind).ok_or(kind)).collect();
+            let entries: Result<Vec<_>, _> = kinds
+                .iter()
+                .map(|kind| entry(&resources, kind).ok_or(kind))
+                .collect();
             // Without a schema the engine still works: it asks by dry run where it cannot tell.
             let mut table = Table::default();
             table.add(
-                &self.document(first, &format!("/openapi/v3{}", prefix(first))).await.unwrap_or_default(),
+                &self
+                    .document(first, &format!("/openapi/v3{}", prefix(first)))
+                    .await
+                    .unwrap_or_default(),
             );
             tries += 1;
             match entries {
                 Ok(entries) if tries == TRIES || kinds.iter().all(|kind| table.has(kind)) => {
                     return Ok((entries, table));
                 }
-                Err(kind) if tries == TRIES => return Err(Error::NotServed { url, kind: kind.clone() }),
+                Err(kind) if tries == TRIES => {
+                    return Err(Error::NotServed {
+                        url,
+                        kind: kind.clone(),
+                    });
+                }
                 _ => tokio::time::sleep(PAUSE).await,
             }
         }
@@ -116,8 +145,9 @@ impl Clusters {
 
     /// The JSON at `path`, or null if there is none.
     async fn document(&self, kind: &Kind, path: &str) -> Result<Value, Refusal> {
-        let request =
-            http::Request::get(path).body(Vec::new()).map_err(kube::core::request::Error::BuildRequest);
+        let request = http::Request::get(path)
+            .body(Vec::new())
+            .map_err(kube::core::request::Error::BuildRequest);
         match call(&self.connection(kind).client, request).await {
             Ok(text) => Ok(serde_json::from_str(&text).unwrap_or_default()),
             Err(refusal) if refusal.kind == RefusalKind::NotFound => Ok(Value::Null),
@@ -129,10 +159,20 @@ impl Clusters {
 fn entry(resources: &Value, kind: &Kind) -> Option<Entry> {
     let resources = resources["resources"].as_array()?;
     let is_main = |resource: &&Value| {
-        resource["kind"] == *kind.name && resource["name"].as_str().is_some_and(|name| !name.contains('/'))
+        resource["kind"] == *kind.name
+            && resource["name"]
+                .as_str()
+                .is_some_and(|name| !name.contains('/'))
     };
     let resource = resources.iter().find(is_main)?;
     let plural = resource["name"].as_str()?.to_owned();
-    let status = resources.iter().any(|resource| resource["name"] == format!("{plural}/status"));
-    Some(Entry { plural, namespaced: resource["namespaced"] == true, status, root: String::new() })
+    let status = resources
+        .iter()
+        .any(|resource| resource["name"] == format!("{plural}/status"));
+    Some(Entry {
+        plural,
+        namespaced: resource["namespaced"] == true,
+        status,
+        root: String::new(),
+    })
 }

@@ -9,7 +9,8 @@ use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::Instant;
 use trimtab_engine::{
-    Decision, Engine, Module, Observation, Probe, Report, Settings, Share, Watch, WatchEvent, WorkId,
+    Decision, Engine, Module, Observation, Probe, Report, Settings, Share, Watch, WatchEvent,
+    WorkId,
 };
 use trimtab_model::{Key, Refusal, RefusalKind, Reply, Request, Verb};
 
@@ -93,9 +94,16 @@ fn engine(clusters: &Clusters) -> Result<Engine, Error> {
     let mut entropy = [0; 32];
     getrandom::fill(&mut entropy).map_err(Error::Entropy)?;
     // Each module gets its own threads, so the system shares the cores between a spinning module and a healthy one.
-    let decisions = std::thread::available_parallelism().map_or(1, usize::from).min(8);
-    let settings =
-        Settings { decisions, plans: PLANS_PER_MODULE, seed: fastrand::u64(..), entropy, brake: true };
+    let decisions = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(8);
+    let settings = Settings {
+        decisions,
+        plans: PLANS_PER_MODULE,
+        seed: fastrand::u64(..),
+        entropy,
+        brake: true,
+    };
     let mut engine = Engine::new(Vec::new(), clusters.catalog().clone(), settings);
     engine.enable_probes();
     Ok(engine)
@@ -143,9 +151,14 @@ impl Driver {
     }
 
     fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
-        self.engine.set_modules(modules, self.clusters.catalog().clone());
+        self.engine
+            .set_modules(modules, self.clusters.catalog().clone());
         Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
-        let wanted: BTreeMap<_, _> = self.engine.watches().map(|(id, watch)| (id, watch.clone())).collect();
+        let wanted: BTreeMap<_, _> = self
+            .engine
+            .watches()
+            .map(|(id, watch)| (id, watch.clone()))
+            .collect();
         self.followers
             .extract_if(.., |id, _| !wanted.contains_key(id))
             .for_each(|(_, (_, task))| task.abort());
@@ -153,7 +166,8 @@ impl Driver {
         for (id, watch) in wanted {
             if !self.clusters.knows(&watch.kind) {
                 // A module is yet to install its CRD, and until then it has no objects.
-                self.engine.handle_event(id, WatchEvent::Listed(Vec::new(), None));
+                self.engine
+                    .handle_event(id, WatchEvent::Listed(Vec::new(), None));
             } else if !self.followers.contains_key(&id) {
                 self.engine.handle_interruption(id);
                 self.follow(id, watch);
@@ -167,7 +181,9 @@ impl Driver {
         let period = self.options.watch_period;
         let followed = watch.clone();
         let task = tokio::spawn(async move {
-            clusters.follow(&followed, period, |signal| drop(sender.send((id, signal)))).await
+            clusters
+                .follow(&followed, period, |signal| drop(sender.send((id, signal))))
+                .await
         });
         self.followers.insert(id, (watch, task.abort_handle()));
     }
@@ -193,9 +209,14 @@ impl Driver {
             return news;
         }
         self.start_work();
-        let until =
-            |at: Timestamp| Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default();
-        let sleep = self.engine.next_deadline().map_or(LONGEST_SLEEP, until).min(LONGEST_SLEEP);
+        let until = |at: Timestamp| {
+            Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()
+        };
+        let sleep = self
+            .engine
+            .next_deadline()
+            .map_or(LONGEST_SLEEP, until)
+            .min(LONGEST_SLEEP);
         let can_decide = !self.stopping && self.deciding < self.options.max_decisions;
         tokio::select! {
             Some(done) = self.tasks.join_next() => self.handle_done(done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))),
@@ -210,7 +231,8 @@ impl Driver {
             () = tokio::time::sleep(sleep), if can_decide => {}
             else => std::future::pending().await,
         }
-        self.news.extend(std::iter::from_fn(|| self.engine.poll_report()).map(News::Finished));
+        self.news
+            .extend(std::iter::from_fn(|| self.engine.poll_report()).map(News::Finished));
         // An object that is gone leaves the queue only here, and the caller may be waiting for that.
         if self.news.is_empty() {
             self.start_work();
@@ -227,7 +249,9 @@ impl Driver {
             self.send(id, request);
         }
         while !self.stopping && self.deciding < self.options.max_decisions {
-            let Some(job) = self.engine.poll_job(Timestamp::now()) else { break };
+            let Some(job) = self.engine.poll_job(Timestamp::now()) else {
+                break;
+            };
             self.tasks.spawn_blocking(move || {
                 let start = Instant::now();
                 Done::Decision(Arc::new(job.run()), start.elapsed())
@@ -235,7 +259,8 @@ impl Driver {
             self.deciding += 1;
         }
         while let Some(probe) = self.engine.poll_probe(Timestamp::now()) {
-            self.probes.spawn(async move { (trimtab_probe::run(&probe).await, probe) });
+            self.probes
+                .spawn(async move { (trimtab_probe::run(&probe).await, probe) });
         }
     }
 
@@ -244,7 +269,11 @@ impl Driver {
         let turn = (request.verb != Verb::Get)
             .then(|| self.throttle.turn(Instant::now()))
             .filter(|turn| *turn > Instant::now());
-        let fence = self.options.fence.clone().zip(self.engine.decision(&id).cloned());
+        let fence = self
+            .options
+            .fence
+            .clone()
+            .zip(self.engine.decision(&id).cloned());
         self.tasks.spawn(async move {
             if let Some(turn) = turn {
                 tokio::time::sleep_until(turn).await;
@@ -266,7 +295,8 @@ impl Driver {
         match done {
             Done::Decision(decision, took) => {
                 self.deciding -= 1;
-                self.engine.handle_decision(decision.clone(), Timestamp::now());
+                self.engine
+                    .handle_decision(decision.clone(), Timestamp::now());
                 self.news.push_back(News::Decided(decision, took));
             }
             Done::Reply(id, target, reply) => {
@@ -275,7 +305,10 @@ impl Driver {
                         .retry_after
                         .into_iter()
                         .for_each(|wait| self.throttle.pause(Instant::now() + wait));
-                    target.kind.is("", "Event").then(|| self.events.forget(&target));
+                    target
+                        .kind
+                        .is("", "Event")
+                        .then(|| self.events.forget(&target));
                 }
                 self.engine.handle_reply(id, reply, Timestamp::now());
             }
@@ -289,9 +322,11 @@ impl Driver {
             (Signal::Alive, _) => drop(self.outages.remove(&id)),
             // The module that installs the CRD must keep running, to install it again.
             (Signal::Failed(cause), Some((watch, _)))
-                if cause.kind == RefusalKind::NotFound && self.engine.is_defined_by_module(&watch.kind) =>
+                if cause.kind == RefusalKind::NotFound
+                    && self.engine.is_defined_by_module(&watch.kind) =>
             {
-                self.engine.handle_event(id, WatchEvent::Listed(Vec::new(), None));
+                self.engine
+                    .handle_event(id, WatchEvent::Listed(Vec::new(), None));
             }
             (Signal::Failed(cause), Some((watch, _))) => {
                 // The cache of a kind that is gone or forbidden says nothing true any more.

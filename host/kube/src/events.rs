@@ -17,7 +17,8 @@ pub(crate) struct Events(HashMap<String, (Key, u32, Instant)>);
 impl Events {
     /// The request to send for `request`: itself, unless it creates an Event that was created lately.
     pub fn fold(&mut self, request: Request) -> Request {
-        let (Verb::Create(body), true) = (&request.verb, request.target.kind.is("", "Event")) else {
+        let (Verb::Create(body), true) = (&request.verb, request.target.kind.is("", "Event"))
+        else {
             return request;
         };
         let same = json!([
@@ -32,7 +33,10 @@ impl Events {
             self.0.clear();
         }
         let first = || (request.target.clone(), 0, Instant::now());
-        let seen = self.0.entry(text::digest(same.to_string())).or_insert_with(first);
+        let seen = self
+            .0
+            .entry(text::digest(same.to_string()))
+            .or_insert_with(first);
         if seen.2.elapsed() > MEMORY {
             *seen = first();
         }

@@ -65,7 +65,10 @@ impl Shards {
 
     /// Lets go of each surplus shard for which `is_drained` holds.
     pub fn drain(&self, is_drained: impl Fn(usize) -> bool) {
-        self.lock().surplus.iter_mut().for_each(|(shard, drained)| *drained = *drained || is_drained(*shard));
+        self.lock()
+            .surplus
+            .iter_mut()
+            .for_each(|(shard, drained)| *drained = *drained || is_drained(*shard));
     }
 
     /// The replicas that are alive.
@@ -87,7 +90,10 @@ pub struct Election {
 }
 
 fn holder(lease: &Object) -> String {
-    lease.value()["spec"]["holderIdentity"].as_str().unwrap_or_default().into()
+    lease.value()["spec"]["holderIdentity"]
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 impl Election {
@@ -100,7 +106,10 @@ impl Election {
         count: usize,
         duration: Duration,
     ) -> Self {
-        let shards = Shards { count, held: Arc::default() };
+        let shards = Shards {
+            count,
+            held: Arc::default(),
+        };
         Self {
             clusters,
             namespace: namespace.into(),
@@ -118,7 +127,8 @@ impl Election {
     }
 
     fn key(&self, rest: &str) -> Key {
-        Kind::new("coordination.k8s.io/v1", "Lease").key(&self.namespace, &format!("{}-{rest}", self.group))
+        Kind::new("coordination.k8s.io/v1", "Lease")
+            .key(&self.namespace, &format!("{}-{rest}", self.group))
     }
 
     fn shard_key(&self, shard: usize) -> Key {
@@ -158,9 +168,16 @@ impl Election {
     }
 
     async fn look(&mut self) -> Result<(), Error> {
-        let selector = format!("{GROUP_LABEL}={}", self.group).parse().unwrap_or_default();
-        let leases =
-            self.clusters.list(&Watch { selector, ..Watch::all(self.key("").kind, &self.namespace) }).await?;
+        let selector = format!("{GROUP_LABEL}={}", self.group)
+            .parse()
+            .unwrap_or_default();
+        let leases = self
+            .clusters
+            .list(&Watch {
+                selector,
+                ..Watch::all(self.key("").kind, &self.namespace)
+            })
+            .await?;
         let since = |lease: &Object| {
             let known = self
                 .seen
@@ -178,15 +195,22 @@ impl Election {
     /// Who holds a lease that has not expired.
     fn live_holder(&self, key: &Key) -> Option<String> {
         let (lease, since) = self.seen.get(&key.name)?;
-        let seconds =
-            lease.value()["spec"]["leaseDurationSeconds"].as_u64().map_or(self.duration, Duration::from_secs);
+        let seconds = lease.value()["spec"]["leaseDurationSeconds"]
+            .as_u64()
+            .map_or(self.duration, Duration::from_secs);
         Some(holder(lease)).filter(|holder| !holder.is_empty() && since.elapsed() < seconds)
     }
 
     fn guarded(&self, key: &Key, verb: Verb) -> Request {
-        let resource_version = self.seen.get(&key.name).map(|(lease, _)| lease.resource_version().into());
+        let resource_version = self
+            .seen
+            .get(&key.name)
+            .map(|(lease, _)| lease.resource_version().into());
         Request {
-            guard: Guard { resource_version, ..Guard::default() },
+            guard: Guard {
+                resource_version,
+                ..Guard::default()
+            },
             ..Request::new("trimtab", key.clone(), verb)
         }
     }
@@ -194,17 +218,26 @@ impl Election {
     async fn write(&self, key: &Key, spec: Value) -> Reply {
         let mut body = write::identity(key);
         (body["metadata"]["labels"], body["spec"]) = (json!({GROUP_LABEL: self.group}), spec);
-        let verb =
-            if self.seen.contains_key(&key.name) { Verb::MergePatch(body) } else { Verb::Create(body) };
+        let verb = if self.seen.contains_key(&key.name) {
+            Verb::MergePatch(body)
+        } else {
+            Verb::Create(body)
+        };
         self.clusters.send(&self.guarded(key, verb)).await
     }
 
     async fn delete(&self, key: &Key) {
-        let _ = self.clusters.send(&self.guarded(key, Verb::Delete(Propagation::Background))).await;
+        let _ = self
+            .clusters
+            .send(&self.guarded(key, Verb::Delete(Propagation::Background)))
+            .await;
     }
 
     async fn claim(&self, key: &Key) -> Reply {
-        let (now, seconds) = (format!("{:.6}", Timestamp::now()), self.duration.as_secs_f64().ceil() as u64);
+        let (now, seconds) = (
+            format!("{:.6}", Timestamp::now()),
+            self.duration.as_secs_f64().ceil() as u64,
+        );
         self.write(
             key,
             json!({"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": now}),
@@ -214,8 +247,10 @@ impl Election {
 
     async fn round(&mut self) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         self.look().await?;
-        let (keys, start) =
-            (Vec::from_iter((0..self.shards.count).map(|shard| self.shard_key(shard))), Instant::now());
+        let (keys, start) = (
+            Vec::from_iter((0..self.shards.count).map(|shard| self.shard_key(shard))),
+            Instant::now(),
+        );
         let (mut members, mut other_count) = (BTreeSet::from([self.identity.clone()]), false);
         for key in self
             .seen
@@ -223,19 +258,28 @@ impl Election {
             .map(|(lease, _)| lease.key())
             .filter(|key| !keys.contains(key) && **key != self.member_key())
         {
-            match (self.live_holder(key), key.name.starts_with(&*self.key("replica-").name)) {
+            match (
+                self.live_holder(key),
+                key.name.starts_with(&*self.key("replica-").name),
+            ) {
                 (Some(member), true) => drop(members.insert(member)),
                 // Replicas with another number of shards divide the work otherwise, so they must go first.
                 (Some(_), false) => other_count = true,
                 (None, _) => self.delete(key).await,
             }
         }
-        let quota = if other_count { 0 } else { keys.len().div_ceil(members.len()) };
+        let quota = if other_count {
+            0
+        } else {
+            keys.len().div_ceil(members.len())
+        };
         let holders: Vec<_> = keys.iter().map(|key| self.live_holder(key)).collect();
-        let own: Vec<_> =
-            (0..keys.len()).filter(|shard| holders[*shard].as_ref() == Some(&self.identity)).collect();
-        let free =
-            (0..keys.len()).filter(|shard| holders[*shard].is_none()).take(quota.saturating_sub(own.len()));
+        let own: Vec<_> = (0..keys.len())
+            .filter(|shard| holders[*shard].as_ref() == Some(&self.identity))
+            .collect();
+        let free = (0..keys.len())
+            .filter(|shard| holders[*shard].is_none())
+            .take(quota.saturating_sub(own.len()));
         let (released, claimed): (Vec<_>, Vec<_>) = {
             let mut held = self.shards.lock();
             held.surplus = own
@@ -255,12 +299,20 @@ impl Election {
         let (this, keys) = (&*self, &keys);
         let renewals = claimed.into_iter().map(|shard| async move {
             if this.claim(&keys[shard]).await.is_ok() {
-                this.shards.lock().valid.insert(shard, start + this.duration * 2 / 3);
+                this.shards
+                    .lock()
+                    .valid
+                    .insert(shard, start + this.duration * 2 / 3);
             }
         });
-        let releases =
-            released.into_iter().map(|shard| this.write(&keys[shard], json!({"holderIdentity": null})));
-        futures::future::join(futures::future::join_all(renewals), futures::future::join_all(releases)).await;
+        let releases = released
+            .into_iter()
+            .map(|shard| this.write(&keys[shard], json!({"holderIdentity": null})));
+        futures::future::join(
+            futures::future::join_all(renewals),
+            futures::future::join_all(releases),
+        )
+        .await;
         self.claim(&self.member_key()).await?;
         Ok(())
     }

@@ -17,13 +17,29 @@ pub(crate) type Http = Result<http::Request<Vec<u8>>, request::Error>;
 
 /// The path of a kind's group and version.
 pub(crate) fn prefix(kind: &Kind) -> String {
-    format!("/{}/{}", if kind.group().is_empty() { "api" } else { "apis" }, kind.api_version)
+    format!(
+        "/{}/{}",
+        if kind.group().is_empty() {
+            "api"
+        } else {
+            "apis"
+        },
+        kind.api_version
+    )
 }
 
 impl Clusters {
     pub(crate) fn collection(&self, kind: &Kind, namespace: &str) -> request::Request {
-        let within = if namespace.is_empty() { String::new() } else { format!("/namespaces/{namespace}") };
-        request::Request::new(format!("{}{within}/{}", prefix(kind), self.catalog.get(kind).plural))
+        let within = if namespace.is_empty() {
+            String::new()
+        } else {
+            format!("/namespaces/{namespace}")
+        };
+        request::Request::new(format!(
+            "{}{within}/{}",
+            prefix(kind),
+            self.catalog.get(kind).plural
+        ))
     }
 
     /// Sends one request.
@@ -39,16 +55,21 @@ impl Clusters {
             }
             other => other?,
         };
-        let unreadable =
-            |cause: String| RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"));
+        let unreadable = |cause: String| {
+            RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"))
+        };
         let object = Object::read(kind, &text);
-        if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting) {
-            let value: Value = serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
+        if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting)
+        {
+            let value: Value =
+                serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
             if is_gone(request, &value) {
                 return Ok(None);
             }
         }
-        object.map(Some).map_err(|error| unreadable(error.to_string()))
+        object
+            .map(Some)
+            .map_err(|error| unreadable(error.to_string()))
     }
 }
 
@@ -58,7 +79,9 @@ fn is_gone(request: &Request, reply: &Value) -> bool {
     let is_empty = |list: &Value| list.as_array().is_none_or(Vec::is_empty);
     let held = !is_empty(&meta["finalizers"])
         || (request.target.kind.is("", "Namespace") && !is_empty(&reply["spec"]["finalizers"]))
-        || meta["deletionGracePeriodSeconds"].as_i64().is_some_and(|seconds| seconds > 0);
+        || meta["deletionGracePeriodSeconds"]
+            .as_i64()
+            .is_some_and(|seconds| seconds > 0);
     match request.verb {
         Verb::Delete(_) => !held,
         Verb::Get => false,
@@ -67,7 +90,12 @@ fn is_gone(request: &Request, reply: &Value) -> bool {
 }
 
 fn build(collection: &request::Request, request: &Request) -> Http {
-    let Request { target, guard, dry_run, .. } = request;
+    let Request {
+        target,
+        guard,
+        dry_run,
+        ..
+    } = request;
     let field_manager = Some(request.manager.to_string());
     let body = request.guarded_body().unwrap_or_default();
     let patch = |patch: Patch<Value>, force: bool| {
@@ -84,9 +112,13 @@ fn build(collection: &request::Request, request: &Request) -> Http {
     };
     match &request.verb {
         Verb::Get => collection.get(&target.name, &GetParams::default()),
-        Verb::Create(_) => {
-            collection.create(&PostParams { dry_run: *dry_run, field_manager }, body.to_string().into())
-        }
+        Verb::Create(_) => collection.create(
+            &PostParams {
+                dry_run: *dry_run,
+                field_manager,
+            },
+            body.to_string().into(),
+        ),
         Verb::Apply { force, .. } => patch(Patch::Apply(body), *force),
         Verb::MergePatch(_) => patch(Patch::Merge(body), false),
         Verb::JsonPatch(_) => {
@@ -103,11 +135,16 @@ fn build(collection: &request::Request, request: &Request) -> Http {
                 Propagation::Foreground => DeleteParams::foreground(),
                 Propagation::Orphan => DeleteParams::orphan(),
             };
-            let preconditions =
-                Preconditions { uid: guard.uid.clone(), resource_version: guard.resource_version.clone() };
+            let preconditions = Preconditions {
+                uid: guard.uid.clone(),
+                resource_version: guard.resource_version.clone(),
+            };
             collection.delete(
                 &target.name,
-                &DeleteParams { dry_run: *dry_run, ..params.preconditions(preconditions) },
+                &DeleteParams {
+                    dry_run: *dry_run,
+                    ..params.preconditions(preconditions)
+                },
             )
         }
     }
@@ -119,25 +156,36 @@ pub(crate) async fn call(client: &Client, http: Http) -> Result<String, Refusal>
     match tokio::time::timeout(TIMEOUT, client.request_text(http)).await {
         Ok(answer) => answer.map_err(refusal),
         Err(_) => {
-            Err(RefusalKind::Unavailable.because(format!("no answer in {} seconds", TIMEOUT.as_secs())))
+            Err(RefusalKind::Unavailable
+                .because(format!("no answer in {} seconds", TIMEOUT.as_secs())))
         }
     }
 }
 
 pub(crate) fn refusal(error: kube::Error) -> Refusal {
-    let kube::Error::Api(status) = error else { return RefusalKind::Unavailable.because(causes(&error)) };
+    let kube::Error::Api(status) = error else {
+        return RefusalKind::Unavailable.because(causes(&error));
+    };
     let kind = match status.code {
         401 | 403 => RefusalKind::Forbidden,
         404 => RefusalKind::NotFound,
         409 if status.message.starts_with("Apply failed") => RefusalKind::Ownership,
         409 | 410 => RefusalKind::Conflict,
         // The server answers an apply that does not fit the schema with a 500.
-        500 if status.message.contains("failed to create typed patch object") => RefusalKind::Invalid,
+        500 if status
+            .message
+            .contains("failed to create typed patch object") =>
+        {
+            RefusalKind::Invalid
+        }
         408 | 429 | 500.. => RefusalKind::Unavailable,
         _ => RefusalKind::Invalid,
     };
-    let seconds =
-        status.details.as_ref().map(|details| details.retry_after_seconds).filter(|seconds| *seconds > 0);
+    let seconds = status
+        .details
+        .as_ref()
+        .map(|details| details.retry_after_seconds)
+        .filter(|seconds| *seconds > 0);
     // A proxy's 429 has the header alone, which the client does not pass on.
     let seconds = seconds.or((status.code == 429).then_some(1));
     Refusal {
@@ -148,12 +196,11 @@ pub(crate) fn refusal(error: kube::Error) -> Refusal {
 
 /// An error with its causes, which its own text often leaves out.
 pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source()).map(ToString::to_string).fold(
-        String::new(),
-        |text, cause| match text.is_empty() {
+    std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .fold(String::new(), |text, cause| match text.is_empty() {
             true => cause,
             false if text.contains(&cause) => text,
             false => format!("{text}: {cause}"),
-        },
-    )
+        })
 }

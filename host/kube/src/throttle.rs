@@ -25,7 +25,10 @@ impl Throttle {
     /// Takes a turn, and says when it comes.
     pub fn turn(&mut self, now: Instant) -> Instant {
         self.next = self.next.max(now).max(self.quiet_until) + self.gap;
-        self.next.checked_sub(Duration::from_secs(1)).unwrap_or(now).max(self.quiet_until)
+        self.next
+            .checked_sub(Duration::from_secs(1))
+            .unwrap_or(now)
+            .max(self.quiet_until)
     }
 
     pub fn pause(&mut self, until: Instant) {
@@ -40,8 +43,16 @@ mod tests {
     #[test]
     fn after_the_burst_writes_keep_the_rate_and_the_servers_pause() {
         let (mut throttle, now) = (Throttle::new(10), Instant::now());
-        let wait = |throttle: &mut Throttle| throttle.turn(now).saturating_duration_since(now).as_millis();
-        assert_eq!(Vec::from_iter((0..12).map(|_| wait(&mut throttle)))[9..], [0, 100, 200]);
+        let wait = |throttle: &mut Throttle| {
+            throttle
+                .turn(now)
+                .saturating_duration_since(now)
+                .as_millis()
+        };
+        assert_eq!(
+            Vec::from_iter((0..12).map(|_| wait(&mut throttle)))[9..],
+            [0, 100, 200]
+        );
         throttle.pause(now + Duration::from_secs(5));
         assert_eq!(wait(&mut throttle), 5000);
     }

@@ -50,7 +50,11 @@ struct Line<'a> {
 
 /// The label and field selectors of `watch`.
 fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
-    let name = watch.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    let name = watch
+        .name
+        .replace('\\', r"\\")
+        .replace(',', r"\,")
+        .replace('=', r"\=");
     (
         (!watch.selector.is_empty()).then(|| watch.selector.to_string()),
         (!name.is_empty()).then(|| format!("metadata.name={name}")),
@@ -87,7 +91,14 @@ impl Clusters {
         let request = self.collection(&watch.kind, &watch.namespace).list(&params);
         let text = call(&self.connection(&watch.kind).client, request).await?;
         let Page { metadata, items } = serde_json::from_str(&text).map_err(garbled)?;
-        Ok((items.into_iter().flatten().filter_map(|raw| object(watch, raw)).collect(), metadata))
+        Ok((
+            items
+                .into_iter()
+                .flatten()
+                .filter_map(|raw| object(watch, raw))
+                .collect(),
+            metadata,
+        ))
     }
 
     /// Asks whether the host may list the stream at all.
@@ -95,13 +106,21 @@ impl Clusters {
         self.page(watch, 1, None)
             .await
             .map(drop)
-            .map_err(|cause| Error::List { watch: watch.to_string(), cause })
+            .map_err(|cause| Error::List {
+                watch: watch.to_string(),
+                cause,
+            })
     }
 
     /// Everything in the stream now.
     pub async fn list(&self, watch: &Watch) -> Result<Vec<Object>, Error> {
         let listed = self.list_with_version(watch).await;
-        listed.map(|(objects, _)| objects).map_err(|cause| Error::List { watch: watch.to_string(), cause })
+        listed
+            .map(|(objects, _)| objects)
+            .map_err(|cause| Error::List {
+                watch: watch.to_string(),
+                cause,
+            })
     }
 
     async fn list_with_version(&self, watch: &Watch) -> Result<(Vec<Object>, String), Refusal> {
@@ -109,28 +128,49 @@ impl Clusters {
         loop {
             let (page, metadata) = self.page(watch, PAGE, token).await?;
             objects.extend(page);
-            token = metadata["continue"].as_str().filter(|token| !token.is_empty()).map(String::from);
+            token = metadata["continue"]
+                .as_str()
+                .filter(|token| !token.is_empty())
+                .map(String::from);
             if token.is_none() {
-                return Ok((objects, metadata["resourceVersion"].as_str().unwrap_or_default().to_owned()));
+                return Ok((
+                    objects,
+                    metadata["resourceVersion"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .to_owned(),
+                ));
             }
         }
     }
 
     /// Feeds `deliver` for as long as it is polled. The server ends each request after `period`, so one
     /// that outlives it has gone silent, and is made again.
-    pub async fn follow(&self, watch: &Watch, period: Duration, mut deliver: impl FnMut(Signal)) -> ! {
+    pub async fn follow(
+        &self,
+        watch: &Watch,
+        period: Duration,
+        mut deliver: impl FnMut(Signal),
+    ) -> ! {
         let (mut version, mut pause, mut was_silent) = (None, FIRST_PAUSE, false);
         loop {
             let result = match &mut version {
-                None => self.list_with_version(watch).await.map(|(objects, listed)| {
-                    deliver(Signal::Event(WatchEvent::Listed(objects, listed.parse().ok())));
-                    version = Some(listed);
-                }),
+                None => self
+                    .list_with_version(watch)
+                    .await
+                    .map(|(objects, listed)| {
+                        deliver(Signal::Event(WatchEvent::Listed(
+                            objects,
+                            listed.parse().ok(),
+                        )));
+                        version = Some(listed);
+                    }),
                 Some(version) => {
                     let request = self.watch(watch, period, was_silent, version, &mut deliver);
                     let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
                     was_silent = ended.is_err();
-                    let silent = |_| Err(RefusalKind::Unavailable.because("the watch has gone silent"));
+                    let silent =
+                        |_| Err(RefusalKind::Unavailable.because("the watch has gone silent"));
                     let ended = ended.unwrap_or_else(silent);
                     if ended.is_ok() {
                         deliver(Signal::Alive);
@@ -145,8 +185,9 @@ impl Clusters {
                 if refusal.kind != RefusalKind::Unavailable {
                     version = None;
                 }
-                let wait =
-                    pause.mul_f64(1.0 - fastrand::f64() / 4.0).max(refusal.retry_after.unwrap_or_default());
+                let wait = pause
+                    .mul_f64(1.0 - fastrand::f64() / 4.0)
+                    .max(refusal.retry_after.unwrap_or_default());
                 if refusal.kind != RefusalKind::Conflict {
                     deliver(Signal::Failed(refusal));
                 }
@@ -173,9 +214,16 @@ impl Clusters {
             timeout: Some(period.as_secs().clamp(1, 290) as u32),
             ..WatchParams::default()
         };
-        let request = self.collection(&watch.kind, &watch.namespace).watch(&params, version);
+        let request = self
+            .collection(&watch.kind, &watch.namespace)
+            .watch(&params, version);
         let request = request.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
-        let stream = self.connection(&watch.kind).client.request_stream(request).await.map_err(refusal)?;
+        let stream = self
+            .connection(&watch.kind)
+            .client
+            .request_stream(request)
+            .await
+            .map_err(refusal)?;
         (!doubt).then(|| deliver(Signal::Alive));
         let mut lines = std::pin::pin!(stream.lines());
         while let Some(line) = lines.next().await {
@@ -185,16 +233,24 @@ impl Clusters {
             match kind {
                 "ERROR" => {
                     let status: Value = serde_json::from_str(raw.get()).map_err(garbled)?;
-                    let kind =
-                        if status["code"] == 410 { RefusalKind::Conflict } else { RefusalKind::Invalid };
+                    let kind = if status["code"] == 410 {
+                        RefusalKind::Conflict
+                    } else {
+                        RefusalKind::Invalid
+                    };
                     return Err(kind.because(status["message"].as_str().unwrap_or_default()));
                 }
                 "BOOKMARK" => {
                     let bookmark: Value = serde_json::from_str(raw.get()).map_err(garbled)?;
-                    bookmark["metadata"]["resourceVersion"].as_str().unwrap_or_default().clone_into(version);
+                    bookmark["metadata"]["resourceVersion"]
+                        .as_str()
+                        .unwrap_or_default()
+                        .clone_into(version);
                 }
                 _ => {
-                    let Some(object) = object(watch, raw) else { continue };
+                    let Some(object) = object(watch, raw) else {
+                        continue;
+                    };
                     object.resource_version().clone_into(version);
                     deliver(Signal::Event(if kind == "DELETED" {
                         WatchEvent::Removed(object)

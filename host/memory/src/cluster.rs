@@ -7,7 +7,9 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::{Catalog, Origin};
-use trimtab_model::{Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write};
+use trimtab_model::{
+    Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write,
+};
 
 use crate::definitions;
 
@@ -31,9 +33,17 @@ impl Cluster {
     /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
     /// generation and uid, and get what they lack of those that the server would have set. A custom
     /// resource is defaulted and pruned by its CRD.
-    pub fn new(catalog: Catalog, objects: impl IntoIterator<Item = (Key, Value)>, now: Timestamp) -> Self {
+    pub fn new(
+        catalog: Catalog,
+        objects: impl IntoIterator<Item = (Key, Value)>,
+        now: Timestamp,
+    ) -> Self {
         let revision = |value: &Value| {
-            value["metadata"]["resourceVersion"].as_str()?.parse::<u64>().ok().filter(|n| *n < 1 << 62)
+            value["metadata"]["resourceVersion"]
+                .as_str()?
+                .parse::<u64>()
+                .ok()
+                .filter(|n| *n < 1 << 62)
         };
         let mut cluster = Self {
             revision: 1,
@@ -63,16 +73,27 @@ impl Cluster {
             if meta["generation"].is_null() && info.has_generation(&key.kind) {
                 meta["generation"] = 1.into();
             }
-            cluster.objects.set(&key, Object::new(&key.kind.cluster, value).ok());
+            cluster
+                .objects
+                .set(&key, Object::new(&key.kind.cluster, value).ok());
         }
-        Self { loaded_at: cluster.revision, ..cluster }
+        Self {
+            loaded_at: cluster.revision,
+            ..cluster
+        }
     }
 
     /// A cluster that holds what a server gave, as it is.
     pub fn holding(catalog: Catalog, objects: Vec<Object>, now: Timestamp) -> Self {
         let mut cluster = Self::new(catalog, Vec::new(), now);
-        cluster.revision += objects.iter().filter_map(Object::revision).max().unwrap_or(0);
-        objects.into_iter().for_each(|object| drop(cluster.objects.set(&object.key().clone(), Some(object))));
+        cluster.revision += objects
+            .iter()
+            .filter_map(Object::revision)
+            .max()
+            .unwrap_or(0);
+        objects
+            .into_iter()
+            .for_each(|object| drop(cluster.objects.set(&object.key().clone(), Some(object))));
         cluster
     }
 
@@ -102,7 +123,11 @@ impl Cluster {
     /// Carries out one request.
     pub fn handle(&mut self, request: &Request) -> Reply {
         let current = self.objects.get(&request.target).cloned();
-        match (&request.verb, &current, request.guard.broken_by(current.as_ref())) {
+        match (
+            &request.verb,
+            &current,
+            request.guard.broken_by(current.as_ref()),
+        ) {
             (Verb::Get, ..) | (Verb::Delete(_), None, _) => Ok(current),
             (_, _, Some(cause)) => Err(RefusalKind::Conflict.because(cause)),
             (Verb::Delete(propagation), Some(object), _) if request.dry_run => {
@@ -122,9 +147,14 @@ impl Cluster {
             return Ok(current);
         }
         if current.is_none() {
-            let namespace =
-                Kind::new("v1", "Namespace").in_cluster(&key.kind.cluster).key("", &key.namespace);
-            if self.objects.get(&namespace).is_some_and(Object::is_deleting) {
+            let namespace = Kind::new("v1", "Namespace")
+                .in_cluster(&key.kind.cluster)
+                .key("", &key.namespace);
+            if self
+                .objects
+                .get(&namespace)
+                .is_some_and(Object::is_deleting)
+            {
                 return Err(RefusalKind::Forbidden
                     .because(format!("namespace {} is being terminated", key.namespace)));
             }
@@ -172,7 +202,11 @@ impl Cluster {
         if !stays {
             self.deleted.insert(object.uid().into());
         }
-        let event = if stays { WatchEvent::Changed(object) } else { WatchEvent::Removed(object) };
+        let event = if stays {
+            WatchEvent::Changed(object)
+        } else {
+            WatchEvent::Removed(object)
+        };
         self.changes.push((before.clone(), event));
         if definitions::is_crd(&key.kind) {
             self.follow_crd(before.as_ref(), after.as_ref());
@@ -211,6 +245,16 @@ fn stays(object: &Object) -> bool {
 
 /// A uid that depends only on the input, not on the order of work, and differs for a namesake made later.
 fn uid(key: &Key, loaded_at: u64, namesakes: u64) -> String {
-    let hex = text::digest(format!("{} {key} {loaded_at} {namesakes}", key.kind.group()));
-    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
+    let hex = text::digest(format!(
+        "{} {key} {loaded_at} {namesakes}",
+        key.kind.group()
+    ));
+    format!(
+        "{}-{}-4{}-8{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[12..15],
+        &hex[15..18],
+        &hex[18..30]
+    )
 }

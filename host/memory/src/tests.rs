@@ -20,7 +20,13 @@ struct Native<F>(F);
 
 impl<F: Fn(&Input, &mut View) -> Vec<Action> + Send + Sync> Logic for Native<F> {
     fn reconcile(&self, input: &Input, mut view: View) -> (Result<Plan, Fault>, View) {
-        (Ok(Plan { actions: self.0(input, &mut view), ..Plan::default() }), view)
+        (
+            Ok(Plan {
+                actions: self.0(input, &mut view),
+                ..Plan::default()
+            }),
+            view,
+        )
     }
 }
 
@@ -33,26 +39,55 @@ fn map(name: &str) -> Key {
 }
 
 /// A module that reconciles Widgets and may do anything to them and to ConfigMaps.
-fn module(logic: impl Fn(&Input, &mut View) -> Vec<Action> + Send + Sync + 'static) -> Vec<Arc<Module>> {
+fn module(
+    logic: impl Fn(&Input, &mut View) -> Vec<Action> + Send + Sync + 'static,
+) -> Vec<Arc<Module>> {
     use Permission::{Apply, Create, Delete, Patch, Status};
     let access = |key: Key| {
-        vec![Access { scope: Scope::all(key.kind), writes: [Create, Apply, Patch, Delete, Status].into() }]
+        vec![Access {
+            scope: Scope::all(key.kind),
+            writes: [Create, Apply, Patch, Delete, Status].into(),
+        }]
     };
-    let manifest =
-        Manifest { reconciles: access(widget("")), access: access(map("")), ..Manifest::default() };
-    vec![Arc::new(Module::new("m", Arc::new(Native(logic)), manifest, Limits::default()))]
+    let manifest = Manifest {
+        reconciles: access(widget("")),
+        access: access(map("")),
+        ..Manifest::default()
+    };
+    vec![Arc::new(Module::new(
+        "m",
+        Arc::new(Native(logic)),
+        manifest,
+        Limits::default(),
+    ))]
 }
 
 fn cluster(keys: &[Key]) -> Cluster {
-    Cluster::new(Catalog::default(), keys.iter().map(|key| (key.clone(), write::identity(key))), NOW)
+    Cluster::new(
+        Catalog::default(),
+        keys.iter().map(|key| (key.clone(), write::identity(key))),
+        NOW,
+    )
 }
 
 fn apply(key: Key, body: Value) -> Action {
-    Action::new(key, Operation::Write { verb: Verb::Apply { body, force: false }, status: false })
+    Action::new(
+        key,
+        Operation::Write {
+            verb: Verb::Apply { body, force: false },
+            status: false,
+        },
+    )
 }
 
 fn set_status(key: Key, status: Value) -> Action {
-    Action::new(key, Operation::Write { verb: Verb::MergePatch(json!({"status": status})), status: true })
+    Action::new(
+        key,
+        Operation::Write {
+            verb: Verb::MergePatch(json!({"status": status})),
+            status: true,
+        },
+    )
 }
 
 /// A write that the schema refuses.
@@ -66,7 +101,9 @@ fn by_user(key: Key, verb: Verb) -> Request {
 
 fn create(key: Key, mut body: Value) -> Request {
     let identity = write::identity(&key);
-    ["apiVersion", "kind"].iter().for_each(|field| body[field] = identity[field].clone());
+    ["apiVersion", "kind"]
+        .iter()
+        .for_each(|field| body[field] = identity[field].clone());
     ["name", "namespace"]
         .iter()
         .for_each(|field| body["metadata"][field] = identity["metadata"][field].clone());
@@ -74,7 +111,11 @@ fn create(key: Key, mut body: Value) -> Request {
 }
 
 fn value(cluster: &Cluster, key: Key) -> Value {
-    cluster.objects().get(&key).map(Object::value).unwrap_or_default()
+    cluster
+        .objects()
+        .get(&key)
+        .map(Object::value)
+        .unwrap_or_default()
 }
 
 /// One decision and its plan. No watch event arrives, so the engine's caches go stale.
@@ -91,8 +132,13 @@ fn turn(engine: &mut Engine, cluster: &mut Cluster) -> Report {
 fn settle(simulation: &mut Simulation, horizon: Duration) -> Vec<(Timestamp, Report)> {
     let mut reports = Vec::new();
     simulation.run(NOW + horizon, 100, |now, happenings| {
-        let decided =
-            |happening| if let Happening::Decided(report) = happening { Some((now, report)) } else { None };
+        let decided = |happening| {
+            if let Happening::Decided(report) = happening {
+                Some((now, report))
+            } else {
+                None
+            }
+        };
         reports.extend(happenings.into_iter().filter_map(decided));
     });
     reports
@@ -103,14 +149,25 @@ fn a_plan_stops_at_its_first_failure_and_independent_actions_all_get_their_try()
     let written = |independent: bool| {
         let mut cluster = cluster(&[widget("w")]);
         let plan = move |_: &Input, _: &mut View| {
-            let pair =
-                [refused("a"), apply(map("b"), json!({}))].map(|action| Action { independent, ..action });
-            Vec::from_iter(pair.into_iter().chain([set_status(widget("w"), json!({"done": true}))]))
+            let pair = [refused("a"), apply(map("b"), json!({}))].map(|action| Action {
+                independent,
+                ..action
+            });
+            Vec::from_iter(
+                pair.into_iter()
+                    .chain([set_status(widget("w"), json!({"done": true}))]),
+            )
         };
         turn(&mut start(&cluster, module(plan), 0), &mut cluster);
-        (value(&cluster, map("b")).is_object(), value(&cluster, widget("w"))["status"].is_object())
+        (
+            value(&cluster, map("b")).is_object(),
+            value(&cluster, widget("w"))["status"].is_object(),
+        )
     };
-    assert_eq!([written(false), written(true)], [(false, false), (true, false)]);
+    assert_eq!(
+        [written(false), written(true)],
+        [(false, false), (true, false)]
+    );
 }
 
 #[test]
@@ -123,9 +180,14 @@ fn a_stale_write_neither_resurrects_nor_lands_on_a_namesake() {
         (vec![widget("w")], vec![namesake]),
     ] {
         let mut cluster = cluster(&read);
-        let mut engine =
-            start(&cluster, module(|_, _| vec![apply(map("a"), json!({"data": {"k": "v"}}))]), 0);
-        meanwhile.iter().for_each(|request| drop(cluster.handle(request).unwrap()));
+        let mut engine = start(
+            &cluster,
+            module(|_, _| vec![apply(map("a"), json!({"data": {"k": "v"}}))]),
+            0,
+        );
+        meanwhile
+            .iter()
+            .for_each(|request| drop(cluster.handle(request).unwrap()));
         let before = value(&cluster, map("a"));
         assert!(turn(&mut engine, &mut cluster).is_stale());
         assert_eq!(value(&cluster, map("a")), before);
@@ -146,7 +208,12 @@ fn a_status_write_follows_the_plans_own_write_and_no_other() {
         };
         let mut engine = start(&cluster, module(plan), 0);
         if edited {
-            cluster.handle(&by_user(widget("w"), Verb::MergePatch(json!({"spec": {"b": 2}})))).unwrap();
+            cluster
+                .handle(&by_user(
+                    widget("w"),
+                    Verb::MergePatch(json!({"spec": {"b": 2}})),
+                ))
+                .unwrap();
         }
         turn(&mut engine, &mut cluster);
         value(&cluster, widget("w"))["status"]["done"] == true
@@ -162,7 +229,10 @@ fn a_module_reads_its_own_writes_before_any_watch_tells_of_them() {
         Some(_) => vec![],
     };
     let mut engine = start(&cluster, module(plan), 0);
-    assert_eq!([(); 2].map(|()| turn(&mut engine, &mut cluster).outcomes.len()), [1, 0]);
+    assert_eq!(
+        [(); 2].map(|()| turn(&mut engine, &mut cluster).outcomes.len()),
+        [1, 0]
+    );
     assert!(engine.is_idle());
 }
 
@@ -172,11 +242,26 @@ fn nothing_is_decided_before_every_cache_is_filled() {
     let mut engine = Engine::new(
         module(|_, _| vec![]),
         Catalog::default(),
-        Settings { decisions: 1, plans: 1, seed: 0, entropy: [0; 32], brake: false },
+        Settings {
+            decisions: 1,
+            plans: 1,
+            seed: 0,
+            entropy: [0; 32],
+            brake: false,
+        },
     );
-    let place = |key: Key| engine.watches().find(|(_, watch)| watch.kind == key.kind).unwrap().0;
+    let place = |key: Key| {
+        engine
+            .watches()
+            .find(|(_, watch)| watch.kind == key.kind)
+            .unwrap()
+            .0
+    };
     let (widgets, maps) = (place(widget("")), place(map("")));
-    engine.handle_event(widgets, WatchEvent::Listed(cluster.objects().iter().cloned().collect(), Some(2)));
+    engine.handle_event(
+        widgets,
+        WatchEvent::Listed(cluster.objects().iter().cloned().collect(), Some(2)),
+    );
     assert!(engine.poll_job(NOW).is_none() && !engine.is_idle());
     engine.handle_event(maps, WatchEvent::Listed(Vec::new(), Some(2)));
     assert!(engine.poll_job(NOW).is_some());
@@ -186,20 +271,34 @@ fn nothing_is_decided_before_every_cache_is_filled() {
 fn what_a_decision_read_wakes_it_and_events_coalesce() {
     let plan = |_: &Input, view: &mut View| {
         view.get(&map("missed")).unwrap();
-        view.list(Query { selector: "on".parse().unwrap(), ..Query::within(map("").kind, "") }).unwrap();
+        view.list(Query {
+            selector: "on".parse().unwrap(),
+            ..Query::within(map("").kind, "")
+        })
+        .unwrap();
         vec![]
     };
-    let mut simulation = Simulation::new(cluster(&[widget("w")]), module(plan), Workloads::default(), 0);
+    let mut simulation = Simulation::new(
+        cluster(&[widget("w")]),
+        module(plan),
+        Workloads::default(),
+        0,
+    );
     let mut decisions = |made: &[(&str, Value)]| {
         for (name, labels) in made {
-            simulation.request(&create(map(name), json!({"metadata": {"labels": labels}}))).unwrap();
+            simulation
+                .request(&create(map(name), json!({"metadata": {"labels": labels}})))
+                .unwrap();
         }
         settle(&mut simulation, Duration::ZERO).len()
     };
     assert_eq!(decisions(&[]), 1);
     assert_eq!(decisions(&[("other", json!({}))]), 0);
     assert_eq!(decisions(&[("missed", json!({}))]), 1);
-    assert_eq!(decisions(&[("a", json!({"on": "1"})), ("b", json!({"on": "1"}))]), 1);
+    assert_eq!(
+        decisions(&[("a", json!({"on": "1"})), ("b", json!({"on": "1"}))]),
+        1
+    );
 }
 
 #[test]
@@ -207,14 +306,24 @@ fn a_failing_object_backs_off_alone_and_is_told_why() {
     let plan = |input: &Input, _: &mut View| {
         Vec::from_iter((&*input.object.key().name == "bad").then(|| refused("a")))
     };
-    let mut simulation =
-        Simulation::new(cluster(&[widget("bad"), widget("good")]), module(plan), Workloads::default(), 0);
+    let mut simulation = Simulation::new(
+        cluster(&[widget("bad"), widget("good")]),
+        module(plan),
+        Workloads::default(),
+        0,
+    );
     let (bad, good): (Vec<_>, Vec<_>) = settle(&mut simulation, Duration::from_secs(3600))
         .into_iter()
         .partition(|(_, report)| report.problem().is_some());
     assert_eq!((good.len(), good[0].0), (1, NOW));
-    assert_eq!(bad[1].1.decision.input.failures[0].cause, FailureCause::Refused);
-    let waits = Vec::from_iter(bad.windows(2).map(|pair| pair[1].0.duration_since(pair[0].0).as_millis()));
+    assert_eq!(
+        bad[1].1.decision.input.failures[0].cause,
+        FailureCause::Refused
+    );
+    let waits = Vec::from_iter(
+        bad.windows(2)
+            .map(|pair| pair[1].0.duration_since(pair[0].0).as_millis()),
+    );
     for (index, wait) in waits.iter().enumerate() {
         let full = (100 << index).min(300_000);
         assert!((full * 3 / 4..=full).contains(wait), "{waits:?}");
@@ -225,25 +334,46 @@ fn a_failing_object_backs_off_alone_and_is_told_why() {
 #[test]
 fn an_unforced_conflict_is_reported_and_takes_nothing() {
     let mut cluster = cluster(&[widget("w")]);
-    cluster.handle(&create(map("a"), json!({"data": {"k": "theirs"}}))).unwrap();
-    let mut engine = start(&cluster, module(|_, _| vec![apply(map("a"), json!({"data": {"k": "ours"}}))]), 0);
+    cluster
+        .handle(&create(map("a"), json!({"data": {"k": "theirs"}})))
+        .unwrap();
+    let mut engine = start(
+        &cluster,
+        module(|_, _| vec![apply(map("a"), json!({"data": {"k": "ours"}}))]),
+        0,
+    );
     let report = turn(&mut engine, &mut cluster);
-    assert_eq!(report.failures().next().unwrap().cause, FailureCause::Conflict);
+    assert_eq!(
+        report.failures().next().unwrap().cause,
+        FailureCause::Conflict
+    );
     assert!(report.retry_in.is_some());
     assert_eq!(value(&cluster, map("a"))["data"]["k"], "theirs");
 }
 
 #[test]
 fn dependents_go_with_their_owner_unless_orphaned() {
-    for (propagation, kept) in
-        [(Propagation::Background, false), (Propagation::Foreground, false), (Propagation::Orphan, true)]
-    {
-        let mut simulation = Simulation::new(cluster(&[widget("w")]), Vec::new(), Workloads::default(), 0);
+    for (propagation, kept) in [
+        (Propagation::Background, false),
+        (Propagation::Foreground, false),
+        (Propagation::Orphan, true),
+    ] {
+        let mut simulation =
+            Simulation::new(cluster(&[widget("w")]), Vec::new(), Workloads::default(), 0);
         let owned = |uid: &Value| json!({"metadata": {"ownerReferences": [{"uid": uid}]}});
         let uid = value(simulation.cluster(), widget("w"))["metadata"]["uid"].clone();
-        simulation.request(&create(map("child"), owned(&uid))).unwrap();
-        simulation.request(&create(map("stranger"), owned(&json!("never in the input")))).unwrap();
-        simulation.request(&by_user(widget("w"), Verb::Delete(propagation))).unwrap();
+        simulation
+            .request(&create(map("child"), owned(&uid)))
+            .unwrap();
+        simulation
+            .request(&create(
+                map("stranger"),
+                owned(&json!("never in the input")),
+            ))
+            .unwrap();
+        simulation
+            .request(&by_user(widget("w"), Verb::Delete(propagation)))
+            .unwrap();
         settle(&mut simulation, Duration::ZERO);
         let exists = [widget("w"), map("child"), map("stranger")]
             .map(|key| value(simulation.cluster(), key).is_object());

@@ -8,7 +8,13 @@ use crate::schema::{KindInfo, ListType, Node, Shape};
 use crate::write::{self, FieldPath};
 
 /// Metadata that the server maintains.
-const BOOKKEEPING: [&str; 5] = ["resourceVersion", "generation", "managedFields", "uid", "creationTimestamp"];
+const BOOKKEEPING: [&str; 5] = [
+    "resourceVersion",
+    "generation",
+    "managedFields",
+    "uid",
+    "creationTimestamp",
+];
 
 /// One changed field.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,11 +54,19 @@ pub fn objects(info: &KindInfo, before: Option<&Value>, after: Option<&Value>) -
         after: None,
     };
     match (before, after) {
-        (Some(before), Some(after)) => {
-            walk(info.schema.root(), Some(&before), Some(&after), root, &mut changes)
-        }
+        (Some(before), Some(after)) => walk(
+            info.schema.root(),
+            Some(&before),
+            Some(&after),
+            root,
+            &mut changes,
+        ),
         (None, None) => {}
-        (before, after) => changes.push(Change { before, after, ..root }),
+        (before, after) => changes.push(Change {
+            before,
+            after,
+            ..root
+        }),
     }
     changes
 }
@@ -61,9 +75,20 @@ impl Change {
     fn descend(&self, token: &str, label: &str, element: String, leaf: bool) -> Self {
         let partial = self.partial || leaf;
         Self {
-            pointer: format!("{}/{}", self.pointer, token.replace('~', "~0").replace('/', "~1")),
-            path: format!("{}{label}", self.path).trim_start_matches('.').into(),
-            field: self.field.iter().cloned().chain((!partial).then_some(element)).collect(),
+            pointer: format!(
+                "{}/{}",
+                self.pointer,
+                token.replace('~', "~0").replace('/', "~1")
+            ),
+            path: format!("{}{label}", self.path)
+                .trim_start_matches('.')
+                .into(),
+            field: self
+                .field
+                .iter()
+                .cloned()
+                .chain((!partial).then_some(element))
+                .collect(),
             partial,
             before: None,
             after: None,
@@ -71,7 +96,13 @@ impl Change {
     }
 }
 
-fn walk(node: Node<'_>, before: Option<&Value>, after: Option<&Value>, at: Change, out: &mut Vec<Change>) {
+fn walk(
+    node: Node<'_>,
+    before: Option<&Value>,
+    after: Option<&Value>,
+    at: Change,
+    out: &mut Vec<Change>,
+) {
     if before == after {
         return;
     }
@@ -86,11 +117,20 @@ fn walk(node: Node<'_>, before: Option<&Value>, after: Option<&Value>, at: Chang
         }
         (Some(Value::Array(before)), Some(Value::Array(after))) => {
             for index in 0..before.len().max(after.len()) {
-                let inner = at.descend(&index.to_string(), &format!("[{index}]"), String::new(), true);
+                let inner = at.descend(
+                    &index.to_string(),
+                    &format!("[{index}]"),
+                    String::new(),
+                    true,
+                );
                 walk_item(node.item(), before.get(index), after.get(index), inner, out);
             }
         }
-        _ => out.push(Change { before: before.cloned(), after: after.cloned(), ..at }),
+        _ => out.push(Change {
+            before: before.cloned(),
+            after: after.cloned(),
+            ..at
+        }),
     }
 }
 
@@ -102,15 +142,34 @@ fn walk_map(
     out: &mut Vec<Change>,
 ) {
     let leaf = node.object().is_some_and(|object| object.atomic);
-    let names: BTreeSet<_> =
-        before.into_iter().chain(after).filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
+    let names: BTreeSet<_> = before
+        .into_iter()
+        .chain(after)
+        .filter_map(Value::as_object)
+        .flat_map(|map| map.keys())
+        .collect();
     for name in names {
-        let (old, new) = (before.and_then(|map| map.get(name)), after.and_then(|map| map.get(name)));
+        let (old, new) = (
+            before.and_then(|map| map.get(name)),
+            after.and_then(|map| map.get(name)),
+        );
         if old != new {
-            let plain =
-                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-            let label = if plain { format!(".{name}") } else { format!("[{}]", Value::from(name.as_str())) };
-            walk(node.field(name), old, new, at.descend(name, &label, format!("f:{name}"), leaf), out);
+            let plain = !name.is_empty()
+                && name
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
+            let label = if plain {
+                format!(".{name}")
+            } else {
+                format!("[{}]", Value::from(name.as_str()))
+            };
+            walk(
+                node.field(name),
+                old,
+                new,
+                at.descend(name, &label, format!("f:{name}"), leaf),
+                out,
+            );
         }
     }
 }
@@ -126,13 +185,27 @@ fn walk_item(
     if before.is_some() && after.is_some() {
         walk(node, before, after, at, out);
     } else {
-        out.push(Change { before: before.cloned(), after: after.cloned(), ..at });
+        out.push(Change {
+            before: before.cloned(),
+            after: after.cloned(),
+            ..at
+        });
     }
 }
 
-fn walk_keyed(node: Node<'_>, before: &[Value], after: &[Value], at: Change, out: &mut Vec<Change>) {
+fn walk_keyed(
+    node: Node<'_>,
+    before: &[Value],
+    after: &[Value],
+    at: Change,
+    out: &mut Vec<Change>,
+) {
     let index = |items: &[Value]| -> BTreeMap<String, usize> {
-        items.iter().enumerate().map(|(index, item)| (node.identity(item), index)).collect()
+        items
+            .iter()
+            .enumerate()
+            .map(|(index, item)| (node.identity(item), index))
+            .collect()
     };
     let (old, new) = (index(before), index(after));
     let shared = |items: &[Value]| -> Vec<String> {
@@ -144,20 +217,42 @@ fn walk_keyed(node: Node<'_>, before: &[Value], after: &[Value], at: Change, out
     };
     // With repeated keys or a new order, no item can be paired with its old self.
     if old.len() < before.len() || new.len() < after.len() || shared(before) != shared(after) {
-        return out.push(Change { before: Some(before.into()), after: Some(after.into()), ..at });
+        return out.push(Change {
+            before: Some(before.into()),
+            after: Some(after.into()),
+            ..at
+        });
     }
-    let removed = before.iter().enumerate().filter(|(_, item)| !new.contains_key(&node.identity(item)));
+    let removed = before
+        .iter()
+        .enumerate()
+        .filter(|(_, item)| !new.contains_key(&node.identity(item)));
     for (index, item) in removed.chain(after.iter().enumerate()) {
         let id = node.identity(item);
         let label = match node.shape {
             Shape::List(_, ListType::Keyed(keys)) => {
-                let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
-                let pairs = keys.iter().filter_map(|key| Some(format!("{key}={}", text(item.get(key)?))));
+                let text = |value: &Value| {
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), String::from)
+                };
+                let pairs = keys
+                    .iter()
+                    .filter_map(|key| Some(format!("{key}={}", text(item.get(key)?))));
                 format!("[{}]", pairs.collect::<Vec<_>>().join(","))
             }
             _ => format!("[{index}]"),
         };
-        let (was, is) = (old.get(&id).map(|i| &before[*i]), new.get(&id).map(|i| &after[*i]));
-        walk_item(node.item(), was, is, at.descend(&index.to_string(), &label, id, false), out);
+        let (was, is) = (
+            old.get(&id).map(|i| &before[*i]),
+            new.get(&id).map(|i| &after[*i]),
+        );
+        walk_item(
+            node.item(),
+            was,
+            is,
+            at.descend(&index.to_string(), &label, id, false),
+            out,
+        );
     }
 }

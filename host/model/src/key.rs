@@ -17,17 +17,26 @@ pub struct Kind {
 impl Kind {
     /// A kind in the host's own cluster.
     pub fn new(api_version: &str, name: &str) -> Self {
-        Self { cluster: Arc::default(), api_version: api_version.into(), name: name.into() }
+        Self {
+            cluster: Arc::default(),
+            api_version: api_version.into(),
+            name: name.into(),
+        }
     }
 
     /// The same kind in another cluster.
     pub fn in_cluster(self, cluster: &str) -> Self {
-        Self { cluster: cluster.into(), ..self }
+        Self {
+            cluster: cluster.into(),
+            ..self
+        }
     }
 
     /// The API group, which is empty for the core kinds.
     pub fn group(&self) -> &str {
-        self.api_version.split_once('/').map_or("", |(group, _)| group)
+        self.api_version
+            .split_once('/')
+            .map_or("", |(group, _)| group)
     }
 
     /// Whether this is the kind `name` of `group`, in any version and cluster.
@@ -37,11 +46,19 @@ impl Kind {
 
     /// The key of one object of this kind.
     pub fn key(&self, namespace: &str, name: &str) -> Key {
-        Key { kind: self.clone(), namespace: namespace.into(), name: name.into() }
+        Key {
+            kind: self.clone(),
+            namespace: namespace.into(),
+            name: name.into(),
+        }
     }
 
     fn write_cluster(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.cluster.is_empty() { Ok(()) } else { write!(f, " in cluster {}", self.cluster) }
+        if self.cluster.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " in cluster {}", self.cluster)
+        }
     }
 }
 
@@ -66,7 +83,11 @@ pub struct Key {
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let slash = if self.namespace.is_empty() { "" } else { "/" };
-        write!(f, "{} {}{slash}{}", self.kind.name, self.namespace, self.name)?;
+        write!(
+            f,
+            "{} {}{slash}{}",
+            self.kind.name, self.namespace, self.name
+        )?;
         self.kind.write_cluster(f)
     }
 }

@@ -14,14 +14,22 @@ pub fn unmet_rule(kind: &Kind, name: &str) -> Option<&'static str> {
             is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase()),
             "at most 63 lowercase letters, digits or `-`, starting with a letter",
         ),
-        ("", "Namespace") | ("apps", "StatefulSet") => {
-            (is_dns_label(name), "at most 63 lowercase letters, digits or `-`")
-        }
-        ("batch", "Job") => (is_subdomain(name) && name.len() <= 63, "a DNS name of at most 63 characters"),
-        ("batch", "CronJob") => {
-            (is_subdomain(name) && name.len() <= 52, "a DNS name of at most 52 characters")
-        }
-        _ => (is_subdomain(name), "a lowercase DNS name of at most 253 characters"),
+        ("", "Namespace") | ("apps", "StatefulSet") => (
+            is_dns_label(name),
+            "at most 63 lowercase letters, digits or `-`",
+        ),
+        ("batch", "Job") => (
+            is_subdomain(name) && name.len() <= 63,
+            "a DNS name of at most 63 characters",
+        ),
+        ("batch", "CronJob") => (
+            is_subdomain(name) && name.len() <= 52,
+            "a DNS name of at most 52 characters",
+        ),
+        _ => (
+            is_subdomain(name),
+            "a lowercase DNS name of at most 253 characters",
+        ),
     };
     (!valid).then_some(rule)
 }
@@ -39,9 +47,18 @@ mod tests {
             ("v1", "Service", "1a".into(), false),
             ("v1", "ConfigMap", "a.b".into(), true),
             ("v1", "ConfigMap", "a.-b".into(), false),
-            ("rbac.authorization.k8s.io/v1", "Role", "system:A".into(), true),
+            (
+                "rbac.authorization.k8s.io/v1",
+                "Role",
+                "system:A".into(),
+                true,
+            ),
         ] {
-            assert_eq!(unmet_rule(&Kind::new(api_version, kind), &name).is_none(), valid, "{kind} {name}");
+            assert_eq!(
+                unmet_rule(&Kind::new(api_version, kind), &name).is_none(),
+                valid,
+                "{kind} {name}"
+            );
         }
     }
 }

@@ -64,7 +64,9 @@ impl Object {
     /// Takes `value` as an object of `cluster`.
     pub fn new(cluster: &str, mut value: Value) -> Result<Self, ObjectError> {
         let key = Self::key_of(cluster, &value)?;
-        let managed_fields = value["metadata"].as_object_mut().and_then(|meta| meta.remove("managedFields"));
+        let managed_fields = value["metadata"]
+            .as_object_mut()
+            .and_then(|meta| meta.remove("managedFields"));
         Ok(Self::assemble(
             key,
             &value["metadata"],
@@ -77,31 +79,49 @@ impl Object {
     /// Takes a server's text as an object of `kind`, and builds nothing of it but its metadata.
     pub fn read(kind: &Kind, json: &str) -> Result<Self, ObjectError> {
         if parts::depth(json) > READABLE_DEPTH {
-            return Err(ObjectError::Unreadable(format!("it is nested more than {READABLE_DEPTH} deep")));
+            return Err(ObjectError::Unreadable(format!(
+                "it is nested more than {READABLE_DEPTH} deep"
+            )));
         }
         let unreadable = |error: serde_json::Error| ObjectError::Unreadable(error.to_string());
         let mut top = parts::split(json).map_err(unreadable)?;
-        let meta = top.remove("metadata").ok_or(ObjectError::Missing("metadata"))?;
+        let meta = top
+            .remove("metadata")
+            .ok_or(ObjectError::Missing("metadata"))?;
         let mut meta = parts::split(meta.get()).map_err(unreadable)?;
-        let managed_fields = meta.remove("managedFields").map(|fields| fields.get().into());
+        let managed_fields = meta
+            .remove("managedFields")
+            .map(|fields| fields.get().into());
         let meta = to_raw_value(&meta).map_err(unreadable)?;
         // The items of a built-in kind's list do not repeat their kind.
         let (version, name) = (
             to_raw_value(&kind.api_version).map_err(unreadable)?,
             to_raw_value(&kind.name).map_err(unreadable)?,
         );
-        let own = [("apiVersion", &version), ("kind", &name), ("metadata", &meta)];
+        let own = [
+            ("apiVersion", &version),
+            ("kind", &name),
+            ("metadata", &meta),
+        ];
         top.extend(own.map(|(name, text)| (parts::Name(name.into()), &**text)));
         let (json, meta) = (
             serde_json::to_string(&top).map_err(unreadable)?,
             meta.get().parse::<Value>().map_err(unreadable)?,
         );
-        let name = meta["name"].as_str().ok_or(ObjectError::Missing("metadata.name"))?;
+        let name = meta["name"]
+            .as_str()
+            .ok_or(ObjectError::Missing("metadata.name"))?;
         let key = kind.key(meta["namespace"].as_str().unwrap_or_default(), name);
         Ok(Self::assemble(key, &meta, json, false, managed_fields))
     }
 
-    fn assemble(key: Key, meta: &Value, json: String, sorted: bool, managed_fields: Option<String>) -> Self {
+    fn assemble(
+        key: Key,
+        meta: &Value,
+        json: String,
+        sorted: bool,
+        managed_fields: Option<String>,
+    ) -> Self {
         let text = |value: &Value| Box::<str>::from(value.as_str().unwrap_or_default());
         let items = |name: &str| meta[name].as_array().into_iter().flatten();
         let labels = meta["labels"].as_object().into_iter().flatten();
@@ -111,8 +131,12 @@ impl Object {
             resource_version: text(&meta["resourceVersion"]),
             generation: meta["generation"].as_i64(),
             deleting: !meta["deletionTimestamp"].is_null(),
-            labels: labels.map(|(name, value)| (name.as_str().into(), text(value))).collect(),
-            owners: items("ownerReferences").map(|owner| text(&owner["uid"])).collect(),
+            labels: labels
+                .map(|(name, value)| (name.as_str().into(), text(value)))
+                .collect(),
+            owners: items("ownerReferences")
+                .map(|owner| text(&owner["uid"]))
+                .collect(),
             finalizers: items("finalizers").map(text).collect(),
             // A copy has no spare room, where shrinking in place would leave holes in the heap.
             json: json.as_str().into(),
@@ -131,12 +155,18 @@ impl Object {
                 _ => Err(ObjectError::NotText(name.into())),
             }
         }
-        let kind = Kind::new(text(&value["apiVersion"], "apiVersion")?, text(&value["kind"], "kind")?);
+        let kind = Kind::new(
+            text(&value["apiVersion"], "apiVersion")?,
+            text(&value["kind"], "kind")?,
+        );
         let namespace = match text(&value["metadata"]["namespace"], "metadata.namespace") {
             Err(ObjectError::Missing(_)) => "",
             other => other?,
         };
-        Ok(kind.in_cluster(cluster).key(namespace, text(&value["metadata"]["name"], "metadata.name")?))
+        Ok(kind.in_cluster(cluster).key(
+            namespace,
+            text(&value["metadata"]["name"], "metadata.name")?,
+        ))
     }
 
     /// Its place.
@@ -171,7 +201,11 @@ impl Object {
 
     /// The value of one label.
     pub fn label(&self, name: &str) -> Option<&str> {
-        self.0.labels.iter().find(|(key, _)| &**key == name).map(|(_, value)| &**value)
+        self.0
+            .labels
+            .iter()
+            .find(|(key, _)| &**key == name)
+            .map(|(_, value)| &**value)
     }
 
     /// The uids of its owners.
@@ -186,7 +220,11 @@ impl Object {
 
     /// The object without its managedFields, and with its keys sorted.
     pub fn json(&self) -> String {
-        if self.0.sorted { self.0.json.to_string() } else { self.value().to_string() }
+        if self.0.sorted {
+            self.0.json.to_string()
+        } else {
+            self.value().to_string()
+        }
     }
 
     /// The object without its managedFields, parsed.
@@ -207,7 +245,10 @@ impl Object {
     /// Hashes all but its resourceVersion, which tells how it came about and not what it is.
     pub fn hash_content(&self, hasher: &mut impl Hasher) {
         let version = format!("\"resourceVersion\":\"{}\"", self.0.resource_version);
-        self.0.json.split(&version).for_each(|part| part.hash(hasher));
+        self.0
+            .json
+            .split(&version)
+            .for_each(|part| part.hash(hasher));
         (&self.0.key.kind.cluster, &self.0.managed_fields).hash(hasher);
     }
 
@@ -224,15 +265,21 @@ impl Object {
     pub fn whole_parts(&self, parts: &Parts) -> Value {
         let mut value = self.parts(parts);
         if let Some(fields) = self.managed_fields() {
-            value["metadata"]["managedFields"] =
-                parts.take_owners(&fields).unwrap_or_else(|_| parse(&fields));
+            value["metadata"]["managedFields"] = parts
+                .take_owners(&fields)
+                .unwrap_or_else(|_| parse(&fields));
         }
         value
     }
 
     fn managed_fields(&self) -> Option<String> {
         let bytes = lz4_flex::decompress_size_prepended(self.0.managed_fields.as_ref()?);
-        Some(bytes.ok().and_then(|bytes| String::from_utf8(bytes).ok()).expect("it was compressed from text"))
+        Some(
+            bytes
+                .ok()
+                .and_then(|bytes| String::from_utf8(bytes).ok())
+                .expect("it was compressed from text"),
+        )
     }
 }
 
@@ -253,7 +300,10 @@ mod tests {
             "metadata": {"name": "a", "managedFields": [{"manager": "m"}]}});
         let object = Object::new("", value.clone()).unwrap();
         // Sorted keys are what makes the same input give the same bytes.
-        assert_eq!(object.json(), r#"{"apiVersion":"v1","kind":"K","metadata":{"name":"a"}}"#);
+        assert_eq!(
+            object.json(),
+            r#"{"apiVersion":"v1","kind":"K","metadata":{"name":"a"}}"#
+        );
         assert_eq!(object.whole(), value);
     }
 
@@ -262,18 +312,33 @@ mod tests {
         let text = r#"{"spec":{"b":"]\"{","a":[1]},"metadata":{"name":"a","labels":{"x":"y"},"managedFields":[{"manager":"m","fieldsV1":{"f:spec":{},"f:status":{}}}]}}"#;
         let read = Object::read(&Kind::new("v1", "K"), text).unwrap();
         let built = Object::new("", read.whole()).unwrap();
-        assert_eq!((read.json(), read.key(), read.label("x")), (built.json(), built.key(), Some("y")));
+        assert_eq!(
+            (read.json(), read.key(), read.label("x")),
+            (built.json(), built.key(), Some("y"))
+        );
         assert_eq!(read.value()["spec"], json!({"a": [1], "b": "]\"{"}));
         let status = read.whole_parts(&Parts::of(["status"]));
         assert_eq!(
             (&status["spec"], &status["metadata"]["managedFields"][0]),
-            (&Value::Null, &json!({"manager": "m", "fieldsV1": {"f:status": {}}}))
+            (
+                &Value::Null,
+                &json!({"manager": "m", "fieldsV1": {"f:status": {}}})
+            )
         );
 
         let nested = |depth| {
-            format!(r#"{{"metadata":{{"name":"a"}},"a":{}{}}}"#, "[".repeat(depth), "]".repeat(depth))
+            format!(
+                r#"{{"metadata":{{"name":"a"}},"a":{}{}}}"#,
+                "[".repeat(depth),
+                "]".repeat(depth)
+            )
         };
-        assert!(Object::read(&Kind::new("v1", "K"), &nested(126)).unwrap().value().is_object());
+        assert!(
+            Object::read(&Kind::new("v1", "K"), &nested(126))
+                .unwrap()
+                .value()
+                .is_object()
+        );
         assert!(Object::read(&Kind::new("v1", "K"), &nested(127)).is_err());
     }
 

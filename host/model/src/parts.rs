@@ -22,7 +22,10 @@ impl Borrow<str> for Name<'_> {
 
 /// How many lists and maps `json` nests. Up to a hundred it may say too many.
 pub(crate) fn depth(json: &str) -> usize {
-    let openings = json.bytes().filter(|byte| matches!(byte, b'{' | b'[')).count();
+    let openings = json
+        .bytes()
+        .filter(|byte| matches!(byte, b'{' | b'['))
+        .count();
     if openings <= 100 {
         return openings;
     }
@@ -52,22 +55,41 @@ impl Parts {
         // A field that is wanted whole comes last, and replaces the names below it.
         paths.sort_by_key(|path| std::cmp::Reverse(path.len()));
         for path in paths {
-            path.split('.').fold(&mut parts, |parts, name| parts.0.entry(name.into()).or_default()).0.clear();
+            path.split('.')
+                .fold(&mut parts, |parts, name| {
+                    parts.0.entry(name.into()).or_default()
+                })
+                .0
+                .clear();
         }
         parts
     }
 
     /// The entries of managedFields, with only the top-level fields that are among these.
     pub(crate) fn take_owners(&self, json: &str) -> serde_json::Result<Value> {
-        let owned = Self(self.0.keys().map(|name| (format!("f:{name}"), Self::default())).collect());
+        let owned = Self(
+            self.0
+                .keys()
+                .map(|name| (format!("f:{name}"), Self::default()))
+                .collect(),
+        );
         let field = |(name, text): (Name<'_>, &RawValue)| {
-            let value = if name.0 == "fieldsV1" { owned.take(text.get()) } else { text.get().parse() };
+            let value = if name.0 == "fieldsV1" {
+                owned.take(text.get())
+            } else {
+                text.get().parse()
+            };
             Ok((name.0.into_owned(), value?))
         };
         let entries: Vec<BTreeMap<Name<'_>, &RawValue>> = serde_json::from_str(json)?;
         entries
             .into_iter()
-            .map(|entry| entry.into_iter().map(field).collect::<serde_json::Result<Value>>())
+            .map(|entry| {
+                entry
+                    .into_iter()
+                    .map(field)
+                    .collect::<serde_json::Result<Value>>()
+            })
             .collect()
     }
 
@@ -76,10 +98,14 @@ impl Parts {
         if self.0.is_empty() || !json.starts_with('{') {
             return serde_json::from_str(json);
         }
-        let wanted =
-            split(json)?.into_iter().filter_map(|(name, text)| Some((self.0.get(&*name.0)?, name, text)));
-        let taken = wanted.map(|(parts, name, text)| Ok((name.0.into_owned(), parts.take(text.get())?)));
-        taken.collect::<serde_json::Result<Map<_, _>>>().map(Value::Object)
+        let wanted = split(json)?
+            .into_iter()
+            .filter_map(|(name, text)| Some((self.0.get(&*name.0)?, name, text)));
+        let taken =
+            wanted.map(|(parts, name, text)| Ok((name.0.into_owned(), parts.take(text.get())?)));
+        taken
+            .collect::<serde_json::Result<Map<_, _>>>()
+            .map(Value::Object)
     }
 }
 
@@ -92,7 +118,14 @@ mod tests {
     #[test]
     fn it_takes_what_is_named_and_the_metadata() {
         let object = json!({"kind": "K", "metadata": {"a": 1}, "spec": {"a\"": 1, "b": {"c": 2, "d": 3}, "e": [4]}, "status": {"f": 5, "g": 6}});
-        let parts = Parts::of(["spec.b.c", "spec.e.x", "spec.missing.y", "status", "status.f", "metadata.b"]);
+        let parts = Parts::of([
+            "spec.b.c",
+            "spec.e.x",
+            "spec.missing.y",
+            "status",
+            "status.f",
+            "metadata.b",
+        ]);
         let expected = json!({"kind": "K", "metadata": {"a": 1}, "spec": {"b": {"c": 2}, "e": [4]}, "status": {"f": 5, "g": 6}});
         assert_eq!(parts.take(&object.to_string()).unwrap(), expected);
     }

@@ -22,17 +22,31 @@ impl Pattern {
     /// Whether the object at `key` is one of them.
     pub fn matches(&self, key: &Key) -> bool {
         self.kind.eq_ignore_ascii_case(&key.kind.name)
-            && self.namespace.as_deref().is_none_or(|namespace| namespace == &*key.namespace)
-            && self.cluster.as_deref().is_none_or(|cluster| cluster == &*key.kind.cluster)
+            && self
+                .namespace
+                .as_deref()
+                .is_none_or(|namespace| namespace == &*key.namespace)
+            && self
+                .cluster
+                .as_deref()
+                .is_none_or(|cluster| cluster == &*key.kind.cluster)
             && Self::glob(&self.name, &key.name)
     }
 
     fn glob(pattern: &str, text: &str) -> bool {
-        let Some((first, rest)) = pattern.split_once('*') else { return pattern == text };
+        let Some((first, rest)) = pattern.split_once('*') else {
+            return pattern == text;
+        };
         let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = text.strip_prefix(first).and_then(|text| text.strip_suffix(last));
+        let inner = text
+            .strip_prefix(first)
+            .and_then(|text| text.strip_suffix(last));
         inner
-            .and_then(|text| middle.split('*').try_fold(text, |text, part| Some(text.split_once(part)?.1)))
+            .and_then(|text| {
+                middle
+                    .split('*')
+                    .try_fold(text, |text, part| Some(text.split_once(part)?.1))
+            })
             .is_some()
     }
 }
@@ -41,7 +55,12 @@ impl From<&Key> for Pattern {
     fn from(key: &Key) -> Self {
         let given = |text: &str| (!text.is_empty()).then(|| text.to_owned());
         let (namespace, cluster) = (given(&key.namespace), given(&key.kind.cluster));
-        Self { kind: key.kind.name.to_string(), namespace, name: key.name.to_string(), cluster }
+        Self {
+            kind: key.kind.name.to_string(),
+            namespace,
+            name: key.name.to_string(),
+            cluster,
+        }
     }
 }
 
@@ -49,26 +68,42 @@ impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (path, cluster) =
-            text.rsplit_once('@').map_or((text, None), |(path, cluster)| (path, Some(cluster.into())));
+        let (path, cluster) = text
+            .rsplit_once('@')
+            .map_or((text, None), |(path, cluster)| (path, Some(cluster.into())));
         let parts: Vec<_> = path.split('/').collect();
-        let valid = parts.iter().all(|part| !part.is_empty() && !part.contains(' '));
+        let valid = parts
+            .iter()
+            .all(|part| !part.is_empty() && !part.contains(' '));
         let (kind, namespace, name) = match parts[..] {
             [kind] if valid => (kind, None, "*"),
             [kind, name] if valid => (kind, None, name),
             [kind, namespace, name] if valid => (kind, Some(namespace.into()), name),
-            _ => return Err(format!("`{text}` is not KIND, KIND/NAME or KIND/NAMESPACE/NAME")),
+            _ => {
+                return Err(format!(
+                    "`{text}` is not KIND, KIND/NAME or KIND/NAMESPACE/NAME"
+                ));
+            }
         };
-        Ok(Self { kind: kind.into(), namespace, name: name.into(), cluster })
+        Ok(Self {
+            kind: kind.into(),
+            namespace,
+            name: name.into(),
+            cluster,
+        })
     }
 }
 
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/", self.kind)?;
-        self.namespace.iter().try_for_each(|namespace| write!(f, "{namespace}/"))?;
+        self.namespace
+            .iter()
+            .try_for_each(|namespace| write!(f, "{namespace}/"))?;
         f.write_str(&self.name)?;
-        self.cluster.iter().try_for_each(|cluster| write!(f, "@{cluster}"))
+        self.cluster
+            .iter()
+            .try_for_each(|cluster| write!(f, "@{cluster}"))
     }
 }
 
@@ -90,7 +125,11 @@ mod tests {
             ("Job/nova-a-1*1", false),
             ("Job@far", false),
         ] {
-            assert_eq!(text.parse::<Pattern>().unwrap().matches(&key), matches, "{text}");
+            assert_eq!(
+                text.parse::<Pattern>().unwrap().matches(&key),
+                matches,
+                "{text}"
+            );
         }
     }
 }

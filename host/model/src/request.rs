@@ -99,12 +99,17 @@ pub struct Guard {
 impl Guard {
     /// Says how `current` breaks the guard, if it does.
     pub fn broken_by(&self, current: Option<&Object>) -> Option<&'static str> {
-        let differs = |wanted: &Option<String>, actual: &str| wanted.as_ref().is_some_and(|w| w != actual);
+        let differs =
+            |wanted: &Option<String>, actual: &str| wanted.as_ref().is_some_and(|w| w != actual);
         match current {
-            None if self.uid.is_some() || self.resource_version.is_some() => Some("it no longer exists"),
+            None if self.uid.is_some() || self.resource_version.is_some() => {
+                Some("it no longer exists")
+            }
             None => None,
             Some(_) if self.absent => Some("it exists, but was read as missing"),
-            Some(object) if differs(&self.uid, object.uid()) => Some("it was replaced by a namesake"),
+            Some(object) if differs(&self.uid, object.uid()) => {
+                Some("it was replaced by a namesake")
+            }
             Some(object) if differs(&self.resource_version, object.resource_version()) => {
                 Some("it changed after it was read")
             }
@@ -133,16 +138,32 @@ pub struct Request {
 impl Request {
     /// An unguarded request on the main resource.
     pub fn new(manager: &str, target: Key, verb: Verb) -> Self {
-        Self { target, verb, status: false, guard: Guard::default(), manager: manager.into(), dry_run: false }
+        Self {
+            target,
+            verb,
+            status: false,
+            guard: Guard::default(),
+            manager: manager.into(),
+            dry_run: false,
+        }
     }
 
     /// The body, with what makes a server check the guard.
     pub fn guarded_body(&self) -> Option<Value> {
         // An apply creates a missing object whatever resourceVersion it names, and no object that exists
         // has version 1. So that is how to say "absent".
-        let version = if self.guard.absent { Some("1") } else { self.guard.resource_version.as_deref() };
-        let fields = [("uid", self.guard.uid.as_deref()), ("resourceVersion", version)];
-        let fields = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
+        let version = if self.guard.absent {
+            Some("1")
+        } else {
+            self.guard.resource_version.as_deref()
+        };
+        let fields = [
+            ("uid", self.guard.uid.as_deref()),
+            ("resourceVersion", version),
+        ];
+        let fields = fields
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)));
         let mut body = self.verb.body()?.clone();
         match (&self.verb, &mut body) {
             (Verb::Create(_), _) => {}
@@ -191,6 +212,10 @@ pub struct Refusal {
 impl RefusalKind {
     /// A refusal of this kind.
     pub fn because(self, message: impl Into<String>) -> Refusal {
-        Refusal { kind: self, message: message.into(), retry_after: None }
+        Refusal {
+            kind: self,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 }

@@ -35,13 +35,17 @@ impl Selector {
     pub fn matches(&self, object: &Object) -> bool {
         self.0.iter().all(|term| {
             let found = object.label(&term.key);
-            term.negated != found.is_some_and(|value| term.values.is_empty() || term.values.contains(value))
+            term.negated
+                != found.is_some_and(|value| term.values.is_empty() || term.values.contains(value))
         })
     }
 
     /// The labels for which it asks one value.
     pub fn exact_labels(&self) -> impl Iterator<Item = (&str, &str)> {
-        let exact = self.0.iter().filter(|term| !term.negated && term.values.len() == 1);
+        let exact = self
+            .0
+            .iter()
+            .filter(|term| !term.negated && term.values.len() == 1);
         exact.filter_map(|term| Some((term.key.as_str(), term.values.first()?.as_str())))
     }
 
@@ -54,7 +58,10 @@ impl Selector {
     pub fn from_structured(value: &Value) -> Result<Self, SelectorError> {
         let bad = || SelectorError(value.to_string());
         let known = |name: &String| name == "matchLabels" || name == "matchExpressions";
-        if !value.as_object().is_some_and(|fields| fields.keys().all(known)) {
+        if !value
+            .as_object()
+            .is_some_and(|fields| fields.keys().all(known))
+        {
             return Err(bad());
         }
         let mut terms = BTreeSet::new();
@@ -62,32 +69,52 @@ impl Selector {
             terms.insert(Term::new(key, [value.as_str().ok_or_else(bad)?], false).ok_or_else(bad)?);
         }
         for term in value["matchExpressions"].as_array().into_iter().flatten() {
-            let values: Option<Vec<_>> =
-                term["values"].as_array().into_iter().flatten().map(Value::as_str).collect();
+            let values: Option<Vec<_>> = term["values"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(Value::as_str)
+                .collect();
             let values = values.ok_or_else(bad)?;
             let negated = match (term["operator"].as_str(), values.is_empty()) {
                 (Some("In"), false) | (Some("Exists"), true) => false,
                 (Some("NotIn"), false) | (Some("DoesNotExist"), true) => true,
                 _ => return Err(bad()),
             };
-            terms.insert(Term::new(term["key"].as_str().ok_or_else(bad)?, values, negated).ok_or_else(bad)?);
+            terms.insert(
+                Term::new(term["key"].as_str().ok_or_else(bad)?, values, negated)
+                    .ok_or_else(bad)?,
+            );
         }
         Ok(Self(terms))
     }
 }
 
 impl Term {
-    fn new<'a>(key: &str, values: impl IntoIterator<Item = &'a str>, negated: bool) -> Option<Self> {
-        let values: BTreeSet<_> = values.into_iter().map(|value| value.trim().to_owned()).collect();
-        let valid =
-            names::is_qualified(key.trim()) && values.iter().all(|value| names::is_label_value(value));
-        valid.then(|| Self { key: key.trim().to_owned(), values, negated })
+    fn new<'a>(
+        key: &str,
+        values: impl IntoIterator<Item = &'a str>,
+        negated: bool,
+    ) -> Option<Self> {
+        let values: BTreeSet<_> = values
+            .into_iter()
+            .map(|value| value.trim().to_owned())
+            .collect();
+        let valid = names::is_qualified(key.trim())
+            && values.iter().all(|value| names::is_label_value(value));
+        valid.then(|| Self {
+            key: key.trim().to_owned(),
+            values,
+            negated,
+        })
     }
 
     fn parse(text: &str) -> Option<Self> {
         if let Some((head, values)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
             return match head.split_whitespace().collect::<Vec<_>>()[..] {
-                [key, operator @ ("in" | "notin")] => Self::new(key, values.split(','), operator == "notin"),
+                [key, operator @ ("in" | "notin")] => {
+                    Self::new(key, values.split(','), operator == "notin")
+                }
                 _ => None,
             };
         }
@@ -96,7 +123,11 @@ impl Term {
                 return Self::new(key, [value], negated);
             }
         }
-        Self::new(text.strip_prefix('!').unwrap_or(text), [], text.starts_with('!'))
+        Self::new(
+            text.strip_prefix('!').unwrap_or(text),
+            [],
+            text.starts_with('!'),
+        )
     }
 }
 
@@ -122,13 +153,28 @@ impl FromStr for Selector {
 
 impl fmt::Display for Selector {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (index, Term { key, values, negated }) in self.0.iter().enumerate() {
-            let (comma, not) = (if index == 0 { "" } else { "," }, if *negated { "!" } else { "" });
+        for (
+            index,
+            Term {
+                key,
+                values,
+                negated,
+            },
+        ) in self.0.iter().enumerate()
+        {
+            let (comma, not) = (
+                if index == 0 { "" } else { "," },
+                if *negated { "!" } else { "" },
+            );
             let list = Vec::from_iter(values.iter().map(String::as_str)).join(",");
             match values.len() {
                 0 => write!(f, "{comma}{not}{key}")?,
                 1 => write!(f, "{comma}{key}{not}={list}")?,
-                _ => write!(f, "{comma}{key} {} ({list})", if *negated { "notin" } else { "in" })?,
+                _ => write!(
+                    f,
+                    "{comma}{key} {} ({list})",
+                    if *negated { "notin" } else { "in" }
+                )?,
             }
         }
         Ok(())
@@ -172,6 +218,9 @@ mod tests {
     #[test]
     fn reads_the_structured_form() {
         let value = json!({"matchLabels": {"a": "1"}, "matchExpressions": [{"key": "b", "operator": "DoesNotExist"}]});
-        assert_eq!(Selector::from_structured(&value).unwrap().to_string(), "a=1,!b");
+        assert_eq!(
+            Selector::from_structured(&value).unwrap().to_string(),
+            "a=1,!b"
+        );
     }
 }

@@ -7,7 +7,8 @@ use sha2::{Digest, Sha256};
 
 /// `; did you mean ...?` with the candidate nearest to `typed`, or nothing if there is none.
 pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
-    let distance = |name: &&str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
+    let distance =
+        |name: &&str| strsim::damerau_levenshtein(&typed.to_lowercase(), &name.to_lowercase());
     candidates
         .into_iter()
         .min_by_key(distance)
@@ -24,7 +25,11 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     }
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        if unsafe_char(c) { out.extend(c.escape_default()) } else { out.push(c) }
+        if unsafe_char(c) {
+            out.extend(c.escape_default())
+        } else {
+            out.push(c)
+        }
     }
     Cow::Owned(out)
 }
@@ -45,10 +50,12 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The SHA-256 of `bytes` in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes).iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    Sha256::digest(bytes)
+        .iter()
+        .fold(String::new(), |mut hex, byte| {
+            let _ = write!(hex, "{byte:02x}");
+            hex
+        })
 }
 
 #[cfg(test)]
@@ -57,7 +64,10 @@ mod tests {
 
     #[test]
     fn escapes_cannot_reach_a_terminal() {
-        assert_eq!(printable("a\x1b[2J\nb\u{9b}\u{202e}é"), r"a\u{1b}[2J\nb\u{9b}\u{202e}é");
+        assert_eq!(
+            printable("a\x1b[2J\nb\u{9b}\u{202e}é"),
+            r"a\u{1b}[2J\nb\u{9b}\u{202e}é"
+        );
     }
 
     #[test]

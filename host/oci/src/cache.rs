@@ -29,7 +29,11 @@ impl Cache {
     }
 
     pub fn remember(&self, name: &str, bytes: &[u8]) {
-        let Some(folder) = self.0.as_ref().filter(|_| self.recall(name).as_deref() != Some(bytes)) else {
+        let Some(folder) = self
+            .0
+            .as_ref()
+            .filter(|_| self.recall(name).as_deref() != Some(bytes))
+        else {
             return;
         };
         // A reader must never find half a file.

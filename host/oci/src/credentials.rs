@@ -16,7 +16,14 @@ pub struct DockerConfig(Value);
 
 /// The registry that a key of `auths` is for.
 fn registry(key: &str) -> &str {
-    match key.split("://").last().unwrap_or(key).split('/').next().unwrap_or(key) {
+    match key
+        .split("://")
+        .last()
+        .unwrap_or(key)
+        .split('/')
+        .next()
+        .unwrap_or(key)
+    {
         "index.docker.io" | "registry-1.docker.io" => "docker.io",
         host => host,
     }
@@ -25,7 +32,11 @@ fn registry(key: &str) -> &str {
 impl DockerConfig {
     /// The user's own: in `DOCKER_CONFIG`, or else in `~/.docker`.
     pub fn of_user() -> Result<Self, Error> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let variable = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let path = variable("DOCKER_CONFIG")
             .or_else(|| Some(variable("HOME")?.join(".docker")))
             .map(|folder| folder.join("config.json"));
@@ -35,15 +46,17 @@ impl DockerConfig {
             return Ok(Self::default());
         };
         let parsed = text.trim_start_matches('\u{feff}').parse::<Value>();
-        parsed
-            .map(Self)
-            .map_err(|error| Error::Refused(format!("{}:{}: bad JSON", path.display(), error.line())))
+        parsed.map(Self).map_err(|error| {
+            Error::Refused(format!("{}:{}: bad JSON", path.display(), error.line()))
+        })
     }
 
     /// That of a Secret of type `kubernetes.io/dockerconfigjson`. It can name no program to run.
     pub fn of_secret(secret: &Value) -> Option<Self> {
         let config: Value = serde_json::from_slice(
-            &BASE64_STANDARD.decode(secret["data"][".dockerconfigjson"].as_str()?).ok()?,
+            &BASE64_STANDARD
+                .decode(secret["data"][".dockerconfigjson"].as_str()?)
+                .ok()?,
         )
         .ok()?;
         Some(Self(json!({"auths": config["auths"]})))
@@ -56,22 +69,32 @@ impl DockerConfig {
             .as_str()
             .or(self.0["credsStore"].as_str().filter(|_| entry.is_some()));
         let pair = |entry: &Value, [user, password]: [&str; 2]| {
-            Some((entry[user].as_str()?.to_owned(), entry[password].as_str()?.to_owned()))
+            Some((
+                entry[user].as_str()?.to_owned(),
+                entry[password].as_str()?.to_owned(),
+            ))
         };
         let joined = |entry: &Value| {
-            let text = String::from_utf8(BASE64_STANDARD.decode(entry["auth"].as_str()?).ok()?).ok()?;
-            text.split_once(':').map(|(user, password)| (user.into(), password.into()))
+            let text =
+                String::from_utf8(BASE64_STANDARD.decode(entry["auth"].as_str()?).ok()?).ok()?;
+            text.split_once(':')
+                .map(|(user, password)| (user.into(), password.into()))
         };
         let found = match (
-            entry.and_then(|(_, entry)| joined(entry).or_else(|| pair(entry, ["username", "password"]))),
+            entry.and_then(|(_, entry)| {
+                joined(entry).or_else(|| pair(entry, ["username", "password"]))
+            }),
             helper,
         ) {
-            (None, Some(helper)) => {
-                pair(&ask(helper, entry.map_or(host, |(key, _)| key))?, ["Username", "Secret"])
-            }
+            (None, Some(helper)) => pair(
+                &ask(helper, entry.map_or(host, |(key, _)| key))?,
+                ["Username", "Secret"],
+            ),
             (found, _) => found,
         };
-        Ok(found.map_or(RegistryAuth::Anonymous, |(user, password)| RegistryAuth::Basic(user, password)))
+        Ok(found.map_or(RegistryAuth::Anonymous, |(user, password)| {
+            RegistryAuth::Basic(user, password)
+        }))
     }
 }
 
@@ -84,7 +107,10 @@ fn ask(helper: &str, server: &str) -> Result<Value, Error> {
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()?;
-        child.stdin.take().map_or(Ok(()), |mut input| input.write_all(server.as_bytes()))?;
+        child
+            .stdin
+            .take()
+            .map_or(Ok(()), |mut input| input.write_all(server.as_bytes()))?;
         child.wait_with_output()
     };
     let output = run().map_err(|error| Error::Refused(format!("cannot run {program}: {error}")))?;

@@ -52,18 +52,27 @@ impl From<OciDistributionError> for Error {
             OciErrorCode::NotFound,
         ];
         let innermost = |error: &dyn std::error::Error| {
-            std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+            std::iter::successors(Some(error), |error| (*error).source())
+                .last()
+                .unwrap_or(error)
+                .to_string()
         };
         match &error {
-            Oci::RequestError(cause) if cause.status().is_none_or(|status| status.is_server_error()) => {
+            Oci::RequestError(cause)
+                if cause.status().is_none_or(|status| status.is_server_error()) =>
+            {
                 Self::Unavailable(innermost(cause))
             }
             Oci::IoError(cause) => Self::Unavailable(innermost(cause)),
-            Oci::ServerError { code: code @ (429 | 500..), .. } => {
-                Self::Unavailable(format!("status {code}"))
-            }
+            Oci::ServerError {
+                code: code @ (429 | 500..),
+                ..
+            } => Self::Unavailable(format!("status {code}")),
             Oci::RegistryError { envelope, .. }
-                if envelope.errors.iter().any(|own| own.code == OciErrorCode::Toomanyrequests) =>
+                if envelope
+                    .errors
+                    .iter()
+                    .any(|own| own.code == OciErrorCode::Toomanyrequests) =>
             {
                 Self::Unavailable("status 429".into())
             }
@@ -72,12 +81,16 @@ impl From<OciDistributionError> for Error {
             {
                 Self::Missing
             }
-            Oci::ImageManifestNotFoundError(_) | Oci::ServerError { code: 404, .. } => Self::Missing,
+            Oci::ImageManifestNotFoundError(_) | Oci::ServerError { code: 404, .. } => {
+                Self::Missing
+            }
             Oci::UnauthorizedError { .. }
             | Oci::AuthenticationFailure(_)
-            | Oci::ServerError { code: 401 | 403, .. } => {
-                Self::Refused("the registry refuses the credentials, or there are none for it".into())
-            }
+            | Oci::ServerError {
+                code: 401 | 403, ..
+            } => Self::Refused(
+                "the registry refuses the credentials, or there are none for it".into(),
+            ),
             _ => Self::Refused(text::shorten(error.to_string(), 400)),
         }
     }
@@ -126,7 +139,8 @@ impl Settings {
     }
 
     fn open(&self, source: &str, credentials: &DockerConfig) -> Result<Repository, Error> {
-        let form = || Error::Refused("write oci://HOST/NAME:TAG or oci://HOST/NAME@sha256:DIGEST".into());
+        let form =
+            || Error::Refused("write oci://HOST/NAME:TAG or oci://HOST/NAME@sha256:DIGEST".into());
         let text = source.strip_prefix(SCHEME).unwrap_or(source);
         // Without this, a name with no host would go to Docker Hub.
         let (host, _) = text
@@ -138,10 +152,17 @@ impl Settings {
         let plain = name == "localhost"
             || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
             || self.plain_http.iter().any(|own| own == host);
-        #[allow(deprecated, reason = "kube uses ring too, and a process has one provider")]
+        #[allow(
+            deprecated,
+            reason = "kube uses ring too, and a process has one provider"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let config = ClientConfig {
-            protocol: if plain { ClientProtocol::Http } else { ClientProtocol::Https },
+            protocol: if plain {
+                ClientProtocol::Http
+            } else {
+                ClientProtocol::Https
+            },
             connect_timeout: Some(CONNECT_TIMEOUT),
             read_timeout: Some(READ_TIMEOUT),
             use_monolithic_push: true,
@@ -165,16 +186,25 @@ impl Settings {
         [imports, exports]: [Vec<String>; 2],
     ) -> Result<String, Error> {
         let repository = self.open(target, credentials)?;
-        let Repository { client, reference, auth, .. } = &repository;
+        let Repository {
+            client,
+            reference,
+            auth,
+            ..
+        } = &repository;
         let config = json!({"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip2", "layerDigests": [digest(bytes)],
             "component": {"imports": imports, "exports": exports}}).to_string().into_bytes();
         let describe = |kind: &str, bytes: &[u8]| json!({"mediaType": kind, "digest": digest(bytes), "size": bytes.len()});
         let manifest = json!({"schemaVersion": 2, "mediaType": OCI_IMAGE_MEDIA_TYPE,
             "config": describe("application/vnd.wasm.config.v0+json", &config), "layers": [describe(LAYER, bytes)]}).to_string();
         in_time(async {
-            client.auth(reference, auth, RegistryOperation::Push).await?;
+            client
+                .auth(reference, auth, RegistryOperation::Push)
+                .await?;
             for blob in [bytes, &config] {
-                client.push_blob(reference, blob.to_vec(), &digest(blob)).await?;
+                client
+                    .push_blob(reference, blob.to_vec(), &digest(blob))
+                    .await?;
             }
             Ok(client
                 .push_manifest_raw(
@@ -211,8 +241,13 @@ impl Settings {
             };
             let bytes = repository.blob(layer, MAX_MODULE_BYTES).await?;
             repository.cache.add_blob(&bytes);
-            repository.cache.remember(&repository.reference.whole(), id.as_bytes());
-            Ok(Pulled { bytes, pinned: repository.pinned(&id) })
+            repository
+                .cache
+                .remember(&repository.reference.whole(), id.as_bytes());
+            Ok(Pulled {
+                bytes,
+                pinned: repository.pinned(&id),
+            })
         })
         .await
     }
@@ -220,7 +255,11 @@ impl Settings {
 
 impl Repository {
     fn pinned(&self, id: &str) -> String {
-        format!("{SCHEME}{}/{}@{id}", self.reference.registry(), self.reference.repository())
+        format!(
+            "{SCHEME}{}/{}@{id}",
+            self.reference.registry(),
+            self.reference.repository()
+        )
     }
 
     /// The manifest that the reference names.
@@ -248,11 +287,15 @@ impl Repository {
     }
 
     async fn manifest(&self, reference: &Reference) -> Result<Vec<u8>, Error> {
-        let (bytes, _) =
-            self.client.pull_manifest_raw(reference, &self.auth, &[OCI_IMAGE_MEDIA_TYPE]).await?;
+        let (bytes, _) = self
+            .client
+            .pull_manifest_raw(reference, &self.auth, &[OCI_IMAGE_MEDIA_TYPE])
+            .await?;
         match reference.digest().is_none_or(|pin| pin == digest(&bytes)) {
             true => Ok(bytes.into()),
-            false => Err(Error::Refused("the registry's manifest does not have the pinned digest".into())),
+            false => Err(Error::Refused(
+                "the registry's manifest does not have the pinned digest".into(),
+            )),
         }
     }
 
@@ -265,10 +308,23 @@ impl Repository {
         if let Some(bytes) = self.cache.blob(id) {
             return Ok(bytes);
         }
-        let too_large = || Error::Refused(format!("a layer is larger than the limit of {} MiB", limit >> 20));
-        descriptor["size"].as_u64().filter(|size| *size <= limit as u64).ok_or_else(too_large)?;
-        self.client.store_auth_if_needed(self.reference.resolve_registry(), &self.auth).await;
-        let (mut stream, mut bytes) = (self.client.pull_blob_stream(&self.reference, id).await?, Vec::new());
+        let too_large = || {
+            Error::Refused(format!(
+                "a layer is larger than the limit of {} MiB",
+                limit >> 20
+            ))
+        };
+        descriptor["size"]
+            .as_u64()
+            .filter(|size| *size <= limit as u64)
+            .ok_or_else(too_large)?;
+        self.client
+            .store_auth_if_needed(self.reference.resolve_registry(), &self.auth)
+            .await;
+        let (mut stream, mut bytes) = (
+            self.client.pull_blob_stream(&self.reference, id).await?,
+            Vec::new(),
+        );
         while let Some(chunk) = stream
             .try_next()
             .await

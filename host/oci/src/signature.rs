@@ -34,23 +34,35 @@ impl PublicKey {
 
     /// Whether a DSSE envelope, or a payload in the same form without a type, vouches for the manifest `id`.
     fn accepts(&self, envelope: &Value, id: &str) -> bool {
-        let decode =
-            |value: &Value| BASE64_STANDARD.decode(value.as_str().unwrap_or_default()).unwrap_or_default();
+        let decode = |value: &Value| {
+            BASE64_STANDARD
+                .decode(value.as_str().unwrap_or_default())
+                .unwrap_or_default()
+        };
         let payload = decode(&envelope["payload"]);
         let claim: Value = serde_json::from_slice(&payload).unwrap_or_default();
-        let (message, is_about_it) =
-            match envelope["payloadType"] == IN_TOTO {
-                // An attestation, such as a scan's report, is signed alike and approves nothing.
-                true => (
-                    [format!("DSSEv1 {} {IN_TOTO} {} ", IN_TOTO.len(), payload.len()).as_bytes(), &payload]
-                        .concat(),
-                    claim["predicateType"] == "https://sigstore.dev/cosign/sign/v1"
-                        && claim["subject"].as_array().into_iter().flatten().any(|subject| {
+        let (message, is_about_it) = match envelope["payloadType"] == IN_TOTO {
+            // An attestation, such as a scan's report, is signed alike and approves nothing.
+            true => (
+                [
+                    format!("DSSEv1 {} {IN_TOTO} {} ", IN_TOTO.len(), payload.len()).as_bytes(),
+                    &payload,
+                ]
+                .concat(),
+                claim["predicateType"] == "https://sigstore.dev/cosign/sign/v1"
+                    && claim["subject"]
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .any(|subject| {
                             subject["digest"]["sha256"].as_str() == id.strip_prefix("sha256:")
                         }),
-                ),
-                false => (payload, claim["critical"]["image"]["docker-manifest-digest"] == id),
-            };
+            ),
+            false => (
+                payload,
+                claim["critical"]["image"]["docker-manifest-digest"] == id,
+            ),
+        };
         let key = UnparsedPublicKey::new(&ECDSA_P256_SHA256_ASN1, &self.0);
         is_about_it
             && envelope["signatures"]
@@ -61,7 +73,11 @@ impl PublicKey {
     }
 }
 
-pub(crate) async fn verify(repository: &Repository, id: &str, key: &PublicKey) -> Result<(), Error> {
+pub(crate) async fn verify(
+    repository: &Repository,
+    id: &str,
+    key: &PublicKey,
+) -> Result<(), Error> {
     let name = format!("signature of {id}");
     if repository
         .cache
@@ -72,34 +88,48 @@ pub(crate) async fn verify(repository: &Repository, id: &str, key: &PublicKey) -
         return Ok(());
     }
     let all = envelopes(repository, id).await?;
-    let good = all.iter().find(|envelope| key.accepts(envelope, id)).ok_or_else(|| {
-        Error::Refused(
-            if all.is_empty() {
-                "it has no cosign signature"
-            } else {
-                "none of its cosign signatures is valid for the configured key"
-            }
-            .into(),
-        )
-    })?;
-    repository.cache.remember(&name, good.to_string().as_bytes());
+    let good = all
+        .iter()
+        .find(|envelope| key.accepts(envelope, id))
+        .ok_or_else(|| {
+            Error::Refused(
+                if all.is_empty() {
+                    "it has no cosign signature"
+                } else {
+                    "none of its cosign signatures is valid for the configured key"
+                }
+                .into(),
+            )
+        })?;
+    repository
+        .cache
+        .remember(&name, good.to_string().as_bytes());
     Ok(())
 }
 
 async fn envelopes(repository: &Repository, id: &str) -> Result<Vec<Value>, Error> {
-    let Repository { client, reference, auth, .. } = repository;
+    let Repository {
+        client,
+        reference,
+        auth,
+        ..
+    } = repository;
     let tagged = Reference::with_tag(
         reference.registry().into(),
         reference.repository().into(),
         format!("{}.sig", id.replace(':', "-")),
     );
-    client.store_auth_if_needed(reference.resolve_registry(), auth).await;
-    let referrers =
-        match client.pull_referrers(&reference.clone_with_digest(id.into()), None).await.map_err(Error::from)
-        {
-            Err(Error::Unavailable(cause)) => return Err(Error::Unavailable(cause)),
-            other => other.map(|index| index.manifests).unwrap_or_default(),
-        };
+    client
+        .store_auth_if_needed(reference.resolve_registry(), auth)
+        .await;
+    let referrers = match client
+        .pull_referrers(&reference.clone_with_digest(id.into()), None)
+        .await
+        .map_err(Error::from)
+    {
+        Err(Error::Unavailable(cause)) => return Err(Error::Unavailable(cause)),
+        other => other.map(|index| index.manifests).unwrap_or_default(),
+    };
     let mut found = Vec::new();
     for holder in referrers
         .into_iter()
@@ -111,8 +141,14 @@ async fn envelopes(repository: &Repository, id: &str) -> Result<Vec<Value>, Erro
             Err(Error::Missing) => continue,
             other => serde_json::from_slice(&other?).unwrap_or_default(),
         };
-        for layer in manifest["layers"].as_array().into_iter().flatten().take(MAX_SIGNATURES) {
-            if let Some(signature) = layer["annotations"].get("dev.cosignproject.cosign/signature") {
+        for layer in manifest["layers"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .take(MAX_SIGNATURES)
+        {
+            if let Some(signature) = layer["annotations"].get("dev.cosignproject.cosign/signature")
+            {
                 let payload = BASE64_STANDARD.encode(repository.blob(layer, MAX_BYTES).await?);
                 found.push(json!({"payload": payload, "signatures": [{"sig": signature}]}));
             } else if layer["mediaType"]
@@ -120,7 +156,8 @@ async fn envelopes(repository: &Repository, id: &str) -> Result<Vec<Value>, Erro
                 .is_some_and(|kind| kind.starts_with("application/vnd.dev.sigstore.bundle"))
             {
                 let mut bundle: Value =
-                    serde_json::from_slice(&repository.blob(layer, MAX_BYTES).await?).unwrap_or_default();
+                    serde_json::from_slice(&repository.blob(layer, MAX_BYTES).await?)
+                        .unwrap_or_default();
                 found.extend(bundle.get_mut("dsseEnvelope").map(Value::take));
             }
         }

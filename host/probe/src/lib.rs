@@ -15,14 +15,24 @@ const MAX_REDIRECTS: usize = 5;
 /// Makes one try.
 pub async fn run(probe: &Probe) -> Observation {
     let (address, timeout) = (&probe.check.address, probe.check.timeout);
-    let attempt = async { if address.is_tcp() { connect(address).await } else { get(probe).await } };
+    let attempt = async {
+        if address.is_tcp() {
+            connect(address).await
+        } else {
+            get(probe).await
+        }
+    };
     let result = tokio::time::timeout(timeout, attempt).await;
-    result.unwrap_or_else(|_| Err(format!("no answer in {timeout:?}"))).unwrap_or_else(Observation::Failed)
+    result
+        .unwrap_or_else(|_| Err(format!("no answer in {timeout:?}")))
+        .unwrap_or_else(Observation::Failed)
 }
 
 async fn connect(address: &Address) -> Result<Observation, String> {
     let stream = tokio::net::TcpStream::connect(address.url().authority()).await;
-    stream.map(|_| Observation::Connected).map_err(|error| cause(&error))
+    stream
+        .map(|_| Observation::Connected)
+        .map_err(|error| cause(&error))
 }
 
 async fn get(Probe { check, allowed, .. }: &Probe) -> Result<Observation, String> {
@@ -30,7 +40,11 @@ async fn get(Probe { check, allowed, .. }: &Probe) -> Result<Observation, String
     for _ in 0..=MAX_REDIRECTS {
         let request = client(&address, check.ca.as_deref())?.get(address.url().clone());
         let mut reply = request.send().await.map_err(|error| cause(&error))?;
-        let Some(location) = reply.headers().get(LOCATION).filter(|_| reply.status().is_redirection()) else {
+        let Some(location) = reply
+            .headers()
+            .get(LOCATION)
+            .filter(|_| reply.status().is_redirection())
+        else {
             let mut body = Vec::new();
             while body.len() <= Observation::MAX_BODY_BYTES
                 && let Some(chunk) = reply.chunk().await.map_err(|error| cause(&error))?
@@ -39,7 +53,9 @@ async fn get(Probe { check, allowed, .. }: &Probe) -> Result<Observation, String
             }
             return Ok(Observation::replied(reply.status().as_u16(), &body));
         };
-        let next = address.url().join(&String::from_utf8_lossy(location.as_bytes()));
+        let next = address
+            .url()
+            .join(&String::from_utf8_lossy(location.as_bytes()));
         let next = next.map_err(|error| error.to_string()).and_then(|mut url| {
             // A login page's query is new each time, and would make each result a change.
             let whole = url.as_str().parse()?;
@@ -54,9 +70,15 @@ async fn get(Probe { check, allowed, .. }: &Probe) -> Result<Observation, String
 fn client(address: &Address, ca: Option<&str>) -> Result<Client, String> {
     fn build(trust: impl FnOnce(ClientBuilder) -> ClientBuilder) -> Result<Client, String> {
         // This fails only where the provider is installed already.
-        #[allow(deprecated, reason = "kube uses ring too, and a process has one provider")]
+        #[allow(
+            deprecated,
+            reason = "kube uses ring too, and a process has one provider"
+        )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = Client::builder().no_proxy().redirect(Policy::none()).pool_max_idle_per_host(0);
+        let builder = Client::builder()
+            .no_proxy()
+            .redirect(Policy::none())
+            .pool_max_idle_per_host(0);
         let builder = builder.user_agent(concat!("trimtab-probe/", env!("CARGO_PKG_VERSION")));
         trust(builder).build().map_err(|error| cause(&error))
     }
@@ -66,7 +88,9 @@ fn client(address: &Address, ca: Option<&str>) -> Result<Client, String> {
         _ if address.url().scheme() != "https" => build(|builder| builder.tls_certs_only([])),
         None => SYSTEM.clone(),
         Some(pem) => {
-            let roots = Certificate::from_pem_bundle(pem.as_bytes()).ok().filter(|roots| !roots.is_empty());
+            let roots = Certificate::from_pem_bundle(pem.as_bytes())
+                .ok()
+                .filter(|roots| !roots.is_empty());
             let roots = roots.ok_or("the CA holds no PEM certificate")?;
             build(|builder| builder.tls_certs_only(roots))
         }
@@ -75,8 +99,13 @@ fn client(address: &Address, ca: Option<&str>) -> Result<Client, String> {
 
 /// The innermost cause, which is the one that says something.
 fn cause(error: &(dyn Error + 'static)) -> String {
-    let text =
-        std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string();
+    let text = std::iter::successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string();
     // An expired certificate's error goes on to tell the time, and would make each result a change.
-    text.split(": verification time").next().unwrap_or_default().to_owned()
+    text.split(": verification time")
+        .next()
+        .unwrap_or_default()
+        .to_owned()
 }

@@ -12,7 +12,11 @@ use crate::{convert, options, wasi};
 
 const GUEST: &str = "trimtab:reconcile/guest@0.1.0";
 const PROBES: &str = "trimtab:reconcile/probes@0.1.0";
-const IMPORTS: [&str; 3] = ["trimtab:reconcile/host@0.1.0", "trimtab:reconcile/types@0.1.0", PROBES];
+const IMPORTS: [&str; 3] = [
+    "trimtab:reconcile/host@0.1.0",
+    "trimtab:reconcile/types@0.1.0",
+    PROBES,
+];
 
 /// Why a module cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -81,29 +85,53 @@ impl Component {
                     "it is a core module; build it for the target wasm32-wasip2".into(),
                 ));
             }
-            _ => return Err(LoadError::NotComponent("it does not start with WebAssembly's header".into())),
+            _ => {
+                return Err(LoadError::NotComponent(
+                    "it does not start with WebAssembly's header".into(),
+                ));
+            }
         }
         let component = wasmtime::component::Component::from_binary(engine, bytes)
             .map_err(|error| LoadError::NotComponent(format!("{error:#}")))?;
         let kind = component.component_type();
         let exports: Vec<_> = kind.exports(engine).map(|(name, _)| name).collect();
         if !exports.contains(&GUEST) {
-            let found = if exports.is_empty() { "nothing".into() } else { exports.join(", ") };
-            return Err(LoadError::Interface(format!("it exports {found}, and the host accepts {GUEST}")));
+            let found = if exports.is_empty() {
+                "nothing".into()
+            } else {
+                exports.join(", ")
+            };
+            return Err(LoadError::Interface(format!(
+                "it exports {found}, and the host accepts {GUEST}"
+            )));
         }
         let imports: Vec<_> = kind.imports(engine).map(|(name, _)| name).collect();
-        if let Some(name) = imports.iter().find(|name| !IMPORTS.contains(name) && !wasi::is_standard(name)) {
-            return Err(LoadError::Interface(format!("it imports {name}, which the host does not provide")));
+        if let Some(name) = imports
+            .iter()
+            .find(|name| !IMPORTS.contains(name) && !wasi::is_standard(name))
+        {
+            return Err(LoadError::Interface(format!(
+                "it imports {name}, which the host does not provide"
+            )));
         }
         let link = || {
             let mut linker = Linker::new(engine);
             Live::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            imports.iter().try_for_each(|name| wasi::define(&mut linker, name))?;
+            imports
+                .iter()
+                .try_for_each(|name| wasi::define(&mut linker, name))?;
             linker.define_unknown_imports_as_traps(&component)?;
             LivePre::new(linker.instantiate_pre(&component)?)
         };
         let linked = link().map_err(|error| LoadError::Interface(format!("{error:#}")))?;
-        Ok(Self { linked, world: if imports.contains(&PROBES) { World::Live } else { World::Pure } })
+        Ok(Self {
+            linked,
+            world: if imports.contains(&PROBES) {
+                World::Live
+            } else {
+                World::Pure
+            },
+        })
     }
 
     /// Its world.
@@ -113,7 +141,10 @@ impl Component {
 
     /// The names of its imports, and of its exports.
     pub fn interfaces(&self) -> [Vec<String>; 2] {
-        let (kind, engine) = (self.linked.instance_pre().component().component_type(), self.linked.engine());
+        let (kind, engine) = (
+            self.linked.instance_pre().component().component_type(),
+            self.linked.engine(),
+        );
         [
             kind.imports(engine).map(|(name, _)| name.into()).collect(),
             kind.exports(engine).map(|(name, _)| name.into()).collect(),
@@ -122,18 +153,27 @@ impl Component {
 
     /// Calls `info`.
     pub fn info(&self, limits: Limits) -> Result<Info, LoadError> {
-        let (info, _) = self.call(State::new(limits, None), |guest, store| guest.call_info(store));
+        let (info, _) = self.call(State::new(limits, None), |guest, store| {
+            guest.call_info(store)
+        });
         info.map_err(|fault| fault.message)
             .and_then(convert::info)
             .map_err(|cause| LoadError::Call("info", cause))
     }
 
     /// Calls `describe`, for the module that writes under the name `module`.
-    pub fn describe(&self, module: &str, config: &str, limits: Limits) -> Result<Manifest, LoadError> {
-        let (answer, _) = self
-            .call(State::new(limits, None), |guest, store| guest.call_describe(store, &config.to_owned()));
-        let manifest =
-            answer.map_err(|fault| LoadError::Call("describe", fault.message))?.map_err(LoadError::Config)?;
+    pub fn describe(
+        &self,
+        module: &str,
+        config: &str,
+        limits: Limits,
+    ) -> Result<Manifest, LoadError> {
+        let (answer, _) = self.call(State::new(limits, None), |guest, store| {
+            guest.call_describe(store, &config.to_owned())
+        });
+        let manifest = answer
+            .map_err(|fault| LoadError::Call("describe", fault.message))?
+            .map_err(LoadError::Config)?;
         convert::manifest(manifest, module).map_err(|cause| LoadError::Call("describe", cause))
     }
 
@@ -166,14 +206,24 @@ impl Logic for Component {
             Ok(options) => convert::request(input, options),
             Err(fault) => return (Err(fault), view),
         };
-        let state = State::new(input.module.limits, Some((view, input.now.as_millisecond())));
-        let (answer, state) = self.call(state, |guest, store| guest.call_reconcile(store, &request));
+        let state = State::new(
+            input.module.limits,
+            Some((view, input.now.as_millisecond())),
+        );
+        let (answer, state) =
+            self.call(state, |guest, store| guest.call_reconcile(store, &request));
         let plan = answer.and_then(|answer| match answer {
-            Ok(plan) => {
-                convert::plan(plan).map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))
-            }
-            Err(error) => Err(Fault { message: error.message, retry: error.retry, trap: false }),
+            Ok(plan) => convert::plan(plan)
+                .map_err(|cause| Fault::new(format!("its plan is refused: {cause}"))),
+            Err(error) => Err(Fault {
+                message: error.message,
+                retry: error.retry,
+                trap: false,
+            }),
         });
-        (plan, state.into_view().expect("the state was made with a view"))
+        (
+            plan,
+            state.into_view().expect("the state was made with a view"),
+        )
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trimtab_engine::{
-    Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation, Operation,
-    Permission, Plan, Query, Random, Scope, Source, Standing,
+    Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation,
+    Operation, Permission, Plan, Query, Random, Scope, Source, Standing,
 };
 use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
 
@@ -27,26 +27,43 @@ fn kind(kind: wit::KindRef) -> Kind {
 }
 
 pub(crate) fn key(target: wit::ObjectRef) -> Key {
-    kind(target.kind).key(target.namespace.as_deref().unwrap_or_default(), &target.name)
+    kind(target.kind).key(
+        target.namespace.as_deref().unwrap_or_default(),
+        &target.name,
+    )
 }
 
 fn object_ref(key: &Key) -> wit::ObjectRef {
-    let Kind { cluster, api_version, name } = &key.kind;
+    let Kind {
+        cluster,
+        api_version,
+        name,
+    } = &key.kind;
     let kind = wit::KindRef {
         cluster: optional(cluster),
         api_version: api_version.to_string(),
         kind: name.to_string(),
     };
-    wit::ObjectRef { kind, namespace: optional(&key.namespace), name: key.name.to_string() }
+    wit::ObjectRef {
+        kind,
+        namespace: optional(&key.namespace),
+        name: key.name.to_string(),
+    }
 }
 
 fn selector(text: Option<String>) -> Result<Selector, String> {
-    text.unwrap_or_default().parse::<Selector>().map_err(|error| error.to_string())
+    text.unwrap_or_default()
+        .parse::<Selector>()
+        .map_err(|error| error.to_string())
 }
 
 pub(crate) fn query(query: wit::Query) -> Result<Query, String> {
     let within = Query::within(kind(query.kind), &query.namespace.unwrap_or_default());
-    Ok(Query { selector: selector(query.selector)?, owner: query.owner_uid.map(Arc::from), ..within })
+    Ok(Query {
+        selector: selector(query.selector)?,
+        owner: query.owner_uid.map(Arc::from),
+        ..within
+    })
 }
 
 pub(crate) fn level(level: wit::Level) -> Level {
@@ -60,24 +77,43 @@ pub(crate) fn level(level: wit::Level) -> Level {
 
 pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
     let config_schema = json(&info.config_schema, "its config schema")?;
-    Ok(Info { name: info.name, version: info.version, description: info.description, config_schema })
+    Ok(Info {
+        name: info.name,
+        version: info.version,
+        description: info.description,
+        config_schema,
+    })
 }
 
 /// `module` is the name that the module writes under.
 pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
-    let [fields, children, defines] =
-        options::known(manifest.options.as_deref(), ["fields", "children", "defines"])?;
+    let [fields, children, defines] = options::known(
+        manifest.options.as_deref(),
+        ["fields", "children", "defines"],
+    )?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
-    if let Some(name) =
-        manifest.finalizer.as_ref().filter(|name| !name.contains('/') || !names::is_qualified(name))
+    if let Some(name) = manifest
+        .finalizer
+        .as_ref()
+        .filter(|name| !name.contains('/') || !names::is_qualified(name))
     {
-        return Err(format!("the finalizer `{name}` must have the form `example.com/name`"));
+        return Err(format!(
+            "the finalizer `{name}` must have the form `example.com/name`"
+        ));
     }
     Ok(Manifest {
-        reconciles: manifest.reconciles.into_iter().map(access).collect::<Result<_, _>>()?,
-        access: manifest.access.into_iter().map(access).collect::<Result<_, _>>()?,
+        reconciles: manifest
+            .reconciles
+            .into_iter()
+            .map(access)
+            .collect::<Result<_, _>>()?,
+        access: manifest
+            .access
+            .into_iter()
+            .map(access)
+            .collect::<Result<_, _>>()?,
         resync: manifest
             .resync_seconds
             .filter(|seconds| *seconds > 0)
@@ -93,15 +129,26 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
 fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
     // These end up in URLs.
     let kind = kind(scope.kind);
-    if !names::is_api_version(&kind.api_version) || !names::is_dns_label(&kind.name.to_lowercase()) {
+    if !names::is_api_version(&kind.api_version) || !names::is_dns_label(&kind.name.to_lowercase())
+    {
         return Err(format!("{kind} is not a valid kind and apiVersion"));
     }
-    let set = |items: Vec<String>, valid: fn(&str) -> bool| match items.iter().find(|item| !valid(item)) {
-        Some(item) => Err(format!("`{item}` is not a valid name or namespace for {kind}")),
-        None => Ok((!items.is_empty()).then(|| items.into_iter().map(Arc::from).collect::<BTreeSet<_>>())),
+    let set = |items: Vec<String>, valid: fn(&str) -> bool| match items
+        .iter()
+        .find(|item| !valid(item))
+    {
+        Some(item) => Err(format!(
+            "`{item}` is not a valid name or namespace for {kind}"
+        )),
+        None => {
+            Ok((!items.is_empty())
+                .then(|| items.into_iter().map(Arc::from).collect::<BTreeSet<_>>()))
+        }
     };
-    let (namespaces, names) =
-        (set(scope.namespaces, names::is_dns_label)?, set(scope.names, names::is_path_segment)?);
+    let (namespaces, names) = (
+        set(scope.namespaces, names::is_dns_label)?,
+        set(scope.names, names::is_path_segment)?,
+    );
     let writes = [
         (wit::Verbs::CREATE, Permission::Create),
         (wit::Verbs::APPLY, Permission::Apply),
@@ -110,7 +157,12 @@ fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
         (wit::Verbs::STATUS, Permission::Status),
     ];
     Ok(Access {
-        scope: Scope { kind, namespaces, names, selector: selector(scope.selector)? },
+        scope: Scope {
+            kind,
+            namespaces,
+            names,
+            selector: selector(scope.selector)?,
+        },
         writes: writes
             .into_iter()
             .filter(|(flag, _)| verbs.contains(*flag))
@@ -155,8 +207,8 @@ pub(crate) fn request(input: &Input, options: String) -> wit::Request {
 
 pub(crate) fn plan(plan: wit::Plan) -> Result<Plan, String> {
     let actions = plan.actions.into_iter().enumerate();
-    let actions =
-        actions.map(|(index, given)| action(given).map_err(|cause| format!("action {index}: {cause}")));
+    let actions = actions
+        .map(|(index, given)| action(given).map_err(|cause| format!("action {index}: {cause}")));
     Ok(Plan {
         reason: plan.reason,
         actions: actions.collect::<Result<_, _>>()?,
@@ -167,7 +219,9 @@ pub(crate) fn plan(plan: wit::Plan) -> Result<Plan, String> {
 pub(crate) fn body_bytes(action: &wit::Action) -> usize {
     use wit::Operation::{Apply, ApplyStatus, Create, Patch, PatchStatus};
     match &action.operation {
-        Create(body) | Apply(wit::Apply { body, .. }) | ApplyStatus(wit::Apply { body, .. }) => body.len(),
+        Create(body) | Apply(wit::Apply { body, .. }) | ApplyStatus(wit::Apply { body, .. }) => {
+            body.len()
+        }
         Patch(wit::Patch::Merge(body) | wit::Patch::Json(body)) => body.len(),
         PatchStatus(wit::Patch::Merge(body) | wit::Patch::Json(body)) => body.len(),
         _ => 0,
@@ -177,7 +231,11 @@ pub(crate) fn body_bytes(action: &wit::Action) -> usize {
 pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
     let [preflight, child, prune] =
         options::known(action.options.as_deref(), ["preflight", "child", "prune"])?;
-    let wit::Precondition { uid, resource_version, absent } = action.precondition;
+    let wit::Precondition {
+        uid,
+        resource_version,
+        absent,
+    } = action.precondition;
     // The server takes an empty precondition for none.
     if uid.iter().chain(&resource_version).any(String::is_empty) {
         return Err("a precondition may not be empty".into());
@@ -185,21 +243,31 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
     let (mut bindings, mut random) = (Vec::new(), Vec::new());
     for wit::Binding { source, pointer } in action.bindings {
         match source {
-            wit::Source::Generation(action) => {
-                bindings.push(Binding { action: action as usize, source: Source::Generation, pointer })
-            }
-            wit::Source::Uid(action) => {
-                bindings.push(Binding { action: action as usize, source: Source::Uid, pointer })
-            }
-            wit::Source::Random(wit::Random { length, alphabet }) => {
-                random.push(Random { pointer, length, alphabet })
-            }
+            wit::Source::Generation(action) => bindings.push(Binding {
+                action: action as usize,
+                source: Source::Generation,
+                pointer,
+            }),
+            wit::Source::Uid(action) => bindings.push(Binding {
+                action: action as usize,
+                source: Source::Uid,
+                pointer,
+            }),
+            wit::Source::Random(wit::Random { length, alphabet }) => random.push(Random {
+                pointer,
+                length,
+                alphabet,
+            }),
         }
     }
     Ok(Action {
         target: key(action.target),
         operation: operation(action.operation)?,
-        guard: Guard { uid, resource_version, absent },
+        guard: Guard {
+            uid,
+            resource_version,
+            absent,
+        },
         bindings,
         random,
         independent: action.independent,
@@ -210,21 +278,37 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
 }
 
 fn operation(operation: wit::Operation) -> Result<Operation, String> {
-    let status = matches!(operation, wit::Operation::ApplyStatus(_) | wit::Operation::PatchStatus(_));
+    let status = matches!(
+        operation,
+        wit::Operation::ApplyStatus(_) | wit::Operation::PatchStatus(_)
+    );
     let verb = match operation {
         wit::Operation::Create(body) => Verb::Create(json(&body, "the body")?),
-        wit::Operation::Apply(apply) | wit::Operation::ApplyStatus(apply) => {
-            Verb::Apply { body: json(&apply.body, "the body")?, force: apply.force }
-        }
+        wit::Operation::Apply(apply) | wit::Operation::ApplyStatus(apply) => Verb::Apply {
+            body: json(&apply.body, "the body")?,
+            force: apply.force,
+        },
         wit::Operation::Patch(patch) | wit::Operation::PatchStatus(patch) => match patch {
             wit::Patch::Merge(body) => Verb::MergePatch(json(&body, "the patch")?),
             wit::Patch::Json(body) => Verb::JsonPatch(json(&body, "the patch")?),
         },
-        wit::Operation::Delete(wit::Propagation::Background) => Verb::Delete(Propagation::Background),
-        wit::Operation::Delete(wit::Propagation::Foreground) => Verb::Delete(Propagation::Foreground),
+        wit::Operation::Delete(wit::Propagation::Background) => {
+            Verb::Delete(Propagation::Background)
+        }
+        wit::Operation::Delete(wit::Propagation::Foreground) => {
+            Verb::Delete(Propagation::Foreground)
+        }
         wit::Operation::Delete(wit::Propagation::Orphan) => Verb::Delete(Propagation::Orphan),
-        wit::Operation::Event(wit::Event { warning, reason, message }) => {
-            return Ok(Operation::Event(Event { warning, reason, message }));
+        wit::Operation::Event(wit::Event {
+            warning,
+            reason,
+            message,
+        }) => {
+            return Ok(Operation::Event(Event {
+                warning,
+                reason,
+                message,
+            }));
         }
         wit::Operation::Assert => return Ok(Operation::Assert),
     };
@@ -236,14 +320,22 @@ pub(crate) fn check(check: probes::Check) -> Result<Result<Check, String>, Strin
     options::known(check.options.as_deref(), [])?;
     let (address, ca) = match check.target {
         probes::Target::Http(probes::HttpTarget { url, ca }) => (url, ca.map(Arc::from)),
-        probes::Target::Tcp(probes::TcpTarget { host, port }) if host.contains(':') => {
-            (format!("tcp://[{}]:{port}", host.trim_matches(['[', ']'])), None)
+        probes::Target::Tcp(probes::TcpTarget { host, port }) if host.contains(':') => (
+            format!("tcp://[{}]:{port}", host.trim_matches(['[', ']'])),
+            None,
+        ),
+        probes::Target::Tcp(probes::TcpTarget { host, port }) => {
+            (format!("tcp://{host}:{port}"), None)
         }
-        probes::Target::Tcp(probes::TcpTarget { host, port }) => (format!("tcp://{host}:{port}"), None),
     };
     let [interval, timeout] =
         [check.interval_ms, check.timeout_ms].map(|ms| Duration::from_millis(ms.into()));
-    Ok(address.parse().map(|address| Check { address, ca, interval, timeout }))
+    Ok(address.parse().map(|address| Check {
+        address,
+        ca,
+        interval,
+        timeout,
+    }))
 }
 
 pub(crate) fn observation(observation: Observation) -> probes::Observation {
@@ -251,9 +343,15 @@ pub(crate) fn observation(observation: Observation) -> probes::Observation {
         Observation::Pending => probes::Observation::Pending,
         Observation::Unavailable => probes::Observation::Unavailable,
         Observation::Connected => probes::Observation::Connected,
-        Observation::Replied { status, body, truncated } => {
-            probes::Observation::Replied(probes::HttpReply { status, body: body.to_vec(), truncated })
-        }
+        Observation::Replied {
+            status,
+            body,
+            truncated,
+        } => probes::Observation::Replied(probes::HttpReply {
+            status,
+            body: body.to_vec(),
+            truncated,
+        }),
         Observation::Failed(cause) => probes::Observation::Failed(cause),
     }
 }

@@ -30,21 +30,33 @@ impl Sandbox {
     /// A sandbox that keeps compiled code in `cache`. It also works where that cannot be written.
     pub fn new(cache: Option<&Path>) -> Result<Self, LoadError> {
         let mut config = Config::new();
-        config.consume_fuel(true).cranelift_nan_canonicalization(true).relaxed_simd_deterministic(true);
-        config.wasm_backtrace_max_frames(None).native_unwind_info(cfg!(windows));
+        config
+            .consume_fuel(true)
+            .cranelift_nan_canonicalization(true)
+            .relaxed_simd_deterministic(true);
+        config
+            .wasm_backtrace_max_frames(None)
+            .native_unwind_info(cfg!(windows));
         config.cache(cache.and_then(|directory| {
             let mut settings = CacheConfig::new();
             settings.with_directory(directory);
-            let unusable =
-                |error: &_| tracing::debug!("no compile cache in {}: {error:#}", directory.display());
+            let unusable = |error: &_| {
+                tracing::debug!("no compile cache in {}: {error:#}", directory.display())
+            };
             Cache::new(settings).inspect_err(unusable).ok()
         }));
         let engine = Engine::new(config.clone().allocation_strategy(pool())).or_else(|error| {
             // The pool reserves much address space, which `ulimit -v` can forbid.
             tracing::debug!("no instance pool: {error:#}");
-            Engine::new(config.memory_reservation(64 << 20).memory_reservation_for_growth(64 << 20))
+            Engine::new(
+                config
+                    .memory_reservation(64 << 20)
+                    .memory_reservation_for_growth(64 << 20),
+            )
         });
-        Ok(Self { engine: engine.map_err(|error| LoadError::Runtime(format!("{error:#}")))? })
+        Ok(Self {
+            engine: engine.map_err(|error| LoadError::Runtime(format!("{error:#}")))?,
+        })
     }
 
     /// Compiles and links a component.

@@ -10,7 +10,10 @@ use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Kind, Parts};
 
 /// The values of the options in `names`, each null if it is not given. Any other is refused.
-pub(crate) fn known<const N: usize>(text: Option<&str>, names: [&str; N]) -> Result<[Value; N], String> {
+pub(crate) fn known<const N: usize>(
+    text: Option<&str>,
+    names: [&str; N],
+) -> Result<[Value; N], String> {
     let mut options: Map<String, Value> = serde_json::from_str(text.unwrap_or("{}"))
         .map_err(|_| "`options` must be a JSON object".to_owned())?;
     let values = names.map(|name| options.remove(name).unwrap_or_default());
@@ -21,7 +24,8 @@ pub(crate) fn known<const N: usize>(text: Option<&str>, names: [&str; N]) -> Res
 }
 
 fn parse<T: DeserializeOwned>(name: &str, option: Value) -> Result<Option<T>, String> {
-    serde_json::from_value(option).map_err(|error| format!("the option `{name}` is not valid: {error}"))
+    serde_json::from_value(option)
+        .map_err(|error| format!("the option `{name}` is not valid: {error}"))
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +38,8 @@ struct KindRef {
 
 impl KindRef {
     fn kind(&self) -> Kind {
-        Kind::new(&self.api_version, &self.kind).in_cluster(self.cluster.as_deref().unwrap_or_default())
+        Kind::new(&self.api_version, &self.kind)
+            .in_cluster(self.cluster.as_deref().unwrap_or_default())
     }
 }
 
@@ -48,17 +53,29 @@ struct ObjectRef {
 
 impl ObjectRef {
     fn of(key: &Key) -> Self {
-        let unless_empty = |text: &str| if text.is_empty() { None } else { Some(text.to_owned()) };
+        let unless_empty = |text: &str| {
+            if text.is_empty() {
+                None
+            } else {
+                Some(text.to_owned())
+            }
+        };
         let kind = KindRef {
             api_version: key.kind.api_version.to_string(),
             kind: key.kind.name.to_string(),
             cluster: unless_empty(&key.kind.cluster),
         };
-        Self { kind, namespace: unless_empty(&key.namespace), name: key.name.to_string() }
+        Self {
+            kind,
+            namespace: unless_empty(&key.namespace),
+            name: key.name.to_string(),
+        }
     }
 
     fn key(&self) -> Key {
-        self.kind.kind().key(self.namespace.as_deref().unwrap_or_default(), &self.name)
+        self.kind
+            .kind()
+            .key(self.namespace.as_deref().unwrap_or_default(), &self.name)
     }
 }
 
@@ -86,7 +103,9 @@ pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, 
         #[serde(default)]
         other_namespaces: bool,
     }
-    let Some(given) = parse::<Given>("children", option)? else { return Ok(None) };
+    let Some(given) = parse::<Given>("children", option)? else {
+        return Ok(None);
+    };
     Ok(Some(Children {
         kinds: given.kinds.iter().map(KindRef::kind).collect(),
         other_namespaces: given.other_namespaces,
@@ -117,7 +136,9 @@ pub(crate) fn role(child: Value, prune: Value) -> Result<Role, String> {
     match (parse("child", child)?, parse("prune", prune)?) {
         (None, None) => Ok(Role::Plain),
         (Some(Child { create_only }), None) => Ok(Role::Child { create_only }),
-        (None, Some(Prune { keep })) => Ok(Role::Prune { keep: keep.iter().map(ObjectRef::key).collect() }),
+        (None, Some(Prune { keep })) => Ok(Role::Prune {
+            keep: keep.iter().map(ObjectRef::key).collect(),
+        }),
         (Some(_), Some(_)) => Err("the options `child` and `prune` exclude each other".into()),
     }
 }

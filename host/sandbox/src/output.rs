@@ -42,7 +42,8 @@ impl Output {
                 self.last_errors.clear();
             } else if self.last_errors.len() == LAST_LINES {
                 // The line that starts a panic stays.
-                self.last_errors.remove(usize::from(self.last_errors[0].contains("panicked at")));
+                self.last_errors
+                    .remove(usize::from(self.last_errors[0].contains("panicked at")));
             }
             self.last_errors.push_back(line.into_owned());
         }
@@ -51,6 +52,7 @@ impl Output {
     /// The end of standard error, from the start of a panic's message if there is one.
     pub fn last_words(&self) -> Option<String> {
         let text = Vec::from_iter(self.last_errors.iter().map(String::as_str)).join(" ");
-        Some(text[text.find("panicked at").unwrap_or(0)..].to_owned()).filter(|text| !text.is_empty())
+        Some(text[text.find("panicked at").unwrap_or(0)..].to_owned())
+            .filter(|text| !text.is_empty())
     }
 }

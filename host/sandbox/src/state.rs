@@ -27,7 +27,15 @@ impl State {
     pub fn new(limits: Limits, decision: Option<(View, i64)>) -> Self {
         let (view, now_ms) = decision.unzip();
         let (now_ms, random) = (now_ms.unwrap_or(0), fastrand::Rng::with_seed(0));
-        Self { limits, view, now_ms, random, output: Output::default(), memory: 0, host_work: 0 }
+        Self {
+            limits,
+            view,
+            now_ms,
+            random,
+            output: Output::default(),
+            memory: 0,
+            host_work: 0,
+        }
     }
 
     pub fn into_view(self) -> Option<View> {
@@ -40,20 +48,30 @@ impl State {
 
     /// Counts work that the host does for the guest, which burns none of the guest's own fuel.
     pub fn charge(&mut self, bytes: usize) -> Result<()> {
-        self.host_work = self.host_work.saturating_add(CALL_COST).saturating_add(bytes as u64);
-        if self.host_work > self.limits.fuel { Err(Trap::OutOfFuel.into()) } else { Ok(()) }
+        self.host_work = self
+            .host_work
+            .saturating_add(CALL_COST)
+            .saturating_add(bytes as u64);
+        if self.host_work > self.limits.fuel {
+            Err(Trap::OutOfFuel.into())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn print(&mut self, stderr: bool, bytes: &[u8]) -> Result<()> {
         self.charge(bytes.len())?;
         let view = &mut self.view;
-        self.output.write(stderr, bytes, |line| view.iter_mut().for_each(|view| view.log(Level::Info, line)));
+        self.output.write(stderr, bytes, |line| {
+            view.iter_mut().for_each(|view| view.log(Level::Info, line))
+        });
         Ok(())
     }
 
     pub fn flush_output(&mut self) {
         let view = &mut self.view;
-        self.output.flush(|line| view.iter_mut().for_each(|view| view.log(Level::Info, line)));
+        self.output
+            .flush(|line| view.iter_mut().for_each(|view| view.log(Level::Info, line)));
     }
 
     /// Says why a call ended without an answer.
@@ -62,33 +80,37 @@ impl State {
             return fault.clone();
         }
         let text = format!("{error:#}");
-        Fault::new(match (error.downcast_ref::<Trap>(), self.output.last_words()) {
-            (Some(Trap::OutOfFuel), _) => {
-                format!(
-                    "it ran out of fuel, as in an endless loop; the limit is {} (spec.limits.fuel)",
-                    self.limits.fuel
-                )
-            }
-            (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
-            (_, Some(words)) if words.starts_with("panicked at") => format!("it {words}"),
-            (Some(trap), words) => format!(
-                "it trapped: {trap}{}",
-                words.map(|w| format!("; it printed: {w}")).unwrap_or_default()
-            ),
-            _ if text.contains("fuel allocated for hostcalls") => {
-                format!(
-                    "it passed the host more than {} bytes at once (spec.limits.planSize)",
-                    self.limits.plan_bytes
-                )
-            }
-            _ if text.contains("unknown import") => {
-                format!(
-                    "it tried I/O or a wait, which a module cannot do: {}",
-                    text.replace(" has not been defined", "")
-                )
-            }
-            _ => format!("it failed: {text}"),
-        })
+        Fault::new(
+            match (error.downcast_ref::<Trap>(), self.output.last_words()) {
+                (Some(Trap::OutOfFuel), _) => {
+                    format!(
+                        "it ran out of fuel, as in an endless loop; the limit is {} (spec.limits.fuel)",
+                        self.limits.fuel
+                    )
+                }
+                (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
+                (_, Some(words)) if words.starts_with("panicked at") => format!("it {words}"),
+                (Some(trap), words) => format!(
+                    "it trapped: {trap}{}",
+                    words
+                        .map(|w| format!("; it printed: {w}"))
+                        .unwrap_or_default()
+                ),
+                _ if text.contains("fuel allocated for hostcalls") => {
+                    format!(
+                        "it passed the host more than {} bytes at once (spec.limits.planSize)",
+                        self.limits.plan_bytes
+                    )
+                }
+                _ if text.contains("unknown import") => {
+                    format!(
+                        "it tried I/O or a wait, which a module cannot do: {}",
+                        text.replace(" has not been defined", "")
+                    )
+                }
+                _ => format!("it failed: {text}"),
+            },
+        )
     }
 
     fn show(&mut self, objects: &[Object]) -> Result<Vec<String>> {
@@ -98,7 +120,10 @@ impl State {
     }
 
     fn view(&mut self) -> Result<&mut View> {
-        Ok(self.view.as_mut().ok_or_else(|| Fault::new("it read the cluster outside `reconcile`"))?)
+        Ok(self
+            .view
+            .as_mut()
+            .ok_or_else(|| Fault::new("it read the cluster outside `reconcile`"))?)
     }
 }
 
@@ -115,19 +140,25 @@ impl host::Host for State {
     }
 
     fn list(&mut self, query: types::Query) -> Result<Vec<String>> {
-        let objects = self.view()?.list(convert::query(query).map_err(bad_call("list"))?)?;
+        let objects = self
+            .view()?
+            .list(convert::query(query).map_err(bad_call("list"))?)?;
         self.show(&objects)
     }
 
     fn changes(&mut self, action: types::Action) -> Result<Vec<String>> {
         // Merging a byte costs the host far more than copying one.
         self.charge(convert::body_bytes(&action).saturating_mul(100))?;
-        Ok(self.view()?.changes(convert::action(action).map_err(bad_call("changes"))?)?)
+        Ok(self
+            .view()?
+            .changes(convert::action(action).map_err(bad_call("changes"))?)?)
     }
 
     fn log(&mut self, level: types::Level, message: String) -> Result<()> {
         self.charge(message.len())?;
-        self.view.iter_mut().for_each(|view| view.log(convert::level(level), &message));
+        self.view
+            .iter_mut()
+            .for_each(|view| view.log(convert::level(level), &message));
         Ok(())
     }
 }
@@ -135,7 +166,9 @@ impl host::Host for State {
 impl probes::Host for State {
     fn probe(&mut self, check: probes::Check) -> Result<probes::Observation> {
         self.charge(Observation::MAX_BODY_BYTES)?;
-        Ok(convert::observation(self.view()?.probe(convert::check(check).map_err(bad_call("probe"))?)?))
+        Ok(convert::observation(self.view()?.probe(
+            convert::check(check).map_err(bad_call("probe"))?,
+        )?))
     }
 }
 

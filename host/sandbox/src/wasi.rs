@@ -36,8 +36,14 @@ struct Datetime {
 
 /// Whether `import` belongs to WASI 0.2's command world, which standard libraries link against.
 pub(crate) fn is_standard(import: &str) -> bool {
-    let packages =
-        ["wasi:cli/", "wasi:clocks/", "wasi:filesystem/", "wasi:io/", "wasi:random/", "wasi:sockets/"];
+    let packages = [
+        "wasi:cli/",
+        "wasi:clocks/",
+        "wasi:filesystem/",
+        "wasi:io/",
+        "wasi:random/",
+        "wasi:sockets/",
+    ];
     packages.iter().any(|package| import.starts_with(package)) && import.contains("@0.2.")
 }
 
@@ -47,7 +53,9 @@ fn constant<T: Lower + 'static>(
     name: &str,
     value: fn() -> T,
 ) -> Result<()> {
-    instance.func_wrap(name, move |mut cx: Context<'_>, (): ()| cx.data_mut().charge(0).map(|()| (value(),)))
+    instance.func_wrap(name, move |mut cx: Context<'_>, (): ()| {
+        cx.data_mut().charge(0).map(|()| (value(),))
+    })
 }
 
 /// Defines a method that always answers alike.
@@ -63,7 +71,10 @@ fn method<T: Lower + 'static>(
 
 /// Defines what the host provides of `import`, under the version that the component asks for.
 pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
-    let Some((name, _)) = import.strip_prefix("wasi:").and_then(|name| name.split_once('@')) else {
+    let Some((name, _)) = import
+        .strip_prefix("wasi:")
+        .and_then(|name| name.split_once('@'))
+    else {
         return Ok(());
     };
     let instance = &mut linker.instance(import)?;
@@ -73,36 +84,49 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
             constant(instance, "get-arguments", Vec::<String>::new)?;
             constant(instance, "initial-cwd", || None::<String>)
         }
-        "cli/exit" => {
-            instance.func_wrap("exit", |_, _: (Result<(), ()>,)| -> Result<()> { bail!("it called exit") })
-        }
+        "cli/exit" => instance.func_wrap("exit", |_, _: (Result<(), ()>,)| -> Result<()> {
+            bail!("it called exit")
+        }),
         "cli/stdin" => constant(instance, "get-stdin", || Handle::new_own(0)),
         "cli/stdout" => constant(instance, "get-stdout", || Handle::new_own(STDOUT)),
         "cli/stderr" => constant(instance, "get-stderr", || Handle::new_own(STDERR)),
         "cli/terminal-stdin" => constant(instance, "get-terminal-stdin", || None::<Handle>),
         "cli/terminal-stdout" => constant(instance, "get-terminal-stdout", || None::<Handle>),
         "cli/terminal-stderr" => constant(instance, "get-terminal-stderr", || None::<Handle>),
-        "filesystem/preopens" => constant(instance, "get-directories", Vec::<(Handle, String)>::new),
+        "filesystem/preopens" => {
+            constant(instance, "get-directories", Vec::<(Handle, String)>::new)
+        }
         "clocks/monotonic-clock" => {
             constant(instance, "now", || 0u64)?;
             constant(instance, "resolution", || 1u64)
         }
         "clocks/wall-clock" => {
-            constant(instance, "resolution", || Datetime { seconds: 0, nanoseconds: 1_000_000 })?;
+            constant(instance, "resolution", || Datetime {
+                seconds: 0,
+                nanoseconds: 1_000_000,
+            })?;
             instance.func_wrap("now", |mut cx: Context<'_>, (): ()| {
                 cx.data_mut().charge(0)?;
                 let millis = u64::try_from(cx.data().now_ms).unwrap_or(0);
-                Ok((Datetime { seconds: millis / 1000, nanoseconds: (millis % 1000) as u32 * 1_000_000 },))
+                Ok((Datetime {
+                    seconds: millis / 1000,
+                    nanoseconds: (millis % 1000) as u32 * 1_000_000,
+                },))
             })
         }
         "random/random" => random(instance, "get-random-bytes", "get-random-u64"),
-        "random/insecure" => random(instance, "get-insecure-random-bytes", "get-insecure-random-u64"),
+        "random/insecure" => random(
+            instance,
+            "get-insecure-random-bytes",
+            "get-insecure-random-u64",
+        ),
         "random/insecure-seed" => constant(instance, "insecure-seed", || (0u64, 0u64)),
         "io/poll" => {
             method(instance, "[method]pollable.ready", || true)?;
-            instance.func_wrap("[method]pollable.block", |mut cx: Context<'_>, _: (Handle,)| {
-                cx.data_mut().charge(0)
-            })
+            instance.func_wrap(
+                "[method]pollable.block",
+                |mut cx: Context<'_>, _: (Handle,)| cx.data_mut().charge(0),
+            )
         }
         "io/streams" => streams(instance),
         _ => Ok(()),
@@ -112,14 +136,18 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
 fn random(instance: &mut LinkerInstance<'_, State>, bytes: &str, number: &str) -> Result<()> {
     instance.func_wrap(bytes, |mut cx: Context<'_>, (length,): (u64,)| {
         let state = cx.data_mut();
-        let length = usize::try_from(length).unwrap_or(usize::MAX).min(state.limits.memory);
+        let length = usize::try_from(length)
+            .unwrap_or(usize::MAX)
+            .min(state.limits.memory);
         state.charge(length)?;
         let mut bytes = vec![0u8; length];
         state.random.fill(&mut bytes);
         Ok((bytes,))
     })?;
     instance.func_wrap(number, |mut cx: Context<'_>, (): ()| {
-        cx.data_mut().charge(0).map(|()| (cx.data_mut().random.u64(..),))
+        cx.data_mut()
+            .charge(0)
+            .map(|()| (cx.data_mut().random.u64(..),))
     })
 }
 
@@ -128,7 +156,9 @@ fn streams(instance: &mut LinkerInstance<'_, State>) -> Result<()> {
         instance.func_wrap(
             &format!("[method]output-stream.{name}"),
             |mut cx: Context<'_>, (stream, bytes): (Handle, Vec<u8>)| {
-                cx.data_mut().print(stream.rep() == STDERR, &bytes).map(|()| (Ok::<(), StreamError>(()),))
+                cx.data_mut()
+                    .print(stream.rep() == STDERR, &bytes)
+                    .map(|()| (Ok::<(), StreamError>(()),))
             },
         )?;
     }
@@ -136,13 +166,25 @@ fn streams(instance: &mut LinkerInstance<'_, State>) -> Result<()> {
         instance.func_wrap(
             &format!("[method]input-stream.{name}"),
             |mut cx: Context<'_>, _: (Handle, u64)| {
-                cx.data_mut().charge(0).map(|()| (Err::<Vec<u8>, _>(StreamError::Closed),))
+                cx.data_mut()
+                    .charge(0)
+                    .map(|()| (Err::<Vec<u8>, _>(StreamError::Closed),))
             },
         )?;
     }
-    method(instance, "[method]output-stream.check-write", || Ok::<u64, StreamError>(64 << 10))?;
-    method(instance, "[method]output-stream.flush", || Ok::<(), StreamError>(()))?;
-    method(instance, "[method]output-stream.blocking-flush", || Ok::<(), StreamError>(()))?;
-    method(instance, "[method]output-stream.subscribe", || Handle::new_own(0))?;
-    method(instance, "[method]input-stream.subscribe", || Handle::new_own(0))
+    method(instance, "[method]output-stream.check-write", || {
+        Ok::<u64, StreamError>(64 << 10)
+    })?;
+    method(instance, "[method]output-stream.flush", || {
+        Ok::<(), StreamError>(())
+    })?;
+    method(instance, "[method]output-stream.blocking-flush", || {
+        Ok::<(), StreamError>(())
+    })?;
+    method(instance, "[method]output-stream.subscribe", || {
+        Handle::new_own(0)
+    })?;
+    method(instance, "[method]input-stream.subscribe", || {
+        Handle::new_own(0)
+    })
 }

@@ -42,9 +42,10 @@ impl Deed {
     fn read(reader: &mut Reader<'_>, at: &str, text: &str) -> Result<Self, Error> {
         let (verb, status, target) = match text.split_whitespace().collect::<Vec<_>>()[..] {
             ["event", _] => ("event", false, None),
-            [verb @ ("create" | "apply" | "patch" | "delete" | "assert"), target] => {
-                (verb, false, Some(target))
-            }
+            [
+                verb @ ("create" | "apply" | "patch" | "delete" | "assert"),
+                target,
+            ] => (verb, false, Some(target)),
             [verb @ ("apply" | "patch"), "status", target] => (verb, true, Some(target)),
             _ => {
                 return Err(reader.error(
@@ -53,13 +54,22 @@ impl Deed {
                 ));
             }
         };
-        let target = target.map(|target| reader.pattern(at, target)).transpose()?;
-        Ok(Self { text: text.trim().into(), verb: verb.into(), status, target })
+        let target = target
+            .map(|target| reader.pattern(at, target))
+            .transpose()?;
+        Ok(Self {
+            text: text.trim().into(),
+            verb: verb.into(),
+            status,
+            target,
+        })
     }
 
     fn is(&self, Step { action, .. }: &Step) -> bool {
         match (&action.operation, &self.target) {
-            (Operation::Event(event), None) => self.text.split_whitespace().last() == Some(&event.reason),
+            (Operation::Event(event), None) => {
+                self.text.split_whitespace().last() == Some(&event.reason)
+            }
             (_, Some(target)) => {
                 action.verb() == self.verb
                     && action.is_status() == self.status
@@ -74,8 +84,15 @@ fn found(lines: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut lines: Vec<_> = lines.into_iter().map(|line| format!("+ {line}")).collect();
     lines.dedup();
     let more = lines.len().saturating_sub(SHOWN);
-    lines.splice(lines.len().min(SHOWN).., (more > 0).then(|| format!("+ and {more} more")));
-    if lines.is_empty() { vec!["+ none".into()] } else { lines }
+    lines.splice(
+        lines.len().min(SHOWN)..,
+        (more > 0).then(|| format!("+ and {more} more")),
+    );
+    if lines.is_empty() {
+        vec!["+ none".into()]
+    } else {
+        lines
+    }
 }
 
 fn describe(Step { action, .. }: &Step) -> String {
@@ -91,7 +108,11 @@ fn describe(Step { action, .. }: &Step) -> String {
 }
 
 impl Expect {
-    pub(crate) fn read(reader: &mut Reader<'_>, at: &str, given: &format::Expect) -> Result<Self, Error> {
+    pub(crate) fn read(
+        reader: &mut Reader<'_>,
+        at: &str,
+        given: &format::Expect,
+    ) -> Result<Self, Error> {
         let mut claims = Vec::new();
         for (index, object) in given.objects.iter().enumerate() {
             let at = format!("{at}/objects/{index}");
@@ -127,11 +148,20 @@ impl Expect {
                 claims.push((at, claim));
             }
         }
-        claims.extend(given.no_writes.then(|| (format!("{at}/noWrites"), Claim::NoWrites)));
+        claims.extend(
+            given
+                .no_writes
+                .then(|| (format!("{at}/noWrites"), Claim::NoWrites)),
+        );
         if claims.is_empty() {
             return Err(reader.error(at, "this step expects nothing"));
         }
-        Ok(Self(claims.into_iter().map(|(at, claim)| (reader.lines.place(&at), claim)).collect()))
+        Ok(Self(
+            claims
+                .into_iter()
+                .map(|(at, claim)| (reader.lines.place(&at), claim))
+                .collect(),
+        ))
     }
 
     /// Checks the expectations that follow one step, and that no object fails unexpectedly.
@@ -145,9 +175,12 @@ impl Expect {
         troubles: &[&Trouble],
     ) -> Result<(), Violation> {
         let errors = || {
-            troubles
-                .iter()
-                .map(|trouble| format!("{}: {}: {}", trouble.module, trouble.object, trouble.message))
+            troubles.iter().map(|trouble| {
+                format!(
+                    "{}: {}: {}",
+                    trouble.module, trouble.object, trouble.message
+                )
+            })
         };
         let claims = || all.iter().flat_map(|expect| &expect.0);
         let is_expected = |error: &String| {
@@ -163,34 +196,45 @@ impl Expect {
             .collect();
         let reasons = || {
             let decisions = reports.into_iter().flatten().map(|report| &report.decision);
-            decisions
-                .filter_map(|decision| Some(decision.secrets().scrub(&decision.result.as_ref().ok()?.reason)))
+            decisions.filter_map(|decision| {
+                Some(
+                    decision
+                        .secrets()
+                        .scrub(&decision.result.as_ref().ok()?.reason),
+                )
+            })
         };
         for Self(claims) in all {
             let mut later = done.iter();
             for (place, claim) in claims {
                 let matching = |pattern: &Pattern| {
-                    Vec::from_iter(objects.iter().filter(|object| pattern.matches(object.key())))
+                    Vec::from_iter(
+                        objects
+                            .iter()
+                            .filter(|object| pattern.matches(object.key())),
+                    )
                 };
                 let lacks = |title: &str, wanted: &str, there: Vec<String>| {
                     Violation::new(title, [format!("- {wanted}")].into_iter().chain(there))
                 };
                 let violation = match claim {
-                    Claim::Object(pattern, wanted) => check_object(pattern, wanted, &matching(pattern)),
-                    Claim::Count(pattern, count) => {
-                        Some(matching(pattern)).filter(|there| there.len() != *count).map(|there| {
-                            let wanted = format!("{} named {pattern}", text::count(*count, "object"));
+                    Claim::Object(pattern, wanted) => {
+                        check_object(pattern, wanted, &matching(pattern))
+                    }
+                    Claim::Count(pattern, count) => Some(matching(pattern))
+                        .filter(|there| there.len() != *count)
+                        .map(|there| {
+                            let wanted =
+                                format!("{} named {pattern}", text::count(*count, "object"));
                             lacks(
                                 &format!("the number of {pattern} is not {count}"),
                                 &wanted,
                                 found(there.iter().map(|object| object.key().to_string())),
                             )
-                        })
-                    }
+                        }),
                     Claim::Cel(test) => match test.holds(&Scope::new(objects, namespace)) {
-                        Ok(holds) => {
-                            (!holds).then(|| Violation::new("an expression is false", [test.text.clone()]))
-                        }
+                        Ok(holds) => (!holds)
+                            .then(|| Violation::new("an expression is false", [test.text.clone()])),
                         Err(cause) => Some(Violation::new(
                             "an expression cannot be evaluated",
                             [test.text.clone(), cause],
@@ -221,7 +265,8 @@ impl Expect {
                             .filter(|step| step.action.verb() != "assert")
                             .map(|step| describe(step))
                             .collect();
-                        (!writes.is_empty()).then(|| lacks("the host wrote", "no writes", found(writes)))
+                        (!writes.is_empty())
+                            .then(|| lacks("the host wrote", "no writes", found(writes)))
                     }
                 };
                 violation.map_or(Ok(()), |violation| Err(violation.at(place)))?;
@@ -233,9 +278,16 @@ impl Expect {
 
 fn check_object(pattern: &Pattern, wanted: &Value, candidates: &[&Object]) -> Option<Violation> {
     let compare = |object: &&Object| {
-        (object.key().clone(), mismatches(&object.key().kind, "", wanted, &object.value()))
+        (
+            object.key().clone(),
+            mismatches(&object.key().kind, "", wanted, &object.value()),
+        )
     };
-    match candidates.iter().map(compare).min_by_key(|(_, lines)| lines.len()) {
+    match candidates
+        .iter()
+        .map(compare)
+        .min_by_key(|(_, lines)| lines.len())
+    {
         None => Some(Violation::new(
             format!("{pattern} is not as expected"),
             ["- it exists".into(), "+ it does not".into()],
@@ -267,25 +319,45 @@ fn mismatches(kind: &Kind, pointer: &str, wanted: &Value, there: &Value) -> Vec<
             let mut take_nearest = |item: &Value| {
                 // An item is nearest to the one that has its name or type, however much else differs.
                 let stranger = |other: &Value| {
-                    ["name", "type"].iter().any(|key| item.get(key).is_some_and(|own| *own != other[key]))
+                    ["name", "type"]
+                        .iter()
+                        .any(|key| item.get(key).is_some_and(|own| *own != other[key]))
                 };
                 let all = free.iter().enumerate().map(|(place, (index, other))| {
-                    (stranger(other), mismatches(kind, &below(&index.to_string()), item, other), place)
+                    (
+                        stranger(other),
+                        mismatches(kind, &below(&index.to_string()), item, other),
+                        place,
+                    )
                 });
-                let (_, lines, place) = all.min_by_key(|(stranger, lines, _)| (*stranger, lines.len()))?;
+                let (_, lines, place) =
+                    all.min_by_key(|(stranger, lines, _)| (*stranger, lines.len()))?;
                 free.remove(place);
                 Some(lines)
             };
-            return items.iter().filter_map(&mut take_nearest).flatten().collect();
+            return items
+                .iter()
+                .filter_map(&mut take_nearest)
+                .flatten()
+                .collect();
         }
         (Value::Array(items), Value::Null) if items.is_empty() => return Vec::new(),
         _ if wanted == there => return Vec::new(),
         _ => {}
     }
-    let path = pointer.trim_start_matches('/').replace('/', ".").replace("~1", "/");
+    let path = pointer
+        .trim_start_matches('/')
+        .replace('/', ".")
+        .replace("~1", "/");
     let show = |value: &Value| match value {
         Value::Null => "missing".into(),
-        value => text::shorten(Secrets::default().redact(kind, pointer, value).to_string(), 400),
+        value => text::shorten(
+            Secrets::default().redact(kind, pointer, value).to_string(),
+            400,
+        ),
     };
-    vec![format!("- {path}: {}", show(wanted)), format!("+ {path}: {}", show(there))]
+    vec![
+        format!("- {path}: {}", show(wanted)),
+        format!("+ {path}: {}", show(there)),
+    ]
 }

@@ -30,13 +30,22 @@ pub(crate) struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     pub fn new(objects: &'a Snapshot, namespace: &'a str) -> Self {
-        Self { objects, namespace, variables: Vec::new(), has_secret: false }
+        Self {
+            objects,
+            namespace,
+            variables: Vec::new(),
+            has_secret: false,
+        }
     }
 
     /// The objects of one kind, by name.
     fn objects_of(&self, kind: &str) -> Value {
         let mut entries: Vec<(Key, Value)> = Vec::new();
-        for object in self.objects.iter().filter(|object| *object.key().kind.name == *kind) {
+        for object in self
+            .objects
+            .iter()
+            .filter(|object| *object.key().kind.name == *kind)
+        {
             let key = object.key();
             let name = if ["", self.namespace].contains(&&*key.namespace) {
                 key.name.to_string()
@@ -63,12 +72,22 @@ impl Expression {
     ) -> Result<Self, Error> {
         let place = reader.lines.place(pointer);
         if text.len() > MAX_BYTES {
-            return Err(place.error(format!("a CEL expression may have at most {MAX_BYTES} bytes")));
+            return Err(place.error(format!(
+                "a CEL expression may have at most {MAX_BYTES} bytes"
+            )));
         }
-        let compiled = Program::compile_with(text, &|name| is_kind(name) || variables.contains(&name));
+        let compiled =
+            Program::compile_with(text, &|name| is_kind(name) || variables.contains(&name));
         let program = compiled.map_err(|error| place.error(describe_refusal(&error, variables)))?;
-        let text = Vec::from_iter(text.lines().map(str::trim)).join(" ").trim().into();
-        let expression = Self { text, place, program };
+        let text = Vec::from_iter(text.lines().map(str::trim))
+            .join(" ")
+            .trim()
+            .into();
+        let expression = Self {
+            text,
+            place,
+            program,
+        };
         for kind in expression.kinds() {
             reader.kinds.push((kind.into(), expression.place.clone()));
         }
@@ -77,7 +96,11 @@ impl Expression {
 
     /// The kinds that it uses as variables.
     fn kinds(&self) -> impl Iterator<Item = &str> {
-        self.program.variables().iter().map(String::as_str).filter(|name| is_kind(name))
+        self.program
+            .variables()
+            .iter()
+            .map(String::as_str)
+            .filter(|name| is_kind(name))
     }
 
     /// Whether a change to an object of this kind can change its value.
@@ -92,7 +115,9 @@ impl Expression {
             variables.push((kind, scope.objects_of(kind)));
         }
         let may_quote = !scope.has_secret && !self.reads("Secret");
-        let result = self.program.evaluate(&variables, &mut Budget::new(MAX_COST, MAX_COST));
+        let result = self
+            .program
+            .evaluate(&variables, &mut Budget::new(MAX_COST, MAX_COST));
         result.map_err(|error| describe_failure(&error, may_quote))
     }
 
@@ -122,7 +147,9 @@ fn describe_failure(error: &cel::Error, may_quote: bool) -> String {
         cel::Error::NoSuchKey { key, is_literal } if *is_literal || may_quote => {
             format!("there is no `{key}`; write `.?{key}.orValue(…)` where it may be missing")
         }
-        cel::Error::NoSuchKey { .. } => "a key is missing; write `[?KEY].orValue(…)` where it may be".into(),
+        cel::Error::NoSuchKey { .. } => {
+            "a key is missing; write `[?KEY].orValue(…)` where it may be".into()
+        }
         cel::Error::NoSuchOverload(call) => format!("no such overload: {call}"),
         cel::Error::Invalid { .. } if may_quote => error.to_string(),
         cel::Error::Invalid { cause, .. } => cause.to_string(),

@@ -42,7 +42,13 @@ impl Injection {
             (None, Some(count)) => Moment::AfterMove(count),
             _ => return Err("a fault has `afterStep` or `afterMove`"),
         };
-        Ok(Self { moment, fault: Fault { kind: given.inject, target: given.target.clone() } })
+        Ok(Self {
+            moment,
+            fault: Fault {
+                kind: given.inject,
+                target: given.target.clone(),
+            },
+        })
     }
 
     /// It as a scenario has it.
@@ -51,7 +57,12 @@ impl Injection {
             Moment::AfterStep(step) => (Some(step), None),
             Moment::AfterMove(count) => (None, Some(count)),
         };
-        format::Fault { inject: self.fault.kind, target: self.fault.target.clone(), after_step, after_move }
+        format::Fault {
+            inject: self.fault.kind,
+            target: self.fault.target.clone(),
+            after_step,
+            after_move,
+        }
     }
 }
 
@@ -91,16 +102,27 @@ impl Intents {
 
     /// The request that creates an object again, as its user wrote it.
     pub fn creation(&self, key: &Key) -> Option<Request> {
-        Some(Request::new(USER, key.clone(), Verb::Create(self.0.get(key)?.clone())))
+        Some(Request::new(
+            USER,
+            key.clone(),
+            Verb::Create(self.0.get(key)?.clone()),
+        ))
     }
 
     /// Each fault that an outsider could cause now, with the request that does it, or begins it.
-    pub fn outsiders(&self, objects: &Snapshot, modules: &[std::sync::Arc<Module>]) -> Vec<(Fault, Request)> {
+    pub fn outsiders(
+        &self,
+        objects: &Snapshot,
+        modules: &[std::sync::Arc<Module>],
+    ) -> Vec<(Fault, Request)> {
         let mut found = Vec::new();
         for object in objects.iter().filter(|object| !object.is_deleting()) {
             let (key, delete) = (object.key(), Verb::Delete(Propagation::Background));
             let mut add = |kind, verb| {
-                let fault = Fault { kind, target: Some(Pattern::from(key).to_string()) };
+                let fault = Fault {
+                    kind,
+                    target: Some(Pattern::from(key).to_string()),
+                };
                 found.push((fault, Request::new("outsider", key.clone(), verb)));
             };
             let managed = |module: &std::sync::Arc<Module>| {
@@ -115,17 +137,29 @@ impl Intents {
                     condition["status"] == "True"
                         && (condition["type"] == "Complete" || condition["type"] == "Failed")
                 };
-                if object.value()["status"]["conditions"].as_array().is_some_and(|all| all.iter().any(ended))
+                if object.value()["status"]["conditions"]
+                    .as_array()
+                    .is_some_and(|all| all.iter().any(ended))
                 {
                     add(FaultKind::JobCleanUp, delete);
                 }
             } else if self.0.contains_key(key)
-                && modules.iter().any(|module| module.manifest.standing(object).is_some())
+                && modules
+                    .iter()
+                    .any(|module| module.manifest.standing(object).is_some())
             {
                 add(FaultKind::Recreate, delete);
-            } else if let Some(pointer) = modules.iter().any(managed).then(|| applied_text(object)).flatten()
+            } else if let Some(pointer) = modules
+                .iter()
+                .any(managed)
+                .then(|| applied_text(object))
+                .flatten()
             {
-                let value = if key.kind.is("", "Secret") { "ZWRpdGVk" } else { "edited" };
+                let value = if key.kind.is("", "Secret") {
+                    "ZWRpdGVk"
+                } else {
+                    "edited"
+                };
                 add(
                     FaultKind::OutsideEdit,
                     Verb::JsonPatch(json!([{"op": "replace", "path": pointer, "value": value}])),
@@ -142,7 +176,10 @@ fn applied_text(object: &Object) -> Option<String> {
         match value {
             Value::String(_) => Some(pointer),
             Value::Object(map) => map.iter().find_map(|(name, inner)| {
-                first(inner, format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")))
+                first(
+                    inner,
+                    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")),
+                )
             }),
             _ => None,
         }
@@ -150,13 +187,22 @@ fn applied_text(object: &Object) -> Option<String> {
     let whole = object.whole();
     let is_ours = |entry: &&Value| {
         entry["operation"] == "Apply"
-            && entry["manager"].as_str().is_some_and(|name| name.starts_with("trimtab/"))
+            && entry["manager"]
+                .as_str()
+                .is_some_and(|name| name.starts_with("trimtab/"))
     };
-    let owned = &whole["metadata"]["managedFields"].as_array()?.iter().find(is_ours)?["fieldsV1"];
+    let owned = &whole["metadata"]["managedFields"]
+        .as_array()?
+        .iter()
+        .find(is_ours)?["fieldsV1"];
     let places = ["/spec/template/spec/containers/0/image", "/data", "/spec"].into_iter();
-    let pointer = places.filter_map(|place| first(whole.pointer(place)?, place.into())).next()?;
+    let pointer = places
+        .filter_map(|place| first(whole.pointer(place)?, place.into()))
+        .next()?;
     let mut names = pointer.split('/').skip(1).take_while(|name| *name != "0");
-    names.try_fold(owned, |fields, name| fields.get(format!("f:{name}"))).map(|_| pointer.clone())
+    names
+        .try_fold(owned, |fields, name| fields.get(format!("f:{name}")))
+        .map(|_| pointer.clone())
 }
 
 impl std::fmt::Display for Fault {
@@ -171,13 +217,20 @@ impl std::fmt::Display for Fault {
                 f.write_str("a new host takes over, with caches from before the last step")
             }
             FaultKind::Failover => {
-                write!(f, "a new host takes over, which has missed the last change to a {target}")
+                write!(
+                    f,
+                    "a new host takes over, which has missed the last change to a {target}"
+                )
             }
             FaultKind::EarlyStep => f.write_str("the next step comes while the host is still busy"),
-            FaultKind::OutsideEdit => write!(f, "someone edits a field of {target} that a module applied"),
+            FaultKind::OutsideEdit => {
+                write!(f, "someone edits a field of {target} that a module applied")
+            }
             FaultKind::Recreate => write!(f, "a user deletes {target} and creates it again"),
             FaultKind::JobCleanUp => write!(f, "the finished {target} is cleaned up"),
-            FaultKind::ControllersFirst => f.write_str("the cluster's controllers act before the host does"),
+            FaultKind::ControllersFirst => {
+                f.write_str("the cluster's controllers act before the host does")
+            }
             FaultKind::HostFirst => {
                 f.write_str("the host decides before the cluster's controllers have acted")
             }

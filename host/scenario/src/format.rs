@@ -167,7 +167,9 @@ pub struct Invariant {
 }
 
 /// The kinds of fault.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "camelCase")]
 pub enum FaultKind {
     /// The host dies, and a new one starts.
@@ -237,15 +239,29 @@ pub struct Observed {
 impl Observed {
     /// A result as it is written. One that is unavailable is not written at all.
     pub fn of(address: &Address, observation: &Observation) -> Option<Self> {
-        let entry = Self { target: address.to_string(), ..Self::default() };
+        let entry = Self {
+            target: address.to_string(),
+            ..Self::default()
+        };
         Some(match observation {
             Observation::Unavailable => return None,
-            Observation::Pending => Self { pending: true, ..entry },
-            Observation::Connected => Self { connected: true, ..entry },
-            Observation::Failed(cause) => Self { failed: Some(cause.clone()), ..entry },
-            Observation::Replied { status, body, .. } => {
-                Self { status: Some(*status), body: Some(String::from_utf8_lossy(body).into()), ..entry }
-            }
+            Observation::Pending => Self {
+                pending: true,
+                ..entry
+            },
+            Observation::Connected => Self {
+                connected: true,
+                ..entry
+            },
+            Observation::Failed(cause) => Self {
+                failed: Some(cause.clone()),
+                ..entry
+            },
+            Observation::Replied { status, body, .. } => Self {
+                status: Some(*status),
+                body: Some(String::from_utf8_lossy(body).into()),
+                ..entry
+            },
         })
     }
 
@@ -253,12 +269,15 @@ impl Observed {
     pub fn resolve(entries: &[Self]) -> Result<Observations, (usize, String)> {
         let mut all = Observations::new();
         for (index, entry) in entries.iter().enumerate() {
-            let address: Address =
-                entry.target.parse().map_err(|cause| (index, format!("target: {cause}")))?;
+            let address: Address = entry
+                .target
+                .parse()
+                .map_err(|cause| (index, format!("target: {cause}")))?;
             let observation = match (entry.status, entry.connected, &entry.failed, entry.pending) {
-                (Some(status), false, None, false) => {
-                    Observation::replied(status, entry.body.as_deref().unwrap_or_default().as_bytes())
-                }
+                (Some(status), false, None, false) => Observation::replied(
+                    status,
+                    entry.body.as_deref().unwrap_or_default().as_bytes(),
+                ),
                 (None, true, None, false) => Observation::Connected,
                 (None, false, Some(cause), false) => Observation::Failed(cause.clone()),
                 (None, false, None, true) => Observation::Pending,

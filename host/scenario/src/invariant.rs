@@ -26,12 +26,23 @@ pub(crate) struct Invariant {
 enum Rule {
     Always,
     EachChange,
-    Count { per: Option<Expression>, at_most: u32 },
+    Count {
+        per: Option<Expression>,
+        at_most: u32,
+    },
 }
 
 impl Invariant {
-    pub fn read(reader: &mut Reader<'_>, at: &str, given: &format::Invariant) -> Result<Self, Error> {
-        let of = given.of.as_ref().map(|text| reader.pattern(&format!("{at}/of"), text)).transpose()?;
+    pub fn read(
+        reader: &mut Reader<'_>,
+        at: &str,
+        given: &format::Invariant,
+    ) -> Result<Self, Error> {
+        let of = given
+            .of
+            .as_ref()
+            .map(|text| reader.pattern(&format!("{at}/of"), text))
+            .transpose()?;
         let mut compile = |field: &str, text: &str, variables: &[&str]| {
             Expression::read(reader, &format!("{at}/{field}"), text, variables)
         };
@@ -55,7 +66,12 @@ impl Invariant {
                 "an invariant has `always`; or `eachChange` and `of`; or `count`, `of`, `per` and `atMost`",
             )),
         };
-        Ok(Self { name: given.name.clone(), test, rule, of })
+        Ok(Self {
+            name: given.name.clone(),
+            test,
+            rule,
+            of,
+        })
     }
 
     fn is_about(&self, change: &Change) -> bool {
@@ -83,8 +99,11 @@ impl Invariant {
     }
 
     fn unclear(&self, cause: String) -> Violation {
-        Violation::new(format!("the invariant cannot be evaluated: {}", self.name), [cause])
-            .at(&self.test.place)
+        Violation::new(
+            format!("the invariant cannot be evaluated: {}", self.name),
+            [cause],
+        )
+        .at(&self.test.place)
     }
 }
 
@@ -102,12 +121,17 @@ impl Monitor {
         changes: &[Change],
         objects: &Snapshot,
     ) -> Result<(), Violation> {
-        changes.iter().filter(|change| change.by.is_some()).try_for_each(check_generation)?;
+        changes
+            .iter()
+            .filter(|change| change.by.is_some())
+            .try_for_each(check_generation)?;
         for (index, invariant) in scenario.invariants.iter().enumerate() {
             let Invariant { test, rule, .. } = invariant;
             if let Rule::Always = rule {
-                let touched =
-                    changes.is_empty() || changes.iter().any(|change| test.reads(&change.key.kind.name));
+                let touched = changes.is_empty()
+                    || changes
+                        .iter()
+                        .any(|change| test.reads(&change.key.kind.name));
                 if touched && !invariant.holds(&Scope::new(objects, &scenario.namespace))? {
                     return Err(invariant.broken(format!("this is false: {}", test.text)));
                 }
@@ -117,8 +141,10 @@ impl Monitor {
                 let scope = scope_of(change, objects, &scenario.namespace);
                 match (rule, invariant.holds(&scope)?) {
                     (Rule::EachChange, false) => {
-                        return Err(invariant
-                            .broken(format!("a change to {} makes this false: {}", change.key, test.text)));
+                        return Err(invariant.broken(format!(
+                            "a change to {} makes this false: {}",
+                            change.key, test.text
+                        )));
                     }
                     (Rule::Count { per, at_most }, true) => {
                         let group = match per {
@@ -143,18 +169,34 @@ impl Monitor {
 
 /// The cluster, with the variables in [`OF_A_CHANGE`].
 fn scope_of<'a>(change: &Change, objects: &'a Snapshot, namespace: &'a str) -> Scope<'a> {
-    let value_of = |object: &Option<Object>| Value::from(&object.as_ref().map_or(json!({}), Object::value));
+    let value_of =
+        |object: &Option<Object>| Value::from(&object.as_ref().map_or(json!({}), Object::value));
     let before = value_of(&change.before);
     let after = value_of(&change.after);
-    let object = if change.after.is_some() { after.clone() } else { before.clone() };
-    let by = change.by.as_ref().map_or("", |decision| &decision.input.module.name).into();
+    let object = if change.after.is_some() {
+        after.clone()
+    } else {
+        before.clone()
+    };
+    let by = change
+        .by
+        .as_ref()
+        .map_or("", |decision| &decision.input.module.name)
+        .into();
     let variables = Vec::from_iter(OF_A_CHANGE.into_iter().zip([before, after, object, by]));
-    Scope { objects, namespace, variables, has_secret: change.key.kind.is("", "Secret") }
+    Scope {
+        objects,
+        namespace,
+        variables,
+        has_secret: change.key.kind.is("", "Secret"),
+    }
 }
 
 fn check_generation(change: &Change) -> Result<(), Violation> {
-    let Some((object, generation)) =
-        change.after.as_ref().and_then(|object| Some((object, object.generation()?)))
+    let Some((object, generation)) = change
+        .after
+        .as_ref()
+        .and_then(|object| Some((object, object.generation()?)))
     else {
         return Ok(());
     };
@@ -167,7 +209,10 @@ fn check_generation(change: &Change) -> Result<(), Violation> {
     {
         Some(observed) => Err(Violation::new(
             "observedGeneration is ahead of the generation",
-            [format!("{} is at generation {generation}, and its status says {observed}", change.key)],
+            [format!(
+                "{} is at generation {generation}, and its status says {observed}",
+                change.key
+            )],
         )),
         None => Ok(()),
     }

@@ -33,11 +33,18 @@ pub struct Violation {
 impl Violation {
     /// A violation of something that every scenario asks for.
     pub fn new(title: impl Into<String>, details: impl IntoIterator<Item = String>) -> Self {
-        Self { title: title.into(), place: None, details: details.into_iter().collect() }
+        Self {
+            title: title.into(),
+            place: None,
+            details: details.into_iter().collect(),
+        }
     }
 
     /// The same, of something that is written at `place`.
     pub fn at(self, place: &Place) -> Self {
-        Self { place: Some(place.clone()), ..self }
+        Self {
+            place: Some(place.clone()),
+            ..self
+        }
     }
 }

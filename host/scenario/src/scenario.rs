@@ -100,14 +100,16 @@ impl Reader<'_> {
 
     pub fn pattern(&mut self, pointer: &str, text: &str) -> Result<Pattern, Error> {
         let pattern: Pattern = text.parse().map_err(|cause| self.error(pointer, cause))?;
-        self.kinds.push((pattern.kind.clone(), self.lines.place(pointer)));
+        self.kinds
+            .push((pattern.kind.clone(), self.lines.place(pointer)));
         Ok(pattern)
     }
 
     /// The objects that a partial one names, and the rest of it.
     pub fn partial(&mut self, pointer: &str, object: &Value) -> Result<(Pattern, Value), Error> {
-        let kind =
-            object["kind"].as_str().ok_or_else(|| self.error(pointer, "a partial object needs a `kind`"))?;
+        let kind = object["kind"]
+            .as_str()
+            .ok_or_else(|| self.error(pointer, "a partial object needs a `kind`"))?;
         let (mut pattern, mut rest) = (self.pattern(pointer, kind)?, object.clone());
         let mut take = |outer: &str, name: &str| match rest
             .pointer_mut(outer)
@@ -115,9 +117,13 @@ impl Reader<'_> {
         {
             None => Ok(None),
             Some(Value::String(text)) => Ok(Some(text)),
-            Some(_) => Err(self.error(pointer, format!("`{name}` must be a string; put it in quotes"))),
+            Some(_) => Err(self.error(
+                pointer,
+                format!("`{name}` must be a string; put it in quotes"),
+            )),
         };
-        (pattern.namespace, pattern.cluster) = (take("/metadata", "namespace")?, take("", CLUSTER_FIELD)?);
+        (pattern.namespace, pattern.cluster) =
+            (take("/metadata", "namespace")?, take("", CLUSTER_FIELD)?);
         pattern.name = take("/metadata", "name")?.unwrap_or(pattern.name);
         take("", "kind").and(take("", "apiVersion"))?;
         rest.as_object_mut()
@@ -126,7 +132,11 @@ impl Reader<'_> {
         Ok((pattern, rest))
     }
 
-    fn observations(&self, pointer: &str, entries: &[format::Observed]) -> Result<Observations, Error> {
+    fn observations(
+        &self,
+        pointer: &str,
+        entries: &[format::Observed],
+    ) -> Result<Observations, Error> {
         format::Observed::resolve(entries)
             .map_err(|(index, cause)| self.error(&format!("{pointer}/{index}"), cause))
     }
@@ -134,7 +144,8 @@ impl Reader<'_> {
     fn act(&mut self, at: &str, step: &format::Step) -> Result<Option<Act>, Error> {
         let mut acts = Vec::new();
         if let Some(object) = &step.apply {
-            Object::key_of("", object).map_err(|cause| self.error(at, format!("apply: {cause}")))?;
+            Object::key_of("", object)
+                .map_err(|cause| self.error(at, format!("apply: {cause}")))?;
             acts.push(Act::Apply(object.clone()));
         }
         if let Some(partial) = &step.patch {
@@ -148,16 +159,20 @@ impl Reader<'_> {
             (&step.fail, |pattern| Act::Steer(pattern, Course::Fail)),
         ];
         for (text, act) in named {
-            acts.extend(text.as_ref().map(|text| self.pattern(at, text).map(act)).transpose()?);
+            acts.extend(
+                text.as_ref()
+                    .map(|text| self.pattern(at, text).map(act))
+                    .transpose()?,
+            );
         }
         if let Some(text) = &step.advance {
-            let span =
-                text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
+            let span = text
+                .parse::<Span>()
+                .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
             let duration = span.ok().filter(SignedDuration::is_positive);
-            acts.push(Act::Advance(
-                duration
-                    .ok_or_else(|| self.error(at, "advance: write a duration such as 30s, 10m or 31d"))?,
-            ));
+            acts.push(Act::Advance(duration.ok_or_else(|| {
+                self.error(at, "advance: write a duration such as 30s, 10m or 31d")
+            })?));
         }
         acts.extend(step.set.clone().map(Act::Set));
         acts.extend(step.swap.clone().map(Act::Swap));
@@ -165,7 +180,10 @@ impl Reader<'_> {
         acts.extend(
             step.observe
                 .as_ref()
-                .map(|entries| self.observations(&format!("{at}/observe"), entries).map(Act::Observe))
+                .map(|entries| {
+                    self.observations(&format!("{at}/observe"), entries)
+                        .map(Act::Observe)
+                })
                 .transpose()?,
         );
         match acts.len() + usize::from(step.expect.is_some()) {
@@ -179,12 +197,17 @@ impl Scenario {
     /// Whether a document is meant to be a scenario.
     pub fn is_one(value: &Value) -> bool {
         value["kind"] == "Scenario"
-            && value["apiVersion"].as_str().is_none_or(|version| version.starts_with("trimtab"))
+            && value["apiVersion"]
+                .as_str()
+                .is_none_or(|version| version.starts_with("trimtab"))
     }
 
     /// Reads a document of the file at `path`.
     pub fn read(
-        Document { value: mut source, place }: Document,
+        Document {
+            value: mut source,
+            place,
+        }: Document,
         lines: Lines,
         path: &Path,
     ) -> Result<Self, Error> {
@@ -195,10 +218,18 @@ impl Scenario {
             )));
         }
         // A key with nothing after it is null, and means what no key means.
-        source.as_object_mut().into_iter().for_each(|map| map.retain(|_, value| !value.is_null()));
-        let mut reader = Reader { lines: &lines, kinds: Vec::new() };
+        source
+            .as_object_mut()
+            .into_iter()
+            .for_each(|map| map.retain(|_, value| !value.is_null()));
+        let mut reader = Reader {
+            lines: &lines,
+            kinds: Vec::new(),
+        };
         let file: format::File = serde_path_to_error::deserialize(&source).map_err(|error| {
-            let pointer = format!("/{}", error.path()).replace(['.', '['], "/").replace(']', "");
+            let pointer = format!("/{}", error.path())
+                .replace(['.', '['], "/")
+                .replace(']', "");
             reader.error(&pointer, error)
         })?;
         let (mut opening, mut steps) = (Vec::new(), Vec::<Step>::new());
@@ -213,15 +244,24 @@ impl Scenario {
                 });
             } else if let Some(expect) = &step.expect {
                 let expect = Expect::read(&mut reader, &format!("{at}/expect"), expect)?;
-                steps.last_mut().map_or(&mut opening, |step| &mut step.expects).push(expect);
+                steps
+                    .last_mut()
+                    .map_or(&mut opening, |step| &mut step.expects)
+                    .push(expect);
             }
         }
         let invariants = file.invariants.iter().enumerate();
-        let invariants = invariants
-            .map(|(index, rule)| Invariant::read(&mut reader, &format!("/invariants/{index}"), rule));
+        let invariants = invariants.map(|(index, rule)| {
+            Invariant::read(&mut reader, &format!("/invariants/{index}"), rule)
+        });
         let invariants: Vec<_> = invariants.collect::<Result<_, _>>()?;
-        if opening.is_empty() && invariants.is_empty() && steps.iter().all(|step| step.expects.is_empty()) {
-            return Err(place.error("the scenario expects nothing; add an `expect` step or an invariant"));
+        if opening.is_empty()
+            && invariants.is_empty()
+            && steps.iter().all(|step| step.expects.is_empty())
+        {
+            return Err(
+                place.error("the scenario expects nothing; add an `expect` step or an invariant")
+            );
         }
         let faults = file.faults.iter().enumerate();
         let faults = faults.map(|(index, fault)| {
@@ -229,13 +269,18 @@ impl Scenario {
         });
         let namespace = file.namespace.clone().unwrap_or("default".into());
         if !names::is_dns_label(&namespace) {
-            return Err(reader.error("/namespace", "a namespace is lowercase letters, digits and `-`"));
+            return Err(reader.error(
+                "/namespace",
+                "a namespace is lowercase letters, digits and `-`",
+            ));
         }
         Ok(Self {
-            name: file
-                .name
-                .clone()
-                .unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
+            name: file.name.clone().unwrap_or_else(|| {
+                path.file_stem()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into()
+            }),
             folder: path.parent().unwrap_or(Path::new("")).into(),
             namespace,
             now: file
@@ -264,7 +309,8 @@ impl Scenario {
 
     /// What must hold once `done` steps have settled.
     pub fn expects(&self, done: usize) -> &[Expect] {
-        done.checked_sub(1).map_or(&self.opening, |index| &self.steps[index].expects)
+        done.checked_sub(1)
+            .map_or(&self.opening, |index| &self.steps[index].expects)
     }
 }
 
@@ -283,12 +329,26 @@ pub struct Script {
 impl Script {
     /// Refuses a kind that nothing in the scenario could make. What is expected of it would hold in vain.
     pub fn check_kinds(&self) -> Result<(), Error> {
-        let scopes = self.lineups.values().flatten().flat_map(|module| module.manifest.scopes());
-        let kinds = scopes.map(|scope| &scope.kind).chain(self.objects.iter().map(|(key, _)| &key.kind));
+        let scopes = self
+            .lineups
+            .values()
+            .flatten()
+            .flat_map(|module| module.manifest.scopes());
+        let kinds = scopes
+            .map(|scope| &scope.kind)
+            .chain(self.objects.iter().map(|(key, _)| &key.kind));
         let applied = self.scenario.steps.iter().filter_map(|step| {
-            if let Act::Apply(object) = &step.act { object["kind"].as_str() } else { None }
+            if let Act::Apply(object) = &step.act {
+                object["kind"].as_str()
+            } else {
+                None
+            }
         });
-        let known: BTreeSet<_> = kinds.map(|kind| &*kind.name).chain(applied).chain(["Event"]).collect();
+        let known: BTreeSet<_> = kinds
+            .map(|kind| &*kind.name)
+            .chain(applied)
+            .chain(["Event"])
+            .collect();
         match self
             .scenario
             .kinds
@@ -305,7 +365,11 @@ impl Script {
 
     /// The modules that run once `done` steps are done.
     pub fn modules(&self, done: usize) -> Vec<Arc<Module>> {
-        self.lineups.range(..=done).next_back().map(|(_, modules)| modules.clone()).unwrap_or_default()
+        self.lineups
+            .range(..=done)
+            .next_back()
+            .map(|(_, modules)| modules.clone())
+            .unwrap_or_default()
     }
 
     /// The requests that a step makes of a cluster that holds `objects`.
@@ -320,17 +384,24 @@ impl Script {
                 status: true,
                 ..request(key, Verb::MergePatch(json!({"status": status})))
             });
-            (body != json!({})).then(|| request(key, verb(body))).into_iter().chain(status)
+            (body != json!({}))
+                .then(|| request(key, verb(body)))
+                .into_iter()
+                .chain(status)
         };
         Ok(match act {
             Act::Apply(object) => {
                 let mut body = object.clone();
-                let cluster =
-                    body.as_object_mut().and_then(|map| map.remove(CLUSTER_FIELD)).unwrap_or_default();
+                let cluster = body
+                    .as_object_mut()
+                    .and_then(|map| map.remove(CLUSTER_FIELD))
+                    .unwrap_or_default();
                 let given = Object::key_of(cluster.as_str().unwrap_or_default(), &body)
                     .map_err(|error| error.to_string())?;
                 let key = given.kind.key(
-                    self.catalog.get(&given.kind).namespace(&given.namespace, &self.scenario.namespace),
+                    self.catalog
+                        .get(&given.kind)
+                        .namespace(&given.namespace, &self.scenario.namespace),
                     &given.name,
                 );
                 json_patch::merge(
@@ -353,8 +424,16 @@ impl Script {
 
     /// The objects that a step names. There must be one.
     pub fn matching(pattern: &Pattern, objects: &Snapshot) -> Result<Vec<Object>, String> {
-        let found: Vec<_> = objects.iter().filter(|object| pattern.matches(object.key())).cloned().collect();
-        if found.is_empty() { Err(format!("there is no {pattern}")) } else { Ok(found) }
+        let found: Vec<_> = objects
+            .iter()
+            .filter(|object| pattern.matches(object.key()))
+            .cloned()
+            .collect();
+        if found.is_empty() {
+            Err(format!("there is no {pattern}"))
+        } else {
+            Ok(found)
+        }
     }
 }
 
@@ -363,7 +442,12 @@ impl std::fmt::Display for Act {
         match self {
             Self::Apply(object) => {
                 let field = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-                write!(f, "a user applies {}/{}", field(&object["kind"]), field(&object["metadata"]["name"]))
+                write!(
+                    f,
+                    "a user applies {}/{}",
+                    field(&object["kind"]),
+                    field(&object["metadata"]["name"])
+                )
             }
             Self::Patch(pattern, _) => write!(f, "a user patches {pattern}"),
             Self::Delete(pattern) => write!(f, "a user deletes {pattern}"),

@@ -75,7 +75,9 @@ pub fn search(script: &Script, settings: &Settings<'_>, progress: &Progress) -> 
     };
     let mut proved = None;
     let mut go = || {
-        play(script, &[], settings.seed).1.map_err(|_| Stop::Found(Vec::new()))?;
+        play(script, &[], settings.seed)
+            .1
+            .map_err(|_| Stop::Found(Vec::new()))?;
         proved = Some(0);
         let start = Run::new(script, settings.seed);
         for depth in 1..=settings.depth {
@@ -93,15 +95,26 @@ pub fn search(script: &Script, settings: &Settings<'_>, progress: &Progress) -> 
             }
             proved = Some(depth);
         }
-        search.spread(settings.threads, settings.random_runs, |index| search.wander(&start, index))
+        search.spread(settings.threads, settings.random_runs, |index| {
+            search.wander(&start, index)
+        })
     };
-    let failure =
-        if let Err(Stop::Found(faults)) = go() { Some(shrink(script, faults, settings.seed)) } else { None };
-    Findings { proved, failure, injected: search.injected.into_inner().unwrap_or_default() }
+    let failure = if let Err(Stop::Found(faults)) = go() {
+        Some(shrink(script, faults, settings.seed))
+    } else {
+        None
+    };
+    Findings {
+        proved,
+        failure,
+        injected: search.injected.into_inner().unwrap_or_default(),
+    }
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 impl Search<'_> {
@@ -115,15 +128,21 @@ impl Search<'_> {
         let next = AtomicU64::new(0);
         self.halt.store(false, Relaxed);
         let work = || {
-            let mut numbers =
-                std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|index| *index < count);
-            numbers.try_for_each(&job).inspect_err(|_| self.halt.store(true, Relaxed))
+            let mut numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+                .take_while(|index| *index < count);
+            numbers
+                .try_for_each(&job)
+                .inspect_err(|_| self.halt.store(true, Relaxed))
         };
         let results: Vec<_> = std::thread::scope(|scope| {
             let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
             workers
                 .into_iter()
-                .map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .map(|worker| {
+                    worker
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
                 .collect()
         });
         results
@@ -138,7 +157,12 @@ impl Search<'_> {
         self.halt.store(false, Relaxed);
         let mut forks = Vec::new();
         for mut state in self.follow(start.clone(), &[], depth)? {
-            forks.extend(state.faults().into_iter().map(|fault| (state.clone(), fault)));
+            forks.extend(
+                state
+                    .faults()
+                    .into_iter()
+                    .map(|fault| (state.clone(), fault)),
+            );
         }
         self.spread(threads, forks.len() as u64, |index| {
             let (state, fault) = &forks[index as usize];
@@ -146,19 +170,38 @@ impl Search<'_> {
         })
     }
 
-    fn inject(&self, run: &mut Run<'_>, fault: &Fault, faults: &mut Vec<Injection>) -> Result<(), Stop> {
+    fn inject(
+        &self,
+        run: &mut Run<'_>,
+        fault: &Fault,
+        faults: &mut Vec<Injection>,
+    ) -> Result<(), Stop> {
         *locked(&self.injected).entry(fault.kind).or_default() += 1;
-        faults.push(Injection { moment: Moment::AfterMove(run.moves()), fault: fault.clone() });
+        faults.push(Injection {
+            moment: Moment::AfterMove(run.moves()),
+            fault: fault.clone(),
+        });
         run.inject(fault).map_err(|_| Stop::Found(faults.clone()))
     }
 
     /// Tries every run that has `fault` here, and up to `left` more afterwards.
-    fn branch(&self, state: &Run<'_>, fault: &Fault, earlier: &[Injection], left: usize) -> Result<(), Stop> {
+    fn branch(
+        &self,
+        state: &Run<'_>,
+        fault: &Fault,
+        earlier: &[Injection],
+        left: usize,
+    ) -> Result<(), Stop> {
         let (mut run, mut faults) = (state.clone(), earlier.to_vec());
         self.inject(&mut run, fault, &mut faults)?;
-        self.follow(run, &faults, left)?.iter_mut().try_for_each(|state| {
-            state.faults().iter().try_for_each(|fault| self.branch(state, fault, &faults, left - 1))
-        })
+        self.follow(run, &faults, left)?
+            .iter_mut()
+            .try_for_each(|state| {
+                state
+                    .faults()
+                    .iter()
+                    .try_for_each(|fault| self.branch(state, fault, &faults, left - 1))
+            })
     }
 
     fn advance(&self, run: &mut Run<'_>, faults: &[Injection]) -> Result<bool, Stop> {
@@ -171,15 +214,22 @@ impl Search<'_> {
 
     /// Follows a run with no further fault, to its end or to a known state. Gives the new states from
     /// which `left` more faults have yet to be tried.
-    fn follow<'r>(&self, mut run: Run<'r>, faults: &[Injection], left: usize) -> Result<Vec<Run<'r>>, Stop> {
+    fn follow<'r>(
+        &self,
+        mut run: Run<'r>,
+        faults: &[Injection],
+        left: usize,
+    ) -> Result<Vec<Run<'r>>, Stop> {
         self.progress.runs.fetch_add(1, Relaxed);
         let (mut states, mut seen) = (Vec::new(), HashSet::new());
         loop {
             run.next_move();
             let print = run.fingerprint(left > 0);
-            if print
-                .is_some_and(|print| locked(&self.visited).get(&print).is_some_and(|tried| *tried >= left))
-            {
+            if print.is_some_and(|print| {
+                locked(&self.visited)
+                    .get(&print)
+                    .is_some_and(|tried| *tried >= left)
+            }) {
                 self.progress.merged.fetch_add(1, Relaxed);
                 break;
             }
@@ -204,14 +254,18 @@ impl Search<'_> {
     /// One run with a few more faults than the exhaustive search tried.
     fn wander(&self, start: &Run<'_>, index: u64) -> Result<(), Stop> {
         let mut rng = fastrand::Rng::with_seed(
-            self.settings.seed.wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(index),
+            self.settings
+                .seed
+                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                .wrapping_add(index),
         );
         let (mut run, mut faults) = (start.clone(), Vec::new());
         let (wanted, odds) = (self.settings.depth + rng.usize(1..=4), rng.u32(2..16));
         self.progress.runs.fetch_add(1, Relaxed);
         loop {
-            let fault =
-                (faults.len() < wanted && rng.u32(..odds) == 0).then(|| rng.choice(run.faults())).flatten();
+            let fault = (faults.len() < wanted && rng.u32(..odds) == 0)
+                .then(|| rng.choice(run.faults()))
+                .flatten();
             match fault {
                 Some(fault) => self.inject(&mut run, &fault, &mut faults)?,
                 None if !self.advance(&mut run, &faults)? => break,
@@ -226,8 +280,12 @@ impl Search<'_> {
 /// Drops the faults that the failure does not need, and moves the rest to where all is quiet if it can.
 /// A fault there reads as a step, survives a change to the module, and can be injected on a real cluster.
 fn shrink(script: &Script, mut faults: Vec<Injection>, seed: u64) -> Vec<Injection> {
-    let verdict =
-        |faults: &[Injection]| play(script, faults, seed).1.err().map(|Violation { title, .. }| title);
+    let verdict = |faults: &[Injection]| {
+        play(script, faults, seed)
+            .1
+            .err()
+            .map(|Violation { title, .. }| title)
+    };
     let wanted = verdict(&faults);
     let mut index = 0;
     while index < faults.len() {

@@ -33,8 +33,12 @@ const REASONS: [&str; 7] = [
 ];
 
 /// A known difference: on the server a rule or an apply fails when it meets a value that lacks its format.
-const MALFORMED_VALUE: [&str; 4] =
-    ["Invalid duration", "Invalid date-time", "invalid data, expected", "to smd typed"];
+const MALFORMED_VALUE: [&str; 4] = [
+    "Invalid duration",
+    "Invalid date-time",
+    "invalid data, expected",
+    "to smd typed",
+];
 
 /// One random kind.
 struct Case {
@@ -47,15 +51,18 @@ impl Case {
     fn new(seed: u64) -> Self {
         let mut generator = schemas::Generator::new(seed);
         let kind = Kind::new(&format!("{GROUP}/v1"), &format!("Seed{seed}"));
-        Self { kind, spec: generator.part(), status: generator.part() }
+        Self {
+            kind,
+            spec: generator.part(),
+            status: generator.part(),
+        }
     }
 
     /// Applies its CRD. The one value that `stage` allows shows which schema the server has taken up.
     fn define(&self, stage: &str) -> Request {
         let mut properties = json!({"spec": self.spec, "status": self.status});
         if stage == "loose" {
-            properties =
-                json!({"spec": schemas::loosened(&self.spec), "status": schemas::loosened(&self.status)});
+            properties = json!({"spec": schemas::loosened(&self.spec), "status": schemas::loosened(&self.status)});
         }
         properties["stage"] = json!({"type": "string", "enum": [stage]});
         let plural = format!("{}s", self.kind.name.to_lowercase());
@@ -78,7 +85,11 @@ impl Case {
 
     fn random_write(&self, rng: &mut Rng, key: &Key, current: &Value) -> Request {
         let status = !current.is_null() && rng.u8(..3) == 0;
-        let (part, schema) = if status { ("status", &self.status) } else { ("spec", &self.spec) };
+        let (part, schema) = if status {
+            ("status", &self.status)
+        } else {
+            ("spec", &self.spec)
+        };
         let value = values::object(rng, schema, current.get(part));
         let mut body = write::identity(key);
         body[part] = value.clone();
@@ -86,10 +97,15 @@ impl Case {
             0 => Verb::Apply { body, force: true },
             _ if current.is_null() => Verb::Create(body),
             1 => Verb::MergePatch(json!({part: value})),
-            _ => Verb::JsonPatch(json!([{"op": "add", "path": format!("/{part}"), "value": value}])),
+            _ => {
+                Verb::JsonPatch(json!([{"op": "add", "path": format!("/{part}"), "value": value}]))
+            }
         };
         let manager = if rng.bool() { "one" } else { "two" };
-        Request { status, ..Request::new(manager, key.clone(), verb) }
+        Request {
+            status,
+            ..Request::new(manager, key.clone(), verb)
+        }
     }
 }
 
@@ -109,10 +125,23 @@ struct Pair {
 impl Pair {
     fn connect(plane: &ControlPlane) -> Self {
         let runtime = tokio::runtime::Runtime::new().unwrap();
-        let target = Target { kubeconfig: Some(plane.kubeconfig()), context: None };
-        let real = runtime.block_on(Clusters::connect(&BTreeMap::from([(String::new(), target)]))).unwrap();
+        let target = Target {
+            kubeconfig: Some(plane.kubeconfig()),
+            context: None,
+        };
+        let real = runtime
+            .block_on(Clusters::connect(&BTreeMap::from([(
+                String::new(),
+                target,
+            )])))
+            .unwrap();
         let memory = Cluster::new(Catalog::default(), Vec::new(), jiff::Timestamp::now());
-        Self { memory, real, runtime, verdicts: BTreeMap::new() }
+        Self {
+            memory,
+            real,
+            runtime,
+            verdicts: BTreeMap::new(),
+        }
     }
 
     fn send_real(&self, request: &Request) -> Reply {
@@ -125,26 +154,43 @@ impl Pair {
             self.memory.handle(&request).unwrap();
             self.send_real(&request).unwrap();
         }
-        self.runtime.block_on(self.real.discover(cases.iter().map(|case| case.kind.clone()))).unwrap();
+        self.runtime
+            .block_on(
+                self.real
+                    .discover(cases.iter().map(|case| case.kind.clone())),
+            )
+            .unwrap();
         for case in cases {
             let key = case.kind.key("", "probe");
             let mut body = write::identity(&key);
             body["stage"] = stage.into();
-            let probe = Request { dry_run: true, ..Request::new("test", key, Verb::Create(body)) };
-            eventually("the server takes up the schema", || self.send_real(&probe).is_ok());
+            let probe = Request {
+                dry_run: true,
+                ..Request::new("test", key, Verb::Create(body))
+            };
+            eventually("the server takes up the schema", || {
+                self.send_real(&probe).is_ok()
+            });
         }
     }
 
     /// Writes to one object in both clusters, up to the first difference.
     fn compare(&mut self, case: &Case, key: &Key, rng: &mut Rng) -> Result<(), String> {
         for _ in 0..WRITES_PER_OBJECT {
-            let current = self.memory.objects().get(key).map(Object::value).unwrap_or_default();
+            let current = self
+                .memory
+                .objects()
+                .get(key)
+                .map(Object::value)
+                .unwrap_or_default();
             let request = case.random_write(rng, key, &current);
             let ours = self.memory.handle(&request);
             let theirs = self.send_real(&request);
             self.count(&theirs);
             if let Err(refusal) = &theirs
-                && MALFORMED_VALUE.iter().any(|words| refusal.message.contains(words))
+                && MALFORMED_VALUE
+                    .iter()
+                    .any(|words| refusal.message.contains(words))
             {
                 break;
             }
@@ -153,7 +199,11 @@ impl Pair {
                     Ok(object) => content(object).to_string(),
                     Err(refusal) => refusal.message.clone(),
                 };
-                let schema = if request.status { &case.status } else { &case.spec };
+                let schema = if request.status {
+                    &case.status
+                } else {
+                    &case.spec
+                };
                 return Err(format!(
                     "{key}: {} {}\n  before {current}\n  memory {}\n  server {}\n  schema {schema}",
                     request.verb.name(),
@@ -167,7 +217,10 @@ impl Pair {
     }
 
     fn count(&mut self, reply: &Reply) {
-        let message = reply.as_ref().err().map_or("stored", |refusal| &refusal.message);
+        let message = reply
+            .as_ref()
+            .err()
+            .map_or("stored", |refusal| &refusal.message);
         for verdict in REASONS.into_iter().chain(["stored", "failed rule"]) {
             *self.verdicts.entry(verdict).or_default() += usize::from(message.contains(verdict));
         }
@@ -209,14 +262,20 @@ fn fields(message: &str) -> BTreeSet<(&str, &str)> {
 
 /// The server lists its errors in no fixed order, so a message is compared by its sorted words.
 fn words(message: &str) -> Vec<&str> {
-    let mut words = Vec::from_iter(message.split(' ').map(|word| word.trim_matches(['[', ']', ','])));
+    let mut words = Vec::from_iter(
+        message
+            .split(' ')
+            .map(|word| word.trim_matches(['[', ']', ','])),
+    );
     words.sort_unstable();
     words
 }
 
 #[test]
 fn random_schemas_give_the_same_verdicts() {
-    let Some(plane) = ControlPlane::start() else { return };
+    let Some(plane) = ControlPlane::start() else {
+        return;
+    };
     // The garbage collector would watch every kind.
     plane.control("stop-controllers");
     let count = std::env::var("PARITY_SCHEMAS").map_or(20, |count| count.parse().unwrap());
@@ -240,6 +299,15 @@ fn random_schemas_give_the_same_verdicts() {
         }
     }
     let shown = Vec::from_iter(differences.values().take(10).cloned());
-    assert!(shown.is_empty(), "{} objects differ:\n{}", differences.len(), shown.join("\n"));
-    assert!(pair.verdicts.values().all(|count| *count > 0), "every verdict occurs: {:?}", pair.verdicts);
+    assert!(
+        shown.is_empty(),
+        "{} objects differ:\n{}",
+        differences.len(),
+        shown.join("\n")
+    );
+    assert!(
+        pair.verdicts.values().all(|count| *count > 0),
+        "every verdict occurs: {:?}",
+        pair.verdicts
+    );
 }

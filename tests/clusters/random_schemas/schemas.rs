@@ -6,8 +6,13 @@ use serde_json::{Map, Value, json};
 const RULES: &str = "x-kubernetes-validations";
 
 /// Each name of a property, and how a rule spells it.
-const NAMES: [(&str, &str); 5] =
-    [("a", "a"), ("b", "b"), ("x-y", "x__dash__y"), ("d.e", "d__dot__e"), ("namespace", "__namespace__")];
+const NAMES: [(&str, &str); 5] = [
+    ("a", "a"),
+    ("b", "b"),
+    ("x-y", "x__dash__y"),
+    ("d.e", "d__dot__e"),
+    ("namespace", "__namespace__"),
+];
 
 /// The keywords that only refuse values, and leave their shape alone.
 const CONSTRAINTS: [&str; 20] = [
@@ -48,12 +53,18 @@ struct Place {
 
 impl Generator {
     pub fn new(seed: u64) -> Self {
-        Self { rng: Rng::with_seed(seed), leaves: trimtab_testkit::documents(include_str!("leaves.yaml")) }
+        Self {
+            rng: Rng::with_seed(seed),
+            leaves: trimtab_testkit::documents(include_str!("leaves.yaml")),
+        }
     }
 
     /// The schema of a `spec` or a `status`.
     pub fn part(&mut self) -> Value {
-        self.object(Place { depth: 0, has_old_self: true })
+        self.object(Place {
+            depth: 0,
+            has_old_self: true,
+        })
     }
 
     fn one_in(&mut self, count: u8) -> bool {
@@ -61,8 +72,15 @@ impl Generator {
     }
 
     fn any(&mut self, parent: Place) -> Value {
-        let place = Place { depth: parent.depth + 1, ..parent };
-        let choice = if place.depth > 2 { 0 } else { self.rng.u8(..10) };
+        let place = Place {
+            depth: parent.depth + 1,
+            ..parent
+        };
+        let choice = if place.depth > 2 {
+            0
+        } else {
+            self.rng.u8(..10)
+        };
         let mut schema = match choice {
             0..5 => self.leaf(place),
             5 => self.object(place),
@@ -92,7 +110,11 @@ impl Generator {
         let mut names = NAMES;
         self.rng.shuffle(&mut names);
         let names = &names[..self.rng.usize(2..=4)];
-        let properties = Map::from_iter(names.iter().map(|(name, _)| (name.to_string(), self.any(place))));
+        let properties = Map::from_iter(
+            names
+                .iter()
+                .map(|(name, _)| (name.to_string(), self.any(place))),
+        );
         let mut schema = json!({"type": "object", "properties": properties});
 
         let (first, first_escaped) = names[0];
@@ -141,25 +163,31 @@ impl Generator {
     }
 
     fn atomic_list(&mut self, place: Place) -> Value {
-        let items = self.any(Place { has_old_self: false, ..place });
+        let items = self.any(Place {
+            has_old_self: false,
+            ..place
+        });
         self.list(items, "atomic", place)
     }
 
     fn set(&mut self, place: Place) -> Value {
-        let items = json!({"type": "string", "maxLength": 1, "example": ["a", "b", "c", "d", "ee"]});
+        let items =
+            json!({"type": "string", "maxLength": 1, "example": ["a", "b", "c", "d", "ee"]});
         self.list(items, "set", place)
     }
 
     fn keyed_list(&mut self, place: Place) -> Value {
         let key = json!({"type": "string", "default": "a", "example": ["a", "b", "c", "d"]});
-        let items = json!({"type": "object", "properties": {"name": key, "value": self.any(place)}});
+        let items =
+            json!({"type": "object", "properties": {"name": key, "value": self.any(place)}});
         let mut schema = self.list(items, "map", place);
         schema["x-kubernetes-list-map-keys"] = json!(["name"]);
         schema
     }
 
     fn list(&mut self, items: Value, list_type: &str, place: Place) -> Value {
-        let mut schema = json!({"type": "array", "items": items, "x-kubernetes-list-type": list_type});
+        let mut schema =
+            json!({"type": "array", "items": items, "x-kubernetes-list-type": list_type});
         schema["maxItems"] = self.rng.u8(2..4).into();
         if self.one_in(4) {
             schema["minItems"] = 1.into();
@@ -179,7 +207,8 @@ impl Generator {
     fn perhaps_add_rule(&mut self, schema: &mut Value, rules: &[Value], place: Place) {
         let rule = &rules[self.rng.usize(..rules.len())];
         // A known difference: the server takes `{a: null}` for equal to any other object with one field.
-        let compares_nulls = rule["rule"] == "self == oldSelf" && schema.to_string().contains("nullable");
+        let compares_nulls =
+            rule["rule"] == "self == oldSelf" && schema.to_string().contains("nullable");
         if self.rng.bool() && !compares_nulls && (place.has_old_self || !uses_old_self(rule)) {
             schema[RULES] = json!([rule]);
         }
@@ -210,7 +239,12 @@ pub fn loosened(schema: &Value) -> Value {
             *inner = loosened(inner);
         }
     }
-    for property in loose.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+    for property in loose
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+    {
         *property.1 = loosened(property.1);
     }
     loose.into()

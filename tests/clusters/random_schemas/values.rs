@@ -14,16 +14,28 @@ pub fn near(rng: &mut Rng, schema: &Value, old: Option<&Value>) -> Value {
         _ => {}
     }
     if let Some(examples) = schema["example"].as_array() {
-        let index = if rng.u8(..3) == 0 { 0 } else { rng.usize(..examples.len()) };
+        let index = if rng.u8(..3) == 0 {
+            0
+        } else {
+            rng.usize(..examples.len())
+        };
         return examples[index].clone();
     }
-    if schema["type"] == "array" { list(rng, schema, old) } else { object(rng, schema, old) }
+    if schema["type"] == "array" {
+        list(rng, schema, old)
+    } else {
+        object(rng, schema, old)
+    }
 }
 
 pub fn object(rng: &mut Rng, schema: &Value, old: Option<&Value>) -> Value {
     let mut fields = Vec::new();
     match schema["properties"].as_object() {
-        Some(properties) => fields.extend(properties.iter().map(|(name, field)| (name.as_str(), field))),
+        Some(properties) => fields.extend(
+            properties
+                .iter()
+                .map(|(name, field)| (name.as_str(), field)),
+        ),
         None => fields.extend(["a", "b.b", "c"].map(|key| (key, &schema["additionalProperties"]))),
     }
     let mut object = Map::new();

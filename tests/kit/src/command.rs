@@ -34,7 +34,10 @@ impl Scratch {
 
     /// Writes one of the tests' own modules, and gives its path.
     pub fn module(&self, name: &str) -> String {
-        let (_, bytes) = crate::MODULES.iter().find(|(own, _)| *own == name).expect("the kit builds it");
+        let (_, bytes) = crate::MODULES
+            .iter()
+            .find(|(own, _)| *own == name)
+            .expect("the kit builds it");
         self.file(&format!("{name}.wasm"), bytes)
     }
 }
@@ -79,7 +82,8 @@ impl Trimtab {
 
     /// Gives it standard input.
     pub fn stdin(mut self, content: impl AsRef<[u8]>) -> Self {
-        self.command.stdin(File::open(self.scratch.file("stdin", content)).expect("it was just written"));
+        self.command
+            .stdin(File::open(self.scratch.file("stdin", content)).expect("it was just written"));
         self
     }
 
@@ -87,7 +91,11 @@ impl Trimtab {
     pub fn run(mut self) -> Output {
         let output = self.command.output().expect("cargo has built the binary");
         let text = |bytes: Vec<u8>| String::from_utf8(bytes).expect("the output is UTF-8");
-        Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Output {
+            code: output.status.code(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// Starts it, and leaves it running.
@@ -111,28 +119,44 @@ impl Output {
     /// Asserts the exit status.
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code,
+            Some(code),
+            "stdout:\n{}\nstderr:\n{}",
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
     /// Asserts that standard output has `text`.
     #[track_caller]
     pub fn prints(self, text: &str) -> Self {
-        assert!(self.stdout.contains(text), "no `{text}` in:\n{}", self.stdout);
+        assert!(
+            self.stdout.contains(text),
+            "no `{text}` in:\n{}",
+            self.stdout
+        );
         self
     }
 
     /// Asserts that standard error has `text`.
     #[track_caller]
     pub fn logs(self, text: &str) -> Self {
-        assert!(self.stderr.contains(text), "no `{text}` in:\n{}", self.stderr);
+        assert!(
+            self.stderr.contains(text),
+            "no `{text}` in:\n{}",
+            self.stderr
+        );
         self
     }
 
     /// Standard output, as JSON.
     #[track_caller]
     pub fn json(&self) -> Value {
-        self.stdout.parse().unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
+        self.stdout
+            .parse()
+            .unwrap_or_else(|error| panic!("{error}:\n{}\n{}", self.stdout, self.stderr))
     }
 }
 
@@ -152,13 +176,21 @@ impl Host {
     fn spawn_in(command: &mut Command, scratch: Scratch) -> Self {
         let log = PathBuf::from(scratch.path("log"));
         let file = File::create(&log).expect("the folder is writable");
-        command.stdout(file.try_clone().expect("a file can be shared")).stderr(file);
-        Self { child: command.spawn().expect("the program exists"), log, _scratch: scratch }
+        command
+            .stdout(file.try_clone().expect("a file can be shared"))
+            .stderr(file);
+        Self {
+            child: command.spawn().expect("the program exists"),
+            log,
+            _scratch: scratch,
+        }
     }
 
     /// Sends a signal, such as `STOP`.
     pub fn signal(&self, name: &str) {
-        let sent = Command::new("kill").args(["-s", name, &self.child.id().to_string()]).status();
+        let sent = Command::new("kill")
+            .args(["-s", name, &self.child.id().to_string()])
+            .status();
         assert!(sent.is_ok_and(|status| status.success()));
     }
 
@@ -170,7 +202,9 @@ impl Host {
     /// A figure of its memory in KiB, such as `VmRSS`. It is 0 once it has ended.
     pub fn memory(&self, field: &str) -> u64 {
         let status = self.proc("status");
-        let line = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+        let line = status
+            .lines()
+            .find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
         line.and_then(|figure| figure.parse().ok()).unwrap_or(0)
     }
 
@@ -187,7 +221,10 @@ impl Host {
 
     /// Its exit status, if it has ended.
     pub fn ended(&mut self) -> Option<i32> {
-        self.child.try_wait().expect("it is our child").map(|status| status.code().unwrap_or(-1))
+        self.child
+            .try_wait()
+            .expect("it is our child")
+            .map(|status| status.code().unwrap_or(-1))
     }
 
     /// Sends SIGTERM, and gives the exit status.
@@ -204,7 +241,10 @@ impl Drop for Host {
         if std::thread::panicking() {
             let log = self.log();
             let last = Vec::from_iter(log.lines().rev().take(30));
-            eprintln!("the process last logged:\n{}", Vec::from_iter(last.into_iter().rev()).join("\n"));
+            eprintln!(
+                "the process last logged:\n{}",
+                Vec::from_iter(last.into_iter().rev()).join("\n")
+            );
         }
     }
 }

@@ -26,7 +26,9 @@ impl ControlPlane {
     /// The control plane that the tests of one process share, with the examples' CRDs and two nodes.
     pub fn shared() -> Option<&'static Self> {
         static SHARED: OnceLock<Option<ControlPlane>> = OnceLock::new();
-        let shared = SHARED.get_or_init(|| Self::start().inspect(Self::furnish)).as_ref();
+        let shared = SHARED
+            .get_or_init(|| Self::start().inspect(Self::furnish))
+            .as_ref();
         shared.is_none().then(|| crate::skip(NONE));
         shared
     }
@@ -34,12 +36,17 @@ impl ControlPlane {
     /// A second such control plane, for what spans two clusters.
     pub fn second() -> Option<&'static Self> {
         static SECOND: OnceLock<Option<ControlPlane>> = OnceLock::new();
-        SECOND.get_or_init(|| Self::start().inspect(Self::furnish)).as_ref()
+        SECOND
+            .get_or_init(|| Self::start().inspect(Self::furnish))
+            .as_ref()
     }
 
     /// An empty control plane of its own. Without the binaries there is none, which is a failure in CI.
     pub fn start() -> Option<Self> {
-        let check = Command::new(script()).arg("check").status().expect("the script is executable");
+        let check = Command::new(script())
+            .arg("check")
+            .status()
+            .expect("the script is executable");
         if check.code() == Some(NO_BINARIES) || (!cfg!(target_os = "linux") && !check.success()) {
             crate::skip(NONE);
             return None;
@@ -50,32 +57,48 @@ impl ControlPlane {
             .expect("the temporary folder is writable")
             .keep();
         let mut janitor = Command::new("bash");
-        janitor.args(["-c", r#"trap '' INT; cat; "$0" down "$1"; rm -rf "$1""#]).arg(script()).arg(&folder);
+        janitor
+            .args(["-c", r#"trap '' INT; cat; "$0" down "$1"; rm -rf "$1""#])
+            .arg(script())
+            .arg(&folder);
         let janitor = janitor
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()
             .expect("bash runs");
-        let plane = Self { folder, _janitor: janitor };
+        let plane = Self {
+            folder,
+            _janitor: janitor,
+        };
         plane.control("up");
         Some(plane)
     }
 
     /// Runs a command of the script, such as `restart-apiserver`.
     pub fn control(&self, command: &str) {
-        let output =
-            Command::new(script()).arg(command).arg(&self.folder).output().expect("the script is executable");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = Command::new(script())
+            .arg(command)
+            .arg(&self.folder)
+            .output()
+            .expect("the script is executable");
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     /// Adds the examples' CRDs, and two nodes for DaemonSets to count.
     pub fn furnish(&self) {
         let read = |path| std::fs::read_to_string(path).expect("it was just listed");
         let crds = crate::definitions().into_iter().map(read);
-        let nodes =
-            ["a", "b"].map(|name| format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}}}"));
-        self.kubectl(&["apply", "-f", "-"], &Vec::from_iter(crds.chain(nodes)).join("\n---\n"));
+        let nodes = ["a", "b"]
+            .map(|name| format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}}}"));
+        self.kubectl(
+            &["apply", "-f", "-"],
+            &Vec::from_iter(crds.chain(nodes)).join("\n---\n"),
+        );
         self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
     }
 
@@ -88,7 +111,10 @@ impl ControlPlane {
     pub fn endpoint(&self) -> (String, String) {
         let read = |name: &str| std::fs::read_to_string(self.folder.join(name)).expect("it is up");
         let url = &crate::documents(&read("kubeconfig"))[0]["clusters"][0]["cluster"]["server"];
-        (url.as_str().expect("the script writes it").into(), read("ca.crt"))
+        (
+            url.as_str().expect("the script writes it").into(),
+            read("ca.crt"),
+        )
     }
 
     /// The folder with its files, and a `kubectl` that is bound to it.
@@ -103,7 +129,11 @@ impl ControlPlane {
 
     /// Starts kubectl, with its output piped. The caller ends it.
     pub fn spawn_kubectl(&self, args: &[&str]) -> Child {
-        self.kubectl_command().args(args).stdout(Stdio::piped()).spawn().expect("kubectl runs")
+        self.kubectl_command()
+            .args(args)
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("kubectl runs")
     }
 
     /// Runs kubectl, and gives what it printed or why it failed.
@@ -116,21 +146,33 @@ impl ControlPlane {
             .stderr(Stdio::piped())
             .spawn()
             .expect("kubectl runs");
-        let _ = child.stdin.take().expect("it was piped").write_all(stdin.as_bytes());
+        let _ = child
+            .stdin
+            .take()
+            .expect("it was piped")
+            .write_all(stdin.as_bytes());
         let output = child.wait_with_output().expect("it is our child");
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+        if output.status.success() {
+            Ok(text(&output.stdout))
+        } else {
+            Err(text(&output.stderr))
+        }
     }
 
     /// Runs kubectl, which must succeed.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str], stdin: &str) -> String {
-        self.try_kubectl(args, stdin).unwrap_or_else(|error| panic!("kubectl {args:?}: {error}"))
+        self.try_kubectl(args, stdin)
+            .unwrap_or_else(|error| panic!("kubectl {args:?}: {error}"))
     }
 
     /// The audit log's entries that mention `text`. It records every request to write.
     pub fn audit(&self, text: &str) -> Vec<Value> {
         let log = std::fs::read_to_string(self.folder.join("audit.log")).unwrap_or_default();
-        log.lines().filter(|line| line.contains(text)).filter_map(|line| line.parse().ok()).collect()
+        log.lines()
+            .filter(|line| line.contains(text))
+            .filter_map(|line| line.parse().ok())
+            .collect()
     }
 }

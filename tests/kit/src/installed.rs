@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::{ControlPlane, Host, Live, Scratch, Trimtab, World, condition, documents, eventually, http};
+use crate::{
+    ControlPlane, Host, Live, Scratch, Trimtab, World, condition, documents, eventually, http,
+};
 
 /// An installation in a story's namespace, which runs only the ReconcileModules that have its label.
 pub struct Installed {
@@ -23,18 +25,29 @@ impl Replica {
         let (host, mut address) = (run.args(["--listen=127.0.0.1:0"]).spawn(), None);
         eventually("it listens", || {
             let log = host.log();
-            address =
-                log.split_once("/metrics on ").map(|(_, rest)| rest.split(['"', '\n']).take(1).collect());
+            address = log
+                .split_once("/metrics on ")
+                .map(|(_, rest)| rest.split(['"', '\n']).take(1).collect());
             address.is_some()
         });
-        Self { host, address: address.unwrap_or_default() }
+        Self {
+            host,
+            address: address.unwrap_or_default(),
+        }
     }
 
     /// Does a kubelet's work for the Deployment `trimtab` in `namespace`, and adds arguments.
-    pub fn of_deployment(plane: &ControlPlane, namespace: &str, scratch: &Scratch, more: &[&str]) -> Self {
+    pub fn of_deployment(
+        plane: &ControlPlane,
+        namespace: &str,
+        scratch: &Scratch,
+        more: &[&str],
+    ) -> Self {
         let kubectl = |args: &[&str]| plane.kubectl(&[&["-n", namespace], args].concat(), "");
-        let mut config = documents(&std::fs::read_to_string(plane.kubeconfig()).expect("it is up")).remove(0);
-        config["users"][0]["user"] = json!({"token": kubectl(&["create", "token", "trimtab"]).trim()});
+        let mut config =
+            documents(&std::fs::read_to_string(plane.kubeconfig()).expect("it is up")).remove(0);
+        config["users"][0]["user"] =
+            json!({"token": kubectl(&["create", "token", "trimtab"]).trim()});
         config["contexts"][0]["context"]["namespace"] = namespace.into();
         let args = kubectl(&[
             "get",
@@ -44,10 +57,15 @@ impl Replica {
         ]);
         let args: Vec<String> = serde_json::from_str(&args).expect("it has arguments");
         let is_replaced = |arg: &&String| {
-            more.iter().chain(&["--listen"]).any(|own| own.split('=').next() == arg.split('=').next())
+            more.iter()
+                .chain(&["--listen"])
+                .any(|own| own.split('=').next() == arg.split('=').next())
         };
         let run = Trimtab::new(args.iter().filter(|arg| !is_replaced(arg))).args(more);
-        Self::start(run.env("KUBECONFIG", &scratch.file("pod.kubeconfig", config.to_string())))
+        Self::start(run.env(
+            "KUBECONFIG",
+            &scratch.file("pod.kubeconfig", config.to_string()),
+        ))
     }
 
     /// The status and body of an admin page.
@@ -59,21 +77,35 @@ impl Replica {
     pub fn metric(&self, prefix: &str) -> f64 {
         let (_, text) = self.page("/metrics");
         let lines = text.lines().filter(|line| line.starts_with(prefix));
-        lines.filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok()).sum()
+        lines
+            .filter_map(|line| line.rsplit(' ').next()?.parse::<f64>().ok())
+            .sum()
     }
 }
 
 impl Installed {
     /// Applies what `trimtab manifests` prints with these arguments.
     pub fn new(live: Live, args: &[&str]) -> Self {
-        let (home, selector) = (live.namespace(), format!("--module-selector=story={}", live.namespace()));
-        let manifests = Trimtab::new(["manifests", "--replicas=0", "--host-namespace", home, &selector])
-            .args(args)
-            .run()
-            .exits(0);
-        live.plane.kubectl(&["apply", "--server-side", "-f", "-"], &manifests.stdout);
+        let (home, selector) = (
+            live.namespace(),
+            format!("--module-selector=story={}", live.namespace()),
+        );
+        let manifests = Trimtab::new([
+            "manifests",
+            "--replicas=0",
+            "--host-namespace",
+            home,
+            &selector,
+        ])
+        .args(args)
+        .run()
+        .exits(0);
+        live.plane
+            .kubectl(&["apply", "--server-side", "-f", "-"], &manifests.stdout);
         eventually("its kinds are served", || {
-            live.plane.try_kubectl(&["get", "reconcilemodules,explanations"], "").is_ok()
+            live.plane
+                .try_kubectl(&["get", "reconcilemodules,explanations"], "")
+                .is_ok()
         });
         Self { live }
     }
@@ -86,7 +118,12 @@ impl Installed {
 
     /// Starts a replica.
     pub fn start(&self, more: &[&str]) -> Replica {
-        Replica::of_deployment(self.live.plane, self.live.namespace(), self.live.scratch(), more)
+        Replica::of_deployment(
+            self.live.plane,
+            self.live.namespace(),
+            self.live.scratch(),
+            more,
+        )
     }
 
     /// A module's name in the cluster.
@@ -96,9 +133,13 @@ impl Installed {
 
     /// Applies a ReconcileModule, and gives it once the host has answered it.
     pub fn apply(&self, module: &str, spec: &Value) -> Value {
-        let metadata = json!({"name": self.name(module), "labels": {"story": self.live.namespace()}});
+        let metadata =
+            json!({"name": self.name(module), "labels": {"story": self.live.namespace()}});
         let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": metadata, "spec": spec});
-        self.live.kubectl(&["apply", "--server-side", "-f", "-"], &resource.to_string());
+        self.live.kubectl(
+            &["apply", "--server-side", "-f", "-"],
+            &resource.to_string(),
+        );
         self.until(module, |own| {
             own["status"]["observedGeneration"] == own["metadata"]["generation"]
                 && condition(own, "Ready")["reason"] != "Starting"
@@ -110,8 +151,17 @@ impl Installed {
     pub fn until(&self, module: &str, holds: impl Fn(&Value) -> bool) -> Value {
         let (name, mut own) = (self.name(module), Value::Null);
         let held = crate::patiently(|| {
-            let text =
-                self.live.kubectl(&["get", "reconcilemodule", &name, "-o", "json", "--ignore-not-found"], "");
+            let text = self.live.kubectl(
+                &[
+                    "get",
+                    "reconcilemodule",
+                    &name,
+                    "-o",
+                    "json",
+                    "--ignore-not-found",
+                ],
+                "",
+            );
             own = text.parse().unwrap_or_default();
             holds(&own)
         });
@@ -121,7 +171,15 @@ impl Installed {
 
     /// Puts a component in a ConfigMap, and gives the source that names it.
     pub fn store(&self, name: &str, path: &str) -> String {
-        self.live.kubectl(&["create", "configmap", name, &format!("--from-file=module.wasm={path}")], "");
+        self.live.kubectl(
+            &[
+                "create",
+                "configmap",
+                name,
+                &format!("--from-file=module.wasm={path}"),
+            ],
+            "",
+        );
         format!("configmap://{name}/module.wasm")
     }
 }

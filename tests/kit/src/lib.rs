@@ -47,8 +47,10 @@ pub fn example(file: &str) -> String {
             let folder = Some(root().join("examples").join(name))
                 .filter(|own| own.is_dir())
                 .unwrap_or(root().join("examples/naive"));
-            let (path, draft) =
-                (folder.join(format!("{name}.wasm")), folder.join(format!(".{}.wasm", std::process::id())));
+            let (path, draft) = (
+                folder.join(format!("{name}.wasm")),
+                folder.join(format!(".{}.wasm", std::process::id())),
+            );
             if std::fs::read(&path).ok().as_deref() != Some(bytes) {
                 std::fs::write(&draft, bytes)
                     .and_then(|()| std::fs::rename(draft, path))
@@ -62,13 +64,21 @@ pub fn example(file: &str) -> String {
 /// The path of a file of the examples as 0.1.0 had them. Its `generation-gate` keeps the children beside
 /// their owner, which suits a test that has one namespace.
 pub fn released_example(file: &str) -> String {
-    root().join("tests/frozen/0.1.0").join(file).display().to_string()
+    root()
+        .join("tests/frozen/0.1.0")
+        .join(file)
+        .display()
+        .to_string()
 }
 
 /// The files of the CRDs that the tests' clusters have.
 fn definitions() -> Vec<String> {
-    let examples = std::fs::read_dir(example("")).expect("there are examples").flatten();
-    let paths = examples.map(|entry| entry.path().join("crd.yaml")).filter(|path| path.exists());
+    let examples = std::fs::read_dir(example(""))
+        .expect("there are examples")
+        .flatten();
+    let paths = examples
+        .map(|entry| entry.path().join("crd.yaml"))
+        .filter(|path| path.exists());
     let mut paths = Vec::from_iter(paths.map(|path| path.display().to_string()));
     paths.push(released_example("generation-gate/crd.yaml"));
     paths
@@ -95,8 +105,14 @@ pub fn example_document(file: &str) -> Value {
 
 /// An object's condition of one type, or null.
 pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
-    let conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.into_iter().find(|condition| condition["type"] == kind).unwrap_or(&Value::Null)
+    let conditions = object["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions
+        .into_iter()
+        .find(|condition| condition["type"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 /// Waits until `check` holds, and fails the test if it never does. The limit only ends a hung test.
@@ -119,5 +135,8 @@ fn patiently(mut check: impl FnMut() -> bool) -> bool {
 /// The folder that holds the `trimtab` binary.
 pub fn profile() -> PathBuf {
     let test = std::env::current_exe().expect("the test has a path");
-    test.parent().and_then(Path::parent).expect("tests run from target/PROFILE/deps").into()
+    test.parent()
+        .and_then(Path::parent)
+        .expect("tests run from target/PROFILE/deps")
+        .into()
 }

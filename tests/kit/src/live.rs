@@ -5,7 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 
 use crate::world::is_status;
-use crate::{ControlPlane, Fate, Output, Scratch, Trimtab, World, condition, documents, eventually};
+use crate::{
+    ControlPlane, Fate, Output, Scratch, Trimtab, World, condition, documents, eventually,
+};
 
 /// A namespace of its own, and a user of its own for the host, whose writes the audit log then tells apart.
 pub struct Live {
@@ -30,7 +32,9 @@ impl Live {
             scratch: Scratch::default(),
         };
         plane.kubectl(&["create", "namespace", &live.namespace], "");
-        eventually("Pods can be made", || !live.all("ServiceAccount").is_empty());
+        eventually("Pods can be made", || {
+            !live.all("ServiceAccount").is_empty()
+        });
         live.act_as(&["system:masters"]);
         live
     }
@@ -42,7 +46,8 @@ impl Live {
     /// Puts the host's user in these groups.
     pub fn act_as(&self, groups: &[&str]) {
         let mut config =
-            documents(&std::fs::read_to_string(self.plane.kubeconfig()).expect("it is up")).remove(0);
+            documents(&std::fs::read_to_string(self.plane.kubeconfig()).expect("it is up"))
+                .remove(0);
         config["users"][0]["user"]["as"] = self.user().into();
         config["users"][0]["user"]["as-groups"] = json!(groups);
         self.scratch.file("kubeconfig", config.to_string());
@@ -55,13 +60,16 @@ impl Live {
 
     /// A command for this namespace.
     pub fn trimtab(&self, args: &[&str]) -> Trimtab {
-        Trimtab::new(args).args(["-n", &self.namespace]).env("KUBECONFIG", &self.kubeconfig())
+        Trimtab::new(args)
+            .args(["-n", &self.namespace])
+            .env("KUBECONFIG", &self.kubeconfig())
     }
 
     /// Runs kubectl in this namespace.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str], stdin: &str) -> String {
-        self.plane.kubectl(&[&["-n", &self.namespace], args].concat(), stdin)
+        self.plane
+            .kubectl(&[&["-n", &self.namespace], args].concat(), stdin)
     }
 
     /// The URIs of the host's requests to write so far, refused ones and dry runs included.
@@ -70,21 +78,31 @@ impl Live {
         let marker = format!("{}-marker", self.namespace);
         let seen = self.plane.audit(&marker).len();
         let _ = self.plane.try_kubectl(
-            &["delete", "--raw", &format!("/api/v1/namespaces/default/configmaps/{marker}")],
+            &[
+                "delete",
+                "--raw",
+                &format!("/api/v1/namespaces/default/configmaps/{marker}"),
+            ],
             "",
         );
-        eventually("the audit log has caught up", || self.plane.audit(&marker).len() > seen);
+        eventually("the audit log has caught up", || {
+            self.plane.audit(&marker).len() > seen
+        });
         let own = self
             .plane
             .audit(&self.user())
             .into_iter()
             .filter(|entry| entry["impersonatedUser"]["username"] == self.user());
-        own.map(|entry| entry["requestURI"].as_str().unwrap_or_default().to_owned()).collect()
+        own.map(|entry| entry["requestURI"].as_str().unwrap_or_default().to_owned())
+            .collect()
     }
 
     /// How many write requests the host has sent so far. A dry run is none.
     pub fn writes(&self) -> usize {
-        self.requests().iter().filter(|uri| !uri.contains("dryRun=All")).count()
+        self.requests()
+            .iter()
+            .filter(|uri| !uri.contains("dryRun=All"))
+            .count()
     }
 
     fn several(&self, kinds: &str) -> Vec<Value> {
@@ -104,8 +122,10 @@ impl Live {
                 json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]})
             }
         };
-        let (name, patch) =
-            (pod["metadata"]["name"].as_str().unwrap_or_default(), json!({"status": status}).to_string());
+        let (name, patch) = (
+            pod["metadata"]["name"].as_str().unwrap_or_default(),
+            json!({"status": status}).to_string(),
+        );
         // Its controller may have deleted it in the meantime.
         let _ = self.plane.try_kubectl(
             &[
@@ -125,7 +145,10 @@ impl Live {
 
     /// The Pods that nothing has marked yet.
     pub fn pending_pods(&self) -> Vec<Value> {
-        self.all("Pod").into_iter().filter(|pod| pod["status"]["phase"] == "Pending").collect()
+        self.all("Pod")
+            .into_iter()
+            .filter(|pod| pod["status"]["phase"] == "Pending")
+            .collect()
     }
 }
 
@@ -133,26 +156,37 @@ impl Live {
 fn is_at_rest(object: &Value, fate: Fate) -> bool {
     let (spec, status) = (&object["spec"], &object["status"]);
     let all = |fields: &[&str], wanted: &Value| {
-        fields.iter().all(|field| status[field].as_i64().unwrap_or(0) == wanted.as_i64().unwrap_or(0))
+        fields
+            .iter()
+            .all(|field| status[field].as_i64().unwrap_or(0) == wanted.as_i64().unwrap_or(0))
     };
     let observed = status["observedGeneration"] == object["metadata"]["generation"];
     match object["kind"].as_str().unwrap_or_default() {
         "Job" if fate == Fate::Hold => spec["suspend"] == true || !status["startTime"].is_null(),
         "Job" => {
             spec["suspend"] == true
-                || ["Complete", "Failed"].iter().any(|kind| condition(object, kind)["status"] == "True")
+                || ["Complete", "Failed"]
+                    .iter()
+                    .any(|kind| condition(object, kind)["status"] == "True")
         }
         "Pod" => true,
         _ if fate != Fate::Succeed || spec["paused"] == true => observed,
         "DaemonSet" => {
-            observed && all(&["updatedNumberScheduled", "numberAvailable"], &status["desiredNumberScheduled"])
+            observed
+                && all(
+                    &["updatedNumberScheduled", "numberAvailable"],
+                    &status["desiredNumberScheduled"],
+                )
         }
         kind => {
             let confirmed = kind != "Deployment"
                 || condition(object, "Progressing")["reason"] == "NewReplicaSetAvailable";
             observed
                 && confirmed
-                && all(&["replicas", "updatedReplicas", "availableReplicas"], &spec["replicas"])
+                && all(
+                    &["replicas", "updatedReplicas", "availableReplicas"],
+                    &spec["replicas"],
+                )
         }
     }
 }
@@ -172,9 +206,18 @@ impl World for Live {
     }
 
     fn patch(&mut self, object: &str, patch: Value) {
-        let (text, subresource) =
-            (patch.to_string(), if is_status(&patch) { "--subresource=status" } else { "--subresource=" });
-        self.kubectl(&["patch", object, subresource, "--type=merge", "-p", &text], "");
+        let (text, subresource) = (
+            patch.to_string(),
+            if is_status(&patch) {
+                "--subresource=status"
+            } else {
+                "--subresource="
+            },
+        );
+        self.kubectl(
+            &["patch", object, subresource, "--type=merge", "-p", &text],
+            "",
+        );
     }
 
     fn delete(&mut self, object: &str) {
@@ -182,7 +225,10 @@ impl World for Live {
         self.kubectl(&["delete", object, "--wait=false"], "");
         let owned = |child: &Value| child["metadata"]["ownerReferences"][0]["uid"] == uid;
         eventually("what it owned is gone", || {
-            !self.several("daemonsets,deployments,services,jobs").iter().any(owned)
+            !self
+                .several("daemonsets,deployments,services,jobs")
+                .iter()
+                .any(owned)
         });
     }
 
@@ -193,8 +239,9 @@ impl World for Live {
     fn progress(&mut self, fate: Fate) {
         eventually("the controllers are at rest", || {
             let objects = self.several("deployments,daemonsets,statefulsets,jobs,pods");
-            let pending =
-                objects.iter().filter(|pod| fate != Fate::Hold && pod["status"]["phase"] == "Pending");
+            let pending = objects
+                .iter()
+                .filter(|pod| fate != Fate::Hold && pod["status"]["phase"] == "Pending");
             pending.for_each(|pod| self.mark_pod(pod, fate));
             objects.iter().all(|object| is_at_rest(object, fate))
         });
@@ -202,8 +249,13 @@ impl World for Live {
 
     fn attempt(&mut self, args: &[&str], env: &[(&str, &str)]) -> (Output, usize) {
         let before = self.writes();
-        let command = self.trimtab(&["run", "--once", "--timeout", "100s"]).args(args);
-        let output = env.iter().fold(command, |command, (name, value)| command.env(name, value)).run();
+        let command = self
+            .trimtab(&["run", "--once", "--timeout", "100s"])
+            .args(args);
+        let output = env
+            .iter()
+            .fold(command, |command, (name, value)| command.env(name, value))
+            .run();
         (output, self.writes() - before)
     }
 }

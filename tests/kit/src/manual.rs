@@ -16,11 +16,16 @@ pub struct Terminal {
 impl Default for Terminal {
     fn default() -> Self {
         let scratch = Scratch::default();
-        std::os::unix::fs::symlink(example(""), scratch.path("examples")).expect("the folder is writable");
-        let path = [profile()]
-            .into_iter()
-            .chain(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>());
-        let cache = ("TRIMTAB_CACHE_DIR".into(), profile().join("compile-cache").display().to_string());
+        std::os::unix::fs::symlink(example(""), scratch.path("examples"))
+            .expect("the folder is writable");
+        let path = [profile()].into_iter().chain(
+            std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+                .collect::<Vec<_>>(),
+        );
+        let cache = (
+            "TRIMTAB_CACHE_DIR".into(),
+            profile().join("compile-cache").display().to_string(),
+        );
         let cluster = ("KUBECONFIG".into(), scratch.path("no-cluster"));
         Self {
             folder: scratch.path("").into(),
@@ -49,11 +54,21 @@ impl Terminal {
             return (Some(0), String::new());
         }
         let mut bash = Command::new("bash");
-        bash.args(["-o", "pipefail", "-c", &format!("exec 2>&1; {line}")]).current_dir(&self.folder);
-        bash.envs(self.variables.iter().cloned())
-            .env("PATH", std::env::join_paths(&self.path).expect("they came from PATH"));
-        let output = bash.env_remove("MAKEFLAGS").env_remove("CARGO_TARGET_DIR").output().expect("bash runs");
-        (output.status.code(), String::from_utf8_lossy(&output.stdout).into())
+        bash.args(["-o", "pipefail", "-c", &format!("exec 2>&1; {line}")])
+            .current_dir(&self.folder);
+        bash.envs(self.variables.iter().cloned()).env(
+            "PATH",
+            std::env::join_paths(&self.path).expect("they came from PATH"),
+        );
+        let output = bash
+            .env_remove("MAKEFLAGS")
+            .env_remove("CARGO_TARGET_DIR")
+            .output()
+            .expect("bash runs");
+        (
+            output.status.code(),
+            String::from_utf8_lossy(&output.stdout).into(),
+        )
     }
 
     /// Runs a command from a page, and asserts that it prints what is `shown`, where `…` skips text. It may
@@ -61,12 +76,18 @@ impl Terminal {
     #[track_caller]
     pub fn confirm(&mut self, (command, shown): &(String, String)) {
         let (code, output) = self.run(command);
-        assert!(code == Some(0) || (code == Some(1) && !shown.is_empty()), "{command}: {code:?}\n{output}");
+        assert!(
+            code == Some(0) || (code == Some(1) && !shown.is_empty()),
+            "{command}: {code:?}\n{output}"
+        );
         let squeezed = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
         let whole = squeezed(&output);
         let mut rest = whole.as_str();
         for part in shown.split('…').map(squeezed) {
-            rest = rest.split_once(&part).unwrap_or_else(|| panic!("{command}: no\n{part}\nin\n{output}")).1;
+            rest = rest
+                .split_once(&part)
+                .unwrap_or_else(|| panic!("{command}: no\n{part}\nin\n{output}"))
+                .1;
         }
     }
 }
@@ -74,12 +95,25 @@ impl Terminal {
 /// The commands in a page's `console` blocks, each with the output that is shown for it.
 pub fn commands_in(page: &str) -> Vec<(String, String)> {
     let text = std::fs::read_to_string(root().join(page)).expect("the page exists");
-    let blocks = text.split("```console").skip(1).filter_map(|rest| Some(rest.split_once("```")?.0));
+    let blocks = text
+        .split("```console")
+        .skip(1)
+        .filter_map(|rest| Some(rest.split_once("```")?.0));
     let split = |session: &str| {
         let session = session.replace("\\\n", "");
-        let end = if session.contains("<<END") { "\nEND" } else { "\n" };
+        let end = if session.contains("<<END") {
+            "\nEND"
+        } else {
+            "\n"
+        };
         let (command, shown) = session.split_once(end).unwrap_or((&session, ""));
-        (format!("{command}{}", end.trim_end()), shown.trim().to_owned())
+        (
+            format!("{command}{}", end.trim_end()),
+            shown.trim().to_owned(),
+        )
     };
-    blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(split).collect()
+    blocks
+        .flat_map(|block| block.split("\n$ ").skip(1))
+        .map(split)
+        .collect()
 }

@@ -23,13 +23,20 @@ fn load(paths: Vec<String>) -> Simulation {
         ..Input::default()
     };
     let state = State::read(&[input]).expect("trimtab reads what it wrote");
-    let cluster = Cluster::new(state.catalog.clone(), state.objects(), jiff::Timestamp::now());
+    let cluster = Cluster::new(
+        state.catalog.clone(),
+        state.objects(),
+        jiff::Timestamp::now(),
+    );
     Simulation::new(cluster, Vec::new(), Workloads::new(Course::Frozen), 0)
 }
 
 impl Default for Offline {
     fn default() -> Self {
-        Self { simulation: load(crate::definitions()), scratch: Scratch::default() }
+        Self {
+            simulation: load(crate::definitions()),
+            scratch: Scratch::default(),
+        }
     }
 }
 
@@ -46,11 +53,14 @@ impl Offline {
     }
 
     fn send(&mut self, request: &Request) {
-        self.simulation.request(request).unwrap_or_else(|refusal| panic!("{}: {refusal}", request.target));
+        self.simulation
+            .request(request)
+            .unwrap_or_else(|refusal| panic!("{}: {refusal}", request.target));
     }
 
     fn settle(&mut self) {
-        self.simulation.run(self.simulation.cluster().now, 100, |_, _| {});
+        self.simulation
+            .run(self.simulation.cluster().now, 100, |_, _| {});
     }
 }
 
@@ -65,7 +75,9 @@ impl World for Offline {
 
     fn create(&mut self, yaml: &str) {
         for mut body in documents(yaml) {
-            let kind = Object::key_of("", &body).expect("the story names its objects").kind;
+            let kind = Object::key_of("", &body)
+                .expect("the story names its objects")
+                .kind;
             if self.simulation.cluster().catalog().get(&kind).namespaced {
                 body["metadata"]["namespace"] = NAMESPACE.into();
             }
@@ -83,12 +95,19 @@ impl World for Offline {
     }
 
     fn delete(&mut self, object: &str) {
-        self.send(&Request::new("kubectl", self.key(object), Verb::Delete(Propagation::Background)));
+        self.send(&Request::new(
+            "kubectl",
+            self.key(object),
+            Verb::Delete(Propagation::Background),
+        ));
         self.settle();
     }
 
     fn all(&self, kind: &str) -> Vec<Value> {
-        self.objects().filter(|object| &*object.key().kind.name == kind).map(Object::whole).collect()
+        self.objects()
+            .filter(|object| &*object.key().kind.name == kind)
+            .map(Object::whole)
+            .collect()
     }
 
     fn progress(&mut self, fate: Fate) {
@@ -97,9 +116,11 @@ impl World for Offline {
             Fate::Hold => Course::Hold,
             Fate::Fail => Course::Fail,
         };
-        self.simulation.steer(|workloads| workloads.default = course);
+        self.simulation
+            .steer(|workloads| workloads.default = course);
         self.settle();
-        self.simulation.steer(|workloads| workloads.default = Course::Frozen);
+        self.simulation
+            .steer(|workloads| workloads.default = Course::Frozen);
     }
 
     fn attempt(&mut self, args: &[&str], env: &[(&str, &str)]) -> (Output, usize) {
@@ -132,8 +153,10 @@ impl World for Offline {
             objects.filter_map(Object::revision).max().unwrap_or(0)
         };
         let raised = newest(&mut self.objects()).saturating_sub(newest(&mut before.iter()) + 1);
-        let deleted =
-            before.iter().filter(|old| self.simulation.cluster().objects().get(old.key()).is_none()).count();
+        let deleted = before
+            .iter()
+            .filter(|old| self.simulation.cluster().objects().get(old.key()).is_none())
+            .count();
         (output, deleted.max(raised as usize))
     }
 }

@@ -36,14 +36,24 @@ pub struct Proxy {
 }
 
 fn locked(state: &Mutex<State>) -> MutexGuard<'_, State> {
-    state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    state
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
 }
 
 impl Proxy {
     /// A proxy to `plane` that passes everything on.
     pub fn start(plane: &ControlPlane) -> Self {
-        let (port, scratch, state) = (free_port(), Scratch::default(), Arc::<Mutex<State>>::default());
-        let kubectl = Host::spawn(plane.kubectl_command().args(["proxy", &format!("--port={port}")]));
+        let (port, scratch, state) = (
+            free_port(),
+            Scratch::default(),
+            Arc::<Mutex<State>>::default(),
+        );
+        let kubectl = Host::spawn(
+            plane
+                .kubectl_command()
+                .args(["proxy", &format!("--port={port}")]),
+        );
         eventually("kubectl's proxy answers", || {
             http(&format!("http://127.0.0.1:{port}/api"), None).0 == 200
         });
@@ -56,10 +66,16 @@ impl Proxy {
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let state = shared.clone();
-                std::thread::spawn(move || serve(&client, port, &state).and(client.shutdown(Shutdown::Both)));
+                std::thread::spawn(move || {
+                    serve(&client, port, &state).and(client.shutdown(Shutdown::Both))
+                });
             }
         });
-        Self { state, scratch, _kubectl: kubectl }
+        Self {
+            state,
+            scratch,
+            _kubectl: kubectl,
+        }
     }
 
     /// A kubeconfig that leads through it.
@@ -74,7 +90,10 @@ impl Proxy {
 
     /// Breaks every open connection.
     pub fn cut(&self) {
-        locked(&self.state).open.drain(..).for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
+        locked(&self.state)
+            .open
+            .drain(..)
+            .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
     /// How often the real server has answered a watch with 410.
@@ -85,12 +104,21 @@ impl Proxy {
 
 fn serve(mut client: &TcpStream, port: u16, state: &Mutex<State>) -> io::Result<()> {
     let mut reader = BufReader::new(client);
-    let head =
-        Vec::from_iter(reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()));
-    let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let head = Vec::from_iter(
+        reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty()),
+    );
+    let length = head
+        .iter()
+        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
-    let Some(first) = head.first() else { return Ok(()) };
+    let Some(first) = head.first() else {
+        return Ok(());
+    };
     locked(state).open.push(client.try_clone()?);
     let mishap = locked(state).rule.as_mut().and_then(|rule| rule(first));
     match mishap {
@@ -103,13 +131,23 @@ fn serve(mut client: &TcpStream, port: u16, state: &Mutex<State>) -> io::Result<
             );
         }
         Some(Mishap::Silence) => {
-            write!(client, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")?;
+            write!(
+                client,
+                "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+            )?;
             return reader.read(&mut [0]).map(drop);
         }
         _ => {}
     }
     let mut server = TcpStream::connect(("127.0.0.1", port))?;
-    server.write_all(&[head.join("\r\n").as_bytes(), b"\r\nConnection: close\r\n\r\n", &body].concat())?;
+    server.write_all(
+        &[
+            head.join("\r\n").as_bytes(),
+            b"\r\nConnection: close\r\n\r\n",
+            &body,
+        ]
+        .concat(),
+    )?;
     let mut buffer = vec![0; 1 << 16];
     while let count @ 1.. = server.read(&mut buffer)? {
         if String::from_utf8_lossy(&buffer[..count]).contains(r#""code":410"#) {

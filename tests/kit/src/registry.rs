@@ -29,10 +29,18 @@ impl Registry {
         let process = Host::spawn(
             Command::new(program).args(["serve", &scratch.file("config.yml", config.to_string())]),
         );
-        scratch
-            .file("config.json", json!({"auths": {&address: {"auth": "YXV0aG9yOnMzY3JldA=="}}}).to_string());
-        eventually("the registry answers", || http(&format!("http://{address}/v2/"), None).0 == 401);
-        Some(Self { address, scratch, process: Some(process) })
+        scratch.file(
+            "config.json",
+            json!({"auths": {&address: {"auth": "YXV0aG9yOnMzY3JldA=="}}}).to_string(),
+        );
+        eventually("the registry answers", || {
+            http(&format!("http://{address}/v2/"), None).0 == 401
+        });
+        Some(Self {
+            address,
+            scratch,
+            process: Some(process),
+        })
     }
 
     /// Begins an outage.
@@ -52,7 +60,12 @@ impl Registry {
 
     /// Pushes a module, and gives the reference that pins it.
     pub fn push(&self, module: &str, name: &str) -> String {
-        self.trimtab(&["push", module, &self.at(name)]).run().exits(0).stdout.trim().into()
+        self.trimtab(&["push", module, &self.at(name)])
+            .run()
+            .exits(0)
+            .stdout
+            .trim()
+            .into()
     }
 
     fn cosign(&self, args: &[&str]) {
@@ -63,7 +76,11 @@ impl Registry {
             ("HOME", &home),
         ]);
         let output = cosign.output().expect("cosign runs");
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     /// Makes a key pair, and gives the public key's path.
@@ -74,10 +91,18 @@ impl Registry {
 
     /// Signs a module with no transparency log: with a bundle as cosign 3 does, or else as cosign 2 did.
     pub fn sign(&self, key: &str, pinned: &str, bundle: bool) {
-        let (key, format) = (format!("--key={key}.key"), format!("--new-bundle-format={bundle}"));
+        let (key, format) = (
+            format!("--key={key}.key"),
+            format!("--new-bundle-format={bundle}"),
+        );
         let offline = ["--use-signing-config=false", "--tlog-upload=false"];
         self.cosign(
-            &[&["sign", "-y", &key, &format], &offline[..], &[pinned.trim_start_matches("oci://")]].concat(),
+            &[
+                &["sign", "-y", &key, &format],
+                &offline[..],
+                &[pinned.trim_start_matches("oci://")],
+            ]
+            .concat(),
         );
     }
 }

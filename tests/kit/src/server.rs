@@ -15,8 +15,10 @@ impl Server {
     /// Answers each path with what follows `HTTP/1.1 ` in a reply.
     pub fn start(answer: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").expect("loopback has a free port");
-        let server =
-            Self { address: listener.local_addr().expect("it is bound").to_string(), paths: Arc::default() };
+        let server = Self {
+            address: listener.local_addr().expect("it is bound").to_string(),
+            paths: Arc::default(),
+        };
         let (paths, answer) = (server.paths.clone(), Arc::new(answer));
         std::thread::spawn(move || {
             for mut stream in listener.incoming().flatten() {
@@ -27,7 +29,9 @@ impl Server {
                         .map_while(Result::ok)
                         .take_while(|line| !line.is_empty());
                     let head: Vec<_> = head.collect();
-                    let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else { return };
+                    let Some(path) = head.first().and_then(|line| line.split(' ').nth(1)) else {
+                        return;
+                    };
                     paths.lock().expect("no thread panics").push(path.into());
                     let _ = write!(stream, "HTTP/1.1 {}", answer(path));
                 });

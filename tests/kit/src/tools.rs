@@ -6,7 +6,10 @@ use std::process::{Command, Stdio};
 
 /// Says loudly that the current test does not run. In CI that is a failure.
 pub fn skip(cause: &str) {
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "no test may be skipped in CI: {cause}");
+    assert!(
+        std::env::var("CI").as_deref() != Ok("true"),
+        "no test may be skipped in CI: {cause}"
+    );
     // The test runner hides what `eprintln!` prints for a test that passes.
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {cause}");
@@ -15,35 +18,68 @@ pub fn skip(cause: &str) {
 /// A program on `PATH`. Without it the test is skipped.
 pub fn tool(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).map(|folder| folder.join(name)).find(|path| path.is_file());
-    found.is_none().then(|| skip(&format!("{name} is not installed")));
+    let found = std::env::split_paths(&path)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file());
+    found
+        .is_none()
+        .then(|| skip(&format!("{name} is not installed")));
     found
 }
 
 /// Whether the tests run as root.
 pub fn is_root() -> bool {
-    Command::new("id").arg("-u").output().is_ok_and(|id| id.stdout == b"0\n")
+    Command::new("id")
+        .arg("-u")
+        .output()
+        .is_ok_and(|id| id.stdout == b"0\n")
 }
 
 /// A port on loopback that was free a moment ago.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").and_then(|own| own.local_addr()).expect("there is one").port()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .and_then(|own| own.local_addr())
+        .expect("there is one")
+        .port()
 }
 
 /// The status and body of a GET, or with a body of a POST of JSON. The status is 0 if nothing answers.
 pub fn http(url: &str, body: Option<&str>) -> (u16, String) {
     let mut curl = Command::new("curl");
-    curl.args(["-q", "-s", "--noproxy", "*", "--max-time", "100", "-w", "%{http_code}", url]);
-    curl.args(body.iter().flat_map(|body| ["-H", "Content-Type: application/json", "--data-raw", body]));
+    curl.args([
+        "-q",
+        "-s",
+        "--noproxy",
+        "*",
+        "--max-time",
+        "100",
+        "-w",
+        "%{http_code}",
+        url,
+    ]);
+    curl.args(
+        body.iter()
+            .flat_map(|body| ["-H", "Content-Type: application/json", "--data-raw", body]),
+    );
     let output = curl.stdin(Stdio::null()).output().expect("curl runs");
     let (text, status) = output.stdout.split_at(output.stdout.len() - 3);
-    (String::from_utf8_lossy(status).parse().unwrap_or(0), String::from_utf8_lossy(text).into())
+    (
+        String::from_utf8_lossy(status).parse().unwrap_or(0),
+        String::from_utf8_lossy(text).into(),
+    )
 }
 
 /// The folder of the Python programs that `tests/requirements.txt` names. They are installed on first use.
 pub fn python() -> PathBuf {
     let (root, mut make) = (crate::root(), Command::new("make"));
-    let made = make.args(["--quiet", "python"]).current_dir(&root).env_remove("MAKEFLAGS").status();
-    assert!(made.is_ok_and(|status| status.success()), "the Python tools cannot be installed");
+    let made = make
+        .args(["--quiet", "python"])
+        .current_dir(&root)
+        .env_remove("MAKEFLAGS")
+        .status();
+    assert!(
+        made.is_ok_and(|status| status.success()),
+        "the Python tools cannot be installed"
+    );
     root.join("target/python/bin")
 }

@@ -59,18 +59,26 @@ pub trait World {
     fn variant_of(&self, path: &str, change: &dyn Fn(&mut Value)) -> String {
         let mut resource = crate::first_document(path);
         change(&mut resource["spec"]);
-        let name = resource["metadata"]["name"].as_str().expect("it has a name");
-        self.scratch().file(&format!("{name}.yaml"), resource.to_string())
+        let name = resource["metadata"]["name"]
+            .as_str()
+            .expect("it has a name");
+        self.scratch()
+            .file(&format!("{name}.yaml"), resource.to_string())
     }
 
     /// One object, or null.
     fn get(&self, object: &str) -> Value {
         let (kind, name) = object.split_once('/').expect("Kind/name");
-        self.all(kind).into_iter().find(|object| object["metadata"]["name"] == name).unwrap_or_default()
+        self.all(kind)
+            .into_iter()
+            .find(|object| object["metadata"]["name"] == name)
+            .unwrap_or_default()
     }
 }
 
 /// Whether a patch is for the status subresource.
 pub(crate) fn is_status(patch: &Value) -> bool {
-    patch.as_object().is_some_and(|fields| fields.keys().all(|name| name == "status"))
+    patch
+        .as_object()
+        .is_some_and(|fields| fields.keys().all(|name| name == "status"))
 }

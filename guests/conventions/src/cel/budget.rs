@@ -31,7 +31,10 @@ impl Default for Budget {
 impl Budget {
     /// Lets one evaluation cost `each`, and all of them `total`.
     pub fn new(each: u64, total: u64) -> Self {
-        Self { each: each.saturating_mul(UNIT), left: total.saturating_mul(UNIT) }
+        Self {
+            each: each.saturating_mul(UNIT),
+            left: total.saturating_mul(UNIT),
+        }
     }
 
     /// What is left of the total.
@@ -40,8 +43,16 @@ impl Budget {
     }
 
     pub(super) fn start(&self) -> Meter {
-        let exceeded = if self.left < self.each { Error::BudgetSpent } else { Error::CostLimit };
-        Meter { spent: 0, limit: self.each.min(self.left), exceeded }
+        let exceeded = if self.left < self.each {
+            Error::BudgetSpent
+        } else {
+            Error::CostLimit
+        };
+        Meter {
+            spent: 0,
+            limit: self.each.min(self.left),
+            exceeded,
+        }
     }
 
     pub(super) fn settle(&mut self, meter: &Meter) {
@@ -59,7 +70,11 @@ pub(super) struct Meter {
 impl Meter {
     fn spend(&mut self, hundredths: u64) -> Result<(), Error> {
         self.spent = self.spent.saturating_add(hundredths);
-        if self.spent > self.limit { Err(self.exceeded.clone()) } else { Ok(()) }
+        if self.spent > self.limit {
+            Err(self.exceeded.clone())
+        } else {
+            Ok(())
+        }
     }
 
     /// Pays for steps of evaluation, or for the items of a new list.
@@ -93,7 +108,10 @@ pub(super) struct Extent {
 
 impl Extent {
     pub fn of_text(bytes: usize) -> Self {
-        Self { size: 1 + bytes as u64 / 10, depth: 0 }
+        Self {
+            size: 1 + bytes as u64 / 10,
+            depth: 0,
+        }
     }
 
     pub fn around(parts: impl IntoIterator<Item = Self>) -> Self {

@@ -38,7 +38,9 @@ impl Display for Cause {
         match self {
             Self::Syntax(message) | Self::Limit(message) => formatter.write_str(message),
             Self::UnknownFunction(name) => write!(formatter, "unknown function `{name}`"),
-            Self::WrongArguments(name) => write!(formatter, "`{name}` does not take these arguments"),
+            Self::WrongArguments(name) => {
+                write!(formatter, "`{name}` does not take these arguments")
+            }
             Self::UnknownVariable(name) => write!(formatter, "unknown variable `{name}`"),
         }
     }
@@ -82,18 +84,30 @@ pub enum Error {
 
 impl Error {
     pub(super) fn plain(cause: &'static str) -> Self {
-        Self::Invalid { cause, detail: String::new() }
+        Self::Invalid {
+            cause,
+            detail: String::new(),
+        }
     }
 
     pub(super) fn detailed(cause: &'static str, detail: &str) -> Self {
-        Self::Invalid { cause, detail: shortened(detail) }
+        Self::Invalid {
+            cause,
+            detail: shortened(detail),
+        }
     }
 
     pub(super) fn no_such_key(key: &str, is_literal: bool) -> Self {
-        Self::NoSuchKey { key: shortened(key), is_literal }
+        Self::NoSuchKey {
+            key: shortened(key),
+            is_literal,
+        }
     }
 
-    pub(super) fn no_overload<'v>(function: &str, arguments: impl IntoIterator<Item = &'v Value>) -> Self {
+    pub(super) fn no_overload<'v>(
+        function: &str,
+        arguments: impl IntoIterator<Item = &'v Value>,
+    ) -> Self {
         let types = Vec::from_iter(arguments.into_iter().map(Value::type_name));
         Self::NoSuchOverload(format!("{function}({})", types.join(", ")))
     }
@@ -115,7 +129,9 @@ impl Display for Error {
             Self::NoSuchOverload(_) => formatter.write_str("no such overload"),
             Self::Invalid { cause, detail } if detail.is_empty() => formatter.write_str(cause),
             Self::Invalid { cause, detail } => write!(formatter, "{cause}: {detail}"),
-            Self::CostLimit => formatter.write_str("operation cancelled: actual cost limit exceeded"),
+            Self::CostLimit => {
+                formatter.write_str("operation cancelled: actual cost limit exceeded")
+            }
             Self::BudgetSpent => formatter.write_str("ran out of cost budget"),
         }
     }

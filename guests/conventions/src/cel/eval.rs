@@ -30,13 +30,21 @@ pub struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     pub fn new(names: &'a [String], given: &'a [(&'a str, Value)], meter: &'a mut Meter) -> Self {
-        Self { names, given, locals: Vec::new(), meter, patterns: BTreeMap::new() }
+        Self {
+            names,
+            given,
+            locals: Vec::new(),
+            meter,
+            patterns: BTreeMap::new(),
+        }
     }
 
     pub fn evaluate(&mut self, node: &Node) -> Evaluated {
         // The server charges nothing for a literal or for logic, but a long chain of them takes time.
         match node {
-            Node::Literal(_) | Node::Logical { .. } | Node::Conditional(_) => self.meter.compare(1)?,
+            Node::Literal(_) | Node::Logical { .. } | Node::Conditional(_) => {
+                self.meter.compare(1)?
+            }
             _ => self.meter.steps(1)?,
         }
         match node {
@@ -45,15 +53,34 @@ impl<'a> Evaluator<'a> {
             Node::Local(place) => self.locals[*place].clone(),
             Node::List(items) => self.list(items),
             Node::Map(entries) => self.map(entries),
-            Node::Select { operand, key, is_optional } => self.select(operand, key, *is_optional),
+            Node::Select {
+                operand,
+                key,
+                is_optional,
+            } => self.select(operand, key, *is_optional),
             Node::Has { operand, field } => self.has(operand, field),
             Node::Logical { decisive, operands } => self.logical(*decisive, operands),
             Node::Conditional(parts) => self.conditional(parts),
             Node::Binary(operator, operands) => self.binary(*operator, operands),
-            Node::Call { overloads, arguments } => self.call(overloads, arguments),
-            Node::Search { search, pattern, arguments } => self.search(*search, pattern.as_ref(), arguments),
-            Node::Or { optional, fallback, unwraps } => self.or(optional, fallback, *unwraps),
-            Node::OptMap { optional, body, wraps } => self.opt_map(optional, body, *wraps),
+            Node::Call {
+                overloads,
+                arguments,
+            } => self.call(overloads, arguments),
+            Node::Search {
+                search,
+                pattern,
+                arguments,
+            } => self.search(*search, pattern.as_ref(), arguments),
+            Node::Or {
+                optional,
+                fallback,
+                unwraps,
+            } => self.or(optional, fallback, *unwraps),
+            Node::OptMap {
+                optional,
+                body,
+                wraps,
+            } => self.opt_map(optional, body, *wraps),
             Node::Bind { value, body } => self.bind(value, body),
             Node::Loop(each) => loops::run(self, each),
         }
@@ -90,7 +117,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn item(&mut self, item: &Item) -> Result<Option<Value>, Error> {
-        if item.is_optional { self.optional("?", &item.value) } else { self.evaluate(&item.value).map(Some) }
+        if item.is_optional {
+            self.optional("?", &item.value)
+        } else {
+            self.evaluate(&item.value).map(Some)
+        }
     }
 
     fn list(&mut self, items: &[Item]) -> Evaluated {
@@ -108,8 +139,8 @@ impl<'a> Evaluator<'a> {
         for (key, item) in entries {
             let key = self.evaluate(key)?;
             self.meter.compare(key.size())?;
-            let key =
-                Key::of(&key).ok_or_else(|| Error::detailed("unsupported key type", key.type_name()))?;
+            let key = Key::of(&key)
+                .ok_or_else(|| Error::detailed("unsupported key type", key.type_name()))?;
             if let Some(value) = self.item(item)? {
                 pairs.push((key, value));
             }
@@ -127,7 +158,8 @@ impl<'a> Evaluator<'a> {
             Value::Optional(None) => Ok(operand),
             Value::Optional(Some(inner)) => Ok(Value::optional(operators::look_up(inner, &key))),
             _ if is_optional => Ok(Value::optional(operators::look_up(&operand, &key))),
-            _ => operators::look_up(&operand, &key).ok_or_else(|| missing(&operand, &key, is_literal)),
+            _ => operators::look_up(&operand, &key)
+                .ok_or_else(|| missing(&operand, &key, is_literal)),
         }
     }
 
@@ -163,7 +195,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn conditional(&mut self, [condition, then, otherwise]: &[Node; 3]) -> Evaluated {
-        let chosen = if self.test("_?_:_", condition)? { then } else { otherwise };
+        let chosen = if self.test("_?_:_", condition)? {
+            then
+        } else {
+            otherwise
+        };
         self.evaluate(chosen)
     }
 
@@ -178,7 +214,12 @@ impl<'a> Evaluator<'a> {
         library::call(overloads, &arguments, self.meter)
     }
 
-    fn search(&mut self, search: Search, literal: Option<&Pattern>, arguments: &[Node]) -> Evaluated {
+    fn search(
+        &mut self,
+        search: Search,
+        literal: Option<&Pattern>,
+        arguments: &[Node],
+    ) -> Evaluated {
         let arguments = self.all(arguments)?;
         let Value::String(text) = &arguments[1] else {
             return Err(Error::no_overload(search.name(), &arguments));
@@ -203,13 +244,18 @@ impl<'a> Evaluator<'a> {
     }
 
     fn opt_map(&mut self, optional: &Node, body: &Node, wraps: bool) -> Evaluated {
-        let Some(value) = self.optional(if wraps { "optMap" } else { "optFlatMap" }, optional)? else {
+        let Some(value) = self.optional(if wraps { "optMap" } else { "optFlatMap" }, optional)?
+        else {
             return Ok(Value::Optional(None));
         };
         self.locals.push(Ok(value));
         let result = self.evaluate(body);
         self.locals.pop();
-        if wraps { bounded(Value::optional(Some(result?))) } else { result }
+        if wraps {
+            bounded(Value::optional(Some(result?)))
+        } else {
+            result
+        }
     }
 
     fn bind(&mut self, value: &Node, body: &Node) -> Evaluated {
@@ -226,7 +272,9 @@ impl<'a> Evaluator<'a> {
 
 fn missing(operand: &Value, key: &Value, is_literal: bool) -> Error {
     match (operand, key) {
-        (Value::List(_), Value::Int(index)) => Error::detailed("index out of bounds", &index.to_string()),
+        (Value::List(_), Value::Int(index)) => {
+            Error::detailed("index out of bounds", &index.to_string())
+        }
         (Value::List(_), _) => Error::no_overload("_[_]", [operand, key]),
         (_, Value::String(name)) => Error::no_such_key(name, is_literal),
         _ => Error::no_such_key(&library::text_of(key).unwrap_or_default(), is_literal),

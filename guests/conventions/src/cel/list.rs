@@ -39,7 +39,11 @@ impl List {
             // Items are matched by their identities, which takes longer than to compare them in order.
             extent.size = extent.size.saturating_add(10 * items.len() as u64);
         }
-        Self(Arc::new(Items { values: items.into(), list_type, extent }))
+        Self(Arc::new(Items {
+            values: items.into(),
+            list_type,
+            extent,
+        }))
     }
 
     pub(super) fn extent(&self) -> Extent {
@@ -69,7 +73,10 @@ impl List {
     }
 
     fn places(&self) -> BTreeMap<String, usize> {
-        self.iter().enumerate().map(|(place, item)| (self.identity(item), place)).collect()
+        self.iter()
+            .enumerate()
+            .map(|(place, item)| (self.identity(item), place))
+            .collect()
     }
 
     /// What tells `item` from the other items of a set or a map list.
@@ -121,7 +128,11 @@ impl PartialEq for List {
             return self[..] == other[..];
         }
         let places = self.places();
-        other.iter().all(|item| places.get(&self.identity(item)).is_some_and(|place| self[*place] == *item))
+        other.iter().all(|item| {
+            places
+                .get(&self.identity(item))
+                .is_some_and(|place| self[*place] == *item)
+        })
     }
 }
 

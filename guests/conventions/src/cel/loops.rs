@@ -19,7 +19,11 @@ pub fn run(evaluator: &mut Evaluator<'_>, each: &Loop) -> Evaluated {
         }
         other => return Err(Error::no_overload("a macro's range", [other])),
     };
-    let mut pass = Pass { evaluator, each, is_map: matches!(range, Value::Map(_)) };
+    let mut pass = Pass {
+        evaluator,
+        each,
+        is_map: matches!(range, Value::Map(_)),
+    };
     match each.kind {
         LoopKind::All => pass.search(entries, false),
         LoopKind::Exists => pass.search(entries, true),
@@ -106,7 +110,9 @@ impl Pass<'_, '_> {
         for (key, value) in entries {
             match self.visit(&key, value)? {
                 None => {}
-                Some(result) if self.each.kind == LoopKind::Map => self.insert(&mut pairs, &key, &result)?,
+                Some(result) if self.each.kind == LoopKind::Map => {
+                    self.insert(&mut pairs, &key, &result)?
+                }
                 Some(Value::Map(result)) => {
                     for (key, value) in result.iter() {
                         self.insert(&mut pairs, &key.into(), value)?;
@@ -118,12 +124,21 @@ impl Pass<'_, '_> {
         bounded(Map::from_iter(pairs).into())
     }
 
-    fn insert(&mut self, pairs: &mut BTreeMap<Key, Value>, key: &Value, value: &Value) -> Result<(), Error> {
+    fn insert(
+        &mut self,
+        pairs: &mut BTreeMap<Key, Value>,
+        key: &Value,
+        value: &Value,
+    ) -> Result<(), Error> {
         self.evaluator.meter.steps(2)?;
         self.evaluator.meter.compare(key.size())?;
-        let key = Key::of(key).ok_or_else(|| Error::detailed("unsupported key type", key.type_name()))?;
+        let key =
+            Key::of(key).ok_or_else(|| Error::detailed("unsupported key type", key.type_name()))?;
         if pairs.contains_key(&key) {
-            return Err(Error::detailed("insert failed: key already exists", &key.to_string()));
+            return Err(Error::detailed(
+                "insert failed: key already exists",
+                &key.to_string(),
+            ));
         }
         pairs.insert(key, value.clone());
         Ok(())

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use cel::common::ast::operators as names;
-use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, ListExpr, LiteralValue, MapExpr, SelectExpr};
+use cel::common::ast::{
+    CallExpr, EntryExpr, Expr, IdedExpr, ListExpr, LiteralValue, MapExpr, SelectExpr,
+};
 
 use super::library::{self, Search, Style};
 use super::operators::Operator;
@@ -41,7 +43,14 @@ pub struct Lowering<'a> {
 impl<'a> Lowering<'a> {
     pub fn new(text: &'a str, is_declared: &'a dyn Fn(&str) -> bool) -> Self {
         let uses = BTreeMap::new();
-        Self { text, is_declared, variables: Vec::new(), locals: Vec::new(), uses, pattern_size: 0 }
+        Self {
+            text,
+            is_declared,
+            variables: Vec::new(),
+            locals: Vec::new(),
+            uses,
+            pattern_size: 0,
+        }
     }
 
     pub fn into_variables(self) -> Vec<String> {
@@ -51,7 +60,11 @@ impl<'a> Lowering<'a> {
     pub fn note_use(&mut self, name: &'a str, is_call: bool) -> Use<'a> {
         let count = self.uses.entry((name, is_call)).or_default();
         *count += 1;
-        Use { name, is_call, earlier: *count - 1 }
+        Use {
+            name,
+            is_call,
+            earlier: *count - 1,
+        }
     }
 
     pub fn error(&self, at: Use<'_>, cause: Cause) -> CompileError {
@@ -59,7 +72,11 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn unsupported(&self, what: &str) -> CompileError {
-        CompileError { line: 1, column: 1, cause: Cause::Syntax(format!("{what} is not supported")) }
+        CompileError {
+            line: 1,
+            column: 1,
+            cause: Cause::Syntax(format!("{what} is not supported")),
+        }
     }
 
     pub fn lower(&mut self, parsed: &'a IdedExpr) -> Lowered {
@@ -118,10 +135,17 @@ impl<'a> Lowering<'a> {
         }
         let operand = self.boxed(&select.operand)?;
         if select.test {
-            return Ok(Node::Has { operand, field: select.field.as_str().into() });
+            return Ok(Node::Has {
+                operand,
+                field: select.field.as_str().into(),
+            });
         }
         let key = Box::new(Node::Literal(select.field.as_str().into()));
-        Ok(Node::Select { operand, key, is_optional: false })
+        Ok(Node::Select {
+            operand,
+            key,
+            is_optional: false,
+        })
     }
 
     /// The type that `select` names, if it is one such as `net.IP` or `google.protobuf.Duration`.
@@ -136,7 +160,9 @@ impl<'a> Lowering<'a> {
             operand = &outer.operand.expr;
         }
         match operand {
-            Expr::Ident(root) if !self.is_variable(root) => library::type_named(&format!("{root}.{name}")),
+            Expr::Ident(root) if !self.is_variable(root) => {
+                library::type_named(&format!("{root}.{name}"))
+            }
             _ => None,
         }
     }
@@ -153,7 +179,11 @@ impl<'a> Lowering<'a> {
             items.push(Item { value, is_optional });
         }
         // The server charges nothing for a list of constants, however often it is reached.
-        Ok(if constants.len() == items.len() { Node::Literal(constants.into()) } else { Node::List(items) })
+        Ok(if constants.len() == items.len() {
+            Node::Literal(constants.into())
+        } else {
+            Node::List(items)
+        })
     }
 
     fn map(&mut self, map: &'a MapExpr) -> Lowered {
@@ -164,7 +194,13 @@ impl<'a> Lowering<'a> {
             };
             let key = self.lower(&entry.key)?;
             let value = self.lower(&entry.value)?;
-            entries.push((key, Item { value, is_optional: entry.optional }));
+            entries.push((
+                key,
+                Item {
+                    value,
+                    is_optional: entry.optional,
+                },
+            ));
         }
         Ok(Node::Map(entries))
     }
@@ -191,12 +227,17 @@ impl<'a> Lowering<'a> {
         if macros::is_macro(&full_name) {
             return macros::lower_call(self, at, &full_name, arguments.pop(), &call.args);
         }
-        let style = if arguments.is_empty() { Style::Global } else { Style::Member };
+        let style = if arguments.is_empty() {
+            Style::Global
+        } else {
+            Style::Member
+        };
         if !library::has_function(&full_name) {
             return Err(self.error(at, Cause::UnknownFunction(full_name)));
         }
         arguments.extend(self.all(&call.args)?);
-        self.function(&full_name, style, arguments).map_err(|cause| self.error(at, cause))
+        self.function(&full_name, style, arguments)
+            .map_err(|cause| self.error(at, cause))
     }
 
     /// Whether `namespace.function()` names a function, and does not call one on a variable.
@@ -206,7 +247,9 @@ impl<'a> Lowering<'a> {
             return true;
         }
         // `math.abs(x)` is then reported as an unknown function, which says more than an unknown `math`.
-        !self.is_variable(namespace) && !library::has_function(function) && !macros::is_macro(function)
+        !self.is_variable(namespace)
+            && !library::has_function(function)
+            && !macros::is_macro(function)
     }
 
     fn function(&mut self, name: &str, style: Style, arguments: Vec<Node>) -> Result<Node, Cause> {
@@ -215,7 +258,11 @@ impl<'a> Lowering<'a> {
                 Node::Literal(Value::String(text)) => Some(self.pattern(text)?),
                 _ => None,
             };
-            return Ok(Node::Search { search, pattern, arguments });
+            return Ok(Node::Search {
+                search,
+                pattern,
+                arguments,
+            });
         }
         let overloads = library::overloads(name, style, arguments.len());
         if overloads.is_empty() {
@@ -226,12 +273,16 @@ impl<'a> Lowering<'a> {
         {
             return Err(Cause::Syntax(format!("invalid {name} argument")));
         }
-        Ok(Node::Call { overloads, arguments })
+        Ok(Node::Call {
+            overloads,
+            arguments,
+        })
     }
 
     fn pattern(&mut self, text: &str) -> Result<Pattern, Cause> {
         let pattern = Pattern::new(text);
-        let pattern = pattern.map_err(|error| Cause::Syntax(format!("bad regular expression: {error}")))?;
+        let pattern =
+            pattern.map_err(|error| Cause::Syntax(format!("bad regular expression: {error}")))?;
         self.pattern_size += pattern.size().max(LEAST_PATTERN_SIZE);
         if self.pattern_size > MAX_PATTERN_SIZE {
             return Err(Cause::Limit("its regular expressions are too large".into()));
@@ -246,17 +297,31 @@ fn is_operator(name: &str) -> bool {
 
 fn operator_node(name: &str, operands: Vec<Node>) -> Option<Node> {
     match name {
-        names::LOGICAL_AND => Some(Node::Logical { decisive: false, operands: operands.try_into().ok()? }),
-        names::LOGICAL_OR => Some(Node::Logical { decisive: true, operands: operands.try_into().ok()? }),
+        names::LOGICAL_AND => Some(Node::Logical {
+            decisive: false,
+            operands: operands.try_into().ok()?,
+        }),
+        names::LOGICAL_OR => Some(Node::Logical {
+            decisive: true,
+            operands: operands.try_into().ok()?,
+        }),
         names::CONDITIONAL => Some(Node::Conditional(operands.try_into().ok()?)),
         names::INDEX | names::OPT_INDEX | names::OPT_SELECT => {
             let [operand, key] = <[Node; 2]>::try_from(operands).ok()?.map(Box::new);
-            Some(Node::Select { operand, key, is_optional: name != names::INDEX })
+            Some(Node::Select {
+                operand,
+                key,
+                is_optional: name != names::INDEX,
+            })
         }
-        names::LOGICAL_NOT | names::NEGATE => {
-            Some(Node::Call { overloads: library::overloads(name, Style::Global, 1), arguments: operands })
-        }
-        _ => Some(Node::Binary(Operator::named(name)?, operands.try_into().ok()?)),
+        names::LOGICAL_NOT | names::NEGATE => Some(Node::Call {
+            overloads: library::overloads(name, Style::Global, 1),
+            arguments: operands,
+        }),
+        _ => Some(Node::Binary(
+            Operator::named(name)?,
+            operands.try_into().ok()?,
+        )),
     }
 }
 

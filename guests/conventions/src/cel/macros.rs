@@ -54,12 +54,20 @@ pub fn lower_call<'a>(
         }
         ("or" | "orValue", Some(optional), [fallback]) => {
             let fallback = lowering.boxed(fallback)?;
-            Ok(Node::Or { optional: optional.into(), fallback, unwraps: name == "orValue" })
+            Ok(Node::Or {
+                optional: optional.into(),
+                fallback,
+                unwraps: name == "orValue",
+            })
         }
         ("optMap" | "optFlatMap", Some(optional), [variable, body]) => {
             let variable = variable_name(lowering, at, variable)?;
             let body = lower_with(lowering, &[variable], body)?.into();
-            Ok(Node::OptMap { optional: optional.into(), body, wraps: name == "optMap" })
+            Ok(Node::OptMap {
+                optional: optional.into(),
+                body,
+                wraps: name == "optMap",
+            })
         }
         (_, Some(range), _) => {
             let parts = loop_parts(lowering, at, name, arguments)?;
@@ -89,12 +97,20 @@ fn loop_parts<'a>(
     for argument in &arguments[..count] {
         let variable = variable_name(lowering, at, argument)?;
         if variables.contains(&variable) {
-            return Err(lowering.error(at, Cause::Syntax(format!("duplicate variable name: {variable}"))));
+            return Err(lowering.error(
+                at,
+                Cause::Syntax(format!("duplicate variable name: {variable}")),
+            ));
         }
         variables.push(variable);
     }
     let last = arguments.len() - 1;
-    Ok(Parts { kind, variables, filter: arguments[count..last].first(), body: &arguments[last] })
+    Ok(Parts {
+        kind,
+        variables,
+        filter: arguments[count..last].first(),
+        body: &arguments[last],
+    })
 }
 
 /// Lowers one of the standard macros, which the parser has expanded into a fold.
@@ -111,11 +127,20 @@ fn unfold(fold: &ComprehensionExpr) -> Option<Parts<'_>> {
     let (kind, filter, body) = match (&fold.accu_init.expr, as_call(&fold.loop_step)?) {
         (_, (operators::LOGICAL_AND, [_, test])) => (LoopKind::All, None, test),
         (_, (operators::LOGICAL_OR, [_, test])) => (LoopKind::Exists, None, test),
-        (Expr::Literal(LiteralValue::Int(_)), (_, [test, _, _])) => (LoopKind::ExistsOne, None, test),
-        (_, (operators::CONDITIONAL, [test, step, _])) => (LoopKind::List, Some(test), appended(step)?),
+        (Expr::Literal(LiteralValue::Int(_)), (_, [test, _, _])) => {
+            (LoopKind::ExistsOne, None, test)
+        }
+        (_, (operators::CONDITIONAL, [test, step, _])) => {
+            (LoopKind::List, Some(test), appended(step)?)
+        }
         _ => (LoopKind::List, None, appended(&fold.loop_step)?),
     };
-    Some(Parts { kind, variables: vec![&fold.iter_var], filter, body })
+    Some(Parts {
+        kind,
+        variables: vec![&fold.iter_var],
+        filter,
+        body,
+    })
 }
 
 fn as_call(parsed: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
@@ -128,26 +153,52 @@ fn as_call(parsed: &IdedExpr) -> Option<(&str, &[IdedExpr])> {
 /// The `item` of `result + [item]`.
 fn appended(step: &IdedExpr) -> Option<&IdedExpr> {
     match as_call(step)? {
-        (operators::ADD, [_, IdedExpr { expr: Expr::List(list), .. }]) => list.elements.first(),
+        (
+            operators::ADD,
+            [
+                _,
+                IdedExpr {
+                    expr: Expr::List(list),
+                    ..
+                },
+            ],
+        ) => list.elements.first(),
         _ => None,
     }
 }
 
 fn lower_loop<'a>(lowering: &mut Lowering<'a>, range: Node, parts: Parts<'a>) -> Lowered {
-    let Parts { kind, variables, filter, body } = parts;
+    let Parts {
+        kind,
+        variables,
+        filter,
+        body,
+    } = parts;
     let filter = match filter {
         Some(filter) => Some(lower_with(lowering, &variables, filter)?),
         None => None,
     };
     // The body of `filter` is its variable, which the text does not have a second time.
     let body = match &body.expr {
-        Expr::Ident(name) if filter.is_some() && variables == [name] => Node::Local(lowering.locals.len()),
+        Expr::Ident(name) if filter.is_some() && variables == [name] => {
+            Node::Local(lowering.locals.len())
+        }
         _ => lower_with(lowering, &variables, body)?,
     };
-    Ok(Node::Loop(Box::new(Loop { kind, range, has_two_variables: variables.len() == 2, filter, body })))
+    Ok(Node::Loop(Box::new(Loop {
+        kind,
+        range,
+        has_two_variables: variables.len() == 2,
+        filter,
+        body,
+    })))
 }
 
-fn lower_with<'a>(lowering: &mut Lowering<'a>, variables: &[&'a str], body: &'a IdedExpr) -> Lowered {
+fn lower_with<'a>(
+    lowering: &mut Lowering<'a>,
+    variables: &[&'a str],
+    body: &'a IdedExpr,
+) -> Lowered {
     let outer = lowering.locals.len();
     lowering.locals.extend(variables);
     let lowered = lowering.lower(body);

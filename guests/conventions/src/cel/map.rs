@@ -99,11 +99,18 @@ impl Map {
         };
         let signed = i64::try_from(number).map(Key::Int);
         let unsigned = u64::try_from(number).map(Key::Uint);
-        signed.iter().chain(&unsigned).find_map(|wanted| self.search(|key| key.cmp(wanted)))
+        signed
+            .iter()
+            .chain(&unsigned)
+            .find_map(|wanted| self.search(|key| key.cmp(wanted)))
     }
 
     fn search(&self, compare: impl Fn(&Key) -> Ordering) -> Option<&Value> {
-        let place = self.0.sorted.binary_search_by(|(key, _)| compare(key)).ok()?;
+        let place = self
+            .0
+            .sorted
+            .binary_search_by(|(key, _)| compare(key))
+            .ok()?;
         Some(&self.0.sorted[place].1)
     }
 
@@ -130,7 +137,9 @@ impl Map {
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
         self.len() == other.len()
-            && self.iter().all(|(key, value)| other.get(&key.into()).is_some_and(|theirs| value == theirs))
+            && self
+                .iter()
+                .all(|(key, value)| other.get(&key.into()).is_some_and(|theirs| value == theirs))
     }
 }
 
@@ -143,8 +152,13 @@ impl<K: Into<Key>> FromIterator<(K, Value)> for Map {
             sorted.sort_by(|left, right| left.0.cmp(&right.0));
             sorted.dedup_by(|left, right| left.0 == right.0);
         }
-        let parts = sorted.iter().flat_map(|(key, value)| [Value::from(key).extent(), value.extent()]);
+        let parts = sorted
+            .iter()
+            .flat_map(|(key, value)| [Value::from(key).extent(), value.extent()]);
         let extent = Extent::around(parts);
-        Self(Arc::new(Entries { sorted: sorted.into(), extent }))
+        Self(Arc::new(Entries {
+            sorted: sorted.into(),
+            extent,
+        }))
     }
 }

@@ -53,11 +53,17 @@ impl Program {
     }
 
     /// Compiles `text`, which may use any variable of which `is_declared` holds.
-    pub fn compile_with(text: &str, is_declared: &dyn Fn(&str) -> bool) -> Result<Self, CompileError> {
+    pub fn compile_with(
+        text: &str,
+        is_declared: &dyn Fn(&str) -> bool,
+    ) -> Result<Self, CompileError> {
         let parsed = syntax::parse(text)?;
         let mut lowering = lower::Lowering::new(text, is_declared);
         let root = lowering.lower(&parsed)?;
-        Ok(Self { root: Arc::new(root), variables: lowering.into_variables().into() })
+        Ok(Self {
+            root: Arc::new(root),
+            variables: lowering.into_variables().into(),
+        })
     }
 
     /// The declared variables that it uses, in the order of their first use.
@@ -71,9 +77,14 @@ impl Program {
     }
 
     /// Evaluates it, and takes the cost from `budget`. To read a variable that is not given is an error.
-    pub fn evaluate(&self, variables: &[(&str, Value)], budget: &mut Budget) -> Result<Value, Error> {
+    pub fn evaluate(
+        &self,
+        variables: &[(&str, Value)],
+        budget: &mut Budget,
+    ) -> Result<Value, Error> {
         let mut meter = budget.start();
-        let result = eval::Evaluator::new(&self.variables, variables, &mut meter).evaluate(&self.root);
+        let result =
+            eval::Evaluator::new(&self.variables, variables, &mut meter).evaluate(&self.root);
         budget.settle(&meter);
         result
     }

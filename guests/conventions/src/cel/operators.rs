@@ -41,11 +41,17 @@ const NAMES: [(Operator, &str); 12] = [
 impl Operator {
     /// The operator that the parser calls `name`.
     pub fn named(name: &str) -> Option<Self> {
-        NAMES.iter().find(|(_, own)| *own == name).map(|(operator, _)| *operator)
+        NAMES
+            .iter()
+            .find(|(_, own)| *own == name)
+            .map(|(operator, _)| *operator)
     }
 
     fn no_overload(self, left: &Value, right: &Value) -> Error {
-        let name = NAMES.iter().find(|(operator, _)| *operator == self).map_or("", |(_, name)| name);
+        let name = NAMES
+            .iter()
+            .find(|(operator, _)| *operator == self)
+            .map_or("", |(_, name)| name);
         Error::no_overload(name, [left, right])
     }
 
@@ -86,11 +92,17 @@ impl Operator {
             (Self::Modulo, Int(i64::MIN), Int(-1)) => Err(Error::plain("integer overflow")),
             (_, Int(left), Int(right)) => {
                 let result = self.on_integers((*left).into(), (*right).into())?;
-                result.try_into().map(Int).map_err(|_| Error::plain("integer overflow"))
+                result
+                    .try_into()
+                    .map(Int)
+                    .map_err(|_| Error::plain("integer overflow"))
             }
             (_, Uint(left), Uint(right)) => {
                 let result = self.on_integers((*left).into(), (*right).into())?;
-                result.try_into().map(Uint).map_err(|_| Error::plain("unsigned integer overflow"))
+                result
+                    .try_into()
+                    .map(Uint)
+                    .map_err(|_| Error::plain("unsigned integer overflow"))
             }
             (Self::Add, Double(left), Double(right)) => Ok(Double(left + right)),
             (Self::Subtract, Double(left), Double(right)) => Ok(Double(left - right)),
@@ -105,9 +117,14 @@ impl Operator {
                 Ok(Bytes([&**left, &**right].concat().into()))
             }
             (Self::Add, Value::List(left), Value::List(right)) => concat(left, right, meter),
-            (Self::Add, Duration(left), Duration(right)) => checked_duration(left.checked_add(*right)),
-            (Self::Subtract, Duration(left), Duration(right)) => checked_duration(left.checked_sub(*right)),
-            (Self::Add, Timestamp(time), Duration(span)) | (Self::Add, Duration(span), Timestamp(time)) => {
+            (Self::Add, Duration(left), Duration(right)) => {
+                checked_duration(left.checked_add(*right))
+            }
+            (Self::Subtract, Duration(left), Duration(right)) => {
+                checked_duration(left.checked_sub(*right))
+            }
+            (Self::Add, Timestamp(time), Duration(span))
+            | (Self::Add, Duration(span), Timestamp(time)) => {
                 checked_timestamp(time.checked_add(*span).ok())
             }
             (Self::Subtract, Timestamp(time), Duration(span)) => {
@@ -126,8 +143,12 @@ impl Operator {
             Self::Add => Ok(left + right),
             Self::Subtract => Ok(left - right),
             Self::Multiply => Ok(left.saturating_mul(right)),
-            Self::Divide => left.checked_div(right).ok_or_else(|| Error::plain("division by zero")),
-            _ => left.checked_rem(right).ok_or_else(|| Error::plain("modulus by zero")),
+            Self::Divide => left
+                .checked_div(right)
+                .ok_or_else(|| Error::plain("division by zero")),
+            _ => left
+                .checked_rem(right)
+                .ok_or_else(|| Error::plain("modulus by zero")),
         }
     }
 }
@@ -167,7 +188,9 @@ pub fn contains(items: &[Value], wanted: &Value, meter: &mut Meter) -> Result<bo
 pub fn look_up(container: &Value, key: &Value) -> Option<Value> {
     match container {
         Value::List(items) => {
-            let index = key.as_double().filter(|index| *index >= 0.0 && index.fract() == 0.0)?;
+            let index = key
+                .as_double()
+                .filter(|index| *index >= 0.0 && index.fract() == 0.0)?;
             items.get(index as usize).cloned()
         }
         Value::Map(map) => map.get(key).cloned(),

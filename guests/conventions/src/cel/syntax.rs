@@ -18,24 +18,45 @@ const MAX_DEPTH: usize = 250;
 
 pub fn parse(text: &str) -> Result<IdedExpr, CompileError> {
     if text.len() > MAX_BYTES {
-        return Err(error_at(text, 0, Cause::Limit(format!("it is longer than {MAX_BYTES} bytes"))));
+        return Err(error_at(
+            text,
+            0,
+            Cause::Limit(format!("it is longer than {MAX_BYTES} bytes")),
+        ));
     }
     check_depth(text)?;
-    let parser = PrattParser::new().enable_optional_syntax(true).enable_ident_escape_syntax(true);
-    parser.max_recursion_depth(MAX_BRACKETS as u16 + 1).parse(text).map_err(|errors| {
-        let first = errors.errors.iter().find(|error| error.pos.0 > 0).or(errors.errors.first());
-        let (line, column) = first.map_or((1, 1), |error| error.pos);
-        let message = first.map_or("bad syntax", |error| error.msg.trim_start_matches("Syntax error: "));
-        CompileError {
-            line: line.max(1) as usize,
-            column: column.max(1) as usize,
-            cause: Cause::Syntax(message.into()),
-        }
-    })
+    let parser = PrattParser::new()
+        .enable_optional_syntax(true)
+        .enable_ident_escape_syntax(true);
+    parser
+        .max_recursion_depth(MAX_BRACKETS as u16 + 1)
+        .parse(text)
+        .map_err(|errors| {
+            let first = errors
+                .errors
+                .iter()
+                .find(|error| error.pos.0 > 0)
+                .or(errors.errors.first());
+            let (line, column) = first.map_or((1, 1), |error| error.pos);
+            let message = first.map_or("bad syntax", |error| {
+                error.msg.trim_start_matches("Syntax error: ")
+            });
+            CompileError {
+                line: line.max(1) as usize,
+                column: column.max(1) as usize,
+                cause: Cause::Syntax(message.into()),
+            }
+        })
 }
 
 /// An error at the use of `name` that has `earlier` uses before it, as a function or else as a variable.
-pub fn error_at_name(text: &str, name: &str, is_call: bool, earlier: usize, cause: Cause) -> CompileError {
+pub fn error_at_name(
+    text: &str,
+    name: &str,
+    is_call: bool,
+    earlier: usize,
+    cause: Cause,
+) -> CompileError {
     let tokens = tokens(text);
     let mut uses = Vec::new();
     for (index, (offset, token)) in tokens.iter().enumerate() {
@@ -45,14 +66,22 @@ pub fn error_at_name(text: &str, name: &str, is_call: bool, earlier: usize, caus
             uses.push(*offset);
         }
     }
-    error_at(text, uses.get(earlier).or(uses.last()).copied().unwrap_or(0), cause)
+    error_at(
+        text,
+        uses.get(earlier).or(uses.last()).copied().unwrap_or(0),
+        cause,
+    )
 }
 
 fn error_at(text: &str, offset: usize, cause: Cause) -> CompileError {
     let before = &text[..offset];
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-    CompileError { line, column, cause }
+    CompileError {
+        line,
+        column,
+        cause,
+    }
 }
 
 /// What is known so far of the depth of the tree between a pair of brackets.
@@ -96,7 +125,12 @@ fn check_depth(text: &str) -> Result<(), CompileError> {
                 level = outer.pop().unwrap_or(level);
                 level.inner = level.inner.max(depth);
             }
-            "," => level = Level { deepest: level.depth(), ..Level::default() },
+            "," => {
+                level = Level {
+                    deepest: level.depth(),
+                    ..Level::default()
+                }
+            }
             "?" if matches!(previous, "." | "[" | "{" | ",") => {}
             "?" => level.conditionals += 1,
             // The parser balances a chain of `&&` or of `||`, so its length hardly counts.
@@ -105,7 +139,11 @@ fn check_depth(text: &str) -> Result<(), CompileError> {
             _ => {}
         }
         if outer.len() > MAX_BRACKETS || level.depth() > MAX_DEPTH {
-            return Err(error_at(text, offset, Cause::Limit("it is nested too deeply".into())));
+            return Err(error_at(
+                text,
+                offset,
+                Cause::Limit("it is nested too deeply".into()),
+            ));
         }
         previous = token;
     }
@@ -122,9 +160,14 @@ fn tokens(text: &str) -> Vec<(usize, &str)> {
         if rest.starts_with("//") {
             rest = rest.trim_start_matches(|c| c != '\n');
         } else if matches!(first, '"' | '\'' | '`') {
-            let prefix = tokens.last().filter(|(start, word)| start + word.len() == offset);
-            let is_raw = prefix
-                .is_some_and(|(_, word)| ["r", "br", "rb"].iter().any(|raw| word.eq_ignore_ascii_case(raw)));
+            let prefix = tokens
+                .last()
+                .filter(|(start, word)| start + word.len() == offset);
+            let is_raw = prefix.is_some_and(|(_, word)| {
+                ["r", "br", "rb"]
+                    .iter()
+                    .any(|raw| word.eq_ignore_ascii_case(raw))
+            });
             rest = after_string(rest, is_raw);
         } else {
             let word = rest.len() - rest.trim_start_matches(is_word).len();

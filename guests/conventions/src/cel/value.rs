@@ -59,11 +59,15 @@ impl Value {
             "duration" => time::parse_duration(text).map(Self::Duration),
             "date" => time::parse_date(text).map(|date| Self::Timestamp(date.into())),
             "date-time" => {
-                let time = time::parse_rfc3339(text).or_else(|| time::parse_rfc3339(&format!("{text}Z")));
+                let time =
+                    time::parse_rfc3339(text).or_else(|| time::parse_rfc3339(&format!("{text}Z")));
                 time.map(Self::Timestamp)
             }
             // The server validates the standard alphabet, and then decodes the one for URLs.
-            "byte" => URL_SAFE.decode(text).ok().map(|bytes| Self::Bytes(bytes.into())),
+            "byte" => URL_SAFE
+                .decode(text)
+                .ok()
+                .map(|bytes| Self::Bytes(bytes.into())),
             _ => Some(text.into()),
         }
     }
@@ -118,8 +122,12 @@ impl Value {
             (Self::Bool(left), Self::Bool(right)) => Some(left.cmp(right)),
             (Self::Int(left), Self::Int(right)) => Some(left.cmp(right)),
             (Self::Uint(left), Self::Uint(right)) => Some(left.cmp(right)),
-            (Self::Int(left), Self::Uint(right)) => Some(i128::from(*left).cmp(&i128::from(*right))),
-            (Self::Uint(left), Self::Int(right)) => Some(i128::from(*left).cmp(&i128::from(*right))),
+            (Self::Int(left), Self::Uint(right)) => {
+                Some(i128::from(*left).cmp(&i128::from(*right)))
+            }
+            (Self::Uint(left), Self::Int(right)) => {
+                Some(i128::from(*left).cmp(&i128::from(*right)))
+            }
             (Self::String(left), Self::String(right)) => Some(left.cmp(right)),
             (Self::Bytes(left), Self::Bytes(right)) => Some(left.cmp(right)),
             (Self::Timestamp(left), Self::Timestamp(right)) => Some(left.cmp(right)),
@@ -165,9 +173,12 @@ impl From<&serde_json::Value> for Value {
             },
             Json::String(text) => text.as_str().into(),
             Json::Array(items) => Self::List(items.iter().map(Self::from).collect()),
-            Json::Object(fields) => {
-                Self::Map(fields.iter().map(|(name, value)| (name.as_str(), Self::from(value))).collect())
-            }
+            Json::Object(fields) => Self::Map(
+                fields
+                    .iter()
+                    .map(|(name, value)| (name.as_str(), Self::from(value)))
+                    .collect(),
+            ),
         }
     }
 }

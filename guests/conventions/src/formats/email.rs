@@ -48,7 +48,8 @@ fn after_bare_address(text: &str) -> Option<&str> {
 }
 
 fn after_word(text: &str) -> Option<&str> {
-    let is_allowed = |c: char| !c.is_ascii() || (c.is_ascii_graphic() && !"()<>[]:;@\\,\"".contains(c));
+    let is_allowed =
+        |c: char| !c.is_ascii() || (c.is_ascii_graphic() && !"()<>[]:;@\\,\"".contains(c));
     let rest = text.trim_start_matches(is_allowed);
     (rest.len() < text.len()).then_some(rest)
 }
@@ -56,7 +57,10 @@ fn after_word(text: &str) -> Option<&str> {
 fn after_dotted_words(text: &str) -> Option<&str> {
     let rest = after_word(text)?;
     let words = &text[..text.len() - rest.len()];
-    words.split('.').all(|word| !word.is_empty()).then_some(rest)
+    words
+        .split('.')
+        .all(|word| !word.is_empty())
+        .then_some(rest)
 }
 
 fn after_quoted(text: &str) -> Option<&str> {

@@ -59,12 +59,17 @@ fn is_hex_color(text: &str) -> bool {
 }
 
 fn is_rgb_color(text: &str) -> bool {
-    let Some(channels) = text.strip_prefix("rgb(").and_then(|rest| rest.strip_suffix(')')) else {
+    let Some(channels) = text
+        .strip_prefix("rgb(")
+        .and_then(|rest| rest.strip_suffix(')'))
+    else {
         return false;
     };
     let is_channel = |channel: &str| {
         let digits = channel.trim_ascii();
-        digits.parse::<u8>().is_ok_and(|number| number.to_string() == digits)
+        digits
+            .parse::<u8>()
+            .is_ok_and(|number| number.to_string() == digits)
     };
     channels.split(',').count() == 3 && channels.split(',').all(is_channel)
 }

@@ -7,17 +7,21 @@ use regex::Regex;
 
 /// The server counts any letter or symbol of Unicode as a letter of a host name.
 static LETTERS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\p{L}*$").expect("it is valid"));
-static LABEL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^[-0-9\p{L}\p{S}]+$").expect("it is valid"));
+static LABEL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^[-0-9\p{L}\p{S}]+$").expect("it is valid"));
 
 pub fn is_hostname(text: &str) -> bool {
-    let is_label = |label: &str| label.len() <= 63 && LABEL.is_match(label) && !label.starts_with('-');
+    let is_label =
+        |label: &str| label.len() <= 63 && LABEL.is_match(label) && !label.starts_with('-');
     if text.len() > 255 || !text.split('.').all(is_label) {
         return false;
     }
     match text.rsplit_once('.') {
         // A name of one label may have a dash only as its second character.
         None => !text.chars().skip(2).any(|c| c == '-'),
-        Some((_, last)) => !text.contains("-.") && last.chars().count() >= 2 && LETTERS.is_match(last),
+        Some((_, last)) => {
+            !text.contains("-.") && last.chars().count() >= 2 && LETTERS.is_match(last)
+        }
     }
 }
 
@@ -56,9 +60,11 @@ pub fn is_cidr(text: &str) -> bool {
 
 /// 6, 8 or 20 bytes: singly between colons or dashes, or in pairs between dots.
 pub fn is_mac(text: &str) -> bool {
-    [(':', 2), ('-', 2), ('.', 4)].into_iter().any(|(separator, width)| {
-        let bytes = text.split(separator).count() * width / 2;
-        let is_group = |group: &str| group.len() == width && super::is_hex(group);
-        matches!(bytes, 6 | 8 | 20) && text.split(separator).all(is_group)
-    })
+    [(':', 2), ('-', 2), ('.', 4)]
+        .into_iter()
+        .any(|(separator, width)| {
+            let bytes = text.split(separator).count() * width / 2;
+            let is_group = |group: &str| group.len() == width && super::is_hex(group);
+            matches!(bytes, 6 | 8 | 20) && text.split(separator).all(is_group)
+        })
 }

@@ -17,7 +17,11 @@ pub fn is_isbn10(text: &str) -> bool {
     if text.len() != 10 || digits.len() != 10 {
         return false;
     }
-    let sum: u32 = digits.iter().zip(1..).map(|(digit, weight)| digit * weight).sum();
+    let sum: u32 = digits
+        .iter()
+        .zip(1..)
+        .map(|(digit, weight)| digit * weight)
+        .sum();
     sum.is_multiple_of(11)
 }
 
@@ -27,7 +31,11 @@ pub fn is_isbn13(text: &str) -> bool {
     if text.len() != 13 || digits.len() != 13 {
         return false;
     }
-    let sum: u32 = digits.iter().zip([1, 3].iter().cycle()).map(|(digit, weight)| digit * weight).sum();
+    let sum: u32 = digits
+        .iter()
+        .zip([1, 3].iter().cycle())
+        .map(|(digit, weight)| digit * weight)
+        .sum();
     sum.is_multiple_of(10)
 }
 

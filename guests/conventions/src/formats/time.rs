@@ -51,7 +51,10 @@ pub(super) fn is_date_time(text: &str) -> bool {
     let Some((clock, rest)) = parts.next().and_then(|time| time.split_at_checked(8)) else {
         return false;
     };
-    let has_clock = matches!(fields(clock, ':', [2, 2, 2]), Some([0..=23, 0..=59, 0..=59]));
+    let has_clock = matches!(
+        fields(clock, ':', [2, 2, 2]),
+        Some([0..=23, 0..=59, 0..=59])
+    );
     let is_zone = |zone: &str| {
         let offset = zone.strip_prefix(['+', '-']);
         zone == "z" || offset.is_some_and(|offset| fields(offset, ':', [2, 2]).is_some())
@@ -68,7 +71,8 @@ pub fn parse_rfc3339(text: &str) -> Option<DateTime> {
     let (date, time) = text.split_once('T')?;
     let (clock, zone) = time.split_at(time.find(['Z', '+', '-'])?);
     let (clock, fraction) = clock.split_once(['.', ',']).unwrap_or((clock, "0"));
-    let [hour, minute, second] = fields(clock, ':', [2, 2, 2]).or_else(|| fields(clock, ':', [1, 2, 2]))?;
+    let [hour, minute, second] =
+        fields(clock, ':', [2, 2, 2]).or_else(|| fields(clock, ':', [1, 2, 2]))?;
     if fraction.is_empty() || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
         return None;
     }
@@ -78,11 +82,18 @@ pub fn parse_rfc3339(text: &str) -> Option<DateTime> {
     if zone == "Z" {
         return Some(local);
     }
-    let [hours @ 0..=24, minutes @ 0..=60] = fields(zone.strip_prefix(['+', '-'])?, ':', [2, 2])? else {
+    let [hours @ 0..=24, minutes @ 0..=60] = fields(zone.strip_prefix(['+', '-'])?, ':', [2, 2])?
+    else {
         return None;
     };
     let offset = SignedDuration::from_mins(i64::from(hours * 60 + minutes));
-    local.checked_sub(if zone.starts_with('-') { -offset } else { offset }).ok()
+    local
+        .checked_sub(if zone.starts_with('-') {
+            -offset
+        } else {
+            offset
+        })
+        .ok()
 }
 
 /// Reads a duration as Go writes one: `1h30m`, `-1.5s`.
@@ -95,7 +106,9 @@ pub fn parse_go_duration(text: &str) -> Option<SignedDuration> {
     loop {
         let (whole, after) = split_digits(rest);
         let (fraction, after) = after.strip_prefix('.').map_or(("", after), split_digits);
-        let unit_end = after.find(|c: char| c == '.' || c.is_ascii_digit()).unwrap_or(after.len());
+        let unit_end = after
+            .find(|c: char| c == '.' || c.is_ascii_digit())
+            .unwrap_or(after.len());
         let (unit, after) = after.split_at(unit_end);
         let unit = match unit {
             _ if whole.is_empty() && fraction.is_empty() => return None,
@@ -139,7 +152,11 @@ pub fn parse_duration(text: &str) -> Option<SignedDuration> {
         for (short, long, nanoseconds) in UNITS {
             if short.contains(&word.as_str()) || word.starts_with(long) {
                 // The server lets this overflow.
-                total = Some(count.wrapping_mul(nanoseconds).wrapping_add(total.unwrap_or(0)));
+                total = Some(
+                    count
+                        .wrapping_mul(nanoseconds)
+                        .wrapping_add(total.unwrap_or(0)),
+                );
             }
         }
     }

@@ -34,10 +34,16 @@ impl Url {
             return Err("net/url: invalid control character in URL");
         }
         if text == "*" {
-            return Ok(Self { path: text.into(), ..Self::default() });
+            return Ok(Self {
+                path: text.into(),
+                ..Self::default()
+            });
         }
         let (scheme, mut rest) = split_scheme(text)?;
-        let mut url = Self { scheme: scheme.to_ascii_lowercase(), ..Self::default() };
+        let mut url = Self {
+            scheme: scheme.to_ascii_lowercase(),
+            ..Self::default()
+        };
         if let Some((before, query)) = rest.split_once('?') {
             url.query = Some(query.into());
             rest = before;
@@ -94,7 +100,9 @@ impl Url {
             Some((name, port)) if is_port(port) => (name, port),
             _ => (self.host.as_str(), ""),
         };
-        let address = name.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+        let address = name
+            .strip_prefix('[')
+            .and_then(|rest| rest.strip_suffix(']'));
         (address.unwrap_or(name), port)
     }
 
@@ -150,12 +158,21 @@ fn split_scheme(text: &str) -> Result<(&str, &str), &'static str> {
         return Err("missing protocol scheme");
     }
     let is_scheme = scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-        && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
-    Ok(if is_scheme { (scheme, rest) } else { ("", text) })
+        && scheme
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+    Ok(if is_scheme {
+        (scheme, rest)
+    } else {
+        ("", text)
+    })
 }
 
 fn check_host(host: &str) -> Result<(), &'static str> {
-    if !host.bytes().all(|byte| !byte.is_ascii() || is_plain(byte, b"[]<>\"%")) {
+    if !host
+        .bytes()
+        .all(|byte| !byte.is_ascii() || is_plain(byte, b"[]<>\"%"))
+    {
         return Err("invalid character in host name");
     }
     if let Some(bracketed) = host.strip_prefix('[') {
@@ -164,9 +181,15 @@ fn check_host(host: &str) -> Result<(), &'static str> {
             return Err("invalid port after host");
         }
         let (address, _zone) = inside.split_once("%25").unwrap_or((inside, ""));
-        return address.parse::<Ipv6Addr>().map(drop).map_err(|_| "invalid host");
+        return address
+            .parse::<Ipv6Addr>()
+            .map(drop)
+            .map_err(|_| "invalid host");
     }
-    if host.rsplit_once(':').is_some_and(|(_, port)| !is_port(port)) {
+    if host
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| !is_port(port))
+    {
         return Err("invalid port after host");
     }
     // Only `%` itself and what is not ASCII may be escaped here.
@@ -182,7 +205,9 @@ fn unescape(text: &str) -> Result<Vec<u8>, &'static str> {
     let mut pieces = text.split('%');
     let mut bytes = Vec::from(pieces.next().unwrap_or_default());
     for piece in pieces {
-        let split = piece.split_at_checked(2).filter(|(digits, _)| super::is_hex(digits));
+        let split = piece
+            .split_at_checked(2)
+            .filter(|(digits, _)| super::is_hex(digits));
         let (digits, rest) = split.ok_or("invalid URL escape")?;
         bytes.extend(u8::from_str_radix(digits, 16));
         bytes.extend(rest.bytes());

@@ -4,28 +4,61 @@ use jiff::Timestamp;
 
 use super::{Host, options, wit};
 use crate::{
-    Access, Action, Context, Failure, FailureCause, Kind, Manifest, Object, Operation, Plan, Precondition,
-    Propagation, Ref, Result, Standing,
+    Access, Action, Context, Failure, FailureCause, Kind, Manifest, Object, Operation, Plan,
+    Precondition, Propagation, Ref, Result, Standing,
 };
 
-pub(super) fn kind_ref(Kind { api_version, kind, cluster }: Kind) -> wit::KindRef {
-    wit::KindRef { cluster, api_version, kind }
+pub(super) fn kind_ref(
+    Kind {
+        api_version,
+        kind,
+        cluster,
+    }: Kind,
+) -> wit::KindRef {
+    wit::KindRef {
+        cluster,
+        api_version,
+        kind,
+    }
 }
 
-pub(super) fn object_ref(Ref { kind, namespace, name }: Ref) -> wit::ObjectRef {
-    wit::ObjectRef { kind: kind_ref(kind), namespace, name }
+pub(super) fn object_ref(
+    Ref {
+        kind,
+        namespace,
+        name,
+    }: Ref,
+) -> wit::ObjectRef {
+    wit::ObjectRef {
+        kind: kind_ref(kind),
+        namespace,
+        name,
+    }
 }
 
 pub(super) fn manifest(manifest: Manifest) -> wit::Manifest {
     let options = options::of_manifest(&manifest);
-    let access = |Access { kind, namespaces, names, selector, verbs }| wit::Access {
-        scope: wit::Scope { kind: kind_ref(kind), namespaces, names, selector },
+    let access = |Access {
+                      kind,
+                      namespaces,
+                      names,
+                      selector,
+                      verbs,
+                  }| wit::Access {
+        scope: wit::Scope {
+            kind: kind_ref(kind),
+            namespaces,
+            names,
+            selector,
+        },
         verbs,
     };
     wit::Manifest {
         reconciles: manifest.reconciles.into_iter().map(access).collect(),
         access: manifest.access.into_iter().map(access).collect(),
-        resync_seconds: manifest.resync.map(|period| period.as_secs().clamp(1, u32::MAX.into()) as u32),
+        resync_seconds: manifest
+            .resync
+            .map(|period| period.as_secs().clamp(1, u32::MAX.into()) as u32),
         finalizer: manifest.finalizer,
         options,
     }
@@ -35,7 +68,10 @@ pub(super) fn context(request: wit::Request) -> Result<Context> {
     Ok(Context {
         options: options::of_request(request.options.as_deref(), &request.module)?,
         module: request.module,
-        object: Object::new(serde_json::from_str(&request.object)?, request.cluster.as_deref()),
+        object: Object::new(
+            serde_json::from_str(&request.object)?,
+            request.cluster.as_deref(),
+        ),
         standing: match request.standing {
             wit::Standing::Active => Standing::Active,
             wit::Standing::Deleting => Standing::Deleting,
@@ -43,16 +79,36 @@ pub(super) fn context(request: wit::Request) -> Result<Context> {
         },
         now: Timestamp::from_millisecond(request.now_ms).unwrap_or_default(),
         failures: request.failures.into_iter().map(failure).collect(),
-        clusters: request.clusters.into_iter().map(|cluster| (cluster.name, cluster.namespace)).collect(),
+        clusters: request
+            .clusters
+            .into_iter()
+            .map(|cluster| (cluster.name, cluster.namespace))
+            .collect(),
         host: Host::default(),
     })
 }
 
 fn failure(failure: wit::Failure) -> Failure {
-    let wit::ObjectRef { kind: wit::KindRef { cluster, api_version, kind }, namespace, name } =
-        failure.target;
+    let wit::ObjectRef {
+        kind:
+            wit::KindRef {
+                cluster,
+                api_version,
+                kind,
+            },
+        namespace,
+        name,
+    } = failure.target;
     Failure {
-        target: Ref { kind: Kind { api_version, kind, cluster }, namespace, name },
+        target: Ref {
+            kind: Kind {
+                api_version,
+                kind,
+                cluster,
+            },
+            namespace,
+            name,
+        },
         cause: match failure.cause {
             wit::FailureCause::Stale => FailureCause::Stale,
             wit::FailureCause::Conflict => FailureCause::Conflict,
@@ -65,33 +121,66 @@ fn failure(failure: wit::Failure) -> Failure {
 }
 
 pub(super) fn plan(plan: Plan) -> wit::Plan {
-    let requeue_ms = plan.requeue.map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX));
-    wit::Plan { reason: plan.reason, actions: plan.actions.iter().map(action).collect(), requeue_ms }
+    let requeue_ms = plan
+        .requeue
+        .map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX));
+    wit::Plan {
+        reason: plan.reason,
+        actions: plan.actions.iter().map(action).collect(),
+        requeue_ms,
+    }
 }
 
 pub(super) fn action(action: &Action) -> wit::Action {
-    let apply = if action.status { wit::Operation::ApplyStatus } else { wit::Operation::Apply };
-    let patch = if action.status { wit::Operation::PatchStatus } else { wit::Operation::Patch };
+    let apply = if action.status {
+        wit::Operation::ApplyStatus
+    } else {
+        wit::Operation::Apply
+    };
+    let patch = if action.status {
+        wit::Operation::PatchStatus
+    } else {
+        wit::Operation::Patch
+    };
     let operation = match &action.operation {
         Operation::Create(body) => wit::Operation::Create(body.to_string()),
-        Operation::Apply { body, force } => apply(wit::Apply { body: body.to_string(), force: *force }),
+        Operation::Apply { body, force } => apply(wit::Apply {
+            body: body.to_string(),
+            force: *force,
+        }),
         Operation::Patch(body) => patch(wit::Patch::Merge(body.to_string())),
         Operation::JsonPatch(body) => patch(wit::Patch::Json(body.to_string())),
-        Operation::Delete(Propagation::Background) => wit::Operation::Delete(wit::Propagation::Background),
-        Operation::Delete(Propagation::Foreground) => wit::Operation::Delete(wit::Propagation::Foreground),
+        Operation::Delete(Propagation::Background) => {
+            wit::Operation::Delete(wit::Propagation::Background)
+        }
+        Operation::Delete(Propagation::Foreground) => {
+            wit::Operation::Delete(wit::Propagation::Foreground)
+        }
         Operation::Delete(Propagation::Orphan) => wit::Operation::Delete(wit::Propagation::Orphan),
-        Operation::Event { warning, reason, message } => wit::Operation::Event(wit::Event {
+        Operation::Event {
+            warning,
+            reason,
+            message,
+        } => wit::Operation::Event(wit::Event {
             warning: *warning,
             reason: reason.clone(),
             message: message.clone(),
         }),
         Operation::Assert => wit::Operation::Assert,
     };
-    let Precondition { uid, resource_version, absent } = action.precondition.clone();
+    let Precondition {
+        uid,
+        resource_version,
+        absent,
+    } = action.precondition.clone();
     wit::Action {
         target: object_ref(action.target.clone()),
         operation,
-        precondition: wit::Precondition { uid, resource_version, absent },
+        precondition: wit::Precondition {
+            uid,
+            resource_version,
+            absent,
+        },
         bindings: action
             .bindings
             .iter()

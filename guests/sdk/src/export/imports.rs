@@ -8,7 +8,10 @@ use crate::{Action, Kind, Object, Observation, Probe, Query, Ref};
 pub(crate) struct Host {}
 
 fn object(json: &str, kind: &Kind) -> Object {
-    Object::new(serde_json::from_str(json).expect("the host sends JSON"), kind.cluster.as_deref())
+    Object::new(
+        serde_json::from_str(json).expect("the host sends JSON"),
+        kind.cluster.as_deref(),
+    )
 }
 
 impl Host {
@@ -17,10 +20,22 @@ impl Host {
     }
 
     pub fn list(&self, query: &Query) -> Vec<Object> {
-        let Query { kind, namespace, selector, owner_uid } = query.clone();
-        let objects =
-            host::list(&wit::Query { kind: convert::kind_ref(kind), namespace, selector, owner_uid });
-        objects.iter().map(|json| object(json, &query.kind)).collect()
+        let Query {
+            kind,
+            namespace,
+            selector,
+            owner_uid,
+        } = query.clone();
+        let objects = host::list(&wit::Query {
+            kind: convert::kind_ref(kind),
+            namespace,
+            selector,
+            owner_uid,
+        });
+        objects
+            .iter()
+            .map(|json| object(json, &query.kind))
+            .collect()
     }
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
@@ -28,24 +43,38 @@ impl Host {
     }
 
     pub fn probe(&self, probe: &Probe) -> Observation {
-        let tcp =
-            probe.target.strip_prefix("tcp://").and_then(|rest| rest.trim_end_matches('/').rsplit_once(':'));
+        let tcp = probe
+            .target
+            .strip_prefix("tcp://")
+            .and_then(|rest| rest.trim_end_matches('/').rsplit_once(':'));
         // What is neither form goes to the host as a URL, and comes back as a failure that says why.
         let target = match tcp.and_then(|(host, port)| Some((host.into(), port.parse().ok()?))) {
             Some((host, port)) => probes::Target::Tcp(probes::TcpTarget { host, port }),
-            None => {
-                probes::Target::Http(probes::HttpTarget { url: probe.target.clone(), ca: probe.ca.clone() })
-            }
+            None => probes::Target::Http(probes::HttpTarget {
+                url: probe.target.clone(),
+                ca: probe.ca.clone(),
+            }),
         };
-        let [interval_ms, timeout_ms] =
-            [probe.interval, probe.timeout].map(|time| time.as_millis().try_into().unwrap_or(u32::MAX));
-        match probes::probe(&probes::Check { target, interval_ms, timeout_ms, options: None }) {
+        let [interval_ms, timeout_ms] = [probe.interval, probe.timeout]
+            .map(|time| time.as_millis().try_into().unwrap_or(u32::MAX));
+        match probes::probe(&probes::Check {
+            target,
+            interval_ms,
+            timeout_ms,
+            options: None,
+        }) {
             probes::Observation::Pending => Observation::Pending,
             probes::Observation::Unavailable => Observation::Unavailable,
             probes::Observation::Connected => Observation::Connected,
-            probes::Observation::Replied(probes::HttpReply { status, body, truncated }) => {
-                Observation::Replied { status, body, truncated }
-            }
+            probes::Observation::Replied(probes::HttpReply {
+                status,
+                body,
+                truncated,
+            }) => Observation::Replied {
+                status,
+                body,
+                truncated,
+            },
             probes::Observation::Failed(cause) => Observation::Failed(cause),
         }
     }

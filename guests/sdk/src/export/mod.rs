@@ -86,13 +86,18 @@ pub fn describe<C: DeserializeOwned>(
     json: &str,
     describe: fn(&C) -> Result<Manifest>,
 ) -> Result<wit::Manifest, String> {
-    config(json).and_then(|config| describe(&config)).map(convert::manifest).map_err(|error| error.message)
+    config(json)
+        .and_then(|config| describe(&config))
+        .map(convert::manifest)
+        .map_err(|error| error.message)
 }
 
 pub fn reconcile<C: DeserializeOwned>(
     request: wit::Request,
     reconcile: fn(&Context, &C) -> Result<Plan>,
 ) -> Result<wit::Plan, wit::Error> {
-    let plan = config(&request.config).and_then(|config| reconcile(&convert::context(request)?, &config));
-    plan.map(convert::plan).map_err(|Error { message, retry }| wit::Error { message, retry })
+    let plan =
+        config(&request.config).and_then(|config| reconcile(&convert::context(request)?, &config));
+    plan.map(convert::plan)
+        .map_err(|Error { message, retry }| wit::Error { message, retry })
 }

@@ -8,7 +8,11 @@ use crate::context::Options;
 use crate::{Action, Kind, Manifest, Ref, Result};
 
 fn text(options: Map<String, Value>) -> Option<String> {
-    if options.is_empty() { None } else { Some(Value::Object(options).to_string()) }
+    if options.is_empty() {
+        None
+    } else {
+        Some(Value::Object(options).to_string())
+    }
 }
 
 pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
@@ -23,7 +27,8 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
         options.insert("fields".into(), fields.into());
     }
     if let Some(kinds) = &manifest.children {
-        let children = json!({"kinds": kinds, "otherNamespaces": manifest.children_in_other_namespaces});
+        let children =
+            json!({"kinds": kinds, "otherNamespaces": manifest.children_in_other_namespaces});
         options.insert("children".into(), children);
     }
     if !manifest.defines.is_empty() {
@@ -43,7 +48,10 @@ pub(super) fn of_action(action: &Action) -> Option<String> {
             options.insert("child".into(), json!({"createOnly": create_only}));
         }
         Role::Prune { keep } => {
-            options.insert("prune".into(), json!({"keep": Vec::from_iter(keep.iter().map(write_ref))}));
+            options.insert(
+                "prune".into(),
+                json!({"keep": Vec::from_iter(keep.iter().map(write_ref))}),
+            );
         }
     }
     text(options)
@@ -56,7 +64,12 @@ pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
         writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
         builtin: options["builtin"] == true,
         status_subresource: options["statusSubresource"] != false,
-        children: options["children"].as_array().into_iter().flatten().filter_map(read_ref).collect(),
+        children: options["children"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(read_ref)
+            .collect(),
     })
 }
 

@@ -12,7 +12,9 @@ use crate::prelude::*;
 
 impl Host {
     fn owner(&self) -> &Object {
-        self.owner.as_ref().expect("the fake cluster names the object of each decision")
+        self.owner
+            .as_ref()
+            .expect("the fake cluster names the object of each decision")
     }
 
     fn parent(&self) -> Parent<'_> {
@@ -31,11 +33,23 @@ impl Host {
 
     /// The write that a child's action stands for, or why there can be none. Another action stays as it is.
     pub(super) fn marked(&self, action: &Action) -> Result<Action, String> {
-        let Role::Child { create_only } = action.role else { return Ok(action.clone()) };
+        let Role::Child { create_only } = action.role else {
+            return Ok(action.clone());
+        };
         let (owner, target) = (self.owner(), &action.target);
-        let is_declared = self.manifest.children.iter().flatten().any(|kind| *kind == target.kind);
-        assert!(is_declared, "{} is not among the manifest's children", target.kind.kind);
-        let is_elsewhere = owner.namespace().is_some() && owner.namespace() != target.namespace.as_deref();
+        let is_declared = self
+            .manifest
+            .children
+            .iter()
+            .flatten()
+            .any(|kind| *kind == target.kind);
+        assert!(
+            is_declared,
+            "{} is not among the manifest's children",
+            target.kind.kind
+        );
+        let is_elsewhere =
+            owner.namespace().is_some() && owner.namespace() != target.namespace.as_deref();
         let is_remote = is_elsewhere || target.kind.cluster != owner.kind().cluster;
 
         let mut marked = action.clone();
@@ -48,12 +62,14 @@ impl Host {
                 return Err("it is being deleted".into());
             }
             if create_only {
-                marked.operation = Operation::Patch(self.parent().adoption_patch(is_remote, existing));
+                marked.operation =
+                    Operation::Patch(self.parent().adoption_patch(is_remote, existing));
                 marked.bindings.clear();
             }
         }
         if let Operation::Apply { body, .. } = &mut marked.operation {
-            self.parent().mark(body, is_remote, existing.map(|object| &**object))?;
+            self.parent()
+                .mark(body, is_remote, existing.map(|object| &**object))?;
         }
         Ok(marked)
     }
@@ -62,7 +78,8 @@ impl Host {
     pub(super) fn with_pruning(&self, plan: &Plan) -> Vec<Action> {
         let is_written = |child: &Ref| {
             let mut actions = plan.actions.iter();
-            actions.any(|action| matches!(action.role, Role::Child { .. }) && action.target == *child)
+            actions
+                .any(|action| matches!(action.role, Role::Child { .. }) && action.target == *child)
         };
         let mut actions = Vec::new();
         // Where each of the module's actions stands in the new list.

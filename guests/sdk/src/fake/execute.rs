@@ -18,8 +18,12 @@ impl Fake {
     pub fn execute(&mut self, Decision { plan, object, read }: &Decision) -> Vec<String> {
         let actions = read.with_pruning(plan);
         actions.iter().for_each(|action| read.check(action));
-        let is_write =
-            |action: &&Action| !matches!(action.operation, Operation::Event { .. } | Operation::Assert);
+        let is_write = |action: &&Action| {
+            !matches!(
+                action.operation,
+                Operation::Event { .. } | Operation::Assert
+            )
+        };
         let mut writes = actions.iter().filter(is_write).peekable();
         let idle = writes.peek().is_some() && writes.all(|write| read.changes(write).is_empty());
 
@@ -36,25 +40,39 @@ impl Fake {
             if !failures.is_empty() && !in_run {
                 break;
             }
-            let run = actions[index..].iter().take_while(|action| action.preflight);
+            let run = actions[index..]
+                .iter()
+                .take_while(|action| action.preflight);
             let mut refused = run.filter(|action| !read.changes(action).is_empty());
-            if let Some((action, message)) =
-                refused.find_map(|action| Some((action, self.refusals.get(&action.target.kind.kind)?)))
+            if let Some((action, message)) = refused
+                .find_map(|action| Some((action, self.refusals.get(&action.target.kind.kind)?)))
             {
                 failures.push(failure(action, (FailureCause::Refused, message.clone())));
                 break;
             }
-            let expected = known.get(&action.target).cloned().unwrap_or_else(|| read.get(&action.target));
-            let mut later = actions[index..].iter().filter(|later| later.target == action.target);
-            let strict = later.any(|later| later.status || later.precondition.resource_version.is_some());
+            let expected = known
+                .get(&action.target)
+                .cloned()
+                .unwrap_or_else(|| read.get(&action.target));
+            let mut later = actions[index..]
+                .iter()
+                .filter(|later| later.target == action.target);
+            let strict =
+                later.any(|later| later.status || later.precondition.resource_version.is_some());
             let outcome = match &action.operation {
-                Operation::Event { reason, message, .. } => {
-                    self.events.extend((!idle).then(|| format!("{reason}: {message}")));
+                Operation::Event {
+                    reason, message, ..
+                } => {
+                    self.events
+                        .extend((!idle).then(|| format!("{reason}: {message}")));
                     Ok(None)
                 }
                 _ => self
                     .check_guard(action, expected.as_ref(), strict)
-                    .and_then(|()| read.marked(action).map_err(|why| (FailureCause::Refused, why)))
+                    .and_then(|()| {
+                        read.marked(action)
+                            .map_err(|why| (FailureCause::Refused, why))
+                    })
                     .and_then(|action| self.write(&action, &results)),
             };
             match outcome {
@@ -75,9 +93,18 @@ impl Fake {
         written
     }
 
-    fn check_guard(&self, action: &Action, expected: Option<&Object>, strict: bool) -> Result<(), Refusal> {
-        let identity =
-            |object: &Object| (object.uid().to_owned(), strict.then(|| object.resource_version().to_owned()));
+    fn check_guard(
+        &self,
+        action: &Action,
+        expected: Option<&Object>,
+        strict: bool,
+    ) -> Result<(), Refusal> {
+        let identity = |object: &Object| {
+            (
+                object.uid().to_owned(),
+                strict.then(|| object.resource_version().to_owned()),
+            )
+        };
         let expected = expected.filter(|_| !action.precondition.absent);
         match expected.map(identity) == self.get(&action.target).as_ref().map(identity) {
             true => Ok(()),
@@ -93,11 +120,20 @@ impl Fake {
     ) -> Result<Option<&'static str>, Refusal> {
         let (target, current) = (&action.target, self.get(&action.target));
         let refused = |message: String| (FailureCause::Refused, message);
-        let body = action.body().map(|body| bound(body, action, results, self.store.revision));
-        let result =
-            body.as_ref().map(|body| self.store.result(action, body)).transpose().map_err(refused)?;
+        let body = action
+            .body()
+            .map(|body| bound(body, action, results, self.store.revision));
+        let result = body
+            .as_ref()
+            .map(|body| self.store.result(action, body))
+            .transpose()
+            .map_err(refused)?;
         let verb = match action.operation {
-            Operation::Delete(_) if current.as_ref().is_some_and(|object| !object.is_deleting()) => "delete",
+            Operation::Delete(_)
+                if current.as_ref().is_some_and(|object| !object.is_deleting()) =>
+            {
+                "delete"
+            }
             _ if result.is_none() || result.as_ref() == current.as_deref() => return Ok(None),
             Operation::Create(_) => "create",
             Operation::Apply { .. } => "apply",
@@ -111,9 +147,10 @@ impl Fake {
             Some(result) => store.update(target, result),
             None => store.delete(target),
         }
-        store
-            .applied
-            .extend(body.filter(|_| verb == "apply").map(|body| ((target.clone(), action.status), body)));
+        store.applied.extend(
+            body.filter(|_| verb == "apply")
+                .map(|body| ((target.clone(), action.status), body)),
+        );
         Ok(Some(verb))
     }
 }
@@ -140,9 +177,14 @@ fn bound(body: &Value, action: &Action, results: &[Option<Object>], seed: u64) -
                 json!(BASE64_STANDARD.encode(String::from_iter((0..random.length).map(pick))))
             }
         };
-        let op = if body.pointer(pointer).is_some() { "replace" } else { "add" };
-        let patch =
-            serde_json::from_value::<json_patch::Patch>(json!([{"op": op, "path": pointer, "value": value}]));
+        let op = if body.pointer(pointer).is_some() {
+            "replace"
+        } else {
+            "add"
+        };
+        let patch = serde_json::from_value::<json_patch::Patch>(
+            json!([{"op": op, "path": pointer, "value": value}]),
+        );
         assert!(
             patch.is_ok_and(|patch| json_patch::patch(&mut body, &patch).is_ok()),
             "`{pointer}` names no place in the body"

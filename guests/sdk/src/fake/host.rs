@@ -24,33 +24,37 @@ pub(crate) struct Host {
 fn covers(access: &Access, target: &Ref) -> bool {
     access.kind == target.kind
         && (access.names.is_empty() || access.names.contains(&target.name))
-        && target
-            .namespace
-            .as_ref()
-            .is_none_or(|namespace| access.namespaces.is_empty() || access.namespaces.contains(namespace))
+        && target.namespace.as_ref().is_none_or(|namespace| {
+            access.namespaces.is_empty() || access.namespaces.contains(namespace)
+        })
 }
 
 fn matches(selector: Option<&String>, object: &Object) -> bool {
-    let Some(selector) = selector else { return true };
+    let Some(selector) = selector else {
+        return true;
+    };
     let mut in_set = false;
     let terms = selector.split(|c| {
         in_set = c == '(' || (in_set && c != ')');
         c == ',' && !in_set
     });
-    terms.map(str::trim).filter(|term| !term.is_empty()).all(|term| {
-        let negated = term.contains('!') || term.contains(" notin");
-        let words: Vec<_> = term
-            .split(|c: char| c.is_whitespace() || "!=(),".contains(c))
-            .filter(|word| !word.is_empty())
-            .collect();
-        let value = words.first().and_then(|key| object.label(key));
-        negated
-            != value.is_some_and(|value| match (term.contains('('), term.contains('=')) {
-                (true, _) => words[2..].contains(&value),
-                (false, true) => words.get(1).copied().unwrap_or_default() == value,
-                (false, false) => true,
-            })
-    })
+    terms
+        .map(str::trim)
+        .filter(|term| !term.is_empty())
+        .all(|term| {
+            let negated = term.contains('!') || term.contains(" notin");
+            let words: Vec<_> = term
+                .split(|c: char| c.is_whitespace() || "!=(),".contains(c))
+                .filter(|word| !word.is_empty())
+                .collect();
+            let value = words.first().and_then(|key| object.label(key));
+            negated
+                != value.is_some_and(|value| match (term.contains('('), term.contains('=')) {
+                    (true, _) => words[2..].contains(&value),
+                    (false, true) => words.get(1).copied().unwrap_or_default() == value,
+                    (false, false) => true,
+                })
+        })
 }
 
 /// Of a new map, the host names each field that it holds.
@@ -71,7 +75,9 @@ impl Host {
     }
 
     fn holds(&self, object: &Object) -> bool {
-        object.finalizers().any(|name| Some(name) == self.manifest.finalizer.as_deref())
+        object
+            .finalizers()
+            .any(|name| Some(name) == self.manifest.finalizer.as_deref())
     }
 
     fn sees(&self, object: &Object) -> bool {
@@ -83,9 +89,18 @@ impl Host {
 
     /// Why the host would call the module for `object`, if it would.
     pub(super) fn standing(&self, object: &Object) -> Option<Standing> {
-        let entries: Vec<_> =
-            self.manifest.reconciles.iter().filter(|access| covers(access, &object.into())).collect();
-        match (object.is_deleting(), entries.iter().any(|access| matches(access.selector.as_ref(), object))) {
+        let entries: Vec<_> = self
+            .manifest
+            .reconciles
+            .iter()
+            .filter(|access| covers(access, &object.into()))
+            .collect();
+        match (
+            object.is_deleting(),
+            entries
+                .iter()
+                .any(|access| matches(access.selector.as_ref(), object)),
+        ) {
             (false, true) => Some(Standing::Active),
             _ if entries.is_empty() || !self.holds(object) => None,
             (true, _) => Some(Standing::Deleting),
@@ -102,21 +117,38 @@ impl Host {
             Operation::Patch(_) | Operation::JsonPatch(_) => Verbs::PATCH,
             Operation::Delete(_) => Verbs::DELETE,
         };
-        let allowed =
-            self.entries().any(|access| covers(access, &action.target) && access.verbs.contains(verb));
-        assert!(allowed, "{verb:?} on {} is outside the module's manifest", action.target);
+        let allowed = self
+            .entries()
+            .any(|access| covers(access, &action.target) && access.verbs.contains(verb));
+        assert!(
+            allowed,
+            "{verb:?} on {} is outside the module's manifest",
+            action.target
+        );
     }
 
     /// An object with only the fields that the manifest names for its kind.
     pub(super) fn show(&self, object: &Object) -> Object {
-        let Some((kind, paths)) = self.manifest.fields.iter().rfind(|(kind, _)| *kind == object.kind())
+        let Some((kind, paths)) = self
+            .manifest
+            .fields
+            .iter()
+            .rfind(|(kind, _)| *kind == object.kind())
         else {
             return object.clone();
         };
         let mut shown = json!({});
-        for path in ["apiVersion", "kind", "metadata"].into_iter().chain(paths.iter().map(String::as_str)) {
-            if let Some(value) = path.split('.').try_fold(&**object, |value, name| value.get(name)) {
-                *path.split('.').fold(&mut shown, |place, name| &mut place[name]) = value.clone();
+        for path in ["apiVersion", "kind", "metadata"]
+            .into_iter()
+            .chain(paths.iter().map(String::as_str))
+        {
+            if let Some(value) = path
+                .split('.')
+                .try_fold(&**object, |value, name| value.get(name))
+            {
+                *path
+                    .split('.')
+                    .fold(&mut shown, |place, name| &mut place[name]) = value.clone();
             }
         }
         Object::new(shown, kind.cluster.as_deref())
@@ -124,7 +156,10 @@ impl Host {
 
     fn whole(&self, target: &Ref) -> Option<&Object> {
         self.check(&Action::assert(target));
-        self.store.objects.get(target).filter(|object| self.sees(object))
+        self.store
+            .objects
+            .get(target)
+            .filter(|object| self.sees(object))
     }
 
     pub fn get(&self, target: &Ref) -> Option<Object> {
@@ -151,13 +186,23 @@ impl Host {
                 && matches(query.selector.as_ref(), object)
                 && self.sees(object)
         };
-        self.store.objects.values().filter(wanted).map(|object| self.show(object)).collect()
+        self.store
+            .objects
+            .values()
+            .filter(wanted)
+            .map(|object| self.show(object))
+            .collect()
     }
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
         self.check(action);
-        let Ok(action) = &self.marked(action) else { return vec![String::new()] };
-        match (self.whole(&action.target), action.body().map(|body| self.store.result(action, body))) {
+        let Ok(action) = &self.marked(action) else {
+            return vec![String::new()];
+        };
+        match (
+            self.whole(&action.target),
+            action.body().map(|body| self.store.result(action, body)),
+        ) {
             (Some(old), Some(Ok(new))) => {
                 let mut pointers = Vec::new();
                 for change in json_patch::diff(old, &new).iter() {
@@ -177,7 +222,10 @@ impl Host {
 
     pub fn probe(&self, probe: &Probe) -> Observation {
         self.probed.borrow_mut().push(probe.clone());
-        self.observations.get(&probe.target).cloned().unwrap_or(Observation::Pending)
+        self.observations
+            .get(&probe.target)
+            .cloned()
+            .unwrap_or(Observation::Pending)
     }
 
     pub fn log(&self, level: Level, message: &str) {

@@ -87,12 +87,14 @@ impl Fake {
 
     /// Takes the module and config of `other`, and forgets what a restarted host would.
     pub fn swap(&mut self, other: Self) {
-        (self.manifest, self.reconcile, self.failures) = (other.manifest, other.reconcile, BTreeMap::new());
+        (self.manifest, self.reconcile, self.failures) =
+            (other.manifest, other.reconcile, BTreeMap::new());
     }
 
     /// Names another cluster, and the namespace that the module is confined to there.
     pub fn add_cluster(&mut self, name: &str, namespace: Option<&str>) {
-        self.clusters.insert(name.into(), namespace.map(String::from));
+        self.clusters
+            .insert(name.into(), namespace.map(String::from));
     }
 
     /// Stores an object as it is given, status included. It gets a new uid and generation 1 if it has none.
@@ -123,7 +125,8 @@ impl Fake {
     /// Refuses every write to `kind` with `message`, or with none, takes them again.
     pub fn refuse(&mut self, kind: &str, message: Option<&str>) {
         self.refusals.remove(kind);
-        self.refusals.extend(message.map(|message| (kind.into(), message.into())));
+        self.refusals
+            .extend(message.map(|message| (kind.into(), message.into())));
     }
 
     /// Sets the result of probing `target`. Until then it is pending.
@@ -143,12 +146,18 @@ impl Fake {
 
     /// An object that must exist.
     pub fn object(&self, target: &Ref) -> Object {
-        self.get(target).unwrap_or_else(|| panic!("{target} does not exist"))
+        self.get(target)
+            .unwrap_or_else(|| panic!("{target} does not exist"))
     }
 
     /// Every object whose kind has this name.
     pub fn all(&self, kind: &str) -> Vec<Object> {
-        self.store.objects.values().filter(|object| object["kind"] == kind).cloned().collect()
+        self.store
+            .objects
+            .values()
+            .filter(|object| object["kind"] == kind)
+            .cloned()
+            .collect()
     }
 
     /// The Events so far, each as `Reason: message`.
@@ -159,7 +168,10 @@ impl Fake {
     /// Calls the module for one object, and writes nothing.
     pub fn decide(&self, target: &Ref) -> Result<Decision> {
         let object = self.object(target);
-        let read = Host { owner: Some(object.clone()), ..self.host() };
+        let read = Host {
+            owner: Some(object.clone()),
+            ..self.host()
+        };
         let standing = read.standing(&object).unwrap_or(if object.is_deleting() {
             Standing::Deleting
         } else {
@@ -182,7 +194,11 @@ impl Fake {
             clusters: self.clusters.clone(),
             host: read,
         };
-        Ok(Decision { plan: (self.reconcile)(&cx)?, object, read: cx.host })
+        Ok(Decision {
+            plan: (self.reconcile)(&cx)?,
+            object,
+            read: cx.host,
+        })
     }
 
     /// The reason that the module gives for one object now.
@@ -196,13 +212,24 @@ impl Fake {
         for _ in 0..MAX_PASSES {
             let before = writes.len();
             for target in Vec::from_iter(self.store.objects.keys().cloned()) {
-                if self.get(&target).is_some_and(|object| self.host().standing(&object).is_some()) {
-                    let decision = self.decide(&target).unwrap_or_else(|error| panic!("{target}: {error}"));
+                if self
+                    .get(&target)
+                    .is_some_and(|object| self.host().standing(&object).is_some())
+                {
+                    let decision = self
+                        .decide(&target)
+                        .unwrap_or_else(|error| panic!("{target}: {error}"));
                     writes.extend(self.execute(&decision));
                 }
             }
             idle = if writes.len() == before { idle + 1 } else { 0 };
-            if idle >= if self.failures.values().all(Vec::is_empty) { 1 } else { TRIES } {
+            if idle
+                >= if self.failures.values().all(Vec::is_empty) {
+                    1
+                } else {
+                    TRIES
+                }
+            {
                 return writes;
             }
         }
@@ -214,6 +241,11 @@ impl Fake {
 
     fn host(&self) -> Host {
         let observations = self.observations.clone();
-        Host { store: self.store.clone(), manifest: self.manifest.clone(), observations, ..Host::default() }
+        Host {
+            store: self.store.clone(),
+            manifest: self.manifest.clone(),
+            observations,
+            ..Host::default()
+        }
     }
 }

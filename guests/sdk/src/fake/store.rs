@@ -17,8 +17,10 @@ pub(crate) struct Store {
 
 impl Store {
     pub fn load(&mut self, target: &Ref, mut value: Value) {
-        for (name, fresh) in [("uid", json!(format!("uid-{}", self.revision + 1))), ("generation", json!(1))]
-        {
+        for (name, fresh) in [
+            ("uid", json!(format!("uid-{}", self.revision + 1))),
+            ("generation", json!(1)),
+        ] {
             if value["metadata"][name].is_null() {
                 value["metadata"][name] = fresh;
             }
@@ -28,7 +30,9 @@ impl Store {
     }
 
     pub fn update(&mut self, target: &Ref, mut value: Value) {
-        let Some(old) = self.objects.get(target) else { return self.load(target, value) };
+        let Some(old) = self.objects.get(target) else {
+            return self.load(target, value);
+        };
         let spec = |value: &Value| {
             let mut spec = value.clone();
             // On the server, a Deployment's annotations count as its spec.
@@ -40,7 +44,8 @@ impl Store {
             spec["status"] = Value::Null;
             spec
         };
-        value["metadata"]["generation"] = (old.generation() + i64::from(spec(old) != spec(&value))).into();
+        value["metadata"]["generation"] =
+            (old.generation() + i64::from(spec(old) != spec(&value))).into();
         self.store(target, value);
     }
 
@@ -74,9 +79,17 @@ impl Store {
 
     /// What a create, apply or patch would make of its target. `body` has its bindings filled in.
     pub fn result(&self, action: &Action, body: &Value) -> Result<Value, String> {
-        let Ref { kind, namespace, name } = &action.target;
-        let current = self.objects.get(&action.target).map(|object| (**object).clone());
-        let mut old = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
+        let Ref {
+            kind,
+            namespace,
+            name,
+        } = &action.target;
+        let current = self
+            .objects
+            .get(&action.target)
+            .map(|object| (**object).clone());
+        let mut old =
+            json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
         json_patch::merge(&mut old, &json!({"metadata": {"namespace": namespace}}));
         match (&action.operation, current) {
             (Operation::Create(_), Some(_)) => return Err("it already exists".into()),
@@ -90,18 +103,27 @@ impl Store {
                 serde_json::from_value(body.clone()).map_err(|error| error.to_string())?;
             json_patch::patch(&mut new, &patch).map_err(|error| error.to_string())?;
         } else {
-            if let (Operation::Apply { .. }, Some(last)) =
-                (&action.operation, self.applied.get(&(action.target.clone(), action.status)))
-            {
+            if let (Operation::Apply { .. }, Some(last)) = (
+                &action.operation,
+                self.applied.get(&(action.target.clone(), action.status)),
+            ) {
                 remove_dropped(&mut new, last, body);
             }
             json_patch::merge(&mut new, body);
         }
         // A write to the status changes nothing else, and any other write does not change the status.
-        let (mut result, status) = if action.status { (old, new) } else { (new, old) };
+        let (mut result, status) = if action.status {
+            (old, new)
+        } else {
+            (new, old)
+        };
         if let Some(map) = result.as_object_mut() {
             map.remove("status");
-            map.extend(status.get("status").map(|status| ("status".into(), status.clone())));
+            map.extend(
+                status
+                    .get("status")
+                    .map(|status| ("status".into(), status.clone())),
+            );
         }
         Ok(result)
     }
@@ -109,7 +131,9 @@ impl Store {
 
 /// Removes the fields that the last apply named and this one does not.
 fn remove_dropped(value: &mut Value, last: &Value, body: &Value) {
-    let (Some(map), Some(last)) = (value.as_object_mut(), last.as_object()) else { return };
+    let (Some(map), Some(last)) = (value.as_object_mut(), last.as_object()) else {
+        return;
+    };
     for (name, was) in last {
         if let Some(inner) = map.get_mut(name) {
             remove_dropped(inner, was, &body[name]);

@@ -74,10 +74,16 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     if given(&config.ca).is_some() && config.ca_from.is_some() {
         return Err(Error::new("give `ca` or `caFrom`, not both"));
     }
-    template::check(&json!(config.url), &[]).map_err(|error| Error::new(format!("url: {error}")))?;
+    template::check(&json!(config.url), &[])
+        .map_err(|error| Error::new(format!("url: {error}")))?;
     Ok(Manifest::new()
         .reconciles(Access::to_one(&config.operator.target()).status())
-        .uses(config.ca_from.iter().map(|source| Access::to_one(&source.target()))))
+        .uses(
+            config
+                .ca_from
+                .iter()
+                .map(|source| Access::to_one(&source.target())),
+        ))
 }
 
 /// Turns the latest result of the probe into the condition.
@@ -86,7 +92,10 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let says = |status: Option<bool>, reason, message: String| {
         Condition::new(&config.condition_type, status, reason, message)
     };
-    let condition = match (operator["spec"]["managementState"].as_str(), probe(cx, config)) {
+    let condition = match (
+        operator["spec"]["managementState"].as_str(),
+        probe(cx, config),
+    ) {
         _ if operator.is_deleting() => return Ok(Plan::new("it is being deleted")),
         (Some("Unmanaged"), _) => return Ok(Plan::new("it is Unmanaged")),
         (Some("Removed"), _) => says(None, "Removed", "the operand is removed".into()),
@@ -102,31 +111,51 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
             (Observation::Connected, url) => {
                 says(Some(true), "Reachable", format!("{url} takes connections"))
             }
-            (Observation::Replied { status: 200..300, .. }, url) => {
-                says(Some(true), "Reachable", format!("{url} answers"))
-            }
-            (Observation::Replied { status, .. }, url) => {
-                says(Some(false), "BadStatus", format!("{url} answers with status {status}"))
-            }
-            (Observation::Failed(cause), _) => {
-                says(Some(false), "Unreachable", format!("the endpoint cannot be reached: {cause}"))
-            }
+            (
+                Observation::Replied {
+                    status: 200..300, ..
+                },
+                url,
+            ) => says(Some(true), "Reachable", format!("{url} answers")),
+            (Observation::Replied { status, .. }, url) => says(
+                Some(false),
+                "BadStatus",
+                format!("{url} answers with status {status}"),
+            ),
+            (Observation::Failed(cause), _) => says(
+                Some(false),
+                "Unreachable",
+                format!("the endpoint cannot be reached: {cause}"),
+            ),
         },
     };
-    let (plan, bad) = (Plan::new(&condition.message), condition.status != Some(true));
+    let (plan, bad) = (
+        Plan::new(&condition.message),
+        condition.status != Some(true),
+    );
     let event = status.announce(condition, bad);
     Ok(plan.with_all(status.write()).with_all(event))
 }
 
 /// The probe, or the reason and message for which there is none.
 fn probe(cx: &Context, config: &Config) -> Result<Probe, (&'static str, String)> {
-    let url = template::render(&json!(config.url), &|at| path::get(cx.object(), at).cloned())
-        .map_err(|cause| ("InvalidSpec", cause.to_string()))?;
-    let url = url.as_str().ok_or_else(|| ("InvalidSpec", format!("{} gives no URL", config.url)))?;
+    let url = template::render(&json!(config.url), &|at| {
+        path::get(cx.object(), at).cloned()
+    })
+    .map_err(|cause| ("InvalidSpec", cause.to_string()))?;
+    let url = url
+        .as_str()
+        .ok_or_else(|| ("InvalidSpec", format!("{} gives no URL", config.url)))?;
     let stored = config.ca_from.as_ref().map(|source| {
-        let pem =
-            cx.get(&source.target()).and_then(|map| Some(map["data"][&source.key].as_str()?.to_owned()));
-        pem.ok_or_else(|| ("CaMissing", format!("{} is missing, or has no {}", source.target(), source.key)))
+        let pem = cx
+            .get(&source.target())
+            .and_then(|map| Some(map["data"][&source.key].as_str()?.to_owned()));
+        pem.ok_or_else(|| {
+            (
+                "CaMissing",
+                format!("{} is missing, or has no {}", source.target(), source.key),
+            )
+        })
     });
     Ok(Probe::new(url)
         .trusting(stored.transpose()?.as_deref().or(given(&config.ca)))

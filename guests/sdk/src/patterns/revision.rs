@@ -10,7 +10,12 @@ use crate::prelude::*;
 /// The revision in the condition of type `kind`.
 pub(super) fn read(status: &Status<'_>, kind: &str) -> Option<u64> {
     let message = status.condition(kind)?["message"].as_str()?;
-    message.strip_prefix("revision ")?.split_once(':')?.0.parse().ok()
+    message
+        .strip_prefix("revision ")?
+        .split_once(':')?
+        .0
+        .parse()
+        .ok()
 }
 
 /// A real CRD's condition has no field for a number, so its message starts with it.

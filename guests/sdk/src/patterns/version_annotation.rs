@@ -57,11 +57,18 @@ impl Default for Config {
 /// It patches the workloads, of which it is shown only [`rollout::FIELDS`], and reads the operator resource.
 pub fn describe(config: &Config) -> Result<Manifest> {
     if config.desired_annotation == config.version_annotation {
-        return Err(Error::new("desiredAnnotation and versionAnnotation must differ"));
+        return Err(Error::new(
+            "desiredAnnotation and versionAnnotation must differ",
+        ));
     }
-    let operator = config.operator.iter().map(|operator| Access::to_one(&operator.target()));
+    let operator = config
+        .operator
+        .iter()
+        .map(|operator| Access::to_one(&operator.target()));
     config.kinds.iter().try_fold(
-        Manifest::new().resync(Duration::from_secs(600)).uses(operator),
+        Manifest::new()
+            .resync(Duration::from_secs(600))
+            .uses(operator),
         |manifest, kind| {
             if !rollout::is_workload(kind) {
                 return Err(Error::new(format!(
@@ -71,8 +78,16 @@ pub fn describe(config: &Config) -> Result<Manifest> {
             }
             let cluster = kind.cluster.as_deref().or(config.cluster.as_deref());
             let kind = kind.clone().in_cluster(cluster);
-            let (all, manifest) = (Access::to(kind.clone()).patch(), manifest.fields(kind, rollout::FIELDS));
-            Ok(manifest.reconciles(config.names.iter().fold(all, |access, name| access.named(name))))
+            let (all, manifest) = (
+                Access::to(kind.clone()).patch(),
+                manifest.fields(kind, rollout::FIELDS),
+            );
+            Ok(manifest.reconciles(
+                config
+                    .names
+                    .iter()
+                    .fold(all, |access, name| access.named(name)),
+            ))
         },
     )
 }
@@ -87,7 +102,9 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if workload.is_deleting() {
         return rest("it is being deleted".into());
     }
-    let Some(desired) = workload.annotation(&config.desired_annotation).filter(|version| !version.is_empty())
+    let Some(desired) = workload
+        .annotation(&config.desired_annotation)
+        .filter(|version| !version.is_empty())
     else {
         return rest("it has no desired version".into());
     };
@@ -95,10 +112,14 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return rest(format!("it already reports version {desired}"));
     }
     if let Some(own) = given(&config.version).filter(|own| *own != desired) {
-        return rest(format!("it desires version {desired}, and this release is {own}"));
+        return rest(format!(
+            "it desires version {desired}, and this release is {own}"
+        ));
     }
     if let Some(operator) = config.operator.as_ref().map(Named::target)
-        && cx.get(&operator).is_none_or(|operator| operator["spec"]["managementState"] != "Managed")
+        && cx
+            .get(&operator)
+            .is_none_or(|operator| operator["spec"]["managementState"] != "Managed")
     {
         return rest(format!("{operator} is missing or not Managed"));
     }
@@ -109,6 +130,9 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let reason = format!("version {desired} is rolled out");
     cx.info(&reason);
     // The status that was read is about the spec that was read, so a newer spec must fail the write.
-    let record = Action::annotate(workload, &config.version_annotation, desired).if_unchanged(workload);
-    Ok(Plan::new(&reason).with(record).with(Action::event(workload, "VersionRolledOut", reason)))
+    let record =
+        Action::annotate(workload, &config.version_annotation, desired).if_unchanged(workload);
+    Ok(Plan::new(&reason)
+        .with(record)
+        .with(Action::event(workload, "VersionRolledOut", reason)))
 }

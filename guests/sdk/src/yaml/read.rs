@@ -54,9 +54,14 @@ pub fn for_each(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error>
     loop {
         match reader.next()? {
             Event::StreamEnd => return Ok(()),
-            Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => reader.anchors.clear(),
+            Event::StreamStart | Event::DocumentStart(..) | Event::DocumentEnd => {
+                reader.anchors.clear()
+            }
             event => {
-                let document = Document { line: reader.line, value: reader.node(event, 0)? };
+                let document = Document {
+                    line: reader.line,
+                    value: reader.node(event, 0)?,
+                };
                 if !document.value.is_null() {
                     take(document);
                 }
@@ -68,7 +73,10 @@ pub fn for_each(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error>
 fn weight(value: &Value) -> usize {
     NODE_BYTES
         + match value {
-            Value::Object(map) => map.iter().map(|(name, value)| name.len() + weight(value)).sum(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(name, value)| name.len() + weight(value))
+                .sum(),
             Value::Array(items) => items.iter().map(weight).sum(),
             other => other.as_str().map_or(0, str::len),
         }
@@ -76,7 +84,10 @@ fn weight(value: &Value) -> usize {
 
 impl<'a> Reader<'a> {
     fn error(&self, cause: impl std::fmt::Display) -> Error {
-        Error { line: self.line, cause: cause.to_string() }
+        Error {
+            line: self.line,
+            cause: cause.to_string(),
+        }
     }
 
     fn next(&mut self) -> Result<Event<'a>, Error> {
@@ -86,7 +97,10 @@ impl<'a> Reader<'a> {
                     self.line = span.start.line();
                     let structural = matches!(
                         event,
-                        Event::StreamStart | Event::StreamEnd | Event::DocumentStart(..) | Event::DocumentEnd
+                        Event::StreamStart
+                            | Event::StreamEnd
+                            | Event::DocumentStart(..)
+                            | Event::DocumentEnd
                     );
                     // The parser also reports comments, if another crate turns that feature on.
                     if structural
@@ -100,7 +114,10 @@ impl<'a> Reader<'a> {
                     let (line, column) = (error.marker().line(), error.marker().col() + 1);
                     return Err(Error {
                         line,
-                        cause: format!("bad YAML at line {line}, column {column}: {}", error.info()),
+                        cause: format!(
+                            "bad YAML at line {line}, column {column}: {}",
+                            error.info()
+                        ),
                     });
                 }
                 None => return Ok(Event::StreamEnd),
@@ -119,7 +136,9 @@ impl<'a> Reader<'a> {
     fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Value, Error> {
         let anchor = event.anchor_id();
         let value = match event {
-            Event::Scalar(text, style, _, tag) => self.scalar(text.into_owned(), style, tag.as_deref())?,
+            Event::Scalar(text, style, _, tag) => {
+                self.scalar(text.into_owned(), style, tag.as_deref())?
+            }
             Event::Alias(id) => {
                 let value = self
                     .anchors
@@ -153,12 +172,17 @@ impl<'a> Reader<'a> {
                 )
                 .into());
             }
-            Some(name) => name.is_some_and(|name| matches!(&*name, "int" | "float" | "bool" | "null")),
+            Some(name) => {
+                name.is_some_and(|name| matches!(&*name, "int" | "float" | "bool" | "null"))
+            }
         };
         if resolves && scalar::is_not_finite(&text) {
             return Err(self.error(format!("JSON has no number {text}; put it in quotes")));
         }
-        Ok(resolves.then(|| scalar::resolve(&text)).flatten().unwrap_or(Value::String(text)))
+        Ok(resolves
+            .then(|| scalar::resolve(&text))
+            .flatten()
+            .unwrap_or(Value::String(text)))
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, Error> {
@@ -183,14 +207,24 @@ impl<'a> Reader<'a> {
             let name = match self.node(event, depth)? {
                 Value::String(name) => name,
                 scalar @ (Value::Bool(_) | Value::Number(_)) => scalar.to_string(),
-                _ => return Err(self.error("a key must be text; is this a template that was not rendered?")),
+                _ => {
+                    return Err(
+                        self.error("a key must be text; is this a template that was not rendered?")
+                    );
+                }
             };
             let event = self.next()?;
             match (merges, self.node(event, depth)?) {
                 (false, value) => drop(map.insert(name, value)),
                 (true, Value::Object(other)) => map.extend(other),
                 (true, Value::Array(others)) if others.iter().all(Value::is_object) => {
-                    map.extend(others.iter().rev().filter_map(Value::as_object).flat_map(Map::clone));
+                    map.extend(
+                        others
+                            .iter()
+                            .rev()
+                            .filter_map(Value::as_object)
+                            .flat_map(Map::clone),
+                    );
                 }
                 (true, _) => return Err(self.error("`<<` takes a map or a list of maps")),
             }

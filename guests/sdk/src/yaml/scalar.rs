@@ -23,7 +23,10 @@ pub(super) fn resolve(text: &str) -> Option<Value> {
 
 /// Infinity and not-a-number, which JSON cannot hold.
 pub(super) fn is_not_finite(text: &str) -> bool {
-    matches!(text.trim_start_matches(['+', '-']), ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN")
+    matches!(
+        text.trim_start_matches(['+', '-']),
+        ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN"
+    )
 }
 
 fn integer(text: &str) -> Option<Value> {
@@ -35,17 +38,34 @@ fn integer(text: &str) -> Option<Value> {
         [b'0', _, ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = i128::from(u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?);
-    let value = if text.starts_with('-') { -magnitude } else { magnitude };
+    let magnitude = i128::from(
+        u64::from_str_radix(digits, radix)
+            .ok()
+            .filter(|_| !digits.starts_with('+'))?,
+    );
+    let value = if text.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    };
     Some(i64::try_from(value).map_or_else(|_| number(value as f64), Value::from))
 }
 
 fn float(text: &str) -> Option<Value> {
-    let numeric = text.chars().all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
-    text.parse::<f64>().ok().filter(|float| numeric && float.is_finite()).map(number)
+    let numeric = text
+        .chars()
+        .all(|c| c.is_ascii_digit() || "+-.eE".contains(c));
+    text.parse::<f64>()
+        .ok()
+        .filter(|float| numeric && float.is_finite())
+        .map(number)
 }
 
 /// A float as it is after a trip through Go's JSON, where `1.0` becomes `1`.
 pub fn number(float: f64) -> Value {
-    if float.fract() == 0.0 && float.abs() < 9e18 { (float as i64).into() } else { float.into() }
+    if float.fract() == 0.0 && float.abs() < 9e18 {
+        (float as i64).into()
+    } else {
+        float.into()
+    }
 }

@@ -27,7 +27,9 @@ fn block(value: &Value, indent: usize, out: &mut String) {
             for (index, (name, value)) in map.iter().enumerate() {
                 pad(out, if index == 0 { 0 } else { indent });
                 match text(name) {
-                    name if name.len() > MAX_PLAIN_KEY => out.push_str(&format!("? {name}\n{:indent$}:", "")),
+                    name if name.len() > MAX_PLAIN_KEY => {
+                        out.push_str(&format!("? {name}\n{:indent$}:", ""))
+                    }
                     name => out.push_str(&format!("{name}:")),
                 }
                 let inner = if value.is_array() { indent } else { indent + 2 };
@@ -52,7 +54,9 @@ fn block(value: &Value, indent: usize, out: &mut String) {
 /// leading digit, since some readers know dates and base 60.
 fn text(text: &str) -> String {
     let plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || "/_".contains(c))
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:=@+()".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || " -_./:=@+()".contains(c))
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
         && scalar::resolve(text).is_none();

@@ -155,7 +155,12 @@ pub struct Modules {
 #[derive(Args, Default)]
 pub struct Files {
     /// A file, a folder, or - for standard input: YAML or JSON. May be repeated
-    #[arg(short = 'f', long = "file", visible_alias = "filename", value_name = "STATE")]
+    #[arg(
+        short = 'f',
+        long = "file",
+        visible_alias = "filename",
+        value_name = "STATE"
+    )]
     pub files: Vec<PathBuf>,
     /// Fix the clock, as in 2026-01-01T00:00:00Z
     #[arg(long, value_name = "TIME")]
@@ -288,7 +293,13 @@ pub struct ApplyConfiguration {
     #[arg(long, value_name = "TIME")]
     pub now: Option<Timestamp>,
     /// The modules to run: * is all, NAME enables one and -NAME disables one
-    #[arg(long, value_name = "LIST", value_delimiter = ',', allow_hyphen_values = true, default_value = "*")]
+    #[arg(
+        long,
+        value_name = "LIST",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        default_value = "*"
+    )]
     pub controllers: Vec<String>,
     /// The results of probes, in place of probing
     #[arg(long, value_name = "FILE")]
@@ -298,7 +309,11 @@ pub struct ApplyConfiguration {
 }
 
 pub fn duration(text: &str) -> Result<Duration, String> {
-    let parsed = if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
+    let parsed = if text == "0" {
+        Some(SignedDuration::ZERO)
+    } else {
+        text.parse().ok()
+    };
     parsed
         .and_then(|span| span.try_into().ok())
         .ok_or_else(|| "write a duration such as 30s, 5m or 1h30m".into())

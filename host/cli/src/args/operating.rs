@@ -83,7 +83,10 @@ pub struct Policy {
 
 fn cluster(text: &str) -> Result<(String, PathBuf), String> {
     let (name, path) = text.split_once('=').ok_or("write NAME=KUBECONFIG")?;
-    Ok((namespace(name).map_err(|_| "a cluster's name is lowercase letters, digits and `-`")?, path.into()))
+    Ok((
+        namespace(name).map_err(|_| "a cluster's name is lowercase letters, digits and `-`")?,
+        path.into(),
+    ))
 }
 
 fn period(text: &str) -> Result<Duration, String> {

@@ -23,24 +23,41 @@ const RANDOM_RUNS: u64 = 100;
 
 pub fn run(args: &Check) -> Result<Verdict> {
     let (scripts, seed) = (scenarios::load(&args.scenarios)?, args.scenarios.seed);
-    let (mut out, mut listed, mut pages, mut saved) = (render::stdout(), Vec::new(), Vec::new(), Vec::new());
+    let (mut out, mut listed, mut pages, mut saved) =
+        (render::stdout(), Vec::new(), Vec::new(), Vec::new());
     for script in &scripts {
         let (start, progress) = (Instant::now(), Progress::default());
         let findings = explore(args, script, &progress);
-        let (seconds, complete) = (start.elapsed().as_secs_f64(), findings.proved == Some(args.depth.into()));
-        let outcome = scenarios::play(script, findings.failure.as_deref().unwrap_or_default(), seed);
-        let file = findings.failure.as_ref().map(|faults| save(args, script, faults, &saved)).transpose()?;
+        let (seconds, complete) = (
+            start.elapsed().as_secs_f64(),
+            findings.proved == Some(args.depth.into()),
+        );
+        let outcome = scenarios::play(
+            script,
+            findings.failure.as_deref().unwrap_or_default(),
+            seed,
+        );
+        let file = findings
+            .failure
+            .as_ref()
+            .map(|faults| save(args, script, faults, &saved))
+            .transpose()?;
         saved.extend(file.clone());
         pages.push(render::scenario::page(&outcome));
 
-        let [states, runs, merged, random] =
-            [&progress.states, &progress.runs, &progress.merged, &progress.random]
-                .map(|own| own.load(Relaxed));
+        let [states, runs, merged, random] = [
+            &progress.states,
+            &progress.runs,
+            &progress.merged,
+            &progress.random,
+        ]
+        .map(|own| own.load(Relaxed));
         let name = |kind| json!(kind).as_str().unwrap_or_default().to_owned();
         if args.scenarios.output != Format::Text {
             let mut entry = render::scenario::json(&outcome);
-            let story =
-                render::scenario::story(&outcome.story, &script.catalog).into_iter().map(|(_, line)| line);
+            let story = render::scenario::story(&outcome.story, &script.catalog)
+                .into_iter()
+                .map(|(_, line)| line);
             entry["search"] = json!({"depth": args.depth, "complete": complete, "holdsUpTo": findings.proved, "states": states, "runs": runs,
                 "merged": merged, "randomRuns": random, "seconds": seconds, "injected": findings.injected, "skipped": script.scenario.file.skip_faults,
                 "faults": findings.failure.as_deref().map(written), "story": file.as_ref().map(|_| Vec::from_iter(story)), "saved": file});
@@ -48,12 +65,16 @@ pub fn run(args: &Check) -> Result<Verdict> {
             continue;
         }
         let (verdict, claim) = match (&findings.failure, findings.proved) {
-            (Some(faults), _) => {
-                (paint(BAD, "FAIL"), format!("It breaks with {}:", count(faults.len(), "fault")))
-            }
+            (Some(faults), _) => (
+                paint(BAD, "FAIL"),
+                format!("It breaks with {}:", count(faults.len(), "fault")),
+            ),
             (None, Some(depth)) if complete => (
                 paint(ADDED, "ok  "),
-                format!("Complete: every run with up to {} holds.", count(depth, "fault")),
+                format!(
+                    "Complete: every run with up to {} holds.",
+                    count(depth, "fault")
+                ),
             ),
             (None, proved) => (
                 paint(CHANGED, "CUT "),
@@ -72,17 +93,36 @@ pub fn run(args: &Check) -> Result<Verdict> {
         if let (Err(violation), Some(file)) = (&outcome.result, &file) {
             render::scenario::write_story(&mut out, &outcome)?;
             render::scenario::write_violation(&mut out, violation)?;
-            writeln!(out, "  Saved as {}, which `trimtab test` fails on.", plain(file.display()))?;
+            writeln!(
+                out,
+                "  Saved as {}, which `trimtab test` fails on.",
+                plain(file.display())
+            )?;
         }
-        let injected = findings.injected.iter().map(|(kind, times)| format!("{} {times}", name(*kind)));
-        let skipped = script.scenario.file.skip_faults.iter().map(|kind| format!("{} skipped", name(*kind)));
-        let coverage =
-            format!("{states} states in {runs} runs ({merged} merged, {random} random), {seconds:.1} s");
+        let injected = findings
+            .injected
+            .iter()
+            .map(|(kind, times)| format!("{} {times}", name(*kind)));
+        let skipped = script
+            .scenario
+            .file
+            .skip_faults
+            .iter()
+            .map(|kind| format!("{} skipped", name(*kind)));
+        let coverage = format!(
+            "{states} states in {runs} runs ({merged} merged, {random} random), {seconds:.1} s"
+        );
         writeln!(
             out,
             "  {}\n  {}\n",
             paint(FAINT, coverage),
-            paint(FAINT, format!("faults: {}", Vec::from_iter(injected.chain(skipped)).join(", ")))
+            paint(
+                FAINT,
+                format!(
+                    "faults: {}",
+                    Vec::from_iter(injected.chain(skipped)).join(", ")
+                )
+            )
         )?;
         out.flush()?;
     }
@@ -94,7 +134,10 @@ pub fn run(args: &Check) -> Result<Verdict> {
         )?;
     }
     out.flush()?;
-    args.scenarios.html.iter().try_for_each(|path| render::html::write(path, &pages))?;
+    args.scenarios
+        .html
+        .iter()
+        .try_for_each(|path| render::html::write(path, &pages))?;
     Ok(Verdict::finding_if(!saved.is_empty()))
 }
 
@@ -103,8 +146,14 @@ fn explore(args: &Check, script: &Script, progress: &Progress) -> Findings {
     let settings = Settings {
         depth: args.depth.into(),
         seed: args.scenarios.seed,
-        random_runs: if args.time.is_some() { u64::MAX } else { RANDOM_RUNS },
-        threads: std::thread::available_parallelism().map_or(1, usize::from).min(trimtab_sandbox::MAX_CALLS),
+        random_runs: if args.time.is_some() {
+            u64::MAX
+        } else {
+            RANDOM_RUNS
+        },
+        threads: std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(trimtab_sandbox::MAX_CALLS),
         expired: &|| args.time.is_some_and(|limit| start.elapsed() > limit),
     };
     std::thread::scope(|scope| {
@@ -144,7 +193,10 @@ fn save(
         .unwrap_or_default()
         .to_string_lossy()
         .replace(".failure", "");
-    let first = args.save.clone().unwrap_or_else(|| format!("{stem}.failure.yaml").into());
+    let first = args
+        .save
+        .clone()
+        .unwrap_or_else(|| format!("{stem}.failure.yaml").into());
     let path = if taken.contains(&first) {
         first.with_extension(format!("{}.yaml", taken.len() + 1))
     } else {
@@ -152,21 +204,51 @@ fn save(
     };
     let real = |folder: &Path| folder.join(".").canonicalize();
     std::fs::create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-    let back = pathdiff::diff_paths(real(&scenario.folder)?, real(path.parent().unwrap_or(Path::new("")))?)
-        .unwrap_or(real(&scenario.folder)?);
+    let back = pathdiff::diff_paths(
+        real(&scenario.folder)?,
+        real(path.parent().unwrap_or(Path::new("")))?,
+    )
+    .unwrap_or(real(&scenario.folder)?);
     let rebase = |entry: &mut Value| {
-        let entry = if entry.is_object() { &mut entry["spec"]["source"] } else { entry };
-        if let Some(text) = entry.as_str().filter(|text| scenario.folder.join(text).exists()) {
-            *entry = back.join(text.trim_start_matches("./")).to_string_lossy().into();
+        let entry = if entry.is_object() {
+            &mut entry["spec"]["source"]
+        } else {
+            entry
+        };
+        if let Some(text) = entry
+            .as_str()
+            .filter(|text| scenario.folder.join(text).exists())
+        {
+            *entry = back
+                .join(text.trim_start_matches("./"))
+                .to_string_lossy()
+                .into();
         }
     };
     let mut source = scenario.source.clone();
     for list in ["modules", "files"] {
-        source.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().for_each(rebase);
+        source
+            .get_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+            .for_each(rebase);
     }
-    let steps = source.get_mut("steps").and_then(Value::as_array_mut).into_iter().flatten();
-    steps.filter_map(|step| step.pointer_mut("/swap/to")).for_each(rebase);
-    (source["faults"], source["name"]) =
-        (written(faults), json!(format!("{}, under {}", scenario.name, count(faults.len(), "fault"))));
+    let steps = source
+        .get_mut("steps")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten();
+    steps
+        .filter_map(|step| step.pointer_mut("/swap/to"))
+        .for_each(rebase);
+    (source["faults"], source["name"]) = (
+        written(faults),
+        json!(format!(
+            "{}, under {}",
+            scenario.name,
+            count(faults.len(), "fault")
+        )),
+    );
     setup::write_file(&path, trimtab_files::yaml::to_string(&source)).map(|()| path)
 }

@@ -26,20 +26,38 @@ pub struct Source {
 
 impl Source {
     /// Reads all that the modules of `set` may read.
-    pub fn read(set: &ModuleSet, files: &Files, live: bool, connection: &Connection) -> Result<Self> {
+    pub fn read(
+        set: &ModuleSet,
+        files: &Files,
+        live: bool,
+        connection: &Connection,
+    ) -> Result<Self> {
         let connects = connection.kubeconfig.is_some() || connection.context.is_some();
-        ensure!(live || !connects || !files.files.is_empty(), "to read the cluster, add --live");
+        ensure!(
+            live || !connects || !files.files.is_empty(),
+            "to read the cluster, add --live"
+        );
         let observations = setup::observations(files)?;
         let cluster = match live {
             true => setup::block_on(async {
-                let (mut clusters, _spinner) =
-                    (setup::kube_clusters(connection, set).await?, Spinner::new("reading the cluster"));
+                let (mut clusters, _spinner) = (
+                    setup::kube_clusters(connection, set).await?,
+                    Spinner::new("reading the cluster"),
+                );
                 let objects = clusters.read_for(&set.modules).await?;
-                Ok(Cluster::holding(clusters.catalog().clone(), objects, setup::now(files)))
+                Ok(Cluster::holding(
+                    clusters.catalog().clone(),
+                    objects,
+                    setup::now(files),
+                ))
             })?,
             false => setup::memory_cluster(files, set)?,
         };
-        Ok(Self { cluster, observations, live })
+        Ok(Self {
+            cluster,
+            observations,
+            live,
+        })
     }
 
     /// An engine in which these modules only decide.
@@ -61,7 +79,13 @@ pub fn all(mut engine: Engine, now: Timestamp) -> Result<Vec<Arc<Decision>>> {
     for round in 0.. {
         decide_due(&mut engine, now, &spinner);
         for decision in std::iter::from_fn(|| engine.poll_report()).map(|report| report.decision) {
-            last.insert((decision.input.module.name.clone(), decision.input.object.key().clone()), decision);
+            last.insert(
+                (
+                    decision.input.module.name.clone(),
+                    decision.input.object.key().clone(),
+                ),
+                decision,
+            );
         }
         let probes: Vec<_> = std::iter::from_fn(|| engine.poll_probe(now)).collect();
         if probes.is_empty() || round == MAX_PROBE_ROUNDS {

@@ -33,24 +33,38 @@ pub fn run(args: &Diff) -> Result<Verdict> {
     // Secret values are compared, and not shown.
     let gist = |side: &Option<Arc<Decision>>| {
         let mut value = render::json::decision(side.as_ref()?, &Secrets::revealed());
-        value["reason"] = if args.ignore_reasons { Value::Null } else { value["reason"].take() };
-        value["actions"].as_array_mut()?.iter_mut().for_each(|action| action["index"] = Value::Null);
+        value["reason"] = if args.ignore_reasons {
+            Value::Null
+        } else {
+            value["reason"].take()
+        };
+        value["actions"]
+            .as_array_mut()?
+            .iter_mut()
+            .for_each(|action| action["index"] = Value::Null);
         Some(value)
     };
     let (mut out, mut listed, mut differing) = (render::stdout(), Vec::new(), 0);
     for Pair { sides, recorded } in &pairs {
         let doubt = recorded.as_ref().and_then(|(_, doubt)| doubt.as_ref());
-        let Some(any) =
-            sides.iter().flatten().next().filter(|_| doubt.is_some() || gist(&sides[0]) != gist(&sides[1]))
+        let Some(any) = sides
+            .iter()
+            .flatten()
+            .next()
+            .filter(|_| doubt.is_some() || gist(&sides[0]) != gist(&sides[1]))
         else {
             continue;
         };
         differing += usize::from(doubt.is_none());
         let shown = |side: &Option<Arc<Decision>>| {
-            side.as_ref()
-                .map(|own| render::json::decision(own, &render::secrets(own, args.files.show_secrets)))
+            side.as_ref().map(|own| {
+                render::json::decision(own, &render::secrets(own, args.files.show_secrets))
+            })
         };
-        let ([old, new], id) = (sides.each_ref().map(shown), recorded.as_ref().map(|(id, _)| *id));
+        let ([old, new], id) = (
+            sides.each_ref().map(shown),
+            recorded.as_ref().map(|(id, _)| *id),
+        );
         if args.output != Format::Text {
             let object = render::json::reference(any.input.object.key());
             listed.push(json!({"module": any.input.module.name, "object": object, "decision": id, "unknown": doubt, "old": old, "new": new}));
@@ -67,8 +81,9 @@ pub fn run(args: &Diff) -> Result<Verdict> {
             Some(doubt) => writeln!(out, "  {}", paint(CHANGED, doubt))?,
             None => {
                 let [old, new] = sides.each_ref().map(|side| {
-                    side.as_ref()
-                        .map(|own| render::plan::body(own, &render::secrets(own, args.files.show_secrets)))
+                    side.as_ref().map(|own| {
+                        render::plan::body(own, &render::secrets(own, args.files.show_secrets))
+                    })
                 });
                 render::changes::write_text_difference(&mut out, old.as_deref(), new.as_deref())?;
             }
@@ -79,12 +94,21 @@ pub fn run(args: &Diff) -> Result<Verdict> {
         (Format::Text, 0) => writeln!(
             out,
             "{}",
-            paint(STRONG, format!("No difference in {}.", count(pairs.len(), "decision")))
+            paint(
+                STRONG,
+                format!("No difference in {}.", count(pairs.len(), "decision"))
+            )
         )?,
         (Format::Text, _) => writeln!(
             out,
             "{}",
-            paint(STRONG, format!("{differing} of {} would change.", count(pairs.len(), "decision")))
+            paint(
+                STRONG,
+                format!(
+                    "{differing} of {} would change.",
+                    count(pairs.len(), "decision")
+                )
+            )
         )?,
         (format, _) => render::data(
             &mut out,
@@ -99,14 +123,23 @@ pub fn run(args: &Diff) -> Result<Verdict> {
 /// The new side: the old modules, with each of `--against` in the place of its counterpart.
 fn against(args: &Diff, old: &[Loaded]) -> Result<Vec<Loaded>> {
     let mut new = old.to_vec();
-    let resources = args.against.iter().map(|argument| modules::resources(argument, Path::new("")));
+    let resources = args
+        .against
+        .iter()
+        .map(|argument| modules::resources(argument, Path::new("")));
     let resources = resources.collect::<Result<Vec<_>>>()?.concat();
     let alone = old.len() == 1 && resources.len() == 1;
     for resource in resources {
         let candidate = Loaded::new(resource.clone())?;
-        let name = candidate.spec().replaces.as_ref().unwrap_or(&candidate.name);
+        let name = candidate
+            .spec()
+            .replaces
+            .as_ref()
+            .unwrap_or(&candidate.name);
         let is_counterpart = |own: &Loaded| {
-            alone || own.name == *name || (resource.name.is_none() && own.info.name == candidate.info.name)
+            alone
+                || own.name == *name
+                || (resource.name.is_none() && own.info.name == candidate.info.name)
         };
         match old.iter().position(is_counterpart) {
             Some(index) => new[index] = old[index].replaced_by(resource)?,
@@ -119,18 +152,31 @@ fn against(args: &Diff, old: &[Loaded]) -> Result<Vec<Loaded>> {
 }
 
 fn from_state(args: &Diff) -> Result<Vec<Pair>> {
-    let (old, namespace) = (modules::load(&args.modules)?, args.modules.namespace.as_deref());
+    let (old, namespace) = (
+        modules::load(&args.modules)?,
+        args.modules.namespace.as_deref(),
+    );
     let new = against(args, &old)?;
     // Both sides decide on one reading of the state, at one time.
     let both = ModuleSet::new(&[&old[..], &new].concat(), namespace)?;
-    let (source, now) =
-        (Source::read(&both, &args.files, args.live, &args.connection)?, setup::now(&args.files));
+    let (source, now) = (
+        Source::read(&both, &args.files, args.live, &args.connection)?,
+        setup::now(&args.files),
+    );
     let mut pairs = BTreeMap::new();
     for (side, loaded) in [old, new].iter().enumerate() {
         for decision in decide::all(source.engine(&ModuleSet::new(loaded, namespace)?), now)? {
-            let subject = (decision.input.module.name.clone(), decision.input.object.key().clone());
-            pairs.entry(subject).or_insert(Pair { sides: [None, None], recorded: None }).sides[side] =
-                Some(decision);
+            let subject = (
+                decision.input.module.name.clone(),
+                decision.input.object.key().clone(),
+            );
+            pairs
+                .entry(subject)
+                .or_insert(Pair {
+                    sides: [None, None],
+                    recorded: None,
+                })
+                .sides[side] = Some(decision);
         }
     }
     Ok(pairs.into_values().collect())
@@ -141,19 +187,33 @@ fn from_journal(args: &Diff, journal: &Path) -> Result<Vec<Pair>> {
         args.modules.modules.len() < 2 && args.against.len() < 2,
         "with --journal, -m and --against take one module each"
     );
-    let (old, settings) = (args.modules.modules.first().map(String::as_str), &args.modules.settings);
+    let (old, settings) = (
+        args.modules.modules.first().map(String::as_str),
+        &args.modules.settings,
+    );
     let new = args.against.first().map(String::as_str).or(old);
     let mut casts = [
         Cast::new(journal, old, settings.clone()),
         Cast::new(journal, new, [&settings[..], &args.against_set].concat()),
     ];
-    let within = |namespace: &str| args.modules.namespace.as_ref().is_none_or(|wanted| wanted == namespace);
+    let within = |namespace: &str| {
+        args.modules
+            .namespace
+            .as_ref()
+            .is_none_or(|wanted| wanted == namespace)
+    };
     let mut pairs = Vec::new();
     for entry in trimtab_journal::read(journal, |entry| within(&entry.object.key().namespace))
         .context("cannot read the journal")?
     {
-        let replays = [entry.replay(casts[0].module(&entry)?), entry.replay(casts[1].module(&entry)?)];
-        let doubt = replays.iter().flatten().find_map(|replay| render::journal::doubt(&replay.verdict));
+        let replays = [
+            entry.replay(casts[0].module(&entry)?),
+            entry.replay(casts[1].module(&entry)?),
+        ];
+        let doubt = replays
+            .iter()
+            .flatten()
+            .find_map(|replay| render::journal::doubt(&replay.verdict));
         pairs.push(Pair {
             sides: replays.map(|replay| Some(Arc::new(replay?.decision))),
             recorded: Some((entry.id, doubt)),

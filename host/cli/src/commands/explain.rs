@@ -19,7 +19,9 @@ use crate::{Verdict, render};
 /// Whether a decision is about the object, or has an action for it.
 fn concerns(entry: &Entry, is_it: impl Fn(&Key) -> bool) -> bool {
     is_it(&entry.object.key())
-        || entry.actions().any(|(action, target, _)| action["verb"] != "assert" && is_it(&target))
+        || entry
+            .actions()
+            .any(|(action, target, _)| action["verb"] != "assert" && is_it(&target))
 }
 
 pub fn run(args: &Explain) -> Result<Verdict> {
@@ -33,18 +35,27 @@ pub fn run(args: &Explain) -> Result<Verdict> {
                 &*key.name == name
                     && is_kind
                     && group == key.kind.group()
-                    && args.namespace.as_ref().is_none_or(|own| [&**own, ""].contains(&&*key.namespace))
+                    && args
+                        .namespace
+                        .as_ref()
+                        .is_none_or(|own| [&**own, ""].contains(&&*key.namespace))
             };
             let entries = trimtab_journal::read(journal, |entry| concerns(entry, is_it))?;
             if entries.is_empty() {
-                bail!("{} has no decision about {} or with an action for it", journal.display(), args.object);
+                bail!(
+                    "{} has no decision about {} or with an action for it",
+                    journal.display(),
+                    args.object
+                );
             }
             (entries, Vec::new())
         }
         None => setup::block_on(ask(args))?,
     };
     let wrote = entries.iter().rposition(|entry| {
-        entry.actions().any(|(.., outcome)| outcome.is_some_and(|own| !own.changes.is_empty()))
+        entry
+            .actions()
+            .any(|(.., outcome)| outcome.is_some_and(|own| !own.changes.is_empty()))
     });
     let shown = entries
         .iter()
@@ -54,10 +65,12 @@ pub fn run(args: &Explain) -> Result<Verdict> {
 
     let mut out = render::stdout();
     if args.output == Format::Text {
-        shown
+        shown.iter().try_for_each(|entry| {
+            render::journal::explain(&mut out, entry).and_then(|()| writeln!(out))
+        })?;
+        notes
             .iter()
-            .try_for_each(|entry| render::journal::explain(&mut out, entry).and_then(|()| writeln!(out)))?;
-        notes.iter().try_for_each(|note| writeln!(out, "{}", render::plain(note)))?;
+            .try_for_each(|note| writeln!(out, "{}", render::plain(note)))?;
     } else {
         render::data(
             &mut out,
@@ -77,8 +90,11 @@ async fn ask(args: &Explain) -> Result<(Vec<Entry>, Vec<String>)> {
         .discover([explanations()])
         .await
         .context("no host is installed; `trimtab manifests` prints one")?;
-    let send =
-        async |key: &Key, verb| clusters.send(&Request::new("trimtab-explain", key.clone(), verb)).await;
+    let send = async |key: &Key, verb| {
+        clusters
+            .send(&Request::new("trimtab-explain", key.clone(), verb))
+            .await
+    };
     let found = send(&key, Verb::Get)
         .await
         .with_context(|| format!("cannot read {key}"))?
@@ -90,8 +106,13 @@ async fn ask(args: &Explain) -> Result<(Vec<Entry>, Vec<String>)> {
     {
         object["metadata"][name] = value.clone();
     }
-    let question = explanations()
-        .key("", &format!("question-{}", String::from_iter((0..10).map(|_| fastrand::lowercase()))));
+    let question = explanations().key(
+        "",
+        &format!(
+            "question-{}",
+            String::from_iter((0..10).map(|_| fastrand::lowercase()))
+        ),
+    );
     let mut body = write::identity(&question);
     body["spec"] = json!({"object": object});
     send(&question, Verb::Create(body))
@@ -102,13 +123,22 @@ async fn ask(args: &Explain) -> Result<(Vec<Entry>, Vec<String>)> {
     let unanswered = |answers: &BTreeMap<String, Answer>| {
         let all = answers.values().flat_map(|answer| &answer.modules);
         BTreeSet::from_iter(
-            all.filter(|name| answers.values().all(|answer| !answer.notes.contains_key(*name))).cloned(),
+            all.filter(|name| {
+                answers
+                    .values()
+                    .all(|answer| !answer.notes.contains_key(*name))
+            })
+            .cloned(),
         )
     };
-    while (answers.is_empty() || !unanswered(&answers).is_empty()) && start.elapsed() < args.timeout {
+    while (answers.is_empty() || !unanswered(&answers).is_empty()) && start.elapsed() < args.timeout
+    {
         tokio::time::sleep(Duration::from_millis(100)).await;
-        let Ok(Some(state)) = send(&question, Verb::Get).await else { continue };
-        answers = serde_json::from_value(state.value()["status"]["answers"].take()).unwrap_or_default();
+        let Ok(Some(state)) = send(&question, Verb::Get).await else {
+            continue;
+        };
+        answers =
+            serde_json::from_value(state.value()["status"]["answers"].take()).unwrap_or_default();
     }
     let _ = send(&question, Verb::Delete(Propagation::Background)).await;
     if answers.is_empty() {
@@ -133,9 +163,18 @@ async fn ask(args: &Explain) -> Result<(Vec<Entry>, Vec<String>)> {
         (None, _) => Some(format!("{key} does not exist.")),
         (_, false) if said.is_empty() => Some("The host has no module.".into()),
         (_, false) => Some(format!("No module reconciles {key}.")),
-        _ => entries.is_empty().then(|| "The host remembers no decision about it.".into()),
+        _ => entries
+            .is_empty()
+            .then(|| "The host remembers no decision about it.".into()),
     };
-    let notes = said.iter().map(|(module, note)| format!("{module} {note}."));
-    let silent = unanswered(&answers).into_iter().map(|module| format!("No replica answered for {module}."));
-    Ok((entries, verdict.into_iter().chain(notes).chain(silent).collect()))
+    let notes = said
+        .iter()
+        .map(|(module, note)| format!("{module} {note}."));
+    let silent = unanswered(&answers)
+        .into_iter()
+        .map(|module| format!("No replica answered for {module}."));
+    Ok((
+        entries,
+        verdict.into_iter().chain(notes).chain(silent).collect(),
+    ))
 }

@@ -17,7 +17,9 @@ pub fn run(mut args: Inspect) -> Result<Verdict> {
             // Inspecting a module is how one learns what config it needs.
             Err(_)
                 if loaded.is_bare()
-                    && modules::Schema::new(&loaded.info.config_schema).keyword("required").is_array() =>
+                    && modules::Schema::new(&loaded.info.config_schema)
+                        .keyword("required")
+                        .is_array() =>
             {
                 None
             }

@@ -18,24 +18,38 @@ use crate::{Verdict, render};
 
 /// The kinds that the files define, and a guess at each other custom kind.
 fn catalog(args: &Manifests, loaded: &[Loaded]) -> Result<Catalog> {
-    let mut catalog =
-        State::read(&[Input { paths: args.files.clone(), namespace: "default".into(), ..Input::default() }])?
-            .catalog;
+    let mut catalog = State::read(&[Input {
+        paths: args.files.clone(),
+        namespace: "default".into(),
+        ..Input::default()
+    }])?
+    .catalog;
     for module in &ModuleSet::new(loaded, None)?.modules {
         for scope in module.manifest.scopes() {
             let info = catalog.get(&scope.kind);
             if info.origin == Origin::Unknown {
                 // One object that is named without a namespace is cluster-scoped.
-                let (plural, namespaced) =
-                    (info.plural.clone(), scope.names.is_none() || scope.namespaces.is_some());
-                let place = if namespaced { "namespaced" } else { "cluster-scoped" };
+                let (plural, namespaced) = (
+                    info.plural.clone(),
+                    scope.names.is_none() || scope.namespaces.is_some(),
+                );
+                let place = if namespaced {
+                    "namespaced"
+                } else {
+                    "cluster-scoped"
+                };
                 tracing::warn!(
                     "{} is taken to be {place} and to have the plural {plural}; give its definition with -f",
                     scope.kind
                 );
                 catalog.add_served(
                     &scope.kind,
-                    Entry { plural, namespaced, status: true, root: String::new() },
+                    Entry {
+                        plural,
+                        namespaced,
+                        status: true,
+                        root: String::new(),
+                    },
                     &Table::default(),
                 );
             }
@@ -46,7 +60,11 @@ fn catalog(args: &Manifests, loaded: &[Loaded]) -> Result<Catalog> {
 
 pub fn run(args: &Manifests, key: Option<&Path>, plain_http: &[String]) -> Result<Verdict> {
     let (home, policy) = (Some(args.host_namespace.as_str()), &args.policy);
-    let loaded = if args.modules.modules.is_empty() { Vec::new() } else { modules::load(&args.modules)? };
+    let loaded = if args.modules.modules.is_empty() {
+        Vec::new()
+    } else {
+        modules::load(&args.modules)?
+    };
     let set = ModuleSet::new(&loaded, args.modules.namespace.as_deref())?;
     let mut rules = Rules::of_host(&args.host_namespace);
     rules.add_modules(&set.modules, &catalog(args, &loaded)?);
@@ -60,23 +78,51 @@ pub fn run(args: &Manifests, key: Option<&Path>, plain_http: &[String]) -> Resul
         rules.add(&args.host_namespace, ["", "configmaps", ""], &["get"]);
     }
 
-    let variables =
-        loaded.iter().flat_map(|module| module.spec().config_from_env.values()).chain(&policy.allow_env);
-    let targets =
-        set.modules.iter().flat_map(|module| module.probe_targets.0.iter()).chain(&policy.allow_probe);
-    let flags = (args.modules.namespace.iter().map(|namespace| format!("--namespace={namespace}")))
-        .chain(policy.module_selector.iter().map(|selector| format!("--module-selector={selector}")))
-        .chain(variables.map(|name| format!("--allow-env={name}")))
-        .chain(targets.map(|target| format!("--allow-probe={target}")))
-        .chain(plain_http.iter().map(|host| format!("--plain-http={host}")));
+    let variables = loaded
+        .iter()
+        .flat_map(|module| module.spec().config_from_env.values())
+        .chain(&policy.allow_env);
+    let targets = set
+        .modules
+        .iter()
+        .flat_map(|module| module.probe_targets.0.iter())
+        .chain(&policy.allow_probe);
+    let flags = (args
+        .modules
+        .namespace
+        .iter()
+        .map(|namespace| format!("--namespace={namespace}")))
+    .chain(
+        policy
+            .module_selector
+            .iter()
+            .map(|selector| format!("--module-selector={selector}")),
+    )
+    .chain(variables.map(|name| format!("--allow-env={name}")))
+    .chain(targets.map(|target| format!("--allow-probe={target}")))
+    .chain(plain_http.iter().map(|host| format!("--plain-http={host}")));
     let clusters = BTreeSet::from_iter(
-        set.clusters.keys().chain(policy.allow_cluster.iter().map(|(name, _)| name)).cloned(),
+        set.clusters
+            .keys()
+            .chain(policy.allow_cluster.iter().map(|(name, _)| name))
+            .cloned(),
     );
 
-    let mut objects = vec![object("v1", "Namespace", None, &args.host_namespace, json!({}))];
+    let mut objects = vec![object(
+        "v1",
+        "Namespace",
+        None,
+        &args.host_namespace,
+        json!({}),
+    )];
     objects.extend(install::definitions()?);
     objects.push(object("v1", "ServiceAccount", home, NAME, json!({})));
-    objects.extend(rules.objects(&args.host_namespace).into_iter().chain([rbac::explainer()]));
+    objects.extend(
+        rules
+            .objects(&args.host_namespace)
+            .into_iter()
+            .chain([rbac::explainer()]),
+    );
     if let Some(path) = key {
         let pem = std::fs::read_to_string(path).with_context(|| path.display().to_string())?;
         objects.push(object(
@@ -95,7 +141,11 @@ pub fn run(args: &Manifests, key: Option<&Path>, plain_http: &[String]) -> Resul
     ));
 
     let mut out = render::stdout();
-    write!(out, "{}", Vec::from_iter(objects.iter().map(yaml::to_string)).join("---\n"))?;
+    write!(
+        out,
+        "{}",
+        Vec::from_iter(objects.iter().map(yaml::to_string)).join("---\n")
+    )?;
     out.flush()?;
     Ok(Verdict::Done)
 }

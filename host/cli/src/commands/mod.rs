@@ -25,8 +25,19 @@ use trimtab_sandbox::World;
 use crate::args::{Cli, Command};
 use crate::{Verdict, logging};
 
-pub fn run(Cli { command, verbose, log_json, registries }: Cli) -> Result<Verdict> {
-    logging::init(verbose, matches!(command, Command::Run(_) | Command::Wait(_)), log_json);
+pub fn run(
+    Cli {
+        command,
+        verbose,
+        log_json,
+        registries,
+    }: Cli,
+) -> Result<Verdict> {
+    logging::init(
+        verbose,
+        matches!(command, Command::Run(_) | Command::Wait(_)),
+        log_json,
+    );
     crate::modules::registry::configure(&registries)?;
     match command {
         Command::Plan(args) => plan::run(&args),
@@ -41,9 +52,11 @@ pub fn run(Cli { command, verbose, log_json, registries }: Cli) -> Result<Verdic
         Command::New(args) => new::run(&args),
         Command::Push(args) => registry::push(&args),
         Command::Pull(args) => registry::pull(&args),
-        Command::Manifests(args) => {
-            manifests::run(&args, registries.cosign_key.as_deref(), &registries.plain_http)
-        }
+        Command::Manifests(args) => manifests::run(
+            &args,
+            registries.cosign_key.as_deref(),
+            &registries.plain_http,
+        ),
         Command::Schema(args) => support::schema(&args),
         Command::Completions(args) => support::completions(&args),
         Command::Inspect(args) => inspect::run(args),

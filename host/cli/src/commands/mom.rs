@@ -20,7 +20,9 @@ use crate::{Verdict, mom, render};
 fn load(args: &Modules, with_live: bool) -> Result<Vec<Loaded>> {
     let mut args = args.clone();
     if args.modules.is_empty() && with_live {
-        args.modules = ["TRIMTAB_MODULES", "TRIMTAB_LIVE_MODULES"].map(modules::listed_in).concat();
+        args.modules = ["TRIMTAB_MODULES", "TRIMTAB_LIVE_MODULES"]
+            .map(modules::listed_in)
+            .concat();
     }
     let mut loaded = modules::load(&args)?;
     loaded.sort_by(|a, b| a.name.cmp(&b.name));
@@ -29,25 +31,43 @@ fn load(args: &Modules, with_live: bool) -> Result<Vec<Loaded>> {
 
 pub fn declare(args: &Modules, list: fn(&[(&Spec, Module)]) -> Value) -> Result<Verdict> {
     let loaded = load(args, true)?;
-    let described =
-        loaded.iter().map(|module| Ok((module.spec(), module.describe(args.namespace.as_deref())?)));
+    let described = loaded
+        .iter()
+        .map(|module| Ok((module.spec(), module.describe(args.namespace.as_deref())?)));
     let mut out = render::stdout();
-    render::data(&mut out, Format::Yaml, &list(&described.collect::<Result<Vec<_>>>()?))?;
+    render::data(
+        &mut out,
+        Format::Yaml,
+        &list(&described.collect::<Result<Vec<_>>>()?),
+    )?;
     out.flush()?;
     Ok(Verdict::Done)
 }
 
 /// As in the manager, the first entry that names a controller decides, and otherwise `*` does.
 fn is_enabled(name: &str, controllers: &[String]) -> bool {
-    let named = controllers.iter().find(|entry| entry.strip_prefix('-').unwrap_or(entry) == name);
-    named.map_or_else(|| controllers.iter().any(|entry| entry == "*"), |entry| entry == name)
+    let named = controllers
+        .iter()
+        .find(|entry| entry.strip_prefix('-').unwrap_or(entry) == name);
+    named.map_or_else(
+        || controllers.iter().any(|entry| entry == "*"),
+        |entry| entry == name,
+    )
 }
 
 pub fn apply(args: &ApplyConfiguration, world: World) -> Result<Verdict> {
-    ensure!(args.input_dir.is_dir(), "--input-dir {} is not a folder", args.input_dir.display());
+    ensure!(
+        args.input_dir.is_dir(),
+        "--input-dir {} is not a folder",
+        args.input_dir.display()
+    );
     let loaded = load(&args.modules, world == World::Live)?;
     let names: Vec<_> = loaded.iter().map(|module| module.name.clone()).collect();
-    for name in args.controllers.iter().map(|entry| entry.strip_prefix('-').unwrap_or(entry)) {
+    for name in args
+        .controllers
+        .iter()
+        .map(|entry| entry.strip_prefix('-').unwrap_or(entry))
+    {
         let hint = || text::suggestion(name, names.iter().map(String::as_str));
         ensure!(
             name == "*" || names.iter().any(|own| own == name),
@@ -59,21 +79,39 @@ pub fn apply(args: &ApplyConfiguration, world: World) -> Result<Verdict> {
         .filter(|module| is_enabled(&module.name, &args.controllers))
         .partition(|module| module.component.world() == world);
     if let (World::Pure, Some(live)) = (world, others.first()) {
-        bail!("{} is a live module: it imports probes. Run it with apply-configuration-live", live.name);
+        bail!(
+            "{} is a live module: it imports probes. Run it with apply-configuration-live",
+            live.name
+        );
     }
 
     let mut set = ModuleSet::new(&enabled, args.modules.namespace.as_deref())?;
     // The manager gathers every cluster's objects into one tree.
-    for cluster in set.clusters.values_mut().filter(|cluster| cluster.files.is_empty()) {
+    for cluster in set
+        .clusters
+        .values_mut()
+        .filter(|cluster| cluster.files.is_empty())
+    {
         cluster.files.push(args.input_dir.clone());
     }
     let (now, observations) = (args.now, args.observations.clone());
-    let files = Files { files: vec![args.input_dir.clone()], now, observations, ..Files::default() };
+    let files = Files {
+        files: vec![args.input_dir.clone()],
+        now,
+        observations,
+        ..Files::default()
+    };
     let (state, now) = (setup::state(&files, &set)?, setup::now(&files));
     let identity = |meta: &Value| json!({"uid": meta["uid"], "resourceVersion": meta["resourceVersion"], "generation": meta["generation"]});
-    let given: Given = state.objects().map(|(key, value)| (key, identity(&value["metadata"]))).collect();
-    let mut engine =
-        trimtab_memory::start(&Cluster::new(state.catalog.clone(), state.objects(), now), set.shadowed(), 0);
+    let given: Given = state
+        .objects()
+        .map(|(key, value)| (key, identity(&value["metadata"])))
+        .collect();
+    let mut engine = trimtab_memory::start(
+        &Cluster::new(state.catalog.clone(), state.objects(), now),
+        set.shadowed(),
+        0,
+    );
     match setup::observations(&files)? {
         Some(observations) => engine.observe(observations),
         None => engine.enable_probes(),
@@ -87,15 +125,24 @@ pub fn apply(args: &ApplyConfiguration, world: World) -> Result<Verdict> {
             results.push(json!({"controllerName": name, "status": "Skipped"}));
             continue;
         };
-        let (shadow, mut errors) =
-            (set.modules.iter().any(|own| *own.name == **name && own.shadow), Vec::new());
-        for decision in decisions.iter().filter(|decision| *decision.input.module.name == **name) {
+        let (shadow, mut errors) = (
+            set.modules
+                .iter()
+                .any(|own| *own.name == **name && own.shadow),
+            Vec::new(),
+        );
+        for decision in decisions
+            .iter()
+            .filter(|decision| *decision.input.module.name == **name)
+        {
             match &decision.result {
                 Ok(_) if shadow => {}
                 Ok(_) => output.add(decision, module.spec(), &given),
                 Err(fault) => {
                     let cause = decision.secrets().scrub(&fault.message);
-                    errors.push(json!({"message": format!("{}: {cause}", decision.input.object.key())}));
+                    errors.push(
+                        json!({"message": format!("{}: {cause}", decision.input.object.key())}),
+                    );
                 }
             }
         }

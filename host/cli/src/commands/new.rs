@@ -25,23 +25,45 @@ fn files(folder: &'static Dir<'static>) -> Vec<(PathBuf, &'static [u8])> {
 }
 
 pub fn run(New { path, lang }: &New) -> Result<Verdict> {
-    let name = path.file_name().and_then(|name| name.to_str()).context("the module needs a name")?;
+    let name = path
+        .file_name()
+        .and_then(|name| name.to_str())
+        .context("the module needs a name")?;
     ensure!(
         names::is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase()),
         "the name `{name}` must be lowercase letters, digits and `-`, and start with a letter"
     );
-    let is_free = !path.exists() || path.read_dir().is_ok_and(|mut entries| entries.next().is_none());
-    ensure!(is_free, "{} exists already, and is not an empty folder", path.display());
+    let is_free = !path.exists()
+        || path
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(
+        is_free,
+        "{} exists already, and is not an empty folder",
+        path.display()
+    );
 
     let (language, libraries) = match lang {
         // The SDK's manifest names its neighbour as `../conventions`.
-        Language::Rust => ("rust", vec![(&SDK, "vendor/trimtab-sdk"), (&CONVENTIONS, "vendor/conventions")]),
+        Language::Rust => (
+            "rust",
+            vec![
+                (&SDK, "vendor/trimtab-sdk"),
+                (&CONVENTIONS, "vendor/conventions"),
+            ],
+        ),
         Language::Python => ("python", vec![(&WIT, "wit")]),
     };
     for (file, content) in files(&TEMPLATES) {
-        if let Some(file) = ["common", language].iter().find_map(|part| file.strip_prefix(part).ok()) {
+        if let Some(file) = ["common", language]
+            .iter()
+            .find_map(|part| file.strip_prefix(part).ok())
+        {
             // Under its own name a template would be taken for part of this project.
-            let file = file.to_string_lossy().replace("dot-", ".").replace(".in", "");
+            let file = file
+                .to_string_lossy()
+                .replace("dot-", ".")
+                .replace(".in", "");
             let text = String::from_utf8_lossy(content)
                 .replace("MODULE_NAME", name)
                 .replace("CRATE_NAME", &name.replace('-', "_"));

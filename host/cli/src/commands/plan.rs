@@ -18,8 +18,9 @@ pub fn run(args: &Plan) -> Result<Verdict> {
     let decisions = decide::all(engine, setup::now(&args.files))?;
     let failed = decide::log(&decisions, args.files.show_secrets);
 
-    let (mut out, secrets) =
-        (render::stdout(), |decision: &Decision| render::secrets(decision, args.files.show_secrets));
+    let (mut out, secrets) = (render::stdout(), |decision: &Decision| {
+        render::secrets(decision, args.files.show_secrets)
+    });
     match args.output {
         Format::Text => render::plan::write(&mut out, &decisions, secrets)?,
         format => render::data(&mut out, format, &render::json::plan(&decisions, secrets))?,

@@ -20,15 +20,23 @@ fn print(pinned: &str) -> Result<Verdict> {
 
 pub fn push(Push { module, target }: &Push) -> Result<Verdict> {
     // What no host could load is refused here, and not in a cluster.
-    let (loaded, credentials) =
-        (Loaded::new(modules::one(modules::resources(module, Path::new(""))?)?)?, DockerConfig::of_user()?);
-    let pushed =
-        registry::settings().push(target, &credentials, &loaded.bytes, loaded.component.interfaces());
+    let (loaded, credentials) = (
+        Loaded::new(modules::one(modules::resources(module, Path::new(""))?)?)?,
+        DockerConfig::of_user()?,
+    );
+    let pushed = registry::settings().push(
+        target,
+        &credentials,
+        &loaded.bytes,
+        loaded.component.interfaces(),
+    );
     print(&registry::call(&format!("push to {target}"), pushed)?)
 }
 
 pub fn pull(Pull { source, output }: &Pull) -> Result<Verdict> {
     let pulled = registry::pull(source, None)?;
-    output.iter().try_for_each(|path| setup::write_file(path, &pulled.bytes))?;
+    output
+        .iter()
+        .try_for_each(|path| setup::write_file(path, &pulled.bytes))?;
     print(&pulled.pinned)
 }

@@ -15,26 +15,46 @@ use crate::render::{self, CHANGED, STRONG, html, paint};
 pub fn run(args: &Replay) -> Result<Verdict> {
     let entries = trimtab_journal::read(&args.journal, |entry| {
         args.id.is_none_or(|id| id == entry.id)
-            && args.name.as_ref().is_none_or(|name| *name == entry.module.name)
-            && args.object.as_ref().is_none_or(|pattern| pattern.matches(&entry.object.key()))
+            && args
+                .name
+                .as_ref()
+                .is_none_or(|name| *name == entry.module.name)
+            && args
+                .object
+                .as_ref()
+                .is_none_or(|pattern| pattern.matches(&entry.object.key()))
     })?;
-    ensure!(!entries.is_empty(), "{} has no such decision", args.journal.display());
+    ensure!(
+        !entries.is_empty(),
+        "{} has no such decision",
+        args.journal.display()
+    );
     if let Some(path) = &args.html {
-        html::write(path, &[html::Story::of_journal(&args.journal.display().to_string(), &entries)])?;
+        html::write(
+            path,
+            &[html::Story::of_journal(
+                &args.journal.display().to_string(),
+                &entries,
+            )],
+        )?;
     }
     let mut out = render::stdout();
     if let Some(path) = &args.to_scenario {
         let eventful = |entry: &&Entry| {
             entry.plan["error"].is_string()
-                || entry.actions().any(|(.., outcome)| outcome.is_some_and(|own| own.outcome != "skipped"))
+                || entry
+                    .actions()
+                    .any(|(.., outcome)| outcome.is_some_and(|own| own.outcome != "skipped"))
         };
-        let entry = entries.iter().rfind(eventful).or(entries.last()).context("there is no decision")?;
-        incident::write(&args.journal, entry, path)?;
-        entry
-            .reads
-            .redacted
+        let entry = entries
             .iter()
-            .for_each(|secret| tracing::warn!("the scenario lacks the Secret values in {}", secret.key()));
+            .rfind(eventful)
+            .or(entries.last())
+            .context("there is no decision")?;
+        incident::write(&args.journal, entry, path)?;
+        entry.reads.redacted.iter().for_each(|secret| {
+            tracing::warn!("the scenario lacks the Secret values in {}", secret.key())
+        });
         writeln!(
             out,
             "{}",
@@ -49,15 +69,20 @@ pub fn run(args: &Replay) -> Result<Verdict> {
         return Ok(Verdict::Done);
     }
 
-    let (mut cast, spinner) =
-        (Cast::new(&args.journal, args.module.as_deref(), args.settings.clone()), Spinner::new("replaying"));
+    let (mut cast, spinner) = (
+        Cast::new(&args.journal, args.module.as_deref(), args.settings.clone()),
+        Spinner::new("replaying"),
+    );
     let (mut same, mut masked, mut different, mut unknown) = (0, 0, 0, 0);
     for entry in &entries {
         spinner.count("decisions");
         let replay = entry.replay(cast.module(entry)?);
         let doubt = match replay.as_ref().map(|replay| &replay.verdict) {
             Some(Replayed::Same) => {
-                (same, masked) = (same + 1, masked + usize::from(!entry.reads.redacted.is_empty()));
+                (same, masked) = (
+                    same + 1,
+                    masked + usize::from(!entry.reads.redacted.is_empty()),
+                );
                 continue;
             }
             verdict => verdict.and_then(render::journal::doubt),
@@ -71,13 +96,21 @@ pub fn run(args: &Replay) -> Result<Verdict> {
                 replay.as_ref().map(|replay| &replay.plan),
             )?,
         }
-        *(if doubt.is_some() { &mut unknown } else { &mut different }) += 1;
+        *(if doubt.is_some() {
+            &mut unknown
+        } else {
+            &mut different
+        }) += 1;
         writeln!(out)?;
     }
     drop(spinner);
-    let mut total = format!("{same} of {} gave the same bytes", count(entries.len(), "decision"));
+    let mut total = format!(
+        "{same} of {} gave the same bytes",
+        count(entries.len(), "decision")
+    );
     total.extend(
-        (masked > 0).then(|| format!(", {masked} of them from Secrets whose values are not recorded")),
+        (masked > 0)
+            .then(|| format!(", {masked} of them from Secrets whose values are not recorded")),
     );
     total.extend((different > 0).then(|| format!("; {different} differed")));
     total.extend((unknown > 0).then(|| format!("; {unknown} could not be replayed")));

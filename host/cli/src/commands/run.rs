@@ -11,13 +11,19 @@ use crate::modules::{self, ModuleSet};
 use crate::{Verdict, render, signals};
 
 pub fn run(args: &Run) -> Result<Verdict> {
-    let from_files = !args.modules.modules.is_empty() || !modules::listed_in("TRIMTAB_MODULES").is_empty();
+    let from_files =
+        !args.modules.modules.is_empty() || !modules::listed_in("TRIMTAB_MODULES").is_empty();
     ensure!(
         from_files || (!args.watch && args.modules.settings.is_empty()),
         "--watch and --set need modules from -m"
     );
-    let loaded = from_files.then(|| host::files::load(&args.modules)).transpose()?;
-    let set = ModuleSet::new(loaded.as_deref().unwrap_or_default(), args.modules.namespace.as_deref())?;
+    let loaded = from_files
+        .then(|| host::files::load(&args.modules))
+        .transpose()?;
+    let set = ModuleSet::new(
+        loaded.as_deref().unwrap_or_default(),
+        args.modules.namespace.as_deref(),
+    )?;
     setup::block_on(async {
         let clusters = setup::kube_clusters(&args.connection, &set).await?;
         clusters.greet().await?;
@@ -38,7 +44,9 @@ pub fn run(args: &Run) -> Result<Verdict> {
         };
         let ending = host.serve(stop).await?;
         if args.once && ending == Ending::Stopped {
-            tracing::error!("stopped before the cluster was quiet; `trimtab simulate` can name a loop");
+            tracing::error!(
+                "stopped before the cluster was quiet; `trimtab simulate` can name a loop"
+            );
         }
         Ok(Verdict::finding_if(
             args.once && (render::ending::log(host.engine()) || ending == Ending::Stopped),

@@ -27,24 +27,43 @@ const MAX_ERROR_BYTES: usize = 300;
 
 /// The time that `--now` fixes, or else the present in whole seconds.
 pub fn now(files: &Files) -> Timestamp {
-    files.now.unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
+    files
+        .now
+        .unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default())
 }
 
 /// What `--observations` gives.
 pub fn observations(files: &Files) -> Result<Option<Observations>> {
-    files.observations.as_deref().map(modules::observations::read).transpose()
+    files
+        .observations
+        .as_deref()
+        .map(modules::observations::read)
+        .transpose()
 }
 
 pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
-    Ok(Cluster::new(state.catalog.clone(), state.objects(), now(files)))
+    Ok(Cluster::new(
+        state.catalog.clone(),
+        state.objects(),
+        now(files),
+    ))
 }
 
 /// The objects of `-f`, and those of the other clusters' files.
 pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
-    ensure!(!files.files.is_empty(), "give the state with -f: a file, a folder, or - for standard input");
-    let state =
-        read_state(Input { paths: files.files.clone(), ..Input::default() }, set.namespace.as_deref(), set)?;
+    ensure!(
+        !files.files.is_empty(),
+        "give the state with -f: a file, a folder, or - for standard input"
+    );
+    let state = read_state(
+        Input {
+            paths: files.files.clone(),
+            ..Input::default()
+        },
+        set.namespace.as_deref(),
+        set,
+    )?;
     if state.keys().next().is_none() {
         tracing::warn!("the input holds no object");
     }
@@ -59,19 +78,34 @@ pub fn read_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Resul
 }
 
 /// [`read_state`], for a caller that reads many states and warns of their invalid objects together.
-pub fn read_unvalidated_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Result<State> {
+pub fn read_unvalidated_state(
+    own: Input,
+    namespace: Option<&str>,
+    set: &ModuleSet,
+) -> Result<State> {
     let _spinner = Spinner::new("reading the state");
-    let placed =
-        |input, namespace: Option<&str>| Input { namespace: namespace.unwrap_or("default").into(), ..input };
+    let placed = |input, namespace: Option<&str>| Input {
+        namespace: namespace.unwrap_or("default").into(),
+        ..input
+    };
     let others = set.clusters.iter().map(|(name, cluster)| {
         placed(
-            Input { cluster: name.clone(), paths: cluster.files.clone(), ..Input::default() },
+            Input {
+                cluster: name.clone(),
+                paths: cluster.files.clone(),
+                ..Input::default()
+            },
             cluster.namespace.as_deref(),
         )
     });
-    let state = State::read(&Vec::from_iter([placed(own, namespace)].into_iter().chain(others)))?;
+    let state = State::read(&Vec::from_iter(
+        [placed(own, namespace)].into_iter().chain(others),
+    ))?;
     if state.skipped > 0 {
-        tracing::warn!("skipped {} with no manifest", text::count(state.skipped, "file"));
+        tracing::warn!(
+            "skipped {} with no manifest",
+            text::count(state.skipped, "file")
+        );
     }
     if let Some(first) = state.nameless.first() {
         tracing::warn!(
@@ -120,7 +154,10 @@ fn warn_of_other_versions(state: &State, set: &ModuleSet) {
 }
 
 pub fn target(connection: &Connection) -> Target {
-    Target { kubeconfig: connection.kubeconfig.clone(), context: connection.context.clone() }
+    Target {
+        kubeconfig: connection.kubeconfig.clone(),
+        context: connection.context.clone(),
+    }
 }
 
 pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<Clusters> {
@@ -132,8 +169,17 @@ pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<C
             cluster.kubeconfig.is_some() || cluster.context.is_some(),
             "spec.clusters.{name} needs a kubeconfig or a context"
         );
-        let kubeconfig = cluster.kubeconfig.clone().or_else(|| own.kubeconfig.clone());
-        targets.insert(name.clone(), Target { kubeconfig, context: cluster.context.clone() });
+        let kubeconfig = cluster
+            .kubeconfig
+            .clone()
+            .or_else(|| own.kubeconfig.clone());
+        targets.insert(
+            name.clone(),
+            Target {
+                kubeconfig,
+                context: cluster.context.clone(),
+            },
+        );
     }
     targets.insert(String::new(), own);
     Ok(Clusters::connect(&targets).await?)
@@ -153,19 +199,25 @@ pub async fn locate(
     let mut clusters = own_cluster(connection).await?;
     let kind = clusters.resolve(word).await?;
     let info = clusters.catalog().get(&kind);
-    let key = kind.key(info.namespace(namespace.unwrap_or_default(), clusters.default_namespace()), name);
+    let key = kind.key(
+        info.namespace(namespace.unwrap_or_default(), clusters.default_namespace()),
+        name,
+    );
     Ok((clusters, key))
 }
 
 pub fn split_object(object: &str) -> Result<(&str, &str)> {
-    let parts =
-        object.split_once('/').filter(|(kind, name)| !kind.is_empty() && names::is_path_segment(name));
+    let parts = object
+        .split_once('/')
+        .filter(|(kind, name)| !kind.is_empty() && names::is_path_segment(name));
     parts.with_context(|| format!("`{object}` is not KIND/NAME, such as deployment/web"))
 }
 
 pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
     // Decisions have their own threads. Handing requests between more of them costs more than it gains.
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(future);
     // A decision that is still running must not hold up the exit.
     runtime.shutdown_background();

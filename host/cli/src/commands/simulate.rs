@@ -27,9 +27,14 @@ pub fn run(args: &Simulate) -> Result<Verdict> {
     simulation.observe(setup::observations(&args.files)?.unwrap_or_default());
     args.html.is_some().then(|| simulation.take_changes());
     let mut recorder = Recorder::open(&args.recording)?;
-    recorder.iter_mut().for_each(|recorder| recorder.keep(&loaded));
+    recorder
+        .iter_mut()
+        .for_each(|recorder| recorder.keep(&loaded));
 
-    let (mut timeline, spinner) = (Timeline::new(start, args.files.show_secrets), Spinner::new("simulating"));
+    let (mut timeline, spinner) = (
+        Timeline::new(start, args.files.show_secrets),
+        Spinner::new("simulating"),
+    );
     let ending = simulation.run(horizon, args.max_steps as usize, |now, happenings| {
         spinner.count("steps");
         timeline.add(now, &happenings);
@@ -43,10 +48,19 @@ pub fn run(args: &Simulate) -> Result<Verdict> {
     drop(spinner);
 
     if let Some(path) = &args.html {
-        let changes: Vec<_> = simulation.take_changes().into_iter().map(Entry::Change).collect();
+        let changes: Vec<_> = simulation
+            .take_changes()
+            .into_iter()
+            .map(Entry::Change)
+            .collect();
         html::write(
             path,
-            &[Story::of_run("Simulation", &changes, simulation.cluster().catalog(), args.files.show_secrets)],
+            &[Story::of_run(
+                "Simulation",
+                &changes,
+                simulation.cluster().catalog(),
+                args.files.show_secrets,
+            )],
         )?;
     }
     let mut out = render::stdout();

@@ -17,22 +17,30 @@ use crate::{Verdict, render};
 pub fn run(args: &Snapshot) -> Result<Verdict> {
     let set = ModuleSet::load(&args.modules)?;
     let mut objects = setup::block_on(async {
-        let (mut clusters, _spinner) =
-            (setup::kube_clusters(&args.connection, &set).await?, Spinner::new("reading the cluster"));
+        let (mut clusters, _spinner) = (
+            setup::kube_clusters(&args.connection, &set).await?,
+            Spinner::new("reading the cluster"),
+        );
         let mut objects = clusters.read_for(&set.modules).await?;
         // With their definitions, custom kinds merge offline as they do on the server.
         let kinds = BTreeSet::from_iter(
-            set.modules.iter().flat_map(|module| module.manifest.scopes()).map(|scope| &scope.kind),
+            set.modules
+                .iter()
+                .flat_map(|module| module.manifest.scopes())
+                .map(|scope| &scope.kind),
         );
         for (kind, info) in kinds
             .into_iter()
             .map(|kind| (kind, clusters.catalog().get(kind)))
             .filter(|(_, info)| info.origin == Origin::Custom)
         {
-            let definitions =
-                Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition").in_cluster(&kind.cluster);
+            let definitions = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+                .in_cluster(&kind.cluster);
             let key = definitions.key("", &format!("{}.{}", info.plural, kind.group()));
-            match clusters.send(&Request::new("trimtab", key, Verb::Get)).await {
+            match clusters
+                .send(&Request::new("trimtab", key, Verb::Get))
+                .await
+            {
                 Ok(definition) => objects.extend(definition),
                 Err(refusal) => tracing::warn!("the definition of {kind} is left out: {refusal}"),
             }
@@ -47,10 +55,22 @@ pub fn run(args: &Snapshot) -> Result<Verdict> {
             "Secret values are masked, so a module that uses them will decide otherwise; --show-secrets keeps them"
         );
     }
-    let secrets = if args.show_secrets { Secrets::revealed() } else { Secrets::default() };
+    let secrets = if args.show_secrets {
+        Secrets::revealed()
+    } else {
+        Secrets::default()
+    };
     let mut out = render::stdout();
-    let format = if args.output == Format::Json { Format::Json } else { Format::Yaml };
-    render::data(&mut out, format, &render::json::list(objects.iter(), &secrets))?;
+    let format = if args.output == Format::Json {
+        Format::Json
+    } else {
+        Format::Yaml
+    };
+    render::data(
+        &mut out,
+        format,
+        &render::json::list(objects.iter(), &secrets),
+    )?;
     out.flush()?;
     Ok(Verdict::Done)
 }

@@ -31,8 +31,13 @@ pub fn schema(args: &Schema) -> Result<Verdict> {
         FileFormat::Scenario => schemars::schema_for!(trimtab_scenario::format::File),
     }
     .to_value();
-    (schema["properties"]["apiVersion"], schema["properties"]["kind"]) =
-        (json!({"const": API_VERSION}), json!({"const": schema["title"]}));
+    (
+        schema["properties"]["apiVersion"],
+        schema["properties"]["kind"],
+    ) = (
+        json!({"const": API_VERSION}),
+        json!({"const": schema["title"]}),
+    );
     let mut out = render::stdout();
     render::data(&mut out, Format::Json, &schema)?;
     out.flush()?;

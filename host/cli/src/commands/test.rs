@@ -14,20 +14,29 @@ use crate::render::{self, ADDED, BAD, FAINT, STRONG, paint, plain};
 use crate::scenarios::{self, Outcome, live};
 
 pub fn run(args: &Test) -> Result<Verdict> {
-    let (connects, format) =
-        (args.connection.kubeconfig.is_some() || args.connection.context.is_some(), args.scenarios.output);
+    let (connects, format) = (
+        args.connection.kubeconfig.is_some() || args.connection.context.is_some(),
+        args.scenarios.output,
+    );
     ensure!(args.live || !connects, "to run on the cluster, add --live");
     let scripts = scenarios::load(&args.scenarios)?;
     let runtime = args.live.then(tokio::runtime::Runtime::new).transpose()?;
-    let cluster =
-        runtime.as_ref().map(|runtime| runtime.block_on(live::connect(&args.connection))).transpose()?;
-    scripts.iter().filter(|_| args.live).try_for_each(live::check)?;
+    let cluster = runtime
+        .as_ref()
+        .map(|runtime| runtime.block_on(live::connect(&args.connection)))
+        .transpose()?;
+    scripts
+        .iter()
+        .filter(|_| args.live)
+        .try_for_each(live::check)?;
 
     let (mut out, mut outcomes) = (render::stdout(), Vec::new());
     for script in &scripts {
         let spinner = Spinner::new(&script.scenario.name);
         let outcome = match runtime.as_ref().zip(cluster.as_ref()) {
-            Some((runtime, cluster)) => runtime.block_on(live::play(script, cluster, args.timeout))?,
+            Some((runtime, cluster)) => {
+                runtime.block_on(live::play(script, cluster, args.timeout))?
+            }
             None => scenarios::play(script, &script.scenario.faults, args.scenarios.seed),
         };
         drop(spinner);
@@ -36,12 +45,18 @@ pub fn run(args: &Test) -> Result<Verdict> {
         }
         outcomes.push(outcome);
     }
-    let failed = outcomes.iter().filter(|outcome| outcome.result.is_err()).count();
+    let failed = outcomes
+        .iter()
+        .filter(|outcome| outcome.result.is_err())
+        .count();
     match format {
         Format::Text => writeln!(
             out,
             "\n{}",
-            paint(STRONG, format!("{} passed, {failed} failed.", outcomes.len() - failed))
+            paint(
+                STRONG,
+                format!("{} passed, {failed} failed.", outcomes.len() - failed)
+            )
         )?,
         _ => render::data(
             &mut out,
@@ -50,16 +65,25 @@ pub fn run(args: &Test) -> Result<Verdict> {
         )?,
     }
     out.flush()?;
-    args.junit.iter().try_for_each(|path| setup::write_file(path, render::junit::report(&outcomes)))?;
+    args.junit
+        .iter()
+        .try_for_each(|path| setup::write_file(path, render::junit::report(&outcomes)))?;
     args.scenarios.html.iter().try_for_each(|path| {
-        render::html::write(path, &Vec::from_iter(outcomes.iter().map(render::scenario::page)))
+        render::html::write(
+            path,
+            &Vec::from_iter(outcomes.iter().map(render::scenario::page)),
+        )
     })?;
     Ok(Verdict::finding_if(failed > 0))
 }
 
 fn write(out: &mut impl Write, outcome: &Outcome<'_>) -> std::io::Result<()> {
     let scenario = &outcome.script.scenario;
-    let verdict = if outcome.result.is_ok() { paint(ADDED, "ok  ") } else { paint(BAD, "FAIL") };
+    let verdict = if outcome.result.is_ok() {
+        paint(ADDED, "ok  ")
+    } else {
+        paint(BAD, "FAIL")
+    };
     writeln!(
         out,
         "{verdict} {} {}",

@@ -23,13 +23,25 @@ pub fn run(args: &Wait) -> Result<Verdict> {
         let (clusters, key) =
             setup::locate(&args.connection, &args.object, args.namespace.as_deref()).await?;
         let (kind, namespace, name) = (key.kind.clone(), key.namespace.clone(), key.name.clone());
-        let watch = Watch { kind, namespace, name, selector: Default::default() };
+        let watch = Watch {
+            kind,
+            namespace,
+            name,
+            selector: Default::default(),
+        };
         let (sender, mut events) = mpsc::unbounded_channel();
         tokio::spawn(async move {
-            clusters.follow(&watch, setup::WATCH_PERIOD, |event| drop(sender.send(event))).await
+            clusters
+                .follow(&watch, setup::WATCH_PERIOD, |event| {
+                    drop(sender.send(event))
+                })
+                .await
         });
 
-        let (mut waiter, mut last) = (Waiter::new(args.goal.clone(), args.generation), None::<String>);
+        let (mut waiter, mut last) = (
+            Waiter::new(args.goal.clone(), args.generation),
+            None::<String>,
+        );
         let mut deadline = std::pin::pin!(tokio::time::sleep(args.timeout));
         let mut latest = None;
         let cause = loop {

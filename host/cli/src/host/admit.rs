@@ -56,12 +56,21 @@ pub struct Refusal {
 }
 
 fn because<E: Into<anyhow::Error>>(reason: &'static str) -> impl Fn(E) -> Box<Refusal> {
-    move |error| Box::new(Refusal { reason, error: error.into(), fallback: None })
+    move |error| {
+        Box::new(Refusal {
+            reason,
+            error: error.into(),
+            fallback: None,
+        })
+    }
 }
 
 impl Venue {
     pub fn new(args: &Run, clusters: Clusters, home: String) -> Self {
-        let (kubeconfig, namespace) = (args.connection.kubeconfig.clone(), args.modules.namespace.clone());
+        let (kubeconfig, namespace) = (
+            args.connection.kubeconfig.clone(),
+            args.modules.namespace.clone(),
+        );
         Self {
             clusters,
             kubeconfig,
@@ -72,16 +81,25 @@ impl Venue {
         }
     }
 
-    pub async fn admit(&self, wanted: Wanted, running: Option<Admitted>) -> Result<Admitted, Refusal> {
+    pub async fn admit(
+        &self,
+        wanted: Wanted,
+        running: Option<Admitted>,
+    ) -> Result<Admitted, Refusal> {
         let object = match wanted {
             Wanted::File(loaded) => {
-                return self.serve(*loaded, Value::Null).await.map_err(|refusal| *refusal);
+                return self
+                    .serve(*loaded, Value::Null)
+                    .await
+                    .map_err(|refusal| *refusal);
             }
             Wanted::Resource(object) => object,
         };
         let (mut value, old) = (object.value(), running.as_ref().map(|own| &own.loaded));
         let result = self.admit_resource(&object, value.clone(), old).await;
-        let Err(mut refusal) = result else { return result.map_err(|refusal| *refusal) };
+        let Err(mut refusal) = result else {
+            return result.map_err(|refusal| *refusal);
+        };
         // A host that restarts under a broken spec runs what it ran before.
         let last = value["status"]["runningSpec"].take();
         if running.is_none() && last.is_object() && last != value["spec"] {
@@ -102,7 +120,10 @@ impl Venue {
             Resource::read(value, "its spec", Path::new("")).map_err(because("InvalidSpec"))?;
         resource.origin = resource.spec.source.clone();
         policy::apply(&self.policy, &mut resource.spec).map_err(because("NotAllowed"))?;
-        let bytes = self.fetch(&mut resource).await.map_err(because("FetchFailed"))?;
+        let bytes = self
+            .fetch(&mut resource)
+            .await
+            .map_err(because("FetchFailed"))?;
         let same = old.filter(|old| old.bytes[..] == *bytes).cloned();
         let compile = move || {
             same.map_or_else(
@@ -110,20 +131,28 @@ impl Venue {
                 |old| old.reconfigured(resource.clone()),
             )
         };
-        let mut loaded = self.in_sandbox(compile).await.map_err(because("LoadFailed"))?;
+        let mut loaded = self
+            .in_sandbox(compile)
+            .await
+            .map_err(because("LoadFailed"))?;
         loaded.demand_grants();
         let admitted = self.serve(loaded, spec).await?;
 
         if let Some(hold) = hold.filter(|old| Some(old) != Hold::of(&admitted).as_ref()) {
-            let held = hold.objects(&admitted.clusters).await.map_err(because("WouldStrand"))?;
+            let held = hold
+                .objects(&admitted.clusters)
+                .await
+                .map_err(because("WouldStrand"))?;
             let manifest = &admitted.module.manifest;
             let is_stranded = |object: &&Object| {
-                hold.on(object).any(|name| !manifest.answers_for(name)) || manifest.standing(object).is_none()
+                hold.on(object).any(|name| !manifest.answers_for(name))
+                    || manifest.standing(object).is_none()
             };
             if let [first, rest @ ..] = &Vec::from_iter(held.iter().filter(is_stranded))[..] {
                 let count = text::count(rest.len() + 1, "object");
                 let finalizer = Vec::from_iter(hold.on(first)).join(" and ");
-                let advice = "delete this module first, with spec.onRemoval set to cleanUp or release";
+                let advice =
+                    "delete this module first, with spec.onRemoval set to cleanUp or release";
                 return Err(because("WouldStrand")(anyhow!(
                     "{count}, such as {}, would keep {finalizer} with nothing to remove it; {advice}",
                     first.key()
@@ -132,7 +161,9 @@ impl Venue {
         }
         // This comes before the module can put its own finalizer on anything.
         if Hold::of(&admitted).is_some() && admitted.loaded.spec().mode == Mode::Enforce {
-            removal::protect(&admitted.clusters, object).await.map_err(because("LoadFailed"))?;
+            removal::protect(&admitted.clusters, object)
+                .await
+                .map_err(because("LoadFailed"))?;
         }
         Ok(admitted)
     }
@@ -147,24 +178,34 @@ impl Venue {
 
     /// An object in the host's own namespace.
     async fn own(&self, kind: &str, name: &str) -> Result<Value> {
-        ensure!(names::is_subdomain(name), "`{name}` is not the name of a {kind}");
+        ensure!(
+            names::is_subdomain(name),
+            "`{name}` is not the name of a {kind}"
+        );
         let key = Kind::new("v1", kind).key(&self.home, name);
         let found = self
             .clusters
             .send(&Request::new(MANAGER, key.clone(), Verb::Get))
             .await
             .with_context(|| format!("cannot read {key}"))?;
-        Ok(found.with_context(|| format!("{key} does not exist"))?.value())
+        Ok(found
+            .with_context(|| format!("{key} does not exist"))?
+            .value())
     }
 
     async fn fetch(&self, resource: &mut Resource) -> Result<Cow<'static, [u8]>> {
         if let Some(name) = &resource.spec.pull_secret {
             let credentials = DockerConfig::of_secret(&self.own("Secret", name).await?);
-            resource.credentials =
-                Some(credentials.with_context(|| format!("the Secret {name} has no .dockerconfigjson"))?);
+            resource.credentials = Some(
+                credentials
+                    .with_context(|| format!("the Secret {name} has no .dockerconfigjson"))?,
+            );
         }
-        let place =
-            resource.spec.source.strip_prefix("configmap://").filter(|_| registry::settings().key.is_none());
+        let place = resource
+            .spec
+            .source
+            .strip_prefix("configmap://")
+            .filter(|_| registry::settings().key.is_none());
         let Some(place) = place else {
             let resource = resource.clone();
             return tokio::task::spawn_blocking(move || modules::bytes(&resource)).await?;
@@ -182,8 +223,13 @@ impl Venue {
 
     async fn serve(&self, loaded: Loaded, spec: Value) -> Result<Admitted, Box<Refusal>> {
         let (own, namespace) = (loaded.clone(), self.namespace.clone());
-        let module = self.in_sandbox(move || own.describe(namespace.as_deref())).await;
-        let reason = if module.as_ref().is_err_and(|error| error.is::<modules::Ungranted>()) {
+        let module = self
+            .in_sandbox(move || own.describe(namespace.as_deref()))
+            .await;
+        let reason = if module
+            .as_ref()
+            .is_err_and(|error| error.is::<modules::Ungranted>())
+        {
             "NotGranted"
         } else {
             "LoadFailed"
@@ -207,18 +253,31 @@ impl Venue {
             .await
             .map_err(because("ClusterUnavailable"))?,
         );
-        if let Some(name) = loaded.spec().clusters.keys().find(|name| !clusters.has(name)) {
+        if let Some(name) = loaded
+            .spec()
+            .clusters
+            .keys()
+            .find(|name| !clusters.has(name))
+        {
             return Err(because("InvalidSpec")(anyhow!(
                 "spec.clusters.{name} needs a kubeconfig or a context"
             )));
         }
-        clusters.discover_for(&modules).await.map_err(because("KindUnavailable"))?;
+        clusters
+            .discover_for(&modules)
+            .await
+            .map_err(because("KindUnavailable"))?;
         // Watches are shared, so one that is forbidden would stop other modules too.
         let watches = clusters.watches_for(&modules);
         futures::future::try_join_all(watches.iter().map(|watch| clusters.try_list(watch)))
             .await
             .map_err(because("CannotList"))?;
         let [module] = modules;
-        Ok(Admitted { loaded, module, clusters, spec })
+        Ok(Admitted {
+            loaded,
+            module,
+            clusters,
+            spec,
+        })
     }
 }

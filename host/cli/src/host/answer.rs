@@ -62,7 +62,11 @@ impl Recent {
             .writes()
             .map(|(step, ..)| &step.action.target)
             .chain(report.failures().map(|failure| &failure.target));
-        let keys: Vec<_> = [report.decision.input.object.key()].into_iter().chain(written).cloned().collect();
+        let keys: Vec<_> = [report.decision.input.object.key()]
+            .into_iter()
+            .chain(written)
+            .cloned()
+            .collect();
         let (ring, line) = (
             if keys.len() > 1 || report.decision.result.is_err() {
                 &mut self.eventful
@@ -84,11 +88,18 @@ impl Recent {
         let mut found = BTreeMap::new();
         for (ring, most) in [(&self.eventful, 20), (&self.quiet, 3)] {
             let (newest, mut room) = (
-                ring.lines.iter().rev().filter(|(_, keys, _)| keys.contains(key)).take(most),
+                ring.lines
+                    .iter()
+                    .rev()
+                    .filter(|(_, keys, _)| keys.contains(key))
+                    .take(most),
                 MAX_ANSWER_BYTES / 2,
             );
-            let fitting = newest
-                .filter(|(.., line)| room.checked_sub(line.len()).inspect(|left| room = *left).is_some());
+            let fitting = newest.filter(|(.., line)| {
+                room.checked_sub(line.len())
+                    .inspect(|left| room = *left)
+                    .is_some()
+            });
             found.extend(fitting.map(|(id, _, line)| (id, line.clone())));
         }
         found.into_values().collect()
@@ -104,11 +115,20 @@ fn passed_over(manifest: &Manifest, object: &Object) -> String {
         .map(|access| &access.scope)
         .find(|scope| scope.kind.is(key.kind.group(), &key.kind.name))
     else {
-        let kinds = manifest.reconciles.iter().map(|access| &*access.scope.kind.name);
-        return format!("reconciles {}, not {}", Vec::from_iter(kinds).join(", "), key.kind.name);
+        let kinds = manifest
+            .reconciles
+            .iter()
+            .map(|access| &*access.scope.kind.name);
+        return format!(
+            "reconciles {}, not {}",
+            Vec::from_iter(kinds).join(", "),
+            key.kind.name
+        );
     };
     let lacks = |set: &Option<std::collections::BTreeSet<_>>, own| {
-        set.as_ref().filter(|set| !set.contains(own)).map(|set| json!(set))
+        set.as_ref()
+            .filter(|set| !set.contains(own))
+            .map(|set| json!(set))
     };
     match (
         lacks(&scope.namespaces, &key.namespace).filter(|_| !key.namespace.is_empty()),
@@ -136,25 +156,45 @@ fn note(seat: &Seat, object: &Object) -> String {
 
 impl Host<'_> {
     pub(super) fn answer(&mut self, question: Object) {
-        let since = self.questions.get(question.key()).map_or_else(Instant::now, |(_, since)| *since);
-        self.questions.insert(question.key().clone(), (question.clone(), since));
-        let (mut value, Some(recent)) = (question.value(), &self.recent) else { return };
+        let since = self
+            .questions
+            .get(question.key())
+            .map_or_else(Instant::now, |(_, since)| *since);
+        self.questions
+            .insert(question.key().clone(), (question.clone(), since));
+        let (mut value, Some(recent)) = (question.value(), &self.recent) else {
+            return;
+        };
         // The asker's kubectl-like name for a kind gives the server's preferred version, and a module may read another.
         let kind = Kind::new(
-            value["spec"]["object"]["apiVersion"].as_str().unwrap_or_default(),
+            value["spec"]["object"]["apiVersion"]
+                .as_str()
+                .unwrap_or_default(),
             value["spec"]["object"]["kind"].as_str().unwrap_or_default(),
         );
-        let mut used =
-            self.engine().modules().flat_map(|module| module.manifest.scopes()).map(|scope| &scope.kind);
-        if let Some(own) = used.find(|own| own.cluster.is_empty() && own.is(kind.group(), &kind.name)) {
+        let mut used = self
+            .engine()
+            .modules()
+            .flat_map(|module| module.manifest.scopes())
+            .map(|scope| &scope.kind);
+        if let Some(own) =
+            used.find(|own| own.cluster.is_empty() && own.is(kind.group(), &kind.name))
+        {
             value["spec"]["object"]["apiVersion"] = json!(own.api_version);
         }
-        let Ok(object) = Object::new("", value["spec"]["object"].take()) else { return };
+        let Ok(object) = Object::new("", value["spec"]["object"].take()) else {
+            return;
+        };
         if value["status"]["answers"].get(&self.identity).is_some() {
             return;
         }
-        let own = self.seats.iter().filter(|(name, _)| self.is_responsible(name, &object.key().namespace));
-        let notes = own.map(|(name, seat)| (name.clone(), note(seat, &object))).collect();
+        let own = self
+            .seats
+            .iter()
+            .filter(|(name, _)| self.is_responsible(name, &object.key().namespace));
+        let notes = own
+            .map(|(name, seat)| (name.clone(), note(seat, &object)))
+            .collect();
         let answer = Answer {
             modules: self.seats.keys().cloned().collect(),
             notes,
@@ -163,21 +203,33 @@ impl Host<'_> {
         let patch = Verb::MergePatch(json!({"status": {"answers": {&self.identity: answer}}}));
         self.send_about(
             &question,
-            Request { status: true, ..Request::new(MANAGER, question.key().clone(), patch) },
+            Request {
+                status: true,
+                ..Request::new(MANAGER, question.key().clone(), patch)
+            },
         );
     }
 
     pub(super) fn sweep_questions(&mut self) {
-        for (key, (question, _)) in
-            Vec::from_iter(self.questions.extract_if(.., |_, (_, since)| since.elapsed() > LIFETIME))
-        {
-            self.send_about(&question, Request::new(MANAGER, key, Verb::Delete(Propagation::Background)));
+        for (key, (question, _)) in Vec::from_iter(
+            self.questions
+                .extract_if(.., |_, (_, since)| since.elapsed() > LIFETIME),
+        ) {
+            self.send_about(
+                &question,
+                Request::new(MANAGER, key, Verb::Delete(Propagation::Background)),
+            );
         }
     }
 
     fn send_about(&self, question: &Object, request: Request) {
-        let (clusters, guard) =
-            (self.driver.clusters().clone(), Guard { uid: Some(question.uid().into()), ..Guard::default() });
+        let (clusters, guard) = (
+            self.driver.clusters().clone(),
+            Guard {
+                uid: Some(question.uid().into()),
+                ..Guard::default()
+            },
+        );
         tokio::spawn(async move {
             clusters
                 .send(&Request { guard, ..request })

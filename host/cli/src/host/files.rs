@@ -22,10 +22,14 @@ pub fn load(args: &Modules) -> Result<Vec<Loaded>> {
 
 /// The arguments that are files, and the components that they name, whether or not those load.
 fn paths(args: &Modules) -> Vec<PathBuf> {
-    let arguments =
-        if args.modules.is_empty() { modules::listed_in("TRIMTAB_MODULES") } else { args.modules.clone() };
-    let resources =
-        arguments.iter().flat_map(|argument| modules::resources(argument, "".as_ref()).unwrap_or_default());
+    let arguments = if args.modules.is_empty() {
+        modules::listed_in("TRIMTAB_MODULES")
+    } else {
+        args.modules.clone()
+    };
+    let resources = arguments
+        .iter()
+        .flat_map(|argument| modules::resources(argument, "".as_ref()).unwrap_or_default());
     resources
         .map(|resource| resource.folder.join(resource.spec.source))
         .chain(arguments.iter().map(PathBuf::from))
@@ -35,7 +39,11 @@ fn paths(args: &Modules) -> Vec<PathBuf> {
 fn stamps(paths: &[PathBuf]) -> Vec<Option<(SystemTime, u64)>> {
     paths
         .iter()
-        .map(|path| path.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok())
+        .map(|path| {
+            path.metadata()
+                .and_then(|file| Ok((file.modified()?, file.len())))
+                .ok()
+        })
         .collect()
 }
 

@@ -30,7 +30,9 @@ pub struct Metrics {
 impl Default for Metrics {
     fn default() -> Self {
         Self {
-            seconds: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0001, 4.0, 9))),
+            seconds: Family::new_with_constructor(|| {
+                Histogram::new(exponential_buckets(0.0001, 4.0, 9))
+            }),
             reconciles: Family::default(),
             errors: Family::default(),
             depth: Family::default(),
@@ -73,46 +75,79 @@ impl Metrics {
             "The time of a decision, without its writes",
             self.seconds.clone(),
         );
-        all.register("workqueue_depth", "Objects that wait for a decision", self.depth.clone());
+        all.register(
+            "workqueue_depth",
+            "Objects that wait for a decision",
+            self.depth.clone(),
+        );
         all.register(
             "leader_election_master_status",
             "Whether this replica holds a shard",
             self.leading.clone(),
         );
-        all.register("trimtab_fuel", "Fuel that decisions burnt", self.fuel.clone());
+        all.register(
+            "trimtab_fuel",
+            "Fuel that decisions burnt",
+            self.fuel.clone(),
+        );
         all.register(
             "trimtab_traps",
             "Decisions that trapped, passed a limit or left their manifest",
             self.traps.clone(),
         );
-        all.register("trimtab_writes", "Writes that were made", self.writes.clone());
+        all.register(
+            "trimtab_writes",
+            "Writes that were made",
+            self.writes.clone(),
+        );
         all.register(
             "trimtab_skipped_writes",
             "Writes that were not sent, since they would have changed nothing",
             self.skipped.clone(),
         );
-        all.register("trimtab_swaps", "Loads and swaps of a module", self.swaps.clone());
+        all.register(
+            "trimtab_swaps",
+            "Loads and swaps of a module",
+            self.swaps.clone(),
+        );
         all.register(
             "trimtab_objects",
             "Objects that a module reconciles, and those that fail, are slowed or would change",
             self.objects.clone(),
         );
-        all.register("trimtab_shards", "Shards that this replica holds", self.shards.clone());
-        all.register("trimtab_failing_watches", "Watches that are failing", self.outages.clone());
+        all.register(
+            "trimtab_shards",
+            "Shards that this replica holds",
+            self.shards.clone(),
+        );
+        all.register(
+            "trimtab_failing_watches",
+            "Watches that are failing",
+            self.outages.clone(),
+        );
         all
     }
 
     pub fn decided(&self, decision: &Decision, took: Duration) {
         let labels = of(&decision.input.module.name);
-        self.seconds.get_or_create(&labels).observe(took.as_secs_f64());
-        self.fuel.get_or_create(&labels).inc_by(decision.fuel);
-        self.traps
+        self.seconds
             .get_or_create(&labels)
-            .inc_by(decision.result.as_ref().is_err_and(|fault| fault.trap).into());
+            .observe(took.as_secs_f64());
+        self.fuel.get_or_create(&labels).inc_by(decision.fuel);
+        self.traps.get_or_create(&labels).inc_by(
+            decision
+                .result
+                .as_ref()
+                .is_err_and(|fault| fault.trap)
+                .into(),
+        );
     }
 
     pub fn finished(&self, report: &Report) {
-        let (module, labels) = (&report.decision.input.module.name, of(&report.decision.input.module.name));
+        let (module, labels) = (
+            &report.decision.input.module.name,
+            of(&report.decision.input.module.name),
+        );
         let result = match &report.decision.result {
             _ if report.is_stale() => "requeue",
             Ok(planned) if report.failures().next().is_none() => {
@@ -120,21 +155,37 @@ impl Metrics {
             }
             _ => "error",
         };
-        self.reconciles.get_or_create(&with(module, "result", result)).inc();
-        self.errors.get_or_create(&labels).inc_by((result == "error").into());
-        self.writes.get_or_create(&labels).inc_by(report.writes().count() as u64);
+        self.reconciles
+            .get_or_create(&with(module, "result", result))
+            .inc();
+        self.errors
+            .get_or_create(&labels)
+            .inc_by((result == "error").into());
+        self.writes
+            .get_or_create(&labels)
+            .inc_by(report.writes().count() as u64);
         let skipped = report
             .steps()
             .filter(|(step, outcome)| step.shown.is_some() && matches!(outcome, Outcome::Skipped));
-        self.skipped.get_or_create(&labels).inc_by(skipped.count() as u64);
+        self.skipped
+            .get_or_create(&labels)
+            .inc_by(skipped.count() as u64);
     }
 
     pub fn swapped(&self, module: &str, loaded: bool) {
-        self.swaps.get_or_create(&with(module, "result", if loaded { "success" } else { "error" })).inc();
+        self.swaps
+            .get_or_create(&with(
+                module,
+                "result",
+                if loaded { "success" } else { "error" },
+            ))
+            .inc();
     }
 
     pub fn count(&self, module: &str, census: &Census) {
-        self.depth.get_or_create(&with(module, "name", module)).set(census.queued as i64);
+        self.depth
+            .get_or_create(&with(module, "name", module))
+            .set(census.queued as i64);
         let counts = [
             ("all", census.objects),
             ("failing", census.failing.len()),
@@ -142,12 +193,16 @@ impl Metrics {
             ("would_change", census.would_change.len()),
         ];
         for (state, count) in counts {
-            self.objects.get_or_create(&with(module, "state", state)).set(count as i64);
+            self.objects
+                .get_or_create(&with(module, "state", state))
+                .set(count as i64);
         }
     }
 
     pub fn holding(&self, shards: usize, outages: usize) {
-        self.leading.get_or_create(&vec![("name", super::MANAGER.into())]).set((shards > 0).into());
+        self.leading
+            .get_or_create(&vec![("name", super::MANAGER.into())])
+            .set((shards > 0).into());
         self.shards.set(shards as i64);
         self.outages.set(outages as i64);
     }

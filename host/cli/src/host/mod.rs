@@ -76,7 +76,10 @@ pub struct Host<'a> {
     /// Since when the watch of ReconcileModules has been failing.
     deaf_since: Option<Instant>,
     tickets: u64,
-    inbox: (mpsc::UnboundedSender<Message>, mpsc::UnboundedReceiver<Message>),
+    inbox: (
+        mpsc::UnboundedSender<Message>,
+        mpsc::UnboundedReceiver<Message>,
+    ),
     identity: String,
     shards: Option<Shards>,
     /// The shards that the engine works in.
@@ -96,21 +99,36 @@ fn resources() -> Kind {
 
 impl<'a> Host<'a> {
     pub async fn new(args: &'a Run, clusters: Clusters) -> Result<Self> {
-        let home = args.host_namespace.as_deref().unwrap_or(clusters.default_namespace()).to_owned();
+        let home = args
+            .host_namespace
+            .as_deref()
+            .unwrap_or(clusters.default_namespace())
+            .to_owned();
         // A restarted container has the old one's name, and must not take its leases for its own.
         let name = std::env::var("HOSTNAME")
             .ok()
             .filter(|name| trimtab_model::names::is_dns_label(name))
             .unwrap_or("host".into());
-        let identity = format!("{name}-{}", String::from_iter((0..5).map(|_| fastrand::lowercase())));
+        let identity = format!(
+            "{name}-{}",
+            String::from_iter((0..5).map(|_| fastrand::lowercase()))
+        );
         let count = args.shards.or(args.leader_elect.then_some(1));
         let election = count.map(|count| {
-            Election::new(clusters.clone(), &home, MANAGER, &identity, count.into(), args.lease_duration)
+            Election::new(
+                clusters.clone(),
+                &home,
+                MANAGER,
+                &identity,
+                count.into(),
+                args.lease_duration,
+            )
         });
         let shards = election.as_ref().map(Election::shards);
         let fence = shards.clone().map(|shards| {
-            Arc::new(move |module: &str, key: &Key| shards.deadline(shards.of(module, &key.namespace)))
-                as Fence
+            Arc::new(move |module: &str, key: &Key| {
+                shards.deadline(shards.of(module, &key.namespace))
+            }) as Fence
         });
         let options = Options {
             max_decisions: trimtab_sandbox::MAX_CALLS - admit::AT_ONCE,
@@ -118,8 +136,11 @@ impl<'a> Host<'a> {
             watch_period: args.watch_period,
             fence,
         };
-        let (mut driver, metrics, health) =
-            (Driver::new(clusters.clone(), options)?, Metrics::default(), Health::default());
+        let (mut driver, metrics, health) = (
+            Driver::new(clusters.clone(), options)?,
+            Metrics::default(),
+            Health::default(),
+        );
         if shards.is_some() {
             driver.set_share(Arc::new(|_, _| false));
         }
@@ -129,7 +150,10 @@ impl<'a> Host<'a> {
         }
         let election = election.map(|election| {
             let (stop, stopped) = oneshot::channel();
-            (stop, tokio::spawn(election.run(async { drop(stopped.await) })))
+            (
+                stop,
+                tokio::spawn(election.run(async { drop(stopped.await) })),
+            )
         });
         Ok(Self {
             args,
@@ -140,7 +164,11 @@ impl<'a> Host<'a> {
             deaf_since: None,
             tickets: 0,
             inbox: mpsc::unbounded_channel(),
-            identity: if shards.is_some() { identity } else { "host".into() },
+            identity: if shards.is_some() {
+                identity
+            } else {
+                "host".into()
+            },
             shards,
             active: BTreeSet::new(),
             election,
@@ -172,14 +200,26 @@ impl<'a> Host<'a> {
         self.driver.set_modules(Vec::new(), &clusters);
         let selector = self.args.policy.module_selector.clone().unwrap_or_default();
         let streams = [
-            (Watch { selector, ..Watch::all(resources(), "") }, Message::Resources as fn(_) -> _),
+            (
+                Watch {
+                    selector,
+                    ..Watch::all(resources(), "")
+                },
+                Message::Resources as fn(_) -> _,
+            ),
             (Watch::all(explanations(), ""), Message::Questions),
         ];
         for (watch, wrap) in streams {
             clusters.try_list(&watch).await?;
-            let (clusters, inbox, period) = (clusters.clone(), self.inbox.0.clone(), self.args.watch_period);
+            let (clusters, inbox, period) = (
+                clusters.clone(),
+                self.inbox.0.clone(),
+                self.args.watch_period,
+            );
             tokio::spawn(async move {
-                clusters.follow(&watch, period, |signal| drop(inbox.send(wrap(signal)))).await
+                clusters
+                    .follow(&watch, period, |signal| drop(inbox.send(wrap(signal))))
+                    .await
             });
         }
         self.recent = Some(Recent::default());
@@ -189,7 +229,8 @@ impl<'a> Host<'a> {
 
     /// Works until `stop` ends or, with `--once`, until nothing is left to do.
     pub async fn serve(&mut self, stop: impl Future<Output = ()>) -> Result<Ending> {
-        let (mut stop, mut stopping, mut ticks) = (std::pin::pin!(stop), false, tokio::time::interval(TICK));
+        let (mut stop, mut stopping, mut ticks) =
+            (std::pin::pin!(stop), false, tokio::time::interval(TICK));
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let ending = loop {
             tokio::select! {
@@ -204,7 +245,11 @@ impl<'a> Host<'a> {
             if stopping && self.driver.is_drained() {
                 break Ending::Stopped;
             }
-            if self.args.once && self.is_started() && self.engine().is_settled() && self.driver.is_drained() {
+            if self.args.once
+                && self.is_started()
+                && self.engine().is_settled()
+                && self.driver.is_drained()
+            {
                 break Ending::Quiet;
             }
         };
@@ -220,19 +265,31 @@ impl<'a> Host<'a> {
             News::Moved => {}
             News::Decided(decision, took) => {
                 self.metrics.decided(&decision, took);
-                self.recorder.iter_mut().for_each(|recorder| recorder.decided(&decision));
+                self.recorder
+                    .iter_mut()
+                    .for_each(|recorder| recorder.decided(&decision));
             }
             News::Finished(report) => {
                 logging::report(&report);
                 self.metrics.finished(&report);
-                self.recorder.iter_mut().for_each(|recorder| recorder.finished(&report));
-                self.recent.iter_mut().for_each(|recent| recent.add(&report));
+                self.recorder
+                    .iter_mut()
+                    .for_each(|recorder| recorder.finished(&report));
+                self.recent
+                    .iter_mut()
+                    .for_each(|recent| recent.add(&report));
             }
-            News::Outage(outage) if self.args.once && outage.cause.kind != RefusalKind::Unavailable => {
+            News::Outage(outage)
+                if self.args.once && outage.cause.kind != RefusalKind::Unavailable =>
+            {
                 bail!("cannot list {}: {}", outage.watch, outage.cause)
             }
             News::Outage(outage) => {
-                tracing::warn!("cannot watch {}, and will try again: {}", outage.watch, outage.cause)
+                tracing::warn!(
+                    "cannot watch {}, and will try again: {}",
+                    outage.watch,
+                    outage.cause
+                )
             }
         }
         Ok(())
@@ -243,15 +300,17 @@ impl<'a> Host<'a> {
             Message::Resources(Signal::Event(event)) => self.want_resources(event),
             Message::Resources(Signal::Alive) => self.deaf_since = None,
             Message::Resources(Signal::Failed(cause)) => {
-                self.deaf_since
-                    .is_none()
-                    .then(|| tracing::warn!("cannot watch ReconcileModules, and will try again: {cause}"));
+                self.deaf_since.is_none().then(|| {
+                    tracing::warn!("cannot watch ReconcileModules, and will try again: {cause}")
+                });
                 self.deaf_since.get_or_insert_with(Instant::now);
             }
-            Message::Questions(Signal::Event(WatchEvent::Listed(questions, _))) => {
-                questions.into_iter().for_each(|question| self.answer(question))
+            Message::Questions(Signal::Event(WatchEvent::Listed(questions, _))) => questions
+                .into_iter()
+                .for_each(|question| self.answer(question)),
+            Message::Questions(Signal::Event(WatchEvent::Changed(question))) => {
+                self.answer(question)
             }
-            Message::Questions(Signal::Event(WatchEvent::Changed(question))) => self.answer(question),
             Message::Questions(Signal::Event(WatchEvent::Removed(question))) => {
                 drop(self.questions.remove(question.key()))
             }
@@ -259,9 +318,11 @@ impl<'a> Host<'a> {
             Message::Files(loaded) => self.want_files(loaded),
             Message::Admitted(name, ticket, result) => self.seat(&name, ticket, *result)?,
             Message::Held(name, held) => self.handle_held(&name, held),
-            Message::Reported(name) => {
-                self.seats.get_mut(&name).into_iter().for_each(|seat| seat.reporting = false)
-            }
+            Message::Reported(name) => self
+                .seats
+                .get_mut(&name)
+                .into_iter()
+                .for_each(|seat| seat.reporting = false),
         }
         Ok(())
     }
@@ -273,7 +334,9 @@ impl<'a> Host<'a> {
 
     /// Whether this replica is the one that reconciles a module's objects in a namespace.
     fn is_responsible(&self, module: &str, namespace: &str) -> bool {
-        self.shards.as_ref().is_none_or(|shards| self.active.contains(&shards.of(module, namespace)))
+        self.shards
+            .as_ref()
+            .is_none_or(|shards| self.active.contains(&shards.of(module, namespace)))
     }
 
     fn tick(&mut self, stopping: bool) {
@@ -282,14 +345,16 @@ impl<'a> Host<'a> {
             if active != self.active {
                 tracing::info!("{} now holds the shards {active:?}", self.identity);
                 let (own, map) = (active.clone(), shards.clone());
-                self.driver
-                    .set_share(Arc::new(move |module, key| own.contains(&map.of(module, &key.namespace))));
+                self.driver.set_share(Arc::new(move |module, key| {
+                    own.contains(&map.of(module, &key.namespace))
+                }));
                 self.active = active;
             }
             let engine = self.driver.engine();
             shards.drain(|shard| {
                 !self.active.contains(&shard)
-                    && !engine.is_busy_with(&|module, key| shards.of(module, &key.namespace) == shard)
+                    && !engine
+                        .is_busy_with(&|module, key| shards.of(module, &key.namespace) == shard)
             });
         }
         self.admit_due();
@@ -311,12 +376,18 @@ impl<'a> Host<'a> {
             .filter(|outage| outage.cause.kind == RefusalKind::Unavailable)
             .map(|outage| (outage.since, outage.watch.to_string()));
         let dead = silent
-            .chain(self.deaf_since.map(|since| (since, "ReconcileModules".into())))
+            .chain(
+                self.deaf_since
+                    .map(|since| (since, "ReconcileModules".into())),
+            )
             .find(|(since, _)| since.elapsed() > self.args.watch_period * PATIENCE);
         let waiting = match self.is_started() && self.seats.values().all(|seat| seat.is_under_way) {
             _ if stopping => Some("it is stopping"),
             started => (!started).then_some("its modules are starting"),
         };
-        self.health.set(dead.map(|(_, watch)| format!("the watch of {watch} cannot be restarted")), waiting);
+        self.health.set(
+            dead.map(|(_, watch)| format!("the watch of {watch} cannot be restarted")),
+            waiting,
+        );
     }
 }

@@ -10,7 +10,9 @@ use crate::modules::Spec;
 /// Refuses what the host's flags do not allow, and gives each named cluster its kubeconfig.
 pub fn apply(policy: &Policy, spec: &mut Spec) -> Result<()> {
     ensure!(
-        ["builtin:", trimtab_oci::SCHEME, "configmap://"].iter().any(|start| spec.source.starts_with(start)),
+        ["builtin:", trimtab_oci::SCHEME, "configmap://"]
+            .iter()
+            .any(|start| spec.source.starts_with(start)),
         "spec.source: in a cluster it is builtin:NAME, oci://HOST/NAME:TAG or configmap://NAME/KEY, and never a path"
     );
     for variable in spec.config_from_env.values() {
@@ -33,7 +35,9 @@ pub fn apply(policy: &Policy, spec: &mut Spec) -> Result<()> {
         let known = policy.allow_cluster.iter().find(|(own, _)| own == name);
         cluster.kubeconfig = Some(
             known
-                .with_context(|| format!("spec.clusters: the host lacks --allow-cluster={name}=KUBECONFIG"))?
+                .with_context(|| {
+                    format!("spec.clusters: the host lacks --allow-cluster={name}=KUBECONFIG")
+                })?
                 .1
                 .clone(),
         );

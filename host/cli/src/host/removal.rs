@@ -30,7 +30,10 @@ fn carries(object: &Object, finalizer: &str) -> bool {
 }
 
 async fn take_off(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> Result<()> {
-    let rest: Vec<_> = object.finalizers().filter(|name| !finalizers.contains(name)).collect();
+    let rest: Vec<_> = object
+        .finalizers()
+        .filter(|name| !finalizers.contains(name))
+        .collect();
     let guard = Guard {
         uid: Some(object.uid().into()),
         resource_version: Some(object.resource_version().into()),
@@ -45,7 +48,13 @@ async fn take_off(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> 
         .send(&Request { guard, ..patch })
         .await
         .map(drop)
-        .with_context(|| format!("cannot take {} off {}", finalizers.join(" and "), object.key()))
+        .with_context(|| {
+            format!(
+                "cannot take {} off {}",
+                finalizers.join(" and "),
+                object.key()
+            )
+        })
 }
 
 /// Puts the host's finalizer on a ReconcileModule.
@@ -56,8 +65,15 @@ pub async fn protect(clusters: &Clusters, resource: &Object) -> Result<()> {
     let (mut clusters, mut body) = (clusters.clone(), write::identity(resource.key()));
     body["metadata"]["finalizers"] = json!([FINALIZER]);
     clusters.discover([resources()]).await?;
-    let apply = Request::new(MANAGER, resource.key().clone(), Verb::Apply { body, force: true });
-    let guard = Guard { uid: Some(resource.uid().into()), ..Guard::default() };
+    let apply = Request::new(
+        MANAGER,
+        resource.key().clone(),
+        Verb::Apply { body, force: true },
+    );
+    let guard = Guard {
+        uid: Some(resource.uid().into()),
+        ..Guard::default()
+    };
     clusters
         .send(&Request { guard, ..apply })
         .await
@@ -66,36 +82,58 @@ pub async fn protect(clusters: &Clusters, resource: &Object) -> Result<()> {
 }
 
 impl Hold {
-    pub fn of(Admitted { module, clusters, .. }: &Admitted) -> Option<Self> {
+    pub fn of(
+        Admitted {
+            module, clusters, ..
+        }: &Admitted,
+    ) -> Option<Self> {
         let finalizers = module.manifest.finalizers(clusters.catalog());
         if finalizers.is_empty() {
             return None;
         }
         let mut alone = trimtab_engine::Module::clone(module);
         alone.manifest.access.clear();
-        Some(Self { finalizers, places: watches_for(&[Arc::new(alone)], clusters.catalog()) })
+        Some(Self {
+            finalizers,
+            places: watches_for(&[Arc::new(alone)], clusters.catalog()),
+        })
     }
 
     /// Those of the finalizers that `object` carries.
     pub fn on<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = &'a str> {
-        self.finalizers.iter().map(String::as_str).filter(|name| carries(object, name))
+        self.finalizers
+            .iter()
+            .map(String::as_str)
+            .filter(|name| carries(object, name))
     }
 
     pub fn recorded(resource: &Value) -> Option<Self> {
-        let (hold, text) =
-            (&resource["status"]["finalizer"], |value: &Value| value.as_str().unwrap_or_default().to_owned());
+        let (hold, text) = (&resource["status"]["finalizer"], |value: &Value| {
+            value.as_str().unwrap_or_default().to_owned()
+        });
         let place = |place: &Value| {
             let kind = Kind::new(&text(&place["apiVersion"]), &text(&place["kind"]))
                 .in_cluster(&text(&place["cluster"]));
-            Watch { name: text(&place["name"]).into(), ..Watch::all(kind, &text(&place["namespace"])) }
+            Watch {
+                name: text(&place["name"]).into(),
+                ..Watch::all(kind, &text(&place["namespace"]))
+            }
         };
         let mut finalizers = vec![hold["name"].as_str()?.to_owned()];
         finalizers.extend(hold["others"].as_array().into_iter().flatten().map(text));
-        Some(Self { finalizers, places: hold["on"].as_array()?.iter().map(place).collect() })
+        Some(Self {
+            finalizers,
+            places: hold["on"].as_array()?.iter().map(place).collect(),
+        })
     }
 
     pub fn record(&self) -> Value {
-        let place = |Watch { kind, namespace, name, .. }: &Watch| {
+        let place = |Watch {
+                         kind,
+                         namespace,
+                         name,
+                         ..
+                     }: &Watch| {
             let fields = [
                 ("apiVersion", &kind.api_version),
                 ("kind", &kind.name),
@@ -132,7 +170,11 @@ impl Hold {
                 other => other?,
             }
             held.extend(
-                clusters.list(place).await?.into_iter().filter(|object| self.on(object).next().is_some()),
+                clusters
+                    .list(place)
+                    .await?
+                    .into_iter()
+                    .filter(|object| self.on(object).next().is_some()),
             );
         }
         Ok(held)
@@ -140,7 +182,9 @@ impl Hold {
 
     async fn release(&self, clusters: &Clusters, held: &[Object]) -> Result<()> {
         let mut clusters = clusters.clone();
-        clusters.discover(held.iter().map(|object| object.key().kind.clone())).await?;
+        clusters
+            .discover(held.iter().map(|object| object.key().kind.clone()))
+            .await?;
         for object in held {
             take_off(&clusters, object, &Vec::from_iter(self.on(object))).await?;
         }
@@ -160,20 +204,23 @@ impl Host<'_> {
                 .resource()
                 .and_then(|resource| Hold::recorded(&resource.value()))
                 .or_else(|| Hold::of(seat.running.as_ref()?));
-            let heirs = self
-                .engine()
-                .modules()
-                .filter(|other| *other.name != *name && !other.shadow && other.manifest.leaving.is_none());
+            let heirs = self.engine().modules().filter(|other| {
+                *other.name != *name && !other.shadow && other.manifest.leaving.is_none()
+            });
             let heirs: Vec<_> = heirs.map(|other| other.manifest.clone()).collect();
             let (clusters, inbox, release) = (
                 self.driver.clusters().clone(),
                 self.inbox.0.clone(),
                 seat.removal() == Some(OnRemoval::Release),
             );
-            self.seats.entry(name.clone()).and_modify(|seat| seat.listing = true);
+            self.seats
+                .entry(name.clone())
+                .and_modify(|seat| seat.listing = true);
             tokio::spawn(async move {
                 let list = async {
-                    let Some(hold) = hold else { return Ok(Vec::new()) };
+                    let Some(hold) = hold else {
+                        return Ok(Vec::new());
+                    };
                     let mut held = hold.objects(&clusters).await?;
                     // What another module has taken over is not stranded.
                     held.retain(|object| {
@@ -182,7 +229,8 @@ impl Host<'_> {
                                 && heir.standing(object).is_some()
                         })
                     });
-                    hold.release(&clusters, if release { &held } else { &[] }).await?;
+                    hold.release(&clusters, if release { &held } else { &[] })
+                        .await?;
                     Ok(held.iter().map(|object| object.key().clone()).collect())
                 };
                 inbox.send(Message::Held(name, list.await)).is_ok()
@@ -191,11 +239,16 @@ impl Host<'_> {
     }
 
     pub(super) fn handle_held(&mut self, name: &str, held: Result<Vec<Key>>) {
-        let Some(seat) = self.seats.get_mut(name) else { return };
-        let held =
-            held.inspect_err(|error| tracing::warn!(module = %name, "its removal waits: {error:#}")).ok();
+        let Some(seat) = self.seats.get_mut(name) else {
+            return;
+        };
+        let held = held
+            .inspect_err(|error| tracing::warn!(module = %name, "its removal waits: {error:#}"))
+            .ok();
         // A plan that was in flight at the first look may have added one.
-        let free = [&seat.held, &held].iter().all(|look| look.as_ref().is_some_and(Vec::is_empty));
+        let free = [&seat.held, &held]
+            .iter()
+            .all(|look| look.as_ref().is_some_and(Vec::is_empty));
         (seat.held, seat.listing, seat.dirty) = (held, false, true);
         if let Some(resource) = seat.resource().filter(|_| free).cloned() {
             let clusters = self.driver.clusters().clone();

@@ -58,7 +58,11 @@ impl Seat {
     }
 
     pub fn resource(&self) -> Option<&Object> {
-        if let Wanted::Resource(object) = &self.wanted { Some(object) } else { None }
+        if let Wanted::Resource(object) = &self.wanted {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     pub fn generation(&self) -> i64 {
@@ -80,7 +84,11 @@ impl Seat {
 
     /// What the engine should run for it.
     fn module(&self) -> Option<Arc<Module>> {
-        let module = &self.running.as_ref().filter(|_| !self.is_suspended())?.module;
+        let module = &self
+            .running
+            .as_ref()
+            .filter(|_| !self.is_suspended())?
+            .module;
         let leaving = match self.removal() {
             None => return Some(module.clone()),
             Some(OnRemoval::Hold) => Leaving::Holding,
@@ -93,11 +101,17 @@ impl Seat {
     }
 
     fn refresh(&self) -> Option<Duration> {
-        match &self.running.as_ref().filter(|_| self.resource().is_some())?.loaded.spec().source {
+        match &self
+            .running
+            .as_ref()
+            .filter(|_| self.resource().is_some())?
+            .loaded
+            .spec()
+            .source
+        {
             source if source.starts_with("configmap://") => Some(CONFIG_MAP_REFRESH),
-            source => {
-                (source.starts_with(trimtab_oci::SCHEME) && !source.contains('@')).then_some(TAG_REFRESH)
-            }
+            source => (source.starts_with(trimtab_oci::SCHEME) && !source.contains('@'))
+                .then_some(TAG_REFRESH),
         }
     }
 }
@@ -106,11 +120,9 @@ impl Host<'_> {
     pub(super) fn want_files(&mut self, loaded: Vec<Loaded>) {
         self.keep_only(|name| loaded.iter().any(|module| module.name == name));
         for module in loaded {
-            if !self
-                .seats
-                .get(&module.name)
-                .is_some_and(|seat| matches!(&seat.wanted, Wanted::File(old) if old.is_same(&module)))
-            {
+            if !self.seats.get(&module.name).is_some_and(
+                |seat| matches!(&seat.wanted, Wanted::File(old) if old.is_same(&module)),
+            ) {
                 self.want(module.name.clone(), Wanted::File(Box::new(module)));
             }
         }
@@ -124,15 +136,26 @@ impl Host<'_> {
                 objects
             }
             WatchEvent::Changed(object) => vec![object],
-            WatchEvent::Removed(object) => return self.keep_only(|name| *object.key().name != *name),
+            WatchEvent::Removed(object) => {
+                return self.keep_only(|name| *object.key().name != *name);
+            }
         };
         for object in objects {
             let name = object.key().name.to_string();
             // A namesake inherits nothing.
-            if self.seats.get(&name).and_then(Seat::resource).is_some_and(|old| old.uid() != object.uid()) {
+            if self
+                .seats
+                .get(&name)
+                .and_then(Seat::resource)
+                .is_some_and(|old| old.uid() != object.uid())
+            {
                 self.keep_only(|other| other != name);
             }
-            match self.seats.get_mut(&name).filter(|seat| Some(seat.generation()) == object.generation()) {
+            match self
+                .seats
+                .get_mut(&name)
+                .filter(|seat| Some(seat.generation()) == object.generation())
+            {
                 Some(seat) => seat.wanted = Wanted::Resource(object),
                 None => self.want(name, Wanted::Resource(object)),
             }
@@ -159,11 +182,17 @@ impl Host<'_> {
             missing: Vec::new(),
         });
         let was_active = seat.removal().is_none() && !seat.is_suspended();
-        (seat.wanted, seat.ticket, seat.due, seat.failures, seat.dirty) =
-            (wanted, None, Some(Instant::now()), 0, true);
+        (
+            seat.wanted,
+            seat.ticket,
+            seat.due,
+            seat.failures,
+            seat.dirty,
+        ) = (wanted, None, Some(Instant::now()), 0, true);
         // Stopping must not wait for a load, nor depend on it. Starting again does.
         if seat.is_suspended() || seat.removal().is_some() {
-            (was_active && seat.is_suspended()).then(|| tracing::info!(module = %name, "it is suspended"));
+            (was_active && seat.is_suspended())
+                .then(|| tracing::info!(module = %name, "it is suspended"));
             self.install(&name);
         }
     }
@@ -172,8 +201,15 @@ impl Host<'_> {
         self.listed = true;
         for (name, seat) in Vec::from_iter(self.seats.extract_if(.., |name, _| !keep(name))) {
             tracing::info!(module = %name, "it is removed, and its objects stay as they are");
-            if let Some(module) = seat.in_engine.filter(|_| matches!(seat.wanted, Wanted::File(_))) {
-                let held = self.engine().cached().iter().filter(|object| module.manifest.holds(object));
+            if let Some(module) = seat
+                .in_engine
+                .filter(|_| matches!(seat.wanted, Wanted::File(_)))
+            {
+                let held = self
+                    .engine()
+                    .cached()
+                    .iter()
+                    .filter(|object| module.manifest.holds(object));
                 let held: Vec<_> = held.map(|object| object.key().to_string()).collect();
                 if !held.is_empty() {
                     tracing::warn!(module = %name, "its finalizer is still on {}", text::shorten(held.join(", "), 2000));
@@ -187,26 +223,45 @@ impl Host<'_> {
     /// Starts the admissions whose time has come.
     pub(super) fn admit_due(&mut self) {
         for (name, seat) in &mut self.seats {
-            if seat.ticket.is_some() || seat.due.is_none_or(|due| due > Instant::now()) || seat.is_suspended()
+            if seat.ticket.is_some()
+                || seat.due.is_none_or(|due| due > Instant::now())
+                || seat.is_suspended()
             {
                 continue;
             }
             self.tickets += 1;
             (seat.ticket, seat.due) = (Some(self.tickets), None);
-            let (venue, inbox, name, ticket) =
-                (self.venue.clone(), self.inbox.0.clone(), name.clone(), self.tickets);
+            let (venue, inbox, name, ticket) = (
+                self.venue.clone(),
+                self.inbox.0.clone(),
+                name.clone(),
+                self.tickets,
+            );
             let (wanted, running) = (seat.wanted.clone(), seat.running.clone());
             tokio::spawn(async move {
                 inbox
-                    .send(Message::Admitted(name, ticket, Box::new(venue.admit(wanted, running).await)))
+                    .send(Message::Admitted(
+                        name,
+                        ticket,
+                        Box::new(venue.admit(wanted, running).await),
+                    ))
                     .is_ok()
             });
         }
     }
 
     /// Takes the result of an admission.
-    pub(super) fn seat(&mut self, name: &str, ticket: u64, result: Result<Admitted, Refusal>) -> Result<()> {
-        let Some(seat) = self.seats.get_mut(name).filter(|seat| seat.ticket == Some(ticket)) else {
+    pub(super) fn seat(
+        &mut self,
+        name: &str,
+        ticket: u64,
+        result: Result<Admitted, Refusal>,
+    ) -> Result<()> {
+        let Some(seat) = self
+            .seats
+            .get_mut(name)
+            .filter(|seat| seat.ticket == Some(ticket))
+        else {
             return Ok(());
         };
         (seat.ticket, seat.answered, seat.dirty) = (None, Some(seat.generation()), true);
@@ -215,8 +270,14 @@ impl Host<'_> {
                 (seat.problem, seat.failures) = (None, 0);
                 Some(admitted)
             }
-            Err(refusal) if self.args.once => return Err(refusal.error.context(format!("module {name}"))),
-            Err(Refusal { reason, error, fallback }) => {
+            Err(refusal) if self.args.once => {
+                return Err(refusal.error.context(format!("module {name}")));
+            }
+            Err(Refusal {
+                reason,
+                error,
+                fallback,
+            }) => {
                 let problem = Some((reason, text::shorten(format!("{error:#}"), 4000)));
                 if problem != seat.problem {
                     let meanwhile = if seat.running.is_some() || fallback.is_some() {
@@ -229,7 +290,9 @@ impl Host<'_> {
                 }
                 seat.due = Some(
                     Instant::now()
-                        + FIRST_RETRY.saturating_mul(2u32.saturating_pow(seat.failures)).min(LONGEST_RETRY),
+                        + FIRST_RETRY
+                            .saturating_mul(2u32.saturating_pow(seat.failures))
+                            .min(LONGEST_RETRY),
                 );
                 (seat.problem, seat.failures) = (problem, seat.failures + 1);
                 fallback
@@ -237,15 +300,25 @@ impl Host<'_> {
         };
         // After a watch has failed, the kind may have come back with another schema.
         let is_news = |new: &Admitted| {
-            seat.interrupted || seat.running.as_ref().is_none_or(|old| !old.loaded.is_same(&new.loaded))
+            seat.interrupted
+                || seat
+                    .running
+                    .as_ref()
+                    .is_none_or(|old| !old.loaded.is_same(&new.loaded))
         };
         if let Some(admitted) = admitted.filter(is_news) {
-            let verb = if seat.running.is_some() { "it is swapped for" } else { "it runs" };
+            let verb = if seat.running.is_some() {
+                "it is swapped for"
+            } else {
+                "it runs"
+            };
             tracing::info!(module = %name, "{verb} {} {}, {}", admitted.loaded.info.name, admitted.loaded.info.version, admitted.loaded.digest);
             self.metrics.swapped(name, true);
             (seat.running, seat.in_engine, seat.interrupted) = (Some(admitted), None, false);
         }
-        seat.due = seat.due.or(seat.refresh().map(|period| Instant::now() + period));
+        seat.due = seat
+            .due
+            .or(seat.refresh().map(|period| Instant::now() + period));
         if seat.in_engine.is_none() {
             self.install(name);
         }
@@ -257,11 +330,24 @@ impl Host<'_> {
         let mut learnt = self.venue.clusters.fresh();
         if let Some(seat) = self.seats.get_mut(name) {
             seat.in_engine = seat.module();
-            seat.running.iter().for_each(|running| learnt.extend(&running.clusters));
+            seat.running
+                .iter()
+                .for_each(|running| learnt.extend(&running.clusters));
         }
-        self.driver
-            .set_modules(self.seats.values().filter_map(|seat| seat.in_engine.clone()).collect(), &learnt);
-        let running = || self.seats.values().filter_map(|seat| Some(&seat.running.as_ref()?.loaded));
-        self.recorder.iter_mut().for_each(|recorder| recorder.keep(running()));
+        self.driver.set_modules(
+            self.seats
+                .values()
+                .filter_map(|seat| seat.in_engine.clone())
+                .collect(),
+            &learnt,
+        );
+        let running = || {
+            self.seats
+                .values()
+                .filter_map(|seat| Some(&seat.running.as_ref()?.loaded))
+        };
+        self.recorder
+            .iter_mut()
+            .for_each(|recorder| recorder.keep(running()));
     }
 }

@@ -31,7 +31,11 @@ fn about((key, text): &(Key, String)) -> String {
 }
 
 /// Whether it runs as its spec asks, with a reason and a message.
-fn readiness(seat: &Seat, census: &Census, outage: Option<&Outage>) -> (bool, &'static str, String) {
+fn readiness(
+    seat: &Seat,
+    census: &Census,
+    outage: Option<&Outage>,
+) -> (bool, &'static str, String) {
     match (seat.removal(), &seat.problem, &seat.running) {
         (Some(OnRemoval::Hold), ..) => (false, "HoldingObjects", "objects still carry its finalizer, and status.held names them; set spec.onRemoval to cleanUp to have it clean up after them, or to release to take the finalizer off".into()),
         (Some(_), ..) => (false, "Removing", "its finalizer is being taken off the objects in status.held".into()),
@@ -61,7 +65,12 @@ fn entry(name: &str, seat: &Seat, census: &Census, outage: Option<&Outage>) -> V
 
 /// The whole status, from the replicas' entries and the status that was.
 fn whole(old: &Value, entries: Vec<Value>, seat: &Seat) -> Value {
-    let sum = |field: &str| entries.iter().filter_map(|entry| entry[field].as_u64()).sum::<u64>();
+    let sum = |field: &str| {
+        entries
+            .iter()
+            .filter_map(|entry| entry[field].as_u64())
+            .sum::<u64>()
+    };
     let first = |field: &str| entries.iter().find_map(|entry| entry.get(field));
     let worst = entries
         .iter()
@@ -84,16 +93,22 @@ fn whole(old: &Value, entries: Vec<Value>, seat: &Seat) -> Value {
         (Some(error), ..) => condition("Degraded", true, &json!("ObjectsFailing"), error),
         (_, Some(complaint), _) => condition("Degraded", true, &json!("Rewriting"), complaint),
         (.., Some(missing)) => condition("Degraded", true, &json!("ObjectsMissing"), missing),
-        _ => condition("Degraded", false, &json!("AsExpected"), &json!("no object is failing")),
+        _ => condition(
+            "Degraded",
+            false,
+            &json!("AsExpected"),
+            &json!("no object is failing"),
+        ),
     };
     let refused = seat.problem.as_ref().map(|(_, cause)| json!(cause));
     let running = seat.running.as_ref();
-    let enforcing =
-        running.filter(|own| !own.module.shadow && seat.problem.is_none() && seat.removal().is_none());
-    let held = seat
-        .held
-        .as_ref()
-        .map(|held| json!(Vec::from_iter(held.iter().take(10 * SHOWN).map(Key::to_string))));
+    let enforcing = running
+        .filter(|own| !own.module.shadow && seat.problem.is_none() && seat.removal().is_none());
+    let held = seat.held.as_ref().map(|held| {
+        json!(Vec::from_iter(
+            held.iter().take(10 * SHOWN).map(Key::to_string)
+        ))
+    });
     without_nulls(json!({
         "observedGeneration": worst["observedGeneration"], "digest": worst["digest"],
         "conditions": [condition("Ready", worst["ready"] == true, &worst["reason"], &worst["message"]), degraded],
@@ -110,9 +125,21 @@ fn whole(old: &Value, entries: Vec<Value>, seat: &Seat) -> Value {
 impl Host<'_> {
     /// Brings the metrics and the statuses up to date: those that have changed state, or everyone's.
     pub(super) fn report(&mut self, everyone: bool) {
-        let members = self.shards.as_ref().map(|shards| shards.members()).unwrap_or_default();
-        for (name, seat) in self.seats.iter_mut().filter(|(_, seat)| everyone || seat.dirty) {
-            let census = self.driver.engine().census(name, Timestamp::now()).unwrap_or_default();
+        let members = self
+            .shards
+            .as_ref()
+            .map(|shards| shards.members())
+            .unwrap_or_default();
+        for (name, seat) in self
+            .seats
+            .iter_mut()
+            .filter(|(_, seat)| everyone || seat.dirty)
+        {
+            let census = self
+                .driver
+                .engine()
+                .census(name, Timestamp::now())
+                .unwrap_or_default();
             let uses = |outage: &&Outage| {
                 seat.in_engine
                     .iter()
@@ -126,7 +153,10 @@ impl Host<'_> {
                 .find(uses);
             self.metrics.count(name, &census);
             // `--once` says this at its end.
-            for missing in census.missing.iter().filter(|own| !self.args.once && !seat.missing.contains(own))
+            for missing in census
+                .missing
+                .iter()
+                .filter(|own| !self.args.once && !seat.missing.contains(own))
             {
                 tracing::warn!(module = %name, "{missing}");
             }
@@ -138,27 +168,37 @@ impl Host<'_> {
                 seat.due.get_or_insert_with(Instant::now);
             }
             // A generation is observed once it has been answered, and a passing state is not worth a write.
-            let is_answered =
-                seat.answered == Some(seat.generation()) || seat.is_suspended() || seat.removal().is_some();
-            seat.dirty = !is_answered || seat.reporting || (!everyone && (is_filling || census.queued > 0));
+            let is_answered = seat.answered == Some(seat.generation())
+                || seat.is_suspended()
+                || seat.removal().is_some();
+            seat.dirty =
+                !is_answered || seat.reporting || (!everyone && (is_filling || census.queued > 0));
             let is_early = is_filling
-                && seat
-                    .resource()
-                    .is_some_and(|own| own.value()["status"]["observedGeneration"] == seat.generation());
-            let Some(resource) = seat
-                .resource()
-                .filter(|_| !seat.dirty && !is_early && (self.shards.is_none() || !members.is_empty()))
-            else {
+                && seat.resource().is_some_and(|own| {
+                    own.value()["status"]["observedGeneration"] == seat.generation()
+                });
+            let Some(resource) = seat.resource().filter(|_| {
+                !seat.dirty && !is_early && (self.shards.is_none() || !members.is_empty())
+            }) else {
                 continue;
             };
 
             let old = resource.value()["status"].take();
             let is_peer = |other: &&Value| {
                 other["name"] != *self.identity
-                    && other["name"].as_str().is_some_and(|name| members.contains(name))
+                    && other["name"]
+                        .as_str()
+                        .is_some_and(|name| members.contains(name))
             };
-            let peers = old["replicas"].as_array().into_iter().flatten().filter(is_peer).cloned();
-            let mut entries: Vec<_> = peers.chain([entry(&self.identity, seat, &census, outage)]).collect();
+            let peers = old["replicas"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(is_peer)
+                .cloned();
+            let mut entries: Vec<_> = peers
+                .chain([entry(&self.identity, seat, &census, outage)])
+                .collect();
             entries.sort_by_key(|entry| entry["name"].to_string());
             let new = whole(&old, entries, seat);
             if new != old {
@@ -167,11 +207,18 @@ impl Host<'_> {
                     resource_version: Some(resource.resource_version().into()),
                     absent: false,
                 };
-                let patch = Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": new}]));
-                let request =
-                    Request { status: true, guard, ..Request::new(MANAGER, resource.key().clone(), patch) };
-                let (clusters, inbox, name) =
-                    (self.driver.clusters().clone(), self.inbox.0.clone(), name.clone());
+                let patch =
+                    Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": new}]));
+                let request = Request {
+                    status: true,
+                    guard,
+                    ..Request::new(MANAGER, resource.key().clone(), patch)
+                };
+                let (clusters, inbox, name) = (
+                    self.driver.clusters().clone(),
+                    self.inbox.0.clone(),
+                    name.clone(),
+                );
                 seat.reporting = true;
                 tokio::spawn(async move {
                     // If another replica was first, the next round starts from its status.
@@ -180,7 +227,9 @@ impl Host<'_> {
                             RefusalKind::Forbidden => {
                                 tracing::warn!(module = %name, "its status cannot be written: {refusal}")
                             }
-                            _ => tracing::debug!(module = %name, "its status was not written: {refusal}"),
+                            _ => {
+                                tracing::debug!(module = %name, "its status was not written: {refusal}")
+                            }
                         }
                     }
                     inbox.send(Message::Reported(name)).is_ok()

@@ -15,23 +15,43 @@ const MOUNTS: &str = "/etc/trimtab";
 pub fn definitions() -> Result<Vec<Value>> {
     let documents = trimtab_files::parse(include_str!("crds.yaml"), "crds.yaml")
         .context("the built-in definitions cannot be read")?;
-    Ok(documents.into_iter().map(|document| document.value).collect())
+    Ok(documents
+        .into_iter()
+        .map(|document| document.value)
+        .collect())
 }
 
-pub fn object(api_version: &str, kind: &str, namespace: Option<&str>, name: &str, mut body: Value) -> Value {
+pub fn object(
+    api_version: &str,
+    kind: &str,
+    namespace: Option<&str>,
+    name: &str,
+    mut body: Value,
+) -> Value {
     (body["apiVersion"], body["kind"]) = (api_version.into(), kind.into());
     body["metadata"] = json!({"name": name, "labels": {"app.kubernetes.io/name": NAME}});
-    namespace.into_iter().for_each(|namespace| body["metadata"]["namespace"] = namespace.into());
+    namespace
+        .into_iter()
+        .for_each(|namespace| body["metadata"]["namespace"] = namespace.into());
     body
 }
 
 /// The host's Deployment, with these flags beside its own. Each other cluster's kubeconfig comes from
 /// the key `kubeconfig` of the Secret `trimtab-cluster-NAME`.
-pub fn deployment(args: &Manifests, mut flags: Vec<String>, clusters: &[String], has_key: bool) -> Value {
-    let mut volumes =
-        vec![(json!({"name": "cache", "emptyDir": {"sizeLimit": "2Gi"}}), "/var/cache/trimtab".to_owned())];
+pub fn deployment(
+    args: &Manifests,
+    mut flags: Vec<String>,
+    clusters: &[String],
+    has_key: bool,
+) -> Value {
+    let mut volumes = vec![(
+        json!({"name": "cache", "emptyDir": {"sizeLimit": "2Gi"}}),
+        "/var/cache/trimtab".to_owned(),
+    )];
     for name in clusters {
-        flags.push(format!("--allow-cluster={name}={MOUNTS}/clusters/{name}/kubeconfig"));
+        flags.push(format!(
+            "--allow-cluster={name}={MOUNTS}/clusters/{name}/kubeconfig"
+        ));
         let volume = json!({"name": format!("cluster-{}", volumes.len()), "secret": {"secretName": format!("{NAME}-cluster-{name}")}});
         volumes.push((volume, format!("{MOUNTS}/clusters/{name}")));
     }
@@ -49,7 +69,10 @@ pub fn deployment(args: &Manifests, mut flags: Vec<String>, clusters: &[String],
         "--log-json".into(),
     ];
     // Kubernetes would expand `$(NAME)` in an argument.
-    let flags = own.into_iter().chain(flags).map(|flag| flag.replace("$(", "$$("));
+    let flags = own
+        .into_iter()
+        .chain(flags)
+        .map(|flag| flag.replace("$(", "$$("));
     let (labels, probe) = (
         json!({"app.kubernetes.io/name": NAME}),
         |path| json!({"httpGet": {"path": path, "port": "admin"}, "timeoutSeconds": 5}),
@@ -66,7 +89,13 @@ pub fn deployment(args: &Manifests, mut flags: Vec<String>, clusters: &[String],
     let pod = json!({"serviceAccountName": NAME, "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [container], "volumes": Vec::from_iter(volumes.iter().map(|(volume, _)| volume)), "topologySpreadConstraints": [apart]});
     let spec = json!({"replicas": args.replicas, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-    object("apps/v1", "Deployment", Some(&args.host_namespace), NAME, json!({"spec": spec}))
+    object(
+        "apps/v1",
+        "Deployment",
+        Some(&args.host_namespace),
+        NAME,
+        json!({"spec": spec}),
+    )
 }
 
 #[cfg(test)]
@@ -76,8 +105,11 @@ mod tests {
         let keys = |schema: &serde_json::Value| {
             Vec::from_iter(schema["properties"].as_object().unwrap().keys().cloned())
         };
-        let defined = &super::definitions().unwrap()[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]
-            ["spec"];
-        assert_eq!(keys(defined), keys(schemars::schema_for!(crate::modules::Spec).as_value()));
+        let defined = &super::definitions().unwrap()[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+            ["properties"]["spec"];
+        assert_eq!(
+            keys(defined),
+            keys(schemars::schema_for!(crate::modules::Spec).as_value())
+        );
     }
 }

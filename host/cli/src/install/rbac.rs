@@ -16,7 +16,12 @@ const API: &str = "rbac.authorization.k8s.io/v1";
 pub struct Rules(BTreeMap<String, BTreeMap<[String; 3], BTreeSet<&'static str>>>);
 
 impl Rules {
-    pub fn add(&mut self, namespace: &str, [group, resource, name]: [&str; 3], verbs: &[&'static str]) {
+    pub fn add(
+        &mut self,
+        namespace: &str,
+        [group, resource, name]: [&str; 3],
+        verbs: &[&'static str],
+    ) {
         self.0
             .entry(namespace.into())
             .or_default()
@@ -28,26 +33,52 @@ impl Rules {
     /// What the host needs for itself.
     pub fn of_host(namespace: &str) -> Self {
         let mut rules = Self::default();
-        rules.add("", ["trimtab.dev", "reconcilemodules", ""], &["list", "watch", "patch"]);
-        rules.add("", ["trimtab.dev", "reconcilemodules/status", ""], &["patch"]);
-        rules.add("", ["trimtab.dev", "explanations", ""], &["list", "watch", "delete"]);
+        rules.add(
+            "",
+            ["trimtab.dev", "reconcilemodules", ""],
+            &["list", "watch", "patch"],
+        );
+        rules.add(
+            "",
+            ["trimtab.dev", "reconcilemodules/status", ""],
+            &["patch"],
+        );
+        rules.add(
+            "",
+            ["trimtab.dev", "explanations", ""],
+            &["list", "watch", "delete"],
+        );
         rules.add("", ["trimtab.dev", "explanations/status", ""], &["patch"]);
-        rules.add(namespace, ["coordination.k8s.io", "leases", ""], &["list", "create", "patch", "delete"]);
+        rules.add(
+            namespace,
+            ["coordination.k8s.io", "leases", ""],
+            &["list", "create", "patch", "delete"],
+        );
         rules
     }
 
     /// Adds what `modules` need in the host's own cluster.
     pub fn add_modules(&mut self, modules: &[Arc<Module>], catalog: &Catalog) {
         // Modules share watches, and any of them may also run alone.
-        let watches = modules.chunks(1).chain([modules]).flat_map(|some| watches_for(some, catalog));
+        let watches = modules
+            .chunks(1)
+            .chain([modules])
+            .flat_map(|some| watches_for(some, catalog));
         for watch in watches.filter(|watch| watch.kind.cluster.is_empty()) {
             self.add(
                 &watch.namespace,
-                [watch.kind.group(), &catalog.get(&watch.kind).plural, &watch.name],
+                [
+                    watch.kind.group(),
+                    &catalog.get(&watch.kind).plural,
+                    &watch.name,
+                ],
                 &["get", "list", "watch"],
             );
         }
-        for Module { manifest, .. } in modules.iter().map(|module| &**module).filter(|module| !module.shadow)
+        for Module { manifest, .. } in modules
+            .iter()
+            .map(|module| &**module)
+            .filter(|module| !module.shadow)
         {
             for access @ Access { scope, writes } in manifest
                 .reconciles
@@ -69,9 +100,11 @@ impl Rules {
                             Permission::Create => {
                                 self.add(&namespace, [group, &info.plural, ""], &["create"])
                             }
-                            Permission::Apply => {
-                                self.add(&namespace, [group, &info.plural, name], &["create", "patch"])
-                            }
+                            Permission::Apply => self.add(
+                                &namespace,
+                                [group, &info.plural, name],
+                                &["create", "patch"],
+                            ),
                             Permission::Patch => {
                                 self.add(&namespace, [group, &info.plural, name], &["patch"])
                             }
@@ -88,7 +121,11 @@ impl Rules {
                     if manifest.reconciles.contains(access) {
                         // Events about cluster-scoped objects live in `default`.
                         self.add(
-                            if info.namespaced { &namespace } else { "default" },
+                            if info.namespaced {
+                                &namespace
+                            } else {
+                                "default"
+                            },
                             ["", "events", ""],
                             &["create", "patch"],
                         );
@@ -100,7 +137,11 @@ impl Rules {
 
     /// The roles, and their bindings to the host's service account.
     pub fn objects(&self, host_namespace: &str) -> Vec<Value> {
-        let name = if host_namespace == NAME { NAME.into() } else { format!("{NAME}-{host_namespace}") };
+        let name = if host_namespace == NAME {
+            NAME.into()
+        } else {
+            format!("{NAME}-{host_namespace}")
+        };
         let subject = json!({"kind": "ServiceAccount", "name": NAME, "namespace": host_namespace});
         let rule = |([group, resource, name], verbs): (&[String; 3], &BTreeSet<&str>)| {
             let mut rule = json!({"apiGroups": [group], "resources": [resource], "verbs": verbs});
@@ -108,11 +149,20 @@ impl Rules {
             rule
         };
         let role = |(namespace, rules): (&String, &BTreeMap<_, _>)| {
-            let (kind, namespace) =
-                if namespace.is_empty() { ("ClusterRole", None) } else { ("Role", Some(namespace.as_str())) };
+            let (kind, namespace) = if namespace.is_empty() {
+                ("ClusterRole", None)
+            } else {
+                ("Role", Some(namespace.as_str()))
+            };
             let binding = json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name}, "subjects": [subject]});
             [
-                object(API, kind, namespace, &name, json!({"rules": Vec::from_iter(rules.iter().map(rule))})),
+                object(
+                    API,
+                    kind,
+                    namespace,
+                    &name,
+                    json!({"rules": Vec::from_iter(rules.iter().map(rule))}),
+                ),
                 object(API, &format!("{kind}Binding"), namespace, &name, binding),
             ]
         };
@@ -123,5 +173,11 @@ impl Rules {
 /// The role for people who may ask the host about its decisions. Nobody is bound to it.
 pub fn explainer() -> Value {
     let rule = json!({"apiGroups": ["trimtab.dev"], "resources": ["explanations"], "verbs": ["create", "get", "delete"]});
-    object(API, "ClusterRole", None, &format!("{NAME}-explain"), json!({"rules": [rule]}))
+    object(
+        API,
+        "ClusterRole",
+        None,
+        &format!("{NAME}-explain"),
+        json!({"rules": [rule]}),
+    )
 }

@@ -15,10 +15,17 @@ use crate::modules::API_VERSION;
 /// An action as a scenario names it.
 pub fn deed(action: &Value, target: &trimtab_model::Key) -> String {
     match action["verb"].as_str().unwrap_or_default() {
-        "event" => format!("event {}", action["body"]["reason"].as_str().unwrap_or_default()),
+        "event" => format!(
+            "event {}",
+            action["body"]["reason"].as_str().unwrap_or_default()
+        ),
         verb => format!(
             "{verb} {}{}",
-            if action["status"] == true { "status " } else { "" },
+            if action["status"] == true {
+                "status "
+            } else {
+                ""
+            },
             Pattern::from(target)
         ),
     }
@@ -31,21 +38,31 @@ pub fn write(journal: &Path, entry: &Entry, path: &Path) -> Result<()> {
         None => {
             let bytes = super::component(journal, &entry.module.digest)
                 .context("the journal lacks the decision's component")?;
-            let name = format!("{}-{}.wasm", entry.module.name, &trimtab_model::text::digest(&bytes)[..12]);
+            let name = format!(
+                "{}-{}.wasm",
+                entry.module.name,
+                &trimtab_model::text::digest(&bytes)[..12]
+            );
             setup::write_file(&path.with_file_name(&name), bytes)?;
             format!("./{name}")
         }
     };
     let object = |(reference, value): &(trimtab_journal::Reference, Value)| {
-        let (mut value, cluster) =
-            (Some(value.clone()).filter(Value::is_object)?, reference.key().kind.cluster);
+        let (mut value, cluster) = (
+            Some(value.clone()).filter(Value::is_object)?,
+            reference.key().kind.cluster,
+        );
         (!cluster.is_empty()).then(|| value[CLUSTER_FIELD] = json!(cluster));
         Some(value)
     };
     let answers = entry.answers();
-    let observations = answers.probes.iter().filter_map(|(check, seen)| Observed::of(&check.address, seen));
-    let done =
-        entry.actions().filter(|(.., outcome)| outcome.is_some_and(|outcome| outcome.outcome == "done"));
+    let observations = answers
+        .probes
+        .iter()
+        .filter_map(|(check, seen)| Observed::of(&check.address, seen));
+    let done = entry
+        .actions()
+        .filter(|(.., outcome)| outcome.is_some_and(|outcome| outcome.outcome == "done"));
     let expect = match entry.plan["error"].as_str() {
         Some(error) => json!({"errors": [error]}),
         None => {
@@ -61,6 +78,9 @@ pub fn write(journal: &Path, entry: &Entry, path: &Path) -> Result<()> {
     let head = "# This expects what was recorded. Change `expect` to what should have happened.\n";
     setup::write_file(
         path,
-        parts.iter().map(yaml::to_string).fold(head.to_owned(), |text, part| text + &part),
+        parts
+            .iter()
+            .map(yaml::to_string)
+            .fold(head.to_owned(), |text, part| text + &part),
     )
 }

@@ -24,23 +24,34 @@ pub struct Recorder {
 }
 
 fn subject(decision: &Decision) -> (Arc<str>, Key) {
-    (decision.input.module.name.clone(), decision.input.object.key().clone())
+    (
+        decision.input.module.name.clone(),
+        decision.input.object.key().clone(),
+    )
 }
 
 impl Recorder {
     pub fn open(args: &Recording) -> Result<Option<Self>> {
-        let journal =
-            args.journal.as_ref().map(|folder| Journal::open(folder, args.journal_size)).transpose();
-        Ok(journal.context("cannot open the journal")?.map(|journal| Self {
-            journal,
-            open: BTreeMap::new(),
-            failing: false,
-        }))
+        let journal = args
+            .journal
+            .as_ref()
+            .map(|folder| Journal::open(folder, args.journal_size))
+            .transpose();
+        Ok(journal
+            .context("cannot open the journal")?
+            .map(|journal| Self {
+                journal,
+                open: BTreeMap::new(),
+                failing: false,
+            }))
     }
 
     pub fn keep<'a>(&mut self, modules: impl IntoIterator<Item = &'a Loaded>) {
-        let kept =
-            self.journal.keep_modules(modules.into_iter().map(|module| (&*module.digest, &module.bytes[..])));
+        let kept = self.journal.keep_modules(
+            modules
+                .into_iter()
+                .map(|module| (&*module.digest, &module.bytes[..])),
+        );
         self.note(kept);
     }
 
@@ -52,7 +63,10 @@ impl Recorder {
     }
 
     pub fn finished(&mut self, report: &Report) {
-        if let Some(id) = self.open.remove(&subject(&report.decision)).filter(|_| !report.outcomes.is_empty())
+        if let Some(id) = self
+            .open
+            .remove(&subject(&report.decision))
+            .filter(|_| !report.outcomes.is_empty())
         {
             let added = self.journal.add_results(&Results::new(id, report));
             self.note(added);
@@ -70,7 +84,10 @@ impl Recorder {
 /// A recorded module as a ReconcileModule with this `source`.
 fn resource(module: &trimtab_journal::Module, source: &str) -> Value {
     let clusters = Value::from_iter(
-        module.clusters.iter().map(|(name, namespace)| (name.clone(), json!({"namespace": namespace}))),
+        module
+            .clusters
+            .iter()
+            .map(|(name, namespace)| (name.clone(), json!({"namespace": namespace}))),
     );
     let mut spec = json!({"source": source, "config": module.config, "limits": module.limits, "probeTargets": module.probe_targets, "clusters": clusters});
     spec.as_object_mut()
@@ -89,7 +106,11 @@ fn bundled(digest: &str) -> Option<(&'static str, &'static [u8])> {
 
 /// The recorded component, from the journal, from this binary or from the cache of pulled modules.
 fn component(journal: &Path, digest: &str) -> Option<Vec<u8>> {
-    let folder = if journal.is_file() { journal.parent()? } else { journal };
+    let folder = if journal.is_file() {
+        journal.parent()?
+    } else {
+        journal
+    };
     trimtab_journal::module_bytes(folder, digest)
         .or_else(|| Some(bundled(digest)?.1.into()))
         .or_else(|| modules::registry::settings().cached(digest))
@@ -106,20 +127,28 @@ pub struct Cast<'a> {
 
 impl<'a> Cast<'a> {
     pub fn new(journal: &'a Path, other: Option<&'a str>, settings: Vec<String>) -> Self {
-        Self { journal, other, settings, known: HashMap::new() }
+        Self {
+            journal,
+            other,
+            settings,
+            known: HashMap::new(),
+        }
     }
 
     pub fn module(&mut self, entry: &Entry) -> Result<Arc<Module>> {
         let id = json!(entry.module).to_string();
         if !self.known.contains_key(&id) {
-            let module = self.load(entry).with_context(|| format!("decision {}", entry.id))?;
+            let module = self
+                .load(entry)
+                .with_context(|| format!("decision {}", entry.id))?;
             self.known.insert(id.clone(), Arc::new(module));
         }
         Ok(self.known[&id].clone())
     }
 
     fn load(&self, Entry { module, .. }: &Entry) -> Result<Module> {
-        let recorded = |source: &str| Resource::read(resource(module, source), "the journal", Path::new(""));
+        let recorded =
+            |source: &str| Resource::read(resource(module, source), "the journal", Path::new(""));
         let original = component(self.journal, &module.digest)
             .map(|bytes| Loaded::from_bytes(recorded(&module.source)?, bytes.into()));
         let other = self
@@ -129,7 +158,9 @@ impl<'a> Cast<'a> {
         let loaded = match (original.transpose()?, other) {
             (Some(original), None) => original,
             (Some(original), Some(other)) => original.replaced_by(other)?,
-            (None, Some(other)) if other.name.is_none() => Loaded::new(recorded(&other.spec.source)?)?,
+            (None, Some(other)) if other.name.is_none() => {
+                Loaded::new(recorded(&other.spec.source)?)?
+            }
             (None, Some(other)) => Loaded::new(other)?,
             (None, None) => anyhow::bail!(
                 "the journal lacks its component, {} from {}; give that with -m",

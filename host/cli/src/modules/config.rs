@@ -7,7 +7,11 @@ use trimtab_model::text;
 use super::{Loaded, Resource, Schema};
 
 pub fn from_resource(
-    Resource { spec, reads_environment, .. }: &Resource,
+    Resource {
+        spec,
+        reads_environment,
+        ..
+    }: &Resource,
     schema: Schema<'_>,
 ) -> Result<Value> {
     let mut config = Value::Object(spec.config.clone());
@@ -18,16 +22,27 @@ pub fn from_resource(
         if let Some(value) =
             std::env::var_os(variable).filter(|value| *reads_environment && !value.is_empty())
         {
-            let value = value.to_str().context("it is not UTF-8").and_then(|text| field.typed(text));
-            value.and_then(|value| put(&mut config, key, value)).with_context(context)?;
+            let value = value
+                .to_str()
+                .context("it is not UTF-8")
+                .and_then(|text| field.typed(text));
+            value
+                .and_then(|value| put(&mut config, key, value))
+                .with_context(context)?;
         }
     }
     Ok(config)
 }
 
 /// Sets `KEY` in each module that has it, or `NAME:KEY` in one, to the value for the field's schema.
-pub fn set(modules: &mut [Loaded], key: &str, value: impl Fn(Schema<'_>) -> Result<Value>) -> Result<()> {
-    let (only, key) = key.split_once(':').map_or((None, key), |(name, key)| (Some(name), key));
+pub fn set(
+    modules: &mut [Loaded],
+    key: &str,
+    value: impl Fn(Schema<'_>) -> Result<Value>,
+) -> Result<()> {
+    let (only, key) = key
+        .split_once(':')
+        .map_or((None, key), |(name, key)| (Some(name), key));
     if let Some(name) = only.filter(|name| modules.iter().all(|module| module.name != *name)) {
         bail!(
             "no module is named `{name}`{}",
@@ -35,8 +50,11 @@ pub fn set(modules: &mut [Loaded], key: &str, value: impl Fn(Schema<'_>) -> Resu
         );
     }
     let (mut taken, mut refusals) = (false, Vec::new());
-    for Loaded { name, info, config, .. } in
-        modules.iter_mut().filter(|module| only.is_none_or(|name| name == module.name))
+    for Loaded {
+        name, info, config, ..
+    } in modules
+        .iter_mut()
+        .filter(|module| only.is_none_or(|name| name == module.name))
     {
         match Schema::new(&info.config_schema).at(key) {
             Ok(field) => {
@@ -46,7 +64,11 @@ pub fn set(modules: &mut [Loaded], key: &str, value: impl Fn(Schema<'_>) -> Resu
             Err(error) => refusals.push(format!("{name}: {error}")),
         }
     }
-    if taken { Ok(()) } else { bail!("{}", refusals.join("; ")) }
+    if taken {
+        Ok(())
+    } else {
+        bail!("{}", refusals.join("; "))
+    }
 }
 
 /// Sets the value at a dotted key, and makes the maps on the way to it.

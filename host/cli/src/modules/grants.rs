@@ -36,12 +36,24 @@ pub struct Grant {
 pub struct Ungranted(String);
 
 impl Grant {
-    fn allows(&self, Scope { kind, namespaces, names, .. }: &Scope, verb: &str) -> bool {
+    fn allows(
+        &self,
+        Scope {
+            kind,
+            namespaces,
+            names,
+            ..
+        }: &Scope,
+        verb: &str,
+    ) -> bool {
         let within = |asked: &Option<BTreeSet<Arc<str>>>, given: &BTreeSet<String>| {
             given.is_empty()
-                || asked.as_ref().is_some_and(|asked| asked.iter().all(|one| given.contains(&**one)))
+                || asked
+                    .as_ref()
+                    .is_some_and(|asked| asked.iter().all(|one| given.contains(&**one)))
         };
-        [&*self.api_version, &self.kind, &self.cluster] == [&*kind.api_version, &kind.name, &kind.cluster]
+        [&*self.api_version, &self.kind, &self.cluster]
+            == [&*kind.api_version, &kind.name, &kind.cluster]
             && (verb == "read" || self.verbs.iter().any(|own| own == verb))
             && within(namespaces, &self.namespaces)
             && within(names, &self.names)
@@ -51,9 +63,12 @@ impl Grant {
 /// Refuses a manifest that asks for more than `grants` give, and lists what is missing as grants.
 pub fn check(manifest: &Manifest, grants: &[Grant]) -> Result<()> {
     let missing = |Access { scope, writes }: &Access| {
-        let verbs = ["read"].into_iter().chain(writes.iter().map(|write| write.name()));
-        let verbs: Vec<_> =
-            verbs.filter(|verb| !grants.iter().any(|grant| grant.allows(scope, verb))).collect();
+        let verbs = ["read"]
+            .into_iter()
+            .chain(writes.iter().map(|write| write.name()));
+        let verbs: Vec<_> = verbs
+            .filter(|verb| !grants.iter().any(|grant| grant.allows(scope, verb)))
+            .collect();
         let cluster = Some(&scope.kind.cluster).filter(|name| !name.is_empty());
         let fields = [
             ("verbs", json!(verbs)),
@@ -74,9 +89,16 @@ pub fn check(manifest: &Manifest, grants: &[Grant]) -> Result<()> {
             )
         })
     };
-    let missing: BTreeSet<_> =
-        manifest.reconciles.iter().chain(&manifest.access).filter_map(missing).collect();
-    ensure!(missing.is_empty(), Ungranted(Vec::from_iter(missing).join(", ")));
+    let missing: BTreeSet<_> = manifest
+        .reconciles
+        .iter()
+        .chain(&manifest.access)
+        .filter_map(missing)
+        .collect();
+    ensure!(
+        missing.is_empty(),
+        Ungranted(Vec::from_iter(missing).join(", "))
+    );
     Ok(())
 }
 
@@ -89,9 +111,15 @@ mod tests {
 
     #[test]
     fn a_grant_covers_only_what_it_names() {
-        let scope = Scope { namespaces: Some(["a".into()].into()), ..Scope::all(Kind::new("v1", "Secret")) };
+        let scope = Scope {
+            namespaces: Some(["a".into()].into()),
+            ..Scope::all(Kind::new("v1", "Secret"))
+        };
         let manifest = Manifest {
-            access: vec![Access { scope, writes: [Permission::Patch].into() }],
+            access: vec![Access {
+                scope,
+                writes: [Permission::Patch].into(),
+            }],
             ..Manifest::default()
         };
         for (change, lacking) in [
@@ -108,8 +136,9 @@ mod tests {
         ] {
             let mut grant = json!({"apiVersion": "v1", "kind": "Secret", "verbs": ["patch"]});
             json_patch::merge(&mut grant, &change);
-            let error =
-                check(&manifest, &[Grant::deserialize(grant).unwrap()]).err().map(|error| error.to_string());
+            let error = check(&manifest, &[Grant::deserialize(grant).unwrap()])
+                .err()
+                .map(|error| error.to_string());
             assert_eq!(
                 error.as_ref().map(|error| error.contains(lacking.unwrap())),
                 lacking.map(|_| true),

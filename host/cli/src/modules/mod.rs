@@ -51,9 +51,17 @@ pub struct ModuleSet {
 
 /// `TRIMTAB_CACHE_DIR`, or else `trimtab` in the user's cache.
 pub fn cache_directory() -> Option<PathBuf> {
-    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let variable = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let shared = || {
-        Some(variable("XDG_CACHE_HOME").or(variable("HOME").map(|home| home.join(".cache")))?.join("trimtab"))
+        Some(
+            variable("XDG_CACHE_HOME")
+                .or(variable("HOME").map(|home| home.join(".cache")))?
+                .join("trimtab"),
+        )
     };
     std::path::absolute(variable("TRIMTAB_CACHE_DIR").or_else(shared)?).ok()
 }
@@ -61,12 +69,20 @@ pub fn cache_directory() -> Option<PathBuf> {
 /// The arguments for `-m` that an environment variable lists.
 pub fn listed_in(variable: &str) -> Vec<String> {
     let list = std::env::var(variable).unwrap_or_default();
-    list.split([',', '\n']).map(str::trim).filter(|entry| !entry.is_empty()).map(String::from).collect()
+    list.split([',', '\n'])
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty())
+        .map(String::from)
+        .collect()
 }
 
 /// Compiles the modules that `args` name, and gives each its config.
 pub fn load(args: &args::Modules) -> Result<Vec<Loaded>> {
-    let arguments = if args.modules.is_empty() { listed_in("TRIMTAB_MODULES") } else { args.modules.clone() };
+    let arguments = if args.modules.is_empty() {
+        listed_in("TRIMTAB_MODULES")
+    } else {
+        args.modules.clone()
+    };
     ensure!(
         !arguments.is_empty(),
         "give a module with -m or TRIMTAB_MODULES: a ReconcileModule file, a .wasm file, or one of {}",
@@ -79,7 +95,9 @@ pub fn load(args: &args::Modules) -> Result<Vec<Loaded>> {
 
 /// Compiles what each argument of `-m` names.
 pub fn compile(arguments: &[String]) -> Result<Vec<Loaded>> {
-    let resources = arguments.iter().map(|argument| resources(argument, Path::new("")));
+    let resources = arguments
+        .iter()
+        .map(|argument| resources(argument, Path::new("")));
     let all = resources
         .collect::<Result<Vec<_>>>()?
         .into_iter()
@@ -104,7 +122,10 @@ pub fn one(mut resources: Vec<Resource>) -> Result<Resource> {
 pub fn check_names(all: &[Loaded]) -> Result<()> {
     let mut names = BTreeSet::new();
     match all.iter().find(|module| !names.insert(&module.name)) {
-        Some(twin) => bail!("two modules are named {}; give each its own ReconcileModule", twin.name),
+        Some(twin) => bail!(
+            "two modules are named {}; give each its own ReconcileModule",
+            twin.name
+        ),
         None => Ok(()),
     }
 }
@@ -123,7 +144,11 @@ fn sandbox() -> Result<&'static Sandbox> {
     static SANDBOX: LazyLock<Result<Sandbox, LoadError>> =
         // wasmtime deletes whatever it does not know in its folder, so it gets one to itself.
         LazyLock::new(|| {
-            Sandbox::new(cache_directory().map(|folder| folder.join("compiled")).as_deref())
+            Sandbox::new(
+                cache_directory()
+                    .map(|folder| folder.join("compiled"))
+                    .as_deref(),
+            )
         });
     SANDBOX.as_ref().map_err(|error| anyhow!("{error}"))
 }
@@ -141,15 +166,20 @@ impl Loaded {
     }
 
     fn compile(resource: Resource, bytes: Cow<'static, [u8]>) -> Result<Self> {
-        let (limits, _spinner) =
-            (resource.spec.limits.resolve()?, Spinner::new(&format!("compiling {}", resource.spec.source)));
+        let (limits, _spinner) = (
+            resource.spec.limits.resolve()?,
+            Spinner::new(&format!("compiling {}", resource.spec.source)),
+        );
         let called = |error| match resource.name {
             Some(_) => anyhow!("{}: {error}", resource.spec.source),
             None => anyhow!("{error}"),
         };
         let component = sandbox()?.load(&bytes).map_err(called)?;
         let info = component.info(limits).map_err(called)?;
-        let name = resource.name.clone().unwrap_or_else(|| info.name.replace('_', "-").to_lowercase());
+        let name = resource
+            .name
+            .clone()
+            .unwrap_or_else(|| info.name.replace('_', "-").to_lowercase());
         // A field manager has at most 128 characters.
         ensure!(
             names::is_subdomain(&name) && name.len() <= 120,
@@ -173,14 +203,30 @@ impl Loaded {
     /// component with its settings, and with its config too where that fits.
     pub fn replaced_by(&self, resource: Resource) -> Result<Self> {
         if resource.name.is_some() {
-            return Ok(Self { name: self.name.clone(), ..Self::new(resource)? });
+            return Ok(Self {
+                name: self.name.clone(),
+                ..Self::new(resource)?
+            });
         }
-        let (source, config, config_from_env) =
-            (resource.spec.source.clone(), Default::default(), Default::default());
-        let spec = Spec { source, config, config_from_env, ..self.resource.spec.clone() };
-        let mut new = Self { name: self.name.clone(), ..Self::new(Resource { spec, ..resource })? };
+        let (source, config, config_from_env) = (
+            resource.spec.source.clone(),
+            Default::default(),
+            Default::default(),
+        );
+        let spec = Spec {
+            source,
+            config,
+            config_from_env,
+            ..self.resource.spec.clone()
+        };
+        let mut new = Self {
+            name: self.name.clone(),
+            ..Self::new(Resource { spec, ..resource })?
+        };
         if new.info.name == self.info.name
-            || Schema::new(&new.info.config_schema).check(&self.config, "config").is_ok()
+            || Schema::new(&new.info.config_schema)
+                .check(&self.config, "config")
+                .is_ok()
         {
             new.config = self.config.clone();
         }
@@ -214,7 +260,12 @@ impl Loaded {
             ))
         };
         let (config, limits) = settings().with_context(|| resource.origin.clone())?;
-        Ok(Self { config, limits, resource, ..self.clone() })
+        Ok(Self {
+            config,
+            limits,
+            resource,
+            ..self.clone()
+        })
     }
 
     pub fn spec(&self) -> &Spec {
@@ -223,12 +274,17 @@ impl Loaded {
 
     /// Whether the user gave it nothing but its source.
     pub fn is_bare(&self) -> bool {
-        self.resource.name.is_none() && self.config.as_object().is_some_and(|config| config.is_empty())
+        self.resource.name.is_none()
+            && self
+                .config
+                .as_object()
+                .is_some_and(|config| config.is_empty())
     }
 
     /// Checks the config, asks for the manifest, and narrows that by the user's settings.
     pub fn describe(&self, namespace: Option<&str>) -> Result<Module> {
-        self.try_describe(namespace).with_context(|| self.resource.origin.clone())
+        self.try_describe(namespace)
+            .with_context(|| self.resource.origin.clone())
     }
 
     fn try_describe(&self, namespace: Option<&str>) -> Result<Module> {
@@ -245,19 +301,33 @@ impl Loaded {
             bail!("the module uses {kind}, and spec.clusters does not name that cluster");
         }
         manifest.select(&spec.selector()?);
-        let own =
-            [spec.namespaces.clone(), Vec::from_iter(namespace.map(String::from))].map(|list| ("", list));
+        let own = [
+            spec.namespaces.clone(),
+            Vec::from_iter(namespace.map(String::from)),
+        ]
+        .map(|list| ("", list));
         let others = spec
             .clusters
             .iter()
             .map(|(name, cluster)| (name.as_str(), Vec::from_iter(cluster.namespace.clone())));
-        for (cluster, namespaces) in
-            own.into_iter().chain(others).filter(|(_, namespaces)| !namespaces.is_empty())
+        for (cluster, namespaces) in own
+            .into_iter()
+            .chain(others)
+            .filter(|(_, namespaces)| !namespaces.is_empty())
         {
-            if let Some(bad) = namespaces.iter().find(|namespace| !names::is_dns_label(namespace)) {
+            if let Some(bad) = namespaces
+                .iter()
+                .find(|namespace| !names::is_dns_label(namespace))
+            {
                 bail!("`{bad}` is not a valid namespace");
             }
-            manifest.confine(cluster, &namespaces.into_iter().map(Arc::from).collect::<BTreeSet<_>>());
+            manifest.confine(
+                cluster,
+                &namespaces
+                    .into_iter()
+                    .map(Arc::from)
+                    .collect::<BTreeSet<_>>(),
+            );
         }
         if let Some(given) = &spec.grants {
             grants::check(&manifest, given)?;
@@ -286,12 +356,18 @@ impl ModuleSet {
     }
 
     pub fn new(loaded: &[Loaded], namespace: Option<&str>) -> Result<Self> {
-        let mut set =
-            Self { modules: Vec::new(), clusters: BTreeMap::new(), namespace: namespace.map(String::from) };
+        let mut set = Self {
+            modules: Vec::new(),
+            clusters: BTreeMap::new(),
+            namespace: namespace.map(String::from),
+        };
         for module in loaded {
             set.modules.push(Arc::new(module.describe(namespace)?));
             for (name, cluster) in &module.resource.spec.clusters {
-                let known = set.clusters.entry(name.clone()).or_insert_with(|| cluster.clone());
+                let known = set
+                    .clusters
+                    .entry(name.clone())
+                    .or_insert_with(|| cluster.clone());
                 ensure!(
                     known.is_same_place(cluster),
                     "{}: another module gives the cluster {name} another kubeconfig, context or files",
@@ -306,6 +382,14 @@ impl ModuleSet {
 
     /// The same modules, which only decide.
     pub fn shadowed(&self) -> Vec<Arc<Module>> {
-        self.modules.iter().map(|module| Arc::new(Module { shadow: true, ..Module::clone(module) })).collect()
+        self.modules
+            .iter()
+            .map(|module| {
+                Arc::new(Module {
+                    shadow: true,
+                    ..Module::clone(module)
+                })
+            })
+            .collect()
     }
 }

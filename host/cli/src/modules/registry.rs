@@ -18,7 +18,11 @@ pub fn configure(args: &Registries) -> Result<()> {
         .map(|path| read(path).with_context(|| format!("--cosign-key {}", path.display())))
         .transpose()?;
     let cache = super::cache_directory().map(|folder| folder.join("oci"));
-    SETTINGS.get_or_init(|| Settings { cache, key, plain_http: args.plain_http.clone() });
+    SETTINGS.get_or_init(|| Settings {
+        cache,
+        key,
+        plain_http: args.plain_http.clone(),
+    });
     Ok(())
 }
 
@@ -32,13 +36,23 @@ pub fn call<T: Send>(
     work: impl Future<Output = Result<T, trimtab_oci::Error>> + Send,
 ) -> Result<T> {
     let _spinner = Spinner::new(what);
-    let run = || Ok(tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)?);
+    let run = || {
+        Ok(tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(work)?)
+    };
     let result: Result<T> = std::thread::scope(|scope| scope.spawn(run).join())
         .map_err(|_| anyhow!("the registry's client panicked"))?;
     result.with_context(|| format!("cannot {what}"))
 }
 
 pub fn pull(source: &str, credentials: Option<&DockerConfig>) -> Result<Pulled> {
-    let credentials = credentials.cloned().map_or_else(DockerConfig::of_user, Ok)?;
-    call(&format!("pull {source}"), settings().pull(source, &credentials))
+    let credentials = credentials
+        .cloned()
+        .map_or_else(DockerConfig::of_user, Ok)?;
+    call(
+        &format!("pull {source}"),
+        settings().pull(source, &credentials),
+    )
 }

@@ -161,7 +161,8 @@ pub struct ClusterSpec {
 
 impl ClusterSpec {
     pub fn is_same_place(&self, other: &Self) -> bool {
-        (&self.kubeconfig, &self.context, &self.files) == (&other.kubeconfig, &other.context, &other.files)
+        (&self.kubeconfig, &self.context, &self.files)
+            == (&other.kubeconfig, &other.context, &other.files)
     }
 }
 
@@ -171,7 +172,10 @@ impl Resource {
         Self {
             origin: argument.into(),
             name: None,
-            spec: Spec { source, ..Spec::default() },
+            spec: Spec {
+                source,
+                ..Spec::default()
+            },
             folder: folder.into(),
             written: Value::Null,
             credentials: None,
@@ -196,11 +200,19 @@ impl Resource {
                 .map(|(name, _)| name)
                 .find(|name| !known.contains(&name.as_str()))
             {
-                return Err(anyhow!("`{name}` does not belong at the top level; settings go under `spec`"));
+                return Err(anyhow!(
+                    "`{name}` does not belong at the top level; settings go under `spec`"
+                ));
             }
-            let name = value["metadata"]["name"].as_str().context("`metadata.name` is missing")?.to_owned();
+            let name = value["metadata"]["name"]
+                .as_str()
+                .context("`metadata.name` is missing")?
+                .to_owned();
             // A key with nothing after it is null, and means what no key means.
-            value["spec"].as_object_mut().context("`spec` is missing")?.retain(|_, value| !value.is_null());
+            value["spec"]
+                .as_object_mut()
+                .context("`spec` is missing")?
+                .retain(|_, value| !value.is_null());
             Schema::new(schemars::schema_for!(Spec).as_value()).check(&value["spec"], "spec")?;
             let mut spec = Spec::deserialize(&value["spec"])?;
             ensure!(
@@ -213,7 +225,10 @@ impl Resource {
                     "spec.clusters: `{name}` must be lowercase letters, digits and `-`"
                 );
                 for path in cluster.kubeconfig.iter_mut().chain(&mut cluster.files) {
-                    *path = folder.join(&path).canonicalize().unwrap_or_else(|_| folder.join(&path));
+                    *path = folder
+                        .join(&path)
+                        .canonicalize()
+                        .unwrap_or_else(|_| folder.join(&path));
                 }
             }
             Ok((name, spec))
@@ -234,9 +249,15 @@ impl Resource {
 impl Spec {
     pub fn probe_targets(&self) -> Result<Allowed> {
         let parse = |(index, text): (usize, &String)| {
-            text.parse().map_err(|cause| anyhow!("spec.probeTargets[{index}]: {cause}"))
+            text.parse()
+                .map_err(|cause| anyhow!("spec.probeTargets[{index}]: {cause}"))
         };
-        self.probe_targets.iter().enumerate().map(parse).collect::<Result<_>>().map(Allowed)
+        self.probe_targets
+            .iter()
+            .enumerate()
+            .map(parse)
+            .collect::<Result<_>>()
+            .map(Allowed)
     }
 
     pub fn selector(&self) -> Result<Selector> {
@@ -257,7 +278,9 @@ impl LimitsSpec {
                 Some(Amount::Number(number)) => Some(*number),
                 Some(Amount::Quantity(text)) => quantity::whole(text),
             };
-            let value = value.filter(|value| *value > 0).and_then(|value| usize::try_from(value).ok());
+            let value = value
+                .filter(|value| *value > 0)
+                .and_then(|value| usize::try_from(value).ok());
             value.with_context(|| {
                 format!("spec.limits.{name} must be a positive number, or a quantity such as 64Mi")
             })

@@ -25,8 +25,9 @@ impl<'a> Schema<'a> {
         let (mut all, mut start) = (vec![self.node], 0);
         for _ in 0..MAX_REFERENCES {
             let next = all[start..].iter().flat_map(|node| {
-                let target =
-                    node["$ref"].as_str().and_then(|pointer| self.root.pointer(pointer.strip_prefix('#')?));
+                let target = node["$ref"]
+                    .as_str()
+                    .and_then(|pointer| self.root.pointer(pointer.strip_prefix('#')?));
                 ["anyOf", "oneOf", "allOf"]
                     .into_iter()
                     .filter_map(|name| node[name].as_array())
@@ -42,18 +43,32 @@ impl<'a> Schema<'a> {
 
     /// The declared fields.
     pub fn fields(self) -> Vec<(&'a str, Self)> {
-        let declared =
-            self.branches().into_iter().filter_map(|node| node["properties"].as_object()).flat_map(Map::iter);
-        declared.map(|(name, node)| (name.as_str(), Self { node, ..self })).collect()
+        let declared = self
+            .branches()
+            .into_iter()
+            .filter_map(|node| node["properties"].as_object())
+            .flat_map(Map::iter);
+        declared
+            .map(|(name, node)| (name.as_str(), Self { node, ..self }))
+            .collect()
     }
 
     /// The JSON types that it allows, apart from null. Empty is any.
     pub fn types(self) -> Vec<&'a str> {
         let named = |node: &'a Value| {
-            node["type"].as_array().into_iter().flatten().chain([&node["type"]]).filter_map(Value::as_str)
+            node["type"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .chain([&node["type"]])
+                .filter_map(Value::as_str)
         };
-        let mut types: Vec<_> =
-            self.branches().into_iter().flat_map(named).filter(|name| *name != "null").collect();
+        let mut types: Vec<_> = self
+            .branches()
+            .into_iter()
+            .flat_map(named)
+            .filter(|name| *name != "null")
+            .collect();
         types.dedup();
         types
     }
@@ -76,13 +91,21 @@ impl<'a> Schema<'a> {
         let others = || branches.iter().filter_map(|node| node.get(keyword));
         // A schema that lists its fields and is silent on others means the list.
         let closed = others().any(|node| *node == false) || !fields.is_empty();
-        let patterned = branches.iter().any(|node| node.get("patternProperties").is_some());
+        let patterned = branches
+            .iter()
+            .any(|node| node.get("patternProperties").is_some());
         match others().find(|node| **node != false) {
             Some(node) => Ok(Self { node, ..self }),
             None if closed && !patterned => {
-                bail!("unknown key `{name}`{}", text::suggestion(name, fields.iter().map(|(own, _)| *own)))
+                bail!(
+                    "unknown key `{name}`{}",
+                    text::suggestion(name, fields.iter().map(|(own, _)| *own))
+                )
             }
-            None => Ok(Self { node: &Value::Null, ..self }),
+            None => Ok(Self {
+                node: &Value::Null,
+                ..self
+            }),
         }
     }
 
@@ -96,7 +119,10 @@ impl<'a> Schema<'a> {
         if self.types().contains(&"string") {
             return Ok(text.into());
         }
-        Ok(trimtab_files::parse(text, "the value")?.pop().map(|document| document.value).unwrap_or_default())
+        Ok(trimtab_files::parse(text, "the value")?
+            .pop()
+            .map(|document| document.value)
+            .unwrap_or_default())
     }
 
     /// Refuses `value` if it does not fit. Errors call it `name`.
@@ -105,11 +131,17 @@ impl<'a> Schema<'a> {
         self.check_keys(value, name)?;
         let validator = jsonschema::validator_for(self.root)
             .map_err(|error| anyhow!("the module's config schema is not valid: {error}"))?;
-        let Err(error) = validator.validate(value) else { return Ok(()) };
+        let Err(error) = validator.validate(value) else {
+            return Ok(());
+        };
         let key = error.instance_path().as_str().replace('/', ".");
-        let found = value.pointer(error.instance_path().as_str()).unwrap_or(&Value::Null);
+        let found = value
+            .pointer(error.instance_path().as_str())
+            .unwrap_or(&Value::Null);
         if (found.is_number() || found.is_boolean())
-            && self.at(key.trim_start_matches('.')).is_ok_and(|field| field.types() == ["string"])
+            && self
+                .at(key.trim_start_matches('.'))
+                .is_ok_and(|field| field.types() == ["string"])
         {
             bail!("{name}{key} must be a string, and YAML reads it as {found}; put it in quotes");
         }
@@ -118,13 +150,16 @@ impl<'a> Schema<'a> {
 
     fn check_keys(self, value: &Value, at: &str) -> Result<()> {
         let inner = |name: &str, value| {
-            self.step(name).with_context(|| at.to_owned())?.check_keys(value, &format!("{at}.{name}"))
+            self.step(name)
+                .with_context(|| at.to_owned())?
+                .check_keys(value, &format!("{at}.{name}"))
         };
         match value {
             Value::Object(map) => map.iter().try_for_each(|(name, value)| inner(name, value)),
-            Value::Array(items) if self.types() == ["array"] => {
-                items.iter().enumerate().try_for_each(|(index, item)| inner(&index.to_string(), item))
-            }
+            Value::Array(items) if self.types() == ["array"] => items
+                .iter()
+                .enumerate()
+                .try_for_each(|(index, item)| inner(&index.to_string(), item)),
             _ => Ok(()),
         }
     }

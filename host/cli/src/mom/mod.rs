@@ -15,7 +15,9 @@ fn cluster_type(spec: &Spec, kind: &Kind) -> ClusterType {
     let (given, usual) = match &*kind.cluster {
         "" => (spec.mom.cluster_type, ClusterType::UserWorkload),
         name => (
-            spec.clusters.get(name).and_then(|cluster| cluster.cluster_type),
+            spec.clusters
+                .get(name)
+                .and_then(|cluster| cluster.cluster_type),
             match name {
                 "configuration" => ClusterType::Configuration,
                 "guest" | "user-workload" => ClusterType::UserWorkload,
@@ -37,13 +39,27 @@ struct Resource {
 impl Resource {
     fn of(spec: &Spec, catalog: &Catalog, kind: &Kind) -> Self {
         let info = catalog.get(kind);
-        let given = spec.mom.plurals.get(&*kind.name).filter(|_| info.origin == Origin::Unknown);
-        let version = kind.api_version.rsplit('/').next().unwrap_or_default().into();
-        Self { group: kind.group().into(), version, plural: given.unwrap_or(&info.plural).clone() }
+        let given = spec
+            .mom
+            .plurals
+            .get(&*kind.name)
+            .filter(|_| info.origin == Origin::Unknown);
+        let version = kind
+            .api_version
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .into();
+        Self {
+            group: kind.group().into(),
+            version,
+            plural: given.unwrap_or(&info.plural).clone(),
+        }
     }
 
     fn entry(&self, namespace: &str) -> Value {
-        let mut entry = json!({"group": self.group, "version": self.version, "resource": self.plural});
+        let mut entry =
+            json!({"group": self.group, "version": self.version, "resource": self.plural});
         if !namespace.is_empty() {
             entry["namespace"] = namespace.into();
         }

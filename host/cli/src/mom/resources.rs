@@ -15,17 +15,27 @@ struct Lists(BTreeMap<&'static str, BTreeMap<String, Value>>);
 
 impl Lists {
     fn add(&mut self, list: &'static str, entry: Value) {
-        self.0.entry(list).or_default().insert(entry.to_string(), entry);
+        self.0
+            .entry(list)
+            .or_default()
+            .insert(entry.to_string(), entry);
     }
 
     fn value(self) -> Value {
-        self.0.into_iter().map(|(name, entries)| (name, Value::from_iter(entries.into_values()))).collect()
+        self.0
+            .into_iter()
+            .map(|(name, entries)| (name, Value::from_iter(entries.into_values())))
+            .collect()
     }
 }
 
 /// The namespaces of a scope. The empty one is all of them, or none for a cluster-scoped kind.
 fn namespaces(scope: &Scope) -> BTreeSet<&str> {
-    match scope.namespaces.as_ref().filter(|_| Catalog::default().get(&scope.kind).namespaced) {
+    match scope
+        .namespaces
+        .as_ref()
+        .filter(|_| Catalog::default().get(&scope.kind).namespaced)
+    {
         Some(names) => names.iter().map(|name| &**name).collect(),
         None => BTreeSet::from([""]),
     }
@@ -41,17 +51,27 @@ pub fn inputs(modules: &[(&Spec, Module)]) -> Value {
     for (spec, module) in modules {
         for scope in module.manifest.scopes() {
             let resource = Resource::of(spec, &Catalog::default(), &scope.kind);
-            for mut entry in namespaces(scope).into_iter().map(|namespace| resource.entry(namespace)) {
+            for mut entry in namespaces(scope)
+                .into_iter()
+                .map(|namespace| resource.entry(namespace))
+            {
                 if let Some(names) = &scope.names {
-                    names.iter().for_each(|name| lists.add("exactResources", exact(entry.clone(), name)));
+                    names
+                        .iter()
+                        .for_each(|name| lists.add("exactResources", exact(entry.clone(), name)));
                     continue;
                 }
                 // The protocol has no other terms. The host applies the whole selector to what it gets.
                 let has_finalizer = !module.manifest.finalizers(&Catalog::default()).is_empty();
                 let exact = scope.selector.exact_labels().filter(|_| !has_finalizer);
-                let labels: Map<_, _> = exact.map(|(name, value)| (name.into(), value.into())).collect();
-                entry["labelSelector"] =
-                    if labels.is_empty() { json!({}) } else { json!({"matchLabels": labels}) };
+                let labels: Map<_, _> = exact
+                    .map(|(name, value)| (name.into(), value.into()))
+                    .collect();
+                entry["labelSelector"] = if labels.is_empty() {
+                    json!({})
+                } else {
+                    json!({"matchLabels": labels})
+                };
                 lists.add("labelSelectedResources", entry);
             }
         }
@@ -65,19 +85,24 @@ pub fn outputs(modules: &[(&Spec, Module)]) -> Value {
         for access in manifest.reconciles.iter().chain(&manifest.access) {
             let (scope, info) = (&access.scope, Catalog::default().get(&access.scope.kind));
             let lists = clusters.entry(cluster_type(spec, &scope.kind)).or_default();
-            let (resource, places) =
-                (Resource::of(spec, &Catalog::default(), &scope.kind), namespaces(scope));
+            let (resource, places) = (
+                Resource::of(spec, &Catalog::default(), &scope.kind),
+                namespaces(scope),
+            );
             let anywhere = places.contains("") && info.namespaced && info.origin != Origin::Unknown;
             if manifest.reconciles.contains(access) && !anywhere {
                 // Events about cluster-scoped objects live in `default`.
-                let eventing = places.iter().map(|place| if place.is_empty() { "default" } else { place });
+                let eventing = places
+                    .iter()
+                    .map(|place| if place.is_empty() { "default" } else { place });
                 eventing.for_each(|place| lists.add("eventingNamespaces", place.into()));
             }
             match scope.names.as_ref().filter(|_| !anywhere) {
                 _ if access.writes.is_empty() => {}
                 Some(names) => {
-                    for (place, object) in
-                        places.iter().flat_map(|place| names.iter().map(move |name| (place, name)))
+                    for (place, object) in places
+                        .iter()
+                        .flat_map(|place| names.iter().map(move |name| (place, name)))
                     {
                         lists.add("exactResources", exact(resource.entry(place), object));
                     }
@@ -94,8 +119,9 @@ pub fn outputs(modules: &[(&Spec, Module)]) -> Value {
         ClusterType::Management => "managementResources",
         ClusterType::UserWorkload => "userWorkloadResources",
     };
-    let mut all =
-        json!({"configurationResources": {}, "managementResources": {}, "userWorkloadResources": {}});
-    clusters.into_iter().for_each(|(cluster, lists)| all[key(cluster)] = lists.value());
+    let mut all = json!({"configurationResources": {}, "managementResources": {}, "userWorkloadResources": {}});
+    clusters
+        .into_iter()
+        .for_each(|(cluster, lists)| all[key(cluster)] = lists.value());
     all
 }

@@ -17,8 +17,11 @@ const LONGEST_INLINE: usize = 60;
 const SUMMARY_PARTS: usize = 4;
 
 fn values(change: &Change, kind: &Kind, secrets: &Secrets) -> [Option<Value>; 2] {
-    [&change.before, &change.after]
-        .map(|value| value.as_ref().map(|value| secrets.redact(kind, &change.pointer, value)))
+    [&change.before, &change.after].map(|value| {
+        value
+            .as_ref()
+            .map(|value| secrets.redact(kind, &change.pointer, value))
+    })
 }
 
 fn inline(value: &Value) -> String {
@@ -34,11 +37,20 @@ fn is_tall(value: &Value) -> bool {
 
 fn lines(value: Option<&Value>) -> String {
     value
-        .map(|value| value.as_str().map_or_else(|| trimtab_files::yaml::to_string(value), String::from))
+        .map(|value| {
+            value
+                .as_str()
+                .map_or_else(|| trimtab_files::yaml::to_string(value), String::from)
+        })
         .unwrap_or_default()
 }
 
-pub fn write(out: &mut impl Write, change: &Change, kind: &Kind, secrets: &Secrets) -> io::Result<()> {
+pub fn write(
+    out: &mut impl Write,
+    change: &Change,
+    kind: &Kind,
+    secrets: &Secrets,
+) -> io::Result<()> {
     let [before, after] = values(change, kind, secrets);
     let (style, sign) = match (&before, &after) {
         (None, _) => (ADDED, "+"),
@@ -58,7 +70,12 @@ pub fn write(out: &mut impl Write, change: &Change, kind: &Kind, secrets: &Secre
         }
         (_, after) if before.iter().chain(&after).any(is_tall) => {
             writeln!(out, "{INDENT}{head}")?;
-            write_lines(out, &lines(before.as_ref()), &lines(after.as_ref()), &format!("{INDENT}    "))
+            write_lines(
+                out,
+                &lines(before.as_ref()),
+                &lines(after.as_ref()),
+                &format!("{INDENT}    "),
+            )
         }
         (_, after) => writeln!(
             out,
@@ -69,17 +86,28 @@ pub fn write(out: &mut impl Write, change: &Change, kind: &Kind, secrets: &Secre
 }
 
 /// Two plans as a journal holds them. A side with none does not reconcile the object.
-pub fn write_difference(out: &mut impl Write, old: Option<&Value>, new: Option<&Value>) -> io::Result<()> {
+pub fn write_difference(
+    out: &mut impl Write,
+    old: Option<&Value>,
+    new: Option<&Value>,
+) -> io::Result<()> {
     let [old, new] = [old, new].map(|plan| plan.map(trimtab_files::yaml::to_string));
     write_text_difference(out, old.as_deref(), new.as_deref())
 }
 
-pub fn write_text_difference(out: &mut impl Write, old: Option<&str>, new: Option<&str>) -> io::Result<()> {
+pub fn write_text_difference(
+    out: &mut impl Write,
+    old: Option<&str>,
+    new: Option<&str>,
+) -> io::Result<()> {
     if old == new {
         return writeln!(
             out,
             "  {}",
-            paint(CHANGED, "~ they differ in a Secret's value, or in how they write; see -o json")
+            paint(
+                CHANGED,
+                "~ they differ in a Secret's value, or in how they write; see -o json"
+            )
         );
     }
     let [old, new] = [old, new].map(|side| side.unwrap_or("  it is not reconciled\n"));
@@ -109,27 +137,42 @@ fn write_lines(out: &mut impl Write, before: &str, after: &str, indent: &str) ->
 pub fn summary(changes: &[Change], object: &Value, kind: &Kind, secrets: &Secrets) -> String {
     let mut parts: Vec<String> = Vec::new();
     for change in changes {
-        let conditions =
-            match change.pointer.strip_prefix("/status/conditions").filter(|_| change.after.is_some()) {
-                Some("") => object["status"]["conditions"].as_array().into_iter().flatten().collect(),
-                Some(rest) => Vec::from_iter(
-                    rest.split('/')
-                        .nth(1)
-                        .and_then(|index| object.pointer(&format!("/status/conditions/{index}"))),
-                ),
-                None => Vec::new(),
-            };
+        let conditions = match change
+            .pointer
+            .strip_prefix("/status/conditions")
+            .filter(|_| change.after.is_some())
+        {
+            Some("") => object["status"]["conditions"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .collect(),
+            Some(rest) => Vec::from_iter(
+                rest.split('/')
+                    .nth(1)
+                    .and_then(|index| object.pointer(&format!("/status/conditions/{index}"))),
+            ),
+            None => Vec::new(),
+        };
         let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        parts.extend(
-            conditions
-                .iter()
-                .map(|c| format!("{}={} ({})", word(&c["type"]), word(&c["status"]), word(&c["reason"]))),
-        );
+        parts.extend(conditions.iter().map(|c| {
+            format!(
+                "{}={} ({})",
+                word(&c["type"]),
+                word(&c["status"]),
+                word(&c["reason"])
+            )
+        }));
         if conditions.is_empty() {
-            let path = change.path.trim_start_matches("status.").trim_start_matches("metadata.");
+            let path = change
+                .path
+                .trim_start_matches("status.")
+                .trim_start_matches("metadata.");
             parts.push(match &values(change, kind, secrets)[1] {
                 None => format!("{path} removed"),
-                Some(value) if value.to_string().len() <= LONGEST_INLINE / 2 && !value.is_object() => {
+                Some(value)
+                    if value.to_string().len() <= LONGEST_INLINE / 2 && !value.is_object() =>
+                {
                     format!("{path} → {value}")
                 }
                 Some(_) => path.into(),
@@ -141,7 +184,16 @@ pub fn summary(changes: &[Change], object: &Value, kind: &Kind, secrets: &Secret
         // The top of each path says more than the first few in full.
         let is_condition = |part: &String| part.ends_with(')');
         let top = |part: &String| part[..part.find(['.', '[']).unwrap_or(part.len())].to_owned();
-        parts = parts.iter().map(|part| if is_condition(part) { part.clone() } else { top(part) }).collect();
+        parts = parts
+            .iter()
+            .map(|part| {
+                if is_condition(part) {
+                    part.clone()
+                } else {
+                    top(part)
+                }
+            })
+            .collect();
         parts.dedup();
     }
     secrets.scrub(&parts.join(", "))

@@ -15,7 +15,12 @@ pub fn log(engine: &Engine) -> bool {
     warn_of_missing(engine);
     warn_of_conditions(engine);
     for trouble in engine.troubles() {
-        tracing::error!("{}: {}: {}", trouble.module, trouble.object, trouble.message);
+        tracing::error!(
+            "{}: {}: {}",
+            trouble.module,
+            trouble.object,
+            trouble.message
+        );
     }
     engine.troubles().next().is_some()
 }
@@ -33,7 +38,10 @@ fn warn_of_conditions(engine: &Engine) {
     let parts = Parts::of(["status.conditions"]);
     let mut count = 0;
     for object in engine.cached().iter() {
-        if engine.modules().all(|module| module.manifest.standing(object).is_none()) {
+        if engine
+            .modules()
+            .all(|module| module.manifest.standing(object).is_none())
+        {
             continue;
         }
         let value = conditions::with_annotated_statuses(object.parts(&parts));

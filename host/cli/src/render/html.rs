@@ -60,11 +60,18 @@ fn verb(created: bool, deleted: bool) -> (char, &'static str) {
 
 impl Mark {
     fn of_change(change: &Change, catalog: &Catalog, shown: bool) -> Self {
-        let secrets = change.by.as_ref().map_or_else(Secrets::default, |by| by.secrets());
+        let secrets = change
+            .by
+            .as_ref()
+            .map_or_else(Secrets::default, |by| by.secrets());
         let secrets = if shown { Secrets::revealed() } else { secrets };
         let [before, after] =
             [&change.before, &change.after].map(|object| object.as_ref().map(Object::value));
-        let fields = diff::objects(&catalog.get(&change.key.kind), before.as_ref(), after.as_ref());
+        let fields = diff::objects(
+            &catalog.get(&change.key.kind),
+            before.as_ref(),
+            after.as_ref(),
+        );
         let diff = fields
             .iter()
             .flat_map(|field| change_lines(&FieldChange::new(field, &change.key.kind, &secrets)))
@@ -73,7 +80,10 @@ impl Mark {
             (Some(by), _) => (
                 "module",
                 &*by.input.module.name,
-                by.result.as_ref().map(|plan| secrets.scrub(&plan.reason)).unwrap_or_default(),
+                by.result
+                    .as_ref()
+                    .map(|plan| secrets.scrub(&plan.reason))
+                    .unwrap_or_default(),
             ),
             (None, Some(note)) => ("cluster", "the cluster", note.clone()),
             (None, None) => ("user", "a user", String::new()),
@@ -107,11 +117,14 @@ impl Story {
         let mark = |entry: &Entry| match entry {
             Entry::Step(text) => Some(note("user", '▸', text)),
             Entry::Fault(text) => Some(note("fault", '!', text)),
-            Entry::Change(change) => {
-                (!change.key.kind.is("", "Event")).then(|| Mark::of_change(change, catalog, show_secrets))
-            }
+            Entry::Change(change) => (!change.key.kind.is("", "Event"))
+                .then(|| Mark::of_change(change, catalog, show_secrets)),
         };
-        Self { title: title.into(), failure: Vec::new(), marks: entries.iter().filter_map(mark).collect() }
+        Self {
+            title: title.into(),
+            failure: Vec::new(),
+            marks: entries.iter().filter_map(mark).collect(),
+        }
     }
 
     pub fn of_journal(title: &str, entries: &[trimtab_journal::Entry]) -> Self {
@@ -131,8 +144,9 @@ impl Story {
             if entry.plan["error"].is_string() {
                 add(&entry.object.key(), "fault", ('!', "failed on"), Vec::new());
             }
-            for (_, target, outcome) in
-                entry.actions().filter_map(|(action, target, outcome)| Some((action, target, outcome?)))
+            for (_, target, outcome) in entry
+                .actions()
+                .filter_map(|(action, target, outcome)| Some((action, target, outcome?)))
             {
                 let whole = outcome.changes.iter().find(|change| change.path.is_empty());
                 let verb = verb(
@@ -140,19 +154,34 @@ impl Story {
                     whole.is_some_and(|own| own.after.is_none()),
                 );
                 match &outcome.message {
-                    Some(cause) => add(&target, "fault", ('!', "could not write"), vec![cause.clone()]),
-                    None if !outcome.changes.is_empty() => {
-                        add(&target, "module", verb, outcome.changes.iter().flat_map(change_lines).collect())
-                    }
+                    Some(cause) => add(
+                        &target,
+                        "fault",
+                        ('!', "could not write"),
+                        vec![cause.clone()],
+                    ),
+                    None if !outcome.changes.is_empty() => add(
+                        &target,
+                        "module",
+                        verb,
+                        outcome.changes.iter().flat_map(change_lines).collect(),
+                    ),
                     None => {}
                 }
             }
         }
-        Self { title: title.into(), failure: Vec::new(), marks }
+        Self {
+            title: title.into(),
+            failure: Vec::new(),
+            marks,
+        }
     }
 
     fn draw(&self, number: usize, page: &mut String) -> std::fmt::Result {
-        let (skipped, mut lanes) = (self.marks.len().saturating_sub(MAX_MARKS), BTreeMap::<_, String>::new());
+        let (skipped, mut lanes) = (
+            self.marks.len().saturating_sub(MAX_MARKS),
+            BTreeMap::<_, String>::new(),
+        );
         writeln!(page, "<section><h2>{}</h2>", escape(&self.title))?;
         if !self.failure.is_empty() {
             writeln!(
@@ -166,8 +195,17 @@ impl Story {
             (_, 0) => {}
             _ => writeln!(page, "<p>The first {skipped} marks are left out.</p>")?,
         }
-        for (index, Mark { lane, class, sign, title, reason, diff }) in
-            self.marks[skipped..].iter().enumerate()
+        for (
+            index,
+            Mark {
+                lane,
+                class,
+                sign,
+                title,
+                reason,
+                diff,
+            },
+        ) in self.marks[skipped..].iter().enumerate()
         {
             let (id, title) = (format!("m{number}-{index}"), escape(title));
             let marks = lanes.entry((lane != EVENTS, lane)).or_default();
@@ -192,7 +230,11 @@ impl Story {
             }
             marks.push_str("</pre></aside>");
         }
-        writeln!(page, r#"<div class=lanes style="--marks:{}">"#, self.marks.len() - skipped)?;
+        writeln!(
+            page,
+            r#"<div class=lanes style="--marks:{}">"#,
+            self.marks.len() - skipped
+        )?;
         for ((_, lane), marks) in lanes {
             writeln!(
                 page,
@@ -206,6 +248,9 @@ impl Story {
 
 pub fn write(path: &Path, stories: &[Story]) -> Result<()> {
     let mut page = include_str!("page.html").to_owned();
-    stories.iter().enumerate().try_for_each(|(number, story)| story.draw(number, &mut page))?;
+    stories
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, story)| story.draw(number, &mut page))?;
     setup::write_file(path, page)
 }

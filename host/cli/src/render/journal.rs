@@ -25,22 +25,33 @@ pub fn heading(entry: &Entry) -> String {
 /// Why a replay says nothing about a module.
 pub fn doubt(verdict: &Verdict) -> Option<String> {
     match verdict {
-        Verdict::NeedsSecret(key) => {
-            Some(format!("it needs the Secret values in {key}, which a journal does not hold"))
-        }
-        Verdict::Unrecorded(what) => Some(format!("it reads {what}, which the recorded decision did not")),
+        Verdict::NeedsSecret(key) => Some(format!(
+            "it needs the Secret values in {key}, which a journal does not hold"
+        )),
+        Verdict::Unrecorded(what) => Some(format!(
+            "it reads {what}, which the recorded decision did not"
+        )),
         Verdict::Same | Verdict::Different => None,
     }
 }
 
 /// A changed field on one line, or for a whole object on as many as its YAML has.
-pub fn change_lines(FieldChange { path, before, after }: &FieldChange) -> Vec<String> {
+pub fn change_lines(
+    FieldChange {
+        path,
+        before,
+        after,
+    }: &FieldChange,
+) -> Vec<String> {
     let show = |value: &Value| text::shorten(value.to_string(), 300);
     match (before, after) {
-        (_, Some(object)) if path.is_empty() => {
-            trimtab_files::yaml::to_string(object).lines().map(|line| format!("+ {line}")).collect()
+        (_, Some(object)) if path.is_empty() => trimtab_files::yaml::to_string(object)
+            .lines()
+            .map(|line| format!("+ {line}"))
+            .collect(),
+        (Some(before), Some(after)) => {
+            vec![format!("~ {path}: {} → {}", show(before), show(after))]
         }
-        (Some(before), Some(after)) => vec![format!("~ {path}: {} → {}", show(before), show(after))],
         (None, Some(after)) => vec![format!("+ {path}: {}", show(after))],
         (Some(before), None) if !path.is_empty() => vec![format!("- {path}: {}", show(before))],
         _ => vec!["- the whole object".into()],
@@ -55,7 +66,8 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         })
     };
     section("woken", entry.woken_by.iter().map(plain).collect())?;
-    let object = |(reference, value): &(trimtab_journal::Reference, Value)| match &value["metadata"] {
+    let object = |(reference, value): &(trimtab_journal::Reference, Value)| match &value["metadata"]
+    {
         Value::Null => format!("{}: missing", reference.key()),
         meta if meta["generation"].is_null() => format!("{}", reference.key()),
         meta => format!("{}, generation {}", reference.key(), meta["generation"]),
@@ -65,11 +77,18 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         .lists
         .iter()
         .map(|list| format!("a list of {}: {} found", list.of.key().kind, list.found));
-    let probes = entry.reads.probes.iter().map(|(target, probed)| match probed {
-        Probed::Replied(status, ..) => format!("a probe of {target}: status {status}"),
-        Probed::Failed(cause) => format!("a probe of {target}: {cause}"),
-        other => format!("a probe of {target}: {}", format!("{other:?}").to_lowercase()),
-    });
+    let probes = entry
+        .reads
+        .probes
+        .iter()
+        .map(|(target, probed)| match probed {
+            Probed::Replied(status, ..) => format!("a probe of {target}: status {status}"),
+            Probed::Failed(cause) => format!("a probe of {target}: {cause}"),
+            other => format!(
+                "a probe of {target}: {}",
+                format!("{other:?}").to_lowercase()
+            ),
+        });
     let mut reads: Vec<_> = entry
         .reads
         .objects
@@ -81,31 +100,60 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         .map(plain)
         .collect();
     reads.extend(
-        entry.reads.objects.len().checked_sub(SHOWN_READS + 1).map(|more| format!("and {} more", more + 1)),
+        entry
+            .reads
+            .objects
+            .len()
+            .checked_sub(SHOWN_READS + 1)
+            .map(|more| format!("and {} more", more + 1)),
     );
     section("read", reads)?;
     let failed = entry.plan["error"].is_string();
     section(
         if failed { "failed" } else { "why" },
-        vec![if failed { paint(BAD, entry.reason()) } else { plain(entry.reason()) }],
+        vec![if failed {
+            paint(BAD, entry.reason())
+        } else {
+            plain(entry.reason())
+        }],
     )?;
 
     let mut did = Vec::new();
     for (action, target, outcome) in entry.actions() {
         let deed = deed(action, &target);
         did.push(
-            match outcome.map(|outcome| (&*outcome.outcome, outcome.message.as_deref().unwrap_or_default())) {
+            match outcome.map(|outcome| {
+                (
+                    &*outcome.outcome,
+                    outcome.message.as_deref().unwrap_or_default(),
+                )
+            }) {
                 Some(("done", _)) => plain(deed),
                 Some(("skipped", _)) => paint(FAINT, format!("{deed}: not needed")),
                 Some((_, cause)) => paint(BAD, format!("{deed}: {cause}")),
-                None if entry.module.shadow => paint(FAINT, format!("{deed}: not sent, in shadow mode")),
+                None if entry.module.shadow => {
+                    paint(FAINT, format!("{deed}: not sent, in shadow mode"))
+                }
                 None if entry.results.is_some() => paint(FAINT, format!("{deed}: not reached")),
                 None => paint(FAINT, format!("{deed}: no result was recorded")),
             },
         );
-        let changes =
-            outcome.iter().flat_map(|outcome| &outcome.changes).filter(|change| !change.path.is_empty());
-        did.extend(changes.flat_map(change_lines).map(|line| format!("  {}", plain(line))));
+        let changes = outcome
+            .iter()
+            .flat_map(|outcome| &outcome.changes)
+            .filter(|change| !change.path.is_empty());
+        did.extend(
+            changes
+                .flat_map(change_lines)
+                .map(|line| format!("  {}", plain(line))),
+        );
     }
-    section("did", if did.is_empty() { vec!["nothing".into()] } else { did })
+    section(
+        "did",
+        if did.is_empty() {
+            vec!["nothing".into()]
+        } else {
+            did
+        },
+    )
 }

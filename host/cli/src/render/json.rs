@@ -26,8 +26,11 @@ pub fn plan(decisions: &[Arc<Decision>], secrets: impl Fn(&Decision) -> Secrets)
 }
 
 pub fn decision(decision: &Decision, secrets: &Secrets) -> Value {
-    let steps =
-        decision.steps().iter().enumerate().filter(|(_, step)| !matches!(step.forecast, Forecast::Nothing));
+    let steps = decision
+        .steps()
+        .iter()
+        .enumerate()
+        .filter(|(_, step)| !matches!(step.forecast, Forecast::Nothing));
     json!({
         "module": decision.input.module.name,
         "object": reference(decision.input.object.key()),
@@ -58,7 +61,10 @@ fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> 
         _ => {}
     }
     if let Forecast::Changes { changes, .. } = &step.forecast {
-        value["changes"] = changes.iter().map(|change| change.pointer.as_str()).collect();
+        value["changes"] = changes
+            .iter()
+            .map(|change| change.pointer.as_str())
+            .collect();
     }
     if !action.bindings.is_empty() {
         let bindings = action
@@ -68,10 +74,9 @@ fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> 
         value["bindings"] = bindings.collect();
     }
     if !action.random.is_empty() {
-        let random = action
-            .random
-            .iter()
-            .map(|own| json!({"pointer": own.pointer, "length": own.length, "alphabet": own.alphabet}));
+        let random = action.random.iter().map(
+            |own| json!({"pointer": own.pointer, "length": own.length, "alphabet": own.alphabet}),
+        );
         value["random"] = random.collect();
     }
     if let Some(refusal) = decision.refusal(step) {

@@ -48,7 +48,11 @@ pub fn paint(style: Style, text: impl Display) -> String {
 
 /// What to mask in the output about `decision`.
 pub fn secrets(decision: &Decision, show: bool) -> Secrets {
-    if show { Secrets::revealed() } else { decision.secrets() }
+    if show {
+        Secrets::revealed()
+    } else {
+        decision.secrets()
+    }
 }
 
 /// Writes JSON or YAML.
@@ -62,6 +66,16 @@ pub fn data(out: &mut impl Write, format: Format, value: &Value) -> io::Result<(
 /// JSON allows these control characters in a string, and a terminal would obey them.
 pub fn escape_controls(json: &str) -> Cow<'_, str> {
     let is_control = |c: char| ('\u{7f}'..='\u{9f}').contains(&c);
-    let escape = |c: char| if is_control(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    if json.contains(is_control) { json.chars().map(escape).collect() } else { json.into() }
+    let escape = |c: char| {
+        if is_control(c) {
+            format!("\\u{:04x}", u32::from(c))
+        } else {
+            c.into()
+        }
+    };
+    if json.contains(is_control) {
+        json.chars().map(escape).collect()
+    } else {
+        json.into()
+    }
 }

@@ -21,23 +21,52 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
     )?;
     writeln!(out, "  runs as  trimtab/{}", loaded.name)?;
     writeln!(out, "  world    {}", loaded.component.world().name())?;
-    writeln!(out, "  digest   {} ({} KiB)", loaded.digest, loaded.bytes.len().div_ceil(1024))?;
+    writeln!(
+        out,
+        "  digest   {} ({} KiB)",
+        loaded.digest,
+        loaded.bytes.len().div_ceil(1024)
+    )?;
 
     let schema = Schema::new(&info.config_schema);
-    writeln!(out, "\n{}", paint(STRONG, if schema.fields().is_empty() { "Config: none" } else { "Config" }))?;
+    writeln!(
+        out,
+        "\n{}",
+        paint(
+            STRONG,
+            if schema.fields().is_empty() {
+                "Config: none"
+            } else {
+                "Config"
+            }
+        )
+    )?;
     for (name, field) in schema.fields() {
-        let required =
-            schema.keyword("required").as_array().is_some_and(|names| names.contains(&name.into()));
+        let required = schema
+            .keyword("required")
+            .as_array()
+            .is_some_and(|names| names.contains(&name.into()));
         let value = match (loaded.config.get(name), field.keyword("default")) {
             (Some(value), _) => format!(" = {value}"),
             (None, _) if required => ", required".into(),
             (None, serde_json::Value::Null) => String::new(),
             (None, default) => format!(", default {default}"),
         };
-        let types =
-            Some(field.types().join(" or ")).filter(|types| !types.is_empty()).unwrap_or("any".into());
-        writeln!(out, "  {} {}", paint(NAME, name), plain(text::shorten(format!("{types}{value}"), 90)))?;
-        for line in field.keyword("description").as_str().unwrap_or_default().lines() {
+        let types = Some(field.types().join(" or "))
+            .filter(|types| !types.is_empty())
+            .unwrap_or("any".into());
+        writeln!(
+            out,
+            "  {} {}",
+            paint(NAME, name),
+            plain(text::shorten(format!("{types}{value}"), 90))
+        )?;
+        for line in field
+            .keyword("description")
+            .as_str()
+            .unwrap_or_default()
+            .lines()
+        {
             writeln!(out, "      {}", paint(FAINT, line))?;
         }
     }
@@ -48,30 +77,56 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
             "\nWhat it touches depends on its config. Give a ReconcileModule file or --set to see its manifest."
         );
     };
-    for (title, entries) in [("Reconciles", &manifest.reconciles), ("Also uses", &manifest.access)] {
+    for (title, entries) in [
+        ("Reconciles", &manifest.reconciles),
+        ("Also uses", &manifest.access),
+    ] {
         if !entries.is_empty() {
             writeln!(out, "\n{}", paint(STRONG, title))?;
-            entries.iter().try_for_each(|access| writeln!(out, "  {}", plain(describe(access))))?;
+            entries
+                .iter()
+                .try_for_each(|access| writeln!(out, "  {}", plain(describe(access))))?;
         }
     }
-    let resync = manifest.resync.and_then(|period| SignedDuration::try_from(period).ok());
-    writeln!(out, "\nResync: {}", resync.map_or("never".into(), |period| format!("every {period:#}")))?;
+    let resync = manifest
+        .resync
+        .and_then(|period| SignedDuration::try_from(period).ok());
+    writeln!(
+        out,
+        "\nResync: {}",
+        resync.map_or("never".into(), |period| format!("every {period:#}"))
+    )?;
     if let Some(children) = &manifest.children {
         let finalizer = plain(&children.finalizer);
-        writeln!(out, "Finalizer, while an owner has children outside its namespace: {finalizer}")?;
+        writeln!(
+            out,
+            "Finalizer, while an owner has children outside its namespace: {finalizer}"
+        )?;
     }
-    manifest.finalizer.iter().try_for_each(|name| writeln!(out, "Finalizer: {}", plain(name)))
+    manifest
+        .finalizer
+        .iter()
+        .try_for_each(|name| writeln!(out, "Finalizer: {}", plain(name)))
 }
 
 fn describe(Access { scope, writes }: &Access) -> String {
     let list = |label: &str, items: &Option<BTreeSet<Arc<str>>>| match items {
         Some(items) if items.is_empty() => " in no namespace".into(),
-        Some(items) => format!(" {label} {}", Vec::from_iter(items.iter().map(|item| &**item)).join(", ")),
+        Some(items) => format!(
+            " {label} {}",
+            Vec::from_iter(items.iter().map(|item| &**item)).join(", ")
+        ),
         None => String::new(),
     };
-    let selector =
-        if scope.selector.is_empty() { String::new() } else { format!(" matching {}", scope.selector) };
-    let verbs: String = writes.iter().map(|write| format!(", {}", write.name())).collect();
+    let selector = if scope.selector.is_empty() {
+        String::new()
+    } else {
+        format!(" matching {}", scope.selector)
+    };
+    let verbs: String = writes
+        .iter()
+        .map(|write| format!(", {}", write.name()))
+        .collect();
     format!(
         "{}{}{}{selector}: read{verbs}",
         scope.kind,

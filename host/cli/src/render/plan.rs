@@ -22,7 +22,9 @@ enum Effect {
 }
 
 fn effect(step: &Step) -> Option<Effect> {
-    let Forecast::Changes { changes, .. } = &step.forecast else { return None };
+    let Forecast::Changes { changes, .. } = &step.forecast else {
+        return None;
+    };
     Some(match &step.shown {
         Some(Verb::Delete(_)) => Effect::Delete,
         _ if changes.iter().any(|change| change.pointer.is_empty()) => Effect::Create,
@@ -42,22 +44,29 @@ pub fn write(
         write_decision(&mut text, decision, &secrets(decision)).map(|refused| (text, refused))
     };
     for batch in decisions.chunks(BATCH) {
-        for (text, own) in batch.par_iter().map(render).collect::<io::Result<Vec<_>>>()? {
+        for (text, own) in batch
+            .par_iter()
+            .map(render)
+            .collect::<io::Result<Vec<_>>>()?
+        {
             out.write_all(&text)?;
             refused += own;
         }
     }
     let mut effects: BTreeMap<&Key, Effect> = BTreeMap::new();
     for step in decisions.iter().flat_map(|decision| decision.steps()) {
-        if let Some(effect) =
-            effect(step).filter(|new| *new != Effect::Change || !effects.contains_key(&step.action.target))
+        if let Some(effect) = effect(step)
+            .filter(|new| *new != Effect::Change || !effects.contains_key(&step.action.target))
         {
             effects.insert(&step.action.target, effect);
         }
     }
     let [create, change, delete] = [Effect::Create, Effect::Change, Effect::Delete]
         .map(|one| effects.values().filter(|e| **e == one).count());
-    let failed = decisions.iter().filter(|decision| decision.result.is_err()).count();
+    let failed = decisions
+        .iter()
+        .filter(|decision| decision.result.is_err())
+        .count();
     let mut total = match (decisions.len(), effects.len() + refused) {
         (0, _) => "No changes: there is no object that the modules reconcile".to_owned(),
         (decided, 0) => format!("No changes, from {}", count(decided, "decision")),
@@ -72,7 +81,11 @@ pub fn write(
 }
 
 /// Says how many of its writes would be refused.
-fn write_decision(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<usize> {
+fn write_decision(
+    out: &mut impl Write,
+    decision: &Decision,
+    secrets: &Secrets,
+) -> io::Result<usize> {
     writeln!(
         out,
         "{} {}",
@@ -93,10 +106,19 @@ pub fn body(decision: &Decision, secrets: &Secrets) -> String {
 fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<usize> {
     let mut refused = 0;
     match &decision.result {
-        Err(fault) => writeln!(out, "  {} {}", paint(BAD, "failed:"), plain(secrets.scrub(&fault.message)))?,
+        Err(fault) => writeln!(
+            out,
+            "  {} {}",
+            paint(BAD, "failed:"),
+            plain(secrets.scrub(&fault.message))
+        )?,
         Ok(planned) => {
             writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
-            for step in planned.steps.iter().filter(|step| !matches!(step.forecast, Forecast::Nothing)) {
+            for step in planned
+                .steps
+                .iter()
+                .filter(|step| !matches!(step.forecast, Forecast::Nothing))
+            {
                 write_step(out, step, secrets)?;
                 if let Some(refusal) = decision.refusal(step) {
                     refused += 1;
@@ -105,7 +127,11 @@ fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> i
                 }
             }
             if let Some(wait) = planned.requeue {
-                writeln!(out, "  {}", paint(FAINT, format!("· decide again in {wait:?}")))?;
+                writeln!(
+                    out,
+                    "  {}",
+                    paint(FAINT, format!("· decide again in {wait:?}"))
+                )?;
             }
         }
     }
@@ -117,7 +143,12 @@ fn write_step(out: &mut impl Write, step: &Step, secrets: &Secrets) -> io::Resul
     let line = match (&action.operation, effect(step)) {
         (Operation::Event(event), _) => paint(
             FAINT,
-            secrets.scrub(&format!("· event {} {}: {}", event.type_name(), event.reason, event.message)),
+            secrets.scrub(&format!(
+                "· event {} {}: {}",
+                event.type_name(),
+                event.reason,
+                event.message
+            )),
         ),
         (Operation::Assert, _) => paint(FAINT, format!("· {action} is as it was read")),
         (_, Some(Effect::Create)) => paint(ADDED.bold(), format!("+ create {}", action.target)),
@@ -128,8 +159,9 @@ fn write_step(out: &mut impl Write, step: &Step, secrets: &Secrets) -> io::Resul
     if let Forecast::Changes { changes, taken, .. } = &step.forecast {
         for change in changes {
             changes::write(out, change, &action.target.kind, secrets)?;
-            let overlaps =
-                |field: &Vec<String>| field.starts_with(&change.field) || change.field.starts_with(field);
+            let overlaps = |field: &Vec<String>| {
+                field.starts_with(&change.field) || change.field.starts_with(field)
+            };
             let losers: BTreeSet<_> = taken
                 .iter()
                 .filter(|(field, _)| overlaps(field))
@@ -139,7 +171,10 @@ fn write_step(out: &mut impl Write, step: &Step, secrets: &Secrets) -> io::Resul
                 writeln!(
                     out,
                     "        {}",
-                    paint(FAINT, format!("taken from {}", Vec::from_iter(losers).join(", ")))
+                    paint(
+                        FAINT,
+                        format!("taken from {}", Vec::from_iter(losers).join(", "))
+                    )
                 )?;
             }
         }

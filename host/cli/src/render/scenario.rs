@@ -16,41 +16,78 @@ use crate::scenarios::Outcome;
 const LONGEST_STORY: usize = 16;
 
 /// Where, what, the line that asks for it, and what was found.
-pub fn violation(Violation { title, place, details }: &Violation) -> Vec<String> {
+pub fn violation(
+    Violation {
+        title,
+        place,
+        details,
+    }: &Violation,
+) -> Vec<String> {
     let quote = place.as_ref().and_then(|place| {
         let (number, text) = (place.line?, std::fs::read_to_string(&*place.file).ok()?);
         // It may spell out the value that a Secret is expected to have.
-        let line =
-            text.lines().nth(number - 1).filter(|line| line.len() < 200 && !line.contains("Secret"))?;
+        let line = text
+            .lines()
+            .nth(number - 1)
+            .filter(|line| line.len() < 200 && !line.contains("Secret"))?;
         Some(format!("{number:>4} | {}", line.trim()))
     });
-    let head = place.as_ref().map_or_else(|| title.clone(), |place| format!("{place}: {title}"));
-    [head].into_iter().chain(quote).chain(details.iter().cloned()).collect()
+    let head = place
+        .as_ref()
+        .map_or_else(|| title.clone(), |place| format!("{place}: {title}"));
+    [head]
+        .into_iter()
+        .chain(quote)
+        .chain(details.iter().cloned())
+        .collect()
 }
 
 pub fn write_violation(out: &mut impl Write, found: &Violation) -> io::Result<()> {
-    violation(found).iter().enumerate().try_for_each(|(index, line)| match line.get(..2) {
-        _ if index == 0 => writeln!(out, "  {}", paint(BAD, line)),
-        Some("- ") => writeln!(out, "    {}", paint(REMOVED, line)),
-        Some("+ ") => writeln!(out, "    {}", paint(ADDED, line)),
-        _ => writeln!(out, "    {}", plain(line)),
-    })
+    violation(found)
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, line)| match line.get(..2) {
+            _ if index == 0 => writeln!(out, "  {}", paint(BAD, line)),
+            Some("- ") => writeln!(out, "    {}", paint(REMOVED, line)),
+            Some("+ ") => writeln!(out, "    {}", paint(ADDED, line)),
+            _ => writeln!(out, "    {}", plain(line)),
+        })
 }
 
 fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
-    let Change { key, before, after, by, note, .. } = change;
-    let Some(by) = by else { return note.as_ref().map(|note| format!("the cluster: {key}: {note}")) };
-    let (secrets, [before, after]) =
-        (by.secrets(), [before, after].map(|object| object.as_ref().map(Object::value)));
+    let Change {
+        key,
+        before,
+        after,
+        by,
+        note,
+        ..
+    } = change;
+    let Some(by) = by else {
+        return note
+            .as_ref()
+            .map(|note| format!("the cluster: {key}: {note}"));
+    };
+    let (secrets, [before, after]) = (
+        by.secrets(),
+        [before, after].map(|object| object.as_ref().map(Object::value)),
+    );
     let deed = match (&before, &after) {
         (None, _) => format!("creates {key}"),
         (_, None) => format!("deletes {key}"),
         (_, Some(now)) => {
             let fields = diff::objects(&catalog.get(&key.kind), before.as_ref(), Some(now));
-            format!("changes {key}: {}", changes::summary(&fields, now, &key.kind, &secrets))
+            format!(
+                "changes {key}: {}",
+                changes::summary(&fields, now, &key.kind, &secrets)
+            )
         }
     };
-    let reason = by.result.as_ref().map(|plan| secrets.scrub(&plan.reason)).unwrap_or_default();
+    let reason = by
+        .result
+        .as_ref()
+        .map(|plan| secrets.scrub(&plan.reason))
+        .unwrap_or_default();
     Some(format!("{} {deed} (\"{reason}\")", by.input.module.name))
 }
 
@@ -75,17 +112,33 @@ pub fn story(entries: &[Entry], catalog: &Catalog) -> Vec<(bool, String)> {
         lines.extend(text.map(|text| (*entry, text)));
     }
     let is_fault = |index: &usize| matches!(lines[*index].0, Entry::Fault(_));
-    let anchors: Vec<_> = (0..lines.len()).filter(is_fault).chain([lines.len()]).collect();
+    let anchors: Vec<_> = (0..lines.len())
+        .filter(is_fault)
+        .chain([lines.len()])
+        .collect();
     let distance = |index: usize| match lines[index].0 {
-        Entry::Change(_) => anchors.iter().map(|anchor| anchor.abs_diff(index)).min().unwrap_or(0),
+        Entry::Change(_) => anchors
+            .iter()
+            .map(|anchor| anchor.abs_diff(index))
+            .min()
+            .unwrap_or(0),
         _ => 0,
     };
     let mut distances: Vec<_> = (0..lines.len()).map(distance).collect();
     distances.sort_unstable();
-    let reach = distances.get(LONGEST_STORY).map_or(usize::MAX, |too_far| too_far.saturating_sub(1));
+    let reach = distances
+        .get(LONGEST_STORY)
+        .map_or(usize::MAX, |too_far| too_far.saturating_sub(1));
     let mut story: Vec<_> = (0..lines.len())
         .map(|index| {
-            (is_fault(&index), if distance(index) <= reach { lines[index].1.clone() } else { "…".into() })
+            (
+                is_fault(&index),
+                if distance(index) <= reach {
+                    lines[index].1.clone()
+                } else {
+                    "…".into()
+                },
+            )
         })
         .collect();
     story.dedup_by(|next, own| own.1 == "…" && next.1 == "…");
@@ -93,29 +146,52 @@ pub fn story(entries: &[Entry], catalog: &Catalog) -> Vec<(bool, String)> {
 }
 
 pub fn write_story(out: &mut impl Write, outcome: &Outcome<'_>) -> io::Result<()> {
-    story(&outcome.story, &outcome.script.catalog).iter().enumerate().try_for_each(
-        |(index, (fault, line))| {
+    story(&outcome.story, &outcome.script.catalog)
+        .iter()
+        .enumerate()
+        .try_for_each(|(index, (fault, line))| {
             writeln!(
                 out,
                 "  {:>2}. {}",
                 index + 1,
-                if *fault { paint(BAD, format!("FAULT: {line}")) } else { plain(line) }
+                if *fault {
+                    paint(BAD, format!("FAULT: {line}"))
+                } else {
+                    plain(line)
+                }
             )
-        },
-    )
+        })
 }
 
 pub fn page(outcome: &Outcome<'_>) -> html::Story {
-    let mut page =
-        html::Story::of_run(&outcome.script.scenario.name, &outcome.story, &outcome.script.catalog, false);
-    page.failure = outcome.result.as_ref().err().map(violation).unwrap_or_default();
+    let mut page = html::Story::of_run(
+        &outcome.script.scenario.name,
+        &outcome.story,
+        &outcome.script.catalog,
+        false,
+    );
+    page.failure = outcome
+        .result
+        .as_ref()
+        .err()
+        .map(violation)
+        .unwrap_or_default();
     page
 }
 
 /// Its name, place and verdict, the modules' writes, and the final objects without Secret values.
 pub fn json(outcome: &Outcome<'_>) -> Value {
     let write = |entry: &Entry| {
-        let Entry::Change(Change { key, before, after, by: Some(by), .. }) = entry else { return None };
+        let Entry::Change(Change {
+            key,
+            before,
+            after,
+            by: Some(by),
+            ..
+        }) = entry
+        else {
+            return None;
+        };
         let without_status = |object: &Option<Object>| {
             let mut value = object.as_ref()?.value();
             (value["status"], value["metadata"]["resourceVersion"]) = (Value::Null, Value::Null);
@@ -135,8 +211,10 @@ pub fn json(outcome: &Outcome<'_>) -> Value {
     let failure = outcome.result.as_ref().err().map(|found| {
         json!({"title": found.title, "line": found.place.as_ref().and_then(|place| place.line), "details": found.details})
     });
-    let objects =
-        outcome.objects.iter().filter(|object| &*object.key().kind.name != "CustomResourceDefinition");
+    let objects = outcome
+        .objects
+        .iter()
+        .filter(|object| &*object.key().kind.name != "CustomResourceDefinition");
     json!({"name": outcome.script.scenario.name, "file": place.file, "line": place.line, "failure": failure,
         "writes": Vec::from_iter(outcome.story.iter().filter_map(write)), "objects": data::list(objects, &Secrets::default())["items"]})
 }

@@ -31,7 +31,15 @@ pub struct Timeline {
 /// An object by kind and name. Its namespace is shown only where it differs from `near`'s.
 fn name(key: &Key, near: &Key) -> String {
     let nearby = key.namespace == near.namespace;
-    Key { namespace: if nearby { Arc::default() } else { key.namespace.clone() }, ..key.clone() }.to_string()
+    Key {
+        namespace: if nearby {
+            Arc::default()
+        } else {
+            key.namespace.clone()
+        },
+        ..key.clone()
+    }
+    .to_string()
 }
 
 impl Timeline {
@@ -61,7 +69,8 @@ impl Timeline {
                 }
             }
         }
-        self.steps.extend((!lines.is_empty()).then_some((now, lines)));
+        self.steps
+            .extend((!lines.is_empty()).then_some((now, lines)));
     }
 
     fn add_report(&mut self, report: &Report, lines: &mut Vec<String>) {
@@ -80,14 +89,28 @@ impl Timeline {
             .steps()
             .iter()
             .filter(|step| module.shadow && !matches!(step.forecast, Forecast::Nothing));
-        details.extend(wanted.map(|step| paint(FAINT, format!("· would {} (shadow mode)", step.action))));
+        details.extend(
+            wanted.map(|step| paint(FAINT, format!("· would {} (shadow mode)", step.action))),
+        );
         let reason = match &decision.result {
             Ok(planned) => plain(secrets.scrub(&planned.reason)),
-            Err(fault) => format!("{} {}", paint(BAD, "failed:"), plain(secrets.scrub(&fault.message))),
+            Err(fault) => format!(
+                "{} {}",
+                paint(BAD, "failed:"),
+                plain(secrets.scrub(&fault.message))
+            ),
         };
         let said = format!("{reason}{}", report.problem().unwrap_or_default());
-        let repeated = self.said.insert((module.name.clone(), key.clone()), said.clone()) == Some(said);
-        if !repeated || report.outcomes.iter().any(|outcome| matches!(outcome, Outcome::Done { .. })) {
+        let repeated = self
+            .said
+            .insert((module.name.clone(), key.clone()), said.clone())
+            == Some(said);
+        if !repeated
+            || report
+                .outcomes
+                .iter()
+                .any(|outcome| matches!(outcome, Outcome::Done { .. }))
+        {
             lines.push(format!(
                 "{} {}: {reason}",
                 paint(NAME, format!("{}:", module.name)),
@@ -110,45 +133,64 @@ impl Timeline {
                 return Some(paint(BAD, format!("✗ {action}: {}", failure.message)));
             }
             (Outcome::Done { .. }, Operation::Event(event)) => {
-                return Some(paint(FAINT, format!("· event {}", secrets.scrub(&event.reason))));
+                return Some(paint(
+                    FAINT,
+                    format!("· event {}", secrets.scrub(&event.reason)),
+                ));
             }
             (Outcome::Done { before, after }, Operation::Write { .. }) => (before, after),
             _ => return None,
         };
         self.writes += 1;
         let (kind, target) = (&action.target.kind, name(&action.target, own));
-        let (line, fields) =
-            match (before, after.as_ref().filter(|_| action.verb() != "delete").map(Object::value)) {
-                (None, _) => (paint(ADDED, format!("+ created {target}")), String::new()),
-                (_, None) if action.verb() == "delete" => {
-                    (paint(REMOVED, format!("- deleted {target}")), String::new())
-                }
-                (_, None) => {
-                    (paint(REMOVED, format!("- released {target}, which is now gone")), String::new())
-                }
-                (Some(before), Some(after)) => {
-                    let changes = diff::objects(
-                        &report.decision.catalog.get(kind),
-                        Some(&before.value()),
-                        Some(&after),
-                    );
-                    let whose = match (action.target == *own, action.is_status()) {
-                        (true, true) => "its status".into(),
-                        (true, false) => "itself".into(),
-                        (false, true) => format!("the status of {target}"),
-                        (false, false) => target,
-                    };
-                    let paths =
-                        Vec::from_iter(changes.iter().take(LOOP_PARTS).map(|change| change.path.as_str()))
-                            .join(", ");
-                    let summary = plain(changes::summary(&changes, &after, kind, secrets));
-                    (
-                        format!("{} {summary}", paint(CHANGED, format!("~ changed {whose}:"))),
-                        format!(" ({})", secrets.scrub(&paths)),
-                    )
-                }
-            };
-        let write = format!("{} keeps sending {action}{fields}", report.decision.input.module.name);
+        let (line, fields) = match (
+            before,
+            after
+                .as_ref()
+                .filter(|_| action.verb() != "delete")
+                .map(Object::value),
+        ) {
+            (None, _) => (paint(ADDED, format!("+ created {target}")), String::new()),
+            (_, None) if action.verb() == "delete" => {
+                (paint(REMOVED, format!("- deleted {target}")), String::new())
+            }
+            (_, None) => (
+                paint(REMOVED, format!("- released {target}, which is now gone")),
+                String::new(),
+            ),
+            (Some(before), Some(after)) => {
+                let changes = diff::objects(
+                    &report.decision.catalog.get(kind),
+                    Some(&before.value()),
+                    Some(&after),
+                );
+                let whose = match (action.target == *own, action.is_status()) {
+                    (true, true) => "its status".into(),
+                    (true, false) => "itself".into(),
+                    (false, true) => format!("the status of {target}"),
+                    (false, false) => target,
+                };
+                let paths = Vec::from_iter(
+                    changes
+                        .iter()
+                        .take(LOOP_PARTS)
+                        .map(|change| change.path.as_str()),
+                )
+                .join(", ");
+                let summary = plain(changes::summary(&changes, &after, kind, secrets));
+                (
+                    format!(
+                        "{} {summary}",
+                        paint(CHANGED, format!("~ changed {whose}:"))
+                    ),
+                    format!(" ({})", secrets.scrub(&paths)),
+                )
+            }
+        };
+        let write = format!(
+            "{} keeps sending {action}{fields}",
+            report.decision.input.module.name
+        );
         self.recent.back_mut()?.insert(write);
         Some(line)
     }
@@ -157,14 +199,22 @@ impl Timeline {
     pub fn describe_loop(&self) -> String {
         let writes: BTreeSet<_> = self.recent.iter().flatten().map(String::as_str).collect();
         match Vec::from_iter(writes.iter().take(LOOP_PARTS).copied()).join("; ") {
-            named if named.is_empty() => "it was still busy at the last step; raise --max-steps".into(),
-            named if writes.len() > LOOP_PARTS => format!("{named}; and {} more", writes.len() - LOOP_PARTS),
+            named if named.is_empty() => {
+                "it was still busy at the last step; raise --max-steps".into()
+            }
+            named if writes.len() > LOOP_PARTS => {
+                format!("{named}; and {} more", writes.len() - LOOP_PARTS)
+            }
             named => named,
         }
     }
 
     pub fn write(&self, out: &mut impl Write, ending: Ending) -> io::Result<()> {
-        let shown = if ending == Ending::Restless { LOOP_WINDOW } else { usize::MAX };
+        let shown = if ending == Ending::Restless {
+            LOOP_WINDOW
+        } else {
+            usize::MAX
+        };
         let mut clock = self.start;
         for (index, (now, lines)) in self.steps.iter().take(shown).enumerate() {
             if *now != clock {
@@ -172,18 +222,36 @@ impl Timeline {
                 writeln!(
                     out,
                     "     {}",
-                    paint(FAINT, format!("the clock is now {:#} on", now.duration_since(self.start)))
+                    paint(
+                        FAINT,
+                        format!("the clock is now {:#} on", now.duration_since(self.start))
+                    )
                 )?;
             }
             for (place, line) in lines.iter().enumerate() {
-                let number = if place == 0 { format!("{}.", index + 1) } else { String::new() };
+                let number = if place == 0 {
+                    format!("{}.", index + 1)
+                } else {
+                    String::new()
+                };
                 writeln!(out, "{number:>4} {line}")?;
             }
         }
-        let work = format!("{} and {}", count(self.steps.len(), "step"), count(self.writes, "write"));
+        let work = format!(
+            "{} and {}",
+            count(self.steps.len(), "step"),
+            count(self.writes, "write")
+        );
         match ending {
             Ending::Quiet if self.said.is_empty() => {
-                writeln!(out, "\n{}", paint(STRONG, "Quiet: there is no object that the modules reconcile."))
+                writeln!(
+                    out,
+                    "\n{}",
+                    paint(
+                        STRONG,
+                        "Quiet: there is no object that the modules reconcile."
+                    )
+                )
             }
             Ending::Quiet => writeln!(out, "\n{}", paint(STRONG, format!("Quiet after {work}."))),
             Ending::Restless => writeln!(

@@ -44,10 +44,21 @@ pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> Outcome<
 pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
     let mut all = Vec::new();
     for path in &args.paths {
-        let files = if path.is_dir() { trimtab_files::files_in(path)? } else { vec![path.clone()] };
-        let found = files.iter().filter(|file| !path.is_dir() || may_hold_one(file)).map(|file| read(file));
+        let files = if path.is_dir() {
+            trimtab_files::files_in(path)?
+        } else {
+            vec![path.clone()]
+        };
+        let found = files
+            .iter()
+            .filter(|file| !path.is_dir() || may_hold_one(file))
+            .map(|file| read(file));
         let found = found.collect::<Result<Vec<_>>>()?.concat();
-        ensure!(!found.is_empty(), "{} holds no document of kind Scenario", path.display());
+        ensure!(
+            !found.is_empty(),
+            "{} holds no document of kind Scenario",
+            path.display()
+        );
         all.extend(found);
     }
     let is_wanted = |scenario: &Scenario| {
@@ -64,7 +75,9 @@ pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
         scripts.push(script);
         for object in invalid_objects {
             let file = std::fs::canonicalize(&*object.place.file).unwrap_or_default();
-            invalid.entry((file, object.place.line, object.key.name.clone())).or_insert(object);
+            invalid
+                .entry((file, object.place.line, object.key.name.clone()))
+                .or_insert(object);
         }
     }
     setup::warn_of_invalid_objects(&Vec::from_iter(invalid.into_values()));
@@ -73,32 +86,51 @@ pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
 
 /// Other YAML in a folder, such as a chart's templates, need not be readable.
 fn may_hold_one(path: &Path) -> bool {
-    let is_text = path
-        .extension()
-        .is_some_and(|ending| ["yaml", "yml", "json"].iter().any(|own| ending.eq_ignore_ascii_case(own)));
+    let is_text = path.extension().is_some_and(|ending| {
+        ["yaml", "yml", "json"]
+            .iter()
+            .any(|own| ending.eq_ignore_ascii_case(own))
+    });
     is_text
-        && std::fs::read(path)
-            .map_or(true, |bytes| String::from_utf8_lossy(&bytes).replace('\0', "").contains("Scenario"))
+        && std::fs::read(path).map_or(true, |bytes| {
+            String::from_utf8_lossy(&bytes)
+                .replace('\0', "")
+                .contains("Scenario")
+        })
 }
 
 fn read(path: &Path) -> Result<Vec<Scenario>> {
     let documents = trimtab_files::read_with_lines(path)?
         .into_iter()
         .filter(|(document, _)| Scenario::is_one(&document.value));
-    Ok(documents.map(|(document, lines)| Scenario::read(document, lines, path)).collect::<Result<_, _>>()?)
+    Ok(documents
+        .map(|(document, lines)| Scenario::read(document, lines, path))
+        .collect::<Result<_, _>>()?)
 }
 
 fn resources(scenario: &Scenario, entry: &Value) -> Result<Vec<Resource>> {
     let resources = match entry {
         Value::String(argument) => modules::resources(argument, &scenario.folder)?,
-        Value::Object(_) => vec![Resource::read(entry.clone(), "the ReconcileModule", &scenario.folder)?],
+        Value::Object(_) => vec![Resource::read(
+            entry.clone(),
+            "the ReconcileModule",
+            &scenario.folder,
+        )?],
         _ => bail!("a module is a name, a path or a ReconcileModule"),
     };
-    Ok(resources.into_iter().map(|resource| Resource { reads_environment: false, ..resource }).collect())
+    Ok(resources
+        .into_iter()
+        .map(|resource| Resource {
+            reads_environment: false,
+            ..resource
+        })
+        .collect())
 }
 
 fn set(loaded: &mut [Loaded], settings: &Map<String, Value>) -> Result<ModuleSet> {
-    settings.iter().try_for_each(|(key, value)| modules::set(loaded, key, |_| Ok(value.clone())))?;
+    settings
+        .iter()
+        .try_for_each(|(key, value)| modules::set(loaded, key, |_| Ok(value.clone())))?;
     ModuleSet::new(loaded, None)
 }
 
@@ -106,12 +138,15 @@ fn swap(scenario: &Scenario, loaded: &mut [Loaded], Swap { name, to }: &Swap) ->
     let index = match name {
         None if loaded.len() == 1 => 0,
         None => bail!("there are several modules, so `swap` needs the `name` of one"),
-        Some(name) => loaded.iter().position(|module| module.name == *name).with_context(|| {
-            format!(
-                "no module is named `{name}`{}",
-                text::suggestion(name, loaded.iter().map(|module| &*module.name))
-            )
-        })?,
+        Some(name) => loaded
+            .iter()
+            .position(|module| module.name == *name)
+            .with_context(|| {
+                format!(
+                    "no module is named `{name}`{}",
+                    text::suggestion(name, loaded.iter().map(|module| &*module.name))
+                )
+            })?,
     };
     loaded[index] = loaded[index].replaced_by(modules::one(resources(scenario, to)?)?)?;
     ModuleSet::new(loaded, None)
@@ -119,8 +154,14 @@ fn swap(scenario: &Scenario, loaded: &mut [Loaded], Swap { name, to }: &Swap) ->
 
 /// The script, and the objects of its starting state that do not fit their CRDs.
 fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
-    let (file, at) = (&scenario.file, |pointer: &str| scenario.lines.place(pointer));
-    ensure!(!file.modules.is_empty(), "{}: `modules` is empty", at("/modules"));
+    let (file, at) = (&scenario.file, |pointer: &str| {
+        scenario.lines.place(pointer)
+    });
+    ensure!(
+        !file.modules.is_empty(),
+        "{}: `modules` is empty",
+        at("/modules")
+    );
     let mut loaded = Vec::new();
     for (index, entry) in file.modules.iter().enumerate() {
         let compiled = resources(&scenario, entry)
@@ -128,8 +169,13 @@ fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
         loaded.extend(compiled.with_context(|| at(&format!("/modules/{index}")))?);
     }
     modules::check_names(&loaded).with_context(|| at("/modules"))?;
-    let first = set(&mut loaded, &file.set)
-        .with_context(|| at(if file.set.is_empty() { "/modules" } else { "/set" }))?;
+    let first = set(&mut loaded, &file.set).with_context(|| {
+        at(if file.set.is_empty() {
+            "/modules"
+        } else {
+            "/set"
+        })
+    })?;
     let mut lineups = BTreeMap::from([(0, first.modules.clone())]);
     for (index, step) in scenario.steps.iter().enumerate() {
         let next = match &step.act {
@@ -144,7 +190,11 @@ fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
         place: at(&format!("/objects/{index}")),
     };
     let input = Input {
-        paths: file.files.iter().map(|path| scenario.folder.join(path)).collect(),
+        paths: file
+            .files
+            .iter()
+            .map(|path| scenario.folder.join(path))
+            .collect(),
         documents: file.objects.iter().enumerate().map(inline).collect(),
         ..Input::default()
     };
@@ -152,7 +202,12 @@ fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
     let invalid_objects = state.invalid_objects();
     let mut objects = Vec::from_iter(state.objects());
     objects.sort_by(|a, b| a.0.cmp(&b.0));
-    let script = Script { scenario, catalog: state.catalog, objects, lineups };
+    let script = Script {
+        scenario,
+        catalog: state.catalog,
+        objects,
+        lineups,
+    };
     script.check_kinds()?;
     Ok((script, invalid_objects))
 }

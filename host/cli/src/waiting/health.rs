@@ -25,13 +25,18 @@ pub(super) fn judge(object: &Object, generation: i64, may_be_stale: bool) -> Sta
     }
     // Conditions appear one by one, and the first may only be a probe's or an absence of trouble.
     let has = |ending: &str| wanted.iter().any(|(kind, _)| kind.ends_with(ending));
-    let has_verdict = ["Ready", "Reconciled", "Available"].iter().any(|kind| object.is(kind));
+    let has_verdict = ["Ready", "Reconciled", "Available"]
+        .iter()
+        .any(|kind| object.is(kind));
     if !(has_verdict || (has("Available") && has("Progressing"))) {
         return Standing::Waiting("no condition says yet that its work is done".into());
     }
-    let names_generation = conditions::of(object).any(|condition| condition["observedGeneration"].is_i64());
+    let names_generation =
+        conditions::of(object).any(|condition| condition["observedGeneration"].is_i64());
     if may_be_stale && !names_generation {
-        return Standing::Waiting("its status names no generation, and is no newer than its spec".into());
+        return Standing::Waiting(
+            "its status names no generation, and is no newer than its spec".into(),
+        );
     }
     standing
 }

@@ -52,7 +52,8 @@ impl FromStr for Goal {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let condition = |kind: &str, status: &str| Self::Conditions(vec![(kind.into(), status.into())]);
+        let condition =
+            |kind: &str, status: &str| Self::Conditions(vec![(kind.into(), status.into())]);
         match text.split('=').collect::<Vec<_>>()[..] {
             ["generation"] => Ok(Self::Generation),
             ["rollout"] => Ok(Self::Rollout),
@@ -76,13 +77,17 @@ impl Goal {
     /// The work that an object's kind and status speak of.
     fn infer(object: &Object) -> Self {
         let status = &object["status"];
-        let is_refused = object.condition("ReleaseAccepted").is_some_and(|own| own["status"] == "False");
+        let is_refused = object
+            .condition("ReleaseAccepted")
+            .is_some_and(|own| own["status"] == "False");
         let has_release = is_refused || object["spec"]["desiredUpdate"].is_object();
         match (object.kind().group(), object["kind"].as_str()) {
             _ if rollout::is_workload(&object.kind()) => Self::Rollout,
             ("batch", Some("Job")) => Self::Conditions(vec![("Complete".into(), "True".into())]),
             _ if has_release || status["history"].is_array() => Self::History(None),
-            _ if status["deployed"].is_boolean() || object.annotation("trimtab.dev/run").is_some() => {
+            _ if status["deployed"].is_boolean()
+                || object.annotation("trimtab.dev/run").is_some() =>
+            {
                 Self::Deployed
             }
             _ if health::wanted(object).is_empty() => Self::Generation,
@@ -114,7 +119,12 @@ impl Waiter {
     pub fn judge(&mut self, object: Option<&trimtab_model::Object>, now: Timestamp) -> Standing {
         let Some(object) = object else {
             return Standing::Failed(
-                if self.uid.is_some() { "it was deleted" } else { "it does not exist" }.into(),
+                if self.uid.is_some() {
+                    "it was deleted"
+                } else {
+                    "it does not exist"
+                }
+                .into(),
             );
         };
         let object = Object::new(conditions::with_annotated_statuses(object.whole()), None);
@@ -132,11 +142,14 @@ impl Waiter {
         // Not every status has the field, as a Job's has not. Then each condition speaks for itself.
         let is_behind = unobserved && object.observed_generation().is_some();
         let may_be_stale = self.reaction.is_awaited(&object, now);
-        let waiting = Standing::Waiting(format!("waiting for its status to observe generation {generation}"));
+        let waiting = Standing::Waiting(format!(
+            "waiting for its status to observe generation {generation}"
+        ));
         match self.goal.clone().unwrap_or_else(|| Goal::infer(&object)) {
-            Goal::History(version) => {
-                self.history.judge(&object, generation, version, may_be_stale).unwrap_or(waiting)
-            }
+            Goal::History(version) => self
+                .history
+                .judge(&object, generation, version, may_be_stale)
+                .unwrap_or(waiting),
             Goal::Rollout if !rollout::is_workload(&object.kind()) => {
                 Standing::Failed("only a Deployment, DaemonSet or StatefulSet has a rollout".into())
             }
@@ -148,7 +161,9 @@ impl Waiter {
                 Rollout::Complete => {
                     Standing::Done(format!("generation {} is rolled out", object.generation()))
                 }
-                Rollout::Waiting(why) => Standing::Waiting(format!("waiting for the rollout: {why}")),
+                Rollout::Waiting(why) => {
+                    Standing::Waiting(format!("waiting for the rollout: {why}"))
+                }
                 Rollout::Stuck(why) => Standing::Failed(why),
             },
             Goal::Generation | Goal::Conditions(_) | Goal::Health => {
@@ -160,13 +175,15 @@ impl Waiter {
 
 /// The condition of this type, unless it is about an older generation.
 fn current<'a>(object: &'a Object, kind: &str, generation: i64) -> Option<&'a Value> {
-    let found =
-        conditions::of(object).find(|condition| text(&condition["type"]).eq_ignore_ascii_case(kind))?;
+    let found = conditions::of(object)
+        .find(|condition| text(&condition["type"]).eq_ignore_ascii_case(kind))?;
     is_about(found, generation).then_some(found)
 }
 
 fn is_about(condition: &Value, generation: i64) -> bool {
-    condition["observedGeneration"].as_i64().is_none_or(|own| own >= generation)
+    condition["observedGeneration"]
+        .as_i64()
+        .is_none_or(|own| own >= generation)
 }
 
 fn text(value: &Value) -> &str {
@@ -179,7 +196,8 @@ fn ending(object: &Object, generation: i64) -> Option<&Value> {
         return object.condition("Failed");
     }
     conditions::of(object).find(|condition| {
-        let has_ended = condition["status"] == "False" && ENDED_RUNS.contains(&text(&condition["reason"]));
+        let has_ended =
+            condition["status"] == "False" && ENDED_RUNS.contains(&text(&condition["reason"]));
         has_ended && is_about(condition, generation)
     })
 }
@@ -187,9 +205,11 @@ fn ending(object: &Object, generation: i64) -> Option<&Value> {
 fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) -> Standing {
     for (kind, status) in wanted {
         // Another controller's condition may have the type of one in a module's annotation. Both count.
-        let of_kind = || conditions::of(object).filter(|own| text(&own["type"]).eq_ignore_ascii_case(kind));
-        let is_met =
-            |own: &Value| is_about(own, generation) && text(&own["status"]).eq_ignore_ascii_case(status);
+        let of_kind =
+            || conditions::of(object).filter(|own| text(&own["type"]).eq_ignore_ascii_case(kind));
+        let is_met = |own: &Value| {
+            is_about(own, generation) && text(&own["status"]).eq_ignore_ascii_case(status)
+        };
         let unmet = of_kind().find(|own| !is_met(own));
         if unmet.is_none() && of_kind().next().is_some() {
             continue;
@@ -198,9 +218,9 @@ fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) 
         return match (ending(object, generation), condition) {
             (Some(ending), _) => Standing::Failed(describe(ending)),
             (None, Some(condition)) => Standing::Waiting(describe(condition)),
-            (None, None) => {
-                Standing::Waiting(format!("waiting for {kind} to be set for generation {generation}"))
-            }
+            (None, None) => Standing::Waiting(format!(
+                "waiting for {kind} to be set for generation {generation}"
+            )),
         };
     }
     if wanted.len() > 4 {
@@ -209,7 +229,9 @@ fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) 
             wanted.len()
         ));
     }
-    let met = wanted.iter().map(|(kind, status)| format!("{kind} is {status}"));
+    let met = wanted
+        .iter()
+        .map(|(kind, status)| format!("{kind} is {status}"));
     Standing::Done(Vec::from_iter(met).join(" and "))
 }
 
@@ -218,9 +240,14 @@ fn deployed(object: &Object, generation: i64, is_behind: bool) -> Option<Standin
     if object["status"]["deployed"] == true {
         return (!is_behind).then(|| Standing::Done("it is deployed".into()));
     }
-    match (ending(object, generation), current(object, "Ready", generation)) {
+    match (
+        ending(object, generation),
+        current(object, "Ready", generation),
+    ) {
         (Some(ending), _) => Some(Standing::Failed(describe(ending))),
         (None, Some(ready)) => Some(Standing::Waiting(describe(ready))),
-        (None, None) => (!is_behind).then(|| Standing::Waiting("waiting for status.deployed".into())),
+        (None, None) => {
+            (!is_behind).then(|| Standing::Waiting("waiting for status.deployed".into()))
+        }
     }
 }

@@ -16,7 +16,9 @@ const REACTION_TIME_IN_DOUBT: SignedDuration = SignedDuration::from_secs(3);
 fn last_write(object: &Object, field: &str) -> Option<Timestamp> {
     let entries = object["metadata"]["managedFields"].as_array()?.iter();
     let writers = entries.filter(|entry| entry["fieldsV1"][field].is_object());
-    writers.filter_map(|entry| text(&entry["time"]).parse().ok()).max()
+    writers
+        .filter_map(|entry| text(&entry["time"]).parse().ok())
+        .max()
 }
 
 #[derive(Default)]
@@ -28,7 +30,8 @@ pub(super) struct Reaction {
 impl Reaction {
     /// Whether the status may be about an older spec, and its operator still has time.
     pub fn is_awaited(&mut self, object: &Object, now: Timestamp) -> bool {
-        let (Some(spec), Some(status)) = (last_write(object, "f:spec"), last_write(object, "f:status"))
+        let (Some(spec), Some(status)) =
+            (last_write(object, "f:spec"), last_write(object, "f:status"))
         else {
             return false;
         };
@@ -37,6 +40,11 @@ impl Reaction {
         }
         // The server's clock may be ahead of this one.
         let since = spec.min(*self.since.get_or_insert(now));
-        now.duration_since(since) < if spec == status { REACTION_TIME_IN_DOUBT } else { REACTION_TIME }
+        now.duration_since(since)
+            < if spec == status {
+                REACTION_TIME_IN_DOUBT
+            } else {
+                REACTION_TIME
+            }
     }
 }

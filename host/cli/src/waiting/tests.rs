@@ -11,11 +11,19 @@ fn verdict(goal: Option<&str>, generation: Option<i64>, changes: &[Value]) -> St
     let mut value = json!({"apiVersion": "x.dev/v1", "kind": "K", "metadata": {"name": "a", "uid": "u", "generation": 2}});
     let standings = changes.iter().map(|change| {
         json_patch::merge(&mut value, change);
-        waiter.judge(Some(&trimtab_model::Object::new("", value.clone()).unwrap()), NOW)
+        waiter.judge(
+            Some(&trimtab_model::Object::new("", value.clone()).unwrap()),
+            NOW,
+        )
     });
     let mut standings: Vec<_> = standings.collect();
     let last = standings.pop().unwrap();
-    assert!(standings.iter().all(|earlier| matches!(earlier, Standing::Waiting(_))), "{standings:?}");
+    assert!(
+        standings
+            .iter()
+            .all(|earlier| matches!(earlier, Standing::Waiting(_))),
+        "{standings:?}"
+    );
     format!("{last:?}")
 }
 
@@ -52,18 +60,34 @@ fn a_condition_counts_only_for_the_generation() {
 fn an_ended_run_and_a_namesake_are_failures() {
     let running = status(2, "Ready", "False", 2, "Running");
     let after = |change| verdict(Some("deployed"), None, &[running.clone(), change]);
-    assert_eq!(after(status(2, "Ready", "False", 2, "JobFailed")), r#"Failed("Ready is False: JobFailed")"#);
-    assert_eq!(after(json!({"status": {"deployed": true}})), r#"Done("it is deployed")"#);
+    assert_eq!(
+        after(status(2, "Ready", "False", 2, "JobFailed")),
+        r#"Failed("Ready is False: JobFailed")"#
+    );
+    assert_eq!(
+        after(json!({"status": {"deployed": true}})),
+        r#"Done("it is deployed")"#
+    );
     assert!(after(json!({"metadata": {"uid": "other"}})).contains("namesake"));
 }
 
 #[test]
 fn an_update_is_done_only_by_its_own_entry() {
-    let start = [wants(2, "B"), history(1, "A", "Completed"), history(2, "B", "Partial")];
+    let start = [
+        wants(2, "B"),
+        history(1, "A", "Completed"),
+        history(2, "B", "Partial"),
+    ];
     let after = |more: &[Value]| verdict(None, None, &[&start, more].concat());
-    assert_eq!(after(&[history(2, "B", "Completed")]), r#"Done("the update to B is Completed")"#);
+    assert_eq!(
+        after(&[history(2, "B", "Completed")]),
+        r#"Done("the update to B is Completed")"#
+    );
     assert!(after(&[wants(3, "B"), history(3, "B", "Completed")]).starts_with("Done"));
-    assert!(after(&[wants(3, "C"), history(3, "C", "Completed")]).contains("B is superseded by one to C"));
+    assert!(
+        after(&[wants(3, "C"), history(3, "C", "Completed")])
+            .contains("B is superseded by one to C")
+    );
 
     let mut late = wants(3, "C");
     json_patch::merge(&mut late, &history(3, "C", "Completed"));
@@ -74,12 +98,17 @@ fn an_update_is_done_only_by_its_own_entry() {
 #[test]
 fn a_refusal_counts_only_for_its_own_generation() {
     let refused = |about: i64| json!({"status": {"conditions": [{"type": "ReleaseAccepted", "status": "False", "message": format!("generation {about}: unknown")}]}});
-    assert!(verdict(None, None, &[wants(2, "B"), refused(1), refused(2)]).contains("the target is refused"));
+    assert!(
+        verdict(None, None, &[wants(2, "B"), refused(1), refused(2)])
+            .contains("the target is refused")
+    );
 }
 
 /// A status with these conditions, which name no generation.
 fn having(conditions: &[(&str, &str)]) -> Value {
-    let conditions = conditions.iter().map(|(kind, status)| json!({"type": kind, "status": status}));
+    let conditions = conditions
+        .iter()
+        .map(|(kind, status)| json!({"type": kind, "status": status}));
     json!({"status": {"conditions": Vec::from_iter(conditions)}})
 }
 
@@ -116,12 +145,14 @@ fn a_status_that_names_no_generation_gets_time_to_answer_an_edit() {
     let written = |spec: &str, status: &str| {
         let entry = |field: &str, time: &str| json!({"time": format!("2025-12-31T23:{time}Z"), "fieldsV1": {field: {}}});
         let mut object = having(&HEALTHY);
-        object["metadata"] = json!({"managedFields": [entry("f:spec", spec), entry("f:status", status)]});
+        object["metadata"] =
+            json!({"managedFields": [entry("f:spec", spec), entry("f:status", status)]});
         verdict(None, None, &[object])
     };
     assert!(written("59:55", "50:00").contains("is no newer than its spec"));
     assert!(
-        written("59:59", "59:59").starts_with("Waiting") && written("59:55", "59:55").starts_with("Done")
+        written("59:59", "59:59").starts_with("Waiting")
+            && written("59:55", "59:55").starts_with("Done")
     );
     assert!(written("59:55", "59:56").starts_with("Done"));
     assert!(written("59:00", "50:00").starts_with("Done"));
@@ -146,8 +177,19 @@ fn another_operators_last_word_fails_at_once() {
         change
     };
     for observed in [1, 2] {
-        let said = verdict(None, None, &[wants(2, "B"), refused(observed, "Z"), refused(observed, "B")]);
-        assert!(said.starts_with("Failed(\"the target is refused: no payload"), "{said}");
+        let said = verdict(
+            None,
+            None,
+            &[
+                wants(2, "B"),
+                refused(observed, "Z"),
+                refused(observed, "B"),
+            ],
+        );
+        assert!(
+            said.starts_with("Failed(\"the target is refused: no payload"),
+            "{said}"
+        );
     }
 }
 
@@ -170,7 +212,10 @@ fn another_controllers_condition_does_not_hide_the_modules() {
     record["uid"] = "u".into();
     let mut object = status(2, "Available", "True", 2, "");
     object["metadata"] = json!({"annotations": {"status.trimtab.dev/m": record.to_string()}});
-    assert_eq!(verdict(None, None, &[object]), r#"Waiting("Available is False: ChildNotReady")"#);
+    assert_eq!(
+        verdict(None, None, &[object]),
+        r#"Waiting("Available is False: ChildNotReady")"#
+    );
 }
 
 #[test]

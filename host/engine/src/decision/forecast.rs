@@ -49,7 +49,9 @@ pub(crate) struct Memos(OrdMap<Key, BTreeMap<(Arc<str>, bool), Memo>>);
 
 impl Memos {
     pub fn get(&self, request: &Request) -> Option<&Memo> {
-        self.0.get(&request.target)?.get(&(request.manager.clone(), request.status))
+        self.0
+            .get(&request.target)?
+            .get(&(request.manager.clone(), request.status))
     }
 
     pub fn entry(&mut self, request: &Request) -> &mut Memo {
@@ -67,23 +69,39 @@ impl Memos {
 
 impl Memo {
     pub fn digest(request: &Request) -> String {
-        text::digest(request.verb.body().map(Value::to_string).unwrap_or_default())
+        text::digest(
+            request
+                .verb
+                .body()
+                .map(Value::to_string)
+                .unwrap_or_default(),
+        )
     }
 }
 
 pub(crate) fn request(module: &Module, target: Key, verb: Verb, status: bool) -> Request {
-    Request { status, ..Request::new(&module.manager(), target, verb) }
+    Request {
+        status,
+        ..Request::new(&module.manager(), target, verb)
+    }
 }
 
 /// As much of `object` as foreseeing these writes needs. A merge patch bears only on what it names.
 pub(crate) fn basis<'a>(object: &Object, verbs: impl IntoIterator<Item = &'a Verb>) -> Value {
     let named = |verb: &'a Verb| {
-        let Verb::MergePatch(Value::Object(patch)) = verb else { return None };
-        let is_plain = patch.keys().all(|name| name != "stringData" && !name.contains('.'));
+        let Verb::MergePatch(Value::Object(patch)) = verb else {
+            return None;
+        };
+        let is_plain = patch
+            .keys()
+            .all(|name| name != "stringData" && !name.contains('.'));
         is_plain.then(|| patch.keys().map(String::as_str))
     };
     let names: Option<Vec<_>> = verbs.into_iter().map(named).collect();
-    names.map_or_else(|| object.whole(), |names| object.whole_parts(&Parts::of(names.into_iter().flatten())))
+    names.map_or_else(
+        || object.whole(),
+        |names| object.whole_parts(&Parts::of(names.into_iter().flatten())),
+    )
 }
 
 /// What `request` would do to `current`, and the object that would result.
@@ -112,7 +130,13 @@ pub(crate) fn foresee(
     // conflict first, since an apply that changes nothing is not sent at all.
     let (written, conflict) = match (write::perform(&info, current, request), &request.verb) {
         (Err(refusal), Verb::Apply { body, .. }) if refusal.kind == RefusalKind::Ownership => {
-            let forced = Request { verb: Verb::Apply { body: body.clone(), force: true }, ..request.clone() };
+            let forced = Request {
+                verb: Verb::Apply {
+                    body: body.clone(),
+                    force: true,
+                },
+                ..request.clone()
+            };
             (write::perform(&info, current, &forced), Some(refusal))
         }
         (written, _) => (written, None),
@@ -122,12 +146,22 @@ pub(crate) fn foresee(
         Err(refusal) => return unchanged(Forecast::Refused(refusal)),
     };
     let mut changes = diff::objects(&info, current, Some(&written.object));
-    let owners = current.filter(|_| !changes.is_empty()).map(Owners::of).unwrap_or_default();
+    let owners = current
+        .filter(|_| !changes.is_empty())
+        .map(Owners::of)
+        .unwrap_or_default();
     let is_own = |change: &Change| owners.owns(&request.manager, &change.field);
     // Owning a field that is not there means that the server dropped its zero value.
     let dropped = |change: &Change| {
-        let zero = change.after.as_ref().is_some_and(|value| *value == false || *value == 0 || *value == "");
-        info.origin == Origin::Builtin && zero && change.before.is_none() && !change.partial && is_own(change)
+        let zero = change
+            .after
+            .as_ref()
+            .is_some_and(|value| *value == false || *value == 0 || *value == "");
+        info.origin == Origin::Builtin
+            && zero
+            && change.before.is_none()
+            && !change.partial
+            && is_own(change)
     };
     let illusions = memos.get(request).map_or(&[][..], |memo| &memo.illusions);
     changes.retain(|change| !dropped(change) && !illusions.contains(change));
@@ -138,7 +172,14 @@ pub(crate) fn foresee(
         return unchanged(Forecast::Refused(refusal));
     }
     let doubtful = changes.iter().any(is_own);
-    (Forecast::Changes { changes, taken: written.taken, doubtful }, Some(written.object))
+    (
+        Forecast::Changes {
+            changes,
+            taken: written.taken,
+            doubtful,
+        },
+        Some(written.object),
+    )
 }
 
 /// Foresees a whole plan, each action after the ones before it.
@@ -158,22 +199,30 @@ pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) 
         let (untouched, mut symbolic) = (!changed.contains_key(&action.target), false);
         let (mut shown, mut forecast, mut metadata) = (None, Forecast::Sent, None);
         if let Operation::Write { verb, status } = &action.operation {
-            let resolve = |Binding { action: from, source, .. }: &Binding| {
+            let resolve = |Binding {
+                               action: from,
+                               source,
+                               ..
+                           }: &Binding| {
                 let earlier = &steps[*from];
                 let known = match (source, &earlier.read) {
                     (Source::Uid, Some(object)) if earlier.direct => Some(object.uid().into()),
-                    _ => settled[*from].as_ref().map(|metadata| metadata[source.name()].clone()),
+                    _ => settled[*from]
+                        .as_ref()
+                        .map(|metadata| metadata[source.name()].clone()),
                 };
                 symbolic |= known.is_none();
-                Ok(known
-                    .unwrap_or_else(|| format!("<{} of {}>", source.name(), earlier.action.target).into()))
+                Ok(known.unwrap_or_else(|| {
+                    format!("<{} of {}>", source.name(), earlier.action.target).into()
+                }))
             };
             let mut verb = bound(verb, &action.bindings, resolve).unwrap_or_else(|_| verb.clone());
             super::random::show(&mut verb, &action);
             symbolic |= !action.random.is_empty();
             let request = request(&view.module, action.target.clone(), verb, *status);
             let current = changed.get(&action.target).cloned().unwrap_or_else(|| {
-                read.as_ref().map(|object| basis(object, verbs[&action.target].iter().copied()))
+                read.as_ref()
+                    .map(|object| basis(object, verbs[&action.target].iter().copied()))
             });
             let after;
             (forecast, after) = match action.refusal() {
@@ -190,7 +239,14 @@ pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) 
             shown = Some(request.verb);
         }
         settled.push(metadata);
-        steps.push(Step { action, read, shown, symbolic, forecast, direct: untouched && !symbolic });
+        steps.push(Step {
+            action,
+            read,
+            shown,
+            symbolic,
+            forecast,
+            direct: untouched && !symbolic,
+        });
     }
     drop_idle_events(&mut steps, announced);
     steps

@@ -82,13 +82,33 @@ impl Job {
     /// which rested on schemas that `catalog` may lack.
     pub fn replay(input: Input, reads: &Reads, catalog: Catalog, same_logic: bool) -> Self {
         let mut snapshot = Snapshot::default();
-        reads.answers().for_each(|object| drop(snapshot.set(object.key(), Some(object.clone()))));
-        let observations = reads.probes.iter().map(|(check, seen)| (check.address.clone(), seen.clone()));
+        reads
+            .answers()
+            .for_each(|object| drop(snapshot.set(object.key(), Some(object.clone()))));
+        let observations = reads
+            .probes
+            .iter()
+            .map(|(check, seen)| (check.address.clone(), seen.clone()));
         let observed = (0, Results::Given(Arc::new(observations.collect())));
-        let mut view =
-            View::new(input.module.clone(), &input.object, snapshot, observed, catalog, Memos::default());
-        view.recorded_changes = if same_logic { reads.changes.clone() } else { Vec::new() };
-        Self { id: WorkId::new(0, input.object.key()), input, view, announced: Vec::new() }
+        let mut view = View::new(
+            input.module.clone(),
+            &input.object,
+            snapshot,
+            observed,
+            catalog,
+            Memos::default(),
+        );
+        view.recorded_changes = if same_logic {
+            reads.changes.clone()
+        } else {
+            Vec::new()
+        };
+        Self {
+            id: WorkId::new(0, input.object.key()),
+            input,
+            view,
+            announced: Vec::new(),
+        }
     }
 
     /// What the module is given.
@@ -103,19 +123,42 @@ impl Job {
 
     /// Calls the module, and checks and previews its plan (rule 2).
     pub fn run(self) -> Decision {
-        let Self { id, input, mut view, announced } = self;
+        let Self {
+            id,
+            input,
+            mut view,
+            announced,
+        } = self;
         let (result, mut view) = match children::let_go(input.standing, &mut view) {
             Some(result) => (result, view),
             None => input.module.logic.reconcile(&input, view),
         };
-        let result = result.and_then(|Plan { reason, mut actions, requeue }| {
-            let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
-            validate::plan(&mut actions, &mut view).map_err(refused)?;
-            let actions = children::expand(actions, &mut view).map_err(refused)?;
-            Ok(Planned { reason, requeue, steps: forecast::preview(&actions, &mut view, &announced) })
-        });
+        let result = result.and_then(
+            |Plan {
+                 reason,
+                 mut actions,
+                 requeue,
+             }| {
+                let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
+                validate::plan(&mut actions, &mut view).map_err(refused)?;
+                let actions = children::expand(actions, &mut view).map_err(refused)?;
+                Ok(Planned {
+                    reason,
+                    requeue,
+                    steps: forecast::preview(&actions, &mut view, &announced),
+                })
+            },
+        );
         let (fuel, (reads, logs, catalog)) = (view.fuel, view.finish());
-        Decision { id, input, result, logs, fuel, catalog, reads }
+        Decision {
+            id,
+            input,
+            result,
+            logs,
+            fuel,
+            catalog,
+            reads,
+        }
     }
 }
 
@@ -127,15 +170,30 @@ impl Decision {
 
     /// An unguarded dry run of `step`, if it has a body and rests on no earlier action.
     pub(crate) fn dry_run(&self, step: &Step) -> Option<Request> {
-        let verb = step.shown.clone().filter(|verb| step.direct && verb.body().is_some())?;
-        let write = request(&self.input.module, step.action.target.clone(), verb, step.action.is_status());
-        Some(Request { dry_run: true, ..write })
+        let verb = step
+            .shown
+            .clone()
+            .filter(|verb| step.direct && verb.body().is_some())?;
+        let write = request(
+            &self.input.module,
+            step.action.target.clone(),
+            verb,
+            step.action.is_status(),
+        );
+        Some(Request {
+            dry_run: true,
+            ..write
+        })
     }
 
     /// The values of the Secrets that it read or would write (rule 8).
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
-        for object in self.reads.answers().filter(|object| Secrets::is_secret(&object.key().kind)) {
+        for object in self
+            .reads
+            .answers()
+            .filter(|object| Secrets::is_secret(&object.key().kind))
+        {
             secrets.learn(&object.value());
         }
         for action in self

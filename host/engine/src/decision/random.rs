@@ -14,8 +14,19 @@ const MAX_LENGTH: u32 = 4096;
 
 /// Checks what an action asks for, and moves each value to `data`, where the server stores it.
 pub(super) fn check(action: &mut Action, current: Option<&Object>) -> Result<(), String> {
-    let Action { target, operation, guard, random, .. } = action;
-    for Random { pointer, length, alphabet } in random {
+    let Action {
+        target,
+        operation,
+        guard,
+        random,
+        ..
+    } = action;
+    for Random {
+        pointer,
+        length,
+        alphabet,
+    } in random
+    {
         let Operation::Write {
             verb: Verb::Create(body) | Verb::Apply { body, .. } | Verb::MergePatch(body),
             status: false,
@@ -23,7 +34,10 @@ pub(super) fn check(action: &mut Action, current: Option<&Object>) -> Result<(),
         else {
             return Err("a random value needs a create, an apply or a merge patch".into());
         };
-        let key = pointer.strip_prefix("/data/").or(pointer.strip_prefix("/stringData/")).map(String::from);
+        let key = pointer
+            .strip_prefix("/data/")
+            .or(pointer.strip_prefix("/stringData/"))
+            .map(String::from);
         let is_map = body["data"].is_object() || body["data"].is_null();
         let Some(key) = key.filter(|key| {
             Secrets::is_secret(&target.kind) && is_map && !key.is_empty() && !key.contains('/')
@@ -43,9 +57,14 @@ pub(super) fn check(action: &mut Action, current: Option<&Object>) -> Result<(),
             ));
         }
         if current.is_some() && guard.resource_version.is_none() && !guard.absent {
-            return Err("a random value in a Secret that exists needs a resourceVersion precondition".into());
+            return Err(
+                "a random value in a Secret that exists needs a resourceVersion precondition"
+                    .into(),
+            );
         }
-        body.get_mut("stringData").and_then(Value::as_object_mut).map(|plain| plain.remove(&key));
+        body.get_mut("stringData")
+            .and_then(Value::as_object_mut)
+            .map(|plain| plain.remove(&key));
         (body["data"][&key], *pointer) = ("".into(), format!("/data/{key}"));
     }
     Ok(())
@@ -54,7 +73,10 @@ pub(super) fn check(action: &mut Action, current: Option<&Object>) -> Result<(),
 /// Puts what `value` gives at each place that `action` asks for.
 fn put(verb: &mut Verb, action: &Action, value: impl Fn(&Random) -> String) {
     for random in &action.random {
-        if let Some(place) = verb.body_mut().and_then(|body| body.pointer_mut(&random.pointer)) {
+        if let Some(place) = verb
+            .body_mut()
+            .and_then(|body| body.pointer_mut(&random.pointer))
+        {
             *place = value(random).into();
         }
     }
@@ -66,12 +88,28 @@ pub(super) fn show(verb: &mut Verb, action: &Action) {
 
 /// The values follow from `entropy` and `occasion` alone, so an offline run repeats itself.
 pub(crate) fn fill(verb: &mut Verb, action: &Action, entropy: &[u8; 32], occasion: &str) {
-    put(verb, action, |Random { pointer, length, alphabet }| {
-        let digest = text::digest(format!("{entropy:?} {} {pointer} {occasion}", action.target));
-        let seed =
-            std::array::from_fn(|index| u8::from_str_radix(&digest[2 * index..][..2], 16).unwrap_or(0));
-        let (mut rng, alphabet) = (ChaCha20Rng::from_seed(seed), Vec::from_iter(alphabet.chars()));
-        BASE64_STANDARD
-            .encode(String::from_iter((0..*length).map(|_| alphabet[rng.random_range(0..alphabet.len())])))
-    });
+    put(
+        verb,
+        action,
+        |Random {
+             pointer,
+             length,
+             alphabet,
+         }| {
+            let digest = text::digest(format!(
+                "{entropy:?} {} {pointer} {occasion}",
+                action.target
+            ));
+            let seed = std::array::from_fn(|index| {
+                u8::from_str_radix(&digest[2 * index..][..2], 16).unwrap_or(0)
+            });
+            let (mut rng, alphabet) = (
+                ChaCha20Rng::from_seed(seed),
+                Vec::from_iter(alphabet.chars()),
+            );
+            BASE64_STANDARD.encode(String::from_iter(
+                (0..*length).map(|_| alphabet[rng.random_range(0..alphabet.len())]),
+            ))
+        },
+    );
 }

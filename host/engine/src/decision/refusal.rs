@@ -20,25 +20,46 @@ impl Decision {
 
         let mut current = step.read.as_ref().map(Object::whole);
         let mut placeholders = placeholders_of(step);
-        for earlier in earlier.iter().filter(|earlier| earlier.action.target == *target) {
+        for earlier in earlier
+            .iter()
+            .filter(|earlier| earlier.action.target == *target)
+        {
             // What a delete leaves is up to finalizers, so there is no telling.
             let request = self.request_of(earlier)?;
-            current = Some(write::perform(&info, current.as_ref(), &request).ok()?.object);
+            current = Some(
+                write::perform(&info, current.as_ref(), &request)
+                    .ok()?
+                    .object,
+            );
             placeholders.extend(placeholders_of(earlier));
         }
         let written = write::perform(&info, current.as_ref(), &request).ok()?;
-        write::check_with_placeholders(&info, &request, current.as_ref(), &written.object, &placeholders)
-            .err()
+        write::check_with_placeholders(
+            &info,
+            &request,
+            current.as_ref(),
+            &written.object,
+            &placeholders,
+        )
+        .err()
     }
 
     /// The request of a step that has a body.
     fn request_of(&self, step: &Step) -> Option<Request> {
         let verb = step.shown.clone().filter(|verb| verb.body().is_some())?;
-        Some(request(&self.input.module, step.action.target.clone(), verb, step.action.is_status()))
+        Some(request(
+            &self.input.module,
+            step.action.target.clone(),
+            verb,
+            step.action.is_status(),
+        ))
     }
 
     fn changes_before<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Step> {
-        let earlier = self.steps().iter().take_while(move |earlier| !std::ptr::eq(*earlier, step));
+        let earlier = self
+            .steps()
+            .iter()
+            .take_while(move |earlier| !std::ptr::eq(*earlier, step));
         earlier.filter(|earlier| matches!(earlier.forecast, Forecast::Changes { .. }))
     }
 }
@@ -59,7 +80,9 @@ fn catalog_after(catalog: &Catalog, steps: &[&Step]) -> Catalog {
 
 /// The symbols that stand in the step's body for the results of earlier actions.
 fn placeholders_of(step: &Step) -> Vec<String> {
-    let Some(body) = step.shown.as_ref().and_then(Verb::body) else { return Vec::new() };
+    let Some(body) = step.shown.as_ref().and_then(Verb::body) else {
+        return Vec::new();
+    };
     let mut placeholders = Vec::new();
     for binding in &step.action.bindings {
         // No uid or resourceVersion that is known already starts as a symbol does.

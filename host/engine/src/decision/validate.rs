@@ -18,7 +18,8 @@ pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String
         let checked = action(&mut actions[index], view)
             .and_then(|()| bind::check(actions, index, &view.catalog))
             .and_then(|()| {
-                let current = (!actions[index].random.is_empty()).then(|| view.read(&actions[index].target));
+                let current =
+                    (!actions[index].random.is_empty()).then(|| view.read(&actions[index].target));
                 random::check(&mut actions[index], current.flatten().as_ref())
             });
         checked.map_err(|cause| format!("action {index} ({}): {cause}", actions[index]))?;
@@ -29,7 +30,12 @@ pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String
 /// Checks one action, and completes its target and body.
 pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String> {
     action.target = view.place(&action.target)?;
-    let Action { target, operation, guard, .. } = action;
+    let Action {
+        target,
+        operation,
+        guard,
+        ..
+    } = action;
     if !names::is_path_segment(&target.name)
         || !(target.namespace.is_empty() || names::is_dns_label(&target.namespace))
     {
@@ -41,16 +47,28 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
     if !view.module.manifest.may_read(target) {
         return Err("the object is outside the module's manifest".into());
     }
-    let Operation::Write { verb, status } = operation else { return Ok(()) };
+    let Operation::Write { verb, status } = operation else {
+        return Ok(());
+    };
     let (permission, current) = (Permission::needed_for(verb, *status), view.read(target));
-    if !view.module.manifest.may_write(permission, target, current.as_ref()) {
+    if !view
+        .module
+        .manifest
+        .may_write(permission, target, current.as_ref())
+    {
         return Err(format!(
             "the verb `{}` on this object is outside the module's manifest",
             permission.name()
         ));
     }
-    if verb.body().is_some_and(|body| Object::depth(body) > Object::MAX_DEPTH) {
-        return Err(format!("the body is nested more than {} deep", Object::MAX_DEPTH));
+    if verb
+        .body()
+        .is_some_and(|body| Object::depth(body) > Object::MAX_DEPTH)
+    {
+        return Err(format!(
+            "the body is nested more than {} deep",
+            Object::MAX_DEPTH
+        ));
     }
     match verb {
         Verb::Create(body) | Verb::Apply { body, .. } => {
@@ -58,14 +76,23 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
             let Value::Object(mut identity) = write::identity(target) else {
                 unreachable!("an identity is a map")
             };
-            for (name, value) in identity.remove("metadata").iter().filter_map(Value::as_object).flatten() {
+            for (name, value) in identity
+                .remove("metadata")
+                .iter()
+                .filter_map(Value::as_object)
+                .flatten()
+            {
                 body["metadata"][name] = value.clone();
             }
-            identity.into_iter().for_each(|(name, value)| body[name] = value);
+            identity
+                .into_iter()
+                .for_each(|(name, value)| body[name] = value);
             Ok(())
         }
         Verb::MergePatch(body) => strip_identity(body, target),
-        Verb::JsonPatch(Value::Array(operations)) => operations.iter().try_for_each(patch_operation),
+        Verb::JsonPatch(Value::Array(operations)) => {
+            operations.iter().try_for_each(patch_operation)
+        }
         Verb::JsonPatch(_) => Err("a JSON patch must be a list".into()),
         Verb::Delete(_) | Verb::Get => Ok(()),
     }
@@ -95,15 +122,29 @@ fn strip_identity(body: &mut Value, target: &Key) -> Result<(), String> {
         return Err("the body and its metadata must be JSON objects".into());
     }
     let identity = write::identity(target);
-    for pointer in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"] {
-        if body.pointer(pointer).zip(identity.pointer(pointer)).is_some_and(|(given, own)| given != own) {
+    for pointer in [
+        "/apiVersion",
+        "/kind",
+        "/metadata/name",
+        "/metadata/namespace",
+    ] {
+        if body
+            .pointer(pointer)
+            .zip(identity.pointer(pointer))
+            .is_some_and(|(given, own)| given != own)
+        {
             return Err(format!("{pointer} in the body differs from the target"));
         }
     }
     if let Some(meta) = body.get_mut("metadata").and_then(Value::as_object_mut) {
-        for name in
-            ["namespace", "uid", "resourceVersion", "generation", "creationTimestamp", "managedFields"]
-        {
+        for name in [
+            "namespace",
+            "uid",
+            "resourceVersion",
+            "generation",
+            "creationTimestamp",
+            "managedFields",
+        ] {
             meta.remove(name);
         }
     }

@@ -28,7 +28,10 @@ pub struct Reads {
 impl Reads {
     /// Every object among them.
     pub fn answers(&self) -> impl Iterator<Item = &Object> {
-        self.objects.values().flatten().chain(self.lists.values().flatten())
+        self.objects
+            .values()
+            .flatten()
+            .chain(self.lists.values().flatten())
     }
 }
 
@@ -69,8 +72,10 @@ impl View {
         // `helm template` output. What is made for it then goes where kubectl would put it.
         let unplaced = key.namespace.is_empty() && catalog.get(&key.kind).origin == Origin::Unknown;
         let fallback_namespace = if unplaced { "default" } else { "" };
-        let reads =
-            Reads { objects: BTreeMap::from([(key.clone(), Some(object.clone()))]), ..Reads::default() };
+        let reads = Reads {
+            objects: BTreeMap::from([(key.clone(), Some(object.clone()))]),
+            ..Reads::default()
+        };
         Self {
             module,
             object: object.clone(),
@@ -101,17 +106,27 @@ impl View {
 
     /// The children that the host keeps for this module and the reconciled object.
     pub fn children(&mut self) -> Result<Vec<Key>, Fault> {
-        let Some(owner) = children::Owner::of(self) else { return Ok(Vec::new()) };
-        let found = owner.children(self).map_err(|message| Fault { message, retry: false, trap: false })?;
+        let Some(owner) = children::Owner::of(self) else {
+            return Ok(Vec::new());
+        };
+        let found = owner.children(self).map_err(|message| Fault {
+            message,
+            retry: false,
+            trap: false,
+        })?;
         Ok(found.iter().map(|child| child.key().clone()).collect())
     }
 
     /// The object at `key`.
     pub fn get(&mut self, key: &Key) -> Result<Option<Object>, Fault> {
         self.count_call()?;
-        let key = self.place(key).map_err(|cause| Fault::new(format!("it read {key}: {cause}")))?;
+        let key = self
+            .place(key)
+            .map_err(|cause| Fault::new(format!("it read {key}: {cause}")))?;
         if !self.module.manifest.may_read(&key) {
-            return Err(Fault::new(format!("it read {key}, which is outside its manifest")));
+            return Err(Fault::new(format!(
+                "it read {key}, which is outside its manifest"
+            )));
         }
         Ok(self.read(&key))
     }
@@ -119,11 +134,21 @@ impl View {
     /// The objects that match `query`, sorted.
     pub fn list(&mut self, mut query: Query) -> Result<Vec<Object>, Fault> {
         self.count_call()?;
-        query.namespace = self.catalog.get(&query.kind).namespace(&query.namespace, "").into();
+        query.namespace = self
+            .catalog
+            .get(&query.kind)
+            .namespace(&query.namespace, "")
+            .into();
         let manifest = &self.module.manifest;
-        if !manifest.scopes().any(|scope| scope.kind == query.kind && scope.has_namespace(&query.namespace)) {
-            let place =
-                if query.namespace.is_empty() { String::new() } else { format!(" in {}", query.namespace) };
+        if !manifest
+            .scopes()
+            .any(|scope| scope.kind == query.kind && scope.has_namespace(&query.namespace))
+        {
+            let place = if query.namespace.is_empty() {
+                String::new()
+            } else {
+                format!(" in {}", query.namespace)
+            };
             return Err(Fault::new(format!(
                 "it listed {}{place}, which is outside its manifest",
                 query.kind
@@ -139,12 +164,18 @@ impl View {
         validate::action(&mut action, self)
             .and_then(|()| children::mark(&mut action, self))
             .map_err(|cause| Fault::new(format!("it asked about {action}: {cause}")))?;
-        let Operation::Write { verb, status } = action.operation else { return Ok(Vec::new()) };
-        let current = self.read(&action.target).map(|object| super::basis(&object, [&verb]));
+        let Operation::Write { verb, status } = action.operation else {
+            return Ok(Vec::new());
+        };
+        let current = self
+            .read(&action.target)
+            .map(|object| super::basis(&object, [&verb]));
         let request = super::forecast::request(&self.module, action.target, verb, status);
         let mut pointers = match foresee(&self.catalog, &self.memos, current.as_ref(), &request).0 {
             _ if action.blocked.is_some() => vec![String::new()],
-            Forecast::Changes { changes, .. } => changes.into_iter().map(|change| change.pointer).collect(),
+            Forecast::Changes { changes, .. } => {
+                changes.into_iter().map(|change| change.pointer).collect()
+            }
             // The module should try it, so that it is told of the refusal.
             Forecast::Refused(_) => vec![String::new()],
             Forecast::Nothing | Forecast::Sent => Vec::new(),
@@ -152,8 +183,9 @@ impl View {
         pointers.sort();
         pointers.dedup();
         let recorded = self.recorded_changes.get(self.reads.changes.len());
-        let pointers =
-            recorded.filter(|(key, _)| *key == request.target).map_or(pointers, |(_, old)| old.clone());
+        let pointers = recorded
+            .filter(|(key, _)| *key == request.target)
+            .map_or(pointers, |(_, old)| old.clone());
         self.reads.changes.push((request.target, pointers.clone()));
         Ok(pointers)
     }
@@ -161,13 +193,19 @@ impl View {
     /// The latest result of a check, or the cause for which `check` could not be read.
     pub fn probe(&mut self, check: Result<Check, String>) -> Result<Observation, Fault> {
         self.count_call()?;
-        let allowed =
-            |check: Check| self.module.probe_targets.check(&check.address).map(|()| check.bounded());
-        Ok(check.and_then(allowed).map_or_else(Observation::Failed, |check| {
-            let observation = self.observed.1.get(self.observed.0, &check);
-            self.reads.probes.insert(check, observation.clone());
-            observation
-        }))
+        let allowed = |check: Check| {
+            self.module
+                .probe_targets
+                .check(&check.address)
+                .map(|()| check.bounded())
+        };
+        Ok(check
+            .and_then(allowed)
+            .map_or_else(Observation::Failed, |check| {
+                let observation = self.observed.1.get(self.observed.0, &check);
+                self.reads.probes.insert(check, observation.clone());
+                observation
+            }))
     }
 
     /// Keeps a log line, if the cap leaves room.
@@ -184,7 +222,10 @@ impl View {
                 message: format!("further output is dropped: the limit is {cap} bytes"),
             }
         } else {
-            LogLine { level, message: message.into() }
+            LogLine {
+                level,
+                message: message.into(),
+            }
         });
     }
 
@@ -192,7 +233,9 @@ impl View {
         self.calls += 1;
         let limit = self.module.limits.reads;
         if self.calls > limit {
-            return Err(Fault::new(format!("it made more than {limit} reads (spec.limits.reads)")));
+            return Err(Fault::new(format!(
+                "it made more than {limit} reads (spec.limits.reads)"
+            )));
         }
         Ok(())
     }
@@ -204,12 +247,19 @@ impl View {
         if namespace.is_empty() && info.namespaced && info.origin != Origin::Unknown {
             return Err("its kind is namespaced, and it has no namespace".into());
         }
-        Ok(Key { namespace: namespace.into(), ..key.clone() })
+        Ok(Key {
+            namespace: namespace.into(),
+            ..key.clone()
+        })
     }
 
     /// Reads and records, for a key that is known to be allowed.
     pub(crate) fn read(&mut self, key: &Key) -> Option<Object> {
-        let object = self.snapshot.get(key).filter(|object| self.module.manifest.sees(object)).cloned();
+        let object = self
+            .snapshot
+            .get(key)
+            .filter(|object| self.module.manifest.sees(object))
+            .cloned();
         self.reads.objects.insert(key.clone(), object.clone());
         object
     }

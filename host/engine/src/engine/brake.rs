@@ -55,19 +55,34 @@ impl Brake {
     /// A rewrite puts back values that it wrote just before, or changes again what nobody else touched.
     pub fn observe(&mut self, report: &Report, now: Timestamp) -> Option<(Duration, String)> {
         let (input, (step, before, after)) = (&report.decision.input, report.writes().next()?);
-        let Forecast::Changes { changes, taken, .. } = &step.forecast else { return None };
-        let (target, paths) =
-            (&step.action.target, Vec::from_iter(changes.iter().map(|change| &change.path)));
-        let values = hash((target, &paths, Vec::from_iter(changes.iter().map(|change| &change.after))));
+        let Forecast::Changes { changes, taken, .. } = &step.forecast else {
+            return None;
+        };
+        let (target, paths) = (
+            &step.action.target,
+            Vec::from_iter(changes.iter().map(|change| &change.path)),
+        );
+        let values = hash((
+            target,
+            &paths,
+            Vec::from_iter(changes.iter().map(|change| &change.after)),
+        ));
         let version = |object: &Option<trimtab_model::Object>| {
-            hash((&paths, object.as_ref().map(|object| object.resource_version())))
+            hash((
+                &paths,
+                object.as_ref().map(|object| object.resource_version()),
+            ))
         };
         let own_echo = self.last.1 == version(before)
-            && input.woken.iter().all(|wake| *wake == Wake::Changed(target.clone()) || *wake == Wake::Retry);
+            && input
+                .woken
+                .iter()
+                .all(|wake| *wake == Wake::Changed(target.clone()) || *wake == Wake::Retry);
         // A new spec is a good reason to write a child or a status again.
         let new_spec = self.last.0 != input.object.generation()
             && (target != input.object.key() || step.action.is_status());
-        let is_rewrite = (own_echo || self.recent.contains(&values)) && !new_spec && !self.is_over(now);
+        let is_rewrite =
+            (own_echo || self.recent.contains(&values)) && !new_spec && !self.is_over(now);
         self.rewrites = if is_rewrite { self.rewrites + 1 } else { 0 };
         self.recent.push_front(values);
         self.recent.truncate(4);
@@ -81,14 +96,24 @@ impl Brake {
                 .filter(|path| !path.is_empty())
                 .map(|path| format!("{path} of "))
                 .unwrap_or_default();
-            let others =
-                Vec::from_iter(BTreeSet::from_iter(taken.iter().map(|(_, manager)| manager.as_str())))
-                    .join(", ");
-            let fight = if others.is_empty() { others } else { format!(", which {others} also writes") };
-            report.decision.secrets().scrub(&format!("it keeps rewriting {field}{target}{fight}"))
+            let others = Vec::from_iter(BTreeSet::from_iter(
+                taken.iter().map(|(_, manager)| manager.as_str()),
+            ))
+            .join(", ");
+            let fight = if others.is_empty() {
+                others
+            } else {
+                format!(", which {others} also writes")
+            };
+            report
+                .decision
+                .secrets()
+                .scrub(&format!("it keeps rewriting {field}{target}{fight}"))
         });
         Some((
-            FIRST_PAUSE.saturating_mul(2u32.saturating_pow(excess?)).min(LONGEST_PAUSE),
+            FIRST_PAUSE
+                .saturating_mul(2u32.saturating_pow(excess?))
+                .min(LONGEST_PAUSE),
             self.complaint.clone()?,
         ))
     }

@@ -16,7 +16,10 @@ fn is_definition(kind: &Kind) -> bool {
 }
 
 fn is_established(definition: &Value) -> bool {
-    let mut conditions = definition["status"]["conditions"].as_array().into_iter().flatten();
+    let mut conditions = definition["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
 }
 
@@ -34,11 +37,16 @@ impl Engine {
 
     /// Whether some module may install the CRD of `kind`.
     pub fn is_defined_by_module(&self, kind: &Kind) -> bool {
-        self.modules().any(|module| module.manifest.defines.contains(kind))
+        self.modules()
+            .any(|module| module.manifest.defines.contains(kind))
     }
 
     pub(super) fn learn_from_update(&mut self, update: &Update) {
-        if let Some(definition) = update.after.as_ref().filter(|_| is_definition(&update.key.kind)) {
+        if let Some(definition) = update
+            .after
+            .as_ref()
+            .filter(|_| is_definition(&update.key.kind))
+        {
             self.has_new_definitions |= self.learn_from(definition);
         }
     }
@@ -59,9 +67,13 @@ impl Engine {
         let cluster = &definition.key().kind.cluster;
         let summary = definition.parts(&Parts::of(["spec.group", "spec.names", "status"]));
         let group = summary["spec"]["group"].as_str().unwrap_or_default();
-        let name = summary["spec"]["names"]["kind"].as_str().unwrap_or_default();
+        let name = summary["spec"]["names"]["kind"]
+            .as_str()
+            .unwrap_or_default();
         let is_it = |kind: &Kind| kind.is(group, name) && kind.cluster == *cluster;
-        let is_wanted = self.modules().any(|module| module.manifest.defines.iter().any(is_it));
+        let is_wanted = self
+            .modules()
+            .any(|module| module.manifest.defines.iter().any(is_it));
         if !is_wanted || !is_established(&summary) {
             return false;
         }

@@ -38,11 +38,17 @@ impl Engine {
     pub fn set_modules(&mut self, modules: Vec<Arc<Module>>, catalog: Catalog) {
         let old = self.modules.clone();
         for place in &mut self.modules {
-            *place = place.take().and_then(|own| modules.iter().find(|new| new.name == own.name).cloned());
+            *place = place
+                .take()
+                .and_then(|own| modules.iter().find(|new| new.name == own.name).cloned());
         }
-        for module in modules.iter().filter(|new| !old.iter().flatten().any(|own| own.name == new.name)) {
-            let is_free =
-                |index: &usize| self.modules[*index].is_none() && self.work_of(*index).next().is_none();
+        for module in modules
+            .iter()
+            .filter(|new| !old.iter().flatten().any(|own| own.name == new.name))
+        {
+            let is_free = |index: &usize| {
+                self.modules[*index].is_none() && self.work_of(*index).next().is_none()
+            };
             match (0..old.len()).find(is_free) {
                 Some(index) => self.modules[index] = Some(module.clone()),
                 None => self.modules.push(Some(module.clone())),
@@ -50,7 +56,9 @@ impl Engine {
         }
         self.catalog = catalog;
         self.learn_from_cache();
-        let updates = self.cache.set_watches(watch::derive(&modules, &self.catalog));
+        let updates = self
+            .cache
+            .set_watches(watch::derive(&modules, &self.catalog));
         self.open_filled_lanes();
         updates.iter().for_each(|update| self.handle_update(update));
         for index in 0..self.modules.len() {
@@ -72,7 +80,8 @@ impl Engine {
         self.lineup().any(|(index, module)| {
             let mut work = self.work_of(index);
             work.any(|(id, work)| {
-                matches!(work.phase, Phase::Deciding | Phase::Executing(..)) && share(&module.name, &id.key)
+                matches!(work.phase, Phase::Deciding | Phase::Executing(..))
+                    && share(&module.name, &id.key)
             })
         })
     }
@@ -93,8 +102,15 @@ impl Engine {
         for (id, work) in self.work_of(index).filter(|(_, work)| !work.uid.is_empty()) {
             let about = |text: &String| (id.key.clone(), text.clone());
             census.objects += 1;
-            census.failing.extend(self.troubles.get(id).map(|trouble| about(&trouble.message)));
-            census.slowed.extend(work.brake.as_ref().and_then(|brake| brake.complaint(now)).map(about));
+            census
+                .failing
+                .extend(self.troubles.get(id).map(|trouble| about(&trouble.message)));
+            census.slowed.extend(
+                work.brake
+                    .as_ref()
+                    .and_then(|brake| brake.complaint(now))
+                    .map(about),
+            );
             census.would_change.extend(work.wanted.as_ref().map(about));
         }
         if census.filled {
@@ -112,52 +128,75 @@ impl Engine {
         }
         let mut kinds_by_name: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         let mut found = BTreeSet::new();
-        for scope in module.manifest.reconciles.iter().map(|access| &access.scope) {
+        for scope in module
+            .manifest
+            .reconciles
+            .iter()
+            .map(|access| &access.scope)
+        {
             let Some(names) = &scope.names else { continue };
             for name in names {
-                kinds_by_name.entry(name).or_default().push(&scope.kind.name);
+                kinds_by_name
+                    .entry(name)
+                    .or_default()
+                    .push(&scope.kind.name);
             }
-            for object in self.cache.objects().list(&Query::within(scope.kind.clone(), "")) {
+            for object in self
+                .cache
+                .objects()
+                .list(&Query::within(scope.kind.clone(), ""))
+            {
                 if module.manifest.sees(&object) {
                     found.insert(object.key().name.clone());
                 }
             }
         }
         kinds_by_name.retain(|name, _| !found.contains(*name));
-        let describe = |(name, kinds): (&str, Vec<&str>)| format!("{} {name} is missing", kinds.join(" or "));
+        let describe =
+            |(name, kinds): (&str, Vec<&str>)| format!("{} {name} is missing", kinds.join(" or "));
         kinds_by_name.into_iter().map(describe).collect()
     }
 
     pub(super) fn lineup(&self) -> impl Iterator<Item = (usize, &Arc<Module>)> {
-        self.modules.iter().enumerate().filter_map(|(index, module)| Some((index, module.as_ref()?)))
+        self.modules
+            .iter()
+            .enumerate()
+            .filter_map(|(index, module)| Some((index, module.as_ref()?)))
     }
 
     /// Why this engine asks `module` about `object`, if it does.
     pub(super) fn standing(&self, module: &Module, object: &Object) -> Option<Standing> {
-        module
-            .manifest
-            .standing(object)
-            .filter(|_| self.share.as_ref().is_none_or(|share| share(&module.name, object.key())))
+        module.manifest.standing(object).filter(|_| {
+            self.share
+                .as_ref()
+                .is_none_or(|share| share(&module.name, object.key()))
+        })
     }
 
     pub(super) fn open_filled_lanes(&mut self) {
         for (index, module) in self.modules.iter().enumerate() {
             let mut scopes = module.iter().flat_map(|module| module.manifest.scopes());
-            self.schedule.set_open(index, scopes.all(|scope| self.cache.is_filled(&scope.kind)));
+            self.schedule
+                .set_open(index, scopes.all(|scope| self.cache.is_filled(&scope.kind)));
         }
     }
 
     fn work_of(&self, module: usize) -> impl Iterator<Item = (&WorkId, &Work)> {
         let first = WorkId::new(module, &Kind::new("", "").key("", ""));
-        self.work.range(first..).take_while(move |(id, _)| id.module == module)
+        self.work
+            .range(first..)
+            .take_while(move |(id, _)| id.module == module)
     }
 
     /// Wakes the objects that a module has gained or lost, and with `all` also those that it keeps.
     fn reassign(&mut self, index: usize, all: bool) {
         let mut keys = BTreeSet::new();
         if let Some(module) = &self.modules[index] {
-            let kinds =
-                module.manifest.reconciles.iter().map(|access| Query::within(access.scope.kind.clone(), ""));
+            let kinds = module
+                .manifest
+                .reconciles
+                .iter()
+                .map(|access| Query::within(access.scope.kind.clone(), ""));
             let objects = kinds.flat_map(|query| self.cache.objects().list(&query));
             keys.extend(
                 objects

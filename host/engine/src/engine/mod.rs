@@ -27,8 +27,8 @@ use crate::cache::{Cache, Update};
 use crate::decision::Memos;
 use crate::execution::{Execution, Progress};
 use crate::{
-    Decision, Event, Failure, Input, Job, Module, Observation, Observations, Probe, Report, Snapshot, View,
-    Wake, Watch, WatchEvent,
+    Decision, Event, Failure, Input, Job, Module, Observation, Observations, Probe, Report,
+    Snapshot, View, Wake, Watch, WatchEvent,
 };
 
 /// A decision names at most this many of its causes.
@@ -58,7 +58,10 @@ pub struct WorkId {
 
 impl WorkId {
     pub(crate) fn new(module: usize, key: &Key) -> Self {
-        Self { module, key: key.clone() }
+        Self {
+            module,
+            key: key.clone(),
+        }
     }
 }
 
@@ -172,7 +175,10 @@ impl Engine {
     /// Takes an event from one of the watches.
     pub fn handle_event(&mut self, watch: usize, event: WatchEvent) {
         let listed = matches!(event, WatchEvent::Listed(..));
-        self.cache.handle_event(watch, event).iter().for_each(|update| self.handle_update(update));
+        self.cache
+            .handle_event(watch, event)
+            .iter()
+            .for_each(|update| self.handle_update(update));
         if listed {
             self.open_filled_lanes();
         }
@@ -181,7 +187,10 @@ impl Engine {
     /// Gives the modules these results in place of probes. A new engine has been given none.
     pub fn observe(&mut self, observations: Observations) {
         self.probing.results = Results::Given(Arc::new(observations));
-        self.probing.all_readers().into_iter().for_each(|id| self.wake(id, Wake::Probe));
+        self.probing
+            .all_readers()
+            .into_iter()
+            .for_each(|id| self.wake(id, Wake::Probe));
     }
 
     /// Promises to serve [`Self::poll_probe`]. Call it before the first decision.
@@ -192,20 +201,35 @@ impl Engine {
     /// The next probe to make, if any is due. Its result goes to [`Self::handle_observation`].
     pub fn poll_probe(&mut self, now: Timestamp) -> Option<Probe> {
         let (module, check) = self.probing.pop(now)?;
-        let allowed =
-            self.modules[module].as_ref().map(|module| module.probe_targets.clone()).unwrap_or_default();
-        Some(Probe { module, check, allowed })
+        let allowed = self.modules[module]
+            .as_ref()
+            .map(|module| module.probe_targets.clone())
+            .unwrap_or_default();
+        Some(Probe {
+            module,
+            check,
+            allowed,
+        })
     }
 
     /// Takes the result of a probe.
     pub fn handle_observation(&mut self, probe: Probe, observation: Observation, now: Timestamp) {
-        let readers = self.probing.observe((probe.module, probe.check), observation, now);
-        readers.into_iter().for_each(|id| self.wake(id, Wake::Probe));
+        let readers = self
+            .probing
+            .observe((probe.module, probe.check), observation, now);
+        readers
+            .into_iter()
+            .for_each(|id| self.wake(id, Wake::Probe));
     }
 
     /// How many objects are waiting for a decision at `now`.
     pub fn due(&mut self, now: Timestamp) -> usize {
-        while let Some((_, id)) = self.schedule.next_timer().filter(|(at, _)| *at <= now).cloned() {
+        while let Some((_, id)) = self
+            .schedule
+            .next_timer()
+            .filter(|(at, _)| *at <= now)
+            .cloned()
+        {
             let work = &mut self.work[&id];
             work.woken.extend(work.timer.take());
             self.enqueue(id);
@@ -218,10 +242,12 @@ impl Engine {
         self.due(now);
         loop {
             let id = self.schedule.pop()?;
-            let due = self.modules[id.module].clone().zip(self.cache.objects().get(&id.key).cloned());
-            let Some((standing, module, object)) =
-                due.and_then(|(module, object)| Some((self.standing(&module, &object)?, module, object)))
-            else {
+            let due = self.modules[id.module]
+                .clone()
+                .zip(self.cache.objects().get(&id.key).cloned());
+            let Some((standing, module, object)) = due.and_then(|(module, object)| {
+                Some((self.standing(&module, &object)?, module, object))
+            }) else {
                 self.schedule.decided(&id);
                 self.schedule.finished(&id);
                 self.wakeups.forget(&id);
@@ -233,14 +259,39 @@ impl Engine {
             let work = self.work.entry(id.clone()).or_default();
             let woken = std::mem::take(&mut work.woken);
             if work.uid != object.uid() {
-                *work = Work { uid: object.uid().into(), ..Work::default() };
+                *work = Work {
+                    uid: object.uid().into(),
+                    ..Work::default()
+                };
             }
             work.phase = Phase::Deciding;
             let snapshot = self.cache.objects().clone();
-            let (observed, memos) = ((id.module, self.probing.results.clone()), self.memos.clone());
-            let view = View::new(module.clone(), &object, snapshot, observed, self.catalog.clone(), memos);
-            let input = Input { module, object, standing, now, failures: work.failures.clone(), woken };
-            return Some(Job { id, input, view, announced: work.announced.clone() });
+            let (observed, memos) = (
+                (id.module, self.probing.results.clone()),
+                self.memos.clone(),
+            );
+            let view = View::new(
+                module.clone(),
+                &object,
+                snapshot,
+                observed,
+                self.catalog.clone(),
+                memos,
+            );
+            let input = Input {
+                module,
+                object,
+                standing,
+                now,
+                failures: work.failures.clone(),
+                woken,
+            };
+            return Some(Job {
+                id,
+                input,
+                view,
+                announced: work.announced.clone(),
+            });
         }
     }
 
@@ -252,12 +303,18 @@ impl Engine {
         self.wakeups.register(&id, &decision.reads);
         self.work[&id].changed = self.changed_since(&decision);
         let (probes, results) = (&decision.reads.probes, &self.probing.results);
-        let reprobed = probes.iter().any(|(check, read)| results.get(id.module, check) != *read);
+        let reprobed = probes
+            .iter()
+            .any(|(check, read)| results.get(id.module, check) != *read);
         self.work[&id].woken.extend(reprobed.then_some(Wake::Probe));
         self.probing.register(&id, probes.keys().cloned().collect());
         let shadow = decision.input.module.shadow;
         let mut execution = Box::new(Execution::new(decision, self.schedule.settings.entropy));
-        let progress = if shadow { Progress::Finished } else { execution.start(&self.memos) };
+        let progress = if shadow {
+            Progress::Finished
+        } else {
+            execution.start(&self.memos)
+        };
         self.proceed(id, execution, progress, now);
     }
 
@@ -283,7 +340,11 @@ impl Engine {
     /// Hashes what bears on later decisions, apart from the cache and the plans in flight.
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
         self.schedule.hash(hasher);
-        for (id, work) in self.work.iter().filter(|(_, work)| work.failed > 0 || !work.failures.is_empty()) {
+        for (id, work) in self
+            .work
+            .iter()
+            .filter(|(_, work)| work.failed > 0 || !work.failures.is_empty())
+        {
             (id, &work.failures, work.failed, work.stale).hash(hasher);
         }
     }
@@ -294,9 +355,15 @@ impl Engine {
         let update = match (&self.work[&id].phase, &reply) {
             (Phase::Executing(_, Sent { dry_run: true, .. }), _) => None,
             (_, Ok(Some(object))) => self.cache.handle_found(object.clone()),
-            (Phase::Executing(_, Sent { cached: Some(old), .. }), Ok(None)) => {
-                self.cache.handle_missing(old.key(), old.uid())
-            }
+            (
+                Phase::Executing(
+                    _,
+                    Sent {
+                        cached: Some(old), ..
+                    },
+                ),
+                Ok(None),
+            ) => self.cache.handle_missing(old.key(), old.uid()),
             _ => None,
         };
         update.iter().for_each(|update| self.handle_update(update));
@@ -313,7 +380,12 @@ impl Engine {
 
     /// When [`Self::poll_job`] or [`Self::poll_probe`] next has something because time passed.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.schedule.next_timer().map(|(at, _)| *at).into_iter().chain(self.probing.next_deadline()).min()
+        self.schedule
+            .next_timer()
+            .map(|(at, _)| *at)
+            .into_iter()
+            .chain(self.probing.next_deadline())
+            .min()
     }
 
     /// How many objects are being decided or written for.
@@ -342,17 +414,21 @@ impl Engine {
 
     fn handle_update(&mut self, update: &Update) {
         self.learn_from_update(update);
-        if update
-            .before
-            .as_ref()
-            .is_some_and(|old| update.after.as_ref().is_none_or(|new| new.uid() != old.uid()))
-        {
+        if update.before.as_ref().is_some_and(|old| {
+            update
+                .after
+                .as_ref()
+                .is_none_or(|new| new.uid() != old.uid())
+        }) {
             self.memos.forget(&update.key);
         }
         let mut woken = self.wakeups.woken_by(update);
         for (index, module) in self.lineup() {
             let id = WorkId::new(index, &update.key);
-            if update.after.as_ref().is_some_and(|object| self.standing(module, object).is_some())
+            if update
+                .after
+                .as_ref()
+                .is_some_and(|object| self.standing(module, object).is_some())
                 || self.work.contains_key(&id)
             {
                 woken.insert(id);
@@ -378,7 +454,9 @@ impl Engine {
             work.woken.push(cause);
         }
         // A slowed object waits for its timer.
-        if matches!(work.phase, Phase::Idle) && !work.brake.as_ref().is_some_and(|brake| brake.is_on()) {
+        if matches!(work.phase, Phase::Idle)
+            && !work.brake.as_ref().is_some_and(|brake| brake.is_on())
+        {
             self.enqueue(id);
         }
     }
@@ -393,25 +471,53 @@ impl Engine {
     /// The keys at which the cache no longer gives the answers that `decision` got.
     fn changed_since(&self, decision: &Decision) -> BTreeSet<Key> {
         let (objects, manifest) = (self.cache.objects(), &decision.input.module.manifest);
-        let version = |object: &Object| (object.key().clone(), object.resource_version().to_owned());
+        let version =
+            |object: &Object| (object.key().clone(), object.resource_version().to_owned());
         let then: BTreeSet<_> = decision.reads.answers().map(version).collect();
-        let listed = decision.reads.lists.keys().flat_map(|query| objects.list(query));
-        let got = decision.reads.objects.keys().filter_map(|key| objects.get(key).cloned());
-        let now: BTreeSet<_> =
-            got.chain(listed).filter(|object| manifest.sees(object)).map(|object| version(&object)).collect();
-        then.symmetric_difference(&now).map(|(key, _)| key.clone()).collect()
+        let listed = decision
+            .reads
+            .lists
+            .keys()
+            .flat_map(|query| objects.list(query));
+        let got = decision
+            .reads
+            .objects
+            .keys()
+            .filter_map(|key| objects.get(key).cloned());
+        let now: BTreeSet<_> = got
+            .chain(listed)
+            .filter(|object| manifest.sees(object))
+            .map(|object| version(&object))
+            .collect();
+        then.symmetric_difference(&now)
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
-    fn proceed(&mut self, id: WorkId, execution: Box<Execution>, progress: Progress, now: Timestamp) {
+    fn proceed(
+        &mut self,
+        id: WorkId,
+        execution: Box<Execution>,
+        progress: Progress,
+        now: Timestamp,
+    ) {
         match progress {
             Progress::Send(request) => {
                 let cached = self.cache.objects().get(&request.target).cloned();
-                self.work[&id].phase = Phase::Executing(execution, Sent { dry_run: request.dry_run, cached });
+                self.work[&id].phase = Phase::Executing(
+                    execution,
+                    Sent {
+                        dry_run: request.dry_run,
+                        cached,
+                    },
+                );
                 self.requests.push_back((id, request));
             }
             Progress::Rethink => {
                 self.schedule.finished(&id);
-                self.work[&id].woken.clone_from(&execution.decision.input.woken);
+                self.work[&id]
+                    .woken
+                    .clone_from(&execution.decision.input.woken);
                 self.enqueue(id);
             }
             Progress::Finished => self.finish(id, *execution, now),

@@ -24,8 +24,14 @@ pub(crate) enum Results {
 impl Results {
     pub fn get(&self, module: usize, check: &Check) -> Observation {
         match self {
-            Self::Given(given) => given.get(&check.address).cloned().unwrap_or(Observation::Unavailable),
-            Self::Probed(seen) => seen.get(&(module, check.clone())).cloned().unwrap_or(Observation::Pending),
+            Self::Given(given) => given
+                .get(&check.address)
+                .cloned()
+                .unwrap_or(Observation::Unavailable),
+            Self::Probed(seen) => seen
+                .get(&(module, check.clone()))
+                .cloned()
+                .unwrap_or(Observation::Pending),
         }
     }
 }
@@ -45,7 +51,14 @@ pub(super) struct Probing {
 impl Probing {
     pub fn new(results: Results) -> Self {
         let (readers, by_work) = (OrdMap::new(), OrdMap::new());
-        Self { results, readers, by_work, due: OrdSet::new(), running: OrdSet::new(), in_flight: 0 }
+        Self {
+            results,
+            readers,
+            by_work,
+            due: OrdSet::new(),
+            running: OrdSet::new(),
+            in_flight: 0,
+        }
     }
 
     /// Replaces the checks that `id` reads.
@@ -58,12 +71,18 @@ impl Probing {
             }
         }
         for check in checks.iter().map(|check| (id.module, check.clone())) {
-            self.readers.entry(check.clone()).or_default().insert(id.clone());
-            if matches!(self.results, Results::Probed(_)) && self.running.insert(check.clone()).is_none() {
+            self.readers
+                .entry(check.clone())
+                .or_default()
+                .insert(id.clone());
+            if matches!(self.results, Results::Probed(_))
+                && self.running.insert(check.clone()).is_none()
+            {
                 self.due.insert((Timestamp::MIN, check));
             }
         }
-        self.by_work.extend((!checks.is_empty()).then(|| (id.clone(), checks)));
+        self.by_work
+            .extend((!checks.is_empty()).then(|| (id.clone(), checks)));
     }
 
     /// The next check to try at `now`.
@@ -83,12 +102,28 @@ impl Probing {
     }
 
     /// Takes the result of a try, and gives those to whom it is news.
-    pub fn observe(&mut self, check: CheckId, observation: Observation, now: Timestamp) -> Vec<WorkId> {
+    pub fn observe(
+        &mut self,
+        check: CheckId,
+        observation: Observation,
+        now: Timestamp,
+    ) -> Vec<WorkId> {
         self.in_flight -= 1;
-        self.due.insert((now.checked_add(check.1.interval).unwrap_or(Timestamp::MAX), check.clone()));
-        let Results::Probed(seen) = &mut self.results else { return Vec::new() };
+        self.due.insert((
+            now.checked_add(check.1.interval).unwrap_or(Timestamp::MAX),
+            check.clone(),
+        ));
+        let Results::Probed(seen) = &mut self.results else {
+            return Vec::new();
+        };
         let is_news = seen.insert(check.clone(), observation.clone()) != Some(observation);
-        self.readers.get(&check).filter(|_| is_news).into_iter().flatten().cloned().collect()
+        self.readers
+            .get(&check)
+            .filter(|_| is_news)
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect()
     }
 
     /// Everything that reads a check.
@@ -97,7 +132,10 @@ impl Probing {
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.due.get_min().map(|(at, _)| *at).filter(|_| self.in_flight < MAX_IN_FLIGHT)
+        self.due
+            .get_min()
+            .map(|(at, _)| *at)
+            .filter(|_| self.in_flight < MAX_IN_FLIGHT)
     }
 
     /// Whether some check has had no result yet.

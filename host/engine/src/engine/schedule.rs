@@ -44,7 +44,8 @@ impl Schedule {
     }
 
     pub fn set_open(&mut self, module: usize, open: bool) {
-        self.lanes.resize_with(self.lanes.len().max(module + 1), Lane::default);
+        self.lanes
+            .resize_with(self.lanes.len().max(module + 1), Lane::default);
         self.lanes[module].open = open;
     }
 
@@ -67,11 +68,14 @@ impl Schedule {
     }
 
     pub fn hash(&self, hasher: &mut impl Hasher) {
-        let busy =
-            (0..self.lanes.len()).map(|offset| &self.lanes[(self.next_lane + offset) % self.lanes.len()]);
-        busy.flat_map(|lane| &lane.queue).for_each(|id| id.hash(hasher));
+        let busy = (0..self.lanes.len())
+            .map(|offset| &self.lanes[(self.next_lane + offset) % self.lanes.len()]);
+        busy.flat_map(|lane| &lane.queue)
+            .for_each(|id| id.hash(hasher));
         // Jitter moves a timer by less than this.
-        self.timer_of.iter().for_each(|(id, at)| (id, at.as_second()).hash(hasher));
+        self.timer_of
+            .iter()
+            .for_each(|(id, at)| (id, at.as_second()).hash(hasher));
     }
 
     pub fn push(&mut self, id: WorkId) {
@@ -81,7 +85,12 @@ impl Schedule {
 
     /// Takes the next object, which counts as deciding and as active from now on.
     pub fn pop(&mut self) -> Option<WorkId> {
-        let (count, Settings { decisions, plans, .. }) = (self.lanes.len(), self.settings);
+        let (
+            count,
+            Settings {
+                decisions, plans, ..
+            },
+        ) = (self.lanes.len(), self.settings);
         let can_go = |lane: &Lane| {
             lane.open && !lane.queue.is_empty() && lane.deciding < decisions && lane.active < plans
         };
@@ -112,7 +121,9 @@ impl Schedule {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.lanes.iter().all(|lane| lane.open && lane.queue.is_empty() && lane.active == 0)
+        self.lanes
+            .iter()
+            .all(|lane| lane.open && lane.queue.is_empty() && lane.active == 0)
     }
 
     /// The wait after this many failures in a row: doubling, less up to a quarter for jitter.

@@ -36,7 +36,10 @@ impl Wakeups {
         let objects = others.map(|key| (Topic::Object(key.clone()), None));
         let lists = reads.lists.keys().map(|query| {
             let place = || Topic::Place(query.kind.clone(), query.namespace.clone());
-            (query.owner.clone().map_or_else(place, Topic::Owner), Some(query.clone()))
+            (
+                query.owner.clone().map_or_else(place, Topic::Owner),
+                Some(query.clone()),
+            )
         });
         let interest = |(topic, query)| Arc::new((topic, Some((id.clone(), query))));
         let interests: Vec<_> = objects.chain(lists).map(interest).collect();
@@ -48,22 +51,40 @@ impl Wakeups {
     }
 
     pub fn forget(&mut self, id: &WorkId) {
-        self.by_work.remove(id).iter().flatten().for_each(|interest| drop(self.by_topic.remove(interest)));
+        self.by_work
+            .remove(id)
+            .iter()
+            .flatten()
+            .for_each(|interest| drop(self.by_topic.remove(interest)));
     }
 
     pub fn woken_by(&self, Update { key, before, after }: &Update) -> BTreeSet<WorkId> {
         let versions = || before.iter().chain(after);
         let places = [key.namespace.clone(), Arc::default()]
             .map(|namespace| Topic::Place(key.kind.clone(), namespace));
-        let owners = versions().flat_map(|object| object.owners()).map(|uid| Topic::Owner(uid.into()));
-        let topics = [Topic::Object(key.clone())].into_iter().chain(places).chain(owners);
+        let owners = versions()
+            .flat_map(|object| object.owners())
+            .map(|uid| Topic::Owner(uid.into()));
+        let topics = [Topic::Object(key.clone())]
+            .into_iter()
+            .chain(places)
+            .chain(owners);
         let about = |topic: Topic| {
-            self.by_topic.range(Arc::new((topic.clone(), None))..).take_while(move |own| own.0 == topic)
+            self.by_topic
+                .range(Arc::new((topic.clone(), None))..)
+                .take_while(move |own| own.0 == topic)
         };
-        let readers = topics.flat_map(about).filter_map(|interest| interest.1.as_ref());
+        let readers = topics
+            .flat_map(about)
+            .filter_map(|interest| interest.1.as_ref());
         let affected = |query: &Option<Query>| {
-            query.as_ref().is_none_or(|query| versions().any(|object| query.matches(object)))
+            query
+                .as_ref()
+                .is_none_or(|query| versions().any(|object| query.matches(object)))
         };
-        readers.filter(|(_, query)| affected(query)).map(|(id, _)| id.clone()).collect()
+        readers
+            .filter(|(_, query)| affected(query))
+            .map(|(id, _)| id.clone())
+            .collect()
     }
 }

@@ -9,14 +9,26 @@ use crate::{Decision, Forecast, Step};
 /// The first step from `first` on that needs a dry run, and that request.
 pub(super) fn next(decision: &Decision, first: usize, memos: &Memos) -> Option<(usize, Request)> {
     let question = |step: &Step| {
-        let Forecast::Changes { doubtful: true, .. } = &step.forecast else { return None };
-        let guard = Guard { uid: Some(step.read.as_ref()?.uid().to_owned()), ..Guard::default() };
+        let Forecast::Changes { doubtful: true, .. } = &step.forecast else {
+            return None;
+        };
+        let guard = Guard {
+            uid: Some(step.read.as_ref()?.uid().to_owned()),
+            ..Guard::default()
+        };
         let write = decision.dry_run(step)?;
         // A body other than the last one sent explains the difference by itself.
-        let explained = memos.get(&write).is_some_and(|memo| memo.sent != Memo::digest(&write));
+        let explained = memos
+            .get(&write)
+            .is_some_and(|memo| memo.sent != Memo::digest(&write));
         (!explained).then_some(Request { guard, ..write })
     };
-    decision.steps().iter().enumerate().skip(first).find_map(|(index, step)| Some((index, question(step)?)))
+    decision
+        .steps()
+        .iter()
+        .enumerate()
+        .skip(first)
+        .find_map(|(index, step)| Some((index, question(step)?)))
 }
 
 /// Takes the answer, and says whether some of the foreseen changes were illusions.
@@ -29,21 +41,34 @@ pub(super) fn settle(
 ) -> bool {
     let step = &decision.steps()[index];
     // If the dry run failed, the write itself will say why.
-    let (Ok(Some(result)), Forecast::Changes { changes: foreseen, .. }) = (reply, &step.forecast) else {
+    let (
+        Ok(Some(result)),
+        Forecast::Changes {
+            changes: foreseen, ..
+        },
+    ) = (reply, &step.forecast)
+    else {
         return false;
     };
     let read = step.read.as_ref().map(Object::value);
-    let real =
-        diff::objects(&decision.catalog.get(&request.target.kind), read.as_ref(), Some(&result.value()));
+    let real = diff::objects(
+        &decision.catalog.get(&request.target.kind),
+        read.as_ref(),
+        Some(&result.value()),
+    );
     let overlap = |a: &Change, b: &Change| match a.partial && b.partial && a.field == b.field {
         true => a.pointer.starts_with(&b.pointer) || b.pointer.starts_with(&a.pointer),
         false => a.field.starts_with(&b.field) || b.field.starts_with(&a.field),
     };
-    let illusions: Vec<_> =
-        foreseen.iter().filter(|change| !real.iter().any(|real| overlap(change, real))).cloned().collect();
+    let illusions: Vec<_> = foreseen
+        .iter()
+        .filter(|change| !real.iter().any(|real| overlap(change, real)))
+        .cloned()
+        .collect();
     let memo = memos.entry(request);
     memo.sent = Memo::digest(request);
-    memo.illusions.retain(|old| !illusions.iter().any(|new| new.path == old.path));
+    memo.illusions
+        .retain(|old| !illusions.iter().any(|new| new.path == old.path));
     memo.illusions.extend_from_slice(&illusions);
     !illusions.is_empty()
 }

@@ -9,13 +9,25 @@ use crate::{Decision, Event};
 const MAX_REASON_BYTES: usize = 128;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
-pub(super) fn request(decision: &Decision, event: &Event, about: &Key, object: Option<&Object>) -> Request {
+pub(super) fn request(
+    decision: &Decision,
+    event: &Event,
+    about: &Key,
+    object: Option<&Object>,
+) -> Request {
     let (manager, secrets) = (decision.input.module.manager(), decision.secrets());
-    let (now, version) = (decision.input.now, object.map(|object| (object.uid(), object.resource_version())));
+    let (now, version) = (
+        decision.input.now,
+        object.map(|object| (object.uid(), object.resource_version())),
+    );
     let unique = text::digest(format!("{manager} {about} {version:?} {now} {event:?}"));
     let stem = about.name[..about.name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
     // Events about cluster-scoped objects live in `default`.
-    let namespace = if about.namespace.is_empty() { "default" } else { &about.namespace };
+    let namespace = if about.namespace.is_empty() {
+        "default"
+    } else {
+        &about.namespace
+    };
     let key = Kind::new("v1", "Event")
         .in_cluster(&about.kind.cluster)
         .key(namespace, &format!("{stem}.{}", &unique[..16]));

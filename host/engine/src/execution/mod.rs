@@ -95,11 +95,14 @@ impl Execution {
             (Some(Awaiting::Step(request)), Ok(after)) => self.succeed(&request, after, memos),
             (Some(Awaiting::Step(request)), Err(refusal)) => {
                 match (&self.step().action.operation, refusal.kind) {
-                    (Operation::Event(_), _) => self.conclude(Outcome::Dropped(refusal.message), None),
+                    (Operation::Event(_), _) => {
+                        self.conclude(Outcome::Dropped(refusal.message), None)
+                    }
                     (Operation::Write { .. }, kind)
                         if !matches!(kind, RefusalKind::Unavailable | RefusalKind::Forbidden) =>
                     {
-                        let read = Request::new(&request.manager, request.target.clone(), Verb::Get);
+                        let read =
+                            Request::new(&request.manager, request.target.clone(), Verb::Get);
                         self.awaiting = Some(Awaiting::Inquiry(request, refusal));
                         return Progress::Send(read);
                     }
@@ -133,7 +136,10 @@ impl Execution {
 
     /// The next step's target, as far as this plan knows it.
     fn current(&self) -> Option<Object> {
-        self.written.get(&self.step().action.target).unwrap_or(&self.step().read).clone()
+        self.written
+            .get(&self.step().action.target)
+            .unwrap_or(&self.step().read)
+            .clone()
     }
 
     fn advance(&mut self, memos: &Memos) -> Progress {
@@ -145,7 +151,11 @@ impl Execution {
             match self.prepare(memos) {
                 Ok(Some(request)) => {
                     self.made.extend(
-                        request.verb.body().filter(|_| !self.step().action.random.is_empty()).cloned(),
+                        request
+                            .verb
+                            .body()
+                            .filter(|_| !self.step().action.random.is_empty())
+                            .cloned(),
                     );
                     self.awaiting = Some(Awaiting::Step(request.clone()));
                     return Progress::Send(request);
@@ -159,7 +169,12 @@ impl Execution {
 
     /// The next dry run that the run of preflight steps which starts here needs.
     fn next_preflight(&self) -> Option<(usize, Request)> {
-        let steps = self.decision.steps().iter().enumerate().skip(self.outcomes.len());
+        let steps = self
+            .decision
+            .steps()
+            .iter()
+            .enumerate()
+            .skip(self.outcomes.len());
         let mut run = steps.take_while(|(_, step)| step.action.preflight);
         run.find_map(|(index, step)| {
             let wanted = index >= self.rehearsed
@@ -171,9 +186,14 @@ impl Execution {
 
     /// A failure stops the plan, except for the rest of a run of independent actions.
     fn is_stopped(&self) -> bool {
-        let failed = self.outcomes.iter().position(|outcome| matches!(outcome, Outcome::Failed(_)));
+        let failed = self
+            .outcomes
+            .iter()
+            .position(|outcome| matches!(outcome, Outcome::Failed(_)));
         failed.is_some_and(|first| {
-            !self.decision.steps()[first..=self.outcomes.len()].iter().all(|step| step.action.independent)
+            !self.decision.steps()[first..=self.outcomes.len()]
+                .iter()
+                .all(|step| step.action.independent)
         })
     }
 
@@ -187,7 +207,12 @@ impl Execution {
         let mut request = match &step.action.operation {
             Operation::Event(_) if matches!(step.forecast, Forecast::Nothing) => return Ok(None),
             Operation::Event(event) => {
-                return Ok(Some(event::request(&self.decision, event, &target, current.as_ref())));
+                return Ok(Some(event::request(
+                    &self.decision,
+                    event,
+                    &target,
+                    current.as_ref(),
+                )));
             }
             Operation::Assert => request(module, target, Verb::Get, false),
             Operation::Write { verb, status } => {
@@ -209,12 +234,18 @@ impl Execution {
                     (Verb::MergePatch(_), Forecast::Changes { .. })
                 ) && current.is_some()
                     && !step.symbolic
-                    && self.outcomes.iter().all(|outcome| matches!(outcome, Outcome::Done { .. }));
+                    && self
+                        .outcomes
+                        .iter()
+                        .all(|outcome| matches!(outcome, Outcome::Done { .. }));
                 let fresh = (!step.direct && !is_plain).then(|| {
                     foresee(
                         &self.decision.catalog,
                         memos,
-                        current.as_ref().map(|object| basis(object, [&request.verb])).as_ref(),
+                        current
+                            .as_ref()
+                            .map(|object| basis(object, [&request.verb]))
+                            .as_ref(),
                         &request,
                     )
                     .0
@@ -223,7 +254,10 @@ impl Execution {
                     Forecast::Nothing => return Ok(None),
                     // No guard could make these safe to send: the target is missing, or is already there.
                     Forecast::Refused(refusal)
-                        if matches!(refusal.kind, RefusalKind::NotFound | RefusalKind::Conflict) =>
+                        if matches!(
+                            refusal.kind,
+                            RefusalKind::NotFound | RefusalKind::Conflict
+                        ) =>
                     {
                         return Err(refusal.clone());
                     }
@@ -231,22 +265,29 @@ impl Execution {
                 }
             }
         };
-        request.guard = guard::complete(&self.decision.steps()[self.outcomes.len()..], current.as_ref());
+        request.guard = guard::complete(
+            &self.decision.steps()[self.outcomes.len()..],
+            current.as_ref(),
+        );
         Ok(Some(request))
     }
 
     fn resolve(&self, Binding { action, source, .. }: &Binding) -> Result<Value, String> {
-        let value = self.results[*action].as_ref().and_then(|object| match source {
-            Source::Generation => object.generation().map(Value::from),
-            Source::Uid => Some(object.uid().into()),
-        });
+        let value = self.results[*action]
+            .as_ref()
+            .and_then(|object| match source {
+                Source::Generation => object.generation().map(Value::from),
+                Source::Uid => Some(object.uid().into()),
+            });
         value.ok_or_else(|| format!("action {action} gave no {}", source.name()))
     }
 
     fn succeed(&mut self, request: &Request, after: Option<Object>, memos: &mut Memos) {
         let before = self.current();
         // To the module, an object outside its selector does not exist.
-        let seen = after.as_ref().filter(|object| self.decision.input.module.manifest.sees(object));
+        let seen = after
+            .as_ref()
+            .filter(|object| self.decision.input.module.manifest.sees(object));
         if request.verb == Verb::Get && self.fail_if_broken(request, seen) {
             return;
         }
@@ -256,16 +297,27 @@ impl Execution {
             }
             self.written.insert(request.target.clone(), after.clone());
         }
-        self.conclude(Outcome::Done { before, after: after.clone() }, after);
+        self.conclude(
+            Outcome::Done {
+                before,
+                after: after.clone(),
+            },
+            after,
+        );
     }
 
     fn fail_if_broken(&mut self, request: &Request, fresh: Option<&Object>) -> bool {
-        let Some(cause) = request.guard.broken_by(fresh) else { return false };
+        let Some(cause) = request.guard.broken_by(fresh) else {
+            return false;
+        };
         // Deciding again cannot help if the module will go on reading the object as missing.
         if request.guard.absent
             && fresh.is_some_and(|object| !self.decision.input.module.manifest.sees(object))
         {
-            self.fail(FailureCause::Refused, "it exists, outside the module's label selector");
+            self.fail(
+                FailureCause::Refused,
+                "it exists, outside the module's label selector",
+            );
         } else {
             self.fail(FailureCause::Stale, cause);
         }

@@ -15,11 +15,20 @@ impl Decision {
         match &step.action.operation {
             _ if matches!(step.forecast, Forecast::Nothing) => None,
             _ if step.action.blocked.is_some() => None,
-            Operation::Event(event) => Some(event::request(self, event, target, step.read.as_ref())),
+            Operation::Event(event) => {
+                Some(event::request(self, event, target, step.read.as_ref()))
+            }
             _ => {
-                let write =
-                    request(&self.input.module, target.clone(), step.shown.clone()?, step.action.is_status());
-                Some(Request { guard: guard::complete(steps, step.read.as_ref()), ..write })
+                let write = request(
+                    &self.input.module,
+                    target.clone(),
+                    step.shown.clone()?,
+                    step.action.is_status(),
+                );
+                Some(Request {
+                    guard: guard::complete(steps, step.read.as_ref()),
+                    ..write
+                })
             }
         }
     }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 pub use moves::Delivery;
 use trimtab_engine::{
-    Decision, Engine, Module, Observations, Query, Report, Settings, Snapshot, Watch, WatchEvent, WorkId,
+    Decision, Engine, Module, Observations, Query, Report, Settings, Snapshot, Watch, WatchEvent,
+    WorkId,
 };
 use trimtab_model::{Key, Kind, Object, Reply, Request};
 
@@ -73,12 +74,27 @@ pub struct Simulation {
 
 impl Simulation {
     /// Starts `modules` on `cluster`. The random values in Secrets follow from `seed`.
-    pub fn new(cluster: Cluster, modules: Vec<Arc<Module>>, mut workloads: Workloads, seed: u64) -> Self {
-        let controlled = || cluster.objects().iter().filter(|object| Workloads::controls(object.key()));
+    pub fn new(
+        cluster: Cluster,
+        modules: Vec<Arc<Module>>,
+        mut workloads: Workloads,
+        seed: u64,
+    ) -> Self {
+        let controlled = || {
+            cluster
+                .objects()
+                .iter()
+                .filter(|object| Workloads::controls(object.key()))
+        };
         controlled().for_each(|object| workloads.adopt(object));
         let moving = controlled().map(|object| object.key().clone()).collect();
-        let leaving = cluster.objects().iter().filter(|object| object.is_deleting());
-        let leaving = leaving.map(|object| (object.uid().to_owned(), object.clone())).collect();
+        let leaving = cluster
+            .objects()
+            .iter()
+            .filter(|object| object.is_deleting());
+        let leaving = leaving
+            .map(|object| (object.uid().to_owned(), object.clone()))
+            .collect();
         let engine = start(&cluster, modules, seed);
         let watches = engine.watches().map(|(_, watch)| watch.clone()).collect();
         Self {
@@ -129,7 +145,12 @@ impl Simulation {
     pub fn steer(&mut self, change: impl FnOnce(&mut Workloads)) {
         change(&mut self.workloads);
         self.moving.extend(
-            self.cluster.objects().iter().map(Object::key).filter(|key| Workloads::controls(key)).cloned(),
+            self.cluster
+                .objects()
+                .iter()
+                .map(Object::key)
+                .filter(|key| Workloads::controls(key))
+                .cloned(),
         );
         self.stirred = true;
     }
@@ -150,7 +171,13 @@ impl Simulation {
         mut observe: impl FnMut(Timestamp, Vec<Happening>),
     ) -> Ending {
         // A module that makes objects without end would exhaust memory long before the last round.
-        let max_objects = self.cluster.objects().iter().len().saturating_mul(1_000).max(20_000);
+        let max_objects = self
+            .cluster
+            .objects()
+            .iter()
+            .len()
+            .saturating_mul(1_000)
+            .max(20_000);
         let mut rounds = 0;
         while rounds < max_rounds && self.cluster.objects().iter().len() <= max_objects {
             let happenings = self.round();
@@ -158,7 +185,11 @@ impl Simulation {
             if !happenings.is_empty() {
                 observe(self.cluster.now, happenings);
             } else if self.engine.is_idle() {
-                match self.engine.next_deadline().filter(|at| *at <= horizon || !self.engine.is_settled()) {
+                match self
+                    .engine
+                    .next_deadline()
+                    .filter(|at| *at <= horizon || !self.engine.is_settled())
+                {
                     Some(at) => (self.cluster.now, rounds) = (at.max(self.cluster.now), 0),
                     None => return Ending::Quiet,
                 }
@@ -184,31 +215,42 @@ impl Simulation {
     /// Tells the engine and the stand-ins what has changed.
     fn deliver(&mut self, by: Option<&Arc<Decision>>, note: Option<&str>) {
         for (before, event) in self.cluster.take_changes() {
-            let (WatchEvent::Changed(object) | WatchEvent::Removed(object)) = &event else { continue };
+            let (WatchEvent::Changed(object) | WatchEvent::Removed(object)) = &event else {
+                continue;
+            };
             if object.is_deleting() {
                 self.leaving.insert(object.uid().to_owned(), object.clone());
             } else if Workloads::controls(object.key()) {
                 self.moving.insert(object.key().clone());
             }
             // A host with a stale cache can name an owner that is gone already.
-            let gone =
-                object.owners().filter(|uid| !object.is_deleting() && self.cluster.deleted.contains(*uid));
+            let gone = object
+                .owners()
+                .filter(|uid| !object.is_deleting() && self.cluster.deleted.contains(*uid));
             for uid in gone {
-                self.leaving.entry(uid.to_owned()).or_insert_with(|| collector::ghost(object, uid));
+                self.leaving
+                    .entry(uid.to_owned())
+                    .or_insert_with(|| collector::ghost(object, uid));
             }
             self.stirred |= !self.moving.is_empty() || !self.leaving.is_empty();
-            for (index, watch) in
-                self.watches.iter().enumerate().filter(|(_, watch)| !self.lagging.contains(&watch.kind))
+            for (index, watch) in self
+                .watches
+                .iter()
+                .enumerate()
+                .filter(|(_, watch)| !self.lagging.contains(&watch.kind))
             {
                 if watch.matches(object) {
                     self.engine.handle_event(index, event.clone());
                 } else if before.as_ref().is_some_and(|before| watch.matches(before)) {
-                    self.engine.handle_event(index, WatchEvent::Removed(object.clone()));
+                    self.engine
+                        .handle_event(index, WatchEvent::Removed(object.clone()));
                 }
             }
             if let Some(changes) = &mut self.changes {
-                let (key, after) =
-                    (object.key().clone(), matches!(event, WatchEvent::Changed(_)).then(|| object.clone()));
+                let (key, after) = (
+                    object.key().clone(),
+                    matches!(event, WatchEvent::Changed(_)).then(|| object.clone()),
+                );
                 changes.push(Change {
                     key,
                     before,
@@ -228,7 +270,13 @@ fn empty_engine(cluster: &Cluster, modules: Vec<Arc<Module>>, seed: u64) -> Engi
     Engine::new(
         modules,
         cluster.catalog().clone(),
-        Settings { decisions: 1, plans: 2, seed: 0, entropy, brake: false },
+        Settings {
+            decisions: 1,
+            plans: 2,
+            seed: 0,
+            entropy,
+            brake: false,
+        },
     )
 }
 
@@ -242,8 +290,15 @@ fn listing(watch: &Watch, objects: &Snapshot, revision: u64) -> WatchEvent {
 /// An engine whose caches hold what `cluster` does.
 pub fn start(cluster: &Cluster, modules: Vec<Arc<Module>>, seed: u64) -> Engine {
     let mut engine = empty_engine(cluster, modules, seed);
-    for (index, watch) in Vec::from_iter(engine.watches().map(|(index, watch)| (index, watch.clone()))) {
-        engine.handle_event(index, listing(&watch, cluster.objects(), cluster.revision()));
+    for (index, watch) in Vec::from_iter(
+        engine
+            .watches()
+            .map(|(index, watch)| (index, watch.clone())),
+    ) {
+        engine.handle_event(
+            index,
+            listing(&watch, cluster.objects(), cluster.revision()),
+        );
     }
     engine
 }

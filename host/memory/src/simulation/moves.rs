@@ -35,7 +35,8 @@ impl Simulation {
     /// Makes the next decision, if one is due. None of its plan is sent yet.
     pub fn decide(&mut self) -> Option<Arc<Decision>> {
         let decision = Arc::new(self.engine.poll_job(self.cluster.now)?.run());
-        self.engine.handle_decision(decision.clone(), self.cluster.now);
+        self.engine
+            .handle_decision(decision.clone(), self.cluster.now);
         self.collect_requests();
         Some(decision)
     }
@@ -52,9 +53,12 @@ impl Simulation {
 
     /// Sends the host's next request.
     pub fn send(&mut self, delivery: Delivery) {
-        let Some((id, request)) = self.outbox.pop_front() else { return };
-        let (by, silence) =
-            (self.engine.decision(&id).cloned(), || Err(RefusalKind::Unavailable.because("no answer")));
+        let Some((id, request)) = self.outbox.pop_front() else {
+            return;
+        };
+        let (by, silence) = (self.engine.decision(&id).cloned(), || {
+            Err(RefusalKind::Unavailable.because("no answer"))
+        });
         let reply = match delivery {
             Delivery::Normal => self.cluster.handle(&request),
             Delivery::ReplyLost => self.cluster.handle(&request).and(silence()).or(silence()),
@@ -90,10 +94,15 @@ impl Simulation {
     /// Has each stand-in take one step.
     pub fn step_controllers(&mut self) -> Vec<Happening> {
         let mut happenings = Vec::new();
-        let (moving, leaving) = (std::mem::take(&mut self.moving), std::mem::take(&mut self.leaving));
+        let (moving, leaving) = (
+            std::mem::take(&mut self.moving),
+            std::mem::take(&mut self.leaving),
+        );
         self.stirred = false;
         for key in moving {
-            let Some(object) = self.cluster.objects().get(&key).cloned() else { continue };
+            let Some(object) = self.cluster.objects().get(&key).cloned() else {
+                continue;
+            };
             if let Some(summary) = self.workloads.step(&mut self.cluster, &object) {
                 self.deliver(None, Some(&summary));
                 happenings.push(Happening::Controller(key, summary));
@@ -101,8 +110,9 @@ impl Simulation {
         }
         for (uid, owner) in leaving {
             let done = collector::step(&mut self.cluster, &owner).into_iter();
-            happenings
-                .extend(done.map(|(object, what)| Happening::Controller(object.key().clone(), what.into())));
+            happenings.extend(
+                done.map(|(object, what)| Happening::Controller(object.key().clone(), what.into())),
+            );
             if !self.cluster.deleted.contains(uid.as_str()) {
                 self.leaving.insert(uid, owner);
             }
@@ -134,10 +144,16 @@ impl Simulation {
     /// Brings the caches that are behind up to date.
     pub fn catch_up(&mut self) {
         let lagging = std::mem::take(&mut self.lagging);
-        for (index, watch) in
-            self.watches.iter().enumerate().filter(|(_, watch)| lagging.contains(&watch.kind))
+        for (index, watch) in self
+            .watches
+            .iter()
+            .enumerate()
+            .filter(|(_, watch)| lagging.contains(&watch.kind))
         {
-            self.engine.handle_event(index, listing(watch, self.cluster.objects(), self.cluster.revision()));
+            self.engine.handle_event(
+                index,
+                listing(watch, self.cluster.objects(), self.cluster.revision()),
+            );
         }
     }
 
@@ -145,12 +161,20 @@ impl Simulation {
     pub fn restart_from(&mut self, modules: Vec<Arc<Module>>, stale: &BTreeMap<Kind, Snapshot>) {
         self.engine = empty_engine(&self.cluster, modules, self.seed);
         self.engine.observe(self.observations.clone());
-        self.watches = self.engine.watches().map(|(_, watch)| watch.clone()).collect();
+        self.watches = self
+            .engine
+            .watches()
+            .map(|(_, watch)| watch.clone())
+            .collect();
         self.outbox.clear();
         self.lagging = stale.keys().cloned().collect();
         for (index, watch) in self.watches.iter().enumerate() {
             let event = match stale.get(&watch.kind) {
-                Some(old) => listing(watch, old, old.iter().filter_map(Object::revision).max().unwrap_or(0)),
+                Some(old) => listing(
+                    watch,
+                    old,
+                    old.iter().filter_map(Object::revision).max().unwrap_or(0),
+                ),
                 None => listing(watch, self.cluster.objects(), self.cluster.revision()),
             };
             self.engine.handle_event(index, event);
@@ -161,16 +185,33 @@ impl Simulation {
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
         let objects = self.cluster.objects();
         let matters = |key: &Key| !is_event(key) && &*key.kind.name != "CustomResourceDefinition";
-        objects.iter().filter(|object| matters(object.key())).for_each(|object| object.hash_content(hasher));
-        for cached in
-            self.lagging.iter().flat_map(|kind| self.engine.cached().list(&Query::within(kind.clone(), "")))
+        objects
+            .iter()
+            .filter(|object| matters(object.key()))
+            .for_each(|object| object.hash_content(hasher));
+        for cached in self
+            .lagging
+            .iter()
+            .flat_map(|kind| self.engine.cached().list(&Query::within(kind.clone(), "")))
         {
             cached.hash_content(hasher);
-            (objects.get(cached.key()).map(Object::resource_version) == Some(cached.resource_version()))
-                .hash(hasher);
+            (objects.get(cached.key()).map(Object::resource_version)
+                == Some(cached.resource_version()))
+            .hash(hasher);
         }
-        (&self.lagging, &self.moving, self.stirred, &self.workloads, &self.cluster.deleted).hash(hasher);
-        (Vec::from_iter(self.leaving.keys()), self.cluster.now.as_second()).hash(hasher);
+        (
+            &self.lagging,
+            &self.moving,
+            self.stirred,
+            &self.workloads,
+            &self.cluster.deleted,
+        )
+            .hash(hasher);
+        (
+            Vec::from_iter(self.leaving.keys()),
+            self.cluster.now.as_second(),
+        )
+            .hash(hasher);
         self.engine.hash_state(hasher);
     }
 }

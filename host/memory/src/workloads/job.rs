@@ -5,7 +5,10 @@ use serde_json::Value;
 use super::{Course, Status};
 
 pub(super) fn step(job: &Value, status: &mut Status, course: Course) -> String {
-    if ["Complete", "Failed"].iter().any(|kind| status.condition(kind)["status"] == "True") {
+    if ["Complete", "Failed"]
+        .iter()
+        .any(|kind| status.condition(kind)["status"] == "True")
+    {
         return "finished".into();
     }
     if job["spec"]["suspend"] == true {
@@ -24,7 +27,10 @@ pub(super) fn step(job: &Value, status: &mut Status, course: Course) -> String {
     match course {
         Course::Succeed => {
             status.set_count("active", 0);
-            status.set_count("succeeded", job["spec"]["completions"].as_i64().unwrap_or(1));
+            status.set_count(
+                "succeeded",
+                job["spec"]["completions"].as_i64().unwrap_or(1),
+            );
             status.set_condition("Complete", "True", "CompletionsReached");
             status.value["completionTime"] = status.now.clone();
             "succeeded".into()

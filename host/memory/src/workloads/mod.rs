@@ -39,7 +39,10 @@ pub struct Workloads {
 impl Workloads {
     /// Stand-ins that give every object this course.
     pub fn new(default: Course) -> Self {
-        Self { default, ..Self::default() }
+        Self {
+            default,
+            ..Self::default()
+        }
     }
 
     /// Sets how the rollouts and Jobs that match go from now on, those that are yet to come included.
@@ -50,17 +53,29 @@ impl Workloads {
 
     /// Lets the present rollout or run of each of `objects` succeed, and ends the course of `pattern`.
     pub fn complete(&mut self, pattern: &Pattern, objects: &[Object]) {
-        self.courses.retain(|(old, digest, _)| old != pattern || digest.is_some());
-        let present =
-            |object: &Object| (object.key().into(), Some(template_digest(&object.value())), Course::Succeed);
+        self.courses
+            .retain(|(old, digest, _)| old != pattern || digest.is_some());
+        let present = |object: &Object| {
+            (
+                object.key().into(),
+                Some(template_digest(&object.value())),
+                Course::Succeed,
+            )
+        };
         self.courses.extend(objects.iter().map(present));
     }
 
     /// How the rollout or run of `object` goes.
     pub fn course(&self, object: &Object) -> Course {
-        let mut matching = self.courses.iter().rev().filter(|(pattern, ..)| pattern.matches(object.key()));
+        let mut matching = self
+            .courses
+            .iter()
+            .rev()
+            .filter(|(pattern, ..)| pattern.matches(object.key()));
         let found = matching.find(|(_, digest, _)| {
-            digest.as_ref().is_none_or(|own| *own == template_digest(&object.value()))
+            digest
+                .as_ref()
+                .is_none_or(|own| *own == template_digest(&object.value()))
         });
         found.map_or(self.default, |(.., course)| *course)
     }
@@ -74,7 +89,8 @@ impl Workloads {
     pub(crate) fn adopt(&mut self, object: &Object) {
         let value = object.value();
         if value["status"]["observedGeneration"].as_i64() >= object.generation() {
-            self.templates.insert(object.uid().into(), template_digest(&value));
+            self.templates
+                .insert(object.uid().into(), template_digest(&value));
         }
     }
 
@@ -85,8 +101,15 @@ impl Workloads {
             return None;
         }
         let value = object.value();
-        let old = if value["status"].is_object() { value["status"].clone() } else { json!({}) };
-        let mut status = Status { value: old.clone(), now: cluster.timestamp() };
+        let old = if value["status"].is_object() {
+            value["status"].clone()
+        } else {
+            json!({})
+        };
+        let mut status = Status {
+            value: old.clone(),
+            now: cluster.timestamp(),
+        };
         let summary = match rollout::Workload::of(&object.key().kind) {
             Some(workload) => {
                 let digest = template_digest(&value);
@@ -102,9 +125,12 @@ impl Workloads {
         if status.value == old {
             return None;
         }
-        let patch = Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": status.value}]));
-        let request =
-            Request { status: true, ..Request::new("kube-controller-manager", object.key().clone(), patch) };
+        let patch =
+            Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": status.value}]));
+        let request = Request {
+            status: true,
+            ..Request::new("kube-controller-manager", object.key().clone(), patch)
+        };
         let written = cluster.handle(&request).ok().flatten()?;
         (written.resource_version() != object.resource_version()).then_some(summary)
     }
@@ -122,7 +148,10 @@ struct Status {
 
 impl Status {
     fn count(&self, name: &str) -> i64 {
-        self.value[name].as_i64().unwrap_or(0).clamp(0, i32::MAX.into())
+        self.value[name]
+            .as_i64()
+            .unwrap_or(0)
+            .clamp(0, i32::MAX.into())
     }
 
     /// The server omits counts that are zero.
@@ -148,10 +177,20 @@ impl Status {
         if old["status"] == status && old["reason"] == reason {
             return;
         }
-        let since = old.get("lastTransitionTime").filter(|_| old["status"] == status).unwrap_or(&self.now);
-        let new = json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": since});
-        let mut conditions = self.value["conditions"].as_array().cloned().unwrap_or_default();
-        match conditions.iter_mut().find(|condition| condition["type"] == kind) {
+        let since = old
+            .get("lastTransitionTime")
+            .filter(|_| old["status"] == status)
+            .unwrap_or(&self.now);
+        let new =
+            json!({"type": kind, "status": status, "reason": reason, "lastTransitionTime": since});
+        let mut conditions = self.value["conditions"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        match conditions
+            .iter_mut()
+            .find(|condition| condition["type"] == kind)
+        {
             Some(condition) => *condition = new,
             None => conditions.push(new),
         }

@@ -28,10 +28,18 @@ impl Workload {
     /// The status fields that count all, updated, ready and available Pods.
     fn fields(self) -> [&'static str; 4] {
         match self {
-            Self::DaemonSet => {
-                ["currentNumberScheduled", "updatedNumberScheduled", "numberReady", "numberAvailable"]
-            }
-            _ => ["replicas", "updatedReplicas", "readyReplicas", "availableReplicas"],
+            Self::DaemonSet => [
+                "currentNumberScheduled",
+                "updatedNumberScheduled",
+                "numberReady",
+                "numberAvailable",
+            ],
+            _ => [
+                "replicas",
+                "updatedReplicas",
+                "readyReplicas",
+                "availableReplicas",
+            ],
         }
     }
 }
@@ -47,14 +55,18 @@ pub(super) fn step(
     let spec = &object["spec"];
     let fields = workload.fields();
     let [total, updated, ready, _] = fields.map(|name| status.count(name));
-    let observed = status.value["observedGeneration"].as_i64() >= object["metadata"]["generation"].as_i64();
+    let observed =
+        status.value["observedGeneration"].as_i64() >= object["metadata"]["generation"].as_i64();
     let wanted = match workload {
         // There are no nodes to count. A DaemonSet keeps the number in its status, or else has one.
         Workload::DaemonSet if status.value["observedGeneration"].is_null() => {
             status.count("desiredNumberScheduled").max(1)
         }
         Workload::DaemonSet => status.count("desiredNumberScheduled"),
-        _ => spec["replicas"].as_i64().unwrap_or(1).clamp(0, i32::MAX.into()),
+        _ => spec["replicas"]
+            .as_i64()
+            .unwrap_or(1)
+            .clamp(0, i32::MAX.into()),
     };
     if !observed {
         status.value["observedGeneration"] = object["metadata"]["generation"].clone();
@@ -66,23 +78,34 @@ pub(super) fn step(
     }
 
     // Old Pods that the update strategy does not replace.
-    let kept = match (spec["updateStrategy"]["type"].as_str(), if replaced { total } else { total - updated })
-    {
+    let kept = match (
+        spec["updateStrategy"]["type"].as_str(),
+        if replaced { total } else { total - updated },
+    ) {
         (Some("OnDelete"), old) => old.clamp(0, wanted),
-        (_, old) => old
-            .clamp(0, wanted)
-            .min(spec["updateStrategy"]["rollingUpdate"]["partition"].as_i64().unwrap_or(0).max(0)),
+        (_, old) => old.clamp(0, wanted).min(
+            spec["updateStrategy"]["rollingUpdate"]["partition"]
+                .as_i64()
+                .unwrap_or(0)
+                .max(0),
+        ),
     };
     let goal = wanted - kept;
     let [total, updated, ready] = match course {
         _ if goal == 0 => [wanted, 0, wanted],
-        _ if replaced && workload == Workload::Deployment => [total.min(wanted) + 1, 1, ready.min(wanted)],
+        _ if replaced && workload == Workload::Deployment => {
+            [total.min(wanted) + 1, 1, ready.min(wanted)]
+        }
         _ if replaced => [total.clamp(1, wanted), 1, (ready.min(wanted) - 1).max(0)],
         Course::Succeed if updated < goal => [wanted, goal, wanted - 1],
         Course::Succeed => [wanted, updated.min(wanted), wanted],
         _ => [total, updated, ready],
     };
-    let available = if course == Course::Succeed || replaced { ready } else { status.count(fields[3]) };
+    let available = if course == Course::Succeed || replaced {
+        ready
+    } else {
+        status.count(fields[3])
+    };
     for (name, count) in fields.into_iter().zip([total, updated, ready, available]) {
         status.set_count(name, count);
     }

@@ -12,7 +12,10 @@ pub(super) struct Builtin {
 }
 
 pub(super) static BUILTIN: LazyLock<Builtin> = LazyLock::new(|| {
-    let table: Table =
-        serde_json::from_str(include_str!("builtin.json")).expect("a test regenerates and reads it");
-    Builtin { kinds: table.kinds, types: Arc::new(table.types) }
+    let table: Table = serde_json::from_str(include_str!("builtin.json"))
+        .expect("a test regenerates and reads it");
+    Builtin {
+        kinds: table.kinds,
+        types: Arc::new(table.types),
+    }
 });

@@ -40,9 +40,14 @@ impl KindInfo {
     /// A kind with no definition. It is taken to have a status subresource.
     fn unknown(kind: &Kind) -> Self {
         let name = kind.name.to_lowercase();
-        let plural = match name.strip_suffix('y').filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u'])) {
+        let plural = match name
+            .strip_suffix('y')
+            .filter(|stem| !stem.ends_with(['a', 'e', 'o', 'u']))
+        {
             Some(stem) => format!("{stem}ies"),
-            None if ["s", "x", "ch", "sh"].iter().any(|end| name.ends_with(end)) => format!("{name}es"),
+            None if ["s", "x", "ch", "sh"].iter().any(|end| name.ends_with(end)) => {
+                format!("{name}es")
+            }
             None => format!("{name}s"),
         };
         Self {
@@ -55,7 +60,11 @@ impl KindInfo {
     }
 
     fn from_entry(origin: Origin, entry: &Entry, types: Arc<Types>) -> Self {
-        let schema = Schema { types, root: Shape::Ref(entry.root.clone()), definition: None };
+        let schema = Schema {
+            types,
+            root: Shape::Ref(entry.root.clone()),
+            definition: None,
+        };
         Self {
             origin,
             plural: entry.plural.clone(),
@@ -71,7 +80,9 @@ impl KindInfo {
             || match kind.group() {
                 "apps" => &*kind.name != "ControllerRevision",
                 "" => matches!(&*kind.name, "Pod" | "PodTemplate" | "ReplicationController"),
-                "networking.k8s.io" => matches!(&*kind.name, "Ingress" | "IngressClass" | "NetworkPolicy"),
+                "networking.k8s.io" => {
+                    matches!(&*kind.name, "Ingress" | "IngressClass" | "NetworkPolicy")
+                }
                 "batch" | "policy" | "discovery.k8s.io" | "apiextensions.k8s.io" => true,
                 "admissionregistration.k8s.io" | "flowcontrol.apiserver.k8s.io" => true,
                 _ => false,
@@ -92,10 +103,17 @@ impl KindInfo {
 fn custom_schema(schema: &Value, definition: Option<Definition>) -> Schema {
     let mut root = match openapi::shape(schema) {
         Shape::Object(root) => root,
-        _ => Box::new(ObjectShape { rest: Some(Shape::Any), ..ObjectShape::default() }),
+        _ => Box::new(ObjectShape {
+            rest: Some(Shape::Any),
+            ..ObjectShape::default()
+        }),
     };
     openapi::add_identity(&mut root);
-    Schema { types: BUILTIN.types.clone(), root: Shape::Object(root), definition: definition.map(Arc::new) }
+    Schema {
+        types: BUILTIN.types.clone(),
+        root: Shape::Object(root),
+        definition: definition.map(Arc::new),
+    }
 }
 
 /// The kinds of one or more clusters. Those that were never added come from the built-in table.
@@ -119,7 +137,12 @@ impl Catalog {
 
     /// Takes what `other` has learnt, over what this knew of the same kinds.
     pub fn extend(&mut self, other: &Self) {
-        Arc::make_mut(&mut self.0).extend(other.0.iter().map(|(kind, info)| (kind.clone(), info.clone())));
+        Arc::make_mut(&mut self.0).extend(
+            other
+                .0
+                .iter()
+                .map(|(kind, info)| (kind.clone(), info.clone())),
+        );
     }
 
     /// Adds each served version of a CustomResourceDefinition.
@@ -129,25 +152,36 @@ impl Catalog {
         // `apiextensions.k8s.io/v1beta1` keeps unknown fields unless it is told not to.
         let is_beta = crd["apiVersion"] == "apiextensions.k8s.io/v1beta1";
         let prunes = !spec["preserveUnknownFields"].as_bool().unwrap_or(is_beta);
-        for version in
-            spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] != false)
+        for version in spec["versions"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|version| version["served"] != false)
         {
             let api_version = format!("{}/{}", text(&spec["group"]), text(&version["name"]));
             // `apiextensions.k8s.io/v1beta1` states these once for all versions.
-            let either =
-                |own: &'static str, shared: &'static str| version.pointer(own).or(spec.pointer(shared));
+            let either = |own: &'static str, shared: &'static str| {
+                version.pointer(own).or(spec.pointer(shared))
+            };
             let schema = either("/schema/openAPIV3Schema", "/validation/openAPIV3Schema");
             let scale = either("/subresources/scale", "/subresources/scale").and_then(Scale::read);
-            let definition =
-                schema.map(|schema| Definition { root: Structural::read(schema), prunes, scale });
+            let definition = schema.map(|schema| Definition {
+                root: Structural::read(schema),
+                prunes,
+                scale,
+            });
             let info = KindInfo {
                 origin: Origin::Custom,
                 plural: text(&spec["names"]["plural"]),
                 namespaced: spec["scope"] != "Cluster",
-                status: either("/subresources/status", "/subresources/status").is_some_and(Value::is_object),
+                status: either("/subresources/status", "/subresources/status")
+                    .is_some_and(Value::is_object),
                 schema: custom_schema(schema.unwrap_or(&Value::Null), definition),
             };
-            self.insert(Kind::new(&api_version, &text(&spec["names"]["kind"])).in_cluster(cluster), info);
+            self.insert(
+                Kind::new(&api_version, &text(&spec["names"]["kind"])).in_cluster(cluster),
+                info,
+            );
         }
     }
 
@@ -165,13 +199,17 @@ impl Catalog {
         let known = self.get(kind);
         let published = table.kinds.get(&id(kind));
         // Only a CRD's OpenAPI lacks the marks of Go structs, such as a default of `{}` for metadata.
-        let from_code =
-            |root: &Shape| matches!(root, Shape::Object(root) if root.defaults.contains_key("metadata"));
+        let from_code = |root: &Shape| matches!(root, Shape::Object(root) if root.defaults.contains_key("metadata"));
         let builtin = known.origin == Origin::Builtin
-            || published.and_then(|published| table.types.get(&published.root)).is_some_and(from_code);
+            || published
+                .and_then(|published| table.types.get(&published.root))
+                .is_some_and(from_code);
         let mut schema = known.schema.clone();
         if let Some(published) = published {
-            let custom_schema = table.custom_schemas.get(&published.root).filter(|_| !builtin);
+            let custom_schema = table
+                .custom_schemas
+                .get(&published.root)
+                .filter(|_| !builtin);
             // The server does not publish the paths behind a scale subresource.
             let definition = custom_schema.map(|schema| Definition {
                 root: Structural::read(schema),
@@ -184,8 +222,26 @@ impl Catalog {
                 definition: definition.map(Arc::new),
             };
         }
-        let origin = if builtin { Origin::Builtin } else { Origin::Custom };
-        let Entry { plural, namespaced, status, .. } = entry;
-        self.insert(kind.clone(), KindInfo { origin, plural, namespaced, status, schema });
+        let origin = if builtin {
+            Origin::Builtin
+        } else {
+            Origin::Custom
+        };
+        let Entry {
+            plural,
+            namespaced,
+            status,
+            ..
+        } = entry;
+        self.insert(
+            kind.clone(),
+            KindInfo {
+                origin,
+                plural,
+                namespaced,
+                status,
+                schema,
+            },
+        );
     }
 }

@@ -90,7 +90,11 @@ impl Schema {
     }
 
     pub(crate) fn root(&self) -> Node<'_> {
-        Node { types: &self.types, shape: &Shape::Any }.at(&self.root)
+        Node {
+            types: &self.types,
+            shape: &Shape::Any,
+        }
+        .at(&self.root)
     }
 }
 
@@ -105,7 +109,10 @@ impl<'a> Node<'a> {
     /// The `metadata` of any resource.
     pub fn object_meta() -> Self {
         let types = &builtin::BUILTIN.types;
-        Self { types, shape: &types[openapi::OBJECT_META] }
+        Self {
+            types,
+            shape: &types[openapi::OBJECT_META],
+        }
     }
 
     fn at(self, shape: &'a Shape) -> Self {
@@ -117,13 +124,21 @@ impl<'a> Node<'a> {
     }
 
     pub fn object(self) -> Option<&'a ObjectShape> {
-        if let Shape::Object(object) = self.shape { Some(object) } else { None }
+        if let Shape::Object(object) = self.shape {
+            Some(object)
+        } else {
+            None
+        }
     }
 
     /// None if the schema forbids the field.
     pub fn declared(self, name: &str) -> Option<Self> {
         match self.object() {
-            Some(object) => object.fields.get(name).or(object.rest.as_ref()).map(|shape| self.at(shape)),
+            Some(object) => object
+                .fields
+                .get(name)
+                .or(object.rest.as_ref())
+                .map(|shape| self.at(shape)),
             None => Some(self.at(&Shape::Any)),
         }
     }
@@ -133,7 +148,11 @@ impl<'a> Node<'a> {
     }
 
     pub fn item(self) -> Self {
-        self.at(if let Shape::List(item, _) = self.shape { item } else { &Shape::Any })
+        self.at(if let Shape::List(item, _) = self.shape {
+            item
+        } else {
+            &Shape::Any
+        })
     }
 
     /// Whether `value` has one owner and is replaced whole.
@@ -147,7 +166,9 @@ impl<'a> Node<'a> {
 
     /// What tells `item` from the others in this list, as managedFields spell it.
     pub fn identity(self, item: &Value) -> String {
-        let Shape::List(_, ListType::Keyed(keys)) = self.shape else { return format!("v:{item}") };
+        let Shape::List(_, ListType::Keyed(keys)) = self.shape else {
+            return format!("v:{item}");
+        };
         let default = |key: &str| self.item().object()?.defaults.get(key);
         let fields = keys
             .iter()

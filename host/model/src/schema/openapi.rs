@@ -63,10 +63,15 @@ impl Table {
     /// Adds the document of one group and version.
     pub fn add(&mut self, document: &Value) {
         for (path, operations) in document["paths"].as_object().into_iter().flatten() {
-            let Some((collection, subresource)) = path.split_once("/{name}") else { continue };
+            let Some((collection, subresource)) = path.split_once("/{name}") else {
+                continue;
+            };
             let kind = &operations["get"]["x-kubernetes-group-version-kind"];
-            let reply = &operations["get"]["responses"]["200"]["content"]["application/json"]["schema"];
-            let (Some(id), Shape::Ref(root)) = (kind_id(kind), shape(reply)) else { continue };
+            let reply =
+                &operations["get"]["responses"]["200"]["content"]["application/json"]["schema"];
+            let (Some(id), Shape::Ref(root)) = (kind_id(kind), shape(reply)) else {
+                continue;
+            };
             if subresource == "/status" {
                 self.kinds.entry(id).or_default().status = true;
             } else if subresource.is_empty() && operations["get"]["x-kubernetes-action"] == "get" {
@@ -80,15 +85,28 @@ impl Table {
     }
 
     fn add_type(&mut self, root: &str, document: &Value) {
-        let schemas = document["components"]["schemas"].as_object().into_iter().flatten();
-        let schemas: BTreeMap<_, _> = schemas.map(|(name, schema)| (type_name(name), schema)).collect();
+        let schemas = document["components"]["schemas"]
+            .as_object()
+            .into_iter()
+            .flatten();
+        let schemas: BTreeMap<_, _> = schemas
+            .map(|(name, schema)| (type_name(name), schema))
+            .collect();
         let mut wanted = vec![root.to_owned()];
         while let Some(name) = wanted.pop() {
-            let (false, Some(schema)) = (self.types.contains_key(&name), schemas.get(name.as_str())) else {
+            let (false, Some(schema)) =
+                (self.types.contains_key(&name), schemas.get(name.as_str()))
+            else {
                 continue;
             };
-            let mut shape = if name == "resource.Quantity" { Shape::Quantity } else { shape(schema) };
-            if let (Shape::Object(object), Value::Object(defaults)) = (&mut shape, unstated_defaults(&name)) {
+            let mut shape = if name == "resource.Quantity" {
+                Shape::Quantity
+            } else {
+                shape(schema)
+            };
+            if let (Shape::Object(object), Value::Object(defaults)) =
+                (&mut shape, unstated_defaults(&name))
+            {
                 object.defaults.extend(defaults);
             }
             if name == root && is_from_crd(schema) {
@@ -108,30 +126,49 @@ fn is_from_crd(schema: &Value) -> bool {
 }
 
 fn kind_id(kind: &Value) -> Option<String> {
-    let (group, version, name) = (kind["group"].as_str()?, kind["version"].as_str()?, kind["kind"].as_str()?);
-    Some(if group.is_empty() { format!("{version} {name}") } else { format!("{group}/{version} {name}") })
+    let (group, version, name) = (
+        kind["group"].as_str()?,
+        kind["version"].as_str()?,
+        kind["kind"].as_str()?,
+    );
+    Some(if group.is_empty() {
+        format!("{version} {name}")
+    } else {
+        format!("{group}/{version} {name}")
+    })
 }
 
 fn type_name(reference: &str) -> &str {
     let name = reference.rsplit('/').next().unwrap_or(reference);
-    let prefixes = ["io.k8s.api.", "io.k8s.apimachinery.pkg.apis.", "io.k8s.apimachinery.pkg.api."];
-    prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name)
+    let prefixes = [
+        "io.k8s.api.",
+        "io.k8s.apimachinery.pkg.apis.",
+        "io.k8s.apimachinery.pkg.api.",
+    ];
+    prefixes
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))
+        .unwrap_or(name)
 }
 
 fn references(shape: &Shape, found: &mut Vec<String>) {
     match shape {
         Shape::Ref(name) => found.push(name.clone()),
         Shape::List(item, _) => references(item, found),
-        Shape::Object(object) => {
-            object.fields.values().chain(&object.rest).for_each(|inner| references(inner, found))
-        }
+        Shape::Object(object) => object
+            .fields
+            .values()
+            .chain(&object.rest)
+            .for_each(|inner| references(inner, found)),
         _ => {}
     }
 }
 
 /// The named type that `schema` refers to.
 pub(super) fn reference(schema: &Value) -> Option<&str> {
-    schema["$ref"].as_str().or(schema["allOf"][0]["$ref"].as_str())
+    schema["$ref"]
+        .as_str()
+        .or(schema["allOf"][0]["$ref"].as_str())
 }
 
 /// The shape that an OpenAPI schema describes.
@@ -154,12 +191,22 @@ pub(super) fn shape(schema: &Value) -> Shape {
 }
 
 pub(super) fn list_type(schema: &Value) -> ListType {
-    let merges =
-        schema["x-kubernetes-patch-strategy"].as_str().is_some_and(|strategy| strategy.contains("merge"));
-    match (schema["x-kubernetes-list-type"].as_str(), schema["x-kubernetes-patch-merge-key"].as_str()) {
+    let merges = schema["x-kubernetes-patch-strategy"]
+        .as_str()
+        .is_some_and(|strategy| strategy.contains("merge"));
+    match (
+        schema["x-kubernetes-list-type"].as_str(),
+        schema["x-kubernetes-patch-merge-key"].as_str(),
+    ) {
         (Some("map"), _) => {
-            let keys = schema["x-kubernetes-list-map-keys"].as_array().into_iter().flatten();
-            ListType::Keyed(keys.filter_map(|key| Some(key.as_str()?.to_owned())).collect())
+            let keys = schema["x-kubernetes-list-map-keys"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            ListType::Keyed(
+                keys.filter_map(|key| Some(key.as_str()?.to_owned()))
+                    .collect(),
+            )
         }
         (Some("set"), _) => ListType::Set,
         (None, Some(key)) if merges => ListType::Keyed(vec![key.into()]),
@@ -170,13 +217,19 @@ pub(super) fn list_type(schema: &Value) -> ListType {
 
 fn object_shape(schema: &Value) -> ObjectShape {
     let properties = || schema["properties"].as_object().into_iter().flatten();
-    let open = schema["x-kubernetes-preserve-unknown-fields"] == true || schema["properties"].is_null();
+    let open =
+        schema["x-kubernetes-preserve-unknown-fields"] == true || schema["properties"].is_null();
     let mut object = ObjectShape {
-        fields: properties().map(|(name, field)| (name.clone(), shape(field))).collect(),
+        fields: properties()
+            .map(|(name, field)| (name.clone(), shape(field)))
+            .collect(),
         defaults: properties()
             .filter_map(|(name, field)| Some((name.clone(), field.get("default")?.clone())))
             .collect(),
-        rest: schema.get("additionalProperties").map(shape).or(open.then_some(Shape::Any)),
+        rest: schema
+            .get("additionalProperties")
+            .map(shape)
+            .or(open.then_some(Shape::Any)),
         atomic: schema["x-kubernetes-map-type"] == "atomic",
     };
     if schema["x-kubernetes-preserve-unknown-fields"] == true {
@@ -206,5 +259,7 @@ fn allow_unknown_fields(object: &mut ObjectShape) {
 pub(super) fn add_identity(object: &mut ObjectShape) {
     object.fields.insert("apiVersion".into(), Shape::String);
     object.fields.insert("kind".into(), Shape::String);
-    object.fields.insert("metadata".into(), Shape::Ref(OBJECT_META.into()));
+    object
+        .fields
+        .insert("metadata".into(), Shape::Ref(OBJECT_META.into()));
 }

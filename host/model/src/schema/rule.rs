@@ -32,7 +32,10 @@ impl Rule {
             message: trimmed("message"),
             message_expression: trimmed("messageExpression").map(LazyProgram::new),
             reason,
-            field_path: rule["fieldPath"].as_str().and_then(names_in).unwrap_or_default(),
+            field_path: rule["fieldPath"]
+                .as_str()
+                .and_then(names_in)
+                .unwrap_or_default(),
             optional_old_self: rule["optionalOldSelf"] == true,
         })
     }

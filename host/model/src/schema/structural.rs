@@ -104,7 +104,10 @@ impl Structural {
     pub fn read(schema: &Value) -> Self {
         // The server publishes `metadata` as a reference. Nothing else in a CRD can be one.
         if openapi::reference(schema).is_some() {
-            return Self { preserves_unknown_fields: true, ..Self::default() };
+            return Self {
+                preserves_unknown_fields: true,
+                ..Self::default()
+            };
         }
         let mut properties = BTreeMap::new();
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
@@ -120,7 +123,10 @@ impl Structural {
             type_name: text(&schema["type"]).unwrap_or_default(),
             int_or_string: schema["x-kubernetes-int-or-string"] == true,
             nullable: schema["nullable"] == true,
-            default: schema.get("default").filter(|default| !default.is_null()).cloned(),
+            default: schema
+                .get("default")
+                .filter(|default| !default.is_null())
+                .cloned(),
             preserves_unknown_fields: schema["x-kubernetes-preserve-unknown-fields"] == true,
             embedded_resource: schema["x-kubernetes-embedded-resource"] == true,
             properties,
@@ -132,7 +138,8 @@ impl Structural {
             item_count: count(&schema["minItems"], &schema["maxItems"]),
             length: count(&schema["minLength"], &schema["maxLength"]),
             pattern: text(&schema["pattern"]).map(LazyPattern::new),
-            format: text(&schema["format"]).filter(|format| formats::is_valid(format, "").is_some()),
+            format: text(&schema["format"])
+                .filter(|format| formats::is_valid(format, "").is_some()),
             minimum: bound(&schema["minimum"], &schema["exclusiveMinimum"]),
             maximum: bound(&schema["maximum"], &schema["exclusiveMaximum"]),
             multiple_of: schema["multipleOf"].as_f64(),
@@ -141,13 +148,24 @@ impl Structural {
             any_of: list(&schema["anyOf"]).iter().map(Self::read).collect(),
             one_of: list(&schema["oneOf"]).iter().map(Self::read).collect(),
             not: Self::read_boxed(&schema["not"]),
-            rules: list(&schema["x-kubernetes-validations"]).iter().filter_map(Rule::read).collect(),
+            rules: list(&schema["x-kubernetes-validations"])
+                .iter()
+                .filter_map(Rule::read)
+                .collect(),
             has_rules: false,
         };
         structural.has_rules = !structural.rules.is_empty()
-            || structural.properties.values().any(|property| property.has_rules)
-            || structural.map_values().is_some_and(|values| values.has_rules)
-            || structural.items.as_ref().is_some_and(|items| items.has_rules);
+            || structural
+                .properties
+                .values()
+                .any(|property| property.has_rules)
+            || structural
+                .map_values()
+                .is_some_and(|values| values.has_rules)
+            || structural
+                .items
+                .as_ref()
+                .is_some_and(|items| items.has_rules);
         structural
     }
 
@@ -175,7 +193,10 @@ impl Structural {
 }
 
 pub(super) fn text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(String::from)
+    value
+        .as_str()
+        .filter(|text| !text.is_empty())
+        .map(String::from)
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -184,9 +205,15 @@ fn list(value: &Value) -> &[Value] {
 
 fn count(min: &Value, max: &Value) -> Count {
     let read = |limit: &Value| usize::try_from(limit.as_u64()?).ok();
-    Count { min: read(min), max: read(max) }
+    Count {
+        min: read(min),
+        max: read(max),
+    }
 }
 
 fn bound(limit: &Value, exclusive: &Value) -> Option<Bound> {
-    Some(Bound { limit: limit.as_f64()?, exclusive: *exclusive == true })
+    Some(Bound {
+        limit: limit.as_f64()?,
+        exclusive: *exclusive == true,
+    })
 }

@@ -34,21 +34,31 @@ pub(super) fn convert(schema: &Structural, value: &Value) -> cel::Value {
     match value {
         Value::Object(map) => match schema.map_values() {
             Some(values) => cel::Value::Map(
-                map.iter().map(|(key, inner)| (key.as_str(), convert(values, inner))).collect(),
+                map.iter()
+                    .map(|(key, inner)| (key.as_str(), convert(values, inner)))
+                    .collect(),
             ),
             None if schema.properties.is_empty() => value.into(),
             None => convert_object(schema, map),
         },
         Value::Array(items) => match &schema.items {
             Some(item_schema) => {
-                let items = items.iter().map(|item| convert(item_schema, item)).collect();
+                let items = items
+                    .iter()
+                    .map(|item| convert(item_schema, item))
+                    .collect();
                 cel::List::new(items, list_type(schema)).into()
             }
             None => value.into(),
         },
-        Value::Number(number) if schema.type_name == "number" => number.as_f64().unwrap_or_default().into(),
+        Value::Number(number) if schema.type_name == "number" => {
+            number.as_f64().unwrap_or_default().into()
+        }
         Value::String(text) => {
-            let formatted = schema.format.as_ref().and_then(|format| cel::Value::from_format(format, text));
+            let formatted = schema
+                .format
+                .as_ref()
+                .and_then(|format| cel::Value::from_format(format, text));
             formatted.unwrap_or_else(|| text.as_str().into())
         }
         _ => value.into(),

@@ -23,7 +23,10 @@ impl<T> Cache<T> {
 
     fn get(&self, source: &str, compile: impl FnOnce() -> Result<T, String>) -> Compiled<T> {
         let mut entries = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        entries.entry(source.into()).or_insert_with(|| Arc::new(compile())).clone()
+        entries
+            .entry(source.into())
+            .or_insert_with(|| Arc::new(compile()))
+            .clone()
     }
 }
 
@@ -36,7 +39,10 @@ pub(crate) struct LazyPattern {
 
 impl LazyPattern {
     pub fn new(source: String) -> Self {
-        Self { source, compiled: OnceLock::new() }
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
     }
 
     pub(super) fn source(&self) -> &str {
@@ -47,7 +53,9 @@ impl LazyPattern {
     pub(super) fn rejects(&self, text: &str, path: Path<'_>) -> bool {
         static PATTERNS: Cache<Pattern> = Cache::new();
         let compile = || Pattern::new(&self.source).map_err(|error| error.to_string());
-        let compiled = self.compiled.get_or_init(|| PATTERNS.get(&self.source, compile));
+        let compiled = self
+            .compiled
+            .get_or_init(|| PATTERNS.get(&self.source, compile));
         match &**compiled {
             Ok(pattern) => !pattern.is_match(text),
             Err(cause) => {
@@ -67,7 +75,10 @@ pub(crate) struct LazyProgram {
 
 impl LazyProgram {
     pub fn new(source: String) -> Self {
-        Self { source, compiled: OnceLock::new() }
+        Self {
+            source,
+            compiled: OnceLock::new(),
+        }
     }
 
     pub(super) fn source(&self) -> &str {
@@ -77,9 +88,12 @@ impl LazyProgram {
     /// None if it does not compile. The warning then calls it the `what` for `path`.
     pub(super) fn get(&self, what: &str, path: Path<'_>) -> Option<&Program> {
         static PROGRAMS: Cache<Program> = Cache::new();
-        let compile =
-            || Program::compile(&self.source, &["self", "oldSelf"]).map_err(|error| error.to_string());
-        let compiled = self.compiled.get_or_init(|| PROGRAMS.get(&self.source, compile));
+        let compile = || {
+            Program::compile(&self.source, &["self", "oldSelf"]).map_err(|error| error.to_string())
+        };
+        let compiled = self
+            .compiled
+            .get_or_init(|| PROGRAMS.get(&self.source, compile));
         match &**compiled {
             Ok(program) => Some(program),
             Err(cause) => {
@@ -93,14 +107,23 @@ impl LazyProgram {
 /// Says, once for each `source`, that values pass here which the server might refuse.
 pub(super) fn warn_unchecked(what: &str, source: &str, path: Path<'_>, cause: &str) {
     static WARNED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    let is_first = WARNED.lock().unwrap_or_else(PoisonError::into_inner).insert(source.into());
+    let is_first = WARNED
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .insert(source.into());
     if !is_first {
         return;
     }
-    let field = if matches!(path, Path::Root) { "its objects".into() } else { path.to_string() };
+    let field = if matches!(path, Path::Root) {
+        "its objects".into()
+    } else {
+        path.to_string()
+    };
     let source = one_line(source);
     let cause = one_line(cause);
-    tracing::warn!("a CRD's {what} for {field} cannot be evaluated, and is not checked: `{source}`: {cause}");
+    tracing::warn!(
+        "a CRD's {what} for {field} cannot be evaluated, and is not checked: `{source}`: {cause}"
+    );
 }
 
 fn one_line(text: &str) -> String {

@@ -17,8 +17,15 @@ const KIND: &str = "may have mixed case, but should otherwise match: a DNS-1035 
     lower case alphanumeric characters or '-', start with an alphabetic character, and end with an \
     alphanumeric character";
 
-pub(super) fn check(schema: &Structural, object: &Value, unknown: Placeholders<'_>) -> Vec<FieldError> {
-    let mut checker = Checker { unknown, errors: Vec::new() };
+pub(super) fn check(
+    schema: &Structural,
+    object: &Value,
+    unknown: Placeholders<'_>,
+) -> Vec<FieldError> {
+    let mut checker = Checker {
+        unknown,
+        errors: Vec::new(),
+    };
     walk(schema, object, Path::Root, &mut |schema, value, path| {
         if schema.embedded_resource && value.is_object() {
             checker.identity(value, path);
@@ -38,45 +45,82 @@ impl Checker<'_> {
         for name in ["apiVersion", "kind"] {
             let field = Path::Field(&path, name);
             match resource.get(name) {
-                None => self.errors.push(FieldError::new(field, Reason::Required, "")),
+                None => self
+                    .errors
+                    .push(FieldError::new(field, Reason::Required, "")),
                 Some(value) if name == "kind" => self.text(value, field, is_kind, KIND),
-                Some(value) => self.text(value, field, is_group_version, "must be VERSION or GROUP/VERSION"),
+                Some(value) => self.text(
+                    value,
+                    field,
+                    is_group_version,
+                    "must be VERSION or GROUP/VERSION",
+                ),
             }
         }
     }
 
     fn metadata(&mut self, metadata: &Value, path: Path<'_>) {
         if !metadata.is_object() && !metadata.is_null() && !self.unknown.is(metadata) {
-            self.errors.push(FieldError::invalid(path, metadata.clone(), "must be an object"));
+            self.errors.push(FieldError::invalid(
+                path,
+                metadata.clone(),
+                "must be an object",
+            ));
         }
         for name in ["name", "generateName"] {
             if let Some(value) = metadata.get(name) {
                 let detail = "may not be '.' or '..', and may not contain '/' or '%'";
-                self.text(value, Path::Field(&path, name), names::is_path_segment, detail);
+                self.text(
+                    value,
+                    Path::Field(&path, name),
+                    names::is_path_segment,
+                    detail,
+                );
             }
         }
         if let Some(namespace) = metadata.get("namespace") {
-            self.text(namespace, Path::Field(&path, "namespace"), names::is_dns_label, NAMESPACE);
+            self.text(
+                namespace,
+                Path::Field(&path, "namespace"),
+                names::is_dns_label,
+                NAMESPACE,
+            );
         }
         let labels = Path::Field(&path, "labels");
         for (key, value) in metadata["labels"].as_object().into_iter().flatten() {
-            self.text(&key.as_str().into(), labels, names::is_qualified, QUALIFIED_NAME);
+            self.text(
+                &key.as_str().into(),
+                labels,
+                names::is_qualified,
+                QUALIFIED_NAME,
+            );
             self.text(value, labels, names::is_label_value, LABEL_VALUE);
         }
         let annotations = Path::Field(&path, "annotations");
         for (key, value) in metadata["annotations"].as_object().into_iter().flatten() {
-            self.text(&key.to_lowercase().into(), annotations, names::is_qualified, QUALIFIED_NAME);
+            self.text(
+                &key.to_lowercase().into(),
+                annotations,
+                names::is_qualified,
+                QUALIFIED_NAME,
+            );
             self.text(value, annotations, |_| true, "");
         }
         for finalizer in metadata["finalizers"].as_array().into_iter().flatten() {
-            self.text(finalizer, Path::Field(&path, "finalizers"), names::is_qualified, QUALIFIED_NAME);
+            self.text(
+                finalizer,
+                Path::Field(&path, "finalizers"),
+                names::is_qualified,
+                QUALIFIED_NAME,
+            );
         }
         let references = Path::Field(&path, "ownerReferences");
         for reference in metadata["ownerReferences"].as_array().into_iter().flatten() {
             for name in ["apiVersion", "kind", "name", "uid"] {
                 if reference[name].is_null() {
                     let field = Path::Field(&references, name);
-                    self.errors.push(FieldError::invalid(field, "", "must not be empty"));
+                    self.errors
+                        .push(FieldError::invalid(field, "", "must not be empty"));
                 }
             }
         }
@@ -90,7 +134,8 @@ impl Checker<'_> {
             Some(_) => detail,
             None => "must be a string",
         };
-        self.errors.push(FieldError::invalid(path, value.clone(), detail));
+        self.errors
+            .push(FieldError::invalid(path, value.clone(), detail));
     }
 }
 

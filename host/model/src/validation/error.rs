@@ -25,7 +25,10 @@ pub(crate) enum Reason {
 impl Reason {
     /// Whether the server leaves the rules unevaluated, since their types and costs rest on the schema.
     pub fn blocks_rules(self) -> bool {
-        matches!(self, Self::Required | Self::WrongType | Self::Unsupported | Self::TooLong | Self::TooMany)
+        matches!(
+            self,
+            Self::Required | Self::WrongType | Self::Unsupported | Self::TooLong | Self::TooMany
+        )
     }
 
     fn words(self) -> &'static str {
@@ -56,7 +59,13 @@ pub struct FieldError {
 
 impl FieldError {
     pub(crate) fn new(field: impl fmt::Display, reason: Reason, detail: impl Into<String>) -> Self {
-        Self { field: field.to_string(), reason, value: None, detail: detail.into(), repeats_value: false }
+        Self {
+            field: field.to_string(),
+            reason,
+            value: None,
+            detail: detail.into(),
+            repeats_value: false,
+        }
     }
 
     pub(crate) fn invalid(
@@ -71,22 +80,35 @@ impl FieldError {
     pub(crate) fn wrong_type(field: impl fmt::Display, expected: &str, found: &str) -> Self {
         let detail = format!("{field} in body must be of type {expected}");
         let error = Self::new(field, Reason::WrongType, detail).with_value(found);
-        Self { repeats_value: true, ..error }
+        Self {
+            repeats_value: true,
+            ..error
+        }
     }
 
     pub(crate) fn with_value(self, value: impl Into<Value>) -> Self {
-        Self { value: Some(value.into()), ..self }
+        Self {
+            value: Some(value.into()),
+            ..self
+        }
     }
 
     /// The same error with nothing of the object's content, which may repeat a Secret's.
     pub(crate) fn without_value(self) -> Self {
-        Self { value: None, ..self }
+        Self {
+            value: None,
+            ..self
+        }
     }
 }
 
 impl fmt::Display for FieldError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let field = if self.field.is_empty() { "<nil>" } else { &self.field };
+        let field = if self.field.is_empty() {
+            "<nil>"
+        } else {
+            &self.field
+        };
         write!(f, "{field}: {}", self.reason.words())?;
         // A text is quoted as JSON and never shortened, so that a Secret's value is found and masked.
         match &self.value {
@@ -111,7 +133,12 @@ pub(crate) fn message(target: &Key, errors: &[FieldError]) -> String {
     let mut seen = BTreeSet::new();
     let mut causes = Vec::from_iter(errors.iter().map(FieldError::to_string));
     causes.retain(|cause| seen.insert(cause.clone()));
-    let subject = format!("{}.{} {:?} is invalid", target.kind.name, target.kind.group(), target.name);
+    let subject = format!(
+        "{}.{} {:?} is invalid",
+        target.kind.name,
+        target.kind.group(),
+        target.name
+    );
     match causes.as_slice() {
         [cause] => format!("{subject}: {cause}"),
         _ => format!("{subject}: [{}]", causes.join(", ")),
@@ -123,7 +150,11 @@ pub(crate) fn float(number: f64) -> String {
     let scientific = format!("{number:e}");
     let (digits, exponent) = scientific.split_once('e').unwrap_or((&scientific, "0"));
     let exponent: i32 = exponent.parse().unwrap_or_default();
-    if (-4..6).contains(&exponent) { number.to_string() } else { format!("{digits}e{exponent:+03}") }
+    if (-4..6).contains(&exponent) {
+        number.to_string()
+    } else {
+        format!("{digits}e{exponent:+03}")
+    }
 }
 
 /// The way from an object's root to a value. It is spelled out only for an error.

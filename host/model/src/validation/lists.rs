@@ -8,7 +8,11 @@ use super::error::{FieldError, Path, Reason};
 use super::{Placeholders, ratchet, walk};
 use crate::schema::{ListType, Structural};
 
-pub(super) fn check(schema: &Structural, object: &Value, unknown: Placeholders<'_>) -> Vec<FieldError> {
+pub(super) fn check(
+    schema: &Structural,
+    object: &Value,
+    unknown: Placeholders<'_>,
+) -> Vec<FieldError> {
     let mut errors = Vec::new();
     walk(schema, object, Path::Root, &mut |schema, value, path| {
         if let Value::Array(items) = value {
@@ -28,12 +32,20 @@ fn check_list(
         ListType::Atomic => return Vec::new(),
         ListType::Set => items.to_vec(),
         ListType::Keyed(keys) => {
-            let is_scalar = |item: &Value| !item.is_object() && !item.is_null() && !unknown.is(item);
+            let is_scalar =
+                |item: &Value| !item.is_object() && !item.is_null() && !unknown.is(item);
             if let Some(index) = items.iter().position(is_scalar) {
                 let detail = "must be an object for an array of list-type map";
-                return vec![FieldError::invalid(Path::Index(&path, index), items[index].clone(), detail)];
+                return vec![FieldError::invalid(
+                    Path::Index(&path, index),
+                    items[index].clone(),
+                    detail,
+                )];
             }
-            items.iter().map(|item| ratchet::key_of(keys, item)).collect()
+            items
+                .iter()
+                .map(|item| ratchet::key_of(keys, item))
+                .collect()
         }
     };
     let mut errors = Vec::new();
@@ -52,10 +64,16 @@ fn check_list(
 
 /// Whether a placeholder keys an item. It may turn out to be another item's key, and then the list is
 /// not the one at hand.
-pub(super) fn has_unknown_key(schema: &Structural, items: &[Value], unknown: Placeholders<'_>) -> bool {
+pub(super) fn has_unknown_key(
+    schema: &Structural,
+    items: &[Value],
+    unknown: Placeholders<'_>,
+) -> bool {
     match &schema.list_type {
         ListType::Atomic => false,
         ListType::Set => items.iter().any(|item| unknown.is_in(item)),
-        ListType::Keyed(keys) => items.iter().any(|item| keys.iter().any(|key| unknown.is(&item[key]))),
+        ListType::Keyed(keys) => items
+            .iter()
+            .any(|item| keys.iter().any(|key| unknown.is(&item[key]))),
     }
 }

@@ -101,7 +101,11 @@ pub(crate) fn validate(
     if !errors.iter().any(|error| error.reason.blocks_rules()) {
         errors.extend(rules::check(root, operation, object, unknown));
     } else if root.has_rules && !matches!(operation, Operation::Load) {
-        errors.push(FieldError::invalid(Path::Root, Value::Null, RULES_NOT_CHECKED));
+        errors.push(FieldError::invalid(
+            Path::Root,
+            Value::Null,
+            RULES_NOT_CHECKED,
+        ));
     }
     errors
 }

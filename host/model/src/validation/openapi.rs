@@ -31,11 +31,16 @@ struct Validator<'a> {
 
 impl<'a> Validator<'a> {
     fn new(unknown: Placeholders<'a>) -> Self {
-        Self { unknown, errors: Vec::new(), matches: 0 }
+        Self {
+            unknown,
+            errors: Vec::new(),
+            matches: 0,
+        }
     }
 
     fn value(&mut self, schema: &Structural, value: &Value, old: Option<&Value>, path: Path<'_>) {
-        let is_ratcheted = old.is_some_and(|old| ratchet::is_unchanged(schema, value, old, self.unknown));
+        let is_ratcheted =
+            old.is_some_and(|old| ratchet::is_unchanged(schema, value, old, self.unknown));
         if is_ratcheted || self.unknown.is(value) {
             return;
         }
@@ -49,10 +54,14 @@ impl<'a> Validator<'a> {
         }
         match value {
             Value::String(text) => {
-                self.errors.extend(scalars::check_string(schema, text, path));
-                self.errors.extend(scalars::check_format(schema, text, path));
+                self.errors
+                    .extend(scalars::check_string(schema, text, path));
+                self.errors
+                    .extend(scalars::check_format(schema, text, path));
             }
-            Value::Number(number) => self.errors.extend(scalars::check_number(schema, number, path)),
+            Value::Number(number) => self
+                .errors
+                .extend(scalars::check_number(schema, number, path)),
             Value::Array(items) => self.list(schema, items, old, path),
             _ => {}
         }
@@ -71,37 +80,58 @@ impl<'a> Validator<'a> {
         if let Some(item_schema) = &schema.items {
             let old_items = OldItems::new(schema, old);
             for (index, item) in items.iter().enumerate() {
-                self.value(item_schema, item, old_items.get(item), Path::Index(&path, index));
+                self.value(
+                    item_schema,
+                    item,
+                    old_items.get(item),
+                    Path::Index(&path, index),
+                );
             }
         }
         self.count(&schema.item_count, items.len(), "items", path);
     }
 
-    fn map(&mut self, schema: &Structural, map: &Map<String, Value>, old: Option<&Value>, path: Path<'_>) {
+    fn map(
+        &mut self,
+        schema: &Structural,
+        map: &Map<String, Value>,
+        old: Option<&Value>,
+        path: Path<'_>,
+    ) {
         self.count(&schema.property_count, map.len(), "properties", path);
         for (name, inner) in map {
             if let Some(field) = schema.field(name) {
                 let old_inner = old.and_then(|old| old.get(name));
                 self.value(field, inner, old_inner, Path::Field(&path, name));
-            } else if matches!(schema.additional_properties, AdditionalProperties::Forbidden) {
+            } else if matches!(
+                schema.additional_properties,
+                AdditionalProperties::Forbidden
+            ) {
                 let detail = format!("{path}.{name} in body is a forbidden property");
-                self.errors.push(FieldError::invalid(path, name.as_str(), detail));
+                self.errors
+                    .push(FieldError::invalid(path, name.as_str(), detail));
             }
         }
         for name in &schema.required {
             if !map.contains_key(name) {
-                self.errors.push(FieldError::new(Path::Field(&path, name), Reason::Required, ""));
+                self.errors.push(FieldError::new(
+                    Path::Field(&path, name),
+                    Reason::Required,
+                    "",
+                ));
             }
         }
     }
 
     fn count(&mut self, limits: &Count, count: usize, noun: &str, path: Path<'_>) {
         if let Some(min) = limits.min.filter(|min| count < *min) {
-            self.errors.push(should(path, count, format!("have at least {min} {noun}")));
+            self.errors
+                .push(should(path, count, format!("have at least {min} {noun}")));
         }
         if let Some(max) = limits.max.filter(|max| count > *max) {
             let detail = format!("must have at most {}", text::count(max, "item"));
-            self.errors.push(FieldError::new(path, Reason::TooMany, detail).with_value(count));
+            self.errors
+                .push(FieldError::new(path, Reason::TooMany, detail).with_value(count));
         }
     }
 
@@ -139,19 +169,30 @@ impl<'a> Validator<'a> {
                 self.take(attempt);
             }
             if valid == 0 {
-                self.fail(path, "must validate all the schemas (allOf). None validated");
+                self.fail(
+                    path,
+                    "must validate all the schemas (allOf). None validated",
+                );
             } else if valid < schema.all_of.len() {
                 self.fail(path, "must validate all the schemas (allOf)");
             }
         }
-        if schema.not.as_deref().is_some_and(|not| attempt(not).errors.is_empty()) {
+        if schema
+            .not
+            .as_deref()
+            .is_some_and(|not| attempt(not).errors.is_empty())
+        {
             self.fail(path, "must not validate the schema (not)");
         }
     }
 
     /// The server names the field only in the text of such an error.
     fn fail(&mut self, path: Path<'_>, demand: &str) {
-        self.errors.push(FieldError::invalid(Path::Root, "", format!("\"{path}\" {demand}")));
+        self.errors.push(FieldError::invalid(
+            Path::Root,
+            "",
+            format!("\"{path}\" {demand}"),
+        ));
     }
 
     /// Takes the first valid attempt, or else the first of those that came nearest.
@@ -161,7 +202,10 @@ impl<'a> Validator<'a> {
             if attempt.errors.is_empty() {
                 return self.take(attempt);
             }
-            if best.as_ref().is_none_or(|best| attempt.matches > best.matches) {
+            if best
+                .as_ref()
+                .is_none_or(|best| attempt.matches > best.matches)
+            {
                 best = Some(attempt);
             }
         }
@@ -177,14 +221,21 @@ impl<'a> Validator<'a> {
 }
 
 fn valid_count(attempts: &[Validator<'_>]) -> usize {
-    attempts.iter().filter(|attempt| attempt.errors.is_empty()).count()
+    attempts
+        .iter()
+        .filter(|attempt| attempt.errors.is_empty())
+        .count()
 }
 
 /// What one value adds to [`Validator::matches`]: one for each of the server's validators that looks at
 /// it, and one more for some of them.
 fn matches(schema: &Structural, value: &Value, has_right_type: bool) -> usize {
     let is_typed = schema.int_or_string || !schema.type_name.is_empty() || schema.format.is_some();
-    let for_type = if is_typed { 1 + usize::from(has_right_type) } else { 0 };
+    let for_type = if is_typed {
+        1 + usize::from(has_right_type)
+    } else {
+        0
+    };
     match value {
         Value::Null => usize::from(has_right_type),
         Value::Bool(_) => for_type + 4,

@@ -11,23 +11,35 @@ use crate::schema::{ListType, Structural};
 ///
 /// The order of a keyed list does not count. A map with a field that its schema does not declare always
 /// counts as changed, and so does every whole object, because of its metadata.
-pub(super) fn is_unchanged(schema: &Structural, new: &Value, old: &Value, unknown: Placeholders<'_>) -> bool {
+pub(super) fn is_unchanged(
+    schema: &Structural,
+    new: &Value,
+    old: &Value,
+    unknown: Placeholders<'_>,
+) -> bool {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => {
-            let is_same = |(name, inner): (&String, &Value)| match (schema.field(name), old.get(name)) {
-                (Some(field), Some(old)) => is_unchanged(field, inner, old, unknown),
-                _ => false,
-            };
+            let is_same =
+                |(name, inner): (&String, &Value)| match (schema.field(name), old.get(name)) {
+                    (Some(field), Some(old)) => is_unchanged(field, inner, old, unknown),
+                    _ => false,
+                };
             new.len() == old.len() && new.iter().all(is_same)
         }
-        (Value::Array(new_items), Value::Array(old_items)) if new_items.len() != old_items.len() => false,
+        (Value::Array(new_items), Value::Array(old_items))
+            if new_items.len() != old_items.len() =>
+        {
+            false
+        }
         // A placeholder may turn out to be the old value.
         (Value::Array(_), Value::Array(_)) if unknown.is_in(new) || unknown.is_in(old) => true,
         (Value::Array(new_items), Value::Array(_)) => match (&schema.list_type, &schema.items) {
             (ListType::Keyed(_), Some(item_schema)) => {
                 let old_items = OldItems::new(schema, Some(old));
                 new_items.iter().all(|item| {
-                    old_items.get(item).is_some_and(|old| is_unchanged(item_schema, item, old, unknown))
+                    old_items
+                        .get(item)
+                        .is_some_and(|old| is_unchanged(item_schema, item, old, unknown))
                 })
             }
             _ => new == old,
@@ -45,7 +57,9 @@ pub(super) struct OldItems<'a> {
 impl<'a> OldItems<'a> {
     pub fn new(schema: &'a Structural, old: Option<&'a Value>) -> Self {
         let mut items = HashMap::new();
-        let ListType::Keyed(keys) = &schema.list_type else { return Self { keys: &[], items } };
+        let ListType::Keyed(keys) = &schema.list_type else {
+            return Self { keys: &[], items };
+        };
         for item in old.and_then(Value::as_array).into_iter().flatten() {
             items.entry(key_of(keys, item)).or_insert(item);
         }

@@ -18,8 +18,21 @@ pub(super) fn check(
     unknown: Placeholders<'_>,
 ) -> Vec<FieldError> {
     let is_load = matches!(operation, Operation::Load);
-    let mut evaluator = Evaluator { is_load, unknown, budget: Budget::default(), errors: Vec::new() };
-    evaluator.visit(Field { schema, new: object, old: operation.old() }, None, Path::Root);
+    let mut evaluator = Evaluator {
+        is_load,
+        unknown,
+        budget: Budget::default(),
+        errors: Vec::new(),
+    };
+    evaluator.visit(
+        Field {
+            schema,
+            new: object,
+            old: operation.old(),
+        },
+        None,
+        Path::Root,
+    );
     evaluator.errors
 }
 
@@ -54,7 +67,11 @@ impl Evaluator<'_> {
         for (name, new) in new.as_object().into_iter().flatten() {
             let old = old.and_then(|old| old.get(name));
             if let Some(schema) = schema.properties.get(name) {
-                self.visit(Field { schema, new, old }, ratchet, Path::Field(&path, name));
+                self.visit(
+                    Field { schema, new, old },
+                    ratchet,
+                    Path::Field(&path, name),
+                );
             } else if let Some(schema) = schema.map_values() {
                 self.visit(Field { schema, new, old }, ratchet, Path::Key(&path, name));
             }
@@ -65,7 +82,11 @@ impl Evaluator<'_> {
         {
             let old_items = OldItems::new(schema, old);
             for (index, new) in items.iter().enumerate() {
-                let item = Field { schema: item_schema, new, old: old_items.get(new) };
+                let item = Field {
+                    schema: item_schema,
+                    new,
+                    old: old_items.get(new),
+                };
                 self.visit(item, ratchet, Path::Index(&path, index));
             }
         }
@@ -79,7 +100,9 @@ impl Evaluator<'_> {
         let new_value = cel_value::convert(field.schema, field.new);
         let mut old_value = None;
         for rule in &field.schema.rules {
-            let Some(program) = rule.program.get("rule", path) else { continue };
+            let Some(program) = rule.program.get("rule", path) else {
+                continue;
+            };
             let is_transition = program.refers_to("oldSelf");
             let mut variables = vec![("self", new_value.clone())];
             if is_transition {
@@ -102,27 +125,45 @@ impl Evaluator<'_> {
                 Ok(_) => self.report_broken(rule, field, path),
                 // Our costs are only near the server's, so this says little of what the server would do.
                 Err(error) if error.is_over_budget() => {
-                    compile::warn_unchecked("rule", rule.program.source(), path, &error.to_string());
+                    compile::warn_unchecked(
+                        "rule",
+                        rule.program.source(),
+                        path,
+                        &error.to_string(),
+                    );
                 }
                 Err(error) => {
                     let quotable = if self.is_load { None } else { Some(field.new) };
                     let detail = failure(&error, rule, quotable);
-                    self.errors.push(FieldError::invalid(path, field.schema.type_name.as_str(), detail));
+                    self.errors.push(FieldError::invalid(
+                        path,
+                        field.schema.type_name.as_str(),
+                        detail,
+                    ));
                 }
             }
         }
     }
 
     fn is_unchanged(&self, field: Option<Field<'_>>) -> bool {
-        let Some(Field { schema, new, old: Some(old) }) = field else { return false };
+        let Some(Field {
+            schema,
+            new,
+            old: Some(old),
+        }) = field
+        else {
+            return false;
+        };
         ratchet::is_unchanged(schema, new, old, self.unknown)
     }
 
     fn report_broken(&mut self, rule: &Rule, field: Field<'_>, path: Path<'_>) {
         let place = field_path(rule, field.schema, path);
         let fallback = || format!("failed rule: {}", rule.program.source());
-        let message =
-            self.computed_message(rule, field, path).or(rule.message.clone()).unwrap_or_else(fallback);
+        let message = self
+            .computed_message(rule, field, path)
+            .or(rule.message.clone())
+            .unwrap_or_else(fallback);
         let type_name = field.schema.type_name.as_str();
         self.errors.push(match rule.reason {
             Reason::Required | Reason::Forbidden => FieldError::new(place, rule.reason, message),
@@ -132,13 +173,25 @@ impl Evaluator<'_> {
     }
 
     /// What the rule's `messageExpression` gives, if that is one line of text.
-    fn computed_message(&mut self, rule: &Rule, field: Field<'_>, path: Path<'_>) -> Option<String> {
+    fn computed_message(
+        &mut self,
+        rule: &Rule,
+        field: Field<'_>,
+        path: Path<'_>,
+    ) -> Option<String> {
         if self.is_load {
             return None;
         }
-        let program = rule.message_expression.as_ref()?.get("messageExpression", path)?;
+        let program = rule
+            .message_expression
+            .as_ref()?
+            .get("messageExpression", path)?;
         let mut variables = vec![("self", cel_value::convert(field.schema, field.new))];
-        variables.extend(field.old.map(|old| ("oldSelf", cel_value::convert(field.schema, old))));
+        variables.extend(
+            field
+                .old
+                .map(|old| ("oldSelf", cel_value::convert(field.schema, old))),
+        );
         let value = program.evaluate(&variables, &mut self.budget).ok()?;
         let message = value.as_str()?.trim();
         if message.is_empty() || message.len() > MAX_MESSAGE_BYTES || message.contains('\n') {
@@ -161,7 +214,11 @@ fn field_path(rule: &Rule, mut schema: &Structural, path: Path<'_>) -> String {
         }
         schema = schema.field(name).unwrap_or(schema);
     }
-    if below.is_empty() { path.to_string() } else { Path::Field(&path, &below).to_string() }
+    if below.is_empty() {
+        path.to_string()
+    } else {
+        Path::Field(&path, &below).to_string()
+    }
 }
 
 /// Says why a rule failed to run. It may quote `quotable` whole. Unlike the server it quotes no piece of a
@@ -173,7 +230,9 @@ fn failure(error: &cel::Error, rule: &Rule, quotable: Option<&Value>) -> String 
             "'{error}': call arguments did not match a supported operator, function or macro signature \
             for rule: {name}"
         ),
-        cel::Error::NoSuchKey { is_literal: false, .. } => format!("no such key evaluating rule: {name}"),
+        cel::Error::NoSuchKey {
+            is_literal: false, ..
+        } => format!("no such key evaluating rule: {name}"),
         cel::Error::Invalid { cause, detail } if !quotes_only(detail, quotable) => {
             format!("{cause} evaluating rule: {name}")
         }
@@ -186,6 +245,11 @@ fn quotes_only(detail: &str, value: Option<&Value>) -> bool {
     if detail.parse::<i8>().is_ok() {
         return true;
     }
-    let Some(quoted) = value.filter(|value| value.is_string()).map(Value::to_string) else { return false };
+    let Some(quoted) = value
+        .filter(|value| value.is_string())
+        .map(Value::to_string)
+    else {
+        return false;
+    };
     detail.contains(&quoted) && !detail.replace(&quoted, "").contains('"')
 }

@@ -23,7 +23,11 @@ fn type_of(value: &Value) -> &'static str {
 }
 
 pub(super) fn check_type(schema: &Structural, value: &Value, path: Path<'_>) -> Option<FieldError> {
-    let expected = if schema.int_or_string { "integer,string" } else { &schema.type_name };
+    let expected = if schema.int_or_string {
+        "integer,string"
+    } else {
+        &schema.type_name
+    };
     let found = type_of(value);
     let fits = match (expected, found) {
         ("", _) => schema.format.is_none() || matches!(found, "null" | "string"),
@@ -72,13 +76,22 @@ pub(super) fn check_string(schema: &Structural, value: &str, path: Path<'_>) -> 
     None
 }
 
-pub(super) fn check_number(schema: &Structural, number: &Number, path: Path<'_>) -> Vec<FieldError> {
+pub(super) fn check_number(
+    schema: &Structural,
+    number: &Number,
+    path: Path<'_>,
+) -> Vec<FieldError> {
     let mut errors = Vec::new();
     if let Some(factor) = schema.multiple_of {
         errors.extend(check_multiple(number, factor, path));
     }
     if let Some(minimum) = &schema.minimum {
-        errors.extend(check_bound(number, minimum, std::cmp::Ordering::Greater, path));
+        errors.extend(check_bound(
+            number,
+            minimum,
+            std::cmp::Ordering::Greater,
+            path,
+        ));
     }
     if let Some(maximum) = &schema.maximum {
         errors.extend(check_bound(number, maximum, std::cmp::Ordering::Less, path));
@@ -94,20 +107,34 @@ fn check_bound(
 ) -> Option<FieldError> {
     // The server holds a whole number against the whole part of the limit.
     let (order, limit) = match number.as_i64() {
-        Some(whole) => (whole.cmp(&(bound.limit as i64)), (bound.limit as i64).to_string()),
-        None => (number.as_f64()?.partial_cmp(&bound.limit)?, error::float(bound.limit)),
+        Some(whole) => (
+            whole.cmp(&(bound.limit as i64)),
+            (bound.limit as i64).to_string(),
+        ),
+        None => (
+            number.as_f64()?.partial_cmp(&bound.limit)?,
+            error::float(bound.limit),
+        ),
     };
     if order == wanted || (order.is_eq() && !bound.exclusive) {
         return None;
     }
     let direction = if wanted.is_gt() { "greater" } else { "less" };
     let or_equal = if bound.exclusive { "" } else { " or equal to" };
-    Some(should(path, number.clone(), format!("be {direction} than{or_equal} {limit}")))
+    Some(should(
+        path,
+        number.clone(),
+        format!("be {direction} than{or_equal} {limit}"),
+    ))
 }
 
 fn check_multiple(number: &Number, factor: f64, path: Path<'_>) -> Option<FieldError> {
     // Here too a whole number meets the whole part, so no whole number is a multiple of 0.5.
-    let factor = if number.is_i64() { factor.trunc() } else { factor };
+    let factor = if number.is_i64() {
+        factor.trunc()
+    } else {
+        factor
+    };
     if factor <= 0.0 {
         let detail = format!("factor MultipleOf declared for {path} must be positive: {factor}");
         return Some(FieldError::invalid(path, factor, detail));
@@ -119,7 +146,11 @@ fn check_multiple(number: &Number, factor: f64, path: Path<'_>) -> Option<FieldE
     if is_multiple {
         return None;
     }
-    Some(should(path, number.clone(), format!("be a multiple of {factor}")))
+    Some(should(
+        path,
+        number.clone(),
+        format!("be a multiple of {factor}"),
+    ))
 }
 
 /// Allows for rounding, so that 0.3 is a multiple of 0.1.
@@ -139,7 +170,9 @@ pub(super) fn check_enum(schema: &Structural, value: &Value, path: Path<'_>) -> 
     }
     let mut quoted = Vec::new();
     for allowed in &schema.allowed_values {
-        let text = allowed.as_str().map_or_else(|| allowed.to_string(), String::from);
+        let text = allowed
+            .as_str()
+            .map_or_else(|| allowed.to_string(), String::from);
         quoted.push(Value::from(text).to_string());
     }
     let detail = format!("supported values: {}", quoted.join(", "));

@@ -6,16 +6,28 @@ use super::Placeholders;
 use super::error::FieldError;
 use crate::schema::Scale;
 
-pub(super) fn check_spec(scale: &Scale, object: &Value, unknown: Placeholders<'_>) -> Option<FieldError> {
+pub(super) fn check_spec(
+    scale: &Scale,
+    object: &Value,
+    unknown: Placeholders<'_>,
+) -> Option<FieldError> {
     check_replicas(&scale.spec_replicas, object, unknown)
 }
 
-pub(super) fn check_status(scale: &Scale, object: &Value, unknown: Placeholders<'_>) -> Vec<FieldError> {
+pub(super) fn check_status(
+    scale: &Scale,
+    object: &Value,
+    unknown: Placeholders<'_>,
+) -> Vec<FieldError> {
     let mut errors = Vec::from_iter(check_replicas(&scale.status_replicas, object, unknown));
     if let Some(path) = &scale.label_selector
         && let Some(selector) = at(object, path).filter(|selector| !selector.is_string())
     {
-        errors.push(FieldError::invalid(path, selector.clone(), "should be a string"));
+        errors.push(FieldError::invalid(
+            path,
+            selector.clone(),
+            "should be a string",
+        ));
     }
     errors
 }
@@ -24,7 +36,9 @@ fn check_replicas(path: &str, object: &Value, unknown: Placeholders<'_>) -> Opti
     let replicas = at(object, path).filter(|replicas| !unknown.is(replicas))?;
     let detail = match replicas.as_i64() {
         None | Some(..0) => "should be a non-negative integer".to_owned(),
-        Some(count) if count > i32::MAX.into() => format!("should be less than or equal to {}", i32::MAX),
+        Some(count) if count > i32::MAX.into() => {
+            format!("should be less than or equal to {}", i32::MAX)
+        }
         Some(_) => return None,
     };
     Some(FieldError::invalid(path, replicas.clone(), detail))

@@ -15,9 +15,15 @@ const MAX_OBJECT_BYTES: usize = 1536 * 1024;
 fn immutable_fields(kind: &Kind, old: &Value) -> &'static [&'static str] {
     match (kind.group(), &*kind.name) {
         ("apps", "Deployment" | "DaemonSet") => &["/spec/selector"],
-        ("apps", "StatefulSet") => &["/spec/selector", "/spec/serviceName", "/spec/volumeClaimTemplates"],
+        ("apps", "StatefulSet") => &[
+            "/spec/selector",
+            "/spec/serviceName",
+            "/spec/volumeClaimTemplates",
+        ],
         ("batch", "Job") => &["/spec/selector", "/spec/template/spec/containers"],
-        ("", "ConfigMap" | "Secret") if old["immutable"] == true => &["/data", "/binaryData", "/immutable"],
+        ("", "ConfigMap" | "Secret") if old["immutable"] == true => {
+            &["/data", "/binaryData", "/immutable"]
+        }
         _ => &[],
     }
 }
@@ -26,7 +32,12 @@ fn immutable_fields(kind: &Kind, old: &Value) -> &'static [&'static str] {
 ///
 /// A custom resource is judged whole, by its CRD. Of anything else only what the request brings is
 /// checked, so that an odd field in a loaded file blocks nothing.
-pub fn check(info: &KindInfo, request: &Request, old: Option<&Value>, result: &Value) -> Result<(), Refusal> {
+pub fn check(
+    info: &KindInfo,
+    request: &Request,
+    old: Option<&Value>,
+    result: &Value,
+) -> Result<(), Refusal> {
     check_with_placeholders(info, request, old, result, &[])
 }
 
@@ -59,9 +70,16 @@ pub fn check_with_placeholders(
 
 /// What its CRD finds wrong with an object from a file. The errors quote nothing of its content.
 pub fn check_loaded(info: &KindInfo, object: &Value) -> Vec<FieldError> {
-    let Some(definition) = info.schema.definition() else { return Vec::new() };
+    let Some(definition) = info.schema.definition() else {
+        return Vec::new();
+    };
     let stored = normalized(info, object.clone());
-    let mut errors = validation::validate(definition, Operation::Load, &stored, Placeholders::default());
+    let mut errors = validation::validate(
+        definition,
+        Operation::Load,
+        &stored,
+        Placeholders::default(),
+    );
     errors.extend(validation::pruned_fields(object, &stored));
     errors.into_iter().map(FieldError::without_value).collect()
 }
@@ -88,13 +106,24 @@ fn check_custom(
             new.entry(name).or_insert_with(|| part.clone());
         }
     }
-    let operation = if request.status { Operation::UpdateStatus { old } } else { Operation::Update { old } };
-    validation::validate(definition, operation, &unpruned(info, request, new.into()), unknown)
+    let operation = if request.status {
+        Operation::UpdateStatus { old }
+    } else {
+        Operation::Update { old }
+    };
+    validation::validate(
+        definition,
+        operation,
+        &unpruned(info, request, new.into()),
+        unknown,
+    )
 }
 
 /// The server validates an apply before it prunes it, so the fields that `result` has lost count too.
 fn unpruned(info: &KindInfo, request: &Request, mut result: Value) -> Value {
-    let Verb::Apply { body, .. } = &request.verb else { return result };
+    let Verb::Apply { body, .. } = &request.verb else {
+        return result;
+    };
     let mut body = confine(info, request, &identity(&request.target), body.clone());
     remove(&mut body, "metadata");
     merge::restore(info.schema.root(), &mut result, &body);
@@ -116,14 +145,22 @@ fn check_update(
     unknown: Placeholders<'_>,
 ) -> Result<(), String> {
     if !old["metadata"]["deletionTimestamp"].is_null() {
-        let had = old["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
-        let mut finalizers = result["metadata"]["finalizers"].as_array().into_iter().flatten();
+        let had = old["metadata"]["finalizers"]
+            .as_array()
+            .cloned()
+            .unwrap_or_default();
+        let mut finalizers = result["metadata"]["finalizers"]
+            .as_array()
+            .into_iter()
+            .flatten();
         if finalizers.any(|finalizer| !had.contains(finalizer) && !unknown.is(finalizer)) {
             return Err("no finalizer can be added to an object that is being deleted".into());
         }
     }
     let moved = |old: &Value, new: &Value, pointer: &str| {
-        let Some(was) = old.pointer(pointer) else { return false };
+        let Some(was) = old.pointer(pointer) else {
+            return false;
+        };
         let now = new.pointer(pointer);
         Some(was) != now && !unknown.is_in(was) && !now.is_some_and(|now| unknown.is_in(now))
     };
@@ -137,30 +174,49 @@ fn check_update(
 }
 
 fn check_body(info: &KindInfo, request: &Request, unknown: Placeholders<'_>) -> Result<(), String> {
-    let (Verb::Create(body) | Verb::Apply { body, .. } | Verb::MergePatch(body)) = &request.verb else {
+    let (Verb::Create(body) | Verb::Apply { body, .. } | Verb::MergePatch(body)) = &request.verb
+    else {
         return Ok(());
     };
     let is_apply = matches!(request.verb, Verb::Apply { .. });
     let has_crd = info.schema.definition().is_some();
-    let types = TypeCheck { is_apply, has_crd, unknown };
+    let types = TypeCheck {
+        is_apply,
+        has_crd,
+        unknown,
+    };
     if has_crd && !is_apply {
         // The CRD's validation judges the rest, and lets through what has not changed.
-        types.check(Node::object_meta(), &body["metadata"]).map_err(|error| format!("metadata{error}"))?;
+        types
+            .check(Node::object_meta(), &body["metadata"])
+            .map_err(|error| format!("metadata{error}"))?;
     } else {
-        types.check(info.schema.root(), body).map_err(|error| error.trim_start_matches('.').to_owned())?;
+        types
+            .check(info.schema.root(), body)
+            .map_err(|error| error.trim_start_matches('.').to_owned())?;
     }
     // In a custom kind a template or a selector holds whatever its CRD allows.
     let label_maps: &[&str] = match info.origin {
-        Origin::Builtin => {
-            &["/metadata/labels", "/spec/template/metadata/labels", "/spec/selector/matchLabels"]
-        }
+        Origin::Builtin => &[
+            "/metadata/labels",
+            "/spec/template/metadata/labels",
+            "/spec/selector/matchLabels",
+        ],
         Origin::Custom | Origin::Unknown => &["/metadata/labels"],
     };
     for pointer in label_maps {
-        for (name, value) in body.pointer(pointer).and_then(Value::as_object).into_iter().flatten() {
-            let is_valid_value = unknown.is(value) || value.as_str().is_none_or(names::is_label_value);
+        for (name, value) in body
+            .pointer(pointer)
+            .and_then(Value::as_object)
+            .into_iter()
+            .flatten()
+        {
+            let is_valid_value =
+                unknown.is(value) || value.as_str().is_none_or(names::is_label_value);
             if !names::is_qualified(name) || !is_valid_value {
-                return Err(format!("the label {name}: {value} must be at most 63 letters, digits or `-_.`"));
+                return Err(format!(
+                    "the label {name}: {value} must be at most 63 letters, digits or `-_.`"
+                ));
             }
         }
     }
@@ -169,7 +225,10 @@ fn check_body(info: &KindInfo, request: &Request, unknown: Placeholders<'_>) -> 
 
 /// A Deployment must be allowed to add a Pod or to lose one, or it could never roll.
 fn check_rolling_update(request: &Request, result: &Value) -> Result<(), String> {
-    let sets_strategy = request.verb.body().is_some_and(|body| body.pointer("/spec/strategy").is_some());
+    let sets_strategy = request
+        .verb
+        .body()
+        .is_some_and(|body| body.pointer("/spec/strategy").is_some());
     let limits = &result["spec"]["strategy"]["rollingUpdate"];
     let is_zero = |field: &str| limits[field] == 0 || limits[field] == "0%";
     if request.target.kind.is("apps", "Deployment")
@@ -177,19 +236,30 @@ fn check_rolling_update(request: &Request, result: &Value) -> Result<(), String>
         && is_zero("maxSurge")
         && is_zero("maxUnavailable")
     {
-        return Err("spec.strategy.rollingUpdate.maxUnavailable may not be 0 when `maxSurge` is 0".into());
+        return Err(
+            "spec.strategy.rollingUpdate.maxUnavailable may not be 0 when `maxSurge` is 0".into(),
+        );
     }
     Ok(())
 }
 
 fn check_size(result: &Value) -> Result<(), String> {
-    let annotations = result["metadata"]["annotations"].as_object().into_iter().flatten();
-    let bytes: usize = annotations.map(|(name, value)| name.len() + value.as_str().map_or(0, str::len)).sum();
+    let annotations = result["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let bytes: usize = annotations
+        .map(|(name, value)| name.len() + value.as_str().map_or(0, str::len))
+        .sum();
     if bytes > MAX_ANNOTATION_BYTES {
-        return Err(format!("metadata.annotations may not have more than {MAX_ANNOTATION_BYTES} bytes"));
+        return Err(format!(
+            "metadata.annotations may not have more than {MAX_ANNOTATION_BYTES} bytes"
+        ));
     }
     if result.to_string().len() > MAX_OBJECT_BYTES {
-        return Err(format!("an object may not have more than {MAX_OBJECT_BYTES} bytes"));
+        return Err(format!(
+            "an object may not have more than {MAX_OBJECT_BYTES} bytes"
+        ));
     }
     Ok(())
 }

@@ -55,7 +55,15 @@ pub(super) fn prune(definition: &Definition, object: &mut Value, nulls: Nulls) {
     }
     if let Value::Object(map) = object {
         let keeps_unknown = definition.root.preserves_unknown_fields;
-        prune_map(&definition.root, map, Place { is_resource: true, keeps_unknown }, nulls);
+        prune_map(
+            &definition.root,
+            map,
+            Place {
+                is_resource: true,
+                keeps_unknown,
+            },
+            nulls,
+        );
     }
 }
 
@@ -75,7 +83,15 @@ fn prune_value(schema: &Structural, value: &mut Value, in_preserved_list: bool, 
             if is_resource && let Some(metadata) = map.get_mut("metadata") {
                 normalize::object_meta(metadata);
             }
-            prune_map(schema, map, Place { is_resource, keeps_unknown }, nulls);
+            prune_map(
+                schema,
+                map,
+                Place {
+                    is_resource,
+                    keeps_unknown,
+                },
+                nulls,
+            );
         }
         Value::Array(items) => {
             let untyped = Structural::default();

@@ -39,35 +39,64 @@ pub(super) fn is_ownable(path: &[String]) -> bool {
 fn entries<'v>(node: Node<'_>, value: &'v Value) -> Vec<(String, &'v Value)> {
     match value {
         _ if node.is_leaf(value) => Vec::new(),
-        Value::Object(map) => map.iter().map(|(name, value)| (["f:", name].concat(), value)).collect(),
-        _ => value.as_array().into_iter().flatten().map(|item| (node.identity(item), item)).collect(),
+        Value::Object(map) => map
+            .iter()
+            .map(|(name, value)| (["f:", name].concat(), value))
+            .collect(),
+        _ => value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|item| (node.identity(item), item))
+            .collect(),
     }
 }
 
 fn below<'a>(node: Node<'a>, element: &str) -> Node<'a> {
-    element.strip_prefix("f:").map_or_else(|| node.item(), |name| node.field(name))
+    element
+        .strip_prefix("f:")
+        .map_or_else(|| node.item(), |name| node.field(name))
 }
 
 /// With no definition to go by, every map is taken for a struct.
 fn is_struct_field(info: &KindInfo, node: Node<'_>, element: &str) -> bool {
-    let is_declared = |name| node.object().is_some_and(|shape| shape.fields.contains_key(name));
-    element.strip_prefix("f:").is_some_and(|name| info.origin == Origin::Unknown || is_declared(name))
+    let is_declared = |name| {
+        node.object()
+            .is_some_and(|shape| shape.fields.contains_key(name))
+    };
+    element
+        .strip_prefix("f:")
+        .is_some_and(|name| info.origin == Origin::Unknown || is_declared(name))
 }
 
 /// For each element of `path`, whether it is a field of a struct, and not a map's key or a list's item.
-pub(super) fn struct_fields<'a>(info: &'a KindInfo, path: &'a [String]) -> impl Iterator<Item = bool> + 'a {
+pub(super) fn struct_fields<'a>(
+    info: &'a KindInfo,
+    path: &'a [String],
+) -> impl Iterator<Item = bool> + 'a {
     path.iter().scan(info.schema.root(), |node, element| {
-        Some(is_struct_field(info, std::mem::replace(node, below(*node, element)), element))
+        Some(is_struct_field(
+            info,
+            std::mem::replace(node, below(*node, element)),
+            element,
+        ))
     })
 }
 
 /// The fields that an apply of `body` comes to own.
 pub(super) fn named(info: &KindInfo, body: &Value) -> FieldSet {
-    fn add(info: &KindInfo, node: Node<'_>, value: &Value, path: &mut FieldPath, set: &mut FieldSet) {
+    fn add(
+        info: &KindInfo,
+        node: Node<'_>,
+        value: &Value,
+        path: &mut FieldPath,
+        set: &mut FieldSet,
+    ) {
         for (element, value) in entries(node, value) {
             let inner = below(node, &element);
             let is_empty = value.as_object().is_some_and(|map| map.is_empty());
-            let is_named = inner.is_leaf(value) || is_empty || !is_struct_field(info, node, &element);
+            let is_named =
+                inner.is_leaf(value) || is_empty || !is_struct_field(info, node, &element);
             path.push(element);
             set.extend((is_named && is_ownable(path)).then(|| path.clone()));
             add(info, inner, value, path, set);
@@ -87,8 +116,16 @@ pub(super) struct Comparison {
 }
 
 pub(super) fn compare(info: &KindInfo, before: &Value, after: &Value) -> Comparison {
-    let mut found = Comparison { changed: FieldSet::new(), removed: FieldSet::new() };
-    found.add(info.schema.root(), Some(before), Some(after), &mut Vec::new());
+    let mut found = Comparison {
+        changed: FieldSet::new(),
+        removed: FieldSet::new(),
+    };
+    found.add(
+        info.schema.root(),
+        Some(before),
+        Some(after),
+        &mut Vec::new(),
+    );
     // A built-in kind has a status even when that is empty.
     if info.origin == Origin::Builtin {
         found.changed.remove(&["f:status".to_owned()][..]);
@@ -98,7 +135,13 @@ pub(super) fn compare(info: &KindInfo, before: &Value, after: &Value) -> Compari
 }
 
 impl Comparison {
-    fn add(&mut self, node: Node<'_>, before: Option<&Value>, after: Option<&Value>, path: &mut FieldPath) {
+    fn add(
+        &mut self,
+        node: Node<'_>,
+        before: Option<&Value>,
+        after: Option<&Value>,
+        path: &mut FieldPath,
+    ) {
         if before == after {
             return;
         }
@@ -108,16 +151,22 @@ impl Comparison {
         };
         match (before, after) {
             _ if !is_ownable(path) => {}
-            (Some(before), Some(after)) if is_holder(before, after) || is_holder(after, before) => {}
+            (Some(before), Some(after)) if is_holder(before, after) || is_holder(after, before) => {
+            }
             (_, Some(_)) => drop(self.changed.insert(path.clone())),
             (_, None) => drop(self.removed.insert(path.clone())),
         }
-        let mut old = BTreeMap::from_iter(before.map(|value| entries(node, value)).unwrap_or_default());
+        let mut old =
+            BTreeMap::from_iter(before.map(|value| entries(node, value)).unwrap_or_default());
         let new = after.map(|value| entries(node, value)).unwrap_or_default();
         let mut pairs = Vec::from_iter(
-            new.into_iter().map(|(element, value)| (old.remove(&element), Some(value), element)),
+            new.into_iter()
+                .map(|(element, value)| (old.remove(&element), Some(value), element)),
         );
-        pairs.extend(old.into_iter().map(|(element, value)| (Some(value), None, element)));
+        pairs.extend(
+            old.into_iter()
+                .map(|(element, value)| (Some(value), None, element)),
+        );
         for (before, after, element) in pairs {
             let inner = below(node, &element);
             path.push(element);
@@ -135,10 +184,11 @@ pub(super) fn decode(tree: &Value, path: &mut FieldPath, set: &mut FieldSet) {
     }
     for (element, below) in map.iter().filter(|(element, _)| *element != ".") {
         // Go escapes characters such as `<` in the JSON of a list item, and serde_json does not.
-        let respelled =
-            element.split_at_checked(2).filter(|(prefix, text)| *prefix != "f:" && text.contains('\\'));
-        let respelled =
-            respelled.and_then(|(prefix, text)| Some(format!("{prefix}{}", text.parse::<Value>().ok()?)));
+        let respelled = element
+            .split_at_checked(2)
+            .filter(|(prefix, text)| *prefix != "f:" && text.contains('\\'));
+        let respelled = respelled
+            .and_then(|(prefix, text)| Some(format!("{prefix}{}", text.parse::<Value>().ok()?)));
         path.push(respelled.unwrap_or_else(|| element.clone()));
         decode(below, path, set);
         path.pop();

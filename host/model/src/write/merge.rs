@@ -67,7 +67,9 @@ pub(super) fn restore(node: Node<'_>, merged: &mut Value, body: &Value) {
         (Value::Object(merged), Value::Object(fields)) => {
             for (name, value) in fields {
                 // A declared field that is gone was removed by the apply itself, as an emptied list is.
-                let is_declared = node.object().is_some_and(|shape| shape.fields.contains_key(name));
+                let is_declared = node
+                    .object()
+                    .is_some_and(|shape| shape.fields.contains_key(name));
                 if let Some(slot) = merged.get_mut(name) {
                     restore(node.field(name), slot, value);
                 } else if !is_declared || value.is_null() {
@@ -121,7 +123,10 @@ fn remove(node: Node<'_>, value: &mut Value, path: &[String]) {
             }
         }
         (Value::Array(items), None) => {
-            if let Some(item) = items.iter_mut().find(|item| node.identity(item) == *element) {
+            if let Some(item) = items
+                .iter_mut()
+                .find(|item| node.identity(item) == *element)
+            {
                 remove(node.item(), item, rest);
             }
         }

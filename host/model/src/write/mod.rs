@@ -33,10 +33,16 @@ pub struct Written {
 ///
 /// Guards, validation, uids and resourceVersions are the caller's business. A null that an apply puts
 /// or leaves where a CRD allows none stays in the result, for [`check`] to refuse.
-pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> Result<Written, Refusal> {
+pub fn perform(
+    info: &KindInfo,
+    current: Option<&Value>,
+    request: &Request,
+) -> Result<Written, Refusal> {
     let target = &request.target;
     if request.status && !info.status {
-        return Err(RefusalKind::NotFound.because(format!("{} has no status subresource", target.kind)));
+        return Err(
+            RefusalKind::NotFound.because(format!("{} has no status subresource", target.kind))
+        );
     }
     let root = info.schema.root();
     let mut owners = current.map(Owners::of).unwrap_or_default();
@@ -46,7 +52,9 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
     let mut applied = None;
     let mut new = old.clone();
     match (&request.verb, current) {
-        (Verb::Create(_), Some(_)) => return Err(RefusalKind::Conflict.because("it already exists")),
+        (Verb::Create(_), Some(_)) => {
+            return Err(RefusalKind::Conflict.because("it already exists"));
+        }
         (Verb::Create(body), None) => new = body.clone(),
         (Verb::Apply { body, .. }, _) if current.is_some() || !request.status => {
             let body = confine(info, request, &identity(target), body.clone());
@@ -59,8 +67,9 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
             json_patch::merge(&mut new, &without_nulls_in_lists(patch, false))
         }
         (Verb::JsonPatch(patch), Some(_)) => {
-            let invalid =
-                |error: String| RefusalKind::Invalid.because(format!("the JSON patch fails: {error}"));
+            let invalid = |error: String| {
+                RefusalKind::Invalid.because(format!("the JSON patch fails: {error}"))
+            };
             let patch: json_patch::Patch =
                 serde_json::from_value(patch.clone()).map_err(|e| invalid(e.to_string()))?;
             json_patch::patch(&mut new, &patch).map_err(|e| invalid(e.to_string()))?;
@@ -70,7 +79,12 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
     if !new["metadata"].is_object() {
         return Err(RefusalKind::Invalid.because("the result has no metadata"));
     }
-    for pointer in ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace"] {
+    for pointer in [
+        "/apiVersion",
+        "/kind",
+        "/metadata/name",
+        "/metadata/namespace",
+    ] {
         if new.pointer(pointer) != old.pointer(pointer) {
             return Err(RefusalKind::Invalid.because(format!("{pointer} cannot be changed")));
         }
@@ -81,9 +95,16 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
     let spelled = applied.as_ref().map(|_| fields::compare(info, &old, &new));
     let is_apply = applied.is_some();
     let before = normalized(info, old.clone());
-    let mut new = if is_apply { normalize::defaulted(info, new) } else { normalized(info, new) };
-    let taken =
-        owners.record(request, applied, &spelled.unwrap_or_else(|| fields::compare(info, &before, &new)))?;
+    let mut new = if is_apply {
+        normalize::defaulted(info, new)
+    } else {
+        normalized(info, new)
+    };
+    let taken = owners.record(
+        request,
+        applied,
+        &spelled.unwrap_or_else(|| fields::compare(info, &before, &new)),
+    )?;
     if let Some(generation) = next_generation(info, target, current.map(|_| &before), &new) {
         new["metadata"]["generation"] = generation.into();
     }
@@ -103,8 +124,7 @@ pub fn perform(info: &KindInfo, current: Option<&Value>, request: &Request) -> R
 
 /// An object with nothing but what names it.
 pub fn identity(key: &Key) -> Value {
-    let mut value =
-        json!({"apiVersion": key.kind.api_version, "kind": key.kind.name, "metadata": {"name": key.name}});
+    let mut value = json!({"apiVersion": key.kind.api_version, "kind": key.kind.name, "metadata": {"name": key.name}});
     if !key.namespace.is_empty() {
         value["metadata"]["namespace"] = json!(key.namespace);
     }
@@ -114,10 +134,16 @@ pub fn identity(key: &Key) -> Value {
 /// Unlike RFC 7386, the server drops the null fields of the maps in a patch's lists.
 fn without_nulls_in_lists(value: &Value, in_list: bool) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(|item| without_nulls_in_lists(item, true)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| without_nulls_in_lists(item, true))
+            .collect(),
         Value::Object(map) => {
-            let kept = map.iter().filter(|(_, inner)| !(in_list && inner.is_null()));
-            kept.map(|(name, inner)| (name.clone(), without_nulls_in_lists(inner, in_list))).collect()
+            let kept = map
+                .iter()
+                .filter(|(_, inner)| !(in_list && inner.is_null()));
+            kept.map(|(name, inner)| (name.clone(), without_nulls_in_lists(inner, in_list)))
+                .collect()
         }
         other => other.clone(),
     }
@@ -153,11 +179,20 @@ fn confine(info: &KindInfo, request: &Request, old: &Value, mut new: Value) -> V
 }
 
 fn next_generation(info: &KindInfo, key: &Key, old: Option<&Value>, new: &Value) -> Option<i64> {
-    let Some(old) = old else { return info.has_generation(&key.kind).then_some(1) };
+    let Some(old) = old else {
+        return info.has_generation(&key.kind).then_some(1);
+    };
     let counts = |name: &&String| *name != "metadata" && !(info.status && *name == "status");
-    let names = [old, new].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys());
+    let names = [old, new]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(|map| map.keys());
     let changed = names.filter(counts).any(|name| old.get(name) != new.get(name))
         // A Deployment's annotations are copied to its ReplicaSets, so they count as its spec.
         || (key.kind.is("apps", "Deployment") && old["metadata"]["annotations"] != new["metadata"]["annotations"]);
-    Some(old["metadata"]["generation"].as_i64()?.saturating_add(changed.into()))
+    Some(
+        old["metadata"]["generation"]
+            .as_i64()?
+            .saturating_add(changed.into()),
+    )
 }

@@ -28,8 +28,13 @@ const ZERO_IS_ABSENT: [&str; 14] = [
 ];
 
 /// Fields of built-in kinds whose empty string is stored, and means something.
-const EMPTY_IS_STORED: [&str; 5] =
-    ["storageClassName", "volumeAttributesClassName", "runtimeClassName", "ingressClassName", "apiGroup"];
+const EMPTY_IS_STORED: [&str; 5] = [
+    "storageClassName",
+    "volumeAttributesClassName",
+    "runtimeClassName",
+    "ingressClassName",
+    "apiGroup",
+];
 
 /// `object` as the server would store it: defaulted, pruned, and with quantities respelled.
 pub fn normalized(info: &KindInfo, object: Value) -> Value {
@@ -87,14 +92,24 @@ fn respell_numbers(value: &mut Value) {
 
 /// The changes that the server makes to particular kinds.
 fn convert(object: &mut Value) {
-    let Some(map) = object.as_object_mut() else { return };
+    let Some(map) = object.as_object_mut() else {
+        return;
+    };
     match map.get("kind").and_then(Value::as_str) {
         Some("Secret") => {
-            let Some(Value::Object(plain)) = map.remove("stringData") else { return };
-            let encode = |value: Value| {
-                value.as_str().map(|text| BASE64_STANDARD.encode(text).into()).unwrap_or(value)
+            let Some(Value::Object(plain)) = map.remove("stringData") else {
+                return;
             };
-            let data = plain.into_iter().map(|(name, value)| (name, encode(value))).collect();
+            let encode = |value: Value| {
+                value
+                    .as_str()
+                    .map(|text| BASE64_STANDARD.encode(text).into())
+                    .unwrap_or(value)
+            };
+            let data = plain
+                .into_iter()
+                .map(|(name, value)| (name, encode(value)))
+                .collect();
             json_patch::merge(object, &json!({"data": Value::Object(data)}));
         }
         Some("StatefulSet") => {
@@ -104,10 +119,15 @@ fn convert(object: &mut Value) {
         }
         Some("RoleBinding" | "ClusterRoleBinding") => {
             for subject in items(object, "/subjects") {
-                if subject.get("kind").is_some_and(|kind| kind == "ServiceAccount") {
+                if subject
+                    .get("kind")
+                    .is_some_and(|kind| kind == "ServiceAccount")
+                {
                     subject.remove("apiGroup");
                 } else {
-                    subject.entry("apiGroup").or_insert("rbac.authorization.k8s.io".into());
+                    subject
+                        .entry("apiGroup")
+                        .or_insert("rbac.authorization.k8s.io".into());
                 }
             }
         }
@@ -115,7 +135,10 @@ fn convert(object: &mut Value) {
     }
 }
 
-fn items<'a>(object: &'a mut Value, pointer: &str) -> impl Iterator<Item = &'a mut Map<String, Value>> {
+fn items<'a>(
+    object: &'a mut Value,
+    pointer: &str,
+) -> impl Iterator<Item = &'a mut Map<String, Value>> {
     object
         .pointer_mut(pointer)
         .and_then(Value::as_array_mut)
@@ -132,7 +155,9 @@ fn is_zero(value: &Value) -> bool {
 fn normalize(node: Node<'_>, value: &mut Value) {
     match (node.shape, &mut *value) {
         (Shape::Quantity, Value::String(_) | Value::Number(_)) => {
-            let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+            let text = value
+                .as_str()
+                .map_or_else(|| value.to_string(), String::from);
             *value = quantity::canonical(&text).unwrap_or(text).into();
         }
         (Shape::List(..), Value::Array(items)) => {
@@ -143,13 +168,18 @@ fn normalize(node: Node<'_>, value: &mut Value) {
         (Shape::Object(shape), Value::Object(map)) => {
             // Unknown fields are kept: they may come from a server newer than the table.
             map.retain(|name, value| !value.is_null() || *node.field(name).shape == Shape::Any);
-            for (name, default) in shape.defaults.iter().filter(|(_, default)| !is_zero(default)) {
+            for (name, default) in shape
+                .defaults
+                .iter()
+                .filter(|(_, default)| !is_zero(default))
+            {
                 map.entry(name).or_insert_with(|| default.clone());
             }
             map.retain(|name, value| {
                 let field = node.field(name);
                 normalize(field, value);
-                !(shape.fields.contains_key(name) && is_omitted(field, name, value, shape.defaults.get(name)))
+                !(shape.fields.contains_key(name)
+                    && is_omitted(field, name, value, shape.defaults.get(name)))
             });
         }
         _ => respell_numbers(value),
@@ -160,7 +190,8 @@ fn normalize(node: Node<'_>, value: &mut Value) {
 fn is_omitted(field: Node<'_>, name: &str, value: &Value, default: Option<&Value>) -> bool {
     // In a CRD, `default: ""` is a default, and `subresources: {status: {}}` turns the subresource on.
     let is_raw_default = name == "default" && *field.shape == Shape::Any;
-    let is_subresource = name == "status" && field.object().is_some_and(|shape| shape.rest.is_some());
+    let is_subresource =
+        name == "status" && field.object().is_some_and(|shape| shape.rest.is_some());
     if is_raw_default || is_subresource {
         return false;
     }
@@ -168,7 +199,8 @@ fn is_omitted(field: Node<'_>, name: &str, value: &Value, default: Option<&Value
         Value::Array(items) => items.is_empty(),
         // An empty struct such as `emptyDir: {}` says something, unless the server always has it.
         Value::Object(map) => {
-            map.is_empty() && (default.is_some() || field.object().is_some_and(|o| o.fields.is_empty()))
+            map.is_empty()
+                && (default.is_some() || field.object().is_some_and(|o| o.fields.is_empty()))
         }
         Value::String(text) => text.is_empty() && !EMPTY_IS_STORED.contains(&name),
         _ => is_zero(value) && ZERO_IS_ABSENT.contains(&name),

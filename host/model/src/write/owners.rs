@@ -32,30 +32,48 @@ impl Entry {
 }
 
 fn operation(request: &Request) -> &'static str {
-    if matches!(request.verb, Verb::Apply { .. }) { "Apply" } else { "Update" }
+    if matches!(request.verb, Verb::Apply { .. }) {
+        "Apply"
+    } else {
+        "Update"
+    }
 }
 
 /// `fields`, and the fields of structs that hold them.
-fn with_parents<'a>(info: &'a KindInfo, fields: &'a FieldSet) -> impl Iterator<Item = &'a [String]> {
+fn with_parents<'a>(
+    info: &'a KindInfo,
+    fields: &'a FieldSet,
+) -> impl Iterator<Item = &'a [String]> {
     fields.iter().flat_map(|path| {
         let ends = (1..).zip(fields::struct_fields(info, path));
-        ends.filter(|(end, is_field)| *end == path.len() || *is_field).map(|(end, _)| &path[..end])
+        ends.filter(|(end, is_field)| *end == path.len() || *is_field)
+            .map(|(end, _)| &path[..end])
     })
 }
 
 impl Owners {
     /// Reads them from a whole object. In one that has none, nobody owns anything.
     pub fn of(object: &Value) -> Self {
-        let entries =
-            object["metadata"]["managedFields"].as_array().into_iter().flatten().filter_map(Value::as_object);
+        let entries = object["metadata"]["managedFields"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object);
         let read = |entry: &serde_json::Map<String, Value>| {
             let mut fields = FieldSet::new();
-            fields::decode(entry.get("fieldsV1").unwrap_or(&Value::Null), &mut Vec::new(), &mut fields);
+            fields::decode(
+                entry.get("fieldsV1").unwrap_or(&Value::Null),
+                &mut Vec::new(),
+                &mut fields,
+            );
             let header = entry
                 .iter()
                 .filter(|(name, _)| *name != "fieldsV1")
                 .map(|(name, value)| (name.clone(), value.clone()));
-            Entry { header: header.collect(), fields }
+            Entry {
+                header: header.collect(),
+                fields,
+            }
         };
         Self(entries.map(read).collect())
     }
@@ -64,20 +82,35 @@ impl Owners {
     pub fn owns(&self, manager: &str, field: &FieldPath) -> bool {
         let mut own = self.0.iter().filter(|entry| entry.manager() == manager);
         own.any(|entry| {
-            entry.fields.range(field.clone()..).next().is_some_and(|path| path.starts_with(field))
+            entry
+                .fields
+                .range(field.clone()..)
+                .next()
+                .is_some_and(|path| path.starts_with(field))
         })
     }
 
     /// Removes from `merged` what the manager applied before and nobody wants now.
-    pub(super) fn prune(&self, info: &KindInfo, request: &Request, wanted: &FieldSet, merged: &mut Value) {
+    pub(super) fn prune(
+        &self,
+        info: &KindInfo,
+        request: &Request,
+        wanted: &FieldSet,
+        merged: &mut Value,
+    ) {
         let previous = self.0.iter().find(|entry| entry.is_for(request));
         let Some(previous) = previous.filter(|entry| !entry.fields.is_subset(wanted)) else {
             return;
         };
-        let closed = |set: &FieldSet| FieldSet::from_iter(with_parents(info, set).map(<[String]>::to_vec));
+        let closed =
+            |set: &FieldSet| FieldSet::from_iter(with_parents(info, set).map(<[String]>::to_vec));
         let mut candidates = &closed(&previous.fields) & &closed(&fields::named(info, merged));
         candidates.retain(|path| fields::is_ownable(path));
-        let others = self.0.iter().filter(|entry| !entry.is_for(request)).map(|entry| &entry.fields);
+        let others = self
+            .0
+            .iter()
+            .filter(|entry| !entry.is_for(request))
+            .map(|entry| &entry.fields);
         let kept = FieldSet::from_iter(others.chain([wanted]).flat_map(closed));
         merge::prune(info.schema.root(), merged, &(&candidates - &kept));
         // A struct that is left with nothing but empty lists goes too, whoever owns it.
@@ -96,30 +129,43 @@ impl Owners {
         for entry in &mut self.0 {
             if !entry.is_for(request) {
                 taken.extend(
-                    entry.fields.intersection(changed).map(|path| (path.clone(), entry.manager().to_owned())),
+                    entry
+                        .fields
+                        .intersection(changed)
+                        .map(|path| (path.clone(), entry.manager().to_owned())),
                 );
             }
-            entry.fields.retain(|path| !changed.contains(path) && !removed.contains(path));
+            entry
+                .fields
+                .retain(|path| !changed.contains(path) && !removed.contains(path));
         }
         if matches!(request.verb, Verb::Apply { force: false, .. }) && !taken.is_empty() {
             let describe = |(path, manager): &(FieldPath, String)| {
                 let path = path.iter().map(|part| {
-                    part.strip_prefix("f:").map_or(format!("[{}]", &part[2..]), |name| format!(".{name}"))
+                    part.strip_prefix("f:")
+                        .map_or(format!("[{}]", &part[2..]), |name| format!(".{name}"))
                 });
                 format!("conflict with \"{manager}\": {}", path.collect::<String>())
             };
             let conflicts = taken.iter().map(describe).collect::<Vec<_>>().join("; ");
             return Err(RefusalKind::Ownership.because(format!("Apply failed: {conflicts}")));
         }
-        let index = self.0.iter().position(|entry| entry.is_for(request)).unwrap_or_else(|| {
-            let mut header = json!({"manager": request.manager, "operation": operation(request),
+        let index = self
+            .0
+            .iter()
+            .position(|entry| entry.is_for(request))
+            .unwrap_or_else(|| {
+                let mut header = json!({"manager": request.manager, "operation": operation(request),
                 "apiVersion": request.target.kind.api_version, "fieldsType": "FieldsV1"});
-            if request.status {
-                header["subresource"] = "status".into();
-            }
-            self.0.push(Entry { header, fields: FieldSet::new() });
-            self.0.len() - 1
-        });
+                if request.status {
+                    header["subresource"] = "status".into();
+                }
+                self.0.push(Entry {
+                    header,
+                    fields: FieldSet::new(),
+                });
+                self.0.len() - 1
+            });
         match applied {
             Some(wanted) => self.0[index].fields = wanted,
             None => self.0[index].fields.extend(changed.iter().cloned()),

@@ -23,11 +23,15 @@ impl TypeCheck<'_> {
         if value.is_null() || self.unknown.is(value) {
             return Ok(());
         }
-        let is_integer = value.as_f64().is_some_and(|number| self.has_crd || number.fract() == 0.0);
+        let is_integer = value
+            .as_f64()
+            .is_some_and(|number| self.has_crd || number.fract() == 0.0);
         let (fits, expected) = match (node.shape, value) {
             (Shape::Any | Shape::Ref(_), _) => return Ok(()),
             (Shape::Object(shape), Value::Object(map)) => return self.check_map(node, shape, map),
-            (Shape::List(_, list), Value::Array(items)) => return self.check_list(node, list, items),
+            (Shape::List(_, list), Value::Array(items)) => {
+                return self.check_list(node, list, items);
+            }
             (Shape::Object(_), _) => (false, "a map"),
             (Shape::List(..), _) => (false, "a list"),
             (Shape::String, _) => (value.is_string(), "a string"),
@@ -35,17 +39,28 @@ impl TypeCheck<'_> {
             (Shape::Number, _) => (value.is_number(), "a number"),
             (Shape::Boolean, _) => (value.is_boolean(), "true or false"),
             (Shape::IntOrString, _) => (is_integer || value.is_string(), "an integer or a string"),
-            (Shape::Quantity, _) => {
-                (value.is_number() || value.as_str().and_then(quantity::canonical).is_some(), "a quantity")
-            }
+            (Shape::Quantity, _) => (
+                value.is_number() || value.as_str().and_then(quantity::canonical).is_some(),
+                "a quantity",
+            ),
         };
-        if fits { Ok(()) } else { Err(format!(" must be {expected}")) }
+        if fits {
+            Ok(())
+        } else {
+            Err(format!(" must be {expected}"))
+        }
     }
 
-    fn check_map(self, node: Node<'_>, shape: &ObjectShape, map: &Map<String, Value>) -> Result<(), String> {
+    fn check_map(
+        self,
+        node: Node<'_>,
+        shape: &ObjectShape,
+        map: &Map<String, Value>,
+    ) -> Result<(), String> {
         for (name, value) in map {
             if let Some(field) = node.declared(name) {
-                self.check(field, value).map_err(|error| format!(".{name}{error}"))?;
+                self.check(field, value)
+                    .map_err(|error| format!(".{name}{error}"))?;
             } else if self.is_apply {
                 let hint = text::suggestion(name, shape.fields.keys().map(String::as_str));
                 return Err(format!(".{name} is not declared in the schema{hint}"));
@@ -60,7 +75,8 @@ impl TypeCheck<'_> {
             if self.is_apply && *list != ListType::Atomic && !seen.insert(node.identity(item)) {
                 return Err(format!("[{index}] repeats an earlier entry"));
             }
-            self.check(node.item(), item).map_err(|error| format!("[{index}]{error}"))?;
+            self.check(node.item(), item)
+                .map_err(|error| format!("[{index}]{error}"))?;
         }
         Ok(())
     }

@@ -20,14 +20,21 @@ fn describe(request: &Request) -> String {
 }
 
 fn label(kind: &Kind) -> String {
-    if kind.cluster.is_empty() { kind.name.to_string() } else { format!("{}@{}", kind.name, kind.cluster) }
+    if kind.cluster.is_empty() {
+        kind.name.to_string()
+    } else {
+        format!("{}@{}", kind.name, kind.cluster)
+    }
 }
 
 impl Run<'_> {
     /// Every fault that would make a difference now.
     pub(crate) fn faults(&mut self) -> Vec<Fault> {
         let (next, due) = (self.next_move(), self.simulation.due());
-        let (request, step) = (self.simulation.next_request(), self.script.scenario.steps.get(self.done));
+        let (request, step) = (
+            self.simulation.next_request(),
+            self.script.scenario.steps.get(self.done),
+        );
         let is_edit = |act: &Act| {
             matches!(
                 act,
@@ -41,9 +48,16 @@ impl Run<'_> {
         };
         let possible = [
             (FaultKind::Crash, true),
-            (FaultKind::LostReply, request.is_some_and(|request| request.verb != Verb::Get)),
+            (
+                FaultKind::LostReply,
+                request.is_some_and(|request| request.verb != Verb::Get),
+            ),
             (FaultKind::FailedWrite, request.is_some()),
-            (FaultKind::Failover, self.watched(&self.before_step).ne(self.watched(self.objects()))),
+            (
+                FaultKind::Failover,
+                self.watched(&self.before_step)
+                    .ne(self.watched(self.objects())),
+            ),
             (
                 FaultKind::EarlyStep,
                 next != Move::Rest
@@ -55,7 +69,10 @@ impl Run<'_> {
                 matches!(next, Move::Send | Move::Decide) && self.simulation.is_stirred(),
             ),
             (FaultKind::HostFirst, next == Move::Controllers && due > 0),
-            (FaultKind::OtherOrder, (next == Move::Decide && due > 1) || (next == Move::Send && due > 0)),
+            (
+                FaultKind::OtherOrder,
+                (next == Move::Decide && due > 1) || (next == Move::Send && due > 0),
+            ),
         ];
         let mut faults: Vec<_> = possible
             .into_iter()
@@ -63,8 +80,10 @@ impl Run<'_> {
             .map(|(kind, _)| Fault { kind, target: None })
             .collect();
 
-        let (watched, on) =
-            (self.simulation.watched(), |kind, target: &Kind| Fault { kind, target: Some(label(target)) });
+        let (watched, on) = (self.simulation.watched(), |kind, target: &Kind| Fault {
+            kind,
+            target: Some(label(target)),
+        });
         faults.extend(
             self.earlier
                 .keys()
@@ -83,13 +102,21 @@ impl Run<'_> {
                     .for_each(|request| drop(ahead.request(request))),
                 None => drop(ahead.step_controllers()),
             }
-            let changed = BTreeSet::from_iter(ahead.take_changes().into_iter().map(|change| change.key.kind));
+            let changed = BTreeSet::from_iter(
+                ahead
+                    .take_changes()
+                    .into_iter()
+                    .map(|change| change.key.kind),
+            );
             let fresh = changed
                 .iter()
                 .filter(|kind| watched.contains(kind) && !self.simulation.lagging().contains(kind));
             faults.extend(fresh.map(|kind| on(FaultKind::StaleCache, kind)));
         }
-        let outsiders = self.intents.outsiders(self.objects(), &self.script.modules(self.done)).into_iter();
+        let outsiders = self
+            .intents
+            .outsiders(self.objects(), &self.script.modules(self.done))
+            .into_iter();
         faults.extend(
             outsiders
                 .map(|(fault, _)| fault)
@@ -102,10 +129,20 @@ impl Run<'_> {
     /// Carries out one of [`Self::faults`].
     pub(crate) fn inject(&mut self, fault: &Fault) -> Result<(), Violation> {
         let (next, modules) = (self.next_move(), self.script.modules(self.done));
-        let request = self.simulation.next_request().map(describe).unwrap_or_default();
+        let request = self
+            .simulation
+            .next_request()
+            .map(describe)
+            .unwrap_or_default();
         let target = fault.target.as_deref().unwrap_or_default();
         let struck = |kind: &&Kind| fault.target.is_none() || label(kind) == target;
-        let kinds: Vec<_> = self.simulation.watched().into_iter().filter(struck).cloned().collect();
+        let kinds: Vec<_> = self
+            .simulation
+            .watched()
+            .into_iter()
+            .filter(struck)
+            .cloned()
+            .collect();
         self.tell(|| Entry::Fault(format!("{fault}{request}")));
         self.reports = None;
         self.be_patient();
@@ -115,7 +152,11 @@ impl Run<'_> {
             FaultKind::FailedWrite => self.simulation.send(Delivery::Lost),
             FaultKind::StaleCache => {
                 kinds.into_iter().for_each(|kind| self.simulation.lag(kind));
-                if next == Move::Rest { self.take_step()? } else { self.step_controllers() }
+                if next == Move::Rest {
+                    self.take_step()?
+                } else {
+                    self.step_controllers()
+                }
             }
             FaultKind::Failover => {
                 let past = |kind: &Kind| {
@@ -125,14 +166,19 @@ impl Run<'_> {
                         .map_or(&self.before_step, |(old, _)| old)
                         .clone()
                 };
-                let stale: BTreeMap<Kind, Snapshot> =
-                    kinds.iter().map(|kind| (kind.clone(), past(kind))).collect();
+                let stale: BTreeMap<Kind, Snapshot> = kinds
+                    .iter()
+                    .map(|kind| (kind.clone(), past(kind)))
+                    .collect();
                 self.simulation.restart_from(modules, &stale);
             }
             FaultKind::EarlyStep => self.take_step()?,
             FaultKind::OutsideEdit | FaultKind::Recreate | FaultKind::JobCleanUp => {
-                for (_, request) in
-                    self.intents.outsiders(self.objects(), &modules).iter().filter(|(own, _)| own == fault)
+                for (_, request) in self
+                    .intents
+                    .outsiders(self.objects(), &modules)
+                    .iter()
+                    .filter(|(own, _)| own == fault)
                 {
                     // An edit that the server refuses is no fault.
                     let _ = self.simulation.request(request);

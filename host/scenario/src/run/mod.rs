@@ -74,14 +74,21 @@ pub struct Run<'a> {
 }
 
 /// Runs `script` to its end or its first violation, with these faults.
-pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> (Run<'a>, Result<(), Violation>) {
+pub fn play<'a>(
+    script: &'a Script,
+    faults: &[Injection],
+    seed: u64,
+) -> (Run<'a>, Result<(), Violation>) {
     let mut run = Run::new(script, seed);
     (run.story, run.reports) = (Some(Vec::new()), faults.is_empty().then(Vec::new));
     let mut left = faults.iter().peekable();
     let mut go = || {
         run.check_start()?;
         loop {
-            let (moves, rest) = (run.moves, (run.next_move() == Move::Rest).then_some(run.done));
+            let (moves, rest) = (
+                run.moves,
+                (run.next_move() == Move::Rest).then_some(run.done),
+            );
             let is_due = |Injection { moment, fault }: &&Injection| match *moment {
                 Moment::AfterMove(count) => moves >= count && run.faults().contains(fault),
                 Moment::AfterStep(step) => {
@@ -103,8 +110,12 @@ impl<'a> Run<'a> {
     pub(crate) fn new(script: &'a Script, seed: u64) -> Self {
         let scenario = &script.scenario;
         let cluster = Cluster::new(script.catalog.clone(), script.objects.clone(), scenario.now);
-        let mut simulation =
-            Simulation::new(cluster, script.modules(0), Workloads::new(scenario.course), seed);
+        let mut simulation = Simulation::new(
+            cluster,
+            script.modules(0),
+            Workloads::new(scenario.course),
+            seed,
+        );
         simulation.observe(scenario.observations.clone());
         simulation.take_changes();
         let start = simulation.cluster().objects().clone();
@@ -131,7 +142,8 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn check_start(&mut self) -> Result<(), Violation> {
-        self.monitor.observe(&self.script.scenario, &[], &self.latest)
+        self.monitor
+            .observe(&self.script.scenario, &[], &self.latest)
     }
 
     /// The cluster's objects.
@@ -155,7 +167,11 @@ impl<'a> Run<'a> {
     /// What tells this state from others, unless a plan is under way. With `past`, also what a failover
     /// could go back to.
     pub(crate) fn fingerprint(&self, past: bool) -> Option<u64> {
-        let mut hasher = self.simulation.next_request().is_none().then(DefaultHasher::new)?;
+        let mut hasher = self
+            .simulation
+            .next_request()
+            .is_none()
+            .then(DefaultHasher::new)?;
         self.simulation.hash_state(&mut hasher);
         (
             &self.monitor,
@@ -167,16 +183,24 @@ impl<'a> Run<'a> {
         )
             .hash(&mut hasher);
         if past {
-            self.earlier.iter().for_each(|(kind, (_, change))| (kind, change).hash(&mut hasher));
-            self.watched(&self.before_step).for_each(|object| object.hash_content(&mut hasher));
+            self.earlier
+                .iter()
+                .for_each(|(kind, (_, change))| (kind, change).hash(&mut hasher));
+            self.watched(&self.before_step)
+                .for_each(|object| object.hash_content(&mut hasher));
             hasher.write_u8(1);
         }
         Some(hasher.finish())
     }
 
-    fn watched<'s>(&'s self, objects: &'s Snapshot) -> impl Iterator<Item = &'s trimtab_model::Object> {
+    fn watched<'s>(
+        &'s self,
+        objects: &'s Snapshot,
+    ) -> impl Iterator<Item = &'s trimtab_model::Object> {
         let kinds = self.simulation.watched();
-        objects.iter().filter(move |object| kinds.contains(&object.key().kind))
+        objects
+            .iter()
+            .filter(move |object| kinds.contains(&object.key().kind))
     }
 
     pub(crate) fn next_move(&mut self) -> Move {
@@ -226,14 +250,24 @@ impl<'a> Run<'a> {
     }
 
     fn decide(&mut self) -> Result<(), Violation> {
-        self.turn = if self.turn == 0 { self.simulation.due() } else { self.turn }.saturating_sub(1);
-        let Some(decision) = self.simulation.decide() else { return Ok(()) };
+        self.turn = if self.turn == 0 {
+            self.simulation.due()
+        } else {
+            self.turn
+        }
+        .saturating_sub(1);
+        let Some(decision) = self.simulation.decide() else {
+            return Ok(());
+        };
         match &decision.result {
             Err(fault) if fault.trap && self.reports.is_none() => {
                 let (module, object) = (&decision.input.module.name, decision.input.object.key());
                 Err(Violation::new(
                     "a module traps",
-                    [format!("{module}: {object}: {}", decision.secrets().scrub(&fault.message))],
+                    [format!(
+                        "{module}: {object}: {}",
+                        decision.secrets().scrub(&fault.message)
+                    )],
                 ))
             }
             _ => Ok(()),
@@ -246,7 +280,10 @@ impl<'a> Run<'a> {
     }
 
     fn tell(&mut self, entry: impl FnOnce() -> Entry) {
-        self.story.iter_mut().zip([entry]).for_each(|(story, entry)| story.push(entry()));
+        self.story
+            .iter_mut()
+            .zip([entry])
+            .for_each(|(story, entry)| story.push(entry()));
     }
 
     fn act(&mut self, act: &Act) -> Result<(), String> {
@@ -254,10 +291,12 @@ impl<'a> Run<'a> {
             Act::Advance(by) => self.until = self.simulation.cluster().now.checked_add(*by).ok(),
             Act::Complete(pattern) => {
                 let objects = Script::matching(pattern, self.objects())?;
-                self.simulation.steer(|workloads| workloads.complete(pattern, &objects));
+                self.simulation
+                    .steer(|workloads| workloads.complete(pattern, &objects));
             }
             Act::Steer(pattern, course) => {
-                self.simulation.steer(|workloads| workloads.set_course(pattern.clone(), *course));
+                self.simulation
+                    .steer(|workloads| workloads.set_course(pattern.clone(), *course));
             }
             Act::Set(_) | Act::Swap(_) | Act::Restart => {
                 self.simulation.restart(self.script.modules(self.done))
@@ -280,58 +319,102 @@ impl<'a> Run<'a> {
         let result = self.act(&step.act);
         // After a fault, what a step names may be gone.
         result.or_else(|cause| {
-            self.reports
-                .as_ref()
-                .map_or(Ok(()), |_| Err(Violation::new("the step cannot be done", [cause]).at(&step.place)))
+            self.reports.as_ref().map_or(Ok(()), |_| {
+                Err(Violation::new("the step cannot be done", [cause]).at(&step.place))
+            })
         })
     }
 
     fn request(&mut self, request: &Request) -> Result<(), String> {
         self.intents.note(request);
-        self.simulation.request(request).map(drop).map_err(|refusal| format!("{}: {refusal}", request.target))
+        self.simulation
+            .request(request)
+            .map(drop)
+            .map_err(|refusal| format!("{}: {refusal}", request.target))
     }
 
     /// Takes in what the last move did.
     fn observe(&mut self) -> Result<(), Violation> {
-        if let Some(key) =
-            self.returning.take_if(|key| self.simulation.cluster().objects().get(key).is_none())
+        if let Some(key) = self
+            .returning
+            .take_if(|key| self.simulation.cluster().objects().get(key).is_none())
         {
-            self.intents.creation(&key).iter().for_each(|request| drop(self.simulation.request(request)));
+            self.intents
+                .creation(&key)
+                .iter()
+                .for_each(|request| drop(self.simulation.request(request)));
         }
-        let (changes, reports) = (self.simulation.take_changes(), self.simulation.take_reports());
-        self.reports.iter_mut().zip([reports]).for_each(|(all, new)| all.extend(new));
-        let before = std::mem::replace(&mut self.latest, self.simulation.cluster().objects().clone());
-        for change in changes.iter().filter(|change| !change.key.kind.is("", "Event")) {
+        let (changes, reports) = (
+            self.simulation.take_changes(),
+            self.simulation.take_reports(),
+        );
+        self.reports
+            .iter_mut()
+            .zip([reports])
+            .for_each(|(all, new)| all.extend(new));
+        let before = std::mem::replace(
+            &mut self.latest,
+            self.simulation.cluster().objects().clone(),
+        );
+        for change in changes
+            .iter()
+            .filter(|change| !change.key.kind.is("", "Event"))
+        {
             let mut hasher = DefaultHasher::new();
             change.key.hash(&mut hasher);
-            change.before.iter().for_each(|object| object.hash_content(&mut hasher));
-            self.earlier.insert(change.key.kind.clone(), (before.clone(), hasher.finish()));
+            change
+                .before
+                .iter()
+                .for_each(|object| object.hash_content(&mut hasher));
+            self.earlier
+                .insert(change.key.kind.clone(), (before.clone(), hasher.finish()));
         }
-        self.story.iter_mut().for_each(|story| story.extend(changes.iter().cloned().map(Entry::Change)));
+        self.story
+            .iter_mut()
+            .for_each(|story| story.extend(changes.iter().cloned().map(Entry::Change)));
         self.moves += 1;
-        self.lag = if self.simulation.lagging().is_empty() { 0 } else { self.lag + 1 };
+        self.lag = if self.simulation.lagging().is_empty() {
+            0
+        } else {
+            self.lag + 1
+        };
         if self.moves > self.restless_at {
             return Err(Violation::new(
                 "it does not settle",
-                changes.iter().map(|change| format!("{} keeps changing", change.key)),
+                changes
+                    .iter()
+                    .map(|change| format!("{} keeps changing", change.key)),
             ));
         }
         if changes.is_empty() {
             Ok(())
         } else {
-            self.monitor.observe(&self.script.scenario, &changes, &self.latest)
+            self.monitor
+                .observe(&self.script.scenario, &changes, &self.latest)
         }
     }
 
     fn check_rest(&mut self) -> Result<(), Violation> {
         let scenario = &self.script.scenario;
-        let (expects, last) = (scenario.expects(self.done), self.done == scenario.steps.len());
+        let (expects, last) = (
+            scenario.expects(self.done),
+            self.done == scenario.steps.len(),
+        );
         if last || (self.reports.is_some() && !expects.is_empty()) {
             let troubles: Vec<_> = self.simulation.engine().troubles().collect();
-            Expect::check(expects, self.objects(), &scenario.namespace, self.reports.as_deref(), &troubles)?;
+            Expect::check(
+                expects,
+                self.objects(),
+                &scenario.namespace,
+                self.reports.as_deref(),
+                &troubles,
+            )?;
         }
         // What the starting state set off belongs to the opening expectations alone.
-        self.reports.iter_mut().filter(|_| self.done == 0 || !expects.is_empty()).for_each(Vec::clear);
+        self.reports
+            .iter_mut()
+            .filter(|_| self.done == 0 || !expects.is_empty())
+            .for_each(Vec::clear);
 
         // A module reports a failure only while its host remembers it, so a failing one may well write.
         if self.simulation.engine().troubles().next().is_some() {
@@ -340,7 +423,10 @@ impl<'a> Run<'a> {
         let mut again = self.simulation.clone();
         again.restart(self.script.modules(self.done));
         again.round();
-        let writes = again.take_changes().into_iter().filter(|change| !change.key.kind.is("", "Event"));
+        let writes = again
+            .take_changes()
+            .into_iter()
+            .filter(|change| !change.key.kind.is("", "Event"));
         let describe = |change: Change| {
             Some(format!(
                 "after a restart, {} writes {}",
@@ -352,7 +438,10 @@ impl<'a> Run<'a> {
         if writes.is_empty() {
             Ok(())
         } else {
-            Err(Violation::new("it writes again once it has settled", writes))
+            Err(Violation::new(
+                "it writes again once it has settled",
+                writes,
+            ))
         }
     }
 }

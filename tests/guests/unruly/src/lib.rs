@@ -15,7 +15,11 @@ fn kind(name: &str) -> Kind {
 }
 
 fn describe(_: &NoConfig) -> Result<Manifest> {
-    let maps = Access::to(kind("ConfigMap")).create().apply().patch().delete();
+    let maps = Access::to(kind("ConfigMap"))
+        .create()
+        .apply()
+        .patch()
+        .delete();
     Ok(Manifest::new()
         .reconciles(maps)
         .uses([Access::to(kind("Secret")).apply()])
@@ -36,14 +40,18 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
         "announce" => plan.with(Action::event(map, "Repaired", "it was undone")),
         "stamp" => Plan::new("stamping").with(set(&cx.now().to_string())),
         "peek" => {
-            let secrets =
-                cx.get(&beside("Secret", "source")).into_iter().chain(cx.list(&Query::all(kind("Secret"))));
-            let fields =
-                secrets.filter_map(|secret| Some(Vec::from_iter(secret.as_object()?.keys().cloned())));
+            let secrets = cx
+                .get(&beside("Secret", "source"))
+                .into_iter()
+                .chain(cx.list(&Query::all(kind("Secret"))));
+            let fields = secrets
+                .filter_map(|secret| Some(Vec::from_iter(secret.as_object()?.keys().cloned())));
             Plan::new(Vec::from_iter(fields.map(|names: Vec<_>| names.join(" "))).join("; "))
         }
         "echo" => Plan::new("echoing").with(set(map["data"]["value"].as_str().unwrap_or_default())),
-        "fight" => Plan::new("mine").with(Action::apply(map, json!({"data": {"result": "mine"}})).force()),
+        "fight" => {
+            Plan::new("mine").with(Action::apply(map, json!({"data": {"result": "mine"}})).force())
+        }
         "panic" => {
             (0..500).for_each(|line| eprintln!("noise that uses up the log's cap, line {line}"));
             panic!("the flux is {}", "too high")
@@ -60,9 +68,10 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
         "error" => return Err(Error::new("it cannot be done")),
         "get-outside" => Plan::new(format!("{:?}", cx.get(&beside("Pod", "p")))),
         "list-outside" => Plan::new(format!("{:?}", cx.list(&Query::all(kind("Pod"))))),
-        "other-namespace" => {
-            plan.with(Action::create(kind("ConfigMap").named(Some("kube-public"), "stray"), json!({})))
-        }
+        "other-namespace" => plan.with(Action::create(
+            kind("ConfigMap").named(Some("kube-public"), "stray"),
+            json!({}),
+        )),
         "write-outside" => plan.with(Action::create(beside("Pod", "p"), json!({}))),
         "verb-outside" => plan.with(Action::delete(beside("Secret", "s"))),
         "other-name" => plan.with(Action::patch(map, json!({"metadata": {"name": "other"}}))),
@@ -75,7 +84,10 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
         "later-binding" => Plan::new("").with(set("x").bind_uid(first, "/data/result")),
         "bind" => {
             let mut plan = Plan::new("as asked");
-            let made = plan.push(Action::apply(beside("ConfigMap", "made"), json!({"data": {"k": "v"}})));
+            let made = plan.push(Action::apply(
+                beside("ConfigMap", "made"),
+                json!({"data": {"k": "v"}}),
+            ));
             plan.with(set("").bind_uid(made, "/data/result"))
         }
         "look-around" => Plan::new(format!(
@@ -83,12 +95,16 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
             CALLS.fetch_add(1, Ordering::Relaxed),
             std::env::vars().count(),
             std::fs::read("/etc/hostname").is_ok(),
-            SystemTime::UNIX_EPOCH.elapsed().map(|since| since.as_secs()).ok(),
+            SystemTime::UNIX_EPOCH
+                .elapsed()
+                .map(|since| since.as_secs())
+                .ok(),
             RandomState::new().hash_one(1),
         )),
         "shout" => {
             println!("printed \u{1b}[31m");
-            Plan::new("a reason\u{1b}[2J\nwith a second line").with(set("\u{1b}]0;title\u{7}\u{9b}"))
+            Plan::new("a reason\u{1b}[2J\nwith a second line")
+                .with(set("\u{1b}]0;title\u{7}\u{9b}"))
         }
         "leak" => {
             let value = cx
@@ -100,20 +116,30 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
                 beside("Secret", "copy"),
                 json!({"data": {"password": value}, "stringData": {"pin": "007"}}),
             );
-            Plan::new(format!("copying {value}")).with(copy).with(set(&value.to_string()))
+            Plan::new(format!("copying {value}"))
+                .with(copy)
+                .with(set(&value.to_string()))
         }
-        "flip" => Plan::new("flipping").with(set(if map["data"]["result"] == "a" { "b" } else { "a" })),
+        "flip" => Plan::new("flipping").with(set(if map["data"]["result"] == "a" {
+            "b"
+        } else {
+            "a"
+        })),
         "later" if cx.now().as_second() % 3600 < 60 => {
             Plan::new("too early").requeue_after(Duration::from_secs(60))
         }
         "later" => plan,
         "hold" if cx.standing() == Standing::Active => {
             let note = Action::apply(beside("ConfigMap", "note"), json!({}));
-            Plan::new("holding").with(Action::add_finalizer(map, FINALIZER)).with(note)
+            Plan::new("holding")
+                .with(Action::add_finalizer(map, FINALIZER))
+                .with(note)
         }
         "hold" => {
-            let release =
-                [Action::delete(beside("ConfigMap", "note")), Action::remove_finalizer(map, FINALIZER)];
+            let release = [
+                Action::delete(beside("ConfigMap", "note")),
+                Action::remove_finalizer(map, FINALIZER),
+            ];
             Plan::new(format!("{:?}", cx.standing())).with_all(release)
         }
         _ => Plan::new("nothing asked"),
@@ -121,7 +147,11 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
 }
 
 fn recurse(depth: u64) -> u64 {
-    if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { depth }
+    if black_box(true) {
+        black_box(recurse(depth + 1)) + 1
+    } else {
+        depth
+    }
 }
 
 trimtab_sdk::export!(describe, reconcile);

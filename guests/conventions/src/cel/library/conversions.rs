@@ -17,7 +17,9 @@ pub const FUNCTIONS: &[Function] = &[
     global("dyn", 1..=1, |arguments, _| Ok(arguments[0].clone())),
     global("int", 1..=1, to_int),
     global("string", 1..=1, to_string),
-    global("type", 1..=1, |arguments, _| Ok(Value::Type(arguments[0].type_name()))),
+    global("type", 1..=1, |arguments, _| {
+        Ok(Value::Type(arguments[0].type_name()))
+    }),
     global("uint", 1..=1, to_uint),
 ];
 
@@ -52,7 +54,10 @@ fn not(arguments: &[Value], _: &mut Meter) -> Evaluated {
 
 fn negate(arguments: &[Value], _: &mut Meter) -> Evaluated {
     match arguments {
-        [Value::Int(number)] => number.checked_neg().map(Value::Int).ok_or(Error::plain("integer overflow")),
+        [Value::Int(number)] => number
+            .checked_neg()
+            .map(Value::Int)
+            .ok_or(Error::plain("integer overflow")),
         [Value::Double(number)] => Ok(Value::Double(-number)),
         _ => MISMATCH,
     }
@@ -74,7 +79,9 @@ fn to_bool(arguments: &[Value], _: &mut Meter) -> Evaluated {
         [Value::String(text)] => match &**text {
             "1" | "t" | "T" | "true" | "True" | "TRUE" => Ok(Value::Bool(true)),
             "0" | "f" | "F" | "false" | "False" | "FALSE" => Ok(Value::Bool(false)),
-            _ => Err(Error::plain("type conversion error from 'string' to 'bool'")),
+            _ => Err(Error::plain(
+                "type conversion error from 'string' to 'bool'",
+            )),
         },
         _ => MISMATCH,
     }
@@ -90,12 +97,18 @@ fn to_bytes(arguments: &[Value], _: &mut Meter) -> Evaluated {
 
 fn to_double(arguments: &[Value], _: &mut Meter) -> Evaluated {
     let [Value::String(text)] = arguments else {
-        return arguments[0].as_double().map_or(MISMATCH, |number| Ok(number.into()));
+        return arguments[0]
+            .as_double()
+            .map_or(MISMATCH, |number| Ok(number.into()));
     };
     match text.parse::<f64>() {
         // Rust reads digits that are out of range as infinity, and Go refuses them.
-        Ok(number) if number.is_finite() || !text.contains(|c: char| c.is_ascii_digit()) => Ok(number.into()),
-        _ => Err(Error::plain("type conversion error from 'string' to 'double'")),
+        Ok(number) if number.is_finite() || !text.contains(|c: char| c.is_ascii_digit()) => {
+            Ok(number.into())
+        }
+        _ => Err(Error::plain(
+            "type conversion error from 'string' to 'double'",
+        )),
     }
 }
 
@@ -106,9 +119,9 @@ fn to_int(arguments: &[Value], _: &mut Meter) -> Evaluated {
         [Value::Uint(number)] => i64::try_from(*number).map_err(|_| overflow)?,
         [Value::Double(number)] if number.abs() < i64::MAX as f64 => *number as i64,
         [Value::Double(_)] => return Err(overflow),
-        [Value::String(text)] => {
-            text.parse().map_err(|_| Error::plain("type conversion error from 'string' to 'int'"))?
-        }
+        [Value::String(text)] => text
+            .parse()
+            .map_err(|_| Error::plain("type conversion error from 'string' to 'int'"))?,
         [Value::Timestamp(time)] => time::unix_seconds(*time),
         _ => return MISMATCH,
     };
@@ -124,7 +137,11 @@ fn to_uint(arguments: &[Value], _: &mut Meter) -> Evaluated {
         [Value::Double(_)] => return Err(overflow),
         [Value::String(text)] => match text.parse() {
             Ok(number) if !text.starts_with('+') => number,
-            _ => return Err(Error::plain("type conversion error from 'string' to 'uint'")),
+            _ => {
+                return Err(Error::plain(
+                    "type conversion error from 'string' to 'uint'",
+                ));
+            }
         },
         _ => return MISMATCH,
     };
@@ -135,7 +152,9 @@ fn to_string(arguments: &[Value], _: &mut Meter) -> Evaluated {
     match arguments {
         [Value::Bytes(bytes)] => match std::str::from_utf8(bytes) {
             Ok(text) => Ok(text.into()),
-            Err(_) => Err(Error::plain("invalid UTF-8 in bytes, cannot convert to string")),
+            Err(_) => Err(Error::plain(
+                "invalid UTF-8 in bytes, cannot convert to string",
+            )),
         },
         _ => text_of(&arguments[0]).map_or(MISMATCH, |text| Ok(text.into())),
     }

@@ -10,12 +10,22 @@ use crate::{formats, names};
 
 pub const FUNCTIONS: &[Function] = &[
     global("format.dns1123Label", 0..=0, |_, _| format("dns1123Label")),
-    global("format.dns1123Subdomain", 0..=0, |_, _| format("dns1123Subdomain")),
+    global("format.dns1123Subdomain", 0..=0, |_, _| {
+        format("dns1123Subdomain")
+    }),
     global("format.dns1035Label", 0..=0, |_, _| format("dns1035Label")),
-    global("format.dns1123LabelPrefix", 0..=0, |_, _| format("dns1123LabelPrefix")),
-    global("format.dns1123SubdomainPrefix", 0..=0, |_, _| format("dns1123SubdomainPrefix")),
-    global("format.dns1035LabelPrefix", 0..=0, |_, _| format("dns1035LabelPrefix")),
-    global("format.qualifiedName", 0..=0, |_, _| format("qualifiedName")),
+    global("format.dns1123LabelPrefix", 0..=0, |_, _| {
+        format("dns1123LabelPrefix")
+    }),
+    global("format.dns1123SubdomainPrefix", 0..=0, |_, _| {
+        format("dns1123SubdomainPrefix")
+    }),
+    global("format.dns1035LabelPrefix", 0..=0, |_, _| {
+        format("dns1035LabelPrefix")
+    }),
+    global("format.qualifiedName", 0..=0, |_, _| {
+        format("qualifiedName")
+    }),
     global("format.labelValue", 0..=0, |_, _| format("labelValue")),
     global("format.uri", 0..=0, |_, _| format("uri")),
     global("format.uuid", 0..=0, |_, _| format("uuid")),
@@ -43,7 +53,9 @@ fn named(arguments: &[Value], meter: &mut Meter) -> Evaluated {
 }
 
 fn validate(arguments: &[Value], meter: &mut Meter) -> Evaluated {
-    let (Some(Typed::Format(name)), Value::String(text)) = (Typed::of(&arguments[0]), &arguments[1]) else {
+    let (Some(Typed::Format(name)), Value::String(text)) =
+        (Typed::of(&arguments[0]), &arguments[1])
+    else {
         return MISMATCH;
     };
     let Some(complaint) = complaint(name, text) else {
@@ -84,7 +96,11 @@ fn complaint(format: &str, text: &str) -> Option<String> {
             "a valid label must be empty, or at most 63 letters, digits, '-', '_' or '.' \
              that start and end with a letter or digit",
         ),
-        "uri" => return Url::parse_request(text).err().map(|cause| format!("parse {text:?}: {cause}")),
+        "uri" => {
+            return Url::parse_request(text)
+                .err()
+                .map(|cause| format!("parse {text:?}: {cause}"));
+        }
         "uuid" => (has_format(), "does not match the UUID format"),
         "byte" => (has_format(), "invalid base64"),
         "date" => (has_format(), "invalid date"),
@@ -96,7 +112,10 @@ fn complaint(format: &str, text: &str) -> Option<String> {
 /// A prefix may end with a dash. The server puts one letter in place of that and the byte before it.
 fn completed(prefix: &str) -> String {
     if prefix.len() > 1 && prefix.ends_with('-') {
-        format!("{}a", &prefix[..prefix.ceil_char_boundary(prefix.len() - 2)])
+        format!(
+            "{}a",
+            &prefix[..prefix.ceil_char_boundary(prefix.len() - 2)]
+        )
     } else {
         prefix.into()
     }

@@ -12,8 +12,12 @@ use crate::cel::{Error, Value};
 pub const FUNCTIONS: &[Function] = &[
     member("isSorted", 1..=1, is_sorted),
     member("sum", 1..=1, sum),
-    member("min", 1..=1, |arguments, meter| extreme(arguments, Ordering::Less, meter)),
-    member("max", 1..=1, |arguments, meter| extreme(arguments, Ordering::Greater, meter)),
+    member("min", 1..=1, |arguments, meter| {
+        extreme(arguments, Ordering::Less, meter)
+    }),
+    member("max", 1..=1, |arguments, meter| {
+        extreme(arguments, Ordering::Greater, meter)
+    }),
     member("indexOf", 2..=2, index_of),
     member("lastIndexOf", 2..=2, last_index_of),
     global("lists.range", 1..=1, range),
@@ -58,7 +62,11 @@ fn extreme(arguments: &[Value], wanted: Ordering, meter: &mut Meter) -> Evaluate
     let [Value::List(items)] = arguments else {
         return MISMATCH;
     };
-    let empty = if wanted.is_lt() { "min called on empty list" } else { "max called on empty list" };
+    let empty = if wanted.is_lt() {
+        "min called on empty list"
+    } else {
+        "max called on empty list"
+    };
     let mut best = items.first().ok_or(Error::plain(empty))?;
     for item in items.iter() {
         if Operator::Less.order(item, best, meter)? == wanted {
@@ -82,7 +90,11 @@ fn last_index_of(arguments: &[Value], meter: &mut Meter) -> Evaluated {
     }
 }
 
-fn find<'v>(items: impl Iterator<Item = (usize, &'v Value)>, wanted: &Value, meter: &mut Meter) -> Evaluated {
+fn find<'v>(
+    items: impl Iterator<Item = (usize, &'v Value)>,
+    wanted: &Value,
+    meter: &mut Meter,
+) -> Evaluated {
     for (index, item) in items {
         if equal(item, wanted, meter)? {
             return Ok(count(index));
@@ -116,7 +128,9 @@ fn distinct(arguments: &[Value], meter: &mut Meter) -> Evaluated {
 fn flatten(arguments: &[Value], meter: &mut Meter) -> Evaluated {
     let (items, depth) = match arguments {
         [Value::List(items)] => (items, 1),
-        [Value::List(_), Value::Int(..0)] => return Err(Error::plain("level must be non-negative")),
+        [Value::List(_), Value::Int(..0)] => {
+            return Err(Error::plain("level must be non-negative"));
+        }
         [Value::List(items), Value::Int(depth)] => (items, *depth),
         _ => return MISMATCH,
     };
@@ -125,7 +139,12 @@ fn flatten(arguments: &[Value], meter: &mut Meter) -> Evaluated {
     Ok(flat.into())
 }
 
-fn flatten_into(flat: &mut Vec<Value>, items: &[Value], depth: i64, meter: &mut Meter) -> Result<(), Error> {
+fn flatten_into(
+    flat: &mut Vec<Value>,
+    items: &[Value],
+    depth: i64,
+    meter: &mut Meter,
+) -> Result<(), Error> {
     meter.steps(items.len())?;
     for item in items {
         match item {
@@ -152,7 +171,8 @@ fn slice(arguments: &[Value], meter: &mut Meter) -> Evaluated {
         (Ok(start), Ok(end)) => items.get(start..end),
         _ => None,
     };
-    let part = part.ok_or_else(|| Error::detailed("cannot slice", &format!("start: {start}, end: {end}")))?;
+    let part = part
+        .ok_or_else(|| Error::detailed("cannot slice", &format!("start: {start}, end: {end}")))?;
     meter.steps(part.len())?;
     Ok(part.to_vec().into())
 }
@@ -162,7 +182,13 @@ fn sort(arguments: &[Value], meter: &mut Meter) -> Evaluated {
         return MISMATCH;
     };
     meter.steps(items.len())?;
-    sorted_by_key(items.iter().map(|item| (item.clone(), item.clone())).collect(), meter)
+    sorted_by_key(
+        items
+            .iter()
+            .map(|item| (item.clone(), item.clone()))
+            .collect(),
+        meter,
+    )
 }
 
 /// The items in the order of their keys, which must be of one type that has an order.
@@ -178,5 +204,7 @@ pub fn sorted_by_key(mut keyed: Vec<(Value, Value)>, meter: &mut Meter) -> Evalu
         }
     }
     keyed.sort_by(|left, right| left.0.order(&right.0).unwrap_or(Ordering::Equal));
-    Ok(Value::List(keyed.into_iter().map(|(_, item)| item).collect()))
+    Ok(Value::List(
+        keyed.into_iter().map(|(_, item)| item).collect(),
+    ))
 }

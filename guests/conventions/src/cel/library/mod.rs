@@ -69,15 +69,28 @@ pub struct Function {
 }
 
 const fn global(name: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, style: Style::Global, arguments, body }
+    Function {
+        name,
+        style: Style::Global,
+        arguments,
+        body,
+    }
 }
 
 const fn member(name: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Function {
-    Function { name, style: Style::Member, arguments, body }
+    Function {
+        name,
+        style: Style::Member,
+        arguments,
+        body,
+    }
 }
 
 fn named(name: &str) -> impl Iterator<Item = &'static Function> {
-    LIBRARIES.into_iter().flatten().filter(move |function| function.name == name)
+    LIBRARIES
+        .into_iter()
+        .flatten()
+        .filter(move |function| function.name == name)
 }
 
 pub fn has_function(name: &str) -> bool {
@@ -113,7 +126,10 @@ pub fn call(overloads: &[&Function], arguments: &[Value], meter: &mut Meter) -> 
             }
         }
     }
-    Err(Error::no_overload(overloads.first().map_or("", |function| function.name), arguments))
+    Err(Error::no_overload(
+        overloads.first().map_or("", |function| function.name),
+        arguments,
+    ))
 }
 
 fn text_bytes(value: &Value) -> usize {

@@ -11,41 +11,78 @@ use crate::cel::eval::Evaluated;
 use crate::cel::{Error, Value};
 
 pub const FUNCTIONS: &[Function] = &[
-    global("ip", 1..=1, |arguments, _| of_text(arguments, |text| parse_ip(text).map(ip_value))),
-    global("isIP", 1..=1, |arguments, _| of_text(arguments, |text| Ok(parse_ip(text).is_ok().into()))),
-    global("ip.isCanonical", 1..=1, |arguments, _| of_text(arguments, is_canonical)),
+    global("ip", 1..=1, |arguments, _| {
+        of_text(arguments, |text| parse_ip(text).map(ip_value))
+    }),
+    global("isIP", 1..=1, |arguments, _| {
+        of_text(arguments, |text| Ok(parse_ip(text).is_ok().into()))
+    }),
+    global("ip.isCanonical", 1..=1, |arguments, _| {
+        of_text(arguments, is_canonical)
+    }),
     member("family", 1..=1, family),
-    member("isUnspecified", 1..=1, |arguments, _| test_ip(arguments, IpAddr::is_unspecified)),
-    member("isLoopback", 1..=1, |arguments, _| test_ip(arguments, IpAddr::is_loopback)),
-    member("isLinkLocalMulticast", 1..=1, |arguments, _| test_ip(arguments, is_link_local_multicast)),
-    member("isLinkLocalUnicast", 1..=1, |arguments, _| test_ip(arguments, is_link_local_unicast)),
-    member("isGlobalUnicast", 1..=1, |arguments, _| test_ip(arguments, is_global_unicast)),
-    global("cidr", 1..=1, |arguments, _| of_text(arguments, |text| parse_cidr(text).map(cidr_value))),
-    global("isCIDR", 1..=1, |arguments, _| of_text(arguments, |text| Ok(parse_cidr(text).is_ok().into()))),
-    member("ip", 1..=1, |arguments, _| of_cidr(arguments, |network| ip_value(network.addr()))),
-    member("masked", 1..=1, |arguments, _| of_cidr(arguments, |network| cidr_value(network.trunc()))),
-    member("prefixLength", 1..=1, |arguments, _| of_cidr(arguments, prefix_length)),
+    member("isUnspecified", 1..=1, |arguments, _| {
+        test_ip(arguments, IpAddr::is_unspecified)
+    }),
+    member("isLoopback", 1..=1, |arguments, _| {
+        test_ip(arguments, IpAddr::is_loopback)
+    }),
+    member("isLinkLocalMulticast", 1..=1, |arguments, _| {
+        test_ip(arguments, is_link_local_multicast)
+    }),
+    member("isLinkLocalUnicast", 1..=1, |arguments, _| {
+        test_ip(arguments, is_link_local_unicast)
+    }),
+    member("isGlobalUnicast", 1..=1, |arguments, _| {
+        test_ip(arguments, is_global_unicast)
+    }),
+    global("cidr", 1..=1, |arguments, _| {
+        of_text(arguments, |text| parse_cidr(text).map(cidr_value))
+    }),
+    global("isCIDR", 1..=1, |arguments, _| {
+        of_text(arguments, |text| Ok(parse_cidr(text).is_ok().into()))
+    }),
+    member("ip", 1..=1, |arguments, _| {
+        of_cidr(arguments, |network| ip_value(network.addr()))
+    }),
+    member("masked", 1..=1, |arguments, _| {
+        of_cidr(arguments, |network| cidr_value(network.trunc()))
+    }),
+    member("prefixLength", 1..=1, |arguments, _| {
+        of_cidr(arguments, prefix_length)
+    }),
     member("containsIP", 2..=2, contains_ip),
     member("containsCIDR", 2..=2, contains_cidr),
 ];
 
 fn parse_ip(text: &str) -> Result<IpAddr, Error> {
     match text.parse() {
-        Ok(IpAddr::V6(address)) if address.to_ipv4_mapped().is_some() => {
-            Err(Error::detailed("IPv4-mapped IPv6 address is not allowed", text))
-        }
+        Ok(IpAddr::V6(address)) if address.to_ipv4_mapped().is_some() => Err(Error::detailed(
+            "IPv4-mapped IPv6 address is not allowed",
+            text,
+        )),
         Ok(address) => Ok(address),
-        Err(_) => Err(Error::detailed("IP Address parse error during conversion from string", text)),
+        Err(_) => Err(Error::detailed(
+            "IP Address parse error during conversion from string",
+            text,
+        )),
     }
 }
 
 /// `ipnet`'s own parser takes leading zeros, which the server refuses.
 fn parse_cidr(text: &str) -> Result<IpNet, Error> {
-    let invalid = || Error::detailed("network address parse error during conversion from string", text);
+    let invalid = || {
+        Error::detailed(
+            "network address parse error during conversion from string",
+            text,
+        )
+    };
     let (address, digits) = text.split_once('/').ok_or_else(invalid)?;
     let address = parse_ip(address).map_err(|_| invalid())?;
     match digits.parse::<u8>() {
-        Ok(length) if length.to_string() == digits => IpNet::new(address, length).map_err(|_| invalid()),
+        Ok(length) if length.to_string() == digits => {
+            IpNet::new(address, length).map_err(|_| invalid())
+        }
         _ => Err(invalid()),
     }
 }

@@ -30,7 +30,10 @@ pub(super) enum Typed {
 impl Typed {
     /// It as a value that holds about `bytes` of text.
     pub fn into_value(self, bytes: usize) -> Value {
-        Value::Opaque(Opaque { typed: Arc::new(self), bytes })
+        Value::Opaque(Opaque {
+            typed: Arc::new(self),
+            bytes,
+        })
     }
 
     pub fn of(value: &Value) -> Option<&Self> {

@@ -7,14 +7,20 @@ use crate::cel::{Error, Value};
 
 pub const FUNCTIONS: &[Function] = &[
     global("optional.none", 0..=0, |_, _| Ok(Value::Optional(None))),
-    global("optional.of", 1..=1, |arguments, _| bounded(Value::optional(Some(arguments[0].clone())))),
+    global("optional.of", 1..=1, |arguments, _| {
+        bounded(Value::optional(Some(arguments[0].clone())))
+    }),
     global("optional.ofNonZeroValue", 1..=1, of_non_zero_value),
     global("optional.unwrap", 1..=1, unwrap),
     member("unwrapOpt", 1..=1, unwrap),
     member("hasValue", 1..=1, has_value),
     member("value", 1..=1, value),
-    member("first", 1..=1, |arguments, _| pick(arguments, <[Value]>::first)),
-    member("last", 1..=1, |arguments, _| pick(arguments, <[Value]>::last)),
+    member("first", 1..=1, |arguments, _| {
+        pick(arguments, <[Value]>::first)
+    }),
+    member("last", 1..=1, |arguments, _| {
+        pick(arguments, <[Value]>::last)
+    }),
 ];
 
 fn of_non_zero_value(arguments: &[Value], _: &mut Meter) -> Evaluated {
@@ -30,7 +36,11 @@ fn of_non_zero_value(arguments: &[Value], _: &mut Meter) -> Evaluated {
         Value::Timestamp(time) => *time == super::time::EARLIEST,
         other => other.as_double() == Some(0.0),
     };
-    if is_zero { Ok(Value::Optional(None)) } else { bounded(Value::optional(Some(value.clone()))) }
+    if is_zero {
+        Ok(Value::Optional(None))
+    } else {
+        bounded(Value::optional(Some(value.clone())))
+    }
 }
 
 fn unwrap(arguments: &[Value], meter: &mut Meter) -> Evaluated {

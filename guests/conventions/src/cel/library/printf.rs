@@ -26,13 +26,16 @@ fn format(arguments: &[Value], meter: &mut Meter) -> Evaluated {
         }
         let (precision, verb, after) =
             read_clause(clause).ok_or(Error::plain("could not parse formatting clause"))?;
-        let value = values.next().ok_or(Error::plain("too few arguments for the formatting clauses"))?;
+        let value = values
+            .next()
+            .ok_or(Error::plain("too few arguments for the formatting clauses"))?;
         if matches!(value, Value::List(_) | Value::Map(_)) {
             // One double in it may take 300 digits.
             meter.compare(value.size().saturating_mul(100))?;
         }
         let text = apply(verb, precision, value);
-        let text = text.ok_or_else(|| Error::detailed("error during formatting", value.type_name()))?;
+        let text =
+            text.ok_or_else(|| Error::detailed("error during formatting", value.type_name()))?;
         meter.write(text.len())?;
         out.push_str(&text);
         rest = after;
@@ -47,9 +50,15 @@ fn read_clause(clause: &str) -> Option<(usize, char, &str)> {
     let mut rest = clause;
     if let Some(digits) = clause.strip_prefix('.') {
         rest = digits.trim_start_matches(|c: char| c.is_ascii_digit());
-        precision = digits[..digits.len() - rest.len()].parse::<u8>().ok()?.into();
+        precision = digits[..digits.len() - rest.len()]
+            .parse::<u8>()
+            .ok()?
+            .into();
     }
-    let verb = rest.chars().next().filter(|verb| "sdfeboxX".contains(*verb))?;
+    let verb = rest
+        .chars()
+        .next()
+        .filter(|verb| "sdfeboxX".contains(*verb))?;
     Some((precision, verb, &rest[1..]))
 }
 
@@ -83,7 +92,9 @@ fn integer(verb: char, number: u64) -> String {
 fn as_double(value: &Value) -> Option<f64> {
     match value {
         Value::Double(number) => Some(*number),
-        Value::String(text) if matches!(&**text, "NaN" | "Infinity" | "-Infinity") => text.parse().ok(),
+        Value::String(text) if matches!(&**text, "NaN" | "Infinity" | "-Infinity") => {
+            text.parse().ok()
+        }
         _ => None,
     }
 }
@@ -99,7 +110,11 @@ fn fixed(number: f64, precision: usize) -> String {
         place -= 3;
         text.insert(place, ',');
     }
-    if number < 0.0 { format!("-{text}") } else { text }
+    if number < 0.0 {
+        format!("-{text}")
+    } else {
+        text
+    }
 }
 
 /// As the server writes it, whatever the precision: `1.500000×10⁰³`.
@@ -110,8 +125,11 @@ fn scientific(number: f64) -> String {
     };
     let sign = if exponent.starts_with('-') { "⁻" } else { "" };
     let raised = |digit: char| "⁰¹²³⁴⁵⁶⁷⁸⁹".chars().nth(digit.to_digit(10)? as usize);
-    let exponent =
-        String::from_iter(format!("{:0>2}", exponent.trim_start_matches('-')).chars().filter_map(raised));
+    let exponent = String::from_iter(
+        format!("{:0>2}", exponent.trim_start_matches('-'))
+            .chars()
+            .filter_map(raised),
+    );
     format!("{digits}×10{sign}{exponent}")
 }
 
@@ -131,7 +149,8 @@ fn plain(value: &Value) -> Option<String> {
                 entries.push((literal(&key.into())?, literal(value)?));
             }
             entries.sort();
-            let entries = Vec::from_iter(entries.iter().map(|(key, value)| format!("{key}:{value}")));
+            let entries =
+                Vec::from_iter(entries.iter().map(|(key, value)| format!("{key}:{value}")));
             Some(format!("{{{}}}", entries.join(", ")))
         }
         Value::Opaque(_) => None,

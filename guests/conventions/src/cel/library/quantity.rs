@@ -16,18 +16,34 @@ pub const FUNCTIONS: &[Function] = &[
     global("isQuantity", 1..=1, is_quantity),
     // Kubernetes documents this as a member, and declares it as a global.
     global("sign", 1..=1, |arguments, _| {
-        read(arguments, |amount| Ok(Value::Int(amount.nanos.signum() as i64)))
+        read(arguments, |amount| {
+            Ok(Value::Int(amount.nanos.signum() as i64))
+        })
     }),
     member("isInteger", 1..=1, |arguments, _| {
         read(arguments, |amount| Ok(as_integer(amount).is_ok().into()))
     }),
-    member("asInteger", 1..=1, |arguments, _| read(arguments, as_integer)),
-    member("asApproximateFloat", 1..=1, |arguments, _| read(arguments, as_double)),
-    member("isLessThan", 2..=2, |arguments, _| compare(arguments, |order| order.is_lt().into())),
-    member("isGreaterThan", 2..=2, |arguments, _| compare(arguments, |order| order.is_gt().into())),
-    member("compareTo", 2..=2, |arguments, _| compare(arguments, |order| Value::Int(order as i64))),
-    member("add", 2..=2, |arguments, _| calculate(arguments, i128::checked_add)),
-    member("sub", 2..=2, |arguments, _| calculate(arguments, i128::checked_sub)),
+    member("asInteger", 1..=1, |arguments, _| {
+        read(arguments, as_integer)
+    }),
+    member("asApproximateFloat", 1..=1, |arguments, _| {
+        read(arguments, as_double)
+    }),
+    member("isLessThan", 2..=2, |arguments, _| {
+        compare(arguments, |order| order.is_lt().into())
+    }),
+    member("isGreaterThan", 2..=2, |arguments, _| {
+        compare(arguments, |order| order.is_gt().into())
+    }),
+    member("compareTo", 2..=2, |arguments, _| {
+        compare(arguments, |order| Value::Int(order as i64))
+    }),
+    member("add", 2..=2, |arguments, _| {
+        calculate(arguments, i128::checked_add)
+    }),
+    member("sub", 2..=2, |arguments, _| {
+        calculate(arguments, i128::checked_sub)
+    }),
 ];
 
 fn amount_of(value: &Value) -> Option<Amount> {
@@ -82,7 +98,10 @@ fn compare(arguments: &[Value], answer: fn(Ordering) -> Value) -> Evaluated {
 
 fn calculate(arguments: &[Value], operation: fn(i128, i128) -> Option<i128>) -> Evaluated {
     let right = match &arguments[1] {
-        Value::Int(whole) => Some(Amount { nanos: i128::from(*whole) * NANO, is_held_whole: true }),
+        Value::Int(whole) => Some(Amount {
+            nanos: i128::from(*whole) * NANO,
+            is_held_whole: true,
+        }),
         other => amount_of(other),
     };
     let (Some(left), Some(right)) = (amount_of(&arguments[0]), right) else {
@@ -90,5 +109,9 @@ fn calculate(arguments: &[Value], operation: fn(i128, i128) -> Option<i128>) -> 
     };
     let nanos = operation(left.nanos, right.nanos).ok_or(Error::plain("quantity overflow"))?;
     let is_held_whole = left.is_held_whole && right.is_held_whole;
-    Ok(Typed::Quantity(Amount { nanos, is_held_whole }).into_value(0))
+    Ok(Typed::Quantity(Amount {
+        nanos,
+        is_held_whole,
+    })
+    .into_value(0))
 }

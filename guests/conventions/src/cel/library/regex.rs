@@ -24,19 +24,24 @@ impl Search {
     }
 
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Matches, Self::Find, Self::FindAll].into_iter().find(|search| search.name() == name)
+        [Self::Matches, Self::Find, Self::FindAll]
+            .into_iter()
+            .find(|search| search.name() == name)
     }
 
     pub fn find(name: &str, style: Style, arguments: usize) -> Option<Self> {
         let search = Self::named(name)?;
         match (search, style, arguments) {
-            (Self::Matches, _, 2) | (_, Style::Member, 2) | (Self::FindAll, Style::Member, 3) => Some(search),
+            (Self::Matches, _, 2) | (_, Style::Member, 2) | (Self::FindAll, Style::Member, 3) => {
+                Some(search)
+            }
             _ => None,
         }
     }
 
     pub fn run(self, pattern: &Pattern, arguments: &[Value], meter: &mut Meter) -> Evaluated {
-        let (Value::String(text), Some(limit)) = (&arguments[0], strings::limit(&arguments[2..])) else {
+        let (Value::String(text), Some(limit)) = (&arguments[0], strings::limit(&arguments[2..]))
+        else {
             return Err(Error::no_overload(self.name(), arguments));
         };
         let worst = text.len().saturating_mul(pattern.width());

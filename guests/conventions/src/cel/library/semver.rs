@@ -13,12 +13,24 @@ use crate::cel::{Error, Value};
 pub const FUNCTIONS: &[Function] = &[
     global("semver", 1..=2, to_semver),
     global("isSemver", 1..=2, is_semver),
-    member("major", 1..=1, |arguments, _| part(arguments, |version| version.major)),
-    member("minor", 1..=1, |arguments, _| part(arguments, |version| version.minor)),
-    member("patch", 1..=1, |arguments, _| part(arguments, |version| version.patch)),
-    member("isLessThan", 2..=2, |arguments, _| compare(arguments, |order| order.is_lt().into())),
-    member("isGreaterThan", 2..=2, |arguments, _| compare(arguments, |order| order.is_gt().into())),
-    member("compareTo", 2..=2, |arguments, _| compare(arguments, |order| Value::Int(order as i64))),
+    member("major", 1..=1, |arguments, _| {
+        part(arguments, |version| version.major)
+    }),
+    member("minor", 1..=1, |arguments, _| {
+        part(arguments, |version| version.minor)
+    }),
+    member("patch", 1..=1, |arguments, _| {
+        part(arguments, |version| version.patch)
+    }),
+    member("isLessThan", 2..=2, |arguments, _| {
+        compare(arguments, |order| order.is_lt().into())
+    }),
+    member("isGreaterThan", 2..=2, |arguments, _| {
+        compare(arguments, |order| order.is_gt().into())
+    }),
+    member("compareTo", 2..=2, |arguments, _| {
+        compare(arguments, |order| Value::Int(order as i64))
+    }),
 ];
 
 /// The text of a version, normalized if a second argument asks for that.
@@ -37,7 +49,11 @@ fn normalized(text: &str) -> String {
         let trimmed = part.trim_start_matches('0');
         let needs_zero =
             part == "0" || (part.len() > 1 && !trimmed.starts_with(|c: char| c.is_ascii_digit()));
-        parts.push(if needs_zero { format!("0{trimmed}") } else { trimmed.into() });
+        parts.push(if needs_zero {
+            format!("0{trimmed}")
+        } else {
+            trimmed.into()
+        });
     }
     parts.resize(3, "0".into());
     parts.join(".")
@@ -49,7 +65,10 @@ fn to_semver(arguments: &[Value], _: &mut Meter) -> Evaluated {
     };
     match Version::parse(&text) {
         Ok(version) => Ok(Typed::Semver(version).into_value(text.len())),
-        Err(error) => Err(Error::detailed("invalid semantic version", &error.to_string())),
+        Err(error) => Err(Error::detailed(
+            "invalid semantic version",
+            &error.to_string(),
+        )),
     }
 }
 
@@ -66,7 +85,9 @@ fn part(arguments: &[Value], picked: fn(&Version) -> u64) -> Evaluated {
 
 fn compare(arguments: &[Value], answer: fn(Ordering) -> Value) -> Evaluated {
     match (Typed::of(&arguments[0]), Typed::of(&arguments[1])) {
-        (Some(Typed::Semver(left)), Some(Typed::Semver(right))) => Ok(answer(left.cmp_precedence(right))),
+        (Some(Typed::Semver(left)), Some(Typed::Semver(right))) => {
+            Ok(answer(left.cmp_precedence(right)))
+        }
         _ => MISMATCH,
     }
 }

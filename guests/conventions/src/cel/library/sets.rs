@@ -7,9 +7,15 @@ use crate::cel::operators::contains;
 use crate::cel::{Error, Value};
 
 pub const FUNCTIONS: &[Function] = &[
-    global("sets.contains", 2..=2, |arguments, meter| test(arguments, contains_all, meter)),
-    global("sets.equivalent", 2..=2, |arguments, meter| test(arguments, equivalent, meter)),
-    global("sets.intersects", 2..=2, |arguments, meter| test(arguments, intersects, meter)),
+    global("sets.contains", 2..=2, |arguments, meter| {
+        test(arguments, contains_all, meter)
+    }),
+    global("sets.equivalent", 2..=2, |arguments, meter| {
+        test(arguments, equivalent, meter)
+    }),
+    global("sets.intersects", 2..=2, |arguments, meter| {
+        test(arguments, intersects, meter)
+    }),
 ];
 
 type Relation = fn(&[Value], &[Value], &mut Meter) -> Result<bool, Error>;

@@ -6,13 +6,27 @@ use crate::cel::eval::Evaluated;
 use crate::cel::{Error, Value};
 
 pub const FUNCTIONS: &[Function] = &[
-    member("contains", 2..=2, |arguments, _| test(arguments, |text, part| text.contains(part))),
-    member("startsWith", 2..=2, |arguments, _| test(arguments, |text, part| text.starts_with(part))),
-    member("endsWith", 2..=2, |arguments, _| test(arguments, |text, part| text.ends_with(part))),
-    member("lowerAscii", 1..=1, |arguments, _| change(arguments, str::to_ascii_lowercase)),
-    member("upperAscii", 1..=1, |arguments, _| change(arguments, str::to_ascii_uppercase)),
-    member("trim", 1..=1, |arguments, _| change(arguments, |text| text.trim().into())),
-    global("strings.quote", 1..=1, |arguments, _| change(arguments, quote)),
+    member("contains", 2..=2, |arguments, _| {
+        test(arguments, |text, part| text.contains(part))
+    }),
+    member("startsWith", 2..=2, |arguments, _| {
+        test(arguments, |text, part| text.starts_with(part))
+    }),
+    member("endsWith", 2..=2, |arguments, _| {
+        test(arguments, |text, part| text.ends_with(part))
+    }),
+    member("lowerAscii", 1..=1, |arguments, _| {
+        change(arguments, str::to_ascii_lowercase)
+    }),
+    member("upperAscii", 1..=1, |arguments, _| {
+        change(arguments, str::to_ascii_uppercase)
+    }),
+    member("trim", 1..=1, |arguments, _| {
+        change(arguments, |text| text.trim().into())
+    }),
+    global("strings.quote", 1..=1, |arguments, _| {
+        change(arguments, quote)
+    }),
     member("charAt", 2..=2, char_at),
     member("indexOf", 2..=3, index_of),
     member("lastIndexOf", 2..=3, last_index_of),
@@ -54,13 +68,20 @@ pub fn quote(text: &str) -> String {
 
 /// The byte at which the character `index` starts. The end of the text has an index too.
 fn offset_of(text: &str, index: i64) -> Result<usize, Error> {
-    let mut offsets = text.char_indices().map(|(offset, _)| offset).chain([text.len()]);
-    let offset = usize::try_from(index).ok().and_then(|index| offsets.nth(index));
+    let mut offsets = text
+        .char_indices()
+        .map(|(offset, _)| offset)
+        .chain([text.len()]);
+    let offset = usize::try_from(index)
+        .ok()
+        .and_then(|index| offsets.nth(index));
     offset.ok_or_else(|| Error::detailed("index out of range", &index.to_string()))
 }
 
 fn index_at(text: &str, offset: Option<usize>) -> Value {
-    offset.map_or(Value::Int(-1), |offset| count(text[..offset].chars().count()))
+    offset.map_or(Value::Int(-1), |offset| {
+        count(text[..offset].chars().count())
+    })
 }
 
 fn char_at(arguments: &[Value], _: &mut Meter) -> Evaluated {
@@ -74,12 +95,17 @@ fn char_at(arguments: &[Value], _: &mut Meter) -> Evaluated {
 fn index_of(arguments: &[Value], _: &mut Meter) -> Evaluated {
     match arguments {
         [Value::String(text), Value::String(part)] => Ok(index_at(text, text.find(&**part))),
-        [Value::String(text), Value::String(part), Value::Int(from)] if is_past_end(text, *from) => {
+        [Value::String(text), Value::String(part), Value::Int(from)]
+            if is_past_end(text, *from) =>
+        {
             Ok(found_past_end(part, *from))
         }
         [Value::String(text), Value::String(part), Value::Int(from)] => {
             let start = offset_of(text, *from)?;
-            Ok(index_at(text, text[start..].find(&**part).map(|offset| start + offset)))
+            Ok(index_at(
+                text,
+                text[start..].find(&**part).map(|offset| start + offset),
+            ))
         }
         _ => MISMATCH,
     }
@@ -88,7 +114,9 @@ fn index_of(arguments: &[Value], _: &mut Meter) -> Evaluated {
 fn last_index_of(arguments: &[Value], _: &mut Meter) -> Evaluated {
     match arguments {
         [Value::String(text), Value::String(part)] => Ok(index_at(text, text.rfind(&**part))),
-        [Value::String(text), Value::String(part), Value::Int(from)] if is_past_end(text, *from) => {
+        [Value::String(text), Value::String(part), Value::Int(from)]
+            if is_past_end(text, *from) =>
+        {
             Ok(found_past_end(part, *from))
         }
         [Value::String(text), Value::String(part), Value::Int(from)] => {
@@ -112,7 +140,10 @@ fn substring(arguments: &[Value], _: &mut Meter) -> Evaluated {
     match arguments {
         [Value::String(text), Value::Int(start)] => Ok(text[offset_of(text, *start)?..].into()),
         [Value::String(_), Value::Int(start), Value::Int(end)] if start > end => {
-            Err(Error::detailed("invalid substring range", &format!("start: {start}, end: {end}")))
+            Err(Error::detailed(
+                "invalid substring range",
+                &format!("start: {start}, end: {end}"),
+            ))
         }
         [Value::String(text), Value::Int(start), Value::Int(end)] => {
             Ok(text[offset_of(text, *start)?..offset_of(text, *end)?].into())
@@ -131,7 +162,13 @@ pub fn limit(rest: &[Value]) -> Option<usize> {
 }
 
 fn replace(arguments: &[Value], meter: &mut Meter) -> Evaluated {
-    let [Value::String(text), Value::String(old), Value::String(new), rest @ ..] = arguments else {
+    let [
+        Value::String(text),
+        Value::String(old),
+        Value::String(new),
+        rest @ ..,
+    ] = arguments
+    else {
         return MISMATCH;
     };
     let Some(limit) = limit(rest) else {
@@ -152,10 +189,18 @@ fn split(arguments: &[Value], meter: &mut Meter) -> Evaluated {
     if !separator.is_empty() {
         return string_list(text.splitn(limit, &**separator), meter);
     }
-    let characters = text.char_indices().take(limit).enumerate().map(|(index, (offset, character))| {
-        let is_last = index + 1 == limit;
-        if is_last { &text[offset..] } else { &text[offset..offset + character.len_utf8()] }
-    });
+    let characters =
+        text.char_indices()
+            .take(limit)
+            .enumerate()
+            .map(|(index, (offset, character))| {
+                let is_last = index + 1 == limit;
+                if is_last {
+                    &text[offset..]
+                } else {
+                    &text[offset..offset + character.len_utf8()]
+                }
+            });
     string_list(characters, meter)
 }
 

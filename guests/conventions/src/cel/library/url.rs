@@ -12,11 +12,21 @@ use crate::formats::url::Url;
 pub const FUNCTIONS: &[Function] = &[
     global("url", 1..=1, to_url),
     global("isURL", 1..=1, is_url),
-    member("getScheme", 1..=1, |arguments, _| part(arguments, |url| url.scheme.clone())),
-    member("getHost", 1..=1, |arguments, _| part(arguments, |url| url.host.clone())),
-    member("getHostname", 1..=1, |arguments, _| part(arguments, |url| url.hostname_and_port().0.into())),
-    member("getPort", 1..=1, |arguments, _| part(arguments, |url| url.hostname_and_port().1.into())),
-    member("getEscapedPath", 1..=1, |arguments, _| part(arguments, Url::escaped_path)),
+    member("getScheme", 1..=1, |arguments, _| {
+        part(arguments, |url| url.scheme.clone())
+    }),
+    member("getHost", 1..=1, |arguments, _| {
+        part(arguments, |url| url.host.clone())
+    }),
+    member("getHostname", 1..=1, |arguments, _| {
+        part(arguments, |url| url.hostname_and_port().0.into())
+    }),
+    member("getPort", 1..=1, |arguments, _| {
+        part(arguments, |url| url.hostname_and_port().1.into())
+    }),
+    member("getEscapedPath", 1..=1, |arguments, _| {
+        part(arguments, Url::escaped_path)
+    }),
     member("getQuery", 1..=1, query),
 ];
 
@@ -28,7 +38,10 @@ fn to_url(arguments: &[Value], _: &mut Meter) -> Evaluated {
         Ok(url) => Ok(Typed::Url(url.into()).into_value(size_of::<Url>() + text.len())),
         Err(cause) => {
             let detail = format!("parse {text:?}: {cause}");
-            Err(Error::detailed("URL parse error during conversion from string", &detail))
+            Err(Error::detailed(
+                "URL parse error during conversion from string",
+                &detail,
+            ))
         }
     }
 }
@@ -57,5 +70,10 @@ fn query(arguments: &[Value], meter: &mut Meter) -> Evaluated {
         meter.write(name.len() + value.len())?;
         values.entry(name).or_default().push(value.into());
     }
-    Ok(Value::Map(values.into_iter().map(|(name, values)| (name, values.into())).collect()))
+    Ok(Value::Map(
+        values
+            .into_iter()
+            .map(|(name, values)| (name, values.into()))
+            .collect(),
+    ))
 }

@@ -52,7 +52,10 @@ impl Awaited {
 
     /// How far `object` is from what `manifest` asks of it, in the release of this version.
     pub(super) fn progress(&self, object: &Object, manifest: &Value, release: &str) -> Rollout {
-        if object.observed_generation().is_some_and(|observed| observed < object.generation()) {
+        if object
+            .observed_generation()
+            .is_some_and(|observed| observed < object.generation())
+        {
             return Rollout::Waiting(format!(
                 "its status is not yet about generation {}",
                 object.generation()
@@ -62,7 +65,11 @@ impl Awaited {
         let mut is_failing = false;
         let reported = versions(&object["status"]);
         for (name, version) in versions(&manifest["status"]) {
-            let version = if version == self.version_placeholder { release } else { version };
+            let version = if version == self.version_placeholder {
+                release
+            } else {
+                version
+            };
             if reported.get(name) != Some(&version) {
                 unmet.push(format!("{name} is not at version {version}"));
             }

@@ -26,7 +26,9 @@ fn entries(status: &Value) -> &[Value] {
 /// The target that the status is about, if its history agrees.
 pub(super) fn in_hand(owner: &Object) -> Option<Target> {
     let head = Target::of(entries(&owner["status"]).first()?).ok()??;
-    Target::of(&owner["status"]["desired"]).ok()?.filter(|desired| desired.is_met_by(&head))
+    Target::of(&owner["status"]["desired"])
+        .ok()?
+        .filter(|desired| desired.is_met_by(&head))
 }
 
 pub(super) fn is_complete(status: &Status<'_>) -> bool {
@@ -34,13 +36,19 @@ pub(super) fn is_complete(status: &Status<'_>) -> bool {
 }
 
 pub(super) fn has_completed(owner: &Object) -> bool {
-    entries(&owner["status"]).iter().any(|entry| entry["state"] == "Completed")
+    entries(&owner["status"])
+        .iter()
+        .any(|entry| entry["state"] == "Completed")
 }
 
 /// Whether the history has a completed update to `release`, the one in hand included.
 pub(super) fn has_completed_release(owner: &Object, release: &Target) -> bool {
-    let completed = entries(&owner["status"]).iter().filter(|entry| entry["state"] == "Completed");
-    completed.filter_map(|entry| Target::of(entry).ok()?).any(|target| target.is_same_release(release))
+    let completed = entries(&owner["status"])
+        .iter()
+        .filter(|entry| entry["state"] == "Completed");
+    completed
+        .filter_map(|entry| Target::of(entry).ok()?)
+        .any(|target| target.is_same_release(release))
 }
 
 fn identity(entry: &Value) -> Value {
@@ -49,11 +57,22 @@ fn identity(entry: &Value) -> Value {
 
 /// Starts an entry for `release`, and gives the write that marks it as ours. That goes first: a mark
 /// without its entry does no harm.
-pub(super) fn begin(cx: &Context, config: &Config, status: &mut Status<'_>, release: &Release) -> Action {
+pub(super) fn begin(
+    cx: &Context,
+    config: &Config,
+    status: &mut Status<'_>,
+    release: &Release,
+) -> Action {
     let owner = cx.object();
     let target = &release.target;
-    let mark = owner.annotation(OWN_ENTRIES).and_then(|text| text.parse::<Value>().ok()).unwrap_or_default();
-    let marked = mark["entries"].as_array().filter(|_| mark["version"] == 1).map_or(&[][..], Vec::as_slice);
+    let mark = owner
+        .annotation(OWN_ENTRIES)
+        .and_then(|text| text.parse::<Value>().ok())
+        .unwrap_or_default();
+    let marked = mark["entries"]
+        .as_array()
+        .filter(|_| mark["version"] == 1)
+        .map_or(&[][..], Vec::as_slice);
     let desired = json!({"version": target.version.as_deref().unwrap_or_default(), "image": target.image.as_deref().unwrap_or_default()});
     let head = json!({"state": "Partial", "version": desired["version"], "image": desired["image"],
         "startedTime": cx.timestamp(), "completionTime": null, "verified": false});
@@ -61,7 +80,9 @@ pub(super) fn begin(cx: &Context, config: &Config, status: &mut Status<'_>, rele
     let (mut own, mut history) = (vec![identity(&head)], vec![head]);
     let mut earlier = entries(&owner["status"]).to_vec();
     // An update that is superseded stays `Partial`, and ends now.
-    if in_hand(owner).is_some() && earlier[0]["state"] == "Partial" && earlier[0]["completionTime"].is_null()
+    if in_hand(owner).is_some()
+        && earlier[0]["state"] == "Partial"
+        && earlier[0]["completionTime"].is_null()
     {
         earlier[0]["completionTime"] = cx.timestamp().into();
     }
@@ -77,11 +98,16 @@ pub(super) fn begin(cx: &Context, config: &Config, status: &mut Status<'_>, rele
         status.set("versionHash", format!("{HASH_PREFIX}{}", release.digest()));
     }
     // The entries that are dropped stay marked this once, in case the status write fails.
-    Action::annotate(owner, OWN_ENTRIES, &json!({"version": 1, "entries": own}).to_string())
+    Action::annotate(
+        owner,
+        OWN_ENTRIES,
+        &json!({"version": 1, "entries": own}).to_string(),
+    )
 }
 
 pub(super) fn complete(cx: &Context, status: &mut Status<'_>) {
     let mut history = status.get("history").clone();
-    (history[0]["state"], history[0]["completionTime"]) = ("Completed".into(), cx.timestamp().into());
+    (history[0]["state"], history[0]["completionTime"]) =
+        ("Completed".into(), cx.timestamp().into());
     status.set("history", history);
 }

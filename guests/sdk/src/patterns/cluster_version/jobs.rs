@@ -56,7 +56,11 @@ struct Record {
 impl Record {
     fn read(owner: &Object) -> Result<Self, Refusal> {
         match owner.annotation(RECORD).map(serde_json::from_str::<Self>) {
-            None => Ok(Self { version: VERSION, revision: 0, releases: Vec::new() }),
+            None => Ok(Self {
+                version: VERSION,
+                revision: 0,
+                releases: Vec::new(),
+            }),
             Some(Ok(record)) if record.version == VERSION => Ok(record),
             Some(_) => Err((
                 "UnreadableRecord",
@@ -91,21 +95,44 @@ pub(super) enum Need {
 
 impl Jobs {
     /// None means that the release has been completed before, with all its Jobs.
-    pub fn read(owner: &Object, status: &Status<'_>, release: &Target) -> Result<Option<Self>, Refusal> {
+    pub fn read(
+        owner: &Object,
+        status: &Status<'_>,
+        release: &Target,
+    ) -> Result<Option<Self>, Refusal> {
         if history::has_completed_release(owner, release) {
             return Ok(None);
         }
-        let Record { revision, releases: mut earlier, .. } = Record::read(owner)?;
+        let Record {
+            revision,
+            releases: mut earlier,
+            ..
+        } = Record::read(owner)?;
         if Some(revision) < revision::read(status, RECORDED) {
-            let cause =
-                format!("an edit has taken the annotation {RECORD} back, so its Jobs might run twice");
-            return Err(("RecordLost", format!("{cause}; restore it, or ask for another release")));
+            let cause = format!(
+                "an edit has taken the annotation {RECORD} back, so its Jobs might run twice"
+            );
+            return Err((
+                "RecordLost",
+                format!("{cause}; restore it, or ask for another release"),
+            ));
         }
-        let current = match earlier.iter().position(|entry| entry.release.is_same_release(release)) {
+        let current = match earlier
+            .iter()
+            .position(|entry| entry.release.is_same_release(release))
+        {
             Some(index) => earlier.remove(index),
-            None => Entry { release: release.clone(), jobs: BTreeMap::new() },
+            None => Entry {
+                release: release.clone(),
+                jobs: BTreeMap::new(),
+            },
         };
-        Ok(Some(Self { current, earlier, revision, has_changed: false }))
+        Ok(Some(Self {
+            current,
+            earlier,
+            revision,
+            has_changed: false,
+        }))
     }
 
     /// The write of what [`Self::advance`] has learnt, for the newest `limit` releases. It goes before the
@@ -118,14 +145,26 @@ impl Jobs {
         if !self.has_changed {
             return None;
         }
-        let releases = [self.current].into_iter().chain(self.earlier).take(limit).collect();
-        let record = json!(Record { version: VERSION, revision, releases });
+        let releases = [self.current]
+            .into_iter()
+            .chain(self.earlier)
+            .take(limit)
+            .collect();
+        let record = json!(Record {
+            version: VERSION,
+            revision,
+            releases
+        });
         Some(Action::annotate(owner, RECORD, &record.to_string()).if_unchanged(owner))
     }
 
     pub fn advance(&mut self, cx: &Context, manifest: &Manifest) -> Need {
         let target = &manifest.target;
-        let name = format!("{}/{}", target.namespace.as_deref().unwrap_or_default(), target.name);
+        let name = format!(
+            "{}/{}",
+            target.namespace.as_deref().unwrap_or_default(),
+            target.name
+        );
         let existing = cx.get(target);
         let recorded = self.current.jobs.get(&name).cloned();
         let mut run = match (recorded.clone(), &existing) {
@@ -136,12 +175,19 @@ impl Jobs {
             }
             // It may be an earlier release's, and counts only if it is what this one asks for.
             (None, Some(job)) => {
-                let body = if is_held(job) { held(&manifest.body) } else { manifest.body.clone() };
+                let body = if is_held(job) {
+                    held(&manifest.body)
+                } else {
+                    manifest.body.clone()
+                };
                 let write = apply(target, body);
                 if !cx.changes(&write).is_empty() {
                     return Need::Write(write);
                 }
-                Run { uid: job.uid().into(), state: State::Started }
+                Run {
+                    uid: job.uid().into(),
+                    state: State::Started,
+                }
             }
         };
         let job = existing.filter(|job| job.uid() == run.uid);
@@ -166,8 +212,9 @@ impl Jobs {
             State::Succeeded => Need::Nothing(Rollout::Complete),
             State::Failed => Need::Nothing(Rollout::Stuck("it has failed".into())),
             State::Vanished => {
-                let stuck =
-                    Rollout::Stuck("it was deleted before its result was seen, and never runs twice".into());
+                let stuck = Rollout::Stuck(
+                    "it was deleted before its result was seen, and never runs twice".into(),
+                );
                 if was_started {
                     Need::Confirmation(Action::assert(target), stuck)
                 } else {

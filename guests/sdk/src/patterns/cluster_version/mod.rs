@@ -87,7 +87,10 @@ impl Config {
     }
 
     fn all_kinds(&self) -> impl Iterator<Item = Kind> {
-        self.kinds.iter().cloned().chain(self.awaited.iter().map(Awaited::kind))
+        self.kinds
+            .iter()
+            .cloned()
+            .chain(self.awaited.iter().map(Awaited::kind))
     }
 }
 
@@ -99,14 +102,33 @@ fn is_definition(kind: &Kind) -> bool {
 pub fn describe(config: &Config) -> Result<Manifest> {
     crate::path::parse(&config.target)?;
     crate::path::parse(&config.overrides)?;
-    if let Some(both) = config.awaited.iter().find(|awaited| config.kinds.contains(&awaited.kind())) {
-        return Err(Error::new(format!("{} is in both kinds and awaited", both.kind)));
+    if let Some(both) = config
+        .awaited
+        .iter()
+        .find(|awaited| config.kinds.contains(&awaited.kind()))
+    {
+        return Err(Error::new(format!(
+            "{} is in both kinds and awaited",
+            both.kind
+        )));
     }
     let manifest = Manifest::new()
         .reconciles(Access::to_one(&config.owner.target()).patch().status())
-        .uses([Access::to(config.releases()).in_namespace(&config.namespace).matching(&config.selector)])
-        .uses(config.kinds.iter().map(|kind| Access::to(kind.clone()).apply()))
-        .uses(config.awaited.iter().map(|awaited| Access::to(awaited.kind())))
+        .uses([Access::to(config.releases())
+            .in_namespace(&config.namespace)
+            .matching(&config.selector)])
+        .uses(
+            config
+                .kinds
+                .iter()
+                .map(|kind| Access::to(kind.clone()).apply()),
+        )
+        .uses(
+            config
+                .awaited
+                .iter()
+                .map(|awaited| Access::to(awaited.kind())),
+        )
         .resync(Duration::from_secs(600));
     if !config.kinds.iter().any(is_definition) {
         return Ok(manifest);
@@ -137,7 +159,12 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         Some((reason, cause)) => {
             // Some CRDs drop a condition's observedGeneration, so the message has it too.
             plan.reason = format!("generation {}: {cause}", owner.generation());
-            plan.extend(status.report(Condition::new("ReleaseAccepted", false, reason, &plan.reason)));
+            plan.extend(status.report(Condition::new(
+                "ReleaseAccepted",
+                false,
+                reason,
+                &plan.reason,
+            )));
         }
         None => acknowledge(cx, &mut status, in_hand.as_ref()),
     }
@@ -151,9 +178,12 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
 fn acknowledge(cx: &Context, status: &mut Status<'_>, target: Option<&Target>) {
     status.set("observedGeneration", cx.object().generation());
     status.set_condition(match target {
-        Some(target) => {
-            Condition::new("ReleaseAccepted", true, "Accepted", format!("the target is {target}"))
-        }
+        Some(target) => Condition::new(
+            "ReleaseAccepted",
+            true,
+            "Accepted",
+            format!("the target is {target}"),
+        ),
         None => Condition::new("ReleaseAccepted", None, "NoTarget", "no release is wanted"),
     });
 }
@@ -167,12 +197,26 @@ fn accept(cx: &Context, config: &Config, release: &Release) -> Plan {
     jobs::accept_record(cx.object(), &mut status);
     acknowledge(cx, &mut status, Some(target));
     status.set_condition(Condition::new("Progressing", true, "Updating", &reason));
-    status.set_condition(Condition::new("Failing", false, "AsExpected", "nothing is wrong"));
+    status.set_condition(Condition::new(
+        "Failing",
+        false,
+        "AsExpected",
+        "nothing is wrong",
+    ));
     let event = Action::event(cx.object(), "UpdateStarted", &reason);
-    Plan::new(reason).with(mark).with_all(status.write()).with(event)
+    Plan::new(reason)
+        .with(mark)
+        .with_all(status.write())
+        .with(event)
 }
 
-fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan, target: &Target) -> Plan {
+fn advance(
+    cx: &Context,
+    config: &Config,
+    mut status: Status<'_>,
+    mut plan: Plan,
+    target: &Target,
+) -> Plan {
     let (owner, was_complete) = (cx.object(), history::is_complete(&status));
     let work = match Release::find(cx, config, target) {
         Ok(release) => stages::next(cx, config, &mut status, &release),
@@ -181,11 +225,16 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan
         Err((reason, cause)) => Work::failed(reason, cause),
     };
     let refusal = cx.refusal().filter(|_| !work.writes.is_empty());
-    let failure = refusal.map(|cause| ("ManifestRefused", format!("{target}: {cause}"))).or(work.failure);
+    let failure = refusal
+        .map(|cause| ("ManifestRefused", format!("{target}: {cause}")))
+        .or(work.failure);
     let completes = work.waiting.is_none() && !was_complete;
     let applied = match work.unmanaged.is_empty() {
         true => format!("{target} is applied"),
-        false => format!("{target} is applied, apart from the unmanaged {}", some_of(&work.unmanaged)),
+        false => format!(
+            "{target} is applied, apart from the unmanaged {}",
+            some_of(&work.unmanaged)
+        ),
     };
     let summary = match (&work.waiting, was_complete) {
         (None, _) => applied.clone(),
@@ -209,7 +258,12 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan
     };
     match completes || history::has_completed(owner) {
         true => say("Available", true, "Installed", "a release has been applied"),
-        false => say("Available", false, "Installing", "no release has been applied yet"),
+        false => say(
+            "Available",
+            false,
+            "Installing",
+            "no release has been applied yet",
+        ),
     };
     let warning = match &failure {
         Some((reason, cause)) => {
@@ -229,7 +283,9 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut plan: Plan
     plan.extend(work.record);
     plan.extend(status.write());
     plan.extend(
-        warning.into_iter().chain(completes.then(|| Action::event(owner, "UpdateCompleted", &summary))),
+        warning
+            .into_iter()
+            .chain(completes.then(|| Action::event(owner, "UpdateCompleted", &summary))),
     );
     let started = (!work.writes.is_empty()).then(|| Action::event(owner, "StageApplied", summary));
     plan.with_all(work.writes).with_all(started)

@@ -24,7 +24,11 @@ pub(super) struct Work {
 impl Work {
     /// No work, for this reason.
     pub fn failed(reason: &'static str, cause: String) -> Self {
-        Self { waiting: Some(cause.clone()), failure: Some((reason, cause)), ..Self::default() }
+        Self {
+            waiting: Some(cause.clone()),
+            failure: Some((reason, cause)),
+            ..Self::default()
+        }
     }
 
     fn wait_for(&mut self, stage: &str, target: &Ref, progress: Rollout) {
@@ -44,7 +48,8 @@ impl Work {
     /// As [`Self::wait_for`], by what `object` showed. A stale cache must not say that it is done.
     fn judge(&mut self, stage: &str, object: &Object, progress: Rollout) {
         if progress == Rollout::Complete {
-            self.checks.push(Action::assert(object).if_unchanged(object));
+            self.checks
+                .push(Action::assert(object).if_unchanged(object));
         }
         self.wait_for(stage, &object.into(), progress);
     }
@@ -67,7 +72,12 @@ fn is_unmanaged(owner: &Object, config: &Config, Manifest { target, body }: &Man
 }
 
 /// A release that has been completed before is applied, but starts no Job.
-pub(super) fn next(cx: &Context, config: &Config, status: &mut Status<'_>, release: &Release) -> Work {
+pub(super) fn next(
+    cx: &Context,
+    config: &Config,
+    status: &mut Status<'_>,
+    release: &Release,
+) -> Work {
     let version = release.target.version.as_deref().unwrap_or_default();
     let mut jobs = match Jobs::read(cx.object(), status, &release.target) {
         Ok(jobs) => jobs,
@@ -79,13 +89,20 @@ pub(super) fn next(cx: &Context, config: &Config, status: &mut Status<'_>, relea
             let target = &manifest.target;
             if is_unmanaged(cx.object(), config, manifest) {
                 work.unmanaged.push(target.to_string());
-            } else if let Some(awaited) = config.awaited.iter().find(|awaited| awaited.kind() == target.kind)
+            } else if let Some(awaited) = config
+                .awaited
+                .iter()
+                .find(|awaited| awaited.kind() == target.kind)
             {
                 match cx.get(target) {
-                    Some(object) => {
-                        work.judge(stage, &object, awaited.progress(&object, &manifest.body, version))
+                    Some(object) => work.judge(
+                        stage,
+                        &object,
+                        awaited.progress(&object, &manifest.body, version),
+                    ),
+                    None => {
+                        work.wait_for(stage, target, Rollout::Waiting("it does not exist".into()))
                     }
-                    None => work.wait_for(stage, target, Rollout::Waiting("it does not exist".into())),
                 }
             } else if !target.kind.is("batch", "Job") {
                 keep_applied(cx, stage, manifest, &mut work);
@@ -120,7 +137,11 @@ fn keep_applied(cx: &Context, stage: &str, Manifest { target, body }: &Manifest,
     }
     let Some(object) = cx.get(target) else { return };
     if object.is_deleting() {
-        work.wait_for(stage, target, Rollout::Waiting("it is being deleted".into()));
+        work.wait_for(
+            stage,
+            target,
+            Rollout::Waiting("it is being deleted".into()),
+        );
     } else if rollout::is_workload(&target.kind) {
         work.judge(stage, &object, rollout::state(&object));
     } else if super::is_definition(&target.kind) {

@@ -127,21 +127,36 @@ impl Config {
 /// It annotates the owners and writes their status, creates and releases Jobs, and reads the objects of
 /// lanes and steps.
 pub fn describe(config: &Config) -> Result<Manifest> {
-    let lane_steps = config.lane_resource.as_ref().map(|resource| &resource.steps);
+    let lane_steps = config
+        .lane_resource
+        .as_ref()
+        .map(|resource| &resource.steps);
     if config.steps.is_none() && lane_steps.is_none() {
-        return Err(Error::new("give `steps` or `laneResource`, or no lane would have any steps"));
+        return Err(Error::new(
+            "give `steps` or `laneResource`, or no lane would have any steps",
+        ));
     }
     [&config.lanes]
         .into_iter()
         .chain(&config.steps)
         .chain(lane_steps)
-        .chain(config.step_resource.iter().flat_map(|resource| &resource.shared))
+        .chain(
+            config
+                .step_resource
+                .iter()
+                .flat_map(|resource| &resource.shared),
+        )
         .try_for_each(|at| path::parse(at).map(drop))?;
     if let Some(StepConditions { kind, field }) = &config.step_conditions {
         if !kind.contains("${step}") {
             return Err(Error::new("stepConditions.type must hold `${step}`"));
         }
-        let taken = ["conditions", "observedGeneration", &config.flag_field, &config.run_field];
+        let taken = [
+            "conditions",
+            "observedGeneration",
+            &config.flag_field,
+            &config.run_field,
+        ];
         if let Some(field) = field.as_deref().filter(|field| taken.contains(field)) {
             return Err(Error::new(format!(
                 "stepConditions.field cannot be `{field}`, which holds something else"
@@ -150,7 +165,9 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     }
     let is_map = |pointer: &&str| config.job.pointer(pointer).is_none_or(Value::is_object);
     if !config.job["spec"]["template"]["spec"].is_object()
-        || !["/metadata", "/metadata/labels", "/metadata/annotations"].iter().all(is_map)
+        || !["/metadata", "/metadata/labels", "/metadata/annotations"]
+            .iter()
+            .all(is_map)
     {
         return Err(Error::new(
             "job: it needs a spec.template.spec, and its metadata, labels and annotations must be maps",

@@ -33,7 +33,10 @@ fn is_ours(job: &Object, owner: &Object) -> bool {
 /// The names of the owner's Jobs that another operator made.
 pub(super) fn foreign_jobs(cx: &Context, config: &Config) -> Vec<String> {
     let jobs = cx.list(&Query::all(config.jobs()).owned_by(cx.object()));
-    jobs.iter().filter(|job| !is_ours(job, cx.object())).map(|job| job.name().into()).collect()
+    jobs.iter()
+        .filter(|job| !is_ours(job, cx.object()))
+        .map(|job| job.name().into())
+        .collect()
 }
 
 /// What has become of a lane's next step.
@@ -73,7 +76,10 @@ pub(super) fn advance(cx: &Context, config: &Config, run: &mut Run) -> Result<Pr
 fn next_position(run: &Run, index: usize) -> Option<Position> {
     let lane = &run.lanes[index];
     let goes_on = lane.ended.is_none() && lane.done < lane.steps.len();
-    goes_on.then_some(Position { lane: index, step: lane.done })
+    goes_on.then_some(Position {
+        lane: index,
+        step: lane.done,
+    })
 }
 
 /// How a step stands that gets no Job in this lane: its object is missing, or another lane runs it.
@@ -91,7 +97,13 @@ fn outcome_without_job(
     if lane.job_uid.is_some() {
         return None;
     }
-    if let Some(first) = run.reached.get(step).copied().flatten().filter(|first| *first != position) {
+    if let Some(first) = run
+        .reached
+        .get(step)
+        .copied()
+        .flatten()
+        .filter(|first| *first != position)
+    {
         let runner = &run.lanes[first.lane];
         return Some(match &runner.ended {
             _ if runner.done > first.step => Outcome::Succeeded,
@@ -101,12 +113,15 @@ fn outcome_without_job(
     }
     let mut object = None;
     if let Some(resource) = &config.step_resource {
-        let target = config.kind(&resource.api_version, &resource.kind).named(cx.object().namespace(), step);
+        let target = config
+            .kind(&resource.api_version, &resource.kind)
+            .named(cx.object().namespace(), step);
         object = cx.get(&target);
         if object.is_none() {
-            progress
-                .missing
-                .insert(position.lane, format!("{step} on {}: {target} does not exist", lane.name));
+            progress.missing.insert(
+                position.lane,
+                format!("{step} on {}: {target} does not exist", lane.name),
+            );
             return Some(Outcome::Unfinished);
         }
     }
@@ -130,19 +145,33 @@ fn follow_job(
     let step = &lane.steps[position.step];
     // The uid keeps a namesake owner's Jobs apart, and the index a step that is listed twice.
     let identity = json!([owner.uid(), lane.name, position.step]).to_string();
-    let name = names::unique(&format!("{step}-{}-{}", owner.name(), lane.name), &identity, 63);
+    let name = names::unique(
+        &format!("{step}-{}-{}", owner.name(), lane.name),
+        &identity,
+        63,
+    );
     let target = config.jobs().named(owner.namespace(), &name);
     let what = format!("{step} on {}", lane.name);
     let ended = |reason: &str, how: &str| {
-        Outcome::Ended(Ended { reason: reason.into(), message: format!("{what}: {target} {how}") })
+        Outcome::Ended(Ended {
+            reason: reason.into(),
+            message: format!("{what}: {target} {how}"),
+        })
     };
     Ok(match (&lane.job_uid, cx.get(&target)) {
         (None, None) => {
-            progress.writes.push(Action::create(&target, suspended_job(owner, render(run, position)?)));
-            progress.notes.push(format!("create a suspended Job for {what}"));
+            progress.writes.push(Action::create(
+                &target,
+                suspended_job(owner, render(run, position)?),
+            ));
+            progress
+                .notes
+                .push(format!("create a suspended Job for {what}"));
             Outcome::Unfinished
         }
-        (None, Some(job)) if !is_ours(&job, owner) => ended("JobNameTaken", "belongs to something else"),
+        (None, Some(job)) if !is_ours(&job, owner) => {
+            ended("JobNameTaken", "belongs to something else")
+        }
         // It never ran, so another takes its place once it is gone.
         (None, Some(job)) if job.is_deleting() => Outcome::Unfinished,
         (None, Some(job)) => {
@@ -153,12 +182,15 @@ fn follow_job(
             progress.notes.push(format!("{what} succeeded"));
             Outcome::Succeeded
         }
-        (Some(uid), Some(job)) if uid == job.uid() && job.is("Failed") => ended("JobFailed", "failed"),
+        (Some(uid), Some(job)) if uid == job.uid() && job.is("Failed") => {
+            ended("JobFailed", "failed")
+        }
         (Some(uid), Some(job)) if uid == job.uid() => {
             if job.annotation(RELEASED).is_none() && !job.is_deleting() {
-                let release =
-                    json!({"metadata": {"annotations": {RELEASED: "true"}}, "spec": {"suspend": false}});
-                progress.writes.push(Action::patch(&job, release).if_unchanged(&job));
+                let release = json!({"metadata": {"annotations": {RELEASED: "true"}}, "spec": {"suspend": false}});
+                progress
+                    .writes
+                    .push(Action::patch(&job, release).if_unchanged(&job));
                 progress.news.push(Action::event(
                     owner,
                     "StepStarted",

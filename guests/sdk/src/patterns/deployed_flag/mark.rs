@@ -27,8 +27,12 @@ pub(super) struct Mark {
 
 impl Mark {
     pub fn read(owner: &Object, config: &Config) -> Result<Option<Stage>> {
-        let Some(text) = owner.annotation(&config.mark_annotation) else { return Ok(None) };
-        let mark = serde_json::from_str::<Self>(text).ok().filter(|mark| mark.version == VERSION);
+        let Some(text) = owner.annotation(&config.mark_annotation) else {
+            return Ok(None);
+        };
+        let mark = serde_json::from_str::<Self>(text)
+            .ok()
+            .filter(|mark| mark.version == VERSION);
         let mark = mark.ok_or_else(|| {
             Error::new(format!(
                 "the annotation {} cannot be read, so nothing is started",
@@ -40,7 +44,12 @@ impl Mark {
 
     /// The write that sets the mark, if it does not say so already.
     pub fn write(owner: &Object, config: &Config, stage: Stage) -> Option<Action> {
-        let mark = json!(Self { version: VERSION, name: owner.name().into(), stage }).to_string();
+        let mark = json!(Self {
+            version: VERSION,
+            name: owner.name().into(),
+            stage
+        })
+        .to_string();
         // A stale `started` must not overwrite `finished`.
         (Self::read(owner, config) != Ok(Some(stage)))
             .then(|| Action::annotate(owner, &config.mark_annotation, &mark).if_unchanged(owner))

@@ -43,9 +43,15 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     }
     let status = Status::of(cx);
     let mark = Mark::read(owner, config);
-    let is_flagged = *status.get(&config.flag_field) == true || owner["status"][&config.flag_field] == true;
+    let is_flagged =
+        *status.get(&config.flag_field) == true || owner["status"][&config.flag_field] == true;
     if is_flagged || owner.is(&config.condition_type) || mark == Ok(Some(Stage::Finished)) {
-        return Ok(finish(cx, config, status, "it is deployed, and nothing will run again"));
+        return Ok(finish(
+            cx,
+            config,
+            status,
+            "it is deployed, and nothing will run again",
+        ));
     }
     let (mark, stored) = match (mark, store::read(owner, config, &status)) {
         (Ok(mark), Ok(stored)) => (mark, stored),
@@ -57,15 +63,24 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     // The mark outlasts another operator's Jobs and conditions. Without it, losing those would start the work.
     let mark_foreign = Mark::write(owner, config, Stage::Foreign);
     if let (Stored::Nothing, Some(reason)) = (&stored, ended_by_another(owner, config)) {
-        let reason = format!("another operator has ended it with {reason}; create a new object to run again");
+        let reason = format!(
+            "another operator has ended it with {reason}; create a new object to run again"
+        );
         return Ok(Plan::new(reason).with_all(mark_foreign));
     }
     let foreign = lanes::foreign_jobs(cx, config);
     if !foreign.is_empty() || mark == Some(Stage::Foreign) {
-        let names = if foreign.is_empty() { String::new() } else { format!(" ({})", some_of(&foreign)) };
-        let message =
-            format!("another operator has started Jobs for it{names}; create a new object to run again");
-        return Ok(status.halt(config.unready("ForeignJobs", message)).with_all(mark_foreign));
+        let names = if foreign.is_empty() {
+            String::new()
+        } else {
+            format!(" ({})", some_of(&foreign))
+        };
+        let message = format!(
+            "another operator has started Jobs for it{names}; create a new object to run again"
+        );
+        return Ok(status
+            .halt(config.unready("ForeignJobs", message))
+            .with_all(mark_foreign));
     }
     Ok(match stored {
         Stored::Run(run) if run.uid == owner.uid() => advance(cx, config, status, *run, false),
@@ -74,8 +89,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
             Err(problem) => status.halt(problem),
         },
         _ => {
-            let message =
-                "its run was interrupted, as by a restore from backup; create a new object to run again";
+            let message = "its run was interrupted, as by a restore from backup; create a new object to run again";
             status.halt(config.unready("Interrupted", message))
         }
     })
@@ -96,10 +110,22 @@ fn start(cx: &Context, config: &Config, status: &Status<'_>) -> Result<Run, Cond
 }
 
 /// Records what the Jobs did, and then creates and releases the next ones.
-fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut run: Run, is_starting: bool) -> Plan {
+fn advance(
+    cx: &Context,
+    config: &Config,
+    mut status: Status<'_>,
+    mut run: Run,
+    is_starting: bool,
+) -> Plan {
     let owner = cx.object();
     let before = json!(run);
-    let Progress { checks, writes, news, notes, missing } = match lanes::advance(cx, config, &mut run) {
+    let Progress {
+        checks,
+        writes,
+        news,
+        notes,
+        missing,
+    } = match lanes::advance(cx, config, &mut run) {
         Ok(progress) => progress,
         Err(cause) => return status.halt(config.unready("InvalidSpec", cause.to_string())),
     };
@@ -109,21 +135,40 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut run: Run, 
         (Some(refusal), _) => config.unready("WriteRefused", refusal),
         (None, Some((reason, message))) => config.unready(reason, message),
         (None, None) if missing.is_empty() => config.unready("Running", run.summary()),
-        (None, None) => config.unready("StepMissing", some_of(&Vec::from_iter(missing.values().cloned()))),
+        (None, None) => config.unready(
+            "StepMissing",
+            some_of(&Vec::from_iter(missing.values().cloned())),
+        ),
     };
 
-    let mut plan = Plan::new(if notes.is_empty() { condition.message.clone() } else { some_of(&notes) });
+    let mut plan = Plan::new(if notes.is_empty() {
+        condition.message.clone()
+    } else {
+        some_of(&notes)
+    });
     // It may be the record that is refused, and nothing after that would be written.
     if refusal.is_some() && has_changed {
         plan.extend(status.report(condition.clone()));
     }
     plan.extend(checks);
     let is_bad = condition.reason != "Running";
-    let warning = if run.is_complete() { None } else { status.announce(condition, true).filter(|_| is_bad) };
-    plan.extend(store::write(owner, config, &mut status, &mut run, has_changed));
+    let warning = if run.is_complete() {
+        None
+    } else {
+        status.announce(condition, true).filter(|_| is_bad)
+    };
+    plan.extend(store::write(
+        owner,
+        config,
+        &mut status,
+        &mut run,
+        has_changed,
+    ));
     steps::report(cx, config, &mut status, &run, &missing);
     if run.is_complete() {
-        let Plan { reason, actions, .. } = finish(cx, config, status, "every step has succeeded");
+        let Plan {
+            reason, actions, ..
+        } = finish(cx, config, status, "every step has succeeded");
         return Plan { reason, ..plan }.with_all(actions);
     }
     status.observe_generation();
@@ -136,9 +181,15 @@ fn advance(cx: &Context, config: &Config, mut status: Status<'_>, mut run: Run, 
     }
     plan.extend(Mark::write(owner, config, Stage::Started));
     if is_starting {
-        plan.push(Action::event(owner, "RunStarted", format!("started with image {}", run.image)));
+        plan.push(Action::event(
+            owner,
+            "RunStarted",
+            format!("started with image {}", run.image),
+        ));
     }
-    plan.with_all(warning).with_all(writes.into_iter().map(Action::independent)).with_all(news)
+    plan.with_all(warning)
+        .with_all(writes.into_iter().map(Action::independent))
+        .with_all(news)
 }
 
 /// Sets the flag, the condition and the mark, where they are not yet set.
@@ -147,9 +198,18 @@ fn finish(cx: &Context, config: &Config, mut status: Status<'_>, reason: &str) -
     let flagged = *status.get(&config.flag_field) == true;
     status.set(&config.flag_field, true);
     // A `True` condition that another operator wrote stays as it is.
-    let is_anothers = |condition: &Value| condition["status"] == "True" && condition["reason"] != "Deployed";
-    if !status.condition(&config.condition_type).is_some_and(is_anothers) {
-        status.set_condition(Condition::new(&config.condition_type, true, "Deployed", "the work is done"));
+    let is_anothers =
+        |condition: &Value| condition["status"] == "True" && condition["reason"] != "Deployed";
+    if !status
+        .condition(&config.condition_type)
+        .is_some_and(is_anothers)
+    {
+        status.set_condition(Condition::new(
+            &config.condition_type,
+            true,
+            "Deployed",
+            "the work is done",
+        ));
         status.observe_generation();
     }
     let event = (!flagged).then(|| Action::event(owner, "Deployed", reason));

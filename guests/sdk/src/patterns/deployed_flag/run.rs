@@ -43,14 +43,22 @@ pub(super) struct Sharing {
 
 impl Sharing {
     fn of(config: &Config) -> Option<Self> {
-        let field = config.step_resource.as_ref().and_then(|resource| resource.shared.clone());
+        let field = config
+            .step_resource
+            .as_ref()
+            .and_then(|resource| resource.shared.clone());
         let shares_any = field.is_some() || !config.shared_steps.is_empty();
-        shares_any.then(|| Self { steps: config.shared_steps.clone(), field })
+        shares_any.then(|| Self {
+            steps: config.shared_steps.clone(),
+            field,
+        })
     }
 
     /// Whether `step`, which has this object, runs once for all lanes.
     pub fn includes(&self, step: &String, object: Option<&Object>) -> bool {
-        let flag = object.zip(self.field.as_ref()).and_then(|(object, at)| path::get(object, at));
+        let flag = object
+            .zip(self.field.as_ref())
+            .and_then(|(object, at)| path::get(object, at));
         self.steps.contains(step) || flag.is_some_and(|flag| flag == true)
     }
 }
@@ -88,12 +96,18 @@ impl Run {
     pub fn read(owner: &Object, value: &Value, place: &str) -> Result<Option<Self>> {
         let is_sound = |run: &Self| {
             run.version == VERSION
-                && run.reached.values().flatten().all(|position| position.lane < run.lanes.len())
+                && run
+                    .reached
+                    .values()
+                    .flatten()
+                    .all(|position| position.lane < run.lanes.len())
         };
         match Self::deserialize(value).ok().filter(is_sound) {
             Some(run) if run.name == owner.name() => Ok(Some(run)),
             Some(_) => Ok(None),
-            None => Err(Error::new(format!("{place} cannot be read, so nothing is started"))),
+            None => Err(Error::new(format!(
+                "{place} cannot be read, so nothing is started"
+            ))),
         }
     }
 
@@ -101,8 +115,13 @@ impl Run {
     pub fn pin(cx: &Context, config: &Config) -> Result<Self, Condition> {
         let owner = cx.object();
         let invalid = |message: String| config.unready("InvalidSpec", message);
-        let shared =
-            config.steps.as_ref().map(|at| list(owner, at)).transpose().map_err(invalid)?.unwrap_or_default();
+        let shared = config
+            .steps
+            .as_ref()
+            .map(|at| list(owner, at))
+            .transpose()
+            .map_err(invalid)?
+            .unwrap_or_default();
         let mut lanes: Vec<Lane> = Vec::new();
         for name in list(owner, &config.lanes).map_err(invalid)? {
             if lanes.iter().any(|lane| lane.name == name) {
@@ -110,11 +129,12 @@ impl Run {
             }
             let mut steps = shared.clone();
             if let Some(resource) = &config.lane_resource {
-                let target =
-                    config.kind(&resource.api_version, &resource.kind).named(owner.namespace(), &name);
-                let object = cx
-                    .get(&target)
-                    .ok_or_else(|| config.unready("Waiting", format!("waiting for {target} to exist")))?;
+                let target = config
+                    .kind(&resource.api_version, &resource.kind)
+                    .named(owner.namespace(), &name);
+                let object = cx.get(&target).ok_or_else(|| {
+                    config.unready("Waiting", format!("waiting for {target} to exist"))
+                })?;
                 if steps.is_empty() {
                     steps = list(&object, &resource.steps)
                         .map_err(|cause| invalid(format!("{target}: {cause}")))?;
@@ -124,14 +144,23 @@ impl Run {
             if steps.is_empty() {
                 return Err(invalid(format!("{name} has no steps")));
             }
-            lanes.push(Lane { name, steps, done: 0, job_uid: None, ended: None });
+            lanes.push(Lane {
+                name,
+                steps,
+                done: 0,
+                job_uid: None,
+                ended: None,
+            });
         }
         if lanes.is_empty() {
             return Err(invalid(format!("{} is empty", config.lanes)));
         }
-        let references = template::references(&config.job).unwrap_or_default().into_iter();
-        let inputs =
-            references.filter_map(|at| Some((at.to_owned(), path::get(owner, at)?.clone()))).collect();
+        let references = template::references(&config.job)
+            .unwrap_or_default()
+            .into_iter();
+        let inputs = references
+            .filter_map(|at| Some((at.to_owned(), path::get(owner, at)?.clone())))
+            .collect();
         let (uid, name) = (owner.uid().into(), owner.name().into());
         Ok(Self {
             version: VERSION,
@@ -153,23 +182,36 @@ impl Run {
 
     /// The reason of the first lane that ended early, and the messages of all such lanes.
     pub fn ended(&self) -> Option<(&str, String)> {
-        let ended: Vec<_> = self.lanes.iter().filter_map(|lane| lane.ended.as_ref()).collect();
+        let ended: Vec<_> = self
+            .lanes
+            .iter()
+            .filter_map(|lane| lane.ended.as_ref())
+            .collect();
         let mut messages = Vec::from_iter(ended.iter().map(|ended| ended.message.as_str()));
         // A step that lanes share ends each of them with the same words.
         messages.dedup();
         let messages = messages.join("; ");
-        Some((&ended.first()?.reason, format!("{messages}; create a new object to try again")))
+        Some((
+            &ended.first()?.reason,
+            format!("{messages}; create a new object to try again"),
+        ))
     }
 
     pub fn summary(&self) -> String {
         let sum = |part: fn(&Lane) -> usize| self.lanes.iter().map(part).sum::<usize>();
-        format!("{} of {} steps have succeeded", sum(|lane| lane.done), sum(|lane| lane.steps.len()))
+        format!(
+            "{} of {} steps have succeeded",
+            sum(|lane| lane.done),
+            sum(|lane| lane.steps.len())
+        )
     }
 }
 
 /// The list of names at a path. A missing one is empty.
 fn list(object: &Object, at: &str) -> Result<Vec<String>, String> {
-    let names = path::get(object, at).map_or(Ok(Vec::new()), Vec::<String>::deserialize).ok();
+    let names = path::get(object, at)
+        .map_or(Ok(Vec::new()), Vec::<String>::deserialize)
+        .ok();
     names
         .filter(|names| !names.contains(&String::new()))
         .ok_or_else(|| format!("{at} must be a list of names"))

@@ -37,7 +37,9 @@ pub(super) fn report(
     run: &Run,
     missing: &BTreeMap<usize, String>,
 ) {
-    let Some(StepConditions { kind, field }) = &config.step_conditions else { return };
+    let Some(StepConditions { kind, field }) = &config.step_conditions else {
+        return;
+    };
     // Each condition's list, type and state, in the order of the steps.
     let mut conditions: Vec<(Vec<&str>, String, State<'_>)> = Vec::new();
     for (lane_index, lane) in run.lanes.iter().enumerate() {
@@ -54,7 +56,10 @@ pub(super) fn report(
                 None => vec!["conditions"],
             };
             let kind = kind.replace("${step}", &camel_case(step));
-            match conditions.iter_mut().find(|other| other.0 == list && other.1 == kind) {
+            match conditions
+                .iter_mut()
+                .find(|other| other.0 == list && other.1 == kind)
+            {
                 Some((.., known)) if *known < state => *known = state,
                 Some(_) => {}
                 None => conditions.push((list, kind, state)),

@@ -32,7 +32,11 @@ pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Resu
     }
     let name = annotation(config);
     let run = match owner.annotation(&name) {
-        Some(text) => Run::read(owner, &text.parse().unwrap_or_default(), &format!("the annotation {name}"))?,
+        Some(text) => Run::read(
+            owner,
+            &text.parse().unwrap_or_default(),
+            &format!("the annotation {name}"),
+        )?,
         None => None,
     };
     if run.as_ref().and_then(|run| run.revision) < revision::read(status, RECORDED) {
@@ -42,7 +46,11 @@ pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Resu
 }
 
 /// Settles where a new run will be kept, or says why it cannot be. It stays there to its end.
-pub(super) fn choose_place(config: &Config, status: &Status<'_>, run: &mut Run) -> Result<(), Condition> {
+pub(super) fn choose_place(
+    config: &Config,
+    status: &Status<'_>,
+    run: &mut Run,
+) -> Result<(), Condition> {
     if !config.run_field.is_empty() && fits_status(config, status, run) {
         return Ok(());
     }
@@ -59,7 +67,9 @@ pub(super) fn choose_place(config: &Config, status: &Status<'_>, run: &mut Run) 
 }
 
 fn fits_status(config: &Config, status: &Status<'_>, run: &Run) -> bool {
-    let Some(stored) = status.would_store(json!({&config.run_field: run})) else { return true };
+    let Some(stored) = status.would_store(json!({&config.run_field: run})) else {
+        return true;
+    };
     let is_stored = |field: &&str| {
         let wanted = format!("/{}/{field}", config.run_field);
         stored.iter().any(|pointer| pointer.starts_with(&wanted))

@@ -78,14 +78,18 @@ fn plan_child(cx: &Context, child: &Child, target: &Ref, body: Value, work: &mut
     let changes = cx.changes(&write);
     if changes.is_empty() {
         if !child.create_only {
-            work.checks.push(Action::assert(target).if_unchanged(&existing));
+            work.checks
+                .push(Action::assert(target).if_unchanged(&existing));
         }
         return State::Applied(existing);
     }
     if child.create_only {
         work.add(write, "has no controller");
     } else {
-        work.add(write, &format!("differs from its template at {}", some_of(&changes)));
+        work.add(
+            write,
+            &format!("differs from its template at {}", some_of(&changes)),
+        );
     }
     State::Outdated(existing)
 }
@@ -99,12 +103,15 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
     let mut targets: Vec<Ref> = Vec::new();
     for child in &config.children {
         let field = |name: &str| {
-            template::render(&child.template["metadata"][name], &|at| path::get(owner, at).cloned())
+            template::render(&child.template["metadata"][name], &|at| {
+                path::get(owner, at).cloned()
+            })
         };
         let (name, namespace) = (field("name")?, field("namespace")?);
-        let (Some(kind), Some(name)) =
-            (Kind::of(&child.template), name.as_str().filter(|name| !name.is_empty()))
-        else {
+        let (Some(kind), Some(name)) = (
+            Kind::of(&child.template),
+            name.as_str().filter(|name| !name.is_empty()),
+        ) else {
             return Err(Error::new(format!(
                 "the child's name {} gives no text",
                 child.template["metadata"]["name"]
@@ -116,7 +123,10 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
                 kind.kind
             )));
         }
-        let namespace = namespace.as_str().filter(|name| !name.is_empty()).or(owner.namespace());
+        let namespace = namespace
+            .as_str()
+            .filter(|name| !name.is_empty())
+            .or(owner.namespace());
         if let Some(invalid) = namespace.filter(|name| !names::is_namespace(name)) {
             return Err(Error::new(format!(
                 "{} {name} cannot be in a namespace called `{invalid}`",
@@ -133,15 +143,27 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
     Ok(targets)
 }
 
-fn body(owner: &Object, config: &Config, template: &Value, target: &Ref, targets: &[Ref]) -> Result<Value> {
+fn body(
+    owner: &Object,
+    config: &Config,
+    template: &Value,
+    target: &Ref,
+    targets: &[Ref],
+) -> Result<Value> {
     let siblings = json!({"children": Vec::from_iter(targets.iter().map(|target| &target.name))});
-    let mut body =
-        template::render(template, &|at| path::get(&siblings, at).or_else(|| path::get(owner, at)).cloned())?;
+    let mut body = template::render(template, &|at| {
+        path::get(&siblings, at)
+            .or_else(|| path::get(owner, at))
+            .cloned()
+    })?;
     let meta = &mut body["metadata"];
-    if let Some(field) =
-        ["labels", "annotations"].iter().find(|field| !meta[**field].is_object() && !meta[**field].is_null())
+    if let Some(field) = ["labels", "annotations"]
+        .iter()
+        .find(|field| !meta[**field].is_object() && !meta[**field].is_null())
     {
-        return Err(Error::new(format!("metadata.{field} of {target} must be a map")));
+        return Err(Error::new(format!(
+            "metadata.{field} of {target} must be a map"
+        )));
     }
     meta["name"] = target.name.as_str().into();
     if let Some(fields) = meta.as_object_mut() {

@@ -23,8 +23,13 @@ pub(super) fn check(config: &Config) -> Result<()> {
         for (to, from) in &child.status {
             path::parse(from)?;
             let field = path::parse(to)?;
-            if fields.iter().any(|other| other.starts_with(&field) || field.starts_with(other)) {
-                return Err(Error::new(format!("children[{index}].status: `{to}` is written already")));
+            if fields
+                .iter()
+                .any(|other| other.starts_with(&field) || field.starts_with(other))
+            {
+                return Err(Error::new(format!(
+                    "children[{index}].status: `{to}` is written already"
+                )));
             }
             fields.push(field);
         }
@@ -42,12 +47,18 @@ pub(super) struct Copied {
 }
 
 /// Copies the fields. One that the child lacks is removed.
-pub(super) fn copy_fields(config: &Config, children: &[(Ref, State)], status: &mut Status<'_>) -> Copied {
+pub(super) fn copy_fields(
+    config: &Config,
+    children: &[(Ref, State)],
+    status: &mut Status<'_>,
+) -> Copied {
     let mut copied = Copied::default();
     for (child, (_, state)) in config.children.iter().zip(children) {
         for (to, from) in &child.status {
             let value = match state {
-                State::Outdated(object) | State::Applied(object) => path::get(object, from).cloned(),
+                State::Outdated(object) | State::Applied(object) => {
+                    path::get(object, from).cloned()
+                }
                 State::Missing | State::Blocked => None,
             };
             let value = value.unwrap_or_default();
@@ -68,10 +79,17 @@ pub(super) fn copy_fields(config: &Config, children: &[(Ref, State)], status: &m
 }
 
 fn can_store(status: &Status<'_>, field: &[&str], value: &Value) -> bool {
-    let patch = field.iter().rev().fold(value.clone(), |inner, name| json!({*name: inner}));
-    let Some(stored) = status.would_store(patch) else { return true };
+    let patch = field
+        .iter()
+        .rev()
+        .fold(value.clone(), |inner, name| json!({*name: inner}));
+    let Some(stored) = status.would_store(patch) else {
+        return true;
+    };
     // A shorter pointer is only an empty parent of the field.
-    stored.iter().any(|pointer| pointer.matches('/').count() >= field.len())
+    stored
+        .iter()
+        .any(|pointer| pointer.matches('/').count() >= field.len())
 }
 
 /// Sets each `readyCondition`. Several children may share one, which then needs them all.
@@ -85,7 +103,12 @@ pub(super) fn set_readiness(config: &Config, children: &[(Ref, State)], status: 
     }
     for (kind, causes) in unready {
         status.set_condition(match causes.is_empty() {
-            true => Condition::new(kind, true, "ChildReady", "every child that it is about is ready"),
+            true => Condition::new(
+                kind,
+                true,
+                "ChildReady",
+                "every child that it is about is ready",
+            ),
             false => Condition::new(kind, false, "ChildNotReady", some_of(&causes)),
         });
     }

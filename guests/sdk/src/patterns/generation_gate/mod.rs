@@ -104,7 +104,9 @@ impl Config {
             .iter()
             .filter_map(|child| Kind::of(&child.template))
             .chain(self.prune_kinds.clone());
-        let mut kinds: Vec<_> = kinds.map(|kind| kind.in_cluster(self.owner.cluster.as_deref())).collect();
+        let mut kinds: Vec<_> = kinds
+            .map(|kind| kind.in_cluster(self.owner.cluster.as_deref()))
+            .collect();
         kinds.sort();
         kinds.dedup();
         kinds
@@ -116,7 +118,9 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     for (index, Child { template, .. }) in config.children.iter().enumerate() {
         let fault = |cause: String| Error::new(format!("children[{index}].template: {cause}"));
         if Kind::of(template).is_none() || !template["metadata"]["name"].is_string() {
-            return Err(fault("it needs an apiVersion, a kind and a metadata.name".into()));
+            return Err(fault(
+                "it needs an apiVersion, a kind and a metadata.name".into(),
+            ));
         }
         template::check(template, &["children"]).map_err(|error| fault(error.to_string()))?;
     }
@@ -125,8 +129,10 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     if config.write_status && !config.owner.is_builtin() {
         owners = owners.status();
     }
-    let manifest =
-        Manifest::new().reconciles(owners).children(config.kinds()).resync(Duration::from_secs(600));
+    let manifest = Manifest::new()
+        .reconciles(owners)
+        .children(config.kinds())
+        .resync(Duration::from_secs(600));
     match config.children.iter().any(Child::may_leave_namespace) {
         true => Ok(manifest.children_in_other_namespaces()),
         false => Ok(manifest),
@@ -139,10 +145,22 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if owner.is_deleting() {
         return Ok(Plan::new("it is being deleted"));
     }
-    let read_status = || if config.write_status { Status::of(cx) } else { Status::in_annotation(cx) };
+    let read_status = || {
+        if config.write_status {
+            Status::of(cx)
+        } else {
+            Status::in_annotation(cx)
+        }
+    };
     let mut status = read_status();
     let problem = |reason, message| Condition::new(&config.condition_type, false, reason, message);
-    let Work { writes, checks, repairs, obstacles, children } = match children::plan(cx, config) {
+    let Work {
+        writes,
+        checks,
+        repairs,
+        obstacles,
+        children,
+    } = match children::plan(cx, config) {
         Ok(work) => work,
         Err(cause) => return Ok(status.halt(problem("InvalidSpec", cause.to_string()))),
     };
@@ -170,7 +188,12 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if news.is_new_spec {
         plan.extend(checks);
     }
-    plan.extend(record::update(cx, config, news.is_new_spec && !cx.is_builtin(), busy));
+    plan.extend(record::update(
+        cx,
+        config,
+        news.is_new_spec && !cx.is_builtin(),
+        busy,
+    ));
     let outcome = outcome(config, &record::stranded_kinds(cx, config), &dropped);
     // If another writer has removed the condition, that is a change of status alone.
     if busy || outcome.status != Some(true) || status.condition(&config.condition_type).is_some() {
@@ -179,7 +202,11 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     }
     plan.extend(status.write());
     if busy {
-        let kind = if news.is_new_spec { "SpecApplied" } else { "Repaired" };
+        let kind = if news.is_new_spec {
+            "SpecApplied"
+        } else {
+            "Repaired"
+        };
         plan.push(Action::event(owner, kind, &plan.reason));
     }
     Ok(plan)
@@ -187,7 +214,8 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
 
 /// The condition once every child is written.
 fn outcome(config: &Config, stranded_kinds: &[String], dropped_fields: &[String]) -> Condition {
-    let condition = |holds, reason, message| Condition::new(&config.condition_type, holds, reason, message);
+    let condition =
+        |holds, reason, message| Condition::new(&config.condition_type, holds, reason, message);
     if !stranded_kinds.is_empty() {
         let kinds = some_of(stranded_kinds);
         condition(
@@ -196,7 +224,11 @@ fn outcome(config: &Config, stranded_kinds: &[String], dropped_fields: &[String]
             format!("add {kinds} to pruneKinds, so that old children can be deleted"),
         )
     } else if !dropped_fields.is_empty() {
-        condition(false, "StatusNotStored", format!("the CRD does not declare {}", some_of(dropped_fields)))
+        condition(
+            false,
+            "StatusNotStored",
+            format!("the CRD does not declare {}", some_of(dropped_fields)),
+        )
     } else {
         condition(true, "Applied", "every child is applied".into())
     }

@@ -19,7 +19,10 @@ const SHARED_KINDS: &str = "trimtab.dev/child-kinds";
 
 /// The annotation that lists the kinds of this module's children.
 fn kinds_annotation(cx: &Context) -> String {
-    format!("child-kinds.trimtab.dev/{}", module_label(&cx.options.writes_as))
+    format!(
+        "child-kinds.trimtab.dev/{}",
+        module_label(&cx.options.writes_as)
+    )
 }
 
 /// The annotation that stands in for a spec that is too large: a digest of each top-level field.
@@ -47,8 +50,15 @@ impl News {
         let owner = cx.object();
         if !status.names_generations() {
             let is_new_spec = status.condition(&config.condition_type).is_none();
-            let summary = if is_new_spec { "new owner" } else { "every child is applied" };
-            return Self { is_new_spec, summary: summary.into() };
+            let summary = if is_new_spec {
+                "new owner"
+            } else {
+                "every child is applied"
+            };
+            return Self {
+                is_new_spec,
+                summary: summary.into(),
+            };
         }
         let observed = status.get("observedGeneration").as_i64();
         if observed == Some(owner.generation()) {
@@ -57,7 +67,10 @@ impl News {
                 summary: format!("generation {} is applied", owner.generation()),
             };
         }
-        Self { is_new_spec: true, summary: describe_change(owner, config, observed) }
+        Self {
+            is_new_spec: true,
+            summary: describe_change(owner, config, observed),
+        }
     }
 
     /// The plan's reason.
@@ -76,13 +89,21 @@ impl News {
 fn describe_change(owner: &Object, config: &Config, observed: Option<i64>) -> String {
     let stored = |name: &str| owner.annotation(name)?.parse::<Value>().ok();
     let mut fields = Vec::new();
-    match (observed, stored(&config.spec_annotation), stored(&digests_annotation(config))) {
+    match (
+        observed,
+        stored(&config.spec_annotation),
+        stored(&digests_annotation(config)),
+    ) {
         (_, Some(old), _) => differences("spec", &old, &owner["spec"], &mut fields),
         (_, None, Some(old)) => differences("spec", &old, &digests(&owner["spec"]), &mut fields),
         (None, ..) => return format!("new spec (generation {})", owner.generation()),
         (Some(_), ..) => {}
     }
-    let detail = if fields.is_empty() { String::new() } else { format!(": {}", some_of(&fields)) };
+    let detail = if fields.is_empty() {
+        String::new()
+    } else {
+        format!(": {}", some_of(&fields))
+    };
     format!("spec changed (generation {}){detail}", owner.generation())
 }
 
@@ -99,14 +120,18 @@ fn differences(at: &str, old: &Value, new: &Value, out: &mut Vec<String>) {
 }
 
 fn kind_name(kind: &Kind) -> String {
-    format!("{}.{}", kind.kind, kind.group()).trim_end_matches('.').into()
+    format!("{}.{}", kind.kind, kind.group())
+        .trim_end_matches('.')
+        .into()
 }
 
 /// Kinds that the owner had children of, and that the config no longer lets the module see.
 pub(super) fn stranded_kinds(cx: &Context, config: &Config) -> Vec<String> {
     let owner = cx.object();
     let visible: Vec<_> = config.kinds().iter().map(kind_name).collect();
-    let recorded = owner.annotation(&kinds_annotation(cx)).or(owner.annotation(SHARED_KINDS));
+    let recorded = owner
+        .annotation(&kinds_annotation(cx))
+        .or(owner.annotation(SHARED_KINDS));
     let recorded = recorded.unwrap_or_default().split(',');
     recorded
         .filter(|kind| !kind.is_empty() && !visible.iter().any(|known| known == kind))
@@ -118,8 +143,15 @@ pub(super) fn stranded_kinds(cx: &Context, config: &Config) -> Vec<String> {
 pub(super) fn update(cx: &Context, config: &Config, new_spec: bool, busy: bool) -> Option<Action> {
     let owner = cx.object();
     let mut wanted = Vec::new();
-    let present = config.children.iter().filter_map(|child| Kind::of(&child.template));
-    let kinds = BTreeSet::from_iter(present.map(|kind| kind_name(&kind)).chain(stranded_kinds(cx, config)));
+    let present = config
+        .children
+        .iter()
+        .filter_map(|child| Kind::of(&child.template));
+    let kinds = BTreeSet::from_iter(
+        present
+            .map(|kind| kind_name(&kind))
+            .chain(stranded_kinds(cx, config)),
+    );
     let kinds = Vec::from_iter(kinds).join(",");
     let name = kinds_annotation(cx);
     // If another writer has removed the annotation, that is a change of metadata alone.
@@ -135,16 +167,24 @@ pub(super) fn update(cx: &Context, config: &Config, new_spec: bool, busy: bool) 
             .into_iter()
             .flatten()
             .filter(|(name, _)| !own.contains(name));
-        let used: usize = others.map(|(name, value)| name.len() + value.as_str().map_or(0, str::len)).sum();
+        let used: usize = others
+            .map(|(name, value)| name.len() + value.as_str().map_or(0, str::len))
+            .sum();
         let fitting = |value: Value| {
-            Some(value.to_string())
-                .filter(|text| text.len() <= MAX_SPEC_BYTES.min(MAX_ANNOTATION_BYTES.saturating_sub(used)))
+            Some(value.to_string()).filter(|text| {
+                text.len() <= MAX_SPEC_BYTES.min(MAX_ANNOTATION_BYTES.saturating_sub(used))
+            })
         };
         let spec = fitting(owner.get("spec").cloned().unwrap_or_else(|| json!({})));
-        let digests = spec.is_none().then(|| fitting(digests(&owner["spec"]))).flatten();
+        let digests = spec
+            .is_none()
+            .then(|| fitting(digests(&owner["spec"])))
+            .flatten();
         wanted.extend(own.into_iter().zip([spec, digests]));
     }
-    let changed = wanted.into_iter().filter(|(name, value)| owner.annotation(name) != value.as_deref());
+    let changed = wanted
+        .into_iter()
+        .filter(|(name, value)| owner.annotation(name) != value.as_deref());
     let patch: Map<_, _> = changed.map(|(name, value)| (name, value.into())).collect();
     (!patch.is_empty()).then(|| Action::patch(owner, json!({"metadata": {"annotations": patch}})))
 }

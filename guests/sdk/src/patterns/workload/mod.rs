@@ -63,23 +63,49 @@ pub struct Config {
 }
 
 impl Config {
-    fn condition(&self, kind: &str, status: bool, reason: &str, message: impl Into<String>) -> Condition {
-        Condition::new(&format!("{}{kind}", self.condition_prefix), status, reason, message)
+    fn condition(
+        &self,
+        kind: &str,
+        status: bool,
+        reason: &str,
+        message: impl Into<String>,
+    ) -> Condition {
+        Condition::new(
+            &format!("{}{kind}", self.condition_prefix),
+            status,
+            reason,
+            message,
+        )
     }
 }
 
 /// It writes the operator resource's status, applies and deletes one Deployment, and reads its inputs.
 pub fn describe(config: &Config) -> Result<Manifest> {
     let fault = |cause: &str| Error::new(format!("deployment: {cause}"));
-    let (meta, pod) = (&config.deployment["metadata"], &config.deployment["spec"]["template"]);
+    let (meta, pod) = (
+        &config.deployment["metadata"],
+        &config.deployment["spec"]["template"],
+    );
     let is_literal = |value: &Value| value.as_str().is_some_and(|text| !text.contains("${"));
-    if !is_literal(&meta["name"]) || meta.get("namespace").is_some_and(|namespace| !is_literal(namespace)) {
-        return Err(fault("it needs a metadata.name, and its name and namespace must be plain text"));
+    if !is_literal(&meta["name"])
+        || meta
+            .get("namespace")
+            .is_some_and(|namespace| !is_literal(namespace))
+    {
+        return Err(fault(
+            "it needs a metadata.name, and its name and namespace must be plain text",
+        ));
     }
-    if !pod.is_object() || config.deployment.get("kind").is_some_and(|kind| kind != "Deployment") {
+    if !pod.is_object()
+        || config
+            .deployment
+            .get("kind")
+            .is_some_and(|kind| kind != "Deployment")
+    {
         return Err(fault("it must be a Deployment with a spec.template"));
     }
-    template::check(&json!(config.values), &[]).map_err(|error| Error::new(format!("values: {error}")))?;
+    template::check(&json!(config.values), &[])
+        .map_err(|error| Error::new(format!("values: {error}")))?;
     let placeholders = Vec::from_iter(config.values.keys().map(String::as_str));
     template::check(&config.deployment, &placeholders)
         .map_err(|error| fault(&format!("{error}, or give its text in `values`")))?;
@@ -88,10 +114,14 @@ pub fn describe(config: &Config) -> Result<Manifest> {
         (None, None) => return Err(fault("it needs a metadata.namespace")),
         (cluster, namespace) => namespace.filter(|_| cluster.is_none()),
     };
-    let inputs = operand::inputs(config, namespace).into_iter().map(|input| Access::to_one(&input.target));
+    let inputs = operand::inputs(config, namespace)
+        .into_iter()
+        .map(|input| Access::to_one(&input.target));
     Ok(Manifest::new()
         .reconciles(Access::to_one(&config.operator.target()).status())
-        .uses([Access::to_one(&operand::target(config, namespace)).apply().delete()])
+        .uses([Access::to_one(&operand::target(config, namespace))
+            .apply()
+            .delete()])
         .uses(inputs)
         .resync(Duration::from_secs(600)))
 }
@@ -102,20 +132,25 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let degraded = |reason, message: String| config.condition("Degraded", true, reason, message);
     let target = operand::locate(cx, config)?;
     let existing = cx.get(&target);
-    match operator["spec"]["managementState"].as_str().unwrap_or_default() {
+    match operator["spec"]["managementState"]
+        .as_str()
+        .unwrap_or_default()
+    {
         _ if operator.is_deleting() => return Ok(Plan::new("it is being deleted")),
         "Unmanaged" => return Ok(Plan::new("it is Unmanaged")),
         "Removed" => return Ok(remove(cx, config, &target, existing)),
         "" | "Managed" | "Force" => {}
         other => {
-            let message = format!("spec.managementState is {other}, not Managed, Unmanaged or Removed");
+            let message =
+                format!("spec.managementState is {other}, not Managed, Unmanaged or Removed");
             return Ok(status.halt(degraded("InvalidSpec", message)));
         }
     }
     let apply = match operand::body(cx, config, &target) {
-        Ok(_) if existing.as_ref().is_some_and(Object::is_deleting) => {
-            Err(degraded("BeingDeleted", format!("{target} is being deleted")))
-        }
+        Ok(_) if existing.as_ref().is_some_and(Object::is_deleting) => Err(degraded(
+            "BeingDeleted",
+            format!("{target} is being deleted"),
+        )),
         body => body.map(|body| Action::apply(&target, body).force()),
     };
     let apply = match apply {
@@ -127,7 +162,10 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     };
 
     let changes = cx.changes(&apply);
-    let (found, recorded) = (existing.as_ref().map(Object::generation), recorded(&status, &target));
+    let (found, recorded) = (
+        existing.as_ref().map(Object::generation),
+        recorded(&status, &target),
+    );
     let mut plan = Plan::new(match (&existing, recorded) {
         (None, _) => format!("create {target}"),
         _ if !changes.is_empty() => format!("update {target} at {}", some_of(&changes)),
@@ -140,10 +178,14 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     match existing.as_ref().filter(|_| changes.is_empty()) {
         Some(deployment) => events = health::report(config, &mut status, deployment),
         None => {
-            let refusal = cx.refusal().map(|refusal| status.report(degraded("WriteRefused", refusal)));
+            let refusal = cx
+                .refusal()
+                .map(|refusal| status.report(degraded("WriteRefused", refusal)));
             plan.extend(refusal.into_iter().flatten());
             status.set_condition(config.condition("Progressing", true, "Applying", &plan.reason));
-            existing.is_none().then(|| status.set_condition(health::available(config, None)));
+            existing
+                .is_none()
+                .then(|| status.set_condition(health::available(config, None)));
         }
     }
     status.set("observedGeneration", operator.generation());
@@ -151,22 +193,44 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return Ok(plan.with_all(status.write()).with_all(events));
     }
     let applied = plan.push(apply);
-    let verb = if existing.is_none() { "DeploymentCreated" } else { "DeploymentUpdated" };
+    let verb = if existing.is_none() {
+        "DeploymentCreated"
+    } else {
+        "DeploymentUpdated"
+    };
     plan.extend((!changes.is_empty()).then(|| Action::event(operator, verb, &plan.reason)));
     let pointer = reserve_entry(&mut status, &target);
-    Ok(plan.with_all(status.write_with_generation(applied, &pointer)).with_all(events))
+    Ok(plan
+        .with_all(status.write_with_generation(applied, &pointer))
+        .with_all(events))
 }
 
 fn remove(cx: &Context, config: &Config, target: &Ref, existing: Option<Object>) -> Plan {
-    let (mut plan, mut status) = (Plan::new(format!("it is Removed, and so is {target}")), Status::new(cx));
+    let (mut plan, mut status) = (
+        Plan::new(format!("it is Removed, and so is {target}")),
+        Status::new(cx),
+    );
     if existing.is_some_and(|deployment| !deployment.is_deleting()) {
-        let refusal = cx.refusal().map(|cause| config.condition("Degraded", true, "WriteRefused", cause));
-        plan.extend(refusal.into_iter().flat_map(|problem| status.report(problem)));
+        let refusal = cx
+            .refusal()
+            .map(|cause| config.condition("Degraded", true, "WriteRefused", cause));
+        plan.extend(
+            refusal
+                .into_iter()
+                .flat_map(|problem| status.report(problem)),
+        );
         plan.push(Action::delete(target));
-        plan.push(Action::event(cx.object(), "DeploymentDeleted", format!("deleted {target}")));
+        plan.push(Action::event(
+            cx.object(),
+            "DeploymentDeleted",
+            format!("deleted {target}"),
+        ));
     }
     if recorded(&status, target).is_some() {
-        let others: Vec<_> = entries(&status).filter(|entry| !is_about(entry, target)).cloned().collect();
+        let others: Vec<_> = entries(&status)
+            .filter(|entry| !is_about(entry, target))
+            .cloned()
+            .collect();
         status.set("generations", others);
     }
     for kind in ["Available", "Progressing", "Degraded"] {
@@ -198,7 +262,11 @@ fn reserve_entry(status: &mut Status<'_>, target: &Ref) -> String {
         all.push(json!({"group": "apps", "resource": "deployments", "namespace": target.namespace, "name": target.name}));
         all.len() - 1
     });
-    let placeholder = if all[index]["lastGeneration"] == 0 { -1 } else { 0 };
+    let placeholder = if all[index]["lastGeneration"] == 0 {
+        -1
+    } else {
+        0
+    };
     all[index]["lastGeneration"] = placeholder.into();
     status.set("generations", all);
     format!("/generations/{index}/lastGeneration")

@@ -14,18 +14,26 @@ fn kind(config: &Config, api_version: &str, name: &str) -> Kind {
 
 /// The namespace that the config alone gives.
 pub(super) fn namespace(config: &Config) -> Option<&str> {
-    config.deployment["metadata"]["namespace"].as_str().or(config.operator.namespace.as_deref())
+    config.deployment["metadata"]["namespace"]
+        .as_str()
+        .or(config.operator.namespace.as_deref())
 }
 
 pub(super) fn target(config: &Config, namespace: Option<&str>) -> Ref {
-    let name = config.deployment["metadata"]["name"].as_str().unwrap_or_default();
+    let name = config.deployment["metadata"]["name"]
+        .as_str()
+        .unwrap_or_default();
     kind(config, "apps/v1", "Deployment").named(namespace, name)
 }
 
 pub(super) fn locate(cx: &Context, config: &Config) -> Result<Ref> {
-    let mapped = config.cluster.as_deref().and_then(|cluster| cx.namespace_in(cluster));
+    let mapped = config
+        .cluster
+        .as_deref()
+        .and_then(|cluster| cx.namespace_in(cluster));
     let namespace = mapped.or(namespace(config));
-    let missing = || Error::new("give the deployment a metadata.namespace, or its cluster a namespace");
+    let missing =
+        || Error::new("give the deployment a metadata.namespace, or its cluster a namespace");
     Ok(target(config, Some(namespace.ok_or_else(missing)?)))
 }
 
@@ -44,7 +52,10 @@ pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> Vec<Input> {
         ("Secret", &config.optional_secrets, true),
     ] {
         for name in names {
-            inputs.push(Input { target: kind(config, "v1", kind_name).named(namespace, name), is_optional });
+            inputs.push(Input {
+                target: kind(config, "v1", kind_name).named(namespace, name),
+                is_optional,
+            });
         }
     }
     inputs
@@ -53,25 +64,41 @@ pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> Vec<Input> {
 fn render(operator: &Object, config: &Config) -> Result<Value> {
     let field = |at: &str| path::get(operator, at).cloned();
     let values = template::render(&json!(config.values), &field)?;
-    template::render(&config.deployment, &|at| values.get(at).cloned().or_else(|| field(at)))
+    template::render(&config.deployment, &|at| {
+        values.get(at).cloned().or_else(|| field(at))
+    })
 }
 
 /// The body to apply, or the condition that says why there is none.
 pub(super) fn body(cx: &Context, config: &Config, target: &Ref) -> Result<Value, Condition> {
     let degraded = |reason, message: String| config.condition("Degraded", true, reason, message);
-    let mut body = render(cx.object(), config).map_err(|cause| degraded("InvalidSpec", cause.to_string()))?;
+    let mut body =
+        render(cx.object(), config).map_err(|cause| degraded("InvalidSpec", cause.to_string()))?;
     body["metadata"]["namespace"] = json!(target.namespace);
 
     let mut contents = Vec::new();
-    for Input { target: input, is_optional } in inputs(config, target.namespace.as_deref()) {
+    for Input {
+        target: input,
+        is_optional,
+    } in inputs(config, target.namespace.as_deref())
+    {
         let object = match cx.get(&input) {
             Some(object) => object,
             None if is_optional => continue,
             None => return Err(degraded("InputMissing", format!("{input} does not exist"))),
         };
         // Whoever may read Pods sees the digest. The uid keeps them from testing guesses against it.
-        let salt = if input.kind.kind == "Secret" { object.uid() } else { "" };
-        contents.push(json!([input.to_string(), salt, object["data"], object["binaryData"]]));
+        let salt = if input.kind.kind == "Secret" {
+            object.uid()
+        } else {
+            ""
+        };
+        contents.push(json!([
+            input.to_string(),
+            salt,
+            object["data"],
+            object["binaryData"]
+        ]));
     }
     contents.sort_by_cached_key(Value::to_string);
     let digest = (!contents.is_empty()).then(|| names::digest(&json!(contents).to_string(), 32));
@@ -82,9 +109,20 @@ pub(super) fn body(cx: &Context, config: &Config, target: &Ref) -> Result<Value,
     for (pointer, name, value) in annotations {
         let Some(value) = value else { continue };
         let is_map = |value: &&mut Value| value.is_object() || value.is_null();
-        let meta = body.pointer_mut(pointer).filter(is_map).map(|object| &mut object["metadata"]);
-        let map = meta.filter(is_map).map(|meta| &mut meta["annotations"]).filter(is_map);
-        let invalid = || degraded("InvalidSpec", format!("the annotations of {target} must be maps"));
+        let meta = body
+            .pointer_mut(pointer)
+            .filter(is_map)
+            .map(|object| &mut object["metadata"]);
+        let map = meta
+            .filter(is_map)
+            .map(|meta| &mut meta["annotations"])
+            .filter(is_map);
+        let invalid = || {
+            degraded(
+                "InvalidSpec",
+                format!("the annotations of {target} must be maps"),
+            )
+        };
         map.ok_or_else(invalid)?[name] = value.into();
     }
     Ok(body)

@@ -16,21 +16,38 @@ use trimtab_kube::Clusters;
 use trimtab_memory::{Course, Workloads};
 use trimtab_model::{Kind, Object};
 use trimtab_scenario::format::FaultKind;
-use trimtab_scenario::{Act, Entry, Expect, Fault, Intents, Moment, Monitor, Script, Step, Violation};
+use trimtab_scenario::{
+    Act, Entry, Expect, Fault, Intents, Moment, Monitor, Script, Step, Violation,
+};
 
 use super::Outcome;
 
 /// Refuses a scenario that only the memory cluster can run.
-pub fn check(Script { scenario, lineups, .. }: &Script) -> Result<()> {
+pub fn check(
+    Script {
+        scenario, lineups, ..
+    }: &Script,
+) -> Result<()> {
     let place = scenario.lines.place("");
-    ensure!(scenario.course != Course::Frozen, "{place}: a real cluster's controllers cannot be frozen");
     ensure!(
-        lineups.values().flatten().all(|module| module.clusters.is_empty()),
+        scenario.course != Course::Frozen,
+        "{place}: a real cluster's controllers cannot be frozen"
+    );
+    ensure!(
+        lineups
+            .values()
+            .flatten()
+            .all(|module| module.clusters.is_empty()),
         "{place}: --live runs on one cluster, and a module names another"
     );
     for injection in &scenario.faults {
-        let possible = [FaultKind::Crash, FaultKind::OutsideEdit, FaultKind::Recreate, FaultKind::JobCleanUp]
-            .contains(&injection.fault.kind);
+        let possible = [
+            FaultKind::Crash,
+            FaultKind::OutsideEdit,
+            FaultKind::Recreate,
+            FaultKind::JobCleanUp,
+        ]
+        .contains(&injection.fault.kind);
         ensure!(
             possible && matches!(injection.moment, Moment::AfterStep(_)),
             "{place}: on a real cluster only crash, outsideEdit, recreate and jobCleanUp can be injected, with afterStep"
@@ -75,7 +92,11 @@ struct Stage<'a> {
     story: Vec<Entry>,
 }
 
-pub async fn play<'a>(script: &'a Script, clusters: &Clusters, timeout: Duration) -> Result<Outcome<'a>> {
+pub async fn play<'a>(
+    script: &'a Script,
+    clusters: &Clusters,
+    timeout: Duration,
+) -> Result<Outcome<'a>> {
     let (scenario, start) = (&script.scenario, Instant::now());
     let mut stage = Stage {
         script,
@@ -103,7 +124,13 @@ pub async fn play<'a>(script: &'a Script, clusters: &Clusters, timeout: Duration
         Err(Stop::Violated(violation)) => Err(violation),
         Err(Stop::Broken(error)) => return Err(error.context(scenario.lines.place(""))),
     };
-    Ok(Outcome { script, result, story: stage.story, objects: stage.objects, took: start.elapsed() })
+    Ok(Outcome {
+        script,
+        result,
+        story: stage.story,
+        objects: stage.objects,
+        took: start.elapsed(),
+    })
 }
 
 fn settings() -> Settings {
@@ -126,9 +153,9 @@ impl Stage<'_> {
                 Some(index) => self.take(&scenario.steps[index], done).await?,
                 None => self.settle(None).await?,
             }
-            while let Some(injection) = faults
-                .next_if(|injection| matches!(injection.moment, Moment::AfterStep(step) if step <= done))
-            {
+            while let Some(injection) = faults.next_if(
+                |injection| matches!(injection.moment, Moment::AfterStep(step) if step <= done),
+            ) {
                 self.inject(&injection.fault, done).await?;
             }
             let (expects, plain) = (scenario.expects(done), scenario.faults.is_empty());
@@ -152,26 +179,46 @@ impl Stage<'_> {
     async fn set_up(&mut self) -> Result<()> {
         let script = self.script;
         start::define(&mut self.scratch, &script.objects).await?;
-        let scopes = script.lineups.values().flatten().flat_map(|module| module.manifest.scopes());
+        let scopes = script
+            .lineups
+            .values()
+            .flatten()
+            .flat_map(|module| module.manifest.scopes());
         let given = script
             .objects
             .iter()
             .filter(|(key, _)| !start::is_definition(key))
             .map(|(key, _)| key.kind.clone());
         let applied = script.scenario.steps.iter().filter_map(|step| {
-            if let Act::Apply(object) = &step.act { Object::key_of("", object).ok() } else { None }
+            if let Act::Apply(object) = &step.act {
+                Object::key_of("", object).ok()
+            } else {
+                None
+            }
         });
-        self.kinds =
-            scopes.map(|scope| scope.kind.clone()).chain(given).chain(applied.map(|key| key.kind)).collect();
+        self.kinds = scopes
+            .map(|scope| scope.kind.clone())
+            .chain(given)
+            .chain(applied.map(|key| key.kind))
+            .collect();
         let modules = Vec::from_iter(script.lineups.values().flatten().cloned());
-        let is_defined_later =
-            |kind: &Kind| modules.iter().any(|module| module.manifest.defines.contains(kind));
+        let is_defined_later = |kind: &Kind| {
+            modules
+                .iter()
+                .any(|module| module.manifest.defines.contains(kind))
+        };
         self.scratch.clusters.discover_for(&modules).await?;
-        let others =
-            self.kinds.iter().filter(|kind| !is_defined_later(kind) && !self.scratch.clusters.knows(kind));
-        self.scratch.clusters.discover(Vec::from_iter(others.cloned())).await?;
+        let others = self
+            .kinds
+            .iter()
+            .filter(|kind| !is_defined_later(kind) && !self.scratch.clusters.knows(kind));
+        self.scratch
+            .clusters
+            .discover(Vec::from_iter(others.cloned()))
+            .await?;
         for done in start::create(&mut self.scratch, &script.objects).await? {
-            self.workloads.complete(&done.key().into(), std::slice::from_ref(&done));
+            self.workloads
+                .complete(&done.key().into(), std::slice::from_ref(&done));
         }
         for kind in &self.kinds {
             self.scratch
@@ -185,19 +232,24 @@ impl Stage<'_> {
     }
 
     fn restart(&mut self, done: usize) {
-        self.engine =
-            Engine::new(self.script.modules(done), self.scratch.clusters.catalog().clone(), settings());
+        self.engine = Engine::new(
+            self.script.modules(done),
+            self.scratch.clusters.catalog().clone(),
+            settings(),
+        );
         self.engine.observe(self.observations.clone());
     }
 
     async fn take(&mut self, Step { act, place, .. }: &Step, done: usize) -> Result<(), Stop> {
         self.story.push(Entry::Step(act.to_string()));
-        let impossible = |cause: String| Violation::new("the step cannot be done", [cause]).at(place);
+        let impossible =
+            |cause: String| Violation::new("the step cannot be done", [cause]).at(place);
         match act {
             Act::Advance(by) => return self.settle(self.now.checked_add(*by).ok()).await,
-            Act::Complete(pattern) => self
-                .workloads
-                .complete(pattern, &Script::matching(pattern, &self.objects).map_err(impossible)?),
+            Act::Complete(pattern) => self.workloads.complete(
+                pattern,
+                &Script::matching(pattern, &self.objects).map_err(impossible)?,
+            ),
             Act::Steer(pattern, course) => self.workloads.set_course(pattern.clone(), *course),
             Act::Set(_) | Act::Swap(_) | Act::Restart => self.restart(done),
             Act::Observe(observations) => {
@@ -230,22 +282,32 @@ impl Stage<'_> {
         }
         // A generated name holds a uid, which differs from cluster to cluster. Its stem does not.
         let stem = |fault: &Fault| {
-            fault
-                .target
-                .as_ref()
-                .map(|name| name.trim_end_matches(|c: char| c.is_ascii_hexdigit()).to_owned())
+            fault.target.as_ref().map(|name| {
+                name.trim_end_matches(|c: char| c.is_ascii_hexdigit())
+                    .to_owned()
+            })
         };
-        let outsiders = self.intents.outsiders(&self.objects, &self.script.modules(done));
-        let alike = outsiders.iter().filter(|(own, _)| own.kind == fault.kind && stem(own) == stem(fault));
-        let Some((_, request)) = alike.max_by_key(|(own, _)| own == fault) else { return Ok(()) };
+        let outsiders = self
+            .intents
+            .outsiders(&self.objects, &self.script.modules(done));
+        let alike = outsiders
+            .iter()
+            .filter(|(own, _)| own.kind == fault.kind && stem(own) == stem(fault));
+        let Some((_, request)) = alike.max_by_key(|(own, _)| own == fault) else {
+            return Ok(());
+        };
         self.send(request, None).await?.ok();
-        if let Some(creation) =
-            self.intents.creation(&request.target).filter(|_| fault.kind == FaultKind::Recreate)
+        if let Some(creation) = self
+            .intents
+            .creation(&request.target)
+            .filter(|_| fault.kind == FaultKind::Recreate)
         {
             if self.objects.get(&request.target).is_some() {
                 self.settle(None).await?;
             }
-            self.send(&creation, None).await?.context("cannot create the object again")?;
+            self.send(&creation, None)
+                .await?
+                .context("cannot create the object again")?;
         }
         self.settle(None).await
     }

@@ -9,9 +9,14 @@ use trimtab_sdk::rollout::{self, Rollout};
 pub fn mark(workload: &Object, course: Course, pod: &Object) -> Option<Request> {
     let (spec, value) = (workload.value()["spec"].take(), pod.value());
     let is_own = workload.key().namespace == pod.key().namespace
-        && Selector::from_structured(&spec["selector"]).ok()?.matches(pod);
+        && Selector::from_structured(&spec["selector"])
+            .ok()?
+            .matches(pod);
     let status = match (workload.key().kind.is("batch", "Job"), course) {
-        _ if !is_own || value["status"]["phase"] != "Pending" || !value["spec"]["nodeName"].is_null() => {
+        _ if !is_own
+            || value["status"]["phase"] != "Pending"
+            || !value["spec"]["nodeName"].is_null() =>
+        {
             return None;
         }
         (true, Course::Succeed) => json!({"phase": "Succeeded"}),
@@ -23,7 +28,11 @@ pub fn mark(workload: &Object, course: Course, pod: &Object) -> Option<Request> 
     };
     Some(Request {
         status: true,
-        ..Request::new("scenario-kubelet", pod.key().clone(), Verb::MergePatch(json!({"status": status})))
+        ..Request::new(
+            "scenario-kubelet",
+            pod.key().clone(),
+            Verb::MergePatch(json!({"status": status})),
+        )
     })
 }
 

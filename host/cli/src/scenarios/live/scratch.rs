@@ -10,7 +10,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use trimtab_engine::Watch;
 use trimtab_kube::Clusters;
-use trimtab_model::{Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write};
+use trimtab_model::{
+    Guard, Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, write,
+};
 
 pub const MANAGER: &str = "scenario-start";
 /// What clusters put into each new namespace.
@@ -35,17 +37,32 @@ fn namespaces() -> Kind {
 
 impl Scratch {
     pub fn new(clusters: Clusters) -> Self {
-        let prefix = format!("trimtab-test-{}", String::from_iter((0..8).map(|_| fastrand::lowercase())));
-        Self { clusters, prefix, namespaces: BTreeMap::new(), made: Vec::new() }
+        let prefix = format!(
+            "trimtab-test-{}",
+            String::from_iter((0..8).map(|_| fastrand::lowercase()))
+        );
+        Self {
+            clusters,
+            prefix,
+            namespaces: BTreeMap::new(),
+            made: Vec::new(),
+        }
     }
 
     fn real(&mut self, namespace: &str) -> String {
         let name = format!("{}-{:03}", self.prefix, self.namespaces.len());
-        self.namespaces.entry(namespace.into()).or_insert(name).clone()
+        self.namespaces
+            .entry(namespace.into())
+            .or_insert(name)
+            .clone()
     }
 
     fn is_made(&self, key: &Key) -> Option<&String> {
-        self.made.iter().rev().find(|(own, _)| own == key).map(|(_, uid)| uid)
+        self.made
+            .iter()
+            .rev()
+            .find(|(own, _)| own == key)
+            .map(|(_, uid)| uid)
     }
 
     /// An object as the scenario knows it.
@@ -53,48 +70,71 @@ impl Scratch {
         let text = self
             .namespaces
             .iter()
-            .fold(object.whole().to_string(), |text, (own, real)| text.replace(real, own));
+            .fold(object.whole().to_string(), |text, (own, real)| {
+                text.replace(real, own)
+            });
         Object::new("", text.parse().ok()?).ok()
     }
 
     /// Sends a request, after making its namespace if that is new, as a dump's namespaces are taken to exist.
     pub async fn send(&mut self, request: &Request) -> Reply {
-        let (mut request, is_new) =
-            (request.clone(), !self.namespaces.contains_key(&*request.target.namespace));
+        let (mut request, is_new) = (
+            request.clone(),
+            !self.namespaces.contains_key(&*request.target.namespace),
+        );
         if request.target.kind == namespaces() {
             request.target.name = self.real(&request.target.name).into();
         } else if !request.target.namespace.is_empty() {
             request.target.namespace = self.real(&request.target.namespace).into();
             if is_new {
                 let key = namespaces().key("", &request.target.namespace);
-                self.send_real(Request::new(MANAGER, key.clone(), Verb::Create(write::identity(&key))))
-                    .await?;
+                self.send_real(Request::new(
+                    MANAGER,
+                    key.clone(),
+                    Verb::Create(write::identity(&key)),
+                ))
+                .await?;
             }
         }
         let identity = write::identity(&request.target);
         for field in ["/metadata/name", "/metadata/namespace"] {
-            let place = request.verb.body_mut().and_then(|body| body.pointer_mut(field));
-            place.zip(identity.pointer(field)).into_iter().for_each(|(place, real)| *place = real.clone());
+            let place = request
+                .verb
+                .body_mut()
+                .and_then(|body| body.pointer_mut(field));
+            place
+                .zip(identity.pointer(field))
+                .into_iter()
+                .for_each(|(place, real)| *place = real.clone());
         }
-        let owners = request.verb.body_mut().and_then(|body| body.pointer_mut("/metadata/ownerReferences"));
+        let owners = request
+            .verb
+            .body_mut()
+            .and_then(|body| body.pointer_mut("/metadata/ownerReferences"));
         for owner in owners.and_then(Value::as_array_mut).into_iter().flatten() {
             // The garbage collector looks an owner up by its name.
             if let (true, Some(name)) = (owner["kind"] == "Namespace", owner["name"].as_str()) {
                 owner["name"] = self.real(name).into();
             }
         }
-        Ok(self.send_real(request).await?.and_then(|object| self.inward(&object)))
+        Ok(self
+            .send_real(request)
+            .await?
+            .and_then(|object| self.inward(&object)))
     }
 
     async fn send_real(&mut self, mut request: Request) -> Reply {
         if !request.target.namespace.is_empty() {
             return self.clusters.send(&request).await;
         }
-        let found = self.clusters.send(&Request::new(MANAGER, request.target.clone(), Verb::Get)).await?;
-        match found
-            .as_ref()
-            .map(|object| self.is_made(&request.target).is_some_and(|uid| uid == object.uid()))
-        {
+        let found = self
+            .clusters
+            .send(&Request::new(MANAGER, request.target.clone(), Verb::Get))
+            .await?;
+        match found.as_ref().map(|object| {
+            self.is_made(&request.target)
+                .is_some_and(|uid| uid == object.uid())
+        }) {
             Some(false) => {
                 return Err(RefusalKind::Forbidden
                     .because("it exists already, and a scenario touches only what it made"));
@@ -110,9 +150,15 @@ impl Scratch {
         }
         let reply = self.clusters.send(&request).await?;
         let is_new = |object: &&Object| {
-            !request.dry_run && self.is_made(&request.target).is_none_or(|uid| uid != object.uid())
+            !request.dry_run
+                && self
+                    .is_made(&request.target)
+                    .is_none_or(|uid| uid != object.uid())
         };
-        let made = reply.as_ref().filter(is_new).map(|object| (request.target.clone(), object.uid().into()));
+        let made = reply
+            .as_ref()
+            .filter(is_new)
+            .map(|object| (request.target.clone(), object.uid().into()));
         self.made.extend(made);
         Ok(reply)
     }
@@ -123,31 +169,53 @@ impl Scratch {
             return Ok(Vec::new());
         }
         let namespaced = self.clusters.catalog().get(kind).namespaced;
-        let places =
-            if namespaced { self.namespaces.values().map(String::as_str).collect() } else { vec![""] };
-        let watches: Vec<_> = places.into_iter().map(|place| Watch::all(kind.clone(), place)).collect();
-        let objects = futures::future::try_join_all(watches.iter().map(|watch| self.clusters.list(watch)))
-            .await?
-            .concat();
+        let places = if namespaced {
+            self.namespaces.values().map(String::as_str).collect()
+        } else {
+            vec![""]
+        };
+        let watches: Vec<_> = places
+            .into_iter()
+            .map(|place| Watch::all(kind.clone(), place))
+            .collect();
+        let objects =
+            futures::future::try_join_all(watches.iter().map(|watch| self.clusters.list(watch)))
+                .await?
+                .concat();
         let is_ours = |object: &&Object| match namespaced {
             true => !FURNITURE.contains(&(&kind.name, &object.key().name)),
-            false => self.is_made(object.key()).is_some_and(|uid| uid == object.uid()),
+            false => self
+                .is_made(object.key())
+                .is_some_and(|uid| uid == object.uid()),
         };
-        Ok(objects.iter().filter(is_ours).filter_map(|object| self.inward(object)).collect())
+        Ok(objects
+            .iter()
+            .filter(is_ours)
+            .filter_map(|object| self.inward(object))
+            .collect())
     }
 
     /// Removes what was made. No host is left to release the finalizers on `objects`, so this does.
     pub async fn clean_up(mut self, objects: impl Iterator<Item = &Object>) {
         for object in objects.filter(|object| object.finalizers().next().is_some()) {
             let release = Verb::MergePatch(json!({"metadata": {"finalizers": null}}));
-            let _ = self.send(&Request::new(MANAGER, object.key().clone(), release)).await;
+            let _ = self
+                .send(&Request::new(MANAGER, object.key().clone(), release))
+                .await;
         }
         for (key, uid) in self.made.iter().rev() {
             let request = |verb| Request {
-                guard: Guard { uid: Some(uid.clone()), ..Guard::default() },
+                guard: Guard {
+                    uid: Some(uid.clone()),
+                    ..Guard::default()
+                },
                 ..Request::new(MANAGER, key.clone(), verb)
             };
-            match self.clusters.send(&request(Verb::Delete(Propagation::Background))).await {
+            match self
+                .clusters
+                .send(&request(Verb::Delete(Propagation::Background)))
+                .await
+            {
                 Err(refusal) if refusal.kind != RefusalKind::Conflict => {
                     tracing::warn!("cannot remove {key}: {refusal}")
                 }

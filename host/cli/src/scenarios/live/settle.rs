@@ -23,7 +23,11 @@ impl Stage<'_> {
         request: &Request,
         by: Option<Arc<Decision>>,
     ) -> Result<Reply, Violation> {
-        let reply = match request.verb.body().filter(|_| request.target.kind.is("", "Event")) {
+        let reply = match request
+            .verb
+            .body()
+            .filter(|_| request.target.kind.is("", "Event"))
+        {
             Some(body) => Ok(Object::new("", body.clone()).ok()),
             None => self.scratch.send(request).await,
         };
@@ -51,34 +55,62 @@ impl Stage<'_> {
                 .map(|old| old.uid().into())
                 .filter(|uid| after.as_ref().is_none_or(|new| new.uid() != uid)),
         );
-        let change =
-            Change { key: key.clone(), before, after, by, note: note.map(String::from), at: self.now };
+        let change = Change {
+            key: key.clone(),
+            before,
+            after,
+            by,
+            note: note.map(String::from),
+            at: self.now,
+        };
         self.story.push(Entry::Change(change.clone()));
-        self.monitor.observe(&self.script.scenario, &[change], &self.objects).map(|()| true)
+        self.monitor
+            .observe(&self.script.scenario, &[change], &self.objects)
+            .map(|()| true)
     }
 
     /// Reads the cluster again, and says whether anything in it was new.
     async fn look(&mut self) -> Result<bool, Stop> {
-        let listed = futures::future::try_join_all(self.kinds.iter().map(|kind| self.scratch.list(kind)))
-            .await?
-            .concat();
-        let is_gone =
-            |key: &&Key| self.kinds.contains(&key.kind) && listed.iter().all(|object| object.key() != *key);
-        let gone: Vec<_> =
-            self.objects.iter().map(Object::key).filter(is_gone).map(|key| (key.clone(), None)).collect();
+        let listed =
+            futures::future::try_join_all(self.kinds.iter().map(|kind| self.scratch.list(kind)))
+                .await?
+                .concat();
+        let is_gone = |key: &&Key| {
+            self.kinds.contains(&key.kind) && listed.iter().all(|object| object.key() != *key)
+        };
+        let gone: Vec<_> = self
+            .objects
+            .iter()
+            .map(Object::key)
+            .filter(is_gone)
+            .map(|key| (key.clone(), None))
+            .collect();
         let mut news = false;
-        for (key, object) in listed.into_iter().map(|object| (object.key().clone(), Some(object))).chain(gone)
+        for (key, object) in listed
+            .into_iter()
+            .map(|object| (object.key().clone(), Some(object)))
+            .chain(gone)
         {
-            let note = if object.is_some() { "its controller moves it on" } else { "it is deleted" };
+            let note = if object.is_some() {
+                "its controller moves it on"
+            } else {
+                "it is deleted"
+            };
             news |= self.record(&key, object, None, Some(note))?;
         }
-        for (index, watch) in
-            Vec::from_iter(self.engine.watches().map(|(index, watch)| (index, watch.clone())))
-        {
+        for (index, watch) in Vec::from_iter(
+            self.engine
+                .watches()
+                .map(|(index, watch)| (index, watch.clone())),
+        ) {
             self.engine.handle_event(
                 index,
                 WatchEvent::Listed(
-                    self.objects.iter().filter(|object| watch.matches(object)).cloned().collect(),
+                    self.objects
+                        .iter()
+                        .filter(|object| watch.matches(object))
+                        .cloned()
+                        .collect(),
                     None,
                 ),
             );
@@ -100,24 +132,29 @@ impl Stage<'_> {
                 && !object.key().kind.is("batch", "Job")
                 && object.value()["status"]["observedGeneration"].as_i64() < object.generation()
         };
-        self.objects
-            .iter()
-            .any(|object| !object.is_deleting() && (self.is_garbage(object) || is_unobserved(object)))
+        self.objects.iter().any(|object| {
+            !object.is_deleting() && (self.is_garbage(object) || is_unobserved(object))
+        })
     }
 
     /// Marks the Pods that wait, and names something that the cluster's controllers have yet to do.
     async fn tend(&mut self) -> Result<Option<String>> {
-        let workloads =
-            self.objects.iter().filter(|object| Workloads::controls(object.key()) && !object.is_deleting());
+        let workloads = self
+            .objects
+            .iter()
+            .filter(|object| Workloads::controls(object.key()) && !object.is_deleting());
         let busy: Vec<_> = workloads
             .map(|object| (object, self.workloads.course(object)))
             .filter(|(object, course)| !pods::is_at_rest(object, *course))
             .collect();
-        for pod in
-            if busy.is_empty() { Vec::new() } else { self.scratch.list(&Kind::new("v1", "Pod")).await? }
-        {
-            if let Some(request) =
-                busy.iter().find_map(|(workload, course)| pods::mark(workload, *course, &pod))
+        for pod in if busy.is_empty() {
+            Vec::new()
+        } else {
+            self.scratch.list(&Kind::new("v1", "Pod")).await?
+        } {
+            if let Some(request) = busy
+                .iter()
+                .find_map(|(workload, course)| pods::mark(workload, *course, &pod))
             {
                 // Its controller may have deleted it in the meantime.
                 let _ = self.scratch.send(&request).await;
@@ -140,18 +177,31 @@ impl Stage<'_> {
         loop {
             let mut busy = self.look().await?;
             // As in memory, the cluster's controllers have the first turn.
-            for _ in 0..if self.awaits_controllers() { 0 } else { self.engine.due(self.now) } {
-                let Some(job) = self.engine.poll_job(self.now) else { break };
+            for _ in 0..if self.awaits_controllers() {
+                0
+            } else {
+                self.engine.due(self.now)
+            } {
+                let Some(job) = self.engine.poll_job(self.now) else {
+                    break;
+                };
                 self.engine.handle_decision(job.run(), self.now);
                 while let Some((id, request)) = self.engine.poll_request() {
-                    let reply = self.send(&request, self.engine.decision(&id).cloned()).await?;
+                    let reply = self
+                        .send(&request, self.engine.decision(&id).cloned())
+                        .await?;
                     self.engine.handle_reply(id, reply, self.now);
                     busy = true;
                 }
-                self.reports.extend(std::iter::from_fn(|| self.engine.poll_report()));
+                self.reports
+                    .extend(std::iter::from_fn(|| self.engine.poll_report()));
             }
             let waiting = self.tend().await?;
-            quiet = if busy || waiting.is_some() || !self.engine.is_idle() { 0 } else { quiet + 1 };
+            quiet = if busy || waiting.is_some() || !self.engine.is_idle() {
+                0
+            } else {
+                quiet + 1
+            };
             let timer = self
                 .engine
                 .next_deadline()

@@ -11,15 +11,25 @@ use trimtab_sdk::rollout::{self, Rollout};
 use super::scratch::{MANAGER, Scratch};
 
 pub fn is_definition(key: &Key) -> bool {
-    key.kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    key.kind
+        .is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
 /// Creates the definitions that the cluster lacks. Those that it has are used as they are.
 pub async fn define(scratch: &mut Scratch, objects: &[(Key, Value)]) -> Result<()> {
     for (key, value) in objects.iter().filter(|(key, _)| is_definition(key)) {
-        if scratch.clusters.send(&Request::new(MANAGER, key.clone(), Verb::Get)).await?.is_none() {
+        if scratch
+            .clusters
+            .send(&Request::new(MANAGER, key.clone(), Verb::Get))
+            .await?
+            .is_none()
+        {
             scratch
-                .send(&Request::new(MANAGER, key.clone(), Verb::Create(plain(value))))
+                .send(&Request::new(
+                    MANAGER,
+                    key.clone(),
+                    Verb::Create(plain(value)),
+                ))
                 .await
                 .with_context(|| key.to_string())?;
         }
@@ -29,7 +39,13 @@ pub async fn define(scratch: &mut Scratch, objects: &[(Key, Value)]) -> Result<(
 
 fn plain(value: &Value) -> Value {
     let mut body = value.clone();
-    let set_by_server = ["uid", "resourceVersion", "generation", "managedFields", "creationTimestamp"];
+    let set_by_server = [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "managedFields",
+        "creationTimestamp",
+    ];
     body["metadata"]
         .as_object_mut()
         .into_iter()
@@ -39,29 +55,52 @@ fn plain(value: &Value) -> Value {
 
 /// Creates the other objects, namespaces and owners first. Gives the workloads whose status says that they are done.
 pub async fn create(scratch: &mut Scratch, objects: &[(Key, Value)]) -> Result<Vec<Object>> {
-    let mut waiting: Vec<_> = objects.iter().filter(|(key, _)| !is_definition(key)).collect();
+    let mut waiting: Vec<_> = objects
+        .iter()
+        .filter(|(key, _)| !is_definition(key))
+        .collect();
     waiting.sort_by_key(|(key, _)| !key.kind.is("", "Namespace"));
     let (mut uids, mut done) = (BTreeMap::<String, String>::new(), Vec::new());
     while !waiting.is_empty() {
         let awaits_owner = |value: &Value| {
-            let mut owners = value["metadata"]["ownerReferences"].as_array().into_iter().flatten();
-            owners.any(|owner| waiting.iter().any(|(_, other)| other["metadata"]["uid"] == owner["uid"]))
+            let mut owners = value["metadata"]["ownerReferences"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            owners.any(|owner| {
+                waiting
+                    .iter()
+                    .any(|(_, other)| other["metadata"]["uid"] == owner["uid"])
+            })
         };
-        let (key, value) =
-            waiting.remove(waiting.iter().position(|(_, value)| !awaits_owner(value)).unwrap_or(0));
+        let (key, value) = waiting.remove(
+            waiting
+                .iter()
+                .position(|(_, value)| !awaits_owner(value))
+                .unwrap_or(0),
+        );
         let mut body: Value = uids
             .iter()
-            .fold(plain(value).to_string(), |text, (given, real)| text.replace(given, real))
+            .fold(plain(value).to_string(), |text, (given, real)| {
+                text.replace(given, real)
+            })
             .parse()?;
         let request = Request::new(MANAGER, key.clone(), Verb::Create(body.clone()));
-        let object = scratch.send(&request).await.with_context(|| key.to_string())?.context("it vanished")?;
+        let object = scratch
+            .send(&request)
+            .await
+            .with_context(|| key.to_string())?
+            .context("it vanished")?;
         uids.extend(
             value["metadata"]["uid"]
                 .as_str()
                 .map(|given| (json!(given).to_string(), json!(object.uid()).to_string())),
         );
 
-        let (mut given, generation) = (value.clone(), value["metadata"]["generation"].as_i64().unwrap_or(1));
+        let (mut given, generation) = (
+            value.clone(),
+            value["metadata"]["generation"].as_i64().unwrap_or(1),
+        );
         given["metadata"]["generation"] = generation.into();
         let given = trimtab_sdk::Object::new(given, None);
         if Workloads::controls(key) {
@@ -87,9 +126,13 @@ pub async fn create(scratch: &mut Scratch, objects: &[(Key, Value)]) -> Result<V
                 .into_iter()
                 .flatten()
                 .for_each(behind);
-            let patch = Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": body["status"]}]));
+            let patch =
+                Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": body["status"]}]));
             scratch
-                .send(&Request { status: true, ..Request::new(MANAGER, key.clone(), patch) })
+                .send(&Request {
+                    status: true,
+                    ..Request::new(MANAGER, key.clone(), patch)
+                })
                 .await
                 .with_context(|| format!("the status of {key}"))?;
         }

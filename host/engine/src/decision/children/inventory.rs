@@ -37,7 +37,8 @@ impl Entry {
 
     /// Its key, if its kind is among `kinds`.
     pub fn key<'a>(&self, kinds: impl IntoIterator<Item = &'a Kind>) -> Option<Key> {
-        let is_its_kind = |kind: &&Kind| kind.is(&self.group, &self.kind) && *kind.cluster == self.cluster;
+        let is_its_kind =
+            |kind: &&Kind| kind.is(&self.group, &self.kind) && *kind.cluster == self.cluster;
         let kind = kinds.into_iter().find(is_its_kind)?;
         Some(kind.key(&self.namespace, &self.name))
     }
@@ -51,23 +52,41 @@ struct Record {
 
 /// The children that the annotation called `name` lists.
 pub(super) fn read(owner: &Value, name: &str) -> Result<BTreeSet<Entry>, String> {
-    let Some(text) = owner["metadata"]["annotations"][name].as_str() else { return Ok(BTreeSet::new()) };
+    let Some(text) = owner["metadata"]["annotations"][name].as_str() else {
+        return Ok(BTreeSet::new());
+    };
     match serde_json::from_str::<Record>(text) {
         Ok(record) if record.version == VERSION => Ok(record.children),
-        _ => Err(format!("the annotation {name} cannot be read; remove it to have it written again")),
+        _ => Err(format!(
+            "the annotation {name} cannot be read; remove it to have it written again"
+        )),
     }
 }
 
 /// The merge patch that lists `children`. The finalizer called `name` is there while the list has any.
 pub(super) fn patch(owner: &Value, name: &str, children: &BTreeSet<Entry>) -> Value {
-    let mut finalizers = owner["metadata"]["finalizers"].as_array().cloned().unwrap_or_default();
+    let mut finalizers = owner["metadata"]["finalizers"]
+        .as_array()
+        .cloned()
+        .unwrap_or_default();
     if children.is_empty() {
         finalizers.retain(|finalizer| finalizer != name);
     } else if !finalizers.iter().any(|finalizer| finalizer == name) {
         finalizers.push(name.into());
     }
-    let record = Record { version: VERSION, children: children.clone() };
-    let annotation = if children.is_empty() { None } else { Some(json!(record).to_string()) };
-    let finalizers = if finalizers.is_empty() { None } else { Some(finalizers) };
+    let record = Record {
+        version: VERSION,
+        children: children.clone(),
+    };
+    let annotation = if children.is_empty() {
+        None
+    } else {
+        Some(json!(record).to_string())
+    };
+    let finalizers = if finalizers.is_empty() {
+        None
+    } else {
+        Some(finalizers)
+    };
     json!({"metadata": {"finalizers": finalizers, "annotations": {name: annotation}}})
 }

@@ -32,8 +32,14 @@ fn unchanged(object: &Object) -> Guard {
 }
 
 fn merge_patch(object: &Object, patch: Value) -> Action {
-    let operation = Operation::Write { verb: Verb::MergePatch(patch), status: false };
-    Action { guard: unchanged(object), ..Action::new(object.key().clone(), operation) }
+    let operation = Operation::Write {
+        verb: Verb::MergePatch(patch),
+        status: false,
+    };
+    Action {
+        guard: unchanged(object),
+        ..Action::new(object.key().clone(), operation)
+    }
 }
 
 /// Whether the garbage collector could not follow an owner reference from `child` to `owner`.
@@ -74,11 +80,16 @@ impl Owner {
     }
 
     fn is_held(&self) -> bool {
-        self.object.finalizers().any(|name| name == self.settings.finalizer)
+        self.object
+            .finalizers()
+            .any(|name| name == self.settings.finalizer)
     }
 
     fn record(&self, children: &BTreeSet<Entry>) -> Action {
-        merge_patch(&self.object, inventory::patch(&self.metadata, &self.settings.finalizer, children))
+        merge_patch(
+            &self.object,
+            inventory::patch(&self.metadata, &self.settings.finalizer, children),
+        )
     }
 
     /// Whether `object` is this module's child, and is not being deleted.
@@ -92,10 +103,18 @@ impl Owner {
         // A child of 0.1.0 does not name its module. Whoever wrote its label made it.
         let whole = object.whole_parts(&Parts::of([]));
         let owners = Owners::of(&whole);
-        let label = vec!["f:metadata".into(), "f:labels".into(), format!("f:{CHILD_LABEL}")];
-        let entries = whole["metadata"]["managedFields"].as_array().into_iter().flatten();
+        let label = vec![
+            "f:metadata".into(),
+            "f:labels".into(),
+            format!("f:{CHILD_LABEL}"),
+        ];
+        let entries = whole["metadata"]["managedFields"]
+            .as_array()
+            .into_iter()
+            .flatten();
         let mut managers = entries.filter_map(|entry| entry["manager"].as_str());
-        let is_some_modules = managers.any(|name| name.starts_with("trimtab/") && owners.owns(name, &label));
+        let is_some_modules =
+            managers.any(|name| name.starts_with("trimtab/") && owners.owns(name, &label));
         !is_some_modules || owners.owns(&view.module.manager(), &label)
     }
 
@@ -104,7 +123,10 @@ impl Owner {
         let mut found = Vec::new();
         for kind in &self.settings.kinds {
             let owner = Some(self.object.uid().into());
-            found.extend(view.read_all(Query { owner, ..Query::within(kind.clone(), "") }));
+            found.extend(view.read_all(Query {
+                owner,
+                ..Query::within(kind.clone(), "")
+            }));
         }
         for entry in self.inventory()? {
             if let Some(key) = self.key_of(&entry, view) {
@@ -112,13 +134,21 @@ impl Owner {
             }
         }
         // An edit can remove the list. A search by label is slow, so it is made only without one.
-        let is_unlisted = self.metadata["metadata"]["annotations"][&self.settings.finalizer].is_null();
-        if is_unlisted && self.settings.may_be_remote(&self.object.key().kind, &view.catalog) {
+        let is_unlisted =
+            self.metadata["metadata"]["annotations"][&self.settings.finalizer].is_null();
+        if is_unlisted
+            && self
+                .settings
+                .may_be_remote(&self.object.key().kind, &view.catalog)
+        {
             let selector: Selector = format!("{OWNER_UID_LABEL}={}", self.object.uid())
                 .parse()
                 .map_err(|_| "its uid cannot be the value of a label")?;
             for kind in &self.settings.kinds {
-                let query = Query { selector: selector.clone(), ..Query::within(kind.clone(), "") };
+                let query = Query {
+                    selector: selector.clone(),
+                    ..Query::within(kind.clone(), "")
+                };
                 found.extend(view.read_all(query));
             }
         }
@@ -130,7 +160,9 @@ impl Owner {
 
     /// The key of a listed child, if the module may see it.
     fn key_of(&self, entry: &Entry, view: &View) -> Option<Key> {
-        entry.key(&self.settings.kinds).filter(|key| view.module.manifest.may_read(key))
+        entry
+            .key(&self.settings.kinds)
+            .filter(|key| view.module.manifest.may_read(key))
     }
 
     /// Turns a child's apply into the write that it needs, or says in it why there can be none.
@@ -139,20 +171,34 @@ impl Owner {
         if !self.settings.kinds.contains(&action.target.kind) {
             return Err("its kind is not among the manifest's children".into());
         }
-        if is_remote && !self.settings.may_be_remote(&self.object.key().kind, &view.catalog) {
-            return Err("it is outside its owner's namespace, and the manifest does not say \
+        if is_remote
+            && !self
+                .settings
+                .may_be_remote(&self.object.key().kind, &view.catalog)
+        {
+            return Err(
+                "it is outside its owner's namespace, and the manifest does not say \
                 `otherNamespaces` of its children"
-                .into());
+                    .into(),
+            );
         }
-        let Operation::Write { verb: Verb::Apply { body, .. }, status: false } = &mut action.operation else {
+        let Operation::Write {
+            verb: Verb::Apply { body, .. },
+            status: false,
+        } = &mut action.operation
+        else {
             return Err("a child is written by an apply".into());
         };
         let existing = view.read(&action.target);
         let metadata = existing.as_ref().map(metadata_of);
-        let claim = metadata.as_ref().map(|metadata| self.parent().claim(metadata));
+        let claim = metadata
+            .as_ref()
+            .map(|metadata| self.parent().claim(metadata));
         action.blocked = match claim {
             Some(Claim::Taken(why)) => Some(format!("it {why}")),
-            _ if existing.as_ref().is_some_and(Object::is_deleting) => Some("it is being deleted".into()),
+            _ if existing.as_ref().is_some_and(Object::is_deleting) => {
+                Some("it is being deleted".into())
+            }
             _ if self.object.is_deleting() => Some("its owner is being deleted".into()),
             _ => None,
         };
@@ -160,7 +206,8 @@ impl Owner {
             _ if action.blocked.is_some() => Ok(()),
             // An apply of the marks alone would remove the fields that the child was made with.
             Some((existing, metadata)) if create_only => {
-                let patch = merge_patch(&existing, self.parent().adoption_patch(is_remote, metadata));
+                let patch =
+                    merge_patch(&existing, self.parent().adoption_patch(is_remote, metadata));
                 action.operation = patch.operation;
                 action.guard = patch.guard;
                 action.bindings.clear();
@@ -184,7 +231,10 @@ impl Owner {
         } else if wanted.iter().any(&mut is_new) {
             // The cache may show an owner that another host has since cleaned up after.
             let assert = Action::new(self.object.key().clone(), Operation::Assert);
-            Some(Action { guard: unchanged(&self.object), ..assert })
+            Some(Action {
+                guard: unchanged(&self.object),
+                ..assert
+            })
         } else {
             None
         };
@@ -202,8 +252,12 @@ const UNDECLARED: &str = "the manifest has no `children`";
 
 /// Marks one action, if it is a child's.
 pub(super) fn mark(action: &mut Action, view: &mut View) -> Result<(), String> {
-    let Role::Child { create_only } = action.role else { return Ok(()) };
-    Owner::of(view).ok_or(UNDECLARED)?.mark(action, create_only, view)
+    let Role::Child { create_only } = action.role else {
+        return Ok(());
+    };
+    Owner::of(view)
+        .ok_or(UNDECLARED)?
+        .mark(action, create_only, view)
 }
 
 /// A checked plan, with what its children need: their marks, the owner's finalizer, and the pruning.
@@ -240,11 +294,22 @@ pub(super) fn expand(mut actions: Vec<Action>, view: &mut View) -> Result<Vec<Ac
 
     // The children that exist are listed too, in case an edit has removed the list.
     let mut remote = written;
-    if owner.settings.may_be_remote(&owner.object.key().kind, &view.catalog) {
-        remote.extend(owner.children(view)?.iter().map(|child| child.key().clone()));
+    if owner
+        .settings
+        .may_be_remote(&owner.object.key().kind, &view.catalog)
+    {
+        remote.extend(
+            owner
+                .children(view)?
+                .iter()
+                .map(|child| child.key().clone()),
+        );
     }
     remote.retain(|key| is_remote(owner.object.key(), key));
-    let Hold { action: mut hold, inventory } = owner.hold(&remote, view)?;
+    let Hold {
+        action: mut hold,
+        inventory,
+    } = owner.hold(&remote, view)?;
     let mut expanded = Vec::new();
     // Where each of the module's actions stands in the longer plan.
     let mut places = Vec::new();
@@ -269,7 +334,8 @@ pub(super) fn expand(mut actions: Vec<Action>, view: &mut View) -> Result<Vec<Ac
 /// The host's own actions are held to the manifest too.
 fn checked(mut actions: Vec<Action>, view: &mut View) -> Result<Vec<Action>, String> {
     for action in &mut actions {
-        validate::action(action, view).map_err(|cause| format!("its children need {action}: {cause}"))?;
+        validate::action(action, view)
+            .map_err(|cause| format!("its children need {action}: {cause}"))?;
     }
     Ok(actions)
 }

@@ -13,14 +13,20 @@ fn remove(child: &Object) -> Action {
     if children::is_adopted(&metadata_of(child)) {
         return merge_patch(child, children::release_patch());
     }
-    let delete = Operation::Write { verb: Verb::Delete(Propagation::Background), status: false };
+    let delete = Operation::Write {
+        verb: Verb::Delete(Propagation::Background),
+        status: false,
+    };
     Action::new(child.key().clone(), delete)
 }
 
 /// Has the server confirm that what is at `key` needs no removal, since the cache may be behind.
 fn confirm(key: Key, view: &mut View) -> Action {
     let guard = view.read(&key).as_ref().map(unchanged).unwrap_or_default();
-    Action { guard, ..Action::new(key, Operation::Assert) }
+    Action {
+        guard,
+        ..Action::new(key, Operation::Assert)
+    }
 }
 
 /// The actions that remove every child which is not `wanted`, and then strike it from the `inventory`.
@@ -43,7 +49,9 @@ pub(super) fn unwanted(
     let mut remaining = inventory.clone();
     for entry in inventory.difference(&wanted) {
         // A child of a kind that the module no longer sees stays listed.
-        let Some(key) = owner.key_of(entry, view) else { continue };
+        let Some(key) = owner.key_of(entry, view) else {
+            continue;
+        };
         if !removed.contains(entry) {
             actions.push(confirm(key, view));
         }
@@ -61,9 +69,15 @@ pub(super) fn unwanted(
 /// The host's own plan for an object that only its remote children hold. The module is not asked.
 ///
 /// None means that the module decides: the object is active, or still has the module's own finalizer.
-pub(in crate::decision) fn let_go(standing: Standing, view: &mut View) -> Option<Result<Plan, Fault>> {
+pub(in crate::decision) fn let_go(
+    standing: Standing,
+    view: &mut View,
+) -> Option<Result<Plan, Fault>> {
     let manifest = &view.module.manifest;
-    let awaits_module = view.object.finalizers().any(|name| Some(name) == manifest.finalizer.as_deref());
+    let awaits_module = view
+        .object
+        .finalizers()
+        .any(|name| Some(name) == manifest.finalizer.as_deref());
     if standing == Standing::Active || awaits_module {
         return None;
     }
@@ -72,19 +86,32 @@ pub(in crate::decision) fn let_go(standing: Standing, view: &mut View) -> Option
         (_, Some(Leaving::CleaningUp)) => "the module is being removed, and cleans up its children",
         _ => {
             let reason = "it is not selected, and its children stay until it is deleted".into();
-            return Some(Ok(Plan { reason, ..Plan::default() }));
+            return Some(Ok(Plan {
+                reason,
+                ..Plan::default()
+            }));
         }
     };
     let owner = Owner::of(view)?;
     Some(match clean_up(&owner, view) {
-        Ok(actions) => Ok(Plan { reason: reason.into(), actions, requeue: None }),
-        Err(message) => Err(Fault { message, retry: false, trap: false }),
+        Ok(actions) => Ok(Plan {
+            reason: reason.into(),
+            actions,
+            requeue: None,
+        }),
+        Err(message) => Err(Fault {
+            message,
+            retry: false,
+            trap: false,
+        }),
     })
 }
 
 fn clean_up(owner: &Owner, view: &mut View) -> Result<Vec<Action>, String> {
     let inventory = owner.inventory()?;
-    if let Some(Entry { kind, name, .. }) = inventory.iter().find(|entry| owner.key_of(entry, view).is_none())
+    if let Some(Entry { kind, name, .. }) = inventory
+        .iter()
+        .find(|entry| owner.key_of(entry, view).is_none())
     {
         return Err(format!(
             "its child {kind} {name} is outside the module's manifest, and cannot be deleted; \

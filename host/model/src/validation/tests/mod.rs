@@ -27,7 +27,9 @@ impl Things {
 
     fn with_part(part: Value) -> Self {
         let schema = json!({"type": "object", "properties": {"spec": part, "status": part}});
-        Self::with_version(json!({"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}))
+        Self::with_version(
+            json!({"schema": {"openAPIV3Schema": schema}, "subresources": {"status": {}}}),
+        )
     }
 
     fn with_version(mut version: Value) -> Self {
@@ -39,12 +41,21 @@ impl Things {
     }
 
     /// The stored object, or the causes of the refusal.
-    fn send(&self, old: Option<&Value>, request: &Request, placeholders: &[String]) -> Result<Value, String> {
+    fn send(
+        &self,
+        old: Option<&Value>,
+        request: &Request,
+        placeholders: &[String],
+    ) -> Result<Value, String> {
         let result = write::perform(&self.0, old, request).and_then(|written| {
             write::check_with_placeholders(&self.0, request, old, &written.object, placeholders)?;
             Ok(written.object)
         });
-        result.map_err(|refusal| refusal.message.replace("Thing.test.dev \"a\" is invalid: ", ""))
+        result.map_err(|refusal| {
+            refusal
+                .message
+                .replace("Thing.test.dev \"a\" is invalid: ", "")
+        })
     }
 
     fn create(&self, spec: Value) -> Result<Value, String> {
@@ -53,17 +64,41 @@ impl Things {
     }
 
     fn apply(&self, old: Option<&Value>, spec: Value) -> Result<Value, String> {
-        self.send(old, &Request::new("m", key(), Verb::Apply { body: thing(spec), force: true }), &[])
+        self.send(
+            old,
+            &Request::new(
+                "m",
+                key(),
+                Verb::Apply {
+                    body: thing(spec),
+                    force: true,
+                },
+            ),
+            &[],
+        )
     }
 
     fn update(&self, old_spec: Value, spec: Value) -> Result<(), String> {
         let replace = Verb::JsonPatch(json!([{"op": "replace", "path": "/spec", "value": spec}]));
-        self.send(Some(&thing(old_spec)), &Request::new("m", key(), replace), &[]).map(drop)
+        self.send(
+            Some(&thing(old_spec)),
+            &Request::new("m", key(), replace),
+            &[],
+        )
+        .map(drop)
     }
 
     fn patch_status(&self, old: &Value, status: Value) -> Result<(), String> {
         let request = Request::new("m", key(), Verb::MergePatch(json!({"status": status})));
-        self.send(Some(old), &Request { status: true, ..request }, &[]).map(drop)
+        self.send(
+            Some(old),
+            &Request {
+                status: true,
+                ..request
+            },
+            &[],
+        )
+        .map(drop)
     }
 }
 
