@@ -5,7 +5,9 @@
 //! child names its owner in a label and an annotation, and the host deletes it.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+
+use crate::names;
+use crate::object::{annotation, controller, label, owner_references};
 
 /// On every child, with the value `true`.
 pub const CHILD_LABEL: &str = "trimtab.dev/child";
@@ -27,8 +29,7 @@ pub fn module_label(module: &str) -> String {
         return module.into();
     }
     let stem = &module[..module.floor_char_boundary(MAX_LABEL_LENGTH - DIGEST_LENGTH - 1)];
-    let digest = format!("{:x}", Sha256::digest(module));
-    format!("{stem}-{}", &digest[..DIGEST_LENGTH])
+    format!("{stem}-{}", names::digest(module, DIGEST_LENGTH))
 }
 
 /// The finalizer that holds an owner until a module's remote children are deleted. The owner's
@@ -64,25 +65,6 @@ pub struct Parent<'a> {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-fn label<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
-    object["metadata"]["labels"][name].as_str()
-}
-
-fn annotation<'a>(object: &'a Value, name: &str) -> Option<&'a str> {
-    object["metadata"]["annotations"][name].as_str()
-}
-
-fn owner_references(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["ownerReferences"]
-        .as_array()
-        .into_iter()
-        .flatten()
-}
-
-fn controller(object: &Value) -> Option<&Value> {
-    owner_references(object).find(|reference| reference["controller"] == true)
 }
 
 /// Whether a child is let go rather than deleted, since the module did not make it.

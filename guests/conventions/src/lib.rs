@@ -8,6 +8,11 @@ pub mod children;
 #[cfg(feature = "formats")]
 pub mod formats;
 pub mod names;
+pub mod object;
 #[cfg(feature = "formats")]
 pub mod pattern;
 pub mod quantity;
+pub mod rollout;
+pub mod selector;
+#[cfg(feature = "yaml")]
+pub mod yaml;

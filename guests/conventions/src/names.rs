@@ -1,4 +1,6 @@
-//! The API server's rules for names.
+//! The API server's rules for names, and the digest that keeps shortened names distinct.
+
+use sha2::{Digest, Sha256};
 
 fn is_word(text: &str, limit: usize, edge: fn(&u8) -> bool, inner: &[u8]) -> bool {
     let bytes = text.as_bytes();
@@ -45,4 +47,11 @@ pub fn is_path_segment(text: &str) -> bool {
 pub fn is_api_version(text: &str) -> bool {
     let (group, version) = text.split_once('/').unwrap_or(("a", text));
     is_subdomain(group) && is_dns_label(version)
+}
+
+/// The first `length` hexadecimal digits of the SHA-256 of `text`.
+pub fn digest(text: &str, length: usize) -> String {
+    let mut digits = hex::encode(Sha256::digest(text));
+    digits.truncate(length);
+    digits
 }

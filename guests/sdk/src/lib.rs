@@ -76,7 +76,6 @@ mod probe;
 pub mod rollout;
 mod status;
 pub mod template;
-pub mod yaml;
 
 pub use action::{Action, Operation, Precondition, Propagation};
 pub use context::{Context, Failure, FailureCause, Query, Standing};
@@ -86,6 +85,7 @@ pub use object::{Kind, Object, Ref};
 pub use plan::{ActionId, Plan};
 pub use probe::{Observation, Probe};
 pub use status::{Condition, Status};
+pub use trimtab_conventions::yaml;
 pub use {jiff, schemars, serde, serde_json};
 
 /// What most modules use.

@@ -3,26 +3,16 @@
 //! A valid one is kept as it is. Any other is cut and cleaned, and ends in a digest of what was
 //! asked for. Clusters hold objects under these names, so the method never changes.
 
-use sha2::{Digest, Sha256};
+pub use trimtab_conventions::names::digest;
+use trimtab_conventions::names::{is_dns_label, is_label_value, is_subdomain};
 
 use crate::Kind;
 
 const DIGEST_LENGTH: usize = 10;
 
-/// The first `length` hexadecimal digits of the SHA-256 of `text`.
-pub fn digest(text: &str, length: usize) -> String {
-    let digits = Sha256::digest(text)
-        .into_iter()
-        .flat_map(|byte| [byte >> 4, byte & 15]);
-    digits
-        .take(length)
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect()
-}
-
 /// `wanted`, as the name of an object of `kind`.
 pub fn object(kind: &Kind, wanted: &str) -> String {
-    let (limit, dots) = match (kind.group(), kind.kind.as_str()) {
+    let (limit, is_well_formed) = match (kind.group(), kind.kind.as_str()) {
         ("rbac.authorization.k8s.io", _) if wanted.len() <= 253 && !wanted.contains(['/', '%']) => {
             return wanted.into();
         }
@@ -30,21 +20,14 @@ pub fn object(kind: &Kind, wanted: &str) -> String {
         ("", "Service") if !wanted.starts_with(|c: char| c.is_ascii_lowercase()) => {
             return mend(&format!("x-{wanted}"), 63);
         }
-        ("", "Service" | "Namespace") => (63, false),
-        ("batch", "Job") => (63, true),
+        ("", "Service" | "Namespace") => (63, is_dns_label(wanted)),
+        ("batch", "Job") => (63, is_subdomain(wanted)),
         // Their controllers add 11 characters, in a Job's name and in a label.
-        ("batch", "CronJob") => (52, true),
-        ("apps", "StatefulSet") => (52, false),
-        _ => (253, true),
+        ("batch", "CronJob") => (52, is_subdomain(wanted)),
+        ("apps", "StatefulSet") => (52, is_dns_label(wanted)),
+        _ => (253, is_subdomain(wanted)),
     };
-    let is_word = |part: &str| is_word(part, |c| c.is_ascii_lowercase() || c.is_ascii_digit(), "-");
-    let valid = wanted.len() <= limit
-        && if dots {
-            wanted.split('.').all(is_word)
-        } else {
-            is_word(wanted)
-        };
-    if valid {
+    if is_well_formed && wanted.len() <= limit {
         wanted.into()
     } else {
         mend(wanted, limit)
@@ -53,14 +36,12 @@ pub fn object(kind: &Kind, wanted: &str) -> String {
 
 /// Whether a namespace can be called `name`.
 pub(crate) fn is_namespace(name: &str) -> bool {
-    object(&Kind::new("v1", "Namespace"), name) == name
+    is_dns_label(name)
 }
 
 /// `wanted`, as the value of a label.
 pub fn label(wanted: &str) -> String {
-    let valid = wanted.is_empty()
-        || (wanted.len() <= 63 && is_word(wanted, |c| c.is_ascii_alphanumeric(), "-_."));
-    if valid {
+    if is_label_value(wanted) {
         wanted.into()
     } else {
         mend(wanted, 63)
@@ -69,33 +50,26 @@ pub fn label(wanted: &str) -> String {
 
 /// A name of at most `limit` characters that reads like `stem` and is distinct for each `identity`.
 pub fn unique(stem: &str, identity: &str, limit: usize) -> String {
-    let clean = stem.chars().map(|c| {
+    let room = limit.saturating_sub(DIGEST_LENGTH + 1);
+    let mut clean = String::new();
+    for c in stem.chars().take(room) {
         if c.is_ascii_alphanumeric() {
-            c.to_ascii_lowercase()
+            clean.push(c.to_ascii_lowercase());
         } else {
-            '-'
+            clean.push('-');
         }
-    });
-    let clean: String = clean
-        .take(limit.saturating_sub(DIGEST_LENGTH + 1))
-        .collect();
-    format!(
-        "{}-{}",
-        clean.trim_matches('-'),
-        digest(identity, DIGEST_LENGTH)
-    )
-    .trim_start_matches('-')
-    .into()
+    }
+    let clean = clean.trim_matches('-');
+    let suffix = digest(identity, DIGEST_LENGTH);
+    if clean.is_empty() {
+        suffix
+    } else {
+        format!("{clean}-{suffix}")
+    }
 }
 
 fn mend(wanted: &str, limit: usize) -> String {
     unique(wanted, wanted, limit)
-}
-
-fn is_word(text: &str, edge: fn(char) -> bool, inner: &str) -> bool {
-    text.starts_with(edge)
-        && text.ends_with(edge)
-        && text.chars().all(|c| edge(c) || inner.contains(c))
 }
 
 #[cfg(test)]

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use trimtab_conventions::object;
 
 use crate::{Error, Result};
 
@@ -61,35 +62,12 @@ impl Kind {
 
     /// The API group, which is empty for the core kinds.
     pub fn group(&self) -> &str {
-        self.api_version
-            .split_once('/')
-            .map_or("", |(group, _)| group)
+        object::group_of(&self.api_version)
     }
 
-    /// Whether Kubernetes itself defines it. Some CRDs have groups under `k8s.io` too, as Gateway's has.
+    /// Whether Kubernetes itself defines it.
     pub(crate) fn is_builtin(&self) -> bool {
-        const GROUPS: [&str; 14] = [
-            "admissionregistration",
-            "apiextensions",
-            "apiregistration",
-            "certificates",
-            "coordination",
-            "discovery",
-            "events",
-            "flowcontrol.apiserver",
-            "networking",
-            "node",
-            "rbac.authorization",
-            "resource",
-            "scheduling",
-            "storage",
-        ];
-        // The group of a CRD always has a dot.
-        let group = self.group();
-        !group.contains('.')
-            || group
-                .strip_suffix(".k8s.io")
-                .is_some_and(|name| GROUPS.contains(&name))
+        object::is_builtin_group(self.group())
     }
 
     /// Whether this is the kind `name` of `group`, in any version and cluster.
@@ -189,7 +167,7 @@ impl Object {
 
     /// Its uid.
     pub fn uid(&self) -> &str {
-        self.meta("uid").as_str().unwrap_or_default()
+        object::uid(&self.value)
     }
 
     /// Its resourceVersion.
@@ -199,27 +177,27 @@ impl Object {
 
     /// Its generation, or 0 if its kind has none.
     pub fn generation(&self) -> i64 {
-        self.meta("generation").as_i64().unwrap_or(0)
+        object::generation(&self.value)
     }
 
     /// `status.observedGeneration`.
     pub fn observed_generation(&self) -> Option<i64> {
-        self.value["status"]["observedGeneration"].as_i64()
+        object::observed_generation(&self.value)
     }
 
     /// Whether it has a deletion timestamp.
     pub fn is_deleting(&self) -> bool {
-        !self.meta("deletionTimestamp").is_null()
+        object::is_deleting(&self.value)
     }
 
     /// The value of one label.
     pub fn label(&self, name: &str) -> Option<&str> {
-        self.meta("labels")[name].as_str()
+        object::label(&self.value, name)
     }
 
     /// The value of one annotation.
     pub fn annotation(&self, name: &str) -> Option<&str> {
-        self.meta("annotations")[name].as_str()
+        object::annotation(&self.value, name)
     }
 
     /// Its finalizers.
@@ -233,29 +211,22 @@ impl Object {
 
     /// The entry of `status.conditions` with this type.
     pub fn condition(&self, kind: &str) -> Option<&Value> {
-        self.value["status"]["conditions"]
-            .as_array()?
-            .iter()
-            .find(|condition| condition["type"] == kind)
+        object::condition(&self.value, kind)
     }
 
     /// Whether the condition with this type is `True`.
     pub fn is(&self, condition: &str) -> bool {
-        self.condition(condition)
-            .is_some_and(|condition| condition["status"] == "True")
+        object::is_condition_true(&self.value, condition)
     }
 
     /// Its owner references.
     pub fn owners(&self) -> impl Iterator<Item = &Value> {
-        self.meta("ownerReferences")
-            .as_array()
-            .into_iter()
-            .flatten()
+        object::owner_references(&self.value)
     }
 
     /// The owner reference of its controller.
     pub fn controller(&self) -> Option<&Value> {
-        self.owners().find(|owner| owner["controller"] == true)
+        object::controller(&self.value)
     }
 
     /// Whether `owner` controls it. A namesake of its controller does not.

@@ -17,7 +17,7 @@ pub use folder::files_in;
 pub use lines::{Lines, read_with_lines};
 pub use objects::{CLUSTER_FIELD, read_objects};
 pub use state::{Input, InvalidObject, State};
-pub use trimtab_sdk::yaml;
+pub use trimtab_conventions::yaml;
 
 /// Where something stands in the input.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use json_patch::jsonptr::PointerBuf;
+use trimtab_conventions::selector::Selector;
 
 use super::Store;
 use crate::Operation;
@@ -33,28 +34,10 @@ fn matches(selector: Option<&String>, object: &Object) -> bool {
     let Some(selector) = selector else {
         return true;
     };
-    let mut in_set = false;
-    let terms = selector.split(|c| {
-        in_set = c == '(' || (in_set && c != ')');
-        c == ',' && !in_set
-    });
-    terms
-        .map(str::trim)
-        .filter(|term| !term.is_empty())
-        .all(|term| {
-            let negated = term.contains('!') || term.contains(" notin");
-            let words: Vec<_> = term
-                .split(|c: char| c.is_whitespace() || "!=(),".contains(c))
-                .filter(|word| !word.is_empty())
-                .collect();
-            let value = words.first().and_then(|key| object.label(key));
-            negated
-                != value.is_some_and(|value| match (term.contains('('), term.contains('=')) {
-                    (true, _) => words[2..].contains(&value),
-                    (false, true) => words.get(1).copied().unwrap_or_default() == value,
-                    (false, false) => true,
-                })
-        })
+    match selector.parse::<Selector>() {
+        Ok(selector) => selector.matches(&**object),
+        Err(error) => panic!("{error}"),
+    }
 }
 
 /// Of a new map, the host names each field that it holds.

@@ -64,14 +64,13 @@ fn read_clause(clause: &str) -> Option<(usize, char, &str)> {
 
 /// None if the verb does not take the value's type.
 fn apply(verb: char, precision: usize, value: &Value) -> Option<String> {
-    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect();
     match (verb, value) {
         ('s', _) => plain(value),
         ('f', _) => Some(fixed(as_double(value)?, precision)),
         ('e', _) => Some(scientific(as_double(value)?)),
         ('X', _) => apply('x', precision, value).map(|text| text.to_ascii_uppercase()),
-        ('x', Value::String(text)) => Some(hex(text.as_bytes())),
-        ('x', Value::Bytes(bytes)) => Some(hex(bytes)),
+        ('x', Value::String(text)) => Some(hex::encode(text.as_bytes())),
+        ('x', Value::Bytes(bytes)) => Some(hex::encode(&bytes[..])),
         ('b', Value::Bool(value)) => Some(u8::from(*value).to_string()),
         (_, Value::Int(number @ ..0)) => Some(format!("-{}", integer(verb, number.unsigned_abs()))),
         (_, Value::Int(number)) => Some(integer(verb, number.unsigned_abs())),

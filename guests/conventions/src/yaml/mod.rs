@@ -1,4 +1,4 @@
-//! YAML as kubectl means it, which is YAML 1.1 turned into JSON. The host reads files with this too.
+//! YAML as kubectl means it, which is YAML 1.1 turned into JSON.
 //!
 //! The parser is a library's. What a plain scalar means is decided here, in one function that the
 //! reader and the writer share, so that the writer quotes exactly what the reader would misread.
