@@ -1,7 +1,7 @@
 //! The client's side of `cluster-version`.
 
 use serde_json::{Value, json};
-use trimtab_sdk::Object;
+use trimtab_conventions::object;
 
 use super::{Standing, current, describe, text};
 
@@ -54,9 +54,8 @@ fn quotes_another(message: &str, target: &Value) -> bool {
 
 impl Memory {
     /// Why the target will not be reached, if `ReleaseAccepted` says so.
-    fn refusal(&self, object: &Object, generation: i64, may_be_stale: bool) -> Option<String> {
-        let refusal = object
-            .condition("ReleaseAccepted")
+    fn refusal(&self, object: &Value, generation: i64, may_be_stale: bool) -> Option<String> {
+        let refusal = object::condition(object, "ReleaseAccepted")
             .filter(|condition| condition["status"] == "False")?;
         let refused = format!("the target is refused: {}", text(&refusal["message"]));
         let wanted = &object["spec"]["desiredUpdate"];
@@ -64,7 +63,7 @@ impl Memory {
             .0
             .as_ref()
             .is_some_and(|target| is_met_by(target, wanted));
-        let is_observed = object.observed_generation() >= Some(generation);
+        let is_observed = object::observed_generation(object) >= Some(generation);
         match generation_of(refusal) {
             // As when a user has just forced the target that was refused.
             None if may_be_stale && !is_observed => None,
@@ -87,13 +86,13 @@ impl Memory {
     /// None means that the status has yet to observe `generation`.
     pub fn judge(
         &mut self,
-        object: &Object,
+        object: &Value,
         generation: i64,
         version: Option<String>,
         may_be_stale: bool,
     ) -> Option<Standing> {
         let (observed, wanted) = (
-            object.observed_generation().unwrap_or(0),
+            object::observed_generation(object).unwrap_or(0),
             &object["spec"]["desiredUpdate"],
         );
         let head = &object["status"]["history"][0];
@@ -101,7 +100,7 @@ impl Memory {
             .0
             .take()
             .or(version.map(|version| json!({"version": version}))))
-        .or_else(|| named(wanted).filter(|_| object.generation() == generation))
+        .or_else(|| named(wanted).filter(|_| object::generation(object) == generation))
         .or_else(|| named(&object["status"]["desired"]).filter(|_| observed == generation));
         let is_done = |target: &Value| is_met_by(target, head) && head["state"] == "Completed";
         if (observed < generation || !self.0.as_ref().is_some_and(is_done))

@@ -10,8 +10,8 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use trimtab_sdk::Object;
-use trimtab_sdk::rollout::{self, Rollout};
+use trimtab_conventions::object;
+use trimtab_conventions::rollout::{self, Rollout};
 
 use crate::conditions::{self, describe};
 
@@ -75,18 +75,17 @@ impl FromStr for Goal {
 
 impl Goal {
     /// The work that an object's kind and status speak of.
-    fn infer(object: &Object) -> Self {
+    fn infer(object: &Value) -> Self {
         let status = &object["status"];
-        let is_refused = object
-            .condition("ReleaseAccepted")
+        let is_refused = object::condition(object, "ReleaseAccepted")
             .is_some_and(|own| own["status"] == "False");
         let has_release = is_refused || object["spec"]["desiredUpdate"].is_object();
-        match (object.kind().group(), object["kind"].as_str()) {
-            _ if rollout::is_workload(&object.kind()) => Self::Rollout,
-            ("batch", Some("Job")) => Self::Conditions(vec![("Complete".into(), "True".into())]),
+        match object::group_and_kind(object) {
+            _ if rollout::is_workload(object) => Self::Rollout,
+            ("batch", "Job") => Self::Conditions(vec![("Complete".into(), "True".into())]),
             _ if has_release || status["history"].is_array() => Self::History(None),
             _ if status["deployed"].is_boolean()
-                || object.annotation("trimtab.dev/run").is_some() =>
+                || object::annotation(object, "trimtab.dev/run").is_some() =>
             {
                 Self::Deployed
             }
@@ -127,40 +126,44 @@ impl Waiter {
                 .into(),
             );
         };
-        let object = Object::new(conditions::with_annotated_statuses(object.whole()), None);
-        if self.uid.get_or_insert_with(|| object.uid().into()) != object.uid() {
+        let object = &conditions::with_annotated_statuses(object.whole());
+        if self.uid.get_or_insert_with(|| object::uid(object).into()) != object::uid(object) {
             return Standing::Failed("it was deleted, and a namesake has taken its place".into());
         }
-        if object.is_deleting() {
+        if object::is_deleting(object) {
             return Standing::Failed("it is being deleted".into());
         }
-        let generation = *self.generation.get_or_insert(object.generation());
-        if object.generation() < generation {
-            return Standing::Waiting(format!("it is still at generation {}", object.generation()));
+        let generation = *self.generation.get_or_insert(object::generation(object));
+        if object::generation(object) < generation {
+            return Standing::Waiting(format!(
+                "it is still at generation {}",
+                object::generation(object)
+            ));
         }
-        let unobserved = object.observed_generation().unwrap_or(0) < generation;
+        let unobserved = object::observed_generation(object).unwrap_or(0) < generation;
         // Not every status has the field, as a Job's has not. Then each condition speaks for itself.
-        let is_behind = unobserved && object.observed_generation().is_some();
-        let may_be_stale = self.reaction.is_awaited(&object, now);
+        let is_behind = unobserved && object::observed_generation(object).is_some();
+        let may_be_stale = self.reaction.is_awaited(object, now);
         let waiting = Standing::Waiting(format!(
             "waiting for its status to observe generation {generation}"
         ));
-        match self.goal.clone().unwrap_or_else(|| Goal::infer(&object)) {
+        match self.goal.clone().unwrap_or_else(|| Goal::infer(object)) {
             Goal::History(version) => self
                 .history
-                .judge(&object, generation, version, may_be_stale)
+                .judge(object, generation, version, may_be_stale)
                 .unwrap_or(waiting),
-            Goal::Rollout if !rollout::is_workload(&object.kind()) => {
+            Goal::Rollout if !rollout::is_workload(object) => {
                 Standing::Failed("only a Deployment, DaemonSet or StatefulSet has a rollout".into())
             }
-            Goal::Conditions(wanted) if !is_behind => have_statuses(&object, generation, &wanted),
-            Goal::Health if !is_behind => health::judge(&object, generation, may_be_stale),
-            Goal::Deployed => deployed(&object, generation, is_behind).unwrap_or(waiting),
+            Goal::Conditions(wanted) if !is_behind => have_statuses(object, generation, &wanted),
+            Goal::Health if !is_behind => health::judge(object, generation, may_be_stale),
+            Goal::Deployed => deployed(object, generation, is_behind).unwrap_or(waiting),
             _ if unobserved => waiting,
-            Goal::Rollout => match rollout::state(&object) {
-                Rollout::Complete => {
-                    Standing::Done(format!("generation {} is rolled out", object.generation()))
-                }
+            Goal::Rollout => match rollout::state(object) {
+                Rollout::Complete => Standing::Done(format!(
+                    "generation {} is rolled out",
+                    object::generation(object)
+                )),
                 Rollout::Waiting(why) => {
                     Standing::Waiting(format!("waiting for the rollout: {why}"))
                 }
@@ -174,7 +177,7 @@ impl Waiter {
 }
 
 /// The condition of this type, unless it is about an older generation.
-fn current<'a>(object: &'a Object, kind: &str, generation: i64) -> Option<&'a Value> {
+fn current<'a>(object: &'a Value, kind: &str, generation: i64) -> Option<&'a Value> {
     let found = conditions::of(object)
         .find(|condition| text(&condition["type"]).eq_ignore_ascii_case(kind))?;
     is_about(found, generation).then_some(found)
@@ -191,9 +194,9 @@ fn text(value: &Value) -> &str {
 }
 
 /// The condition that says that the object's work has ended for good, without success.
-fn ending(object: &Object, generation: i64) -> Option<&Value> {
-    if object["kind"] == "Job" && object.is("Failed") {
-        return object.condition("Failed");
+fn ending(object: &Value, generation: i64) -> Option<&Value> {
+    if object["kind"] == "Job" && object::is_condition_true(object, "Failed") {
+        return object::condition(object, "Failed");
     }
     conditions::of(object).find(|condition| {
         let has_ended =
@@ -202,7 +205,7 @@ fn ending(object: &Object, generation: i64) -> Option<&Value> {
     })
 }
 
-fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) -> Standing {
+fn have_statuses(object: &Value, generation: i64, wanted: &[(String, String)]) -> Standing {
     for (kind, status) in wanted {
         // Another controller's condition may have the type of one in a module's annotation. Both count.
         let of_kind =
@@ -236,7 +239,7 @@ fn have_statuses(object: &Object, generation: i64, wanted: &[(String, String)]) 
 }
 
 /// None means that the status has yet to observe `generation`.
-fn deployed(object: &Object, generation: i64, is_behind: bool) -> Option<Standing> {
+fn deployed(object: &Value, generation: i64, is_behind: bool) -> Option<Standing> {
     if object["status"]["deployed"] == true {
         return (!is_behind).then(|| Standing::Done("it is deployed".into()));
     }

@@ -4,7 +4,8 @@
 //! say, so silence for long enough counts as an answer.
 
 use jiff::{SignedDuration, Timestamp};
-use trimtab_sdk::Object;
+use serde_json::Value;
+use trimtab_conventions::object;
 
 use super::text;
 
@@ -13,7 +14,7 @@ const REACTION_TIME: SignedDuration = SignedDuration::from_secs(30);
 const REACTION_TIME_IN_DOUBT: SignedDuration = SignedDuration::from_secs(3);
 
 /// When a manager last wrote this top-level field.
-fn last_write(object: &Object, field: &str) -> Option<Timestamp> {
+fn last_write(object: &Value, field: &str) -> Option<Timestamp> {
     let entries = object["metadata"]["managedFields"].as_array()?.iter();
     let writers = entries.filter(|entry| entry["fieldsV1"][field].is_object());
     writers
@@ -29,13 +30,13 @@ pub(super) struct Reaction {
 
 impl Reaction {
     /// Whether the status may be about an older spec, and its operator still has time.
-    pub fn is_awaited(&mut self, object: &Object, now: Timestamp) -> bool {
+    pub fn is_awaited(&mut self, object: &Value, now: Timestamp) -> bool {
         let (Some(spec), Some(status)) =
             (last_write(object, "f:spec"), last_write(object, "f:status"))
         else {
             return false;
         };
-        if object.generation() < 2 || spec < status {
+        if object::generation(object) < 2 || spec < status {
             return false;
         }
         // The server's clock may be ahead of this one.
