@@ -115,7 +115,7 @@ pub fn run(args: &Manifests, key: Option<&Path>, plain_http: &[String]) -> Resul
         &args.host_namespace,
         json!({}),
     )];
-    objects.extend(install::definitions()?);
+    objects.extend(trimtab_api::crd::definitions());
     objects.push(object("v1", "ServiceAccount", home, NAME, json!({})));
     objects.extend(
         rules

@@ -22,7 +22,7 @@ pub fn apply(policy: &Policy, spec: &mut Spec) -> Result<()> {
         );
     }
     let allowed = Allowed(policy.allow_probe.as_slice().into());
-    for target in spec.probe_targets()?.0.iter() {
+    for target in crate::modules::probe_targets(spec)?.0.iter() {
         allowed
             .check(target)
             .map_err(|_| anyhow!("spec.probeTargets: the host lacks --allow-probe={target}"))?;

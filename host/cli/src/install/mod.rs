@@ -2,7 +2,6 @@
 
 pub mod rbac;
 
-use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::args::Manifests;
@@ -11,15 +10,6 @@ pub const NAME: &str = "trimtab";
 const PORT: u16 = 8080;
 /// Where the Secrets and the ConfigMap of the host's own are mounted.
 const MOUNTS: &str = "/etc/trimtab";
-
-pub fn definitions() -> Result<Vec<Value>> {
-    let documents = trimtab_files::parse(include_str!("crds.yaml"), "crds.yaml")
-        .context("the built-in definitions cannot be read")?;
-    Ok(documents
-        .into_iter()
-        .map(|document| document.value)
-        .collect())
-}
 
 pub fn object(
     api_version: &str,
@@ -96,20 +86,4 @@ pub fn deployment(
         NAME,
         json!({"spec": spec}),
     )
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_definition_has_the_fields_that_a_file_has() {
-        let keys = |schema: &serde_json::Value| {
-            Vec::from_iter(schema["properties"].as_object().unwrap().keys().cloned())
-        };
-        let defined = &super::definitions().unwrap()[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-            ["properties"]["spec"];
-        assert_eq!(
-            keys(defined),
-            keys(schemars::schema_for!(crate::modules::Spec).as_value())
-        );
-    }
 }

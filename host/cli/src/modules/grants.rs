@@ -4,97 +4,25 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use schemars::JsonSchema;
-use serde::Deserialize;
 use serde_json::json;
+use trimtab_api::Grant;
 use trimtab_engine::{Access, Manifest, Scope};
-
-/// Lets a module read some objects of a kind, and write them in these ways.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Grant {
-    api_version: String,
-    kind: String,
-    /// Every grant allows `read`.
-    #[serde(default)]
-    #[schemars(extend("items" = {"enum": ["read", "create", "apply", "patch", "delete", "status"]}))]
-    verbs: Vec<String>,
-    /// Only in these namespaces. Empty is all.
-    #[serde(default)]
-    namespaces: BTreeSet<String>,
-    /// Only these names. Empty is all.
-    #[serde(default)]
-    names: BTreeSet<String>,
-    /// The default is the host's own.
-    #[serde(default)]
-    cluster: String,
-}
 
 /// The grants that a module lacks.
 #[derive(Debug, thiserror::Error)]
 #[error("the module asks for more than it is granted; spec.grants lacks [{0}]")]
 pub struct Ungranted(String);
 
-impl Grant {
-    fn allows(
-        &self,
-        Scope {
-            kind,
-            namespaces,
-            names,
-            ..
-        }: &Scope,
-        verb: &str,
-    ) -> bool {
-        let within = |asked: &Option<BTreeSet<Arc<str>>>, given: &BTreeSet<String>| {
-            given.is_empty()
-                || asked
-                    .as_ref()
-                    .is_some_and(|asked| asked.iter().all(|one| given.contains(&**one)))
-        };
-        [&*self.api_version, &self.kind, &self.cluster]
-            == [&*kind.api_version, &kind.name, &kind.cluster]
-            && (verb == "read" || self.verbs.iter().any(|own| own == verb))
-            && within(namespaces, &self.namespaces)
-            && within(names, &self.names)
-    }
-}
-
-/// Refuses a manifest that asks for more than `grants` give, and lists what is missing as grants.
+/// Refuses a manifest that asks for more than `grants` give. The error lists what is missing in the
+/// form of grants, ready to be pasted into the spec.
 pub fn check(manifest: &Manifest, grants: &[Grant]) -> Result<()> {
-    let missing = |Access { scope, writes }: &Access| {
-        let verbs = ["read"]
-            .into_iter()
-            .chain(writes.iter().map(|write| write.name()));
-        let verbs: Vec<_> = verbs
-            .filter(|verb| !grants.iter().any(|grant| grant.allows(scope, verb)))
-            .collect();
-        let cluster = Some(&scope.kind.cluster).filter(|name| !name.is_empty());
-        let fields = [
-            ("verbs", json!(verbs)),
-            ("namespaces", json!(scope.namespaces)),
-            ("names", json!(scope.names)),
-            ("cluster", json!(cluster)),
-        ];
-        let rest = fields
-            .iter()
-            .filter(|(_, value)| !value.is_null())
-            .map(|(name, value)| format!(", {name}: {value}"));
-        (!verbs.is_empty()).then(|| {
-            format!(
-                "{{apiVersion: {}, kind: {}{}}}",
-                scope.kind.api_version,
-                scope.kind.name,
-                String::from_iter(rest)
-            )
-        })
-    };
-    let missing: BTreeSet<_> = manifest
-        .reconciles
-        .iter()
-        .chain(&manifest.access)
-        .filter_map(missing)
-        .collect();
+    let mut missing = BTreeSet::new();
+    for access in manifest.reconciles.iter().chain(&manifest.access) {
+        let verbs = ungranted_verbs(access, grants);
+        if !verbs.is_empty() {
+            missing.insert(as_grant(&access.scope, &verbs));
+        }
+    }
     ensure!(
         missing.is_empty(),
         Ungranted(Vec::from_iter(missing).join(", "))
@@ -102,8 +30,61 @@ pub fn check(manifest: &Manifest, grants: &[Grant]) -> Result<()> {
     Ok(())
 }
 
+fn ungranted_verbs(access: &Access, grants: &[Grant]) -> Vec<&'static str> {
+    let mut verbs = vec!["read"];
+    verbs.extend(access.writes.iter().map(|write| write.name()));
+    verbs.retain(|verb| {
+        !grants
+            .iter()
+            .any(|grant| allows(grant, &access.scope, verb))
+    });
+    verbs
+}
+
+fn allows(grant: &Grant, scope: &Scope, verb: &str) -> bool {
+    let is_same_kind = *grant.api_version == *scope.kind.api_version
+        && *grant.kind == *scope.kind.name
+        && *grant.cluster == *scope.kind.cluster;
+    let has_verb = verb == "read" || grant.verbs.iter().any(|granted| granted == verb);
+    is_same_kind
+        && has_verb
+        && covers(&grant.namespaces, &scope.namespaces)
+        && covers(&grant.names, &scope.names)
+}
+
+/// A grant says "all" with an empty list, and a manifest with no list.
+fn covers(granted: &BTreeSet<String>, asked: &Option<BTreeSet<Arc<str>>>) -> bool {
+    if granted.is_empty() {
+        return true;
+    }
+    match asked {
+        Some(asked) => asked.iter().all(|name| granted.contains(&**name)),
+        None => false,
+    }
+}
+
+/// The grant that would allow `verbs` in `scope`, as one line of YAML.
+fn as_grant(scope: &Scope, verbs: &[&str]) -> String {
+    let mut fields = vec![
+        format!("apiVersion: {}", scope.kind.api_version),
+        format!("kind: {}", scope.kind.name),
+        format!("verbs: {}", json!(verbs)),
+    ];
+    if let Some(namespaces) = &scope.namespaces {
+        fields.push(format!("namespaces: {}", json!(namespaces)));
+    }
+    if let Some(names) = &scope.names {
+        fields.push(format!("names: {}", json!(names)));
+    }
+    if !scope.kind.cluster.is_empty() {
+        fields.push(format!("cluster: {}", json!(scope.kind.cluster)));
+    }
+    format!("{{{}}}", fields.join(", "))
+}
+
 #[cfg(test)]
 mod tests {
+    use serde::Deserialize;
     use trimtab_engine::Permission;
     use trimtab_model::Kind;
 

@@ -16,10 +16,11 @@ use std::sync::{Arc, LazyLock};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use config::set;
 pub use grants::Ungranted;
-pub use resource::{API_VERSION, ClusterSpec, ClusterType, Mode, OnRemoval, Resource, Spec};
+pub use resource::{Resource, probe_targets};
 pub use schema::Schema;
 use serde_json::Value;
 pub use source::{bytes, resources};
+pub use trimtab_api::{API_VERSION, ClusterSpec, ClusterType, Mode, OnRemoval, Spec};
 use trimtab_engine::{Limits, Module};
 use trimtab_model::{names, text};
 use trimtab_sandbox::{Component, Info, LoadError, Sandbox};
@@ -167,7 +168,7 @@ impl Loaded {
 
     fn compile(resource: Resource, bytes: Cow<'static, [u8]>) -> Result<Self> {
         let (limits, _spinner) = (
-            resource.spec.limits.resolve()?,
+            resource::limits(&resource.spec)?,
             Spinner::new(&format!("compiling {}", resource.spec.source)),
         );
         let called = |error| match resource.name {
@@ -256,7 +257,7 @@ impl Loaded {
         let settings = || {
             Ok::<_, anyhow::Error>((
                 config::from_resource(&resource, Schema::new(&self.info.config_schema))?,
-                resource.spec.limits.resolve()?,
+                resource::limits(&resource.spec)?,
             ))
         };
         let (config, limits) = settings().with_context(|| resource.origin.clone())?;
@@ -300,7 +301,7 @@ impl Loaded {
         {
             bail!("the module uses {kind}, and spec.clusters does not name that cluster");
         }
-        manifest.select(&spec.selector()?);
+        manifest.select(&resource::selector(spec)?);
         let own = [
             spec.namespaces.clone(),
             Vec::from_iter(namespace.map(String::from)),
@@ -342,8 +343,8 @@ impl Loaded {
             source: spec.source.as_str().into(),
             digest: self.digest.as_str().into(),
             writes_as: writes_as.as_str().into(),
-            probe_targets: spec.probe_targets()?,
-            shadow: spec.mode == resource::Mode::Shadow,
+            probe_targets: probe_targets(spec)?,
+            shadow: spec.mode == Mode::Shadow,
             ..Module::new(&self.name, self.component.clone(), manifest, self.limits)
         })
     }
@@ -369,7 +370,7 @@ impl ModuleSet {
                     .entry(name.clone())
                     .or_insert_with(|| cluster.clone());
                 ensure!(
-                    known.is_same_place(cluster),
+                    known.is_same_cluster(cluster),
                     "{}: another module gives the cluster {name} another kubeconfig, context or files",
                     module.resource.origin
                 );

@@ -1,0 +1,49 @@
+//! The kinds of the API group `trimtab.dev`, as types.
+//!
+//! The CustomResourceDefinitions and the JSON Schema for editors derive from these types, so a doc
+//! comment on a field is also what `kubectl explain` shows for it.
+
+pub mod crd;
+mod explanation;
+mod spec;
+mod status;
+
+pub use explanation::{Answer, Explanation, ExplanationSpec, ExplanationStatus, Note};
+use schemars::JsonSchema;
+use serde_json::{Map, Value};
+pub use spec::{
+    Amount, ClusterSpec, ClusterType, Grant, LimitsSpec, Mode, MomSpec, OnRemoval, Spec,
+};
+pub use status::{Condition, FinalizerScope, FinalizerStatus, ReplicaStatus, Status};
+use trimtab_model::Kind;
+
+/// The API group of the host's own kinds.
+pub const GROUP: &str = "trimtab.dev";
+/// The `apiVersion` of the host's own kinds, and of its files and JSON output.
+pub const API_VERSION: &str = "trimtab.dev/v1";
+
+/// A WebAssembly module that Trimtab's host runs, and its settings.
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase", deny_unknown_fields)]
+pub struct ReconcileModule {
+    /// The API group and version.
+    pub api_version: String,
+    /// The kind.
+    pub kind: String,
+    /// Its `name` is the module's, which writes as the field manager `trimtab/NAME`.
+    pub metadata: Map<String, Value>,
+    /// Where the module comes from, its config, and what it may do.
+    pub spec: Spec,
+    /// What the host in a cluster reports.
+    pub status: Option<Status>,
+}
+
+impl ReconcileModule {
+    /// The value of `kind`.
+    pub const KIND: &str = "ReconcileModule";
+
+    /// The kind, in the host's own cluster.
+    pub fn kind() -> Kind {
+        Kind::new(API_VERSION, Self::KIND)
+    }
+}

@@ -1,0 +1,181 @@
+//! The status of a ReconcileModule.
+//!
+//! Every field has a default, so that a host can read what an older or a newer replica wrote.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// What the host in a cluster reports about a module.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct Status {
+    /// The generation of the spec that every replica has tried to load.
+    pub observed_generation: i64,
+    /// The digest of the component that runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// `Ready` says whether the module runs as its spec asks, and `Degraded` whether objects fail.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// How many objects the module reconciles.
+    pub objects: usize,
+    /// How many objects' last decision or plan failed.
+    pub failing: usize,
+    /// In shadow mode, for how many objects the module would write.
+    pub would_change: usize,
+    /// The last failure, of loading or of an object. It stays after the failure has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_error: Option<String>,
+    /// In shadow mode, some of the writes that the module would make.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+    /// While this resource is being deleted, some of the objects that still carry the module's
+    /// finalizer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub held: Vec<String>,
+    /// While this resource is being deleted, how many objects still carry the module's finalizer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_count: Option<usize>,
+    /// The module's finalizers. With this record the host can remove a module that no longer loads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finalizer: Option<FinalizerStatus>,
+    /// The last spec that loaded. A host that restarts under a broken spec runs this one.
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub running_spec: Value,
+    /// What each replica reports. The other fields sum these up.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<ReplicaStatus>,
+}
+
+impl Status {
+    /// The status in a ReconcileModule's JSON. One that is missing or unreadable is empty.
+    pub fn of(resource: &Value) -> Self {
+        Self::deserialize(&resource["status"]).unwrap_or_default()
+    }
+}
+
+/// A condition, as Kubernetes' own kinds have them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct Condition {
+    /// `Ready` or `Degraded`.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// `True` or `False`.
+    pub status: String,
+    /// The cause in one word, for programs.
+    #[serde(default)]
+    pub reason: String,
+    /// The cause in a sentence, for people.
+    #[serde(default)]
+    pub message: String,
+    /// The generation of the spec that the condition is about.
+    #[serde(default)]
+    pub observed_generation: i64,
+    /// When `status` last changed.
+    #[serde(default)]
+    pub last_transition_time: String,
+}
+
+/// What one replica reports about the objects in its shards.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct ReplicaStatus {
+    /// The identity under which the replica holds its Leases.
+    pub name: String,
+    /// The generation of the spec that the replica has tried to load.
+    pub observed_generation: i64,
+    /// The digest of the component that it runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// Whether it runs the module as the spec asks.
+    pub ready: bool,
+    /// The reason that it gives for the Ready condition.
+    pub reason: String,
+    /// The message that it gives for the Ready condition.
+    pub message: String,
+    /// How many objects it reconciles.
+    pub objects: usize,
+    /// How many objects' last decision or plan failed.
+    pub failing: usize,
+    /// In shadow mode, for how many objects it would write.
+    pub would_change: usize,
+    /// The first failing object, and the cause.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// The first object that is slowed, and what the module keeps rewriting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slowed: Option<String>,
+    /// The objects that the module reconciles by name, and that do not exist.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub missing: Option<String>,
+    /// In shadow mode, some of the writes that it would make.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub changes: Vec<String>,
+}
+
+/// A module's finalizers, and the objects that can carry them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct FinalizerStatus {
+    /// The first finalizer.
+    pub name: String,
+    /// Any further finalizers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub others: Vec<String>,
+    /// What to list in order to find the objects that carry them.
+    pub on: Vec<FinalizerScope>,
+}
+
+/// Some objects of one kind. A field that is left out does not narrow them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FinalizerScope {
+    /// The API group and version of the objects.
+    pub api_version: String,
+    /// The kind of the objects.
+    pub kind: String,
+    /// The name of a cluster in `spec.clusters`. The default is the host's own.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub cluster: String,
+    /// The one namespace that they are in.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// The one name that they have.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub name: String,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_status_from_the_first_release_is_read_and_written_whole() {
+        let replica = json!({
+            "name": "host", "observedGeneration": 2, "digest": "sha256:ab", "ready": false,
+            "reason": "HoldingObjects", "message": "m", "objects": 3, "failing": 1, "wouldChange": 1,
+            "error": "e", "slowed": "s", "changes": ["c"],
+        });
+        let condition = json!({
+            "type": "Ready", "status": "False", "reason": "HoldingObjects", "message": "m",
+            "observedGeneration": 2, "lastTransitionTime": "2026-01-01T00:00:00Z",
+        });
+        let status = json!({
+            "observedGeneration": 2, "digest": "sha256:ab", "conditions": [condition],
+            "objects": 3, "failing": 1, "wouldChange": 1, "lastError": "e", "changes": ["c"],
+            "held": ["ConfigMap a/b"], "heldCount": 1,
+            "finalizer": {
+                "name": "example.com/f",
+                "on": [{"apiVersion": "v1", "kind": "ConfigMap", "namespace": "a"}],
+            },
+            "runningSpec": {"source": "builtin:workload"}, "replicas": [replica],
+        });
+        assert_eq!(json!(Status::of(&json!({"status": status}))), status);
+    }
+}
