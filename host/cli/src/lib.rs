@@ -9,6 +9,7 @@ mod journal;
 mod logging;
 mod modules;
 mod mom;
+mod observations;
 mod progress;
 mod render;
 mod scenarios;

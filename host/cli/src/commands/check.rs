@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use trimtab_api::API_VERSION;
+use trimtab_loader::Loader;
 use trimtab_model::text::count;
 use trimtab_scenario::search::{self, Findings, Progress, Settings};
 use trimtab_scenario::{Injection, Script};
 
 use super::setup;
 use crate::args::{Check, Format};
-use crate::modules::API_VERSION;
 use crate::progress::Spinner;
 use crate::render::{self, ADDED, BAD, CHANGED, FAINT, paint, plain};
 use crate::{Verdict, scenarios};
@@ -21,8 +22,11 @@ use crate::{Verdict, scenarios};
 /// How many random runs follow the exhaustive search when no time is given.
 const RANDOM_RUNS: u64 = 100;
 
-pub fn run(args: &Check) -> Result<Verdict> {
-    let (scripts, seed) = (scenarios::load(&args.scenarios)?, args.scenarios.seed);
+pub fn run(args: &Check, loader: &Loader) -> Result<Verdict> {
+    let (scripts, seed) = (
+        scenarios::load(loader, &args.scenarios)?,
+        args.scenarios.seed,
+    );
     let (mut out, mut listed, mut pages, mut saved) =
         (render::stdout(), Vec::new(), Vec::new(), Vec::new());
     for script in &scripts {

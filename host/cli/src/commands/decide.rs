@@ -6,11 +6,11 @@ use std::sync::{Arc, mpsc};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use trimtab_engine::{Decision, Engine, Observations};
+use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
 
 use super::setup;
 use crate::args::{Connection, Files};
-use crate::modules::ModuleSet;
 use crate::progress::Spinner;
 use crate::{logging, render};
 

@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use trimtab_api::API_VERSION;
 use trimtab_engine::{Decision, Secrets};
+use trimtab_loader::recorded::ReplayModules;
+use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
 use trimtab_model::text::count;
 
 use super::decide::{self, Source};
 use super::setup;
-use crate::Verdict;
 use crate::args::{Diff, Format};
-use crate::journal::Cast;
-use crate::modules::{self, API_VERSION, Loaded, ModuleSet};
+use crate::progress::Spinner;
 use crate::render::{self, CHANGED, NAME, STRONG, paint};
+use crate::{Verdict, modules};
 
 /// One object's decision on each side. A side that does not reconcile it has none.
 struct Pair {
@@ -25,10 +27,10 @@ struct Pair {
     recorded: Option<(u64, Option<String>)>,
 }
 
-pub fn run(args: &Diff) -> Result<Verdict> {
+pub fn run(args: &Diff, loader: &Loader) -> Result<Verdict> {
     let pairs = match &args.journal {
-        Some(journal) => from_journal(args, journal)?,
-        None => from_state(args)?,
+        Some(journal) => from_journal(args, journal, loader)?,
+        None => from_state(args, loader)?,
     };
     // Secret values are compared, and not shown.
     let gist = |side: &Option<Arc<Decision>>| {
@@ -121,16 +123,17 @@ pub fn run(args: &Diff) -> Result<Verdict> {
 }
 
 /// The new side: the old modules, with each of `--against` in the place of its counterpart.
-fn against(args: &Diff, old: &[Loaded]) -> Result<Vec<Loaded>> {
+fn against(args: &Diff, old: &[Loaded], loader: &Loader) -> Result<Vec<Loaded>> {
+    let _spinner = Spinner::new("loading the new modules");
     let mut new = old.to_vec();
     let resources = args
         .against
         .iter()
-        .map(|argument| modules::resources(argument, Path::new("")));
+        .map(|argument| Resource::find(argument, Path::new("")));
     let resources = resources.collect::<Result<Vec<_>>>()?.concat();
     let alone = old.len() == 1 && resources.len() == 1;
     for resource in resources {
-        let candidate = Loaded::new(resource.clone())?;
+        let candidate = loader.load(resource.clone())?;
         let name = candidate
             .spec()
             .replaces
@@ -142,21 +145,21 @@ fn against(args: &Diff, old: &[Loaded]) -> Result<Vec<Loaded>> {
                 || (resource.name.is_none() && own.info.name == candidate.info.name)
         };
         match old.iter().position(is_counterpart) {
-            Some(index) => new[index] = old[index].replaced_by(resource)?,
+            Some(index) => new[index] = loader.load_replacement(&old[index], resource)?,
             None => new.push(candidate),
         }
     }
-    modules::check_names(&new)?;
-    modules::set_all(&mut new, "--against-set", &args.against_set)?;
+    trimtab_loader::check_names(&new)?;
+    trimtab_loader::config::set_from_flag(&mut new, "--against-set", &args.against_set)?;
     Ok(new)
 }
 
-fn from_state(args: &Diff) -> Result<Vec<Pair>> {
+fn from_state(args: &Diff, loader: &Loader) -> Result<Vec<Pair>> {
     let (old, namespace) = (
-        modules::load(&args.modules)?,
+        modules::load(loader, &args.modules)?,
         args.modules.namespace.as_deref(),
     );
-    let new = against(args, &old)?;
+    let new = against(args, &old, loader)?;
     // Both sides decide on one reading of the state, at one time.
     let both = ModuleSet::new(&[&old[..], &new].concat(), namespace)?;
     let (source, now) = (
@@ -182,7 +185,7 @@ fn from_state(args: &Diff) -> Result<Vec<Pair>> {
     Ok(pairs.into_values().collect())
 }
 
-fn from_journal(args: &Diff, journal: &Path) -> Result<Vec<Pair>> {
+fn from_journal(args: &Diff, journal: &Path, loader: &Loader) -> Result<Vec<Pair>> {
     ensure!(
         args.modules.modules.len() < 2 && args.against.len() < 2,
         "with --journal, -m and --against take one module each"
@@ -192,9 +195,14 @@ fn from_journal(args: &Diff, journal: &Path) -> Result<Vec<Pair>> {
         &args.modules.settings,
     );
     let new = args.against.first().map(String::as_str).or(old);
-    let mut casts = [
-        Cast::new(journal, old, settings.clone()),
-        Cast::new(journal, new, [&settings[..], &args.against_set].concat()),
+    let mut sides = [
+        ReplayModules::new(loader, journal, old, settings.clone()),
+        ReplayModules::new(
+            loader,
+            journal,
+            new,
+            [&settings[..], &args.against_set].concat(),
+        ),
     ];
     let within = |namespace: &str| {
         args.modules
@@ -207,8 +215,8 @@ fn from_journal(args: &Diff, journal: &Path) -> Result<Vec<Pair>> {
         .context("cannot read the journal")?
     {
         let replays = [
-            entry.replay(casts[0].module(&entry)?),
-            entry.replay(casts[1].module(&entry)?),
+            entry.replay(sides[0].module(&entry)?),
+            entry.replay(sides[1].module(&entry)?),
         ];
         let doubt = replays
             .iter()

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use serde_json::json;
+use trimtab_api::API_VERSION;
 use trimtab_journal::{Entry, Journal};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Propagation, Request, Verb, write};
@@ -13,7 +14,6 @@ use trimtab_model::{Key, Propagation, Request, Verb, write};
 use super::setup;
 use crate::args::{Explain, Format};
 use crate::host::{Answer, explanations};
-use crate::modules::API_VERSION;
 use crate::{Verdict, render};
 
 /// Whether a decision is about the object, or has an action for it.

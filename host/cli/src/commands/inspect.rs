@@ -4,20 +4,21 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::json;
+use trimtab_loader::Loader;
 
 use crate::args::{Format, Inspect};
 use crate::{Verdict, modules, render};
 
-pub fn run(mut args: Inspect) -> Result<Verdict> {
+pub fn run(mut args: Inspect, loader: &Loader) -> Result<Verdict> {
     args.modules.modules.append(&mut args.positional);
     let (mut out, mut described) = (render::stdout(), Vec::new());
-    for (index, loaded) in modules::load(&args.modules)?.iter().enumerate() {
+    for (index, loaded) in modules::load(loader, &args.modules)?.iter().enumerate() {
         let module = match loaded.describe(args.modules.namespace.as_deref()) {
             Ok(module) => Some(module),
             // Inspecting a module is how one learns what config it needs.
             Err(_)
                 if loaded.is_bare()
-                    && modules::Schema::new(&loaded.info.config_schema)
+                    && trimtab_loader::Schema::new(&loaded.info.config_schema)
                         .keyword("required")
                         .is_array() =>
             {

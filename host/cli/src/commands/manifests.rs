@@ -2,19 +2,18 @@
 
 use std::collections::BTreeSet;
 use std::io::Write;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
 use trimtab_files::{Input, State, yaml};
+use trimtab_loader::{Loaded, Loader, ModuleSet};
 use trimtab_model::schema::openapi::{Entry, Table};
 use trimtab_model::schema::{Catalog, Origin};
 
-use crate::args::Manifests;
+use crate::args::{Manifests, Registries};
 use crate::install::rbac::{self, Rules};
 use crate::install::{self, NAME, object};
-use crate::modules::{self, Loaded, ModuleSet};
-use crate::{Verdict, render};
+use crate::{Verdict, modules, render};
 
 /// The kinds that the files define, and a guess at each other custom kind.
 fn catalog(args: &Manifests, loaded: &[Loaded]) -> Result<Catalog> {
@@ -58,12 +57,14 @@ fn catalog(args: &Manifests, loaded: &[Loaded]) -> Result<Catalog> {
     Ok(catalog)
 }
 
-pub fn run(args: &Manifests, key: Option<&Path>, plain_http: &[String]) -> Result<Verdict> {
+pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result<Verdict> {
+    let key = registries.cosign_key.as_deref();
+    let plain_http = &registries.plain_http;
     let (home, policy) = (Some(args.host_namespace.as_str()), &args.policy);
     let loaded = if args.modules.modules.is_empty() {
         Vec::new()
     } else {
-        modules::load(&args.modules)?
+        modules::load(loader, &args.modules)?
     };
     let set = ModuleSet::new(&loaded, args.modules.namespace.as_deref())?;
     let mut rules = Rules::of_host(&args.host_namespace);

@@ -20,50 +20,43 @@ mod test;
 mod wait;
 
 use anyhow::Result;
+use trimtab_loader::Loader;
 use trimtab_sandbox::World;
 
 use crate::args::{Cli, Command};
-use crate::{Verdict, logging};
+use crate::{Verdict, logging, modules};
 
-pub fn run(
-    Cli {
-        command,
-        verbose,
-        log_json,
-        registries,
-    }: Cli,
-) -> Result<Verdict> {
-    logging::init(
-        verbose,
-        matches!(command, Command::Run(_) | Command::Wait(_)),
-        log_json,
-    );
-    crate::modules::registry::configure(&registries)?;
-    match command {
-        Command::Plan(args) => plan::run(&args),
-        Command::Simulate(args) => simulate::run(&args),
-        Command::Run(args) => run::run(&args),
-        Command::Test(args) => test::run(&args),
-        Command::Check(args) => check::run(&args),
-        Command::Diff(args) => diff::run(&args),
-        Command::Snapshot(args) => snapshot::run(&args),
-        Command::Replay(args) => replay::run(&args),
+pub fn run(cli: Cli) -> Result<Verdict> {
+    let is_long_running = matches!(cli.command, Command::Run(_) | Command::Wait(_));
+    logging::init(cli.verbose, is_long_running, cli.log_json);
+    let settings = modules::settings(&cli.registries)?;
+    // Starting the compiler takes time and address space, so only the commands that need it do.
+    let loader = || Loader::new(settings);
+    match cli.command {
+        Command::Plan(args) => plan::run(&args, &loader()?),
+        Command::Simulate(args) => simulate::run(&args, &loader()?),
+        Command::Run(args) => run::run(&args, &loader()?),
+        Command::Test(args) => test::run(&args, &loader()?),
+        Command::Check(args) => check::run(&args, &loader()?),
+        Command::Diff(args) => diff::run(&args, &loader()?),
+        Command::Snapshot(args) => snapshot::run(&args, &loader()?),
+        Command::Replay(args) => replay::run(&args, &loader()?),
         Command::Explain(args) => explain::run(&args),
         Command::New(args) => new::run(&args),
-        Command::Push(args) => registry::push(&args),
-        Command::Pull(args) => registry::pull(&args),
-        Command::Manifests(args) => manifests::run(
-            &args,
-            registries.cosign_key.as_deref(),
-            &registries.plain_http,
-        ),
+        Command::Push(args) => registry::push(&args, &loader()?),
+        Command::Pull(args) => registry::pull(&args, &loader()?),
+        Command::Manifests(args) => manifests::run(&args, &cli.registries, &loader()?),
         Command::Schema(args) => support::schema(&args),
         Command::Completions(args) => support::completions(&args),
-        Command::Inspect(args) => inspect::run(args),
+        Command::Inspect(args) => inspect::run(args, &loader()?),
         Command::Wait(args) => wait::run(&args),
-        Command::ApplyConfiguration(args) => mom::apply(&args, World::Pure),
-        Command::ApplyConfigurationLive(args) => mom::apply(&args, World::Live),
-        Command::InputResources(args) => mom::declare(&args, crate::mom::resources::inputs),
-        Command::OutputResources(args) => mom::declare(&args, crate::mom::resources::outputs),
+        Command::ApplyConfiguration(args) => mom::apply(&args, World::Pure, &loader()?),
+        Command::ApplyConfigurationLive(args) => mom::apply(&args, World::Live, &loader()?),
+        Command::InputResources(args) => {
+            mom::declare(&args, crate::mom::resources::inputs, &loader()?)
+        }
+        Command::OutputResources(args) => {
+            mom::declare(&args, crate::mom::resources::outputs, &loader()?)
+        }
     }
 }

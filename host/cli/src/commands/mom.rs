@@ -4,33 +4,38 @@ use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
+use trimtab_api::Spec;
 use trimtab_engine::Module;
+use trimtab_loader::{Loaded, Loader, ModuleSet};
 use trimtab_memory::Cluster;
 use trimtab_model::text;
 use trimtab_sandbox::World;
 
 use super::{decide, setup};
 use crate::args::{ApplyConfiguration, Files, Format, Modules};
-use crate::modules::{self, Loaded, ModuleSet, Spec};
 use crate::mom::requests::{Given, Output};
-use crate::{Verdict, mom, render};
+use crate::{Verdict, modules, mom, render};
 
 /// The manager passes only its own flags, and the same environment to each command. So the live
 /// modules have a variable of their own, which `apply-configuration` does not read.
-fn load(args: &Modules, with_live: bool) -> Result<Vec<Loaded>> {
+fn load(args: &Modules, with_live: bool, loader: &Loader) -> Result<Vec<Loaded>> {
     let mut args = args.clone();
     if args.modules.is_empty() && with_live {
         args.modules = ["TRIMTAB_MODULES", "TRIMTAB_LIVE_MODULES"]
             .map(modules::listed_in)
             .concat();
     }
-    let mut loaded = modules::load(&args)?;
+    let mut loaded = modules::load(loader, &args)?;
     loaded.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(loaded)
 }
 
-pub fn declare(args: &Modules, list: fn(&[(&Spec, Module)]) -> Value) -> Result<Verdict> {
-    let loaded = load(args, true)?;
+pub fn declare(
+    args: &Modules,
+    list: fn(&[(&Spec, Module)]) -> Value,
+    loader: &Loader,
+) -> Result<Verdict> {
+    let loaded = load(args, true, loader)?;
     let described = loaded
         .iter()
         .map(|module| Ok((module.spec(), module.describe(args.namespace.as_deref())?)));
@@ -55,13 +60,13 @@ fn is_enabled(name: &str, controllers: &[String]) -> bool {
     )
 }
 
-pub fn apply(args: &ApplyConfiguration, world: World) -> Result<Verdict> {
+pub fn apply(args: &ApplyConfiguration, world: World, loader: &Loader) -> Result<Verdict> {
     ensure!(
         args.input_dir.is_dir(),
         "--input-dir {} is not a folder",
         args.input_dir.display()
     );
-    let loaded = load(&args.modules, world == World::Live)?;
+    let loaded = load(&args.modules, world == World::Live, loader)?;
     let names: Vec<_> = loaded.iter().map(|module| module.name.clone()).collect();
     for name in args
         .controllers

@@ -4,15 +4,15 @@ use std::io::Write;
 
 use anyhow::Result;
 use trimtab_engine::Decision;
+use trimtab_loader::Loader;
 
 use super::decide::{self, Source};
 use super::setup;
 use crate::args::{Format, Plan};
-use crate::modules::ModuleSet;
-use crate::{Verdict, render};
+use crate::{Verdict, modules, render};
 
-pub fn run(args: &Plan) -> Result<Verdict> {
-    let set = ModuleSet::load(&args.modules)?;
+pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
+    let set = modules::load_set(loader, &args.modules)?;
     let engine = Source::read(&set, &args.files, args.live, &args.connection)?.engine(&set);
     render::ending::warn_of_missing(&engine);
     let decisions = decide::all(engine, setup::now(&args.files))?;

@@ -4,11 +4,11 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
-use trimtab_oci::DockerConfig;
+use trimtab_loader::{Loader, Resource};
 
 use super::setup;
 use crate::args::{Pull, Push};
-use crate::modules::{self, Loaded, registry};
+use crate::progress::Spinner;
 use crate::{Verdict, render};
 
 fn print(pinned: &str) -> Result<Verdict> {
@@ -18,25 +18,21 @@ fn print(pinned: &str) -> Result<Verdict> {
     Ok(Verdict::Done)
 }
 
-pub fn push(Push { module, target }: &Push) -> Result<Verdict> {
-    // What no host could load is refused here, and not in a cluster.
-    let (loaded, credentials) = (
-        Loaded::new(modules::one(modules::resources(module, Path::new(""))?)?)?,
-        DockerConfig::of_user()?,
-    );
-    let pushed = registry::settings().push(
-        target,
-        &credentials,
-        &loaded.bytes,
-        loaded.component.interfaces(),
-    );
-    print(&registry::call(&format!("push to {target}"), pushed)?)
+pub fn push(args: &Push, loader: &Loader) -> Result<Verdict> {
+    let spinner = Spinner::new(&format!("pushing to {}", args.target));
+    // Loading it first refuses here what no host could load, and not later in a cluster.
+    let module = loader.load(Resource::find_one(&args.module, Path::new(""))?)?;
+    let pinned = loader.push(&module, &args.target)?;
+    drop(spinner);
+    print(&pinned)
 }
 
-pub fn pull(Pull { source, output }: &Pull) -> Result<Verdict> {
-    let pulled = registry::pull(source, None)?;
-    output
-        .iter()
-        .try_for_each(|path| setup::write_file(path, &pulled.bytes))?;
+pub fn pull(args: &Pull, loader: &Loader) -> Result<Verdict> {
+    let spinner = Spinner::new(&format!("pulling {}", args.source));
+    let pulled = loader.pull(&args.source, None)?;
+    drop(spinner);
+    if let Some(path) = &args.output {
+        setup::write_file(path, &pulled.bytes)?;
+    }
     print(&pulled.pinned)
 }

@@ -4,15 +4,17 @@ use std::io::Write;
 
 use anyhow::{Context, Result, ensure};
 use trimtab_journal::{Entry, Verdict as Replayed};
+use trimtab_loader::Loader;
+use trimtab_loader::recorded::ReplayModules;
 use trimtab_model::text::count;
 
 use crate::Verdict;
 use crate::args::Replay;
-use crate::journal::{Cast, incident};
+use crate::journal::incident;
 use crate::progress::Spinner;
 use crate::render::{self, CHANGED, STRONG, html, paint};
 
-pub fn run(args: &Replay) -> Result<Verdict> {
+pub fn run(args: &Replay, loader: &Loader) -> Result<Verdict> {
     let entries = trimtab_journal::read(&args.journal, |entry| {
         args.id.is_none_or(|id| id == entry.id)
             && args
@@ -51,7 +53,7 @@ pub fn run(args: &Replay) -> Result<Verdict> {
             .rfind(eventful)
             .or(entries.last())
             .context("there is no decision")?;
-        incident::write(&args.journal, entry, path)?;
+        incident::write(loader, &args.journal, entry, path)?;
         entry.reads.redacted.iter().for_each(|secret| {
             tracing::warn!("the scenario lacks the Secret values in {}", secret.key())
         });
@@ -69,14 +71,13 @@ pub fn run(args: &Replay) -> Result<Verdict> {
         return Ok(Verdict::Done);
     }
 
-    let (mut cast, spinner) = (
-        Cast::new(&args.journal, args.module.as_deref(), args.settings.clone()),
-        Spinner::new("replaying"),
-    );
+    let replacement = args.module.as_deref();
+    let mut modules = ReplayModules::new(loader, &args.journal, replacement, args.settings.clone());
+    let spinner = Spinner::new("replaying");
     let (mut same, mut masked, mut different, mut unknown) = (0, 0, 0, 0);
     for entry in &entries {
         spinner.count("decisions");
-        let replay = entry.replay(cast.module(entry)?);
+        let replay = entry.replay(modules.module(entry)?);
         let doubt = match replay.as_ref().map(|replay| &replay.verdict) {
             Some(Replayed::Same) => {
                 (same, masked) = (

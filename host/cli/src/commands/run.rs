@@ -3,14 +3,14 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use trimtab_loader::{Loader, ModuleSet};
 
 use super::setup;
 use crate::args::Run;
 use crate::host::{self, Ending, Host};
-use crate::modules::{self, ModuleSet};
-use crate::{Verdict, render, signals};
+use crate::{Verdict, modules, render, signals};
 
-pub fn run(args: &Run) -> Result<Verdict> {
+pub fn run(args: &Run, loader: &Loader) -> Result<Verdict> {
     let from_files =
         !args.modules.modules.is_empty() || !modules::listed_in("TRIMTAB_MODULES").is_empty();
     ensure!(
@@ -18,7 +18,7 @@ pub fn run(args: &Run) -> Result<Verdict> {
         "--watch and --set need modules from -m"
     );
     let loaded = from_files
-        .then(|| host::files::load(&args.modules))
+        .then(|| host::files::load(loader, &args.modules))
         .transpose()?;
     let set = ModuleSet::new(
         loaded.as_deref().unwrap_or_default(),
@@ -27,7 +27,7 @@ pub fn run(args: &Run) -> Result<Verdict> {
     setup::block_on(async {
         let clusters = setup::kube_clusters(&args.connection, &set).await?;
         clusters.greet().await?;
-        let mut host = Host::new(args, clusters).await?;
+        let mut host = Host::new(args, loader.clone(), clusters).await?;
         match loaded {
             Some(loaded) => host.run_files(loaded),
             None => host.run_resources().await.context("without -m, the host runs the cluster's ReconcileModules; `trimtab manifests` prints their definition")?,

@@ -9,11 +9,11 @@ use jiff::Timestamp;
 use trimtab_engine::Observations;
 use trimtab_files::{Input, InvalidObject, State};
 use trimtab_kube::{Clusters, Target};
+use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
 use trimtab_model::{Key, names, text};
 
 use crate::args::{Connection, Files};
-use crate::modules::{self, ModuleSet};
 use crate::progress::Spinner;
 
 /// How long a command's watch request lasts before it is renewed.
@@ -37,7 +37,7 @@ pub fn observations(files: &Files) -> Result<Option<Observations>> {
     files
         .observations
         .as_deref()
-        .map(modules::observations::read)
+        .map(crate::observations::read)
         .transpose()
 }
 

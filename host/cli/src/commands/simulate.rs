@@ -5,20 +5,20 @@ use std::io::Write;
 use anyhow::Result;
 use jiff::Timestamp;
 use trimtab_engine::Secrets;
+use trimtab_loader::{Loader, ModuleSet};
 use trimtab_memory::{Course, Ending, Happening, Simulation, Workloads};
 use trimtab_scenario::Entry;
 
 use super::setup;
 use crate::args::{self, Format, Simulate};
 use crate::journal::Recorder;
-use crate::modules::{self, ModuleSet};
 use crate::progress::Spinner;
 use crate::render::html::{self, Story};
 use crate::render::timeline::Timeline;
-use crate::{Verdict, render};
+use crate::{Verdict, modules, render};
 
-pub fn run(args: &Simulate) -> Result<Verdict> {
-    let loaded = modules::load(&args.modules)?;
+pub fn run(args: &Simulate, loader: &Loader) -> Result<Verdict> {
+    let loaded = modules::load(loader, &args.modules)?;
     let set = ModuleSet::new(&loaded, args.modules.namespace.as_deref())?;
     let cluster = setup::memory_cluster(&args.files, &set)?;
     let (start, course) = (cluster.now, course(args.workloads));

@@ -5,17 +5,17 @@ use std::io::Write;
 
 use anyhow::Result;
 use trimtab_engine::Secrets;
+use trimtab_loader::Loader;
 use trimtab_model::schema::Origin;
 use trimtab_model::{Kind, Object, Request, Verb};
 
 use super::setup;
 use crate::args::{Format, Snapshot};
-use crate::modules::ModuleSet;
 use crate::progress::Spinner;
-use crate::{Verdict, render};
+use crate::{Verdict, modules, render};
 
-pub fn run(args: &Snapshot) -> Result<Verdict> {
-    let set = ModuleSet::load(&args.modules)?;
+pub fn run(args: &Snapshot, loader: &Loader) -> Result<Verdict> {
+    let set = modules::load_set(loader, &args.modules)?;
     let mut objects = setup::block_on(async {
         let (mut clusters, _spinner) = (
             setup::kube_clusters(&args.connection, &set).await?,

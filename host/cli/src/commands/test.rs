@@ -4,22 +4,23 @@ use std::io::Write;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use trimtab_api::API_VERSION;
+use trimtab_loader::Loader;
 
 use super::setup;
 use crate::Verdict;
 use crate::args::{Format, Test};
-use crate::modules::API_VERSION;
 use crate::progress::Spinner;
 use crate::render::{self, ADDED, BAD, FAINT, STRONG, paint, plain};
 use crate::scenarios::{self, Outcome, live};
 
-pub fn run(args: &Test) -> Result<Verdict> {
+pub fn run(args: &Test, loader: &Loader) -> Result<Verdict> {
     let (connects, format) = (
         args.connection.kubeconfig.is_some() || args.connection.context.is_some(),
         args.scenarios.output,
     );
     ensure!(args.live || !connects, "to run on the cluster, add --live");
-    let scripts = scenarios::load(&args.scenarios)?;
+    let scripts = scenarios::load(loader, &args.scenarios)?;
     let runtime = args.live.then(tokio::runtime::Runtime::new).transpose()?;
     let cluster = runtime
         .as_ref()

@@ -10,8 +10,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use tokio::sync::Semaphore;
+use trimtab_api::Mode;
 use trimtab_engine::Module;
 use trimtab_kube::{Clusters, Target};
+use trimtab_loader::{Loaded, Loader, Resource};
 use trimtab_model::{Kind, Object, Request, Verb, names, text};
 use trimtab_oci::DockerConfig;
 
@@ -19,13 +21,13 @@ use super::removal::{self, Hold};
 use super::roster::Wanted;
 use super::{MANAGER, policy};
 use crate::args::{Policy, Run};
-use crate::modules::{self, Loaded, Mode, Resource, registry};
 
 /// How many modules are compiled and described at once. Each needs a place in the sandbox's pool.
 pub const AT_ONCE: usize = 2;
 
 /// What every admission needs to know of the host.
 pub struct Venue {
+    pub loader: Loader,
     pub clusters: Clusters,
     kubeconfig: Option<std::path::PathBuf>,
     /// The host's own namespace.
@@ -66,12 +68,13 @@ fn because<E: Into<anyhow::Error>>(reason: &'static str) -> impl Fn(E) -> Box<Re
 }
 
 impl Venue {
-    pub fn new(args: &Run, clusters: Clusters, home: String) -> Self {
+    pub fn new(args: &Run, loader: Loader, clusters: Clusters, home: String) -> Self {
         let (kubeconfig, namespace) = (
             args.connection.kubeconfig.clone(),
             args.modules.namespace.clone(),
         );
         Self {
+            loader,
             clusters,
             kubeconfig,
             home,
@@ -125,9 +128,10 @@ impl Venue {
             .await
             .map_err(because("FetchFailed"))?;
         let same = old.filter(|old| old.bytes[..] == *bytes).cloned();
+        let loader = self.loader.clone();
         let compile = move || {
             same.map_or_else(
-                || Loaded::from_bytes(resource.clone(), bytes),
+                || loader.compile(resource.clone(), bytes),
                 |old| old.reconfigured(resource.clone()),
             )
         };
@@ -205,10 +209,11 @@ impl Venue {
             .spec
             .source
             .strip_prefix("configmap://")
-            .filter(|_| registry::settings().key.is_none());
+            .filter(|_| !self.loader.requires_signatures());
         let Some(place) = place else {
             let resource = resource.clone();
-            return tokio::task::spawn_blocking(move || modules::bytes(&resource)).await?;
+            let loader = self.loader.clone();
+            return tokio::task::spawn_blocking(move || loader.fetch(&resource)).await?;
         };
         let (name, key) = place
             .split_once('/')
@@ -228,7 +233,7 @@ impl Venue {
             .await;
         let reason = if module
             .as_ref()
-            .is_err_and(|error| error.is::<modules::Ungranted>())
+            .is_err_and(|error| error.is::<trimtab_loader::Ungranted>())
         {
             "NotGranted"
         } else {
@@ -236,7 +241,7 @@ impl Venue {
         };
         let modules = [Arc::new(module.map_err(because(reason))?)];
 
-        let target = |cluster: &modules::ClusterSpec| Target {
+        let target = |cluster: &trimtab_api::ClusterSpec| Target {
             kubeconfig: cluster.kubeconfig.clone().or(self.kubeconfig.clone()),
             context: cluster.context.clone(),
         };

@@ -9,13 +9,13 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
+use trimtab_api::API_VERSION;
 use trimtab_engine::{Manifest, Report};
 use trimtab_journal::{Entry, Results};
 use trimtab_model::{Guard, Key, Kind, Object, Propagation, Request, Verb};
 
 use super::roster::Seat;
 use super::{Host, MANAGER};
-use crate::modules::API_VERSION;
 
 /// For the decisions that wrote or failed, and as much again for the others, so that a resync evicts no write.
 const MAX_BYTES: usize = 8 << 20;

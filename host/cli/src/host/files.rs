@@ -5,17 +5,18 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::Result;
 use tokio::sync::mpsc::UnboundedSender;
+use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
 
 use super::Message;
 use crate::args::Modules;
-use crate::modules::{self, Loaded, ModuleSet};
+use crate::modules;
 
 /// Polling follows a file through an editor's rename and a mounted ConfigMap's links, as events do not.
 const POLL: Duration = Duration::from_millis(200);
 
 /// The modules of `-m`, checked.
-pub fn load(args: &Modules) -> Result<Vec<Loaded>> {
-    let mut loaded = modules::load(args)?;
+pub fn load(loader: &Loader, args: &Modules) -> Result<Vec<Loaded>> {
+    let mut loaded = modules::load(loader, args)?;
     loaded.iter_mut().for_each(Loaded::demand_grants);
     ModuleSet::new(&loaded, args.namespace.as_deref()).map(|_| loaded)
 }
@@ -29,7 +30,7 @@ fn paths(args: &Modules) -> Vec<PathBuf> {
     };
     let resources = arguments
         .iter()
-        .flat_map(|argument| modules::resources(argument, "".as_ref()).unwrap_or_default());
+        .flat_map(|argument| Resource::find(argument, "".as_ref()).unwrap_or_default());
     resources
         .map(|resource| resource.folder.join(resource.spec.source))
         .chain(arguments.iter().map(PathBuf::from))
@@ -48,7 +49,7 @@ fn stamps(paths: &[PathBuf]) -> Vec<Option<(SystemTime, u64)>> {
 }
 
 /// Loads the modules again whenever their files have changed and then stood still.
-pub(super) fn watch(args: Modules, inbox: UnboundedSender<Message>) {
+pub(super) fn watch(loader: Loader, args: Modules, inbox: UnboundedSender<Message>) {
     let mut files = paths(&args);
     let (mut loaded_at, mut last) = (stamps(&files), stamps(&files));
     std::thread::spawn(move || {
@@ -58,7 +59,7 @@ pub(super) fn watch(args: Modules, inbox: UnboundedSender<Message>) {
             if now == std::mem::replace(&mut last, now.clone()) && now != loaded_at {
                 files = paths(&args);
                 loaded_at = stamps(&files);
-                match load(&args) {
+                match load(&loader, &args) {
                     Ok(loaded) => drop(inbox.send(Message::Files(loaded))),
                     Err(error) => tracing::error!("the modules stay as they are: {error:#}"),
                 }

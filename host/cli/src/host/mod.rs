@@ -31,7 +31,9 @@ use trimtab_model::{Key, Kind, Object, RefusalKind};
 use crate::args::Run;
 use crate::journal::Recorder;
 use crate::logging;
-use crate::modules::{API_VERSION, Loaded};
+use trimtab_api::API_VERSION;
+use trimtab_loader::Loaded;
+use trimtab_loader::Loader;
 
 /// How often the host looks at its shards, its retries and its statuses.
 const TICK: Duration = Duration::from_millis(100);
@@ -98,7 +100,7 @@ fn resources() -> Kind {
 }
 
 impl<'a> Host<'a> {
-    pub async fn new(args: &'a Run, clusters: Clusters) -> Result<Self> {
+    pub async fn new(args: &'a Run, loader: Loader, clusters: Clusters) -> Result<Self> {
         let home = args
             .host_namespace
             .as_deref()
@@ -157,7 +159,7 @@ impl<'a> Host<'a> {
         });
         Ok(Self {
             args,
-            venue: Arc::new(Venue::new(args, clusters, home)),
+            venue: Arc::new(Venue::new(args, loader, clusters, home)),
             driver,
             seats: BTreeMap::new(),
             listed: false,
@@ -188,7 +190,11 @@ impl<'a> Host<'a> {
     /// Takes its modules from `-m`.
     pub fn run_files(&mut self, loaded: Vec<Loaded>) {
         if self.args.watch {
-            files::watch(self.args.modules.clone(), self.inbox.0.clone());
+            files::watch(
+                self.venue.loader.clone(),
+                self.args.modules.clone(),
+                self.inbox.0.clone(),
+            );
         }
         self.want_files(loaded);
     }

@@ -2,10 +2,10 @@
 //! the host's files and variables, or reach what the host can.
 
 use anyhow::{Context, Result, anyhow, ensure};
+use trimtab_api::Spec;
 use trimtab_engine::Allowed;
 
 use crate::args::Policy;
-use crate::modules::Spec;
 
 /// Refuses what the host's flags do not allow, and gives each named cluster its kubeconfig.
 pub fn apply(policy: &Policy, spec: &mut Spec) -> Result<()> {
@@ -22,7 +22,7 @@ pub fn apply(policy: &Policy, spec: &mut Spec) -> Result<()> {
         );
     }
     let allowed = Allowed(policy.allow_probe.as_slice().into());
-    for target in crate::modules::probe_targets(spec)?.0.iter() {
+    for target in trimtab_loader::spec::probe_targets(spec)?.0.iter() {
         allowed
             .check(target)
             .map_err(|_| anyhow!("spec.probeTargets: the host lacks --allow-probe={target}"))?;

@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use trimtab_api::OnRemoval;
 use trimtab_engine::{Watch, watches_for};
 use trimtab_kube::Clusters;
 use trimtab_model::{Guard, Key, Kind, Object, Request, Verb, write};
 
 use super::admit::Admitted;
 use super::{Host, MANAGER, Message, resources};
-use crate::modules::OnRemoval;
 
 const FINALIZER: &str = "trimtab.dev/held-objects";
 

@@ -5,12 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::Instant;
+use trimtab_api::OnRemoval;
 use trimtab_engine::{Leaving, Module, WatchEvent};
+use trimtab_loader::Loaded;
 use trimtab_model::{Key, Object, text};
 
 use super::admit::{Admitted, Refusal};
 use super::{Host, Message};
-use crate::modules::{Loaded, OnRemoval};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);

@@ -6,6 +6,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use tokio::time::Instant;
+use trimtab_api::OnRemoval;
 use trimtab_engine::Census;
 use trimtab_kube::Outage;
 use trimtab_model::{Guard, Key, RefusalKind, Request, Verb, text};
@@ -13,7 +14,6 @@ use trimtab_model::{Guard, Key, RefusalKind, Request, Verb, text};
 use super::removal::Hold;
 use super::roster::Seat;
 use super::{Host, MANAGER, Message};
-use crate::modules::OnRemoval;
 
 /// How many objects a list in the status names.
 const SHOWN: usize = 10;

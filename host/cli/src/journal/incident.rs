@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use trimtab_api::API_VERSION;
 use trimtab_files::{CLUSTER_FIELD, yaml};
 use trimtab_journal::Entry;
+use trimtab_loader::{Loader, recorded};
 use trimtab_model::Pattern;
 use trimtab_scenario::format::Observed;
 
 use crate::commands::setup;
-use crate::modules::API_VERSION;
 
 /// An action as a scenario names it.
 pub fn deed(action: &Value, target: &trimtab_model::Key) -> String {
@@ -31,12 +32,12 @@ pub fn deed(action: &Value, target: &trimtab_model::Key) -> String {
     }
 }
 
-pub fn write(journal: &Path, entry: &Entry, path: &Path) -> Result<()> {
+pub fn write(loader: &Loader, journal: &Path, entry: &Entry, path: &Path) -> Result<()> {
     ensure!(!path.exists(), "{} exists already", path.display());
-    let source = match super::bundled(&entry.module.digest) {
+    let source = match recorded::bundled(&entry.module.digest) {
         Some((name, _)) => format!("builtin:{name}"),
         None => {
-            let bytes = super::component(journal, &entry.module.digest)
+            let bytes = recorded::component(loader, journal, &entry.module.digest)
                 .context("the journal lacks the decision's component")?;
             let name = format!(
                 "{}-{}.wasm",
@@ -71,7 +72,7 @@ pub fn write(journal: &Path, entry: &Entry, path: &Path) -> Result<()> {
     };
     let parts = [
         json!({"apiVersion": API_VERSION, "kind": "Scenario", "name": format!("decision {} about {}", entry.id, entry.object.key())}),
-        json!({"modules": [super::resource(&entry.module, &source)], "now": entry.time, "workloads": "frozen"}),
+        json!({"modules": [recorded::resource(&entry.module, &source)], "now": entry.time, "workloads": "frozen"}),
         json!({"steps": [{"expect": expect}]}),
         json!({"objects": Vec::from_iter(entry.reads.objects.iter().filter_map(object)), "observations": Vec::from_iter(observations)}),
     ];

@@ -5,10 +5,9 @@ pub mod resources;
 pub mod tree;
 
 use serde_json::{Value, json};
+use trimtab_api::{ClusterType, Spec};
 use trimtab_model::Kind;
 use trimtab_model::schema::{Catalog, Origin};
-
-use crate::modules::{ClusterType, Spec};
 
 /// Where the writes to `kind` are filed.
 fn cluster_type(spec: &Spec, kind: &Kind) -> ClusterType {

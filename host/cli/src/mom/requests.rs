@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
+use trimtab_api::{ClusterType, Spec};
 use trimtab_engine::{Decision, Step};
 use trimtab_files::yaml;
 use trimtab_model::{Guard, Key, Request, Verb, text};
 
 use super::{Resource, cluster_type};
-use crate::modules::{ClusterType, Spec};
 use crate::render::json::API_VERSION;
 
 /// With its prefix and ending, a file's name stays within the 255 bytes that file systems allow.

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value, json};
+use trimtab_api::{ClusterType, Spec};
 use trimtab_engine::{Module, Scope};
 use trimtab_model::schema::{Catalog, Origin};
 
 use super::{Resource, cluster_type};
-use crate::modules::{ClusterType, Spec};
 
 /// Lists by name, each sorted and without repeats.
 #[derive(Default)]

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use trimtab_engine::{Access, Decision, Forecast, Module, Operation, Secrets, Step};
 use trimtab_model::{Key, Object, Verb};
 
-pub use crate::modules::API_VERSION;
-use crate::modules::Loaded;
+pub use trimtab_api::API_VERSION;
+use trimtab_loader::Loaded;
 
 fn optional(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())

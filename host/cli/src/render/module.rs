@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use jiff::SignedDuration;
 use trimtab_engine::{Access, Module};
+use trimtab_loader::{Loaded, Schema};
 use trimtab_model::text;
 
 use super::{FAINT, NAME, STRONG, paint, plain};
-use crate::modules::{Loaded, Schema};
 
 pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> io::Result<()> {
     let info = &loaded.info;

@@ -10,13 +10,14 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
 use trimtab_engine::Snapshot;
 use trimtab_files::{Document, Input, InvalidObject};
+use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
 use trimtab_model::text;
 use trimtab_scenario::format::Swap;
 use trimtab_scenario::{Act, Entry, Injection, Scenario, Script, Violation};
 
 use crate::args;
 use crate::commands::setup;
-use crate::modules::{self, Loaded, ModuleSet, Resource};
+use crate::progress::Spinner;
 
 /// How one run of a scenario went.
 pub struct Outcome<'a> {
@@ -41,7 +42,7 @@ pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> Outcome<
 }
 
 /// Every scenario that `args` name. All are read and checked before any is run.
-pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
+pub fn load(loader: &Loader, args: &args::Scenarios) -> Result<Vec<Script>> {
     let mut all = Vec::new();
     for path in &args.paths {
         let files = if path.is_dir() {
@@ -71,7 +72,7 @@ pub fn load(args: &args::Scenarios) -> Result<Vec<Script>> {
     // Scenarios often share a file, and one warning for each object in it is enough.
     let mut invalid = BTreeMap::new();
     for scenario in all {
-        let (script, invalid_objects) = prepare(scenario)?;
+        let (script, invalid_objects) = prepare(loader, scenario)?;
         scripts.push(script);
         for object in invalid_objects {
             let file = std::fs::canonicalize(&*object.place.file).unwrap_or_default();
@@ -110,7 +111,7 @@ fn read(path: &Path) -> Result<Vec<Scenario>> {
 
 fn resources(scenario: &Scenario, entry: &Value) -> Result<Vec<Resource>> {
     let resources = match entry {
-        Value::String(argument) => modules::resources(argument, &scenario.folder)?,
+        Value::String(argument) => Resource::find(argument, &scenario.folder)?,
         Value::Object(_) => vec![Resource::read(
             entry.clone(),
             "the ReconcileModule",
@@ -128,13 +129,18 @@ fn resources(scenario: &Scenario, entry: &Value) -> Result<Vec<Resource>> {
 }
 
 fn set(loaded: &mut [Loaded], settings: &Map<String, Value>) -> Result<ModuleSet> {
-    settings
-        .iter()
-        .try_for_each(|(key, value)| modules::set(loaded, key, |_| Ok(value.clone())))?;
+    for (key, value) in settings {
+        trimtab_loader::config::set(loaded, key, value)?;
+    }
     ModuleSet::new(loaded, None)
 }
 
-fn swap(scenario: &Scenario, loaded: &mut [Loaded], Swap { name, to }: &Swap) -> Result<ModuleSet> {
+fn swap(
+    loader: &Loader,
+    scenario: &Scenario,
+    loaded: &mut [Loaded],
+    Swap { name, to }: &Swap,
+) -> Result<ModuleSet> {
     let index = match name {
         None if loaded.len() == 1 => 0,
         None => bail!("there are several modules, so `swap` needs the `name` of one"),
@@ -148,12 +154,18 @@ fn swap(scenario: &Scenario, loaded: &mut [Loaded], Swap { name, to }: &Swap) ->
                 )
             })?,
     };
-    loaded[index] = loaded[index].replaced_by(modules::one(resources(scenario, to)?)?)?;
+    let mut replacements = resources(scenario, to)?;
+    ensure!(
+        replacements.len() == 1,
+        "{}: one module is needed here, and the file has several",
+        replacements[0].origin
+    );
+    loaded[index] = loader.load_replacement(&loaded[index], replacements.remove(0))?;
     ModuleSet::new(loaded, None)
 }
 
 /// The script, and the objects of its starting state that do not fit their CRDs.
-fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
+fn prepare(loader: &Loader, scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
     let (file, at) = (&scenario.file, |pointer: &str| {
         scenario.lines.place(pointer)
     });
@@ -162,13 +174,16 @@ fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
         "{}: `modules` is empty",
         at("/modules")
     );
+    let spinner = Spinner::new(&format!("loading the modules of {}", scenario.name));
     let mut loaded = Vec::new();
     for (index, entry) in file.modules.iter().enumerate() {
-        let compiled = resources(&scenario, entry)
-            .and_then(|all| all.into_iter().map(Loaded::new).collect::<Result<Vec<_>>>());
-        loaded.extend(compiled.with_context(|| at(&format!("/modules/{index}")))?);
+        let place = || at(&format!("/modules/{index}"));
+        for resource in resources(&scenario, entry).with_context(place)? {
+            loaded.push(loader.load(resource).with_context(place)?);
+        }
     }
-    modules::check_names(&loaded).with_context(|| at("/modules"))?;
+    drop(spinner);
+    trimtab_loader::check_names(&loaded).with_context(|| at("/modules"))?;
     let first = set(&mut loaded, &file.set).with_context(|| {
         at(if file.set.is_empty() {
             "/modules"
@@ -180,7 +195,7 @@ fn prepare(scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
     for (index, step) in scenario.steps.iter().enumerate() {
         let next = match &step.act {
             Act::Set(settings) => set(&mut loaded, settings),
-            Act::Swap(change) => swap(&scenario, &mut loaded, change),
+            Act::Swap(change) => swap(loader, &scenario, &mut loaded, change),
             _ => continue,
         };
         lineups.insert(index + 1, next.with_context(|| step.place.clone())?.modules);

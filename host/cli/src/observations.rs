@@ -6,10 +6,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
+use trimtab_api::API_VERSION;
 use trimtab_engine::Observations;
+use trimtab_loader::Schema;
 use trimtab_scenario::format::Observed;
-
-use super::{API_VERSION, Schema};
 
 #[derive(Deserialize, JsonSchema)]
 struct File {
@@ -30,10 +30,9 @@ fn resolve(mut value: Value) -> Result<Observations> {
         "expected apiVersion {API_VERSION} and kind Observations"
     );
     let envelope = ["apiVersion", "kind", "metadata"];
-    value
-        .as_object_mut()
-        .into_iter()
-        .for_each(|map| map.retain(|name, _| !envelope.contains(&name.as_str())));
+    if let Some(fields) = value.as_object_mut() {
+        fields.retain(|name, _| !envelope.contains(&name.as_str()));
+    }
     Schema::new(schemars::schema_for!(File).as_value()).check(&value, "Observations")?;
     Observed::resolve(&File::deserialize(value)?.observations)
         .map_err(|(index, cause)| anyhow!("observations[{index}]: {cause}"))

@@ -1,0 +1,161 @@
+//! A compiled module with its config, and the step from there to the engine's module.
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use trimtab_api::{Mode, Spec};
+use trimtab_engine::{Limits, Manifest, Module};
+use trimtab_model::names;
+use trimtab_sandbox::{Component, Info};
+
+use crate::resource::Resource;
+use crate::schema::Schema;
+use crate::{grants, spec};
+
+/// A module that is compiled and has its config, which has not been checked yet.
+#[derive(Clone)]
+pub struct Loaded {
+    /// The name that it runs under: its resource's, or else the component's own.
+    pub name: String,
+    /// What the component says about itself.
+    pub info: Info,
+    /// The compiled code.
+    pub component: Arc<Component>,
+    /// `sha256:` and the digest of `bytes`.
+    pub digest: String,
+    /// The component as it was fetched, for journals and registries.
+    pub bytes: Arc<Cow<'static, [u8]>>,
+    /// The resource's config, with the environment's values and any later settings.
+    pub config: Value,
+    /// What one decision may use.
+    pub limits: Limits,
+    pub(crate) resource: Resource,
+}
+
+impl Loaded {
+    /// The spec that it was loaded from.
+    pub fn spec(&self) -> &Spec {
+        &self.resource.spec
+    }
+
+    /// Whether it would run just as `other` does.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.digest == other.digest
+            && self.config == other.config
+            && self.resource.written == other.resource.written
+    }
+
+    /// Whether the user gave it nothing but its source.
+    pub fn is_bare(&self) -> bool {
+        let has_no_config = self.config.as_object().is_some_and(|keys| keys.is_empty());
+        self.resource.name.is_none() && has_no_config
+    }
+
+    /// The file that its component was read from, if the source is one.
+    pub fn file(&self) -> Option<PathBuf> {
+        let path = self.resource.folder.join(&self.spec().source);
+        path.is_file().then_some(path)
+    }
+
+    /// Makes a missing `grants` mean that nothing is granted, if the module is a ReconcileModule
+    /// whose component comes from a registry or a ConfigMap.
+    pub fn demand_grants(&mut self) {
+        if self.resource.name.is_some() && self.spec().source.contains("://") {
+            self.resource.spec.grants.get_or_insert_default();
+        }
+    }
+
+    /// The same component under another resource's settings, which saves compiling it again.
+    pub fn reconfigured(&self, resource: Resource) -> Result<Self> {
+        let origin = || resource.origin.clone();
+        let schema = Schema::new(&self.info.config_schema);
+        let config = resource.config(schema).with_context(origin)?;
+        let limits = spec::limits(&resource.spec).with_context(origin)?;
+        Ok(Self {
+            config,
+            limits,
+            resource,
+            ..self.clone()
+        })
+    }
+
+    pub(crate) fn check_config(&self, config: &Value) -> Result<()> {
+        Schema::new(&self.info.config_schema).check(config, "config")
+    }
+
+    /// Checks the config, asks the component for its manifest, and narrows that by the spec and by
+    /// `namespace`.
+    pub fn describe(&self, namespace: Option<&str>) -> Result<Module> {
+        self.try_describe(namespace)
+            .with_context(|| self.resource.origin.clone())
+    }
+
+    fn try_describe(&self, namespace: Option<&str>) -> Result<Module> {
+        let spec = self.spec();
+        self.check_config(&self.config)?;
+        let config = self.config.to_string();
+        let writes_as = spec.replaces.as_ref().unwrap_or(&self.name);
+
+        let mut manifest = self.component.describe(writes_as, &config, self.limits)?;
+        narrow(&mut manifest, spec, namespace)?;
+        if let Some(granted) = &spec.grants {
+            grants::check(&manifest, granted)?;
+        }
+
+        let mut module = Module::new(&self.name, self.component.clone(), manifest, self.limits);
+        module.config = config.into();
+        module.source = spec.source.as_str().into();
+        module.digest = self.digest.as_str().into();
+        module.writes_as = writes_as.as_str().into();
+        module.probe_targets = spec::probe_targets(spec)?;
+        module.shadow = spec.mode == Mode::Shadow;
+        for (name, cluster) in &spec.clusters {
+            module
+                .clusters
+                .insert(name.clone(), cluster.namespace.clone());
+        }
+        Ok(module)
+    }
+}
+
+/// Keeps a manifest to the spec's selector and namespaces, and to the host's own `namespace`.
+fn narrow(manifest: &mut Manifest, spec: &Spec, namespace: Option<&str>) -> Result<()> {
+    for scope in manifest.scopes() {
+        let kind = &scope.kind;
+        ensure!(
+            kind.cluster.is_empty() || spec.clusters.contains_key(&*kind.cluster),
+            "the module uses {kind}, and spec.clusters does not name that cluster"
+        );
+    }
+    manifest.select(&spec::selector(spec)?);
+    confine(manifest, "", spec.namespaces.iter().map(String::as_str))?;
+    confine(manifest, "", namespace)?;
+    for (name, cluster) in &spec.clusters {
+        confine(manifest, name, cluster.namespace.as_deref())?;
+    }
+    Ok(())
+}
+
+/// Keeps a manifest to some namespaces of one cluster. With none it stays as it is.
+fn confine<'a>(
+    manifest: &mut Manifest,
+    cluster: &str,
+    namespaces: impl IntoIterator<Item = &'a str>,
+) -> Result<()> {
+    let mut allowed = BTreeSet::new();
+    for namespace in namespaces {
+        ensure!(
+            names::is_dns_label(namespace),
+            "`{namespace}` is not a valid namespace"
+        );
+        allowed.insert(Arc::from(namespace));
+    }
+    if !allowed.is_empty() {
+        manifest.confine(cluster, &allowed);
+    }
+    Ok(())
+}

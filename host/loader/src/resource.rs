@@ -1,0 +1,197 @@
+//! Finds and reads the ReconcileModules that a user names.
+
+use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::Value;
+use trimtab_api::{API_VERSION, Mode, ReconcileModule, Spec};
+use trimtab_model::names;
+use trimtab_oci::DockerConfig;
+
+use crate::dotted;
+use crate::schema::Schema;
+use crate::source::BUILTIN;
+
+const TOP_LEVEL_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
+
+/// A ReconcileModule, or what stands in for one when a user names a component directly.
+#[derive(Clone)]
+pub struct Resource {
+    /// What errors call it: its file and line, or the argument that named it.
+    pub origin: String,
+    /// Its `metadata.name`. A component that is named directly has none.
+    pub name: Option<String>,
+    /// Its settings.
+    pub spec: Spec,
+    /// The folder that its relative paths start from.
+    pub folder: PathBuf,
+    /// Its spec as it was written, to tell whether a later version differs.
+    pub written: Value,
+    /// Credentials for its registry, in place of the user's own.
+    pub credentials: Option<DockerConfig>,
+    /// Whether `configFromEnv` counts. In a scenario it does not, so that a test is the same everywhere.
+    pub reads_environment: bool,
+}
+
+impl Resource {
+    /// The ReconcileModules that one argument of `-m` stands for: a bundled module's name, a source,
+    /// a component's file or a YAML file. A relative path starts from `folder`.
+    pub fn find(argument: &str, folder: &Path) -> Result<Vec<Self>> {
+        let path = folder.join(argument);
+        let is_name = !argument.contains(['/', '.', ':']) && argument != "-";
+        if is_name && (trimtab_bundled::get(argument).is_some() || !path.is_file()) {
+            let source = format!("{BUILTIN}{argument}");
+            return Ok(vec![Self::bare(argument, source, folder)]);
+        }
+        if argument.starts_with(BUILTIN) || argument.contains("://") || is_component(&path) {
+            return Ok(vec![Self::bare(argument, argument.into(), folder)]);
+        }
+        ensure!(
+            !path.is_dir(),
+            "{argument} is a folder; give its module.yaml"
+        );
+
+        let folder = path.parent().unwrap_or(folder);
+        let mut resources = Vec::new();
+        for document in trimtab_files::read_objects(&path)? {
+            if document.value["kind"] == ReconcileModule::KIND {
+                resources.push(Self::read(document.value, document.place, folder)?);
+            }
+        }
+        ensure!(
+            !resources.is_empty(),
+            "{argument} is not a WebAssembly component, and holds no ReconcileModule"
+        );
+        Ok(resources)
+    }
+
+    /// As [`Resource::find`], for an argument that must name just one module.
+    pub fn find_one(argument: &str, folder: &Path) -> Result<Self> {
+        let mut resources = Self::find(argument, folder)?;
+        ensure!(
+            resources.len() == 1,
+            "{}: one module is needed here, and the file has several",
+            resources[0].origin
+        );
+        Ok(resources.remove(0))
+    }
+
+    /// Stands in for a ReconcileModule that has nothing but a source.
+    fn bare(argument: &str, source: String, folder: &Path) -> Self {
+        Self {
+            origin: argument.into(),
+            name: None,
+            spec: Spec {
+                source,
+                ..Spec::default()
+            },
+            folder: folder.into(),
+            written: Value::Null,
+            credentials: None,
+            reads_environment: true,
+        }
+    }
+
+    /// Reads a ReconcileModule that errors call `place`, and whose paths start from `folder`.
+    pub fn read(mut value: Value, place: impl Display, folder: &Path) -> Result<Self> {
+        let name = read_name(&value).with_context(|| place.to_string())?;
+        let mut written = value["spec"].take();
+        let spec = read_spec(&mut written, folder).with_context(|| place.to_string())?;
+        Ok(Self {
+            origin: format!("{place}: module {name}"),
+            name: Some(name),
+            spec,
+            folder: folder.into(),
+            written,
+            credentials: None,
+            reads_environment: true,
+        })
+    }
+
+    /// The config of the spec, with the values that `configFromEnv` takes from the environment.
+    pub(crate) fn config(&self, schema: Schema<'_>) -> Result<Value> {
+        let mut config = Value::Object(self.spec.config.clone());
+        for (key, variable) in &self.spec.config_from_env {
+            self.take_from_environment(&mut config, schema, key, variable)
+                .with_context(|| format!("spec.configFromEnv.{key} ({variable})"))?;
+        }
+        Ok(config)
+    }
+
+    fn take_from_environment(
+        &self,
+        config: &mut Value,
+        schema: Schema<'_>,
+        key: &str,
+        variable: &str,
+    ) -> Result<()> {
+        // The key is checked even where the variable is unset, or a typo would show only in the cluster.
+        let field = schema.at(key)?;
+        let text = std::env::var_os(variable).unwrap_or_default();
+        if !self.reads_environment || text.is_empty() {
+            return Ok(());
+        }
+        let text = text.to_str().context("it is not UTF-8")?;
+        dotted::put(config, key, field.typed(text)?)
+    }
+}
+
+/// Checks all that is outside the spec, and gives the name.
+fn read_name(resource: &Value) -> Result<String> {
+    let api_version = &resource["apiVersion"];
+    ensure!(
+        api_version == API_VERSION,
+        "its apiVersion is {api_version}, and this host reads {API_VERSION}"
+    );
+    for (key, _) in resource.as_object().into_iter().flatten() {
+        ensure!(
+            TOP_LEVEL_KEYS.contains(&key.as_str()),
+            "`{key}` does not belong at the top level; settings go under `spec`"
+        );
+    }
+    let name = resource["metadata"]["name"].as_str();
+    Ok(name.context("`metadata.name` is missing")?.to_owned())
+}
+
+fn read_spec(written: &mut Value, folder: &Path) -> Result<Spec> {
+    // In YAML a key with nothing after it is null, and means what no key means.
+    let fields = written.as_object_mut().context("`spec` is missing")?;
+    fields.retain(|_, value| !value.is_null());
+
+    Schema::new(schemars::schema_for!(Spec).as_value()).check(written, "spec")?;
+    let mut spec = Spec::deserialize(&*written)?;
+    ensure!(
+        spec.replaces.is_none() || spec.mode == Mode::Shadow,
+        "spec.replaces needs `mode: shadow`: two modules cannot write under one name"
+    );
+
+    for (name, cluster) in &mut spec.clusters {
+        ensure!(
+            names::is_dns_label(name),
+            "spec.clusters: `{name}` must be lowercase letters, digits and `-`"
+        );
+        // Modules in different folders may name one cluster, so its paths must be comparable.
+        for path in cluster.kubeconfig.iter_mut().chain(&mut cluster.files) {
+            let joined = folder.join(&path);
+            *path = joined.canonicalize().unwrap_or(joined);
+        }
+    }
+    Ok(spec)
+}
+
+fn is_component(path: &Path) -> bool {
+    if path.extension().is_some_and(|ending| ending == "wasm") {
+        return true;
+    }
+    // Looking into a pipe would take the bytes that its reader needs.
+    if !path.is_file() {
+        return false;
+    }
+    let mut header = [0; 4];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut header));
+    read.is_ok() && header == *b"\0asm"
+}

@@ -1,0 +1,73 @@
+//! Several modules that run together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use trimtab_api::ClusterSpec;
+use trimtab_engine::Module;
+
+use crate::loaded::Loaded;
+
+/// Modules that are ready to run, and the other clusters that they name.
+#[derive(Default)]
+pub struct ModuleSet {
+    /// Sorted by name, so that the order in which they were given shows in no output.
+    pub modules: Vec<Arc<Module>>,
+    /// The clusters other than the host's own, by name.
+    pub clusters: BTreeMap<String, ClusterSpec>,
+    /// The one namespace that all modules are kept to.
+    pub namespace: Option<String>,
+}
+
+impl ModuleSet {
+    /// Describes each module, and checks that they agree on what each cluster's name means.
+    pub fn new(loaded: &[Loaded], namespace: Option<&str>) -> Result<Self> {
+        let mut modules = Vec::new();
+        let mut clusters = BTreeMap::new();
+        for module in loaded {
+            modules.push(Arc::new(module.describe(namespace)?));
+            for (name, cluster) in &module.spec().clusters {
+                let first = clusters
+                    .entry(name.clone())
+                    .or_insert_with(|| cluster.clone());
+                ensure!(
+                    first.is_same_cluster(cluster),
+                    "{}: another module gives the cluster {name} another kubeconfig, context or files",
+                    module.resource.origin
+                );
+            }
+        }
+        modules.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(Self {
+            modules,
+            clusters,
+            namespace: namespace.map(String::from),
+        })
+    }
+
+    /// The same modules in shadow mode, in which they decide and write nothing.
+    pub fn shadowed(&self) -> Vec<Arc<Module>> {
+        let mut shadows = Vec::new();
+        for module in &self.modules {
+            let mut shadow = Module::clone(module);
+            shadow.shadow = true;
+            shadows.push(Arc::new(shadow));
+        }
+        shadows
+    }
+}
+
+/// Refuses two modules with one name. They would share a field manager, and remove each other's
+/// fields.
+pub fn check_names(modules: &[Loaded]) -> Result<()> {
+    let mut names = BTreeSet::new();
+    for module in modules {
+        ensure!(
+            names.insert(&module.name),
+            "two modules are named {}; give each its own ReconcileModule",
+            module.name
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,55 @@
+//! Reads the parts of a spec that are text there, and have types of their own in the engine.
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+use trimtab_api::{Amount, Spec};
+use trimtab_engine::{Allowed, Limits};
+use trimtab_model::{Selector, quantity};
+
+/// The addresses that the module may probe.
+pub fn probe_targets(spec: &Spec) -> Result<Allowed> {
+    let mut addresses = Vec::new();
+    for (index, text) in spec.probe_targets.iter().enumerate() {
+        let address = text
+            .parse()
+            .map_err(|cause| anyhow!("spec.probeTargets[{index}]: {cause}"))?;
+        addresses.push(address);
+    }
+    Ok(Allowed(addresses.into()))
+}
+
+/// The selector of the objects that the module reconciles. With none it selects all.
+pub fn selector(spec: &Spec) -> Result<Selector> {
+    let selector = match &spec.selector {
+        Value::Null => Ok(Selector::default()),
+        Value::String(text) => text.parse(),
+        structured => Selector::from_structured(structured),
+    };
+    selector.context("spec.selector")
+}
+
+/// The limits of one decision, with the default for each that the spec leaves out.
+pub fn limits(spec: &Spec) -> Result<Limits> {
+    let given = &spec.limits;
+    let default = Limits::default();
+    Ok(Limits {
+        fuel: amount("fuel", &given.fuel, default.fuel as usize)? as u64,
+        memory: amount("memory", &given.memory, default.memory)?,
+        reads: amount("reads", &given.reads, default.reads)?,
+        actions: amount("actions", &given.actions, default.actions)?,
+        plan_bytes: amount("planSize", &given.plan_size, default.plan_bytes)?,
+        log_bytes: amount("logSize", &given.log_size, default.log_bytes)?,
+    })
+}
+
+fn amount(name: &str, given: &Option<Amount>, default: usize) -> Result<usize> {
+    let number = match given {
+        None => return Ok(default),
+        Some(Amount::Number(number)) => Some(*number),
+        Some(Amount::Quantity(text)) => quantity::whole(text),
+    };
+    match number.map(usize::try_from) {
+        Some(Ok(number)) if number > 0 => Ok(number),
+        _ => bail!("spec.limits.{name} must be a positive number, or a quantity such as 64Mi"),
+    }
+}
