@@ -1,6 +1,5 @@
 //! Logs, on standard error.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -8,7 +7,6 @@ use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
-use trimtab_engine::{Decision, Forecast, Outcome, Report, Secrets};
 
 use crate::render::{self, paint};
 
@@ -102,72 +100,5 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>, N: for<'a> FormatFields<'a> + 'stat
             paint(style, format!("{label}:")),
             render::plain(message)
         )
-    }
-}
-
-/// Passes on what a module logged or printed during `decision`.
-pub fn module_lines(decision: &Decision, secrets: &Secrets) {
-    let (module, object) = (&decision.input.module.name, decision.input.object.key());
-    for line in &decision.logs {
-        let message = || secrets.scrub(&line.message);
-        match line.level {
-            trimtab_engine::Level::Debug => tracing::debug!(%module, %object, "{}", message()),
-            trimtab_engine::Level::Info => tracing::info!(%module, %object, "{}", message()),
-            trimtab_engine::Level::Warn => tracing::warn!(%module, %object, "{}", message()),
-            trimtab_engine::Level::Error => tracing::error!(%module, %object, "{}", message()),
-        }
-    }
-}
-
-/// Logs what became of a decision on a cluster.
-pub fn report(report: &Report) {
-    let decision = &report.decision;
-    let (shadow, secrets) = (
-        decision.input.module.shadow,
-        LazyCell::new(|| decision.secrets()),
-    );
-    let (module, object) = (&decision.input.module.name, decision.input.object.key());
-    if !decision.logs.is_empty() {
-        module_lines(decision, &secrets);
-    }
-    if let Ok(planned) = &decision.result {
-        let wanted = planned.steps.iter().filter(|step| {
-            shadow && step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing)
-        });
-        let writes = Vec::from_iter(
-            report
-                .writes()
-                .map(|(step, ..)| step)
-                .chain(wanted)
-                .map(|step| step.action.to_string()),
-        )
-        .join(", ");
-        let reason = || secrets.scrub(&planned.reason);
-        match (writes.is_empty(), shadow) {
-            (true, _) => tracing::debug!(%module, %object, "no write: {}", reason()),
-            (false, true) => {
-                tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason())
-            }
-            (false, false) => tracing::info!(%module, %object, "{}: {writes}", reason()),
-        }
-    }
-    for (step, outcome) in report.steps() {
-        if let Outcome::Dropped(cause) = outcome {
-            tracing::warn!(%module, %object, "{} was refused: {}", step.action, secrets.scrub(cause));
-        }
-    }
-    report
-        .slowed
-        .iter()
-        .for_each(|complaint| tracing::warn!(%module, %object, "it is slowed: {complaint}"));
-    match (report.problem(), report.retry_in) {
-        (None, _) => {}
-        (Some(problem), None) if report.is_stale() => {
-            tracing::debug!(%module, %object, "{problem}; deciding again")
-        }
-        (Some(problem), None) => tracing::warn!(%module, %object, "{problem}"),
-        (Some(problem), Some(wait)) => {
-            tracing::warn!(%module, %object, "{problem}; next try in {wait:.1?}")
-        }
     }
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::host::JournalConfig;
 use clap::{Args, ValueEnum};
 use trimtab_model::{Pattern, quantity};
 
@@ -16,6 +17,15 @@ pub struct Recording {
     /// Drop the journal's oldest decisions to stay within this
     #[arg(long, value_name = "SIZE", default_value = "256Mi", value_parser = size, requires = "journal")]
     pub journal_size: u64,
+}
+
+impl Recording {
+    pub fn config(&self) -> Option<JournalConfig> {
+        Some(JournalConfig {
+            folder: self.journal.clone()?,
+            max_bytes: self.journal_size,
+        })
+    }
 }
 
 fn size(text: &str) -> Result<u64, &'static str> {

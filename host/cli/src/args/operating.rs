@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::host::Config;
 use clap::Args;
 use trimtab_engine::Address;
 use trimtab_model::Selector;
@@ -42,7 +43,7 @@ pub struct Run {
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
     /// Send at most this many writes a second
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = Config::WRITE_RATE, value_parser = clap::value_parser!(u32).range(1..))]
     pub write_rate: u32,
     /// Renew each watch this often. Health fails when one has not worked for five times as long
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = period)]
@@ -79,6 +80,17 @@ pub struct Policy {
     /// A cluster that they may name, and its kubeconfig. May be repeated
     #[arg(long, value_name = "NAME=KUBECONFIG", value_parser = cluster)]
     pub allow_cluster: Vec<(String, PathBuf)>,
+}
+
+impl Policy {
+    pub fn config(&self) -> crate::host::Policy {
+        crate::host::Policy {
+            module_selector: self.module_selector.clone(),
+            allow_env: self.allow_env.clone(),
+            allow_probe: self.allow_probe.clone(),
+            allow_cluster: self.allow_cluster.clone(),
+        }
+    }
 }
 
 fn cluster(text: &str) -> Result<(String, PathBuf), String> {

@@ -12,7 +12,7 @@ use trimtab_memory::Cluster;
 use super::setup;
 use crate::args::{Connection, Files};
 use crate::progress::Spinner;
-use crate::{logging, render};
+use crate::render;
 
 /// A module may ask for a new probe after each result. It cannot keep a command going for ever.
 const MAX_PROBE_ROUNDS: usize = 20;
@@ -126,7 +126,7 @@ fn decide_due(engine: &mut Engine, now: Timestamp, spinner: &Spinner) {
 pub fn log(decisions: &[Arc<Decision>], show_secrets: bool) -> bool {
     for decision in decisions {
         let secrets = render::secrets(decision, show_secrets);
-        logging::module_lines(decision, &secrets);
+        crate::host::logs::module_lines(decision, &secrets);
         if let Err(fault) = &decision.result {
             let (module, object) = (&decision.input.module.name, decision.input.object.key());
             tracing::error!("{module}: {object}: {}", secrets.scrub(&fault.message));

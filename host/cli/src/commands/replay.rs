@@ -10,7 +10,7 @@ use trimtab_model::text::count;
 
 use crate::Verdict;
 use crate::args::Replay;
-use crate::journal::incident;
+use crate::incident;
 use crate::progress::Spinner;
 use crate::render::{self, CHANGED, STRONG, html, paint};
 

@@ -2,54 +2,86 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use trimtab_loader::{Loader, ModuleSet};
+use crate::host::{Config, Ending, Host, LeaderElection, Modules};
+use anyhow::{Result, ensure};
+use trimtab_loader::Loader;
 
 use super::setup;
 use crate::args::Run;
-use crate::host::{self, Ending, Host};
 use crate::{Verdict, modules, render, signals};
 
+/// What a shell reports for a process that an interrupt has ended.
+const INTERRUPTED: i32 = 130;
+
 pub fn run(args: &Run, loader: &Loader) -> Result<Verdict> {
-    let from_files =
-        !args.modules.modules.is_empty() || !modules::listed_in("TRIMTAB_MODULES").is_empty();
-    ensure!(
-        from_files || (!args.watch && args.modules.settings.is_empty()),
-        "--watch and --set need modules from -m"
-    );
-    let loaded = from_files
-        .then(|| host::files::load(loader, &args.modules))
-        .transpose()?;
-    let set = ModuleSet::new(
-        loaded.as_deref().unwrap_or_default(),
-        args.modules.namespace.as_deref(),
-    )?;
+    let modules = modules_to_run(args, loader)?;
+    let timeout = if args.once {
+        args.timeout
+    } else {
+        Duration::MAX
+    };
     setup::block_on(async {
-        let clusters = setup::kube_clusters(&args.connection, &set).await?;
-        clusters.greet().await?;
-        let mut host = Host::new(args, loader.clone(), clusters).await?;
-        match loaded {
-            Some(loaded) => host.run_files(loaded),
-            None => host.run_resources().await.context("without -m, the host runs the cluster's ReconcileModules; `trimtab manifests` prints their definition")?,
+        let mut host = Host::start(config(args), loader.clone(), modules).await?;
+        let ending = host.serve(signal_or_timeout(timeout)).await?;
+        if !args.once {
+            return Ok(Verdict::Done);
         }
-        let stop = async {
-            tokio::select! {
-                () = signals::stop() => tracing::info!("finishing the plans in flight; a second signal stops at once"),
-                () = tokio::time::sleep(if args.once { args.timeout } else { Duration::MAX }) => {}
-            }
-            tokio::spawn(async {
-                signals::stop().await;
-                std::process::exit(130);
-            });
-        };
-        let ending = host.serve(stop).await?;
-        if args.once && ending == Ending::Stopped {
+        let is_unfinished = ending == Ending::Stopped;
+        if is_unfinished {
             tracing::error!(
                 "stopped before the cluster was quiet; `trimtab simulate` can name a loop"
             );
         }
-        Ok(Verdict::finding_if(
-            args.once && (render::ending::log(host.engine()) || ending == Ending::Stopped),
-        ))
+        let is_failing = render::ending::log(host.engine());
+        Ok(Verdict::finding_if(is_failing || is_unfinished))
     })
+}
+
+fn modules_to_run(args: &Run, loader: &Loader) -> Result<Modules> {
+    let list = modules::list(&args.modules);
+    if list.modules.is_empty() {
+        ensure!(
+            !args.watch && list.settings.is_empty(),
+            "--watch and --set need modules from -m"
+        );
+        return Ok(Modules::FromCluster);
+    }
+    Ok(Modules::Given {
+        modules: modules::load(loader, &args.modules)?,
+        reload: args.watch.then_some(list),
+    })
+}
+
+fn config(args: &Run) -> Config {
+    let shares_work = args.leader_elect || args.shards.is_some();
+    let leader_election = LeaderElection {
+        shards: args.shards.unwrap_or(1).into(),
+        lease_duration: args.lease_duration,
+    };
+    Config {
+        cluster: setup::target(&args.connection),
+        host_namespace: args.host_namespace.clone(),
+        namespace: args.modules.namespace.clone(),
+        once: args.once,
+        listen: args.listen,
+        write_rate: args.write_rate,
+        watch_period: args.watch_period,
+        leader_election: shares_work.then_some(leader_election),
+        journal: args.recording.config(),
+        policy: args.policy.config(),
+    }
+}
+
+/// Ends when the host should stop. A signal after that ends the process at once.
+async fn signal_or_timeout(timeout: Duration) {
+    tokio::select! {
+        () = signals::stop() => {
+            tracing::info!("finishing the plans in flight; a second signal stops at once");
+        }
+        () = tokio::time::sleep(timeout) => {}
+    }
+    tokio::spawn(async {
+        signals::stop().await;
+        std::process::exit(INTERRUPTED);
+    });
 }

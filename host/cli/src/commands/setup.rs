@@ -1,6 +1,5 @@
 //! Sets up the memory cluster from files, or the kube cluster from credentials.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
@@ -161,32 +160,11 @@ pub fn target(connection: &Connection) -> Target {
 }
 
 pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<Clusters> {
-    let own = target(connection);
-    let mut targets = BTreeMap::new();
-    for (name, cluster) in &set.clusters {
-        // Falling back to the host's own cluster would put the operand in the wrong one.
-        ensure!(
-            cluster.kubeconfig.is_some() || cluster.context.is_some(),
-            "spec.clusters.{name} needs a kubeconfig or a context"
-        );
-        let kubeconfig = cluster
-            .kubeconfig
-            .clone()
-            .or_else(|| own.kubeconfig.clone());
-        targets.insert(
-            name.clone(),
-            Target {
-                kubeconfig,
-                context: cluster.context.clone(),
-            },
-        );
-    }
-    targets.insert(String::new(), own);
-    Ok(Clusters::connect(&targets).await?)
+    crate::host::connect(&target(connection), set).await
 }
 
 pub async fn own_cluster(connection: &Connection) -> Result<Clusters> {
-    Ok(Clusters::connect(&BTreeMap::from([(String::new(), target(connection))])).await?)
+    kube_clusters(connection, &ModuleSet::default()).await
 }
 
 /// Connects to the host's own cluster, and finds the object that `KIND/NAME` means there.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::host::Recorder;
 use anyhow::Result;
 use jiff::Timestamp;
 use trimtab_engine::Secrets;
@@ -11,7 +12,6 @@ use trimtab_scenario::Entry;
 
 use super::setup;
 use crate::args::{self, Format, Simulate};
-use crate::journal::Recorder;
 use crate::progress::Spinner;
 use crate::render::html::{self, Story};
 use crate::render::timeline::Timeline;
@@ -25,16 +25,18 @@ pub fn run(args: &Simulate, loader: &Loader) -> Result<Verdict> {
     let horizon = start.checked_add(args.horizon).unwrap_or(Timestamp::MAX);
     let mut simulation = Simulation::new(cluster, set.modules, Workloads::new(course), args.seed);
     simulation.observe(setup::observations(&args.files)?.unwrap_or_default());
-    args.html.is_some().then(|| simulation.take_changes());
-    let mut recorder = Recorder::open(&args.recording)?;
-    recorder
-        .iter_mut()
-        .for_each(|recorder| recorder.keep(&loaded));
+    if args.html.is_some() {
+        // The first call starts the recording of changes.
+        simulation.take_changes();
+    }
+    let journal = args.recording.config();
+    let mut recorder = journal.as_ref().map(Recorder::open).transpose()?;
+    if let Some(recorder) = &mut recorder {
+        recorder.keep(&loaded);
+    }
 
-    let (mut timeline, spinner) = (
-        Timeline::new(start, args.files.show_secrets),
-        Spinner::new("simulating"),
-    );
+    let mut timeline = Timeline::new(start, args.files.show_secrets);
+    let spinner = Spinner::new("simulating");
     let ending = simulation.run(horizon, args.max_steps as usize, |now, happenings| {
         spinner.count("steps");
         timeline.add(now, &happenings);

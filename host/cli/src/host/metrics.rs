@@ -9,6 +9,8 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use trimtab_engine::{Census, Decision, Outcome, Report};
 
+use crate::host::MANAGER;
+
 type Labels = Vec<(&'static str, String)>;
 
 pub struct Metrics {
@@ -49,143 +51,124 @@ impl Default for Metrics {
     }
 }
 
-fn of(module: &str) -> Labels {
+fn module_label(module: &str) -> Labels {
     vec![("controller", module.into())]
 }
 
-fn with(module: &str, name: &'static str, value: &str) -> Labels {
+fn module_labels(module: &str, name: &'static str, value: &str) -> Labels {
     vec![("controller", module.into()), (name, value.into())]
 }
 
 impl Metrics {
     pub fn registry(&self) -> Registry {
-        let mut all = Registry::default();
-        all.register(
+        let mut registry = Registry::default();
+        registry.register(
             "controller_runtime_reconcile",
             "Decisions, by how their plans ended",
             self.reconciles.clone(),
         );
-        all.register(
+        registry.register(
             "controller_runtime_reconcile_errors",
             "Decisions or plans that failed",
             self.errors.clone(),
         );
-        all.register(
+        registry.register(
             "controller_runtime_reconcile_time_seconds",
             "The time of a decision, without its writes",
             self.seconds.clone(),
         );
-        all.register(
+        registry.register(
             "workqueue_depth",
             "Objects that wait for a decision",
             self.depth.clone(),
         );
-        all.register(
+        registry.register(
             "leader_election_master_status",
             "Whether this replica holds a shard",
             self.leading.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_fuel",
             "Fuel that decisions burnt",
             self.fuel.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_traps",
             "Decisions that trapped, passed a limit or left their manifest",
             self.traps.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_writes",
             "Writes that were made",
             self.writes.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_skipped_writes",
             "Writes that were not sent, since they would have changed nothing",
             self.skipped.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_swaps",
             "Loads and swaps of a module",
             self.swaps.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_objects",
             "Objects that a module reconciles, and those that fail, are slowed or would change",
             self.objects.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_shards",
             "Shards that this replica holds",
             self.shards.clone(),
         );
-        all.register(
+        registry.register(
             "trimtab_failing_watches",
             "Watches that are failing",
             self.outages.clone(),
         );
-        all
+        registry
     }
 
-    pub fn decided(&self, decision: &Decision, took: Duration) {
-        let labels = of(&decision.input.module.name);
+    pub fn record_decision(&self, decision: &Decision, duration: Duration) {
+        let labels = module_label(&decision.input.module.name);
+        let has_trapped = decision.result.as_ref().is_err_and(|fault| fault.trap);
         self.seconds
             .get_or_create(&labels)
-            .observe(took.as_secs_f64());
+            .observe(duration.as_secs_f64());
         self.fuel.get_or_create(&labels).inc_by(decision.fuel);
-        self.traps.get_or_create(&labels).inc_by(
-            decision
-                .result
-                .as_ref()
-                .is_err_and(|fault| fault.trap)
-                .into(),
-        );
+        // Adding zero makes the series appear before the first trap.
+        self.traps.get_or_create(&labels).inc_by(has_trapped.into());
     }
 
-    pub fn finished(&self, report: &Report) {
-        let (module, labels) = (
-            &report.decision.input.module.name,
-            of(&report.decision.input.module.name),
-        );
-        let result = match &report.decision.result {
-            _ if report.is_stale() => "requeue",
-            Ok(planned) if report.failures().next().is_none() => {
-                planned.requeue.map_or("success", |_| "requeue_after")
-            }
-            _ => "error",
-        };
-        self.reconciles
-            .get_or_create(&with(module, "result", result))
-            .inc();
-        self.errors
-            .get_or_create(&labels)
-            .inc_by((result == "error").into());
-        self.writes
-            .get_or_create(&labels)
-            .inc_by(report.writes().count() as u64);
+    pub fn record_report(&self, report: &Report) {
+        let module = &report.decision.input.module.name;
+        let result = ReconcileResult::of(report);
+        let result_labels = module_labels(module, "result", result.label());
+        self.reconciles.get_or_create(&result_labels).inc();
+
+        let labels = module_label(module);
+        let has_failed = result == ReconcileResult::Error;
+        let writes = report.writes().count();
         let skipped = report
             .steps()
-            .filter(|(step, outcome)| step.shown.is_some() && matches!(outcome, Outcome::Skipped));
-        self.skipped
-            .get_or_create(&labels)
-            .inc_by(skipped.count() as u64);
+            .filter(|(step, outcome)| step.shown.is_some() && matches!(outcome, Outcome::Skipped))
+            .count();
+        self.errors.get_or_create(&labels).inc_by(has_failed.into());
+        self.writes.get_or_create(&labels).inc_by(writes as u64);
+        self.skipped.get_or_create(&labels).inc_by(skipped as u64);
     }
 
-    pub fn swapped(&self, module: &str, loaded: bool) {
-        self.swaps
-            .get_or_create(&with(
-                module,
-                "result",
-                if loaded { "success" } else { "error" },
-            ))
-            .inc();
+    pub fn record_swap(&self, module: &str, has_loaded: bool) {
+        let result = if has_loaded { "success" } else { "error" };
+        let labels = module_labels(module, "result", result);
+        self.swaps.get_or_create(&labels).inc();
     }
 
-    pub fn count(&self, module: &str, census: &Census) {
-        self.depth
-            .get_or_create(&with(module, "name", module))
-            .set(census.queued as i64);
+    pub fn set_objects(&self, module: &str, census: &Census) {
+        let labels = module_labels(module, "name", module);
+        self.depth.get_or_create(&labels).set(census.queued as i64);
+
         let counts = [
             ("all", census.objects),
             ("failing", census.failing.len()),
@@ -193,17 +176,55 @@ impl Metrics {
             ("would_change", census.would_change.len()),
         ];
         for (state, count) in counts {
-            self.objects
-                .get_or_create(&with(module, "state", state))
-                .set(count as i64);
+            let labels = module_labels(module, "state", state);
+            self.objects.get_or_create(&labels).set(count as i64);
         }
     }
 
-    pub fn holding(&self, shards: usize, outages: usize) {
-        self.leading
-            .get_or_create(&vec![("name", super::MANAGER.into())])
-            .set((shards > 0).into());
+    pub fn set_shards(&self, shards: usize) {
+        let labels = vec![("name", MANAGER.into())];
+        let is_leading = shards > 0;
+        self.leading.get_or_create(&labels).set(is_leading.into());
         self.shards.set(shards as i64);
-        self.outages.set(outages as i64);
+    }
+
+    pub fn set_failing_watches(&self, count: usize) {
+        self.outages.set(count as i64);
+    }
+}
+
+/// How a reconcile ended, as controller-runtime counts it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum ReconcileResult {
+    Success,
+    Requeue,
+    RequeueAfter,
+    Error,
+}
+
+impl ReconcileResult {
+    fn of(report: &Report) -> Self {
+        if report.is_stale() {
+            return Self::Requeue;
+        }
+        let Ok(planned) = &report.decision.result else {
+            return Self::Error;
+        };
+        if report.failures().next().is_some() {
+            Self::Error
+        } else if planned.requeue.is_some() {
+            Self::RequeueAfter
+        } else {
+            Self::Success
+        }
+    }
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Success => "success",
+            Self::Requeue => "requeue",
+            Self::RequeueAfter => "requeue_after",
+            Self::Error => "error",
+        }
     }
 }

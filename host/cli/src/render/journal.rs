@@ -7,7 +7,7 @@ use trimtab_journal::{Entry, FieldChange, Probed, Verdict};
 use trimtab_model::text;
 
 use super::{BAD, FAINT, NAME, STRONG, paint, plain};
-use crate::journal::incident::deed;
+use crate::incident::deed;
 
 const SHOWN_READS: usize = 12;
 

@@ -11,7 +11,6 @@ use trimtab_model::text::count;
 use trimtab_model::{Key, Object, diff};
 
 use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, changes, paint, plain};
-use crate::logging;
 
 /// How many of the last rounds are searched for a loop, and how many steps of one are printed.
 const LOOP_WINDOW: usize = 12;
@@ -80,7 +79,7 @@ impl Timeline {
             decision.input.object.key(),
             super::secrets(decision, self.show_secrets),
         );
-        logging::module_lines(decision, &secrets);
+        crate::host::logs::module_lines(decision, &secrets);
         let mut details: Vec<_> = report
             .steps()
             .filter_map(|(step, outcome)| self.outcome(report, step, outcome, &secrets))

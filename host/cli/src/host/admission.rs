@@ -1,0 +1,291 @@
+//! Makes a module ready while the old one goes on running.
+//!
+//! An admission fetches, compiles and describes the module, and asks the cluster whether the host
+//! may list what the module reads. Only a module that passes takes the old one's place.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail};
+use serde_json::Value;
+use tokio::sync::Semaphore;
+use trimtab_api::{Mode, Spec, Status};
+use trimtab_engine::Module;
+use trimtab_kube::{Clusters, Target};
+use trimtab_loader::{Loaded, Loader, Resource, Ungranted};
+use trimtab_model::{Object, text};
+
+use crate::host::config::Config;
+use crate::host::connect::target_of;
+use crate::host::finalizers::{self, Finalizers};
+use crate::host::policy::Policy;
+use crate::host::sources::Sources;
+
+/// How many modules are compiled and described at once. Each needs a place in the sandbox's pool.
+pub const CONCURRENCY: usize = 2;
+
+/// The module that should run under some name.
+#[derive(Clone)]
+pub enum Desired {
+    /// The program that runs the host has loaded it.
+    Given(Box<Loaded>),
+    /// It is a ReconcileModule in the cluster.
+    Resource(Object),
+}
+
+/// A module that is ready to run.
+#[derive(Clone)]
+pub struct Admitted {
+    pub loaded: Loaded,
+    pub module: Arc<Module>,
+    /// The connections and kinds that it needs.
+    pub clusters: Clusters,
+    /// The spec as the cluster has it. A given module has null.
+    pub spec: Value,
+}
+
+impl Admitted {
+    pub fn finalizers(&self) -> Option<Finalizers> {
+        Finalizers::of(&self.module, self.clusters.catalog())
+    }
+}
+
+/// Why a module cannot run.
+pub struct Rejection {
+    /// The reason for its Ready condition.
+    pub reason: &'static str,
+    pub error: anyhow::Error,
+}
+
+/// How an admission ended.
+pub enum Verdict {
+    Admitted(Admitted),
+    Rejected {
+        rejection: Rejection,
+        /// If nothing runs under its name, the module of the last spec that did load.
+        fallback: Option<Admitted>,
+    },
+}
+
+/// Names the step that an error belongs to.
+trait OrReject<T> {
+    fn or_reject(self, reason: &'static str) -> Result<T, Rejection>;
+}
+
+impl<T, E: Into<anyhow::Error>> OrReject<T> for Result<T, E> {
+    fn or_reject(self, reason: &'static str) -> Result<T, Rejection> {
+        self.map_err(|error| Rejection {
+            reason,
+            error: error.into(),
+        })
+    }
+}
+
+/// What the admissions of one host share.
+pub struct Admitter {
+    loader: Loader,
+    clusters: Clusters,
+    own_cluster: Target,
+    host_namespace: String,
+    /// The one namespace that modules are kept to.
+    namespace: Option<String>,
+    policy: Policy,
+    sandbox_slots: Semaphore,
+}
+
+impl Admitter {
+    pub fn new(
+        config: &Config,
+        loader: Loader,
+        clusters: Clusters,
+        host_namespace: String,
+    ) -> Self {
+        Self {
+            loader,
+            clusters,
+            own_cluster: config.cluster.clone(),
+            host_namespace,
+            namespace: config.namespace.clone(),
+            policy: config.policy.clone(),
+            sandbox_slots: Semaphore::new(CONCURRENCY),
+        }
+    }
+
+    /// Makes `desired` ready to take the place of `running`.
+    pub async fn admit(&self, desired: Desired, running: Option<Loaded>) -> Verdict {
+        let result = match &desired {
+            Desired::Given(loaded) => self.prepare(Loaded::clone(loaded), Value::Null).await,
+            Desired::Resource(resource) => {
+                let spec = resource.value()["spec"].take();
+                self.admit_spec(resource, spec, running.as_ref()).await
+            }
+        };
+        match result {
+            Ok(admitted) => Verdict::Admitted(admitted),
+            Err(rejection) => {
+                let fallback = match (&desired, &running) {
+                    (Desired::Resource(resource), None) => self.admit_last_spec(resource).await,
+                    _ => None,
+                };
+                Verdict::Rejected {
+                    rejection,
+                    fallback,
+                }
+            }
+        }
+    }
+
+    /// A host that restarts under a broken spec runs what it ran before.
+    async fn admit_last_spec(&self, resource: &Object) -> Option<Admitted> {
+        let value = resource.value();
+        let last = Status::of(&value).running_spec;
+        if !last.is_object() || last == value["spec"] {
+            return None;
+        }
+        self.admit_spec(resource, last, None).await.ok()
+    }
+
+    async fn admit_spec(
+        &self,
+        object: &Object,
+        spec: Value,
+        running: Option<&Loaded>,
+    ) -> Result<Admitted, Rejection> {
+        let mut value = object.value();
+        let recorded = Status::of(&value).finalizer.map(Finalizers::from_status);
+        value["spec"] = spec.clone();
+
+        let resource = Resource::read(value, "its spec", Path::new("")).or_reject("InvalidSpec")?;
+        let loaded = self.load(resource, running).await?;
+        let admitted = self.prepare(loaded, spec).await?;
+
+        let finalizers = admitted.finalizers();
+        if let Some(recorded) = &recorded
+            && Some(recorded) != finalizers.as_ref()
+        {
+            check_nothing_is_stranded(recorded, &admitted)
+                .await
+                .or_reject("WouldStrand")?;
+        }
+        // This comes before the module can put its own finalizer on anything.
+        if finalizers.is_some() && admitted.loaded.spec().mode == Mode::Enforce {
+            finalizers::protect(&admitted.clusters, object)
+                .await
+                .or_reject("LoadFailed")?;
+        }
+        Ok(admitted)
+    }
+
+    /// Fetches the component, and compiles it unless it is the one that runs already.
+    async fn load(
+        &self,
+        mut resource: Resource,
+        running: Option<&Loaded>,
+    ) -> Result<Loaded, Rejection> {
+        resource.origin = resource.spec.source.clone();
+        self.policy
+            .apply(&mut resource.spec)
+            .or_reject("NotAllowed")?;
+
+        let sources = Sources {
+            loader: &self.loader,
+            clusters: &self.clusters,
+            host_namespace: &self.host_namespace,
+        };
+        let bytes = sources
+            .fetch(&mut resource)
+            .await
+            .or_reject("FetchFailed")?;
+
+        let compiled = running.filter(|old| old.bytes[..] == *bytes).cloned();
+        let loader = self.loader.clone();
+        let compile = move || match compiled {
+            Some(compiled) => compiled.reconfigured(resource),
+            None => loader.compile(resource, bytes),
+        };
+        let mut loaded = self.in_sandbox(compile).await.or_reject("LoadFailed")?;
+        loaded.demand_grants();
+        Ok(loaded)
+    }
+
+    /// Asks a module for its manifest, and the clusters for the kinds in it.
+    async fn prepare(&self, loaded: Loaded, spec: Value) -> Result<Admitted, Rejection> {
+        let module = Arc::new(self.describe(loaded.clone()).await?);
+        let modules = std::slice::from_ref(&module);
+
+        let mut clusters = self.connect(loaded.spec()).await?;
+        clusters
+            .discover_for(modules)
+            .await
+            .or_reject("KindUnavailable")?;
+
+        // Watches are shared, so one that is forbidden would stop other modules too.
+        let watches = clusters.watches_for(modules);
+        let lists = watches.iter().map(|watch| clusters.try_list(watch));
+        futures::future::try_join_all(lists)
+            .await
+            .or_reject("CannotList")?;
+
+        Ok(Admitted {
+            loaded,
+            module,
+            clusters,
+            spec,
+        })
+    }
+
+    async fn describe(&self, loaded: Loaded) -> Result<Module, Rejection> {
+        let namespace = self.namespace.clone();
+        let describe = move || loaded.describe(namespace.as_deref());
+        match self.in_sandbox(describe).await {
+            Err(error) if error.is::<Ungranted>() => Err(error).or_reject("NotGranted"),
+            result => result.or_reject("LoadFailed"),
+        }
+    }
+
+    /// The host's connections, and those to the other clusters that `spec` names.
+    async fn connect(&self, spec: &Spec) -> Result<Clusters, Rejection> {
+        let mut targets = BTreeMap::new();
+        for (name, cluster) in &spec.clusters {
+            if let Some(target) = target_of(cluster, &self.own_cluster) {
+                targets.insert(name.clone(), target);
+            }
+        }
+        let others = Clusters::connect(&targets)
+            .await
+            .or_reject("ClusterUnavailable")?;
+
+        let mut clusters = self.clusters.clone();
+        clusters.extend(&others);
+        if let Some(name) = spec.clusters.keys().find(|name| !clusters.has(name)) {
+            let error = anyhow!("spec.clusters.{name} needs a kubeconfig or a context");
+            return Err(error).or_reject("InvalidSpec");
+        }
+        Ok(clusters)
+    }
+
+    async fn in_sandbox<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let _slot = self.sandbox_slots.acquire().await?;
+        tokio::task::spawn_blocking(work).await?
+    }
+}
+
+/// Refuses a module that would not take off the finalizers that the one before it put on.
+async fn check_nothing_is_stranded(old: &Finalizers, new: &Admitted) -> Result<()> {
+    let mut stranded = old.list_held(&new.clusters).await?;
+    stranded.retain(|object| !old.are_handled_by(&new.module.manifest, object));
+    let Some(first) = stranded.first() else {
+        return Ok(());
+    };
+    bail!(
+        "{}, such as {}, would keep {} with nothing to remove it; \
+         delete this module first, with spec.onRemoval set to cleanUp or release",
+        text::count(stranded.len(), "object"),
+        first.key(),
+        old.on(first).join(" and ")
+    )
+}

@@ -1,0 +1,80 @@
+//! How a host is set up.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use trimtab_kube::Target;
+use trimtab_loader::{Loaded, ModuleList};
+
+use crate::host::policy::Policy;
+use crate::host::recorder::JournalConfig;
+
+/// How a host works. The default is that of `trimtab run` with no flags.
+#[derive(Clone)]
+pub struct Config {
+    /// The host's own cluster.
+    pub cluster: Target,
+    /// The namespace of its Leases, pull secrets and ConfigMaps. The default is the context's.
+    pub host_namespace: Option<String>,
+    /// The one namespace that all modules are kept to.
+    pub namespace: Option<String>,
+    /// Whether to stop as soon as nothing is left to do. A module that does not load and a kind that
+    /// cannot be listed are then errors, where they would otherwise be tried again.
+    pub once: bool,
+    /// Where to serve `/healthz`, `/readyz` and `/metrics`.
+    pub listen: Option<SocketAddr>,
+    /// The most writes to send in a second.
+    pub write_rate: u32,
+    /// How long one watch request lasts before it is renewed.
+    pub watch_period: Duration,
+    /// Without this, the host takes itself for the only replica.
+    pub leader_election: Option<LeaderElection>,
+    /// Where to record decisions.
+    pub journal: Option<JournalConfig>,
+    /// What the cluster's ReconcileModules may ask for.
+    pub policy: Policy,
+}
+
+impl Config {
+    /// The default of `write_rate`.
+    pub const WRITE_RATE: u32 = 200;
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            cluster: Target::default(),
+            host_namespace: None,
+            namespace: None,
+            once: false,
+            listen: None,
+            write_rate: Self::WRITE_RATE,
+            watch_period: Duration::from_secs(60),
+            leader_election: None,
+            journal: None,
+            policy: Policy::default(),
+        }
+    }
+}
+
+/// How replicas share the work, through Leases.
+#[derive(Clone, Copy)]
+pub struct LeaderElection {
+    /// How many shards the work is divided into. With one, a replica leads and the others stand by.
+    pub shards: usize,
+    /// How long the others wait for a silent replica. It stops writing after two thirds of this.
+    pub lease_duration: Duration,
+}
+
+/// Which modules a host runs.
+pub enum Modules {
+    /// The cluster's ReconcileModules, as they come and go.
+    FromCluster,
+    /// These modules.
+    Given {
+        /// The modules to start with.
+        modules: Vec<Loaded>,
+        /// With a list, the host loads it again whenever one of its files changes.
+        reload: Option<ModuleList>,
+    },
+}

@@ -1,0 +1,174 @@
+//! Keeps a module's finalizers from being stranded on objects when the module goes.
+//!
+//! The host puts a finalizer of its own on the ReconcileModule, and takes it off when no object
+//! carries the module's any more.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use trimtab_api::{FinalizerScope, FinalizerStatus, ReconcileModule};
+use trimtab_engine::{Manifest, Module, Watch, watches_for};
+use trimtab_kube::Clusters;
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Guard, Kind, Object, Request, Verb, write};
+
+use crate::host::MANAGER;
+
+const HOST_FINALIZER: &str = "trimtab.dev/held-objects";
+
+/// A module's finalizers, and where the objects that carry them can be.
+#[derive(Clone, PartialEq)]
+pub struct Finalizers {
+    /// There is at least one.
+    names: Vec<String>,
+    scopes: Vec<Watch>,
+}
+
+impl Finalizers {
+    /// Those of `module`, if it has any.
+    pub fn of(module: &Module, catalog: &Catalog) -> Option<Self> {
+        let names = module.manifest.finalizers(catalog);
+        if names.is_empty() {
+            return None;
+        }
+        // They go only on the objects that it reconciles, and not on the others that it uses.
+        let mut narrowed = module.clone();
+        narrowed.manifest.access.clear();
+        let scopes = watches_for(&[Arc::new(narrowed)], catalog);
+        Some(Self { names, scopes })
+    }
+
+    /// Those that a ReconcileModule's status records, for when its module no longer loads.
+    pub fn from_status(status: FinalizerStatus) -> Self {
+        let mut names = vec![status.name];
+        names.extend(status.others);
+        let mut scopes = Vec::new();
+        for scope in status.on {
+            let kind = Kind::new(&scope.api_version, &scope.kind).in_cluster(&scope.cluster);
+            scopes.push(Watch {
+                name: scope.name.into(),
+                ..Watch::all(kind, &scope.namespace)
+            });
+        }
+        Self { names, scopes }
+    }
+
+    pub fn to_status(&self) -> FinalizerStatus {
+        let mut on = Vec::new();
+        for scope in &self.scopes {
+            on.push(FinalizerScope {
+                api_version: scope.kind.api_version.to_string(),
+                kind: scope.kind.name.to_string(),
+                cluster: scope.kind.cluster.to_string(),
+                namespace: scope.namespace.to_string(),
+                name: scope.name.to_string(),
+            });
+        }
+        FinalizerStatus {
+            name: self.names[0].clone(),
+            others: self.names[1..].to_vec(),
+            on,
+        }
+    }
+
+    /// Those that `object` carries.
+    pub fn on(&self, object: &Object) -> Vec<&str> {
+        let names = self.names.iter().map(String::as_str);
+        names.filter(|name| carries(object, name)).collect()
+    }
+
+    /// Whether the module of `manifest` would take them off `object` when that is deleted.
+    pub fn are_handled_by(&self, manifest: &Manifest, object: &Object) -> bool {
+        let knows_all = self
+            .on(object)
+            .iter()
+            .all(|name| manifest.answers_for(name));
+        knows_all && manifest.standing(object).is_some()
+    }
+
+    /// Asks the server for the objects that carry any of them.
+    pub async fn list_held(&self, clusters: &Clusters) -> Result<Vec<Object>> {
+        let mut clusters = clusters.clone();
+        let mut held = Vec::new();
+        for scope in &self.scopes {
+            ensure!(
+                clusters.has(&scope.kind.cluster),
+                "the host has no connection for {}",
+                scope.kind
+            );
+            match clusters.discover([scope.kind.clone()]).await {
+                // The CRD is gone, and its objects with it.
+                Err(trimtab_kube::Error::NotServed { .. }) => continue,
+                result => result?,
+            }
+            let mut objects = clusters.list(scope).await?;
+            objects.retain(|object| !self.on(object).is_empty());
+            held.extend(objects);
+        }
+        Ok(held)
+    }
+
+    /// Takes them off `objects`, with no clean-up.
+    pub async fn release(&self, clusters: &Clusters, objects: &[Object]) -> Result<()> {
+        let mut clusters = clusters.clone();
+        let kinds = objects.iter().map(|object| object.key().kind.clone());
+        clusters.discover(kinds).await?;
+        for object in objects {
+            remove(&clusters, object, &self.on(object)).await?;
+        }
+        Ok(())
+    }
+}
+
+/// Puts the host's finalizer on a ReconcileModule.
+pub async fn protect(clusters: &Clusters, resource: &Object) -> Result<()> {
+    if carries(resource, HOST_FINALIZER) || resource.is_deleting() {
+        return Ok(());
+    }
+    let mut clusters = clusters.clone();
+    clusters.discover([ReconcileModule::kind()]).await?;
+
+    let mut body = write::identity(resource.key());
+    body["metadata"]["finalizers"] = json!([HOST_FINALIZER]);
+    let apply = Verb::Apply { body, force: true };
+    let mut request = Request::new(MANAGER, resource.key().clone(), apply);
+    request.guard.uid = Some(resource.uid().into());
+    clusters
+        .send(&request)
+        .await
+        .context("cannot put the host's finalizer on the ReconcileModule")?;
+    Ok(())
+}
+
+/// Takes the host's finalizer off a ReconcileModule.
+pub async fn unprotect(clusters: &Clusters, resource: &Object) -> Result<()> {
+    remove(clusters, resource, &[HOST_FINALIZER]).await
+}
+
+fn carries(object: &Object, finalizer: &str) -> bool {
+    object.finalizers().any(|name| name == finalizer)
+}
+
+async fn remove(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> Result<()> {
+    let rest: Vec<_> = object
+        .finalizers()
+        .filter(|name| !finalizers.contains(name))
+        .collect();
+    let patch = Verb::MergePatch(json!({"metadata": {"finalizers": rest}}));
+    let mut request = Request::new(MANAGER, object.key().clone(), patch);
+    // The patch replaces the whole list, so it must not land on a newer one.
+    request.guard = Guard {
+        uid: Some(object.uid().into()),
+        resource_version: Some(object.resource_version().into()),
+        absent: false,
+    };
+    clusters.send(&request).await.with_context(|| {
+        format!(
+            "cannot take {} off {}",
+            finalizers.join(" and "),
+            object.key()
+        )
+    })?;
+    Ok(())
+}

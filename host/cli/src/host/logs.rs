@@ -1,0 +1,78 @@
+//! Logs decisions through `tracing`, with the fields `module` and `object`.
+
+use std::cell::LazyCell;
+
+use trimtab_engine::{Decision, Forecast, Level, Outcome, Report, Secrets};
+
+/// Passes on what a module logged or printed during `decision`.
+pub fn module_lines(decision: &Decision, secrets: &Secrets) {
+    let module = &decision.input.module.name;
+    let object = decision.input.object.key();
+    for line in &decision.logs {
+        let message = || secrets.scrub(&line.message);
+        match line.level {
+            Level::Debug => tracing::debug!(%module, %object, "{}", message()),
+            Level::Info => tracing::info!(%module, %object, "{}", message()),
+            Level::Warn => tracing::warn!(%module, %object, "{}", message()),
+            Level::Error => tracing::error!(%module, %object, "{}", message()),
+        }
+    }
+}
+
+/// Logs what became of a decision on a cluster.
+pub(crate) fn report(report: &Report) {
+    let decision = &report.decision;
+    let module = &decision.input.module.name;
+    let object = decision.input.object.key();
+    // Finding the Secrets' values is costly, and most decisions log nothing at the usual level.
+    let secrets = LazyCell::new(|| decision.secrets());
+
+    if !decision.logs.is_empty() {
+        module_lines(decision, &secrets);
+    }
+    if let Ok(planned) = &decision.result {
+        let writes = describe_writes(report);
+        let reason = || secrets.scrub(&planned.reason);
+        if writes.is_empty() {
+            tracing::debug!(%module, %object, "no write: {}", reason());
+        } else if decision.input.module.shadow {
+            tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason());
+        } else {
+            tracing::info!(%module, %object, "{}: {writes}", reason());
+        }
+    }
+    for (step, outcome) in report.steps() {
+        if let Outcome::Dropped(cause) = outcome {
+            let cause = secrets.scrub(cause);
+            tracing::warn!(%module, %object, "{} was refused: {cause}", step.action);
+        }
+    }
+    if let Some(complaint) = &report.slowed {
+        tracing::warn!(%module, %object, "it is slowed: {complaint}");
+    }
+    if let Some(problem) = report.problem() {
+        if let Some(delay) = report.retry_in {
+            tracing::warn!(%module, %object, "{problem}; next try in {delay:.1?}");
+        } else if report.is_stale() {
+            tracing::debug!(%module, %object, "{problem}; deciding again");
+        } else {
+            tracing::warn!(%module, %object, "{problem}");
+        }
+    }
+}
+
+/// The writes that were made, or in shadow mode those that would be.
+fn describe_writes(report: &Report) -> String {
+    let mut writes = Vec::new();
+    for (step, ..) in report.writes() {
+        writes.push(step.action.to_string());
+    }
+    if report.decision.input.module.shadow {
+        for step in report.decision.steps() {
+            if step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing) {
+                writes.push(step.action.to_string());
+            }
+        }
+    }
+    writes.join(", ")
+}

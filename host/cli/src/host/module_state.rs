@@ -1,0 +1,206 @@
+//! What the host knows about one module: which should run, which does, and why they differ.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use tokio::time::Instant;
+use trimtab_api::OnRemoval;
+use trimtab_engine::{Leaving, Module};
+use trimtab_loader::Source;
+use trimtab_model::{Key, Object};
+
+use crate::host::admission::{Admitted, Desired};
+
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+/// A ConfigMap or a tag can change under an unchanged spec, so it is fetched again this often.
+const CONFIG_MAP_REFRESH: Duration = Duration::from_secs(5);
+const TAG_REFRESH: Duration = Duration::from_secs(300);
+
+/// One module's name, and what runs under it.
+pub struct ModuleState {
+    pub desired: Desired,
+    pub admission: Admission,
+    backoff: ExponentialBackoff,
+    pub last_attempt: Option<Attempt>,
+    /// The last module that was admitted. It goes on running while a newer one fails to load.
+    pub running: Option<Admitted>,
+    /// What the engine has of `running`. A removal narrows it, and a suspension takes it away.
+    pub in_engine: Option<Arc<Module>>,
+    pub reporting: Reporting,
+    pub removal: Removal,
+}
+
+/// Where the loading of the desired module stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Admission {
+    /// There is nothing to load until something changes.
+    Idle,
+    /// It is to be loaded at this time.
+    Due(Instant),
+    /// It is being loaded. The verdict of an admission with another id is out of date.
+    Running { id: u64 },
+}
+
+/// An admission that has ended.
+pub struct Attempt {
+    /// The generation of the ReconcileModule that it tried.
+    pub generation: i64,
+    pub failure: Option<LoadFailure>,
+}
+
+/// Why the desired module does not run, as its Ready condition says it.
+#[derive(PartialEq, Eq)]
+pub struct LoadFailure {
+    pub reason: &'static str,
+    pub message: String,
+}
+
+/// What the host has noticed and reported about a module.
+#[derive(Default)]
+pub struct Reporting {
+    /// Whether its status may have changed, and should not wait for the next periodic report.
+    pub is_due: bool,
+    /// Whether a write of its status is in flight.
+    pub is_sending: bool,
+    /// Whether its first start is over: its caches were filled once, or cannot be.
+    pub has_started: bool,
+    /// Whether one of its watches has failed since it was admitted.
+    pub was_interrupted: bool,
+    /// The warnings about missing objects that have been logged, and still hold.
+    pub missing: Vec<String>,
+}
+
+/// How far the deletion of a ReconcileModule has come.
+#[derive(Default)]
+pub struct Removal {
+    /// The objects that carried the module's finalizers at the last list, if that succeeded.
+    pub held: Option<Vec<Key>>,
+    /// Whether a list is in flight.
+    pub is_listing: bool,
+}
+
+fn new_backoff() -> ExponentialBackoff {
+    ExponentialBuilder::new()
+        .with_min_delay(FIRST_RETRY)
+        .with_max_delay(LONGEST_RETRY)
+        .without_max_times()
+        .build()
+}
+
+impl ModuleState {
+    pub fn new(desired: Desired) -> Self {
+        Self {
+            desired,
+            admission: Admission::Idle,
+            backoff: new_backoff(),
+            last_attempt: None,
+            running: None,
+            in_engine: None,
+            reporting: Reporting::default(),
+            removal: Removal::default(),
+        }
+    }
+
+    /// Has another module loaded at once. An admission that is under way no longer counts.
+    pub fn desire(&mut self, desired: Desired) {
+        self.desired = desired;
+        self.admission = Admission::Due(Instant::now());
+        self.backoff = new_backoff();
+        self.reporting.is_due = true;
+    }
+
+    /// Ends the admission that is under way, and schedules the next.
+    pub fn finish_admission(&mut self, failure: Option<LoadFailure>) {
+        let delay = if failure.is_some() {
+            self.backoff.next()
+        } else {
+            self.backoff = new_backoff();
+            self.refresh_period()
+        };
+        self.admission = match delay {
+            Some(delay) => Admission::Due(Instant::now() + delay),
+            None => Admission::Idle,
+        };
+        self.last_attempt = Some(Attempt {
+            generation: self.generation(),
+            failure,
+        });
+        self.reporting.is_due = true;
+    }
+
+    fn refresh_period(&self) -> Option<Duration> {
+        // A given module is the caller's to load again.
+        self.resource()?;
+        match Source::parse(&self.running.as_ref()?.loaded.spec().source) {
+            Source::ConfigMap(_) => Some(CONFIG_MAP_REFRESH),
+            Source::Registry { is_pinned: false } => Some(TAG_REFRESH),
+            _ => None,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&LoadFailure> {
+        self.last_attempt.as_ref()?.failure.as_ref()
+    }
+
+    /// Whether the host has tried to load it at all, or has no need to.
+    pub fn has_been_tried(&self) -> bool {
+        self.last_attempt.is_some() || self.is_suspended()
+    }
+
+    /// Whether the host has acted on the present generation, so that a status may name it.
+    pub fn has_observed_generation(&self) -> bool {
+        let tried = self.last_attempt.as_ref().map(|attempt| attempt.generation);
+        tried == Some(self.generation()) || self.is_stopping()
+    }
+
+    /// Its ReconcileModule, if it comes from the cluster.
+    pub fn resource(&self) -> Option<&Object> {
+        match &self.desired {
+            Desired::Resource(object) => Some(object),
+            Desired::Given(_) => None,
+        }
+    }
+
+    /// The generation of its ReconcileModule. A given module has 0.
+    pub fn generation(&self) -> i64 {
+        self.resource().and_then(Object::generation).unwrap_or(0)
+    }
+
+    pub fn is_suspended(&self) -> bool {
+        match &self.desired {
+            Desired::Given(loaded) => loaded.spec().suspend,
+            Desired::Resource(object) => object.value()["spec"]["suspend"] == true,
+        }
+    }
+
+    /// What its deletion asks for, if it is being deleted.
+    pub fn on_removal(&self) -> Option<OnRemoval> {
+        let resource = self.resource().filter(|object| object.is_deleting())?;
+        let on_removal = resource.value()["spec"]["onRemoval"].take();
+        Some(serde_json::from_value(on_removal).unwrap_or_default())
+    }
+
+    /// Whether it is suspended or being deleted.
+    pub fn is_stopping(&self) -> bool {
+        self.is_suspended() || self.on_removal().is_some()
+    }
+
+    /// What the engine should run for it now.
+    pub fn module_for_engine(&self) -> Option<Arc<Module>> {
+        if self.is_suspended() {
+            return None;
+        }
+        let module = &self.running.as_ref()?.module;
+        let leaving = match self.on_removal() {
+            None => return Some(module.clone()),
+            Some(OnRemoval::Release) => return None,
+            Some(OnRemoval::Hold) => Leaving::Holding,
+            Some(OnRemoval::CleanUp) => Leaving::CleaningUp,
+        };
+        let mut narrowed = Module::clone(module);
+        narrowed.manifest.leaving = Some(leaving);
+        Some(Arc::new(narrowed))
+    }
+}

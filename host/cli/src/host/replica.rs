@@ -1,0 +1,165 @@
+//! This replica's share of the work.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::Result;
+use tokio::sync::oneshot;
+use tokio::task::JoinHandle;
+use trimtab_kube::{Clusters, Driver, Election, Fence, Shards};
+use trimtab_model::{Key, names};
+
+use crate::host::MANAGER;
+use crate::host::config::LeaderElection;
+
+/// The name in statuses and answers of a host that holds no election.
+const ONLY_REPLICA: &str = "host";
+
+/// Whether this host works alone, or shares the work with others.
+pub enum Replica {
+    Alone,
+    Elected(Candidate),
+}
+
+/// A replica that takes part in an election. Dropping it gives up its Leases in the background.
+pub struct Candidate {
+    identity: String,
+    shards: Shards,
+    /// The shards that the engine has been told to work in.
+    active: BTreeSet<usize>,
+    /// The election goes on until this is dropped.
+    stop: oneshot::Sender<()>,
+    election: JoinHandle<()>,
+}
+
+/// A restarted container has the old one's name, and must not take the old one's Leases for its own.
+fn new_identity() -> String {
+    let name = match std::env::var("HOSTNAME") {
+        Ok(name) if names::is_dns_label(&name) => name,
+        _ => ONLY_REPLICA.into(),
+    };
+    let suffix: String = std::iter::repeat_with(fastrand::lowercase)
+        .take(5)
+        .collect();
+    format!("{name}-{suffix}")
+}
+
+impl Replica {
+    /// Joins the election, if there is to be one.
+    pub fn start(config: Option<LeaderElection>, clusters: &Clusters, namespace: &str) -> Self {
+        let Some(config) = config else {
+            return Self::Alone;
+        };
+        let identity = new_identity();
+        let election = Election::new(
+            clusters.clone(),
+            namespace,
+            MANAGER,
+            &identity,
+            config.shards,
+            config.lease_duration,
+        );
+        let shards = election.shards();
+        let (stop, stopped) = oneshot::channel();
+        let election = tokio::spawn(election.run(async {
+            let _ = stopped.await;
+        }));
+        Self::Elected(Candidate {
+            identity,
+            shards,
+            active: BTreeSet::new(),
+            stop,
+            election,
+        })
+    }
+
+    pub fn identity(&self) -> &str {
+        match self {
+            Self::Alone => ONLY_REPLICA,
+            Self::Elected(candidate) => &candidate.identity,
+        }
+    }
+
+    /// Says until when this replica may write for an object: as long as it holds the object's shard.
+    pub fn fence(&self) -> Option<Fence> {
+        let Self::Elected(candidate) = self else {
+            return None;
+        };
+        let shards = candidate.shards.clone();
+        Some(Arc::new(move |module: &str, key: &Key| {
+            shards.deadline(shards.of(module, &key.namespace))
+        }))
+    }
+
+    /// Whether this is the replica that reconciles a module's objects in a namespace.
+    pub fn is_responsible(&self, module: &str, namespace: &str) -> bool {
+        match self {
+            Self::Alone => true,
+            Self::Elected(candidate) => {
+                let shard = candidate.shards.of(module, namespace);
+                candidate.active.contains(&shard)
+            }
+        }
+    }
+
+    pub fn shard_count(&self) -> usize {
+        match self {
+            Self::Alone => 1,
+            Self::Elected(candidate) => candidate.active.len(),
+        }
+    }
+
+    /// The identities of the other live replicas. They are unknown until the Leases have been read.
+    pub fn peers(&self) -> Option<BTreeSet<String>> {
+        let Self::Elected(candidate) = self else {
+            return Some(BTreeSet::new());
+        };
+        let mut members = candidate.shards.members();
+        if members.is_empty() {
+            return None;
+        }
+        members.remove(&candidate.identity);
+        Some(members)
+    }
+
+    /// Keeps the engine to the shards that it was last told of. At first there is none.
+    pub fn restrict(&self, driver: &mut Driver) {
+        let Self::Elected(candidate) = self else {
+            return;
+        };
+        let active = candidate.active.clone();
+        let shards = candidate.shards.clone();
+        driver.set_share(Arc::new(move |module, key| {
+            active.contains(&shards.of(module, &key.namespace))
+        }));
+    }
+
+    /// Tells the engine of the shards that were won or lost, and the election of those that the
+    /// engine has finished with.
+    pub fn follow_election(&mut self, driver: &mut Driver) {
+        let Self::Elected(candidate) = self else {
+            return;
+        };
+        let shards = candidate.shards.clone();
+        let active = shards.active();
+        if active != candidate.active {
+            tracing::info!("{} now holds the shards {active:?}", candidate.identity);
+            candidate.active = active.clone();
+            self.restrict(driver);
+        }
+        let engine = driver.engine();
+        shards.drain(|shard| {
+            let is_in_shard = |module: &str, key: &Key| shards.of(module, &key.namespace) == shard;
+            !active.contains(&shard) && !engine.is_busy_with(&is_in_shard)
+        });
+    }
+
+    /// Gives up the Leases, so that another replica need not wait for them to expire.
+    pub async fn resign(self) -> Result<()> {
+        if let Self::Elected(candidate) = self {
+            drop(candidate.stop);
+            candidate.election.await?;
+        }
+        Ok(())
+    }
+}

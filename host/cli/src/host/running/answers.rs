@@ -1,0 +1,112 @@
+//! Answers Explanations.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+use trimtab_api::{Answer, Explanation};
+use trimtab_engine::WatchEvent;
+use trimtab_model::{Kind, Object, Propagation, Request, Verb};
+
+use super::{Done, Host};
+use crate::host::MANAGER;
+use crate::host::explain::note::note;
+
+/// A question that its asker has not deleted by then is deleted by the host.
+const QUESTION_LIFETIME: Duration = Duration::from_secs(120);
+
+impl Host {
+    pub(super) fn handle_explanation_event(&mut self, event: WatchEvent) {
+        match event {
+            WatchEvent::Listed(questions, _) => {
+                for question in questions {
+                    self.handle_question(question);
+                }
+            }
+            WatchEvent::Changed(question) => self.handle_question(question),
+            WatchEvent::Removed(question) => {
+                self.questions.remove(question.key());
+            }
+        }
+    }
+
+    fn handle_question(&mut self, question: Object) {
+        let key = question.key().clone();
+        let first_seen = match self.questions.get(&key) {
+            Some((_, first_seen)) => *first_seen,
+            None => Instant::now(),
+        };
+        self.questions
+            .insert(key.clone(), (question.clone(), first_seen));
+
+        let Ok(explanation) = serde_json::from_value::<Explanation>(question.value()) else {
+            return;
+        };
+        let identity = self.replica.identity();
+        if explanation.status.answers.contains_key(identity) {
+            return;
+        }
+        let Some(answer) = self.answer(explanation.spec.object) else {
+            return;
+        };
+        let patch = Verb::MergePatch(json!({"status": {"answers": {identity: answer}}}));
+        let mut request = Request::new(MANAGER, key, patch);
+        request.status = true;
+        self.send_for_question(&question, request);
+    }
+
+    fn answer(&self, object: Value) -> Option<Answer> {
+        let object = self.in_version_that_modules_use(object)?;
+        let mut notes = BTreeMap::new();
+        for (name, state) in &self.modules {
+            if self.replica.is_responsible(name, &object.key().namespace) {
+                notes.insert(name.clone(), note(state, &object));
+            }
+        }
+        Some(Answer {
+            modules: self.modules.keys().cloned().collect(),
+            notes,
+            decisions: self.history.as_ref()?.about(object.key()),
+        })
+    }
+
+    /// The asker names the server's preferred version of a kind, and a module may read another.
+    fn in_version_that_modules_use(&self, mut object: Value) -> Option<Object> {
+        let asked = Kind::new(object["apiVersion"].as_str()?, object["kind"].as_str()?);
+        let used = self
+            .engine()
+            .modules()
+            .flat_map(|module| module.manifest.scopes())
+            .map(|scope| &scope.kind)
+            .find(|kind| kind.cluster.is_empty() && kind.is(asked.group(), &asked.name));
+        if let Some(used) = used {
+            object["apiVersion"] = json!(used.api_version);
+        }
+        Object::new("", object).ok()
+    }
+
+    pub(super) fn delete_abandoned_questions(&mut self) {
+        let abandoned: Vec<_> = self
+            .questions
+            .extract_if(.., |_, (_, first_seen)| {
+                first_seen.elapsed() > QUESTION_LIFETIME
+            })
+            .collect();
+        for (key, (question, _)) in abandoned {
+            let request = Request::new(MANAGER, key, Verb::Delete(Propagation::Background));
+            self.send_for_question(&question, request);
+        }
+    }
+
+    fn send_for_question(&mut self, question: &Object, mut request: Request) {
+        request.guard.uid = Some(question.uid().into());
+        let clusters = self.driver.clusters().clone();
+        self.tasks.spawn(async move {
+            if let Err(refusal) = clusters.send(&request).await {
+                tracing::debug!("an Explanation was not written: {refusal}");
+            }
+            Done::Other
+        });
+    }
+}

@@ -1,0 +1,409 @@
+//! The host's loop. It joins the driver with the sources of modules, the Leases and the reports.
+//!
+//! Anything slow runs in a task of its own, and its result comes back as a [`Done`].
+
+mod answers;
+mod modules;
+mod removal;
+mod reports;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, MissedTickBehavior};
+use trimtab_api::{Explanation, ReconcileModule};
+use trimtab_engine::{Engine, Watch};
+use trimtab_kube::{Clusters, Driver, News, Options, Signal};
+use trimtab_loader::{Loaded, Loader, ModuleSet};
+use trimtab_model::{Key, Object, RefusalKind};
+
+use crate::host::admission::{self, Admitter, Verdict};
+use crate::host::config::{Config, Modules};
+use crate::host::connect::connect;
+use crate::host::explain::history::History;
+use crate::host::file_watch::{self, FileWatch};
+use crate::host::health::Health;
+use crate::host::metrics::Metrics;
+use crate::host::module_state::ModuleState;
+use crate::host::recorder::Recorder;
+use crate::host::replica::Replica;
+use crate::host::{admin, logs};
+
+/// How often the host looks at its shards, its retries and its statuses.
+const TICK: Duration = Duration::from_millis(100);
+/// Counts are reported this often. A change of state is reported at the next tick.
+const REPORT_PERIOD: Duration = Duration::from_secs(2);
+/// The host is unhealthy when a watch has failed for this many watch periods.
+const FAILED_PERIODS: u32 = 5;
+
+/// Why the host stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// With [`Config::once`], nothing was left to do.
+    Quiet,
+    /// It was told to, and finished the plans in flight.
+    Stopped,
+}
+
+/// The result of a task.
+enum Done {
+    Admission {
+        module: String,
+        id: u64,
+        verdict: Box<Verdict>,
+    },
+    /// The objects that carry the finalizers of a module which is being removed.
+    HeldObjects {
+        module: String,
+        held: Result<Vec<Key>>,
+    },
+    StatusWrite {
+        module: String,
+    },
+    /// The loop has nothing to learn from this task.
+    Other,
+}
+
+/// What the watches of the host's own kinds report.
+enum OwnWatch {
+    ReconcileModules(Signal),
+    Explanations(Signal),
+}
+
+struct Channel<T> {
+    sender: UnboundedSender<T>,
+    receiver: UnboundedReceiver<T>,
+}
+
+impl<T> Channel<T> {
+    fn new() -> Self {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        Self { sender, receiver }
+    }
+}
+
+/// Runs modules on a cluster. Dropping it ends its tasks, and closes its port.
+pub struct Host {
+    config: Config,
+    /// The connections that the host started with.
+    clusters: Clusters,
+    driver: Driver,
+    replica: Replica,
+
+    admitter: Arc<Admitter>,
+    modules: BTreeMap<String, ModuleState>,
+    /// Whether the first list of modules has arrived.
+    has_module_list: bool,
+    last_admission_id: u64,
+
+    tasks: JoinSet<Done>,
+    own_watches: Channel<OwnWatch>,
+    reloads: Channel<Vec<Loaded>>,
+    /// Since when the watch of ReconcileModules has been failing.
+    module_watch_failing_since: Option<Instant>,
+
+    recorder: Option<Recorder>,
+    /// Only a host that watches Explanations keeps a history.
+    history: Option<History>,
+    /// The Explanations that exist, each with the time when it was first seen.
+    questions: BTreeMap<Key, (Object, Instant)>,
+    metrics: Metrics,
+    health: Health,
+    next_report: Instant,
+}
+
+impl Host {
+    /// Connects to the clusters, joins the election, and begins to load the modules.
+    ///
+    /// It fails if a cluster cannot be reached, if given modules cannot run together, or if the
+    /// cluster's ReconcileModules are wanted and cannot be listed.
+    pub async fn start(config: Config, loader: Loader, mut modules: Modules) -> Result<Self> {
+        let given = match &mut modules {
+            Modules::Given { modules, .. } => {
+                file_watch::check(modules, config.namespace.as_deref())?
+            }
+            Modules::FromCluster => ModuleSet::default(),
+        };
+        let clusters = connect(&config.cluster, &given).await?;
+        clusters.greet().await?;
+
+        let mut host = Self::new(config, loader.clone(), clusters).await?;
+        match modules {
+            Modules::FromCluster => host.watch_own_kinds().await.context(
+                "without -m, the host runs the cluster's ReconcileModules; \
+                 `trimtab manifests` prints their definition",
+            )?,
+            Modules::Given { modules, reload } => {
+                if let Some(list) = reload {
+                    let namespace = host.config.namespace.clone();
+                    let watch = FileWatch {
+                        loader,
+                        list,
+                        namespace,
+                    };
+                    watch.spawn(host.reloads.sender.clone());
+                }
+                host.set_given_modules(modules);
+            }
+        }
+        Ok(host)
+    }
+
+    async fn new(config: Config, loader: Loader, clusters: Clusters) -> Result<Self> {
+        let recorder = config.journal.as_ref().map(Recorder::open).transpose()?;
+        let metrics = Metrics::default();
+        let health = Health::default();
+        let mut tasks = JoinSet::new();
+        if let Some(address) = config.listen {
+            let server = admin::listen(address, health.clone(), metrics.registry()).await?;
+            tasks.spawn(async {
+                server.await;
+                Done::Other
+            });
+        }
+
+        let host_namespace = match &config.host_namespace {
+            Some(namespace) => namespace.clone(),
+            None => clusters.default_namespace().to_owned(),
+        };
+        let replica = Replica::start(config.leader_election, &clusters, &host_namespace);
+        let options = Options {
+            max_decisions: trimtab_sandbox::MAX_CALLS - admission::CONCURRENCY,
+            write_rate: config.write_rate,
+            watch_period: config.watch_period,
+            fence: replica.fence(),
+        };
+        let mut driver = Driver::new(clusters.clone(), options)?;
+        replica.restrict(&mut driver);
+        let admitter = Admitter::new(&config, loader, clusters.clone(), host_namespace);
+
+        Ok(Self {
+            config,
+            clusters,
+            driver,
+            replica,
+            admitter: Arc::new(admitter),
+            modules: BTreeMap::new(),
+            has_module_list: false,
+            last_admission_id: 0,
+            tasks,
+            own_watches: Channel::new(),
+            reloads: Channel::new(),
+            module_watch_failing_since: None,
+            recorder,
+            history: None,
+            questions: BTreeMap::new(),
+            metrics,
+            health,
+            next_report: Instant::now(),
+        })
+    }
+
+    /// The engine, which tells what is cached and what is failing.
+    pub fn engine(&self) -> &Engine {
+        self.driver.engine()
+    }
+
+    async fn watch_own_kinds(&mut self) -> Result<()> {
+        let mut clusters = self.clusters.clone();
+        clusters
+            .discover([ReconcileModule::kind(), Explanation::kind()])
+            .await?;
+        self.driver.set_modules(Vec::new(), &clusters);
+
+        let mut modules = Watch::all(ReconcileModule::kind(), "");
+        modules.selector = self
+            .config
+            .policy
+            .module_selector
+            .clone()
+            .unwrap_or_default();
+        self.follow(&clusters, modules, OwnWatch::ReconcileModules)
+            .await?;
+        let explanations = Watch::all(Explanation::kind(), "");
+        self.follow(&clusters, explanations, OwnWatch::Explanations)
+            .await?;
+
+        self.history = Some(History::default());
+        tracing::info!("watching the cluster's ReconcileModules");
+        Ok(())
+    }
+
+    async fn follow(
+        &mut self,
+        clusters: &Clusters,
+        watch: Watch,
+        label: fn(Signal) -> OwnWatch,
+    ) -> Result<()> {
+        clusters.try_list(&watch).await?;
+        let clusters = clusters.clone();
+        let sender = self.own_watches.sender.clone();
+        let period = self.config.watch_period;
+        self.tasks.spawn(async move {
+            let forward = |signal| {
+                let _ = sender.send(label(signal));
+            };
+            clusters.follow(&watch, period, forward).await
+        });
+        Ok(())
+    }
+
+    /// Reconciles until `stop` ends or, with [`Config::once`], until nothing is left to do.
+    ///
+    /// After `stop` it starts no decision, finishes the plans in flight, and gives up its Leases.
+    /// The host is then spent, and good only for [`Host::engine`].
+    pub async fn serve(&mut self, stop: impl Future<Output = ()>) -> Result<Ending> {
+        let mut stop = std::pin::pin!(stop);
+        let mut is_stopping = false;
+        let mut ticks = tokio::time::interval(TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+
+        let ending = loop {
+            tokio::select! {
+                news = self.driver.next() => self.handle_news(news)?,
+                Some(Ok(done)) = self.tasks.join_next() => self.handle_done(done)?,
+                Some(signal) = self.own_watches.receiver.recv() => self.handle_own_watch(signal),
+                Some(modules) = self.reloads.receiver.recv() => self.set_given_modules(modules),
+                _ = ticks.tick() => self.tick(is_stopping),
+                () = &mut stop, if !is_stopping => {
+                    is_stopping = true;
+                    self.driver.stop();
+                }
+            }
+            if is_stopping && self.driver.is_drained() {
+                break Ending::Stopped;
+            }
+            if self.config.once && self.is_quiet() {
+                break Ending::Quiet;
+            }
+        };
+        self.driver.stop();
+        std::mem::replace(&mut self.replica, Replica::Alone)
+            .resign()
+            .await?;
+        Ok(ending)
+    }
+
+    fn is_quiet(&self) -> bool {
+        self.has_tried_every_module() && self.engine().is_settled() && self.driver.is_drained()
+    }
+
+    fn has_tried_every_module(&self) -> bool {
+        self.has_module_list && self.modules.values().all(ModuleState::has_been_tried)
+    }
+
+    fn handle_news(&mut self, news: News) -> Result<()> {
+        match news {
+            News::Moved => {}
+            News::Decided(decision, duration) => {
+                self.metrics.record_decision(&decision, duration);
+                if let Some(recorder) = &mut self.recorder {
+                    recorder.decided(&decision);
+                }
+            }
+            News::Finished(report) => {
+                logs::report(&report);
+                self.metrics.record_report(&report);
+                if let Some(recorder) = &mut self.recorder {
+                    recorder.finished(&report);
+                }
+                if let Some(history) = &mut self.history {
+                    history.add(&report);
+                }
+            }
+            News::Outage(outage) => {
+                let watch = &outage.watch;
+                let cause = &outage.cause;
+                if self.config.once && cause.kind != RefusalKind::Unavailable {
+                    bail!("cannot list {watch}: {cause}");
+                }
+                tracing::warn!("cannot watch {watch}, and will try again: {cause}");
+            }
+        }
+        Ok(())
+    }
+
+    fn handle_done(&mut self, done: Done) -> Result<()> {
+        match done {
+            Done::Admission {
+                module,
+                id,
+                verdict,
+            } => self.handle_verdict(&module, id, *verdict)?,
+            Done::HeldObjects { module, held } => self.handle_held_objects(&module, held),
+            Done::StatusWrite { module } => {
+                if let Some(state) = self.modules.get_mut(&module) {
+                    state.reporting.is_sending = false;
+                }
+            }
+            Done::Other => {}
+        }
+        Ok(())
+    }
+
+    fn handle_own_watch(&mut self, signal: OwnWatch) {
+        match signal {
+            OwnWatch::ReconcileModules(Signal::Event(event)) => self.handle_resource_event(event),
+            OwnWatch::ReconcileModules(Signal::Alive) => self.module_watch_failing_since = None,
+            OwnWatch::ReconcileModules(Signal::Failed(cause)) => {
+                if self.module_watch_failing_since.is_none() {
+                    tracing::warn!("cannot watch ReconcileModules, and will try again: {cause}");
+                    self.module_watch_failing_since = Some(Instant::now());
+                }
+            }
+            OwnWatch::Explanations(Signal::Event(event)) => self.handle_explanation_event(event),
+            OwnWatch::Explanations(Signal::Alive | Signal::Failed(_)) => {}
+        }
+    }
+
+    fn tick(&mut self, is_stopping: bool) {
+        self.replica.follow_election(&mut self.driver);
+        self.start_due_admissions();
+
+        let is_periodic = Instant::now() >= self.next_report;
+        if is_periodic {
+            self.next_report = Instant::now() + REPORT_PERIOD;
+            self.metrics.set_shards(self.replica.shard_count());
+            self.metrics
+                .set_failing_watches(self.driver.outages().count());
+            self.list_held_objects();
+            self.delete_abandoned_questions();
+        }
+        self.report_modules(is_periodic);
+        self.health
+            .set(self.failure(), self.why_not_ready(is_stopping));
+    }
+
+    /// What is wrong that a restart might mend.
+    fn failure(&self) -> Option<String> {
+        let limit = self.config.watch_period * FAILED_PERIODS;
+        for outage in self.driver.outages() {
+            // A restart would not bring back a permission or a CRD.
+            if outage.cause.kind == RefusalKind::Unavailable && outage.since.elapsed() > limit {
+                return Some(format!("the watch of {} cannot be restarted", outage.watch));
+            }
+        }
+        if self.module_watch_failing_since?.elapsed() > limit {
+            return Some("the watch of ReconcileModules cannot be restarted".into());
+        }
+        None
+    }
+
+    fn why_not_ready(&self, is_stopping: bool) -> Option<&'static str> {
+        if is_stopping {
+            return Some("it is stopping");
+        }
+        let have_started = self
+            .modules
+            .values()
+            .all(|module| module.reporting.has_started);
+        if !self.has_tried_every_module() || !have_started {
+            return Some("its modules are starting");
+        }
+        None
+    }
+}

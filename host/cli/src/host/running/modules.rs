@@ -1,0 +1,240 @@
+//! Takes the host from the modules that are desired to modules that run.
+
+use anyhow::Result;
+use tokio::time::Instant;
+use trimtab_engine::{Census, Module, WatchEvent};
+use trimtab_loader::Loaded;
+use trimtab_model::{Object, text};
+
+use super::{Done, Host};
+use crate::host::admission::{Admitted, Desired, Rejection, Verdict};
+use crate::host::module_state::{Admission, LoadFailure, ModuleState};
+
+const MAX_FAILURE_BYTES: usize = 4000;
+const MAX_OBJECT_LIST_BYTES: usize = 2000;
+
+impl Host {
+    /// Runs these modules and no others. One that has not changed goes on undisturbed.
+    pub(super) fn set_given_modules(&mut self, modules: Vec<Loaded>) {
+        self.has_module_list = true;
+        self.remove_modules(|name| modules.iter().all(|module| module.name != name));
+        for module in modules {
+            let old = self.modules.get(&module.name).map(|state| &state.desired);
+            let is_unchanged = matches!(old, Some(Desired::Given(old)) if old.is_same(&module));
+            if !is_unchanged {
+                self.desire(module.name.clone(), Desired::Given(Box::new(module)));
+            }
+        }
+        self.start_due_admissions();
+    }
+
+    pub(super) fn handle_resource_event(&mut self, event: WatchEvent) {
+        match event {
+            WatchEvent::Listed(resources, _) => {
+                self.has_module_list = true;
+                self.remove_modules(|name| resources.iter().all(|own| *own.key().name != *name));
+                for resource in resources {
+                    self.handle_resource(resource);
+                }
+            }
+            WatchEvent::Changed(resource) => self.handle_resource(resource),
+            WatchEvent::Removed(resource) => self.remove_module(&resource.key().name),
+        }
+        self.start_due_admissions();
+    }
+
+    fn handle_resource(&mut self, resource: Object) {
+        let name = resource.key().name.to_string();
+        let old = self.modules.get(&name).and_then(ModuleState::resource);
+        // A new resource with the name of a deleted one inherits nothing from it.
+        if old.is_some_and(|old| old.uid() != resource.uid()) {
+            self.remove_module(&name);
+        }
+        match self.modules.get_mut(&name) {
+            // Only its metadata or its status has changed, so there is nothing to load.
+            Some(state) if Some(state.generation()) == resource.generation() => {
+                state.desired = Desired::Resource(resource);
+            }
+            _ => self.desire(name, Desired::Resource(resource)),
+        }
+    }
+
+    fn desire(&mut self, name: String, desired: Desired) {
+        let state = self
+            .modules
+            .entry(name.clone())
+            .or_insert_with(|| ModuleState::new(desired.clone()));
+        let was_active = !state.is_stopping();
+        state.desire(desired);
+        if was_active && state.is_suspended() {
+            tracing::info!(module = %name, "it is suspended");
+        }
+        // Stopping must not wait for a load, nor depend on one. Starting again does.
+        if state.is_stopping() {
+            self.update_engine(&name);
+        }
+    }
+
+    fn remove_modules(&mut self, is_gone: impl Fn(&str) -> bool) {
+        let names: Vec<_> = self.modules.keys().cloned().collect();
+        for name in names {
+            if is_gone(&name) {
+                self.remove_module(&name);
+            }
+        }
+    }
+
+    fn remove_module(&mut self, name: &str) {
+        let Some(state) = self.modules.remove(name) else {
+            return;
+        };
+        tracing::info!(module = %name, "it is removed, and its objects stay as they are");
+        // A ReconcileModule goes only after its finalizers. Nothing holds back a given module.
+        if let (Desired::Given(_), Some(module)) = (&state.desired, &state.in_engine) {
+            self.warn_of_held_objects(module);
+        }
+        self.metrics.set_objects(name, &Census::default());
+        self.update_engine(name);
+    }
+
+    fn warn_of_held_objects(&self, module: &Module) {
+        let mut held = Vec::new();
+        for object in self.engine().cached().iter() {
+            if module.manifest.holds(object) {
+                held.push(object.key().to_string());
+            }
+        }
+        if !held.is_empty() {
+            let held = text::shorten(held.join(", "), MAX_OBJECT_LIST_BYTES);
+            tracing::warn!(module = %module.name, "its finalizer is still on {held}");
+        }
+    }
+
+    pub(super) fn start_due_admissions(&mut self) {
+        let now = Instant::now();
+        for (name, state) in &mut self.modules {
+            let is_due = matches!(state.admission, Admission::Due(at) if at <= now);
+            if !is_due || state.is_suspended() {
+                continue;
+            }
+            self.last_admission_id += 1;
+            let id = self.last_admission_id;
+            state.admission = Admission::Running { id };
+
+            let admitter = self.admitter.clone();
+            let module = name.clone();
+            let desired = state.desired.clone();
+            let running = state.running.as_ref().map(|running| running.loaded.clone());
+            self.tasks.spawn(async move {
+                let verdict = Box::new(admitter.admit(desired, running).await);
+                Done::Admission {
+                    module,
+                    id,
+                    verdict,
+                }
+            });
+        }
+    }
+
+    pub(super) fn handle_verdict(&mut self, name: &str, id: u64, verdict: Verdict) -> Result<()> {
+        let Some(state) = self.modules.get_mut(name) else {
+            return Ok(());
+        };
+        if state.admission != (Admission::Running { id }) {
+            return Ok(());
+        }
+        let (admitted, failure) = match verdict {
+            Verdict::Admitted(admitted) => (Some(admitted), None),
+            Verdict::Rejected { rejection, .. } if self.config.once => {
+                return Err(rejection.error.context(format!("module {name}")));
+            }
+            Verdict::Rejected {
+                rejection,
+                fallback,
+            } => {
+                let failure = load_failure(&rejection);
+                if state.failure() != Some(&failure) {
+                    let has_old_one = state.running.is_some() || fallback.is_some();
+                    log_rejection(name, &rejection, has_old_one);
+                    self.metrics.record_swap(name, false);
+                }
+                (fallback, Some(failure))
+            }
+        };
+
+        if let Some(admitted) = admitted
+            && is_worth_a_swap(state, &admitted)
+        {
+            log_swap(name, &admitted.loaded, state.running.is_some());
+            self.metrics.record_swap(name, true);
+            state.running = Some(admitted);
+            state.in_engine = None;
+            state.reporting.was_interrupted = false;
+        }
+        state.finish_admission(failure);
+        if state.in_engine.is_none() {
+            self.update_engine(name);
+        }
+        Ok(())
+    }
+
+    /// Gives the engine what should now run under `name`, beside the other modules as they are.
+    fn update_engine(&mut self, name: &str) {
+        // The driver keeps the kinds that it knows. It is told only of those that this module needs.
+        let mut needed = self.clusters.fresh();
+        if let Some(state) = self.modules.get_mut(name) {
+            state.in_engine = state.module_for_engine();
+            if let Some(running) = &state.running {
+                needed.extend(&running.clusters);
+            }
+        }
+        let modules = self
+            .modules
+            .values()
+            .filter_map(|state| state.in_engine.clone());
+        self.driver.set_modules(modules.collect(), &needed);
+
+        if let Some(recorder) = &mut self.recorder {
+            let running = self
+                .modules
+                .values()
+                .filter_map(|state| state.running.as_ref());
+            recorder.keep(running.map(|running| &running.loaded));
+        }
+    }
+}
+
+fn is_worth_a_swap(state: &ModuleState, new: &Admitted) -> bool {
+    let Some(old) = &state.running else {
+        return true;
+    };
+    // After a watch has failed, its kind may have come back with another schema.
+    state.reporting.was_interrupted || !old.loaded.is_same(&new.loaded)
+}
+
+fn load_failure(rejection: &Rejection) -> LoadFailure {
+    LoadFailure {
+        reason: rejection.reason,
+        message: text::shorten(format!("{:#}", rejection.error), MAX_FAILURE_BYTES),
+    }
+}
+
+fn log_rejection(name: &str, rejection: &Rejection, has_old_one: bool) {
+    let meanwhile = if has_old_one {
+        "the old one keeps running"
+    } else {
+        "it will be tried again"
+    };
+    let error = &rejection.error;
+    tracing::error!(module = %name, "it cannot be loaded, and {meanwhile}: {error:#}");
+}
+
+fn log_swap(name: &str, new: &Loaded, has_old_one: bool) {
+    let verb = if has_old_one {
+        "it is swapped for"
+    } else {
+        "it runs"
+    };
+    let info = &new.info;
+    tracing::info!(module = %name, "{verb} {} {}, {}", info.name, info.version, new.digest);
+}

@@ -1,0 +1,155 @@
+//! Keeps each module's metrics and status up to date.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tokio::time::Instant;
+use trimtab_api::Status;
+use trimtab_engine::Census;
+use trimtab_kube::{Clusters, Driver, Outage};
+use trimtab_model::{Guard, Object, RefusalKind, Request, Verb};
+
+use super::{Done, Host};
+use crate::host::module_state::{Admission, ModuleState};
+use crate::host::replica::Replica;
+use crate::host::{MANAGER, status};
+
+/// How a module's objects and watches stand just now.
+struct Progress<'a> {
+    census: Census,
+    /// A watch that the module needs, and that the server refuses.
+    outage: Option<&'a Outage>,
+    is_filling_caches: bool,
+}
+
+impl Host {
+    /// Reports on the modules whose state has changed, and in a periodic report on all.
+    pub(super) fn report_modules(&mut self, is_periodic: bool) {
+        for (name, state) in &mut self.modules {
+            if !is_periodic && !state.reporting.is_due {
+                continue;
+            }
+            let progress = progress(&self.driver, name, state);
+            self.metrics.set_objects(name, &progress.census);
+            // A single run says this when it ends.
+            if !self.config.once {
+                warn_of_missing_objects(name, state, &progress.census);
+            }
+            note_progress(state, &progress);
+
+            // A state that is about to pass is not worth a write of its own.
+            let is_passing = progress.is_filling_caches || progress.census.queued > 0;
+            let must_wait = !state.has_observed_generation()
+                || state.reporting.is_sending
+                || (is_passing && !is_periodic);
+            state.reporting.is_due = must_wait;
+            if must_wait {
+                continue;
+            }
+            if let Some(request) = status_write(state, &progress, &self.replica) {
+                state.reporting.is_sending = true;
+                let module = name.clone();
+                let clusters = self.driver.clusters().clone();
+                self.tasks.spawn(async move {
+                    send_status(&clusters, &module, &request).await;
+                    Done::StatusWrite { module }
+                });
+            }
+        }
+    }
+}
+
+fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress<'a> {
+    let census = driver
+        .engine()
+        .census(name, Timestamp::now())
+        .unwrap_or_default();
+    let Some(module) = &state.in_engine else {
+        return Progress {
+            census,
+            outage: None,
+            is_filling_caches: false,
+        };
+    };
+    // A server that does not answer is the host's trouble, and shows in its health.
+    let outage = driver
+        .outages()
+        .filter(|outage| outage.cause.kind != RefusalKind::Unavailable)
+        .find(|outage| {
+            module
+                .manifest
+                .scopes()
+                .any(|scope| scope.kind == outage.watch.kind)
+        });
+    let is_filling_caches = !census.filled && outage.is_none();
+    Progress {
+        census,
+        outage,
+        is_filling_caches,
+    }
+}
+
+fn warn_of_missing_objects(name: &str, state: &mut ModuleState, census: &Census) {
+    for warning in &census.missing {
+        if !state.reporting.missing.contains(warning) {
+            tracing::warn!(module = %name, "{warning}");
+        }
+    }
+    state.reporting.missing.clone_from(&census.missing);
+}
+
+fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
+    if state.has_been_tried() && !progress.is_filling_caches {
+        state.reporting.has_started = true;
+    }
+    if progress.outage.is_some() {
+        state.reporting.was_interrupted = true;
+    } else if state.reporting.was_interrupted && state.admission == Admission::Idle {
+        // The kind is back, and its schema must be read again.
+        state.admission = Admission::Due(Instant::now());
+    }
+}
+
+/// The write that brings a ReconcileModule's status up to date, if one is needed.
+fn status_write(
+    state: &ModuleState,
+    progress: &Progress<'_>,
+    replica: &Replica,
+) -> Option<Request> {
+    let resource = state.resource()?;
+    let live_peers = replica.peers()?;
+    let old = Status::of(&resource.value());
+    // A restart must not take a module that was Ready back to Starting.
+    if progress.is_filling_caches && old.observed_generation == state.generation() {
+        return None;
+    }
+
+    let own = status::of_replica(replica.identity(), state, &progress.census, progress.outage);
+    let mut peers = old.replicas.clone();
+    peers.retain(|peer| live_peers.contains(&peer.name));
+    let new = status::next(&old, own, peers, state, Timestamp::now());
+    (new != old).then(|| replace_status(resource, &new))
+}
+
+fn replace_status(resource: &Object, status: &Status) -> Request {
+    let patch = Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": status}]));
+    let mut request = Request::new(MANAGER, resource.key().clone(), patch);
+    request.status = true;
+    // If another replica writes first, this fails, and the next report starts from that status.
+    request.guard = Guard {
+        uid: Some(resource.uid().into()),
+        resource_version: Some(resource.resource_version().into()),
+        absent: false,
+    };
+    request
+}
+
+async fn send_status(clusters: &Clusters, module: &str, request: &Request) {
+    let Err(refusal) = clusters.send(request).await else {
+        return;
+    };
+    if refusal.kind == RefusalKind::Forbidden {
+        tracing::warn!(%module, "its status cannot be written: {refusal}");
+    } else {
+        tracing::debug!(%module, "its status was not written: {refusal}");
+    }
+}

@@ -1,0 +1,66 @@
+//! Fetches the component of a ReconcileModule in the cluster.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::Value;
+use trimtab_kube::Clusters;
+use trimtab_loader::{DockerConfig, Loader, Resource, Source};
+use trimtab_model::{Kind, Request, Verb, names};
+
+use crate::host::MANAGER;
+
+/// Adds to the loader's sources what only a cluster has: ConfigMaps and pull secrets.
+pub struct Sources<'a> {
+    pub loader: &'a Loader,
+    pub clusters: &'a Clusters,
+    /// Only this namespace is read, so that a ReconcileModule cannot borrow another team's Secret.
+    pub host_namespace: &'a str,
+}
+
+impl Sources<'_> {
+    /// The bytes of the component. `resource` gets the credentials of its pull secret.
+    pub async fn fetch(&self, resource: &mut Resource) -> Result<Cow<'static, [u8]>> {
+        if let Some(name) = &resource.spec.pull_secret {
+            let secret = self.get("Secret", name).await?;
+            let credentials = DockerConfig::of_secret(&secret)
+                .with_context(|| format!("the Secret {name} has no .dockerconfigjson"))?;
+            resource.credentials = Some(credentials);
+        }
+        // A ConfigMap cannot carry a signature. Where one is required, the loader refuses the source.
+        if let Source::ConfigMap(name_and_key) = Source::parse(&resource.spec.source)
+            && !self.loader.requires_signatures()
+        {
+            return Ok(self.read_config_map(name_and_key).await?.into());
+        }
+        let resource = resource.clone();
+        let loader = self.loader.clone();
+        tokio::task::spawn_blocking(move || loader.fetch(&resource)).await?
+    }
+
+    async fn read_config_map(&self, name_and_key: &str) -> Result<Vec<u8>> {
+        let (name, key) = name_and_key
+            .split_once('/')
+            .filter(|(_, key)| !key.contains('/'))
+            .context("write configmap://NAME/KEY, for a ConfigMap in the host's namespace")?;
+        let config_map = self.get("ConfigMap", name).await?;
+        let encoded = config_map["binaryData"][key]
+            .as_str()
+            .with_context(|| format!("the ConfigMap {name} has no binaryData {key}"))?;
+        Ok(BASE64_STANDARD.decode(encoded)?)
+    }
+
+    async fn get(&self, kind: &str, name: &str) -> Result<Value> {
+        ensure!(
+            names::is_subdomain(name),
+            "`{name}` is not the name of a {kind}"
+        );
+        let key = Kind::new("v1", kind).key(self.host_namespace, name);
+        let request = Request::new(MANAGER, key.clone(), Verb::Get);
+        let reply = self.clusters.send(&request).await;
+        let found = reply.with_context(|| format!("cannot read {key}"))?;
+        let object = found.with_context(|| format!("{key} does not exist"))?;
+        Ok(object.value())
+    }
+}
