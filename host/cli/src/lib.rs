@@ -3,7 +3,6 @@
 mod args;
 mod commands;
 mod conditions;
-mod host;
 mod incident;
 mod install;
 mod logging;

@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::host::JournalConfig;
 use clap::{Args, ValueEnum};
 use trimtab_model::{Pattern, quantity};
+use trimtab_runtime::JournalConfig;
 
 use super::{Connection, Files, Format, Modules, duration, namespace};
 

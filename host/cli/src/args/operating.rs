@@ -4,10 +4,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::host::Config;
 use clap::Args;
 use trimtab_engine::Address;
 use trimtab_model::Selector;
+use trimtab_runtime::Config;
 
 use super::{Connection, Modules, Recording, duration, namespace};
 
@@ -83,8 +83,8 @@ pub struct Policy {
 }
 
 impl Policy {
-    pub fn config(&self) -> crate::host::Policy {
-        crate::host::Policy {
+    pub fn config(&self) -> trimtab_runtime::Policy {
+        trimtab_runtime::Policy {
             module_selector: self.module_selector.clone(),
             allow_env: self.allow_env.clone(),
             allow_probe: self.allow_probe.clone(),

@@ -126,7 +126,7 @@ fn decide_due(engine: &mut Engine, now: Timestamp, spinner: &Spinner) {
 pub fn log(decisions: &[Arc<Decision>], show_secrets: bool) -> bool {
     for decision in decisions {
         let secrets = render::secrets(decision, show_secrets);
-        crate::host::logs::module_lines(decision, &secrets);
+        trimtab_runtime::logs::module_lines(decision, &secrets);
         if let Err(fault) = &decision.result {
             let (module, object) = (&decision.input.module.name, decision.input.object.key());
             tracing::error!("{module}: {object}: {}", secrets.scrub(&fault.message));

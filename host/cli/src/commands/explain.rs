@@ -3,13 +3,13 @@
 use std::io::Write;
 use std::path::Path;
 
-use crate::host::explain::{self, Reply};
 use anyhow::{Result, ensure};
 use serde_json::json;
 use trimtab_api::{API_VERSION, Note};
 use trimtab_journal::{Entry, Journal};
 use trimtab_model::Key;
 use trimtab_model::schema::Catalog;
+use trimtab_runtime::explain::{self, Reply};
 
 use super::setup;
 use crate::args::{Explain, Format};

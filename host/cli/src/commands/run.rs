@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::host::{Config, Ending, Host, LeaderElection, Modules};
 use anyhow::{Result, ensure};
 use trimtab_loader::Loader;
+use trimtab_runtime::{Config, Ending, Host, LeaderElection, Modules};
 
 use super::setup;
 use crate::args::Run;

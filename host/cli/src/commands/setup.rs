@@ -160,7 +160,7 @@ pub fn target(connection: &Connection) -> Target {
 }
 
 pub async fn kube_clusters(connection: &Connection, set: &ModuleSet) -> Result<Clusters> {
-    crate::host::connect(&target(connection), set).await
+    trimtab_runtime::connect(&target(connection), set).await
 }
 
 pub async fn own_cluster(connection: &Connection) -> Result<Clusters> {

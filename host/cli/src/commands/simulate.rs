@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use crate::host::Recorder;
 use anyhow::Result;
 use jiff::Timestamp;
 use trimtab_engine::Secrets;
 use trimtab_loader::{Loader, ModuleSet};
 use trimtab_memory::{Course, Ending, Happening, Simulation, Workloads};
+use trimtab_runtime::Recorder;
 use trimtab_scenario::Entry;
 
 use super::setup;

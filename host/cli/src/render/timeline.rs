@@ -79,7 +79,7 @@ impl Timeline {
             decision.input.object.key(),
             super::secrets(decision, self.show_secrets),
         );
-        crate::host::logs::module_lines(decision, &secrets);
+        trimtab_runtime::logs::module_lines(decision, &secrets);
         let mut details: Vec<_> = report
             .steps()
             .filter_map(|(step, outcome)| self.outcome(report, step, outcome, &secrets))

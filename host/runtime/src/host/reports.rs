@@ -9,9 +9,9 @@ use trimtab_kube::{Clusters, Driver, Outage};
 use trimtab_model::{Guard, Object, RefusalKind, Request, Verb};
 
 use super::{Done, Host};
-use crate::host::module_state::{Admission, ModuleState};
-use crate::host::replica::Replica;
-use crate::host::{MANAGER, status};
+use crate::module_state::{Admission, ModuleState};
+use crate::replica::Replica;
+use crate::{MANAGER, status};
 
 /// How a module's objects and watches stand just now.
 struct Progress<'a> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use trimtab_kube::Target;
 use trimtab_loader::{Loaded, ModuleList};
 
-use crate::host::policy::Policy;
-use crate::host::recorder::JournalConfig;
+use crate::policy::Policy;
+use crate::recorder::JournalConfig;
 
 /// How a host works. The default is that of `trimtab run` with no flags.
 #[derive(Clone)]

@@ -9,7 +9,7 @@ use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 use trimtab_engine::{Census, Decision, Outcome, Report};
 
-use crate::host::MANAGER;
+use crate::MANAGER;
 
 type Labels = Vec<(&'static str, String)>;
 

@@ -10,7 +10,7 @@ use trimtab_engine::{Leaving, Module};
 use trimtab_loader::Source;
 use trimtab_model::{Key, Object};
 
-use crate::host::admission::{Admitted, Desired};
+use crate::admission::{Admitted, Desired};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);

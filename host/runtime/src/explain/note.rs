@@ -5,7 +5,7 @@ use trimtab_api::Note;
 use trimtab_engine::Manifest;
 use trimtab_model::Object;
 
-use crate::host::module_state::ModuleState;
+use crate::module_state::ModuleState;
 
 pub fn note(module: &ModuleState, object: &Object) -> Note {
     if let Some(running) = &module.in_engine {

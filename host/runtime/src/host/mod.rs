@@ -21,17 +21,17 @@ use trimtab_kube::{Clusters, Driver, News, Options, Signal};
 use trimtab_loader::{Loaded, Loader, ModuleSet};
 use trimtab_model::{Key, Object, RefusalKind};
 
-use crate::host::admission::{self, Admitter, Verdict};
-use crate::host::config::{Config, Modules};
-use crate::host::connect::connect;
-use crate::host::explain::history::History;
-use crate::host::file_watch::{self, FileWatch};
-use crate::host::health::Health;
-use crate::host::metrics::Metrics;
-use crate::host::module_state::ModuleState;
-use crate::host::recorder::Recorder;
-use crate::host::replica::Replica;
-use crate::host::{admin, logs};
+use crate::admission::{self, Admitter, Verdict};
+use crate::config::{Config, Modules};
+use crate::connect::connect;
+use crate::explain::history::History;
+use crate::file_watch::{self, FileWatch};
+use crate::health::Health;
+use crate::metrics::Metrics;
+use crate::module_state::ModuleState;
+use crate::recorder::Recorder;
+use crate::replica::Replica;
+use crate::{admin, logs};
 
 /// How often the host looks at its shards, its retries and its statuses.
 const TICK: Duration = Duration::from_millis(100);

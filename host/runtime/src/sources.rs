@@ -9,7 +9,7 @@ use trimtab_kube::Clusters;
 use trimtab_loader::{DockerConfig, Loader, Resource, Source};
 use trimtab_model::{Kind, Request, Verb, names};
 
-use crate::host::MANAGER;
+use crate::MANAGER;
 
 /// Adds to the loader's sources what only a cluster has: ConfigMaps and pull secrets.
 pub struct Sources<'a> {

@@ -10,8 +10,8 @@ use trimtab_engine::WatchEvent;
 use trimtab_model::{Kind, Object, Propagation, Request, Verb};
 
 use super::{Done, Host};
-use crate::host::MANAGER;
-use crate::host::explain::note::note;
+use crate::MANAGER;
+use crate::explain::note::note;
 
 /// A question that its asker has not deleted by then is deleted by the host.
 const QUESTION_LIFETIME: Duration = Duration::from_secs(120);

@@ -13,7 +13,7 @@ use trimtab_kube::Clusters;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Guard, Kind, Object, Request, Verb, write};
 
-use crate::host::MANAGER;
+use crate::MANAGER;
 
 const HOST_FINALIZER: &str = "trimtab.dev/held-objects";
 

@@ -7,8 +7,8 @@ use trimtab_kube::Clusters;
 use trimtab_model::Key;
 
 use super::{Done, Host};
-use crate::host::finalizers::{self, Finalizers};
-use crate::host::module_state::ModuleState;
+use crate::finalizers::{self, Finalizers};
+use crate::module_state::ModuleState;
 
 impl Host {
     /// Starts to list what each deleted module still holds.

@@ -1,7 +1,7 @@
-//! The host that runs modules on a cluster.
+//! The host that runs modules on a cluster, as a library.
 //!
 //! [`Host::start`] connects and begins to load the modules. [`Host::serve`] then reconciles until
-//! it is told to stop.
+//! it is told to stop. `examples/embed.rs` is a whole program that does so.
 //!
 //! The host logs through `tracing`. It needs a tokio runtime with I/O and time, and handles no
 //! signal itself.
@@ -14,21 +14,21 @@ pub mod explain;
 mod file_watch;
 mod finalizers;
 mod health;
+mod host;
 pub mod logs;
 mod metrics;
 mod module_state;
 mod policy;
 mod recorder;
 mod replica;
-mod running;
 mod sources;
 mod status;
 
 pub use config::{Config, LeaderElection, Modules};
 pub use connect::connect;
+pub use host::{Ending, Host};
 pub use policy::Policy;
 pub use recorder::{JournalConfig, Recorder};
-pub use running::{Ending, Host};
 pub use trimtab_kube::Target;
 
 /// The field manager of the host's own writes, and the prefix of its Leases' names.

@@ -16,11 +16,11 @@ use trimtab_kube::{Clusters, Target};
 use trimtab_loader::{Loaded, Loader, Resource, Ungranted};
 use trimtab_model::{Object, text};
 
-use crate::host::config::Config;
-use crate::host::connect::target_of;
-use crate::host::finalizers::{self, Finalizers};
-use crate::host::policy::Policy;
-use crate::host::sources::Sources;
+use crate::config::Config;
+use crate::connect::target_of;
+use crate::finalizers::{self, Finalizers};
+use crate::policy::Policy;
+use crate::sources::Sources;
 
 /// How many modules are compiled and described at once. Each needs a place in the sandbox's pool.
 pub const CONCURRENCY: usize = 2;

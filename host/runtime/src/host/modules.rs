@@ -7,8 +7,8 @@ use trimtab_loader::Loaded;
 use trimtab_model::{Object, text};
 
 use super::{Done, Host};
-use crate::host::admission::{Admitted, Desired, Rejection, Verdict};
-use crate::host::module_state::{Admission, LoadFailure, ModuleState};
+use crate::admission::{Admitted, Desired, Rejection, Verdict};
+use crate::module_state::{Admission, LoadFailure, ModuleState};
 
 const MAX_FAILURE_BYTES: usize = 4000;
 const MAX_OBJECT_LIST_BYTES: usize = 2000;

@@ -9,8 +9,8 @@ use tokio::task::JoinHandle;
 use trimtab_kube::{Clusters, Driver, Election, Fence, Shards};
 use trimtab_model::{Key, names};
 
-use crate::host::MANAGER;
-use crate::host::config::LeaderElection;
+use crate::MANAGER;
+use crate::config::LeaderElection;
 
 /// The name in statuses and answers of a host that holds no election.
 const ONLY_REPLICA: &str = "host";

@@ -10,7 +10,7 @@ use trimtab_engine::Census;
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
 
-use crate::host::module_state::ModuleState;
+use crate::module_state::ModuleState;
 
 const MAX_CHANGES: usize = 10;
 const MAX_HELD: usize = 100;
