@@ -4,7 +4,6 @@ mod args;
 mod commands;
 mod conditions;
 mod incident;
-mod install;
 mod logging;
 mod modules;
 mod mom;

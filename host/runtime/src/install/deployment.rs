@@ -1,0 +1,117 @@
+//! The host's Deployment.
+
+use serde_json::{Value, json};
+
+use super::object::{NAME, labels, new_object};
+
+const ADMIN_PORT: u16 = 8080;
+const CACHE_PATH: &str = "/var/cache/trimtab";
+/// Kubeconfigs and the cosign key are mounted below this.
+const CONFIG_PATH: &str = "/etc/trimtab";
+
+/// The parts of the Deployment that depend on what is installed.
+pub struct Deployment {
+    args: Vec<String>,
+    volumes: Vec<Value>,
+    mounts: Vec<Value>,
+}
+
+impl Deployment {
+    pub fn new(shards: u8, flags: impl IntoIterator<Item = String>) -> Self {
+        let mut deployment = Self {
+            args: vec![
+                "run".into(),
+                format!("--shards={shards}"),
+                format!("--listen=0.0.0.0:{ADMIN_PORT}"),
+                "--log-json".into(),
+            ],
+            volumes: Vec::new(),
+            mounts: Vec::new(),
+        };
+        deployment.args.extend(flags);
+        let cache = json!({"name": "cache", "emptyDir": {"sizeLimit": "2Gi"}});
+        deployment.mount(cache, CACHE_PATH);
+        deployment
+    }
+
+    /// Allows another cluster. Its kubeconfig is the key `kubeconfig` of the Secret
+    /// `trimtab-cluster-NAME`.
+    pub fn mount_kubeconfig(&mut self, cluster: &str) {
+        let path = format!("{CONFIG_PATH}/clusters/{cluster}");
+        // A cluster's name may be as long as a volume's, which leaves no room for a prefix.
+        let volume = json!({
+            "name": format!("cluster-{}", self.volumes.len()),
+            "secret": {"secretName": format!("{NAME}-cluster-{cluster}")},
+        });
+        self.mount(volume, &path);
+        self.args
+            .push(format!("--allow-cluster={cluster}={path}/kubeconfig"));
+    }
+
+    /// Requires signatures by the key `cosign.pub` of this ConfigMap.
+    pub fn mount_cosign_key(&mut self, config_map: &str) {
+        let path = format!("{CONFIG_PATH}/cosign");
+        self.mount(
+            json!({"name": "cosign", "configMap": {"name": config_map}}),
+            &path,
+        );
+        self.args.push(format!("--cosign-key={path}/cosign.pub"));
+    }
+
+    fn mount(&mut self, volume: Value, path: &str) {
+        self.mounts
+            .push(json!({"name": volume["name"], "mountPath": path}));
+        self.volumes.push(volume);
+    }
+
+    pub fn object(&self, namespace: &str, image: &str, replicas: u8) -> Value {
+        let pod = json!({
+            "serviceAccountName": NAME,
+            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
+            "containers": [self.container(image)],
+            "volumes": self.volumes,
+            "topologySpreadConstraints": [{
+                "maxSkew": 1,
+                "topologyKey": "kubernetes.io/hostname",
+                "whenUnsatisfiable": "ScheduleAnyway",
+                "labelSelector": {"matchLabels": labels()},
+            }],
+        });
+        let mut deployment = new_object("apps/v1", "Deployment", Some(namespace), NAME);
+        deployment["spec"] = json!({
+            "replicas": replicas,
+            "selector": {"matchLabels": labels()},
+            "template": {"metadata": {"labels": labels()}, "spec": pod},
+        });
+        deployment
+    }
+
+    fn container(&self, image: &str) -> Value {
+        // Kubernetes would expand `$(NAME)` in an argument.
+        let args: Vec<_> = self
+            .args
+            .iter()
+            .map(|arg| arg.replace("$(", "$$("))
+            .collect();
+        json!({
+            "name": NAME,
+            "image": image,
+            "args": args,
+            "ports": [{"name": "admin", "containerPort": ADMIN_PORT}],
+            "env": [{"name": "TRIMTAB_CACHE_DIR", "value": CACHE_PATH}],
+            "livenessProbe": probe("/healthz"),
+            "readinessProbe": probe("/readyz"),
+            "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
+            "securityContext": {
+                "allowPrivilegeEscalation": false,
+                "readOnlyRootFilesystem": true,
+                "capabilities": {"drop": ["ALL"]},
+            },
+            "volumeMounts": self.mounts,
+        })
+    }
+}
+
+fn probe(path: &str) -> Value {
+    json!({"httpGet": {"path": path, "port": "admin"}, "timeoutSeconds": 5})
+}

@@ -1,0 +1,119 @@
+//! The objects that install the host in a cluster.
+
+mod deployment;
+mod kinds;
+mod object;
+mod rbac;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use trimtab_loader::{Loaded, ModuleSet};
+use trimtab_model::schema::Catalog;
+
+use self::deployment::Deployment;
+use self::object::{NAME, new_object};
+use self::rbac::Rules;
+use crate::policy::Policy;
+
+/// How the host is to be installed.
+pub struct Installation {
+    /// The namespace to install it in.
+    pub host_namespace: String,
+    /// The host's image.
+    pub image: String,
+    /// How many replicas to run.
+    pub replicas: u8,
+    /// How many shards they share.
+    pub shards: u8,
+    /// The one namespace that all modules are kept to.
+    pub namespace: Option<String>,
+    /// What ReconcileModules may ask for, beside what the modules at hand need.
+    pub policy: Policy,
+    /// A public key as PEM, with which the host loads only signed and bundled modules.
+    pub cosign_key: Option<String>,
+    /// Registries that the host speaks plain HTTP to.
+    pub plain_http: Vec<String>,
+}
+
+impl Installation {
+    /// The objects to apply, in order, with the least RBAC and policy that `modules` need.
+    ///
+    /// `catalog` tells the plurals and scopes of custom kinds. Those that it lacks are guessed, with
+    /// a warning.
+    pub fn objects(&self, modules: &[Loaded], mut catalog: Catalog) -> Result<Vec<Value>> {
+        let set = ModuleSet::new(modules, self.namespace.as_deref())?;
+        // A module that is kept to a namespace no longer shows which of its kinds have none.
+        kinds::guess_unknown(&mut catalog, &ModuleSet::new(modules, None)?);
+        let namespace = Some(self.host_namespace.as_str());
+
+        let mut objects = vec![new_object("v1", "Namespace", None, &self.host_namespace)];
+        objects.extend(trimtab_api::crd::definitions());
+        objects.push(new_object("v1", "ServiceAccount", namespace, NAME));
+        objects.extend(
+            self.rules(modules, &set, &catalog)
+                .objects(&self.host_namespace),
+        );
+        objects.push(rbac::explain_role());
+
+        let mut deployment = Deployment::new(self.shards, self.policy_flags(modules, &set));
+        let mut clusters: BTreeSet<_> = set.clusters.keys().collect();
+        clusters.extend(self.policy.allow_cluster.iter().map(|(name, _)| name));
+        for name in clusters {
+            deployment.mount_kubeconfig(name);
+        }
+        if let Some(pem) = &self.cosign_key {
+            let name = format!("{NAME}-cosign");
+            let mut config_map = new_object("v1", "ConfigMap", namespace, &name);
+            config_map["data"] = json!({"cosign.pub": pem});
+            objects.push(config_map);
+            deployment.mount_cosign_key(&name);
+        }
+        objects.push(deployment.object(&self.host_namespace, &self.image, self.replicas));
+        Ok(objects)
+    }
+
+    fn rules(&self, modules: &[Loaded], set: &ModuleSet, catalog: &Catalog) -> Rules {
+        let mut rules = Rules::of_host(&self.host_namespace);
+        rules.allow_modules(&set.modules, catalog);
+        for module in modules {
+            if let Some(secret) = &module.spec().pull_secret {
+                rules.allow_get(&self.host_namespace, "secrets", secret);
+            }
+            // A component that is a file here will be in a ConfigMap, whose name is not known yet.
+            if module.file().is_some() && self.cosign_key.is_none() {
+                rules.allow_get(&self.host_namespace, "configmaps", "");
+            }
+        }
+        rules
+    }
+
+    /// The flags of `trimtab run` that say what modules may do.
+    fn policy_flags(&self, modules: &[Loaded], set: &ModuleSet) -> BTreeSet<String> {
+        let mut flags = BTreeSet::new();
+        if let Some(namespace) = &self.namespace {
+            flags.insert(format!("--namespace={namespace}"));
+        }
+        if let Some(selector) = &self.policy.module_selector {
+            flags.insert(format!("--module-selector={selector}"));
+        }
+        let variables = modules
+            .iter()
+            .flat_map(|module| module.spec().config_from_env.values());
+        for variable in variables.chain(&self.policy.allow_env) {
+            flags.insert(format!("--allow-env={variable}"));
+        }
+        let targets = set
+            .modules
+            .iter()
+            .flat_map(|module| module.probe_targets.0.iter());
+        for target in targets.chain(&self.policy.allow_probe) {
+            flags.insert(format!("--allow-probe={target}"));
+        }
+        for registry in &self.plain_http {
+            flags.insert(format!("--plain-http={registry}"));
+        }
+        flags
+    }
+}

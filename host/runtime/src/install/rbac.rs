@@ -1,0 +1,232 @@
+//! The least RBAC under which the host can run some modules.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use trimtab_api::GROUP;
+use trimtab_engine::{Access, Module, Permission, watches_for};
+use trimtab_model::schema::Catalog;
+
+use super::object::{NAME, new_object};
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
+/// As a namespace, the whole cluster. As a name, every object.
+const ALL: &str = "";
+
+/// What one rule is about.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Resource {
+    group: String,
+    plural: String,
+    name: String,
+}
+
+impl Resource {
+    fn all(group: &str, plural: &str) -> Self {
+        Self {
+            group: group.into(),
+            plural: plural.into(),
+            name: ALL.into(),
+        }
+    }
+
+    fn named(&self, name: &str) -> Self {
+        Self {
+            name: name.into(),
+            ..self.clone()
+        }
+    }
+
+    fn status(&self) -> Self {
+        Self {
+            plural: format!("{}/status", self.plural),
+            ..self.clone()
+        }
+    }
+}
+
+/// The verbs that one Role or ClusterRole allows.
+type Role = BTreeMap<Resource, BTreeSet<&'static str>>;
+
+/// The host's roles, by namespace.
+#[derive(Default)]
+pub struct Rules(BTreeMap<String, Role>);
+
+impl Rules {
+    /// What the host needs for itself.
+    pub fn of_host(host_namespace: &str) -> Self {
+        let modules = Resource::all(GROUP, "reconcilemodules");
+        let explanations = Resource::all(GROUP, "explanations");
+        let leases = Resource::all("coordination.k8s.io", "leases");
+
+        let mut rules = Self::default();
+        rules.allow(ALL, modules.status(), &["patch"]);
+        rules.allow(ALL, modules, &["list", "watch", "patch"]);
+        rules.allow(ALL, explanations.status(), &["patch"]);
+        rules.allow(ALL, explanations, &["list", "watch", "delete"]);
+        rules.allow(
+            host_namespace,
+            leases,
+            &["list", "create", "patch", "delete"],
+        );
+        rules
+    }
+
+    fn allow(&mut self, namespace: &str, resource: Resource, verbs: &[&'static str]) {
+        let role = self.0.entry(namespace.into()).or_default();
+        role.entry(resource).or_default().extend(verbs);
+    }
+
+    /// Allows reading an object of the core group. An empty name stands for any.
+    pub fn allow_get(&mut self, namespace: &str, plural: &str, name: &str) {
+        self.allow(namespace, Resource::all("", plural).named(name), &["get"]);
+    }
+
+    /// Allows what `modules` need in the host's own cluster.
+    pub fn allow_modules(&mut self, modules: &[Arc<Module>], catalog: &Catalog) {
+        // Modules that run together share wider watches, and any of them may also run alone.
+        self.allow_watches(modules, catalog);
+        for module in modules {
+            self.allow_watches(std::slice::from_ref(module), catalog);
+            if module.shadow {
+                continue;
+            }
+            for access in &module.manifest.reconciles {
+                self.allow_writes(access, catalog);
+                self.allow_events(access, catalog);
+            }
+            for access in &module.manifest.access {
+                self.allow_writes(access, catalog);
+            }
+        }
+    }
+
+    fn allow_watches(&mut self, modules: &[Arc<Module>], catalog: &Catalog) {
+        for watch in watches_for(modules, catalog) {
+            if watch.kind.cluster.is_empty() {
+                let kind = Resource::all(watch.kind.group(), &catalog.get(&watch.kind).plural);
+                self.allow(
+                    &watch.namespace,
+                    kind.named(&watch.name),
+                    &["get", "list", "watch"],
+                );
+            }
+        }
+    }
+
+    fn allow_writes(&mut self, access: &Access, catalog: &Catalog) {
+        let kind = &access.scope.kind;
+        let resource = Resource::all(kind.group(), &catalog.get(kind).plural);
+        for namespace in namespaces(access, catalog) {
+            for name in each_or_all(access.scope.names.as_ref()) {
+                for permission in &access.writes {
+                    self.allow_write(namespace, resource.named(name), permission);
+                }
+            }
+        }
+    }
+
+    fn allow_write(&mut self, namespace: &str, resource: Resource, permission: &Permission) {
+        match permission {
+            // RBAC does not know the name of an object that is being created, unless by apply.
+            Permission::Create => self.allow(namespace, resource.named(ALL), &["create"]),
+            Permission::Apply => self.allow(namespace, resource, &["create", "patch"]),
+            Permission::Patch => self.allow(namespace, resource, &["patch"]),
+            Permission::Delete => self.allow(namespace, resource, &["delete"]),
+            Permission::Status => self.allow(namespace, resource.status(), &["patch"]),
+        }
+    }
+
+    fn allow_events(&mut self, access: &Access, catalog: &Catalog) {
+        let is_namespaced = catalog.get(&access.scope.kind).namespaced;
+        for namespace in namespaces(access, catalog) {
+            // Events about cluster-scoped objects live in `default`.
+            let namespace = if is_namespaced { namespace } else { "default" };
+            self.allow(namespace, Resource::all("", "events"), &["create", "patch"]);
+        }
+    }
+
+    /// The roles, and their bindings to the host's service account.
+    pub fn objects(&self, host_namespace: &str) -> Vec<Value> {
+        // Hosts in different namespaces must not share a ClusterRole.
+        let name = if host_namespace == NAME {
+            NAME.into()
+        } else {
+            format!("{NAME}-{host_namespace}")
+        };
+        let subject = json!({"kind": "ServiceAccount", "name": NAME, "namespace": host_namespace});
+
+        let mut objects = Vec::new();
+        for (namespace, rules) in &self.0 {
+            let namespace = Some(namespace.as_str()).filter(|namespace| *namespace != ALL);
+            let kind = if namespace.is_some() {
+                "Role"
+            } else {
+                "ClusterRole"
+            };
+
+            let mut role = new_object(RBAC_VERSION, kind, namespace, &name);
+            role["rules"] = policy_rules(rules);
+            objects.push(role);
+
+            let mut binding = new_object(RBAC_VERSION, &format!("{kind}Binding"), namespace, &name);
+            binding["roleRef"] = json!({"apiGroup": RBAC_GROUP, "kind": kind, "name": name});
+            binding["subjects"] = json!([subject]);
+            objects.push(binding);
+        }
+        objects
+    }
+}
+
+/// The namespaces of the host's own cluster that `access` reaches.
+fn namespaces<'a>(access: &'a Access, catalog: &Catalog) -> Vec<&'a str> {
+    let scope = &access.scope;
+    if !scope.kind.cluster.is_empty() {
+        Vec::new()
+    } else if catalog.get(&scope.kind).namespaced {
+        each_or_all(scope.namespaces.as_ref())
+    } else {
+        vec![ALL]
+    }
+}
+
+fn each_or_all(names: Option<&BTreeSet<Arc<str>>>) -> Vec<&str> {
+    match names {
+        Some(names) => names.iter().map(|name| &**name).collect(),
+        None => vec![ALL],
+    }
+}
+
+fn policy_rules(role: &Role) -> Value {
+    let mut rules = Vec::new();
+    for (resource, verbs) in role {
+        let mut rule = json!({
+            "apiGroups": [resource.group],
+            "resources": [resource.plural],
+            "verbs": verbs,
+        });
+        if resource.name != ALL {
+            rule["resourceNames"] = json!([resource.name]);
+        }
+        rules.push(rule);
+    }
+    rules.into()
+}
+
+/// The role for people who may ask the host about its decisions. Nobody is bound to it.
+pub fn explain_role() -> Value {
+    let mut role = new_object(
+        RBAC_VERSION,
+        "ClusterRole",
+        None,
+        &format!("{NAME}-explain"),
+    );
+    role["rules"] = json!([{
+        "apiGroups": [GROUP],
+        "resources": ["explanations"],
+        "verbs": ["create", "get", "delete"],
+    }]);
+    role
+}
