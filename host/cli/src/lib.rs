@@ -6,7 +6,6 @@ mod conditions;
 mod incident;
 mod logging;
 mod modules;
-mod mom;
 mod observations;
 mod progress;
 mod render;

@@ -53,10 +53,10 @@ pub fn run(cli: Cli) -> Result<Verdict> {
         Command::ApplyConfiguration(args) => mom::apply(&args, World::Pure, &loader()?),
         Command::ApplyConfigurationLive(args) => mom::apply(&args, World::Live, &loader()?),
         Command::InputResources(args) => {
-            mom::declare(&args, crate::mom::resources::inputs, &loader()?)
+            mom::declare(&args, trimtab_mom::input_resources, &loader()?)
         }
         Command::OutputResources(args) => {
-            mom::declare(&args, crate::mom::resources::outputs, &loader()?)
+            mom::declare(&args, trimtab_mom::output_resources, &loader()?)
         }
     }
 }
