@@ -7,8 +7,6 @@ use std::time::Duration;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
-use crate::Standing;
-
 /// Everything that a module touches under one config.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
@@ -58,6 +56,17 @@ pub enum Leaving {
     Holding,
     /// As if they had left its selector, so that it cleans up and lets go.
     CleaningUp,
+}
+
+/// Why an object is reconciled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// It is selected and not being deleted.
+    Active,
+    /// It is being deleted, and carries the module's finalizer.
+    Deleting,
+    /// It has left the selector, and carries the module's finalizer.
+    Unselected,
 }
 
 /// Some objects of a kind.

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use imbl::OrdMap;
 use url::Url;
 
 /// What to reach: an `http` or `https` URL, or `tcp://HOST:PORT`.
@@ -174,6 +175,32 @@ impl Observation {
 
 /// Results that stand in for probing.
 pub type Observations = BTreeMap<Address, Observation>;
+
+/// A module, and a check. Modules share none, for each has its own list of allowed targets.
+pub(crate) type CheckId = (usize, Check);
+
+/// What the modules are told. A clone is a snapshot.
+#[derive(Clone)]
+pub(crate) enum Results {
+    /// Nothing is probed.
+    Given(Arc<Observations>),
+    Probed(OrdMap<CheckId, Observation>),
+}
+
+impl Results {
+    pub fn get(&self, module: usize, check: &Check) -> Observation {
+        match self {
+            Self::Given(given) => given
+                .get(&check.address)
+                .cloned()
+                .unwrap_or(Observation::Unavailable),
+            Self::Probed(seen) => seen
+                .get(&(module, check.clone()))
+                .cloned()
+                .unwrap_or(Observation::Pending),
+        }
+    }
+}
 
 /// One try that the engine wants made.
 #[derive(Clone, Debug)]

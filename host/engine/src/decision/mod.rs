@@ -5,6 +5,7 @@
 mod bind;
 mod children;
 mod forecast;
+mod module;
 pub(crate) mod random;
 mod refusal;
 mod validate;
@@ -16,12 +17,13 @@ use std::time::Duration;
 pub(crate) use bind::bound;
 pub use forecast::Forecast;
 pub(crate) use forecast::{Memo, Memos, basis, foresee, request};
+pub use module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Request, Verb};
 pub use view::{Reads, View};
 
-use crate::engine::Results;
-use crate::{Action, Event, Fault, Input, LogLine, Operation, Plan, Secrets, Snapshot, WorkId};
+use crate::probe::Results;
+use crate::{Action, Event, Operation, Plan, Secrets, Snapshot, WorkId};
 
 /// A decision that is ready to be made.
 pub struct Job {

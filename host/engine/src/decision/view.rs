@@ -7,7 +7,7 @@ use trimtab_model::schema::{Catalog, KindInfo, Origin};
 use trimtab_model::{Key, Object};
 
 use super::{Forecast, Memos, children, foresee, validate};
-use crate::engine::Results;
+use crate::probe::Results;
 use crate::{
     Action, Check, Fault, Level, LogLine, Manifest, Module, Observation, Operation, Query, Snapshot,
 };

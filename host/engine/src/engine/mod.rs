@@ -17,7 +17,6 @@ use imbl::OrdMap;
 use jiff::Timestamp;
 pub use lineup::{Census, Share};
 use probing::Probing;
-pub(crate) use probing::Results;
 use schedule::Schedule;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Object, Reply, Request};
@@ -26,44 +25,14 @@ use wakeups::Wakeups;
 use crate::cache::{Cache, Update};
 use crate::decision::Memos;
 use crate::execution::{Execution, Progress};
+use crate::probe::Results;
 use crate::{
     Decision, Event, Failure, Input, Job, Module, Observation, Observations, Probe, Report,
-    Snapshot, View, Wake, Watch, WatchEvent,
+    Settings, Snapshot, View, Wake, Watch, WatchEvent, WorkId,
 };
 
 /// A decision names at most this many of its causes.
 const MAX_WAKES: usize = 8;
-
-/// How much runs at once.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// Decisions in flight for each module.
-    pub decisions: usize,
-    /// Objects being decided or written for, for each module.
-    pub plans: usize,
-    /// The seed of the backoff's jitter.
-    pub seed: u64,
-    /// The key from which random values in Secrets are made.
-    pub entropy: [u8; 32],
-    /// Whether to slow a module that keeps rewriting one object. A simulation would rather name the loop.
-    pub brake: bool,
-}
-
-/// One module's work on one object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct WorkId {
-    module: usize,
-    key: Key,
-}
-
-impl WorkId {
-    pub(crate) fn new(module: usize, key: &Key) -> Self {
-        Self {
-            module,
-            key: key.clone(),
-        }
-    }
-}
 
 /// An object whose last decision or plan failed.
 #[derive(Clone, Debug)]

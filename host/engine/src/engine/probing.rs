@@ -1,40 +1,14 @@
 //! The checks that are kept running: those that some object's latest decision asked for.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
-use crate::{Check, Observation, Observations, WorkId};
+use crate::probe::{CheckId, Results};
+use crate::{Check, Observation, WorkId};
 
 const MAX_IN_FLIGHT: usize = 64;
-
-/// A module, and a check. Modules share none, for each has its own list of allowed targets.
-type CheckId = (usize, Check);
-
-/// What the modules are told. A clone is a snapshot.
-#[derive(Clone)]
-pub(crate) enum Results {
-    /// Nothing is probed.
-    Given(Arc<Observations>),
-    Probed(OrdMap<CheckId, Observation>),
-}
-
-impl Results {
-    pub fn get(&self, module: usize, check: &Check) -> Observation {
-        match self {
-            Self::Given(given) => given
-                .get(&check.address)
-                .cloned()
-                .unwrap_or(Observation::Unavailable),
-            Self::Probed(seen) => seen
-                .get(&(module, check.clone()))
-                .cloned()
-                .unwrap_or(Observation::Pending),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub(super) struct Probing {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use trimtab_model::{Key, Object};
 
-use crate::{Allowed, Failure, Manifest, Plan, View};
+use crate::{Allowed, Failure, Manifest, Plan, Standing, View};
 
 /// Reconcile logic. The sandbox implements it.
 pub trait Logic: Send + Sync {
@@ -146,17 +146,6 @@ impl std::fmt::Display for Wake {
             Self::Assigned => f.write_str("the module was loaded, swapped or taken over"),
         }
     }
-}
-
-/// Why an object is reconciled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
-    /// It is selected and not being deleted.
-    Active,
-    /// It is being deleted, and carries the module's finalizer.
-    Deleting,
-    /// It has left the selector, and carries the module's finalizer.
-    Unselected,
 }
 
 /// A decision that gave no plan.
