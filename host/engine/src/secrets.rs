@@ -130,7 +130,7 @@ impl Secrets {
         let below = |token: &str, value| {
             self.redact(
                 kind,
-                &format!("{pointer}/{}", token.replace('/', "~1")),
+                &format!("{pointer}/{}", jsonptr::Token::new(token).encoded()),
                 value,
             )
         };

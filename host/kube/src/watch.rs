@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{AsyncBufReadExt, StreamExt};
 use kube::core::params::{ListParams, WatchParams};
 use serde::Deserialize;
@@ -21,6 +22,12 @@ const PAGE: u32 = 500;
 const GRACE: Duration = Duration::from_secs(15);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+/// The pauses between failed tries, before jitter.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(FIRST_PAUSE)
+    .with_max_delay(LONGEST_PAUSE)
+    .without_max_times();
 
 /// What following a watch gives.
 #[derive(Debug)]
@@ -124,7 +131,8 @@ impl Clusters {
     }
 
     async fn list_with_version(&self, watch: &Watch) -> Result<(Vec<Object>, String), Refusal> {
-        let (mut objects, mut token) = (Vec::new(), None);
+        let mut objects = Vec::new();
+        let mut token = None;
         loop {
             let (page, metadata) = self.page(watch, PAGE, token).await?;
             objects.extend(page);
@@ -152,58 +160,65 @@ impl Clusters {
         period: Duration,
         mut deliver: impl FnMut(Signal),
     ) -> ! {
-        let (mut version, mut pause, mut was_silent) = (None, FIRST_PAUSE, false);
+        let mut version = None;
+        let mut pauses = BACKOFF.build();
+        let mut was_silent = false;
         loop {
             let result = match &mut version {
-                None => self
-                    .list_with_version(watch)
-                    .await
-                    .map(|(objects, listed)| {
-                        deliver(Signal::Event(WatchEvent::Listed(
-                            objects,
-                            listed.parse().ok(),
-                        )));
+                None => match self.list_with_version(watch).await {
+                    Ok((objects, listed)) => {
+                        let event = WatchEvent::Listed(objects, listed.parse().ok());
+                        deliver(Signal::Event(event));
                         version = Some(listed);
-                    }),
+                        Ok(())
+                    }
+                    Err(refusal) => Err(refusal),
+                },
                 Some(version) => {
                     let request = self.watch(watch, period, was_silent, version, &mut deliver);
                     let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
                     was_silent = ended.is_err();
-                    let silent =
-                        |_| Err(RefusalKind::Unavailable.because("the watch has gone silent"));
-                    let ended = ended.unwrap_or_else(silent);
-                    if ended.is_ok() {
-                        deliver(Signal::Alive);
-                        pause = FIRST_PAUSE;
-                        tokio::time::sleep(pause / 10).await;
+                    match ended {
+                        Ok(Ok(())) => {
+                            deliver(Signal::Alive);
+                            pauses = BACKOFF.build();
+                            tokio::time::sleep(FIRST_PAUSE / 10).await;
+                            Ok(())
+                        }
+                        Ok(Err(refusal)) => Err(refusal),
+                        Err(_) => {
+                            Err(RefusalKind::Unavailable.because("the watch has gone silent"))
+                        }
                     }
-                    ended
                 }
             };
-            if let Err(refusal) = result {
-                // Only a watch that failed to reach the server can resume. After a 410 there is a gap.
-                if refusal.kind != RefusalKind::Unavailable {
-                    version = None;
-                }
-                let wait = pause
-                    .mul_f64(1.0 - fastrand::f64() / 4.0)
-                    .max(refusal.retry_after.unwrap_or_default());
-                if refusal.kind != RefusalKind::Conflict {
-                    deliver(Signal::Failed(refusal));
-                }
-                tokio::time::sleep(wait).await;
-                pause = (pause * 2).min(LONGEST_PAUSE);
+            let Err(refusal) = result else {
+                continue;
+            };
+
+            // Only a watch that failed to reach the server can resume. After a 410 there is a gap.
+            if refusal.kind != RefusalKind::Unavailable {
+                version = None;
             }
+
+            // backon's own jitter lengthens a pause, which would take it past the cap.
+            let pause = pauses.next().unwrap_or(LONGEST_PAUSE);
+            let jittered = pause.mul_f64(1.0 - fastrand::f64() / 4.0);
+            let wait = jittered.max(refusal.retry_after.unwrap_or_default());
+            if refusal.kind != RefusalKind::Conflict {
+                deliver(Signal::Failed(refusal));
+            }
+            tokio::time::sleep(wait).await;
         }
     }
 
-    /// Follows one watch request to its end, and keeps `version` at the last event. While it is in
-    /// `doubt`, only a line from the server shows that it is alive.
+    /// Follows one watch request to its end, and keeps `version` at the last event. If the last
+    /// request `was_silent`, an accepted one proves nothing: only a line shows that it is alive.
     async fn watch(
         &self,
         watch: &Watch,
         period: Duration,
-        mut doubt: bool,
+        mut was_silent: bool,
         version: &mut String,
         deliver: &mut impl FnMut(Signal),
     ) -> Result<(), Refusal> {
@@ -224,12 +239,19 @@ impl Clusters {
             .request_stream(request)
             .await
             .map_err(refusal)?;
-        (!doubt).then(|| deliver(Signal::Alive));
+        if !was_silent {
+            deliver(Signal::Alive);
+        }
+
         let mut lines = std::pin::pin!(stream.lines());
         while let Some(line) = lines.next().await {
             let line = line.map_err(|error| RefusalKind::Unavailable.because(causes(&error)))?;
             let Line { kind, object: raw } = serde_json::from_str(&line).map_err(garbled)?;
-            std::mem::take(&mut doubt).then(|| deliver(Signal::Alive));
+            if was_silent {
+                was_silent = false;
+                deliver(Signal::Alive);
+            }
+
             match kind {
                 "ERROR" => {
                     let status: Value = serde_json::from_str(raw.get()).map_err(garbled)?;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jsonptr::Token;
 use serde_json::Value;
 
 use crate::schema::{KindInfo, ListType, Node, Shape};
@@ -74,21 +75,16 @@ pub fn objects(info: &KindInfo, before: Option<&Value>, after: Option<&Value>) -
 impl Change {
     fn descend(&self, token: &str, label: &str, element: String, leaf: bool) -> Self {
         let partial = self.partial || leaf;
+        let path = format!("{}{label}", self.path);
+        let mut field = self.field.clone();
+        if !partial {
+            field.push(element);
+        }
+
         Self {
-            pointer: format!(
-                "{}/{}",
-                self.pointer,
-                token.replace('~', "~0").replace('/', "~1")
-            ),
-            path: format!("{}{label}", self.path)
-                .trim_start_matches('.')
-                .into(),
-            field: self
-                .field
-                .iter()
-                .cloned()
-                .chain((!partial).then_some(element))
-                .collect(),
+            pointer: format!("{}/{}", self.pointer, Token::new(token).encoded()),
+            path: path.trim_start_matches('.').into(),
+            field,
             partial,
             before: None,
             after: None,

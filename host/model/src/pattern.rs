@@ -3,7 +3,13 @@
 use std::fmt;
 use std::str::FromStr;
 
+use wildmatch::WildMatchPattern;
+
 use crate::Key;
+
+/// Only `*` is special. wildmatch insists on a wildcard for one character too, so it gets `/`,
+/// which no name can contain.
+type Glob = WildMatchPattern<'*', '/'>;
 
 /// Some objects of one kind. A `*` in the name stands for any text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,24 +36,7 @@ impl Pattern {
                 .cluster
                 .as_deref()
                 .is_none_or(|cluster| cluster == &*key.kind.cluster)
-            && Self::glob(&self.name, &key.name)
-    }
-
-    fn glob(pattern: &str, text: &str) -> bool {
-        let Some((first, rest)) = pattern.split_once('*') else {
-            return pattern == text;
-        };
-        let (middle, last) = rest.rsplit_once('*').unwrap_or(("", rest));
-        let inner = text
-            .strip_prefix(first)
-            .and_then(|text| text.strip_suffix(last));
-        inner
-            .and_then(|text| {
-                middle
-                    .split('*')
-                    .try_fold(text, |text, part| Some(text.split_once(part)?.1))
-            })
-            .is_some()
+            && Glob::new(&self.name).matches(&key.name)
     }
 }
 
@@ -97,13 +86,14 @@ impl FromStr for Pattern {
 impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/", self.kind)?;
-        self.namespace
-            .iter()
-            .try_for_each(|namespace| write!(f, "{namespace}/"))?;
+        if let Some(namespace) = &self.namespace {
+            write!(f, "{namespace}/")?;
+        }
         f.write_str(&self.name)?;
-        self.cluster
-            .iter()
-            .try_for_each(|cluster| write!(f, "@{cluster}"))
+        if let Some(cluster) = &self.cluster {
+            write!(f, "@{cluster}")?;
+        }
+        Ok(())
     }
 }
 
@@ -121,6 +111,7 @@ mod tests {
             ("Job/ns/*-a-*", true),
             ("Job/n*a*1", true),
             ("Job/nova", false),
+            ("Job/nova-?-1", false),
             ("Job/other/*", false),
             ("Job/nova-a-1*1", false),
             ("Job@far", false),

@@ -1,7 +1,6 @@
 //! Small helpers for messages.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use sha2::{Digest, Sha256};
 
@@ -50,12 +49,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The SHA-256 of `bytes` in hexadecimal.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)
-        .iter()
-        .fold(String::new(), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
+    hex::encode(Sha256::digest(bytes))
 }
 
 #[cfg(test)]

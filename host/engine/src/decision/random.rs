@@ -100,9 +100,8 @@ pub(crate) fn fill(verb: &mut Verb, action: &Action, entropy: &[u8; 32], occasio
                 "{entropy:?} {} {pointer} {occasion}",
                 action.target
             ));
-            let seed = std::array::from_fn(|index| {
-                u8::from_str_radix(&digest[2 * index..][..2], 16).unwrap_or(0)
-            });
+            let mut seed = [0; 32];
+            hex::decode_to_slice(digest, &mut seed).expect("a SHA-256 digest has 32 bytes");
             let (mut rng, alphabet) = (
                 ChaCha20Rng::from_seed(seed),
                 Vec::from_iter(alphabet.chars()),

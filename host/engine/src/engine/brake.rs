@@ -111,9 +111,7 @@ impl Brake {
                 .scrub(&format!("it keeps rewriting {field}{target}{fight}"))
         });
         Some((
-            FIRST_PAUSE
-                .saturating_mul(2u32.saturating_pow(excess?))
-                .min(LONGEST_PAUSE),
+            super::backoff::exponential(FIRST_PAUSE, LONGEST_PAUSE, excess?),
             self.complaint.clone()?,
         ))
     }

@@ -1,5 +1,6 @@
 //! The state machine that joins the cache, the schedule, decisions and executions.
 
+mod backoff;
 mod brake;
 mod definitions;
 mod finish;

@@ -128,9 +128,8 @@ impl Schedule {
 
     /// The wait after this many failures in a row: doubling, less up to a quarter for jitter.
     pub fn backoff(&mut self, failures: u32) -> Duration {
-        let full = FIRST_BACKOFF
-            .saturating_mul(2u32.saturating_pow(failures.saturating_sub(1)))
-            .min(LONGEST_BACKOFF);
+        let full =
+            super::backoff::exponential(FIRST_BACKOFF, LONGEST_BACKOFF, failures.saturating_sub(1));
         let millis = full.as_millis() as u64;
         Duration::from_millis(millis - self.jitter.u64(0..=millis / 4))
     }
