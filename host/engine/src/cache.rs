@@ -43,7 +43,7 @@ pub(crate) struct Cache {
     next_stream: usize,
     objects: Snapshot,
     /// The last version of each object that a reply showed to be gone before its stream did.
-    buried: OrdMap<Key, Object>,
+    tombstones: OrdMap<Key, Object>,
 }
 
 /// Whether `revision` is known to be no later than `other`.
@@ -131,11 +131,11 @@ impl Cache {
             WatchEvent::Removed(object) => {
                 stream.reached = object.revision();
                 if self
-                    .buried
+                    .tombstones
                     .get(object.key())
                     .is_some_and(|last| !is_after(last.revision(), object.revision()))
                 {
-                    self.buried.remove(object.key());
+                    self.tombstones.remove(object.key());
                 }
                 let cached = self.objects.get(object.key());
                 let current =
@@ -158,8 +158,8 @@ impl Cache {
                 && !listed.contains(object.key())
                 && !is_after(object.revision(), revision)
         };
-        self.buried = self
-            .buried
+        self.tombstones = self
+            .tombstones
             .iter()
             .filter(|(_, last)| !is_gone(last))
             .map(|(k, v)| (k.clone(), v.clone()))
@@ -204,7 +204,7 @@ impl Cache {
             .get(key)
             .filter(|cached| cached.uid() == uid)?
             .clone();
-        self.buried.insert(key.clone(), last);
+        self.tombstones.insert(key.clone(), last);
         Some(self.set(key, None))
     }
 
@@ -215,14 +215,14 @@ impl Cache {
                 || known.resource_version() == object.resource_version()
         };
         if self
-            .buried
+            .tombstones
             .get(&key)
             .is_some_and(|last| last.uid() == object.uid() || is_old(last))
             || self.objects.get(&key).is_some_and(is_old)
         {
             return None;
         }
-        self.buried.remove(&key);
+        self.tombstones.remove(&key);
         Some(self.set(&key, Some(object)))
     }
 
@@ -286,7 +286,7 @@ mod tests {
         cache.handle_event(0, Changed(version("u", 6)));
         assert_eq!(held(&cache), None);
         cache.handle_event(0, Removed(version("u", 7)));
-        assert!(cache.buried.is_empty());
+        assert!(cache.tombstones.is_empty());
         cache.handle_event(0, Changed(version("new", 8)));
         assert_eq!(held(&cache), Some(8));
     }

@@ -181,13 +181,13 @@ pub(crate) type CheckId = (usize, Check);
 
 /// What the modules are told. A clone is a snapshot.
 #[derive(Clone)]
-pub(crate) enum Results {
+pub(crate) enum ProbeResults {
     /// Nothing is probed.
     Given(Arc<Observations>),
     Probed(OrdMap<CheckId, Observation>),
 }
 
-impl Results {
+impl ProbeResults {
     pub fn get(&self, module: usize, check: &Check) -> Observation {
         match self {
             Self::Given(given) => given

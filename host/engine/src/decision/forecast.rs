@@ -36,25 +36,25 @@ pub enum Forecast {
 
 /// What the engine has learnt about one manager's writes to one object.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Memo {
+pub(crate) struct WriteRecord {
     /// The digest of the last body that it sent, or that a dry run confirmed as a change.
     pub sent: String,
     /// Changes that were foreseen, and that a dry run showed the server not to make.
-    pub illusions: Vec<Change>,
+    pub no_ops: Vec<Change>,
 }
 
-/// Memos by object, then by manager and whether they are about the status.
+/// WriteHistory by object, then by manager and whether they are about the status.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Memos(OrdMap<Key, BTreeMap<(Arc<str>, bool), Memo>>);
+pub(crate) struct WriteHistory(OrdMap<Key, BTreeMap<(Arc<str>, bool), WriteRecord>>);
 
-impl Memos {
-    pub fn get(&self, request: &Request) -> Option<&Memo> {
+impl WriteHistory {
+    pub fn get(&self, request: &Request) -> Option<&WriteRecord> {
         self.0
             .get(&request.target)?
             .get(&(request.manager.clone(), request.status))
     }
 
-    pub fn entry(&mut self, request: &Request) -> &mut Memo {
+    pub fn entry(&mut self, request: &Request) -> &mut WriteRecord {
         self.0
             .entry(request.target.clone())
             .or_default()
@@ -67,7 +67,7 @@ impl Memos {
     }
 }
 
-impl Memo {
+impl WriteRecord {
     pub fn digest(request: &Request) -> String {
         text::digest(
             request
@@ -87,7 +87,10 @@ pub(crate) fn request(module: &Module, target: Key, verb: Verb, status: bool) ->
 }
 
 /// As much of `object` as foreseeing these writes needs. A merge patch bears only on what it names.
-pub(crate) fn basis<'a>(object: &Object, verbs: impl IntoIterator<Item = &'a Verb>) -> Value {
+pub(crate) fn relevant_parts<'a>(
+    object: &Object,
+    verbs: impl IntoIterator<Item = &'a Verb>,
+) -> Value {
     let named = |verb: &'a Verb| {
         let Verb::MergePatch(Value::Object(patch)) = verb else {
             return None;
@@ -107,7 +110,7 @@ pub(crate) fn basis<'a>(object: &Object, verbs: impl IntoIterator<Item = &'a Ver
 /// What `request` would do to `current`, and the object that would result.
 pub(crate) fn foresee(
     catalog: &Catalog,
-    memos: &Memos,
+    history: &WriteHistory,
     current: Option<&Value>,
     request: &Request,
 ) -> (Forecast, Option<Value>) {
@@ -163,8 +166,10 @@ pub(crate) fn foresee(
             && !change.partial
             && is_own(change)
     };
-    let illusions = memos.get(request).map_or(&[][..], |memo| &memo.illusions);
-    changes.retain(|change| !dropped(change) && !illusions.contains(change));
+    let no_ops = history
+        .get(request)
+        .map_or(&[][..], |record| &record.no_ops);
+    changes.retain(|change| !dropped(change) && !no_ops.contains(change));
     if changes.is_empty() {
         return unchanged(Forecast::Nothing);
     }
@@ -183,7 +188,7 @@ pub(crate) fn foresee(
 }
 
 /// Foresees a whole plan, each action after the ones before it.
-pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) -> Vec<Step> {
+pub(super) fn preview(actions: &[Action], view: &mut View, previous_events: &[Event]) -> Vec<Step> {
     let mut changed: BTreeMap<Key, Option<Value>> = BTreeMap::new();
     // The metadata that results from each action, where that action changes nothing.
     let mut settled: Vec<Option<Value>> = Vec::new();
@@ -222,12 +227,12 @@ pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) 
             let request = request(&view.module, action.target.clone(), verb, *status);
             let current = changed.get(&action.target).cloned().unwrap_or_else(|| {
                 read.as_ref()
-                    .map(|object| basis(object, verbs[&action.target].iter().copied()))
+                    .map(|object| relevant_parts(object, verbs[&action.target].iter().copied()))
             });
             let after;
             (forecast, after) = match action.refusal() {
                 Some(refusal) => (Forecast::Refused(refusal), None),
-                None => foresee(&view.catalog, &view.memos, current.as_ref(), &request),
+                None => foresee(&view.catalog, &view.history, current.as_ref(), &request),
             };
             match forecast {
                 Forecast::Changes { .. } => drop(changed.insert(action.target.clone(), after)),
@@ -248,19 +253,19 @@ pub(super) fn preview(actions: &[Action], view: &mut View, announced: &[Event]) 
             direct: untouched && !symbolic,
         });
     }
-    drop_idle_events(&mut steps, announced);
+    drop_idle_events(&mut steps, previous_events);
     steps
 }
 
 /// An Event is a write too, so a quiet cluster must get none.
-fn drop_idle_events(steps: &mut [Step], announced: &[Event]) {
+fn drop_idle_events(steps: &mut [Step], previous_events: &[Event]) {
     let writes = || steps.iter().filter(|step| step.shown.is_some());
     if writes().any(|step| !matches!(step.forecast, Forecast::Nothing)) {
         return;
     }
     let has_writes = writes().next().is_some();
     for step in steps {
-        if matches!(&step.action.operation, Operation::Event(event) if has_writes || announced.contains(event))
+        if matches!(&step.action.operation, Operation::Event(event) if has_writes || previous_events.contains(event))
         {
             step.forecast = Forecast::Nothing;
         }

@@ -16,13 +16,13 @@ use std::time::Duration;
 
 pub(crate) use bind::bound;
 pub use forecast::Forecast;
-pub(crate) use forecast::{Memo, Memos, basis, foresee, request};
+pub(crate) use forecast::{WriteHistory, WriteRecord, foresee, relevant_parts, request};
 pub use module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Request, Verb};
 pub use view::{Reads, View};
 
-use crate::probe::Results;
+use crate::probe::ProbeResults;
 use crate::{Action, Event, Operation, Plan, Secrets, Snapshot, WorkId};
 
 /// A decision that is ready to be made.
@@ -31,7 +31,7 @@ pub struct Job {
     pub(crate) input: Input,
     pub(crate) view: View,
     /// The Events of this object's previous plan.
-    pub(crate) announced: Vec<Event>,
+    pub(crate) previous_events: Vec<Event>,
 }
 
 /// A decision that was made.
@@ -91,14 +91,14 @@ impl Job {
             .probes
             .iter()
             .map(|(check, seen)| (check.address.clone(), seen.clone()));
-        let observed = (0, Results::Given(Arc::new(observations.collect())));
+        let observed = (0, ProbeResults::Given(Arc::new(observations.collect())));
         let mut view = View::new(
             input.module.clone(),
             &input.object,
             snapshot,
             observed,
             catalog,
-            Memos::default(),
+            WriteHistory::default(),
         );
         view.recorded_changes = if same_logic {
             reads.changes.clone()
@@ -109,7 +109,7 @@ impl Job {
             id: WorkId::new(0, input.object.key()),
             input,
             view,
-            announced: Vec::new(),
+            previous_events: Vec::new(),
         }
     }
 
@@ -129,9 +129,9 @@ impl Job {
             id,
             input,
             mut view,
-            announced,
+            previous_events,
         } = self;
-        let (result, mut view) = match children::let_go(input.standing, &mut view) {
+        let (result, mut view) = match children::finalize(input.standing, &mut view) {
             Some(result) => (result, view),
             None => input.module.logic.reconcile(&input, view),
         };
@@ -147,7 +147,7 @@ impl Job {
                 Ok(Planned {
                     reason,
                     requeue,
-                    steps: forecast::preview(&actions, &mut view, &announced),
+                    steps: forecast::preview(&actions, &mut view, &previous_events),
                 })
             },
         );

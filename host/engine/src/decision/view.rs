@@ -6,8 +6,8 @@ use std::sync::Arc;
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
 use trimtab_model::{Key, Object};
 
-use super::{Forecast, Memos, children, foresee, validate};
-use crate::probe::Results;
+use super::{Forecast, WriteHistory, children, foresee, validate};
+use crate::probe::ProbeResults;
 use crate::{
     Action, Check, Fault, Level, LogLine, Manifest, Module, Observation, Operation, Query, Snapshot,
 };
@@ -43,13 +43,13 @@ pub struct View {
     /// It as an owner of children, once that has been needed.
     pub(super) owner: Option<Arc<children::Owner>>,
     pub(crate) catalog: Catalog,
-    pub(crate) memos: Memos,
+    pub(crate) history: WriteHistory,
     /// The fuel that the call burnt. The sandbox sets it.
     pub fuel: u64,
     pub(super) recorded_changes: Vec<(Key, Vec<String>)>,
     snapshot: Snapshot,
     /// The module's place in the engine, and the results of probes.
-    observed: (usize, Results),
+    observed: (usize, ProbeResults),
     /// Where a namespaced object goes that names no namespace. Empty refuses it.
     fallback_namespace: &'static str,
     reads: Reads,
@@ -63,9 +63,9 @@ impl View {
         module: Arc<Module>,
         object: &Object,
         snapshot: Snapshot,
-        observed: (usize, Results),
+        observed: (usize, ProbeResults),
         catalog: Catalog,
-        memos: Memos,
+        history: WriteHistory,
     ) -> Self {
         let key = object.key();
         // In files, a kind without its CRD may be namespaced and only lack the namespace, as in
@@ -81,7 +81,7 @@ impl View {
             object: object.clone(),
             owner: None,
             catalog,
-            memos,
+            history,
             snapshot,
             observed,
             fallback_namespace,
@@ -169,9 +169,10 @@ impl View {
         };
         let current = self
             .read(&action.target)
-            .map(|object| super::basis(&object, [&verb]));
+            .map(|object| super::relevant_parts(&object, [&verb]));
         let request = super::forecast::request(&self.module, action.target, verb, status);
-        let mut pointers = match foresee(&self.catalog, &self.memos, current.as_ref(), &request).0 {
+        let mut pointers = match foresee(&self.catalog, &self.history, current.as_ref(), &request).0
+        {
             _ if action.blocked.is_some() => vec![String::new()],
             Forecast::Changes { changes, .. } => {
                 changes.into_iter().map(|change| change.pointer).collect()

@@ -41,7 +41,7 @@ impl Engine {
                 None
             }
         };
-        work.announced = report.steps().filter_map(|(step, _)| event(step)).collect();
+        work.previous_events = report.steps().filter_map(|(step, _)| event(step)).collect();
         work.stale = if report.is_stale() { work.stale + 1 } else { 0 };
         let wanted = decision
             .steps()

@@ -4,7 +4,7 @@ mod backoff;
 mod brake;
 mod definitions;
 mod finish;
-mod lineup;
+mod modules;
 mod probing;
 mod schedule;
 mod wakeups;
@@ -16,7 +16,7 @@ use std::sync::Arc;
 use brake::Brake;
 use imbl::OrdMap;
 use jiff::Timestamp;
-pub use lineup::{Census, Share};
+pub use modules::{Census, Share};
 use probing::Probing;
 use schedule::Schedule;
 use trimtab_model::schema::Catalog;
@@ -24,9 +24,9 @@ use trimtab_model::{Key, Object, Reply, Request};
 use wakeups::Wakeups;
 
 use crate::cache::{Cache, Update};
-use crate::decision::Memos;
+use crate::decision::WriteHistory;
 use crate::execution::{Execution, Progress};
-use crate::probe::Results;
+use crate::probe::ProbeResults;
 use crate::{
     Decision, Event, Failure, Input, Job, Module, Observation, Observations, Probe, Report,
     Settings, Snapshot, View, Wake, Watch, WatchEvent, WorkId,
@@ -82,7 +82,7 @@ struct Work {
     failures: Vec<Failure>,
     failed: u32,
     stale: u32,
-    announced: Vec<Event>,
+    previous_events: Vec<Event>,
 }
 
 /// Reconciles the objects of one or more clusters with a set of modules.
@@ -94,7 +94,7 @@ pub struct Engine {
     catalog: Catalog,
     has_new_definitions: bool,
     cache: Cache,
-    memos: Memos,
+    history: WriteHistory,
     schedule: Schedule,
     wakeups: Wakeups,
     probing: Probing,
@@ -113,10 +113,10 @@ impl Engine {
             catalog: Catalog::default(),
             has_new_definitions: false,
             cache: Cache::default(),
-            memos: Memos::default(),
+            history: WriteHistory::default(),
             schedule: Schedule::new(settings),
             wakeups: Wakeups::default(),
-            probing: Probing::new(Results::Given(Arc::default())),
+            probing: Probing::new(ProbeResults::Given(Arc::default())),
             work: OrdMap::new(),
             troubles: OrdMap::new(),
             requests: VecDeque::new(),
@@ -139,7 +139,7 @@ impl Engine {
     /// Takes word that a stream cannot be followed. Its modules rest until it is listed again.
     pub fn handle_interruption(&mut self, watch: usize) {
         self.cache.interrupt(watch);
-        self.open_filled_lanes();
+        self.update_synced();
     }
 
     /// Takes an event from one of the watches.
@@ -150,13 +150,13 @@ impl Engine {
             .iter()
             .for_each(|update| self.handle_update(update));
         if listed {
-            self.open_filled_lanes();
+            self.update_synced();
         }
     }
 
     /// Gives the modules these results in place of probes. A new engine has been given none.
     pub fn observe(&mut self, observations: Observations) {
-        self.probing.results = Results::Given(Arc::new(observations));
+        self.probing.results = ProbeResults::Given(Arc::new(observations));
         self.probing
             .all_readers()
             .into_iter()
@@ -165,7 +165,7 @@ impl Engine {
 
     /// Promises to serve [`Self::poll_probe`]. Call it before the first decision.
     pub fn enable_probes(&mut self) {
-        self.probing.results = Results::Probed(OrdMap::new());
+        self.probing.results = ProbeResults::Probed(OrdMap::new());
     }
 
     /// The next probe to make, if any is due. Its result goes to [`Self::handle_observation`].
@@ -236,9 +236,9 @@ impl Engine {
             }
             work.phase = Phase::Deciding;
             let snapshot = self.cache.objects().clone();
-            let (observed, memos) = (
+            let (observed, history) = (
                 (id.module, self.probing.results.clone()),
-                self.memos.clone(),
+                self.history.clone(),
             );
             let view = View::new(
                 module.clone(),
@@ -246,7 +246,7 @@ impl Engine {
                 snapshot,
                 observed,
                 self.catalog.clone(),
-                memos,
+                history,
             );
             let input = Input {
                 module,
@@ -260,7 +260,7 @@ impl Engine {
                 id,
                 input,
                 view,
-                announced: work.announced.clone(),
+                previous_events: work.previous_events.clone(),
             });
         }
     }
@@ -283,7 +283,7 @@ impl Engine {
         let progress = if shadow {
             Progress::Finished
         } else {
-            execution.start(&self.memos)
+            execution.start(&self.history)
         };
         self.proceed(id, execution, progress, now);
     }
@@ -338,7 +338,7 @@ impl Engine {
         };
         update.iter().for_each(|update| self.handle_update(update));
         if let Phase::Executing(mut execution, ..) = std::mem::take(&mut self.work[&id].phase) {
-            let progress = execution.handle_reply(reply, &mut self.memos);
+            let progress = execution.handle_reply(reply, &mut self.history);
             self.proceed(id, execution, progress, now);
         }
     }
@@ -390,10 +390,10 @@ impl Engine {
                 .as_ref()
                 .is_none_or(|new| new.uid() != old.uid())
         }) {
-            self.memos.forget(&update.key);
+            self.history.forget(&update.key);
         }
         let mut woken = self.wakeups.woken_by(update);
-        for (index, module) in self.lineup() {
+        for (index, module) in self.indexed_modules() {
             let id = WorkId::new(index, &update.key);
             if update
                 .after
@@ -483,7 +483,7 @@ impl Engine {
                 );
                 self.requests.push_back((id, request));
             }
-            Progress::Rethink => {
+            Progress::DecideAgain => {
                 self.schedule.finished(&id);
                 self.work[&id]
                     .woken

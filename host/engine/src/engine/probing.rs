@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
-use crate::probe::{CheckId, Results};
+use crate::probe::{CheckId, ProbeResults};
 use crate::{Check, Observation, WorkId};
 
 const MAX_IN_FLIGHT: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct Probing {
-    pub results: Results,
+    pub results: ProbeResults,
     readers: OrdMap<CheckId, OrdSet<WorkId>>,
     by_work: OrdMap<WorkId, BTreeSet<Check>>,
     due: OrdSet<(Timestamp, CheckId)>,
@@ -23,7 +23,7 @@ pub(super) struct Probing {
 }
 
 impl Probing {
-    pub fn new(results: Results) -> Self {
+    pub fn new(results: ProbeResults) -> Self {
         let (readers, by_work) = (OrdMap::new(), OrdMap::new());
         Self {
             results,
@@ -49,7 +49,7 @@ impl Probing {
                 .entry(check.clone())
                 .or_default()
                 .insert(id.clone());
-            if matches!(self.results, Results::Probed(_))
+            if matches!(self.results, ProbeResults::Probed(_))
                 && self.running.insert(check.clone()).is_none()
             {
                 self.due.insert((Timestamp::MIN, check));
@@ -68,7 +68,7 @@ impl Probing {
                 return Some(check);
             }
             self.running.remove(&check);
-            if let Results::Probed(seen) = &mut self.results {
+            if let ProbeResults::Probed(seen) = &mut self.results {
                 seen.remove(&check);
             }
         }
@@ -87,7 +87,7 @@ impl Probing {
             now.checked_add(check.1.interval).unwrap_or(Timestamp::MAX),
             check.clone(),
         ));
-        let Results::Probed(seen) = &mut self.results else {
+        let ProbeResults::Probed(seen) = &mut self.results else {
             return Vec::new();
         };
         let is_news = seen.insert(check.clone(), observation.clone()) != Some(observation);
@@ -114,6 +114,6 @@ impl Probing {
 
     /// Whether some check has had no result yet.
     pub fn is_pending(&self) -> bool {
-        matches!(&self.results, Results::Probed(seen) if seen.len() < self.running.len())
+        matches!(&self.results, ProbeResults::Probed(seen) if seen.len() < self.running.len())
     }
 }

@@ -12,7 +12,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Default)]
-struct Lane {
+struct ModuleQueue {
     queue: Vector<WorkId>,
     /// Whether every cache that the module reads is filled.
     open: bool,
@@ -23,8 +23,8 @@ struct Lane {
 
 #[derive(Clone)]
 pub(super) struct Schedule {
-    lanes: Vec<Lane>,
-    next_lane: usize,
+    queues: Vec<ModuleQueue>,
+    next_module: usize,
     timers: OrdSet<(Timestamp, WorkId)>,
     timer_of: OrdMap<WorkId, Timestamp>,
     jitter: fastrand::Rng,
@@ -34,8 +34,8 @@ pub(super) struct Schedule {
 impl Schedule {
     pub fn new(settings: Settings) -> Self {
         Self {
-            lanes: Vec::new(),
-            next_lane: 0,
+            queues: Vec::new(),
+            next_module: 0,
             timers: OrdSet::new(),
             timer_of: OrdMap::new(),
             jitter: fastrand::Rng::with_seed(settings.seed),
@@ -43,19 +43,19 @@ impl Schedule {
         }
     }
 
-    pub fn set_open(&mut self, module: usize, open: bool) {
-        self.lanes
-            .resize_with(self.lanes.len().max(module + 1), Lane::default);
-        self.lanes[module].open = open;
+    pub fn set_synced(&mut self, module: usize, open: bool) {
+        self.queues
+            .resize_with(self.queues.len().max(module + 1), ModuleQueue::default);
+        self.queues[module].open = open;
     }
 
-    pub fn is_open(&self, module: usize) -> bool {
-        self.lanes[module].open
+    pub fn is_synced(&self, module: usize) -> bool {
+        self.queues[module].open
     }
 
     /// The objects that wait for one module, in order.
     pub fn queue(&self, module: usize) -> &Vector<WorkId> {
-        &self.lanes[module].queue
+        &self.queues[module].queue
     }
 
     /// Sends the object that would go next behind those that wait, and names it.
@@ -63,13 +63,13 @@ impl Schedule {
         let id = self.pop()?;
         self.decided(&id);
         self.finished(&id);
-        self.lanes[id.module].queue.push_back(id.clone());
+        self.queues[id.module].queue.push_back(id.clone());
         Some(id)
     }
 
     pub fn hash(&self, hasher: &mut impl Hasher) {
-        let busy = (0..self.lanes.len())
-            .map(|offset| &self.lanes[(self.next_lane + offset) % self.lanes.len()]);
+        let busy = (0..self.queues.len())
+            .map(|offset| &self.queues[(self.next_module + offset) % self.queues.len()]);
         busy.flat_map(|lane| &lane.queue)
             .for_each(|id| id.hash(hasher));
         // Jitter moves a timer by less than this.
@@ -80,7 +80,7 @@ impl Schedule {
 
     pub fn push(&mut self, id: WorkId) {
         self.cancel_timer(&id);
-        self.lanes[id.module].queue.push_back(id);
+        self.queues[id.module].queue.push_back(id);
     }
 
     /// Takes the next object, which counts as deciding and as active from now on.
@@ -90,38 +90,38 @@ impl Schedule {
             Settings {
                 decisions, plans, ..
             },
-        ) = (self.lanes.len(), self.settings);
-        let can_go = |lane: &Lane| {
+        ) = (self.queues.len(), self.settings);
+        let can_go = |lane: &ModuleQueue| {
             lane.open && !lane.queue.is_empty() && lane.deciding < decisions && lane.active < plans
         };
         let index = (0..count)
-            .map(|offset| (self.next_lane + offset) % count)
-            .find(|index| can_go(&self.lanes[*index]))?;
-        self.next_lane = index + 1;
-        let lane = &mut self.lanes[index];
+            .map(|offset| (self.next_module + offset) % count)
+            .find(|index| can_go(&self.queues[*index]))?;
+        self.next_module = index + 1;
+        let lane = &mut self.queues[index];
         lane.deciding += 1;
         lane.active += 1;
         lane.queue.pop_front()
     }
 
     pub fn decided(&mut self, id: &WorkId) {
-        self.lanes[id.module].deciding -= 1;
+        self.queues[id.module].deciding -= 1;
     }
 
     pub fn finished(&mut self, id: &WorkId) {
-        self.lanes[id.module].active -= 1;
+        self.queues[id.module].active -= 1;
     }
 
     pub fn queued(&self) -> usize {
-        self.lanes.iter().map(|lane| lane.queue.len()).sum()
+        self.queues.iter().map(|lane| lane.queue.len()).sum()
     }
 
     pub fn active(&self) -> usize {
-        self.lanes.iter().map(|lane| lane.active).sum()
+        self.queues.iter().map(|lane| lane.active).sum()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.lanes
+        self.queues
             .iter()
             .all(|lane| lane.open && lane.queue.is_empty() && lane.active == 0)
     }

@@ -1,9 +1,9 @@
 //! Carries out one plan, a request at a time (rules 2, 3 and 4).
 
-mod doubts;
+mod dry_run;
 mod event;
+mod export;
 mod guard;
-mod unsent;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
-use crate::decision::{Memo, Memos, basis, bound, foresee, random, request};
+use crate::decision::{WriteHistory, WriteRecord, bound, foresee, random, relevant_parts, request};
 use crate::{Binding, Decision, Failure, FailureCause, Forecast, Operation, Outcome, Source, Step};
 
 /// The server's messages can quote a whole object.
@@ -21,7 +21,7 @@ const MAX_MESSAGE_BYTES: usize = 1024;
 pub(crate) enum Progress {
     Send(Request),
     /// A dry run showed that the decision rested on a wrong forecast. Nothing was written.
-    Rethink,
+    DecideAgain,
     Finished,
 }
 
@@ -35,7 +35,7 @@ enum Awaiting {
     Step(Request),
     /// A read of the target after this refusal, to tell a failed guard from a bad write. The server's
     /// codes do not: a wrong uid gives 409, 422 or 404, depending on the verb.
-    Inquiry(Request, Refusal),
+    GuardCheck(Request, Refusal),
 }
 
 #[derive(Clone)]
@@ -48,7 +48,7 @@ pub(crate) struct Execution {
     results: Vec<Option<Object>>,
     awaiting: Option<Awaiting>,
     /// The preflight steps before this one have had their dry run.
-    rehearsed: usize,
+    next_preflight: usize,
     entropy: [u8; 32],
     /// The bodies that hold random values, which a server's message must not repeat.
     made: Vec<Value>,
@@ -63,22 +63,22 @@ impl Execution {
             written: BTreeMap::new(),
             results,
             awaiting: None,
-            rehearsed: 0,
+            next_preflight: 0,
             entropy,
             made: Vec::new(),
         }
     }
 
-    pub fn start(&mut self, memos: &Memos) -> Progress {
-        self.ask_from(0, memos)
+    pub fn start(&mut self, history: &WriteHistory) -> Progress {
+        self.ask_from(0, history)
     }
 
-    pub fn handle_reply(&mut self, reply: Reply, memos: &mut Memos) -> Progress {
+    pub fn handle_reply(&mut self, reply: Reply, history: &mut WriteHistory) -> Progress {
         match (self.awaiting.take(), reply) {
             (Some(Awaiting::DryRun(index, request)), reply) => {
-                return match doubts::settle(&self.decision, index, &request, reply, memos) {
-                    true => Progress::Rethink,
-                    false => self.ask_from(index + 1, memos),
+                return match dry_run::settle(&self.decision, index, &request, reply, history) {
+                    true => Progress::DecideAgain,
+                    false => self.ask_from(index + 1, history),
                 };
             }
             // What is missing, such as a namespace, may be made by an earlier step of the run. What has
@@ -92,7 +92,7 @@ impl Execution {
                 self.refuse(&refusal);
                 return Progress::Finished;
             }
-            (Some(Awaiting::Step(request)), Ok(after)) => self.succeed(&request, after, memos),
+            (Some(Awaiting::Step(request)), Ok(after)) => self.succeed(&request, after, history),
             (Some(Awaiting::Step(request)), Err(refusal)) => {
                 match (&self.step().action.operation, refusal.kind) {
                     (Operation::Event(_), _) => {
@@ -103,30 +103,30 @@ impl Execution {
                     {
                         let read =
                             Request::new(&request.manager, request.target.clone(), Verb::Get);
-                        self.awaiting = Some(Awaiting::Inquiry(request, refusal));
+                        self.awaiting = Some(Awaiting::GuardCheck(request, refusal));
                         return Progress::Send(read);
                     }
                     _ => self.refuse(&refusal),
                 }
             }
-            (Some(Awaiting::Inquiry(request, refusal)), fresh) => {
+            (Some(Awaiting::GuardCheck(request, refusal)), fresh) => {
                 if !fresh.is_ok_and(|fresh| self.fail_if_broken(&request, fresh.as_ref())) {
                     self.refuse(&refusal);
                 }
             }
             (Some(Awaiting::Preflight(_)) | None, _) => {}
         }
-        self.advance(memos)
+        self.advance(history)
     }
 
     /// Dry runs come before any write, so that a wrong forecast leaves nothing half done.
-    fn ask_from(&mut self, first: usize, memos: &Memos) -> Progress {
-        match doubts::next(&self.decision, first, memos) {
+    fn ask_from(&mut self, first: usize, history: &WriteHistory) -> Progress {
+        match dry_run::next(&self.decision, first, history) {
             Some((index, request)) => {
                 self.awaiting = Some(Awaiting::DryRun(index, request.clone()));
                 Progress::Send(request)
             }
-            None => self.advance(memos),
+            None => self.advance(history),
         }
     }
 
@@ -142,13 +142,14 @@ impl Execution {
             .clone()
     }
 
-    fn advance(&mut self, memos: &Memos) -> Progress {
+    fn advance(&mut self, history: &WriteHistory) -> Progress {
         while self.outcomes.len() < self.decision.steps().len() && !self.is_stopped() {
             if let Some((index, request)) = self.next_preflight() {
-                (self.awaiting, self.rehearsed) = (Some(Awaiting::Preflight(index)), index + 1);
+                (self.awaiting, self.next_preflight) =
+                    (Some(Awaiting::Preflight(index)), index + 1);
                 return Progress::Send(request);
             }
-            match self.prepare(memos) {
+            match self.prepare(history) {
                 Ok(Some(request)) => {
                     self.made.extend(
                         request
@@ -177,7 +178,7 @@ impl Execution {
             .skip(self.outcomes.len());
         let mut run = steps.take_while(|(_, step)| step.action.preflight);
         run.find_map(|(index, step)| {
-            let wanted = index >= self.rehearsed
+            let wanted = index >= self.next_preflight
                 && !matches!(step.forecast, Forecast::Nothing)
                 && step.action.blocked.is_none();
             Some((index, self.decision.dry_run(step).filter(|_| wanted)?))
@@ -198,7 +199,7 @@ impl Execution {
     }
 
     /// The next step's request, or none if it would change nothing.
-    fn prepare(&self, memos: &Memos) -> Result<Option<Request>, Refusal> {
+    fn prepare(&self, history: &WriteHistory) -> Result<Option<Request>, Refusal> {
         let (step, current, module) = (self.step(), self.current(), &self.decision.input.module);
         if let Some(refusal) = step.action.refusal() {
             return Err(refusal);
@@ -241,10 +242,10 @@ impl Execution {
                 let fresh = (!step.direct && !is_plain).then(|| {
                     foresee(
                         &self.decision.catalog,
-                        memos,
+                        history,
                         current
                             .as_ref()
-                            .map(|object| basis(object, [&request.verb]))
+                            .map(|object| relevant_parts(object, [&request.verb]))
                             .as_ref(),
                         &request,
                     )
@@ -282,7 +283,7 @@ impl Execution {
         value.ok_or_else(|| format!("action {action} gave no {}", source.name()))
     }
 
-    fn succeed(&mut self, request: &Request, after: Option<Object>, memos: &mut Memos) {
+    fn succeed(&mut self, request: &Request, after: Option<Object>, history: &mut WriteHistory) {
         let before = self.current();
         // To the module, an object outside its selector does not exist.
         let seen = after
@@ -293,7 +294,7 @@ impl Execution {
         }
         if let Operation::Write { .. } = self.step().action.operation {
             if after.is_some() {
-                memos.entry(request).sent = Memo::digest(request);
+                history.entry(request).sent = WriteRecord::digest(request);
             }
             self.written.insert(request.target.clone(), after.clone());
         }

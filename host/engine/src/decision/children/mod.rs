@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use inventory::Entry;
-pub(super) use prune::let_go;
+pub(super) use prune::finalize;
 use serde_json::Value;
 use trimtab_conventions::children::{CHILD_LABEL, Claim, MODULE_LABEL, OWNER_UID_LABEL, Parent};
 use trimtab_model::write::Owners;

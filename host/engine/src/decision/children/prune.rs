@@ -69,7 +69,7 @@ pub(super) fn unwanted(
 /// The host's own plan for an object that only its remote children hold. The module is not asked.
 ///
 /// None means that the module decides: the object is active, or still has the module's own finalizer.
-pub(in crate::decision) fn let_go(
+pub(in crate::decision) fn finalize(
     standing: Standing,
     view: &mut View,
 ) -> Option<Result<Plan, Fault>> {

@@ -3,11 +3,15 @@
 use trimtab_model::diff::{self, Change};
 use trimtab_model::{Guard, Object, Reply, Request};
 
-use crate::decision::{Memo, Memos};
+use crate::decision::{WriteHistory, WriteRecord};
 use crate::{Decision, Forecast, Step};
 
 /// The first step from `first` on that needs a dry run, and that request.
-pub(super) fn next(decision: &Decision, first: usize, memos: &Memos) -> Option<(usize, Request)> {
+pub(super) fn next(
+    decision: &Decision,
+    first: usize,
+    history: &WriteHistory,
+) -> Option<(usize, Request)> {
     let question = |step: &Step| {
         let Forecast::Changes { doubtful: true, .. } = &step.forecast else {
             return None;
@@ -18,9 +22,9 @@ pub(super) fn next(decision: &Decision, first: usize, memos: &Memos) -> Option<(
         };
         let write = decision.dry_run(step)?;
         // A body other than the last one sent explains the difference by itself.
-        let explained = memos
+        let explained = history
             .get(&write)
-            .is_some_and(|memo| memo.sent != Memo::digest(&write));
+            .is_some_and(|record| record.sent != WriteRecord::digest(&write));
         (!explained).then_some(Request { guard, ..write })
     };
     decision
@@ -31,13 +35,13 @@ pub(super) fn next(decision: &Decision, first: usize, memos: &Memos) -> Option<(
         .find_map(|(index, step)| Some((index, question(step)?)))
 }
 
-/// Takes the answer, and says whether some of the foreseen changes were illusions.
+/// Takes the answer, and says whether some of the foreseen changes were no_ops.
 pub(super) fn settle(
     decision: &Decision,
     index: usize,
     request: &Request,
     reply: Reply,
-    memos: &mut Memos,
+    history: &mut WriteHistory,
 ) -> bool {
     let step = &decision.steps()[index];
     // If the dry run failed, the write itself will say why.
@@ -60,15 +64,16 @@ pub(super) fn settle(
         true => a.pointer.starts_with(&b.pointer) || b.pointer.starts_with(&a.pointer),
         false => a.field.starts_with(&b.field) || b.field.starts_with(&a.field),
     };
-    let illusions: Vec<_> = foreseen
+    let no_ops: Vec<_> = foreseen
         .iter()
         .filter(|change| !real.iter().any(|real| overlap(change, real)))
         .cloned()
         .collect();
-    let memo = memos.entry(request);
-    memo.sent = Memo::digest(request);
-    memo.illusions
-        .retain(|old| !illusions.iter().any(|new| new.path == old.path));
-    memo.illusions.extend_from_slice(&illusions);
-    !illusions.is_empty()
+    let record = history.entry(request);
+    record.sent = WriteRecord::digest(request);
+    record
+        .no_ops
+        .retain(|old| !no_ops.iter().any(|new| new.path == old.path));
+    record.no_ops.extend_from_slice(&no_ops);
+    !no_ops.is_empty()
 }

@@ -59,7 +59,7 @@ impl Engine {
         let updates = self
             .cache
             .set_watches(watch::derive(&modules, &self.catalog));
-        self.open_filled_lanes();
+        self.update_synced();
         updates.iter().for_each(|update| self.handle_update(update));
         for index in 0..self.modules.len() {
             let pointer = |place: Option<&Option<Arc<Module>>>| place?.as_ref().map(Arc::as_ptr);
@@ -77,7 +77,7 @@ impl Engine {
 
     /// Whether a decision or a plan is in flight for an object in `share`.
     pub fn is_busy_with(&self, share: &dyn Fn(&str, &Key) -> bool) -> bool {
-        self.lineup().any(|(index, module)| {
+        self.indexed_modules().any(|(index, module)| {
             let mut work = self.work_of(index);
             work.any(|(id, work)| {
                 matches!(work.phase, Phase::Deciding | Phase::Executing(..))
@@ -93,9 +93,11 @@ impl Engine {
 
     /// How the objects of the module called `name` stand.
     pub fn census(&self, name: &str, now: Timestamp) -> Option<Census> {
-        let (index, module) = self.lineup().find(|(_, module)| *module.name == *name)?;
+        let (index, module) = self
+            .indexed_modules()
+            .find(|(_, module)| *module.name == *name)?;
         let mut census = Census {
-            filled: self.schedule.is_open(index),
+            filled: self.schedule.is_synced(index),
             queued: self.schedule.queue(index).len(),
             ..Census::default()
         };
@@ -157,7 +159,7 @@ impl Engine {
         kinds_by_name.into_iter().map(describe).collect()
     }
 
-    pub(super) fn lineup(&self) -> impl Iterator<Item = (usize, &Arc<Module>)> {
+    pub(super) fn indexed_modules(&self) -> impl Iterator<Item = (usize, &Arc<Module>)> {
         self.modules
             .iter()
             .enumerate()
@@ -173,11 +175,11 @@ impl Engine {
         })
     }
 
-    pub(super) fn open_filled_lanes(&mut self) {
+    pub(super) fn update_synced(&mut self) {
         for (index, module) in self.modules.iter().enumerate() {
             let mut scopes = module.iter().flat_map(|module| module.manifest.scopes());
             self.schedule
-                .set_open(index, scopes.all(|scope| self.cache.is_filled(&scope.kind)));
+                .set_synced(index, scopes.all(|scope| self.cache.is_filled(&scope.kind)));
         }
     }
 
