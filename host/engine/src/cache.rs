@@ -28,6 +28,22 @@ pub(crate) struct Update {
     pub after: Option<Object>,
 }
 
+impl Update {
+    /// The object before and after, where it exists.
+    pub fn versions(&self) -> impl Iterator<Item = &Object> {
+        self.before.iter().chain(&self.after)
+    }
+
+    /// Whether an object is gone from the cache, or was replaced by a namesake.
+    pub fn ends_an_object(&self) -> bool {
+        match (&self.before, &self.after) {
+            (None, _) => false,
+            (Some(_), None) => true,
+            (Some(before), Some(after)) => before.uid() != after.uid(),
+        }
+    }
+}
+
 #[derive(Clone)]
 struct Stream {
     watch: Watch,

@@ -187,6 +187,12 @@ pub(crate) enum ProbeResults {
     Probed(OrdMap<CheckId, Observation>),
 }
 
+impl Default for ProbeResults {
+    fn default() -> Self {
+        Self::Given(Arc::default())
+    }
+}
+
 impl ProbeResults {
     pub fn get(&self, module: usize, check: &Check) -> Observation {
         match self {

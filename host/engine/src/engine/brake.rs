@@ -1,118 +1,160 @@
 //! Slows a module that keeps rewriting one object, as in a fight with another manager.
+//!
+//! A write is a rewrite if it puts back values that the module wrote just before, or if it changes
+//! again the fields that the module's last write changed, with nothing else having happened.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use trimtab_model::diff::Change;
+use trimtab_model::write::FieldPath;
+use trimtab_model::{Key, Object};
 
-use crate::{Forecast, Report, Wake};
+use super::backoff;
+use crate::decision::{Forecast, Wake};
+use crate::report::Report;
 
-/// This many rewrites in a row pass at full speed.
+/// The pauses start with this rewrite in a row.
 const FREE_REWRITES: u32 = 10;
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// After this long without a write, what went before is forgotten.
-const MEMORY: SignedDuration = SignedDuration::from_secs(120);
+/// After this long without a write, the earlier ones no longer count.
+const EXPIRY: SignedDuration = SignedDuration::from_secs(120);
+/// A module that cycles through at most this many sets of values is recognised.
+const REMEMBERED_WRITES: usize = 4;
 
+/// The recent writes of one module for one reconciled object. Only a plan's first write counts.
 #[derive(Clone, Default)]
 pub(super) struct Brake {
-    /// Hashes of the last few writes' changes.
-    recent: VecDeque<u64>,
-    /// The reconciled object's generation, and a hash of the fields and the version of the last write.
-    last: (Option<i64>, u64),
-    written_at: Timestamp,
+    /// Hashes of the targets, fields and values of the last few writes.
+    recent_values: VecDeque<u64>,
+    /// The reconciled object's generation at the last write.
+    last_generation: Option<i64>,
+    /// A hash of the fields that the last write changed, and of the resourceVersion that it left.
+    last_result: u64,
+    last_written_at: Timestamp,
     rewrites: u32,
-    on: bool,
-    complaint: Option<String>,
+    is_on: bool,
+    message: Option<String>,
 }
 
-fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+pub(super) struct Slowdown {
+    pub pause: Duration,
+    /// What the module keeps rewriting, without Secret values.
+    pub message: String,
 }
 
 impl Brake {
+    /// Whether the object is in a pause, which no event may cut short.
     pub fn is_on(&self) -> bool {
-        self.on
+        self.is_on
     }
 
+    /// Ends the pause. The count stays, so that another rewrite gets a longer one.
     pub fn release(&mut self) {
-        self.on = false;
+        self.is_on = false;
     }
 
-    pub fn is_over(&self, now: Timestamp) -> bool {
-        now.duration_since(self.written_at) > MEMORY
+    pub fn has_expired(&self, now: Timestamp) -> bool {
+        now.duration_since(self.last_written_at) > EXPIRY
     }
 
-    pub fn complaint(&self, now: Timestamp) -> Option<&String> {
-        self.complaint.as_ref().filter(|_| !self.is_over(now))
+    /// Why the last write was slowed, if it was, and if that is recent.
+    pub fn message(&self, now: Timestamp) -> Option<&String> {
+        if self.has_expired(now) {
+            return None;
+        }
+        self.message.as_ref()
     }
 
-    /// Takes a plan that wrote. Gives the pause and the complaint, if the module is now to be slowed.
-    ///
-    /// A rewrite puts back values that it wrote just before, or changes again what nobody else touched.
-    pub fn observe(&mut self, report: &Report, now: Timestamp) -> Option<(Duration, String)> {
-        let (input, (step, before, after)) = (&report.decision.input, report.writes().next()?);
+    /// Counts a plan that wrote, and says whether the object is now to pause.
+    pub fn observe(&mut self, report: &Report, now: Timestamp) -> Option<Slowdown> {
+        let (step, before, after) = report.writes().next()?;
         let Forecast::Changes { changes, taken, .. } = &step.forecast else {
             return None;
         };
-        let (target, paths) = (
-            &step.action.target,
-            Vec::from_iter(changes.iter().map(|change| &change.path)),
-        );
-        let values = hash((
-            target,
-            &paths,
-            Vec::from_iter(changes.iter().map(|change| &change.after)),
-        ));
-        let version = |object: &Option<trimtab_model::Object>| {
-            hash((
-                &paths,
-                object.as_ref().map(|object| object.resource_version()),
-            ))
-        };
-        let own_echo = self.last.1 == version(before)
-            && input
-                .woken
-                .iter()
-                .all(|wake| *wake == Wake::Changed(target.clone()) || *wake == Wake::Retry);
-        // A new spec is a good reason to write a child or a status again.
-        let new_spec = self.last.0 != input.object.generation()
-            && (target != input.object.key() || step.action.is_status());
-        let is_rewrite =
-            (own_echo || self.recent.contains(&values)) && !new_spec && !self.is_over(now);
-        self.rewrites = if is_rewrite { self.rewrites + 1 } else { 0 };
-        self.recent.push_front(values);
-        self.recent.truncate(4);
-        (self.last, self.written_at) = ((input.object.generation(), version(after)), now);
+        let input = &report.decision.input;
+        let target = &step.action.target;
 
-        let excess = self.rewrites.checked_sub(FREE_REWRITES);
-        self.on = excess.is_some();
-        self.complaint = excess.map(|_| {
-            let field = paths
-                .first()
-                .filter(|path| !path.is_empty())
-                .map(|path| format!("{path} of "))
-                .unwrap_or_default();
-            let others = Vec::from_iter(BTreeSet::from_iter(
-                taken.iter().map(|(_, manager)| manager.as_str()),
-            ))
-            .join(", ");
-            let fight = if others.is_empty() {
-                others
-            } else {
-                format!(", which {others} also writes")
-            };
-            report
-                .decision
-                .secrets()
-                .scrub(&format!("it keeps rewriting {field}{target}{fight}"))
+        let values = hash_values(target, changes);
+        let repeats_values = self.recent_values.contains(&values);
+
+        let only_target_changed = input.woken.iter().all(|wake| match wake {
+            Wake::Changed(key) => key == target,
+            Wake::Retry => true,
+            _ => false,
         });
-        Some((
-            super::backoff::exponential(FIRST_PAUSE, LONGEST_PAUSE, excess?),
-            self.complaint.clone()?,
-        ))
+        let follows_own_write =
+            only_target_changed && self.last_result == hash_version(changes, before);
+
+        // A new spec is a good reason to write a child or a status again. A write to the spec
+        // itself raises the generation too, and is no such reason.
+        let is_child_or_status = target != input.object.key() || step.action.is_status();
+        let follows_new_spec =
+            is_child_or_status && self.last_generation != input.object.generation();
+
+        if (repeats_values || follows_own_write) && !follows_new_spec && !self.has_expired(now) {
+            self.rewrites += 1;
+        } else {
+            self.rewrites = 0;
+        }
+        self.recent_values.push_front(values);
+        self.recent_values.truncate(REMEMBERED_WRITES);
+        self.last_generation = input.object.generation();
+        self.last_result = hash_version(changes, after);
+        self.last_written_at = now;
+
+        self.is_on = self.rewrites >= FREE_REWRITES;
+        if !self.is_on {
+            self.message = None;
+            return None;
+        }
+
+        let pause = backoff::exponential(FIRST_PAUSE, LONGEST_PAUSE, self.rewrites - FREE_REWRITES);
+        let message = report
+            .decision
+            .secrets()
+            .scrub(&describe(target, changes, taken));
+        self.message = Some(message.clone());
+        Some(Slowdown { pause, message })
     }
+}
+
+fn hash_values(target: &Key, changes: &[Change]) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    target.hash(&mut hasher);
+    for change in changes {
+        change.path.hash(&mut hasher);
+        change.after.hash(&mut hasher);
+    }
+    hasher.finish()
+}
+
+fn hash_version(changes: &[Change], object: &Option<Object>) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for change in changes {
+        change.path.hash(&mut hasher);
+    }
+    let version = object.as_ref().map(Object::resource_version);
+    version.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn describe(target: &Key, changes: &[Change], taken: &[(FieldPath, String)]) -> String {
+    let mut message = match changes.first() {
+        Some(change) if !change.path.is_empty() => {
+            format!("it keeps rewriting {} of {target}", change.path)
+        }
+        // A creation or a deletion has no path.
+        _ => format!("it keeps rewriting {target}"),
+    };
+
+    let managers: BTreeSet<_> = taken.iter().map(|(_, manager)| manager.as_str()).collect();
+    let managers = Vec::from_iter(managers).join(", ");
+    if !managers.is_empty() {
+        message.push_str(&format!(", which {managers} also writes"));
+    }
+    message
 }

@@ -1,30 +1,31 @@
 //! Learns the kinds whose CRDs the modules install themselves.
 //!
-//! It reads the CRD, and does not ask discovery. Discovery and OpenAPI follow a CRD with some delay, and a
-//! module goes on to the kind's objects as soon as it sees the CRD established.
+//! It reads the CRD, and does not ask discovery. Discovery and OpenAPI follow a CRD with some
+//! delay, and a module goes on to the kind's objects as soon as it sees the CRD established.
 
 use serde_json::Value;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Kind, Object, Parts};
 
 use super::Engine;
-use crate::Query;
 use crate::cache::Update;
+use crate::snapshot::Query;
 
 fn is_definition(kind: &Kind) -> bool {
     kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
 fn is_established(definition: &Value) -> bool {
-    let mut conditions = definition["status"]["conditions"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    conditions.any(|condition| condition["type"] == "Established" && condition["status"] == "True")
+    let Some(conditions) = definition["status"]["conditions"].as_array() else {
+        return false;
+    };
+    conditions
+        .iter()
+        .any(|condition| condition["type"] == "Established" && condition["status"] == "True")
 }
 
 impl Engine {
-    /// The kinds that it works with.
+    /// The kinds that it was given, and those that it has learnt from CRDs since.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
     }
@@ -42,12 +43,14 @@ impl Engine {
     }
 
     pub(super) fn learn_from_update(&mut self, update: &Update) {
-        if let Some(definition) = update
-            .after
-            .as_ref()
-            .filter(|_| is_definition(&update.key.kind))
-        {
-            self.has_new_definitions |= self.learn_from(definition);
+        if !is_definition(&update.key.kind) {
+            return;
+        }
+        let Some(definition) = &update.after else {
+            return;
+        };
+        if self.learn_from(definition) {
+            self.has_new_definitions = true;
         }
     }
 
@@ -63,6 +66,7 @@ impl Engine {
         }
     }
 
+    /// Adds an established CRD to the catalog if a module defines its kind, and says whether it did.
     fn learn_from(&mut self, definition: &Object) -> bool {
         let cluster = &definition.key().kind.cluster;
         let summary = definition.parts(&Parts::of(["spec.group", "spec.names", "status"]));
@@ -70,13 +74,15 @@ impl Engine {
         let name = summary["spec"]["names"]["kind"]
             .as_str()
             .unwrap_or_default();
-        let is_it = |kind: &Kind| kind.is(group, name) && kind.cluster == *cluster;
+
+        let is_its_kind = |kind: &Kind| kind.is(group, name) && kind.cluster == *cluster;
         let is_wanted = self
             .modules()
-            .any(|module| module.manifest.defines.iter().any(is_it));
+            .any(|module| module.manifest.defines.iter().any(is_its_kind));
         if !is_wanted || !is_established(&summary) {
             return false;
         }
+
         self.catalog.add_crd(cluster, &definition.value());
         true
     }

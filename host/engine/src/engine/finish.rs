@@ -1,128 +1,203 @@
-//! What follows a plan: another decision at once, a backoff, or a rest until a timer.
+//! What follows a plan: another decision at once, a backoff, or a wait for a timer.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use trimtab_model::Object;
+use trimtab_model::{Key, Object};
 
-use super::{Engine, MAX_WAKES, Phase, Trouble, WorkId};
+use super::Engine;
+use super::brake::Slowdown;
+use super::work::{MAX_WAKES, Phase, Trouble, Work};
+use crate::decision::{Decision, Forecast, Wake};
 use crate::execution::Execution;
-use crate::{Forecast, Operation, Report, Step, Wake};
+use crate::plan::Operation;
+use crate::report::Report;
+use crate::work_id::WorkId;
 
 /// A failed guard means deciding again at once, this many times in a row. Then it backs off too.
 const FREE_STALE_RETRIES: u32 = 5;
-/// A failing object counts as settled after this many tries. The second lets its module report the first.
+/// A failing object counts as settled after this many tries. The second lets its module report the
+/// failure of the first.
 const TRIES_TO_SETTLE: u32 = 3;
 /// A module that asks to be called again at once waits this long.
 const SHORTEST_REQUEUE: Duration = Duration::from_millis(100);
 
+/// When to decide again if nothing wakes the object before.
+struct Timer {
+    wait: Duration,
+    cause: Wake,
+}
+
+impl Timer {
+    fn new(wait: Duration, cause: Wake) -> Self {
+        Self { wait, cause }
+    }
+}
+
 impl Engine {
+    /// The next decision whose plan has ended. Reports pile up until they are taken.
+    pub fn poll_report(&mut self) -> Option<Report> {
+        self.reports.pop_front()
+    }
+
     pub(super) fn finish(&mut self, id: WorkId, execution: Execution, now: Timestamp) {
         self.schedule.finished(&id);
-        let Execution {
-            decision,
-            outcomes,
-            written,
-            ..
-        } = execution;
         let mut report = Report {
-            decision: decision.clone(),
-            outcomes,
+            decision: execution.decision,
+            outcomes: execution.outcomes,
             retry_in: None,
             slowed: None,
         };
-        let (module, work) = (&decision.input.module, &mut self.work[&id]);
-        work.phase = Phase::Idle;
-        work.failures = report.failures().cloned().collect();
-        let event = |step: &Step| {
-            if let Operation::Event(event) = &step.action.operation {
-                Some(event.clone())
-            } else {
-                None
-            }
-        };
-        work.previous_events = report.steps().filter_map(|(step, _)| event(step)).collect();
-        work.stale = if report.is_stale() { work.stale + 1 } else { 0 };
-        let wanted = decision
-            .steps()
-            .iter()
-            .filter(|step| module.shadow && matches!(step.forecast, Forecast::Changes { .. }));
-        work.wanted = wanted
-            .map(|step| step.action.to_string())
-            .reduce(|all, next| format!("{all}, {next}"));
-        let mut changed = std::mem::take(&mut work.changed);
 
-        let mut timer = module.manifest.resync.map(|period| (period, Wake::Resync));
+        let work = &mut self.work[&id];
+        work.phase = Phase::Idle;
+        remember_plan(work, &report);
+        let mut changed = mem::take(&mut work.changed);
+        let retries_at_once = (1..=FREE_STALE_RETRIES).contains(&work.stale_tries);
+
+        let resync = report.decision.input.module.manifest.resync;
+        let mut timer = resync.map(|period| Timer::new(period, Wake::Resync));
         match report.problem() {
-            Some(_) if (1..=FREE_STALE_RETRIES).contains(&work.stale) => {
-                work.woken.push(Wake::Retry)
-            }
+            Some(_) if retries_at_once => work.woken.push(Wake::Retry),
             Some(message) => {
-                work.failed += 1;
-                let retry = decision
-                    .result
-                    .as_ref()
-                    .err()
-                    .is_none_or(|fault| fault.retry);
-                report.retry_in = retry.then(|| self.schedule.backoff(work.failed));
-                timer = report.retry_in.map(|wait| (wait, Wake::Retry)).or(timer);
-                let (module, settled) = (
-                    module.name.clone(),
-                    !retry || work.failed >= TRIES_TO_SETTLE,
-                );
-                self.troubles.insert(
-                    id.clone(),
-                    Trouble {
-                        module,
-                        object: id.key.clone(),
-                        message,
-                        settled,
-                    },
-                );
-                // Someone else's change may be the cure, and ends the wait. The plan's own writes do not.
-                let version = |object: Option<&Object>| {
-                    object.map(|object| object.resource_version().to_owned())
-                };
-                let objects = self.cache.objects();
-                changed.retain(|key| {
-                    written
-                        .get(key)
-                        .is_none_or(|own| version(own.as_ref()) != version(objects.get(key)))
-                });
+                report.retry_in = self.record_failure(&id, &report.decision, message);
+                if let Some(wait) = report.retry_in {
+                    timer = Some(Timer::new(wait, Wake::Retry));
+                }
+                self.drop_own_writes(&mut changed, &execution.written);
             }
             None => {
-                work.failed = 0;
+                work.failed_tries = 0;
                 self.troubles.remove(&id);
-                let requeue = decision
-                    .result
-                    .as_ref()
-                    .ok()
-                    .and_then(|planned| planned.requeue);
-                let requeue = requeue.map(|wait| (wait.max(SHORTEST_REQUEUE), Wake::Requeue));
-                timer = timer
-                    .into_iter()
-                    .chain(requeue)
-                    .min_by_key(|(wait, _)| *wait);
+                if let Some(wait) = requeue_after(&report.decision)
+                    && resync.is_none_or(|period| wait < period)
+                {
+                    timer = Some(Timer::new(wait, Wake::Requeue));
+                }
             }
         }
-        work.woken
-            .extend(changed.into_iter().take(MAX_WAKES).map(Wake::Changed));
 
-        let writes = self.schedule.settings.brake && report.writes().next().is_some();
-        let pause = writes
-            .then(|| work.brake.get_or_insert_default().observe(&report, now))
-            .flatten();
-        if let Some((pause, complaint)) = pause {
-            (timer, report.slowed) = (Some((pause, Wake::Retry)), Some(complaint));
-        } else if work.brake.as_ref().is_some_and(|brake| brake.is_over(now)) {
-            work.brake = None;
+        if let Some(slowdown) = self.apply_brake(&id, &report, now) {
+            timer = Some(Timer::new(slowdown.pause, Wake::Retry));
+            report.slowed = Some(slowdown.message);
+        }
+
+        let work = &mut self.work[&id];
+        for key in changed.into_iter().take(MAX_WAKES) {
+            work.woken.push(Wake::Changed(key));
         }
         if report.slowed.is_none() && !work.woken.is_empty() {
             self.enqueue(id);
-        } else if let Some((wait, cause)) = timer {
-            work.timer = Some(cause);
-            self.schedule.set_timer(&id, now, wait);
+        } else if let Some(timer) = timer {
+            work.timer = Some(timer.cause);
+            self.schedule.set_timer(&id, now, timer.wait);
         }
         self.reports.push_back(report);
     }
+
+    /// Counts a failed try, and gives the backoff. None means that the module asked for no retry.
+    fn record_failure(
+        &mut self,
+        id: &WorkId,
+        decision: &Decision,
+        message: String,
+    ) -> Option<Duration> {
+        let work = &mut self.work[id];
+        work.failed_tries += 1;
+
+        let should_retry = match &decision.result {
+            Ok(_) => true,
+            Err(fault) => fault.retry,
+        };
+        let failing = Trouble {
+            module: decision.input.module.name.clone(),
+            object: id.key.clone(),
+            message,
+            settled: !should_retry || work.failed_tries >= TRIES_TO_SETTLE,
+        };
+        self.troubles.insert(id.clone(), failing);
+
+        if !should_retry {
+            return None;
+        }
+        Some(self.schedule.backoff(work.failed_tries))
+    }
+
+    /// Someone else's change may cure a failure, and so ends the backoff. The failed plan's own
+    /// writes must not, or a plan that writes and then fails would never wait.
+    fn drop_own_writes(
+        &self,
+        changed: &mut BTreeSet<Key>,
+        written: &BTreeMap<Key, Option<Object>>,
+    ) {
+        for (key, object) in written {
+            let own = object.as_ref().map(Object::resource_version);
+            let cached = self.cache.objects().get(key).map(Object::resource_version);
+            if own == cached {
+                changed.remove(key);
+            }
+        }
+    }
+
+    fn apply_brake(&mut self, id: &WorkId, report: &Report, now: Timestamp) -> Option<Slowdown> {
+        let work = &mut self.work[id];
+        if self.schedule.settings.brake && report.writes().next().is_some() {
+            let brake = work.brake.get_or_insert_default();
+            if let Some(slowdown) = brake.observe(report, now) {
+                return Some(slowdown);
+            }
+        }
+
+        if work
+            .brake
+            .as_ref()
+            .is_some_and(|brake| brake.has_expired(now))
+        {
+            work.brake = None;
+        }
+        None
+    }
+}
+
+/// Keeps what the next decision and the module's status need to know of this plan.
+fn remember_plan(work: &mut Work, report: &Report) {
+    work.failures = report.failures().cloned().collect();
+    work.shadow_writes = shadow_writes(&report.decision);
+
+    work.previous_events.clear();
+    for (step, _) in report.steps() {
+        if let Operation::Event(event) = &step.action.operation {
+            work.previous_events.push(event.clone());
+        }
+    }
+
+    if report.is_stale() {
+        work.stale_tries += 1;
+    } else {
+        work.stale_tries = 0;
+    }
+}
+
+fn shadow_writes(decision: &Decision) -> Option<String> {
+    if !decision.input.module.shadow {
+        return None;
+    }
+
+    let mut writes = Vec::new();
+    for step in decision.steps() {
+        if matches!(step.forecast, Forecast::Changes { .. }) {
+            writes.push(step.action.to_string());
+        }
+    }
+    if writes.is_empty() {
+        return None;
+    }
+    Some(writes.join(", "))
+}
+
+fn requeue_after(decision: &Decision) -> Option<Duration> {
+    let planned = decision.result.as_ref().ok()?;
+    Some(planned.requeue?.max(SHORTEST_REQUEUE))
 }

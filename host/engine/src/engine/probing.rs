@@ -1,16 +1,56 @@
 //! The checks that are kept running: those that some object's latest decision asked for.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
-use crate::probe::{CheckId, ProbeResults};
-use crate::{Check, Observation, WorkId};
+use super::Engine;
+use crate::decision::Wake;
+use crate::probe::{Allowed, Check, CheckId, Observation, Observations, Probe, ProbeResults};
+use crate::work_id::WorkId;
 
 const MAX_IN_FLIGHT: usize = 64;
 
-#[derive(Clone)]
+impl Engine {
+    /// Gives the modules these results in place of probes. A new engine has been given none.
+    pub fn observe(&mut self, observations: Observations) {
+        self.probing.results = ProbeResults::Given(Arc::new(observations));
+        for id in self.probing.all_readers() {
+            self.wake(id, Wake::Probe);
+        }
+    }
+
+    /// Says that the driver will serve [`Self::poll_probe`]. Call it before the first decision.
+    pub fn enable_probes(&mut self) {
+        self.probing.results = ProbeResults::Probed(OrdMap::new());
+    }
+
+    /// The next probe to make, if any is due. Its result goes to [`Self::handle_observation`].
+    pub fn poll_probe(&mut self, now: Timestamp) -> Option<Probe> {
+        let (module, check) = self.probing.pop(now)?;
+        let allowed = match &self.modules[module] {
+            Some(module) => module.probe_targets.clone(),
+            None => Allowed::default(),
+        };
+        Some(Probe {
+            module,
+            check,
+            allowed,
+        })
+    }
+
+    /// Takes the result of a probe. If it differs from the last, the objects that read it wake.
+    pub fn handle_observation(&mut self, probe: Probe, observation: Observation, now: Timestamp) {
+        let check_id = (probe.module, probe.check);
+        for id in self.probing.observe(check_id, observation, now) {
+            self.wake(id, Wake::Probe);
+        }
+    }
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Probing {
     pub results: ProbeResults,
     readers: OrdMap<CheckId, OrdSet<WorkId>>,
@@ -23,97 +63,94 @@ pub(super) struct Probing {
 }
 
 impl Probing {
-    pub fn new(results: ProbeResults) -> Self {
-        let (readers, by_work) = (OrdMap::new(), OrdMap::new());
-        Self {
-            results,
-            readers,
-            by_work,
-            due: OrdSet::new(),
-            running: OrdSet::new(),
-            in_flight: 0,
-        }
-    }
-
-    /// Replaces the checks that `id` reads.
+    /// Replaces the checks that `id` reads. A check that is new is due at once.
     pub fn register(&mut self, id: &WorkId, checks: BTreeSet<Check>) {
-        for check in self.by_work.remove(id).into_iter().flatten() {
-            let check = (id.module, check);
-            self.readers[&check].remove(id);
-            if self.readers[&check].is_empty() {
-                self.readers.remove(&check);
+        for check in self.by_work.remove(id).unwrap_or_default() {
+            let check_id = (id.module, check);
+            let readers = &mut self.readers[&check_id];
+            readers.remove(id);
+            if readers.is_empty() {
+                self.readers.remove(&check_id);
             }
         }
-        for check in checks.iter().map(|check| (id.module, check.clone())) {
-            self.readers
-                .entry(check.clone())
-                .or_default()
-                .insert(id.clone());
-            if matches!(self.results, ProbeResults::Probed(_))
-                && self.running.insert(check.clone()).is_none()
-            {
-                self.due.insert((Timestamp::MIN, check));
+
+        let is_probing = matches!(self.results, ProbeResults::Probed(_));
+        for check in &checks {
+            let check_id = (id.module, check.clone());
+            let readers = self.readers.entry(check_id.clone()).or_default();
+            readers.insert(id.clone());
+
+            if is_probing && !self.running.contains(&check_id) {
+                self.running.insert(check_id.clone());
+                self.due.insert((Timestamp::MIN, check_id));
             }
         }
-        self.by_work
-            .extend((!checks.is_empty()).then(|| (id.clone(), checks)));
+
+        if !checks.is_empty() {
+            self.by_work.insert(id.clone(), checks);
+        }
     }
 
-    /// The next check to try at `now`.
-    pub fn pop(&mut self, now: Timestamp) -> Option<CheckId> {
+    fn pop(&mut self, now: Timestamp) -> Option<CheckId> {
         while self.next_deadline().is_some_and(|at| at <= now) {
-            let (_, check) = self.due.remove_min()?;
-            if self.readers.contains_key(&check) {
+            let (_, check_id) = self.due.remove_min()?;
+            if self.readers.contains_key(&check_id) {
                 self.in_flight += 1;
-                return Some(check);
+                return Some(check_id);
             }
-            self.running.remove(&check);
-            if let ProbeResults::Probed(seen) = &mut self.results {
-                seen.remove(&check);
+
+            self.running.remove(&check_id);
+            if let ProbeResults::Probed(latest) = &mut self.results {
+                latest.remove(&check_id);
             }
         }
         None
     }
 
-    /// Takes the result of a try, and gives those to whom it is news.
-    pub fn observe(
+    /// Stores the result of a try and schedules the next. Gives the readers if the result changed.
+    fn observe(
         &mut self,
-        check: CheckId,
+        check_id: CheckId,
         observation: Observation,
         now: Timestamp,
     ) -> Vec<WorkId> {
         self.in_flight -= 1;
-        self.due.insert((
-            now.checked_add(check.1.interval).unwrap_or(Timestamp::MAX),
-            check.clone(),
-        ));
-        let ProbeResults::Probed(seen) = &mut self.results else {
+        let (_, check) = &check_id;
+        let next_try = now.checked_add(check.interval).unwrap_or(Timestamp::MAX);
+        self.due.insert((next_try, check_id.clone()));
+
+        let ProbeResults::Probed(latest) = &mut self.results else {
             return Vec::new();
         };
-        let is_news = seen.insert(check.clone(), observation.clone()) != Some(observation);
-        self.readers
-            .get(&check)
-            .filter(|_| is_news)
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect()
+        let previous = latest.insert(check_id.clone(), observation.clone());
+        if previous == Some(observation) {
+            return Vec::new();
+        }
+
+        match self.readers.get(&check_id) {
+            Some(readers) => readers.iter().cloned().collect(),
+            None => Vec::new(),
+        }
     }
 
-    /// Everything that reads a check.
-    pub fn all_readers(&self) -> Vec<WorkId> {
+    fn all_readers(&self) -> Vec<WorkId> {
         self.by_work.keys().cloned().collect()
     }
 
+    /// None while too many probes are in flight: then only a result can let another start.
     pub fn next_deadline(&self) -> Option<Timestamp> {
-        self.due
-            .get_min()
-            .map(|(at, _)| *at)
-            .filter(|_| self.in_flight < MAX_IN_FLIGHT)
+        if self.in_flight >= MAX_IN_FLIGHT {
+            return None;
+        }
+        let (at, _) = self.due.get_min()?;
+        Some(*at)
     }
 
     /// Whether some check has had no result yet.
     pub fn is_pending(&self) -> bool {
-        matches!(&self.results, ProbeResults::Probed(seen) if seen.len() < self.running.len())
+        match &self.results {
+            ProbeResults::Probed(latest) => latest.len() < self.running.len(),
+            ProbeResults::Given(_) => false,
+        }
     }
 }

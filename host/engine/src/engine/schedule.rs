@@ -6,23 +6,39 @@ use std::time::Duration;
 use imbl::{OrdMap, OrdSet, Vector};
 use jiff::Timestamp;
 
-use crate::{Settings, WorkId};
+use super::backoff;
+use crate::settings::Settings;
+use crate::work_id::WorkId;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Default)]
 struct ModuleQueue {
-    queue: Vector<WorkId>,
+    waiting: Vector<WorkId>,
     /// Whether every cache that the module reads is filled.
-    open: bool,
+    synced: bool,
     deciding: usize,
-    /// Objects that are being decided or written for.
-    active: usize,
+    /// The objects that are deciding, and those whose plan is being carried out.
+    in_flight: usize,
+}
+
+impl ModuleQueue {
+    fn can_start(&self, settings: &Settings) -> bool {
+        self.synced
+            && !self.waiting.is_empty()
+            && self.deciding < settings.decisions
+            && self.in_flight < settings.plans
+    }
+
+    fn is_idle(&self) -> bool {
+        self.synced && self.waiting.is_empty() && self.in_flight == 0
+    }
 }
 
 #[derive(Clone)]
 pub(super) struct Schedule {
+    /// By the module's index.
     queues: Vec<ModuleQueue>,
     next_module: usize,
     timers: OrdSet<(Timestamp, WorkId)>,
@@ -43,65 +59,36 @@ impl Schedule {
         }
     }
 
-    pub fn set_synced(&mut self, module: usize, open: bool) {
-        self.queues
-            .resize_with(self.queues.len().max(module + 1), ModuleQueue::default);
-        self.queues[module].open = open;
+    /// This also makes a new module's queue, so it comes before any other call about that module.
+    pub fn set_synced(&mut self, module: usize, synced: bool) {
+        if module >= self.queues.len() {
+            self.queues.resize_with(module + 1, ModuleQueue::default);
+        }
+        self.queues[module].synced = synced;
     }
 
     pub fn is_synced(&self, module: usize) -> bool {
-        self.queues[module].open
+        self.queues[module].synced
     }
 
-    /// The objects that wait for one module, in order.
-    pub fn queue(&self, module: usize) -> &Vector<WorkId> {
-        &self.queues[module].queue
-    }
-
-    /// Sends the object that would go next behind those that wait, and names it.
-    pub fn defer(&mut self) -> Option<WorkId> {
-        let id = self.pop()?;
-        self.decided(&id);
-        self.finished(&id);
-        self.queues[id.module].queue.push_back(id.clone());
-        Some(id)
-    }
-
-    pub fn hash(&self, hasher: &mut impl Hasher) {
-        let busy = (0..self.queues.len())
-            .map(|offset| &self.queues[(self.next_module + offset) % self.queues.len()]);
-        busy.flat_map(|lane| &lane.queue)
-            .for_each(|id| id.hash(hasher));
-        // Jitter moves a timer by less than this.
-        self.timer_of
-            .iter()
-            .for_each(|(id, at)| (id, at.as_second()).hash(hasher));
-    }
-
+    /// Queues an object, and cancels its timer.
     pub fn push(&mut self, id: WorkId) {
         self.cancel_timer(&id);
-        self.queues[id.module].queue.push_back(id);
+        self.queues[id.module].waiting.push_back(id);
     }
 
-    /// Takes the next object, which counts as deciding and as active from now on.
+    /// Takes the next object. It counts against the module's limits until [`Self::decided`] and
+    /// [`Self::finished`] are called for it.
     pub fn pop(&mut self) -> Option<WorkId> {
-        let (
-            count,
-            Settings {
-                decisions, plans, ..
-            },
-        ) = (self.queues.len(), self.settings);
-        let can_go = |lane: &ModuleQueue| {
-            lane.open && !lane.queue.is_empty() && lane.deciding < decisions && lane.active < plans
-        };
-        let index = (0..count)
-            .map(|offset| (self.next_module + offset) % count)
-            .find(|index| can_go(&self.queues[*index]))?;
-        self.next_module = index + 1;
-        let lane = &mut self.queues[index];
-        lane.deciding += 1;
-        lane.active += 1;
-        lane.queue.pop_front()
+        let module = self
+            .modules_in_turn()
+            .find(|module| self.queues[*module].can_start(&self.settings))?;
+        self.next_module = module + 1;
+
+        let queue = &mut self.queues[module];
+        queue.deciding += 1;
+        queue.in_flight += 1;
+        queue.waiting.pop_front()
     }
 
     pub fn decided(&mut self, id: &WorkId) {
@@ -109,31 +96,50 @@ impl Schedule {
     }
 
     pub fn finished(&mut self, id: &WorkId) {
-        self.queues[id.module].active -= 1;
+        self.queues[id.module].in_flight -= 1;
+    }
+
+    /// Moves the object that would go next to the back of its queue. Its module loses its turn.
+    pub fn defer(&mut self) -> Option<WorkId> {
+        let id = self.pop()?;
+        self.decided(&id);
+        self.finished(&id);
+        self.queues[id.module].waiting.push_back(id.clone());
+        Some(id)
+    }
+
+    fn modules_in_turn(&self) -> impl Iterator<Item = usize> {
+        let count = self.queues.len();
+        (0..count).map(move |offset| (self.next_module + offset) % count)
     }
 
     pub fn queued(&self) -> usize {
-        self.queues.iter().map(|lane| lane.queue.len()).sum()
+        self.queues.iter().map(|queue| queue.waiting.len()).sum()
     }
 
-    pub fn active(&self) -> usize {
-        self.queues.iter().map(|lane| lane.active).sum()
+    pub fn queued_for(&self, module: usize) -> usize {
+        self.queues[module].waiting.len()
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.queues.iter().map(|queue| queue.in_flight).sum()
     }
 
     pub fn is_idle(&self) -> bool {
-        self.queues
-            .iter()
-            .all(|lane| lane.open && lane.queue.is_empty() && lane.active == 0)
+        self.queues.iter().all(ModuleQueue::is_idle)
     }
 
-    /// The wait after this many failures in a row: doubling, less up to a quarter for jitter.
+    /// The wait after this many failures in a row. Jitter takes up to a quarter off it.
     pub fn backoff(&mut self, failures: u32) -> Duration {
-        let full =
-            super::backoff::exponential(FIRST_BACKOFF, LONGEST_BACKOFF, failures.saturating_sub(1));
+        let doublings = failures.saturating_sub(1);
+        let full = backoff::exponential(FIRST_BACKOFF, LONGEST_BACKOFF, doublings);
+
         let millis = full.as_millis() as u64;
-        Duration::from_millis(millis - self.jitter.u64(0..=millis / 4))
+        let jitter = self.jitter.u64(0..=millis / 4);
+        Duration::from_millis(millis - jitter)
     }
 
+    /// Replaces the object's timer, if it has one.
     pub fn set_timer(&mut self, id: &WorkId, now: Timestamp, delay: Duration) {
         self.cancel_timer(id);
         let at = now.checked_add(delay).unwrap_or(Timestamp::MAX);
@@ -141,13 +147,36 @@ impl Schedule {
         self.timer_of.insert(id.clone(), at);
     }
 
-    pub fn cancel_timer(&mut self, id: &WorkId) {
+    fn cancel_timer(&mut self, id: &WorkId) {
         if let Some(at) = self.timer_of.remove(id) {
             self.timers.remove(&(at, id.clone()));
         }
     }
 
-    pub fn next_timer(&self) -> Option<&(Timestamp, WorkId)> {
-        self.timers.get_min()
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        let (at, _) = self.timers.get_min()?;
+        Some(*at)
+    }
+
+    pub fn pop_expired_timer(&mut self, now: Timestamp) -> Option<WorkId> {
+        if self.next_deadline()? > now {
+            return None;
+        }
+        let (_, id) = self.timers.remove_min()?;
+        self.timer_of.remove(&id);
+        Some(id)
+    }
+
+    pub fn hash(&self, hasher: &mut impl Hasher) {
+        for module in self.modules_in_turn() {
+            for id in &self.queues[module].waiting {
+                id.hash(hasher);
+            }
+        }
+
+        // Whole seconds, so that states which differ only by a little jitter count as one.
+        for (id, at) in &self.timer_of {
+            (id, at.as_second()).hash(hasher);
+        }
     }
 }

@@ -8,83 +8,116 @@ use trimtab_model::{Key, Kind};
 
 use crate::cache::Update;
 use crate::decision::Reads;
-use crate::{Query, WorkId};
+use crate::snapshot::Query;
+use crate::work_id::WorkId;
 
-/// Something that a decision read, apart from its own object.
+/// What a read is indexed by.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Topic {
     Object(Key),
+    /// The dependents of the object with this uid.
     Owner(Arc<str>),
-    /// A kind in a namespace, or in all of them.
-    Place(Kind, Arc<str>),
+    /// A kind in a namespace. An empty namespace is all of them.
+    Collection(Kind, Arc<str>),
 }
 
-/// A topic, who reads it, and the query that narrows it. With no reader it marks the start of its topic.
-type Interest = Arc<(Topic, Option<(WorkId, Option<Query>)>)>;
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Subscription {
+    topic: Topic,
+    /// None is never stored. It sorts first, so a range from it starts at the topic's first reader.
+    reader: Option<WorkId>,
+    /// For a list, the query that an object must match to wake the reader.
+    query: Option<Query>,
+}
 
 /// The sets are flat, since even an empty nested one takes several KiB.
 #[derive(Clone, Default)]
 pub(super) struct Wakeups {
-    by_topic: OrdSet<Interest>,
-    by_work: OrdMap<WorkId, Vec<Interest>>,
+    by_topic: OrdSet<Arc<Subscription>>,
+    by_work: OrdMap<WorkId, Vec<Arc<Subscription>>>,
 }
 
 impl Wakeups {
-    /// Replaces what `id` is woken by.
+    /// Replaces what `id` is woken by. Its own object always wakes it, and is not recorded here.
     pub fn register(&mut self, id: &WorkId, reads: &Reads) {
-        let others = reads.objects.keys().filter(|key| **key != id.key);
-        let objects = others.map(|key| (Topic::Object(key.clone()), None));
-        let lists = reads.lists.keys().map(|query| {
-            let place = || Topic::Place(query.kind.clone(), query.namespace.clone());
-            (
-                query.owner.clone().map_or_else(place, Topic::Owner),
-                Some(query.clone()),
-            )
-        });
-        let interest = |(topic, query)| Arc::new((topic, Some((id.clone(), query))));
-        let interests: Vec<_> = objects.chain(lists).map(interest).collect();
-        if self.by_work.get(id).map_or(&[][..], Vec::as_slice) != interests {
-            self.forget(id);
-            self.by_topic.extend(interests.iter().cloned());
-            self.by_work.insert(id.clone(), interests);
+        let mut subscriptions = Vec::new();
+        for key in reads.objects.keys() {
+            if *key != id.key {
+                subscriptions.push(Arc::new(Subscription {
+                    topic: Topic::Object(key.clone()),
+                    reader: Some(id.clone()),
+                    query: None,
+                }));
+            }
         }
+        for query in reads.lists.keys() {
+            let topic = match &query.owner {
+                Some(uid) => Topic::Owner(uid.clone()),
+                None => Topic::Collection(query.kind.clone(), query.namespace.clone()),
+            };
+            subscriptions.push(Arc::new(Subscription {
+                topic,
+                reader: Some(id.clone()),
+                query: Some(query.clone()),
+            }));
+        }
+
+        let is_unchanged = match self.by_work.get(id) {
+            Some(previous) => *previous == subscriptions,
+            None => subscriptions.is_empty(),
+        };
+        if is_unchanged {
+            return;
+        }
+
+        self.forget(id);
+        self.by_topic.extend(subscriptions.iter().cloned());
+        self.by_work.insert(id.clone(), subscriptions);
     }
 
     pub fn forget(&mut self, id: &WorkId) {
-        self.by_work
-            .remove(id)
-            .iter()
-            .flatten()
-            .for_each(|interest| drop(self.by_topic.remove(interest)));
+        for subscription in self.by_work.remove(id).unwrap_or_default() {
+            self.by_topic.remove(&subscription);
+        }
     }
 
-    pub fn woken_by(&self, Update { key, before, after }: &Update) -> BTreeSet<WorkId> {
-        let versions = || before.iter().chain(after);
-        let places = [key.namespace.clone(), Arc::default()]
-            .map(|namespace| Topic::Place(key.kind.clone(), namespace));
-        let owners = versions()
-            .flat_map(|object| object.owners())
-            .map(|uid| Topic::Owner(uid.into()));
-        let topics = [Topic::Object(key.clone())]
-            .into_iter()
-            .chain(places)
-            .chain(owners);
-        let about = |topic: Topic| {
-            self.by_topic
-                .range(Arc::new((topic.clone(), None))..)
-                .take_while(move |own| own.0 == topic)
-        };
-        let readers = topics
-            .flat_map(about)
-            .filter_map(|interest| interest.1.as_ref());
-        let affected = |query: &Option<Query>| {
-            query
-                .as_ref()
-                .is_none_or(|query| versions().any(|object| query.matches(object)))
-        };
-        readers
-            .filter(|(_, query)| affected(query))
-            .map(|(id, _)| id.clone())
-            .collect()
+    /// Both versions of the object count, since one that has left a list changes that list too.
+    pub fn woken_by(&self, update: &Update) -> BTreeSet<WorkId> {
+        let key = &update.key;
+        let mut topics = vec![
+            Topic::Object(key.clone()),
+            Topic::Collection(key.kind.clone(), key.namespace.clone()),
+            Topic::Collection(key.kind.clone(), Arc::default()),
+        ];
+        for object in update.versions() {
+            for uid in object.owners() {
+                topics.push(Topic::Owner(uid.into()));
+            }
+        }
+
+        let mut woken = BTreeSet::new();
+        for topic in topics {
+            for subscription in self.subscriptions_to(topic) {
+                let is_affected = match &subscription.query {
+                    Some(query) => update.versions().any(|object| query.matches(object)),
+                    None => true,
+                };
+                if is_affected && let Some(reader) = &subscription.reader {
+                    woken.insert(reader.clone());
+                }
+            }
+        }
+        woken
+    }
+
+    fn subscriptions_to(&self, topic: Topic) -> impl Iterator<Item = &Arc<Subscription>> {
+        let start = Arc::new(Subscription {
+            topic: topic.clone(),
+            reader: None,
+            query: None,
+        });
+        self.by_topic
+            .range(start..)
+            .take_while(move |subscription| subscription.topic == topic)
     }
 }

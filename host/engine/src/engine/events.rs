@@ -1,0 +1,99 @@
+//! Takes watch events, and queues the objects that they bear on.
+
+use super::Engine;
+use super::work::{MAX_WAKES, Phase};
+use crate::cache::{Update, WatchEvent};
+use crate::decision::Wake;
+use crate::snapshot::Snapshot;
+use crate::watch::Watch;
+use crate::work_id::WorkId;
+
+impl Engine {
+    /// The streams to feed, with the numbers that [`Self::handle_event`] takes.
+    pub fn watches(&self) -> impl Iterator<Item = (usize, &Watch)> {
+        self.cache.watches()
+    }
+
+    /// The objects that the next decision would read from.
+    pub fn cached(&self) -> &Snapshot {
+        self.cache.objects()
+    }
+
+    /// Notes that a watch has broken. The modules that read its kind get no decisions until it is
+    /// listed again.
+    pub fn handle_interruption(&mut self, watch: usize) {
+        self.cache.interrupt(watch);
+        self.update_synced();
+    }
+
+    /// Takes an event from one of [`Self::watches`]. One from a watch that has ended is ignored.
+    pub fn handle_event(&mut self, watch: usize, event: WatchEvent) {
+        let is_list = matches!(event, WatchEvent::Listed(..));
+        for update in self.cache.handle_event(watch, event) {
+            self.handle_update(&update);
+        }
+        if is_list {
+            self.update_synced();
+        }
+    }
+
+    /// Wakes the changed object itself, and every object whose last decision read it.
+    pub(super) fn handle_update(&mut self, update: &Update) {
+        self.learn_from_update(update);
+        if update.ends_an_object() {
+            self.history.forget(&update.key);
+        }
+
+        let mut affected = self.wakeups.woken_by(update);
+        for (index, module) in self.indexed_modules() {
+            let id = WorkId::new(index, &update.key);
+            let is_reconciled = match &update.after {
+                Some(object) => self.standing(module, object).is_some(),
+                None => false,
+            };
+            // An object that is no longer reconciled is woken too, so that its state is dropped.
+            if is_reconciled || self.work.contains_key(&id) {
+                affected.insert(id);
+            }
+        }
+
+        let cause = match (&update.before, &update.after) {
+            (None, _) => Wake::Seen(update.key.clone()),
+            (_, None) => Wake::Gone(update.key.clone()),
+            _ => Wake::Changed(update.key.clone()),
+        };
+        for id in affected {
+            let work = self.work.entry(id.clone()).or_default();
+            match work.phase {
+                Phase::Idle | Phase::Queued => self.wake(id, cause.clone()),
+                // What a decision in flight read is compared with the cache when it returns.
+                Phase::Deciding => {}
+                Phase::Executing(..) => {
+                    work.changed.insert(update.key.clone());
+                }
+            }
+        }
+    }
+
+    /// Asks for another decision about `id`, after the plan that it may have in flight.
+    pub(super) fn wake(&mut self, id: WorkId, cause: Wake) {
+        let work = self.work.entry(id.clone()).or_default();
+        if work.woken.len() < MAX_WAKES && !work.woken.contains(&cause) {
+            work.woken.push(cause);
+        }
+
+        // A slowed object waits for its timer.
+        if matches!(work.phase, Phase::Idle) && !work.is_slowed() {
+            self.enqueue(id);
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, id: WorkId) {
+        let work = &mut self.work[&id];
+        work.phase = Phase::Queued;
+        if let Some(brake) = &mut work.brake {
+            brake.release();
+        }
+        self.schedule.push(id);
+    }
+}

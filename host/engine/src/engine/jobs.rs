@@ -1,0 +1,153 @@
+//! Hands out the decisions that are due, and takes them back once they are made.
+
+use std::collections::BTreeSet;
+use std::mem;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use trimtab_model::{Key, Object};
+
+use super::Engine;
+use super::work::{Phase, Work};
+use crate::decision::{Decision, Input, Job, View, Wake};
+use crate::execution::{Execution, Progress};
+use crate::work_id::WorkId;
+
+impl Engine {
+    /// Queues the objects whose timers have run out by `now`, and says how many objects are queued.
+    pub fn due(&mut self, now: Timestamp) -> usize {
+        while let Some(id) = self.schedule.pop_expired_timer(now) {
+            let work = &mut self.work[&id];
+            if let Some(cause) = work.timer.take() {
+                work.woken.push(cause);
+            }
+            self.enqueue(id);
+        }
+        self.schedule.queued()
+    }
+
+    /// Moves the object that would go next to the back of its queue, and gives its key.
+    pub fn defer(&mut self) -> Option<Key> {
+        let id = self.schedule.defer()?;
+        Some(id.key)
+    }
+
+    /// The next decision to make, if any is due. Its result goes to [`Self::handle_decision`].
+    pub fn poll_job(&mut self, now: Timestamp) -> Option<Job> {
+        self.due(now);
+        while let Some(id) = self.schedule.pop() {
+            match self.start_job(&id, now) {
+                Some(job) => return Some(job),
+                None => self.drop_work(&id),
+            }
+        }
+        None
+    }
+
+    /// None if the module or the object is gone, or the object is no longer this engine's.
+    fn start_job(&mut self, id: &WorkId, now: Timestamp) -> Option<Job> {
+        let module = self.modules[id.module].clone()?;
+        let object = self.cache.objects().get(&id.key)?.clone();
+        let standing = self.standing(&module, &object)?;
+
+        let work = self.work.entry(id.clone()).or_default();
+        let woken = mem::take(&mut work.woken);
+        if work.uid != object.uid() {
+            *work = Work {
+                uid: object.uid().into(),
+                ..Work::default()
+            };
+        }
+        work.phase = Phase::Deciding;
+
+        let view = View::new(
+            module.clone(),
+            &object,
+            self.cache.objects().clone(),
+            (id.module, self.probing.results.clone()),
+            self.catalog.clone(),
+            self.history.clone(),
+        );
+        let input = Input {
+            module,
+            object,
+            standing,
+            now,
+            failures: work.failures.clone(),
+            woken,
+        };
+        Some(Job {
+            id: id.clone(),
+            input,
+            view,
+            previous_events: work.previous_events.clone(),
+        })
+    }
+
+    /// Forgets an object that was just taken from the queue.
+    fn drop_work(&mut self, id: &WorkId) {
+        self.schedule.decided(id);
+        self.schedule.finished(id);
+        self.wakeups.forget(id);
+        self.probing.register(id, BTreeSet::new());
+        self.troubles.remove(id);
+        self.work.remove(id);
+    }
+
+    /// Takes the result of a job, and starts on its plan. A shadow's plan is only reported.
+    pub fn handle_decision(&mut self, decision: impl Into<Arc<Decision>>, now: Timestamp) {
+        let decision = decision.into();
+        let id = decision.id.clone();
+        self.schedule.decided(&id);
+
+        // Only now is it known what the decision read, so no event could wake it while it ran.
+        self.wakeups.register(&id, &decision.reads);
+        self.work[&id].changed = self.changed_since(&decision);
+        if self.has_new_probe_result(&decision) {
+            self.work[&id].woken.push(Wake::Probe);
+        }
+        let checks = decision.reads.probes.keys().cloned().collect();
+        self.probing.register(&id, checks);
+
+        let is_shadow = decision.input.module.shadow;
+        let mut execution = Box::new(Execution::new(decision, self.schedule.settings.entropy));
+        let progress = if is_shadow {
+            Progress::Finished
+        } else {
+            execution.start(&self.history)
+        };
+        self.proceed(id, execution, progress, now);
+    }
+
+    fn has_new_probe_result(&self, decision: &Decision) -> bool {
+        let module = decision.id.module;
+        let mut probes = decision.reads.probes.iter();
+        probes.any(|(check, read)| self.probing.results.get(module, check) != *read)
+    }
+
+    /// The keys at which the cache no longer gives the answers that `decision` got.
+    fn changed_since(&self, decision: &Decision) -> BTreeSet<Key> {
+        let cached = self.cache.objects();
+        let mut current = Vec::new();
+        for key in decision.reads.objects.keys() {
+            if let Some(object) = cached.get(key) {
+                current.push(object.clone());
+            }
+        }
+        for query in decision.reads.lists.keys() {
+            current.extend(cached.list(query));
+        }
+        current.retain(|object| decision.input.module.manifest.sees(object));
+
+        let read_versions: BTreeSet<_> = decision.reads.answers().map(key_and_version).collect();
+        let current_versions: BTreeSet<_> = current.iter().map(key_and_version).collect();
+        read_versions
+            .symmetric_difference(&current_versions)
+            .map(|&(key, _)| key.clone())
+            .collect()
+    }
+}
+
+fn key_and_version(object: &Object) -> (&Key, &str) {
+    (object.key(), object.resource_version())
+}

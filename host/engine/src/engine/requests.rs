@@ -1,0 +1,89 @@
+//! Passes the requests of the plans in flight to the driver, and the replies back.
+
+use std::mem;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use trimtab_model::{Reply, Request};
+
+use super::Engine;
+use super::work::{PendingRequest, Phase};
+use crate::cache::Update;
+use crate::decision::Decision;
+use crate::execution::{Execution, Progress};
+use crate::work_id::WorkId;
+
+impl Engine {
+    /// The next request to send. Its reply goes to [`Self::handle_reply`].
+    pub fn poll_request(&mut self) -> Option<(WorkId, Request)> {
+        self.requests.pop_front()
+    }
+
+    /// The decision whose request came with `id`, until its plan has ended.
+    pub fn decision(&self, id: &WorkId) -> Option<&Arc<Decision>> {
+        match &self.work.get(id)?.phase {
+            Phase::Executing(execution, _) => Some(&execution.decision),
+            _ => None,
+        }
+    }
+
+    /// Takes the reply to the request that came with `id`. Every request needs exactly one.
+    pub fn handle_reply(&mut self, id: WorkId, reply: Reply, now: Timestamp) {
+        if let Some(update) = self.cache_reply(&id, &reply) {
+            self.handle_update(&update);
+        }
+
+        let phase = mem::take(&mut self.work[&id].phase);
+        if let Phase::Executing(mut execution, _) = phase {
+            let progress = execution.handle_reply(reply, &mut self.history);
+            self.proceed(id, execution, progress, now);
+        }
+    }
+
+    /// Caches what a reply shows at once, so that the next decision reads this write (rule 5).
+    fn cache_reply(&mut self, id: &WorkId, reply: &Reply) -> Option<Update> {
+        let pending = match &self.work[id].phase {
+            Phase::Executing(_, pending) => Some(pending),
+            _ => None,
+        };
+        if pending.is_some_and(|pending| pending.dry_run) {
+            return None;
+        }
+
+        match reply {
+            Ok(Some(object)) => self.cache.handle_found(object.clone()),
+            Ok(None) => {
+                let gone = pending?.cached.as_ref()?;
+                self.cache.handle_missing(gone.key(), gone.uid())
+            }
+            Err(_) => None,
+        }
+    }
+
+    /// Does what an execution has asked for.
+    pub(super) fn proceed(
+        &mut self,
+        id: WorkId,
+        execution: Box<Execution>,
+        progress: Progress,
+        now: Timestamp,
+    ) {
+        match progress {
+            Progress::Send(request) => {
+                let pending = PendingRequest {
+                    dry_run: request.dry_run,
+                    cached: self.cache.objects().get(&request.target).cloned(),
+                };
+                self.work[&id].phase = Phase::Executing(execution, pending);
+                self.requests.push_back((id, request));
+            }
+            Progress::DecideAgain => {
+                // This decision is never reported, so the next one inherits its causes.
+                self.schedule.finished(&id);
+                self.work[&id].woken = execution.decision.input.woken.clone();
+                self.enqueue(id);
+            }
+            Progress::Finished => self.finish(id, *execution, now),
+        }
+    }
+}

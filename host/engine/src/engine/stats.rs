@@ -1,0 +1,107 @@
+//! What the host reports about a module in its status and metrics.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use trimtab_model::Key;
+
+use super::Engine;
+use crate::decision::Module;
+use crate::snapshot::Query;
+
+/// The state of the objects that one module reconciles in this engine.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// Whether every cache that the module reads is filled.
+    pub filled: bool,
+    /// How many objects have had a decision.
+    pub objects: usize,
+    /// How many objects wait for a decision.
+    pub queued: usize,
+    /// The objects whose last decision or plan failed, with the cause.
+    pub failing: Vec<(Key, String)>,
+    /// The objects for which the module is slowed, with what it keeps rewriting.
+    pub slowed: Vec<(Key, String)>,
+    /// In shadow mode, the objects for which the module would write, with the writes.
+    pub would_change: Vec<(Key, String)>,
+    /// What [`Engine::missing`] gives, once the caches are filled.
+    pub missing: Vec<String>,
+}
+
+impl Engine {
+    /// None if no module called `name` runs.
+    pub fn census(&self, name: &str, now: Timestamp) -> Option<Census> {
+        let (index, module) = self
+            .indexed_modules()
+            .find(|(_, module)| *module.name == *name)?;
+        let mut stats = Census {
+            filled: self.schedule.is_synced(index),
+            queued: self.schedule.queued_for(index),
+            ..Census::default()
+        };
+
+        for (id, work) in self.work_of(index) {
+            let has_had_decision = !work.uid.is_empty();
+            if !has_had_decision {
+                continue;
+            }
+
+            stats.objects += 1;
+            if let Some(failing) = self.troubles.get(id) {
+                stats
+                    .failing
+                    .push((id.key.clone(), failing.message.clone()));
+            }
+            if let Some(brake) = &work.brake
+                && let Some(message) = brake.message(now)
+            {
+                stats.slowed.push((id.key.clone(), message.clone()));
+            }
+            if let Some(writes) = &work.shadow_writes {
+                stats.would_change.push((id.key.clone(), writes.clone()));
+            }
+        }
+
+        if stats.filled {
+            stats.missing = self.missing(module);
+        }
+        Some(stats)
+    }
+
+    /// A sentence for each name that `module` is to reconcile, and that no object of its kinds has.
+    ///
+    /// A module is called only for an object that exists, so it cannot say this itself.
+    pub fn missing(&self, module: &Module) -> Vec<String> {
+        if module.manifest.leaving.is_some() {
+            return Vec::new();
+        }
+
+        let mut kinds_by_name: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        let mut found = BTreeSet::new();
+        for access in &module.manifest.reconciles {
+            let scope = &access.scope;
+            let Some(names) = &scope.names else {
+                continue;
+            };
+            for name in names {
+                let kinds = kinds_by_name.entry(name).or_default();
+                kinds.push(&scope.kind.name);
+            }
+
+            let query = Query::within(scope.kind.clone(), "");
+            for object in self.cache.objects().list(&query) {
+                if module.manifest.sees(&object) {
+                    found.insert(object.key().name.clone());
+                }
+            }
+        }
+
+        let mut sentences = Vec::new();
+        for (name, kinds) in kinds_by_name {
+            if !found.contains(name) {
+                sentences.push(format!("{} {name} is missing", kinds.join(" or ")));
+            }
+        }
+        sentences
+    }
+}

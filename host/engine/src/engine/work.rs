@@ -1,0 +1,81 @@
+//! What the engine remembers about one module's work on one object.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use trimtab_model::{Key, Object};
+
+use super::brake::Brake;
+use crate::decision::Wake;
+use crate::execution::Execution;
+use crate::plan::{Event, Failure};
+
+/// A decision names at most this many of its causes.
+pub(super) const MAX_WAKES: usize = 8;
+
+/// An object whose last decision or plan failed.
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    /// The name of the module that reconciles it.
+    pub module: Arc<str>,
+    /// The reconciled object, which need not be the target of the action that failed.
+    pub object: Key,
+    /// The cause, without Secret values.
+    pub message: String,
+    /// Whether it has been retried enough for the engine to count as settled in spite of it.
+    pub(super) settled: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Phase {
+    #[default]
+    Idle,
+    Queued,
+    Deciding,
+    Executing(Box<Execution>, PendingRequest),
+}
+
+/// The request whose reply an execution is waiting for.
+#[derive(Clone)]
+pub(super) struct PendingRequest {
+    pub dry_run: bool,
+    /// Its target as cached when it was sent. A reply of "not found" says that this object is gone,
+    /// and nothing about a namesake that the cache has seen since.
+    pub cached: Option<Object>,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Work {
+    pub phase: Phase,
+    /// The object that the other fields are about. A namesake inherits none of them. It is empty
+    /// until the first decision.
+    pub uid: String,
+    /// What has changed since the decision in flight read it.
+    pub changed: BTreeSet<Key>,
+    /// Why another decision is due, apart from `changed`.
+    pub woken: Vec<Wake>,
+    /// The cause to give when the object's timer fires.
+    pub timer: Option<Wake>,
+    /// Boxed, since most objects have none.
+    pub brake: Option<Box<Brake>>,
+    /// In shadow mode, the writes that the last plan would have made.
+    pub shadow_writes: Option<String>,
+    /// The actions that failed in the last plan. The next decision is told of them.
+    pub failures: Vec<Failure>,
+    /// The failed tries in a row, which set the backoff.
+    pub failed_tries: u32,
+    /// The plans in a row that stopped only because a guard no longer held.
+    pub stale_tries: u32,
+    /// The Events of the last plan, so that a plan with no writes does not repeat them.
+    pub previous_events: Vec<Event>,
+}
+
+impl Work {
+    pub fn is_in_flight(&self) -> bool {
+        matches!(self.phase, Phase::Deciding | Phase::Executing(..))
+    }
+
+    pub fn is_slowed(&self) -> bool {
+        self.brake.as_ref().is_some_and(|brake| brake.is_on())
+    }
+}
