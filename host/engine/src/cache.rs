@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use imbl::OrdMap;
 use trimtab_model::{Key, Kind, Object};
 
-use crate::{Query, Snapshot, Watch};
+use crate::snapshot::{Query, Snapshot};
+use crate::watch::Watch;
 
 /// What a watch delivers.
 #[derive(Clone, Debug)]
@@ -64,15 +65,18 @@ pub(crate) struct Cache {
 
 /// Whether `revision` is known to be no later than `other`.
 fn is_within(revision: Option<u64>, other: Option<u64>) -> bool {
-    revision
-        .zip(other)
-        .is_some_and(|(revision, other)| revision <= other)
+    match (revision, other) {
+        (Some(revision), Some(other)) => revision <= other,
+        _ => false,
+    }
 }
 
+/// Whether `revision` is known to be later than `other`. If either is unknown, both tests fail.
 fn is_after(revision: Option<u64>, other: Option<u64>) -> bool {
-    revision
-        .zip(other)
-        .is_some_and(|(revision, other)| revision > other)
+    match (revision, other) {
+        (Some(revision), Some(other)) => revision > other,
+        _ => false,
+    }
 }
 
 impl Cache {
@@ -82,30 +86,34 @@ impl Cache {
             .streams
             .extract_if(.., |_, stream| !watches.contains(&stream.watch))
             .collect();
+
         for watch in watches {
-            if self.watches().all(|(_, own)| *own != watch) {
-                self.streams.insert(
-                    self.next_stream,
-                    Stream {
-                        watch,
-                        filled: false,
-                        reached: None,
-                    },
-                );
+            let is_new = self.watches().all(|(_, own)| *own != watch);
+            if is_new {
+                let stream = Stream {
+                    watch,
+                    filled: false,
+                    reached: None,
+                };
+                self.streams.insert(self.next_stream, stream);
                 self.next_stream += 1;
             }
         }
-        let left = dropped.iter().flat_map(|(_, old)| {
-            self.objects
-                .list(&Query::within(old.watch.kind.clone(), ""))
-        });
-        let uncovered: Vec<_> = left
-            .filter(|object| !self.watches().any(|(_, watch)| watch.covers(object.key())))
-            .collect();
-        uncovered
-            .iter()
-            .map(|object| self.set(object.key(), None))
-            .collect()
+
+        let mut uncovered = Vec::new();
+        for (_, stream) in dropped {
+            for object in self.objects.list(&Query::within(stream.watch.kind, "")) {
+                if !self.watches().any(|(_, watch)| watch.covers(object.key())) {
+                    uncovered.push(object);
+                }
+            }
+        }
+
+        let mut updates = Vec::new();
+        for object in uncovered {
+            updates.push(self.set(object.key(), None));
+        }
+        updates
     }
 
     pub fn watches(&self) -> impl Iterator<Item = (usize, &Watch)> {
@@ -114,9 +122,9 @@ impl Cache {
 
     /// Counts a stream as empty until it is listed again.
     pub fn interrupt(&mut self, stream: usize) {
-        self.streams
-            .entry(stream)
-            .and_modify(|stream| stream.filled = false);
+        if let Some(stream) = self.streams.get_mut(&stream) {
+            stream.filled = false;
+        }
     }
 
     pub fn objects(&self) -> &Snapshot {
@@ -136,7 +144,8 @@ impl Cache {
         };
         match event {
             WatchEvent::Listed(objects, revision) => {
-                (stream.filled, stream.reached) = (true, revision);
+                stream.filled = true;
+                stream.reached = revision;
                 let watch = stream.watch.clone();
                 self.replace(&watch, objects, revision)
             }
@@ -146,19 +155,25 @@ impl Cache {
             }
             WatchEvent::Removed(object) => {
                 stream.reached = object.revision();
-                if self
-                    .tombstones
-                    .get(object.key())
-                    .is_some_and(|last| !is_after(last.revision(), object.revision()))
-                {
-                    self.tombstones.remove(object.key());
-                }
-                let cached = self.objects.get(object.key());
-                let current =
-                    cached.is_some_and(|cached| !is_after(cached.revision(), object.revision()));
-                Vec::from_iter(current.then(|| self.set(object.key(), None)))
+                Vec::from_iter(self.remove(&object))
             }
         }
+    }
+
+    /// Takes a stream's word that `object` is gone. What a reply has shown since is newer, and stays.
+    fn remove(&mut self, object: &Object) -> Option<Update> {
+        let key = object.key();
+        if let Some(last) = self.tombstones.get(key)
+            && !is_after(last.revision(), object.revision())
+        {
+            self.tombstones.remove(key);
+        }
+
+        let cached = self.objects.get(key)?;
+        if is_after(cached.revision(), object.revision()) {
+            return None;
+        }
+        Some(self.set(key, None))
     }
 
     fn replace(
@@ -174,25 +189,25 @@ impl Cache {
                 && !listed.contains(object.key())
                 && !is_after(object.revision(), revision)
         };
-        self.tombstones = self
-            .tombstones
-            .iter()
-            .filter(|(_, last)| !is_gone(last))
-            .map(|(k, v)| (k.clone(), v.clone()))
-            .collect();
-        let cached = self
-            .objects
-            .list(&Query::within(watch.kind.clone(), &watch.namespace));
-        let mut updates: Vec<_> = cached
-            .iter()
-            .filter(|object| is_gone(object))
-            .map(|object| self.set(object.key(), None))
-            .collect();
-        updates.extend(
-            objects
-                .iter()
-                .filter_map(|object| self.offer(object.clone())),
-        );
+
+        for (key, last) in self.tombstones.clone() {
+            if is_gone(&last) {
+                self.tombstones.remove(&key);
+            }
+        }
+
+        let mut updates = Vec::new();
+        let query = Query::within(watch.kind.clone(), &watch.namespace);
+        for cached in self.objects.list(&query) {
+            if is_gone(&cached) {
+                updates.push(self.set(cached.key(), None));
+            }
+        }
+        for object in objects {
+            if let Some(update) = self.offer(object) {
+                updates.push(update);
+            }
+        }
         updates
     }
 
@@ -224,28 +239,31 @@ impl Cache {
         Some(self.set(key, None))
     }
 
+    /// Stores `object`, unless the cache has a later version or knows that it is gone.
     fn offer(&mut self, object: Object) -> Option<Update> {
         let key = object.key().clone();
         let is_old = |known: &Object| {
             is_within(object.revision(), known.revision())
                 || known.resource_version() == object.resource_version()
         };
-        if self
-            .tombstones
-            .get(&key)
-            .is_some_and(|last| last.uid() == object.uid() || is_old(last))
-            || self.objects.get(&key).is_some_and(is_old)
+        if let Some(last) = self.tombstones.get(&key)
+            && (last.uid() == object.uid() || is_old(last))
         {
             return None;
         }
+        if self.objects.get(&key).is_some_and(is_old) {
+            return None;
+        }
+
         self.tombstones.remove(&key);
         Some(self.set(&key, Some(object)))
     }
 
     fn set(&mut self, key: &Key, after: Option<Object>) -> Update {
+        let before = self.objects.set(key, after.clone());
         Update {
             key: key.clone(),
-            before: self.objects.set(key, after.clone()),
+            before,
             after,
         }
     }

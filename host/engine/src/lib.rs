@@ -9,6 +9,7 @@
 
 mod cache;
 mod decision;
+mod digest_input;
 mod engine;
 mod execution;
 mod manifest;

@@ -16,7 +16,8 @@ pub struct Manifest {
     pub access: Vec<Access>,
     /// How long after a decision the next one is due.
     pub resync: Option<Duration>,
-    /// Its finalizer.
+    /// The module's own finalizer. It is asked about an object that carries this until it takes
+    /// it off.
     pub finalizer: Option<String>,
     /// The children that the host keeps for it.
     pub children: Option<Children>,
@@ -31,7 +32,7 @@ pub struct Manifest {
 /// The children that the host keeps for a module (rule 9).
 #[derive(Clone, Debug, PartialEq)]
 pub struct Children {
-    /// Their kinds.
+    /// A child of any other kind is refused, and is never pruned.
     pub kinds: BTreeSet<Kind>,
     /// Whether one may be in a namespace other than its owner's.
     pub other_namespaces: bool,
@@ -52,7 +53,7 @@ impl Children {
 /// How a module that is being removed treats the objects that carry its finalizer. It gets no others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leaving {
-    /// As before.
+    /// It goes on reconciling them.
     Holding,
     /// As if they had left its selector, so that it cleans up and lets go.
     CleaningUp,
@@ -72,7 +73,7 @@ pub enum Standing {
 /// Some objects of a kind.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scope {
-    /// Their kind.
+    /// The kind, which also names the cluster.
     pub kind: Kind,
     /// Only these namespaces. None is all. It does not bind a cluster-scoped object.
     pub namespaces: Option<BTreeSet<Arc<str>>>,
@@ -85,31 +86,33 @@ pub struct Scope {
 /// What a module may do with some objects. It may always read them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Access {
-    /// Which objects.
+    /// The objects that it may read.
     pub scope: Scope,
     /// The writes that it may make.
     pub writes: BTreeSet<Permission>,
 }
 
-/// A way to write.
+/// A verb that a manifest can grant. None of them implies another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Permission {
-    /// Create.
+    /// Create an object that does not exist.
     Create,
-    /// Apply.
+    /// Server-side apply, which also creates.
     Apply,
-    /// Patch.
+    /// A merge patch or a JSON patch.
     Patch,
-    /// Delete.
+    /// Delete, with any propagation policy.
     Delete,
-    /// Apply or patch the status.
+    /// Any write to the status subresource.
     Status,
 }
 
 impl Permission {
     pub(crate) fn needed_for(verb: &Verb, status: bool) -> Self {
+        if status {
+            return Self::Status;
+        }
         match verb {
-            _ if status => Self::Status,
             Verb::Create(_) => Self::Create,
             Verb::Apply { .. } => Self::Apply,
             Verb::Delete(_) => Self::Delete,
@@ -140,47 +143,47 @@ impl Scope {
         }
     }
 
-    pub(crate) fn has_namespace(&self, namespace: &str) -> bool {
-        namespace.is_empty()
-            || self
-                .namespaces
-                .as_ref()
-                .is_none_or(|allowed| allowed.contains(namespace))
+    /// An empty namespace, as of a cluster-scoped object or of a list across all, always passes.
+    fn has_namespace(&self, namespace: &str) -> bool {
+        match &self.namespaces {
+            Some(allowed) => namespace.is_empty() || allowed.contains(namespace),
+            None => true,
+        }
+    }
+
+    fn has_name(&self, name: &str) -> bool {
+        match &self.names {
+            Some(allowed) => allowed.contains(name),
+            None => true,
+        }
     }
 
     fn has_key(&self, key: &Key) -> bool {
-        self.kind == key.kind
-            && self.has_namespace(&key.namespace)
-            && self
-                .names
-                .as_ref()
-                .is_none_or(|allowed| allowed.contains(&key.name))
+        self.kind == key.kind && self.has_namespace(&key.namespace) && self.has_name(&key.name)
     }
 }
 
 impl Manifest {
     /// Every scope that the module may read.
     pub fn scopes(&self) -> impl Iterator<Item = &Scope> {
-        self.reconciles
-            .iter()
-            .chain(&self.access)
-            .map(|access| &access.scope)
+        self.grants().map(|access| &access.scope)
     }
 
-    /// Keeps the module to `namespaces` in one cluster.
+    fn grants(&self) -> impl Iterator<Item = &Access> {
+        self.reconciles.iter().chain(&self.access)
+    }
+
+    /// Keeps the module to `namespaces` in one cluster. It never widens a scope.
     pub fn confine(&mut self, cluster: &str, namespaces: &BTreeSet<Arc<str>>) {
-        let scopes = self
-            .reconciles
-            .iter_mut()
-            .chain(&mut self.access)
-            .map(|access| &mut access.scope);
-        for scope in scopes.filter(|scope| &*scope.kind.cluster == cluster) {
-            scope.namespaces = Some(
-                scope
-                    .namespaces
-                    .as_ref()
-                    .map_or_else(|| namespaces.clone(), |own| own & namespaces),
-            );
+        for access in self.reconciles.iter_mut().chain(&mut self.access) {
+            let scope = &mut access.scope;
+            if &*scope.kind.cluster != cluster {
+                continue;
+            }
+            match &mut scope.namespaces {
+                Some(own) => own.retain(|namespace| namespaces.contains(namespace)),
+                None => scope.namespaces = Some(namespaces.clone()),
+            }
         }
     }
 
@@ -219,35 +222,53 @@ impl Manifest {
         object.finalizers().any(|name| self.answers_for(name))
     }
 
+    /// An object that carries the finalizer stays in scope whatever its labels, until it is released.
     fn admits(&self, scope: &Scope, object: &Object) -> bool {
         scope.has_key(object.key()) && (scope.selector.matches(object) || self.holds(object))
     }
 
     /// Why the module is asked about `object`, if it is.
     pub fn standing(&self, object: &Object) -> Option<Standing> {
-        let mut scopes = self
-            .reconciles
-            .iter()
-            .map(|access| &access.scope)
-            .filter(|scope| scope.has_key(object.key()))
-            .peekable();
-        scopes
-            .peek()
-            .filter(|_| self.leaving.is_none() || self.holds(object))?;
-        let selected = self.leaving != Some(Leaving::CleaningUp)
-            && scopes.any(|scope| scope.selector.matches(object));
-        match (object.is_deleting(), selected) {
-            (false, true) => Some(Standing::Active),
-            (false, false) => self.holds(object).then_some(Standing::Unselected),
-            (true, _) => self.holds(object).then_some(Standing::Deleting),
+        let mut is_in_scope = false;
+        let mut is_selected = false;
+        for access in &self.reconciles {
+            if access.scope.has_key(object.key()) {
+                is_in_scope = true;
+                is_selected = is_selected || access.scope.selector.matches(object);
+            }
+        }
+        if !is_in_scope {
+            return None;
+        }
+
+        let is_active = is_selected && !object.is_deleting();
+        if is_active && self.leaving.is_none() {
+            return Some(Standing::Active);
+        }
+
+        // In every other case, only the finalizer gives the module a say.
+        if !self.holds(object) {
+            None
+        } else if object.is_deleting() {
+            Some(Standing::Deleting)
+        } else if is_active && self.leaving == Some(Leaving::Holding) {
+            Some(Standing::Active)
+        } else {
+            Some(Standing::Unselected)
         }
     }
 
-    /// An object as the module receives it.
+    /// The JSON of an object as the module receives it: only the `fields` that it asked for.
     pub fn show(&self, object: &Object) -> String {
-        self.fields
-            .get(&object.key().kind)
-            .map_or_else(|| object.json(), |parts| object.parts(parts).to_string())
+        match self.fields.get(&object.key().kind) {
+            Some(parts) => object.parts(parts).to_string(),
+            None => object.json(),
+        }
+    }
+
+    pub(crate) fn may_list(&self, kind: &Kind, namespace: &str) -> bool {
+        self.scopes()
+            .any(|scope| scope.kind == *kind && scope.has_namespace(namespace))
     }
 
     pub(crate) fn may_read(&self, key: &Key) -> bool {
@@ -259,22 +280,18 @@ impl Manifest {
         self.scopes().any(|scope| self.admits(scope, object))
     }
 
+    /// Labels are checked only on a `current` object. A new one may have any.
     pub(crate) fn may_write(
         &self,
         permission: Permission,
         key: &Key,
         current: Option<&Object>,
     ) -> bool {
-        let mut granted = self
-            .reconciles
-            .iter()
-            .chain(&self.access)
-            .filter(|access| access.writes.contains(&permission));
-        granted.any(|access| {
-            current.map_or_else(
-                || access.scope.has_key(key),
-                |object| self.admits(&access.scope, object),
-            )
-        })
+        let covers = |scope: &Scope| match current {
+            Some(object) => self.admits(scope, object),
+            None => scope.has_key(key),
+        };
+        self.grants()
+            .any(|access| access.writes.contains(&permission) && covers(&access.scope))
     }
 }

@@ -3,16 +3,17 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde_json::Value;
 use trimtab_model::{Guard, Key, Refusal, RefusalKind, Verb};
 
 /// The output of one decision.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plan {
-    /// Why, in one line.
+    /// The module's reason for the plan, in one line.
     pub reason: String,
-    /// What to do, in order.
+    /// They run in order, and stop at the first failure (rule 2).
     pub actions: Vec<Action>,
-    /// Decide again after this long.
+    /// Decide again after this long, unless something wakes the object sooner.
     pub requeue: Option<Duration>,
 }
 
@@ -21,7 +22,7 @@ pub struct Plan {
 pub struct Action {
     /// The object that it is for.
     pub target: Key,
-    /// What it does.
+    /// A write, an Event or an assert.
     pub operation: Operation,
     /// The module's own precondition. The engine adds to it.
     pub guard: Guard,
@@ -42,14 +43,14 @@ pub struct Action {
 /// What an action means for the reconciled object's children.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
-    /// Nothing.
+    /// Its target is not a child.
     Plain,
-    /// It applies one.
+    /// It applies a child, which the host marks as such.
     Child {
-        /// Whether one that exists is left as it is.
+        /// Whether a child that exists only gets its marks, and not the body.
         create_only: bool,
     },
-    /// It stands for the removal of those that the plan does not apply.
+    /// The host replaces it with the removal of the children that the plan does not apply.
     Prune {
         /// Further children that stay.
         keep: Vec<Key>,
@@ -61,7 +62,7 @@ pub enum Role {
 pub enum Operation {
     /// Changes the target.
     Write {
-        /// How.
+        /// The verb, with its body.
         verb: Verb,
         /// Whether through the status subresource.
         status: bool,
@@ -77,9 +78,9 @@ pub enum Operation {
 pub struct Event {
     /// `Warning` rather than `Normal`.
     pub warning: bool,
-    /// One word.
+    /// One word in UpperCamelCase, as Kubernetes' own reasons are.
     pub reason: String,
-    /// A sentence.
+    /// Secret values are masked in it, and it is cut to the server's limit.
     pub message: String,
 }
 
@@ -93,9 +94,9 @@ impl Event {
 /// Puts the result of an earlier action into a body.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Binding {
-    /// The earlier action's place in the plan.
+    /// The earlier action's index in the plan.
     pub action: usize,
-    /// Which of its results.
+    /// Which field to take from that action's target, once it is written.
     pub source: Source,
     /// Where in the body, as a JSON pointer.
     pub pointer: String,
@@ -106,13 +107,13 @@ pub struct Binding {
 pub struct Random {
     /// Where in the body, as a JSON pointer.
     pub pointer: String,
-    /// How many characters.
+    /// How many characters, before base64.
     pub length: u32,
     /// The characters to choose from.
     pub alphabet: String,
 }
 
-/// A result of a write.
+/// A field that the server sets on a write, and that a binding can carry.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Source {
     /// `metadata.generation`.
@@ -149,7 +150,16 @@ impl Action {
 
     /// The refusal of an action that is blocked.
     pub(crate) fn refusal(&self) -> Option<Refusal> {
-        Some(RefusalKind::Conflict.because(self.blocked.as_ref()?))
+        let cause = self.blocked.as_ref()?;
+        Some(RefusalKind::Conflict.because(cause))
+    }
+
+    /// The body of a create, an apply or a patch.
+    pub(crate) fn body(&self) -> Option<&Value> {
+        match &self.operation {
+            Operation::Write { verb, .. } => verb.body(),
+            Operation::Event(_) | Operation::Assert => None,
+        }
     }
 
     /// Its verb in reports.
@@ -169,24 +179,22 @@ impl Action {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} {}{}",
-            self.verb(),
-            if self.is_status() { "status of " } else { "" },
-            self.target
-        )
+        if self.is_status() {
+            write!(f, "{} status of {}", self.verb(), self.target)
+        } else {
+            write!(f, "{} {}", self.verb(), self.target)
+        }
     }
 }
 
 /// An action that failed, as the module's next decision is told.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Failure {
-    /// Its place in the plan.
+    /// Its index among the steps, which include those that the host added for children.
     pub action: usize,
     /// The object that it was for.
     pub target: Key,
-    /// The kind of failure.
+    /// Whether the guard, another manager, the write itself or the server was at fault.
     pub cause: FailureCause,
     /// The server's words, without Secret values.
     pub message: String,

@@ -16,7 +16,7 @@ pub struct Address(Url);
 impl Address {
     const MAX_BYTES: usize = 2048;
 
-    /// It as a URL.
+    /// The address, normalised: no fragment, and the host in lower case.
     pub fn url(&self) -> &Url {
         &self.0
     }
@@ -29,29 +29,36 @@ impl Address {
     /// Whether this entry of a user's list allows `other`. A host that starts with `*.` stands for
     /// the names below it, and a path for the paths below it.
     fn allows(&self, other: &Self) -> bool {
-        let (listed, asked) = (&self.0, &other.0);
-        let (pattern, host) = (
-            listed.host_str().unwrap_or_default(),
-            asked.host_str().unwrap_or_default(),
-        );
-        let wildcard = pattern
-            .strip_prefix('*')
-            .filter(|suffix| suffix.starts_with('.'));
-        let below = asked
-            .path()
-            .strip_prefix(listed.path().trim_end_matches('/'));
-        // Some servers decode these, and only then resolve `..`.
-        let disguised = |rest: &str| {
-            ["%2f", "%5c", "..;"]
-                .iter()
-                .any(|part| rest.to_lowercase().contains(part))
-        };
+        let listed = &self.0;
+        let asked = &other.0;
         listed.scheme() == asked.scheme()
             && listed.port_or_known_default() == asked.port_or_known_default()
-            && wildcard.map_or(pattern == host, |suffix| host.ends_with(suffix))
-            && below
-                .is_some_and(|rest| (rest.is_empty() || rest.starts_with('/')) && !disguised(rest))
+            && host_matches(listed, asked)
+            && is_at_or_below(asked.path(), listed.path())
     }
+}
+
+/// Only a leading `*.` is special. A general glob would allow more than the user has listed.
+fn host_matches(listed: &Url, asked: &Url) -> bool {
+    let pattern = listed.host_str().unwrap_or_default();
+    let host = asked.host_str().unwrap_or_default();
+    match pattern.strip_prefix('*') {
+        Some(suffix) if suffix.starts_with('.') => host.ends_with(suffix),
+        _ => host == pattern,
+    }
+}
+
+fn is_at_or_below(path: &str, base: &str) -> bool {
+    let Some(rest) = path.strip_prefix(base.trim_end_matches('/')) else {
+        return false;
+    };
+    if !rest.is_empty() && !rest.starts_with('/') {
+        return false;
+    }
+
+    // Some servers decode these, and only then resolve `..`.
+    let rest = rest.to_lowercase();
+    !["%2f", "%5c", "..;"].iter().any(|part| rest.contains(part))
 }
 
 impl FromStr for Address {
@@ -68,19 +75,20 @@ impl FromStr for Address {
         let form = "a target is an http or https URL, or tcp://HOST:PORT";
         let mut url = Url::parse(text).map_err(|error| format!("{form} ({error})"))?;
         url.set_fragment(None);
-        match (
-            url.scheme(),
-            url.host_str().map(str::to_lowercase),
-            url.port(),
-        ) {
-            _ if !url.username().is_empty() || url.password().is_some() => {
-                Err("a target may not have a user name or password".into())
-            }
-            ("http" | "https", Some(_), _) => Ok(Self(url)),
-            ("tcp", Some(host), Some(port)) if matches!(url.path(), "" | "/") => {
-                Url::parse(&format!("tcp://{host}:{port}"))
-                    .map(Self)
-                    .map_err(|_| form.into())
+        if !url.username().is_empty() || url.password().is_some() {
+            return Err("a target may not have a user name or password".into());
+        }
+
+        let Some(host) = url.host_str() else {
+            return Err(form.into());
+        };
+        match (url.scheme(), url.port()) {
+            ("http" | "https", _) => Ok(Self(url)),
+            ("tcp", Some(port)) if matches!(url.path(), "" | "/") => {
+                // `Url` lowers the case of a host only for the schemes that it knows.
+                let normalized = format!("tcp://{}:{port}", host.to_lowercase());
+                let url = Url::parse(&normalized).map_err(|_| form)?;
+                Ok(Self(url))
             }
             _ => Err(form.into()),
         }
@@ -100,12 +108,12 @@ pub struct Allowed(pub Arc<[Address]>);
 impl Allowed {
     /// Refuses an address that is not listed.
     pub fn check(&self, address: &Address) -> Result<(), String> {
-        match self.0.iter().any(|listed| listed.allows(address)) {
-            true => Ok(()),
-            false => Err(format!(
-                "{address} is not among the module's spec.probeTargets"
-            )),
+        if self.0.iter().any(|listed| listed.allows(address)) {
+            return Ok(());
         }
+        Err(format!(
+            "{address} is not among the module's spec.probeTargets"
+        ))
     }
 }
 
@@ -151,7 +159,7 @@ pub enum Observation {
         status: u16,
         /// At most [`Self::MAX_BODY_BYTES`] of the body.
         body: Arc<[u8]>,
-        /// Whether there was more.
+        /// Whether the body was longer than that.
         truncated: bool,
     },
     /// The target was not reached, for this cause.
@@ -176,13 +184,13 @@ impl Observation {
 /// Results that stand in for probing.
 pub type Observations = BTreeMap<Address, Observation>;
 
-/// A module, and a check. Modules share none, for each has its own list of allowed targets.
+/// A module's index, and a check. Modules share no checks, since each has its own allowed targets.
 pub(crate) type CheckId = (usize, Check);
 
-/// What the modules are told. A clone is a snapshot.
+/// The latest result of each check. A clone is cheap, and does not see later results.
 #[derive(Clone)]
 pub(crate) enum ProbeResults {
-    /// Nothing is probed.
+    /// Nothing is probed. The user has supplied these, or none.
     Given(Arc<Observations>),
     Probed(OrdMap<CheckId, Observation>),
 }
@@ -212,7 +220,7 @@ impl ProbeResults {
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub(crate) module: usize,
-    /// What to try.
+    /// Its interval and timeout are already within the host's bounds.
     pub check: Check,
     /// Where a redirect may lead.
     pub allowed: Allowed,

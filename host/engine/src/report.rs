@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use trimtab_model::Object;
 
-use crate::{Decision, Failure, FailureCause, Step};
+use crate::decision::{Decision, Step};
+use crate::plan::{Failure, FailureCause};
 
 /// A decision and what became of its plan.
 #[derive(Clone)]
 pub struct Report {
-    /// The decision.
+    /// Its steps line up with `outcomes`.
     pub decision: Arc<Decision>,
     /// One for each step that was reached. In shadow mode there are none.
     pub outcomes: Vec<Outcome>,
-    /// How long the object now backs off.
+    /// How long the object now backs off. None after a success, a stale plan that is decided
+    /// again at once, or a fault that asks for no retry.
     pub retry_in: Option<Duration>,
     /// What the module keeps rewriting, if it is now slowed for that.
     pub slowed: Option<String>,
@@ -27,12 +29,12 @@ pub enum Outcome {
     Skipped,
     /// It was carried out.
     Done {
-        /// The target before it.
+        /// The target as read, or as an earlier step left it.
         before: Option<Object>,
-        /// The target after it.
+        /// The server's reply: the target, or for an Event the Event. None if it is gone.
         after: Option<Object>,
     },
-    /// It failed.
+    /// The server or the host refused it, or the server did not answer.
     Failed(Failure),
     /// It was an Event and was refused, which fails nothing.
     Dropped(String),
@@ -52,38 +54,37 @@ impl Report {
         })
     }
 
-    /// The actions that failed.
+    /// More than one action can fail only if they are independent.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.outcomes.iter().filter_map(|outcome| {
-            if let Outcome::Failed(failure) = outcome {
-                Some(failure)
-            } else {
-                None
-            }
+        self.outcomes.iter().filter_map(|outcome| match outcome {
+            Outcome::Failed(failure) => Some(failure),
+            _ => None,
         })
     }
 
     /// Whether the plan stopped only because what it read was out of date.
     pub fn is_stale(&self) -> bool {
-        self.failures().next().is_some()
+        let has_failed = self.failures().next().is_some();
+        has_failed
             && self
                 .failures()
                 .all(|failure| failure.cause == FailureCause::Stale)
     }
 
-    /// What went wrong, without Secret values.
+    /// The decision's fault or the plan's failures, without Secret values. None means success.
     pub fn problem(&self) -> Option<String> {
         if let Err(fault) = &self.decision.result {
             return Some(self.decision.secrets().scrub(&fault.message));
         }
-        let describe = |failure: &Failure| {
-            format!(
-                "{} failed: {}",
-                self.decision.steps()[failure.action].action,
-                failure.message
-            )
-        };
-        Some(self.failures().map(describe).collect::<Vec<_>>().join("; "))
-            .filter(|text| !text.is_empty())
+
+        let mut sentences = Vec::new();
+        for failure in self.failures() {
+            let action = &self.decision.steps()[failure.action].action;
+            sentences.push(format!("{action} failed: {}", failure.message));
+        }
+        if sentences.is_empty() {
+            return None;
+        }
+        Some(sentences.join("; "))
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::Value;
+use jsonptr::Token;
+use serde_json::{Map, Value};
 use trimtab_model::Kind;
 
 const MASK: &str = "<redacted>";
@@ -39,120 +40,154 @@ impl Secrets {
     }
 
     /// What stands for a random value that the host has yet to make.
-    pub(crate) fn symbol(length: u32) -> String {
+    pub(crate) fn placeholder(length: u32) -> String {
         format!("<{length} random characters>")
     }
 
-    fn is_symbol(value: &Value) -> bool {
-        let length = value
-            .as_str()
-            .and_then(|text| text.strip_prefix('<')?.split_once(' ')?.0.parse().ok());
-        length.is_some_and(|length| *value == Self::symbol(length))
+    fn is_placeholder(value: &Value) -> bool {
+        if let Some(text) = value.as_str()
+            && let Some(rest) = text.strip_prefix('<')
+            && let Some((number, _)) = rest.split_once(' ')
+            && let Ok(length) = number.parse()
+        {
+            return text == Self::placeholder(length);
+        }
+        false
     }
 
-    /// Whether objects of `kind` hold such values.
+    /// Whether `kind` is the core Secret, in any cluster.
     pub fn is_secret(kind: &Kind) -> bool {
         kind.is("", "Secret")
     }
 
     /// Takes the values of a Secret, or of a patch to one.
     pub fn learn(&mut self, body: &Value) {
-        let patched = body
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|operation| &operation["value"]);
-        for value in [&body["data"], &body["stringData"]]
-            .into_iter()
-            .chain(patched)
-        {
-            let values = value
-                .as_object()
-                .into_iter()
-                .flat_map(|map| map.values())
-                .chain([value]);
-            for text in values.filter_map(Value::as_str) {
-                let decoded = BASE64_STANDARD
-                    .decode(text)
-                    .ok()
-                    .and_then(|bytes| String::from_utf8(bytes).ok());
-                for text in decoded
-                    .as_deref()
-                    .into_iter()
-                    .chain([text])
-                    .filter(|text| text.len() >= SHORTEST)
-                {
-                    let quoted = Value::from(text).to_string();
-                    // Output is logged line by line, so each line of a value counts too.
-                    let lines = text.lines().map(str::trim).map(String::from);
-                    let spellings = [
-                        text.into(),
-                        quoted[1..quoted.len() - 1].into(),
-                        BASE64_STANDARD.encode(text),
-                    ];
-                    let long = spellings
-                        .into_iter()
-                        .chain(lines)
-                        .filter(|text| text.len() >= SHORTEST);
-                    self.spellings
-                        .extend(long.map(|text| (Reverse(text.len()), text)));
-                }
+        self.learn_values(&body["data"]);
+        self.learn_values(&body["stringData"]);
+        if let Value::Array(operations) = body {
+            for operation in operations {
+                self.learn_values(&operation["value"]);
             }
         }
     }
 
-    /// `text` without any of the values.
-    pub fn scrub(&self, text: &str) -> String {
-        let mask = |text: String, (_, value): &(_, String)| {
-            if text.contains(value) {
-                text.replace(value, MASK)
-            } else {
-                text
+    /// Takes one value, or a map of them.
+    fn learn_values(&mut self, values: &Value) {
+        match values {
+            Value::String(text) => self.learn_value(text),
+            Value::Object(map) => {
+                for text in map.values().filter_map(Value::as_str) {
+                    self.learn_value(text);
+                }
             }
-        };
-        self.spellings.iter().fold(text.to_owned(), mask)
+            _ => {}
+        }
     }
 
-    /// `value`, which stands at `pointer` in an object of `kind` or in a patch to one, made safe to show.
+    /// A value may be plain or in base64, and a patch does not say which. It is taken as both.
+    fn learn_value(&mut self, text: &str) {
+        self.add_spellings(text);
+        if let Ok(bytes) = BASE64_STANDARD.decode(text)
+            && let Ok(decoded) = String::from_utf8(bytes)
+        {
+            self.add_spellings(&decoded);
+        }
+    }
+
+    fn add_spellings(&mut self, text: &str) {
+        if text.len() < SHORTEST {
+            return;
+        }
+
+        let quoted = Value::from(text).to_string();
+        let json_escaped = &quoted[1..quoted.len() - 1];
+        self.add(text);
+        self.add(json_escaped);
+        self.add(&BASE64_STANDARD.encode(text));
+
+        // Output is logged line by line, so each line of a value counts too.
+        for line in text.lines() {
+            self.add(line.trim());
+        }
+    }
+
+    fn add(&mut self, spelling: &str) {
+        if spelling.len() >= SHORTEST {
+            let longest_first = Reverse(spelling.len());
+            self.spellings.insert((longest_first, spelling.to_owned()));
+        }
+    }
+
+    /// `text` with each known value replaced by [`Self::MASK`].
+    pub fn scrub(&self, text: &str) -> String {
+        let mut text = text.to_owned();
+        for (_, spelling) in &self.spellings {
+            if text.contains(spelling) {
+                text = text.replace(spelling, MASK);
+            }
+        }
+        text
+    }
+
+    /// `value` made safe to show. It stands at `pointer` in an object of `kind`, or in a patch to one.
     pub fn redact(&self, kind: &Kind, pointer: &str, value: &Value) -> Value {
         if self.revealed {
             return value.clone();
         }
-        let inside = |place: &&str| {
-            pointer
-                .strip_prefix(*place)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-        };
-        // A JSON patch is a list, and holds values at /N/value.
-        let patched = pointer.split('/').nth(2) == Some("value")
-            && pointer[1..].starts_with(|c: char| c.is_ascii_digit());
-        let hidden = Self::is_secret(kind) && (patched || PLACES.iter().any(inside));
-        let below = |token: &str, value| {
-            self.redact(
-                kind,
-                &format!("{pointer}/{}", jsonptr::Token::new(token).encoded()),
-                value,
-            )
-        };
+
         match value {
-            Value::Object(map) => map
-                .iter()
-                .map(|(name, value)| (name.clone(), below(name, value)))
-                .collect(),
-            Value::Array(items) => items
-                .iter()
-                .enumerate()
-                .map(|(index, item)| below(&index.to_string(), item))
-                .collect(),
-            Value::Null => Value::Null,
-            _ if hidden && !Self::is_symbol(value) => MASK.into(),
-            // An object's identity is shown beside its body in any case.
-            Value::String(text) if !matches!(pointer, "/metadata/name" | "/metadata/namespace") => {
-                self.scrub(text).into()
+            Value::Object(map) => {
+                let mut redacted = Map::new();
+                for (name, value) in map {
+                    let pointer = format!("{pointer}/{}", Token::new(name).encoded());
+                    redacted.insert(name.clone(), self.redact(kind, &pointer, value));
+                }
+                Value::Object(redacted)
             }
+            Value::Array(items) => {
+                let mut redacted = Vec::new();
+                for (index, item) in items.iter().enumerate() {
+                    redacted.push(self.redact(kind, &format!("{pointer}/{index}"), item));
+                }
+                Value::Array(redacted)
+            }
+            // In a patch, null removes a key, which is worth showing.
+            Value::Null => Value::Null,
+            scalar => self.redact_scalar(kind, pointer, scalar),
+        }
+    }
+
+    fn redact_scalar(&self, kind: &Kind, pointer: &str, value: &Value) -> Value {
+        if Self::is_secret(kind) && holds_secret_value(pointer) && !Self::is_placeholder(value) {
+            return MASK.into();
+        }
+
+        // An object's identity is shown beside its body in any case.
+        let is_identity = matches!(pointer, "/metadata/name" | "/metadata/namespace");
+        match value {
+            Value::String(text) if !is_identity => self.scrub(text).into(),
             other => other.clone(),
         }
     }
+}
+
+/// Whether a Secret, or a patch to one, has values at `pointer`.
+fn holds_secret_value(pointer: &str) -> bool {
+    // A JSON patch is a list, and holds values at /N/value.
+    let mut tokens = pointer.split('/').skip(1);
+    if let Some(index) = tokens.next()
+        && index.starts_with(|c: char| c.is_ascii_digit())
+        && tokens.next() == Some("value")
+    {
+        return true;
+    }
+
+    PLACES
+        .iter()
+        .any(|place| match pointer.strip_prefix(place) {
+            Some(rest) => rest.is_empty() || rest.starts_with('/'),
+            None => false,
+        })
 }
 
 #[cfg(test)]
@@ -176,7 +211,8 @@ mod tests {
 
     #[test]
     fn a_secrets_own_fields_are_masked_however_short() {
-        let (secrets, kind) = (Secrets::default(), Kind::new("v1", "Secret"));
+        let secrets = Secrets::default();
+        let kind = Kind::new("v1", "Secret");
         let body = json!({"type": "Opaque", "stringData": {"pin": "1"}, "data": {"gone": null}});
         assert_eq!(
             secrets.redact(&kind, "", &body),

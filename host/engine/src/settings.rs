@@ -1,11 +1,11 @@
 //! What a driver chooses when it makes an engine.
 
-/// How much runs at once.
+/// What stays fixed for the life of an engine.
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
-    /// Decisions in flight for each module.
+    /// The most decisions in flight for each module.
     pub decisions: usize,
-    /// Objects being decided or written for, for each module.
+    /// The most objects with a decision or a plan in flight, for each module.
     pub plans: usize,
     /// The seed of the backoff's jitter.
     pub seed: u64,

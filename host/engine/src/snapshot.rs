@@ -9,20 +9,21 @@ use trimtab_model::{Key, Kind, Object, Selector};
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     objects: OrdMap<Key, Object>,
-    /// An owner's uid, and a dependent. With none it marks the start of that owner's entries.
+    /// An owner's uid, and a dependent. None is never stored: it sorts first, so a range from it
+    /// starts at that owner's first dependent.
     by_owner: OrdSet<(Arc<str>, Option<Key>)>,
 }
 
 /// A set of objects of one kind.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Query {
-    /// Their kind.
+    /// The kind, which also names the cluster.
     pub kind: Kind,
-    /// Their namespace. Empty is any.
+    /// Empty is every namespace.
     pub namespace: Arc<str>,
-    /// Their labels.
+    /// An empty selector matches every object.
     pub selector: Selector,
-    /// The uid of one of their owners.
+    /// Only objects with an owner reference to this uid.
     pub owner: Option<Arc<str>>,
 }
 
@@ -44,17 +45,18 @@ impl Query {
 
     /// Whether `object` is one of them.
     pub fn matches(&self, object: &Object) -> bool {
-        self.covers(object.key())
-            && self.selector.matches(object)
-            && self
-                .owner
-                .as_ref()
-                .is_none_or(|owner| object.owners().any(|uid| uid == &**owner))
+        if !self.covers(object.key()) || !self.selector.matches(object) {
+            return false;
+        }
+        match &self.owner {
+            Some(owner) => object.owners().any(|uid| uid == &**owner),
+            None => true,
+        }
     }
 }
 
 impl Snapshot {
-    /// The object at `key`.
+    /// The object at `key`, which must name the same API version.
     pub fn get(&self, key: &Key) -> Option<&Object> {
         self.objects.get(key)
     }
@@ -67,18 +69,19 @@ impl Snapshot {
     /// The objects that match, in key order.
     pub fn list(&self, query: &Query) -> Vec<Object> {
         let matches = |object: &&Object| query.matches(object);
-        match &query.owner {
-            Some(owner) => self.owned_by(owner).filter(matches).cloned().collect(),
-            None => {
-                let range = self.objects.range(query.kind.key(&query.namespace, "")..);
-                range
-                    .take_while(|(key, _)| query.covers(key))
-                    .map(|(_, object)| object)
-                    .filter(matches)
-                    .cloned()
-                    .collect()
-            }
+        if let Some(owner) = &query.owner {
+            return self.owned_by(owner).filter(matches).cloned().collect();
         }
+
+        // Keys sort by kind and then by namespace, so the candidates are next to each other.
+        let first = query.kind.key(&query.namespace, "");
+        self.objects
+            .range(first..)
+            .take_while(|(key, _)| query.covers(key))
+            .map(|(_, object)| object)
+            .filter(matches)
+            .cloned()
+            .collect()
     }
 
     /// The objects that name `uid` as an owner, in key order.
@@ -97,17 +100,24 @@ impl Snapshot {
             Some(object) => self.objects.insert(key.clone(), object.clone()),
             None => self.objects.remove(key),
         };
-        let owners = |object: &Option<Object>| {
-            Vec::from_iter(object.iter().flat_map(Object::owners).map(Arc::from))
-        };
-        let (before, after) = (owners(&old), owners(&object));
-        if before != after {
-            before
-                .into_iter()
-                .for_each(|uid| drop(self.by_owner.remove(&(uid, Some(key.clone())))));
-            self.by_owner
-                .extend(after.into_iter().map(|uid| (uid, Some(key.clone()))));
+
+        let old_owners = owner_uids(old.as_ref());
+        let new_owners = owner_uids(object.as_ref());
+        if old_owners != new_owners {
+            for uid in old_owners {
+                self.by_owner.remove(&(uid, Some(key.clone())));
+            }
+            for uid in new_owners {
+                self.by_owner.insert((uid, Some(key.clone())));
+            }
         }
         old
+    }
+}
+
+fn owner_uids(object: Option<&Object>) -> Vec<Arc<str>> {
+    match object {
+        Some(object) => object.owners().map(Arc::from).collect(),
+        None => Vec::new(),
     }
 }

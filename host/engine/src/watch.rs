@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use trimtab_model::schema::Catalog;
+use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Key, Kind, Object, Selector};
 
-use crate::{Module, Scope};
+use crate::decision::Module;
+use crate::manifest::Scope;
 
 /// One stream of objects. No two of an engine's watches cover the same key, so that every object
 /// has one ordered history.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Watch {
-    /// The kind.
+    /// The kind, which also names the cluster.
     pub kind: Kind,
     /// Empty is every namespace.
     pub namespace: Arc<str>,
     /// Empty is every name.
     pub name: Arc<str>,
-    /// The labels.
+    /// An object whose labels stop matching is delivered as removed.
     pub selector: Selector,
 }
 
@@ -50,63 +51,82 @@ impl Watch {
 impl fmt::Display for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.kind)?;
-        if self.namespace.is_empty() {
-            Ok(())
-        } else {
-            write!(f, " in namespace {}", self.namespace)
+        if !self.namespace.is_empty() {
+            write!(f, " in namespace {}", self.namespace)?;
         }
+        Ok(())
     }
 }
 
 /// The narrowest watches that serve every module.
 pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
-    let mut by_kind: BTreeMap<&Kind, Vec<(&Scope, Selector)>> = BTreeMap::new();
-    for manifest in modules.iter().map(|module| &module.manifest) {
+    let mut by_kind: BTreeMap<Kind, Vec<Scope>> = BTreeMap::new();
+    for module in modules {
+        let manifest = &module.manifest;
+        let has_finalizers = !manifest.finalizers(catalog).is_empty();
         for scope in manifest.scopes() {
-            // An object with the module's finalizer must be found also after it has left the selector.
-            let held = !manifest.finalizers(catalog).is_empty()
-                && manifest
-                    .reconciles
-                    .iter()
-                    .any(|own| own.scope.kind == scope.kind);
-            let selector = if held {
-                Selector::default()
-            } else {
-                scope.selector.clone()
-            };
-            by_kind
-                .entry(&scope.kind)
-                .or_default()
-                .push((scope, selector));
+            let mut scope = scope.clone();
+
+            // An object with the module's finalizer must be found after it has left the selector.
+            let is_reconciled = manifest
+                .reconciles
+                .iter()
+                .any(|access| access.scope.kind == scope.kind);
+            if has_finalizers && is_reconciled {
+                scope.selector = Selector::default();
+            }
+            by_kind.entry(scope.kind.clone()).or_default().push(scope);
         }
     }
+
     let mut watches = Vec::new();
     for (kind, scopes) in by_kind {
-        let union = |part: &dyn Fn(&Scope) -> Option<BTreeSet<Arc<str>>>| {
-            let parts: Option<Vec<_>> = scopes.iter().map(|(scope, _)| part(scope)).collect();
-            parts.map_or_else(
-                || BTreeSet::from([Arc::default()]),
-                |parts| parts.into_iter().flatten().collect(),
-            )
-        };
-        let info = catalog.get(kind);
-        let confined = info.namespaced && info.origin != trimtab_model::schema::Origin::Unknown;
-        let shared = scopes.iter().all(|(_, selector)| *selector == scopes[0].1);
-        let selector = if shared {
-            scopes[0].1.clone()
+        let info = catalog.get(&kind);
+        let namespaces = if info.namespaced && info.origin != Origin::Unknown {
+            union(scopes.iter().map(|scope| &scope.namespaces))
         } else {
-            Selector::default()
+            everything()
         };
-        for namespace in union(&|scope| scope.namespaces.clone().filter(|_| confined)) {
-            for name in union(&|scope| scope.names.clone()) {
+        let names = union(scopes.iter().map(|scope| &scope.names));
+        let selector = common_selector(&scopes);
+
+        for namespace in &namespaces {
+            for name in &names {
                 watches.push(Watch {
                     kind: kind.clone(),
                     namespace: namespace.clone(),
-                    name,
+                    name: name.clone(),
                     selector: selector.clone(),
                 });
             }
         }
     }
     watches
+}
+
+/// The one name or namespace, the empty one, that a watch reads as all of them.
+fn everything() -> BTreeSet<Arc<str>> {
+    BTreeSet::from([Arc::default()])
+}
+
+/// The names or namespaces to watch for these limits. None is no limit.
+fn union<'a>(limits: impl Iterator<Item = &'a Option<BTreeSet<Arc<str>>>>) -> BTreeSet<Arc<str>> {
+    let mut all = BTreeSet::new();
+    for limit in limits {
+        match limit {
+            Some(allowed) => all.extend(allowed.iter().cloned()),
+            None => return everything(),
+        }
+    }
+    all
+}
+
+/// A label selector has no "or", so scopes that differ need every object.
+fn common_selector(scopes: &[Scope]) -> Selector {
+    let first = &scopes[0].selector;
+    if scopes.iter().all(|scope| scope.selector == *first) {
+        first.clone()
+    } else {
+        Selector::default()
+    }
 }

@@ -4,63 +4,65 @@ use serde_json::Value;
 use trimtab_model::Verb;
 use trimtab_model::schema::Catalog;
 
-use crate::{Action, Binding, Operation, Source};
+use crate::plan::{Action, Binding, Operation, Source};
 
-/// Checks the bindings of one action of a plan.
-pub(super) fn check(actions: &[Action], index: usize, catalog: &Catalog) -> Result<(), String> {
-    let has_body = |action: &Action| matches!(&action.operation, Operation::Write { verb, .. } if verb.body().is_some());
-    let action = &actions[index];
-    for Binding {
-        action: from,
-        source,
-        pointer,
-    } in &action.bindings
-    {
-        let Some(earlier) = actions[..index].get(*from) else {
+/// The places in a body that say which object is written, or that the host's guards use.
+const IDENTITY: [&str; 7] = [
+    "/apiVersion",
+    "/kind",
+    "/metadata",
+    "/metadata/name",
+    "/metadata/namespace",
+    "/metadata/uid",
+    "/metadata/resourceVersion",
+];
+
+/// Checks the bindings of `action`, which follows `earlier` in its plan.
+pub(super) fn check(action: &Action, earlier: &[Action], catalog: &Catalog) -> Result<(), String> {
+    for binding in &action.bindings {
+        let Some(source_action) = earlier.get(binding.action) else {
             return Err(format!(
-                "it is bound to action {from}, which is not an earlier action"
+                "it is bound to action {}, which is not an earlier action",
+                binding.action
             ));
         };
-        if !has_body(earlier) || !has_body(action) {
+        if source_action.body().is_none() || action.body().is_none() {
             return Err("a binding joins two actions that create, apply or patch".into());
         }
-        let kind = &earlier.target.kind;
-        if *source == Source::Generation && !catalog.get(kind).has_generation(kind) {
+
+        let kind = &source_action.target.kind;
+        if binding.source == Source::Generation && !catalog.get(kind).has_generation(kind) {
             return Err(format!(
                 "it is bound to the generation of a {}, which has none",
                 kind.name
             ));
         }
-        if is_identity(action, pointer) {
+        if changes_identity(action, &binding.pointer) {
             return Err(format!(
-                "the binding's pointer `{pointer}` would change which object is written"
+                "the binding's pointer `{}` would change which object is written",
+                binding.pointer
             ));
         }
     }
-    match &action.operation {
-        Operation::Write { verb, .. } if !action.bindings.is_empty() => {
-            bound(verb, &action.bindings, |_| Ok(0.into())).map(drop)
-        }
-        _ => Ok(()),
+
+    // A trial with any value shows whether each pointer has a place in the body.
+    if let Operation::Write { verb, .. } = &action.operation
+        && !action.bindings.is_empty()
+    {
+        bound(verb, &action.bindings, |_| Ok(0.into()))?;
     }
+    Ok(())
 }
 
-fn is_identity(action: &Action, pointer: &str) -> bool {
-    if let Operation::Write {
-        verb: Verb::JsonPatch(_),
-        ..
-    } = action.operation
-    {
-        return pointer.split('/').nth(2) != Some("value");
+fn changes_identity(action: &Action, pointer: &str) -> bool {
+    match action.operation {
+        // Anything but /N/value would change an operation that has already been checked.
+        Operation::Write {
+            verb: Verb::JsonPatch(_),
+            ..
+        } => pointer.split('/').nth(2) != Some("value"),
+        _ => IDENTITY.contains(&pointer),
     }
-    let fixed = [
-        "/metadata",
-        "/metadata/name",
-        "/metadata/namespace",
-        "/metadata/uid",
-        "/metadata/resourceVersion",
-    ];
-    matches!(pointer, "/apiVersion" | "/kind") || fixed.contains(&pointer)
 }
 
 /// `verb` with each binding's value in its place.
@@ -71,27 +73,31 @@ pub(crate) fn bound(
 ) -> Result<Verb, String> {
     let mut verb = verb.clone();
     for binding in bindings {
-        let slot = verb
-            .body_mut()
-            .and_then(|body| slot(body, &binding.pointer));
-        *slot.ok_or_else(|| {
-            format!(
+        let value = resolve(binding)?;
+        let Some(slot) = slot(&mut verb, &binding.pointer) else {
+            return Err(format!(
                 "the binding's pointer `{}` names no place in the body",
                 binding.pointer
-            )
-        })? = resolve(binding)?;
+            ));
+        };
+        *slot = value;
     }
     Ok(verb)
 }
 
-fn slot<'a>(body: &'a mut Value, pointer: &str) -> Option<&'a mut Value> {
+/// The place at `pointer` in the body. A missing key is added, but not a missing parent or item.
+fn slot<'a>(verb: &'a mut Verb, pointer: &str) -> Option<&'a mut Value> {
     let (parent, last) = pointer.rsplit_once('/')?;
-    match body.pointer_mut(parent)? {
-        Value::Object(map) => Some(
-            map.entry(last.replace("~1", "/").replace("~0", "~"))
-                .or_insert(Value::Null),
-        ),
-        Value::Array(items) => items.get_mut(last.parse::<usize>().ok()?),
+    match verb.body_mut()?.pointer_mut(parent)? {
+        Value::Object(map) => {
+            // As lenient as `pointer_mut`. jsonptr refuses a bare `~`, which modules may send.
+            let name = last.replace("~1", "/").replace("~0", "~");
+            Some(map.entry(name).or_insert(Value::Null))
+        }
+        Value::Array(items) => {
+            let index: usize = last.parse().ok()?;
+            items.get_mut(index)
+        }
         _ => None,
     }
 }

@@ -5,209 +5,118 @@
 mod bind;
 mod children;
 mod forecast;
+mod history;
+mod job;
 mod module;
+mod preview;
 pub(crate) mod random;
 mod refusal;
 mod validate;
 mod view;
 
-use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use bind::bound;
-pub use forecast::Forecast;
-pub(crate) use forecast::{WriteHistory, WriteRecord, foresee, relevant_parts, request};
-pub use module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Request, Verb};
-pub use view::{Reads, View};
 
-use crate::probe::ProbeResults;
-use crate::{Action, Event, Operation, Plan, Secrets, Snapshot, WorkId};
+pub(crate) use self::bind::bound;
+pub use self::forecast::Forecast;
+pub(crate) use self::forecast::{foresee, relevant_parts};
+pub(crate) use self::history::{WriteHistory, body_digest};
+pub use self::job::Job;
+pub use self::module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
+pub use self::view::{Reads, View};
+use crate::plan::Action;
+use crate::secrets::Secrets;
+use crate::work_id::WorkId;
 
-/// A decision that is ready to be made.
-pub struct Job {
-    pub(crate) id: WorkId,
-    pub(crate) input: Input,
-    pub(crate) view: View,
-    /// The Events of this object's previous plan.
-    pub(crate) previous_events: Vec<Event>,
-}
-
-/// A decision that was made.
+/// The result of [`Job::run`]. Nothing has been sent yet, and nothing in it is masked: pass what is
+/// shown to people through [`Self::secrets`].
 pub struct Decision {
     pub(crate) id: WorkId,
     /// What the module was given.
     pub input: Input,
-    /// Its plan, or why there is none.
+    /// The plan, or why there is none.
     pub result: Result<Planned, Fault>,
-    /// What it logged.
+    /// What the module logged or printed, up to its limit.
     pub logs: Vec<LogLine>,
-    /// The fuel that it burnt.
+    /// Roughly, the WebAssembly instructions that the module ran.
     pub fuel: u64,
-    /// The kinds that it worked with.
+    /// The kinds as the engine knew them when the decision started.
     pub catalog: Catalog,
-    /// Every answer that it got.
+    /// What the module read, and what the host read to check the plan.
     pub reads: Reads,
 }
 
 /// A valid plan, with what each action is expected to do.
 #[derive(Clone, Debug)]
 pub struct Planned {
-    /// Why, in one line.
+    /// The module's reason for the plan, in one line.
     pub reason: String,
     /// Decide again after this long.
     pub requeue: Option<Duration>,
-    /// One for each action.
+    /// The module's actions, with those that the host added for its children.
     pub steps: Vec<Step>,
 }
 
 /// An action and its expected effect.
 #[derive(Clone, Debug)]
 pub struct Step {
-    /// The action.
+    /// The action as checked: its target has its namespace, and its body names the target.
     pub action: Action,
-    /// Its target as the module read it.
+    /// The target as the decision read it, before any action of this plan.
     pub read: Option<Object>,
-    /// A write's verb with the bindings filled in. A value that is not known yet is a symbol.
+    /// A write's verb with the bindings filled in. A value that is not known yet is a placeholder,
+    /// such as `<uid of Job default/x>`. An Event or an assert has none.
     pub shown: Option<Verb>,
-    /// Whether `shown` holds a symbol.
+    /// Whether `shown` holds a placeholder.
     pub symbolic: bool,
-    /// What it would do.
+    /// What the action would do, once the actions before it are done.
     pub forecast: Forecast,
     /// Whether the forecast rests on nothing but what was read, and not on an earlier action.
     pub(crate) direct: bool,
 }
 
-impl Job {
-    /// A decision on what an earlier one read. With `same_logic`, `changes` gets the recorded answers,
-    /// which rested on schemas that `catalog` may lack.
-    pub fn replay(input: Input, reads: &Reads, catalog: Catalog, same_logic: bool) -> Self {
-        let mut snapshot = Snapshot::default();
-        reads
-            .answers()
-            .for_each(|object| drop(snapshot.set(object.key(), Some(object.clone()))));
-        let observations = reads
-            .probes
-            .iter()
-            .map(|(check, seen)| (check.address.clone(), seen.clone()));
-        let observed = (0, ProbeResults::Given(Arc::new(observations.collect())));
-        let mut view = View::new(
-            input.module.clone(),
-            &input.object,
-            snapshot,
-            observed,
-            catalog,
-            WriteHistory::default(),
-        );
-        view.recorded_changes = if same_logic {
-            reads.changes.clone()
-        } else {
-            Vec::new()
-        };
-        Self {
-            id: WorkId::new(0, input.object.key()),
-            input,
-            view,
-            previous_events: Vec::new(),
-        }
-    }
-
-    /// What the module is given.
-    pub fn input(&self) -> &Input {
-        &self.input
-    }
-
-    /// Only calls the module, so that a benchmark can tell the sandbox's cost from the engine's.
-    pub fn call(self) -> Result<Plan, Fault> {
-        self.input.module.logic.reconcile(&self.input, self.view).0
-    }
-
-    /// Calls the module, and checks and previews its plan (rule 2).
-    pub fn run(self) -> Decision {
-        let Self {
-            id,
-            input,
-            mut view,
-            previous_events,
-        } = self;
-        let (result, mut view) = match children::finalize(input.standing, &mut view) {
-            Some(result) => (result, view),
-            None => input.module.logic.reconcile(&input, view),
-        };
-        let result = result.and_then(
-            |Plan {
-                 reason,
-                 mut actions,
-                 requeue,
-             }| {
-                let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
-                validate::plan(&mut actions, &mut view).map_err(refused)?;
-                let actions = children::expand(actions, &mut view).map_err(refused)?;
-                Ok(Planned {
-                    reason,
-                    requeue,
-                    steps: forecast::preview(&actions, &mut view, &previous_events),
-                })
-            },
-        );
-        let (fuel, (reads, logs, catalog)) = (view.fuel, view.finish());
-        Decision {
-            id,
-            input,
-            result,
-            logs,
-            fuel,
-            catalog,
-            reads,
-        }
-    }
-}
-
 impl Decision {
     /// The steps of its plan. A failed decision has none.
     pub fn steps(&self) -> &[Step] {
-        self.result.as_ref().map_or(&[], |planned| &planned.steps)
-    }
-
-    /// An unguarded dry run of `step`, if it has a body and rests on no earlier action.
-    pub(crate) fn dry_run(&self, step: &Step) -> Option<Request> {
-        let verb = step
-            .shown
-            .clone()
-            .filter(|verb| step.direct && verb.body().is_some())?;
-        let write = request(
-            &self.input.module,
-            step.action.target.clone(),
-            verb,
-            step.action.is_status(),
-        );
-        Some(Request {
-            dry_run: true,
-            ..write
-        })
+        match &self.result {
+            Ok(planned) => &planned.steps,
+            Err(_) => &[],
+        }
     }
 
     /// The values of the Secrets that it read or would write (rule 8).
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
-        for object in self
-            .reads
-            .answers()
-            .filter(|object| Secrets::is_secret(&object.key().kind))
-        {
-            secrets.learn(&object.value());
+        for object in self.reads.answers() {
+            if Secrets::is_secret(&object.key().kind) {
+                secrets.learn(&object.value());
+            }
         }
-        for action in self
-            .steps()
-            .iter()
-            .map(|step| &step.action)
-            .filter(|action| Secrets::is_secret(&action.target.kind))
-        {
-            if let Operation::Write { verb, .. } = &action.operation {
-                verb.body().into_iter().for_each(|body| secrets.learn(body));
+        for step in self.steps() {
+            if Secrets::is_secret(&step.action.target.kind)
+                && let Some(body) = step.action.body()
+            {
+                secrets.learn(body);
             }
         }
         secrets
+    }
+
+    /// The unguarded request of a write, as it is shown.
+    pub(crate) fn shown_request(&self, step: &Step) -> Option<Request> {
+        let verb = step.shown.clone()?;
+        Some(self.input.module.request(&step.action, verb))
+    }
+
+    /// An unguarded dry run of `step`, if it has a body and rests on no earlier action.
+    pub(crate) fn dry_run(&self, step: &Step) -> Option<Request> {
+        if !step.direct || step.action.body().is_none() {
+            return None;
+        }
+        let mut request = self.shown_request(step)?;
+        request.dry_run = true;
+        Some(request)
     }
 }

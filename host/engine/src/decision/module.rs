@@ -4,9 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_model::{Key, Object};
+use trimtab_model::{Key, Object, Request, Verb};
 
-use crate::{Allowed, Failure, Manifest, Plan, Standing, View};
+use super::view::View;
+use crate::manifest::{Manifest, Standing};
+use crate::plan::{Action, Failure, Plan};
+use crate::probe::Allowed;
 
 /// Reconcile logic. The sandbox implements it.
 pub trait Logic: Send + Sync {
@@ -17,15 +20,16 @@ pub trait Logic: Send + Sync {
 /// A configured module.
 #[derive(Clone)]
 pub struct Module {
-    /// The name that it runs under.
+    /// Unique in an engine. A new module of the same name replaces this one.
     pub name: Arc<str>,
-    /// The name that it writes under. A shadow has that of the module that it would replace.
+    /// The name in its field manager and its children's marks. A shadow has that of the module
+    /// that it would replace.
     pub writes_as: Arc<str>,
     /// Where its component came from, as a ReconcileModule's `source`.
     pub source: Arc<str>,
     /// `sha256:` and the digest of its component.
     pub digest: Arc<str>,
-    /// Its logic.
+    /// Called once for each decision, perhaps on several threads at once.
     pub logic: Arc<dyn Logic>,
     /// Its config, as JSON.
     pub config: Arc<str>,
@@ -37,7 +41,7 @@ pub struct Module {
     pub probe_targets: Allowed,
     /// What one decision may use.
     pub limits: Limits,
-    /// Whether it only decides and reports.
+    /// Whether its plans are only reported, and never carried out.
     pub shadow: bool,
 }
 
@@ -62,6 +66,13 @@ impl Module {
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
         format!("trimtab/{}", self.writes_as)
+    }
+
+    /// An unguarded request that sends `verb` to the target of `action`.
+    pub(crate) fn request(&self, action: &Action, verb: Verb) -> Request {
+        let mut request = Request::new(&self.manager(), action.target.clone(), verb);
+        request.status = action.is_status();
+        request
     }
 }
 
@@ -102,9 +113,9 @@ pub struct Input {
     pub module: Arc<Module>,
     /// The object to decide about.
     pub object: Object,
-    /// Why it is reconciled.
+    /// Whether the module is to keep the object up or to clean up after it.
     pub standing: Standing,
-    /// The time.
+    /// When the decision started, on the driver's clock. It is the only time that a module sees.
     pub now: Timestamp,
     /// What failed in this object's previous plan.
     pub failures: Vec<Failure>,
@@ -152,7 +163,7 @@ impl std::fmt::Display for Wake {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct Fault {
-    /// The cause.
+    /// The cause. It may hold Secret values.
     pub message: String,
     /// Whether to try again with backoff.
     pub retry: bool,
@@ -169,26 +180,35 @@ impl Fault {
             trap: true,
         }
     }
+
+    /// A fault in the cluster's state that only an edit can cure, so that a retry is of no use.
+    pub(crate) fn permanent(message: String) -> Self {
+        Self {
+            message,
+            retry: false,
+            trap: false,
+        }
+    }
 }
 
-/// How much a log line matters.
+/// The severity of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
-    /// Routine.
+    /// Routine detail.
     Debug,
-    /// A change.
+    /// Normal progress.
     Info,
-    /// May need a look.
+    /// Something that may need attention.
     Warn,
-    /// Needs a look.
+    /// Something that has gone wrong.
     Error,
 }
 
 /// A line that a module logged or printed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LogLine {
-    /// How much it matters.
+    /// As the module gave it, or as the sandbox chose for printed output.
     pub level: Level,
-    /// Its text.
+    /// The module's own text, which may hold Secret values.
     pub message: String,
 }

@@ -1,10 +1,12 @@
-//! Foresees which of a plan's writes the server would refuse. Only previews ask, so `run` does not pay.
+//! Foresees which of a plan's writes the server's validation would refuse.
+//!
+//! Only previews ask for this. `run` sends the write, and hears from the server.
 
 use serde_json::Value;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Refusal, Request, Verb, write};
 
-use super::{Decision, Forecast, Step, request};
+use super::{Decision, Forecast, Step};
 
 impl Decision {
     /// Why the server would refuse `step` once the steps before it are done, as far as the host can tell
@@ -13,54 +15,46 @@ impl Decision {
         if let Forecast::Refused(refusal) = &step.forecast {
             return Some(refusal.clone());
         }
-        let request = self.request_of(step)?;
-        let target = &request.target;
-        let earlier = Vec::from_iter(self.changes_before(step));
-        let info = catalog_after(&self.catalog, &earlier).get(&target.kind);
+        let request = self.request_with_body(step)?;
+        let earlier_steps = self.changing_steps_before(step);
+        let info = catalog_after(&self.catalog, &earlier_steps).get(&request.target.kind);
 
         let mut current = step.read.as_ref().map(Object::whole);
         let mut placeholders = placeholders_of(step);
-        for earlier in earlier
-            .iter()
-            .filter(|earlier| earlier.action.target == *target)
-        {
-            // What a delete leaves is up to finalizers, so there is no telling.
-            let request = self.request_of(earlier)?;
-            current = Some(
-                write::perform(&info, current.as_ref(), &request)
-                    .ok()?
-                    .object,
-            );
+        for earlier in earlier_steps {
+            if earlier.action.target != request.target {
+                continue;
+            }
+            // What a delete leaves is up to finalizers, so after one there is no telling.
+            let earlier_request = self.request_with_body(earlier)?;
+            let written = write::perform(&info, current.as_ref(), &earlier_request).ok()?;
+            current = Some(written.object);
             placeholders.extend(placeholders_of(earlier));
         }
+
         let written = write::perform(&info, current.as_ref(), &request).ok()?;
-        write::check_with_placeholders(
+        let checked = write::check_with_placeholders(
             &info,
             &request,
             current.as_ref(),
             &written.object,
             &placeholders,
-        )
-        .err()
+        );
+        checked.err()
     }
 
-    /// The request of a step that has a body.
-    fn request_of(&self, step: &Step) -> Option<Request> {
-        let verb = step.shown.clone().filter(|verb| verb.body().is_some())?;
-        Some(request(
-            &self.input.module,
-            step.action.target.clone(),
-            verb,
-            step.action.is_status(),
-        ))
+    fn request_with_body(&self, step: &Step) -> Option<Request> {
+        let request = self.shown_request(step)?;
+        request.verb.body().is_some().then_some(request)
     }
 
-    fn changes_before<'a>(&'a self, step: &'a Step) -> impl Iterator<Item = &'a Step> {
-        let earlier = self
-            .steps()
+    /// `step` is found by its address, since two steps of a plan may be equal.
+    fn changing_steps_before(&self, step: &Step) -> Vec<&Step> {
+        self.steps()
             .iter()
-            .take_while(move |earlier| !std::ptr::eq(*earlier, step));
-        earlier.filter(|earlier| matches!(earlier.forecast, Forecast::Changes { .. }))
+            .take_while(|earlier| !std::ptr::eq(*earlier, step))
+            .filter(|earlier| matches!(earlier.forecast, Forecast::Changes { .. }))
+            .collect()
     }
 }
 
@@ -78,14 +72,14 @@ fn catalog_after(catalog: &Catalog, steps: &[&Step]) -> Catalog {
     catalog
 }
 
-/// The symbols that stand in the step's body for the results of earlier actions.
+/// The placeholders that stand in the step's body for the results of earlier actions.
 fn placeholders_of(step: &Step) -> Vec<String> {
     let Some(body) = step.shown.as_ref().and_then(Verb::body) else {
         return Vec::new();
     };
     let mut placeholders = Vec::new();
     for binding in &step.action.bindings {
-        // No uid or resourceVersion that is known already starts as a symbol does.
+        // No real uid or generation starts with `<`.
         if let Some(Value::String(text)) = body.pointer(&binding.pointer)
             && text.starts_with('<')
         {

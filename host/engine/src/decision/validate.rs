@@ -3,9 +3,29 @@
 use serde_json::Value;
 use trimtab_model::{Key, Object, Verb, names, write};
 
-use super::{View, bind, random};
-use crate::{Action, Operation, Permission};
+use super::view::View;
+use super::{bind, random};
+use crate::manifest::Permission;
+use crate::plan::{Action, Operation};
 
+/// The fields of a body that must agree with the action's target.
+const IDENTITY: [&str; 4] = [
+    "/apiVersion",
+    "/kind",
+    "/metadata/name",
+    "/metadata/namespace",
+];
+/// The metadata that only the host and the server set.
+const RESERVED_METADATA: [&str; 6] = [
+    "namespace",
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "managedFields",
+];
+
+/// Checks and completes every action.
 pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String> {
     let limit = view.module.limits.actions;
     if actions.len() > limit {
@@ -14,105 +34,116 @@ pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String
             actions.len()
         ));
     }
+
     for index in 0..actions.len() {
-        let checked = action(&mut actions[index], view)
-            .and_then(|()| bind::check(actions, index, &view.catalog))
-            .and_then(|()| {
-                let current =
-                    (!actions[index].random.is_empty()).then(|| view.read(&actions[index].target));
-                random::check(&mut actions[index], current.flatten().as_ref())
-            });
-        checked.map_err(|cause| format!("action {index} ({}): {cause}", actions[index]))?;
+        let (earlier, rest) = actions.split_at_mut(index);
+        let action = &mut rest[0];
+        if let Err(cause) = action_in_plan(action, earlier, view) {
+            return Err(format!("action {index} ({action}): {cause}"));
+        }
     }
     Ok(())
 }
 
-/// Checks one action, and completes its target and body.
+fn action_in_plan(next: &mut Action, earlier: &[Action], view: &mut View) -> Result<(), String> {
+    action(next, view)?;
+    bind::check(next, earlier, &view.catalog)?;
+    if !next.random.is_empty() {
+        let target_exists = view.read(&next.target).is_some();
+        random::check(next, target_exists)?;
+    }
+    Ok(())
+}
+
+/// Checks one action apart from its bindings, and completes its target and body.
 pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String> {
-    action.target = view.place(&action.target)?;
-    let Action {
-        target,
-        operation,
-        guard,
-        ..
-    } = action;
-    if !names::is_path_segment(&target.name)
-        || !(target.namespace.is_empty() || names::is_dns_label(&target.namespace))
-    {
+    action.target = view.resolve_namespace(&action.target)?;
+    let target = &action.target;
+    let has_valid_namespace = target.namespace.is_empty() || names::is_dns_label(&target.namespace);
+    if !names::is_path_segment(&target.name) || !has_valid_namespace {
         return Err("its name or namespace is not valid".into());
     }
+
+    let guard = &action.guard;
     if guard.absent && (guard.uid.is_some() || guard.resource_version.is_some()) {
         return Err("the precondition `absent` excludes a uid and a resourceVersion".into());
     }
     if !view.module.manifest.may_read(target) {
         return Err("the object is outside the module's manifest".into());
     }
-    let Operation::Write { verb, status } = operation else {
+
+    let Operation::Write { verb, status } = &mut action.operation else {
         return Ok(());
     };
-    let (permission, current) = (Permission::needed_for(verb, *status), view.read(target));
-    if !view
-        .module
-        .manifest
-        .may_write(permission, target, current.as_ref())
-    {
+    let permission = Permission::needed_for(verb, *status);
+    let current = view.read(target);
+    let manifest = &view.module.manifest;
+    if !manifest.may_write(permission, target, current.as_ref()) {
         return Err(format!(
             "the verb `{}` on this object is outside the module's manifest",
             permission.name()
         ));
     }
-    if verb
-        .body()
-        .is_some_and(|body| Object::depth(body) > Object::MAX_DEPTH)
+
+    check_body(verb, target)
+}
+
+fn check_body(verb: &mut Verb, target: &Key) -> Result<(), String> {
+    if let Some(body) = verb.body()
+        && Object::depth(body) > Object::MAX_DEPTH
     {
         return Err(format!(
             "the body is nested more than {} deep",
             Object::MAX_DEPTH
         ));
     }
+
     match verb {
         Verb::Create(body) | Verb::Apply { body, .. } => {
             strip_identity(body, target)?;
-            let Value::Object(mut identity) = write::identity(target) else {
-                unreachable!("an identity is a map")
-            };
-            for (name, value) in identity
-                .remove("metadata")
-                .iter()
-                .filter_map(Value::as_object)
-                .flatten()
-            {
-                body["metadata"][name] = value.clone();
-            }
-            identity
-                .into_iter()
-                .for_each(|(name, value)| body[name] = value);
-            Ok(())
+            set_identity(body, target);
         }
-        Verb::MergePatch(body) => strip_identity(body, target),
+        Verb::MergePatch(body) => strip_identity(body, target)?,
         Verb::JsonPatch(Value::Array(operations)) => {
-            operations.iter().try_for_each(patch_operation)
+            for operation in operations {
+                check_patch_operation(operation)?;
+            }
         }
-        Verb::JsonPatch(_) => Err("a JSON patch must be a list".into()),
-        Verb::Delete(_) | Verb::Get => Ok(()),
+        Verb::JsonPatch(_) => return Err("a JSON patch must be a list".into()),
+        Verb::Delete(_) | Verb::Get => {}
     }
+    Ok(())
 }
 
-fn patch_operation(operation: &Value) -> Result<(), String> {
-    match (operation["op"].as_str(), operation["path"].as_str()) {
-        (Some("test"), Some(_)) => Ok(()),
-        (_, Some("" | "/metadata" | "/metadata/uid" | "/metadata/resourceVersion")) => {
-            Err("a JSON patch may not replace what the host's guards rest on".into())
-        }
-        (_, Some(path))
-            if path.matches('/').count() + Object::depth(&operation["value"]) > Object::MAX_DEPTH =>
-        {
-            Err(format!("the result would be nested more than {} deep", Object::MAX_DEPTH))
-        }
-        (Some("add" | "remove" | "replace"), Some(_)) => Ok(()),
-        _ => Err("each operation of a JSON patch needs a `path` and an `op` of add, remove, replace or test"
-            .into()),
+fn check_patch_operation(operation: &Value) -> Result<(), String> {
+    const MALFORMED: &str =
+        "each operation of a JSON patch needs a `path` and an `op` of add, remove, replace or test";
+
+    let op = operation["op"].as_str();
+    let Some(path) = operation["path"].as_str() else {
+        return Err(MALFORMED.into());
+    };
+    if op == Some("test") {
+        return Ok(());
     }
+
+    if matches!(
+        path,
+        "" | "/metadata" | "/metadata/uid" | "/metadata/resourceVersion"
+    ) {
+        return Err("a JSON patch may not replace what the host's guards rest on".into());
+    }
+    let depth = path.matches('/').count() + Object::depth(&operation["value"]);
+    if depth > Object::MAX_DEPTH {
+        return Err(format!(
+            "the result would be nested more than {} deep",
+            Object::MAX_DEPTH
+        ));
+    }
+    if !matches!(op, Some("add" | "remove" | "replace")) {
+        return Err(MALFORMED.into());
+    }
+    Ok(())
 }
 
 /// Refuses a body that names another object, and removes what only the host and the server set.
@@ -121,32 +152,33 @@ fn strip_identity(body: &mut Value, target: &Key) -> Result<(), String> {
     if !body.is_object() || !body.get("metadata").is_none_or(Value::is_object) {
         return Err("the body and its metadata must be JSON objects".into());
     }
+
     let identity = write::identity(target);
-    for pointer in [
-        "/apiVersion",
-        "/kind",
-        "/metadata/name",
-        "/metadata/namespace",
-    ] {
-        if body
-            .pointer(pointer)
-            .zip(identity.pointer(pointer))
-            .is_some_and(|(given, own)| given != own)
+    for pointer in IDENTITY {
+        if let Some(given) = body.pointer(pointer)
+            && let Some(expected) = identity.pointer(pointer)
+            && given != expected
         {
             return Err(format!("{pointer} in the body differs from the target"));
         }
     }
-    if let Some(meta) = body.get_mut("metadata").and_then(Value::as_object_mut) {
-        for name in [
-            "namespace",
-            "uid",
-            "resourceVersion",
-            "generation",
-            "creationTimestamp",
-            "managedFields",
-        ] {
-            meta.remove(name);
+
+    if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+        for name in RESERVED_METADATA {
+            metadata.remove(name);
         }
     }
     Ok(())
+}
+
+/// A create or an apply must name its object, and a module need not repeat the target for that.
+fn set_identity(body: &mut Value, target: &Key) {
+    let identity = write::identity(target);
+    body["apiVersion"] = identity["apiVersion"].clone();
+    body["kind"] = identity["kind"].clone();
+    if let Value::Object(metadata) = &identity["metadata"] {
+        for (name, value) in metadata {
+            body["metadata"][name] = value.clone();
+        }
+    }
 }

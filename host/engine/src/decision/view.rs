@@ -4,13 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
-use trimtab_model::{Key, Object};
+use trimtab_model::{Key, Object, Request};
 
-use super::{Forecast, WriteHistory, children, foresee, validate};
-use crate::probe::ProbeResults;
-use crate::{
-    Action, Check, Fault, Level, LogLine, Manifest, Module, Observation, Operation, Query, Snapshot,
-};
+use super::forecast::{Forecast, foresee, relevant_parts};
+use super::history::WriteHistory;
+use super::module::{Fault, Input, Level, LogLine, Module};
+use super::{children, validate};
+use crate::manifest::Manifest;
+use crate::plan::{Action, Operation};
+use crate::probe::{Check, Observation, ProbeResults};
+use crate::snapshot::{Query, Snapshot};
+
+/// The JSON pointer to the root.
+const WHOLE_OBJECT: &str = "";
 
 /// Every answer that a decision got, misses included.
 #[derive(Clone, Debug, Default)]
@@ -26,75 +32,81 @@ pub struct Reads {
 }
 
 impl Reads {
-    /// Every object among them.
+    /// Every object that was found. One that was read in several ways comes several times.
     pub fn answers(&self) -> impl Iterator<Item = &Object> {
-        self.objects
-            .values()
-            .flatten()
-            .chain(self.lists.values().flatten())
+        let by_key = self.objects.values().flatten();
+        let listed = self.lists.values().flatten();
+        by_key.chain(listed)
     }
 }
 
-/// One decision's window on the cluster.
+/// The cluster as one decision sees it: fixed in time, and limited to the module's manifest.
+///
+/// A [`Fault`] from any method must end the decision.
 pub struct View {
-    pub(crate) module: Arc<Module>,
+    /// Roughly, the WebAssembly instructions that the module ran. The sandbox sets it.
+    pub fuel: u64,
+    pub(super) module: Arc<Module>,
     /// The reconciled object.
     pub(super) object: Object,
-    /// It as an owner of children, once that has been needed.
+    /// That object as an owner of children, made on first use.
     pub(super) owner: Option<Arc<children::Owner>>,
-    pub(crate) catalog: Catalog,
-    pub(crate) history: WriteHistory,
-    /// The fuel that the call burnt. The sandbox sets it.
-    pub fuel: u64,
+    pub(super) catalog: Catalog,
+    pub(super) history: WriteHistory,
+    /// In a replay, the answers to give to `changes`.
     pub(super) recorded_changes: Vec<(Key, Vec<String>)>,
+    pub(super) reads: Reads,
+    pub(super) logs: Vec<LogLine>,
     snapshot: Snapshot,
-    /// The module's place in the engine, and the results of probes.
-    observed: (usize, ProbeResults),
+    module_index: usize,
+    probe_results: ProbeResults,
     /// Where a namespaced object goes that names no namespace. Empty refuses it.
     fallback_namespace: &'static str,
-    reads: Reads,
     calls: usize,
-    logs: Vec<LogLine>,
-    logged: usize,
+    logged_bytes: usize,
 }
 
 impl View {
     pub(crate) fn new(
-        module: Arc<Module>,
-        object: &Object,
+        input: &Input,
+        module_index: usize,
         snapshot: Snapshot,
-        observed: (usize, ProbeResults),
+        probe_results: ProbeResults,
         catalog: Catalog,
         history: WriteHistory,
     ) -> Self {
-        let key = object.key();
         // In files, a kind without its CRD may be namespaced and only lack the namespace, as in
         // `helm template` output. What is made for it then goes where kubectl would put it.
-        let unplaced = key.namespace.is_empty() && catalog.get(&key.kind).origin == Origin::Unknown;
-        let fallback_namespace = if unplaced { "default" } else { "" };
-        let reads = Reads {
-            objects: BTreeMap::from([(key.clone(), Some(object.clone()))]),
-            ..Reads::default()
-        };
+        let key = input.object.key();
+        let may_lack_namespace =
+            key.namespace.is_empty() && catalog.get(&key.kind).origin == Origin::Unknown;
+        let fallback_namespace = if may_lack_namespace { "default" } else { "" };
+
+        let mut reads = Reads::default();
+        reads
+            .objects
+            .insert(key.clone(), Some(input.object.clone()));
+
         Self {
-            module,
-            object: object.clone(),
+            fuel: 0,
+            module: input.module.clone(),
+            object: input.object.clone(),
             owner: None,
             catalog,
             history,
-            snapshot,
-            observed,
-            fallback_namespace,
-            reads,
             recorded_changes: Vec::new(),
-            calls: 0,
-            fuel: 0,
+            reads,
             logs: Vec::new(),
-            logged: 0,
+            snapshot,
+            module_index,
+            probe_results,
+            fallback_namespace,
+            calls: 0,
+            logged_bytes: 0,
         }
     }
 
-    /// The module's manifest.
+    /// The module's manifest, as narrowed by the user's settings.
     pub fn manifest(&self) -> &Manifest {
         &self.module.manifest
     }
@@ -104,24 +116,20 @@ impl View {
         self.catalog.get(&self.object.key().kind)
     }
 
-    /// The children that the host keeps for this module and the reconciled object.
+    /// The reconciled object's children of this module, sorted, without those being deleted.
     pub fn children(&mut self) -> Result<Vec<Key>, Fault> {
         let Some(owner) = children::Owner::of(self) else {
             return Ok(Vec::new());
         };
-        let found = owner.children(self).map_err(|message| Fault {
-            message,
-            retry: false,
-            trap: false,
-        })?;
+        let found = owner.children(self).map_err(Fault::permanent)?;
         Ok(found.iter().map(|child| child.key().clone()).collect())
     }
 
-    /// The object at `key`.
+    /// The object at `key`. One outside the manifest's label selectors reads as missing.
     pub fn get(&mut self, key: &Key) -> Result<Option<Object>, Fault> {
         self.count_call()?;
         let key = self
-            .place(key)
+            .resolve_namespace(key)
             .map_err(|cause| Fault::new(format!("it read {key}: {cause}")))?;
         if !self.module.manifest.may_read(&key) {
             return Err(Fault::new(format!(
@@ -131,19 +139,13 @@ impl View {
         Ok(self.read(&key))
     }
 
-    /// The objects that match `query`, sorted.
+    /// The objects that match `query` and that the manifest covers, sorted.
     pub fn list(&mut self, mut query: Query) -> Result<Vec<Object>, Fault> {
         self.count_call()?;
-        query.namespace = self
-            .catalog
-            .get(&query.kind)
-            .namespace(&query.namespace, "")
-            .into();
-        let manifest = &self.module.manifest;
-        if !manifest
-            .scopes()
-            .any(|scope| scope.kind == query.kind && scope.has_namespace(&query.namespace))
-        {
+        let info = self.catalog.get(&query.kind);
+        query.namespace = info.namespace(&query.namespace, "").into();
+
+        if !self.module.manifest.may_list(&query.kind, &query.namespace) {
             let place = if query.namespace.is_empty() {
                 String::new()
             } else {
@@ -157,77 +159,92 @@ impl View {
         Ok(self.read_all(query))
     }
 
-    /// The JSON pointers of the fields that `action` would change.
+    /// The JSON pointers of the fields that `action` would change, sorted. An action that would be
+    /// refused counts as changing the whole object, so that the module tries it and is told why.
     pub fn changes(&mut self, mut action: Action) -> Result<Vec<String>, Fault> {
         self.count_call()?;
         action.bindings.clear();
-        validate::action(&mut action, self)
-            .and_then(|()| children::mark(&mut action, self))
-            .map_err(|cause| Fault::new(format!("it asked about {action}: {cause}")))?;
-        let Operation::Write { verb, status } = action.operation else {
+        if let Err(cause) = self.check_and_mark(&mut action) {
+            return Err(Fault::new(format!("it asked about {action}: {cause}")));
+        }
+        let Operation::Write { verb, .. } = &action.operation else {
             return Ok(Vec::new());
         };
-        let current = self
-            .read(&action.target)
-            .map(|object| super::relevant_parts(&object, [&verb]));
-        let request = super::forecast::request(&self.module, action.target, verb, status);
-        let mut pointers = match foresee(&self.catalog, &self.history, current.as_ref(), &request).0
-        {
-            _ if action.blocked.is_some() => vec![String::new()],
+
+        let current = self.read(&action.target);
+        let recorded = self.recorded_changes.get(self.reads.changes.len());
+        let pointers = match recorded {
+            Some((target, pointers)) if *target == action.target => pointers.clone(),
+            _ if action.blocked.is_some() => vec![WHOLE_OBJECT.into()],
+            _ => {
+                let request = self.module.request(&action, verb.clone());
+                self.changed_pointers(&request, current)
+            }
+        };
+
+        self.reads.changes.push((action.target, pointers.clone()));
+        Ok(pointers)
+    }
+
+    fn check_and_mark(&mut self, action: &mut Action) -> Result<(), String> {
+        validate::action(action, self)?;
+        children::mark(action, self)
+    }
+
+    fn changed_pointers(&self, request: &Request, current: Option<Object>) -> Vec<String> {
+        let current = current.map(|object| relevant_parts(&object, &[&request.verb]));
+        let (forecast, _) = foresee(&self.catalog, &self.history, current.as_ref(), request);
+
+        let mut pointers = match forecast {
             Forecast::Changes { changes, .. } => {
                 changes.into_iter().map(|change| change.pointer).collect()
             }
-            // The module should try it, so that it is told of the refusal.
-            Forecast::Refused(_) => vec![String::new()],
+            Forecast::Refused(_) => vec![WHOLE_OBJECT.into()],
             Forecast::Nothing | Forecast::Sent => Vec::new(),
         };
         pointers.sort();
         pointers.dedup();
-        let recorded = self.recorded_changes.get(self.reads.changes.len());
-        let pointers = recorded
-            .filter(|(key, _)| *key == request.target)
-            .map_or(pointers, |(_, old)| old.clone());
-        self.reads.changes.push((request.target, pointers.clone()));
-        Ok(pointers)
+        pointers
     }
 
-    /// The latest result of a check, or the cause for which `check` could not be read.
+    /// The latest result of a check. One that could not be parsed, or that the user has not allowed,
+    /// is no fault: the module is told that it failed.
     pub fn probe(&mut self, check: Result<Check, String>) -> Result<Observation, Fault> {
         self.count_call()?;
-        let allowed = |check: Check| {
-            self.module
-                .probe_targets
-                .check(&check.address)
-                .map(|()| check.bounded())
+        let check = match check {
+            Ok(check) => check.bounded(),
+            Err(cause) => return Ok(Observation::Failed(cause)),
         };
-        Ok(check
-            .and_then(allowed)
-            .map_or_else(Observation::Failed, |check| {
-                let observation = self.observed.1.get(self.observed.0, &check);
-                self.reads.probes.insert(check, observation.clone());
-                observation
-            }))
+        if let Err(cause) = self.module.probe_targets.check(&check.address) {
+            return Ok(Observation::Failed(cause));
+        }
+
+        let observation = self.probe_results.get(self.module_index, &check);
+        self.reads.probes.insert(check, observation.clone());
+        Ok(observation)
     }
 
-    /// Keeps a log line, if the cap leaves room.
+    /// Keeps a log line. The first line over the module's limit becomes a warning that says so.
     pub fn log(&mut self, level: Level, message: &str) {
-        let cap = self.module.limits.log_bytes;
-        if self.logged > cap {
+        let limit = self.module.limits.log_bytes;
+        if self.logged_bytes > limit {
             return;
         }
-        self.logged += message.len() + 1;
+
         // A line is kept whole or not at all: half of a Secret's value could not be recognised.
-        self.logs.push(if self.logged > cap {
+        self.logged_bytes += message.len() + 1;
+        let line = if self.logged_bytes > limit {
             LogLine {
                 level: Level::Warn,
-                message: format!("further output is dropped: the limit is {cap} bytes"),
+                message: format!("further output is dropped: the limit is {limit} bytes"),
             }
         } else {
             LogLine {
                 level,
                 message: message.into(),
             }
-        });
+        };
+        self.logs.push(line);
     }
 
     fn count_call(&mut self) -> Result<(), Fault> {
@@ -241,8 +258,8 @@ impl View {
         Ok(())
     }
 
-    /// `key` with the namespace that its kind calls for.
-    pub(crate) fn place(&self, key: &Key) -> Result<Key, String> {
+    /// `key` with the namespace that its kind calls for: none if it is cluster-scoped.
+    pub(super) fn resolve_namespace(&self, key: &Key) -> Result<Key, String> {
         let info = self.catalog.get(&key.kind);
         let namespace = info.namespace(&key.namespace, self.fallback_namespace);
         if namespace.is_empty() && info.namespaced && info.origin != Origin::Unknown {
@@ -254,26 +271,19 @@ impl View {
         })
     }
 
-    /// Reads and records, for a key that is known to be allowed.
-    pub(crate) fn read(&mut self, key: &Key) -> Option<Object> {
-        let object = self
-            .snapshot
-            .get(key)
-            .filter(|object| self.module.manifest.sees(object))
-            .cloned();
-        self.reads.objects.insert(key.clone(), object.clone());
-        object
+    /// Reads and records, for a key that is known to be allowed. It does not count as a call.
+    pub(super) fn read(&mut self, key: &Key) -> Option<Object> {
+        let cached = self.snapshot.get(key);
+        let visible = cached.filter(|object| self.module.manifest.sees(object));
+        self.reads.objects.insert(key.clone(), visible.cloned());
+        visible.cloned()
     }
 
-    /// Lists and records, for a query that is known to be allowed.
+    /// Lists and records, for a query that is known to be allowed. It does not count as a call.
     pub(super) fn read_all(&mut self, query: Query) -> Vec<Object> {
         let mut objects = self.snapshot.list(&query);
         objects.retain(|object| self.module.manifest.sees(object));
         self.reads.lists.insert(query, objects.clone());
         objects
-    }
-
-    pub(crate) fn finish(self) -> (Reads, Vec<LogLine>, Catalog) {
-        (self.reads, self.logs, self.catalog)
     }
 }

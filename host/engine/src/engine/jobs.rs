@@ -60,14 +60,6 @@ impl Engine {
         }
         work.phase = Phase::Deciding;
 
-        let view = View::new(
-            module.clone(),
-            &object,
-            self.cache.objects().clone(),
-            (id.module, self.probing.results.clone()),
-            self.catalog.clone(),
-            self.history.clone(),
-        );
         let input = Input {
             module,
             object,
@@ -76,6 +68,14 @@ impl Engine {
             failures: work.failures.clone(),
             woken,
         };
+        let view = View::new(
+            &input,
+            id.module,
+            self.cache.objects().clone(),
+            self.probing.results.clone(),
+            self.catalog.clone(),
+            self.history.clone(),
+        );
         Some(Job {
             id: id.clone(),
             input,

@@ -3,39 +3,40 @@
 use serde_json::json;
 use trimtab_model::{Key, Kind, Object, Request, Verb, text, write};
 
-use crate::{Decision, Event};
+use crate::decision::Decision;
+use crate::digest_input;
+use crate::plan::Event;
 
 /// The server's limits.
 const MAX_REASON_BYTES: usize = 128;
 const MAX_MESSAGE_BYTES: usize = 1024;
+/// Leaves room for the suffix within the 253 bytes of a name.
+const MAX_PREFIX_BYTES: usize = 200;
 
+/// `object` is the one at `about`, if it exists.
 pub(super) fn request(
     decision: &Decision,
     event: &Event,
     about: &Key,
     object: Option<&Object>,
 ) -> Request {
-    let (manager, secrets) = (decision.input.module.manager(), decision.secrets());
-    let (now, version) = (
-        decision.input.now,
-        object.map(|object| (object.uid(), object.resource_version())),
-    );
-    let unique = text::digest(format!("{manager} {about} {version:?} {now} {event:?}"));
-    let stem = about.name[..about.name.floor_char_boundary(200)].trim_end_matches(['-', '.']);
-    // Events about cluster-scoped objects live in `default`.
-    let namespace = if about.namespace.is_empty() {
-        "default"
-    } else {
-        &about.namespace
-    };
-    let key = Kind::new("v1", "Event")
-        .in_cluster(&about.kind.cluster)
-        .key(namespace, &format!("{stem}.{}", &unique[..16]));
+    let manager = decision.input.module.manager();
+    let secrets = decision.secrets();
+    let key = event_key(decision, event, about, object);
+    let time = decision
+        .input
+        .now
+        .strftime("%Y-%m-%dT%H:%M:%SZ")
+        .to_string();
 
-    let time = now.strftime("%Y-%m-%dT%H:%M:%SZ").to_string();
     let mut body = write::identity(&key);
-    body["involvedObject"] = json!({"apiVersion": about.kind.api_version, "kind": about.kind.name,
-        "namespace": about.namespace, "name": about.name, "uid": object.map(Object::uid)});
+    body["involvedObject"] = json!({
+        "apiVersion": about.kind.api_version,
+        "kind": about.kind.name,
+        "namespace": about.namespace,
+        "name": about.name,
+        "uid": object.map(Object::uid),
+    });
     body["type"] = event.type_name().into();
     body["reason"] = text::shorten(secrets.scrub(&event.reason), MAX_REASON_BYTES).into();
     body["message"] = text::shorten(secrets.scrub(&event.message), MAX_MESSAGE_BYTES).into();
@@ -44,4 +45,26 @@ pub(super) fn request(
     body["firstTimestamp"] = time.clone().into();
     body["lastTimestamp"] = time.into();
     Request::new(&manager, key, Verb::Create(body))
+}
+
+/// The name ends in a digest, and not in random text, so that the same input gives the same bytes.
+fn event_key(decision: &Decision, event: &Event, about: &Key, object: Option<&Object>) -> Key {
+    let manager = decision.input.module.manager();
+    let version = digest_input::version(object);
+    let now = decision.input.now;
+    let event = digest_input::event(event);
+    let digest = text::digest(format!("{manager} {about} {version} {now} {event}"));
+
+    let prefix_end = about.name.floor_char_boundary(MAX_PREFIX_BYTES);
+    let prefix = about.name[..prefix_end].trim_end_matches(['-', '.']);
+    let name = format!("{prefix}.{}", &digest[..16]);
+
+    // Events about cluster-scoped objects live in `default`.
+    let namespace = if about.namespace.is_empty() {
+        "default"
+    } else {
+        &about.namespace
+    };
+    let kind = Kind::new("v1", "Event").in_cluster(&about.kind.cluster);
+    kind.key(namespace, &name)
 }

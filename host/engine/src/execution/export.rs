@@ -3,33 +3,25 @@
 use trimtab_model::Request;
 
 use super::{event, guard};
-use crate::decision::request;
-use crate::{Decision, Forecast, Operation};
+use crate::decision::{Decision, Forecast};
+use crate::plan::Operation;
 
 impl Decision {
     /// The request of the step at `index`, guarded by what was read. An assert has none, and neither
     /// has a step that would change nothing, or that is for someone else's child.
     pub fn request(&self, index: usize) -> Option<Request> {
-        let steps = &self.steps()[index..];
-        let (step, target) = (&steps[0], &steps[0].action.target);
-        match &step.action.operation {
-            _ if matches!(step.forecast, Forecast::Nothing) => None,
-            _ if step.action.blocked.is_some() => None,
-            Operation::Event(event) => {
-                Some(event::request(self, event, target, step.read.as_ref()))
-            }
-            _ => {
-                let write = request(
-                    &self.input.module,
-                    target.clone(),
-                    step.shown.clone()?,
-                    step.action.is_status(),
-                );
-                Some(Request {
-                    guard: guard::complete(steps, step.read.as_ref()),
-                    ..write
-                })
-            }
+        let step = &self.steps()[index];
+        if matches!(step.forecast, Forecast::Nothing) || step.action.blocked.is_some() {
+            return None;
         }
+
+        let read = step.read.as_ref();
+        if let Operation::Event(event) = &step.action.operation {
+            return Some(event::request(self, event, &step.action.target, read));
+        }
+
+        let mut request = self.shown_request(step)?;
+        request.guard = guard::complete(&self.steps()[index..], read);
+        Some(request)
     }
 }

@@ -4,6 +4,7 @@ mod dry_run;
 mod event;
 mod export;
 mod guard;
+mod prepare;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,8 +12,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
-use crate::decision::{WriteHistory, WriteRecord, bound, foresee, random, relevant_parts, request};
-use crate::{Binding, Decision, Failure, FailureCause, Forecast, Operation, Outcome, Source, Step};
+use crate::decision::{Decision, Forecast, Step, WriteHistory, body_digest};
+use crate::plan::{Failure, FailureCause, Operation};
+use crate::report::Outcome;
 
 /// The server's messages can quote a whole object.
 const MAX_MESSAGE_BYTES: usize = 1024;
@@ -25,102 +27,159 @@ pub(crate) enum Progress {
     Finished,
 }
 
+/// What the request in flight is for.
 #[derive(Clone)]
 enum Awaiting {
-    /// A dry run of this step.
+    /// Whether the step at this index would change anything.
     DryRun(usize, Request),
-    /// The dry run of this step, in a run of preflight steps.
+    /// Whether the server would accept the preflight step at this index.
     Preflight(usize),
-    /// The next step's own request.
+    /// The next step itself.
     Step(Request),
-    /// A read of the target after this refusal, to tell a failed guard from a bad write. The server's
-    /// codes do not: a wrong uid gives 409, 422 or 404, depending on the verb.
+    /// A read of the target after this refusal, to tell a failed guard from a bad write. The
+    /// server's codes do not: a wrong uid gives 409, 422 or 404, depending on the verb.
     GuardCheck(Request, Refusal),
 }
 
 #[derive(Clone)]
 pub(crate) struct Execution {
     pub decision: Arc<Decision>,
+    /// One for each step that has ended, so its length is the index of the next step.
     pub outcomes: Vec<Outcome>,
     /// What this plan's writes have left at each key.
     pub written: BTreeMap<Key, Option<Object>>,
-    /// The target after each step that was reached, for bindings.
+    /// The target after each step that has ended, for bindings.
     results: Vec<Option<Object>>,
     awaiting: Option<Awaiting>,
-    /// The preflight steps before this one have had their dry run.
-    next_preflight: usize,
+    /// The preflight steps before this index have had their dry run.
+    preflighted_up_to: usize,
     entropy: [u8; 32],
     /// The bodies that hold random values, which a server's message must not repeat.
-    made: Vec<Value>,
+    random_bodies: Vec<Value>,
 }
 
 impl Execution {
     pub fn new(decision: Arc<Decision>, entropy: [u8; 32]) -> Self {
-        let (outcomes, results) = (Vec::new(), Vec::new());
         Self {
             decision,
-            outcomes,
+            outcomes: Vec::new(),
             written: BTreeMap::new(),
-            results,
+            results: Vec::new(),
             awaiting: None,
-            next_preflight: 0,
+            preflighted_up_to: 0,
             entropy,
-            made: Vec::new(),
+            random_bodies: Vec::new(),
         }
     }
 
     pub fn start(&mut self, history: &WriteHistory) -> Progress {
-        self.ask_from(0, history)
+        self.dry_run_from(0, history)
     }
 
     pub fn handle_reply(&mut self, reply: Reply, history: &mut WriteHistory) -> Progress {
-        match (self.awaiting.take(), reply) {
-            (Some(Awaiting::DryRun(index, request)), reply) => {
-                return match dry_run::settle(&self.decision, index, &request, reply, history) {
-                    true => Progress::DecideAgain,
-                    false => self.ask_from(index + 1, history),
+        match self.awaiting.take() {
+            Some(Awaiting::DryRun(index, request)) => {
+                let found_no_ops =
+                    dry_run::record_reply(&self.decision, index, &request, reply, history);
+                if found_no_ops {
+                    return Progress::DecideAgain;
+                }
+                self.dry_run_from(index + 1, history)
+            }
+            Some(Awaiting::Preflight(index)) => self.handle_preflight(index, reply, history),
+            Some(Awaiting::Step(request)) => match reply {
+                Ok(after) => {
+                    self.handle_success(&request, after, history);
+                    self.advance(history)
+                }
+                Err(refusal) => self.handle_refusal(request, refusal, history),
+            },
+            Some(Awaiting::GuardCheck(request, refusal)) => {
+                let guard_failure = match reply {
+                    Ok(fresh) => self.guard_failure(&request, fresh.as_ref()),
+                    Err(_) => None,
                 };
-            }
-            // What is missing, such as a namespace, may be made by an earlier step of the run. What has
-            // changed is for the guards to find.
-            (Some(Awaiting::Preflight(index)), Err(refusal))
-                if !matches!(refusal.kind, RefusalKind::NotFound | RefusalKind::Conflict) =>
-            {
-                while self.outcomes.len() < index {
-                    self.conclude(Outcome::Skipped, None);
+                match guard_failure {
+                    Some((cause, message)) => self.fail(cause, message),
+                    None => self.refuse(&refusal),
                 }
-                self.refuse(&refusal);
-                return Progress::Finished;
+                self.advance(history)
             }
-            (Some(Awaiting::Step(request)), Ok(after)) => self.succeed(&request, after, history),
-            (Some(Awaiting::Step(request)), Err(refusal)) => {
-                match (&self.step().action.operation, refusal.kind) {
-                    (Operation::Event(_), _) => {
-                        self.conclude(Outcome::Dropped(refusal.message), None)
-                    }
-                    (Operation::Write { .. }, kind)
-                        if !matches!(kind, RefusalKind::Unavailable | RefusalKind::Forbidden) =>
-                    {
-                        let read =
-                            Request::new(&request.manager, request.target.clone(), Verb::Get);
-                        self.awaiting = Some(Awaiting::GuardCheck(request, refusal));
-                        return Progress::Send(read);
-                    }
-                    _ => self.refuse(&refusal),
-                }
+            None => self.advance(history),
+        }
+    }
+
+    fn handle_preflight(&mut self, index: usize, reply: Reply, history: &WriteHistory) -> Progress {
+        let Err(refusal) = reply else {
+            return self.advance(history);
+        };
+        // What is missing, such as a namespace, may be made by an earlier step of the run. What has
+        // changed is for the guards to find.
+        if matches!(refusal.kind, RefusalKind::NotFound | RefusalKind::Conflict) {
+            return self.advance(history);
+        }
+
+        while self.outcomes.len() < index {
+            self.end_step(Outcome::Skipped, None);
+        }
+        self.refuse(&refusal);
+        Progress::Finished
+    }
+
+    fn handle_success(
+        &mut self,
+        request: &Request,
+        after: Option<Object>,
+        history: &mut WriteHistory,
+    ) {
+        let before = self.current();
+
+        // A read carries no precondition to the server, so an assert's guard is checked here.
+        if request.verb == Verb::Get {
+            // To the module, an object outside its selector does not exist.
+            let manifest = &self.decision.input.module.manifest;
+            let visible = after.as_ref().filter(|object| manifest.sees(object));
+            if let Some((cause, message)) = self.guard_failure(request, visible) {
+                self.fail(cause, message);
+                return;
             }
-            (Some(Awaiting::GuardCheck(request, refusal)), fresh) => {
-                if !fresh.is_ok_and(|fresh| self.fail_if_broken(&request, fresh.as_ref())) {
-                    self.refuse(&refusal);
-                }
+        }
+
+        if let Operation::Write { .. } = self.step().action.operation {
+            if after.is_some() {
+                history.entry(request).last_body = body_digest(request);
             }
-            (Some(Awaiting::Preflight(_)) | None, _) => {}
+            self.written.insert(request.target.clone(), after.clone());
+        }
+
+        let result = after.clone();
+        self.end_step(Outcome::Done { before, after }, result);
+    }
+
+    fn handle_refusal(
+        &mut self,
+        request: Request,
+        refusal: Refusal,
+        history: &WriteHistory,
+    ) -> Progress {
+        let may_be_guard = !matches!(
+            refusal.kind,
+            RefusalKind::Unavailable | RefusalKind::Forbidden
+        );
+        match self.step().action.operation {
+            Operation::Event(_) => self.end_step(Outcome::Dropped(refusal.message), None),
+            Operation::Write { .. } if may_be_guard => {
+                let read = Request::new(&request.manager, request.target.clone(), Verb::Get);
+                self.awaiting = Some(Awaiting::GuardCheck(request, refusal));
+                return Progress::Send(read);
+            }
+            Operation::Write { .. } | Operation::Assert => self.refuse(&refusal),
         }
         self.advance(history)
     }
 
-    /// Dry runs come before any write, so that a wrong forecast leaves nothing half done.
-    fn ask_from(&mut self, first: usize, history: &WriteHistory) -> Progress {
+    /// These dry runs come before any write, so that a wrong forecast leaves nothing half done.
+    fn dry_run_from(&mut self, first: usize, history: &WriteHistory) -> Progress {
         match dry_run::next(&self.decision, first, history) {
             Some((index, request)) => {
                 self.awaiting = Some(Awaiting::DryRun(index, request.clone()));
@@ -130,199 +189,97 @@ impl Execution {
         }
     }
 
-    fn step(&self) -> &Step {
-        &self.decision.steps()[self.outcomes.len()]
-    }
-
-    /// The next step's target, as far as this plan knows it.
-    fn current(&self) -> Option<Object> {
-        self.written
-            .get(&self.step().action.target)
-            .unwrap_or(&self.step().read)
-            .clone()
-    }
-
+    /// Ends the steps that need no request, until one does or the plan is over.
     fn advance(&mut self, history: &WriteHistory) -> Progress {
-        while self.outcomes.len() < self.decision.steps().len() && !self.is_stopped() {
+        while !self.remaining_steps().is_empty() && !self.is_stopped() {
             if let Some((index, request)) = self.next_preflight() {
-                (self.awaiting, self.next_preflight) =
-                    (Some(Awaiting::Preflight(index)), index + 1);
+                self.awaiting = Some(Awaiting::Preflight(index));
+                self.preflighted_up_to = index + 1;
                 return Progress::Send(request);
             }
+
             match self.prepare(history) {
                 Ok(Some(request)) => {
-                    self.made.extend(
-                        request
-                            .verb
-                            .body()
-                            .filter(|_| !self.step().action.random.is_empty())
-                            .cloned(),
-                    );
+                    if !self.step().action.random.is_empty()
+                        && let Some(body) = request.verb.body()
+                    {
+                        self.random_bodies.push(body.clone());
+                    }
                     self.awaiting = Some(Awaiting::Step(request.clone()));
                     return Progress::Send(request);
                 }
-                Ok(None) => self.conclude(Outcome::Skipped, self.current()),
+                Ok(None) => self.end_step(Outcome::Skipped, self.current()),
                 Err(refusal) => self.refuse(&refusal),
             }
         }
         Progress::Finished
     }
 
-    /// The next dry run that the run of preflight steps which starts here needs.
+    fn remaining_steps(&self) -> &[Step] {
+        &self.decision.steps()[self.outcomes.len()..]
+    }
+
+    fn step(&self) -> &Step {
+        &self.remaining_steps()[0]
+    }
+
+    /// The next step's target, as far as this plan knows it.
+    fn current(&self) -> Option<Object> {
+        let step = self.step();
+        match self.written.get(&step.action.target) {
+            Some(written) => written.clone(),
+            None => step.read.clone(),
+        }
+    }
+
+    /// The next dry run that is due in the run of preflight steps which starts at the next step.
     fn next_preflight(&self) -> Option<(usize, Request)> {
-        let steps = self
-            .decision
-            .steps()
-            .iter()
-            .enumerate()
-            .skip(self.outcomes.len());
-        let mut run = steps.take_while(|(_, step)| step.action.preflight);
-        run.find_map(|(index, step)| {
-            let wanted = index >= self.next_preflight
-                && !matches!(step.forecast, Forecast::Nothing)
-                && step.action.blocked.is_none();
-            Some((index, self.decision.dry_run(step).filter(|_| wanted)?))
-        })
+        let steps = self.decision.steps().iter().enumerate();
+        for (index, step) in steps.skip(self.outcomes.len()) {
+            if !step.action.preflight {
+                break;
+            }
+
+            let will_be_sent =
+                !matches!(step.forecast, Forecast::Nothing) && step.action.blocked.is_none();
+            if index >= self.preflighted_up_to
+                && will_be_sent
+                && let Some(request) = self.decision.dry_run(step)
+            {
+                return Some((index, request));
+            }
+        }
+        None
     }
 
     /// A failure stops the plan, except for the rest of a run of independent actions.
     fn is_stopped(&self) -> bool {
-        let failed = self
-            .outcomes
-            .iter()
-            .position(|outcome| matches!(outcome, Outcome::Failed(_)));
-        failed.is_some_and(|first| {
-            !self.decision.steps()[first..=self.outcomes.len()]
-                .iter()
-                .all(|step| step.action.independent)
-        })
-    }
-
-    /// The next step's request, or none if it would change nothing.
-    fn prepare(&self, history: &WriteHistory) -> Result<Option<Request>, Refusal> {
-        let (step, current, module) = (self.step(), self.current(), &self.decision.input.module);
-        if let Some(refusal) = step.action.refusal() {
-            return Err(refusal);
-        }
-        let target = step.action.target.clone();
-        let mut request = match &step.action.operation {
-            Operation::Event(_) if matches!(step.forecast, Forecast::Nothing) => return Ok(None),
-            Operation::Event(event) => {
-                return Ok(Some(event::request(
-                    &self.decision,
-                    event,
-                    &target,
-                    current.as_ref(),
-                )));
-            }
-            Operation::Assert => request(module, target, Verb::Get, false),
-            Operation::Write { verb, status } => {
-                let verb = bound(verb, &step.action.bindings, |binding| self.resolve(binding));
-                let mut verb = verb.map_err(|cause| RefusalKind::Invalid.because(cause))?;
-                if !step.action.random.is_empty() {
-                    let replaced = current.as_ref().map(|secret| secret.value()["data"].take());
-                    let occasion = format!(
-                        "{} {} {replaced:?}",
-                        self.decision.input.object.uid(),
-                        self.decision.input.now
-                    );
-                    random::fill(&mut verb, &step.action, &self.entropy, &occasion);
-                }
-                let request = request(module, target, verb, *status);
-                // A patch that was foreseen to change an object that is there is safe to send as it is.
-                let is_plain = matches!(
-                    (&request.verb, &step.forecast),
-                    (Verb::MergePatch(_), Forecast::Changes { .. })
-                ) && current.is_some()
-                    && !step.symbolic
-                    && self
-                        .outcomes
-                        .iter()
-                        .all(|outcome| matches!(outcome, Outcome::Done { .. }));
-                let fresh = (!step.direct && !is_plain).then(|| {
-                    foresee(
-                        &self.decision.catalog,
-                        history,
-                        current
-                            .as_ref()
-                            .map(|object| relevant_parts(object, [&request.verb]))
-                            .as_ref(),
-                        &request,
-                    )
-                    .0
-                });
-                match fresh.as_ref().unwrap_or(&step.forecast) {
-                    Forecast::Nothing => return Ok(None),
-                    // No guard could make these safe to send: the target is missing, or is already there.
-                    Forecast::Refused(refusal)
-                        if matches!(
-                            refusal.kind,
-                            RefusalKind::NotFound | RefusalKind::Conflict
-                        ) =>
-                    {
-                        return Err(refusal.clone());
-                    }
-                    _ => request,
-                }
-            }
-        };
-        request.guard = guard::complete(
-            &self.decision.steps()[self.outcomes.len()..],
-            current.as_ref(),
-        );
-        Ok(Some(request))
-    }
-
-    fn resolve(&self, Binding { action, source, .. }: &Binding) -> Result<Value, String> {
-        let value = self.results[*action]
-            .as_ref()
-            .and_then(|object| match source {
-                Source::Generation => object.generation().map(Value::from),
-                Source::Uid => Some(object.uid().into()),
-            });
-        value.ok_or_else(|| format!("action {action} gave no {}", source.name()))
-    }
-
-    fn succeed(&mut self, request: &Request, after: Option<Object>, history: &mut WriteHistory) {
-        let before = self.current();
-        // To the module, an object outside its selector does not exist.
-        let seen = after
-            .as_ref()
-            .filter(|object| self.decision.input.module.manifest.sees(object));
-        if request.verb == Verb::Get && self.fail_if_broken(request, seen) {
-            return;
-        }
-        if let Operation::Write { .. } = self.step().action.operation {
-            if after.is_some() {
-                history.entry(request).sent = WriteRecord::digest(request);
-            }
-            self.written.insert(request.target.clone(), after.clone());
-        }
-        self.conclude(
-            Outcome::Done {
-                before,
-                after: after.clone(),
-            },
-            after,
-        );
-    }
-
-    fn fail_if_broken(&mut self, request: &Request, fresh: Option<&Object>) -> bool {
-        let Some(cause) = request.guard.broken_by(fresh) else {
+        let is_failure = |outcome: &Outcome| matches!(outcome, Outcome::Failed(_));
+        let Some(first_failure) = self.outcomes.iter().position(is_failure) else {
             return false;
         };
+
+        let next = self.outcomes.len();
+        let since_failure = &self.decision.steps()[first_failure..=next];
+        !since_failure.iter().all(|step| step.action.independent)
+    }
+
+    /// How `fresh`, the target as the server has it now, breaks the request's guard, if it does.
+    fn guard_failure(
+        &self,
+        request: &Request,
+        fresh: Option<&Object>,
+    ) -> Option<(FailureCause, &'static str)> {
+        let message = request.guard.broken_by(fresh)?;
+
         // Deciding again cannot help if the module will go on reading the object as missing.
-        if request.guard.absent
-            && fresh.is_some_and(|object| !self.decision.input.module.manifest.sees(object))
-        {
-            self.fail(
-                FailureCause::Refused,
-                "it exists, outside the module's label selector",
-            );
-        } else {
-            self.fail(FailureCause::Stale, cause);
+        let manifest = &self.decision.input.module.manifest;
+        let is_hidden = fresh.is_some_and(|object| !manifest.sees(object));
+        if request.guard.absent && is_hidden {
+            let message = "it exists, outside the module's label selector";
+            return Some((FailureCause::Refused, message));
         }
-        true
+        Some((FailureCause::Stale, message))
     }
 
     fn refuse(&mut self, refusal: &Refusal) {
@@ -336,7 +293,10 @@ impl Execution {
 
     fn fail(&mut self, cause: FailureCause, message: &str) {
         let mut secrets = self.decision.secrets();
-        self.made.iter().for_each(|body| secrets.learn(body));
+        for body in &self.random_bodies {
+            secrets.learn(body);
+        }
+
         let failure = Failure {
             action: self.outcomes.len(),
             target: self.step().action.target.clone(),
@@ -344,10 +304,10 @@ impl Execution {
             message: text::shorten(secrets.scrub(message), MAX_MESSAGE_BYTES),
             generation: self.decision.input.object.generation(),
         };
-        self.conclude(Outcome::Failed(failure), None);
+        self.end_step(Outcome::Failed(failure), None);
     }
 
-    fn conclude(&mut self, outcome: Outcome, result: Option<Object>) {
+    fn end_step(&mut self, outcome: Outcome, result: Option<Object>) {
         self.outcomes.push(outcome);
         self.results.push(result);
     }

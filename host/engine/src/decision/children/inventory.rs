@@ -35,7 +35,7 @@ impl Entry {
         }
     }
 
-    /// Its key, if its kind is among `kinds`.
+    /// Its key, at the API version that its kind has in `kinds`. None if it is not among them.
     pub fn key<'a>(&self, kinds: impl IntoIterator<Item = &'a Kind>) -> Option<Key> {
         let is_its_kind =
             |kind: &&Kind| kind.is(&self.group, &self.kind) && *kind.cluster == self.cluster;
@@ -74,6 +74,8 @@ pub(super) fn patch(owner: &Value, name: &str, children: &BTreeSet<Entry>) -> Va
     } else if !finalizers.iter().any(|finalizer| finalizer == name) {
         finalizers.push(name.into());
     }
+
+    // In a merge patch, null removes the annotation or the list.
     let record = Record {
         version: VERSION,
         children: children.clone(),

@@ -5,10 +5,14 @@ use std::collections::BTreeSet;
 use trimtab_conventions::children;
 use trimtab_model::{Key, Object, Propagation, Verb};
 
-use super::{Entry, Owner, is_remote, merge_patch, metadata_of, unchanged};
-use crate::decision::View;
-use crate::{Action, Fault, Leaving, Operation, Plan, Standing};
+use super::inventory::Entry;
+use super::{Owner, merge_patch, metadata_of, unchanged};
+use crate::decision::module::Fault;
+use crate::decision::view::View;
+use crate::manifest::{Leaving, Standing};
+use crate::plan::{Action, Operation, Plan};
 
+/// Deletes a child that the module made. One that it adopted only loses its marks.
 fn remove(child: &Object) -> Action {
     if children::is_adopted(&metadata_of(child)) {
         return merge_patch(child, children::release_patch());
@@ -22,30 +26,33 @@ fn remove(child: &Object) -> Action {
 
 /// Has the server confirm that what is at `key` needs no removal, since the cache may be behind.
 fn confirm(key: Key, view: &mut View) -> Action {
-    let guard = view.read(&key).as_ref().map(unchanged).unwrap_or_default();
-    Action {
-        guard,
-        ..Action::new(key, Operation::Assert)
+    let read = view.read(&key);
+    let mut action = Action::new(key, Operation::Assert);
+    if let Some(object) = read {
+        action.guard = unchanged(&object);
     }
+    action
 }
 
-/// The actions that remove every child which is not `wanted`, and then strike it from the `inventory`.
+/// The actions that remove every child which is not `wanted`, and then update the `inventory`.
 pub(super) fn unwanted(
     owner: &Owner,
     wanted: &BTreeSet<Key>,
     inventory: &BTreeSet<Entry>,
     view: &mut View,
 ) -> Result<Vec<Action>, String> {
-    // Entries tell objects apart without their API version, under two of which one child may be seen.
+    // One child may be seen under two API versions. An entry has none, so it counts that as one.
     let wanted = BTreeSet::from_iter(wanted.iter().map(Entry::of));
     let mut actions = Vec::new();
     let mut removed = BTreeSet::new();
     for child in owner.children(view)? {
         let entry = Entry::of(child.key());
-        if !wanted.contains(&entry) && removed.insert(entry) {
+        if !wanted.contains(&entry) && !removed.contains(&entry) {
+            removed.insert(entry);
             actions.push(remove(&child));
         }
     }
+
     let mut remaining = inventory.clone();
     for entry in inventory.difference(&wanted) {
         // A child of a kind that the module no longer sees stays listed.
@@ -57,11 +64,13 @@ pub(super) fn unwanted(
         }
         remaining.remove(entry);
     }
+
+    // One child that cannot be removed must not keep the others. The inventory waits for all.
     for action in &mut actions {
         action.independent = true;
     }
-    if remaining != *inventory || (remaining.is_empty() && owner.is_held()) {
-        actions.push(owner.record(&remaining));
+    if remaining != *inventory || (remaining.is_empty() && owner.has_finalizer()) {
+        actions.push(owner.write_inventory(&remaining));
     }
     Ok(actions)
 }
@@ -74,57 +83,55 @@ pub(in crate::decision) fn finalize(
     view: &mut View,
 ) -> Option<Result<Plan, Fault>> {
     let manifest = &view.module.manifest;
-    let awaits_module = view
+    let has_modules_finalizer = view
         .object
         .finalizers()
         .any(|name| Some(name) == manifest.finalizer.as_deref());
-    if standing == Standing::Active || awaits_module {
+    if standing == Standing::Active || has_modules_finalizer {
         return None;
     }
-    let reason = match (standing, manifest.leaving) {
-        (Standing::Deleting, _) => "it is being deleted, and its children go with it",
-        (_, Some(Leaving::CleaningUp)) => "the module is being removed, and cleans up its children",
-        _ => {
-            let reason = "it is not selected, and its children stay until it is deleted".into();
-            return Some(Ok(Plan {
-                reason,
-                ..Plan::default()
-            }));
-        }
+
+    let reason = if standing == Standing::Deleting {
+        "it is being deleted, and its children go with it"
+    } else if manifest.leaving == Some(Leaving::CleaningUp) {
+        "the module is being removed, and cleans up its children"
+    } else {
+        return Some(Ok(Plan {
+            reason: "it is not selected, and its children stay until it is deleted".into(),
+            ..Plan::default()
+        }));
     };
+
     let owner = Owner::of(view)?;
-    Some(match clean_up(&owner, view) {
+    let plan = match clean_up(&owner, view) {
         Ok(actions) => Ok(Plan {
             reason: reason.into(),
             actions,
             requeue: None,
         }),
-        Err(message) => Err(Fault {
-            message,
-            retry: false,
-            trap: false,
-        }),
-    })
+        Err(message) => Err(Fault::permanent(message)),
+    };
+    Some(plan)
 }
 
 fn clean_up(owner: &Owner, view: &mut View) -> Result<Vec<Action>, String> {
     let inventory = owner.inventory()?;
-    if let Some(Entry { kind, name, .. }) = inventory
-        .iter()
-        .find(|entry| owner.key_of(entry, view).is_none())
-    {
-        return Err(format!(
-            "its child {kind} {name} is outside the module's manifest, and cannot be deleted; \
-             let the module see it again, or remove the finalizer {}",
-            owner.settings.finalizer
-        ));
-    }
-    // The garbage collector has the others, and honours `--cascade=orphan` for them.
-    let mut others = BTreeSet::new();
-    for child in owner.children(view)? {
-        if !is_remote(owner.object.key(), child.key()) {
-            others.insert(child.key().clone());
+    for entry in &inventory {
+        if owner.key_of(entry, view).is_none() {
+            return Err(format!(
+                "its child {} {} is outside the module's manifest, and cannot be deleted; \
+                 let the module see it again, or remove the finalizer {}",
+                entry.kind, entry.name, owner.settings.finalizer
+            ));
         }
     }
-    unwanted(owner, &others, &inventory, view)
+
+    // The garbage collector has the local children, and honours `--cascade=orphan` for them.
+    let mut local = BTreeSet::new();
+    for child in owner.children(view)? {
+        if !owner.is_remote(child.key()) {
+            local.insert(child.key().clone());
+        }
+    }
+    unwanted(owner, &local, &inventory, view)
 }

@@ -1,0 +1,109 @@
+//! Makes a decision: calls the module, then checks, completes and previews its plan.
+
+use std::sync::Arc;
+
+use trimtab_model::schema::Catalog;
+
+use super::history::WriteHistory;
+use super::module::{Fault, Input};
+use super::view::{Reads, View};
+use super::{Decision, Planned, children, preview, validate};
+use crate::plan::{Event, Plan};
+use crate::probe::{Observations, ProbeResults};
+use crate::snapshot::Snapshot;
+use crate::work_id::WorkId;
+
+/// A decision that is ready to be made. It holds its own snapshot of the cache.
+pub struct Job {
+    pub(crate) id: WorkId,
+    pub(crate) input: Input,
+    pub(crate) view: View,
+    /// The Events of this object's previous plan.
+    pub(crate) previous_events: Vec<Event>,
+}
+
+impl Job {
+    /// A decision on what an earlier one read. With `same_logic`, `changes` gets the recorded
+    /// answers, which rested on schemas that `catalog` may lack.
+    pub fn replay(input: Input, reads: &Reads, catalog: Catalog, same_logic: bool) -> Self {
+        let mut snapshot = Snapshot::default();
+        for object in reads.answers() {
+            snapshot.set(object.key(), Some(object.clone()));
+        }
+
+        let mut observations = Observations::new();
+        for (check, observation) in &reads.probes {
+            observations.insert(check.address.clone(), observation.clone());
+        }
+
+        // No engine takes this job back, so any index will do for its module.
+        let id = WorkId::new(0, input.object.key());
+        let mut view = View::new(
+            &input,
+            id.module,
+            snapshot,
+            ProbeResults::Given(Arc::new(observations)),
+            catalog,
+            WriteHistory::default(),
+        );
+        if same_logic {
+            view.recorded_changes = reads.changes.clone();
+        }
+
+        Self {
+            id,
+            input,
+            view,
+            previous_events: Vec::new(),
+        }
+    }
+
+    /// What the module will be given.
+    pub fn input(&self) -> &Input {
+        &self.input
+    }
+
+    /// Only calls the module, so that a benchmark can tell the sandbox's cost from the engine's.
+    pub fn call(self) -> Result<Plan, Fault> {
+        let (plan, _) = self.input.module.logic.reconcile(&self.input, self.view);
+        plan
+    }
+
+    /// Calls the module, and checks and previews its plan (rule 2).
+    pub fn run(mut self) -> Decision {
+        let (plan, mut view) = match children::finalize(self.input.standing, &mut self.view) {
+            Some(hosts_plan) => (hosts_plan, self.view),
+            None => self.input.module.logic.reconcile(&self.input, self.view),
+        };
+        let result = match plan {
+            Ok(plan) => check_and_preview(plan, &mut view, &self.previous_events),
+            Err(fault) => Err(fault),
+        };
+
+        Decision {
+            id: self.id,
+            input: self.input,
+            result,
+            logs: view.logs,
+            fuel: view.fuel,
+            catalog: view.catalog,
+            reads: view.reads,
+        }
+    }
+}
+
+fn check_and_preview(
+    mut plan: Plan,
+    view: &mut View,
+    previous_events: &[Event],
+) -> Result<Planned, Fault> {
+    let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
+    validate::plan(&mut plan.actions, view).map_err(refused)?;
+    let actions = children::expand(plan.actions, view).map_err(refused)?;
+
+    Ok(Planned {
+        reason: plan.reason,
+        requeue: plan.requeue,
+        steps: preview::steps(&actions, view, previous_events),
+    })
+}
