@@ -14,6 +14,8 @@ mod probing;
 mod requests;
 mod schedule;
 mod stats;
+#[cfg(test)]
+mod tests;
 mod wakeups;
 mod work;
 
