@@ -2,11 +2,23 @@
 //!
 //! A journal is a folder. `NNNNNNNN.jsonl` files hold one JSON document a line, and `modules/` holds the
 //! components by digest. A decision is written before its plan is carried out, and its results after.
+//!
+//! Later versions read these files, so a field may be added, with a default, and never changed or
+//! removed.
 
 mod entry;
+mod line;
+mod plan;
+mod reads;
+mod reference;
 mod replay;
+mod results;
 mod store;
+mod words;
 
-pub use entry::{Entry, FieldChange, List, Module, Outcome, Probed, Reads, Reference, Results};
+pub use entry::{Entry, Module};
+pub use reads::{List, Probed, Reads};
+pub use reference::Reference;
 pub use replay::{Replay, Verdict};
+pub use results::{FieldChange, Outcome, Results};
 pub use store::{Error, Journal, module_bytes, read};

@@ -1,39 +1,36 @@
 //! Makes a recorded decision again.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
-use trimtab_engine::{
-    Check, Decision, Failure, FailureCause, Input, Job, Module, Observation, Query, Reads, Standing,
-};
-use trimtab_model::Object;
+use trimtab_engine::{Decision, Input, Job, Module, Query, Reads, Standing};
+use trimtab_model::Key;
 use trimtab_model::schema::Catalog;
 use trimtab_model::schema::openapi::{self, Table};
 
-use crate::entry::{self, Entry, Probed};
+use crate::entry::{Entry, Failure};
+use crate::{plan, words};
 
 /// How a replay compares with the record.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     /// The plan has the same bytes.
     Same,
-    /// It has not.
+    /// The plan differs, although the record held all that the module read.
     Different,
-    /// It has not, and the module read this Secret, whose values the journal does not hold.
+    /// The plan differs, and the module read this Secret, whose values the journal does not hold.
     NeedsSecret(String),
-    /// The module read this, and the recorded decision did not.
+    /// The plan differs, and the module read this, which the recorded decision did not.
     Unrecorded(String),
 }
 
 /// A decision that was made again.
 pub struct Replay {
-    /// The new decision.
+    /// The new decision, in which Secret values are not masked.
     pub decision: Decision,
     /// Its plan, as a journal would hold it.
     pub plan: Value,
-    /// How that compares.
+    /// How that plan compares with the recorded one.
     pub verdict: Verdict,
 }
 
@@ -53,108 +50,41 @@ impl Entry {
         catalog
     }
 
-    /// Its answers, as the engine holds them.
+    /// What it read, as the engine holds that. Lists are empty: their items are among the objects.
     pub fn answers(&self) -> Reads {
-        let object = |(reference, value): &(entry::Reference, Value)| {
-            let key = reference.key();
-            (
-                key.clone(),
-                Object::new(&key.kind.cluster, value.clone()).ok(),
-            )
-        };
-        let query = |list: &entry::List| {
-            let place = list.of.key();
-            let (selector, owner) = (
-                list.selector.parse().unwrap_or_default(),
-                list.owner.as_deref().map(Arc::from),
-            );
-            (
-                Query {
-                    selector,
-                    owner,
-                    ..Query::within(place.kind, &place.namespace)
-                },
-                Vec::new(),
-            )
-        };
-        let probe = |(target, probed): (&String, &Probed)| {
-            let check = Check {
-                address: target.parse().ok()?,
-                ca: None,
-                interval: Duration::ZERO,
-                timeout: Duration::ZERO,
-            };
-            let observation = match probed {
-                Probed::Pending => Observation::Pending,
-                Probed::Unavailable => Observation::Unavailable,
-                Probed::Connected => Observation::Connected,
-                Probed::Replied(status, body, truncated) => Observation::Replied {
-                    status: *status,
-                    body: BASE64_STANDARD.decode(body).ok()?.into(),
-                    truncated: *truncated,
-                },
-                Probed::Failed(cause) => Observation::Failed(cause.clone()),
-            };
-            Some((check, observation))
-        };
-        Reads {
-            objects: self.reads.objects.iter().map(object).collect(),
-            lists: self.reads.lists.iter().map(query).collect(),
-            probes: self.reads.probes.iter().filter_map(probe).collect(),
-            changes: self
-                .reads
-                .changes
-                .iter()
-                .map(|(target, pointers)| (target.key(), pointers.clone()))
-                .collect(),
-        }
+        self.reads.restore()
     }
 
     /// Has `module` decide on what was recorded. None means that it does not reconcile the object.
     pub fn replay(&self, module: Arc<Module>) -> Option<Replay> {
         let recorded = self.answers();
         let object = recorded.objects.get(&self.object.key())?.clone()?;
-        let standing = match (module.manifest.standing(&object)?, self.standing.as_str()) {
-            // The user's selector is not recorded, only what it meant for this object.
-            (Standing::Active, "unselected") => Standing::Unselected,
-            (standing, _) => standing,
-        };
-        let failure = |failure: &entry::Failure| Failure {
-            action: failure.action,
-            target: failure.target.key(),
-            cause: match failure.cause.as_str() {
-                "stale" => FailureCause::Stale,
-                "conflict" => FailureCause::Conflict,
-                "unavailable" => FailureCause::Unavailable,
-                _ => FailureCause::Refused,
-            },
-            message: failure.message.clone(),
-            generation: failure.generation,
-        };
-        let same = *module.digest == self.module.digest
-            && module.config.parse().ok().as_ref() == Some(&self.module.config);
+
+        // The user's selector is not recorded, only what it meant for this object.
+        let mut standing = module.manifest.standing(&object)?;
+        let was_unselected = words::parse_standing(&self.standing) == Some(Standing::Unselected);
+        if standing == Standing::Active && was_unselected {
+            standing = Standing::Unselected;
+        }
+
+        let config: Option<Value> = module.config.parse().ok();
+        let same_logic =
+            *module.digest == self.module.digest && config.as_ref() == Some(&self.module.config);
         let input = Input {
             module,
             object,
             standing,
             now: self.time,
-            failures: self.failures.iter().map(failure).collect(),
+            failures: self.failures.iter().map(Failure::restore).collect(),
             woken: Vec::new(),
         };
-        let decision = Job::replay(input, &recorded, self.catalog(), same).run();
-        let plan = entry::plan(&decision, &decision.secrets());
-        let secret = self
-            .reads
-            .redacted
-            .iter()
-            .map(entry::Reference::key)
-            .find(|key| decision.reads.answers().any(|object| object.key() == key));
-        let verdict = match (unrecorded(&decision.reads, &recorded), secret) {
-            _ if plan == self.plan => Verdict::Same,
-            (_, Some(key)) if same => Verdict::NeedsSecret(key.to_string()),
-            (Some(what), _) => Verdict::Unrecorded(what),
-            (None, Some(key)) => Verdict::NeedsSecret(key.to_string()),
-            (None, None) => Verdict::Different,
+        let decision = Job::replay(input, &recorded, self.catalog(), same_logic).run();
+
+        let plan = plan::to_json(&decision, &decision.secrets());
+        let verdict = if plan == self.plan {
+            Verdict::Same
+        } else {
+            self.explain_difference(&decision.reads, &recorded, same_logic)
         };
         Some(Replay {
             decision,
@@ -162,40 +92,52 @@ impl Entry {
             verdict,
         })
     }
+
+    fn explain_difference(&self, reads: &Reads, recorded: &Reads, same_logic: bool) -> Verdict {
+        let secret = self.first_redacted(reads);
+        let unrecorded = first_unrecorded(reads, recorded);
+        match (secret, unrecorded) {
+            // The same logic reads something new only because a masked value sent it there.
+            (Some(key), _) if same_logic => Verdict::NeedsSecret(key.to_string()),
+            (_, Some(what)) => Verdict::Unrecorded(what),
+            (Some(key), None) => Verdict::NeedsSecret(key.to_string()),
+            (None, None) => Verdict::Different,
+        }
+    }
+
+    /// The first object among `reads` in which the journal has masked something.
+    fn first_redacted(&self, reads: &Reads) -> Option<Key> {
+        let mut redacted = self.reads.redacted.iter().map(|reference| reference.key());
+        redacted.find(|key| reads.answers().any(|object| object.key() == key))
+    }
 }
 
-/// Something that a decision read, and of which the record cannot say how it was.
-fn unrecorded(reads: &Reads, recorded: &Reads) -> Option<String> {
-    let whole = || {
-        recorded
-            .lists
-            .keys()
-            .filter(|query| query.selector.is_empty() && query.owner.is_none())
-    };
-    let mut objects = reads.objects.keys().filter(|key| {
-        !recorded.objects.contains_key(key) && !whole().any(|query| query.covers(key))
-    });
-    let is_known = |query: &Query| {
-        recorded.lists.contains_key(query)
-            || whole().any(|all| all.covers(&query.kind.key(&query.namespace, "")))
-    };
-    let mut probes = reads.probes.keys().filter(|check| {
-        recorded
+/// Describes the first thing that a replay read, and of which the record cannot say how it was.
+fn first_unrecorded(reads: &Reads, recorded: &Reads) -> Option<String> {
+    // An unfiltered list answers for everything in its namespace, also for what it did not find.
+    let is_unfiltered = |query: &&Query| query.selector.is_empty() && query.owner.is_none();
+    let unfiltered: Vec<_> = recorded.lists.keys().filter(is_unfiltered).collect();
+    let is_covered = |key: &Key| unfiltered.iter().any(|query| query.covers(key));
+
+    for key in reads.objects.keys() {
+        if !recorded.objects.contains_key(key) && !is_covered(key) {
+            return Some(key.to_string());
+        }
+    }
+    for query in reads.lists.keys() {
+        let collection = query.kind.key(&query.namespace, "");
+        if !recorded.lists.contains_key(query) && !is_covered(&collection) {
+            return Some(format!("a list of {}", query.kind));
+        }
+    }
+    for check in reads.probes.keys() {
+        let is_recorded = recorded
             .probes
             .keys()
-            .all(|old| old.address != check.address)
-    });
-    (objects.next().map(ToString::to_string))
-        .or_else(|| {
-            reads
-                .lists
-                .keys()
-                .find(|query| !is_known(query))
-                .map(|query| format!("a list of {}", query.kind))
-        })
-        .or_else(|| {
-            probes
-                .next()
-                .map(|check| format!("a probe of {}", check.address))
-        })
+            .any(|old| old.address == check.address);
+        if !is_recorded {
+            return Some(format!("a probe of {}", check.address));
+        }
+    }
+    None
 }

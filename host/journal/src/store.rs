@@ -9,7 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use trimtab_model::text;
 
-use crate::entry::{self, Entry, Results};
+use crate::entry::Entry;
+use crate::line;
+use crate::results::Results;
 
 /// The bound is kept by dropping the oldest of about this many files.
 const SEGMENTS: u64 = 8;
@@ -31,23 +33,20 @@ fn at(path: &Path) -> impl Fn(io::Error) -> Error {
 
 /// The files of decisions, oldest first. Each is named after the first number that it may hold.
 fn segments(folder: &Path) -> Result<Vec<(u64, PathBuf)>, Error> {
-    let numbered = |path: PathBuf| {
-        Some((
-            path.file_name()?
-                .to_str()?
-                .strip_suffix(".jsonl")?
-                .parse()
-                .ok()?,
-            path,
-        ))
-    };
-    let mut all: Vec<_> = fs::read_dir(folder)
-        .map_err(at(folder))?
-        .flatten()
-        .filter_map(|entry| numbered(entry.path()))
-        .collect();
-    all.sort();
-    Ok(all)
+    let mut segments = Vec::new();
+    for entry in fs::read_dir(folder).map_err(at(folder))?.flatten() {
+        let path = entry.path();
+        if let Some(first_id) = segment_number(&path) {
+            segments.push((first_id, path));
+        }
+    }
+    segments.sort();
+    Ok(segments)
+}
+
+fn segment_number(path: &Path) -> Option<u64> {
+    let name = path.file_name()?.to_str()?;
+    name.strip_suffix(".jsonl")?.parse().ok()
 }
 
 fn module_path(folder: &Path, digest: &str) -> PathBuf {
@@ -87,11 +86,9 @@ impl Journal {
         let next_id = match segments(folder)?.pop() {
             // No file holds more decisions than lines.
             Some((first, path)) => {
-                first
-                    + 1
-                    + BufReader::new(File::open(&path).map_err(at(&path))?)
-                        .split(b'\n')
-                        .count() as u64
+                let file = File::open(&path).map_err(at(&path))?;
+                let lines = BufReader::new(file).split(b'\n').count() as u64;
+                first + lines + 1
             }
             None => 1,
         };
@@ -112,7 +109,8 @@ impl Journal {
     ) -> Result<(), Error> {
         self.running.clear();
         for (digest, bytes) in modules {
-            if self.running.insert(digest.into()) && module_bytes(&self.folder, digest).is_none() {
+            let is_new = self.running.insert(digest.into());
+            if is_new && module_bytes(&self.folder, digest).is_none() {
                 let path = module_path(&self.folder, digest);
                 fs::write(&path, bytes).map_err(at(&path))?;
             }
@@ -125,13 +123,13 @@ impl Journal {
         self.next_id
     }
 
-    /// Adds a decision.
+    /// Adds a decision, whose `id` should be [`Self::next_id`]. It may drop the oldest file.
     pub fn add(&mut self, entry: &Entry) -> Result<(), Error> {
-        if self
-            .segment
-            .as_ref()
-            .is_none_or(|(_, size)| *size >= self.limit / SEGMENTS)
-        {
+        let needs_new_segment = match &self.segment {
+            Some((_, size)) => *size >= self.limit / SEGMENTS,
+            None => true,
+        };
+        if needs_new_segment {
             self.trim()?;
             let path = self.folder.join(format!("{:012}.jsonl", self.next_id));
             self.segment = Some((File::create_new(&path).map_err(at(&path))?, 0));
@@ -142,7 +140,7 @@ impl Journal {
 
     /// Adds what became of a decision's plan.
     pub fn add_results(&mut self, results: &Results) -> Result<(), Error> {
-        self.append(&entry::line("Results", results))
+        self.append(&line::encode(line::RESULTS, results))
     }
 
     /// Nothing is buffered, so a killed host loses at most the line that it was writing.
@@ -151,10 +149,12 @@ impl Journal {
             return Ok(());
         };
         *size += line.len() as u64;
-        // A line that was cut short must stay the last of its file.
-        file.write_all(line.as_bytes())
-            .map_err(at(&self.folder))
-            .inspect_err(|_| self.segment = None)
+        if let Err(error) = file.write_all(line.as_bytes()) {
+            // A line that was cut short must stay the last of its file.
+            self.segment = None;
+            return Err(at(&self.folder)(error));
+        }
+        Ok(())
     }
 
     /// Makes room for one more file, and drops the components that no decision needs.
@@ -174,28 +174,30 @@ impl Journal {
             .map(|(_, path)| path)
             .collect();
         let mut total: u64 = used.iter().chain(&idle).chain(&files).map(size).sum();
-        let (room, before) = (self.limit - self.limit / SEGMENTS, total);
+        let room = self.limit - self.limit / SEGMENTS;
+        if total <= room {
+            return Ok(());
+        }
+
         while total > room && files.len() > 1 {
             let oldest = files.remove(0);
             total -= size(&oldest);
             fs::remove_file(&oldest).map_err(at(&oldest))?;
         }
-        for path in idle.iter().filter(|_| before > room) {
-            let digest = path
-                .file_stem()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .replace('-', ":");
-            if digest.starts_with("sha256:")
-                && !files
-                    .iter()
-                    .any(|file| fs::read_to_string(file).is_ok_and(|text| text.contains(&digest)))
-            {
+
+        for path in &idle {
+            let stem = path.file_stem().unwrap_or_default();
+            let digest = stem.to_string_lossy().replace('-', ":");
+            if digest.starts_with("sha256:") && !files.iter().any(|file| mentions(file, &digest)) {
                 fs::remove_file(path).map_err(at(path))?;
             }
         }
         Ok(())
     }
+}
+
+fn mentions(file: &Path, digest: &str) -> bool {
+    fs::read_to_string(file).is_ok_and(|text| text.contains(digest))
 }
 
 /// The decisions that `wanted` takes, oldest first, from a journal's folder or from one of its files.
@@ -217,41 +219,52 @@ pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, 
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             other => other.map_err(at(&file))?,
         };
-        let lines = bytes
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(&bytes)
-            .split_inclusive(|byte| *byte == b'\n');
-        for (index, line) in lines
-            .enumerate()
-            .filter(|(_, line)| !line.trim_ascii().is_empty())
-        {
-            let bad = |cause: String| Error {
+        let byte_order_mark = "\u{feff}".as_bytes();
+        let bytes = bytes.strip_prefix(byte_order_mark).unwrap_or(&bytes);
+
+        for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
+            read_line(line, &wanted, &mut entries).map_err(|cause| Error {
                 place: format!("{}:{}", file.display(), index + 1),
                 cause,
-            };
-            let value: Value = match serde_json::from_slice(line) {
-                // Its host was killed while it wrote this.
-                Err(_) if !line.ends_with(b"\n") => break,
-                other => other.map_err(|error| bad(format!("bad JSON: {error}")))?,
-            };
-            if value["apiVersion"] != "trimtab.dev/v1" {
-                return Err(bad(format!(
-                    "its apiVersion is {}, and this version reads trimtab.dev/v1",
-                    value["apiVersion"]
-                )));
-            } else if value["kind"] == "Decision" {
-                entries.extend(
-                    Some(Entry::deserialize(&value).map_err(|error| bad(error.to_string()))?)
-                        .filter(&wanted),
-                );
-            } else if value["kind"] == "Results" {
-                let results =
-                    Results::deserialize(&value).map_err(|error| bad(error.to_string()))?;
-                if let Ok(index) = entries.binary_search_by_key(&results.id, |entry| entry.id) {
-                    entries[index].results = Some(results);
-                }
-            }
+            })?;
         }
     }
     Ok(entries)
+}
+
+/// Adds a decision to `entries`, or results to their decision. A kind from a later version is skipped.
+fn read_line(
+    text: &[u8],
+    wanted: &impl Fn(&Entry) -> bool,
+    entries: &mut Vec<Entry>,
+) -> Result<(), String> {
+    if text.trim_ascii().is_empty() {
+        return Ok(());
+    }
+    let value: Value = match serde_json::from_slice(text) {
+        Ok(value) => value,
+        // Its host was killed while it wrote this.
+        Err(_) if !text.ends_with(b"\n") => return Ok(()),
+        Err(error) => return Err(format!("bad JSON: {error}")),
+    };
+    if value["apiVersion"] != line::API_VERSION {
+        return Err(format!(
+            "its apiVersion is {}, and this version reads {}",
+            value["apiVersion"],
+            line::API_VERSION
+        ));
+    }
+
+    if value["kind"] == line::DECISION {
+        let entry = Entry::deserialize(&value).map_err(|error| error.to_string())?;
+        if wanted(&entry) {
+            entries.push(entry);
+        }
+    } else if value["kind"] == line::RESULTS {
+        let results = Results::deserialize(&value).map_err(|error| error.to_string())?;
+        if let Ok(index) = entries.binary_search_by_key(&results.id, |entry| entry.id) {
+            entries[index].results = Some(results);
+        }
+    }
+    Ok(())
 }
