@@ -1,14 +1,26 @@
-//! Probes an operand's URL, and says in one condition whether it answers.
+//! Probes an operand's URL, and reports in one condition whether it answers.
 //!
-//! It is the part of an operator that reaches outside the cluster, kept apart so that the rest stays
-//! pure. It writes nothing but its condition, and never repeats what the endpoint sent.
+//! This is the part of an operator that reaches outside the cluster. As a module of its own, it lets the
+//! operator's other modules stay pure.
+//!
+//! # Guarantees
+//!
+//! - It writes only its condition, and an Event when that condition changes.
+//! - It never repeats the body that the endpoint sent.
+//! - The condition is `Unknown`, not `False`, when no probe can be made.
+//! - After a restart of the host, the condition stays as it is until the first new result.
+//!
+//! # Assumes
+//!
+//! - The ReconcileModule allows a probe of the URL.
+//! - Nothing else writes a condition of the same type.
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Named, given};
+use super::{Named, Problem, non_empty};
 use crate::prelude::*;
 use crate::{path, template};
 
@@ -43,9 +55,9 @@ pub struct Config {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct CaSource {
-    /// Its namespace.
+    /// The ConfigMap's namespace.
     pub namespace: String,
-    /// Its name.
+    /// The ConfigMap's name.
     pub name: String,
     /// The key, such as `ca.crt`.
     pub key: String,
@@ -67,98 +79,116 @@ impl CaSource {
             .in_cluster(self.cluster.as_deref())
             .named(Some(&self.namespace), &self.name)
     }
+
+    fn read(&self, cx: &Context) -> Result<String, Problem> {
+        let target = self.target();
+        if let Some(config_map) = cx.get(&target)
+            && let Some(pem) = config_map["data"][&self.key].as_str()
+        {
+            return Ok(pem.into());
+        }
+        let message = format!("{target} is missing, or has no {}", self.key);
+        Err(Problem::new("CaMissing", message))
+    }
+}
+
+impl Config {
+    fn condition(&self, status: Option<bool>, reason: &str, message: String) -> Condition {
+        Condition::new(&self.condition_type, status, reason, message)
+    }
 }
 
 /// It writes the operator resource's status, and reads the CA.
 pub fn describe(config: &Config) -> Result<Manifest> {
-    if given(&config.ca).is_some() && config.ca_from.is_some() {
+    if non_empty(&config.ca).is_some() && config.ca_from.is_some() {
         return Err(Error::new("give `ca` or `caFrom`, not both"));
     }
     template::check(&json!(config.url), &[])
         .map_err(|error| Error::new(format!("url: {error}")))?;
-    Ok(Manifest::new()
-        .reconciles(Access::to_one(&config.operator.target()).status())
-        .uses(
-            config
-                .ca_from
-                .iter()
-                .map(|source| Access::to_one(&source.target())),
-        ))
+
+    let operator = Access::to_one(&config.operator.target()).status();
+    let mut manifest = Manifest::new().reconciles(operator);
+    if let Some(source) = &config.ca_from {
+        manifest = manifest.uses([Access::to_one(&source.target())]);
+    }
+    Ok(manifest)
 }
 
 /// Turns the latest result of the probe into the condition.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
-    let (operator, mut status) = (cx.object(), Status::new(cx));
-    let says = |status: Option<bool>, reason, message: String| {
-        Condition::new(&config.condition_type, status, reason, message)
+    let operator = cx.object();
+    let management_state = &operator["spec"]["managementState"];
+    let probe = build_probe(cx, config);
+
+    if operator.is_deleting() {
+        return Ok(Plan::new("it is being deleted"));
+    }
+    if management_state == "Unmanaged" {
+        return Ok(Plan::new("it is Unmanaged"));
+    }
+    if management_state == "Removed" {
+        let removed = config.condition(None, "Removed", "the operand is removed".into());
+        return Ok(report(cx, removed));
+    }
+    let probe = match probe {
+        Ok(probe) => probe,
+        Err(Problem { reason, message }) => {
+            return Ok(report(cx, config.condition(None, reason, message)));
+        }
     };
-    let condition = match (
-        operator["spec"]["managementState"].as_str(),
-        probe(cx, config),
-    ) {
-        _ if operator.is_deleting() => return Ok(Plan::new("it is being deleted")),
-        (Some("Unmanaged"), _) => return Ok(Plan::new("it is Unmanaged")),
-        (Some("Removed"), _) => says(None, "Removed", "the operand is removed".into()),
-        (_, Err((reason, message))) => says(None, reason, message),
-        (_, Ok(probe)) => match (cx.probe(&probe), probe.target) {
-            // After a restart the last verdict stands until there is a new one.
-            (Observation::Pending, url) => {
-                return Ok(Plan::new(format!("waiting for a first answer from {url}")));
-            }
-            (Observation::Unavailable, url) => {
-                says(None, "NotProbed", format!("this host does not probe {url}"))
-            }
-            (Observation::Connected, url) => {
-                says(Some(true), "Reachable", format!("{url} takes connections"))
-            }
-            (
-                Observation::Replied {
-                    status: 200..300, ..
-                },
-                url,
-            ) => says(Some(true), "Reachable", format!("{url} answers")),
-            (Observation::Replied { status, .. }, url) => says(
-                Some(false),
-                "BadStatus",
-                format!("{url} answers with status {status}"),
-            ),
-            (Observation::Failed(cause), _) => says(
-                Some(false),
-                "Unreachable",
-                format!("the endpoint cannot be reached: {cause}"),
-            ),
-        },
-    };
-    let (plan, bad) = (
-        Plan::new(&condition.message),
-        condition.status != Some(true),
-    );
-    let event = status.announce(condition, bad);
-    Ok(plan.with_all(status.write()).with_all(event))
+
+    let url = &probe.target;
+    match condition_for(config, url, cx.probe(&probe)) {
+        Some(condition) => Ok(report(cx, condition)),
+        None => Ok(Plan::new(format!("waiting for a first answer from {url}"))),
+    }
 }
 
-/// The probe, or the reason and message for which there is none.
-fn probe(cx: &Context, config: &Config) -> Result<Probe, (&'static str, String)> {
-    let url = template::render(&json!(config.url), &|at| {
-        path::get(cx.object(), at).cloned()
-    })
-    .map_err(|cause| ("InvalidSpec", cause.to_string()))?;
-    let url = url
-        .as_str()
-        .ok_or_else(|| ("InvalidSpec", format!("{} gives no URL", config.url)))?;
-    let stored = config.ca_from.as_ref().map(|source| {
-        let pem = cx
-            .get(&source.target())
-            .and_then(|map| Some(map["data"][&source.key].as_str()?.to_owned()));
-        pem.ok_or_else(|| {
-            (
-                "CaMissing",
-                format!("{} is missing, or has no {}", source.target(), source.key),
-            )
-        })
-    });
+/// None while the probe is pending, so that the condition from before a restart stands.
+fn condition_for(config: &Config, url: &str, observation: Observation) -> Option<Condition> {
+    let (status, reason, message) = match observation {
+        Observation::Pending => return None,
+        Observation::Unavailable => (None, "NotProbed", format!("this host does not probe {url}")),
+        Observation::Connected => (Some(true), "Reachable", format!("{url} takes connections")),
+        Observation::Replied { status, .. } if (200..300).contains(&status) => {
+            (Some(true), "Reachable", format!("{url} answers"))
+        }
+        Observation::Replied { status, .. } => {
+            let message = format!("{url} answers with status {status}");
+            (Some(false), "BadStatus", message)
+        }
+        Observation::Failed(cause) => {
+            let message = format!("the endpoint cannot be reached: {cause}");
+            (Some(false), "Unreachable", message)
+        }
+    };
+    Some(config.condition(status, reason, message))
+}
+
+fn report(cx: &Context, condition: Condition) -> Plan {
+    let plan = Plan::new(&condition.message);
+    let is_warning = condition.status != Some(true);
+
+    let mut status = Status::new(cx);
+    let event = status.announce(condition, is_warning);
+    plan.with_all(status.write()).with_all(event)
+}
+
+fn build_probe(cx: &Context, config: &Config) -> Result<Probe, Problem> {
+    let lookup = |field: &str| path::get(cx.object(), field).cloned();
+    let url = template::render(&json!(config.url), &lookup)
+        .map_err(|cause| Problem::new("InvalidSpec", cause.to_string()))?;
+    let Some(url) = url.as_str() else {
+        let message = format!("{} gives no URL", config.url);
+        return Err(Problem::new("InvalidSpec", message));
+    };
+
+    let ca = match &config.ca_from {
+        Some(source) => Some(source.read(cx)?),
+        None => non_empty(&config.ca).map(String::from),
+    };
     Ok(Probe::new(url)
-        .trusting(stored.transpose()?.as_deref().or(given(&config.ca)))
+        .trusting(ca.as_deref())
         .every(Duration::from_secs(config.interval_seconds.into()))
         .within(Duration::from_secs(config.timeout_seconds.into())))
 }

@@ -1,7 +1,7 @@
 //! The logic of the bundled modules, for any author to reuse.
 //!
-//! Each has a `Config`, a `describe` and a `reconcile`, and states its contract. All of them leave an
-//! object that is being deleted alone.
+//! Each pattern has a `Config`, a `describe` and a `reconcile`. Its page says what it guarantees, and what
+//! it assumes in return. No pattern writes anything for an object that is being deleted.
 
 pub mod cluster_version;
 pub mod deployed_flag;
@@ -11,10 +11,15 @@ mod revision;
 pub mod version_annotation;
 pub mod workload;
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{Kind, Ref};
+
+/// How often a pattern decides about an object although nothing has changed.
+const RESYNC_PERIOD: Duration = Duration::from_secs(600);
 
 /// One object, named in config.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -22,9 +27,9 @@ use crate::{Kind, Ref};
 pub struct Named {
     /// Such as `operator.openshift.io/v1`.
     pub api_version: String,
-    /// Its kind.
+    /// Such as `KubeAPIServer`.
     pub kind: String,
-    /// Its name.
+    /// Its `metadata.name`.
     pub name: String,
     /// Its namespace, if its kind has them.
     pub namespace: Option<String>,
@@ -33,7 +38,7 @@ pub struct Named {
 }
 
 impl Named {
-    /// The reference to it.
+    /// The object as the target of a read or an action.
     pub fn target(&self) -> Ref {
         Kind::new(&self.api_version, &self.kind)
             .in_cluster(self.cluster.as_deref())
@@ -45,16 +50,34 @@ fn desired_annotation() -> String {
     version_annotation::DESIRED.into()
 }
 
-/// An optional setting. Empty text, as from a script's unset variable, is none.
-fn given(setting: &Option<String>) -> Option<&str> {
+/// Takes an empty setting for an unset one, since that is what a script's unset variable gives.
+fn non_empty(setting: &Option<String>) -> Option<&str> {
     setting.as_deref().filter(|text| !text.is_empty())
 }
 
-/// A few of `items`, for a reason or a message.
-fn some_of(items: &[String]) -> String {
+/// Lists the first ten of `items` and counts the rest, so that a message stays readable.
+fn short_list(items: &[String]) -> String {
     const SHOWN: usize = 10;
-    match items.len().saturating_sub(SHOWN) {
-        0 => items.join(", "),
-        more => format!("{} and {more} more", items[..SHOWN].join(", ")),
+    if items.len() <= SHOWN {
+        return items.join(", ");
+    }
+
+    let shown = items[..SHOWN].join(", ");
+    let more = items.len() - SHOWN;
+    format!("{shown} and {more} more")
+}
+
+/// The reason and message of a condition that reports a problem, before its type is chosen.
+struct Problem {
+    reason: &'static str,
+    message: String,
+}
+
+impl Problem {
+    fn new(reason: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            reason,
+            message: message.into(),
+        }
     }
 }

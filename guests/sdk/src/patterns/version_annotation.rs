@@ -1,15 +1,22 @@
-//! Says which version a workload runs, and only once it runs it.
+//! Reports which version a workload runs, once that version has rolled out.
 //!
-//! Whoever publishes a workload's spec writes the desired version in an annotation beside it. This
-//! copies that to a second annotation when the rollout is complete, and changes nothing else.
-//! Versions are opaque, so a downgrade works.
-
-use std::time::Duration;
+//! Whoever publishes a workload's spec writes the desired version in an annotation. This pattern copies it
+//! to a second annotation when the rollout is complete.
+//!
+//! # Guarantees
+//!
+//! - The version is written only if the workload is unchanged since it was seen to be rolled out.
+//! - Nothing else on the workload changes.
+//! - Versions are compared only for equality, so a downgrade works like an upgrade.
+//!
+//! # Assumes
+//!
+//! - The desired version is written in the same request as the spec that it describes.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Named, given};
+use super::{Named, RESYNC_PERIOD, non_empty};
 use crate::prelude::*;
 use crate::rollout::{self, Rollout};
 
@@ -41,15 +48,14 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        let (desired_annotation, version_annotation) = (DESIRED.into(), RUNNING.into());
         Self {
             version: None,
             kinds: rollout::kinds(),
             names: Vec::new(),
             cluster: None,
             operator: None,
-            desired_annotation,
-            version_annotation,
+            desired_annotation: DESIRED.into(),
+            version_annotation: RUNNING.into(),
         }
     }
 }
@@ -61,78 +67,80 @@ pub fn describe(config: &Config) -> Result<Manifest> {
             "desiredAnnotation and versionAnnotation must differ",
         ));
     }
-    let operator = config
-        .operator
-        .iter()
-        .map(|operator| Access::to_one(&operator.target()));
-    config.kinds.iter().try_fold(
-        Manifest::new()
-            .resync(Duration::from_secs(600))
-            .uses(operator),
-        |manifest, kind| {
-            if !rollout::is_workload(kind) {
-                return Err(Error::new(format!(
-                    "kinds: {} is not a Deployment, DaemonSet or StatefulSet",
-                    kind.kind
-                )));
-            }
-            let cluster = kind.cluster.as_deref().or(config.cluster.as_deref());
-            let kind = kind.clone().in_cluster(cluster);
-            let (all, manifest) = (
-                Access::to(kind.clone()).patch(),
-                manifest.fields(kind, rollout::FIELDS),
-            );
-            Ok(manifest.reconciles(
-                config
-                    .names
-                    .iter()
-                    .fold(all, |access, name| access.named(name)),
-            ))
-        },
-    )
+
+    let mut manifest = Manifest::new().resync(RESYNC_PERIOD);
+    if let Some(operator) = &config.operator {
+        manifest = manifest.uses([Access::to_one(&operator.target())]);
+    }
+    for kind in &config.kinds {
+        if !rollout::is_workload(kind) {
+            return Err(Error::new(format!(
+                "kinds: {} is not a Deployment, DaemonSet or StatefulSet",
+                kind.kind
+            )));
+        }
+        let cluster = kind.cluster.as_deref().or(config.cluster.as_deref());
+        let kind = kind.clone().in_cluster(cluster);
+
+        let mut workloads = Access::to(kind.clone()).patch();
+        for name in &config.names {
+            workloads = workloads.named(name);
+        }
+        manifest = manifest.reconciles(workloads).fields(kind, rollout::FIELDS);
+    }
+    Ok(manifest)
 }
 
 /// Copies the desired version once the rollout is complete.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let workload = cx.object();
-    let rest = |reason: String| {
-        cx.debug(&reason);
-        Ok(Plan::new(reason))
-    };
     if workload.is_deleting() {
-        return rest("it is being deleted".into());
+        return skip(cx, "it is being deleted");
     }
-    let Some(desired) = workload
+
+    let desired = workload
         .annotation(&config.desired_annotation)
-        .filter(|version| !version.is_empty())
-    else {
-        return rest("it has no desired version".into());
-    };
-    if workload.annotation(&config.version_annotation) == Some(desired) {
-        return rest(format!("it already reports version {desired}"));
+        .unwrap_or_default();
+    if desired.is_empty() {
+        return skip(cx, "it has no desired version");
     }
-    if let Some(own) = given(&config.version).filter(|own| *own != desired) {
-        return rest(format!(
-            "it desires version {desired}, and this release is {own}"
-        ));
+    if workload.annotation(&config.version_annotation) == Some(desired) {
+        return skip(cx, &format!("it already reports version {desired}"));
+    }
+    if let Some(release) = non_empty(&config.version)
+        && release != desired
+    {
+        let reason = format!("it desires version {desired}, and this release is {release}");
+        return skip(cx, &reason);
     }
     if let Some(operator) = config.operator.as_ref().map(Named::target)
-        && cx
-            .get(&operator)
-            .is_none_or(|operator| operator["spec"]["managementState"] != "Managed")
+        && !is_managed(cx, &operator)
     {
-        return rest(format!("{operator} is missing or not Managed"));
+        return skip(cx, &format!("{operator} is missing or not Managed"));
     }
     if let Rollout::Waiting(why) | Rollout::Stuck(why) = rollout::state(workload) {
-        return rest(format!("waiting for version {desired} to roll out: {why}"));
+        let reason = format!("waiting for version {desired} to roll out: {why}");
+        return skip(cx, &reason);
     }
 
     let reason = format!("version {desired} is rolled out");
     cx.info(&reason);
+
     // The status that was read is about the spec that was read, so a newer spec must fail the write.
-    let record =
+    let annotate =
         Action::annotate(workload, &config.version_annotation, desired).if_unchanged(workload);
-    Ok(Plan::new(&reason)
-        .with(record)
-        .with(Action::event(workload, "VersionRolledOut", reason)))
+    let event = Action::event(workload, "VersionRolledOut", &reason);
+    Ok(Plan::new(reason).with(annotate).with(event))
+}
+
+fn skip(cx: &Context, reason: &str) -> Result<Plan> {
+    cx.debug(reason);
+    Ok(Plan::new(reason))
+}
+
+fn is_managed(cx: &Context, operator: &Ref) -> bool {
+    match cx.get(operator) {
+        Some(operator) => operator["spec"]["managementState"] == "Managed",
+        None => false,
+    }
 }

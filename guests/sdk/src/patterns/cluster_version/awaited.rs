@@ -13,9 +13,9 @@ use crate::rollout::Rollout;
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Awaited {
-    /// Its apiVersion.
+    /// Such as `config.openshift.io/v1`.
     pub api_version: String,
-    /// Its kind.
+    /// Such as `ClusterOperator`.
     pub kind: String,
     /// The conditions that the object must have: true for `True`, and false for `False`.
     #[serde(default = "conditions")]
@@ -33,11 +33,13 @@ fn version_placeholder() -> String {
     "0.0.1-snapshot".into()
 }
 
-/// The versions that a status names, each with what it is the version of.
+/// The versions in a status, by operand. `status.version` is listed as `it`, which is how a message names it.
 fn versions(status: &Value) -> BTreeMap<&str, &str> {
     let mut versions = BTreeMap::new();
     for entry in status["versions"].as_array().into_iter().flatten() {
-        versions.extend(entry["name"].as_str().zip(entry["version"].as_str()));
+        if let (Some(name), Some(version)) = (entry["name"].as_str(), entry["version"].as_str()) {
+            versions.insert(name, version);
+        }
     }
     if let Some(version) = status["version"].as_str() {
         versions.insert("it", version);
@@ -50,19 +52,20 @@ impl Awaited {
         Kind::new(&self.api_version, &self.kind)
     }
 
-    /// How far `object` is from what `manifest` asks of it, in the release of this version.
+    /// Whether `object` has the versions in `manifest` and the config's conditions. `release` is the
+    /// version that the placeholder stands for.
     pub(super) fn progress(&self, object: &Object, manifest: &Value, release: &str) -> Rollout {
+        let generation = object.generation();
         if object
             .observed_generation()
-            .is_some_and(|observed| observed < object.generation())
+            .is_some_and(|observed| observed < generation)
         {
             return Rollout::Waiting(format!(
-                "its status is not yet about generation {}",
-                object.generation()
+                "its status is not yet about generation {generation}"
             ));
         }
+
         let mut unmet = Vec::new();
-        let mut is_failing = false;
         let reported = versions(&object["status"]);
         for (name, version) in versions(&manifest["status"]) {
             let version = if version == self.version_placeholder {
@@ -74,22 +77,29 @@ impl Awaited {
                 unmet.push(format!("{name} is not at version {version}"));
             }
         }
+
+        let mut is_degraded = false;
         for (kind, wanted) in &self.conditions {
             let wanted = if *wanted { "True" } else { "False" };
             let condition = object.condition(kind).unwrap_or(&Value::Null);
             if condition["status"] == wanted {
                 continue;
             }
-            is_failing |= kind.ends_with("Degraded") && condition["status"] == "True";
-            unmet.push(match condition["message"].as_str() {
-                Some(message) => format!("{kind} is not {wanted} ({message})"),
-                None => format!("{kind} is not {wanted}"),
-            });
+            if kind.ends_with("Degraded") && condition["status"] == "True" {
+                is_degraded = true;
+            }
+            match condition["message"].as_str() {
+                Some(message) => unmet.push(format!("{kind} is not {wanted} ({message})")),
+                None => unmet.push(format!("{kind} is not {wanted}")),
+            }
         }
-        match unmet.join(", ") {
-            why if why.is_empty() => Rollout::Complete,
-            why if is_failing => Rollout::Stuck(why),
-            why => Rollout::Waiting(why),
+
+        if unmet.is_empty() {
+            Rollout::Complete
+        } else if is_degraded {
+            Rollout::Stuck(unmet.join(", "))
+        } else {
+            Rollout::Waiting(unmet.join(", "))
         }
     }
 }

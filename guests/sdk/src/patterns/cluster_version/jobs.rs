@@ -10,8 +10,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::history;
-use super::release::{Manifest, Refusal, Target};
-use crate::patterns::revision;
+use super::release::{Resource, Target};
+use crate::patterns::{Problem, revision};
 use crate::prelude::*;
 use crate::rollout::{self, Rollout};
 
@@ -19,7 +19,8 @@ const VERSION: u32 = 1;
 const RECORD: &str = "trimtab.dev/jobs";
 /// The type of the condition that holds the record's revision.
 const RECORDED: &str = "JobsRecorded";
-/// On a Job: `true` until it is resumed. One that someone else suspends later is left so.
+/// An annotation on a Job that is `true` until this pattern resumes it. A Job that someone else suspends
+/// later stays suspended.
 const HELD: &str = "trimtab.dev/held";
 const TTL: &str = "ttlSecondsAfterFinished";
 
@@ -33,7 +34,7 @@ enum State {
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-struct Run {
+struct RecordedJob {
     uid: String,
     state: State,
 }
@@ -42,7 +43,7 @@ struct Run {
 struct Entry {
     release: Target,
     /// By `NAMESPACE/NAME`.
-    jobs: BTreeMap<String, Run>,
+    jobs: BTreeMap<String, RecordedJob>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,30 +55,36 @@ struct Record {
 }
 
 impl Record {
-    fn read(owner: &Object) -> Result<Self, Refusal> {
-        match owner.annotation(RECORD).map(serde_json::from_str::<Self>) {
-            None => Ok(Self {
+    fn read(owner: &Object) -> Result<Self, Problem> {
+        let Some(text) = owner.annotation(RECORD) else {
+            return Ok(Self {
                 version: VERSION,
                 revision: 0,
                 releases: Vec::new(),
-            }),
-            Some(Ok(record)) if record.version == VERSION => Ok(record),
-            Some(_) => Err((
-                "UnreadableRecord",
-                format!("the annotation {RECORD} cannot be read, so nothing is applied"),
-            )),
+            });
+        };
+        match serde_json::from_str::<Self>(text) {
+            Ok(record) if record.version == VERSION => Ok(record),
+            _ => {
+                let message =
+                    format!("the annotation {RECORD} cannot be read, so nothing is applied");
+                Err(Problem::new("UnreadableRecord", message))
+            }
         }
     }
 }
 
-/// For a new update. It has started no Job yet, so an edit that took the record back need not stop it.
+/// Trusts the record as it is now. A new update has started no Job yet, so it is safe even if an edit
+/// rolled the record back.
 pub(super) fn accept_record(owner: &Object, status: &mut Status<'_>) {
-    if let (Some(_), Ok(record)) = (status.condition(RECORDED), Record::read(owner)) {
+    if status.condition(RECORDED).is_some()
+        && let Ok(record) = Record::read(owner)
+    {
         status.set_condition(revision::condition(RECORDED, record.revision, RECORD));
     }
 }
 
-/// The Jobs that have been started: those of the release in hand, and of the ones before it.
+/// The Jobs that have been started, for the current release and for earlier ones.
 pub(super) struct Jobs {
     current: Entry,
     earlier: Vec<Entry>,
@@ -88,8 +95,8 @@ pub(super) struct Jobs {
 /// What one Job needs now.
 pub(super) enum Need {
     Write(Action),
-    /// The server must confirm that it is gone, before that is recorded.
-    Confirmation(Action, Rollout),
+    /// The server must confirm that the Job is gone before that is recorded.
+    Assert(Action, Rollout),
     Nothing(Rollout),
 }
 
@@ -99,28 +106,26 @@ impl Jobs {
         owner: &Object,
         status: &Status<'_>,
         release: &Target,
-    ) -> Result<Option<Self>, Refusal> {
+    ) -> Result<Option<Self>, Problem> {
         if history::has_completed_release(owner, release) {
             return Ok(None);
         }
-        let Record {
-            revision,
-            releases: mut earlier,
-            ..
-        } = Record::read(owner)?;
+
+        let record = Record::read(owner)?;
+        let revision = record.revision;
         if Some(revision) < revision::read(status, RECORDED) {
-            let cause = format!(
-                "an edit has taken the annotation {RECORD} back, so its Jobs might run twice"
+            let message = format!(
+                "an edit has taken the annotation {RECORD} back, so its Jobs might run twice; \
+                 restore it, or ask for another release"
             );
-            return Err((
-                "RecordLost",
-                format!("{cause}; restore it, or ask for another release"),
-            ));
+            return Err(Problem::new("RecordLost", message));
         }
-        let current = match earlier
+
+        let mut earlier = record.releases;
+        let index = earlier
             .iter()
-            .position(|entry| entry.release.is_same_release(release))
-        {
+            .position(|entry| entry.release.is_same_release(release));
+        let current = match index {
             Some(index) => earlier.remove(index),
             None => Entry {
                 release: release.clone(),
@@ -135,21 +140,25 @@ impl Jobs {
         }))
     }
 
-    /// The write of what [`Self::advance`] has learnt, for the newest `limit` releases. It goes before the
-    /// status, which gets its revision, and that goes before the Jobs' writes.
+    /// Records what [`Self::advance`] has learnt, keeping the newest `limit` releases.
+    ///
+    /// The write must go before the status, which gets its revision. The Jobs' own writes follow both.
     pub fn write(self, owner: &Object, status: &mut Status<'_>, limit: usize) -> Option<Action> {
-        let revision = self.revision + u64::from(self.has_changed);
+        let revision = if self.has_changed {
+            self.revision + 1
+        } else {
+            self.revision
+        };
         if revision > 0 {
             status.set_condition(revision::condition(RECORDED, revision, RECORD));
         }
         if !self.has_changed {
             return None;
         }
-        let releases = [self.current]
-            .into_iter()
-            .chain(self.earlier)
-            .take(limit)
-            .collect();
+
+        let mut releases = self.earlier;
+        releases.insert(0, self.current);
+        releases.truncate(limit);
         let record = json!(Record {
             version: VERSION,
             revision,
@@ -158,86 +167,119 @@ impl Jobs {
         Some(Action::annotate(owner, RECORD, &record.to_string()).if_unchanged(owner))
     }
 
-    pub fn advance(&mut self, cx: &Context, manifest: &Manifest) -> Need {
-        let target = &manifest.target;
-        let name = format!(
-            "{}/{}",
-            target.namespace.as_deref().unwrap_or_default(),
-            target.name
-        );
+    /// Brings one Job's entry in the record up to date.
+    pub fn advance(&mut self, cx: &Context, resource: &Resource) -> Need {
+        let target = &resource.target;
+        let namespace = target.namespace.as_deref().unwrap_or_default();
+        let key = format!("{namespace}/{}", target.name);
         let existing = cx.get(target);
-        let recorded = self.current.jobs.get(&name).cloned();
-        let mut run = match (recorded.clone(), &existing) {
-            (Some(run), _) => run,
-            (None, None) => return Need::Write(apply(target, held(&manifest.body))),
-            (None, Some(job)) if job.is_deleting() => {
-                return Need::Nothing(Rollout::Waiting("it is being deleted".into()));
-            }
-            // It may be an earlier release's, and counts only if it is what this one asks for.
-            (None, Some(job)) => {
-                let body = if is_held(job) {
-                    held(&manifest.body)
-                } else {
-                    manifest.body.clone()
-                };
-                let write = apply(target, body);
-                if !cx.changes(&write).is_empty() {
-                    return Need::Write(write);
-                }
-                Run {
-                    uid: job.uid().into(),
-                    state: State::Started,
-                }
-            }
-        };
-        let job = existing.filter(|job| job.uid() == run.uid);
-        let was_started = run.state == State::Started;
-        if was_started {
-            run.state = match job.as_ref().map(rollout::of_job) {
-                None => State::Vanished,
-                Some(Rollout::Complete) => State::Succeeded,
-                Some(Rollout::Stuck(_)) => State::Failed,
-                Some(Rollout::Waiting(_)) => State::Started,
-            };
-        }
-        let state = run.state;
-        self.has_changed |= recorded.as_ref() != Some(&run);
-        self.current.jobs.insert(name, run);
 
-        if let Some(write) = job.and_then(|job| next_write(manifest, &job, state)) {
+        let mut recorded = match self.current.jobs.get(&key) {
+            Some(recorded) => recorded.clone(),
+            None => match adopt(cx, resource, existing.as_ref()) {
+                Ok(recorded) => recorded,
+                Err(need) => return *need,
+            },
+        };
+        // A namesake is not the Job that was recorded.
+        let job = existing.filter(|job| job.uid() == recorded.uid);
+
+        let was_started = recorded.state == State::Started;
+        if was_started {
+            recorded.state = state_of(job.as_ref());
+        }
+        let state = recorded.state;
+        if self.current.jobs.get(&key) != Some(&recorded) {
+            self.current.jobs.insert(key, recorded);
+            self.has_changed = true;
+        }
+
+        if let Some(job) = &job
+            && let Some(write) = next_write(resource, job, state)
+        {
             return Need::Write(write);
         }
-        match state {
-            State::Started => Need::Nothing(Rollout::Waiting("it has not finished".into())),
-            State::Succeeded => Need::Nothing(Rollout::Complete),
-            State::Failed => Need::Nothing(Rollout::Stuck("it has failed".into())),
-            State::Vanished => {
-                let stuck = Rollout::Stuck(
-                    "it was deleted before its result was seen, and never runs twice".into(),
-                );
-                if was_started {
-                    Need::Confirmation(Action::assert(target), stuck)
-                } else {
-                    Need::Nothing(stuck)
-                }
-            }
+        if was_started && state == State::Vanished {
+            return Need::Assert(Action::assert(target), state.rollout());
+        }
+        Need::Nothing(state.rollout())
+    }
+}
+
+impl State {
+    fn rollout(self) -> Rollout {
+        match self {
+            Self::Started => Rollout::Waiting("it has not finished".into()),
+            Self::Succeeded => Rollout::Complete,
+            Self::Failed => Rollout::Stuck("it has failed".into()),
+            Self::Vanished => Rollout::Stuck(
+                "it was deleted before its result was seen, and never runs twice".into(),
+            ),
         }
     }
 }
 
-/// The write that resumes a recorded Job, or that gives an ended one its TTL.
-fn next_write(manifest: &Manifest, job: &Object, state: State) -> Option<Action> {
-    let ttl = &manifest.body["spec"][TTL];
-    let mut body = with_hold(&manifest.body, false);
-    match state {
-        _ if job.is_deleting() => return None,
-        State::Started if is_held(job) => {}
-        State::Succeeded | State::Failed if !ttl.is_null() && job["spec"][TTL].is_null() => {
-            body["spec"][TTL] = ttl.clone();
-        }
-        _ => return None,
+fn state_of(job: Option<&Object>) -> State {
+    let Some(job) = job else {
+        return State::Vanished;
+    };
+    match rollout::of_job(job) {
+        Rollout::Complete => State::Succeeded,
+        Rollout::Stuck(_) => State::Failed,
+        Rollout::Waiting(_) => State::Started,
     }
-    Some(apply(&manifest.target, body).if_unchanged(job))
+}
+
+/// The first entry for a Job that the record lacks, or what the Job needs before it can have one.
+fn adopt(
+    cx: &Context,
+    resource: &Resource,
+    existing: Option<&Object>,
+) -> Result<RecordedJob, Box<Need>> {
+    let Resource { target, body } = resource;
+    let Some(job) = existing else {
+        let create = apply(target, with_hold(body, true));
+        return Err(Box::new(Need::Write(create)));
+    };
+    if job.is_deleting() {
+        let waiting = Rollout::Waiting("it is being deleted".into());
+        return Err(Box::new(Need::Nothing(waiting)));
+    }
+
+    // The Job may be an earlier release's, and counts only if it is what this release asks for.
+    let body = if is_held(job) {
+        with_hold(body, true)
+    } else {
+        body.clone()
+    };
+    let update = apply(target, body);
+    if !cx.changes(&update).is_empty() {
+        return Err(Box::new(Need::Write(update)));
+    }
+    Ok(RecordedJob {
+        uid: job.uid().into(),
+        state: State::Started,
+    })
+}
+
+/// The write that resumes a recorded Job, or that gives a finished one its TTL.
+fn next_write(resource: &Resource, job: &Object, state: State) -> Option<Action> {
+    if job.is_deleting() {
+        return None;
+    }
+    let ttl = &resource.body["spec"][TTL];
+    let has_finished = matches!(state, State::Succeeded | State::Failed);
+    let needs_ttl = has_finished && !ttl.is_null() && job["spec"][TTL].is_null();
+    let needs_resuming = state == State::Started && is_held(job);
+    if !needs_ttl && !needs_resuming {
+        return None;
+    }
+
+    let mut body = with_hold(&resource.body, false);
+    if needs_ttl {
+        body["spec"][TTL] = ttl.clone();
+    }
+    Some(apply(&resource.target, body).if_unchanged(job))
 }
 
 fn apply(target: &Ref, body: Value) -> Action {
@@ -248,19 +290,17 @@ fn is_held(job: &Object) -> bool {
     job.annotation(HELD) == Some("true")
 }
 
-fn held(body: &Value) -> Value {
-    with_hold(body, true)
-}
-
-/// The Job without its TTL. What is not a map stays as it is, for the server to refuse.
+/// The Job without its TTL, and suspended if `is_held`. A malformed one is left for the server to refuse.
 fn with_hold(body: &Value, is_held: bool) -> Value {
     let mut body = body.clone();
     let is_map = |value: &Value| value.is_object() || value.is_null();
     if !is_map(&body["spec"]) || !is_map(&body["metadata"]["annotations"]) {
         return body;
     }
+
+    let suspend = is_held || body["spec"]["suspend"] == true;
+    body["spec"]["suspend"] = suspend.into();
     body["metadata"]["annotations"][HELD] = is_held.to_string().into();
-    body["spec"]["suspend"] = (is_held || body["spec"]["suspend"] == true).into();
     if let Some(spec) = body["spec"].as_object_mut() {
         spec.remove(TTL);
     }

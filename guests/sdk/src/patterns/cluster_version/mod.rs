@@ -1,27 +1,32 @@
-//! Moves a cluster from release to release, so that a client can wait for the update that it asked for.
+//! Applies a release in stages, and reports which generation it is working on.
 //!
-//! A client sets `spec.desiredUpdate`, waits until `status.observedGeneration` reaches the generation
-//! that this gave, and then waits until the newest history entry is `Completed`.
+//! A client sets `spec.desiredUpdate` and notes the resulting generation. It waits until
+//! `status.observedGeneration` reaches that, and then until the newest history entry is `Completed`.
 //!
 //! # Guarantees
 //!
 //! - `status.observedGeneration` is the generation of the work being done. It moves in the write that
 //!   puts the new target in `status.desired` and at the head of `status.history`.
-//! - A release that is unknown or cannot be read is refused whole, and the work in hand goes on under
+//! - A release that is unknown or cannot be read is refused whole, and the current update goes on under
 //!   its own generation.
 //! - A stage starts when the one before has rolled out. If the server would refuse one of a stage's
 //!   manifests, none of them is applied.
 //! - Each Job of a release runs at most once.
 //! - It writes no object that the owner marks unmanaged, and none that it only waits for.
 //! - History entries and status fields that it did not write stay.
+//!
+//! # Assumes
+//!
+//! - No other controller, such as OpenShift's cluster-version operator, acts on the same owner.
+//! - Nothing else resumes its suspended Jobs.
+//! - The ConfigMaps of a release stay until its update has completed.
+//! - An object that a newer release no longer has may stay. Nothing is ever deleted.
 
 mod awaited;
 mod history;
 mod jobs;
 mod release;
 mod stages;
-
-use std::time::Duration;
 
 pub use awaited::Awaited;
 pub use release::RELEASE_LABEL;
@@ -30,7 +35,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use stages::Work;
 
-use super::{Named, some_of};
+use super::{Named, Problem, RESYNC_PERIOD, short_list};
 use crate::prelude::*;
 
 /// The resource that names the target, and where the releases are.
@@ -82,19 +87,21 @@ fn history_limit() -> usize {
 }
 
 impl Config {
-    fn releases(&self) -> Kind {
+    fn config_map_kind(&self) -> Kind {
         Kind::new("v1", "ConfigMap").in_cluster(self.owner.cluster.as_deref())
     }
 
     fn all_kinds(&self) -> impl Iterator<Item = Kind> {
-        self.kinds
-            .iter()
-            .cloned()
-            .chain(self.awaited.iter().map(Awaited::kind))
+        let awaited = self.awaited.iter().map(Awaited::kind);
+        self.kinds.iter().cloned().chain(awaited)
+    }
+
+    fn awaited_kind(&self, kind: &Kind) -> Option<&Awaited> {
+        self.awaited.iter().find(|awaited| awaited.kind() == *kind)
     }
 }
 
-fn is_definition(kind: &Kind) -> bool {
+fn is_crd(kind: &Kind) -> bool {
     kind.is("apiextensions.k8s.io", "CustomResourceDefinition")
 }
 
@@ -102,114 +109,113 @@ fn is_definition(kind: &Kind) -> bool {
 pub fn describe(config: &Config) -> Result<Manifest> {
     crate::path::parse(&config.target)?;
     crate::path::parse(&config.overrides)?;
-    if let Some(both) = config
-        .awaited
-        .iter()
-        .find(|awaited| config.kinds.contains(&awaited.kind()))
-    {
-        return Err(Error::new(format!(
-            "{} is in both kinds and awaited",
-            both.kind
-        )));
+
+    let owner = Access::to_one(&config.owner.target()).patch().status();
+    let releases = Access::to(config.config_map_kind())
+        .in_namespace(&config.namespace)
+        .matching(&config.selector);
+    let mut uses = vec![releases];
+    for kind in &config.kinds {
+        uses.push(Access::to(kind.clone()).apply());
     }
-    let manifest = Manifest::new()
-        .reconciles(Access::to_one(&config.owner.target()).patch().status())
-        .uses([Access::to(config.releases())
-            .in_namespace(&config.namespace)
-            .matching(&config.selector)])
-        .uses(
-            config
-                .kinds
-                .iter()
-                .map(|kind| Access::to(kind.clone()).apply()),
-        )
-        .uses(
-            config
-                .awaited
-                .iter()
-                .map(|awaited| Access::to(awaited.kind())),
-        )
-        .resync(Duration::from_secs(600));
-    if !config.kinds.iter().any(is_definition) {
-        return Ok(manifest);
+    for awaited in &config.awaited {
+        if config.kinds.contains(&awaited.kind()) {
+            let message = format!("{} is in both kinds and awaited", awaited.kind);
+            return Err(Error::new(message));
+        }
+        uses.push(Access::to(awaited.kind()));
     }
-    Ok(manifest.defines(config.all_kinds().filter(|kind| !kind.is_builtin())))
+
+    let mut manifest = Manifest::new()
+        .reconciles(owner)
+        .uses(uses)
+        .resync(RESYNC_PERIOD);
+    if config.kinds.iter().any(is_crd) {
+        let custom_kinds = config.all_kinds().filter(|kind| !kind.is_builtin());
+        manifest = manifest.defines(custom_kinds);
+    }
+    Ok(manifest)
 }
 
-/// Takes up a new target, or refuses it, and otherwise moves the work in hand on.
+/// Accepts or refuses a new target, and otherwise continues the current update.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let owner = cx.object();
-    let mut status = history::status(cx);
     if owner.is_deleting() {
         return Ok(Plan::new("it is being deleted"));
     }
-    let in_hand = history::in_hand(owner);
-    let refusal = match Target::wanted(owner, config) {
-        Ok(Some(wanted)) if in_hand.as_ref().is_none_or(|own| !wanted.is_met_by(own)) => {
-            match Release::find(cx, config, &wanted) {
-                Ok(release) => return Ok(accept(cx, config, &release)),
-                Err(refusal) => Some(refusal),
-            }
-        }
-        Ok(_) => None,
-        Err(refusal) => Some(refusal),
-    };
-    let mut plan = Plan::new("no release is wanted");
-    match refusal {
-        Some((reason, cause)) => {
-            // Some CRDs drop a condition's observedGeneration, so the message has it too.
-            plan.reason = format!("generation {}: {cause}", owner.generation());
-            plan.extend(status.report(Condition::new(
-                "ReleaseAccepted",
-                false,
-                reason,
-                &plan.reason,
-            )));
-        }
-        None => acknowledge(cx, &mut status, in_hand.as_ref()),
-    }
-    Ok(match in_hand {
-        Some(target) => advance(cx, config, status, plan, &target),
-        None => plan.with_all(status.write()),
-    })
-}
 
-/// Says that the generation that was read asks for `target`, which is the work in hand.
-fn acknowledge(cx: &Context, status: &mut Status<'_>, target: Option<&Target>) {
-    status.set("observedGeneration", cx.object().generation());
-    status.set_condition(match target {
-        Some(target) => Condition::new(
-            "ReleaseAccepted",
-            true,
-            "Accepted",
-            format!("the target is {target}"),
-        ),
-        None => Condition::new("ReleaseAccepted", None, "NoTarget", "no release is wanted"),
-    });
-}
-
-/// One status write moves the generation, the target and the history together.
-fn accept(cx: &Context, config: &Config, release: &Release) -> Plan {
-    let target = &release.target;
-    let reason = format!("update to {target}");
+    let current = history::current_target(owner);
     let mut status = history::status(cx);
-    let mark = history::begin(cx, config, &mut status, release);
-    jobs::accept_record(cx.object(), &mut status);
-    acknowledge(cx, &mut status, Some(target));
+    let mut plan = Plan::new("no release is wanted");
+    match new_release(cx, config, current.as_ref()) {
+        Ok(Some(release)) => return Ok(accept(cx, config, &release)),
+        Ok(None) => acknowledge(cx, &mut status, current.as_ref()),
+        Err(Problem { reason, message }) => {
+            // Some CRDs drop a condition's observedGeneration, so the message has it too.
+            plan.reason = format!("generation {}: {message}", owner.generation());
+            let refused = Condition::new("ReleaseAccepted", false, reason, &plan.reason);
+            plan.extend(status.report(refused));
+        }
+    }
+
+    match current {
+        Some(target) => Ok(advance(cx, config, status, plan, &target)),
+        None => Ok(plan.with_all(status.write())),
+    }
+}
+
+/// The release that the spec asks for, unless that is the current one.
+fn new_release(
+    cx: &Context,
+    config: &Config,
+    current: Option<&Target>,
+) -> Result<Option<Release>, Problem> {
+    let Some(wanted) = Target::wanted(cx.object(), config)? else {
+        return Ok(None);
+    };
+    if current.is_some_and(|current| wanted.is_met_by(current)) {
+        return Ok(None);
+    }
+    Release::find(cx, config, &wanted).map(Some)
+}
+
+/// Reports that the generation that was read asks for `target`, and that the status is about it.
+fn acknowledge(cx: &Context, status: &mut Status<'_>, target: Option<&Target>) {
+    let condition = match target {
+        Some(target) => {
+            let message = format!("the target is {target}");
+            Condition::new("ReleaseAccepted", true, "Accepted", message)
+        }
+        None => Condition::new("ReleaseAccepted", None, "NoTarget", "no release is wanted"),
+    };
+    status.set("observedGeneration", cx.object().generation());
+    status.set_condition(condition);
+}
+
+/// Starts an update. One status write moves the generation, the target and the history together.
+fn accept(cx: &Context, config: &Config, release: &Release) -> Plan {
+    let owner = cx.object();
+    let reason = format!("update to {}", release.target);
+
+    let mut status = history::status(cx);
+    let annotate = history::begin(cx, config, &mut status, release);
+    jobs::accept_record(owner, &mut status);
+    acknowledge(cx, &mut status, Some(&release.target));
     status.set_condition(Condition::new("Progressing", true, "Updating", &reason));
-    status.set_condition(Condition::new(
-        "Failing",
-        false,
-        "AsExpected",
-        "nothing is wrong",
-    ));
-    let event = Action::event(cx.object(), "UpdateStarted", &reason);
+    status.set_condition(not_failing());
+
+    let event = Action::event(owner, "UpdateStarted", &reason);
     Plan::new(reason)
-        .with(mark)
+        .with(annotate)
         .with_all(status.write())
         .with(event)
 }
 
+fn not_failing() -> Condition {
+    Condition::new("Failing", false, "AsExpected", "nothing is wrong")
+}
+
+/// Applies the next stage of the current update, or completes it. After that it repairs drift.
 fn advance(
     cx: &Context,
     config: &Config,
@@ -217,76 +223,124 @@ fn advance(
     mut plan: Plan,
     target: &Target,
 ) -> Plan {
-    let (owner, was_complete) = (cx.object(), history::is_complete(&status));
-    let work = match Release::find(cx, config, target) {
-        Ok(release) => stages::next(cx, config, &mut status, &release),
-        // There is nothing to repair from, and nothing left to do.
-        Err((release::UNKNOWN, _)) if was_complete => Work::default(),
-        Err((reason, cause)) => Work::failed(reason, cause),
-    };
-    let refusal = cx.refusal().filter(|_| !work.writes.is_empty());
-    let failure = refusal
-        .map(|cause| ("ManifestRefused", format!("{target}: {cause}")))
-        .or(work.failure);
+    let owner = cx.object();
+    let was_complete = history::is_complete(&status);
+    let work = next_work(cx, config, &mut status, target, was_complete);
+    let has_writes = !work.writes.is_empty();
     let completes = work.waiting.is_none() && !was_complete;
-    let applied = match work.unmanaged.is_empty() {
-        true => format!("{target} is applied"),
-        false => format!(
-            "{target} is applied, apart from the unmanaged {}",
-            some_of(&work.unmanaged)
-        ),
+
+    let summary = match &work.waiting {
+        None => applied_message(target, &work),
+        Some(why) if was_complete => format!("keeping {target}: {why}"),
+        Some(why) => format!("updating to {target}: {why}"),
     };
-    let summary = match (&work.waiting, was_complete) {
-        (None, _) => applied.clone(),
-        (Some(why), false) => format!("updating to {target}: {why}"),
-        (Some(why), true) => format!("keeping {target}: {why}"),
-    };
+    // If a newer generation was refused, that stays the plan's reason.
     if status.get("observedGeneration").as_i64() == Some(owner.generation()) {
         plan.reason.clone_from(&summary);
     }
+
     if completes {
         history::complete(cx, &mut status);
     }
-
-    let generation = status.get("observedGeneration").as_i64().unwrap_or(0);
-    let mut say = |kind, holds: bool, reason, message: &str| {
-        status.set_condition_for(generation, Condition::new(kind, holds, reason, message))
-    };
-    match work.waiting.is_some() && !was_complete {
-        true => say("Progressing", true, "Updating", &summary),
-        false => say("Progressing", false, "Completed", &applied),
-    };
-    match completes || history::has_completed(owner) {
-        true => say("Available", true, "Installed", "a release has been applied"),
-        false => say(
-            "Available",
+    let progressing = if was_complete || completes {
+        Condition::new(
+            "Progressing",
             false,
-            "Installing",
-            "no release has been applied yet",
-        ),
+            "Completed",
+            applied_message(target, &work),
+        )
+    } else {
+        Condition::new("Progressing", true, "Updating", &summary)
     };
-    let warning = match &failure {
-        Some((reason, cause)) => {
-            say("Failing", true, reason, cause).then(|| Action::warning(owner, reason, cause))
-        }
-        None => {
-            say("Failing", false, "AsExpected", "nothing is wrong");
-            None
-        }
-    };
-    // A stale cache must neither start a stage nor complete an update. The status comes before the
-    // stage, since it would never be written after a manifest that is refused.
-    if completes || !work.writes.is_empty() || work.record.is_some() {
-        plan.extend(work.checks);
+    set_update_condition(&mut status, progressing);
+    set_update_condition(
+        &mut status,
+        available(completes || history::has_completed(owner)),
+    );
+    let warning = set_failing(owner, &mut status, work.problem);
+
+    // A stale cache must neither start a stage nor complete an update.
+    if completes || has_writes || work.record.is_some() {
+        plan.extend(work.asserts);
     }
-    plan.extend((!work.writes.is_empty()).then(|| Action::assert(owner).if_unchanged(owner)));
+    if has_writes {
+        plan.push(Action::assert(owner).if_unchanged(owner));
+    }
+
+    // The status goes before the stage, since nothing is written after a manifest that is refused.
     plan.extend(work.record);
     plan.extend(status.write());
-    plan.extend(
-        warning
-            .into_iter()
-            .chain(completes.then(|| Action::event(owner, "UpdateCompleted", &summary))),
-    );
-    let started = (!work.writes.is_empty()).then(|| Action::event(owner, "StageApplied", summary));
-    plan.with_all(work.writes).with_all(started)
+    plan.extend(warning);
+    if completes {
+        plan.push(Action::event(owner, "UpdateCompleted", &summary));
+    }
+    if has_writes {
+        plan.extend(work.writes);
+        plan.push(Action::event(owner, "StageApplied", summary));
+    }
+    plan
+}
+
+fn next_work(
+    cx: &Context,
+    config: &Config,
+    status: &mut Status<'_>,
+    target: &Target,
+    was_complete: bool,
+) -> Work {
+    let mut work = match Release::find(cx, config, target) {
+        Ok(release) => stages::next(cx, config, status, &release),
+        // A completed release may be deleted. There is then nothing to repair from, and nothing wrong.
+        Err(problem) if was_complete && problem.reason == release::UNKNOWN => Work::default(),
+        Err(problem) => Work::blocked(problem),
+    };
+
+    if !work.writes.is_empty()
+        && let Some(refusal) = cx.refusal()
+    {
+        let message = format!("{target}: {refusal}");
+        work.problem = Some(Problem::new("ManifestRefused", message));
+    }
+    work
+}
+
+fn applied_message(target: &Target, work: &Work) -> String {
+    if work.unmanaged.is_empty() {
+        return format!("{target} is applied");
+    }
+    let unmanaged = short_list(&work.unmanaged);
+    format!("{target} is applied, apart from the unmanaged {unmanaged}")
+}
+
+fn available(is_installed: bool) -> Condition {
+    if is_installed {
+        Condition::new("Available", true, "Installed", "a release has been applied")
+    } else {
+        let message = "no release has been applied yet";
+        Condition::new("Available", false, "Installing", message)
+    }
+}
+
+/// Sets `Failing`, and returns a warning if the problem is new.
+fn set_failing(
+    owner: &Object,
+    status: &mut Status<'_>,
+    problem: Option<Problem>,
+) -> Option<Action> {
+    let Some(Problem { reason, message }) = problem else {
+        set_update_condition(status, not_failing());
+        return None;
+    };
+    let failing = Condition::new("Failing", true, reason, &message);
+    if !set_update_condition(status, failing) {
+        return None;
+    }
+    Some(Action::warning(owner, reason, message))
+}
+
+/// Sets a condition for the generation of the current update, which is older than the owner's while a
+/// newer target is refused. Returns whether the condition is new.
+fn set_update_condition(status: &mut Status<'_>, condition: Condition) -> bool {
+    let generation = status.get("observedGeneration").as_i64().unwrap_or(0);
+    status.set_condition_for(generation, condition)
 }

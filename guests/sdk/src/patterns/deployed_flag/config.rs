@@ -1,10 +1,9 @@
 //! The config, and the manifest that follows from it.
 
-use std::time::Duration;
-
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::patterns::RESYNC_PERIOD;
 use crate::prelude::*;
 use crate::{path, template};
 
@@ -76,9 +75,9 @@ fn condition_type() -> String {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct LaneResource {
-    /// Its apiVersion.
+    /// The `apiVersion` of those objects.
     pub api_version: String,
-    /// Its kind.
+    /// The `kind` of those objects.
     pub kind: String,
     /// The path of its list of steps, such as `spec.services`.
     pub steps: String,
@@ -89,9 +88,9 @@ pub struct LaneResource {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct StepResource {
-    /// Its apiVersion.
+    /// The `apiVersion` of those objects.
     pub api_version: String,
-    /// Its kind.
+    /// The `kind` of those objects.
     pub kind: String,
     /// The path of a field that is true if the step runs once for all lanes, such as `spec.deployOnAllNodeSets`.
     pub shared: Option<String>,
@@ -115,11 +114,11 @@ impl Config {
         Kind::new(api_version, kind).in_cluster(self.owner.cluster.as_deref())
     }
 
-    pub(super) fn jobs(&self) -> Kind {
+    pub(super) fn job_kind(&self) -> Kind {
         self.kind("batch/v1", "Job")
     }
 
-    pub(super) fn unready(&self, reason: &str, message: impl Into<String>) -> Condition {
+    pub(super) fn not_ready(&self, reason: &str, message: impl Into<String>) -> Condition {
         Condition::new(&self.condition_type, false, reason, message)
     }
 }
@@ -127,66 +126,81 @@ impl Config {
 /// It annotates the owners and writes their status, creates and releases Jobs, and reads the objects of
 /// lanes and steps.
 pub fn describe(config: &Config) -> Result<Manifest> {
-    let lane_steps = config
-        .lane_resource
-        .as_ref()
-        .map(|resource| &resource.steps);
-    if config.steps.is_none() && lane_steps.is_none() {
+    check_paths(config)?;
+    check_step_conditions(config)?;
+    check_job(&config.job)?;
+
+    let owners = Access::to(config.owner.clone()).patch().status();
+    let mut uses = vec![Access::to(config.job_kind()).create().patch()];
+    if let Some(lanes) = &config.lane_resource {
+        uses.push(Access::to(config.kind(&lanes.api_version, &lanes.kind)));
+    }
+    if let Some(steps) = &config.step_resource {
+        uses.push(Access::to(config.kind(&steps.api_version, &steps.kind)));
+    }
+    Ok(Manifest::new()
+        .reconciles(owners)
+        .uses(uses)
+        .resync(RESYNC_PERIOD))
+}
+
+fn check_paths(config: &Config) -> Result<()> {
+    if config.steps.is_none() && config.lane_resource.is_none() {
         return Err(Error::new(
             "give `steps` or `laneResource`, or no lane would have any steps",
         ));
     }
-    [&config.lanes]
-        .into_iter()
-        .chain(&config.steps)
-        .chain(lane_steps)
-        .chain(
-            config
-                .step_resource
-                .iter()
-                .flat_map(|resource| &resource.shared),
-        )
-        .try_for_each(|at| path::parse(at).map(drop))?;
-    if let Some(StepConditions { kind, field }) = &config.step_conditions {
-        if !kind.contains("${step}") {
-            return Err(Error::new("stepConditions.type must hold `${step}`"));
-        }
-        let taken = [
-            "conditions",
-            "observedGeneration",
-            &config.flag_field,
-            &config.run_field,
-        ];
-        if let Some(field) = field.as_deref().filter(|field| taken.contains(field)) {
-            return Err(Error::new(format!(
-                "stepConditions.field cannot be `{field}`, which holds something else"
-            )));
-        }
+
+    path::parse(&config.lanes)?;
+    if let Some(steps) = &config.steps {
+        path::parse(steps)?;
     }
-    let is_map = |pointer: &&str| config.job.pointer(pointer).is_none_or(Value::is_object);
-    if !config.job["spec"]["template"]["spec"].is_object()
-        || !["/metadata", "/metadata/labels", "/metadata/annotations"]
-            .iter()
-            .all(is_map)
+    if let Some(resource) = &config.lane_resource {
+        path::parse(&resource.steps)?;
+    }
+    if let Some(resource) = &config.step_resource
+        && let Some(shared) = &resource.shared
     {
+        path::parse(shared)?;
+    }
+    Ok(())
+}
+
+fn check_step_conditions(config: &Config) -> Result<()> {
+    let Some(StepConditions { kind, field }) = &config.step_conditions else {
+        return Ok(());
+    };
+    if !kind.contains("${step}") {
+        return Err(Error::new("stepConditions.type must hold `${step}`"));
+    }
+
+    let taken = [
+        "conditions",
+        "observedGeneration",
+        &config.flag_field,
+        &config.run_field,
+    ];
+    if let Some(field) = field.as_deref()
+        && taken.contains(&field)
+    {
+        return Err(Error::new(format!(
+            "stepConditions.field cannot be `{field}`, which holds something else"
+        )));
+    }
+    Ok(())
+}
+
+fn check_job(job: &Value) -> Result<()> {
+    let has_pod_spec = job["spec"]["template"]["spec"].is_object();
+    let has_maps = ["/metadata", "/metadata/labels", "/metadata/annotations"]
+        .iter()
+        .all(|pointer| job.pointer(pointer).is_none_or(Value::is_object));
+    if !has_pod_spec || !has_maps {
         return Err(Error::new(
             "job: it needs a spec.template.spec, and its metadata, labels and annotations must be maps",
         ));
     }
-    template::check(&config.job, &["image", "lane", "lanes", "step"])
-        .map_err(|error| Error::new(format!("job: {error}")))?;
-    let lanes = config
-        .lane_resource
-        .iter()
-        .map(|resource| Access::to(config.kind(&resource.api_version, &resource.kind)));
-    let steps = config
-        .step_resource
-        .iter()
-        .map(|resource| Access::to(config.kind(&resource.api_version, &resource.kind)));
-    let manifest = Manifest::new().reconciles(Access::to(config.owner.clone()).patch().status());
-    Ok(manifest
-        .uses([Access::to(config.jobs()).create().patch()])
-        .uses(lanes)
-        .uses(steps)
-        .resync(Duration::from_secs(600)))
+
+    template::check(job, &["image", "lane", "lanes", "step"])
+        .map_err(|error| Error::new(format!("job: {error}")))
 }

@@ -1,28 +1,29 @@
-//! Moves each lane on by what its Job shows.
+//! Advances each lane according to the state of its Job.
 
 use std::collections::BTreeMap;
 
 use super::Config;
-use super::run::{Ended, Position, Run};
+use super::run::{LaneFailure, Position, Run};
 use crate::prelude::*;
 use crate::{names, template};
 
-/// Marks a Job as ours. Its value is the owner's uid.
+/// The label on each Job that this pattern made. Its value is the owner's uid.
 pub const RUN_LABEL: &str = "trimtab.dev/run";
-/// Set in the write that resumes a Job. If someone suspends it again, resuming would start a second Pod.
+/// Set in the write that resumes a Job, so that it is resumed only once. If someone suspends it again,
+/// resuming it would start a second Pod.
 const RELEASED: &str = "trimtab.dev/released";
 
 #[derive(Default)]
 pub(super) struct Progress {
     /// What the server must confirm before the run is recorded.
-    pub checks: Vec<Action>,
-    /// Jobs to create and release once it is.
+    pub asserts: Vec<Action>,
+    /// The Jobs to create and release after the run is recorded.
     pub writes: Vec<Action>,
-    /// Events for those.
-    pub news: Vec<Action>,
-    /// What happened, for the reason.
+    /// An Event for each Job that is released.
+    pub events: Vec<Action>,
+    /// What happened, for the plan's reason.
     pub notes: Vec<String>,
-    /// By index, the lanes whose next step has no object, and what to say of that.
+    /// A message for each lane whose next step has no object, by the lane's index.
     pub missing: BTreeMap<usize, String>,
 }
 
@@ -32,7 +33,7 @@ fn is_ours(job: &Object, owner: &Object) -> bool {
 
 /// The names of the owner's Jobs that another operator made.
 pub(super) fn foreign_jobs(cx: &Context, config: &Config) -> Vec<String> {
-    let jobs = cx.list(&Query::all(config.jobs()).owned_by(cx.object()));
+    let jobs = cx.list(&Query::all(config.job_kind()).owned_by(cx.object()));
     jobs.iter()
         .filter(|job| !is_ours(job, cx.object()))
         .map(|job| job.name().into())
@@ -42,10 +43,10 @@ pub(super) fn foreign_jobs(cx: &Context, config: &Config) -> Vec<String> {
 /// What has become of a lane's next step.
 enum Outcome {
     Unfinished,
-    /// This Job, and no other, may run it.
+    /// The Job with this uid, and no other, may run it.
     Assigned(String),
     Succeeded,
-    Ended(Ended),
+    Failed(LaneFailure),
 }
 
 pub(super) fn advance(cx: &Context, config: &Config, run: &mut Run) -> Result<Progress> {
@@ -60,7 +61,7 @@ pub(super) fn advance(cx: &Context, config: &Config, run: &mut Run) -> Result<Pr
             match outcome {
                 Outcome::Unfinished => {}
                 Outcome::Assigned(uid) => lane.job_uid = Some(uid),
-                Outcome::Ended(ended) => lane.ended = Some(ended),
+                Outcome::Failed(failure) => lane.failure = Some(failure),
                 Outcome::Succeeded => {
                     lane.done += 1;
                     lane.job_uid = None;
@@ -75,16 +76,19 @@ pub(super) fn advance(cx: &Context, config: &Config, run: &mut Run) -> Result<Pr
 
 fn next_position(run: &Run, index: usize) -> Option<Position> {
     let lane = &run.lanes[index];
-    let goes_on = lane.ended.is_none() && lane.done < lane.steps.len();
-    goes_on.then_some(Position {
+    if lane.failure.is_some() || lane.done >= lane.steps.len() {
+        return None;
+    }
+    Some(Position {
         lane: index,
         step: lane.done,
     })
 }
 
-/// How a step stands that gets no Job in this lane: its object is missing, or another lane runs it.
+/// The outcome of a step that gets no Job in this lane, because another lane runs it or its object is
+/// missing. None if it does get one.
 ///
-/// The first lane to reach a shared step runs it. So lanes cannot wait for each other in a circle.
+/// The first lane to reach a shared step runs it, so lanes cannot wait for each other in a circle.
 fn outcome_without_job(
     cx: &Context,
     config: &Config,
@@ -97,42 +101,53 @@ fn outcome_without_job(
     if lane.job_uid.is_some() {
         return None;
     }
-    if let Some(first) = run
-        .reached
-        .get(step)
-        .copied()
-        .flatten()
-        .filter(|first| *first != position)
+
+    if let Some(&Some(first)) = run.reached.get(step)
+        && first != position
     {
-        let runner = &run.lanes[first.lane];
-        return Some(match &runner.ended {
-            _ if runner.done > first.step => Outcome::Succeeded,
-            Some(ended) => Outcome::Ended(ended.clone()),
-            None => Outcome::Unfinished,
-        });
+        let first_lane = &run.lanes[first.lane];
+        if first_lane.done > first.step {
+            return Some(Outcome::Succeeded);
+        }
+        return match &first_lane.failure {
+            Some(failure) => Some(Outcome::Failed(failure.clone())),
+            None => Some(Outcome::Unfinished),
+        };
     }
+
     let mut object = None;
     if let Some(resource) = &config.step_resource {
-        let target = config
-            .kind(&resource.api_version, &resource.kind)
-            .named(cx.object().namespace(), step);
+        let kind = config.kind(&resource.api_version, &resource.kind);
+        let target = kind.named(cx.object().namespace(), step);
         object = cx.get(&target);
         if object.is_none() {
-            progress.missing.insert(
-                position.lane,
-                format!("{step} on {}: {target} does not exist", lane.name),
-            );
+            let message = format!("{step} on {}: {target} does not exist", lane.name);
+            progress.missing.insert(position.lane, message);
             return Some(Outcome::Unfinished);
         }
     }
-    // It is settled once, so that an edit of the step's object can neither skip a lane nor serve one twice.
+
+    // Whether a step is shared is decided once. A later edit of its object can then neither make a lane
+    // skip the step nor run it twice.
     if let Some(sharing) = &run.sharing {
-        let runner = sharing.includes(step, object.as_ref()).then_some(position);
-        run.reached.entry(step.clone()).or_insert(runner);
+        let is_shared = sharing.includes(step, object.as_ref());
+        let runs_at = if is_shared { Some(position) } else { None };
+        run.reached.entry(step.clone()).or_insert(runs_at);
     }
     None
 }
 
+fn job_name(owner: &Object, run: &Run, position: Position) -> String {
+    let lane = &run.lanes[position.lane];
+    let step = &lane.steps[position.step];
+    let stem = format!("{step}-{}-{}", owner.name(), lane.name);
+
+    // The uid keeps a namesake owner's Jobs apart, and the index a step that is listed twice.
+    let identity = json!([owner.uid(), lane.name, position.step]).to_string();
+    names::unique(&stem, &identity, 63)
+}
+
+/// Takes a step's Job one move further. Creating it, recording its uid and releasing it are three decisions.
 fn follow_job(
     cx: &Context,
     config: &Config,
@@ -143,96 +158,101 @@ fn follow_job(
     let owner = cx.object();
     let lane = &run.lanes[position.lane];
     let step = &lane.steps[position.step];
-    // The uid keeps a namesake owner's Jobs apart, and the index a step that is listed twice.
-    let identity = json!([owner.uid(), lane.name, position.step]).to_string();
-    let name = names::unique(
-        &format!("{step}-{}-{}", owner.name(), lane.name),
-        &identity,
-        63,
-    );
-    let target = config.jobs().named(owner.namespace(), &name);
+    let name = job_name(owner, run, position);
+    let target = config.job_kind().named(owner.namespace(), &name);
     let what = format!("{step} on {}", lane.name);
-    let ended = |reason: &str, how: &str| {
-        Outcome::Ended(Ended {
+    let failed = |reason: &str, how: &str| {
+        Outcome::Failed(LaneFailure {
             reason: reason.into(),
             message: format!("{what}: {target} {how}"),
         })
     };
-    Ok(match (&lane.job_uid, cx.get(&target)) {
+
+    let job = match (&lane.job_uid, cx.get(&target)) {
         (None, None) => {
-            progress.writes.push(Action::create(
-                &target,
-                suspended_job(owner, render(run, position)?),
-            ));
+            let body = suspended_job(owner, render(run, position)?);
+            progress.writes.push(Action::create(&target, body));
             progress
                 .notes
                 .push(format!("create a suspended Job for {what}"));
-            Outcome::Unfinished
+            return Ok(Outcome::Unfinished);
         }
         (None, Some(job)) if !is_ours(&job, owner) => {
-            ended("JobNameTaken", "belongs to something else")
+            return Ok(failed("JobNameTaken", "belongs to something else"));
         }
         // It never ran, so another takes its place once it is gone.
-        (None, Some(job)) if job.is_deleting() => Outcome::Unfinished,
+        (None, Some(job)) if job.is_deleting() => return Ok(Outcome::Unfinished),
         (None, Some(job)) => {
             progress.notes.push(format!("record the Job for {what}"));
-            Outcome::Assigned(job.uid().into())
+            return Ok(Outcome::Assigned(job.uid().into()));
         }
-        (Some(uid), Some(job)) if uid == job.uid() && job.is("Complete") => {
-            progress.notes.push(format!("{what} succeeded"));
-            Outcome::Succeeded
-        }
-        (Some(uid), Some(job)) if uid == job.uid() && job.is("Failed") => {
-            ended("JobFailed", "failed")
-        }
-        (Some(uid), Some(job)) if uid == job.uid() => {
-            if job.annotation(RELEASED).is_none() && !job.is_deleting() {
-                let release = json!({"metadata": {"annotations": {RELEASED: "true"}}, "spec": {"suspend": false}});
-                progress
-                    .writes
-                    .push(Action::patch(&job, release).if_unchanged(&job));
-                progress.news.push(Action::event(
-                    owner,
-                    "StepStarted",
-                    format!("started {what} as {target}"),
-                ));
-                progress.notes.push(format!("start {what}"));
-            }
-            Outcome::Unfinished
-        }
-        // The cache may only be behind. The server has the last word.
+        (Some(uid), Some(job)) if uid == job.uid() => job,
+        // The cache may only be behind, so the server must confirm that the Job is gone.
         (Some(_), _) => {
-            progress.checks.push(Action::assert(&target));
-            ended("JobVanished", "vanished before its result was seen")
+            progress.asserts.push(Action::assert(&target));
+            return Ok(failed("JobVanished", "vanished before its result was seen"));
         }
-    })
+    };
+
+    if job.is("Complete") {
+        progress.notes.push(format!("{what} succeeded"));
+        return Ok(Outcome::Succeeded);
+    }
+    if job.is("Failed") {
+        return Ok(failed("JobFailed", "failed"));
+    }
+    if job.annotation(RELEASED).is_none() && !job.is_deleting() {
+        let message = format!("started {what} as {target}");
+        progress.writes.push(release(&job));
+        progress
+            .events
+            .push(Action::event(owner, "StepStarted", message));
+        progress.notes.push(format!("start {what}"));
+    }
+    Ok(Outcome::Unfinished)
+}
+
+fn release(job: &Object) -> Action {
+    let patch = json!({
+        "metadata": {"annotations": {RELEASED: "true"}},
+        "spec": {"suspend": false},
+    });
+    Action::patch(job, patch).if_unchanged(job)
 }
 
 fn render(run: &Run, position: Position) -> Result<Value> {
     let lane = &run.lanes[position.lane];
     let step = &lane.steps[position.step];
-    let mut served = vec![lane.name.as_str()];
-    if run.reached.get(step).is_some_and(Option::is_some) {
-        let sharing = run.lanes.iter().filter(|lane| lane.steps.contains(step));
-        served = sharing.map(|lane| lane.name.as_str()).collect();
-    }
-    template::render(&run.job, &|at| match at {
+
+    let is_shared = matches!(run.reached.get(step), Some(Some(_)));
+    let served_lanes = if is_shared {
+        let with_step = run.lanes.iter().filter(|lane| lane.steps.contains(step));
+        with_step.map(|lane| lane.name.as_str()).collect()
+    } else {
+        vec![lane.name.as_str()]
+    };
+
+    template::render(&run.job, &|reference| match reference {
         "image" => Some(run.image.as_str().into()),
         "lane" => Some(lane.name.as_str().into()),
-        "lanes" => Some(served.join(",").into()),
+        "lanes" => Some(served_lanes.join(",").into()),
         "step" => Some(step.as_str().into()),
-        _ => run.inputs.get(at).cloned(),
+        _ => run.inputs.get(reference).cloned(),
     })
 }
 
 fn suspended_job(owner: &Object, rendered: Value) -> Value {
-    let mut job = json!({"spec": rendered["spec"], "metadata": {"labels": rendered["metadata"]["labels"],
-        "ownerReferences": [owner.controller_reference()]}});
+    let mut metadata = json!({
+        "labels": rendered["metadata"]["labels"],
+        "ownerReferences": [owner.controller_reference()],
+    });
+    metadata["labels"][RUN_LABEL] = names::label(owner.uid()).into();
     if let Some(annotations) = rendered["metadata"].get("annotations") {
-        job["metadata"]["annotations"] = annotations.clone();
+        metadata["annotations"] = annotations.clone();
     }
-    job["metadata"]["labels"][RUN_LABEL] = names::label(owner.uid()).into();
-    let spec = &mut job["spec"];
+
+    // Unless the template asks for retries, a step that fails must not run again.
+    let mut spec = rendered["spec"].clone();
     spec["suspend"] = true.into();
     if spec["backoffLimit"].is_null() {
         spec["backoffLimit"] = 0.into();
@@ -240,5 +260,5 @@ fn suspended_job(owner: &Object, rendered: Value) -> Value {
     if spec["template"]["spec"]["restartPolicy"].is_null() {
         spec["template"]["spec"]["restartPolicy"] = "Never".into();
     }
-    job
+    json!({"metadata": metadata, "spec": spec})
 }

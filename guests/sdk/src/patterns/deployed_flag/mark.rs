@@ -1,4 +1,6 @@
-//! The annotation that survives a restore from backup, which drops the status and changes the uid.
+//! An annotation that says whether the run has started or finished.
+//!
+//! A restore from backup drops the status and changes the uid, but keeps annotations.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +11,7 @@ const VERSION: u32 = 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) enum Stage {
+pub(super) enum Phase {
     Started,
     Finished,
     /// Another operator started the work.
@@ -19,39 +21,47 @@ pub(super) enum Stage {
 #[derive(Serialize, Deserialize)]
 pub(super) struct Mark {
     version: u32,
-    /// A copy under another name carries the mark, but not as its own. A restore into another
-    /// namespace does, since its work would reach the same machines.
+    /// A copy under another name ignores the mark, and gets a run of its own. The namespace is left out
+    /// on purpose: the work of an object restored into another namespace would reach the same machines.
     name: String,
-    stage: Stage,
+    #[serde(rename = "stage")]
+    phase: Phase,
 }
 
 impl Mark {
-    pub fn read(owner: &Object, config: &Config) -> Result<Option<Stage>> {
-        let Some(text) = owner.annotation(&config.mark_annotation) else {
+    pub fn read(owner: &Object, config: &Config) -> Result<Option<Phase>> {
+        let name = &config.mark_annotation;
+        let Some(text) = owner.annotation(name) else {
             return Ok(None);
         };
-        let mark = serde_json::from_str::<Self>(text)
-            .ok()
-            .filter(|mark| mark.version == VERSION);
-        let mark = mark.ok_or_else(|| {
-            Error::new(format!(
-                "the annotation {} cannot be read, so nothing is started",
-                config.mark_annotation
-            ))
-        })?;
-        Ok((mark.name == owner.name()).then_some(mark.stage))
+        let mark = match serde_json::from_str::<Self>(text) {
+            Ok(mark) if mark.version == VERSION => mark,
+            _ => {
+                return Err(Error::new(format!(
+                    "the annotation {name} cannot be read, so nothing is started"
+                )));
+            }
+        };
+
+        if mark.name != owner.name() {
+            return Ok(None);
+        }
+        Ok(Some(mark.phase))
     }
 
-    /// The write that sets the mark, if it does not say so already.
-    pub fn write(owner: &Object, config: &Config, stage: Stage) -> Option<Action> {
-        let mark = json!(Self {
+    /// The write that sets the mark, or none if it already says `phase`.
+    pub fn write(owner: &Object, config: &Config, phase: Phase) -> Option<Action> {
+        if Self::read(owner, config) == Ok(Some(phase)) {
+            return None;
+        }
+        let mark = Self {
             version: VERSION,
             name: owner.name().into(),
-            stage
-        })
-        .to_string();
+            phase,
+        };
+        let annotate = Action::annotate(owner, &config.mark_annotation, &json!(mark).to_string());
+
         // A stale `started` must not overwrite `finished`.
-        (Self::read(owner, config) != Ok(Some(stage)))
-            .then(|| Action::annotate(owner, &config.mark_annotation, &mark).if_unchanged(owner))
+        Some(annotate.if_unchanged(owner))
     }
 }

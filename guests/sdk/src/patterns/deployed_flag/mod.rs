@@ -16,7 +16,9 @@
 //!
 //! # Assumes
 //!
-//! That nothing else resumes its suspended Jobs.
+//! - Nothing else resumes its suspended Jobs.
+//! - Another operator's Jobs have an owner reference to the object. That is how they are found.
+//! - A backup keeps the object's annotations.
 
 mod config;
 mod lanes;
@@ -28,88 +30,113 @@ mod store;
 pub use config::{Config, LaneResource, StepConditions, StepResource, describe};
 use lanes::Progress;
 pub use lanes::RUN_LABEL;
-use mark::{Mark, Stage};
+use mark::{Mark, Phase};
 use run::Run;
 use store::Stored;
 
-use super::some_of;
+use super::short_list;
 use crate::prelude::*;
 
-/// Starts the run if nothing says that it has started before, and moves each lane on.
+/// The reason of the condition while every lane is running or done.
+const RUNNING: &str = "Running";
+
+/// Starts the run unless something says that it has started before, and advances each lane.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let owner = cx.object();
     if owner.is_deleting() {
         return Ok(Plan::new("it is being deleted"));
     }
+
     let status = Status::of(cx);
-    let mark = Mark::read(owner, config);
-    let is_flagged =
-        *status.get(&config.flag_field) == true || owner["status"][&config.flag_field] == true;
-    if is_flagged || owner.is(&config.condition_type) || mark == Ok(Some(Stage::Finished)) {
-        return Ok(finish(
-            cx,
-            config,
-            status,
-            "it is deployed, and nothing will run again",
-        ));
+    let phase = Mark::read(owner, config);
+    if is_deployed(owner, config, &status) || phase == Ok(Some(Phase::Finished)) {
+        let reason = "it is deployed, and nothing will run again";
+        return Ok(Plan::new(reason).with_all(finish(cx, config, status, reason)));
     }
-    let (mark, stored) = match (mark, store::read(owner, config, &status)) {
-        (Ok(mark), Ok(stored)) => (mark, stored),
+
+    let (phase, stored) = match (phase, store::read(owner, config, &status)) {
+        (Ok(phase), Ok(stored)) => (phase, stored),
         (Err(cause), _) | (_, Err(cause)) => {
-            return Ok(status.halt(config.unready("UnreadableRecord", cause.to_string())));
+            return Ok(status.halt(config.not_ready("UnreadableRecord", cause.to_string())));
         }
     };
+    if let Some(plan) = yield_to_other_operator(cx, config, phase, &stored) {
+        // The mark outlasts the other's Jobs and conditions. Without it, losing those would start the work.
+        return Ok(plan.with_all(Mark::write(owner, config, Phase::Foreign)));
+    }
 
-    // The mark outlasts another operator's Jobs and conditions. Without it, losing those would start the work.
-    let mark_foreign = Mark::write(owner, config, Stage::Foreign);
-    if let (Stored::Nothing, Some(reason)) = (&stored, ended_by_another(owner, config)) {
-        let reason = format!(
-            "another operator has ended it with {reason}; create a new object to run again"
-        );
-        return Ok(Plan::new(reason).with_all(mark_foreign));
-    }
-    let foreign = lanes::foreign_jobs(cx, config);
-    if !foreign.is_empty() || mark == Some(Stage::Foreign) {
-        let names = if foreign.is_empty() {
-            String::new()
-        } else {
-            format!(" ({})", some_of(&foreign))
-        };
-        let message = format!(
-            "another operator has started Jobs for it{names}; create a new object to run again"
-        );
-        return Ok(status
-            .halt(config.unready("ForeignJobs", message))
-            .with_all(mark_foreign));
-    }
-    Ok(match stored {
+    let plan = match stored {
         Stored::Run(run) if run.uid == owner.uid() => advance(cx, config, status, *run, false),
-        Stored::Nothing if mark.is_none() => match start(cx, config, &status) {
+        Stored::Nothing if phase.is_none() => match new_run(cx, config, &status) {
             Ok(run) => advance(cx, config, status, run, true),
             Err(problem) => status.halt(problem),
         },
         _ => {
             let message = "its run was interrupted, as by a restore from backup; create a new object to run again";
-            status.halt(config.unready("Interrupted", message))
+            status.halt(config.not_ready("Interrupted", message))
         }
-    })
+    };
+    Ok(plan)
 }
 
-/// The reason with which another operator gave the object up, if it did. Its conditions stay as they are.
-fn ended_by_another<'a>(owner: &'a Object, config: &Config) -> Option<&'a str> {
-    let conditions = owner["status"]["conditions"].as_array()?.iter();
-    let failed = conditions.filter(|condition| condition["status"] == "False");
-    let mut reasons = failed.filter_map(|condition| condition["reason"].as_str());
-    reasons.find(|reason| config.ended_reasons.iter().any(|ended| ended == reason))
+fn is_deployed(owner: &Object, config: &Config, status: &Status<'_>) -> bool {
+    // `status` may be kept in an annotation, while another operator sets the flag in the real one.
+    *status.get(&config.flag_field) == true
+        || owner["status"][&config.flag_field] == true
+        || owner.is(&config.condition_type)
 }
 
-fn start(cx: &Context, config: &Config, status: &Status<'_>) -> Result<Run, Condition> {
+/// The plan for an object whose work another operator has started or given up.
+fn yield_to_other_operator(
+    cx: &Context,
+    config: &Config,
+    phase: Option<Phase>,
+    stored: &Stored,
+) -> Option<Plan> {
+    if let Stored::Nothing = stored
+        && let Some(reason) = terminal_reason(cx.object(), config)
+    {
+        // The other operator's conditions say why, so they stay as they are.
+        return Some(Plan::new(format!(
+            "another operator has ended it with {reason}; create a new object to run again"
+        )));
+    }
+
+    let jobs = lanes::foreign_jobs(cx, config);
+    if jobs.is_empty() && phase != Some(Phase::Foreign) {
+        return None;
+    }
+    let names = if jobs.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", short_list(&jobs))
+    };
+    let message = format!(
+        "another operator has started Jobs for it{names}; create a new object to run again"
+    );
+    Some(Status::of(cx).halt(config.not_ready("ForeignJobs", message)))
+}
+
+/// The first reason of a `False` condition that is among the config's `endedReasons`.
+fn terminal_reason<'a>(owner: &'a Object, config: &Config) -> Option<&'a str> {
+    for condition in owner["status"]["conditions"].as_array()? {
+        if condition["status"] == "False"
+            && let Some(reason) = condition["reason"].as_str()
+            && config.ended_reasons.iter().any(|ended| ended == reason)
+        {
+            return Some(reason);
+        }
+    }
+    None
+}
+
+fn new_run(cx: &Context, config: &Config, status: &Status<'_>) -> Result<Run, Condition> {
     let mut run = Run::pin(cx, config)?;
     store::choose_place(config, status, &mut run)?;
     Ok(run)
 }
 
-/// Records what the Jobs did, and then creates and releases the next ones.
+/// Records what the Jobs did, and only then creates and releases the next ones.
 fn advance(
     cx: &Context,
     config: &Config,
@@ -119,44 +146,37 @@ fn advance(
 ) -> Plan {
     let owner = cx.object();
     let before = json!(run);
-    let Progress {
-        checks,
-        writes,
-        news,
-        notes,
-        missing,
-    } = match lanes::advance(cx, config, &mut run) {
+    let progress = match lanes::advance(cx, config, &mut run) {
         Ok(progress) => progress,
-        Err(cause) => return status.halt(config.unready("InvalidSpec", cause.to_string())),
+        Err(cause) => return status.halt(config.not_ready("InvalidSpec", cause.to_string())),
     };
     let has_changed = is_starting || json!(run) != before;
-    let refusal = cx.refusal().filter(|_| has_changed || !writes.is_empty());
-    let condition = match (&refusal, run.ended()) {
-        (Some(refusal), _) => config.unready("WriteRefused", refusal),
-        (None, Some((reason, message))) => config.unready(reason, message),
-        (None, None) if missing.is_empty() => config.unready("Running", run.summary()),
-        (None, None) => config.unready(
-            "StepMissing",
-            some_of(&Vec::from_iter(missing.values().cloned())),
-        ),
-    };
+    let writes_jobs = !progress.writes.is_empty();
 
-    let mut plan = Plan::new(if notes.is_empty() {
-        condition.message.clone()
+    let refusal = if has_changed || writes_jobs {
+        cx.refusal()
     } else {
-        some_of(&notes)
-    });
-    // It may be the record that is refused, and nothing after that would be written.
+        None
+    };
+    let condition = match &refusal {
+        Some(refusal) => config.not_ready("WriteRefused", refusal),
+        None => unfinished_condition(config, &run, &progress),
+    };
+    let mut plan = Plan::new(&condition.message);
+    if !progress.notes.is_empty() {
+        plan.reason = short_list(&progress.notes);
+    }
+
+    // It may be the record that is refused, and nothing after it would be written.
     if refusal.is_some() && has_changed {
         plan.extend(status.report(condition.clone()));
     }
-    plan.extend(checks);
-    let is_bad = condition.reason != "Running";
-    let warning = if run.is_complete() {
-        None
-    } else {
-        status.announce(condition, true).filter(|_| is_bad)
-    };
+    let mut warning = None;
+    if !run.is_complete() {
+        warning = set_and_warn(&mut status, condition);
+    }
+
+    plan.extend(progress.asserts);
     plan.extend(store::write(
         owner,
         config,
@@ -164,57 +184,70 @@ fn advance(
         &mut run,
         has_changed,
     ));
-    steps::report(cx, config, &mut status, &run, &missing);
+    steps::report(cx, config, &mut status, &run, &progress.missing);
     if run.is_complete() {
-        let Plan {
-            reason, actions, ..
-        } = finish(cx, config, status, "every step has succeeded");
-        return Plan { reason, ..plan }.with_all(actions);
+        plan.reason = "every step has succeeded".into();
+        let actions = finish(cx, config, status, &plan.reason);
+        return plan.with_all(actions);
     }
     status.observe_generation();
     plan.extend(status.write());
 
-    // No Job is touched on the word of a stale owner. The write of a changed record is guarded. Any other
-    // write to the status may come to nothing, as when the CRD drops a field of it, and so guards nothing.
-    if !has_changed && !writes.is_empty() {
+    // No Job is written on the strength of a stale owner. The write of a changed record is guarded. Any
+    // other status write may be skipped, as when the CRD drops a field of it, and so guards nothing.
+    if writes_jobs && !has_changed {
         plan.push(Action::assert(owner).if_unchanged(owner));
     }
-    plan.extend(Mark::write(owner, config, Stage::Started));
+    plan.extend(Mark::write(owner, config, Phase::Started));
     if is_starting {
-        plan.push(Action::event(
-            owner,
-            "RunStarted",
-            format!("started with image {}", run.image),
-        ));
+        let message = format!("started with image {}", run.image);
+        plan.push(Action::event(owner, "RunStarted", message));
     }
-    plan.with_all(warning)
-        .with_all(writes.into_iter().map(Action::independent))
-        .with_all(news)
+    plan.extend(warning);
+    plan.extend(progress.writes.into_iter().map(Action::independent));
+    plan.with_all(progress.events)
+}
+
+fn unfinished_condition(config: &Config, run: &Run, progress: &Progress) -> Condition {
+    if let Some((reason, message)) = run.failure() {
+        return config.not_ready(reason, message);
+    }
+    if !progress.missing.is_empty() {
+        let messages: Vec<_> = progress.missing.values().cloned().collect();
+        return config.not_ready("StepMissing", short_list(&messages));
+    }
+    config.not_ready(RUNNING, run.summary())
+}
+
+/// Sets the condition, and returns a warning if it tells of a new problem.
+fn set_and_warn(status: &mut Status<'_>, condition: Condition) -> Option<Action> {
+    if condition.reason == RUNNING {
+        status.set_condition(condition);
+        return None;
+    }
+    status.announce(condition, true)
 }
 
 /// Sets the flag, the condition and the mark, where they are not yet set.
-fn finish(cx: &Context, config: &Config, mut status: Status<'_>, reason: &str) -> Plan {
+fn finish(cx: &Context, config: &Config, mut status: Status<'_>, message: &str) -> Vec<Action> {
     let owner = cx.object();
-    let flagged = *status.get(&config.flag_field) == true;
+    let was_flagged = *status.get(&config.flag_field) == true;
     status.set(&config.flag_field, true);
+
     // A `True` condition that another operator wrote stays as it is.
-    let is_anothers =
-        |condition: &Value| condition["status"] == "True" && condition["reason"] != "Deployed";
-    if !status
-        .condition(&config.condition_type)
-        .is_some_and(is_anothers)
-    {
-        status.set_condition(Condition::new(
-            &config.condition_type,
-            true,
-            "Deployed",
-            "the work is done",
-        ));
+    let kind = &config.condition_type;
+    let existing = status.condition(kind).unwrap_or(&Value::Null);
+    let is_foreign = existing["status"] == "True" && existing["reason"] != "Deployed";
+    if !is_foreign {
+        status.set_condition(Condition::new(kind, true, "Deployed", "the work is done"));
         status.observe_generation();
     }
-    let event = (!flagged).then(|| Action::event(owner, "Deployed", reason));
-    Plan::new(reason)
-        .with_all(status.write())
-        .with_all(Mark::write(owner, config, Stage::Finished))
-        .with_all(event)
+
+    let mut actions = Vec::new();
+    actions.extend(status.write());
+    actions.extend(Mark::write(owner, config, Phase::Finished));
+    if !was_flagged {
+        actions.push(Action::event(owner, "Deployed", message));
+    }
+    actions
 }

@@ -1,4 +1,6 @@
 //! The record of a run: what was pinned, and how far each lane has come.
+//!
+//! Clusters hold these records, so the serialized names never change.
 
 use std::collections::BTreeMap;
 
@@ -18,8 +20,9 @@ pub(super) struct Run {
     pub uid: String,
     name: String,
     pub image: String,
-    /// The Job template, and the values of its references to the owner.
+    /// The Job template.
     pub job: Value,
+    /// The value of each of the template's references to the owner, when the run started.
     #[serde(default)]
     pub inputs: Map<String, Value>,
     pub lanes: Vec<Lane>,
@@ -43,23 +46,28 @@ pub(super) struct Sharing {
 
 impl Sharing {
     fn of(config: &Config) -> Option<Self> {
-        let field = config
-            .step_resource
-            .as_ref()
-            .and_then(|resource| resource.shared.clone());
-        let shares_any = field.is_some() || !config.shared_steps.is_empty();
-        shares_any.then(|| Self {
+        let field = match &config.step_resource {
+            Some(resource) => resource.shared.clone(),
+            None => None,
+        };
+        if field.is_none() && config.shared_steps.is_empty() {
+            return None;
+        }
+        Some(Self {
             steps: config.shared_steps.clone(),
             field,
         })
     }
 
-    /// Whether `step`, which has this object, runs once for all lanes.
+    /// Whether `step` runs once for all lanes. `object` is the one that the step is named after.
     pub fn includes(&self, step: &String, object: Option<&Object>) -> bool {
-        let flag = object
-            .zip(self.field.as_ref())
-            .and_then(|(object, at)| path::get(object, at));
-        self.steps.contains(step) || flag.is_some_and(|flag| flag == true)
+        if self.steps.contains(step) {
+            return true;
+        }
+        let (Some(object), Some(field)) = (object, &self.field) else {
+            return false;
+        };
+        path::get(object, field) == Some(&Value::Bool(true))
     }
 }
 
@@ -80,92 +88,57 @@ pub(super) struct Lane {
     /// The one Job that may run the next step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub job_uid: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub ended: Option<Ended>,
+    #[serde(rename = "ended", skip_serializing_if = "Option::is_none")]
+    pub failure: Option<LaneFailure>,
 }
 
 /// Why a lane stopped before its last step had succeeded.
 #[derive(Clone, Serialize, Deserialize)]
-pub(super) struct Ended {
+pub(super) struct LaneFailure {
     pub reason: String,
     pub message: String,
 }
 
 impl Run {
-    /// The run that `place` holds as `value`, unless that came along with a copy under another name.
+    /// None if the record came along with a copy of another object. `place` is for the error message.
     pub fn read(owner: &Object, value: &Value, place: &str) -> Result<Option<Self>> {
-        let is_sound = |run: &Self| {
-            run.version == VERSION
-                && run
-                    .reached
-                    .values()
-                    .flatten()
-                    .all(|position| position.lane < run.lanes.len())
+        let run = match Self::deserialize(value) {
+            Ok(run) if run.is_valid() => run,
+            _ => {
+                return Err(Error::new(format!(
+                    "{place} cannot be read, so nothing is started"
+                )));
+            }
         };
-        match Self::deserialize(value).ok().filter(is_sound) {
-            Some(run) if run.name == owner.name() => Ok(Some(run)),
-            Some(_) => Ok(None),
-            None => Err(Error::new(format!(
-                "{place} cannot be read, so nothing is started"
-            ))),
+
+        if run.name != owner.name() {
+            return Ok(None);
         }
+        Ok(Some(run))
+    }
+
+    /// Anyone who may edit the owner can edit the record, and its positions are used as indexes.
+    fn is_valid(&self) -> bool {
+        let mut positions = self.reached.values().flatten();
+        self.version == VERSION && positions.all(|position| position.lane < self.lanes.len())
     }
 
     /// A new run, or the condition that says why it cannot start yet.
     pub fn pin(cx: &Context, config: &Config) -> Result<Self, Condition> {
         let owner = cx.object();
-        let invalid = |message: String| config.unready("InvalidSpec", message);
-        let shared = config
-            .steps
-            .as_ref()
-            .map(|at| list(owner, at))
-            .transpose()
-            .map_err(invalid)?
-            .unwrap_or_default();
-        let mut lanes: Vec<Lane> = Vec::new();
-        for name in list(owner, &config.lanes).map_err(invalid)? {
-            if lanes.iter().any(|lane| lane.name == name) {
-                return Err(invalid(format!("{} names {name} twice", config.lanes)));
+        let lanes = read_lanes(cx, config)?;
+
+        let mut inputs = Map::new();
+        for reference in template::references(&config.job).unwrap_or_default() {
+            if let Some(value) = path::get(owner, reference) {
+                inputs.insert(reference.into(), value.clone());
             }
-            let mut steps = shared.clone();
-            if let Some(resource) = &config.lane_resource {
-                let target = config
-                    .kind(&resource.api_version, &resource.kind)
-                    .named(owner.namespace(), &name);
-                let object = cx.get(&target).ok_or_else(|| {
-                    config.unready("Waiting", format!("waiting for {target} to exist"))
-                })?;
-                if steps.is_empty() {
-                    steps = list(&object, &resource.steps)
-                        .map_err(|cause| invalid(format!("{target}: {cause}")))?;
-                }
-            }
-            // The flag cannot be taken back, so it is never set for work that may only be missing.
-            if steps.is_empty() {
-                return Err(invalid(format!("{name} has no steps")));
-            }
-            lanes.push(Lane {
-                name,
-                steps,
-                done: 0,
-                job_uid: None,
-                ended: None,
-            });
         }
-        if lanes.is_empty() {
-            return Err(invalid(format!("{} is empty", config.lanes)));
-        }
-        let references = template::references(&config.job)
-            .unwrap_or_default()
-            .into_iter();
-        let inputs = references
-            .filter_map(|at| Some((at.to_owned(), path::get(owner, at)?.clone())))
-            .collect();
-        let (uid, name) = (owner.uid().into(), owner.name().into());
+
         Ok(Self {
             version: VERSION,
-            uid,
-            name,
+            uid: owner.uid().into(),
+            name: owner.name().into(),
             image: config.image.clone(),
             job: config.job.clone(),
             inputs,
@@ -180,39 +153,85 @@ impl Run {
         self.lanes.iter().all(|lane| lane.done >= lane.steps.len())
     }
 
-    /// The reason of the first lane that ended early, and the messages of all such lanes.
-    pub fn ended(&self) -> Option<(&str, String)> {
-        let ended: Vec<_> = self
+    /// The reason of the first lane that failed, and the messages of all that did.
+    pub fn failure(&self) -> Option<(&str, String)> {
+        let failures: Vec<_> = self
             .lanes
             .iter()
-            .filter_map(|lane| lane.ended.as_ref())
+            .filter_map(|lane| lane.failure.as_ref())
             .collect();
-        let mut messages = Vec::from_iter(ended.iter().map(|ended| ended.message.as_str()));
-        // A step that lanes share ends each of them with the same words.
+        let reason = &failures.first()?.reason;
+
+        let mut messages: Vec<_> = failures
+            .iter()
+            .map(|failure| failure.message.as_str())
+            .collect();
+        // A shared step fails each of its lanes with the same message.
         messages.dedup();
-        let messages = messages.join("; ");
-        Some((
-            &ended.first()?.reason,
-            format!("{messages}; create a new object to try again"),
-        ))
+        let message = format!("{}; create a new object to try again", messages.join("; "));
+        Some((reason, message))
     }
 
     pub fn summary(&self) -> String {
-        let sum = |part: fn(&Lane) -> usize| self.lanes.iter().map(part).sum::<usize>();
-        format!(
-            "{} of {} steps have succeeded",
-            sum(|lane| lane.done),
-            sum(|lane| lane.steps.len())
-        )
+        let done: usize = self.lanes.iter().map(|lane| lane.done).sum();
+        let total: usize = self.lanes.iter().map(|lane| lane.steps.len()).sum();
+        format!("{done} of {total} steps have succeeded")
     }
 }
 
-/// The list of names at a path. A missing one is empty.
-fn list(object: &Object, at: &str) -> Result<Vec<String>, String> {
-    let names = path::get(object, at)
-        .map_or(Ok(Vec::new()), Vec::<String>::deserialize)
-        .ok();
-    names
-        .filter(|names| !names.contains(&String::new()))
-        .ok_or_else(|| format!("{at} must be a list of names"))
+/// The flag cannot be taken back, so an empty list of lanes or steps is refused, and never counts as done.
+fn read_lanes(cx: &Context, config: &Config) -> Result<Vec<Lane>, Condition> {
+    let owner = cx.object();
+    let invalid = |message: String| config.not_ready("InvalidSpec", message);
+    let owner_steps = match &config.steps {
+        Some(field) => read_names(owner, field).map_err(invalid)?,
+        None => Vec::new(),
+    };
+
+    let mut lanes: Vec<Lane> = Vec::new();
+    for name in read_names(owner, &config.lanes).map_err(invalid)? {
+        if lanes.iter().any(|lane| lane.name == name) {
+            return Err(invalid(format!("{} names {name} twice", config.lanes)));
+        }
+
+        let mut steps = owner_steps.clone();
+        if let Some(resource) = &config.lane_resource {
+            let kind = config.kind(&resource.api_version, &resource.kind);
+            let target = kind.named(owner.namespace(), &name);
+            let Some(object) = cx.get(&target) else {
+                return Err(config.not_ready("Waiting", format!("waiting for {target} to exist")));
+            };
+            if steps.is_empty() {
+                steps = read_names(&object, &resource.steps)
+                    .map_err(|cause| invalid(format!("{target}: {cause}")))?;
+            }
+        }
+        if steps.is_empty() {
+            return Err(invalid(format!("{name} has no steps")));
+        }
+
+        lanes.push(Lane {
+            name,
+            steps,
+            done: 0,
+            job_uid: None,
+            failure: None,
+        });
+    }
+
+    if lanes.is_empty() {
+        return Err(invalid(format!("{} is empty", config.lanes)));
+    }
+    Ok(lanes)
+}
+
+/// The list of names at the path `field`. A missing list is empty.
+fn read_names(object: &Object, field: &str) -> Result<Vec<String>, String> {
+    let Some(value) = path::get(object, field) else {
+        return Ok(Vec::new());
+    };
+    match Vec::<String>::deserialize(value) {
+        Ok(names) if !names.iter().any(String::is_empty) => Ok(names),
+        _ => Err(format!("{field} must be a list of names")),
+    }
 }

@@ -15,7 +15,6 @@ fn annotation(config: &Config) -> String {
     format!("{}-record", config.mark_annotation)
 }
 
-/// What the owner holds of a run.
 pub(super) enum Stored {
     Nothing,
     Run(Box<Run>),
@@ -25,27 +24,32 @@ pub(super) enum Stored {
 
 pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Result<Stored> {
     let in_status = status.get(&config.run_field);
+    let place = format!("status.{}", config.run_field);
     if !in_status.is_null()
-        && let Some(run) = Run::read(owner, in_status, &format!("status.{}", config.run_field))?
+        && let Some(run) = Run::read(owner, in_status, &place)?
     {
-        return Ok(Stored::Run(run.into()));
+        return Ok(Stored::Run(Box::new(run)));
     }
+
     let name = annotation(config);
-    let run = match owner.annotation(&name) {
-        Some(text) => Run::read(
-            owner,
-            &text.parse().unwrap_or_default(),
-            &format!("the annotation {name}"),
-        )?,
-        None => None,
-    };
-    if run.as_ref().and_then(|run| run.revision) < revision::read(status, RECORDED) {
+    let mut run = None;
+    if let Some(text) = owner.annotation(&name) {
+        let value = text.parse().unwrap_or_default();
+        run = Run::read(owner, &value, &format!("the annotation {name}"))?;
+    }
+
+    // None is less than any revision, so an annotation that was removed counts as behind.
+    let revision = run.as_ref().and_then(|run| run.revision);
+    if revision < revision::read(status, RECORDED) {
         return Ok(Stored::Lost);
     }
-    Ok(run.map_or(Stored::Nothing, |run| Stored::Run(run.into())))
+    match run {
+        Some(run) => Ok(Stored::Run(Box::new(run))),
+        None => Ok(Stored::Nothing),
+    }
 }
 
-/// Settles where a new run will be kept, or says why it cannot be. It stays there to its end.
+/// Chooses where a new run is kept until it ends. A run with a revision is kept in the annotation.
 pub(super) fn choose_place(
     config: &Config,
     status: &Status<'_>,
@@ -54,13 +58,14 @@ pub(super) fn choose_place(
     if !config.run_field.is_empty() && fits_status(config, status, run) {
         return Ok(());
     }
+
     let size = json!(run).to_string().len();
     if size > MAX_FIRST_RECORD_BYTES {
         let message = format!(
             "its record has {size} bytes, and an annotation may hold {MAX_FIRST_RECORD_BYTES}; \
              divide its lanes among several objects"
         );
-        return Err(config.unready("StatusNotStored", message));
+        return Err(config.not_ready("StatusNotStored", message));
     }
     run.revision = Some(0);
     Ok(())
@@ -89,6 +94,7 @@ pub(super) fn write(
         status.set(&config.run_field, &*run);
         return None;
     };
+
     let name = annotation(config);
     let revision = if has_changed { old + 1 } else { old };
     run.revision = Some(revision);
@@ -96,5 +102,7 @@ pub(super) fn write(
     if !has_changed {
         return None;
     }
-    Some(Action::annotate(owner, &name, &json!(run).to_string()).if_unchanged(owner))
+
+    let record = json!(run).to_string();
+    Some(Action::annotate(owner, &name, &record).if_unchanged(owner))
 }

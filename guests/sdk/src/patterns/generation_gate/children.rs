@@ -2,38 +2,40 @@
 
 use std::collections::BTreeSet;
 
-use super::{Child, Config, some_of};
-use crate::patterns::given;
+use super::{Child, Config};
+use crate::patterns::{non_empty, short_list};
 use crate::prelude::*;
 use crate::{names, path, rollout, template};
 
+/// What an owner's children need.
 #[derive(Default)]
 pub(super) struct Work {
-    /// The last one has the host prune, and may come to nothing.
+    /// The last one asks the host to prune, and may write nothing.
     pub writes: Vec<Action>,
-    /// Asserts for the children that need no write, as far as the cache knows.
-    pub checks: Vec<Action>,
-    /// What each write is for. Empty means that no child needs one.
+    /// An assert for each child that needs no write according to the cache.
+    pub asserts: Vec<Action>,
+    /// Why each child needs a write. Empty if none does.
     pub repairs: Vec<String>,
-    /// Why some child cannot be written.
+    /// Why each blocked child cannot be written.
     pub obstacles: Vec<String>,
-    /// How each child of the config stands, in its order.
+    /// The state of each child, in the order of the config's `children`.
     pub children: Vec<(Ref, State)>,
 }
 
-/// How a child stands, as it was read.
+/// A child as it was read, before this plan writes to it.
 pub(super) enum State {
     Missing,
     /// It is someone else's, or is being deleted.
     Blocked,
-    /// It is about to be written.
+    /// It exists, and this plan writes to it.
     Outdated(Object),
+    /// It exists, and needs no write.
     Applied(Object),
 }
 
 impl Work {
-    fn add(&mut self, write: Action, purpose: &str) {
-        self.repairs.push(format!("{} {purpose}", write.target));
+    fn repair(&mut self, write: Action, why: &str) {
+        self.repairs.push(format!("{} {why}", write.target));
         self.writes.push(write);
     }
 }
@@ -47,12 +49,14 @@ pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
         let state = plan_child(cx, child, target, body, &mut work);
         work.children.push((target.clone(), state));
     }
+
     // A target has its owner's namespace even if its kind is cluster-scoped, and the child then has none.
     let mut wanted = BTreeSet::new();
     for target in &targets {
         wanted.insert((identity(target), target.namespace.as_deref()));
         wanted.insert((identity(target), None));
     }
+
     for child in cx.children() {
         if !wanted.contains(&(identity(child), child.namespace.as_deref())) {
             work.repairs.push(format!("{child} is no longer wanted"));
@@ -63,33 +67,35 @@ pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
 }
 
 fn plan_child(cx: &Context, child: &Child, target: &Ref, body: Value, work: &mut Work) -> State {
-    let write = match child.create_only {
-        true => Action::create_only_child(target, body),
-        false => Action::child(target, body),
+    let write = if child.create_only {
+        Action::create_only_child(target, body)
+    } else {
+        Action::child(target, body)
     };
     let Some(existing) = cx.get(target) else {
-        work.add(write, "is missing");
+        work.repair(write, "is missing");
         return State::Missing;
     };
     if let Some(obstacle) = cx.obstacle(&existing) {
         work.obstacles.push(format!("{target} {obstacle}"));
         return State::Blocked;
     }
+
     let changes = cx.changes(&write);
     if changes.is_empty() {
         if !child.create_only {
-            work.checks
-                .push(Action::assert(target).if_unchanged(&existing));
+            let assert = Action::assert(target).if_unchanged(&existing);
+            work.asserts.push(assert);
         }
         return State::Applied(existing);
     }
+
     if child.create_only {
-        work.add(write, "has no controller");
+        // The only write to an existing create-only child is its adoption.
+        work.repair(write, "has no controller");
     } else {
-        work.add(
-            write,
-            &format!("differs from its template at {}", some_of(&changes)),
-        );
+        let why = format!("differs from its template at {}", short_list(&changes));
+        work.repair(write, &why);
     }
     State::Outdated(existing)
 }
@@ -100,41 +106,9 @@ fn identity(target: &Ref) -> [&str; 3] {
 }
 
 fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
-    let mut targets: Vec<Ref> = Vec::new();
+    let mut targets = Vec::new();
     for child in &config.children {
-        let field = |name: &str| {
-            template::render(&child.template["metadata"][name], &|at| {
-                path::get(owner, at).cloned()
-            })
-        };
-        let (name, namespace) = (field("name")?, field("namespace")?);
-        let (Some(kind), Some(name)) = (
-            Kind::of(&child.template),
-            name.as_str().filter(|name| !name.is_empty()),
-        ) else {
-            return Err(Error::new(format!(
-                "the child's name {} gives no text",
-                child.template["metadata"]["name"]
-            )));
-        };
-        if !namespace.is_string() && !namespace.is_null() {
-            return Err(Error::new(format!(
-                "the namespace of {} {name} is not text: {namespace}",
-                kind.kind
-            )));
-        }
-        let namespace = namespace
-            .as_str()
-            .filter(|name| !name.is_empty())
-            .or(owner.namespace());
-        if let Some(invalid) = namespace.filter(|name| !names::is_namespace(name)) {
-            return Err(Error::new(format!(
-                "{} {name} cannot be in a namespace called `{invalid}`",
-                kind.kind
-            )));
-        }
-        let kind = kind.in_cluster(config.owner.cluster.as_deref());
-        let target = kind.named(namespace, &names::object(&kind, name));
+        let target = target(owner, config, &child.template)?;
         if targets.contains(&target) {
             return Err(Error::new(format!("two templates both give {target}")));
         }
@@ -143,35 +117,76 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
     Ok(targets)
 }
 
+fn target(owner: &Object, config: &Config, template: &Value) -> Result<Ref> {
+    let metadata = &template["metadata"];
+    let lookup = |reference: &str| path::get(owner, reference).cloned();
+    let name = template::render(&metadata["name"], &lookup)?;
+    let namespace = template::render(&metadata["namespace"], &lookup)?;
+
+    let name = name.as_str().unwrap_or_default();
+    let kind = match Kind::of(template) {
+        Some(kind) if !name.is_empty() => kind.in_cluster(config.owner.cluster.as_deref()),
+        _ => {
+            let message = format!("the child's name {} gives no text", metadata["name"]);
+            return Err(Error::new(message));
+        }
+    };
+
+    let namespace = match &namespace {
+        Value::String(text) if !text.is_empty() => Some(text.as_str()),
+        Value::String(_) | Value::Null => owner.namespace(),
+        other => {
+            let message = format!("the namespace of {} {name} is not text: {other}", kind.kind);
+            return Err(Error::new(message));
+        }
+    };
+    if let Some(namespace) = namespace
+        && !names::is_namespace(namespace)
+    {
+        return Err(Error::new(format!(
+            "{} {name} cannot be in a namespace called `{namespace}`",
+            kind.kind
+        )));
+    }
+    Ok(kind.named(namespace, &names::object(&kind, name)))
+}
+
 fn body(
     owner: &Object,
     config: &Config,
     template: &Value,
     target: &Ref,
-    targets: &[Ref],
+    siblings: &[Ref],
 ) -> Result<Value> {
-    let siblings = json!({"children": Vec::from_iter(targets.iter().map(|target| &target.name))});
-    let mut body = template::render(template, &|at| {
-        path::get(&siblings, at)
-            .or_else(|| path::get(owner, at))
-            .cloned()
-    })?;
-    let meta = &mut body["metadata"];
-    if let Some(field) = ["labels", "annotations"]
-        .iter()
-        .find(|field| !meta[**field].is_object() && !meta[**field].is_null())
-    {
-        return Err(Error::new(format!(
-            "metadata.{field} of {target} must be a map"
-        )));
+    let sibling_names: Vec<_> = siblings.iter().map(|sibling| &sibling.name).collect();
+    let variables = json!({"children": sibling_names});
+    let lookup = |reference: &str| match path::get(&variables, reference) {
+        Some(value) => Some(value.clone()),
+        None => path::get(owner, reference).cloned(),
+    };
+    let mut body = template::render(template, &lookup)?;
+
+    let metadata = &mut body["metadata"];
+    for field in ["labels", "annotations"] {
+        let value = metadata.get(field).unwrap_or(&Value::Null);
+        if !value.is_object() && !value.is_null() {
+            return Err(Error::new(format!(
+                "metadata.{field} of {target} must be a map"
+            )));
+        }
     }
-    meta["name"] = target.name.as_str().into();
-    if let Some(fields) = meta.as_object_mut() {
+
+    // The name may have been shortened. The host sets the namespace and the owner reference.
+    metadata["name"] = target.name.as_str().into();
+    if let Some(fields) = metadata.as_object_mut() {
         fields.remove("namespace");
         fields.remove("ownerReferences");
     }
-    if let Some(version) = given(&config.version).filter(|_| rollout::is_workload(&target.kind)) {
-        meta["annotations"][&config.desired_annotation] = version.into();
+
+    if let Some(version) = non_empty(&config.version)
+        && rollout::is_workload(&target.kind)
+    {
+        metadata["annotations"][&config.desired_annotation] = version.into();
     }
     Ok(body)
 }

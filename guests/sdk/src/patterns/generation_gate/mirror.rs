@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::Config;
 use super::children::State;
-use super::{Config, some_of};
 use crate::path;
+use crate::patterns::short_list;
 use crate::prelude::*;
 use crate::rollout::{self, Rollout};
 
@@ -13,7 +14,7 @@ const OWN_FIELDS: [&str; 2] = ["observedGeneration", "conditions"];
 
 /// Refuses a config that would have two things written to one place.
 pub(super) fn check(config: &Config) -> Result<()> {
-    let mut fields: Vec<Vec<&str>> = OWN_FIELDS.map(|field| vec![field]).into();
+    let mut written: Vec<Vec<&str>> = OWN_FIELDS.map(|field| vec![field]).into();
     for (index, child) in config.children.iter().enumerate() {
         if child.ready_condition.as_ref() == Some(&config.condition_type) {
             return Err(Error::new(format!(
@@ -23,30 +24,28 @@ pub(super) fn check(config: &Config) -> Result<()> {
         for (to, from) in &child.status {
             path::parse(from)?;
             let field = path::parse(to)?;
-            if fields
-                .iter()
-                .any(|other| other.starts_with(&field) || field.starts_with(other))
-            {
+            let overlaps =
+                |other: &Vec<&str>| other.starts_with(&field) || field.starts_with(other);
+            if written.iter().any(overlaps) {
                 return Err(Error::new(format!(
                     "children[{index}].status: `{to}` is written already"
                 )));
             }
-            fields.push(field);
+            written.push(field);
         }
     }
     Ok(())
 }
 
-/// What copying did.
 #[derive(Default)]
 pub(super) struct Copied {
-    /// Whether a field has a new value.
-    pub is_new: bool,
+    /// Whether any field of the status has a new value.
+    pub has_changed: bool,
     /// The fields that the owner's CRD would drop.
     pub dropped: Vec<String>,
 }
 
-/// Copies the fields. One that the child lacks is removed.
+/// Copies each child's `status` fields. A field that the child lacks is removed from the owner's status.
 pub(super) fn copy_fields(
     config: &Config,
     children: &[(Ref, State)],
@@ -56,12 +55,11 @@ pub(super) fn copy_fields(
     for (child, (_, state)) in config.children.iter().zip(children) {
         for (to, from) in &child.status {
             let value = match state {
-                State::Outdated(object) | State::Applied(object) => {
-                    path::get(object, from).cloned()
-                }
+                State::Outdated(object) | State::Applied(object) => path::get(object, from),
                 State::Missing | State::Blocked => None,
             };
-            let value = value.unwrap_or_default();
+            let value = value.cloned().unwrap_or_default();
+
             let field = path::parse(to).unwrap_or_default();
             let old = status.get_in(&field);
             if *old == value {
@@ -72,45 +70,47 @@ pub(super) fn copy_fields(
                 continue;
             }
             status.set_in(&field, value);
-            copied.is_new = true;
+            copied.has_changed = true;
         }
     }
     copied
 }
 
 fn can_store(status: &Status<'_>, field: &[&str], value: &Value) -> bool {
-    let patch = field
-        .iter()
-        .rev()
-        .fold(value.clone(), |inner, name| json!({*name: inner}));
+    let mut patch = value.clone();
+    for name in field.iter().rev() {
+        patch = json!({*name: patch});
+    }
     let Some(stored) = status.would_store(patch) else {
         return true;
     };
-    // A shorter pointer is only an empty parent of the field.
-    stored
-        .iter()
-        .any(|pointer| pointer.matches('/').count() >= field.len())
+
+    // A shorter pointer means that the server would keep only an empty parent of the field.
+    let reaches_field = |pointer: &String| pointer.matches('/').count() >= field.len();
+    stored.iter().any(reaches_field)
 }
 
 /// Sets each `readyCondition`. Several children may share one, which then needs them all.
 pub(super) fn set_readiness(config: &Config, children: &[(Ref, State)], status: &mut Status<'_>) {
     let mut unready: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for (child, (target, state)) in config.children.iter().zip(children) {
-        if let Some(kind) = &child.ready_condition {
-            let causes = unready.entry(kind).or_default();
-            causes.extend(why_unready(state).map(|why| format!("{target}: {why}")));
+        let Some(kind) = &child.ready_condition else {
+            continue;
+        };
+        let causes = unready.entry(kind).or_default();
+        if let Some(why) = why_unready(state) {
+            causes.push(format!("{target}: {why}"));
         }
     }
+
     for (kind, causes) in unready {
-        status.set_condition(match causes.is_empty() {
-            true => Condition::new(
-                kind,
-                true,
-                "ChildReady",
-                "every child that it is about is ready",
-            ),
-            false => Condition::new(kind, false, "ChildNotReady", some_of(&causes)),
-        });
+        let condition = if causes.is_empty() {
+            let message = "every child that it is about is ready";
+            Condition::new(kind, true, "ChildReady", message)
+        } else {
+            Condition::new(kind, false, "ChildNotReady", short_list(&causes))
+        };
+        status.set_condition(condition);
     }
 }
 

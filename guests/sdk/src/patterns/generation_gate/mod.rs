@@ -11,21 +11,26 @@
 //!   owner, in whichever namespace they are. The host sees to that: see [`Action::child`].
 //! - It never writes the status of a built-in kind. There, and for a kind with no status subresource,
 //!   its status is [in an annotation](Status::in_annotation).
+//!
+//! # Assumes
+//!
+//! - Nothing else writes the owner's `status.observedGeneration`. If something does, turn `writeStatus` off.
+//! - No other controller keeps rewriting the fields that the templates name. Each apply is forced.
+//! - A kind whose last template is dropped is listed in `pruneKinds` until its children are gone.
 
 mod children;
 mod mirror;
 mod record;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use children::Work;
-use record::News;
+use record::SpecState;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use trimtab_conventions::children::CHILD_LABEL;
 
-use super::{desired_annotation, some_of};
+use super::{RESYNC_PERIOD, desired_annotation, short_list};
 use crate::prelude::*;
 use crate::template;
 
@@ -99,137 +104,167 @@ impl Child {
 impl Config {
     /// The kinds that children can have, in the owner's cluster.
     fn kinds(&self) -> Vec<Kind> {
-        let kinds = self
-            .children
-            .iter()
-            .filter_map(|child| Kind::of(&child.template))
-            .chain(self.prune_kinds.clone());
-        let mut kinds: Vec<_> = kinds
-            .map(|kind| kind.in_cluster(self.owner.cluster.as_deref()))
-            .collect();
+        let mut kinds = self.prune_kinds.clone();
+        for child in &self.children {
+            kinds.extend(Kind::of(&child.template));
+        }
+        for kind in &mut kinds {
+            kind.cluster.clone_from(&self.owner.cluster);
+        }
         kinds.sort();
         kinds.dedup();
         kinds
+    }
+
+    fn not_reconciled(&self, reason: &str, message: String) -> Condition {
+        Condition::new(&self.condition_type, false, reason, message)
     }
 }
 
 /// It annotates the owners and writes their status, and manages the children's kinds.
 pub fn describe(config: &Config) -> Result<Manifest> {
-    for (index, Child { template, .. }) in config.children.iter().enumerate() {
-        let fault = |cause: String| Error::new(format!("children[{index}].template: {cause}"));
-        if Kind::of(template).is_none() || !template["metadata"]["name"].is_string() {
-            return Err(fault(
-                "it needs an apiVersion, a kind and a metadata.name".into(),
-            ));
-        }
-        template::check(template, &["children"]).map_err(|error| fault(error.to_string()))?;
+    for (index, child) in config.children.iter().enumerate() {
+        check_template(&child.template)
+            .map_err(|cause| Error::new(format!("children[{index}].template: {cause}")))?;
     }
     mirror::check(config)?;
+
     let mut owners = Access::to(config.owner.clone()).patch();
     if config.write_status && !config.owner.is_builtin() {
         owners = owners.status();
     }
-    let manifest = Manifest::new()
+
+    let mut manifest = Manifest::new()
         .reconciles(owners)
         .children(config.kinds())
-        .resync(Duration::from_secs(600));
-    match config.children.iter().any(Child::may_leave_namespace) {
-        true => Ok(manifest.children_in_other_namespaces()),
-        false => Ok(manifest),
+        .resync(RESYNC_PERIOD);
+    if config.children.iter().any(Child::may_leave_namespace) {
+        manifest = manifest.children_in_other_namespaces();
     }
+    Ok(manifest)
 }
 
-/// Brings the children in line, then records the spec, then advances `observedGeneration`.
+fn check_template(template: &Value) -> Result<()> {
+    if Kind::of(template).is_none() || !template["metadata"]["name"].is_string() {
+        return Err(Error::new(
+            "it needs an apiVersion, a kind and a metadata.name",
+        ));
+    }
+    template::check(template, &["children"])
+}
+
+/// Applies the children, then records the spec, then advances `observedGeneration`.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let owner = cx.object();
     if owner.is_deleting() {
         return Ok(Plan::new("it is being deleted"));
     }
-    let read_status = || {
-        if config.write_status {
-            Status::of(cx)
-        } else {
-            Status::in_annotation(cx)
-        }
-    };
-    let mut status = read_status();
-    let problem = |reason, message| Condition::new(&config.condition_type, false, reason, message);
-    let Work {
-        writes,
-        checks,
-        repairs,
-        obstacles,
-        children,
-    } = match children::plan(cx, config) {
-        Ok(work) => work,
-        Err(cause) => return Ok(status.halt(problem("InvalidSpec", cause.to_string()))),
-    };
-    let news = News::of(cx, config, &status);
-    let busy = news.is_new_spec || !repairs.is_empty();
-    let mut plan = Plan::new(news.reason(&repairs, &obstacles));
 
-    // A refused copy is reported like a refused child, and the report must not hold the copy.
-    let has_new_copies = || mirror::copy_fields(config, &children, &mut read_status()).is_new;
-    match cx.refusal().filter(|_| busy || has_new_copies()) {
-        Some(refusal) => plan.extend(status.report(problem("WriteRefused", refusal))),
-        None if !obstacles.is_empty() => {
-            plan.extend(status.report(problem("ChildBlocked", some_of(&obstacles))))
+    let mut status = read_status(cx, config);
+    let work = match children::plan(cx, config) {
+        Ok(work) => work,
+        Err(cause) => {
+            return Ok(status.halt(config.not_reconciled("InvalidSpec", cause.to_string())));
         }
-        None => {}
+    };
+    let spec = SpecState::of(cx, config, &status);
+    let has_work = spec.is_new || !work.repairs.is_empty();
+
+    let mut plan = Plan::new(reason(&spec, &work));
+    if let Some(problem) = problem(cx, config, &work, has_work) {
+        plan.extend(status.report(problem));
     }
-    plan.extend(writes.into_iter().map(Action::independent));
-    let dropped = mirror::copy_fields(config, &children, &mut status).dropped;
-    mirror::set_readiness(config, &children, &mut status);
-    if !obstacles.is_empty() {
+    plan.extend(work.writes.into_iter().map(Action::independent));
+
+    let copied = mirror::copy_fields(config, &work.children, &mut status);
+    mirror::set_readiness(config, &work.children, &mut status);
+    if !work.obstacles.is_empty() {
         return Ok(plan.with_all(status.write()));
     }
 
-    // A stale cache must not vouch for a child.
-    if news.is_new_spec {
-        plan.extend(checks);
+    // The cache may be behind, so the server confirms each unwritten child before the generation moves.
+    if spec.is_new {
+        plan.extend(work.asserts);
     }
-    plan.extend(record::update(
-        cx,
-        config,
-        news.is_new_spec && !cx.is_builtin(),
-        busy,
-    ));
-    let outcome = outcome(config, &record::stranded_kinds(cx, config), &dropped);
-    // If another writer has removed the condition, that is a change of status alone.
-    if busy || outcome.status != Some(true) || status.condition(&config.condition_type).is_some() {
-        status.observe_generation();
-        status.set_condition(outcome);
-    }
+    plan.extend(record::update(cx, config, &spec, has_work));
+    set_outcome(cx, config, &mut status, &copied.dropped, has_work);
     plan.extend(status.write());
-    if busy {
-        let kind = if news.is_new_spec {
+
+    if has_work {
+        let event_reason = if spec.is_new {
             "SpecApplied"
         } else {
             "Repaired"
         };
-        plan.push(Action::event(owner, kind, &plan.reason));
+        plan.push(Action::event(owner, event_reason, &plan.reason));
     }
     Ok(plan)
 }
 
-/// The condition once every child is written.
-fn outcome(config: &Config, stranded_kinds: &[String], dropped_fields: &[String]) -> Condition {
-    let condition =
-        |holds, reason, message| Condition::new(&config.condition_type, holds, reason, message);
-    if !stranded_kinds.is_empty() {
-        let kinds = some_of(stranded_kinds);
-        condition(
-            false,
-            "CannotPrune",
-            format!("add {kinds} to pruneKinds, so that old children can be deleted"),
-        )
-    } else if !dropped_fields.is_empty() {
-        condition(
-            false,
-            "StatusNotStored",
-            format!("the CRD does not declare {}", some_of(dropped_fields)),
-        )
+fn read_status<'a>(cx: &'a Context, config: &Config) -> Status<'a> {
+    if config.write_status {
+        Status::of(cx)
     } else {
-        condition(true, "Applied", "every child is applied".into())
+        Status::in_annotation(cx)
     }
+}
+
+fn reason(spec: &SpecState, work: &Work) -> String {
+    if !work.obstacles.is_empty() {
+        format!("blocked: {}", short_list(&work.obstacles))
+    } else if !spec.is_new && !work.repairs.is_empty() {
+        format!("repair: {}", short_list(&work.repairs))
+    } else {
+        spec.summary.clone()
+    }
+}
+
+/// What to report before the children are written: the previous plan's refusal, or a blocked child.
+fn problem(cx: &Context, config: &Config, work: &Work, has_work: bool) -> Option<Condition> {
+    if let Some(refusal) = cx.refusal()
+        && (has_work || has_fields_to_copy(cx, config, work))
+    {
+        return Some(config.not_reconciled("WriteRefused", refusal));
+    }
+    if !work.obstacles.is_empty() {
+        return Some(config.not_reconciled("ChildBlocked", short_list(&work.obstacles)));
+    }
+    None
+}
+
+/// Copies into a scratch status. If a copied field is what was refused, the report must not hold it.
+fn has_fields_to_copy(cx: &Context, config: &Config, work: &Work) -> bool {
+    let mut scratch = read_status(cx, config);
+    mirror::copy_fields(config, &work.children, &mut scratch).has_changed
+}
+
+/// Sets the condition and `observedGeneration` that hold once every child is written.
+fn set_outcome(
+    cx: &Context,
+    config: &Config,
+    status: &mut Status<'_>,
+    dropped_fields: &[String],
+    has_work: bool,
+) {
+    let unprunable_kinds = record::unprunable_kinds(cx, config);
+    let condition = if !unprunable_kinds.is_empty() {
+        let kinds = short_list(&unprunable_kinds);
+        let message = format!("add {kinds} to pruneKinds, so that old children can be deleted");
+        config.not_reconciled("CannotPrune", message)
+    } else if !dropped_fields.is_empty() {
+        let message = format!("the CRD does not declare {}", short_list(dropped_fields));
+        config.not_reconciled("StatusNotStored", message)
+    } else if !has_work && status.condition(&config.condition_type).is_none() {
+        // Another writer has removed the condition. A change of status alone must cause no write.
+        return;
+    } else {
+        Condition::new(
+            &config.condition_type,
+            true,
+            "Applied",
+            "every child is applied",
+        )
+    };
+    status.observe_generation();
+    status.set_condition(condition);
 }

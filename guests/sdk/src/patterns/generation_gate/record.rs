@@ -1,21 +1,22 @@
 //! What the owner's annotations remember: the last applied spec, and the kinds of its children.
 //!
-//! The spec only explains a change. Whether there is one is the generation's to say.
+//! The generation decides whether the spec has changed. The stored spec only serves to name the fields.
 
 use std::collections::BTreeSet;
 
 use serde_json::Map;
 use trimtab_conventions::children::module_label;
 
-use super::{Config, some_of};
+use super::Config;
 use crate::names;
+use crate::patterns::short_list;
 use crate::prelude::*;
 
 /// An object's annotations may have 256 KiB in all, and kubectl keeps a copy of the spec there too.
 const MAX_SPEC_BYTES: usize = 64 << 10;
 const MAX_ANNOTATION_BYTES: usize = 248 << 10;
 /// Where 0.1.0 listed the kinds, for all modules alike.
-const SHARED_KINDS: &str = "trimtab.dev/child-kinds";
+const LEGACY_KINDS_ANNOTATION: &str = "trimtab.dev/child-kinds";
 
 /// The annotation that lists the kinds of this module's children.
 fn kinds_annotation(cx: &Context) -> String {
@@ -31,160 +32,174 @@ fn digests_annotation(config: &Config) -> String {
 }
 
 fn digests(spec: &Value) -> Value {
-    spec.as_object()
-        .into_iter()
-        .flatten()
-        .map(|(name, value)| (name.clone(), names::digest(&value.to_string(), 16)))
-        .collect()
+    let mut digests = Map::new();
+    for (name, value) in spec.as_object().into_iter().flatten() {
+        let digest = names::digest(&value.to_string(), 16);
+        digests.insert(name.clone(), digest.into());
+    }
+    digests.into()
 }
 
-/// Whether the owner has a spec that is not applied yet.
-pub(super) struct News {
-    pub is_new_spec: bool,
-    /// What to say when no child needs a word.
-    summary: String,
+/// Whether the owner's spec has been applied.
+pub(super) struct SpecState {
+    pub is_new: bool,
+    /// The plan's reason, unless a child is blocked or repaired.
+    pub summary: String,
 }
 
-impl News {
+impl SpecState {
     pub fn of(cx: &Context, config: &Config, status: &Status<'_>) -> Self {
         let owner = cx.object();
+
+        // Without generations, the only spec known to be new is that of an owner never seen before.
         if !status.names_generations() {
-            let is_new_spec = status.condition(&config.condition_type).is_none();
-            let summary = if is_new_spec {
+            let is_new = status.condition(&config.condition_type).is_none();
+            let summary = if is_new {
                 "new owner"
             } else {
                 "every child is applied"
             };
             return Self {
-                is_new_spec,
+                is_new,
                 summary: summary.into(),
             };
         }
+
         let observed = status.get("observedGeneration").as_i64();
-        if observed == Some(owner.generation()) {
-            return Self {
-                is_new_spec: false,
-                summary: format!("generation {} is applied", owner.generation()),
-            };
-        }
-        Self {
-            is_new_spec: true,
-            summary: describe_change(owner, config, observed),
-        }
-    }
-
-    /// The plan's reason.
-    pub fn reason(&self, repairs: &[String], obstacles: &[String]) -> String {
-        if !obstacles.is_empty() {
-            format!("blocked: {}", some_of(obstacles))
-        } else if !self.is_new_spec && !repairs.is_empty() {
-            format!("repair: {}", some_of(repairs))
+        let is_new = observed != Some(owner.generation());
+        let summary = if is_new {
+            describe_change(owner, config, observed)
         } else {
-            self.summary.clone()
-        }
+            format!("generation {} is applied", owner.generation())
+        };
+        Self { is_new, summary }
     }
 }
 
-/// The reason for applying a new generation.
 fn describe_change(owner: &Object, config: &Config, observed: Option<i64>) -> String {
+    let generation = owner.generation();
     let stored = |name: &str| owner.annotation(name)?.parse::<Value>().ok();
+
     let mut fields = Vec::new();
-    match (
-        observed,
-        stored(&config.spec_annotation),
-        stored(&digests_annotation(config)),
-    ) {
-        (_, Some(old), _) => differences("spec", &old, &owner["spec"], &mut fields),
-        (_, None, Some(old)) => differences("spec", &old, &digests(&owner["spec"]), &mut fields),
-        (None, ..) => return format!("new spec (generation {})", owner.generation()),
-        (Some(_), ..) => {}
+    if let Some(old_spec) = stored(&config.spec_annotation) {
+        differences("spec", &old_spec, &owner["spec"], &mut fields);
+    } else if let Some(old_digests) = stored(&digests_annotation(config)) {
+        differences("spec", &old_digests, &digests(&owner["spec"]), &mut fields);
+    } else if observed.is_none() {
+        return format!("new spec (generation {generation})");
     }
-    let detail = if fields.is_empty() {
-        String::new()
-    } else {
-        format!(": {}", some_of(&fields))
-    };
-    format!("spec changed (generation {}){detail}", owner.generation())
+
+    if fields.is_empty() {
+        return format!("spec changed (generation {generation})");
+    }
+    let fields = short_list(&fields);
+    format!("spec changed (generation {generation}): {fields}")
 }
 
-fn differences(at: &str, old: &Value, new: &Value, out: &mut Vec<String>) {
-    match (old.as_object(), new.as_object()) {
-        (Some(before), Some(after)) => {
-            for name in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-                differences(&format!("{at}.{name}"), &old[name], &new[name], out);
-            }
+/// Adds the path of each field that differs to `fields`. A list counts as one field.
+fn differences(path: &str, old: &Value, new: &Value, fields: &mut Vec<String>) {
+    if let (Some(old_map), Some(new_map)) = (old.as_object(), new.as_object()) {
+        let names: BTreeSet<_> = old_map.keys().chain(new_map.keys()).collect();
+        for name in names {
+            differences(&format!("{path}.{name}"), &old[name], &new[name], fields);
         }
-        _ if old != new => out.push(at.into()),
-        _ => {}
+    } else if old != new {
+        fields.push(path.into());
     }
 }
 
-fn kind_name(kind: &Kind) -> String {
-    format!("{}.{}", kind.kind, kind.group())
-        .trim_end_matches('.')
-        .into()
+/// As kubectl spells it: `Deployment.apps`, or `ConfigMap` for a core kind.
+fn group_kind(kind: &Kind) -> String {
+    let name = format!("{}.{}", kind.kind, kind.group());
+    name.trim_end_matches('.').into()
+}
+
+fn recorded_kinds(cx: &Context) -> Option<&str> {
+    let owner = cx.object();
+    let own = owner.annotation(&kinds_annotation(cx));
+    own.or(owner.annotation(LEGACY_KINDS_ANNOTATION))
 }
 
 /// Kinds that the owner had children of, and that the config no longer lets the module see.
-pub(super) fn stranded_kinds(cx: &Context, config: &Config) -> Vec<String> {
-    let owner = cx.object();
-    let visible: Vec<_> = config.kinds().iter().map(kind_name).collect();
-    let recorded = owner
-        .annotation(&kinds_annotation(cx))
-        .or(owner.annotation(SHARED_KINDS));
-    let recorded = recorded.unwrap_or_default().split(',');
-    recorded
-        .filter(|kind| !kind.is_empty() && !visible.iter().any(|known| known == kind))
-        .map(String::from)
-        .collect()
+pub(super) fn unprunable_kinds(cx: &Context, config: &Config) -> Vec<String> {
+    let visible: BTreeSet<_> = config.kinds().iter().map(group_kind).collect();
+
+    let mut unprunable = Vec::new();
+    for kind in recorded_kinds(cx).unwrap_or_default().split(',') {
+        if !kind.is_empty() && !visible.contains(kind) {
+            unprunable.push(kind.to_owned());
+        }
+    }
+    unprunable
 }
 
-/// The write that brings the annotations up to date, once the children are.
-pub(super) fn update(cx: &Context, config: &Config, new_spec: bool, busy: bool) -> Option<Action> {
+/// The value of the kinds annotation. A kind stays listed until its children can be pruned.
+fn kinds_to_record(cx: &Context, config: &Config) -> String {
+    let mut kinds = BTreeSet::from_iter(unprunable_kinds(cx, config));
+    for child in &config.children {
+        if let Some(kind) = Kind::of(&child.template) {
+            kinds.insert(group_kind(&kind));
+        }
+    }
+    Vec::from_iter(kinds).join(",")
+}
+
+/// The spec if it fits, or else its digests if they do. None removes an annotation.
+fn spec_annotations(owner: &Object, config: &Config) -> [(String, Option<String>); 2] {
+    let spec_name = config.spec_annotation.clone();
+    let digests_name = digests_annotation(config);
+
+    let mut used_by_others = 0;
+    let annotations = owner["metadata"]["annotations"].as_object();
+    for (name, value) in annotations.into_iter().flatten() {
+        if *name != spec_name && *name != digests_name {
+            used_by_others += name.len() + value.as_str().map_or(0, str::len);
+        }
+    }
+    let room = MAX_SPEC_BYTES.min(MAX_ANNOTATION_BYTES.saturating_sub(used_by_others));
+
+    let spec = owner.get("spec").unwrap_or(&json!({})).to_string();
+    if spec.len() <= room {
+        return [(spec_name, Some(spec)), (digests_name, None)];
+    }
+    let digests = digests(&owner["spec"]).to_string();
+    if digests.len() <= room {
+        return [(spec_name, None), (digests_name, Some(digests))];
+    }
+    [(spec_name, None), (digests_name, None)]
+}
+
+/// The write that brings the annotations up to date. It must follow the children's writes.
+pub(super) fn update(
+    cx: &Context,
+    config: &Config,
+    spec: &SpecState,
+    has_work: bool,
+) -> Option<Action> {
     let owner = cx.object();
     let mut wanted = Vec::new();
-    let present = config
-        .children
-        .iter()
-        .filter_map(|child| Kind::of(&child.template));
-    let kinds = BTreeSet::from_iter(
-        present
-            .map(|kind| kind_name(&kind))
-            .chain(stranded_kinds(cx, config)),
-    );
-    let kinds = Vec::from_iter(kinds).join(",");
-    let name = kinds_annotation(cx);
-    // If another writer has removed the annotation, that is a change of metadata alone.
-    let recorded = owner.annotation(&name).or(owner.annotation(SHARED_KINDS));
-    if busy || recorded.is_some_and(|recorded| recorded != kinds) {
-        wanted.push((name, Some(kinds)));
-        wanted.push((SHARED_KINDS.to_owned(), None));
+
+    // If another writer has removed the annotation, it stays away until there is work: a change of
+    // metadata alone must cause no write.
+    let kinds = kinds_to_record(cx, config);
+    let is_outdated = recorded_kinds(cx).is_some_and(|recorded| recorded != kinds);
+    if has_work || is_outdated {
+        wanted.push((kinds_annotation(cx), Some(kinds)));
+        wanted.push((LEGACY_KINDS_ANNOTATION.to_owned(), None));
     }
-    if new_spec {
-        let own = [config.spec_annotation.clone(), digests_annotation(config)];
-        let others = owner["metadata"]["annotations"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .filter(|(name, _)| !own.contains(name));
-        let used: usize = others
-            .map(|(name, value)| name.len() + value.as_str().map_or(0, str::len))
-            .sum();
-        let fitting = |value: Value| {
-            Some(value.to_string()).filter(|text| {
-                text.len() <= MAX_SPEC_BYTES.min(MAX_ANNOTATION_BYTES.saturating_sub(used))
-            })
-        };
-        let spec = fitting(owner.get("spec").cloned().unwrap_or_else(|| json!({})));
-        let digests = spec
-            .is_none()
-            .then(|| fitting(digests(&owner["spec"])))
-            .flatten();
-        wanted.extend(own.into_iter().zip([spec, digests]));
+    if spec.is_new && !cx.is_builtin() {
+        wanted.extend(spec_annotations(owner, config));
     }
-    let changed = wanted
-        .into_iter()
-        .filter(|(name, value)| owner.annotation(name) != value.as_deref());
-    let patch: Map<_, _> = changed.map(|(name, value)| (name, value.into())).collect();
-    (!patch.is_empty()).then(|| Action::patch(owner, json!({"metadata": {"annotations": patch}})))
+
+    let mut annotations = Map::new();
+    for (name, value) in wanted {
+        if owner.annotation(&name) != value.as_deref() {
+            annotations.insert(name, value.into());
+        }
+    }
+    if annotations.is_empty() {
+        return None;
+    }
+    let patch = json!({"metadata": {"annotations": annotations}});
+    Some(Action::patch(owner, patch))
 }

@@ -8,18 +8,24 @@
 //!   leaves alone the fields that it does not name.
 //! - A plan that changes the Deployment never reports it as rolled out.
 //! - A change in a named ConfigMap or Secret rolls the Pods.
+//!
+//! # Assumes
+//!
+//! - The operator resource has a status subresource, whose schema keeps `generations`, `conditions` and
+//!   `observedGeneration`.
+//! - No other controller keeps rewriting the Deployment's fields that the config names. The apply is forced.
 
+mod generations;
 mod health;
 mod operand;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 pub use operand::INPUTS_ANNOTATION;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Named, desired_annotation, some_of};
+use super::{Named, RESYNC_PERIOD, desired_annotation, short_list};
 use crate::prelude::*;
 use crate::template;
 
@@ -70,204 +76,194 @@ impl Config {
         reason: &str,
         message: impl Into<String>,
     ) -> Condition {
-        Condition::new(
-            &format!("{}{kind}", self.condition_prefix),
-            status,
-            reason,
-            message,
-        )
+        let kind = format!("{}{kind}", self.condition_prefix);
+        Condition::new(&kind, status, reason, message)
+    }
+
+    fn degraded(&self, reason: &str, message: impl Into<String>) -> Condition {
+        self.condition("Degraded", true, reason, message)
     }
 }
 
 /// It writes the operator resource's status, applies and deletes one Deployment, and reads its inputs.
 pub fn describe(config: &Config) -> Result<Manifest> {
-    let fault = |cause: &str| Error::new(format!("deployment: {cause}"));
-    let (meta, pod) = (
-        &config.deployment["metadata"],
-        &config.deployment["spec"]["template"],
-    );
+    check_deployment(config)?;
+
+    let namespace = if config.cluster.is_some() {
+        // The host itself confines a module to its namespace in another cluster.
+        None
+    } else if let Some(namespace) = operand::namespace(config) {
+        Some(namespace)
+    } else {
+        return Err(invalid_deployment("it needs a metadata.namespace"));
+    };
+
+    let operator = Access::to_one(&config.operator.target()).status();
+    let deployment = Access::to_one(&operand::target(config, namespace))
+        .apply()
+        .delete();
+    let mut manifest = Manifest::new().reconciles(operator).uses([deployment]);
+    for input in operand::inputs(config, namespace) {
+        manifest = manifest.uses([Access::to_one(&input.target)]);
+    }
+    Ok(manifest.resync(RESYNC_PERIOD))
+}
+
+fn check_deployment(config: &Config) -> Result<()> {
+    let deployment = &config.deployment;
+    let metadata = &deployment["metadata"];
+
+    // The manifest names the Deployment, and is made before any operator resource is read.
     let is_literal = |value: &Value| value.as_str().is_some_and(|text| !text.contains("${"));
-    if !is_literal(&meta["name"])
-        || meta
-            .get("namespace")
-            .is_some_and(|namespace| !is_literal(namespace))
-    {
-        return Err(fault(
+    if !is_literal(&metadata["name"]) || !metadata.get("namespace").is_none_or(is_literal) {
+        return Err(invalid_deployment(
             "it needs a metadata.name, and its name and namespace must be plain text",
         ));
     }
-    if !pod.is_object()
-        || config
-            .deployment
-            .get("kind")
-            .is_some_and(|kind| kind != "Deployment")
-    {
-        return Err(fault("it must be a Deployment with a spec.template"));
+
+    let is_another_kind = deployment
+        .get("kind")
+        .is_some_and(|kind| kind != "Deployment");
+    if is_another_kind || !deployment["spec"]["template"].is_object() {
+        return Err(invalid_deployment(
+            "it must be a Deployment with a spec.template",
+        ));
     }
+
     template::check(&json!(config.values), &[])
         .map_err(|error| Error::new(format!("values: {error}")))?;
-    let placeholders = Vec::from_iter(config.values.keys().map(String::as_str));
-    template::check(&config.deployment, &placeholders)
-        .map_err(|error| fault(&format!("{error}, or give its text in `values`")))?;
-    // The host itself keeps a module to another cluster's namespace.
-    let namespace = match (&config.cluster, operand::namespace(config)) {
-        (None, None) => return Err(fault("it needs a metadata.namespace")),
-        (cluster, namespace) => namespace.filter(|_| cluster.is_none()),
-    };
-    let inputs = operand::inputs(config, namespace)
-        .into_iter()
-        .map(|input| Access::to_one(&input.target));
-    Ok(Manifest::new()
-        .reconciles(Access::to_one(&config.operator.target()).status())
-        .uses([Access::to_one(&operand::target(config, namespace))
-            .apply()
-            .delete()])
-        .uses(inputs)
-        .resync(Duration::from_secs(600)))
+    let placeholders: Vec<_> = config.values.keys().map(String::as_str).collect();
+    template::check(deployment, &placeholders)
+        .map_err(|error| invalid_deployment(&format!("{error}, or give its text in `values`")))
 }
 
-/// Writes the Deployment if it differs or someone else wrote, and otherwise says how it stands.
+fn invalid_deployment(cause: &str) -> Error {
+    Error::new(format!("deployment: {cause}"))
+}
+
+/// Applies the Deployment if it differs or someone else wrote to it, and reports its health.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
-    let (operator, mut status) = (cx.object(), Status::new(cx));
-    let degraded = |reason, message: String| config.condition("Degraded", true, reason, message);
+    let operator = cx.object();
     let target = operand::locate(cx, config)?;
     let existing = cx.get(&target);
-    match operator["spec"]["managementState"]
-        .as_str()
-        .unwrap_or_default()
-    {
-        _ if operator.is_deleting() => return Ok(Plan::new("it is being deleted")),
+    let existing = existing.as_ref();
+    if operator.is_deleting() {
+        return Ok(Plan::new("it is being deleted"));
+    }
+
+    let mut status = Status::new(cx);
+    let management_state = operator["spec"]["managementState"].as_str();
+    match management_state.unwrap_or_default() {
+        "" | "Managed" | "Force" => {}
         "Unmanaged" => return Ok(Plan::new("it is Unmanaged")),
         "Removed" => return Ok(remove(cx, config, &target, existing)),
-        "" | "Managed" | "Force" => {}
         other => {
             let message =
                 format!("spec.managementState is {other}, not Managed, Unmanaged or Removed");
-            return Ok(status.halt(degraded("InvalidSpec", message)));
+            return Ok(status.halt(config.degraded("InvalidSpec", message)));
         }
     }
-    let apply = match operand::body(cx, config, &target) {
-        Ok(_) if existing.as_ref().is_some_and(Object::is_deleting) => Err(degraded(
-            "BeingDeleted",
-            format!("{target} is being deleted"),
-        )),
-        body => body.map(|body| Action::apply(&target, body).force()),
-    };
-    let apply = match apply {
-        Ok(apply) => apply,
-        Err(problem) => {
-            status.set_condition(health::available(config, existing.as_ref()));
-            return Ok(status.halt(problem));
-        }
-    };
 
-    let changes = cx.changes(&apply);
-    let (found, recorded) = (
-        existing.as_ref().map(Object::generation),
-        recorded(&status, &target),
-    );
-    let mut plan = Plan::new(match (&existing, recorded) {
-        (None, _) => format!("create {target}"),
-        _ if !changes.is_empty() => format!("update {target} at {}", some_of(&changes)),
-        (Some(deployment), recorded) if recorded != found => {
-            format!("record generation {} of {target}", deployment.generation())
+    let problem = match operand::body(cx, config, &target) {
+        Err(problem) => problem,
+        Ok(_) if existing.is_some_and(Object::is_deleting) => {
+            config.degraded("BeingDeleted", format!("{target} is being deleted"))
         }
-        (Some(deployment), _) => health::progressing(config, deployment).message,
-    });
-    let mut events = Vec::new();
-    match existing.as_ref().filter(|_| changes.is_empty()) {
-        Some(deployment) => events = health::report(config, &mut status, deployment),
-        None => {
-            let refusal = cx
-                .refusal()
-                .map(|refusal| status.report(degraded("WriteRefused", refusal)));
-            plan.extend(refusal.into_iter().flatten());
-            status.set_condition(config.condition("Progressing", true, "Applying", &plan.reason));
-            existing
-                .is_none()
-                .then(|| status.set_condition(health::available(config, None)));
+        Ok(body) => {
+            let apply = Action::apply(&target, body).force();
+            return Ok(sync(cx, config, apply, existing));
         }
-    }
-    status.set("observedGeneration", operator.generation());
-    if changes.is_empty() && recorded == found {
-        return Ok(plan.with_all(status.write()).with_all(events));
-    }
-    let applied = plan.push(apply);
-    let verb = if existing.is_none() {
-        "DeploymentCreated"
-    } else {
-        "DeploymentUpdated"
     };
-    plan.extend((!changes.is_empty()).then(|| Action::event(operator, verb, &plan.reason)));
-    let pointer = reserve_entry(&mut status, &target);
-    Ok(plan
-        .with_all(status.write_with_generation(applied, &pointer))
-        .with_all(events))
+    status.set_condition(health::available(config, existing));
+    Ok(status.halt(problem))
 }
 
-fn remove(cx: &Context, config: &Config, target: &Ref, existing: Option<Object>) -> Plan {
-    let (mut plan, mut status) = (
-        Plan::new(format!("it is Removed, and so is {target}")),
-        Status::new(cx),
-    );
+fn sync(cx: &Context, config: &Config, apply: Action, existing: Option<&Object>) -> Plan {
+    let changes = cx.changes(&apply);
+    let target = &apply.target;
+    match existing {
+        None => {
+            let reason = format!("create {target}");
+            create_or_update(cx, config, apply, existing, reason)
+        }
+        Some(_) if !changes.is_empty() => {
+            let reason = format!("update {target} at {}", short_list(&changes));
+            create_or_update(cx, config, apply, existing, reason)
+        }
+        Some(deployment) => observe(cx, config, apply, deployment),
+    }
+}
+
+/// The Deployment is about to change, so its present status says nothing about the rollout.
+fn create_or_update(
+    cx: &Context,
+    config: &Config,
+    apply: Action,
+    existing: Option<&Object>,
+    reason: String,
+) -> Plan {
+    let operator = cx.object();
+    let mut status = Status::new(cx);
+    let mut plan = Plan::new(&reason);
+    if let Some(refusal) = cx.refusal() {
+        plan.extend(status.report(config.degraded("WriteRefused", refusal)));
+    }
+
+    status.set_condition(config.condition("Progressing", true, "Applying", &reason));
+    if existing.is_none() {
+        status.set_condition(health::available(config, None));
+    }
+    status.set("observedGeneration", operator.generation());
+    let pointer = generations::reserve(&mut status, &apply.target);
+
+    let event_reason = match existing {
+        None => "DeploymentCreated",
+        Some(_) => "DeploymentUpdated",
+    };
+    let applied = plan.push(apply);
+    plan.push(Action::event(operator, event_reason, reason));
+    plan.with_all(status.write_with_generation(applied, &pointer))
+}
+
+/// Reports the health of a Deployment that `apply` would not change.
+fn observe(cx: &Context, config: &Config, apply: Action, deployment: &Object) -> Plan {
+    let mut status = Status::new(cx);
+    let events = health::report(config, &mut status, deployment);
+    status.set("observedGeneration", cx.object().generation());
+
+    let target = &apply.target;
+    let generation = deployment.generation();
+    if generations::last_generation(&status, target) == Some(generation) {
+        let reason = health::progressing(config, deployment).message;
+        return Plan::new(reason).with_all(status.write()).with_all(events);
+    }
+
+    // Someone else wrote. Only a generation that results from our own apply is ever recorded.
+    let mut plan = Plan::new(format!("record generation {generation} of {target}"));
+    let pointer = generations::reserve(&mut status, target);
+    let applied = plan.push(apply);
+    plan.extend(status.write_with_generation(applied, &pointer));
+    plan.with_all(events)
+}
+
+fn remove(cx: &Context, config: &Config, target: &Ref, existing: Option<&Object>) -> Plan {
+    let operator = cx.object();
+    let mut status = Status::new(cx);
+    let mut plan = Plan::new(format!("it is Removed, and so is {target}"));
+
     if existing.is_some_and(|deployment| !deployment.is_deleting()) {
-        let refusal = cx
-            .refusal()
-            .map(|cause| config.condition("Degraded", true, "WriteRefused", cause));
-        plan.extend(
-            refusal
-                .into_iter()
-                .flat_map(|problem| status.report(problem)),
-        );
+        if let Some(refusal) = cx.refusal() {
+            plan.extend(status.report(config.degraded("WriteRefused", refusal)));
+        }
+        let message = format!("deleted {target}");
         plan.push(Action::delete(target));
-        plan.push(Action::event(
-            cx.object(),
-            "DeploymentDeleted",
-            format!("deleted {target}"),
-        ));
+        plan.push(Action::event(operator, "DeploymentDeleted", message));
     }
-    if recorded(&status, target).is_some() {
-        let others: Vec<_> = entries(&status)
-            .filter(|entry| !is_about(entry, target))
-            .cloned()
-            .collect();
-        status.set("generations", others);
-    }
+
+    generations::remove(&mut status, target);
     for kind in ["Available", "Progressing", "Degraded"] {
         status.set_condition(config.condition(kind, false, "Removed", "the operand is removed"));
     }
-    status.set("observedGeneration", cx.object().generation());
+    status.set("observedGeneration", operator.generation());
     plan.with_all(status.write())
-}
-
-fn entries<'a>(status: &'a Status<'_>) -> impl Iterator<Item = &'a Value> {
-    status.get("generations").as_array().into_iter().flatten()
-}
-
-fn is_about(entry: &Value, target: &Ref) -> bool {
-    entry["group"] == "apps"
-        && entry["resource"] == "deployments"
-        && entry["namespace"].as_str() == target.namespace.as_deref()
-        && entry["name"] == *target.name
-}
-
-fn recorded(status: &Status<'_>, target: &Ref) -> Option<i64> {
-    entries(status).find(|entry| is_about(entry, target))?["lastGeneration"].as_i64()
-}
-
-/// Puts a placeholder, which no generation equals, into the Deployment's entry, and gives its pointer.
-fn reserve_entry(status: &mut Status<'_>, target: &Ref) -> String {
-    let mut all: Vec<_> = entries(status).cloned().collect();
-    let index = all.iter().position(|entry| is_about(entry, target)).unwrap_or_else(|| {
-        all.push(json!({"group": "apps", "resource": "deployments", "namespace": target.namespace, "name": target.name}));
-        all.len() - 1
-    });
-    let placeholder = if all[index]["lastGeneration"] == 0 {
-        -1
-    } else {
-        0
-    };
-    all[index]["lastGeneration"] = placeholder.into();
-    status.set("generations", all);
-    format!("/generations/{index}/lastGeneration")
 }

@@ -1,7 +1,7 @@
 //! Where the Deployment is, and what it should hold.
 
 use super::Config;
-use crate::patterns::given;
+use crate::patterns::non_empty;
 use crate::prelude::*;
 use crate::{names, path, template};
 
@@ -12,7 +12,7 @@ fn kind(config: &Config, api_version: &str, name: &str) -> Kind {
     Kind::new(api_version, name).in_cluster(config.cluster.as_deref())
 }
 
-/// The namespace that the config alone gives.
+/// The Deployment's namespace in the config, or else the operator resource's.
 pub(super) fn namespace(config: &Config) -> Option<&str> {
     config.deployment["metadata"]["namespace"]
         .as_str()
@@ -26,15 +26,18 @@ pub(super) fn target(config: &Config, namespace: Option<&str>) -> Ref {
     kind(config, "apps/v1", "Deployment").named(namespace, name)
 }
 
+/// As [`target`], in the namespace that the ReconcileModule gives the cluster, if it gives one.
 pub(super) fn locate(cx: &Context, config: &Config) -> Result<Ref> {
-    let mapped = config
-        .cluster
-        .as_deref()
-        .and_then(|cluster| cx.namespace_in(cluster));
-    let namespace = mapped.or(namespace(config));
-    let missing =
-        || Error::new("give the deployment a metadata.namespace, or its cluster a namespace");
-    Ok(target(config, Some(namespace.ok_or_else(missing)?)))
+    let cluster_namespace = match &config.cluster {
+        Some(cluster) => cx.namespace_in(cluster),
+        None => None,
+    };
+    let Some(namespace) = cluster_namespace.or(namespace(config)) else {
+        return Err(Error::new(
+            "give the deployment a metadata.namespace, or its cluster a namespace",
+        ));
+    };
+    Ok(target(config, Some(namespace)))
 }
 
 /// A ConfigMap or a Secret that the Pods read.
@@ -62,68 +65,73 @@ pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> Vec<Input> {
 }
 
 fn render(operator: &Object, config: &Config) -> Result<Value> {
-    let field = |at: &str| path::get(operator, at).cloned();
-    let values = template::render(&json!(config.values), &field)?;
-    template::render(&config.deployment, &|at| {
-        values.get(at).cloned().or_else(|| field(at))
-    })
+    let in_operator = |reference: &str| path::get(operator, reference).cloned();
+    let values = template::render(&json!(config.values), &in_operator)?;
+
+    let lookup = |reference: &str| match values.get(reference) {
+        Some(value) => Some(value.clone()),
+        None => in_operator(reference),
+    };
+    template::render(&config.deployment, &lookup)
 }
 
 /// The body to apply, or the condition that says why there is none.
 pub(super) fn body(cx: &Context, config: &Config, target: &Ref) -> Result<Value, Condition> {
-    let degraded = |reason, message: String| config.condition("Degraded", true, reason, message);
-    let mut body =
-        render(cx.object(), config).map_err(|cause| degraded("InvalidSpec", cause.to_string()))?;
+    let mut body = render(cx.object(), config)
+        .map_err(|cause| config.degraded("InvalidSpec", cause.to_string()))?;
     body["metadata"]["namespace"] = json!(target.namespace);
 
-    let mut contents = Vec::new();
-    for Input {
-        target: input,
-        is_optional,
-    } in inputs(config, target.namespace.as_deref())
-    {
-        let object = match cx.get(&input) {
-            Some(object) => object,
-            None if is_optional => continue,
-            None => return Err(degraded("InputMissing", format!("{input} does not exist"))),
-        };
-        // Whoever may read Pods sees the digest. The uid keeps them from testing guesses against it.
-        let salt = if input.kind.kind == "Secret" {
-            object.uid()
-        } else {
-            ""
-        };
-        contents.push(json!([
-            input.to_string(),
-            salt,
-            object["data"],
-            object["binaryData"]
-        ]));
+    let not_maps = || {
+        let message = format!("the annotations of {target} must be maps");
+        config.degraded("InvalidSpec", message)
+    };
+    if let Some(digest) = digest_inputs(cx, config, target)? {
+        let pod_template = body.pointer_mut("/spec/template").ok_or_else(not_maps)?;
+        let annotations = annotations_mut(pod_template).ok_or_else(not_maps)?;
+        annotations[INPUTS_ANNOTATION] = digest.into();
     }
-    contents.sort_by_cached_key(Value::to_string);
-    let digest = (!contents.is_empty()).then(|| names::digest(&json!(contents).to_string(), 32));
-    let annotations = [
-        ("/spec/template", INPUTS_ANNOTATION, digest.as_deref()),
-        ("", &config.desired_annotation, given(&config.version)),
-    ];
-    for (pointer, name, value) in annotations {
-        let Some(value) = value else { continue };
-        let is_map = |value: &&mut Value| value.is_object() || value.is_null();
-        let meta = body
-            .pointer_mut(pointer)
-            .filter(is_map)
-            .map(|object| &mut object["metadata"]);
-        let map = meta
-            .filter(is_map)
-            .map(|meta| &mut meta["annotations"])
-            .filter(is_map);
-        let invalid = || {
-            degraded(
-                "InvalidSpec",
-                format!("the annotations of {target} must be maps"),
-            )
-        };
-        map.ok_or_else(invalid)?[name] = value.into();
+    if let Some(version) = non_empty(&config.version) {
+        let annotations = annotations_mut(&mut body).ok_or_else(not_maps)?;
+        annotations[&config.desired_annotation] = version.into();
     }
     Ok(body)
+}
+
+/// None if no input exists. A required input that is missing is an error.
+fn digest_inputs(
+    cx: &Context,
+    config: &Config,
+    deployment: &Ref,
+) -> Result<Option<String>, Condition> {
+    let mut contents = Vec::new();
+    for input in inputs(config, deployment.namespace.as_deref()) {
+        let name = input.target.to_string();
+        let object = match cx.get(&input.target) {
+            Some(object) => object,
+            None if input.is_optional => continue,
+            None => return Err(config.degraded("InputMissing", format!("{name} does not exist"))),
+        };
+
+        // Whoever may read Pods sees the digest. The uid keeps them from testing guesses against it.
+        let is_secret = input.target.kind.kind == "Secret";
+        let salt = if is_secret { object.uid() } else { "" };
+        contents.push(json!([name, salt, object["data"], object["binaryData"]]));
+    }
+    if contents.is_empty() {
+        return Ok(None);
+    }
+
+    // Reordering the config's lists must not roll the Pods.
+    contents.sort_by_cached_key(Value::to_string);
+    Ok(Some(names::digest(&json!(contents).to_string(), 32)))
+}
+
+/// None if a template has put something other than a map on the way to `metadata.annotations`.
+fn annotations_mut(object: &mut Value) -> Option<&mut Value> {
+    let is_map = |value: &Value| value.is_object() || value.is_null();
+    if !is_map(object) || !is_map(&object["metadata"]) {
+        return None;
+    }
+    let annotations = &mut object["metadata"]["annotations"];
+    is_map(annotations).then_some(annotations)
 }
