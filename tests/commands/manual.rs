@@ -2,22 +2,30 @@
 
 use trimtab_testkit::{Terminal, Trimtab, commands_in, root};
 
+/// The README and the pages under `docs`, by their paths from the top of the repository.
+fn pages() -> Vec<String> {
+    let mut pages = vec!["README.md".to_owned()];
+    for entry in std::fs::read_dir(root().join("docs")).unwrap() {
+        let page = format!("docs/{}", entry.unwrap().file_name().display());
+        if page.ends_with(".md") {
+            pages.push(page);
+        }
+    }
+    pages
+}
+
 #[test]
 fn the_commands_in_the_manual_work_as_shown() {
-    let pages = std::fs::read_dir(root().join("docs"))
-        .unwrap()
-        .flatten()
-        .map(|entry| format!("docs/{}", entry.file_name().display()));
-    let pages = pages
-        .chain(["README.md".into()])
-        .filter(|page| page.ends_with(".md") && page != "docs/operating.md");
     let mut count = 0;
-    for page in pages {
+    for page in pages() {
+        if page == "docs/operating.md" {
+            continue;
+        }
         let mut terminal = Terminal::default();
-        count += commands_in(&page)
-            .iter()
-            .inspect(|command| terminal.confirm(command))
-            .count();
+        for command in commands_in(&page) {
+            terminal.reproduce(&command);
+            count += 1;
+        }
     }
     assert!(count > 10);
 }
@@ -43,6 +51,8 @@ fn the_picture_is_real_output() {
     let picture = anstyle_svg::Term::new()
         .render_svg(&format!("$ trimtab plan {}\n{output}", args[3..].join(" ")));
     let path = root().join("docs/plan.svg");
-    std::env::var_os("UPDATE").inspect(|_| std::fs::write(&path, &picture).unwrap());
+    if std::env::var_os("UPDATE").is_some() {
+        std::fs::write(&path, &picture).unwrap();
+    }
     assert_eq!(std::fs::read_to_string(path).unwrap(), picture);
 }

@@ -11,10 +11,11 @@ fn the_commands_in_the_manual_work_as_shown() {
     terminal.add_path(plane.folder());
     terminal.env("KUBECONFIG", &plane.kubeconfig().display().to_string());
     terminal.env("DOCKER_CONFIG", &registry.scratch.path(""));
-    for (command, shown) in commands_in("docs/operating.md") {
-        let [command, shown] =
-            [command, shown].map(|text| text.replace("registry.example", &registry.address));
-        terminal.confirm(&(command, shown));
+    for mut command in commands_in("docs/operating.md") {
+        for text in [&mut command.line, &mut command.output] {
+            *text = text.replace("registry.example", &registry.address);
+        }
+        terminal.reproduce(&command);
         // The first command installs the host, and there is no kubelet to start it.
         if replica.is_none() {
             plane.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");

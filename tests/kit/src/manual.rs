@@ -71,49 +71,96 @@ impl Terminal {
         )
     }
 
-    /// Runs a command from a page, and asserts that it prints what is `shown`, where `…` skips text. It may
-    /// exit with 1 only if some output is shown.
+    /// Runs a line, and asserts that it exits with 0 and prints the pieces of `output`, which has `…` between them.
     #[track_caller]
-    pub fn confirm(&mut self, (command, shown): &(String, String)) {
-        let (code, output) = self.run(command);
-        assert!(
-            code == Some(0) || (code == Some(1) && !shown.is_empty()),
-            "{command}: {code:?}\n{output}"
+    pub fn confirm(&mut self, (line, output): &(String, String)) {
+        self.reproduce(&ShownCommand {
+            line: line.clone(),
+            output: format!("…{output}…"),
+            exit_code: 0,
+        });
+    }
+
+    /// Runs a command from a page, and asserts that it exits and prints as the page shows.
+    #[track_caller]
+    pub fn reproduce(&mut self, shown: &ShownCommand) {
+        let line = &shown.line;
+        let (code, output) = self.run(line);
+        assert_eq!(
+            code,
+            Some(shown.exit_code),
+            "`{line}` has another exit code. It printed:\n{output}"
         );
-        let squeezed = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
-        let whole = squeezed(&output);
-        let mut rest = whole.as_str();
-        for part in shown.split('…').map(squeezed) {
-            rest = rest
-                .split_once(&part)
-                .unwrap_or_else(|| panic!("{command}: no\n{part}\nin\n{output}"))
-                .1;
-        }
+        assert!(
+            output_matches(&shown.output, &output),
+            "`{line}` should print:\n{}\nIt printed:\n{output}",
+            shown.output
+        );
     }
 }
 
-/// The commands in a page's `console` blocks, each with the output that is shown for it.
-pub fn commands_in(page: &str) -> Vec<(String, String)> {
+/// Whether `actual` is what a page shows, apart from white space.
+///
+/// A command with no output below it may print anything. Output with `…` is a list of pieces, which must be
+/// printed in that order. Any other output is all that the command prints.
+fn output_matches(shown: &str, actual: &str) -> bool {
+    let squeeze = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let actual = squeeze(actual);
+    if !shown.is_empty() && !shown.contains('…') {
+        return squeeze(shown) == actual;
+    }
+    let mut rest = actual.as_str();
+    for piece in shown.split('…') {
+        match rest.split_once(&squeeze(piece)) {
+            Some((_, after)) => rest = after,
+            None => return false,
+        }
+    }
+    true
+}
+
+/// A command in a `console` block.
+pub struct ShownCommand {
+    /// What follows the prompt, with its continuation lines and its here-document.
+    pub line: String,
+    /// The output below it.
+    pub output: String,
+    /// 0, unless the page goes on with `$ echo $?` and another number.
+    pub exit_code: i32,
+}
+
+/// The commands in a page's `console` blocks, in their order.
+pub fn commands_in(page: &str) -> Vec<ShownCommand> {
     let text = std::fs::read_to_string(root().join(page)).expect("the page exists");
-    let blocks = text
-        .split("```console")
-        .skip(1)
-        .filter_map(|rest| Some(rest.split_once("```")?.0));
-    let split = |session: &str| {
-        let session = session.replace("\\\n", "");
-        let end = if session.contains("<<END") {
-            "\nEND"
-        } else {
-            "\n"
-        };
-        let (command, shown) = session.split_once(end).unwrap_or((&session, ""));
-        (
-            format!("{command}{}", end.trim_end()),
-            shown.trim().to_owned(),
-        )
+    let mut commands: Vec<ShownCommand> = Vec::new();
+    for rest in text.split("```console").skip(1) {
+        let (block, _) = rest.split_once("```").expect("the block ends");
+        let block = block.replace("\\\n", "");
+        for entry in block.split("\n$ ").skip(1) {
+            let (line, output) = split_entry(entry);
+            if line == "echo $?" {
+                let previous = commands.last_mut().expect("`echo $?` follows a command");
+                previous.exit_code = output.parse().expect("`echo $?` shows a number");
+            } else {
+                commands.push(ShownCommand {
+                    line: line.into(),
+                    output: output.into(),
+                    exit_code: 0,
+                });
+            }
+        }
+    }
+    commands
+}
+
+/// Divides the text between two prompts into the command and its output.
+fn split_entry(entry: &str) -> (&str, &str) {
+    const TERMINATOR: &str = "\nEND";
+    let length = if entry.contains("<<END") {
+        entry.find(TERMINATOR).expect("the here-document ends") + TERMINATOR.len()
+    } else {
+        entry.find('\n').unwrap_or(entry.len())
     };
-    blocks
-        .flat_map(|block| block.split("\n$ ").skip(1))
-        .map(split)
-        .collect()
+    let (line, output) = entry.split_at(length);
+    (line, output.trim())
 }
