@@ -3,30 +3,35 @@
 #[path = "../../host/bundled/guests.rs"]
 mod guests;
 
+/// The examples whose source is `examples/NAME/module.rs`.
+const EXAMPLES: [&str; 3] = ["expose", "rotating-password", "secret-copier"];
+
+/// The examples whose source is `examples/naive/NAME.rs`.
+const NAIVE_EXAMPLES: [&str; 5] = [
+    "by-name",
+    "newest-generation",
+    "stale-rollout",
+    "job-hash",
+    "desired-hash",
+];
+
 fn main() {
-    let modules = [
-        "unruly",
-        "examples/rotating-password",
-        "examples/secret-copier",
-        "examples/by-name",
-        "examples/newest-generation",
-        "examples/stale-rollout",
-        "examples/job-hash",
-        "examples/desired-hash",
-    ];
+    // `example` in the kit takes every module after the first for an example.
+    let mut modules = vec!["unruly".to_owned()];
     // The folders also hold what the tests put there, so only the sources are watched.
-    let naive = modules[3..]
-        .iter()
-        .chain(&["examples/app"])
-        .map(|name| format!("{}.rs", name.replace('/', "/naive/")));
-    let sources: Vec<_> = modules[1..3]
-        .iter()
-        .map(|name| format!("{name}/module.rs"))
-        .chain(naive)
-        .chain(["tests/guests".into()])
-        .collect();
-    guests::embed(
-        &modules,
-        &Vec::from_iter(sources.iter().map(String::as_str)),
-    );
+    let mut sources = vec![
+        "tests/guests".to_owned(),
+        "examples/naive/app.rs".to_owned(),
+    ];
+    for name in EXAMPLES {
+        modules.push(format!("examples/{name}"));
+        sources.push(format!("examples/{name}/module.rs"));
+    }
+    for name in NAIVE_EXAMPLES {
+        modules.push(format!("examples/{name}"));
+        sources.push(format!("examples/naive/{name}.rs"));
+    }
+    let modules: Vec<&str> = modules.iter().map(String::as_str).collect();
+    let sources: Vec<&str> = sources.iter().map(String::as_str).collect();
+    guests::embed(&modules, &sources);
 }
