@@ -6,8 +6,9 @@ use trimtab_files::{Error, Place};
 use trimtab_model::{Kind, Object, Pattern, text};
 
 use crate::expression::{Expression, Scope};
-use crate::scenario::Reader;
-use crate::{Violation, format};
+use crate::format;
+use crate::reader::Reader;
+use crate::violation::Violation;
 
 /// How many of the things that were found are listed.
 const SHOWN: usize = 20;

@@ -4,7 +4,7 @@ use trimtab_conventions::cel::{self, Budget, Cause, CompileError, Key, Program, 
 use trimtab_engine::Snapshot;
 use trimtab_files::{Error, Place};
 
-use crate::scenario::Reader;
+use crate::reader::Reader;
 
 const MAX_BYTES: usize = 4096;
 

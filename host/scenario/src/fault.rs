@@ -6,7 +6,9 @@ use trimtab_engine::{Module, Snapshot};
 use trimtab_model::{Key, Object, Pattern, Propagation, Request, Verb, write};
 
 use crate::format::{self, FaultKind};
-use crate::scenario::USER;
+
+/// The field manager of a scenario's own writes.
+pub(crate) const USER: &str = "scenario";
 
 /// One thing that can go wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]

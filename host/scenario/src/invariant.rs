@@ -1,29 +1,27 @@
 //! What must hold of each state and each change.
 
-use imbl::OrdMap;
-use serde_json::json;
 use trimtab_conventions::cel::Value;
-use trimtab_engine::Snapshot;
 use trimtab_files::Error;
 use trimtab_memory::Change;
-use trimtab_model::{Object, Pattern};
+use trimtab_model::Pattern;
 
 use crate::expression::{Expression, Scope};
-use crate::scenario::Reader;
-use crate::{Scenario, Violation, format};
+use crate::format;
+use crate::reader::Reader;
+use crate::violation::Violation;
 
-const OF_A_CHANGE: [&str; 4] = ["before", "after", "object", "by"];
+pub(crate) const OF_A_CHANGE: [&str; 4] = ["before", "after", "object", "by"];
 
 #[derive(Clone)]
 pub(crate) struct Invariant {
     name: String,
-    test: Expression,
-    rule: Rule,
+    pub test: Expression,
+    pub rule: Rule,
     of: Option<Pattern>,
 }
 
 #[derive(Clone)]
-enum Rule {
+pub(crate) enum Rule {
     Always,
     EachChange,
     Count {
@@ -74,19 +72,19 @@ impl Invariant {
         })
     }
 
-    fn is_about(&self, change: &Change) -> bool {
+    pub fn is_about(&self, change: &Change) -> bool {
         match &self.of {
             Some(pattern) => pattern.matches(&change.key),
             None => !change.key.kind.is("", "Event"),
         }
     }
 
-    fn holds(&self, scope: &Scope<'_>) -> Result<bool, Violation> {
+    pub fn holds(&self, scope: &Scope<'_>) -> Result<bool, Violation> {
         self.test.holds(scope).map_err(|cause| self.unclear(cause))
     }
 
     /// What a change is counted for.
-    fn group(&self, per: &Expression, scope: &Scope<'_>) -> Result<String, Violation> {
+    pub fn group(&self, per: &Expression, scope: &Scope<'_>) -> Result<String, Violation> {
         match per.value(scope) {
             Ok(Value::String(text)) => Ok(text.to_string()),
             Ok(_) => Err(self.unclear("`per` must give a string".into())),
@@ -94,7 +92,7 @@ impl Invariant {
         }
     }
 
-    fn broken(&self, detail: String) -> Violation {
+    pub fn broken(&self, detail: String) -> Violation {
         Violation::new(format!("the invariant fails: {}", self.name), [detail]).at(&self.test.place)
     }
 
@@ -104,116 +102,5 @@ impl Invariant {
             [cause],
         )
         .at(&self.test.place)
-    }
-}
-
-/// Checks the invariants as a cluster changes. What it counts is all the history that they need.
-#[derive(Clone, Default, Hash)]
-pub struct Monitor {
-    counts: OrdMap<(usize, String), u32>,
-}
-
-impl Monitor {
-    /// Checks `changes`, which led to `objects`. With none, it checks the state alone.
-    pub fn observe(
-        &mut self,
-        scenario: &Scenario,
-        changes: &[Change],
-        objects: &Snapshot,
-    ) -> Result<(), Violation> {
-        changes
-            .iter()
-            .filter(|change| change.by.is_some())
-            .try_for_each(check_generation)?;
-        for (index, invariant) in scenario.invariants.iter().enumerate() {
-            let Invariant { test, rule, .. } = invariant;
-            if let Rule::Always = rule {
-                let touched = changes.is_empty()
-                    || changes
-                        .iter()
-                        .any(|change| test.reads(&change.key.kind.name));
-                if touched && !invariant.holds(&Scope::new(objects, &scenario.namespace))? {
-                    return Err(invariant.broken(format!("this is false: {}", test.text)));
-                }
-                continue;
-            }
-            for change in changes.iter().filter(|change| invariant.is_about(change)) {
-                let scope = scope_of(change, objects, &scenario.namespace);
-                match (rule, invariant.holds(&scope)?) {
-                    (Rule::EachChange, false) => {
-                        return Err(invariant.broken(format!(
-                            "a change to {} makes this false: {}",
-                            change.key, test.text
-                        )));
-                    }
-                    (Rule::Count { per, at_most }, true) => {
-                        let group = match per {
-                            Some(per) => invariant.group(per, &scope)?,
-                            None => change.key.to_string(),
-                        };
-                        let count = self.counts.entry((index, group.clone())).or_default();
-                        *count += 1;
-                        if *count > *at_most {
-                            return Err(invariant.broken(format!(
-                                "it has happened {count} times for {group}, and may {at_most}"
-                            )));
-                        }
-                    }
-                    _ => {}
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
-/// The cluster, with the variables in [`OF_A_CHANGE`].
-fn scope_of<'a>(change: &Change, objects: &'a Snapshot, namespace: &'a str) -> Scope<'a> {
-    let value_of =
-        |object: &Option<Object>| Value::from(&object.as_ref().map_or(json!({}), Object::value));
-    let before = value_of(&change.before);
-    let after = value_of(&change.after);
-    let object = if change.after.is_some() {
-        after.clone()
-    } else {
-        before.clone()
-    };
-    let by = change
-        .by
-        .as_ref()
-        .map_or("", |decision| &decision.input.module.name)
-        .into();
-    let variables = Vec::from_iter(OF_A_CHANGE.into_iter().zip([before, after, object, by]));
-    Scope {
-        objects,
-        namespace,
-        variables,
-        has_secret: change.key.kind.is("", "Secret"),
-    }
-}
-
-fn check_generation(change: &Change) -> Result<(), Violation> {
-    let Some((object, generation)) = change
-        .after
-        .as_ref()
-        .and_then(|object| Some((object, object.generation()?)))
-    else {
-        return Ok(());
-    };
-    let status = object.value()["status"].take();
-    let conditions = status["conditions"].as_array().into_iter().flatten();
-    match conditions
-        .chain([&status])
-        .filter_map(|part| part["observedGeneration"].as_i64())
-        .find(|observed| *observed > generation)
-    {
-        Some(observed) => Err(Violation::new(
-            "observedGeneration is ahead of the generation",
-            [format!(
-                "{} is at generation {generation}, and its status says {observed}",
-                change.key
-            )],
-        )),
-        None => Ok(()),
     }
 }

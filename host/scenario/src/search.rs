@@ -7,8 +7,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
+use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
-use crate::{Fault, Injection, Moment, Run, Script, Violation, play};
+use crate::run::{Run, play};
+use crate::scenario::Script;
+use crate::violation::Violation;
 
 /// How far to look.
 pub struct Settings<'a> {

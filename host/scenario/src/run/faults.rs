@@ -7,8 +7,10 @@ use trimtab_memory::Delivery;
 use trimtab_model::{Kind, Request, Verb};
 
 use super::{Entry, Move, Run};
+use crate::fault::Fault;
 use crate::format::FaultKind;
-use crate::{Act, Fault, Violation};
+use crate::scenario::Act;
+use crate::violation::Violation;
 
 fn describe(request: &Request) -> String {
     format!(

@@ -13,7 +13,11 @@ use trimtab_engine::{Report, Snapshot};
 use trimtab_memory::{Change, Cluster, Delivery, Simulation, Workloads};
 use trimtab_model::{Key, Kind, Pattern, Request};
 
-use crate::{Act, Expect, Injection, Intents, Moment, Monitor, Script, Violation};
+use crate::expect::Expect;
+use crate::fault::{Injection, Intents, Moment};
+use crate::monitor::Monitor;
+use crate::scenario::{Act, Script};
+use crate::violation::Violation;
 
 /// A cluster that is not quiet after this many moves, and as many again for each ten objects, never will be.
 const PATIENCE: usize = 1000;
