@@ -1,15 +1,20 @@
 //! Drives the engine against the memory cluster, on a virtual clock: in rounds, or one move at a time.
 
+mod change;
+mod engine;
 mod moves;
+mod rounds;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use jiff::Timestamp;
+pub use change::Change;
+pub use engine::start;
 pub use moves::Delivery;
+pub use rounds::Ending;
 use trimtab_engine::{
-    Decision, Engine, Module, Observations, Query, Report, Settings, Snapshot, Watch, WatchEvent,
-    WorkId,
+    Decision, Engine, Module, Observations, Query, Report, Watch, WatchEvent, WorkId,
 };
 use trimtab_model::{Key, Kind, Object, Reply, Request};
 
@@ -20,37 +25,11 @@ use crate::{Cluster, Workloads, collector};
 pub enum Happening {
     /// A module decided, and its plan was carried out.
     Decided(Report),
-    /// A stand-in controller moved an object on.
+    /// One of the cluster's controllers changed this object, as the text says.
     Controller(Key, String),
 }
 
-/// How a simulation ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ending {
-    /// Nothing is left to do before the horizon.
-    Quiet,
-    /// It was still busy at the limit.
-    Restless,
-}
-
-/// One new version of an object, or its end.
-#[derive(Clone)]
-pub struct Change {
-    /// Its key.
-    pub key: Key,
-    /// It before.
-    pub before: Option<Object>,
-    /// It after.
-    pub after: Option<Object>,
-    /// The decision that made it, if a module did.
-    pub by: Option<Arc<Decision>>,
-    /// What a stand-in controller says of it, if one made it.
-    pub note: Option<String>,
-    /// When.
-    pub at: Timestamp,
-}
-
-/// The engine, a memory cluster and its stand-ins.
+/// A host and a memory cluster with its controllers. A clone is cheap, and shares nothing that changes.
 #[derive(Clone)]
 pub struct Simulation {
     cluster: Cluster,
@@ -60,15 +39,17 @@ pub struct Simulation {
     observations: Observations,
     seed: u64,
     /// The host's requests that the cluster has yet to get.
-    outbox: VecDeque<(WorkId, Request)>,
-    /// The kinds of whose changes the host is not told.
+    unsent: VecDeque<(WorkId, Request)>,
+    /// The kinds whose watch events are withheld from the host.
     lagging: BTreeSet<Kind>,
-    /// Workloads and Jobs that may have a step to take.
-    moving: BTreeSet<Key>,
-    /// By uid, objects that are gone or going, whose dependents may need collecting.
-    leaving: BTreeMap<String, Object>,
-    /// Whether anything has changed since the stand-ins last took a step.
-    stirred: bool,
+    /// The workload controllers' queue: the workloads and Jobs that may have a step to take.
+    workload_queue: BTreeSet<Key>,
+    /// The garbage collector's queue: by uid, deleted objects that may still have dependents.
+    collector_queue: BTreeMap<String, Object>,
+    /// Whether the controllers have work. A queue that is not empty does not say so: an owner
+    /// stays in the collector's while a finalizer holds it.
+    controllers_due: bool,
+    /// None until the first [`Self::take_changes`], so that a caller who never asks pays nothing.
     changes: Option<Vec<Change>>,
 }
 
@@ -80,23 +61,20 @@ impl Simulation {
         mut workloads: Workloads,
         seed: u64,
     ) -> Self {
-        let controlled = || {
-            cluster
-                .objects()
-                .iter()
-                .filter(|object| Workloads::controls(object.key()))
-        };
-        controlled().for_each(|object| workloads.adopt(object));
-        let moving = controlled().map(|object| object.key().clone()).collect();
-        let leaving = cluster
-            .objects()
-            .iter()
-            .filter(|object| object.is_deleting());
-        let leaving = leaving
-            .map(|object| (object.uid().to_owned(), object.clone()))
-            .collect();
+        let mut workload_queue = BTreeSet::new();
+        let mut collector_queue = BTreeMap::new();
+        for object in cluster.objects().iter() {
+            if Workloads::controls(object.key()) {
+                workloads.adopt(object);
+                workload_queue.insert(object.key().clone());
+            }
+            if object.is_deleting() {
+                collector_queue.insert(object.uid().to_owned(), object.clone());
+            }
+        }
+
         let engine = start(&cluster, modules, seed);
-        let watches = engine.watches().map(|(_, watch)| watch.clone()).collect();
+        let watches = engine::watches(&engine);
         Self {
             cluster,
             workloads,
@@ -104,31 +82,26 @@ impl Simulation {
             watches,
             observations: Observations::new(),
             seed,
-            outbox: VecDeque::new(),
+            unsent: VecDeque::new(),
             lagging: BTreeSet::new(),
-            moving,
-            leaving,
-            stirred: true,
+            workload_queue,
+            collector_queue,
+            controllers_due: true,
             changes: None,
         }
     }
 
-    /// Replaces the host with a new one, which remembers nothing.
-    pub fn restart(&mut self, modules: Vec<Arc<Module>>) {
-        self.restart_from(modules, &BTreeMap::new());
-    }
-
-    /// The cluster.
+    /// The cluster, whose objects may be ahead of the engine's caches.
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
     }
 
-    /// The engine.
+    /// The engine of the present host. A restart replaces it.
     pub fn engine(&self) -> &Engine {
         &self.engine
     }
 
-    /// Adds to what live modules are told of their probes.
+    /// Sets the results of these probes, and keeps those of the others. They outlast a restart.
     pub fn observe(&mut self, observations: Observations) {
         self.observations.extend(observations);
         self.engine.observe(self.observations.clone());
@@ -137,22 +110,20 @@ impl Simulation {
     /// Makes a request as someone other than the host.
     pub fn request(&mut self, request: &Request) -> Reply {
         let reply = self.cluster.handle(request);
-        self.deliver(None, None);
+        self.publish_changes(None, None);
         reply
     }
 
-    /// Changes how rollouts and Jobs go.
+    /// Changes how rollouts and Jobs go, and has the controllers look at each of them again.
     pub fn steer(&mut self, change: impl FnOnce(&mut Workloads)) {
         change(&mut self.workloads);
-        self.moving.extend(
-            self.cluster
-                .objects()
-                .iter()
-                .map(Object::key)
-                .filter(|key| Workloads::controls(key))
-                .cloned(),
-        );
-        self.stirred = true;
+
+        for object in self.cluster.objects().iter() {
+            if Workloads::controls(object.key()) {
+                self.workload_queue.insert(object.key().clone());
+            }
+        }
+        self.controllers_due = true;
     }
 
     /// The changes since the last call. None is kept before the first.
@@ -160,101 +131,55 @@ impl Simulation {
         self.changes.replace(Vec::new()).unwrap_or_default()
     }
 
-    /// Runs rounds until nothing is left to do, and gives each round's happenings to `observe`.
-    ///
-    /// The clock stands still while there is work. Then it jumps to the next timer, as far as
-    /// `horizon`. Failing objects get their tries, but do not keep the simulation going.
-    pub fn run(
-        &mut self,
-        horizon: Timestamp,
-        max_rounds: usize,
-        mut observe: impl FnMut(Timestamp, Vec<Happening>),
-    ) -> Ending {
-        // A module that makes objects without end would exhaust memory long before the last round.
-        let max_objects = self
-            .cluster
-            .objects()
-            .iter()
-            .len()
-            .saturating_mul(1_000)
-            .max(20_000);
-        let mut rounds = 0;
-        while rounds < max_rounds && self.cluster.objects().iter().len() <= max_objects {
-            let happenings = self.round();
-            rounds += 1;
-            if !happenings.is_empty() {
-                observe(self.cluster.now, happenings);
-            } else if self.engine.is_idle() {
-                match self
-                    .engine
-                    .next_deadline()
-                    .filter(|at| *at <= horizon || !self.engine.is_settled())
-                {
-                    Some(at) => (self.cluster.now, rounds) = (at.max(self.cluster.now), 0),
-                    None => return Ending::Quiet,
-                }
+    /// Hashes all that bears on what happens next. A plan in flight is left out, so the hash tells
+    /// states apart only while [`Self::next_request`] is none.
+    pub fn hash_state(&self, hasher: &mut impl Hasher) {
+        let objects = self.cluster.objects();
+        for object in objects.iter() {
+            let kind = &object.key().kind;
+            if !kind.is("", "Event") && &*kind.name != "CustomResourceDefinition" {
+                object.hash_content(hasher);
             }
         }
-        Ending::Restless
-    }
 
-    /// Every object that is due is decided once, and then each stand-in takes one step.
-    pub fn round(&mut self) -> Vec<Happening> {
-        let mut happenings = Vec::new();
-        for _ in 0..self.due() {
-            self.decide();
-            while self.next_request().is_some() {
-                self.send(Delivery::Normal);
+        for kind in &self.lagging {
+            for cached in self.engine.cached().list(&Query::within(kind.clone(), "")) {
+                cached.hash_content(hasher);
+
+                // Even with the same content, an old resourceVersion makes a guarded write fail.
+                let stored_version = objects.get(cached.key()).map(Object::resource_version);
+                let is_current = stored_version == Some(cached.resource_version());
+                is_current.hash(hasher);
             }
-            happenings.extend(self.take_reports().into_iter().map(Happening::Decided));
         }
-        happenings.extend(self.step_controllers());
-        happenings
+
+        self.lagging.hash(hasher);
+        self.workload_queue.hash(hasher);
+        self.controllers_due.hash(hasher);
+        self.workloads.hash(hasher);
+        self.cluster.deleted.hash(hasher);
+        Vec::from_iter(self.collector_queue.keys()).hash(hasher);
+        self.cluster.now.as_second().hash(hasher);
+        self.engine.hash_state(hasher);
     }
 
-    /// Tells the engine and the stand-ins what has changed.
-    fn deliver(&mut self, by: Option<&Arc<Decision>>, note: Option<&str>) {
+    /// Passes the cluster's latest changes on to the controllers, the host and the log of changes.
+    fn publish_changes(&mut self, by: Option<&Arc<Decision>>, note: Option<&str>) {
         for (before, event) in self.cluster.take_changes() {
-            let (WatchEvent::Changed(object) | WatchEvent::Removed(object)) = &event else {
-                continue;
+            let (object, exists) = match &event {
+                WatchEvent::Changed(object) => (object, true),
+                WatchEvent::Removed(object) => (object, false),
+                WatchEvent::Listed(..) => continue,
             };
-            if object.is_deleting() {
-                self.leaving.insert(object.uid().to_owned(), object.clone());
-            } else if Workloads::controls(object.key()) {
-                self.moving.insert(object.key().clone());
-            }
-            // A host with a stale cache can name an owner that is gone already.
-            let gone = object
-                .owners()
-                .filter(|uid| !object.is_deleting() && self.cluster.deleted.contains(*uid));
-            for uid in gone {
-                self.leaving
-                    .entry(uid.to_owned())
-                    .or_insert_with(|| collector::ghost(object, uid));
-            }
-            self.stirred |= !self.moving.is_empty() || !self.leaving.is_empty();
-            for (index, watch) in self
-                .watches
-                .iter()
-                .enumerate()
-                .filter(|(_, watch)| !self.lagging.contains(&watch.kind))
-            {
-                if watch.matches(object) {
-                    self.engine.handle_event(index, event.clone());
-                } else if before.as_ref().is_some_and(|before| watch.matches(before)) {
-                    self.engine
-                        .handle_event(index, WatchEvent::Removed(object.clone()));
-                }
-            }
+
+            self.notify_controllers(object);
+            self.notify_host(before.as_ref(), object, &event);
+
             if let Some(changes) = &mut self.changes {
-                let (key, after) = (
-                    object.key().clone(),
-                    matches!(event, WatchEvent::Changed(_)).then(|| object.clone()),
-                );
                 changes.push(Change {
-                    key,
+                    key: object.key().clone(),
                     before,
-                    after,
+                    after: exists.then(|| object.clone()),
                     by: by.cloned(),
                     note: note.map(String::from),
                     at: self.cluster.now,
@@ -262,43 +187,44 @@ impl Simulation {
             }
         }
     }
-}
 
-fn empty_engine(cluster: &Cluster, modules: Vec<Arc<Module>>, seed: u64) -> Engine {
-    let mut entropy = [0; 32];
-    entropy[..8].copy_from_slice(&seed.to_le_bytes());
-    Engine::new(
-        modules,
-        cluster.catalog().clone(),
-        Settings {
-            decisions: 1,
-            plans: 2,
-            seed: 0,
-            entropy,
-            brake: false,
-        },
-    )
-}
+    fn notify_controllers(&mut self, object: &Object) {
+        if object.is_deleting() {
+            self.collector_queue
+                .insert(object.uid().to_owned(), object.clone());
+        } else {
+            if Workloads::controls(object.key()) {
+                self.workload_queue.insert(object.key().clone());
+            }
 
-/// What a list of `watch` gives from `objects`.
-fn listing(watch: &Watch, objects: &Snapshot, revision: u64) -> WatchEvent {
-    let mut objects = objects.list(&Query::within(watch.kind.clone(), &watch.namespace));
-    objects.retain(|object| watch.matches(object));
-    WatchEvent::Listed(objects, Some(revision))
-}
+            // A host with a stale cache can name an owner that is gone already.
+            for uid in object.owners() {
+                if self.cluster.deleted.contains(uid) {
+                    self.collector_queue
+                        .entry(uid.to_owned())
+                        .or_insert_with(|| collector::ghost(object, uid));
+                }
+            }
+        }
 
-/// An engine whose caches hold what `cluster` does.
-pub fn start(cluster: &Cluster, modules: Vec<Arc<Module>>, seed: u64) -> Engine {
-    let mut engine = empty_engine(cluster, modules, seed);
-    for (index, watch) in Vec::from_iter(
-        engine
-            .watches()
-            .map(|(index, watch)| (index, watch.clone())),
-    ) {
-        engine.handle_event(
-            index,
-            listing(&watch, cluster.objects(), cluster.revision()),
-        );
+        if !self.workload_queue.is_empty() || !self.collector_queue.is_empty() {
+            self.controllers_due = true;
+        }
     }
-    engine
+
+    fn notify_host(&mut self, before: Option<&Object>, object: &Object, event: &WatchEvent) {
+        for (index, watch) in self.watches.iter().enumerate() {
+            if self.lagging.contains(&watch.kind) {
+                continue;
+            }
+
+            if watch.matches(object) {
+                self.engine.handle_event(index, event.clone());
+            } else if before.is_some_and(|before| watch.matches(before)) {
+                // A server reports an object that has left a watch's selector as deleted.
+                let removed = WatchEvent::Removed(object.clone());
+                self.engine.handle_event(index, removed);
+            }
+        }
+    }
 }

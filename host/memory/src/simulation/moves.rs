@@ -1,14 +1,13 @@
 //! The single moves that a round is made of, and the ways in which each can go wrong.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_engine::{Decision, Module, Query, Report, Snapshot};
+use trimtab_engine::{Decision, Module, Report, Snapshot};
 use trimtab_model::{Key, Kind, Object, RefusalKind, Request};
 
-use super::{Happening, Simulation, empty_engine, listing};
+use super::{Happening, Simulation, engine};
 use crate::collector;
 
 /// What becomes of one of the host's requests.
@@ -22,60 +21,64 @@ pub enum Delivery {
     Lost,
 }
 
-fn is_event(key: &Key) -> bool {
-    key.kind.is("", "Event")
-}
-
 impl Simulation {
-    /// How many objects wait for a decision.
+    /// How many objects wait for a decision, those whose timers have expired included.
     pub fn due(&mut self) -> usize {
         self.engine.due(self.cluster.now)
     }
 
-    /// Makes the next decision, if one is due. None of its plan is sent yet.
+    /// Makes the next decision, if one is due. Its writes wait for [`Self::send`].
     pub fn decide(&mut self) -> Option<Arc<Decision>> {
-        let decision = Arc::new(self.engine.poll_job(self.cluster.now)?.run());
-        self.engine
-            .handle_decision(decision.clone(), self.cluster.now);
+        let now = self.cluster.now;
+        let job = self.engine.poll_job(now)?;
+        let decision = Arc::new(job.run());
+
+        self.engine.handle_decision(decision.clone(), now);
         self.collect_requests();
         Some(decision)
     }
 
-    /// Lets the other objects that are due go before the next one, and names that.
+    /// Moves the object that would be decided next to the back of its queue, and returns its key.
     pub fn defer(&mut self) -> Option<Key> {
         self.engine.defer()
     }
 
-    /// The host's next request.
+    /// The request that [`Self::send`] would send.
     pub fn next_request(&self) -> Option<&Request> {
-        self.outbox.front().map(|(_, request)| request)
+        self.unsent.front().map(|(_, request)| request)
     }
 
-    /// Sends the host's next request.
+    /// Sends the host's next request, if it has one.
     pub fn send(&mut self, delivery: Delivery) {
-        let Some((id, request)) = self.outbox.pop_front() else {
+        let Some((id, request)) = self.unsent.pop_front() else {
             return;
         };
-        let (by, silence) = (self.engine.decision(&id).cloned(), || {
-            Err(RefusalKind::Unavailable.because("no answer"))
-        });
+        // The engine forgets the decision with the last reply of its plan.
+        let by = self.engine.decision(&id).cloned();
+
+        let no_answer = || Err(RefusalKind::Unavailable.because("no answer"));
         let reply = match delivery {
             Delivery::Normal => self.cluster.handle(&request),
-            Delivery::ReplyLost => self.cluster.handle(&request).and(silence()).or(silence()),
-            Delivery::Lost => silence(),
+            Delivery::ReplyLost => {
+                let _ = self.cluster.handle(&request);
+                no_answer()
+            }
+            Delivery::Lost => no_answer(),
         };
+
         self.engine.handle_reply(id, reply, self.cluster.now);
-        self.deliver(by.as_ref(), None);
+        self.publish_changes(by.as_ref(), None);
         self.collect_requests();
     }
 
-    /// Dry runs and Events go at once, since nothing depends on their order.
+    /// Queues the engine's requests. Dry runs and Events go at once, since nothing depends on their order.
     fn collect_requests(&mut self) {
         while let Some((id, request)) = self.engine.poll_request() {
-            let at_once = request.dry_run || is_event(&request.target);
+            let goes_at_once = request.dry_run || request.target.kind.is("", "Event");
+
             // The plan that started last goes on to its end first.
-            self.outbox.push_front((id, request));
-            if at_once {
+            self.unsent.push_front((id, request));
+            if goes_at_once {
                 self.send(Delivery::Normal);
             }
         }
@@ -83,45 +86,49 @@ impl Simulation {
 
     /// The decisions whose plans have ended since the last call.
     pub fn take_reports(&mut self) -> Vec<Report> {
-        std::iter::from_fn(|| self.engine.poll_report()).collect()
+        let mut reports = Vec::new();
+        while let Some(report) = self.engine.poll_report() {
+            reports.push(report);
+        }
+        reports
     }
 
-    /// Whether a stand-in may have a step to take.
-    pub fn is_stirred(&self) -> bool {
-        self.stirred
+    /// Whether [`Self::step_controllers`] may change anything.
+    pub fn are_controllers_due(&self) -> bool {
+        self.controllers_due
     }
 
-    /// Has each stand-in take one step.
+    /// Lets the workload controllers, and then the garbage collector, take one step for each object
+    /// in their queues. What those steps queue waits for the next call.
     pub fn step_controllers(&mut self) -> Vec<Happening> {
+        let workload_queue = std::mem::take(&mut self.workload_queue);
+        let collector_queue = std::mem::take(&mut self.collector_queue);
+        self.controllers_due = false;
+
         let mut happenings = Vec::new();
-        let (moving, leaving) = (
-            std::mem::take(&mut self.moving),
-            std::mem::take(&mut self.leaving),
-        );
-        self.stirred = false;
-        for key in moving {
+        for key in workload_queue {
             let Some(object) = self.cluster.objects().get(&key).cloned() else {
                 continue;
             };
             if let Some(summary) = self.workloads.step(&mut self.cluster, &object) {
-                self.deliver(None, Some(&summary));
+                self.publish_changes(None, Some(&summary));
                 happenings.push(Happening::Controller(key, summary));
             }
         }
-        for (uid, owner) in leaving {
-            let done = collector::step(&mut self.cluster, &owner).into_iter();
-            happenings.extend(
-                done.map(|(object, what)| Happening::Controller(object.key().clone(), what.into())),
-            );
-            if !self.cluster.deleted.contains(uid.as_str()) {
-                self.leaving.insert(uid, owner);
+
+        for (uid, owner) in collector_queue {
+            for (object, summary) in collector::step(&mut self.cluster, &owner) {
+                happenings.push(Happening::Controller(object.key().clone(), summary.into()));
             }
-            self.deliver(None, Some("its owner is deleted"));
+            if !self.cluster.deleted.contains(uid.as_str()) {
+                self.collector_queue.insert(uid, owner);
+            }
+            self.publish_changes(None, Some("its owner is deleted"));
         }
         happenings
     }
 
-    /// Moves the clock on.
+    /// Moves the clock on to `now`. It never goes back.
     pub fn set_clock(&mut self, now: Timestamp) {
         self.cluster.now = self.cluster.now.max(now);
     }
@@ -136,82 +143,45 @@ impl Simulation {
         &self.lagging
     }
 
-    /// Tells the host nothing more about `kind` until [`Self::catch_up`].
+    /// Withholds the watch events of `kind` from the host until [`Self::catch_up`].
     pub fn lag(&mut self, kind: Kind) {
         self.lagging.insert(kind);
     }
 
-    /// Brings the caches that are behind up to date.
+    /// Lists the lagging kinds again, as a host does after a gap in a watch.
     pub fn catch_up(&mut self) {
         let lagging = std::mem::take(&mut self.lagging);
-        for (index, watch) in self
-            .watches
-            .iter()
-            .enumerate()
-            .filter(|(_, watch)| lagging.contains(&watch.kind))
-        {
-            self.engine.handle_event(
-                index,
-                listing(watch, self.cluster.objects(), self.cluster.revision()),
-            );
-        }
-    }
-
-    /// Replaces the host with one whose caches of some kinds hold an earlier state, and lag.
-    pub fn restart_from(&mut self, modules: Vec<Arc<Module>>, stale: &BTreeMap<Kind, Snapshot>) {
-        self.engine = empty_engine(&self.cluster, modules, self.seed);
-        self.engine.observe(self.observations.clone());
-        self.watches = self
-            .engine
-            .watches()
-            .map(|(_, watch)| watch.clone())
-            .collect();
-        self.outbox.clear();
-        self.lagging = stale.keys().cloned().collect();
         for (index, watch) in self.watches.iter().enumerate() {
-            let event = match stale.get(&watch.kind) {
-                Some(old) => listing(
-                    watch,
-                    old,
-                    old.iter().filter_map(Object::revision).max().unwrap_or(0),
-                ),
-                None => listing(watch, self.cluster.objects(), self.cluster.revision()),
-            };
-            self.engine.handle_event(index, event);
+            if lagging.contains(&watch.kind) {
+                let listed = engine::list(watch, self.cluster.objects(), self.cluster.revision());
+                self.engine.handle_event(index, listed);
+            }
         }
     }
 
-    /// Hashes all that bears on what happens next. It is whole only while no request is under way.
-    pub fn hash_state(&self, hasher: &mut impl Hasher) {
-        let objects = self.cluster.objects();
-        let matters = |key: &Key| !is_event(key) && &*key.kind.name != "CustomResourceDefinition";
-        objects
-            .iter()
-            .filter(|object| matters(object.key()))
-            .for_each(|object| object.hash_content(hasher));
-        for cached in self
-            .lagging
-            .iter()
-            .flat_map(|kind| self.engine.cached().list(&Query::within(kind.clone(), "")))
-        {
-            cached.hash_content(hasher);
-            (objects.get(cached.key()).map(Object::resource_version)
-                == Some(cached.resource_version()))
-            .hash(hasher);
+    /// Replaces the host with a new one, which remembers nothing. Unsent requests are lost.
+    pub fn restart(&mut self, modules: Vec<Arc<Module>>) {
+        self.restart_from(modules, &BTreeMap::new());
+    }
+
+    /// Like [`Self::restart`], but the new host lists each kind in `stale` from that earlier state,
+    /// and the kind lags.
+    pub fn restart_from(&mut self, modules: Vec<Arc<Module>>, stale: &BTreeMap<Kind, Snapshot>) {
+        self.engine = engine::with_empty_caches(&self.cluster, modules, self.seed);
+        self.engine.observe(self.observations.clone());
+        self.watches = engine::watches(&self.engine);
+        self.unsent.clear();
+        self.lagging = stale.keys().cloned().collect();
+
+        for (index, watch) in self.watches.iter().enumerate() {
+            let listed = match stale.get(&watch.kind) {
+                Some(earlier) => {
+                    let revision = earlier.iter().filter_map(Object::revision).max();
+                    engine::list(watch, earlier, revision.unwrap_or(0))
+                }
+                None => engine::list(watch, self.cluster.objects(), self.cluster.revision()),
+            };
+            self.engine.handle_event(index, listed);
         }
-        (
-            &self.lagging,
-            &self.moving,
-            self.stirred,
-            &self.workloads,
-            &self.cluster.deleted,
-        )
-            .hash(hasher);
-        (
-            Vec::from_iter(self.leaving.keys()),
-            self.cluster.now.as_second(),
-        )
-            .hash(hasher);
-        self.engine.hash_state(hasher);
     }
 }

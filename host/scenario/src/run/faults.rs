@@ -68,7 +68,7 @@ impl Run<'_> {
             ),
             (
                 FaultKind::ControllersFirst,
-                matches!(next, Move::Send | Move::Decide) && self.simulation.is_stirred(),
+                matches!(next, Move::Send | Move::Decide) && self.simulation.are_controllers_due(),
             ),
             (FaultKind::HostFirst, next == Move::Controllers && due > 0),
             (

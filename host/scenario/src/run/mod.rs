@@ -218,7 +218,7 @@ impl<'a> Run<'a> {
             _ if self.simulation.next_request().is_some() => Move::Send,
             _ if self.lag >= LONGEST_LAG => Move::CatchUp,
             _ if self.turn > 0 => Move::Decide,
-            _ if self.simulation.is_stirred() => Move::Controllers,
+            _ if self.simulation.are_controllers_due() => Move::Controllers,
             _ if due > 0 => Move::Decide,
             _ if !self.simulation.lagging().is_empty() => Move::CatchUp,
             Some(at) => Move::Clock(at),
