@@ -13,6 +13,7 @@ const MAX_COST: u64 = 5_000_000;
 
 #[derive(Clone)]
 pub(crate) struct Expression {
+    /// The source on one line, for messages.
     pub text: String,
     pub place: Place,
     program: Program,
@@ -41,13 +42,13 @@ impl<'a> Scope<'a> {
     /// The objects of one kind, by name.
     fn objects_of(&self, kind: &str) -> Value {
         let mut entries: Vec<(Key, Value)> = Vec::new();
-        for object in self
-            .objects
-            .iter()
-            .filter(|object| *object.key().kind.name == *kind)
-        {
+        for object in self.objects.iter() {
             let key = object.key();
-            let name = if ["", self.namespace].contains(&&*key.namespace) {
+            if *key.kind.name != *kind {
+                continue;
+            }
+
+            let name = if key.namespace.is_empty() || *key.namespace == *self.namespace {
                 key.name.to_string()
             } else {
                 format!("{}/{}", key.namespace, key.name)
@@ -58,6 +59,7 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// A variable that starts with a capital is a kind, and holds its objects by name.
 fn is_kind(name: &str) -> bool {
     name.starts_with(char::is_uppercase)
 }
@@ -76,13 +78,14 @@ impl Expression {
                 "a CEL expression may have at most {MAX_BYTES} bytes"
             )));
         }
-        let compiled =
-            Program::compile_with(text, &|name| is_kind(name) || variables.contains(&name));
-        let program = compiled.map_err(|error| place.error(describe_refusal(&error, variables)))?;
-        let text = Vec::from_iter(text.lines().map(str::trim))
-            .join(" ")
-            .trim()
-            .into();
+
+        let is_declared = |name: &str| is_kind(name) || variables.contains(&name);
+        let program = Program::compile_with(text, &is_declared)
+            .map_err(|error| place.error(describe_compile_error(&error, variables)))?;
+
+        let lines: Vec<_> = text.lines().map(str::trim).collect();
+        let text = lines.join(" ").trim().to_owned();
+
         let expression = Self {
             text,
             place,
@@ -108,20 +111,21 @@ impl Expression {
         self.program.refers_to(kind)
     }
 
-    /// Its value, or why it has none.
+    /// Evaluates it. The error quotes no value if the expression can see a Secret.
     pub fn value(&self, scope: &Scope<'_>) -> Result<Value, String> {
         let mut variables: Vec<(&str, Value)> = scope.variables.clone();
         for kind in self.kinds() {
             variables.push((kind, scope.objects_of(kind)));
         }
+
         let may_quote = !scope.has_secret && !self.reads("Secret");
-        let result = self
-            .program
-            .evaluate(&variables, &mut Budget::new(MAX_COST, MAX_COST));
-        result.map_err(|error| describe_failure(&error, may_quote))
+        let mut budget = Budget::new(MAX_COST, MAX_COST);
+        self.program
+            .evaluate(&variables, &mut budget)
+            .map_err(|error| describe_evaluation_error(&error, may_quote))
     }
 
-    /// Whether it is true.
+    /// Evaluates it as a condition. Any value but a boolean is an error.
     pub fn holds(&self, scope: &Scope<'_>) -> Result<bool, String> {
         match self.value(scope)? {
             Value::Bool(holds) => Ok(holds),
@@ -130,7 +134,7 @@ impl Expression {
     }
 }
 
-fn describe_refusal(error: &CompileError, variables: &[&str]) -> String {
+fn describe_compile_error(error: &CompileError, variables: &[&str]) -> String {
     let mut message = format!("bad CEL at {error}");
     if let Cause::UnknownVariable(_) = error.cause {
         message.push_str("; here there are kinds such as `Deployment`");
@@ -142,7 +146,7 @@ fn describe_refusal(error: &CompileError, variables: &[&str]) -> String {
 }
 
 /// Without `may_quote` it shows no value, since any may have come from a Secret.
-fn describe_failure(error: &cel::Error, may_quote: bool) -> String {
+fn describe_evaluation_error(error: &cel::Error, may_quote: bool) -> String {
     match error {
         cel::Error::NoSuchKey { key, is_literal } if *is_literal || may_quote => {
             format!("there is no `{key}`; write `.?{key}.orValue(…)` where it may be missing")

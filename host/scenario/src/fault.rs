@@ -1,21 +1,13 @@
-//! Faults, when they strike, and those that are only requests from someone other than the host.
-
-use imbl::OrdMap;
-use serde_json::{Value, json};
-use trimtab_engine::{Module, Snapshot};
-use trimtab_model::{Key, Object, Pattern, Propagation, Request, Verb, write};
+//! Faults, and when they strike.
 
 use crate::format::{self, FaultKind};
-
-/// The field manager of a scenario's own writes.
-pub(crate) const USER: &str = "scenario";
 
 /// One thing that can go wrong.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {
-    /// Its kind.
+    /// What goes wrong.
     pub kind: FaultKind,
-    /// The object or kind that it strikes.
+    /// The object that it strikes, as `KIND/NAMESPACE/NAME`, or the kind whose cache it strikes.
     pub target: Option<String>,
 }
 
@@ -28,13 +20,19 @@ pub enum Moment {
     AfterMove(usize),
 }
 
-/// A fault and its moment.
+/// A fault that is planned for a run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Injection {
-    /// When.
+    /// The earliest moment for it. In memory it then waits until it can make a difference.
     pub moment: Moment,
-    /// What.
+    /// The fault to inject.
     pub fault: Fault,
+}
+
+impl Fault {
+    pub(crate) fn untargeted(kind: FaultKind) -> Self {
+        Self { kind, target: None }
+    }
 }
 
 impl Injection {
@@ -53,8 +51,8 @@ impl Injection {
         })
     }
 
-    /// It as a scenario has it.
-    pub fn written(&self) -> format::Fault {
+    /// The entry for a scenario's `faults` that reads back as this.
+    pub fn to_format(&self) -> format::Fault {
         let (after_step, after_move) = match self.moment {
             Moment::AfterStep(step) => (Some(step), None),
             Moment::AfterMove(count) => (None, Some(count)),
@@ -66,145 +64,6 @@ impl Injection {
             after_move,
         }
     }
-}
-
-/// The objects as their users wrote them, without what the server and the modules added.
-#[derive(Clone, Default, Hash)]
-pub struct Intents(OrdMap<Key, Value>);
-
-impl Intents {
-    /// Takes the starting state as its users' work.
-    pub fn new(objects: &[(Key, Value)]) -> Self {
-        let plain = |(key, value): &(Key, Value)| {
-            let mut body = value.clone();
-            let meta = &value["metadata"];
-            body["metadata"] = write::identity(key)["metadata"].take();
-            json_patch::merge(
-                &mut body,
-                &json!({"status": null, "metadata": {"labels": meta["labels"], "annotations": meta["annotations"]}}),
-            );
-            (key.clone(), body)
-        };
-        let is_input = |(key, _): &&(Key, Value)| &*key.kind.name != "CustomResourceDefinition";
-        Self(objects.iter().filter(is_input).map(plain).collect())
-    }
-
-    /// Takes a request of a scenario's step.
-    pub fn note(&mut self, request: &Request) {
-        match (request.verb.body(), self.0.get_mut(&request.target)) {
-            _ if request.status => {}
-            (None, _) => drop(self.0.remove(&request.target)),
-            (Some(body), Some(known)) => json_patch::merge(known, body),
-            (Some(body), None) if matches!(request.verb, Verb::Apply { .. }) => {
-                drop(self.0.insert(request.target.clone(), body.clone()))
-            }
-            (Some(_), None) => {}
-        }
-    }
-
-    /// The request that creates an object again, as its user wrote it.
-    pub fn creation(&self, key: &Key) -> Option<Request> {
-        Some(Request::new(
-            USER,
-            key.clone(),
-            Verb::Create(self.0.get(key)?.clone()),
-        ))
-    }
-
-    /// Each fault that an outsider could cause now, with the request that does it, or begins it.
-    pub fn outsiders(
-        &self,
-        objects: &Snapshot,
-        modules: &[std::sync::Arc<Module>],
-    ) -> Vec<(Fault, Request)> {
-        let mut found = Vec::new();
-        for object in objects.iter().filter(|object| !object.is_deleting()) {
-            let (key, delete) = (object.key(), Verb::Delete(Propagation::Background));
-            let mut add = |kind, verb| {
-                let fault = Fault {
-                    kind,
-                    target: Some(Pattern::from(key).to_string()),
-                };
-                found.push((fault, Request::new("outsider", key.clone(), verb)));
-            };
-            let managed = |module: &std::sync::Arc<Module>| {
-                module
-                    .manifest
-                    .access
-                    .iter()
-                    .any(|access| access.scope.kind == key.kind && !access.writes.is_empty())
-            };
-            if key.kind.is("batch", "Job") {
-                let ended = |condition: &Value| {
-                    condition["status"] == "True"
-                        && (condition["type"] == "Complete" || condition["type"] == "Failed")
-                };
-                if object.value()["status"]["conditions"]
-                    .as_array()
-                    .is_some_and(|all| all.iter().any(ended))
-                {
-                    add(FaultKind::JobCleanUp, delete);
-                }
-            } else if self.0.contains_key(key)
-                && modules
-                    .iter()
-                    .any(|module| module.manifest.standing(object).is_some())
-            {
-                add(FaultKind::Recreate, delete);
-            } else if let Some(pointer) = modules
-                .iter()
-                .any(managed)
-                .then(|| applied_text(object))
-                .flatten()
-            {
-                let value = if key.kind.is("", "Secret") {
-                    "ZWRpdGVk"
-                } else {
-                    "edited"
-                };
-                add(
-                    FaultKind::OutsideEdit,
-                    Verb::JsonPatch(json!([{"op": "replace", "path": pointer, "value": value}])),
-                );
-            }
-        }
-        found
-    }
-}
-
-/// In an object that a module has applied: the first image, or else the first text in its data or spec.
-fn applied_text(object: &Object) -> Option<String> {
-    fn first(value: &Value, pointer: String) -> Option<String> {
-        match value {
-            Value::String(_) => Some(pointer),
-            Value::Object(map) => map.iter().find_map(|(name, inner)| {
-                first(
-                    inner,
-                    format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1")),
-                )
-            }),
-            _ => None,
-        }
-    }
-    let whole = object.whole();
-    let is_ours = |entry: &&Value| {
-        entry["operation"] == "Apply"
-            && entry["manager"]
-                .as_str()
-                .is_some_and(|name| name.starts_with("trimtab/"))
-    };
-    let owned = &whole["metadata"]["managedFields"]
-        .as_array()?
-        .iter()
-        .find(is_ours)?["fieldsV1"];
-    let places = ["/spec/template/spec/containers/0/image", "/data", "/spec"].into_iter();
-    let pointer = places
-        .filter_map(|place| first(whole.pointer(place)?, place.into()))
-        .next()?;
-    let mut names = pointer.split('/').skip(1).take_while(|name| *name != "0");
-    names
-        .try_fold(owned, |fields, name| fields.get(format!("f:{name}")))
-        .map(|_| pointer.clone())
 }
 
 impl std::fmt::Display for Fault {

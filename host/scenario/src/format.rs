@@ -237,35 +237,26 @@ pub struct Observed {
 }
 
 impl Observed {
-    /// A result as it is written. One that is unavailable is not written at all.
+    /// The entry that gives a probe this result. An unavailable result needs none.
     pub fn of(address: &Address, observation: &Observation) -> Option<Self> {
-        let entry = Self {
+        let mut entry = Self {
             target: address.to_string(),
             ..Self::default()
         };
-        Some(match observation {
+        match observation {
             Observation::Unavailable => return None,
-            Observation::Pending => Self {
-                pending: true,
-                ..entry
-            },
-            Observation::Connected => Self {
-                connected: true,
-                ..entry
-            },
-            Observation::Failed(cause) => Self {
-                failed: Some(cause.clone()),
-                ..entry
-            },
-            Observation::Replied { status, body, .. } => Self {
-                status: Some(*status),
-                body: Some(String::from_utf8_lossy(body).into()),
-                ..entry
-            },
-        })
+            Observation::Pending => entry.pending = true,
+            Observation::Connected => entry.connected = true,
+            Observation::Failed(cause) => entry.failed = Some(cause.clone()),
+            Observation::Replied { status, body, .. } => {
+                entry.status = Some(*status);
+                entry.body = Some(String::from_utf8_lossy(body).into());
+            }
+        }
+        Some(entry)
     }
 
-    /// The results that `entries` give, or the index of a bad one and its fault.
+    /// The results that `entries` give, or the index of a bad entry and what is wrong with it.
     pub fn resolve(entries: &[Self]) -> Result<Observations, (usize, String)> {
         let mut all = Observations::new();
         for (index, entry) in entries.iter().enumerate() {

@@ -10,20 +10,26 @@ use crate::format;
 use crate::reader::Reader;
 use crate::violation::Violation;
 
-pub(crate) const OF_A_CHANGE: [&str; 4] = ["before", "after", "object", "by"];
+/// The variables of an expression about a change, beside the kinds.
+pub(crate) const CHANGE_VARIABLES: [&str; 4] = ["before", "after", "object", "by"];
 
 #[derive(Clone)]
 pub(crate) struct Invariant {
     name: String,
-    pub test: Expression,
+    pub condition: Expression,
     pub rule: Rule,
+    /// The objects whose changes count. Without it, all do but Events.
     of: Option<Pattern>,
 }
 
+/// When an invariant's condition must be true.
 #[derive(Clone)]
 pub(crate) enum Rule {
+    /// In each state.
     Always,
+    /// Of each change.
     EachChange,
+    /// Of at most so many changes in each group. Without `per`, each object is a group.
     Count {
         per: Option<Expression>,
         at_most: u32,
@@ -33,74 +39,81 @@ pub(crate) enum Rule {
 impl Invariant {
     pub fn read(
         reader: &mut Reader<'_>,
-        at: &str,
+        pointer: &str,
         given: &format::Invariant,
     ) -> Result<Self, Error> {
-        let of = given
-            .of
-            .as_ref()
-            .map(|text| reader.pattern(&format!("{at}/of"), text))
-            .transpose()?;
-        let mut compile = |field: &str, text: &str, variables: &[&str]| {
-            Expression::read(reader, &format!("{at}/{field}"), text, variables)
+        let of = match &given.of {
+            Some(text) => Some(reader.pattern(&format!("{pointer}/of"), text)?),
+            None => None,
         };
-        let counts = given.per.is_some() || given.at_most.is_some();
-        let (test, rule) = match (&given.always, &given.each_change, &given.count) {
-            (Some(text), None, None) if !counts && of.is_none() => {
-                (compile("always", text, &[])?, Rule::Always)
+
+        let mut compile = |field: &str, text: &str, variables: &[&str]| {
+            Expression::read(reader, &format!("{pointer}/{field}"), text, variables)
+        };
+        let has_count_fields = given.per.is_some() || given.at_most.is_some();
+        let (condition, rule) = match (&given.always, &given.each_change, &given.count) {
+            (Some(text), None, None) if !has_count_fields && of.is_none() => {
+                let condition = compile("always", text, &[])?;
+                (condition, Rule::Always)
             }
-            (None, Some(text), None) if !counts => {
-                (compile("eachChange", text, &OF_A_CHANGE)?, Rule::EachChange)
+            (None, Some(text), None) if !has_count_fields => {
+                let condition = compile("eachChange", text, &CHANGE_VARIABLES)?;
+                (condition, Rule::EachChange)
             }
             (None, None, Some(text)) => {
-                let per = given.per.as_ref().map(|text| compile("per", text, &OF_A_CHANGE)).transpose()?;
-                (
-                    compile("count", text, &OF_A_CHANGE)?,
-                    Rule::Count { per, at_most: given.at_most.unwrap_or(1) },
-                )
+                let per = match &given.per {
+                    Some(per) => Some(compile("per", per, &CHANGE_VARIABLES)?),
+                    None => None,
+                };
+                let condition = compile("count", text, &CHANGE_VARIABLES)?;
+                let at_most = given.at_most.unwrap_or(1);
+                (condition, Rule::Count { per, at_most })
             }
-            _ => return Err(reader.error(
-                at,
-                "an invariant has `always`; or `eachChange` and `of`; or `count`, `of`, `per` and `atMost`",
-            )),
+            _ => {
+                let help = "an invariant has `always`; or `eachChange` and `of`; \
+                            or `count`, `of`, `per` and `atMost`";
+                return Err(reader.error(pointer, help));
+            }
         };
+
         Ok(Self {
             name: given.name.clone(),
-            test,
+            condition,
             rule,
             of,
         })
     }
 
-    pub fn is_about(&self, change: &Change) -> bool {
+    pub fn applies_to(&self, change: &Change) -> bool {
         match &self.of {
             Some(pattern) => pattern.matches(&change.key),
-            None => !change.key.kind.is("", "Event"),
+            None => !change.is_event(),
         }
     }
 
+    /// Evaluates the condition. One that cannot be evaluated is a violation, and never taken for false.
     pub fn holds(&self, scope: &Scope<'_>) -> Result<bool, Violation> {
-        self.test.holds(scope).map_err(|cause| self.unclear(cause))
+        self.condition
+            .holds(scope)
+            .map_err(|cause| self.evaluation_error(cause))
     }
 
-    /// What a change is counted for.
+    /// The group in which the change in `scope` is counted.
     pub fn group(&self, per: &Expression, scope: &Scope<'_>) -> Result<String, Violation> {
         match per.value(scope) {
             Ok(Value::String(text)) => Ok(text.to_string()),
-            Ok(_) => Err(self.unclear("`per` must give a string".into())),
-            Err(cause) => Err(self.unclear(cause)),
+            Ok(_) => Err(self.evaluation_error("`per` must give a string".into())),
+            Err(cause) => Err(self.evaluation_error(cause)),
         }
     }
 
-    pub fn broken(&self, detail: String) -> Violation {
-        Violation::new(format!("the invariant fails: {}", self.name), [detail]).at(&self.test.place)
+    pub fn violation(&self, detail: String) -> Violation {
+        let title = format!("the invariant fails: {}", self.name);
+        Violation::new(title, [detail]).at(&self.condition.place)
     }
 
-    fn unclear(&self, cause: String) -> Violation {
-        Violation::new(
-            format!("the invariant cannot be evaluated: {}", self.name),
-            [cause],
-        )
-        .at(&self.test.place)
+    fn evaluation_error(&self, cause: String) -> Violation {
+        let title = format!("the invariant cannot be evaluated: {}", self.name);
+        Violation::new(title, [cause]).at(&self.condition.place)
     }
 }

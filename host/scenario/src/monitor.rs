@@ -8,117 +8,150 @@ use trimtab_memory::Change;
 use trimtab_model::Object;
 
 use crate::expression::Scope;
-use crate::invariant::{Invariant, OF_A_CHANGE, Rule};
+use crate::invariant::{CHANGE_VARIABLES, Invariant, Rule};
 use crate::scenario::Scenario;
 use crate::violation::Violation;
 
-/// Checks the invariants as a cluster changes. What it counts is all the history that they need.
+/// All that the invariants need to remember of a run. Two runs with equal monitors are judged alike
+/// from then on.
 #[derive(Clone, Default, Hash)]
 pub struct Monitor {
+    /// By the index of a `count` invariant and a group, how many changes it has counted.
     counts: OrdMap<(usize, String), u32>,
 }
 
 impl Monitor {
     /// Checks `changes`, which led to `objects`. With none, it checks the state alone.
-    pub fn observe(
+    pub fn check(
         &mut self,
         scenario: &Scenario,
         changes: &[Change],
         objects: &Snapshot,
     ) -> Result<(), Violation> {
-        changes
-            .iter()
-            .filter(|change| change.by.is_some())
-            .try_for_each(check_generation)?;
+        for change in changes {
+            if change.by.is_some() {
+                check_observed_generation(change)?;
+            }
+        }
+
         for (index, invariant) in scenario.invariants.iter().enumerate() {
-            let Invariant { test, rule, .. } = invariant;
-            if let Rule::Always = rule {
-                let touched = changes.is_empty()
-                    || changes
-                        .iter()
-                        .any(|change| test.reads(&change.key.kind.name));
-                if touched && !invariant.holds(&Scope::new(objects, &scenario.namespace))? {
-                    return Err(invariant.broken(format!("this is false: {}", test.text)));
-                }
+            if let Rule::Always = invariant.rule {
+                let scope = Scope::new(objects, &scenario.namespace);
+                check_state(invariant, changes, &scope)?;
                 continue;
             }
-            for change in changes.iter().filter(|change| invariant.is_about(change)) {
-                let scope = scope_of(change, objects, &scenario.namespace);
-                match (rule, invariant.holds(&scope)?) {
-                    (Rule::EachChange, false) => {
-                        return Err(invariant.broken(format!(
-                            "a change to {} makes this false: {}",
-                            change.key, test.text
-                        )));
-                    }
-                    (Rule::Count { per, at_most }, true) => {
-                        let group = match per {
-                            Some(per) => invariant.group(per, &scope)?,
-                            None => change.key.to_string(),
-                        };
-                        let count = self.counts.entry((index, group.clone())).or_default();
-                        *count += 1;
-                        if *count > *at_most {
-                            return Err(invariant.broken(format!(
-                                "it has happened {count} times for {group}, and may {at_most}"
-                            )));
-                        }
-                    }
-                    _ => {}
+
+            for change in changes {
+                if invariant.applies_to(change) {
+                    let scope = scope_of(change, objects, &scenario.namespace);
+                    self.check_change(index, invariant, change, &scope)?;
                 }
             }
         }
         Ok(())
     }
+
+    fn check_change(
+        &mut self,
+        index: usize,
+        invariant: &Invariant,
+        change: &Change,
+        scope: &Scope<'_>,
+    ) -> Result<(), Violation> {
+        let holds = invariant.holds(scope)?;
+        match &invariant.rule {
+            Rule::EachChange if !holds => Err(invariant.violation(format!(
+                "a change to {} makes this false: {}",
+                change.key, invariant.condition.text
+            ))),
+            Rule::Count { per, at_most } if holds => {
+                let group = match per {
+                    Some(per) => invariant.group(per, scope)?,
+                    None => change.key.to_string(),
+                };
+
+                let count = self.counts.entry((index, group.clone())).or_default();
+                *count += 1;
+                if *count > *at_most {
+                    return Err(invariant.violation(format!(
+                        "it has happened {count} times for {group}, and may {at_most}"
+                    )));
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
-/// The cluster, with the variables in [`OF_A_CHANGE`].
+/// Checks an `always` invariant, unless `changes` are all of kinds that it does not read.
+fn check_state(
+    invariant: &Invariant,
+    changes: &[Change],
+    scope: &Scope<'_>,
+) -> Result<(), Violation> {
+    let condition = &invariant.condition;
+    let is_read = |change: &Change| condition.reads(&change.key.kind.name);
+    let may_differ = changes.is_empty() || changes.iter().any(is_read);
+
+    if may_differ && !invariant.holds(scope)? {
+        return Err(invariant.violation(format!("this is false: {}", condition.text)));
+    }
+    Ok(())
+}
+
+/// The cluster, with the [`CHANGE_VARIABLES`] of `change`.
 fn scope_of<'a>(change: &Change, objects: &'a Snapshot, namespace: &'a str) -> Scope<'a> {
-    let value_of =
-        |object: &Option<Object>| Value::from(&object.as_ref().map_or(json!({}), Object::value));
-    let before = value_of(&change.before);
-    let after = value_of(&change.after);
+    let before = value_or_empty(change.before.as_ref());
+    let after = value_or_empty(change.after.as_ref());
     let object = if change.after.is_some() {
         after.clone()
     } else {
         before.clone()
     };
-    let by = change
-        .by
-        .as_ref()
-        .map_or("", |decision| &decision.input.module.name)
-        .into();
-    let variables = Vec::from_iter(OF_A_CHANGE.into_iter().zip([before, after, object, by]));
+    let by: &str = match &change.by {
+        Some(decision) => &decision.input.module.name,
+        None => "",
+    };
+
+    let values = [before, after, object, by.into()];
     Scope {
         objects,
         namespace,
-        variables,
+        variables: CHANGE_VARIABLES.into_iter().zip(values).collect(),
         has_secret: change.key.kind.is("", "Secret"),
     }
 }
 
-fn check_generation(change: &Change) -> Result<(), Violation> {
-    let Some((object, generation)) = change
-        .after
-        .as_ref()
-        .and_then(|object| Some((object, object.generation()?)))
-    else {
+fn value_or_empty(object: Option<&Object>) -> Value {
+    match object {
+        Some(object) => Value::from(&object.value()),
+        None => Value::from(&json!({})),
+    }
+}
+
+/// Neither a status nor one of its conditions may claim a generation that the object has not reached.
+fn check_observed_generation(change: &Change) -> Result<(), Violation> {
+    let Some(object) = &change.after else {
         return Ok(());
     };
+    let Some(generation) = object.generation() else {
+        return Ok(());
+    };
+
     let status = object.value()["status"].take();
     let conditions = status["conditions"].as_array().into_iter().flatten();
-    match conditions
-        .chain([&status])
-        .filter_map(|part| part["observedGeneration"].as_i64())
-        .find(|observed| *observed > generation)
-    {
-        Some(observed) => Err(Violation::new(
-            "observedGeneration is ahead of the generation",
-            [format!(
+    for part in conditions.chain([&status]) {
+        if let Some(observed) = part["observedGeneration"].as_i64()
+            && observed > generation
+        {
+            let detail = format!(
                 "{} is at generation {generation}, and its status says {observed}",
                 change.key
-            )],
-        )),
-        None => Ok(()),
+            );
+            let title = "observedGeneration is ahead of the generation";
+            return Err(Violation::new(title, [detail]));
+        }
     }
+    Ok(())
 }

@@ -1,260 +1,124 @@
-//! A scenario that has been read and checked, and one that is ready to run.
+//! Reads a scenario's document, and checks all that can be checked without its modules.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
-use serde_json::{Map, Value, json};
-use trimtab_engine::{Module, Observations, Snapshot};
-use trimtab_files::{CLUSTER_FIELD, Document, Error, Lines, Place};
+use jiff::Timestamp;
+use serde_json::Value;
+use trimtab_engine::Observations;
+use trimtab_files::{Document, Error, Lines, Place};
 use trimtab_memory::Course;
-use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Object, Pattern, Propagation, Request, Verb, names, text};
+use trimtab_model::names;
 
 use crate::expect::Expect;
-use crate::fault::{Injection, USER};
+use crate::fault::Injection;
 use crate::format;
 use crate::invariant::Invariant;
 use crate::reader::Reader;
+use crate::step::{Step, StepKind};
 
-/// What a step does.
-#[derive(Clone)]
-pub enum Act {
-    /// Applies an object.
-    Apply(Value),
-    /// Merges a patch into objects.
-    Patch(Pattern, Value),
-    /// Deletes objects.
-    Delete(Pattern),
-    /// Moves the clock on.
-    Advance(SignedDuration),
-    /// Lets present rollouts or Jobs succeed.
-    Complete(Pattern),
-    /// Holds or fails rollouts or Jobs.
-    Steer(Pattern, Course),
-    /// Changes config.
-    Set(Map<String, Value>),
-    /// Replaces a module.
-    Swap(format::Swap),
-    /// Starts a new host.
-    Restart,
-    /// Changes the results of probes.
-    Observe(Observations),
-}
-
-/// One step, with what is expected once it has settled.
-#[derive(Clone)]
-pub struct Step {
-    /// What it does.
-    pub act: Act,
-    /// Where it is written.
-    pub place: Place,
-    /// What must hold afterwards.
-    pub expects: Vec<Expect>,
-    pub(crate) wait_for_quiet: bool,
-}
+const DEFAULT_START: &str = "2026-01-01T00:00:00Z";
 
 /// A scenario that has been read and checked.
 #[derive(Clone)]
 pub struct Scenario {
-    /// What it shows.
+    /// Its `name`, or else its file's.
     pub name: String,
-    /// It as it is written.
+    /// The document, with no defaults filled in.
     pub file: format::File,
-    /// The same as JSON, to write a changed copy from.
+    /// The document as JSON, to write a changed copy from.
     pub source: Value,
-    /// The lines of its values.
+    /// The line of each value in the document.
     pub lines: Lines,
-    /// What its paths start from.
+    /// The folder that its relative paths start from.
     pub folder: PathBuf,
     /// The namespace of objects that name none.
     pub namespace: String,
     /// The time at the start.
     pub now: Timestamp,
-    /// How rollouts and Jobs go.
+    /// How rollouts and Jobs go, unless a step says otherwise.
     pub course: Course,
     /// The results of probes at the start.
     pub observations: Observations,
     /// What must hold once the starting state has settled.
-    pub opening: Vec<Expect>,
-    /// Its steps.
+    pub initial_expects: Vec<Expect>,
+    /// Its steps. An `expect` is none: it belongs to the step before it.
     pub steps: Vec<Step>,
-    /// The faults that it injects.
+    /// The faults that `test` injects, in order.
     pub faults: Vec<Injection>,
     pub(crate) invariants: Vec<Invariant>,
     /// The kinds that it names, and where.
-    kinds: Vec<(String, Place)>,
-}
-
-impl Reader<'_> {
-    fn observations(
-        &self,
-        pointer: &str,
-        entries: &[format::Observed],
-    ) -> Result<Observations, Error> {
-        format::Observed::resolve(entries)
-            .map_err(|(index, cause)| self.error(&format!("{pointer}/{index}"), cause))
-    }
-
-    fn act(&mut self, at: &str, step: &format::Step) -> Result<Option<Act>, Error> {
-        let mut acts = Vec::new();
-        if let Some(object) = &step.apply {
-            Object::key_of("", object)
-                .map_err(|cause| self.error(at, format!("apply: {cause}")))?;
-            acts.push(Act::Apply(object.clone()));
-        }
-        if let Some(partial) = &step.patch {
-            let (pattern, patch) = self.partial(at, partial)?;
-            acts.push(Act::Patch(pattern, patch));
-        }
-        let named = [
-            (&step.delete, Act::Delete as fn(Pattern) -> Act),
-            (&step.complete, Act::Complete),
-            (&step.hold, |pattern| Act::Steer(pattern, Course::Hold)),
-            (&step.fail, |pattern| Act::Steer(pattern, Course::Fail)),
-        ];
-        for (text, act) in named {
-            acts.extend(
-                text.as_ref()
-                    .map(|text| self.pattern(at, text).map(act))
-                    .transpose()?,
-            );
-        }
-        if let Some(text) = &step.advance {
-            let span = text
-                .parse::<Span>()
-                .and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
-            let duration = span.ok().filter(SignedDuration::is_positive);
-            acts.push(Act::Advance(duration.ok_or_else(|| {
-                self.error(at, "advance: write a duration such as 30s, 10m or 31d")
-            })?));
-        }
-        acts.extend(step.set.clone().map(Act::Set));
-        acts.extend(step.swap.clone().map(Act::Swap));
-        acts.extend((step.restart == Some(true)).then_some(Act::Restart));
-        acts.extend(
-            step.observe
-                .as_ref()
-                .map(|entries| {
-                    self.observations(&format!("{at}/observe"), entries)
-                        .map(Act::Observe)
-                })
-                .transpose()?,
-        );
-        match acts.len() + usize::from(step.expect.is_some()) {
-            1 => Ok(acts.pop()),
-            _ => Err(self.error(at, "a step has exactly one of apply, patch, delete, advance, complete, hold, fail, set, swap, restart, observe and expect")),
-        }
-    }
+    pub(crate) kinds: Vec<(String, Place)>,
 }
 
 impl Scenario {
-    /// Whether a document is meant to be a scenario.
+    /// Whether a document is meant to be a scenario, if perhaps of a version that cannot be read.
     pub fn is_one(value: &Value) -> bool {
+        let api_version = value["apiVersion"].as_str();
         value["kind"] == "Scenario"
-            && value["apiVersion"]
-                .as_str()
-                .is_none_or(|version| version.starts_with("trimtab"))
+            && api_version.is_none_or(|version| version.starts_with("trimtab"))
     }
 
     /// Reads a document of the file at `path`.
-    pub fn read(
-        Document {
-            value: mut source,
-            place,
-        }: Document,
-        lines: Lines,
-        path: &Path,
-    ) -> Result<Self, Error> {
+    pub fn read(document: Document, lines: Lines, path: &Path) -> Result<Self, Error> {
+        let mut source = document.value;
         if source["apiVersion"] != "trimtab.dev/v1" {
-            return Err(place.error(format!(
+            return Err(document.place.error(format!(
                 "its apiVersion is {}, and this host reads trimtab.dev/v1",
                 source["apiVersion"]
             )));
         }
+
         // A key with nothing after it is null, and means what no key means.
-        source
-            .as_object_mut()
-            .into_iter()
-            .for_each(|map| map.retain(|_, value| !value.is_null()));
+        if let Some(map) = source.as_object_mut() {
+            map.retain(|_, value| !value.is_null());
+        }
+
         let mut reader = Reader {
             lines: &lines,
             kinds: Vec::new(),
         };
-        let file: format::File = serde_path_to_error::deserialize(&source).map_err(|error| {
-            let pointer = format!("/{}", error.path())
-                .replace(['.', '['], "/")
-                .replace(']', "");
-            reader.error(&pointer, error)
-        })?;
-        let (mut opening, mut steps) = (Vec::new(), Vec::<Step>::new());
-        for (index, step) in file.steps.iter().enumerate() {
-            let at = format!("/steps/{index}");
-            if let Some(act) = reader.act(&at, step)? {
-                steps.push(Step {
-                    act,
-                    place: lines.place(&at),
-                    expects: Vec::new(),
-                    wait_for_quiet: step.wait_for_quiet,
-                });
-            } else if let Some(expect) = &step.expect {
-                let expect = Expect::read(&mut reader, &format!("{at}/expect"), expect)?;
-                steps
-                    .last_mut()
-                    .map_or(&mut opening, |step| &mut step.expects)
-                    .push(expect);
-            }
+        let file = deserialize(&reader, &source)?;
+        let (initial_expects, steps) = read_steps(&mut reader, &file.steps)?;
+        let invariants = read_invariants(&mut reader, &file.invariants)?;
+
+        let has_expects =
+            !initial_expects.is_empty() || steps.iter().any(|step| !step.expects.is_empty());
+        if !has_expects && invariants.is_empty() {
+            let help = "the scenario expects nothing; add an `expect` step or an invariant";
+            return Err(document.place.error(help));
         }
-        let invariants = file.invariants.iter().enumerate();
-        let invariants = invariants.map(|(index, rule)| {
-            Invariant::read(&mut reader, &format!("/invariants/{index}"), rule)
-        });
-        let invariants: Vec<_> = invariants.collect::<Result<_, _>>()?;
-        if opening.is_empty()
-            && invariants.is_empty()
-            && steps.iter().all(|step| step.expects.is_empty())
-        {
-            return Err(
-                place.error("the scenario expects nothing; add an `expect` step or an invariant")
-            );
-        }
-        let faults = file.faults.iter().enumerate();
-        let faults = faults.map(|(index, fault)| {
-            Injection::read(fault).map_err(|cause| reader.error(&format!("/faults/{index}"), cause))
-        });
+
         let namespace = file.namespace.clone().unwrap_or("default".into());
         if !names::is_dns_label(&namespace) {
-            return Err(reader.error(
-                "/namespace",
-                "a namespace is lowercase letters, digits and `-`",
-            ));
+            let help = "a namespace is lowercase letters, digits and `-`";
+            return Err(reader.error("/namespace", help));
         }
+
+        let now = file.now.as_deref().unwrap_or(DEFAULT_START);
+        let now = now.parse().map_err(|cause| reader.error("/now", cause))?;
+        let observations = reader.observations("/observations", &file.observations)?;
+        let faults = read_faults(&reader, &file.faults)?;
+
+        let name = match &file.name {
+            Some(name) => name.clone(),
+            None => path.file_stem().unwrap_or_default().display().to_string(),
+        };
+        let course = match file.workloads {
+            format::Workloads::Succeed => Course::Succeed,
+            format::Workloads::Hold => Course::Hold,
+            format::Workloads::Fail => Course::Fail,
+            format::Workloads::Frozen => Course::Frozen,
+        };
         Ok(Self {
-            name: file.name.clone().unwrap_or_else(|| {
-                path.file_stem()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into()
-            }),
+            name,
             folder: path.parent().unwrap_or(Path::new("")).into(),
             namespace,
-            now: file
-                .now
-                .as_deref()
-                .unwrap_or("2026-01-01T00:00:00Z")
-                .parse()
-                .map_err(|cause| reader.error("/now", cause))?,
-            course: match file.workloads {
-                format::Workloads::Succeed => Course::Succeed,
-                format::Workloads::Hold => Course::Hold,
-                format::Workloads::Fail => Course::Fail,
-                format::Workloads::Frozen => Course::Frozen,
-            },
-            observations: reader.observations("/observations", &file.observations)?,
-            faults: faults.collect::<Result<_, _>>()?,
+            now,
+            course,
+            observations,
+            faults,
             kinds: reader.kinds,
-            opening,
+            initial_expects,
             steps,
             invariants,
             file,
@@ -263,162 +127,69 @@ impl Scenario {
         })
     }
 
-    /// What must hold once `done` steps have settled.
-    pub fn expects(&self, done: usize) -> &[Expect] {
-        done.checked_sub(1)
-            .map_or(&self.opening, |index| &self.steps[index].expects)
-    }
-}
-
-/// A scenario with its modules and its starting state.
-pub struct Script {
-    /// The scenario.
-    pub scenario: Scenario,
-    /// The kinds that its objects define.
-    pub catalog: Catalog,
-    /// The starting state.
-    pub objects: Vec<(Key, Value)>,
-    /// The modules that run once so many steps are done, for 0 and for each step that changes them.
-    pub lineups: BTreeMap<usize, Vec<Arc<Module>>>,
-}
-
-impl Script {
-    /// Refuses a kind that nothing in the scenario could make. What is expected of it would hold in vain.
-    pub fn check_kinds(&self) -> Result<(), Error> {
-        let scopes = self
-            .lineups
-            .values()
-            .flatten()
-            .flat_map(|module| module.manifest.scopes());
-        let kinds = scopes
-            .map(|scope| &scope.kind)
-            .chain(self.objects.iter().map(|(key, _)| &key.kind));
-        let applied = self.scenario.steps.iter().filter_map(|step| {
-            if let Act::Apply(object) = &step.act {
-                object["kind"].as_str()
-            } else {
-                None
-            }
-        });
-        let known: BTreeSet<_> = kinds
-            .map(|kind| &*kind.name)
-            .chain(applied)
-            .chain(["Event"])
-            .collect();
-        match self
-            .scenario
-            .kinds
-            .iter()
-            .find(|(kind, _)| !known.iter().any(|own| own.eq_ignore_ascii_case(kind)))
-        {
-            Some((kind, place)) => Err(place.error(format!(
-                "no module or object of the scenario has the kind `{kind}`{}",
-                text::suggestion(kind, known)
-            ))),
-            None => Ok(()),
+    /// What must hold once so many steps have settled.
+    pub fn expects(&self, steps_done: usize) -> &[Expect] {
+        match steps_done {
+            0 => &self.initial_expects,
+            _ => &self.steps[steps_done - 1].expects,
         }
     }
+}
 
-    /// The modules that run once `done` steps are done.
-    pub fn modules(&self, done: usize) -> Vec<Arc<Module>> {
-        self.lineups
-            .range(..=done)
-            .next_back()
-            .map(|(_, modules)| modules.clone())
-            .unwrap_or_default()
-    }
+fn deserialize(reader: &Reader<'_>, source: &Value) -> Result<format::File, Error> {
+    serde_path_to_error::deserialize(source).map_err(|error| {
+        // From `steps[2].expect` to `/steps/2/expect`.
+        let path = error.path().to_string();
+        let pointer = format!("/{}", path.replace(['.', '['], "/").replace(']', ""));
+        reader.error(&pointer, error)
+    })
+}
 
-    /// The requests that a step makes of a cluster that holds `objects`.
-    pub fn requests(&self, act: &Act, objects: &Snapshot) -> Result<Vec<Request>, String> {
-        let request = |key: &Key, verb| Request::new(USER, key.clone(), verb);
-        let with_status = |key: &Key, mut body: Value, verb: fn(Value) -> Verb| {
-            let status = body
-                .as_object_mut()
-                .filter(|_| self.catalog.get(&key.kind).status)
-                .and_then(|map| map.remove("status"));
-            let status = status.map(|status| Request {
-                status: true,
-                ..request(key, Verb::MergePatch(json!({"status": status})))
+/// The expectations that come before the first step, and the steps.
+fn read_steps(
+    reader: &mut Reader<'_>,
+    entries: &[format::Step],
+) -> Result<(Vec<Expect>, Vec<Step>), Error> {
+    let mut initial_expects = Vec::new();
+    let mut steps: Vec<Step> = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let pointer = format!("/steps/{index}");
+        if let Some(kind) = StepKind::read(reader, &pointer, entry)? {
+            steps.push(Step {
+                kind,
+                place: reader.lines.place(&pointer),
+                expects: Vec::new(),
+                wait_for_quiet: entry.wait_for_quiet,
             });
-            (body != json!({}))
-                .then(|| request(key, verb(body)))
-                .into_iter()
-                .chain(status)
-        };
-        Ok(match act {
-            Act::Apply(object) => {
-                let mut body = object.clone();
-                let cluster = body
-                    .as_object_mut()
-                    .and_then(|map| map.remove(CLUSTER_FIELD))
-                    .unwrap_or_default();
-                let given = Object::key_of(cluster.as_str().unwrap_or_default(), &body)
-                    .map_err(|error| error.to_string())?;
-                let key = given.kind.key(
-                    self.catalog
-                        .get(&given.kind)
-                        .namespace(&given.namespace, &self.scenario.namespace),
-                    &given.name,
-                );
-                json_patch::merge(
-                    &mut body,
-                    &json!({"metadata": {"namespace": Some(&key.namespace).filter(|name| !name.is_empty())}}),
-                );
-                with_status(&key, body, |body| Verb::Apply { body, force: true }).collect()
+        } else if let Some(expect) = &entry.expect {
+            let expect = Expect::read(reader, &format!("{pointer}/expect"), expect)?;
+            match steps.last_mut() {
+                Some(step) => step.expects.push(expect),
+                None => initial_expects.push(expect),
             }
-            Act::Patch(pattern, patch) => Self::matching(pattern, objects)?
-                .iter()
-                .flat_map(|object| with_status(object.key(), patch.clone(), Verb::MergePatch))
-                .collect(),
-            Act::Delete(pattern) => Self::matching(pattern, objects)?
-                .iter()
-                .map(|object| request(object.key(), Verb::Delete(Propagation::Background)))
-                .collect(),
-            _ => Vec::new(),
-        })
-    }
-
-    /// The objects that a step names. There must be one.
-    pub fn matching(pattern: &Pattern, objects: &Snapshot) -> Result<Vec<Object>, String> {
-        let found: Vec<_> = objects
-            .iter()
-            .filter(|object| pattern.matches(object.key()))
-            .cloned()
-            .collect();
-        if found.is_empty() {
-            Err(format!("there is no {pattern}"))
-        } else {
-            Ok(found)
         }
     }
+    Ok((initial_expects, steps))
 }
 
-impl std::fmt::Display for Act {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Apply(object) => {
-                let field = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-                write!(
-                    f,
-                    "a user applies {}/{}",
-                    field(&object["kind"]),
-                    field(&object["metadata"]["name"])
-                )
-            }
-            Self::Patch(pattern, _) => write!(f, "a user patches {pattern}"),
-            Self::Delete(pattern) => write!(f, "a user deletes {pattern}"),
-            Self::Advance(duration) => write!(f, "{duration:#} pass"),
-            Self::Complete(pattern) => write!(f, "the Pods of {pattern} may now succeed"),
-            Self::Steer(pattern, Course::Fail) => write!(f, "the Pods of {pattern} now fail"),
-            Self::Steer(pattern, _) => write!(f, "the Pods of {pattern} are now held"),
-            Self::Set(settings) => write!(
-                f,
-                "the config changes: {}",
-                Vec::from_iter(settings.keys().map(String::as_str)).join(", ")
-            ),
-            Self::Swap(_) => f.write_str("a module is swapped"),
-            Self::Restart => f.write_str("the host restarts"),
-            Self::Observe(_) => f.write_str("a probe's result changes"),
-        }
+fn read_invariants(
+    reader: &mut Reader<'_>,
+    entries: &[format::Invariant],
+) -> Result<Vec<Invariant>, Error> {
+    let mut invariants = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let pointer = format!("/invariants/{index}");
+        invariants.push(Invariant::read(reader, &pointer, entry)?);
     }
+    Ok(invariants)
+}
+
+fn read_faults(reader: &Reader<'_>, entries: &[format::Fault]) -> Result<Vec<Injection>, Error> {
+    let mut faults = Vec::new();
+    for (index, entry) in entries.iter().enumerate() {
+        let pointer = format!("/faults/{index}");
+        let injection = Injection::read(entry).map_err(|cause| reader.error(&pointer, cause))?;
+        faults.push(injection);
+    }
+    Ok(faults)
 }

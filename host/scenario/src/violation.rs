@@ -23,7 +23,7 @@ impl Violation {
         }
     }
 
-    /// The same, of something that is written at `place`.
+    /// Points the violation at the line of the scenario that asks for it.
     pub fn at(self, place: &Place) -> Self {
         Self {
             place: Some(place.clone()),

@@ -182,7 +182,7 @@ fn explore(args: &Check, script: &Script, progress: &Progress) -> Findings {
 }
 
 fn written(faults: &[Injection]) -> Value {
-    json!(Vec::from_iter(faults.iter().map(Injection::written)))
+    json!(Vec::from_iter(faults.iter().map(Injection::to_format)))
 }
 
 /// Writes the scenario with these faults, and with its paths starting from where it is written.

@@ -13,7 +13,7 @@ use trimtab_files::{Document, Input, InvalidObject};
 use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
 use trimtab_model::text;
 use trimtab_scenario::format::Swap;
-use trimtab_scenario::{Act, Entry, Injection, Scenario, Script, Violation};
+use trimtab_scenario::{Entry, Injection, Scenario, Script, StepKind, Violation};
 
 use crate::args;
 use crate::commands::setup;
@@ -191,14 +191,14 @@ fn prepare(loader: &Loader, scenario: Scenario) -> Result<(Script, Vec<InvalidOb
             "/set"
         })
     })?;
-    let mut lineups = BTreeMap::from([(0, first.modules.clone())]);
+    let mut module_sets = BTreeMap::from([(0, first.modules.clone())]);
     for (index, step) in scenario.steps.iter().enumerate() {
-        let next = match &step.act {
-            Act::Set(settings) => set(&mut loaded, settings),
-            Act::Swap(change) => swap(loader, &scenario, &mut loaded, change),
+        let next = match &step.kind {
+            StepKind::Set(settings) => set(&mut loaded, settings),
+            StepKind::Swap(change) => swap(loader, &scenario, &mut loaded, change),
             _ => continue,
         };
-        lineups.insert(index + 1, next.with_context(|| step.place.clone())?.modules);
+        module_sets.insert(index + 1, next.with_context(|| step.place.clone())?.modules);
     }
     let inline = |(index, value): (usize, &Value)| Document {
         value: value.clone(),
@@ -221,7 +221,7 @@ fn prepare(loader: &Loader, scenario: Scenario) -> Result<(Script, Vec<InvalidOb
         scenario,
         catalog: state.catalog,
         objects,
-        lineups,
+        module_sets,
     };
     script.check_kinds()?;
     Ok((script, invalid_objects))

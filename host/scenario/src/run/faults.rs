@@ -9,7 +9,7 @@ use trimtab_model::{Kind, Request, Verb};
 use super::{Entry, Move, Run};
 use crate::fault::Fault;
 use crate::format::FaultKind;
-use crate::scenario::Act;
+use crate::step::StepKind;
 use crate::violation::Violation;
 
 fn describe(request: &Request) -> String {
@@ -37,15 +37,15 @@ impl Run<'_> {
             self.simulation.next_request(),
             self.script.scenario.steps.get(self.done),
         );
-        let is_edit = |act: &Act| {
+        let is_edit = |act: &StepKind| {
             matches!(
                 act,
-                Act::Apply(_)
-                    | Act::Patch(..)
-                    | Act::Delete(_)
-                    | Act::Set(_)
-                    | Act::Swap(_)
-                    | Act::Observe(_)
+                StepKind::Apply(_)
+                    | StepKind::Patch(..)
+                    | StepKind::Delete(_)
+                    | StepKind::Set(_)
+                    | StepKind::Swap(_)
+                    | StepKind::Observe(_)
             )
         };
         let possible = [
@@ -64,7 +64,7 @@ impl Run<'_> {
                 FaultKind::EarlyStep,
                 next != Move::Rest
                     && self.until.is_none()
-                    && step.is_some_and(|step| !step.wait_for_quiet && is_edit(&step.act)),
+                    && step.is_some_and(|step| !step.wait_for_quiet && is_edit(&step.kind)),
             ),
             (
                 FaultKind::ControllersFirst,
@@ -98,7 +98,7 @@ impl Run<'_> {
             match step.filter(|_| next == Move::Rest) {
                 Some(step) => self
                     .script
-                    .requests(&step.act, self.objects())
+                    .requests(&step.kind, self.objects())
                     .iter()
                     .flatten()
                     .for_each(|request| drop(ahead.request(request))),
@@ -117,7 +117,7 @@ impl Run<'_> {
         }
         let outsiders = self
             .intents
-            .outsiders(self.objects(), &self.script.modules(self.done))
+            .outside_faults(self.objects(), &self.script.modules(self.done))
             .into_iter();
         faults.extend(
             outsiders
@@ -178,7 +178,7 @@ impl Run<'_> {
             FaultKind::OutsideEdit | FaultKind::Recreate | FaultKind::JobCleanUp => {
                 for (_, request) in self
                     .intents
-                    .outsiders(self.objects(), &modules)
+                    .outside_faults(self.objects(), &modules)
                     .iter()
                     .filter(|(own, _)| own == fault)
                 {

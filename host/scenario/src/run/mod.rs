@@ -14,9 +14,11 @@ use trimtab_memory::{Change, Cluster, Delivery, Simulation, Workloads};
 use trimtab_model::{Key, Kind, Pattern, Request};
 
 use crate::expect::Expect;
-use crate::fault::{Injection, Intents, Moment};
+use crate::fault::{Injection, Moment};
 use crate::monitor::Monitor;
-use crate::scenario::{Act, Script};
+use crate::outside::UserObjects;
+use crate::script::Script;
+use crate::step::StepKind;
 use crate::violation::Violation;
 
 /// A cluster that is not quiet after this many moves, and as many again for each ten objects, never will be.
@@ -53,7 +55,7 @@ pub struct Run<'a> {
     script: &'a Script,
     simulation: Simulation,
     monitor: Monitor,
-    intents: Intents,
+    intents: UserObjects,
     /// How many steps are done.
     done: usize,
     /// How many more decisions come before the controllers' turn.
@@ -127,7 +129,7 @@ impl<'a> Run<'a> {
             script,
             simulation,
             monitor: Monitor::default(),
-            intents: Intents::new(&script.objects),
+            intents: UserObjects::new(&script.objects),
             done: 0,
             turn: 0,
             until: None,
@@ -146,8 +148,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn check_start(&mut self) -> Result<(), Violation> {
-        self.monitor
-            .observe(&self.script.scenario, &[], &self.latest)
+        self.monitor.check(&self.script.scenario, &[], &self.latest)
     }
 
     /// The cluster's objects.
@@ -290,22 +291,24 @@ impl<'a> Run<'a> {
             .for_each(|(story, entry)| story.push(entry()));
     }
 
-    fn act(&mut self, act: &Act) -> Result<(), String> {
+    fn act(&mut self, act: &StepKind) -> Result<(), String> {
         match act {
-            Act::Advance(by) => self.until = self.simulation.cluster().now.checked_add(*by).ok(),
-            Act::Complete(pattern) => {
+            StepKind::Advance(by) => {
+                self.until = self.simulation.cluster().now.checked_add(*by).ok()
+            }
+            StepKind::Complete(pattern) => {
                 let objects = Script::matching(pattern, self.objects())?;
                 self.simulation
                     .steer(|workloads| workloads.complete(pattern, &objects));
             }
-            Act::Steer(pattern, course) => {
+            StepKind::Steer(pattern, course) => {
                 self.simulation
                     .steer(|workloads| workloads.set_course(pattern.clone(), *course));
             }
-            Act::Set(_) | Act::Swap(_) | Act::Restart => {
+            StepKind::Set(_) | StepKind::Swap(_) | StepKind::Restart => {
                 self.simulation.restart(self.script.modules(self.done))
             }
-            Act::Observe(observations) => self.simulation.observe(observations.clone()),
+            StepKind::Observe(observations) => self.simulation.observe(observations.clone()),
             act => {
                 for request in self.script.requests(act, self.objects())? {
                     self.request(&request)?;
@@ -319,8 +322,8 @@ impl<'a> Run<'a> {
         let step = &self.script.scenario.steps[self.done];
         (self.done, self.before_step, self.turn) = (self.done + 1, self.objects().clone(), 0);
         self.be_patient();
-        self.tell(|| Entry::Step(step.act.to_string()));
-        let result = self.act(&step.act);
+        self.tell(|| Entry::Step(step.kind.to_string()));
+        let result = self.act(&step.kind);
         // After a fault, what a step names may be gone.
         result.or_else(|cause| {
             self.reports.as_ref().map_or(Ok(()), |_| {
@@ -330,7 +333,7 @@ impl<'a> Run<'a> {
     }
 
     fn request(&mut self, request: &Request) -> Result<(), String> {
-        self.intents.note(request);
+        self.intents.record(request);
         self.simulation
             .request(request)
             .map(drop)
@@ -394,7 +397,7 @@ impl<'a> Run<'a> {
             Ok(())
         } else {
             self.monitor
-                .observe(&self.script.scenario, &changes, &self.latest)
+                .check(&self.script.scenario, &changes, &self.latest)
         }
     }
 

@@ -17,7 +17,7 @@ use trimtab_memory::{Course, Workloads};
 use trimtab_model::{Kind, Object};
 use trimtab_scenario::format::FaultKind;
 use trimtab_scenario::{
-    Act, Entry, Expect, Fault, Intents, Moment, Monitor, Script, Step, Violation,
+    Entry, Expect, Fault, Moment, Monitor, Script, Step, StepKind, UserObjects, Violation,
 };
 
 use super::Outcome;
@@ -25,7 +25,9 @@ use super::Outcome;
 /// Refuses a scenario that only the memory cluster can run.
 pub fn check(
     Script {
-        scenario, lineups, ..
+        scenario,
+        module_sets,
+        ..
     }: &Script,
 ) -> Result<()> {
     let place = scenario.lines.place("");
@@ -34,7 +36,7 @@ pub fn check(
         "{place}: a real cluster's controllers cannot be frozen"
     );
     ensure!(
-        lineups
+        module_sets
             .values()
             .flatten()
             .all(|module| module.clusters.is_empty()),
@@ -86,7 +88,7 @@ struct Stage<'a> {
     objects: Snapshot,
     /// The uids of deleted objects, whose dependents the garbage collector has yet to find.
     deleted: BTreeSet<String>,
-    intents: Intents,
+    intents: UserObjects,
     monitor: Monitor,
     reports: Vec<Report>,
     story: Vec<Entry>,
@@ -109,7 +111,7 @@ pub async fn play<'a>(
         observations: scenario.observations.clone(),
         objects: Snapshot::default(),
         deleted: BTreeSet::new(),
-        intents: Intents::new(&script.objects),
+        intents: UserObjects::new(&script.objects),
         monitor: Monitor::default(),
         reports: Vec::new(),
         story: Vec::new(),
@@ -180,7 +182,7 @@ impl Stage<'_> {
         let script = self.script;
         start::define(&mut self.scratch, &script.objects).await?;
         let scopes = script
-            .lineups
+            .module_sets
             .values()
             .flatten()
             .flat_map(|module| module.manifest.scopes());
@@ -190,7 +192,7 @@ impl Stage<'_> {
             .filter(|(key, _)| !start::is_definition(key))
             .map(|(key, _)| key.kind.clone());
         let applied = script.scenario.steps.iter().filter_map(|step| {
-            if let Act::Apply(object) = &step.act {
+            if let StepKind::Apply(object) = &step.kind {
                 Object::key_of("", object).ok()
             } else {
                 None
@@ -201,7 +203,7 @@ impl Stage<'_> {
             .chain(given)
             .chain(applied.map(|key| key.kind))
             .collect();
-        let modules = Vec::from_iter(script.lineups.values().flatten().cloned());
+        let modules = Vec::from_iter(script.module_sets.values().flatten().cloned());
         let is_defined_later = |kind: &Kind| {
             modules
                 .iter()
@@ -240,19 +242,25 @@ impl Stage<'_> {
         self.engine.observe(self.observations.clone());
     }
 
-    async fn take(&mut self, Step { act, place, .. }: &Step, done: usize) -> Result<(), Stop> {
+    async fn take(
+        &mut self,
+        Step {
+            kind: act, place, ..
+        }: &Step,
+        done: usize,
+    ) -> Result<(), Stop> {
         self.story.push(Entry::Step(act.to_string()));
         let impossible =
             |cause: String| Violation::new("the step cannot be done", [cause]).at(place);
         match act {
-            Act::Advance(by) => return self.settle(self.now.checked_add(*by).ok()).await,
-            Act::Complete(pattern) => self.workloads.complete(
+            StepKind::Advance(by) => return self.settle(self.now.checked_add(*by).ok()).await,
+            StepKind::Complete(pattern) => self.workloads.complete(
                 pattern,
                 &Script::matching(pattern, &self.objects).map_err(impossible)?,
             ),
-            Act::Steer(pattern, course) => self.workloads.set_course(pattern.clone(), *course),
-            Act::Set(_) | Act::Swap(_) | Act::Restart => self.restart(done),
-            Act::Observe(observations) => {
+            StepKind::Steer(pattern, course) => self.workloads.set_course(pattern.clone(), *course),
+            StepKind::Set(_) | StepKind::Swap(_) | StepKind::Restart => self.restart(done),
+            StepKind::Observe(observations) => {
                 self.observations.extend(observations.clone());
                 self.engine.observe(self.observations.clone());
             }
@@ -264,7 +272,7 @@ impl Stage<'_> {
                 } else {
                     requests.unwrap_or_default()
                 } {
-                    self.intents.note(&request);
+                    self.intents.record(&request);
                     self.send(&request, None)
                         .await?
                         .map_err(|refusal| impossible(format!("{}: {refusal}", request.target)))?;
@@ -289,7 +297,7 @@ impl Stage<'_> {
         };
         let outsiders = self
             .intents
-            .outsiders(&self.objects, &self.script.modules(done));
+            .outside_faults(&self.objects, &self.script.modules(done));
         let alike = outsiders
             .iter()
             .filter(|(own, _)| own.kind == fault.kind && stem(own) == stem(fault));

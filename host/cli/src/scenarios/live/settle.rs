@@ -65,7 +65,7 @@ impl Stage<'_> {
         };
         self.story.push(Entry::Change(change.clone()));
         self.monitor
-            .observe(&self.script.scenario, &[change], &self.objects)
+            .check(&self.script.scenario, &[change], &self.objects)
             .map(|()| true)
     }
 

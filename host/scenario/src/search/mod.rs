@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
 use crate::run::{Run, play};
-use crate::scenario::Script;
+use crate::script::Script;
 use crate::violation::Violation;
 
 /// How far to look.

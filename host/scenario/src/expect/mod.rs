@@ -1,0 +1,140 @@
+//! Compares a settled cluster, and what the host did, with what a scenario expects.
+
+mod action;
+mod assertion;
+mod partial;
+
+use action::ActionPattern;
+use assertion::{Assertion, Evidence};
+use trimtab_engine::{Report, Snapshot, Trouble};
+use trimtab_files::{Error, Place};
+
+use crate::expression::Expression;
+use crate::format;
+use crate::reader::Reader;
+use crate::violation::Violation;
+
+/// One `expect` entry. Its assertions are checked in order, and the first to fail is reported.
+#[derive(Clone)]
+pub struct Expect {
+    assertions: Vec<(Place, Assertion)>,
+}
+
+impl Expect {
+    pub(crate) fn read(
+        reader: &mut Reader<'_>,
+        pointer: &str,
+        given: &format::Expect,
+    ) -> Result<Self, Error> {
+        let mut expect = Self {
+            assertions: Vec::new(),
+        };
+
+        for (index, object) in given.objects.iter().enumerate() {
+            let pointer = format!("{pointer}/objects/{index}");
+            let (pattern, fields) = reader.partial(&pointer, object)?;
+            expect.push(reader, &pointer, Assertion::Object(pattern, fields));
+        }
+        for (text, count) in &given.count {
+            let pointer = format!("{pointer}/count/{text}");
+            let pattern = reader.pattern(&pointer, text)?;
+            expect.push(reader, &pointer, Assertion::Count(pattern, *count));
+        }
+        for (pointer, text) in items(pointer, "absent", &given.absent) {
+            let text = not_blank(reader, &pointer, text)?;
+            let pattern = reader.pattern(&pointer, text)?;
+            expect.push(reader, &pointer, Assertion::Count(pattern, 0));
+        }
+        for (pointer, text) in items(pointer, "cel", &given.cel) {
+            let text = not_blank(reader, &pointer, text)?;
+            let expression = Expression::read(reader, &pointer, text, &[])?;
+            expect.push(reader, &pointer, Assertion::Cel(expression));
+        }
+        for (pointer, text) in items(pointer, "actions", &given.actions) {
+            let text = not_blank(reader, &pointer, text)?;
+            let action = ActionPattern::read(reader, &pointer, text)?;
+            expect.push(reader, &pointer, Assertion::Action(action));
+        }
+        for (pointer, text) in items(pointer, "noActions", &given.no_actions) {
+            let text = not_blank(reader, &pointer, text)?;
+            let action = ActionPattern::read(reader, &pointer, text)?;
+            expect.push(reader, &pointer, Assertion::NoAction(action));
+        }
+        for (pointer, text) in items(pointer, "reasons", &given.reasons) {
+            let text = not_blank(reader, &pointer, text)?;
+            expect.push(reader, &pointer, Assertion::Reason(text.into()));
+        }
+        for (pointer, text) in items(pointer, "errors", &given.errors) {
+            let text = not_blank(reader, &pointer, text)?;
+            expect.push(reader, &pointer, Assertion::Error(text.into()));
+        }
+        if given.no_writes {
+            expect.push(reader, &format!("{pointer}/noWrites"), Assertion::NoWrites);
+        }
+
+        if expect.assertions.is_empty() {
+            return Err(reader.error(pointer, "this step expects nothing"));
+        }
+        Ok(expect)
+    }
+
+    fn push(&mut self, reader: &Reader<'_>, pointer: &str, assertion: Assertion) {
+        let place = reader.lines.place(pointer);
+        self.assertions.push((place, assertion));
+    }
+
+    /// Checks the expectations that follow one step, and that no object fails unexpectedly.
+    ///
+    /// `reports` are the decisions since the last expectation. Without them, as under faults, what is
+    /// expected of actions and reasons is passed over.
+    pub fn check(
+        expects: &[Self],
+        objects: &Snapshot,
+        namespace: &str,
+        reports: Option<&[Report]>,
+        troubles: &[&Trouble],
+    ) -> Result<(), Violation> {
+        let evidence = Evidence::new(objects, namespace, reports, troubles);
+
+        for error in &evidence.errors {
+            if !expects.iter().any(|expect| expect.expects_error(error)) {
+                return Err(Violation::new("an object keeps failing", [error.clone()]));
+            }
+        }
+
+        for expect in expects {
+            let mut next_action = 0;
+            for (place, assertion) in &expect.assertions {
+                assertion
+                    .check(&evidence, &mut next_action)
+                    .map_err(|violation| violation.at(place))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn expects_error(&self, error: &str) -> bool {
+        self.assertions
+            .iter()
+            .any(|(_, assertion)| match assertion {
+                Assertion::Error(part) => error.contains(part),
+                _ => false,
+            })
+    }
+}
+
+/// The items of the list `field`, each with its pointer.
+fn items<'a>(pointer: &str, field: &str, list: &'a [String]) -> Vec<(String, &'a str)> {
+    let mut items = Vec::new();
+    for (index, text) in list.iter().enumerate() {
+        items.push((format!("{pointer}/{field}/{index}"), text.as_str()));
+    }
+    items
+}
+
+fn not_blank<'a>(reader: &Reader<'_>, pointer: &str, text: &'a str) -> Result<&'a str, Error> {
+    if text.trim().is_empty() {
+        return Err(reader.error(pointer, "empty text expects nothing"));
+    }
+    Ok(text)
+}

@@ -1,0 +1,165 @@
+//! A scenario that is ready to run, and the requests that its steps make.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use trimtab_engine::{Module, Snapshot};
+use trimtab_files::{CLUSTER_FIELD, Error};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Key, Kind, Object, Pattern, Propagation, Request, Verb, text};
+
+use crate::scenario::Scenario;
+use crate::step::StepKind;
+
+/// The field manager of a scenario's own writes.
+pub(crate) const USER: &str = "scenario";
+
+/// A scenario with its modules compiled and its starting state read.
+pub struct Script {
+    /// The steps, expectations and invariants.
+    pub scenario: Scenario,
+    /// The built-in kinds, and those whose CRDs are in the starting state.
+    pub catalog: Catalog,
+    /// The starting state, in key order.
+    pub objects: Vec<(Key, Value)>,
+    /// The modules that run once so many steps are done, for 0 and for each step that changes them.
+    pub module_sets: BTreeMap<usize, Vec<Arc<Module>>>,
+}
+
+impl Script {
+    /// The modules that run once so many steps are done.
+    pub fn modules(&self, steps_done: usize) -> Vec<Arc<Module>> {
+        match self.module_sets.range(..=steps_done).next_back() {
+            Some((_, modules)) => modules.clone(),
+            None => Vec::new(),
+        }
+    }
+
+    /// Every module that runs at some point. One that outlasts a `set` or a `swap` comes again.
+    pub fn all_modules(&self) -> impl Iterator<Item = &Arc<Module>> {
+        self.module_sets.values().flatten()
+    }
+
+    /// The kinds that a module may read or write, or that a step applies.
+    pub fn kinds_in_use(&self) -> BTreeSet<Kind> {
+        let mut kinds = BTreeSet::new();
+        for module in self.all_modules() {
+            for scope in module.manifest.scopes() {
+                kinds.insert(scope.kind.clone());
+            }
+        }
+        for step in &self.scenario.steps {
+            if let StepKind::Apply(object) = &step.kind
+                && let Ok(key) = Object::key_of("", object)
+            {
+                kinds.insert(key.kind);
+            }
+        }
+        kinds
+    }
+
+    /// Refuses a kind that nothing in the scenario could make. It is likely a typo, and an expectation
+    /// such as `absent` would hold for it whatever the modules did.
+    pub fn check_kinds(&self) -> Result<(), Error> {
+        let in_use = self.kinds_in_use();
+        let mut known = BTreeSet::from(["Event"]);
+        known.extend(in_use.iter().map(|kind| &*kind.name));
+        known.extend(self.objects.iter().map(|(key, _)| &*key.kind.name));
+
+        for (kind, place) in &self.scenario.kinds {
+            if !known.iter().any(|name| name.eq_ignore_ascii_case(kind)) {
+                let suggestion = text::suggestion(kind, known);
+                return Err(place.error(format!(
+                    "no module or object of the scenario has the kind `{kind}`{suggestion}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    /// The requests that a step makes of a cluster that holds `objects`. Only `apply`, `patch` and
+    /// `delete` make any.
+    pub fn requests(&self, step: &StepKind, objects: &Snapshot) -> Result<Vec<Request>, String> {
+        let mut requests = Vec::new();
+        match step {
+            StepKind::Apply(object) => {
+                let (key, body) = self.resolve_namespace(object)?;
+                let apply = |body| Verb::Apply { body, force: true };
+                requests.extend(self.writes(&key, body, apply));
+            }
+            StepKind::Patch(pattern, patch) => {
+                for object in Self::matching(pattern, objects)? {
+                    requests.extend(self.writes(object.key(), patch.clone(), Verb::MergePatch));
+                }
+            }
+            StepKind::Delete(pattern) => {
+                for object in Self::matching(pattern, objects)? {
+                    let delete = Verb::Delete(Propagation::Background);
+                    requests.push(Request::new(USER, object.key().clone(), delete));
+                }
+            }
+            _ => {}
+        }
+        Ok(requests)
+    }
+
+    /// The objects that a step names. It is an error if there is none.
+    pub fn matching(pattern: &Pattern, objects: &Snapshot) -> Result<Vec<Object>, String> {
+        let found: Vec<_> = objects
+            .iter()
+            .filter(|object| pattern.matches(object.key()))
+            .cloned()
+            .collect();
+        if found.is_empty() {
+            return Err(format!("there is no {pattern}"));
+        }
+        Ok(found)
+    }
+
+    /// The key of an applied object, and its body with the namespace that the key has.
+    fn resolve_namespace(&self, object: &Value) -> Result<(Key, Value), String> {
+        let mut body = object.clone();
+        let cluster = remove_field(&mut body, CLUSTER_FIELD).unwrap_or_default();
+        let cluster = cluster.as_str().unwrap_or_default();
+        let given = Object::key_of(cluster, &body).map_err(|error| error.to_string())?;
+
+        let info = self.catalog.get(&given.kind);
+        let namespace = info.namespace(&given.namespace, &self.scenario.namespace);
+        let key = given.kind.key(namespace, &given.name);
+
+        // In a merge patch, null removes the namespace of a cluster-scoped object.
+        let namespace = match namespace {
+            "" => Value::Null,
+            name => name.into(),
+        };
+        json_patch::merge(&mut body, &json!({"metadata": {"namespace": namespace}}));
+        Ok((key, body))
+    }
+
+    /// The requests that write `body`. Its status needs one of its own if the kind has that subresource.
+    fn writes(&self, key: &Key, mut body: Value, verb: fn(Value) -> Verb) -> Vec<Request> {
+        let status = if self.catalog.get(&key.kind).status {
+            remove_field(&mut body, "status")
+        } else {
+            None
+        };
+
+        let mut requests = Vec::new();
+        if body != json!({}) {
+            requests.push(Request::new(USER, key.clone(), verb(body)));
+        }
+        if let Some(status) = status {
+            let patch = Verb::MergePatch(json!({"status": status}));
+            requests.push(Request {
+                status: true,
+                ..Request::new(USER, key.clone(), patch)
+            });
+        }
+        requests
+    }
+}
+
+fn remove_field(object: &mut Value, name: &str) -> Option<Value> {
+    object.as_object_mut()?.remove(name)
+}

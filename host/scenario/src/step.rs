@@ -1,0 +1,143 @@
+//! The steps of a scenario: what a user or the cluster does while the host runs.
+
+use std::fmt;
+
+use jiff::{SignedDuration, Span, SpanRelativeTo};
+use serde_json::{Map, Value};
+use trimtab_engine::Observations;
+use trimtab_files::{Error, Place};
+use trimtab_memory::Course;
+use trimtab_model::{Object, Pattern};
+
+use crate::expect::Expect;
+use crate::format;
+use crate::reader::Reader;
+
+/// One step, with the expectations that follow it in the file.
+#[derive(Clone)]
+pub struct Step {
+    /// What the step does.
+    pub kind: StepKind,
+    /// Where it is written.
+    pub place: Place,
+    /// What must hold once host and cluster have settled after it.
+    pub expects: Vec<Expect>,
+    /// Whether the `earlyStep` fault must leave it alone.
+    pub(crate) wait_for_quiet: bool,
+}
+
+/// What a step does.
+#[derive(Clone)]
+pub enum StepKind {
+    /// Applies an object, server-side and with force.
+    Apply(Value),
+    /// Merges a patch into the objects that match.
+    Patch(Pattern, Value),
+    /// Deletes the objects that match, and leaves their dependents to the garbage collector.
+    Delete(Pattern),
+    /// Moves the clock on, through each timer on the way.
+    Advance(SignedDuration),
+    /// Lets the present rollouts or Jobs of the objects that match succeed.
+    Complete(Pattern),
+    /// Holds or fails rollouts or Jobs, also those to come.
+    Steer(Pattern, Course),
+    /// Changes config, and starts a new host with it.
+    Set(Map<String, Value>),
+    /// Replaces a module, and starts a new host with it.
+    Swap(format::Swap),
+    /// Starts a new host, which remembers nothing.
+    Restart,
+    /// Changes the results of probes.
+    Observe(Observations),
+}
+
+impl StepKind {
+    /// Reads an entry of `steps`. None means that it is an `expect`.
+    pub(crate) fn read(
+        reader: &mut Reader<'_>,
+        pointer: &str,
+        given: &format::Step,
+    ) -> Result<Option<Self>, Error> {
+        let mut found = Vec::new();
+        if let Some(object) = &given.apply {
+            if let Err(cause) = Object::key_of("", object) {
+                return Err(reader.error(pointer, format!("apply: {cause}")));
+            }
+            found.push(Self::Apply(object.clone()));
+        }
+        if let Some(partial) = &given.patch {
+            let (pattern, patch) = reader.partial(pointer, partial)?;
+            found.push(Self::Patch(pattern, patch));
+        }
+        if let Some(text) = &given.delete {
+            found.push(Self::Delete(reader.pattern(pointer, text)?));
+        }
+        if let Some(text) = &given.complete {
+            found.push(Self::Complete(reader.pattern(pointer, text)?));
+        }
+        if let Some(text) = &given.hold {
+            found.push(Self::Steer(reader.pattern(pointer, text)?, Course::Hold));
+        }
+        if let Some(text) = &given.fail {
+            found.push(Self::Steer(reader.pattern(pointer, text)?, Course::Fail));
+        }
+        if let Some(text) = &given.advance {
+            let Some(duration) = parse_positive_duration(text) else {
+                let help = "advance: write a duration such as 30s, 10m or 31d";
+                return Err(reader.error(pointer, help));
+            };
+            found.push(Self::Advance(duration));
+        }
+        if let Some(settings) = &given.set {
+            found.push(Self::Set(settings.clone()));
+        }
+        if let Some(swap) = &given.swap {
+            found.push(Self::Swap(swap.clone()));
+        }
+        if given.restart == Some(true) {
+            found.push(Self::Restart);
+        }
+        if let Some(entries) = &given.observe {
+            let observations = reader.observations(&format!("{pointer}/observe"), entries)?;
+            found.push(Self::Observe(observations));
+        }
+
+        if found.len() + usize::from(given.expect.is_some()) != 1 {
+            let help = "a step has exactly one of apply, patch, delete, advance, complete, hold, \
+                        fail, set, swap, restart, observe and expect";
+            return Err(reader.error(pointer, help));
+        }
+        Ok(found.pop())
+    }
+}
+
+fn parse_positive_duration(text: &str) -> Option<SignedDuration> {
+    let span: Span = text.parse().ok()?;
+    let duration = span.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?;
+    duration.is_positive().then_some(duration)
+}
+
+impl fmt::Display for StepKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Apply(object) => {
+                let kind = object["kind"].as_str().unwrap_or_default();
+                let name = object["metadata"]["name"].as_str().unwrap_or_default();
+                write!(f, "a user applies {kind}/{name}")
+            }
+            Self::Patch(pattern, _) => write!(f, "a user patches {pattern}"),
+            Self::Delete(pattern) => write!(f, "a user deletes {pattern}"),
+            Self::Advance(duration) => write!(f, "{duration:#} pass"),
+            Self::Complete(pattern) => write!(f, "the Pods of {pattern} may now succeed"),
+            Self::Steer(pattern, Course::Fail) => write!(f, "the Pods of {pattern} now fail"),
+            Self::Steer(pattern, _) => write!(f, "the Pods of {pattern} are now held"),
+            Self::Set(settings) => {
+                let keys: Vec<_> = settings.keys().map(String::as_str).collect();
+                write!(f, "the config changes: {}", keys.join(", "))
+            }
+            Self::Swap(_) => f.write_str("a module is swapped"),
+            Self::Restart => f.write_str("the host restarts"),
+            Self::Observe(_) => f.write_str("a probe's result changes"),
+        }
+    }
+}
