@@ -1,4 +1,7 @@
 //! Gives the engine real time, threads and a network.
+//!
+//! `run` lets a [`Driver`] work freely. A scenario on a real cluster [steps](Driver::stepped) one instead,
+//! a decision at a time and on the scenario's own clock.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -6,17 +9,17 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::sync::mpsc;
-use tokio::task::{AbortHandle, JoinSet};
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 use trimtab_engine::{
-    Decision, Engine, Module, Observation, Probe, Report, Settings, Share, Watch, WatchEvent,
-    WorkId,
+    Decision, Engine, Module, Observation, Observations, Probe, Report, Settings, Share, Watch,
+    WatchEvent, WorkId,
 };
 use trimtab_model::{Key, Refusal, RefusalKind, Reply, Request, Verb};
 
 use crate::events::Events;
 use crate::throttle::Throttle;
-use crate::{Clusters, Error, Signal};
+use crate::{Api, Clusters, Error, Signal};
 
 /// Objects that one module may be deciding or writing for at once.
 const PLANS_PER_MODULE: usize = 16;
@@ -72,11 +75,13 @@ enum Done {
 type Channel<T> = (mpsc::UnboundedSender<T>, mpsc::UnboundedReceiver<T>);
 
 /// An engine and the clusters that it works on.
-pub struct Driver {
+pub struct Driver<A: Api = Clusters> {
     engine: Engine,
-    clusters: Arc<Clusters>,
+    clusters: Arc<A>,
     options: Options,
-    followers: BTreeMap<usize, (Watch, AbortHandle)>,
+    /// The time, if the driver is stepped. None is the wall clock.
+    virtual_now: Option<Timestamp>,
+    followers: BTreeMap<usize, (Watch, A::Subscription)>,
     outages: BTreeMap<usize, Outage>,
     signals: Channel<(usize, Signal)>,
     tasks: JoinSet<Done>,
@@ -85,36 +90,76 @@ pub struct Driver {
     deciding: usize,
     stopping: bool,
     throttle: Throttle,
-    events: Events,
+    /// None if each Event is to be sent as the module gave it.
+    events: Option<Events>,
     news: VecDeque<News>,
 }
 
-/// An engine for real clusters, with its own source of random values.
-fn engine(clusters: &Clusters) -> Result<Engine, Error> {
+/// The key from which an engine makes the random values in Secrets.
+fn entropy() -> Result<[u8; 32], Error> {
     let mut entropy = [0; 32];
     getrandom::fill(&mut entropy).map_err(Error::Entropy)?;
-    // Each module gets its own threads, so the system shares the cores between a spinning module and a healthy one.
-    let decisions = std::thread::available_parallelism()
-        .map_or(1, usize::from)
-        .min(8);
-    let settings = Settings {
-        decisions,
-        plans: PLANS_PER_MODULE,
-        seed: fastrand::u64(..),
-        entropy,
-        brake: true,
-    };
-    let mut engine = Engine::new(Vec::new(), clusters.catalog().clone(), settings);
-    engine.enable_probes();
-    Ok(engine)
+    Ok(entropy)
 }
 
 impl Driver {
     /// A driver with no module yet.
     pub fn new(clusters: Clusters, options: Options) -> Result<Self, Error> {
-        Ok(Self {
-            engine: engine(&clusters)?,
+        // Each module gets its own threads, so the system shares the cores between a spinning module and a healthy one.
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let settings = Settings {
+            decisions: cores.min(8),
+            plans: PLANS_PER_MODULE,
+            seed: fastrand::u64(..),
+            entropy: entropy()?,
+            brake: true,
+        };
+
+        let mut driver = Self::with_settings(clusters, options, settings);
+        driver.engine.enable_probes();
+        Ok(driver)
+    }
+
+    /// Runs `modules` from now on. `learnt` has the connections and kinds that the new ones need.
+    pub fn set_modules(&mut self, modules: Vec<Arc<Module>>, learnt: &Clusters) {
+        Arc::make_mut(&mut self.clusters).extend(learnt);
+        self.give_engine(modules);
+    }
+}
+
+impl<A: Api> Driver<A> {
+    /// A driver that decides only when [`Self::start_decision`] tells it to, and whose clock stands at
+    /// `now` until [`Self::set_clock`].
+    ///
+    /// Like a simulation, it makes no probes, slows no module, and does not fold repeated Events.
+    pub fn stepped(clusters: A, modules: Vec<Arc<Module>>, now: Timestamp) -> Result<Self, Error> {
+        let options = Options {
+            max_decisions: 1,
+            write_rate: u32::MAX,
+            watch_period: Duration::from_secs(60),
+            fence: None,
+        };
+        let settings = Settings {
+            decisions: 1,
+            plans: 1,
+            seed: 0,
+            entropy: entropy()?,
+            brake: false,
+        };
+
+        let mut driver = Self::with_settings(clusters, options, settings);
+        driver.virtual_now = Some(now);
+        driver.events = None;
+        driver.stop();
+        driver.give_engine(modules);
+        Ok(driver)
+    }
+
+    fn with_settings(clusters: A, options: Options, settings: Settings) -> Self {
+        Self {
+            engine: Engine::new(Vec::new(), clusters.catalog().clone(), settings),
             clusters: Arc::new(clusters),
+            virtual_now: None,
             followers: BTreeMap::new(),
             outages: BTreeMap::new(),
             signals: mpsc::unbounded_channel(),
@@ -123,10 +168,10 @@ impl Driver {
             deciding: 0,
             stopping: false,
             throttle: Throttle::new(options.write_rate),
-            events: Events::default(),
+            events: Some(Events::default()),
             news: VecDeque::new(),
             options,
-        })
+        }
     }
 
     /// The engine.
@@ -135,19 +180,13 @@ impl Driver {
     }
 
     /// The clusters.
-    pub fn clusters(&self) -> &Arc<Clusters> {
+    pub fn clusters(&self) -> &Arc<A> {
         &self.clusters
     }
 
     /// The watches that are failing.
     pub fn outages(&self) -> impl Iterator<Item = &Outage> {
         self.outages.values()
-    }
-
-    /// Runs `modules` from now on. `learnt` has the connections and kinds that the new ones need.
-    pub fn set_modules(&mut self, modules: Vec<Arc<Module>>, learnt: &Clusters) {
-        Arc::make_mut(&mut self.clusters).extend(learnt);
-        self.give_engine(modules);
     }
 
     fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
@@ -159,9 +198,7 @@ impl Driver {
             .watches()
             .map(|(id, watch)| (id, watch.clone()))
             .collect();
-        self.followers
-            .extract_if(.., |id, _| !wanted.contains_key(id))
-            .for_each(|(_, (_, task))| task.abort());
+        self.followers.retain(|id, _| wanted.contains_key(id));
         self.outages.retain(|id, _| wanted.contains_key(id));
         for (id, watch) in wanted {
             if !self.clusters.knows(&watch.kind) {
@@ -176,16 +213,18 @@ impl Driver {
     }
 
     fn follow(&mut self, id: usize, watch: Watch) {
-        let clusters = self.clusters.clone();
         let sender = self.signals.0.clone();
+        let deliver = move |signal| {
+            // Sending fails only once the driver is gone.
+            let _ = sender.send((id, signal));
+        };
+
         let period = self.options.watch_period;
-        let followed = watch.clone();
-        let task = tokio::spawn(async move {
-            clusters
-                .follow(&followed, period, |signal| drop(sender.send((id, signal))))
-                .await
-        });
-        self.followers.insert(id, (watch, task.abort_handle()));
+        let subscription = self
+            .clusters
+            .clone()
+            .subscribe(watch.clone(), period, deliver);
+        self.followers.insert(id, (watch, subscription));
     }
 
     /// Reconciles only the objects in `share` from now on.
@@ -193,7 +232,7 @@ impl Driver {
         self.engine.set_share(Some(share));
     }
 
-    /// Starts no more decisions.
+    /// Starts no more decisions of its own accord.
     pub fn stop(&mut self) {
         self.stopping = true;
     }
@@ -203,36 +242,72 @@ impl Driver {
         self.news.is_empty() && self.engine.in_flight() == 0
     }
 
+    /// Sets the clock, which from then on moves only by this call.
+    pub fn set_clock(&mut self, now: Timestamp) {
+        self.virtual_now = Some(now);
+    }
+
+    fn now(&self) -> Timestamp {
+        self.virtual_now.unwrap_or_else(Timestamp::now)
+    }
+
+    /// Gives the modules of a stepped driver these results in place of probes.
+    pub fn observe(&mut self, observations: Observations) {
+        self.engine.observe(observations);
+    }
+
+    /// Takes in all that the watches have delivered, and says how many objects wait for a decision.
+    pub fn due(&mut self) -> usize {
+        self.take_signals();
+        self.follow_new_definitions();
+        // A watch that has just started may have delivered its list already.
+        self.take_signals();
+        self.engine.due(self.now())
+    }
+
+    /// Starts the next decision, even in a driver that is stopped, and says whether one was due.
+    /// [`Self::next`] carries it and its plan on.
+    pub fn start_decision(&mut self) -> bool {
+        let Some(job) = self.engine.poll_job(self.now()) else {
+            return false;
+        };
+        self.tasks.spawn_blocking(move || {
+            let start = Instant::now();
+            Done::Decision(Arc::new(job.run()), start.elapsed())
+        });
+        self.deciding += 1;
+        true
+    }
+
     /// Works until there is something to tell. Dropping the future loses nothing.
     pub async fn next(&mut self) -> News {
         if let Some(news) = self.news.pop_front() {
             return news;
         }
         self.start_work();
-        let until = |at: Timestamp| {
-            Duration::try_from(at.duration_since(Timestamp::now())).unwrap_or_default()
-        };
-        let sleep = self
-            .engine
-            .next_deadline()
-            .map_or(LONGEST_SLEEP, until)
-            .min(LONGEST_SLEEP);
-        let can_decide = !self.stopping && self.deciding < self.options.max_decisions;
+
+        let sleep = self.time_to_next_deadline().min(LONGEST_SLEEP);
+        let can_decide = self.can_decide();
         tokio::select! {
-            Some(done) = self.tasks.join_next() => self.handle_done(done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))),
-            Some(Ok((observation, probe))) = self.probes.join_next() => self.engine.handle_observation(probe, observation, Timestamp::now()),
+            Some(joined) = self.tasks.join_next() => match joined {
+                Ok(done) => self.handle_done(done),
+                Err(error) => std::panic::resume_unwind(error.into_panic()),
+            },
+            Some(Ok((observation, probe))) = self.probes.join_next() => {
+                self.engine.handle_observation(probe, observation, self.now());
+            }
             Some((id, signal)) = self.signals.1.recv() => {
                 self.handle_signal(id, signal);
                 // Taking all that has arrived lets the events coalesce before the next decision.
-                for _ in 0..self.signals.1.len().min(EVENT_BATCH) {
-                    self.signals.1.try_recv().into_iter().for_each(|(id, signal)| self.handle_signal(id, signal));
-                }
+                self.take_signals();
             }
             () = tokio::time::sleep(sleep), if can_decide => {}
             else => std::future::pending().await,
         }
-        self.news
-            .extend(std::iter::from_fn(|| self.engine.poll_report()).map(News::Finished));
+
+        while let Some(report) = self.engine.poll_report() {
+            self.news.push_back(News::Finished(report));
+        }
         // An object that is gone leaves the queue only here, and the caller may be waiting for that.
         if self.news.is_empty() {
             self.start_work();
@@ -240,32 +315,55 @@ impl Driver {
         self.news.pop_front().unwrap_or(News::Moved)
     }
 
-    fn start_work(&mut self) {
+    fn time_to_next_deadline(&self) -> Duration {
+        match self.engine.next_deadline() {
+            Some(at) => Duration::try_from(at.duration_since(self.now())).unwrap_or_default(),
+            None => Duration::MAX,
+        }
+    }
+
+    fn can_decide(&self) -> bool {
+        !self.stopping && self.deciding < self.options.max_decisions
+    }
+
+    fn take_signals(&mut self) {
+        for _ in 0..self.signals.1.len().min(EVENT_BATCH) {
+            if let Ok((id, signal)) = self.signals.1.try_recv() {
+                self.handle_signal(id, signal);
+            }
+        }
+    }
+
+    /// Starts the watches of the kinds whose CRDs the engine has just seen established.
+    fn follow_new_definitions(&mut self) {
         if self.engine.take_new_definitions() {
             Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
             self.give_engine(self.engine.modules().cloned().collect());
         }
+    }
+
+    fn start_work(&mut self) {
+        self.follow_new_definitions();
         while let Some((id, request)) = self.engine.poll_request() {
             self.send(id, request);
         }
-        while !self.stopping && self.deciding < self.options.max_decisions {
-            let Some(job) = self.engine.poll_job(Timestamp::now()) else {
+        while self.can_decide() {
+            if !self.start_decision() {
                 break;
-            };
-            self.tasks.spawn_blocking(move || {
-                let start = Instant::now();
-                Done::Decision(Arc::new(job.run()), start.elapsed())
-            });
-            self.deciding += 1;
+            }
         }
-        while let Some(probe) = self.engine.poll_probe(Timestamp::now()) {
+        while let Some(probe) = self.engine.poll_probe(self.now()) {
             self.probes
                 .spawn(async move { (trimtab_probe::run(&probe).await, probe) });
         }
     }
 
     fn send(&mut self, id: WorkId, request: Request) {
-        let (clusters, request) = (self.clusters.clone(), self.events.fold(request));
+        let clusters = self.clusters.clone();
+        let request = match &mut self.events {
+            Some(events) => events.fold(request),
+            None => request,
+        };
         let turn = (request.verb != Verb::Get)
             .then(|| self.throttle.turn(Instant::now()))
             .filter(|turn| *turn > Instant::now());
@@ -295,22 +393,21 @@ impl Driver {
         match done {
             Done::Decision(decision, took) => {
                 self.deciding -= 1;
-                self.engine
-                    .handle_decision(decision.clone(), Timestamp::now());
+                self.engine.handle_decision(decision.clone(), self.now());
                 self.news.push_back(News::Decided(decision, took));
             }
             Done::Reply(id, target, reply) => {
                 if let Err(refusal) = &reply {
-                    refusal
-                        .retry_after
-                        .into_iter()
-                        .for_each(|wait| self.throttle.pause(Instant::now() + wait));
-                    target
-                        .kind
-                        .is("", "Event")
-                        .then(|| self.events.forget(&target));
+                    if let Some(wait) = refusal.retry_after {
+                        self.throttle.pause(Instant::now() + wait);
+                    }
+                    if let Some(events) = &mut self.events
+                        && target.kind.is("", "Event")
+                    {
+                        events.forget(&target);
+                    }
                 }
-                self.engine.handle_reply(id, reply, Timestamp::now());
+                self.engine.handle_reply(id, reply, self.now());
             }
         }
     }
@@ -346,11 +443,5 @@ impl Driver {
                 self.outages.insert(id, outage);
             }
         }
-    }
-}
-
-impl Drop for Driver {
-    fn drop(&mut self) {
-        self.followers.values().for_each(|(_, task)| task.abort());
     }
 }

@@ -1,5 +1,6 @@
 //! The kube cluster: drives the engine against one or more API servers.
 
+mod api;
 mod connect;
 mod discover;
 mod driver;
@@ -10,6 +11,7 @@ mod send;
 mod throttle;
 mod watch;
 
+pub use api::{Api, WatchTask};
 pub use connect::{Clusters, Target};
 pub use driver::{Driver, Fence, News, Options, Outage};
 pub use leases::{Election, Shards};
