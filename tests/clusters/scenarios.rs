@@ -216,6 +216,37 @@ fn the_counterexamples_of_check_happen_on_a_real_cluster() {
 }
 
 #[test]
+fn a_write_to_a_settled_cluster_fails_alike() {
+    let Some(plane) = ControlPlane::shared() else {
+        return;
+    };
+    let scratch = Scratch::default();
+    scratch.module("unruly");
+    // The module writes the time. The clock moves, but not as far as its resync, so only a new host writes again.
+    let scenario = "apiVersion: trimtab.dev/v1
+kind: Scenario
+modules: [./unruly.wasm]
+objects: [{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {act: stamp}}]
+steps: [{advance: 500ms}, {expect: {noWrites: true}}]";
+    let path = scratch.file("s.yaml", scenario);
+
+    let run = |test: Trimtab| {
+        let output = test.args(["-o", "json"]).run().exits(1);
+        output.json()["scenarios"][0].take()
+    };
+    let memory = run(Trimtab::new(["test", &path]));
+    let real = run(live(plane, &path));
+
+    assert_eq!(
+        memory["failure"]["title"],
+        "it writes again once it has settled"
+    );
+    assert_eq!(real["failure"], memory["failure"]);
+    assert_eq!(real["writes"], memory["writes"]);
+    assert_eq!(real["objects"][0]["data"], memory["objects"][0]["data"]);
+}
+
+#[test]
 fn a_scenario_touches_nothing_that_it_did_not_make() {
     let Some(plane) = ControlPlane::shared() else {
         return;

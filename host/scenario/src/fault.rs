@@ -33,9 +33,29 @@ impl Fault {
     pub(crate) fn untargeted(kind: FaultKind) -> Self {
         Self { kind, target: None }
     }
+
+    /// Whether the two are the same but for the hex digits that their targets end in. A generated name
+    /// ends in a hash of a uid, which differs from cluster to cluster.
+    pub(crate) fn resembles(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.target_stem() == other.target_stem()
+    }
+
+    fn target_stem(&self) -> Option<&str> {
+        let target = self.target.as_deref()?;
+        Some(target.trim_end_matches(|letter: char| letter.is_ascii_hexdigit()))
+    }
 }
 
 impl Injection {
+    /// Whether it works on any backend. The others need the memory cluster's hold on single moves.
+    pub fn is_portable(&self) -> bool {
+        let needs_no_control = matches!(
+            self.fault.kind,
+            FaultKind::Crash | FaultKind::OutsideEdit | FaultKind::Recreate | FaultKind::JobCleanUp
+        );
+        needs_no_control && matches!(self.moment, Moment::AfterStep(_))
+    }
+
     pub(crate) fn read(given: &format::Fault) -> Result<Self, &'static str> {
         let moment = match (given.after_step, given.after_move) {
             (Some(step), None) => Moment::AfterStep(step),

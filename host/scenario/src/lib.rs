@@ -1,14 +1,18 @@
-//! Scenarios: their format, their run on the memory cluster, and the search for faults that break them.
+//! Scenarios: their format, the interpreter of their steps, and the search for faults that break them.
 //!
-//! `trimtab test` and `trimtab check` share one machine, [`Run`]. So a failure that the search finds is
-//! a list of faults, and a scenario with that list fails the same way.
+//! `trimtab test`, `trimtab test --live` and `trimtab check` share one interpreter, [`Run`], which works
+//! on any [`Backend`]. So a step means the same on each cluster, and a failure that the search finds is
+//! a list of faults under which the scenario fails in the same way.
 
+mod backend;
 mod expect;
 mod expression;
 mod fault;
 pub mod format;
 mod invariant;
+mod memory;
 mod monitor;
+mod outcome;
 mod outside;
 mod reader;
 mod run;
@@ -18,11 +22,12 @@ pub mod search;
 mod step;
 mod violation;
 
+pub use backend::Backend;
 pub use expect::Expect;
 pub use fault::{Fault, Injection, Moment};
-pub use monitor::Monitor;
-pub use outside::UserObjects;
-pub use run::{Entry, Run, play};
+pub use memory::play;
+pub use outcome::{Entry, Outcome};
+pub use run::Run;
 pub use scenario::Scenario;
 pub use script::Script;
 pub use step::{Step, StepKind};

@@ -15,7 +15,7 @@ use crate::violation::Violation;
 /// All that the invariants need to remember of a run. Two runs with equal monitors are judged alike
 /// from then on.
 #[derive(Clone, Default, Hash)]
-pub struct Monitor {
+pub(crate) struct Monitor {
     /// By the index of a `count` invariant and a group, how many changes it has counted.
     counts: OrdMap<(usize, String), u32>,
 }

@@ -20,7 +20,7 @@ const EDITABLE_FIELDS: [&str; 3] = ["/spec/template/spec/containers/0/image", "/
 
 /// The objects as their users wrote them, without what the server and the modules added.
 #[derive(Clone, Default, Hash)]
-pub struct UserObjects(OrdMap<Key, Value>);
+pub(crate) struct UserObjects(OrdMap<Key, Value>);
 
 impl UserObjects {
     /// Takes the starting state, apart from its CRDs, as its users' work.

@@ -80,7 +80,11 @@ impl Script {
 
     /// The requests that a step makes of a cluster that holds `objects`. Only `apply`, `patch` and
     /// `delete` make any.
-    pub fn requests(&self, step: &StepKind, objects: &Snapshot) -> Result<Vec<Request>, String> {
+    pub(crate) fn requests(
+        &self,
+        step: &StepKind,
+        objects: &Snapshot,
+    ) -> Result<Vec<Request>, String> {
         let mut requests = Vec::new();
         match step {
             StepKind::Apply(object) => {
@@ -105,7 +109,7 @@ impl Script {
     }
 
     /// The objects that a step names. It is an error if there is none.
-    pub fn matching(pattern: &Pattern, objects: &Snapshot) -> Result<Vec<Object>, String> {
+    pub(crate) fn matching(pattern: &Pattern, objects: &Snapshot) -> Result<Vec<Object>, String> {
         let found: Vec<_> = objects
             .iter()
             .filter(|object| pattern.matches(object.key()))

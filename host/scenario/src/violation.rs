@@ -23,6 +23,11 @@ impl Violation {
         }
     }
 
+    /// Host and cluster were still busy when their time was up.
+    pub fn does_not_settle(details: impl IntoIterator<Item = String>) -> Self {
+        Self::new("it does not settle", details)
+    }
+
     /// Points the violation at the line of the scenario that asks for it.
     pub fn at(self, place: &Place) -> Self {
         Self {

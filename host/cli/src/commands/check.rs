@@ -36,7 +36,7 @@ pub fn run(args: &Check, loader: &Loader) -> Result<Verdict> {
             start.elapsed().as_secs_f64(),
             findings.proved == Some(args.depth.into()),
         );
-        let outcome = scenarios::play(
+        let outcome = trimtab_scenario::play(
             script,
             findings.failure.as_deref().unwrap_or_default(),
             seed,

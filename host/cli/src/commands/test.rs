@@ -1,81 +1,102 @@
 //! `trimtab test`.
 
 use std::io::Write;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use tokio::runtime::Runtime;
 use trimtab_api::API_VERSION;
+use trimtab_kube::Clusters;
 use trimtab_loader::Loader;
+use trimtab_scenario::{Outcome, Script};
 
 use super::setup;
 use crate::Verdict;
 use crate::args::{Format, Test};
 use crate::progress::Spinner;
 use crate::render::{self, ADDED, BAD, FAINT, STRONG, paint, plain};
-use crate::scenarios::{self, Outcome, live};
+use crate::{scenarios, signals};
 
 pub fn run(args: &Test, loader: &Loader) -> Result<Verdict> {
-    let (connects, format) = (
-        args.connection.kubeconfig.is_some() || args.connection.context.is_some(),
-        args.scenarios.output,
+    let names_cluster = args.connection.kubeconfig.is_some() || args.connection.context.is_some();
+    ensure!(
+        args.live || !names_cluster,
+        "to run on the cluster, add --live"
     );
-    ensure!(args.live || !connects, "to run on the cluster, add --live");
     let scripts = scenarios::load(loader, &args.scenarios)?;
-    let runtime = args.live.then(tokio::runtime::Runtime::new).transpose()?;
-    let cluster = runtime
-        .as_ref()
-        .map(|runtime| runtime.block_on(live::connect(&args.connection)))
-        .transpose()?;
-    scripts
-        .iter()
-        .filter(|_| args.live)
-        .try_for_each(live::check)?;
 
-    let (mut out, mut outcomes) = (render::stdout(), Vec::new());
+    let mut live = None;
+    if args.live {
+        ensure!(
+            names_cluster,
+            "--live writes to a cluster, so name it with --context or --kubeconfig"
+        );
+        let runtime = Runtime::new()?;
+        let clusters = runtime.block_on(setup::own_cluster(&args.connection))?;
+        for script in &scripts {
+            trimtab_live::check(script)?;
+        }
+        live = Some(Live { runtime, clusters });
+    }
+
+    let format = args.scenarios.output;
+    let mut out = render::stdout();
+    let mut outcomes = Vec::new();
+    let mut durations = Vec::new();
     for script in &scripts {
-        let spinner = Spinner::new(&script.scenario.name);
-        let outcome = match runtime.as_ref().zip(cluster.as_ref()) {
-            Some((runtime, cluster)) => {
-                runtime.block_on(live::play(script, cluster, args.timeout))?
-            }
-            None => scenarios::play(script, &script.scenario.faults, args.scenarios.seed),
-        };
-        drop(spinner);
+        let start = Instant::now();
+        let outcome = play(args, script, live.as_ref())?;
+        durations.push(start.elapsed());
+
         if format == Format::Text {
             write(&mut out, &outcome)?;
         }
         outcomes.push(outcome);
     }
-    let failed = outcomes
+
+    let passed = outcomes
         .iter()
-        .filter(|outcome| outcome.result.is_err())
+        .filter(|outcome| outcome.result.is_ok())
         .count();
-    match format {
-        Format::Text => writeln!(
-            out,
-            "\n{}",
-            paint(
-                STRONG,
-                format!("{} passed, {failed} failed.", outcomes.len() - failed)
-            )
-        )?,
-        _ => render::data(
-            &mut out,
-            format,
-            &json!({"apiVersion": API_VERSION, "scenarios": Vec::from_iter(outcomes.iter().map(render::scenario::json))}),
-        )?,
+    let failed = outcomes.len() - passed;
+    if format == Format::Text {
+        let summary = format!("{passed} passed, {failed} failed.");
+        writeln!(out, "\n{}", paint(STRONG, summary))?;
+    } else {
+        let listed: Vec<_> = outcomes.iter().map(render::scenario::json).collect();
+        let document = json!({"apiVersion": API_VERSION, "scenarios": listed});
+        render::data(&mut out, format, &document)?;
     }
     out.flush()?;
-    args.junit
-        .iter()
-        .try_for_each(|path| setup::write_file(path, render::junit::report(&outcomes)))?;
-    args.scenarios.html.iter().try_for_each(|path| {
-        render::html::write(
-            path,
-            &Vec::from_iter(outcomes.iter().map(render::scenario::page)),
-        )
-    })?;
+
+    if let Some(path) = &args.junit {
+        setup::write_file(path, render::junit::report(&outcomes, &durations))?;
+    }
+    if let Some(path) = &args.scenarios.html {
+        let pages: Vec<_> = outcomes.iter().map(render::scenario::page).collect();
+        render::html::write(path, &pages)?;
+    }
     Ok(Verdict::finding_if(failed > 0))
+}
+
+/// The cluster of `--live`.
+struct Live {
+    runtime: Runtime,
+    clusters: Clusters,
+}
+
+fn play<'a>(args: &Test, script: &'a Script, live: Option<&Live>) -> Result<Outcome<'a>> {
+    let _spinner = Spinner::new(&script.scenario.name);
+    match live {
+        Some(Live { runtime, clusters }) => {
+            trimtab_live::play(script, clusters, runtime, args.timeout, signals::stop())
+        }
+        None => {
+            let faults = &script.scenario.faults;
+            Ok(trimtab_scenario::play(script, faults, args.scenarios.seed))
+        }
+    }
 }
 
 fn write(out: &mut impl Write, outcome: &Outcome<'_>) -> std::io::Result<()> {

@@ -7,10 +7,9 @@ use trimtab_engine::Secrets;
 use trimtab_memory::Change;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, diff};
-use trimtab_scenario::{Entry, Violation};
+use trimtab_scenario::{Entry, Outcome, Violation};
 
 use super::{ADDED, BAD, REMOVED, changes, html, json as data, paint, plain};
-use crate::scenarios::Outcome;
 
 /// A longer story loses the writes that are furthest from its faults and its end.
 const LONGEST_STORY: usize = 16;

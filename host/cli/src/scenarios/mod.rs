@@ -1,45 +1,19 @@
 //! Finds scenario files, and loads the modules and the state that they name.
 
-pub mod live;
-
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value};
-use trimtab_engine::Snapshot;
 use trimtab_files::{Document, Input, InvalidObject};
 use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
 use trimtab_model::text;
 use trimtab_scenario::format::Swap;
-use trimtab_scenario::{Entry, Injection, Scenario, Script, StepKind, Violation};
+use trimtab_scenario::{Scenario, Script, StepKind};
 
 use crate::args;
 use crate::commands::setup;
 use crate::progress::Spinner;
-
-/// How one run of a scenario went.
-pub struct Outcome<'a> {
-    pub script: &'a Script,
-    pub result: Result<(), Violation>,
-    pub story: Vec<Entry>,
-    pub objects: Snapshot,
-    pub took: Duration,
-}
-
-/// Runs a scenario on the memory cluster.
-pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> Outcome<'a> {
-    let start = Instant::now();
-    let (run, result) = trimtab_scenario::play(script, faults, seed);
-    Outcome {
-        script,
-        result,
-        story: run.story().to_vec(),
-        objects: run.objects().clone(),
-        took: start.elapsed(),
-    }
-}
 
 /// Every scenario that `args` name. All are read and checked before any is run.
 pub fn load(loader: &Loader, args: &args::Scenarios) -> Result<Vec<Script>> {

@@ -87,7 +87,7 @@ impl Expect {
     ///
     /// `reports` are the decisions since the last expectation. Without them, as under faults, what is
     /// expected of actions and reasons is passed over.
-    pub fn check(
+    pub(crate) fn check(
         expects: &[Self],
         objects: &Snapshot,
         namespace: &str,

@@ -3,15 +3,22 @@
 //! It tries every run with one fault, then with two, and so on. A run stops early when it reaches a state
 //! that an earlier run has been followed from, with as many faults left. Then it tries longer lists at random.
 
+mod shrink;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use shrink::shrink;
 
 use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
-use crate::run::{Run, play};
+use crate::memory::{MemoryBackend, MemoryRun, play};
+use crate::run::Run;
 use crate::script::Script;
-use crate::violation::Violation;
+
+/// Spreads neighbouring seeds far apart, so that they share no random run. It is 2^64 over the golden ratio.
+const SEED_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// How far to look.
 pub struct Settings<'a> {
@@ -23,7 +30,7 @@ pub struct Settings<'a> {
     pub random_runs: u64,
     /// How many threads to use.
     pub threads: usize,
-    /// Says that the time is up.
+    /// Is asked before each move. The search stops once it says that the time is up.
     pub expired: &'a (dyn Fn() -> bool + Sync),
 }
 
@@ -34,9 +41,9 @@ pub struct Progress {
     pub states: AtomicU64,
     /// The runs that were started.
     pub runs: AtomicU64,
-    /// Those that ended in a state that was known.
+    /// The runs that stopped early, in a state that had been explored.
     pub merged: AtomicU64,
-    /// Those that were random.
+    /// The random runs that reached their end.
     pub random: AtomicU64,
     /// The number of faults that is being tried.
     pub depth: AtomicUsize,
@@ -54,59 +61,40 @@ pub struct Findings {
 
 /// Why a search stops before its end.
 enum Stop {
+    /// These faults break the scenario.
     Found(Vec<Injection>),
-    Expired,
+    /// The time is up, or another thread has stopped.
+    Interrupted,
 }
 
 struct Search<'a> {
+    script: &'a Script,
     settings: &'a Settings<'a>,
     progress: &'a Progress,
     /// By fingerprint, how many further faults have been tried from each state.
     visited: Mutex<HashMap<u64, usize>>,
     injected: Mutex<BTreeMap<FaultKind, u64>>,
+    /// Set by a thread that stops, for the others to see.
     halt: AtomicBool,
 }
 
-/// Searches `script`.
+/// Searches `script` on the memory cluster. The scenario's own `faults` are left out.
 pub fn search(script: &Script, settings: &Settings<'_>, progress: &Progress) -> Findings {
     let search = Search {
+        script,
         settings,
         progress,
         visited: Mutex::default(),
         injected: Mutex::default(),
         halt: AtomicBool::new(false),
     };
+
     let mut proved = None;
-    let mut go = || {
-        play(script, &[], settings.seed)
-            .1
-            .map_err(|_| Stop::Found(Vec::new()))?;
-        proved = Some(0);
-        let start = Run::new(script, settings.seed);
-        for depth in 1..=settings.depth {
-            progress.depth.store(depth, Relaxed);
-            match search.exhaust(&start, depth, settings.threads) {
-                // Which thread is first is chance. One alone always finds the same failure.
-                Err(Stop::Found(faults)) => {
-                    return Err(search
-                        .exhaust(&start, depth, 1)
-                        .err()
-                        .filter(|stop| matches!(stop, Stop::Found(_)))
-                        .unwrap_or(Stop::Found(faults)));
-                }
-                other => other?,
-            }
-            proved = Some(depth);
-        }
-        search.spread(settings.threads, settings.random_runs, |index| {
-            search.wander(&start, index)
-        })
+    let failure = match search.deepen(&mut proved) {
+        Err(Stop::Found(faults)) => Some(shrink(script, faults, settings.seed)),
+        Err(Stop::Interrupted) | Ok(()) => None,
     };
-    let failure = if let Err(Stop::Found(faults)) = go() {
-        Some(shrink(script, faults, settings.seed))
-    } else {
-        None
-    };
+
     Findings {
         proved,
         failure,
@@ -114,211 +102,215 @@ pub fn search(script: &Script, settings: &Settings<'_>, progress: &Progress) -> 
     }
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Search<'_> {
+    /// Tries one depth after another, and then the random runs. `proved` follows the depths that hold.
+    fn deepen(&self, proved: &mut Option<usize>) -> Result<(), Stop> {
+        let settings = self.settings;
+        if play(self.script, &[], settings.seed).result.is_err() {
+            return Err(Stop::Found(Vec::new()));
+        }
+        *proved = Some(0);
+
+        let start = Run::new(self.script, MemoryBackend::new(self.script, settings.seed));
+        for depth in 1..=settings.depth {
+            self.progress.depth.store(depth, Relaxed);
+            let result = self.exhaust(&start, depth, settings.threads);
+
+            // Which thread is first is chance. One alone always finds the same failure.
+            if let Err(Stop::Found(_)) = result
+                && let Err(Stop::Found(faults)) = self.exhaust(&start, depth, 1)
+            {
+                return Err(Stop::Found(faults));
+            }
+            result?;
+            *proved = Some(depth);
+        }
+
+        self.in_parallel(settings.threads, settings.random_runs, |index| {
+            self.random_run(&start, index)
+        })
+    }
+
     /// Does `job` for each number below `count`, until one stops.
-    fn spread(
+    fn in_parallel(
         &self,
         threads: usize,
         count: u64,
         job: impl Fn(u64) -> Result<(), Stop> + Sync,
     ) -> Result<(), Stop> {
-        let next = AtomicU64::new(0);
         self.halt.store(false, Relaxed);
+        let next = AtomicU64::new(0);
         let work = || {
-            let mut numbers = std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
-                .take_while(|index| *index < count);
-            numbers
-                .try_for_each(&job)
-                .inspect_err(|_| self.halt.store(true, Relaxed))
+            loop {
+                let index = next.fetch_add(1, Relaxed);
+                if index >= count {
+                    return Ok(());
+                }
+                if let Err(stop) = job(index) {
+                    self.halt.store(true, Relaxed);
+                    return Err(stop);
+                }
+            }
         };
-        let results: Vec<_> = std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            workers
-                .into_iter()
-                .map(|worker| {
-                    worker
-                        .join()
-                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-                .collect()
-        });
-        results
-            .into_iter()
-            .filter_map(Result::err)
-            .min_by_key(|stop| matches!(stop, Stop::Expired))
-            .map_or(Ok(()), Err)
+
+        std::thread::scope(|scope| {
+            let mut workers = Vec::new();
+            for _ in 0..threads {
+                workers.push(scope.spawn(work));
+            }
+
+            // A finding interrupts the other threads, so it outranks their results.
+            let mut result = Ok(());
+            for worker in workers {
+                match worker.join() {
+                    Err(panic) => std::panic::resume_unwind(panic),
+                    Ok(Err(stop)) if !matches!(result, Err(Stop::Found(_))) => result = Err(stop),
+                    Ok(_) => {}
+                }
+            }
+            result
+        })
     }
 
-    fn exhaust(&self, start: &Run<'_>, depth: usize, threads: usize) -> Result<(), Stop> {
-        locked(&self.visited).clear();
+    /// Tries every run with up to `depth` faults. The threads share them out by their first fault.
+    fn exhaust(&self, start: &MemoryRun<'_>, depth: usize, threads: usize) -> Result<(), Stop> {
+        lock(&self.visited).clear();
         self.halt.store(false, Relaxed);
-        let mut forks = Vec::new();
+
+        let mut branches = Vec::new();
         for mut state in self.follow(start.clone(), &[], depth)? {
-            forks.extend(
-                state
-                    .faults()
-                    .into_iter()
-                    .map(|fault| (state.clone(), fault)),
-            );
+            for fault in state.possible_faults() {
+                branches.push((state.clone(), fault));
+            }
         }
-        self.spread(threads, forks.len() as u64, |index| {
-            let (state, fault) = &forks[index as usize];
+
+        self.in_parallel(threads, branches.len() as u64, |index| {
+            let (state, fault) = &branches[index as usize];
             self.branch(state, fault, &[], depth - 1)
         })
     }
 
+    /// Tries every run that has `fault` here, and up to `faults_left` more afterwards.
+    fn branch(
+        &self,
+        state: &MemoryRun<'_>,
+        fault: &Fault,
+        earlier: &[Injection],
+        faults_left: usize,
+    ) -> Result<(), Stop> {
+        let mut run = state.clone();
+        let mut faults = earlier.to_vec();
+        self.inject(&mut run, fault, &mut faults)?;
+
+        for mut state in self.follow(run, &faults, faults_left)? {
+            for fault in state.possible_faults() {
+                self.branch(&state, &fault, &faults, faults_left - 1)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows a run with no further fault, to its end or to a known state. Returns the new states from
+    /// which `faults_left` more have yet to be tried.
+    fn follow<'r>(
+        &self,
+        mut run: MemoryRun<'r>,
+        faults: &[Injection],
+        faults_left: usize,
+    ) -> Result<Vec<MemoryRun<'r>>, Stop> {
+        self.progress.runs.fetch_add(1, Relaxed);
+        let more_faults = faults_left > 0;
+
+        let mut states = Vec::new();
+        let mut seen = HashSet::new();
+        loop {
+            if let Some(fingerprint) = run.fingerprint(more_faults) {
+                if self.is_visited(fingerprint, faults_left) {
+                    self.progress.merged.fetch_add(1, Relaxed);
+                    break;
+                }
+                seen.insert((fingerprint, faults_left));
+            }
+
+            if more_faults {
+                // A run with no fault left may stop here too, whatever its history.
+                if let Some(fingerprint) = run.fingerprint(false) {
+                    seen.insert((fingerprint, 0));
+                }
+                states.push(run.clone());
+            }
+
+            if !self.make_move(&mut run, faults)? {
+                break;
+            }
+        }
+
+        // Only now are these known to settle. Marked sooner, two runs in one loop could excuse each other.
+        let mut visited = lock(&self.visited);
+        for (fingerprint, faults_left) in seen {
+            let tried = visited.entry(fingerprint).or_default();
+            *tried = faults_left.max(*tried);
+        }
+        Ok(states)
+    }
+
+    fn is_visited(&self, fingerprint: u64, faults_left: usize) -> bool {
+        let visited = lock(&self.visited);
+        visited
+            .get(&fingerprint)
+            .is_some_and(|tried| *tried >= faults_left)
+    }
+
+    /// One run with a few more faults than the exhaustive search tried.
+    fn random_run(&self, start: &MemoryRun<'_>, index: u64) -> Result<(), Stop> {
+        self.progress.runs.fetch_add(1, Relaxed);
+        let seed = self.settings.seed.wrapping_mul(SEED_MULTIPLIER);
+        let mut rng = fastrand::Rng::with_seed(seed.wrapping_add(index));
+        let max_faults = self.settings.depth + rng.usize(1..=4);
+        let moves_per_fault = rng.u32(2..16);
+
+        let mut run = start.clone();
+        let mut faults = Vec::new();
+        loop {
+            if faults.len() < max_faults
+                && rng.u32(..moves_per_fault) == 0
+                && let Some(fault) = rng.choice(run.possible_faults())
+            {
+                self.inject(&mut run, &fault, &mut faults)?;
+            } else if !self.make_move(&mut run, &faults)? {
+                break;
+            }
+        }
+
+        self.progress.random.fetch_add(1, Relaxed);
+        Ok(())
+    }
+
+    /// Injects `fault` into `run`, and adds it to the run's `faults`.
     fn inject(
         &self,
-        run: &mut Run<'_>,
+        run: &mut MemoryRun<'_>,
         fault: &Fault,
         faults: &mut Vec<Injection>,
     ) -> Result<(), Stop> {
-        *locked(&self.injected).entry(fault.kind).or_default() += 1;
+        *lock(&self.injected).entry(fault.kind).or_default() += 1;
         faults.push(Injection {
-            moment: Moment::AfterMove(run.moves()),
+            moment: Moment::AfterMove(run.moves),
             fault: fault.clone(),
         });
         run.inject(fault).map_err(|_| Stop::Found(faults.clone()))
     }
 
-    /// Tries every run that has `fault` here, and up to `left` more afterwards.
-    fn branch(
-        &self,
-        state: &Run<'_>,
-        fault: &Fault,
-        earlier: &[Injection],
-        left: usize,
-    ) -> Result<(), Stop> {
-        let (mut run, mut faults) = (state.clone(), earlier.to_vec());
-        self.inject(&mut run, fault, &mut faults)?;
-        self.follow(run, &faults, left)?
-            .iter_mut()
-            .try_for_each(|state| {
-                state
-                    .faults()
-                    .iter()
-                    .try_for_each(|fault| self.branch(state, fault, &faults, left - 1))
-            })
-    }
-
-    fn advance(&self, run: &mut Run<'_>, faults: &[Injection]) -> Result<bool, Stop> {
+    /// False means that the run has reached its end.
+    fn make_move(&self, run: &mut MemoryRun<'_>, faults: &[Injection]) -> Result<bool, Stop> {
         if self.halt.load(Relaxed) || (self.settings.expired)() {
-            return Err(Stop::Expired);
+            return Err(Stop::Interrupted);
         }
         self.progress.states.fetch_add(1, Relaxed);
-        run.advance().map_err(|_| Stop::Found(faults.to_vec()))
+        run.make_move().map_err(|_| Stop::Found(faults.to_vec()))
     }
-
-    /// Follows a run with no further fault, to its end or to a known state. Gives the new states from
-    /// which `left` more faults have yet to be tried.
-    fn follow<'r>(
-        &self,
-        mut run: Run<'r>,
-        faults: &[Injection],
-        left: usize,
-    ) -> Result<Vec<Run<'r>>, Stop> {
-        self.progress.runs.fetch_add(1, Relaxed);
-        let (mut states, mut seen) = (Vec::new(), HashSet::new());
-        loop {
-            run.next_move();
-            let print = run.fingerprint(left > 0);
-            if print.is_some_and(|print| {
-                locked(&self.visited)
-                    .get(&print)
-                    .is_some_and(|tried| *tried >= left)
-            }) {
-                self.progress.merged.fetch_add(1, Relaxed);
-                break;
-            }
-            seen.extend(print.map(|print| (print, left)));
-            if left > 0 {
-                seen.extend(run.fingerprint(false).map(|print| (print, 0)));
-                states.push(run.clone());
-            }
-            if !self.advance(&mut run, faults)? {
-                break;
-            }
-        }
-        // Only now are these known to settle. Marked sooner, two runs in one loop could excuse each other.
-        let mut visited = locked(&self.visited);
-        for (print, left) in seen {
-            let tried = visited.entry(print).or_default();
-            *tried = left.max(*tried);
-        }
-        Ok(states)
-    }
-
-    /// One run with a few more faults than the exhaustive search tried.
-    fn wander(&self, start: &Run<'_>, index: u64) -> Result<(), Stop> {
-        let mut rng = fastrand::Rng::with_seed(
-            self.settings
-                .seed
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-                .wrapping_add(index),
-        );
-        let (mut run, mut faults) = (start.clone(), Vec::new());
-        let (wanted, odds) = (self.settings.depth + rng.usize(1..=4), rng.u32(2..16));
-        self.progress.runs.fetch_add(1, Relaxed);
-        loop {
-            let fault = (faults.len() < wanted && rng.u32(..odds) == 0)
-                .then(|| rng.choice(run.faults()))
-                .flatten();
-            match fault {
-                Some(fault) => self.inject(&mut run, &fault, &mut faults)?,
-                None if !self.advance(&mut run, &faults)? => break,
-                None => {}
-            }
-        }
-        self.progress.random.fetch_add(1, Relaxed);
-        Ok(())
-    }
-}
-
-/// Drops the faults that the failure does not need, and moves the rest to where all is quiet if it can.
-/// A fault there reads as a step, survives a change to the module, and can be injected on a real cluster.
-fn shrink(script: &Script, mut faults: Vec<Injection>, seed: u64) -> Vec<Injection> {
-    let verdict = |faults: &[Injection]| {
-        play(script, faults, seed)
-            .1
-            .err()
-            .map(|Violation { title, .. }| title)
-    };
-    let wanted = verdict(&faults);
-    let mut index = 0;
-    while index < faults.len() {
-        let mut fewer = faults.clone();
-        fewer.remove(index);
-        // The moves of the others shift with it, a little.
-        let shifted = |by: usize| {
-            let shift = |(place, mut other): (usize, Injection)| {
-                if let (true, Moment::AfterMove(count)) = (place >= index, &mut other.moment) {
-                    *count = count.saturating_sub(by);
-                }
-                other
-            };
-            Vec::from_iter(fewer.iter().cloned().enumerate().map(shift))
-        };
-        match (0..12).map(shifted).find(|fewer| verdict(fewer) == wanted) {
-            Some(fewer) => faults = fewer,
-            None => index += 1,
-        }
-    }
-    for index in 0..faults.len() {
-        let at_rest = |step| {
-            let mut moved = faults.clone();
-            moved[index].moment = Moment::AfterStep(step);
-            moved
-        };
-        faults = (0..=script.scenario.steps.len())
-            .map(at_rest)
-            .find(|moved| verdict(moved) == wanted)
-            .unwrap_or(faults);
-    }
-    faults
 }

@@ -1,0 +1,74 @@
+//! What every run is held to, beside its invariants.
+
+use trimtab_engine::Decision;
+use trimtab_model::Pattern;
+
+use super::Run;
+use crate::backend::Backend;
+use crate::expect::Expect;
+use crate::violation::Violation;
+
+impl<B: Backend> Run<'_, B> {
+    /// Without faults, a trap is an error like any other, which the scenario may expect.
+    pub(crate) fn check_for_trap(&self, decision: &Decision) -> Result<(), Violation> {
+        let Err(error) = &decision.result else {
+            return Ok(());
+        };
+        if !error.trap || !self.has_faults() {
+            return Ok(());
+        }
+
+        let module = &decision.input.module.name;
+        let object = decision.input.object.key();
+        let message = decision.secrets().scrub(&error.message);
+        let detail = format!("{module}: {object}: {message}");
+        Err(Violation::new("a module traps", [detail]))
+    }
+
+    /// With faults, only the expectations after the last step count.
+    pub(super) fn check_expectations(&mut self) -> Result<(), Violation> {
+        let scenario = &self.script.scenario;
+        let expects = scenario.expects(self.state.steps_done);
+
+        let is_last = self.next_step().is_none();
+        if is_last || (!self.has_faults() && !expects.is_empty()) {
+            let objects = self.backend.objects();
+            let reports = self.reports.as_deref();
+            let troubles: Vec<_> = self.backend.engine().troubles().collect();
+            Expect::check(expects, objects, &scenario.namespace, reports, &troubles)?;
+        }
+
+        // What the starting state set off belongs to the initial expectations alone.
+        if let Some(reports) = &mut self.reports
+            && (self.state.steps_done == 0 || !expects.is_empty())
+        {
+            reports.clear();
+        }
+        Ok(())
+    }
+
+    /// A new host must find nothing to write in a cluster that has settled.
+    pub(super) fn check_no_writes_once_settled(&mut self) -> Result<(), B::Error> {
+        // A module reports a failure only while its host remembers it, so a failing one may well write.
+        if self.backend.engine().troubles().next().is_some() {
+            return Ok(());
+        }
+
+        let modules = self.script.modules(self.state.steps_done);
+        let mut writes = Vec::new();
+        for change in self.backend.try_new_host(modules)? {
+            if let Some(decision) = &change.by
+                && !change.is_event()
+            {
+                let module = &decision.input.module.name;
+                let object = Pattern::from(&change.key);
+                writes.push(format!("after a restart, {module} writes {object}"));
+            }
+        }
+
+        if writes.is_empty() {
+            return Ok(());
+        }
+        Err(Violation::new("it writes again once it has settled", writes).into())
+    }
+}
