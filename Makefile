@@ -33,8 +33,15 @@ examples:
 	done
 
 # The live tests install their control plane on first use; see tests/control-plane.
+# cargo reports a skipped test as passed, so the tests note their own skips in this file.
+SKIPPED := target/skipped-tests
 test:
-	cargo test --locked --workspace --no-fail-fast
+	tests/programs
+	@rm -f $(SKIPPED)
+	cargo test --locked --workspace --no-fail-fast; status=$$?; \
+	  if [ -s $(SKIPPED) ]; then printf '\nSkipped, although counted as passed above:\n'; sort -u $(SKIPPED); \
+	  else printf '\nNo test was skipped.\n'; fi; \
+	  exit $$status
 
 lint: python
 	cargo fmt --all --check
@@ -42,7 +49,7 @@ lint: python
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-sdk -- -D warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-conventions --features cel -- -D warnings
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
-	shellcheck .ci/run tests/control-plane tests/frozen/freeze host/cli/package
+	shellcheck .ci/run tests/control-plane tests/programs tests/frozen/freeze host/cli/package
 	target/python/bin/ruff check --no-cache tests/benches
 
 # Prints the table in docs/performance.md, and draws target/release/performance.svg.

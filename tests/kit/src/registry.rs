@@ -69,7 +69,8 @@ impl Registry {
     }
 
     fn cosign(&self, args: &[&str]) {
-        let (mut cosign, home) = (Command::new("cosign"), self.scratch.path(""));
+        let mut cosign = Command::new(tool("cosign").expect("the registry started with it"));
+        let home = self.scratch.path("");
         cosign.args(args).current_dir(&home).envs([
             ("COSIGN_PASSWORD", ""),
             ("DOCKER_CONFIG", &home),

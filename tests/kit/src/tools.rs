@@ -1,29 +1,37 @@
-//! Other programs that tests use. `.ci/run` installs them.
+//! Other programs that tests use. `tests/programs` installs those that need no root.
 
+use std::fs::OpenOptions;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-/// Says loudly that the current test does not run. In CI that is a failure.
+/// Notes that the current test does not run, for `make test` to list. In CI that is a failure.
 pub fn skip(cause: &str) {
     assert!(
         std::env::var("CI").as_deref() != Ok("true"),
         "no test may be skipped in CI: {cause}"
     );
-    // The test runner hides what `eprintln!` prints for a test that passes.
     let test = std::thread::current().name().unwrap_or_default().to_owned();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {cause}");
+    let line = format!("SKIPPED {test}: {cause}\n");
+
+    // The test runner hides what `eprint!` prints for a test that passes.
+    let _ = std::io::stderr().write_all(line.as_bytes());
+    let list = crate::root().join("target/skipped-tests");
+    if let Ok(mut file) = OpenOptions::new().create(true).append(true).open(list) {
+        let _ = file.write_all(line.as_bytes());
+    }
 }
 
-/// A program on `PATH`. Without it the test is skipped.
+/// A program on `PATH` or in `target/tools`. Without it the test is skipped.
 pub fn tool(name: &str) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let found = std::env::split_paths(&path)
+        .chain([crate::root().join("target/tools/bin")])
         .map(|folder| folder.join(name))
         .find(|path| path.is_file());
-    found
-        .is_none()
-        .then(|| skip(&format!("{name} is not installed")));
+    if found.is_none() {
+        skip(&format!("{name} is not installed"));
+    }
     found
 }
 
