@@ -8,80 +8,95 @@ use trimtab_api::API_VERSION;
 use trimtab_files::{CLUSTER_FIELD, yaml};
 use trimtab_journal::Entry;
 use trimtab_loader::{Loader, recorded};
-use trimtab_model::Pattern;
+use trimtab_model::{Key, Pattern, text};
 use trimtab_scenario::format::Observed;
 
 use crate::commands::setup;
 
-/// An action as a scenario names it.
-pub fn deed(action: &Value, target: &trimtab_model::Key) -> String {
-    match action["verb"].as_str().unwrap_or_default() {
-        "event" => format!(
-            "event {}",
-            action["body"]["reason"].as_str().unwrap_or_default()
-        ),
-        verb => format!(
-            "{verb} {}{}",
-            if action["status"] == true {
-                "status "
-            } else {
-                ""
-            },
-            Pattern::from(target)
-        ),
+const HEADER: &str =
+    "# This expects what was recorded. Change `expect` to what should have happened.\n";
+
+/// A recorded action as a scenario's `expect.actions` names it.
+pub fn action_name(action: &Value, target: &Key) -> String {
+    let verb = action["verb"].as_str().unwrap_or_default();
+    if verb == "event" {
+        let reason = action["body"]["reason"].as_str().unwrap_or_default();
+        return format!("event {reason}");
+    }
+    let target = Pattern::from(target);
+    if action["status"] == true {
+        format!("{verb} status {target}")
+    } else {
+        format!("{verb} {target}")
     }
 }
 
+/// Writes the scenario to `path`, and beside it the component unless that is a bundled one.
 pub fn write(loader: &Loader, journal: &Path, entry: &Entry, path: &Path) -> Result<()> {
     ensure!(!path.exists(), "{} exists already", path.display());
-    let source = match recorded::bundled(&entry.module.digest) {
-        Some((name, _)) => format!("builtin:{name}"),
-        None => {
-            let bytes = recorded::component(loader, journal, &entry.module.digest)
-                .context("the journal lacks the decision's component")?;
-            let name = format!(
-                "{}-{}.wasm",
-                entry.module.name,
-                &trimtab_model::text::digest(&bytes)[..12]
-            );
-            setup::write_file(&path.with_file_name(&name), bytes)?;
-            format!("./{name}")
-        }
-    };
-    let object = |(reference, value): &(trimtab_journal::Reference, Value)| {
-        let (mut value, cluster) = (
-            Some(value.clone()).filter(Value::is_object)?,
-            reference.key().kind.cluster,
-        );
-        (!cluster.is_empty()).then(|| value[CLUSTER_FIELD] = json!(cluster));
-        Some(value)
-    };
-    let answers = entry.answers();
-    let observations = answers
-        .probes
-        .iter()
-        .filter_map(|(check, seen)| Observed::of(&check.address, seen));
-    let done = entry
-        .actions()
-        .filter(|(.., outcome)| outcome.is_some_and(|outcome| outcome.outcome == "done"));
-    let expect = match entry.plan["error"].as_str() {
-        Some(error) => json!({"errors": [error]}),
-        None => {
-            json!({"reasons": [entry.reason()], "actions": Vec::from_iter(done.map(|(action, target, _)| deed(action, &target)))})
-        }
-    };
+    let source = module_source(loader, journal, entry, path)?;
+    let name = format!("decision {} about {}", entry.id, entry.object.key());
+    let module = recorded::resource(&entry.module, &source);
+
+    // A JSON map sorts its keys. Written in parts, the long list of objects comes last.
     let parts = [
-        json!({"apiVersion": API_VERSION, "kind": "Scenario", "name": format!("decision {} about {}", entry.id, entry.object.key())}),
-        json!({"modules": [recorded::resource(&entry.module, &source)], "now": entry.time, "workloads": "frozen"}),
-        json!({"steps": [{"expect": expect}]}),
-        json!({"objects": Vec::from_iter(entry.reads.objects.iter().filter_map(object)), "observations": Vec::from_iter(observations)}),
+        json!({"apiVersion": API_VERSION, "kind": "Scenario", "name": name}),
+        json!({"modules": [module], "now": entry.time, "workloads": "frozen"}),
+        json!({"steps": [{"expect": expectation(entry)}]}),
+        json!({"objects": objects(entry), "observations": observations(entry)}),
     ];
-    let head = "# This expects what was recorded. Change `expect` to what should have happened.\n";
-    setup::write_file(
-        path,
-        parts
-            .iter()
-            .map(yaml::to_string)
-            .fold(head.to_owned(), |text, part| text + &part),
-    )
+    let mut text = HEADER.to_owned();
+    for part in &parts {
+        text.push_str(&yaml::to_string(part));
+    }
+    setup::write_file(path, text)
+}
+
+fn module_source(loader: &Loader, journal: &Path, entry: &Entry, path: &Path) -> Result<String> {
+    if let Some((name, _)) = recorded::bundled(&entry.module.digest) {
+        return Ok(format!("builtin:{name}"));
+    }
+    let bytes = recorded::component(loader, journal, &entry.module.digest)
+        .context("the journal lacks the decision's component")?;
+    let name = format!("{}-{}.wasm", entry.module.name, &text::digest(&bytes)[..12]);
+    setup::write_file(&path.with_file_name(&name), bytes)?;
+    Ok(format!("./{name}"))
+}
+
+fn expectation(entry: &Entry) -> Value {
+    if let Some(error) = entry.plan["error"].as_str() {
+        return json!({"errors": [error]});
+    }
+    let mut done = Vec::new();
+    for (action, target, outcome) in entry.actions() {
+        if outcome.is_some_and(|outcome| outcome.outcome == "done") {
+            done.push(action_name(action, &target));
+        }
+    }
+    json!({"reasons": [entry.reason()], "actions": done})
+}
+
+fn objects(entry: &Entry) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for (reference, value) in &entry.reads.objects {
+        // Null stands for an object that was read as missing.
+        if !value.is_object() {
+            continue;
+        }
+        let mut object = value.clone();
+        let cluster = reference.key().kind.cluster;
+        if !cluster.is_empty() {
+            object[CLUSTER_FIELD] = json!(cluster);
+        }
+        objects.push(object);
+    }
+    objects
+}
+
+fn observations(entry: &Entry) -> Vec<Observed> {
+    let mut observations = Vec::new();
+    for (check, result) in &entry.answers().probes {
+        observations.extend(Observed::of(&check.address, result));
+    }
+    observations
 }

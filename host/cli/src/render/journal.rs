@@ -7,7 +7,7 @@ use trimtab_journal::{Entry, FieldChange, Probed, Verdict};
 use trimtab_model::text;
 
 use super::{BAD, FAINT, NAME, STRONG, paint, plain};
-use crate::incident::deed;
+use crate::incident::action_name;
 
 const SHOWN_READS: usize = 12;
 
@@ -120,7 +120,7 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
 
     let mut did = Vec::new();
     for (action, target, outcome) in entry.actions() {
-        let deed = deed(action, &target);
+        let name = action_name(action, &target);
         did.push(
             match outcome.map(|outcome| {
                 (
@@ -128,14 +128,14 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
                     outcome.message.as_deref().unwrap_or_default(),
                 )
             }) {
-                Some(("done", _)) => plain(deed),
-                Some(("skipped", _)) => paint(FAINT, format!("{deed}: not needed")),
-                Some((_, cause)) => paint(BAD, format!("{deed}: {cause}")),
+                Some(("done", _)) => plain(name),
+                Some(("skipped", _)) => paint(FAINT, format!("{name}: not needed")),
+                Some((_, cause)) => paint(BAD, format!("{name}: {cause}")),
                 None if entry.module.shadow => {
-                    paint(FAINT, format!("{deed}: not sent, in shadow mode"))
+                    paint(FAINT, format!("{name}: not sent, in shadow mode"))
                 }
-                None if entry.results.is_some() => paint(FAINT, format!("{deed}: not reached")),
-                None => paint(FAINT, format!("{deed}: no result was recorded")),
+                None if entry.results.is_some() => paint(FAINT, format!("{name}: not reached")),
+                None => paint(FAINT, format!("{name}: no result was recorded")),
             },
         );
         let changes = outcome

@@ -71,7 +71,7 @@ fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
         by.secrets(),
         [before, after].map(|object| object.as_ref().map(Object::value)),
     );
-    let deed = match (&before, &after) {
+    let what = match (&before, &after) {
         (None, _) => format!("creates {key}"),
         (_, None) => format!("deletes {key}"),
         (_, Some(now)) => {
@@ -87,7 +87,7 @@ fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
         .as_ref()
         .map(|plan| secrets.scrub(&plan.reason))
         .unwrap_or_default();
-    Some(format!("{} {deed} (\"{reason}\")", by.input.module.name))
+    Some(format!("{} {what} (\"{reason}\")", by.input.module.name))
 }
 
 /// A run in a few lines. Each says whether it is a fault.
