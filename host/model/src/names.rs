@@ -7,9 +7,9 @@ use crate::Kind;
 /// Says what the name of a new object of `kind` must be, if `name` is not that.
 pub fn unmet_rule(kind: &Kind, name: &str) -> Option<&'static str> {
     let (valid, rule) = match (kind.group(), &*kind.name) {
-        ("rbac.authorization.k8s.io" | "certificates.k8s.io", _) | ("", "Event") => {
-            (is_path_segment(name), "free of `/` and `%`")
-        }
+        ("rbac.authorization.k8s.io" | "certificates.k8s.io", _)
+        | ("", "Event")
+        | ("policy", "PodDisruptionBudget") => (is_path_segment(name), "free of `/` and `%`"),
         ("", "Service") => (
             is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase()),
             "at most 63 lowercase letters, digits or `-`, starting with a letter",
@@ -45,6 +45,7 @@ mod tests {
             ("batch/v1", "Job", "a".repeat(64), false),
             ("v1", "Service", "a.b".into(), false),
             ("v1", "Service", "1a".into(), false),
+            ("policy/v1", "PodDisruptionBudget", "a:b".into(), true),
             ("v1", "ConfigMap", "a.b".into(), true),
             ("v1", "ConfigMap", "a.-b".into(), false),
             (

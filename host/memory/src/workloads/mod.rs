@@ -7,7 +7,8 @@ mod rollout;
 
 use imbl::OrdMap;
 use serde_json::{Value, json};
-use trimtab_model::{Key, Object, Pattern, Request, Verb, text};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Key, Object, Pattern, Request, Verb, text, write};
 
 use crate::Cluster;
 
@@ -58,7 +59,7 @@ impl Workloads {
         let present = |object: &Object| {
             (
                 object.key().into(),
-                Some(template_digest(&object.value())),
+                Some(template_digest(object)),
                 Course::Succeed,
             )
         };
@@ -75,7 +76,7 @@ impl Workloads {
         let found = matching.find(|(_, digest, _)| {
             digest
                 .as_ref()
-                .is_none_or(|own| *own == template_digest(&object.value()))
+                .is_none_or(|own| *own == template_digest(object))
         });
         found.map_or(self.default, |(.., course)| *course)
     }
@@ -90,7 +91,7 @@ impl Workloads {
         let value = object.value();
         if value["status"]["observedGeneration"].as_i64() >= object.generation() {
             self.templates
-                .insert(object.uid().into(), template_digest(&value));
+                .insert(object.uid().into(), template_digest(object));
         }
     }
 
@@ -112,7 +113,7 @@ impl Workloads {
         };
         let summary = match rollout::Workload::of(&object.key().kind) {
             Some(workload) => {
-                let digest = template_digest(&value);
+                let digest = template_digest(object);
                 let replaced = self.templates.get(object.uid()) != Some(&digest);
                 // A paused Deployment keeps its old Pods, and starts on the new template when resumed.
                 if value["spec"]["paused"] != true {
@@ -136,7 +137,10 @@ impl Workloads {
     }
 }
 
-fn template_digest(workload: &Value) -> String {
+fn template_digest(object: &Object) -> String {
+    // The first write to a workload from a file fills in its defaults, which starts no rollout.
+    let info = Catalog::default().get(&object.key().kind);
+    let workload = write::normalized(&info, object.value());
     text::digest(workload["spec"]["template"].to_string())
 }
 

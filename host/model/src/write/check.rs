@@ -3,30 +3,13 @@
 use serde_json::Value;
 
 use super::types::TypeCheck;
-use super::{confine, identity, merge, normalized, remove};
+use super::{confine, identity, immutable, merge, normalized, remove};
 use crate::schema::{Definition, KindInfo, Node, Origin};
 use crate::validation::{self, Operation, Placeholders};
-use crate::{FieldError, Kind, Refusal, RefusalKind, Request, Verb, names};
+use crate::{FieldError, Refusal, RefusalKind, Request, Verb, names};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 const MAX_OBJECT_BYTES: usize = 1536 * 1024;
-
-/// Fields that cannot change once they are set, for the kinds that modules write most.
-fn immutable_fields(kind: &Kind, old: &Value) -> &'static [&'static str] {
-    match (kind.group(), &*kind.name) {
-        ("apps", "Deployment" | "DaemonSet") => &["/spec/selector"],
-        ("apps", "StatefulSet") => &[
-            "/spec/selector",
-            "/spec/serviceName",
-            "/spec/volumeClaimTemplates",
-        ],
-        ("batch", "Job") => &["/spec/selector", "/spec/template/spec/containers"],
-        ("", "ConfigMap" | "Secret") if old["immutable"] == true => {
-            &["/data", "/binaryData", "/immutable"]
-        }
-        _ => &[],
-    }
-}
 
 /// Refuses `request` if the server would. It turns `old` into `result`.
 ///
@@ -58,6 +41,7 @@ pub fn check_with_placeholders(
     }
     check_body(info, request, unknown).map_err(invalid)?;
     check_rolling_update(request, result).map_err(invalid)?;
+    check_strategy_type(request, result).map_err(invalid)?;
     check_size(result).map_err(invalid)?;
     if let Some(definition) = info.schema.definition() {
         let errors = check_custom(info, definition, request, old, result, unknown);
@@ -157,20 +141,10 @@ fn check_update(
             return Err("no finalizer can be added to an object that is being deleted".into());
         }
     }
-    let moved = |old: &Value, new: &Value, pointer: &str| {
-        let Some(was) = old.pointer(pointer) else {
-            return false;
-        };
-        let now = new.pointer(pointer);
-        Some(was) != now && !unknown.is_in(was) && !now.is_some_and(|now| unknown.is_in(now))
-    };
-    let stored = |value: &Value| normalized(info, value.clone());
-    for pointer in immutable_fields(&request.target.kind, old) {
-        if moved(old, result, pointer) && moved(&stored(old), &stored(result), pointer) {
-            return Err(format!("{} is immutable", pointer[1..].replace('/', ".")));
-        }
+    match immutable::first_changed(info, &request.target.kind, old, result, unknown) {
+        Some(pointer) => Err(format!("{} is immutable", pointer[1..].replace('/', "."))),
+        None => Ok(()),
     }
-    Ok(())
 }
 
 fn check_body(info: &KindInfo, request: &Request, unknown: Placeholders<'_>) -> Result<(), String> {
@@ -241,6 +215,27 @@ fn check_rolling_update(request: &Request, result: &Value) -> Result<(), String>
         );
     }
     Ok(())
+}
+
+/// The limits of a rolling update are often defaults, which stay behind when the type changes.
+fn check_strategy_type(request: &Request, result: &Value) -> Result<(), String> {
+    let kind = &request.target.kind;
+    let field = match (kind.group(), &*kind.name) {
+        ("apps", "Deployment") => "strategy",
+        ("apps", "StatefulSet") => "updateStrategy",
+        _ => return Ok(()),
+    };
+    let strategy = &result["spec"][field];
+    match strategy["type"].as_str() {
+        Some(other @ ("Recreate" | "OnDelete"))
+            if !request.status && strategy["rollingUpdate"].is_object() =>
+        {
+            Err(format!(
+                "spec.{field}.rollingUpdate may not be specified when its type is {other}"
+            ))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn check_size(result: &Value) -> Result<(), String> {

@@ -2,10 +2,13 @@
 
 mod check;
 mod custom;
+mod defaults;
 mod fields;
+mod immutable;
 mod merge;
 mod normalize;
 mod owners;
+mod service;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -94,7 +97,10 @@ pub fn perform(
     let new = confine(info, request, &old, new);
     let spelled = applied.as_ref().map(|_| fields::compare(info, &old, &new));
     let is_apply = applied.is_some();
-    let before = normalized(info, old.clone());
+    let before = match current {
+        Some(_) => normalized(info, old.clone()),
+        None => old.clone(),
+    };
     let mut new = if is_apply {
         normalize::defaulted(info, new)
     } else {
@@ -105,6 +111,9 @@ pub fn perform(
         applied,
         &spelled.unwrap_or_else(|| fields::compare(info, &before, &new)),
     )?;
+    if target.kind.is("", "Service") && current.is_some() {
+        service::prepare_update(&before, &mut new);
+    }
     if let Some(generation) = next_generation(info, target, current.map(|_| &before), &new) {
         new["metadata"]["generation"] = generation.into();
     }

@@ -5,6 +5,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value, json};
 
 use super::custom::{self, Nulls};
+use super::defaults;
 use crate::quantity;
 use crate::schema::{KindInfo, Node, Origin, Shape};
 
@@ -48,6 +49,7 @@ pub(super) fn defaulted(info: &KindInfo, mut object: Value) -> Value {
     if info.origin == Origin::Builtin {
         convert(&mut object);
         normalize(info.schema.root(), &mut object);
+        defaults::fill(&mut object);
         return object;
     }
     if let Some(metadata) = object.get_mut("metadata") {

@@ -1,0 +1,45 @@
+//! What the server keeps and drops when a Service is updated, beside what the request says.
+
+use serde_json::Value;
+
+use super::defaults::is_reachable_from_outside;
+use super::{copy_field, remove};
+
+/// An update that leaves these out gets the old values back.
+pub(super) const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"];
+
+/// Finishes `new`, an update of the Service `old`. Both have their defaults.
+pub(super) fn prepare_update(old: &Value, new: &mut Value) {
+    let old = &old["spec"];
+    let Some(new) = new.get_mut("spec").filter(|spec| spec.is_object()) else {
+        return;
+    };
+
+    if new["type"] == "ExternalName" {
+        for name in ALLOCATED {
+            drop_unchanged(old, new, name);
+        }
+        drop_unchanged(old, new, "internalTrafficPolicy");
+    } else {
+        for name in ALLOCATED {
+            if new[name].is_null() {
+                copy_field(old, new, name);
+            }
+        }
+    }
+    if !is_reachable_from_outside(new) {
+        drop_unchanged(old, new, "externalTrafficPolicy");
+    }
+    if new["type"] != "LoadBalancer" {
+        drop_unchanged(old, new, "allocateLoadBalancerNodePorts");
+        drop_unchanged(old, new, "healthCheckNodePort");
+        drop_unchanged(old, new, "loadBalancerClass");
+    }
+}
+
+/// A field that the new type has no use for goes, unless this very update has set it.
+fn drop_unchanged(old: &Value, new: &mut Value, name: &str) {
+    if old[name] == new[name] {
+        remove(new, name);
+    }
+}
