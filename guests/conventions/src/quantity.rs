@@ -49,11 +49,40 @@ fn parse(text: &str) -> Option<(bool, u128, Format)> {
     ))
 }
 
+/// Whether the server takes a quantity for canonical on sight. It then keeps the very text, with a plus
+/// sign, leading zeros or a capital `E`.
+fn is_kept_as_written(text: &str, format: &Format) -> bool {
+    let unsigned = text.trim_start_matches(['-', '+']);
+    let suffix = unsigned.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let number = &unsigned[..unsigned.len() - suffix.len()];
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let whole = whole.trim_start_matches('0');
+    if whole.is_empty() {
+        return false;
+    }
+    let digits = format!("{whole}{fraction}");
+
+    if *format == Format::Binary {
+        let power = BINARY.iter().position(|unit| *unit == suffix).unwrap_or(0);
+        let is_multiple_of_eight = digits.parse::<u64>().is_ok_and(|value| value % 8 == 0);
+        return fraction.is_empty() && digits.len() + 3 * power <= 14 && !is_multiple_of_eight;
+    }
+    let exponent = match DECIMAL.iter().position(|unit| *unit == suffix) {
+        Some(index) => index as i64 * 3 - 9,
+        None => suffix[1..].parse().unwrap_or(0),
+    };
+    let scale = exponent - fraction.len() as i64;
+    digits.len() <= 18 && scale >= -9 && scale % 3 == 0 && !digits.ends_with("000")
+}
+
 /// How the server stores `text`, or none if it is no quantity.
 pub fn canonical(text: &str) -> Option<String> {
     let (negative, nanos, format) = parse(text.trim())?;
     if nanos == 0 {
         return Some("0".into());
+    }
+    if is_kept_as_written(text.trim(), &format) {
+        return Some(text.trim().into());
     }
     let sign = if negative { "-" } else { "" };
     let reduce = |mut value: u128, base: u128, units: usize| {
@@ -138,6 +167,13 @@ mod tests {
             ("2000", "2k"),
             ("1500", "1500"),
             ("1e3", "1e3"),
+            ("1E3", "1E3"),
+            ("+1", "+1"),
+            ("010", "010"),
+            ("1.250", "1.250"),
+            ("+1000", "1k"),
+            ("+3Mi", "+3Mi"),
+            ("+8Mi", "8Mi"),
             ("0Gi", "0"),
             ("-1.5", "-1500m"),
             ("0.1Mi", "104857600m"),
