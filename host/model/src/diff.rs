@@ -6,7 +6,7 @@ use jsonptr::Token;
 use serde_json::Value;
 
 use crate::schema::{KindInfo, ListType, Node, Shape};
-use crate::write::{self, FieldPath};
+use crate::write::{self, FieldPath, fields};
 
 /// Metadata that the server maintains.
 const BOOKKEEPING: [&str; 5] = [
@@ -18,7 +18,7 @@ const BOOKKEEPING: [&str; 5] = [
 ];
 
 /// One changed field.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Change {
     /// A JSON pointer: into the new object, or into the old one for a removal.
     pub pointer: String,
@@ -46,14 +46,7 @@ pub fn objects(info: &KindInfo, before: Option<&Value>, after: Option<&Value>) -
     };
     let (before, after) = (before.map(comparable), after.map(comparable));
     let mut changes = Vec::new();
-    let root = Change {
-        pointer: "".into(),
-        path: "".into(),
-        field: vec![],
-        partial: false,
-        before: None,
-        after: None,
-    };
+    let root = Change::default();
     match (before, after) {
         (Some(before), Some(after)) => walk(
             info.schema.root(),
@@ -72,7 +65,58 @@ pub fn objects(info: &KindInfo, before: Option<&Value>, after: Option<&Value>) -
     changes
 }
 
+/// The values at one field, whether or not they differ. None if `after` lacks the field.
+pub fn at(info: &KindInfo, before: &Value, after: &Value, field: &FieldPath) -> Option<Change> {
+    let mut node = info.schema.root();
+    let mut value = after;
+    let mut change = Change::default();
+    for element in field {
+        let (token, inner) = fields::child(node, value, element)?;
+        let label = if value.is_array() {
+            item_label(node, inner, &token)
+        } else {
+            field_label(&token)
+        };
+        change = change.descend(&token, &label, element.clone(), false);
+        node = fields::below(node, element);
+        value = inner;
+    }
+    change.before = fields::get(info, before, field).cloned();
+    change.after = Some(value.clone());
+    Some(change)
+}
+
+fn field_label(name: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_".contains(c);
+    if !name.is_empty() && name.chars().all(is_plain) {
+        format!(".{name}")
+    } else {
+        format!("[{}]", Value::from(name))
+    }
+}
+
+/// An item of a keyed list goes by its keys, and any other by its index.
+fn item_label(list: Node<'_>, item: &Value, index: &str) -> String {
+    let Shape::List(_, ListType::Keyed(keys)) = list.shape else {
+        return format!("[{index}]");
+    };
+    let mut pairs = Vec::new();
+    for key in keys {
+        match item.get(key) {
+            Some(Value::String(text)) => pairs.push(format!("{key}={text}")),
+            Some(other) => pairs.push(format!("{key}={other}")),
+            None => {}
+        }
+    }
+    format!("[{}]", pairs.join(","))
+}
+
 impl Change {
+    /// Whether the value stays, and only its manager gives it up.
+    pub fn is_release(&self) -> bool {
+        self.before == self.after
+    }
+
     fn descend(&self, token: &str, label: &str, element: String, leaf: bool) -> Self {
         let partial = self.partial || leaf;
         let path = format!("{}{label}", self.path);
@@ -150,15 +194,7 @@ fn walk_map(
             after.and_then(|map| map.get(name)),
         );
         if old != new {
-            let plain = !name.is_empty()
-                && name
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-            let label = if plain {
-                format!(".{name}")
-            } else {
-                format!("[{}]", Value::from(name.as_str()))
-            };
+            let label = field_label(name);
             walk(
                 node.field(name),
                 old,
@@ -225,20 +261,7 @@ fn walk_keyed(
         .filter(|(_, item)| !new.contains_key(&node.identity(item)));
     for (index, item) in removed.chain(after.iter().enumerate()) {
         let id = node.identity(item);
-        let label = match node.shape {
-            Shape::List(_, ListType::Keyed(keys)) => {
-                let text = |value: &Value| {
-                    value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), String::from)
-                };
-                let pairs = keys
-                    .iter()
-                    .filter_map(|key| Some(format!("{key}={}", text(item.get(key)?))));
-                format!("[{}]", pairs.collect::<Vec<_>>().join(","))
-            }
-            _ => format!("[{index}]"),
-        };
+        let label = item_label(node, item, &index.to_string());
         let (was, is) = (
             old.get(&id).map(|i| &before[*i]),
             new.get(&id).map(|i| &after[*i]),

@@ -34,9 +34,22 @@ pub struct KindInfo {
     pub status: bool,
     /// The shape of its objects.
     pub schema: Schema,
+    /// The uid and generation of the CRD that it was read from, as [`crd_version`] gives them.
+    pub crd_version: Option<String>,
+}
+
+/// What changes whenever a CustomResourceDefinition's spec does.
+pub fn crd_version(crd: &Value) -> String {
+    let metadata = &crd["metadata"];
+    format!("{} {}", metadata["uid"], metadata["generation"])
 }
 
 impl KindInfo {
+    /// Whether its CRD may have changed unnoticed. That is so if the host may read only the server's OpenAPI.
+    pub fn may_be_outdated(&self) -> bool {
+        self.origin == Origin::Custom && self.crd_version.is_none()
+    }
+
     /// A kind with no definition. It is taken to have a status subresource.
     fn unknown(kind: &Kind) -> Self {
         let name = kind.name.to_lowercase();
@@ -56,6 +69,7 @@ impl KindInfo {
             namespaced: true,
             status: true,
             schema: custom_schema(&Value::Null, None),
+            crd_version: None,
         }
     }
 
@@ -71,6 +85,7 @@ impl KindInfo {
             namespaced: entry.namespaced,
             status: entry.status,
             schema,
+            crd_version: None,
         }
     }
 
@@ -177,6 +192,7 @@ impl Catalog {
                 status: either("/subresources/status", "/subresources/status")
                     .is_some_and(Value::is_object),
                 schema: custom_schema(schema.unwrap_or(&Value::Null), definition),
+                crd_version: Some(crd_version(crd)),
             };
             self.insert(
                 Kind::new(&api_version, &text(&spec["names"]["kind"])).in_cluster(cluster),
@@ -241,6 +257,7 @@ impl Catalog {
                 namespaced,
                 status,
                 schema,
+                crd_version: None,
             },
         );
     }

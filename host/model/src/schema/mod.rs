@@ -9,7 +9,7 @@ mod structural;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub use catalog::{Catalog, KindInfo, Origin};
+pub use catalog::{Catalog, KindInfo, Origin, crd_version};
 pub(crate) use rule::Rule;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -52,10 +52,45 @@ fn entries<'v>(node: Node<'_>, value: &'v Value) -> Vec<(String, &'v Value)> {
     }
 }
 
-fn below<'a>(node: Node<'a>, element: &str) -> Node<'a> {
+pub(crate) fn below<'a>(node: Node<'a>, element: &str) -> Node<'a> {
     element
         .strip_prefix("f:")
         .map_or_else(|| node.item(), |name| node.field(name))
+}
+
+/// The field or item of `value` that one element of a path names, with its name or index.
+pub(crate) fn child<'v>(
+    node: Node<'_>,
+    value: &'v Value,
+    element: &str,
+) -> Option<(String, &'v Value)> {
+    if node.is_leaf(value) {
+        return None;
+    }
+    if let Some(name) = element.strip_prefix("f:") {
+        return Some((name.into(), value.get(name)?));
+    }
+    let items = value.as_array()?;
+    let index = items
+        .iter()
+        .position(|item| node.identity(item) == element)?;
+    Some((index.to_string(), &items[index]))
+}
+
+/// What `object` holds at `path`.
+pub(crate) fn get<'v>(info: &KindInfo, object: &'v Value, path: &[String]) -> Option<&'v Value> {
+    let mut node = info.schema.root();
+    let mut value = object;
+    for element in path {
+        (_, value) = child(node, value, element)?;
+        node = below(node, element);
+    }
+    Some(value)
+}
+
+/// The path to a field of nested maps.
+pub fn field_path(names: &[&str]) -> FieldPath {
+    names.iter().map(|name| format!("f:{name}")).collect()
 }
 
 /// With no definition to go by, every map is taken for a struct.

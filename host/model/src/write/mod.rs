@@ -3,23 +3,30 @@
 mod check;
 mod custom;
 mod defaults;
-mod fields;
+pub(crate) mod fields;
 mod immutable;
 mod merge;
 mod normalize;
 mod owners;
 mod service;
+mod shared;
+mod takeover;
 #[cfg(test)]
 mod tests;
 mod types;
+mod unseen;
 
 pub use check::{check, check_loaded, check_with_placeholders};
 use custom::Nulls;
-pub use fields::FieldPath;
-pub use normalize::normalized;
+pub use fields::{FieldPath, field_path};
+pub use normalize::{encode_string_data, normalized};
 pub use owners::Owners;
 use serde_json::{Value, json};
+pub use service::value_that_stays;
+pub use shared::{is_placeholder, leave_alone};
+pub use takeover::takeover;
 
+use crate::diff::Change;
 use crate::schema::KindInfo;
 use crate::{Key, Refusal, RefusalKind, Request, Verb};
 
@@ -30,6 +37,10 @@ pub struct Written {
     pub object: Value,
     /// The fields that it took from other managers, with their names.
     pub taken: Vec<(FieldPath, String)>,
+    /// The fields that an apply no longer names, of those that its manager owned.
+    pub released: Vec<FieldPath>,
+    /// What it changes as it is spelled, where the model takes that for no change and may be wrong.
+    pub unsure: Vec<Change>,
 }
 
 /// Carries out a create, apply or patch on `current`, which includes its managedFields.
@@ -53,6 +64,7 @@ pub fn perform(
     remove(&mut old["metadata"], "managedFields");
 
     let mut applied = None;
+    let mut released = Vec::new();
     let mut new = old.clone();
     match (&request.verb, current) {
         (Verb::Create(_), Some(_)) => {
@@ -62,11 +74,19 @@ pub fn perform(
         (Verb::Apply { body, .. }, _) if current.is_some() || !request.status => {
             let body = confine(info, request, &identity(target), body.clone());
             let wanted = fields::named(info, &body);
+            released = owners.released(request, &wanted);
+            released.retain(|path| {
+                fields::get(info, &old, path).is_some() && fields::get(info, &body, path).is_none()
+            });
             new = merge::merge(root, new, &body);
             owners.prune(info, request, &wanted, &mut new);
             applied = Some(wanted);
         }
         (Verb::MergePatch(patch), Some(_)) => {
+            // A patch, unlike an apply, may say who owns what.
+            if patch["metadata"]["managedFields"][0].is_object() {
+                owners = Owners::of(patch);
+            }
             json_patch::merge(&mut new, &without_nulls_in_lists(patch, false))
         }
         (Verb::JsonPatch(patch), Some(_)) => {
@@ -97,6 +117,10 @@ pub fn perform(
     let new = confine(info, request, &old, new);
     let spelled = applied.as_ref().map(|_| fields::compare(info, &old, &new));
     let is_apply = applied.is_some();
+    let unsure = match current {
+        Some(_) => unseen::changes(info, request, &owners, &old, &new, spelled.as_ref()),
+        None => Vec::new(),
+    };
     let before = match current {
         Some(_) => normalized(info, old.clone()),
         None => old.clone(),
@@ -128,7 +152,12 @@ pub fn perform(
         }
     }
     owners.store(&mut new);
-    Ok(Written { object: new, taken })
+    Ok(Written {
+        object: new,
+        taken,
+        released,
+        unsure,
+    })
 }
 
 /// An object with nothing but what names it.

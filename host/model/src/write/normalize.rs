@@ -92,28 +92,35 @@ fn respell_numbers(value: &mut Value) {
     }
 }
 
-/// The changes that the server makes to particular kinds.
-fn convert(object: &mut Value) {
-    let Some(map) = object.as_object_mut() else {
+/// Moves a Secret's `stringData` into its `data`, as the server does. What is not text stays, to be refused.
+pub fn encode_string_data(secret: &mut Value) {
+    let data = &secret["data"];
+    if !data.is_null() && !data.is_object() {
+        return;
+    }
+    let Some(Value::Object(plain)) = secret.get_mut("stringData") else {
         return;
     };
-    match map.get("kind").and_then(Value::as_str) {
-        Some("Secret") => {
-            let Some(Value::Object(plain)) = map.remove("stringData") else {
-                return;
-            };
-            let encode = |value: Value| {
-                value
-                    .as_str()
-                    .map(|text| BASE64_STANDARD.encode(text).into())
-                    .unwrap_or(value)
-            };
-            let data = plain
-                .into_iter()
-                .map(|(name, value)| (name, encode(value)))
-                .collect();
-            json_patch::merge(object, &json!({"data": Value::Object(data)}));
+
+    let mut encoded = Map::new();
+    plain.retain(|name, value| {
+        if let Some(text) = value.as_str() {
+            encoded.insert(name.clone(), BASE64_STANDARD.encode(text).into());
         }
+        !value.is_string() && !value.is_null()
+    });
+    if plain.is_empty() {
+        super::remove(secret, "stringData");
+    }
+    for (name, value) in encoded {
+        secret["data"][name] = value;
+    }
+}
+
+/// The changes that the server makes to particular kinds.
+fn convert(object: &mut Value) {
+    match object["kind"].as_str() {
+        Some("Secret") => encode_string_data(object),
         Some("StatefulSet") => {
             for claim in items(object, "/spec/volumeClaimTemplates") {
                 claim.retain(|name, _| name == "metadata" || name == "spec");

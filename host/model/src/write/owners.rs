@@ -23,6 +23,12 @@ impl Entry {
         self.header["manager"].as_str().unwrap_or_default()
     }
 
+    /// Whether it has `field`, or something inside it.
+    fn has(&self, field: &FieldPath) -> bool {
+        let next = self.fields.range(field.clone()..).next();
+        next.is_some_and(|path| path.starts_with(field))
+    }
+
     /// A manager has one entry for each subresource and way of writing.
     fn is_for(&self, request: &Request) -> bool {
         self.manager() == &*request.manager
@@ -78,16 +84,99 @@ impl Owners {
         Self(entries.map(read).collect())
     }
 
+    /// The managers that own `field`, or something inside it. One may come twice.
+    pub fn managers_of(&self, field: &FieldPath) -> impl Iterator<Item = &str> {
+        let entries = self.0.iter().filter(|entry| entry.has(field));
+        entries.map(Entry::manager)
+    }
+
     /// Whether `manager` owns `field`, or something inside it.
     pub fn owns(&self, manager: &str, field: &FieldPath) -> bool {
-        let mut own = self.0.iter().filter(|entry| entry.manager() == manager);
-        own.any(|entry| {
-            entry
-                .fields
-                .range(field.clone()..)
-                .next()
-                .is_some_and(|path| path.starts_with(field))
-        })
+        self.managers_of(field).any(|owner| owner == manager)
+    }
+
+    pub(super) fn owns_alone(&self, manager: &str, field: &FieldPath) -> bool {
+        self.owns(manager, field) && self.managers_of(field).all(|owner| owner == manager)
+    }
+
+    pub(super) fn is_owned(&self, field: &FieldPath) -> bool {
+        self.managers_of(field).next().is_some()
+    }
+
+    pub(super) fn is_owned_by_other(&self, request: &Request, field: &FieldPath) -> bool {
+        self.managers_of(field)
+            .any(|owner| owner != &*request.manager)
+    }
+
+    /// What the manager of `request` owns through earlier requests like it.
+    pub(super) fn applied_by(&self, request: &Request) -> Option<&FieldSet> {
+        let entry = self.0.iter().find(|entry| entry.is_for(request))?;
+        Some(&entry.fields)
+    }
+
+    /// What the manager applied before, and does not want now.
+    pub(super) fn released(&self, request: &Request, wanted: &FieldSet) -> Vec<FieldPath> {
+        match self.applied_by(request) {
+            Some(own) => own.difference(wanted).cloned().collect(),
+            None => Vec::new(),
+        }
+    }
+
+    /// Makes the manager of `request` an owner of `fields`, and says whether there were any.
+    pub(super) fn claim(&mut self, request: &Request, fields: FieldSet) -> bool {
+        if fields.is_empty() {
+            return false;
+        }
+        self.entry_for(request).fields.extend(fields);
+        true
+    }
+
+    /// The managedFields in which the manager of `request` owns `field` too.
+    pub fn shared_with(mut self, request: &Request, field: FieldPath) -> Value {
+        self.claim(request, FieldSet::from([field]));
+        let mut holder = json!({"metadata": {}});
+        self.store(&mut holder);
+        holder["metadata"]["managedFields"].take()
+    }
+
+    /// Takes fields from the managers that own kubectl's `annotation`, and says whether it took any.
+    ///
+    /// With `all` it takes all that they have. Otherwise they only lose what the apply gives up, which
+    /// they would keep alive.
+    pub(super) fn take_from_client_side(
+        &mut self,
+        request: &Request,
+        annotation: &FieldPath,
+        wanted: &FieldSet,
+        all: bool,
+    ) -> bool {
+        let released = self.released(request, wanted);
+        let is_taken = |path: &FieldPath| all || released.iter().any(|own| path.starts_with(own));
+
+        let mut taken = FieldSet::new();
+        for entry in &mut self.0 {
+            if entry.header["operation"] == "Update" && entry.fields.contains(annotation) {
+                taken.extend(entry.fields.extract_if(.., &is_taken));
+            }
+        }
+        self.claim(request, taken)
+    }
+
+    fn entry_for(&mut self, request: &Request) -> &mut Entry {
+        if let Some(index) = self.0.iter().position(|entry| entry.is_for(request)) {
+            return &mut self.0[index];
+        }
+        let mut header = json!({
+            "manager": request.manager,
+            "operation": operation(request),
+            "apiVersion": request.target.kind.api_version,
+            "fieldsType": "FieldsV1",
+        });
+        if request.status {
+            header["subresource"] = "status".into();
+        }
+        let fields = FieldSet::new();
+        self.0.push_mut(Entry { header, fields })
     }
 
     /// Removes from `merged` what the manager applied before and nobody wants now.
@@ -150,25 +239,10 @@ impl Owners {
             let conflicts = taken.iter().map(describe).collect::<Vec<_>>().join("; ");
             return Err(RefusalKind::Ownership.because(format!("Apply failed: {conflicts}")));
         }
-        let index = self
-            .0
-            .iter()
-            .position(|entry| entry.is_for(request))
-            .unwrap_or_else(|| {
-                let mut header = json!({"manager": request.manager, "operation": operation(request),
-                "apiVersion": request.target.kind.api_version, "fieldsType": "FieldsV1"});
-                if request.status {
-                    header["subresource"] = "status".into();
-                }
-                self.0.push(Entry {
-                    header,
-                    fields: FieldSet::new(),
-                });
-                self.0.len() - 1
-            });
+        let entry = self.entry_for(request);
         match applied {
-            Some(wanted) => self.0[index].fields = wanted,
-            None => self.0[index].fields.extend(changed.iter().cloned()),
+            Some(wanted) => entry.fields = wanted,
+            None => entry.fields.extend(changed.iter().cloned()),
         }
         taken.retain(|(_, manager)| *manager != *request.manager);
         Ok(taken)

@@ -3,10 +3,11 @@
 use serde_json::Value;
 
 use super::defaults::is_reachable_from_outside;
-use super::{copy_field, remove};
+use super::fields::field_path;
+use super::{Written, copy_field, remove};
 
 /// An update that leaves these out gets the old values back.
-pub(super) const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"];
+const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"];
 
 /// Finishes `new`, an update of the Service `old`. Both have their defaults.
 pub(super) fn prepare_update(old: &Value, new: &mut Value) {
@@ -42,4 +43,29 @@ fn drop_unchanged(old: &Value, new: &mut Value, name: &str) {
     if old[name] == new[name] {
         remove(new, name);
     }
+}
+
+/// Says which value an apply means to remove, and the server would keep, if a new Service would lack it.
+pub fn value_that_stays(written: &Written) -> Option<&'static str> {
+    let spec = &written.object["spec"];
+    let is_released = |name| written.released.contains(&field_path(&["spec", name]));
+    if written.object["apiVersion"] != "v1" || written.object["kind"] != "Service" {
+        return None;
+    }
+
+    if is_released("clusterIP") && spec["clusterIP"] == "None" {
+        return Some(
+            "spec.clusterIP would stay None, since the server never gives a headless Service an \
+             address; delete the Service to have it made again",
+        );
+    }
+    let is_dual_stack =
+        spec["ipFamilyPolicy"].is_string() && spec["ipFamilyPolicy"] != "SingleStack";
+    if is_released("ipFamilyPolicy") && is_dual_stack {
+        return Some(
+            "spec.ipFamilyPolicy would stay as it is, since the server keeps it when it is left \
+             out; set it to SingleStack",
+        );
+    }
+    None
 }
