@@ -13,6 +13,7 @@ mod digest_input;
 mod engine;
 mod execution;
 mod manifest;
+mod marks;
 mod plan;
 mod probe;
 mod report;
@@ -24,8 +25,8 @@ mod work_id;
 
 pub use cache::WatchEvent;
 pub use decision::{
-    Decision, Fault, Forecast, Input, Job, Level, Limits, LogLine, Logic, Module, Planned, Reads,
-    Step, View, Wake,
+    Confirmation, Decision, Fault, Forecast, Input, Job, Level, Limits, LogLine, Logic, Module,
+    Planned, Reads, Step, View, Wake,
 };
 pub use engine::{Census, Engine, Share, Trouble};
 pub use manifest::{Access, Children, Leaving, Manifest, Permission, Scope, Standing};

@@ -36,6 +36,9 @@ pub struct Children {
     pub kinds: BTreeSet<Kind>,
     /// Whether one may be in a namespace other than its owner's.
     pub other_namespaces: bool,
+    /// Whether the module is asked about an owner that has left the selector, so that it can prune.
+    /// Every child is then tracked as a remote one is.
+    pub prune_unselected: bool,
     /// The finalizer of an owner that has remote children.
     pub finalizer: String,
 }
@@ -198,10 +201,9 @@ impl Manifest {
     pub fn finalizers(&self, catalog: &Catalog) -> Vec<String> {
         let mut finalizers = Vec::from_iter(self.finalizer.clone());
         if let Some(children) = &self.children
-            && self
-                .reconciles
-                .iter()
-                .any(|owners| children.may_be_remote(&owners.scope.kind, catalog))
+            && self.reconciles.iter().any(|owners| {
+                children.prune_unselected || children.may_be_remote(&owners.scope.kind, catalog)
+            })
         {
             finalizers.push(children.finalizer.clone());
         }
@@ -222,26 +224,33 @@ impl Manifest {
         object.finalizers().any(|name| self.answers_for(name))
     }
 
+    /// Whether `object` carries the finalizer that the host uses for this module's children.
+    pub(crate) fn has_children_finalizer(&self, object: &Object) -> bool {
+        let Some(children) = &self.children else {
+            return false;
+        };
+        object.finalizers().any(|name| name == children.finalizer)
+    }
+
+    /// Whether `object` is among those that the module reconciles, by its key and its labels.
+    pub(crate) fn selects(&self, object: &Object) -> bool {
+        let mut scopes = self.reconciles.iter().map(|access| &access.scope);
+        scopes.any(|scope| scope.has_key(object.key()) && scope.selector.matches(object))
+    }
+
     /// An object that carries the finalizer stays in scope whatever its labels, until it is released.
     fn admits(&self, scope: &Scope, object: &Object) -> bool {
         scope.has_key(object.key()) && (scope.selector.matches(object) || self.holds(object))
     }
 
-    /// Why the module is asked about `object`, if it is.
+    /// Why the module is asked about `object`, if it is and any finalizer of its name counts as its own.
     pub fn standing(&self, object: &Object) -> Option<Standing> {
-        let mut is_in_scope = false;
-        let mut is_selected = false;
-        for access in &self.reconciles {
-            if access.scope.has_key(object.key()) {
-                is_in_scope = true;
-                is_selected = is_selected || access.scope.selector.matches(object);
-            }
-        }
-        if !is_in_scope {
+        let mut scopes = self.reconciles.iter().map(|access| &access.scope);
+        if !scopes.any(|scope| scope.has_key(object.key())) {
             return None;
         }
 
-        let is_active = is_selected && !object.is_deleting();
+        let is_active = self.selects(object) && !object.is_deleting();
         if is_active && self.leaving.is_none() {
             return Some(Standing::Active);
         }

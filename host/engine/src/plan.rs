@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use jsonptr::PointerBuf;
 use serde_json::Value;
 use trimtab_model::{Guard, Key, Refusal, RefusalKind, Verb};
 
@@ -38,6 +39,10 @@ pub struct Action {
     pub role: Role,
     /// Why the host will not send it, as when its target is someone else's child.
     pub blocked: Option<String>,
+    /// The parts of an apply's body that count only when the target is created. A token may be `*`.
+    pub leave_alone: Vec<PointerBuf>,
+    /// Whether it makes an existing object a child. The host sets this.
+    pub adopts: bool,
 }
 
 /// What an action means for the reconciled object's children.
@@ -145,6 +150,8 @@ impl Action {
             preflight: false,
             role: Role::Plain,
             blocked: None,
+            leave_alone: Vec::new(),
+            adopts: false,
         }
     }
 

@@ -20,6 +20,8 @@ pub struct Report {
     pub retry_in: Option<Duration>,
     /// What the module keeps rewriting, if it is now slowed for that.
     pub slowed: Option<String>,
+    /// What the server or the host had to say of writes that were made, without Secret values.
+    pub warnings: Vec<String>,
 }
 
 /// What became of one action.

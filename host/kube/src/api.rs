@@ -6,9 +6,9 @@ use std::time::Duration;
 use tokio::task::AbortHandle;
 use trimtab_engine::Watch;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Kind, Reply, Request};
+use trimtab_model::{Kind, Request};
 
-use crate::{Clusters, Signal};
+use crate::{Answer, Clusters, Signal};
 
 /// The API servers behind a driver: [`Clusters`], or something that shows the driver a part of them.
 pub trait Api: Clone + Send + Sync + 'static {
@@ -25,7 +25,7 @@ pub trait Api: Clone + Send + Sync + 'static {
     fn learn(&mut self, catalog: &Catalog);
 
     /// Sends one request, once.
-    fn send(&self, request: &Request) -> impl Future<Output = Reply> + Send;
+    fn send(&self, request: &Request) -> impl Future<Output = Answer> + Send;
 
     /// Delivers a list of `watch`, and then each change. `period` is how long one watch request lasts.
     fn subscribe(
@@ -60,8 +60,8 @@ impl Api for Clusters {
         Clusters::learn(self, catalog);
     }
 
-    async fn send(&self, request: &Request) -> Reply {
-        Clusters::send(self, request).await
+    async fn send(&self, request: &Request) -> Answer {
+        self.exchange(request).await
     }
 
     fn subscribe(

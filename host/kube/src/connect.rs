@@ -10,7 +10,8 @@ use trimtab_model::Kind;
 use trimtab_model::schema::Catalog;
 
 use crate::Error;
-use crate::send::causes;
+use crate::connection::Connection;
+use crate::response::causes;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -21,12 +22,6 @@ pub struct Target {
     pub kubeconfig: Option<PathBuf>,
     /// A context other than the current one.
     pub context: Option<String>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Connection {
-    pub client: Client,
-    pub url: String,
 }
 
 /// The clusters that the host talks to, and the kinds that it has found in them.

@@ -10,12 +10,36 @@ use trimtab_model::schema::openapi::{Entry, Table};
 use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Kind, Object, Refusal, RefusalKind};
 
-use crate::send::{call, prefix};
+use crate::connection::get;
+use crate::send::prefix;
 use crate::{Clusters, Error};
 
 /// A CRD that was just created takes a moment to appear in discovery and in OpenAPI.
 const TRIES: usize = 10;
 const PAUSE: Duration = Duration::from_millis(200);
+
+/// What the server says of some kinds of one group and version.
+struct Group {
+    /// In the order of the kinds.
+    entries: Vec<Entry>,
+    definitions: BTreeMap<Kind, Value>,
+    table: Table,
+}
+
+impl Group {
+    fn describes(&self, kind: &Kind) -> bool {
+        self.definitions.contains_key(kind) || self.table.has(kind)
+    }
+}
+
+/// The watch of the one CustomResourceDefinition that defines `kind`.
+pub(crate) fn definition_watch(kind: &Kind, plural: &str) -> Watch {
+    let definitions = Kind::new("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    Watch {
+        name: format!("{plural}.{}", kind.group()).into(),
+        ..Watch::all(definitions.in_cluster(&kind.cluster), "")
+    }
+}
 
 impl Clusters {
     /// Learns the scope, subresources and schema of `kinds`.
@@ -29,11 +53,13 @@ impl Clusters {
         }
         let found =
             futures::future::try_join_all(groups.values().map(|kinds| self.group(kinds))).await?;
-        for (kinds, (entries, table)) in groups.values().zip(found) {
-            kinds
-                .iter()
-                .zip(entries)
-                .for_each(|(kind, entry)| self.catalog.add_served(kind, entry, &table));
+        for (kinds, group) in groups.values().zip(found) {
+            for (kind, entry) in kinds.iter().zip(group.entries) {
+                match group.definitions.get(kind) {
+                    Some(crd) => self.catalog.add_crd(&kind.cluster, crd),
+                    None => self.catalog.add_served(kind, entry, &group.table),
+                }
+            }
         }
         Ok(())
     }
@@ -109,47 +135,64 @@ impl Clusters {
     }
 
     /// `kinds` share a cluster and an apiVersion.
-    async fn group(&self, kinds: &BTreeSet<Kind>) -> Result<(Vec<Entry>, Table), Error> {
+    async fn group(&self, kinds: &BTreeSet<Kind>) -> Result<Group, Error> {
         let first = kinds.first().expect("a group has the kind that made it");
-        let url = self.connection(first).url.clone();
         let mut tries = 0;
         loop {
+            tries += 1;
             let resources = self.resources(first).await?;
             let entries: Result<Vec<_>, _> = kinds
                 .iter()
                 .map(|kind| entry(&resources, kind).ok_or(kind))
                 .collect();
-            // Without a schema the engine still works: it asks by dry run where it cannot tell.
-            let mut table = Table::default();
-            table.add(
-                &self
-                    .document(first, &format!("/openapi/v3{}", prefix(first)))
-                    .await
-                    .unwrap_or_default(),
-            );
-            tries += 1;
             match entries {
-                Ok(entries) if tries == TRIES || kinds.iter().all(|kind| table.has(kind)) => {
-                    return Ok((entries, table));
+                Ok(entries) => {
+                    let group = self.with_schemas(kinds, entries).await;
+                    if tries == TRIES || kinds.iter().all(|kind| group.describes(kind)) {
+                        return Ok(group);
+                    }
                 }
                 Err(kind) if tries == TRIES => {
                     return Err(Error::NotServed {
-                        url,
+                        url: self.connection(kind).url.clone(),
                         kind: kind.clone(),
                     });
                 }
-                _ => tokio::time::sleep(PAUSE).await,
+                Err(_) => {}
             }
+            tokio::time::sleep(PAUSE).await;
+        }
+    }
+
+    /// A CRD is exact and small, so OpenAPI is read only for the kinds whose CRDs the host cannot list.
+    /// Without either the engine still works: it asks by dry run where it cannot tell.
+    async fn with_schemas(&self, kinds: &BTreeSet<Kind>, entries: Vec<Entry>) -> Group {
+        let mut definitions = BTreeMap::new();
+        for (kind, entry) in kinds.iter().zip(&entries) {
+            if Catalog::default().get(kind).origin != Origin::Builtin
+                && let Ok(found) = self.list(&definition_watch(kind, &entry.plural)).await
+                && let Some(crd) = found.first()
+            {
+                definitions.insert(kind.clone(), crd.value());
+            }
+        }
+
+        let mut table = Table::default();
+        if let Some(kind) = kinds.iter().find(|kind| !definitions.contains_key(kind)) {
+            let path = format!("/openapi/v3{}", prefix(kind));
+            table.add(&self.document(kind, &path).await.unwrap_or_default());
+        }
+        Group {
+            entries,
+            definitions,
+            table,
         }
     }
 
     /// The JSON at `path`, or null if there is none.
     async fn document(&self, kind: &Kind, path: &str) -> Result<Value, Refusal> {
-        let request = http::Request::get(path)
-            .body(Vec::new())
-            .map_err(kube::core::request::Error::BuildRequest);
-        match call(&self.connection(kind).client, request).await {
-            Ok(text) => Ok(serde_json::from_str(&text).unwrap_or_default()),
+        match self.connection(kind).call(get(path)).await {
+            Ok(response) => Ok(serde_json::from_str(&response.text).unwrap_or_default()),
             Err(refusal) if refusal.kind == RefusalKind::NotFound => Ok(Value::Null),
             Err(refusal) => Err(refusal),
         }

@@ -15,11 +15,12 @@ use trimtab_engine::{
     Decision, Engine, Module, Observation, Observations, Probe, Report, Settings, Share, Watch,
     WatchEvent, WorkId,
 };
-use trimtab_model::{Key, Refusal, RefusalKind, Reply, Request, Verb};
+use trimtab_model::{Key, Refusal, RefusalKind, Request, Verb};
 
 use crate::events::Events;
+use crate::surroundings::Surroundings;
 use crate::throttle::Throttle;
-use crate::{Api, Clusters, Error, Signal};
+use crate::{Answer, Api, Clusters, Error, Signal};
 
 /// Objects that one module may be deciding or writing for at once.
 const PLANS_PER_MODULE: usize = 16;
@@ -69,7 +70,7 @@ pub struct Outage {
 
 enum Done {
     Decision(Arc<Decision>, Duration),
-    Reply(WorkId, Key, Reply),
+    Reply(WorkId, Key, Answer),
 }
 
 type Channel<T> = (mpsc::UnboundedSender<T>, mpsc::UnboundedReceiver<T>);
@@ -82,6 +83,7 @@ pub struct Driver<A: Api = Clusters> {
     /// The time, if the driver is stepped. None is the wall clock.
     virtual_now: Option<Timestamp>,
     followers: BTreeMap<usize, (Watch, A::Subscription)>,
+    surroundings: Surroundings<A>,
     outages: BTreeMap<usize, Outage>,
     signals: Channel<(usize, Signal)>,
     tasks: JoinSet<Done>,
@@ -161,6 +163,7 @@ impl<A: Api> Driver<A> {
             clusters: Arc::new(clusters),
             virtual_now: None,
             followers: BTreeMap::new(),
+            surroundings: Surroundings::new(options.watch_period),
             outages: BTreeMap::new(),
             signals: mpsc::unbounded_channel(),
             tasks: JoinSet::new(),
@@ -192,6 +195,7 @@ impl<A: Api> Driver<A> {
     fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
         self.engine
             .set_modules(modules, self.clusters.catalog().clone());
+        self.follow_surroundings();
         Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
         let wanted: BTreeMap<_, _> = self
             .engine
@@ -209,6 +213,13 @@ impl<A: Api> Driver<A> {
                 self.engine.handle_interruption(id);
                 self.follow(id, watch);
             }
+        }
+    }
+
+    /// A stepped driver sees only the objects of its scenario.
+    fn follow_surroundings(&mut self) {
+        if self.virtual_now.is_none() {
+            self.surroundings.update(&mut self.engine, &self.clusters);
         }
     }
 
@@ -301,8 +312,8 @@ impl<A: Api> Driver<A> {
                 // Taking all that has arrived lets the events coalesce before the next decision.
                 self.take_signals();
             }
+            next = self.surroundings.next() => self.surroundings.handle(next, &mut self.engine),
             () = tokio::time::sleep(sleep), if can_decide => {}
-            else => std::future::pending().await,
         }
 
         while let Some(report) = self.engine.poll_report() {
@@ -344,6 +355,9 @@ impl<A: Api> Driver<A> {
 
     fn start_work(&mut self) {
         self.follow_new_definitions();
+        if self.surroundings.is_outdated(&self.engine) {
+            self.follow_surroundings();
+        }
         while let Some((id, request)) = self.engine.poll_request() {
             self.send(id, request);
         }
@@ -377,7 +391,7 @@ impl<A: Api> Driver<A> {
                 tokio::time::sleep_until(turn).await;
             }
             // This is asked last of all, so that a process that was frozen finds its lease gone.
-            let expired = || Err(RefusalKind::Unavailable.because("this replica's lease has run out"));
+            let expired = || Err(RefusalKind::Unavailable.because("this replica's lease has run out")).into();
             let reply = match fence.map(|(fence, by)| fence(&by.input.module.name, by.input.object.key())) {
                 None => clusters.send(&request).await,
                 Some(Some(end)) if end > Instant::now() => {
@@ -396,7 +410,7 @@ impl<A: Api> Driver<A> {
                 self.engine.handle_decision(decision.clone(), self.now());
                 self.news.push_back(News::Decided(decision, took));
             }
-            Done::Reply(id, target, reply) => {
+            Done::Reply(id, target, Answer { reply, warnings }) => {
                 if let Err(refusal) = &reply {
                     if let Some(wait) = refusal.retry_after {
                         self.throttle.pause(Instant::now() + wait);
@@ -407,6 +421,7 @@ impl<A: Api> Driver<A> {
                         events.forget(&target);
                     }
                 }
+                self.engine.handle_warnings(&id, &warnings);
                 self.engine.handle_reply(id, reply, self.now());
             }
         }

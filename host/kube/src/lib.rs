@@ -2,12 +2,15 @@
 
 mod api;
 mod connect;
+mod connection;
 mod discover;
 mod driver;
 mod events;
 mod leases;
 mod resolve;
+mod response;
 mod send;
+mod surroundings;
 mod throttle;
 mod watch;
 
@@ -15,6 +18,7 @@ pub use api::{Api, WatchTask};
 pub use connect::{Clusters, Target};
 pub use driver::{Driver, Fence, News, Options, Outage};
 pub use leases::{Election, Shards};
+pub use send::Answer;
 pub use watch::Signal;
 
 /// Why the host cannot work with a cluster.

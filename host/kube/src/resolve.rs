@@ -3,7 +3,6 @@
 use serde_json::Value;
 use trimtab_model::{Kind, text};
 
-use crate::send::call;
 use crate::{Clusters, Error};
 
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
@@ -36,13 +35,12 @@ impl Clusters {
             let request = http::Request::get(path)
                 .header(http::header::ACCEPT, AGGREGATED)
                 .body(Vec::new());
-            let text = call(
-                &own.client,
-                request.map_err(kube::core::request::Error::BuildRequest),
-            )
-            .await;
+            let text = own
+                .call(request.map_err(kube::core::request::Error::BuildRequest))
+                .await;
             let list: Value = text
                 .map_err(|refusal| unknown(refusal.message))?
+                .text
                 .parse()
                 .unwrap_or_default();
             let items = |value: &Value| value.as_array().cloned().unwrap_or_default();

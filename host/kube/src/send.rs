@@ -1,19 +1,29 @@
 //! Turns the engine's requests into HTTP, and the server's answers into replies.
 
-use std::time::Duration;
-
-use kube::Client;
 use kube::core::params::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request;
 use serde_json::Value;
-use trimtab_model::{Kind, Object, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
+use trimtab_model::{Kind, Object, Propagation, RefusalKind, Reply, Request, Verb};
 
 use crate::Clusters;
+use crate::connection::Http;
 
-/// A little more than the 60 seconds after which the server gives up on a request itself.
-pub(crate) const TIMEOUT: Duration = Duration::from_secs(65);
+/// A reply, with the warnings that came in its headers.
+pub struct Answer {
+    /// The object, or the refusal.
+    pub reply: Reply,
+    /// What the server objects to, although it took the request.
+    pub warnings: Vec<String>,
+}
 
-pub(crate) type Http = Result<http::Request<Vec<u8>>, request::Error>;
+impl From<Reply> for Answer {
+    fn from(reply: Reply) -> Self {
+        Self {
+            reply,
+            warnings: Vec::new(),
+        }
+    }
+}
 
 /// The path of a kind's group and version.
 pub(crate) fn prefix(kind: &Kind) -> String {
@@ -44,33 +54,45 @@ impl Clusters {
 
     /// Sends one request.
     pub async fn send(&self, request: &Request) -> Reply {
+        self.exchange(request).await.reply
+    }
+
+    /// Sends one request, and also gives the server's warnings.
+    pub async fn exchange(&self, request: &Request) -> Answer {
         let kind = &request.target.kind;
         let http = build(&self.collection(kind, &request.target.namespace), request);
-        let text = match call(&self.connection(kind).client, http).await {
-            Err(refusal)
-                if refusal.kind == RefusalKind::NotFound
-                    && matches!(request.verb, Verb::Get | Verb::Delete(_)) =>
-            {
-                return Ok(None);
-            }
-            other => other?,
-        };
-        let unreadable = |cause: String| {
-            RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"))
-        };
-        let object = Object::read(kind, &text);
-        if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting)
-        {
-            let value: Value =
-                serde_json::from_str(&text).map_err(|error| unreadable(error.to_string()))?;
-            if is_gone(request, &value) {
-                return Ok(None);
+        match self.connection(kind).call(http).await {
+            Ok(response) => Answer {
+                reply: read_reply(request, &response.text),
+                warnings: response.warnings,
+            },
+            Err(refusal) => {
+                let may_be_missing = matches!(request.verb, Verb::Get | Verb::Delete(_));
+                if refusal.kind == RefusalKind::NotFound && may_be_missing {
+                    Ok(None).into()
+                } else {
+                    Err(refusal).into()
+                }
             }
         }
-        object
-            .map(Some)
-            .map_err(|error| unreadable(error.to_string()))
     }
+}
+
+fn read_reply(request: &Request, text: &str) -> Reply {
+    let unreadable = |cause: String| {
+        RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"))
+    };
+    let object = Object::read(&request.target.kind, text);
+    if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting) {
+        let value: Value =
+            serde_json::from_str(text).map_err(|error| unreadable(error.to_string()))?;
+        if is_gone(request, &value) {
+            return Ok(None);
+        }
+    }
+    object
+        .map(Some)
+        .map_err(|error| unreadable(error.to_string()))
 }
 
 /// A delete, or the removal of the last finalizer, may answer with the object that it removed.
@@ -148,59 +170,4 @@ fn build(collection: &request::Request, request: &Request) -> Http {
             )
         }
     }
-}
-
-/// Sends `http`, and gives the body of a successful answer.
-pub(crate) async fn call(client: &Client, http: Http) -> Result<String, Refusal> {
-    let http = http.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
-    match tokio::time::timeout(TIMEOUT, client.request_text(http)).await {
-        Ok(answer) => answer.map_err(refusal),
-        Err(_) => {
-            Err(RefusalKind::Unavailable
-                .because(format!("no answer in {} seconds", TIMEOUT.as_secs())))
-        }
-    }
-}
-
-pub(crate) fn refusal(error: kube::Error) -> Refusal {
-    let kube::Error::Api(status) = error else {
-        return RefusalKind::Unavailable.because(causes(&error));
-    };
-    let kind = match status.code {
-        401 | 403 => RefusalKind::Forbidden,
-        404 => RefusalKind::NotFound,
-        409 if status.message.starts_with("Apply failed") => RefusalKind::Ownership,
-        409 | 410 => RefusalKind::Conflict,
-        // The server answers an apply that does not fit the schema with a 500.
-        500 if status
-            .message
-            .contains("failed to create typed patch object") =>
-        {
-            RefusalKind::Invalid
-        }
-        408 | 429 | 500.. => RefusalKind::Unavailable,
-        _ => RefusalKind::Invalid,
-    };
-    let seconds = status
-        .details
-        .as_ref()
-        .map(|details| details.retry_after_seconds)
-        .filter(|seconds| *seconds > 0);
-    // A proxy's 429 has the header alone, which the client does not pass on.
-    let seconds = seconds.or((status.code == 429).then_some(1));
-    Refusal {
-        retry_after: seconds.map(|seconds| Duration::from_secs(seconds.min(60).into())),
-        ..kind.because(status.message)
-    }
-}
-
-/// An error with its causes, which its own text often leaves out.
-pub(crate) fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    std::iter::successors(Some(error), |error| error.source())
-        .map(ToString::to_string)
-        .fold(String::new(), |text, cause| match text.is_empty() {
-            true => cause,
-            false if text.contains(&cause) => text,
-            false => format!("{text}: {cause}"),
-        })
 }

@@ -6,7 +6,8 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::{AsyncBufReadExt, StreamExt};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
+use http_body_util::BodyExt;
 use kube::core::params::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::Value;
@@ -14,7 +15,7 @@ use serde_json::value::RawValue;
 use trimtab_engine::{Watch, WatchEvent};
 use trimtab_model::{Object, Refusal, RefusalKind};
 
-use crate::send::{call, causes, refusal};
+use crate::response::causes;
 use crate::{Clusters, Error};
 
 const PAGE: u32 = 500;
@@ -96,7 +97,7 @@ impl Clusters {
             ..ListParams::default()
         };
         let request = self.collection(&watch.kind, &watch.namespace).list(&params);
-        let text = call(&self.connection(&watch.kind).client, request).await?;
+        let text = self.connection(&watch.kind).call(request).await?.text;
         let Page { metadata, items } = serde_json::from_str(&text).map_err(garbled)?;
         Ok((
             items
@@ -232,13 +233,9 @@ impl Clusters {
         let request = self
             .collection(&watch.kind, &watch.namespace)
             .watch(&params, version);
-        let request = request.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
-        let stream = self
-            .connection(&watch.kind)
-            .client
-            .request_stream(request)
-            .await
-            .map_err(refusal)?;
+        let response = self.connection(&watch.kind).open(request).await?;
+        let chunks = response.into_body().into_data_stream();
+        let stream = chunks.map_err(std::io::Error::other).into_async_read();
         if !was_silent {
             deliver(Signal::Alive);
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use trimtab_engine::{Decision, Module, Observations, Report, Snapshot, Watch, WatchEvent};
-use trimtab_kube::{Api, Driver, Error, News, Signal};
+use trimtab_kube::{Answer, Api, Driver, Error, News, Signal};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object, Reply, Request, Verb};
 
@@ -140,15 +140,19 @@ impl Api for ScratchApi {
         self.scratch.clusters.learn(catalog);
     }
 
-    async fn send(&self, request: &Request) -> Reply {
-        let after = send(&self.scratch, request).await?;
-        if !request.dry_run && request.verb != Verb::Get {
+    async fn send(&self, request: &Request) -> Answer {
+        let reply = send(&self.scratch, request).await;
+        if let Ok(after) = &reply
+            && !request.dry_run
+            && request.verb != Verb::Get
+        {
             lock(&self.shared).writes.push(Write {
                 key: request.target.clone(),
                 after: after.clone(),
             });
         }
-        Ok(after)
+        // The memory cluster gives no warnings, and a scenario must go alike on both.
+        reply.into()
     }
 
     fn subscribe(

@@ -32,11 +32,14 @@ pub fn selector(spec: &Spec) -> Result<Selector> {
 pub fn limits(spec: &Spec) -> Result<Limits> {
     let given = &spec.limits;
     let default = Limits::default();
+    let actions = amount("actions", &given.actions, default.actions)?;
+    // A module reads each object before it writes it, and asks what the write would change.
+    let default_reads = default.reads.max(actions.saturating_mul(2));
     Ok(Limits {
         fuel: amount("fuel", &given.fuel, default.fuel as usize)? as u64,
         memory: amount("memory", &given.memory, default.memory)?,
-        reads: amount("reads", &given.reads, default.reads)?,
-        actions: amount("actions", &given.actions, default.actions)?,
+        reads: amount("reads", &given.reads, default_reads)?,
+        actions,
         plan_bytes: amount("planSize", &given.plan_size, default.plan_bytes)?,
         log_bytes: amount("logSize", &given.log_size, default.log_bytes)?,
     })

@@ -97,6 +97,15 @@ pub struct Guard {
 }
 
 impl Guard {
+    /// The guard that holds only while `object` is exactly as it was read.
+    pub fn unchanged(object: &Object) -> Self {
+        Self {
+            uid: Some(object.uid().into()),
+            resource_version: Some(object.resource_version().into()),
+            absent: false,
+        }
+    }
+
     /// Says how `current` breaks the guard, if it does.
     pub fn broken_by(&self, current: Option<&Object>) -> Option<&'static str> {
         let differs =
@@ -207,6 +216,21 @@ pub struct Refusal {
     pub message: String,
     /// How long the server asks its client to wait.
     pub retry_after: Option<std::time::Duration>,
+}
+
+impl Refusal {
+    /// Whether the caller lacks the right to make the request. Admission also answers 403, in other words.
+    pub fn is_unauthorized(&self) -> bool {
+        let is_from_authorizer =
+            self.message.contains("User \"") && self.message.contains("cannot ");
+        self.kind == RefusalKind::Forbidden && is_from_authorizer
+    }
+
+    /// Whether a write with this foreseen refusal must not even be tried, as when its target is missing or
+    /// is already there. The server has the last word on the rest.
+    pub fn is_certain(&self) -> bool {
+        matches!(self.kind, RefusalKind::NotFound | RefusalKind::Conflict)
+    }
 }
 
 impl RefusalKind {

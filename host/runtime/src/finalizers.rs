@@ -158,11 +158,7 @@ async fn remove(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> Re
     let patch = Verb::MergePatch(json!({"metadata": {"finalizers": rest}}));
     let mut request = Request::new(MANAGER, object.key().clone(), patch);
     // The patch replaces the whole list, so it must not land on a newer one.
-    request.guard = Guard {
-        uid: Some(object.uid().into()),
-        resource_version: Some(object.resource_version().into()),
-        absent: false,
-    };
+    request.guard = Guard::unchanged(object);
     clusters.send(&request).await.with_context(|| {
         format!(
             "cannot take {} off {}",

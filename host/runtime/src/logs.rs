@@ -47,6 +47,9 @@ pub(crate) fn report(report: &Report) {
             tracing::warn!(%module, %object, "{} was refused: {cause}", step.action);
         }
     }
+    for warning in &report.warnings {
+        tracing::warn!(%module, %object, "{warning}");
+    }
     if let Some(complaint) = &report.slowed {
         tracing::warn!(%module, %object, "it is slowed: {complaint}");
     }

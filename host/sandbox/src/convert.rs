@@ -229,8 +229,10 @@ pub(crate) fn body_bytes(action: &wit::Action) -> usize {
 }
 
 pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
-    let [preflight, child, prune] =
-        options::known(action.options.as_deref(), ["preflight", "child", "prune"])?;
+    let [preflight, child, prune, leave_alone] = options::known(
+        action.options.as_deref(),
+        ["preflight", "child", "prune", "leaveAlone"],
+    )?;
     let wit::Precondition {
         uid,
         resource_version,
@@ -274,6 +276,8 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         preflight: preflight == true,
         role: options::role(child, prune)?,
         blocked: None,
+        leave_alone: options::leave_alone(leave_alone)?,
+        adopts: false,
     })
 }
 

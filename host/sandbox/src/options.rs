@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jsonptr::PointerBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -102,6 +103,8 @@ pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, 
         kinds: Vec<KindRef>,
         #[serde(default)]
         other_namespaces: bool,
+        #[serde(default)]
+        prune_unselected: bool,
     }
     let Some(given) = parse::<Given>("children", option)? else {
         return Ok(None);
@@ -109,6 +112,7 @@ pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, 
     Ok(Some(Children {
         kinds: given.kinds.iter().map(KindRef::kind).collect(),
         other_namespaces: given.other_namespaces,
+        prune_unselected: given.prune_unselected,
         finalizer: trimtab_conventions::children::finalizer(module),
     }))
 }
@@ -141,6 +145,17 @@ pub(crate) fn role(child: Value, prune: Value) -> Result<Role, String> {
         }),
         (Some(_), Some(_)) => Err("the options `child` and `prune` exclude each other".into()),
     }
+}
+
+/// An action's `leaveAlone`.
+pub(crate) fn leave_alone(option: Value) -> Result<Vec<PointerBuf>, String> {
+    let mut pointers = Vec::new();
+    for text in parse::<Vec<String>>("leaveAlone", option)?.unwrap_or_default() {
+        let pointer = PointerBuf::parse(&text)
+            .map_err(|_| format!("`{text}` in the option `leaveAlone` is not a JSON pointer"))?;
+        pointers.push(pointer);
+    }
+    Ok(pointers)
 }
 
 /// What a request tells a module beside its fields.

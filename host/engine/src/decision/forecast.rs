@@ -3,10 +3,11 @@
 use serde_json::Value;
 use trimtab_model::diff::{self, Change};
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
-use trimtab_model::write::{self, FieldPath, Owners};
+use trimtab_model::write::{self, FieldPath, Owners, Written};
 use trimtab_model::{Object, Parts, Refusal, RefusalKind, Request, Verb};
 
-use super::history::WriteHistory;
+use super::history::{WriteHistory, body_digest};
+use crate::plan::{Action, Role};
 
 /// What an action is expected to do.
 #[derive(Clone, Debug)]
@@ -24,9 +25,59 @@ pub enum Forecast {
         /// Whether the module wrote one of these fields last. Then either it wants something new,
         /// or the server rewrote what it sent, and only the server can say which.
         doubtful: bool,
+        /// The managedFields to set first, so that an apply also removes what it would leave behind.
+        takeover: Option<Value>,
+        /// What a person should know of the write, although it goes ahead.
+        warnings: Vec<String>,
     },
-    /// The server would refuse it.
+    /// The server would refuse it, or the host will.
     Refused(Refusal),
+}
+
+/// A forecast, and what follows from it.
+pub(crate) struct Foreseen {
+    pub forecast: Forecast,
+    /// The target afterwards, or none if it is gone.
+    pub after: Option<Value>,
+    /// Whether [`Forecast::Nothing`] is only the model's guess, which a dry run should confirm.
+    pub is_unsure: bool,
+}
+
+impl Foreseen {
+    fn new(forecast: Forecast, after: Option<Value>) -> Self {
+        Self {
+            forecast,
+            after,
+            is_unsure: false,
+        }
+    }
+}
+
+impl Forecast {
+    fn of_changes(changes: Vec<Change>) -> Self {
+        Self::Changes {
+            changes,
+            taken: Vec::new(),
+            doubtful: false,
+            takeover: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// The managedFields that must be set before the write.
+    pub(crate) fn takeover(&self) -> Option<&Value> {
+        match self {
+            Self::Changes { takeover, .. } => takeover.as_ref(),
+            _ => None,
+        }
+    }
+}
+
+/// `current`, once it has the managedFields of a takeover.
+pub(crate) fn taken_over(current: &Value, managed_fields: &Value) -> Value {
+    let mut object = current.clone();
+    object["metadata"]["managedFields"] = managed_fields.clone();
+    object
 }
 
 /// As much of `object` as foreseeing these writes needs, since unpacking all of it is slow. A merge
@@ -48,40 +99,111 @@ pub(crate) fn relevant_parts(object: &Object, verbs: &[&Verb]) -> Value {
     object.whole_parts(&Parts::of(names))
 }
 
-/// What `request` would do to `current`, and the object that would result.
+/// What `request`, which is that of `action`, would do to `current`.
 pub(crate) fn foresee(
     catalog: &Catalog,
     history: &WriteHistory,
     current: Option<&Value>,
+    action: &Action,
     request: &Request,
-) -> (Forecast, Option<Value>) {
+) -> Foreseen {
     let info = catalog.get(&request.target.kind);
+    let unchanged = |forecast| Foreseen::new(forecast, current.cloned());
     if let Verb::Delete(_) = request.verb {
         return foresee_delete(&info, current);
     }
 
-    // An unforced apply can conflict over a field that it only spells differently. Look past the
-    // conflict first, since an apply that changes nothing is not sent at all.
-    let mut written = write::perform(&info, current, request);
-    let mut conflict = None;
-    if let Err(refusal) = &written
-        && refusal.kind == RefusalKind::Ownership
-        && let Some(forced) = with_force(request)
-    {
-        conflict = Some(refusal.clone());
-        written = write::perform(&info, current, &forced);
-    }
-    let written = match written {
-        Ok(written) => written,
-        Err(refusal) => return (Forecast::Refused(refusal), current.cloned()),
+    let takeover =
+        current.and_then(|object| write::takeover(&info, object, request, action.adopts));
+    let prepared = current
+        .zip(takeover.as_ref())
+        .map(|(object, managed_fields)| taken_over(object, managed_fields));
+    let target = prepared.as_ref().or(current);
+    let (written, conflict) = match perform_past_conflict(&info, target, request) {
+        Ok(result) => result,
+        Err(refusal) => return unchanged(Forecast::Refused(refusal)),
     };
-
-    let mut changes = diff::objects(&info, current, Some(&written.object));
-    if changes.is_empty() {
-        return (Forecast::Nothing, current.cloned());
+    if let Some(cause) = write::value_that_stays(&written) {
+        return unchanged(Forecast::Refused(RefusalKind::Conflict.because(cause)));
     }
 
-    let owners = current.map(Owners::of).unwrap_or_default();
+    let (mut changes, doubtful) = visible_changes(&info, history, target, request, &written);
+    if changes.is_empty() && !written.unsure.is_empty() {
+        let record = history.get(request);
+        match record.and_then(|record| record.verdict(&body_digest(request))) {
+            Some(true) => changes.clone_from(&written.unsure),
+            Some(false) => {}
+            None => {
+                return Foreseen {
+                    is_unsure: true,
+                    ..unchanged(Forecast::Nothing)
+                };
+            }
+        }
+    }
+    if changes.is_empty() {
+        return unchanged(Forecast::Nothing);
+    }
+    if let Some(refusal) = conflict {
+        return unchanged(Forecast::Refused(refusal));
+    }
+
+    let warnings = wiped_by_placeholders(&info, target, request, &written);
+    if let Some(first) = warnings.first()
+        && matches!(action.role, Role::Child { .. })
+    {
+        let cause = format!("{first}; name that path in the child's leaveAlone");
+        return unchanged(Forecast::Refused(RefusalKind::Conflict.because(cause)));
+    }
+
+    let forecast = Forecast::Changes {
+        changes,
+        taken: written.taken,
+        // A dry run could not see the takeover.
+        doubtful: doubtful && takeover.is_none(),
+        takeover,
+        warnings,
+    };
+    Foreseen::new(forecast, Some(written.object))
+}
+
+/// An unforced apply can conflict over a field that it only spells differently, and an apply that
+/// changes nothing is not sent at all. So this gives the result as if it were forced, beside the conflict.
+fn perform_past_conflict(
+    info: &KindInfo,
+    current: Option<&Value>,
+    request: &Request,
+) -> Result<(Written, Option<Refusal>), Refusal> {
+    let refusal = match write::perform(info, current, request) {
+        Ok(written) => return Ok((written, None)),
+        Err(refusal) => refusal,
+    };
+    match with_force(request) {
+        Some(forced) if refusal.kind == RefusalKind::Ownership => {
+            Ok((write::perform(info, current, &forced)?, Some(refusal)))
+        }
+        _ => Err(refusal),
+    }
+}
+
+/// The changes that the model sees and the server is not known to undo, and whether they are doubtful.
+fn visible_changes(
+    info: &KindInfo,
+    history: &WriteHistory,
+    current: Option<&Value>,
+    request: &Request,
+    written: &Written,
+) -> (Vec<Change>, bool) {
+    let mut changes = diff::objects(info, current, Some(&written.object));
+    let Some(current) = current else {
+        return (changes, false);
+    };
+    changes.extend(ownership_changes(info, current, request, written));
+    if changes.is_empty() {
+        return (changes, false);
+    }
+
+    let owners = Owners::of(current);
     let is_own = |change: &Change| owners.owns(&request.manager, &change.field);
     if info.origin == Origin::Builtin {
         // Owning a field that is not there means that the server dropped its zero value.
@@ -91,37 +213,87 @@ pub(crate) fn foresee(
         changes.retain(|change| !record.no_ops.contains(change));
     }
 
-    if changes.is_empty() {
-        return (Forecast::Nothing, current.cloned());
-    }
-    if let Some(refusal) = conflict {
-        return (Forecast::Refused(refusal), current.cloned());
-    }
-
     let doubtful = changes.iter().any(is_own);
-    let forecast = Forecast::Changes {
-        changes,
-        taken: written.taken,
-        doubtful,
-    };
-    (forecast, Some(written.object))
+    (changes, doubtful)
 }
 
-fn foresee_delete(info: &KindInfo, current: Option<&Value>) -> (Forecast, Option<Value>) {
+/// The fields whose values stay, and whose owners change.
+///
+/// A module that went on owning a field which it no longer names would keep the other owner from removing it.
+fn ownership_changes(
+    info: &KindInfo,
+    current: &Value,
+    request: &Request,
+    written: &Written,
+) -> Vec<Change> {
+    let mut changes: Vec<Change> = Vec::new();
+    for field in &written.released {
+        let is_inside_last = changes
+            .last()
+            .is_some_and(|last| field.starts_with(&last.field));
+        if !is_inside_last
+            && let Some(change) = diff::at(info, current, &written.object, field)
+            && change.is_release()
+        {
+            changes.push(change);
+        }
+    }
+
+    // Only the host's own patches can name managedFields.
+    if let Verb::MergePatch(patch) = &request.verb
+        && patch["metadata"].get("managedFields").is_some()
+    {
+        changes.push(Change {
+            pointer: "/metadata/managedFields".into(),
+            path: "metadata.managedFields".into(),
+            field: write::field_path(&["metadata", "managedFields"]),
+            after: Some(format!("{} shares the finalizer", request.manager).into()),
+            ..Change::default()
+        });
+    }
+    changes
+}
+
+/// Describes each field in which an empty value of the apply would replace what a controller has written.
+fn wiped_by_placeholders(
+    info: &KindInfo,
+    current: Option<&Value>,
+    request: &Request,
+    written: &Written,
+) -> Vec<String> {
+    let (Some(current), Verb::Apply { body, .. }) = (current, &request.verb) else {
+        return Vec::new();
+    };
+
+    let mut sentences = Vec::new();
+    for (field, manager) in &written.taken {
+        // An edit by hand is drift, which the module is there to repair.
+        let is_person = manager.starts_with("kubectl");
+        if !is_person
+            && write::is_placeholder(info, body, field)
+            && !write::is_placeholder(info, current, field)
+            && let Some(change) = diff::at(info, current, body, field)
+            && change.before.is_some()
+        {
+            let path = change.path;
+            sentences.push(format!(
+                "its empty {path} wipes what {manager} has written there"
+            ));
+        }
+    }
+    sentences
+}
+
+fn foresee_delete(info: &KindInfo, current: Option<&Value>) -> Foreseen {
     let is_gone_or_going = match current {
         Some(object) => !object["metadata"]["deletionTimestamp"].is_null(),
         None => true,
     };
     if is_gone_or_going {
-        return (Forecast::Nothing, current.cloned());
+        return Foreseen::new(Forecast::Nothing, current.cloned());
     }
-
-    let forecast = Forecast::Changes {
-        changes: diff::objects(info, current, None),
-        taken: Vec::new(),
-        doubtful: false,
-    };
-    (forecast, None)
+    let changes = diff::objects(info, current, None);
+    Foreseen::new(Forecast::of_changes(changes), None)
 }
 
 /// None unless `request` is an apply.

@@ -7,9 +7,15 @@ use imbl::OrdMap;
 use trimtab_model::diff::Change;
 use trimtab_model::{Key, Request, text};
 
+/// How many dry runs are remembered for one writer and object. A module may ask about several bodies.
+const MAX_VERDICTS: usize = 64;
+
 /// A clone is cheap, so each decision takes its own.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct WriteHistory(OrdMap<Key, BTreeMap<Writer, WriteRecord>>);
+pub(crate) struct WriteHistory {
+    records: OrdMap<Key, BTreeMap<Writer, WriteRecord>>,
+    has_no_ops: bool,
+}
 
 /// As in managedFields, a manager's writes to the status are apart from its other writes.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +31,19 @@ pub(crate) struct WriteRecord {
     pub last_body: String,
     /// Changes that were foreseen, and that a dry run showed the server not to make.
     pub no_ops: Vec<Change>,
+    /// Since the last write, the digest of each body that had a dry run, and whether it changed anything.
+    verdicts: Vec<(String, bool)>,
+}
+
+impl WriteRecord {
+    /// Whether the server would change anything for this body, if that is known.
+    pub fn verdict(&self, digest: &str) -> Option<bool> {
+        match self.verdicts.iter().rfind(|(body, _)| body == digest) {
+            Some((_, changes)) => Some(*changes),
+            None if self.last_body == digest => Some(false),
+            None => None,
+        }
+    }
 }
 
 impl Writer {
@@ -38,17 +57,64 @@ impl Writer {
 
 impl WriteHistory {
     pub fn get(&self, request: &Request) -> Option<&WriteRecord> {
-        let writers = self.0.get(&request.target)?;
+        let writers = self.records.get(&request.target)?;
         writers.get(&Writer::of(request))
     }
 
-    pub fn entry(&mut self, request: &Request) -> &mut WriteRecord {
-        let writers = self.0.entry(request.target.clone()).or_default();
+    fn entry(&mut self, request: &Request) -> &mut WriteRecord {
+        let writers = self.records.entry(request.target.clone()).or_default();
         writers.entry(Writer::of(request)).or_default()
     }
 
+    pub fn record_write(&mut self, request: &Request) {
+        let record = self.entry(request);
+        record.last_body = body_digest(request);
+        record.verdicts = Vec::new();
+    }
+
+    /// Notes whether the dry run of `request` changed anything at all.
+    pub fn record_verdict(&mut self, request: &Request, changes: bool) {
+        let verdicts = &mut self.entry(request).verdicts;
+        if verdicts.len() == MAX_VERDICTS {
+            verdicts.remove(0);
+        }
+        verdicts.push((body_digest(request), changes));
+    }
+
+    /// Notes the foreseen changes that the dry run of `request` did not make.
+    pub fn record_no_ops(&mut self, request: &Request, no_ops: &[Change]) {
+        self.has_no_ops |= !no_ops.is_empty();
+        let record = self.entry(request);
+        record.last_body = body_digest(request);
+        record
+            .no_ops
+            .retain(|old| !no_ops.iter().any(|new| new.path == old.path));
+        record.no_ops.extend_from_slice(no_ops);
+    }
+
+    /// Whether some write may be held back because the server undoes it.
+    pub fn has_no_ops(&self) -> bool {
+        self.has_no_ops
+    }
+
+    /// Forgets which changes the server undoes, and gives the objects that had some.
+    pub fn forget_no_ops(&mut self) -> Vec<Key> {
+        let mut keys = Vec::new();
+        for (key, writers) in &self.records {
+            if writers.values().any(|record| !record.no_ops.is_empty()) {
+                keys.push(key.clone());
+            }
+        }
+        for key in &keys {
+            for record in self.records[key].values_mut() {
+                record.no_ops.clear();
+            }
+        }
+        keys
+    }
+
     pub fn forget(&mut self, key: &Key) {
-        self.0.remove(key);
+        self.records.remove(key);
     }
 }
 

@@ -7,7 +7,8 @@ use trimtab_model::schema::Catalog;
 use super::history::WriteHistory;
 use super::module::{Fault, Input};
 use super::view::{Reads, View};
-use super::{Decision, Planned, children, preview, validate};
+use super::{Decision, Planned, children, finalizer, preview, validate};
+use crate::manifest::Standing;
 use crate::plan::{Event, Plan};
 use crate::probe::{Observations, ProbeResults};
 use crate::snapshot::Snapshot;
@@ -76,7 +77,9 @@ impl Job {
             None => self.input.module.logic.reconcile(&self.input, self.view),
         };
         let result = match plan {
-            Ok(plan) => check_and_preview(plan, &mut view, &self.previous_events),
+            Ok(plan) => {
+                check_and_preview(plan, self.input.standing, &mut view, &self.previous_events)
+            }
             Err(fault) => Err(fault),
         };
 
@@ -88,18 +91,23 @@ impl Job {
             fuel: view.fuel,
             catalog: view.catalog,
             reads: view.reads,
+            guesses: view.guesses,
         }
     }
 }
 
 fn check_and_preview(
     mut plan: Plan,
+    standing: Standing,
     view: &mut View,
     previous_events: &[Event],
 ) -> Result<Planned, Fault> {
     let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
     validate::plan(&mut plan.actions, view).map_err(refused)?;
-    let actions = children::expand(plan.actions, view).map_err(refused)?;
+    let mut actions = children::expand(plan.actions, view).map_err(refused)?;
+    if standing == Standing::Active {
+        finalizer::share(&mut actions, view);
+    }
 
     Ok(Planned {
         reason: plan.reason,

@@ -4,6 +4,8 @@
 
 mod bind;
 mod children;
+mod confirm;
+mod finalizer;
 mod forecast;
 mod history;
 mod job;
@@ -16,15 +18,18 @@ mod view;
 
 use std::time::Duration;
 
+use serde_json::json;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Object, Request, Verb};
+use trimtab_model::{Object, Request, Verb, write};
 
 pub(crate) use self::bind::bound;
+pub use self::confirm::Confirmation;
 pub use self::forecast::Forecast;
 pub(crate) use self::forecast::{foresee, relevant_parts};
 pub(crate) use self::history::{WriteHistory, body_digest};
 pub use self::job::Job;
 pub use self::module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
+pub(crate) use self::view::Guess;
 pub use self::view::{Reads, View};
 use crate::plan::Action;
 use crate::secrets::Secrets;
@@ -32,6 +37,7 @@ use crate::work_id::WorkId;
 
 /// The result of [`Job::run`]. Nothing has been sent yet, and nothing in it is masked: pass what is
 /// shown to people through [`Self::secrets`].
+#[derive(Clone)]
 pub struct Decision {
     pub(crate) id: WorkId,
     /// What the module was given.
@@ -46,6 +52,7 @@ pub struct Decision {
     pub catalog: Catalog,
     /// What the module read, and what the host read to check the plan.
     pub reads: Reads,
+    pub(crate) guesses: Vec<Guess>,
 }
 
 /// A valid plan, with what each action is expected to do.
@@ -73,6 +80,8 @@ pub struct Step {
     pub symbolic: bool,
     /// What the action would do, once the actions before it are done.
     pub forecast: Forecast,
+    /// What the server said of it, if a preview has asked.
+    pub confirmation: Option<Confirmation>,
     /// Whether the forecast rests on nothing but what was read, and not on an earlier action.
     pub(crate) direct: bool,
 }
@@ -116,6 +125,17 @@ impl Decision {
             return None;
         }
         let mut request = self.shown_request(step)?;
+
+        // One dry run cannot see another's takeover. A patch to the result of both stands in for the two.
+        if let Some(managed_fields) = step.forecast.takeover() {
+            let read = step.read.as_ref()?;
+            let info = self.catalog.get(&request.target.kind);
+            let prepared = forecast::taken_over(&read.whole(), managed_fields);
+            let result = write::perform(&info, Some(&prepared), &request).ok()?;
+            let result = Object::new("", result.object).ok()?;
+            let patch = json_patch::diff(&read.value(), &result.value());
+            request.verb = Verb::JsonPatch(json!(patch));
+        }
         request.dry_run = true;
         Some(request)
     }

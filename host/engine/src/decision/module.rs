@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_model::{Key, Object, Request, Verb};
+use trimtab_model::{Key, Object, Request, Verb, write};
 
 use super::view::View;
 use crate::manifest::{Manifest, Standing};
+use crate::marks::{self, Holder, MANAGER_PREFIX};
 use crate::plan::{Action, Failure, Plan};
 use crate::probe::Allowed;
 
@@ -65,11 +66,37 @@ impl Module {
 
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
-        format!("trimtab/{}", self.writes_as)
+        format!("{MANAGER_PREFIX}{}", self.writes_as)
+    }
+
+    /// Why the module is asked about `object`, if it is.
+    ///
+    /// Two copies of a module use one finalizer. Outside its selector, each answers only for its own.
+    pub fn standing(&self, object: &Object) -> Option<Standing> {
+        let standing = self.manifest.standing(object)?;
+        if !self.manifest.selects(object)
+            && !self.manifest.has_children_finalizer(object)
+            && self.finalizer_holder(object) == Some(Holder::OtherModule)
+        {
+            return None;
+        }
+        Some(standing)
+    }
+
+    /// Who has put this module's finalizer on `object`. None if it is not there.
+    pub(crate) fn finalizer_holder(&self, object: &Object) -> Option<Holder> {
+        let name = self.manifest.finalizer.as_ref()?;
+        marks::finalizer_holder(object, name, &self.manager())
     }
 
     /// An unguarded request that sends `verb` to the target of `action`.
-    pub(crate) fn request(&self, action: &Action, verb: Verb) -> Request {
+    pub(crate) fn request(&self, action: &Action, mut verb: Verb) -> Request {
+        // Nobody comes to own a key that is applied as `stringData`, so no later apply could remove it.
+        if let Verb::Apply { body, .. } = &mut verb
+            && action.target.kind.is("", "Secret")
+        {
+            write::encode_string_data(body);
+        }
         let mut request = Request::new(&self.manager(), action.target.clone(), verb);
         request.status = action.is_status();
         request

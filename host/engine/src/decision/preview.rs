@@ -46,6 +46,7 @@ impl Preview<'_> {
             shown: None,
             symbolic: false,
             forecast: Forecast::Sent,
+            confirmation: None,
             direct: !self.changed.contains_key(&action.target),
         };
         if let Operation::Write { verb, .. } = &action.operation {
@@ -54,34 +55,41 @@ impl Preview<'_> {
         self.steps.push(step);
     }
 
-    fn foresee_write(&mut self, step: &mut Step, verb: &Verb, view: &View) {
+    fn foresee_write(&mut self, step: &mut Step, verb: &Verb, view: &mut View) {
         let (verb, has_placeholder) = self.fill_in(verb, &step.action);
         if has_placeholder {
             step.symbolic = true;
             step.direct = false;
         }
+        step.shown = Some(verb.clone());
+        if let Some(refusal) = step.action.refusal() {
+            step.forecast = Forecast::Refused(refusal);
+            return;
+        }
 
         let request = view.module.request(&step.action, verb);
-        let (forecast, after) = match step.action.refusal() {
-            Some(refusal) => (Forecast::Refused(refusal), None),
-            None => {
-                let current = self.current(&request.target, step.read.as_ref());
-                foresee(&view.catalog, &view.history, current.as_ref(), &request)
-            }
-        };
-
-        match (&forecast, after) {
+        let current = self.current(&request.target, step.read.as_ref());
+        let foreseen = foresee(
+            &view.catalog,
+            &view.history,
+            current.as_ref(),
+            &step.action,
+            &request,
+        );
+        match (&foreseen.forecast, foreseen.after) {
             (Forecast::Changes { .. }, after) => {
                 self.changed.insert(request.target, after);
             }
             (Forecast::Nothing, Some(mut object)) if step.direct => {
                 let metadata = object["metadata"].take();
                 self.known_metadata.insert(self.steps.len(), metadata);
+                if foreseen.is_unsure {
+                    view.note_guess(request, step.read.clone());
+                }
             }
             _ => {}
         }
-        step.forecast = forecast;
-        step.shown = Some(request.verb);
+        step.forecast = foreseen.forecast;
     }
 
     /// The object at `key` once the steps so far are done.

@@ -6,12 +6,18 @@ use serde_json::Value;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Refusal, Request, Verb, write};
 
-use super::{Decision, Forecast, Step};
+use super::forecast::taken_over;
+use super::{Confirmation, Decision, Forecast, Step};
 
 impl Decision {
-    /// Why the server would refuse `step` once the steps before it are done, as far as the host can tell
-    /// without asking it.
+    /// Why the server would refuse `step` once the steps before it are done: as it said itself, or else as far
+    /// as the host can tell.
     pub fn refusal(&self, step: &Step) -> Option<Refusal> {
+        match &step.confirmation {
+            Some(Confirmation::Accepted(_)) if step.direct => return None,
+            Some(Confirmation::Refused(refusal)) => return Some(refusal.clone()),
+            _ => {}
+        }
         if let Forecast::Refused(refusal) = &step.forecast {
             return Some(refusal.clone());
         }
@@ -32,6 +38,9 @@ impl Decision {
             placeholders.extend(placeholders_of(earlier));
         }
 
+        if let Some(managed_fields) = step.forecast.takeover() {
+            current = current.map(|object| taken_over(&object, managed_fields));
+        }
         let written = write::perform(&info, current.as_ref(), &request).ok()?;
         let checked = write::check_with_placeholders(
             &info,

@@ -85,7 +85,48 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
         ));
     }
 
-    check_body(verb, target)
+    check_body(verb, target)?;
+    leave_alone(action, current.as_ref(), view)
+}
+
+/// Rewrites the body of an apply so that it changes nothing at the paths that it leaves alone.
+fn leave_alone(action: &mut Action, current: Option<&Object>, view: &View) -> Result<(), String> {
+    if action.leave_alone.is_empty() {
+        return Ok(());
+    }
+    let Operation::Write {
+        verb: Verb::Apply { body, .. },
+        ..
+    } = &mut action.operation
+    else {
+        return Err("only an apply can leave paths alone".into());
+    };
+    let Some(current) = current else {
+        return Ok(());
+    };
+
+    if action.target.kind.is("", "Secret") {
+        write::encode_string_data(body);
+        for pointer in &mut action.leave_alone {
+            if pointer
+                .first()
+                .is_some_and(|top| top.encoded() == "stringData")
+            {
+                pointer.pop_front();
+                pointer.push_front("data");
+            }
+        }
+    }
+
+    let info = view.catalog.get(&action.target.kind);
+    let manager = view.module.manager();
+    let has_copied =
+        write::leave_alone(&info, body, &current.whole(), &manager, &action.leave_alone);
+    if has_copied && !action.guard.absent {
+        let version = &mut action.guard.resource_version;
+        version.get_or_insert_with(|| current.resource_version().into());
+    }
+    Ok(())
 }
 
 fn check_body(verb: &mut Verb, target: &Key) -> Result<(), String> {

@@ -40,6 +40,14 @@ impl Reads {
     }
 }
 
+/// A write that was taken to change nothing, although only the server can tell.
+#[derive(Clone, Debug)]
+pub(crate) struct Guess {
+    pub request: Request,
+    /// Its target, as the decision read it.
+    pub read: Object,
+}
+
 /// The cluster as one decision sees it: fixed in time, and limited to the module's manifest.
 ///
 /// A [`Fault`] from any method must end the decision.
@@ -57,6 +65,7 @@ pub struct View {
     pub(super) recorded_changes: Vec<(Key, Vec<String>)>,
     pub(super) reads: Reads,
     pub(super) logs: Vec<LogLine>,
+    pub(super) guesses: Vec<Guess>,
     snapshot: Snapshot,
     module_index: usize,
     probe_results: ProbeResults,
@@ -97,6 +106,7 @@ impl View {
             recorded_changes: Vec::new(),
             reads,
             logs: Vec::new(),
+            guesses: Vec::new(),
             snapshot,
             module_index,
             probe_results,
@@ -178,7 +188,7 @@ impl View {
             _ if action.blocked.is_some() => vec![WHOLE_OBJECT.into()],
             _ => {
                 let request = self.module.request(&action, verb.clone());
-                self.changed_pointers(&request, current)
+                self.changed_pointers(&action, request, current)
             }
         };
 
@@ -191,11 +201,35 @@ impl View {
         children::mark(action, self)
     }
 
-    fn changed_pointers(&self, request: &Request, current: Option<Object>) -> Vec<String> {
-        let current = current.map(|object| relevant_parts(&object, &[&request.verb]));
-        let (forecast, _) = foresee(&self.catalog, &self.history, current.as_ref(), request);
+    /// Notes that the forecast of `request` needs a dry run.
+    pub(super) fn note_guess(&mut self, request: Request, read: Option<Object>) {
+        let is_new = self.guesses.iter().all(|guess| guess.request != request);
+        if is_new && let Some(read) = read {
+            self.guesses.push(Guess { request, read });
+        }
+    }
 
-        let mut pointers = match forecast {
+    fn changed_pointers(
+        &mut self,
+        action: &Action,
+        request: Request,
+        read: Option<Object>,
+    ) -> Vec<String> {
+        let current = read
+            .as_ref()
+            .map(|object| relevant_parts(object, &[&request.verb]));
+        let foreseen = foresee(
+            &self.catalog,
+            &self.history,
+            current.as_ref(),
+            action,
+            &request,
+        );
+        if foreseen.is_unsure {
+            self.note_guess(request, read);
+        }
+
+        let mut pointers = match foreseen.forecast {
             Forecast::Changes { changes, .. } => {
                 changes.into_iter().map(|change| change.pointer).collect()
             }

@@ -4,7 +4,7 @@
 //! delay, and a module goes on to the kind's objects as soon as it sees the CRD established.
 
 use serde_json::Value;
-use trimtab_model::schema::Catalog;
+use trimtab_model::schema::{Catalog, crd_version};
 use trimtab_model::{Kind, Object, Parts};
 
 use super::Engine;
@@ -40,6 +40,35 @@ impl Engine {
     pub fn is_defined_by_module(&self, kind: &Kind) -> bool {
         self.modules()
             .any(|module| module.manifest.defines.contains(kind))
+    }
+
+    /// Takes the present version of a CRD. If it is new, the modules that use its kind decide again.
+    pub fn handle_definition(&mut self, definition: &Object) {
+        let crd = definition.value();
+        let cluster = &definition.key().kind.cluster;
+        let group = crd["spec"]["group"].as_str().unwrap_or_default();
+        let name = crd["spec"]["names"]["kind"].as_str().unwrap_or_default();
+        let version = Some(crd_version(&crd));
+
+        let mut affected = Vec::new();
+        for (index, module) in self.indexed_modules() {
+            let mut kinds = module.manifest.scopes().map(|scope| &scope.kind);
+            if kinds.any(|kind| {
+                let is_its_kind = kind.is(group, name) && kind.cluster == *cluster;
+                is_its_kind && self.catalog.get(kind).crd_version != version
+            }) {
+                affected.push(index);
+            }
+        }
+        if affected.is_empty() || !is_established(&crd) {
+            return;
+        }
+
+        self.catalog.add_crd(cluster, &crd);
+        self.has_new_definitions = true;
+        for index in affected {
+            self.reassign(index, self.known_keys(index));
+        }
     }
 
     pub(super) fn learn_from_update(&mut self, update: &Update) {

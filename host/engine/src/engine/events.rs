@@ -65,7 +65,7 @@ impl Engine {
         for id in affected {
             let work = self.work.entry(id.clone()).or_default();
             match work.phase {
-                Phase::Idle | Phase::Queued => self.wake(id, cause.clone()),
+                Phase::Idle | Phase::Queued | Phase::Waiting => self.wake(id, cause.clone()),
                 // What a decision in flight read is compared with the cache when it returns.
                 Phase::Deciding => {}
                 Phase::Executing(..) => {

@@ -44,11 +44,13 @@ impl Engine {
 
     pub(super) fn finish(&mut self, id: WorkId, execution: Execution, now: Timestamp) {
         self.schedule.finished(&id);
+        self.wake_successors(&id);
         let mut report = Report {
             decision: execution.decision,
             outcomes: execution.outcomes,
             retry_in: None,
             slowed: None,
+            warnings: execution.warnings,
         };
 
         let work = &mut self.work[&id];

@@ -36,12 +36,43 @@ impl Engine {
     pub fn poll_job(&mut self, now: Timestamp) -> Option<Job> {
         self.due(now);
         while let Some(id) = self.schedule.pop() {
+            if self.has_predecessor_in_flight(&id) {
+                self.schedule.decided(&id);
+                self.schedule.finished(&id);
+                self.work[&id].phase = Phase::Waiting;
+                continue;
+            }
             match self.start_job(&id, now) {
                 Some(job) => return Some(job),
                 None => self.drop_work(&id),
             }
         }
         None
+    }
+
+    /// Whether a module that has since been suspended or replaced still works on the object under the
+    /// same field manager. Its successor has another index, so nothing else keeps the two apart (rule 1).
+    fn has_predecessor_in_flight(&self, id: &WorkId) -> bool {
+        let Some(module) = self.modules[id.module].as_ref().filter(|own| !own.shadow) else {
+            return false;
+        };
+        (0..self.modules.len()).any(|index| {
+            let Some(work) = self.work.get(&WorkId::new(index, &id.key)) else {
+                return false;
+            };
+            work.is_in_flight() && work.writes_as.as_ref() == Some(&module.writes_as)
+        })
+    }
+
+    /// Queues the work that was waiting for the plan of `id` to end.
+    pub(super) fn wake_successors(&mut self, id: &WorkId) {
+        for index in 0..self.modules.len() {
+            let other = WorkId::new(index, &id.key);
+            let phase = self.work.get(&other).map(|work| &work.phase);
+            if matches!(phase, Some(Phase::Waiting)) {
+                self.enqueue(other);
+            }
+        }
     }
 
     /// None if the module or the object is gone, or the object is no longer this engine's.
@@ -59,6 +90,7 @@ impl Engine {
             };
         }
         work.phase = Phase::Deciding;
+        work.writes_as = (!module.shadow).then(|| module.writes_as.clone());
 
         let input = Input {
             module,
@@ -111,7 +143,7 @@ impl Engine {
 
         let is_shadow = decision.input.module.shadow;
         let mut execution = Box::new(Execution::new(decision, self.schedule.settings.entropy));
-        let progress = if is_shadow {
+        let progress = if is_shadow && !self.has_shadow_dry_runs {
             Progress::Finished
         } else {
             execution.start(&self.history)

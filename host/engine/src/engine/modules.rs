@@ -10,6 +10,7 @@ use super::Engine;
 use super::work::Work;
 use crate::decision::{Module, Wake};
 use crate::manifest::Standing;
+use crate::marks::Holder;
 use crate::snapshot::Query;
 use crate::watch;
 use crate::work_id::WorkId;
@@ -77,13 +78,30 @@ impl Engine {
 
     /// Why this engine asks `module` about `object`, if it does.
     pub(super) fn standing(&self, module: &Module, object: &Object) -> Option<Standing> {
-        let standing = module.manifest.standing(object)?;
+        let standing = module.standing(object)?;
+        if standing != Standing::Active && self.is_left_to_neighbour(module, object) {
+            return None;
+        }
         if let Some(share) = &self.share
             && !share(&module.name, object.key())
         {
             return None;
         }
         Some(standing)
+    }
+
+    /// A finalizer that names no manager belongs to a module that selects the object, if one does.
+    fn is_left_to_neighbour(&self, module: &Module, object: &Object) -> bool {
+        let manifest = &module.manifest;
+        if manifest.selects(object) || manifest.has_children_finalizer(object) {
+            return false;
+        }
+        let is_neighbour = |other: &Arc<Module>| {
+            other.writes_as != module.writes_as
+                && other.manifest.finalizer == manifest.finalizer
+                && other.manifest.selects(object)
+        };
+        self.modules().any(is_neighbour) && module.finalizer_holder(object) == Some(Holder::Unknown)
     }
 
     /// Tells the schedule which modules have every cache that they read filled (rule 5).
@@ -130,7 +148,7 @@ impl Engine {
     }
 
     /// The objects that the engine keeps state about for the module at `index`.
-    fn known_keys(&self, index: usize) -> BTreeSet<Key> {
+    pub(super) fn known_keys(&self, index: usize) -> BTreeSet<Key> {
         self.work_of(index).map(|(id, _)| id.key.clone()).collect()
     }
 
@@ -154,7 +172,7 @@ impl Engine {
 
     /// Wakes `keys` with no backoff or brake. Those that are no longer assigned are dropped when
     /// their turn comes.
-    fn reassign(&mut self, index: usize, keys: BTreeSet<Key>) {
+    pub(super) fn reassign(&mut self, index: usize, keys: BTreeSet<Key>) {
         for key in keys {
             let id = WorkId::new(index, &key);
             let work = self.work.entry(id.clone()).or_default();

@@ -27,6 +27,35 @@ impl Engine {
         }
     }
 
+    /// Takes the server's warnings about the request that came with `id`, before its reply.
+    pub fn handle_warnings(&mut self, id: &WorkId, warnings: &[String]) {
+        if let Phase::Executing(execution, _) = &mut self.work[id].phase {
+            execution.handle_warnings(warnings);
+        }
+    }
+
+    /// Lets shadow modules ask the server by dry run too, so that a preview sees what `run` would.
+    pub fn enable_shadow_dry_runs(&mut self) {
+        self.has_shadow_dry_runs = true;
+    }
+
+    /// Whether some write is held back because a dry run showed that the server undoes it.
+    pub fn holds_back_writes(&self) -> bool {
+        self.history.has_no_ops()
+    }
+
+    /// Asks again about the writes that are held back, since the server's admission has changed.
+    pub fn handle_admission_change(&mut self) {
+        for key in self.history.forget_no_ops() {
+            let object = self.cache.objects().get(&key).cloned();
+            self.handle_update(&Update {
+                key,
+                before: object.clone(),
+                after: object,
+            });
+        }
+    }
+
     /// Takes the reply to the request that came with `id`. Every request needs exactly one.
     pub fn handle_reply(&mut self, id: WorkId, reply: Reply, now: Timestamp) {
         if let Some(update) = self.cache_reply(&id, &reply) {
@@ -80,6 +109,7 @@ impl Engine {
             Progress::DecideAgain => {
                 // This decision is never reported, so the next one inherits its causes.
                 self.schedule.finished(&id);
+                self.wake_successors(&id);
                 self.work[&id].woken = execution.decision.input.woken.clone();
                 self.enqueue(id);
             }

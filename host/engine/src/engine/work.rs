@@ -31,6 +31,8 @@ pub(super) enum Phase {
     #[default]
     Idle,
     Queued,
+    /// It is due, and another module's plan for the object must end first.
+    Waiting,
     Deciding,
     Executing(Box<Execution>, PendingRequest),
 }
@@ -50,6 +52,8 @@ pub(super) struct Work {
     /// The object that the other fields are about. A namesake inherits none of them. It is empty
     /// until the first decision.
     pub uid: String,
+    /// The name that its last decision writes under. A shadow's has none.
+    pub writes_as: Option<Arc<str>>,
     /// What has changed since the decision in flight read it.
     pub changed: BTreeSet<Key>,
     /// Why another decision is due, apart from `changed`.

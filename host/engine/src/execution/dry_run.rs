@@ -1,25 +1,40 @@
 //! Asks the server, by dry run, about changes that schema and managedFields cannot settle (rule 4).
 
 use trimtab_model::diff::{self, Change};
-use trimtab_model::{Object, Reply, Request};
+use trimtab_model::write::Owners;
+use trimtab_model::{Object, RefusalKind, Reply, Request};
 
-use crate::decision::{Decision, Forecast, Step, WriteHistory, body_digest};
+use crate::decision::{Decision, Forecast, Guess, Step, WriteHistory, body_digest};
 
-/// The first step from `first` on that needs a dry run, and that request.
+/// The first question from `first` on that needs a dry run, and that request.
+///
+/// A decision's questions are numbered: first its guesses, then its steps.
 pub(super) fn next(
     decision: &Decision,
     first: usize,
     history: &WriteHistory,
 ) -> Option<(usize, Request)> {
-    for (index, step) in decision.steps().iter().enumerate().skip(first) {
-        if let Some(request) = request_for(decision, step, history) {
-            return Some((index, request));
+    let guesses = decision.guesses.len();
+    for number in first..guesses + decision.steps().len() {
+        let request = match decision.guesses.get(number) {
+            Some(guess) => Some(request_for_guess(guess)),
+            None => request_for_step(decision, &decision.steps()[number - guesses], history),
+        };
+        if let Some(request) = request {
+            return Some((number, request));
         }
     }
     None
 }
 
-fn request_for(decision: &Decision, step: &Step, history: &WriteHistory) -> Option<Request> {
+fn request_for_guess(guess: &Guess) -> Request {
+    let mut request = guess.request.clone();
+    request.dry_run = true;
+    request.guard.uid = Some(guess.read.uid().to_owned());
+    request
+}
+
+fn request_for_step(decision: &Decision, step: &Step, history: &WriteHistory) -> Option<Request> {
     let Forecast::Changes { doubtful: true, .. } = &step.forecast else {
         return None;
     };
@@ -37,36 +52,61 @@ fn request_for(decision: &Decision, step: &Step, history: &WriteHistory) -> Opti
     Some(request)
 }
 
-/// Records the server's answer, and says whether it left out some of the foreseen changes.
+/// Records the server's answer to a question, and says whether the decision rested on a wrong forecast.
 pub(super) fn record_reply(
     decision: &Decision,
-    index: usize,
+    number: usize,
     request: &Request,
     reply: Reply,
     history: &mut WriteHistory,
 ) -> bool {
+    if let Some(guess) = decision.guesses.get(number) {
+        let Some(changes) = changes_anything(&guess.read, &reply) else {
+            return false;
+        };
+        history.record_verdict(request, changes);
+        return changes;
+    }
+
+    let step = &decision.steps()[number - decision.guesses.len()];
     // If the dry run failed, the write itself will say why.
-    let Ok(Some(result)) = reply else {
+    let (Ok(Some(result)), Some(read)) = (&reply, &step.read) else {
         return false;
     };
-    let step = &decision.steps()[index];
     let Forecast::Changes { changes, .. } = &step.forecast else {
         return false;
     };
 
     let info = decision.catalog.get(&request.target.kind);
-    let before = step.read.as_ref().map(Object::value);
-    let real_changes = diff::objects(&info, before.as_ref(), Some(&result.value()));
+    let real_changes = diff::objects(&info, Some(&read.value()), Some(&result.value()));
+    let owners = Owners::of(&result.whole());
     let mut no_ops = changes.clone();
-    no_ops.retain(|foreseen| !real_changes.iter().any(|real| overlap(foreseen, real)));
+    no_ops.retain(|foreseen| {
+        if foreseen.is_release() {
+            return owners.owns(&request.manager, &foreseen.field);
+        }
+        !real_changes.iter().any(|real| overlap(foreseen, real))
+    });
 
-    let record = history.entry(request);
-    record.last_body = body_digest(request);
-    record
-        .no_ops
-        .retain(|old| !no_ops.iter().any(|new| new.path == old.path));
-    record.no_ops.extend_from_slice(&no_ops);
+    history.record_no_ops(request, &no_ops);
+    if let Some(changes) = changes_anything(read, &reply) {
+        history.record_verdict(request, changes);
+    }
     !no_ops.is_empty()
+}
+
+/// None if the answer is about another version of the object, or says nothing about the write.
+fn changes_anything(read: &Object, reply: &Reply) -> Option<bool> {
+    match reply {
+        Ok(Some(result)) if result.resource_version() == read.resource_version() => {
+            Some(result.value() != read.value())
+        }
+        Ok(_) => None,
+        Err(refusal) if refusal.is_certain() || refusal.is_unauthorized() => None,
+        Err(refusal) if refusal.kind == RefusalKind::Ownership => None,
+        // The write is then sent, and its failure is reported as any other.
+        Err(_) => Some(true),
+    }
 }
 
 /// Whether one change is at or below the other. Within a field that is owned as a whole, only the

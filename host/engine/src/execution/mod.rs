@@ -12,12 +12,14 @@ use std::sync::Arc;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
-use crate::decision::{Decision, Forecast, Step, WriteHistory, body_digest};
-use crate::plan::{Failure, FailureCause, Operation};
+use self::prepare::Prepared;
+use crate::decision::{Decision, Forecast, Step, WriteHistory};
+use crate::plan::{Event, Failure, FailureCause, Operation};
 use crate::report::Outcome;
 
 /// The server's messages can quote a whole object.
 const MAX_MESSAGE_BYTES: usize = 1024;
+const MAX_WARNINGS: usize = 10;
 
 /// What an execution wants next.
 pub(crate) enum Progress {
@@ -30,10 +32,14 @@ pub(crate) enum Progress {
 /// What the request in flight is for.
 #[derive(Clone)]
 enum Awaiting {
-    /// Whether the step at this index would change anything.
+    /// The answer to the question with this number: whether a write would change anything.
     DryRun(usize, Request),
     /// Whether the server would accept the preflight step at this index.
     Preflight(usize),
+    /// The patch to managedFields before the next step.
+    Takeover(Request),
+    /// The Event that passes the warnings on. The plan is over then.
+    WarningEvent,
     /// The next step itself.
     Step(Request),
     /// A read of the target after this refusal, to tell a failed guard from a bad write. The
@@ -48,6 +54,10 @@ pub(crate) struct Execution {
     pub outcomes: Vec<Outcome>,
     /// What this plan's writes have left at each key.
     pub written: BTreeMap<Key, Option<Object>>,
+    /// What the server or the host had to say of the writes, without Secret values.
+    pub warnings: Vec<String>,
+    /// The index of the last step whose takeover was sent.
+    taken_over: Option<usize>,
     /// The target after each step that has ended, for bindings.
     results: Vec<Option<Object>>,
     awaiting: Option<Awaiting>,
@@ -64,6 +74,8 @@ impl Execution {
             decision,
             outcomes: Vec::new(),
             written: BTreeMap::new(),
+            warnings: Vec::new(),
+            taken_over: None,
             results: Vec::new(),
             awaiting: None,
             preflighted_up_to: 0,
@@ -79,14 +91,23 @@ impl Execution {
     pub fn handle_reply(&mut self, reply: Reply, history: &mut WriteHistory) -> Progress {
         match self.awaiting.take() {
             Some(Awaiting::DryRun(index, request)) => {
-                let found_no_ops =
+                let was_wrong =
                     dry_run::record_reply(&self.decision, index, &request, reply, history);
-                if found_no_ops {
+                if was_wrong {
                     return Progress::DecideAgain;
                 }
                 self.dry_run_from(index + 1, history)
             }
             Some(Awaiting::Preflight(index)) => self.handle_preflight(index, reply, history),
+            Some(Awaiting::Takeover(request)) => match reply {
+                Ok(after) => {
+                    self.taken_over = Some(self.outcomes.len());
+                    self.written.insert(request.target, after);
+                    self.advance(history)
+                }
+                Err(refusal) => self.handle_refusal(request, refusal, history),
+            },
+            Some(Awaiting::WarningEvent) => Progress::Finished,
             Some(Awaiting::Step(request)) => match reply {
                 Ok(after) => {
                     self.handle_success(&request, after, history);
@@ -106,6 +127,23 @@ impl Execution {
                 self.advance(history)
             }
             None => self.advance(history),
+        }
+    }
+
+    /// Takes the server's warnings about the request in flight, before its reply.
+    pub fn handle_warnings(&mut self, warnings: &[String]) {
+        if matches!(self.awaiting, Some(Awaiting::Step(_))) && self.step().shown.is_some() {
+            self.warn(warnings);
+        }
+    }
+
+    fn warn(&mut self, warnings: &[String]) {
+        for warning in warnings {
+            let sentence = format!("{}: {warning}", self.step().action);
+            let sentence = self.scrub(&sentence);
+            if self.warnings.len() < MAX_WARNINGS {
+                self.warnings.push(sentence);
+            }
         }
     }
 
@@ -147,7 +185,10 @@ impl Execution {
 
         if let Operation::Write { .. } = self.step().action.operation {
             if after.is_some() {
-                history.entry(request).last_body = body_digest(request);
+                history.record_write(request);
+            }
+            if let Forecast::Changes { warnings, .. } = &self.step().forecast {
+                self.warn(&warnings.clone());
             }
             self.written.insert(request.target.clone(), after.clone());
         }
@@ -185,6 +226,7 @@ impl Execution {
                 self.awaiting = Some(Awaiting::DryRun(index, request.clone()));
                 Progress::Send(request)
             }
+            None if self.decision.input.module.shadow => Progress::Finished,
             None => self.advance(history),
         }
     }
@@ -199,7 +241,7 @@ impl Execution {
             }
 
             match self.prepare(history) {
-                Ok(Some(request)) => {
+                Ok(Prepared::Step(request)) => {
                     if !self.step().action.random.is_empty()
                         && let Some(body) = request.verb.body()
                     {
@@ -208,11 +250,31 @@ impl Execution {
                     self.awaiting = Some(Awaiting::Step(request.clone()));
                     return Progress::Send(request);
                 }
-                Ok(None) => self.end_step(Outcome::Skipped, self.current()),
+                Ok(Prepared::Takeover(request)) => {
+                    self.awaiting = Some(Awaiting::Takeover(request.clone()));
+                    return Progress::Send(request);
+                }
+                Ok(Prepared::Skip) => self.end_step(Outcome::Skipped, self.current()),
                 Err(refusal) => self.refuse(&refusal),
             }
         }
-        Progress::Finished
+        self.report_warnings()
+    }
+
+    /// Whoever edits the object does not read the host's log, so the warnings go into an Event on it.
+    fn report_warnings(&mut self) -> Progress {
+        if self.warnings.is_empty() {
+            return Progress::Finished;
+        }
+        let warning = Event {
+            warning: true,
+            reason: "WriteWarning".into(),
+            message: self.warnings.join("; "),
+        };
+        let object = &self.decision.input.object;
+        let request = event::request(&self.decision, &warning, object.key(), Some(object));
+        self.awaiting = Some(Awaiting::WarningEvent);
+        Progress::Send(request)
     }
 
     fn remaining_steps(&self) -> &[Step] {
@@ -291,17 +353,20 @@ impl Execution {
         self.fail(cause, &refusal.message);
     }
 
-    fn fail(&mut self, cause: FailureCause, message: &str) {
+    fn scrub(&self, message: &str) -> String {
         let mut secrets = self.decision.secrets();
         for body in &self.random_bodies {
             secrets.learn(body);
         }
+        text::shorten(secrets.scrub(message), MAX_MESSAGE_BYTES)
+    }
 
+    fn fail(&mut self, cause: FailureCause, message: &str) {
         let failure = Failure {
             action: self.outcomes.len(),
             target: self.step().action.target.clone(),
             cause,
-            message: text::shorten(secrets.scrub(message), MAX_MESSAGE_BYTES),
+            message: self.scrub(message),
             generation: self.decision.input.object.generation(),
         };
         self.end_step(Outcome::Failed(failure), None);

@@ -1,7 +1,9 @@
 //! Makes the request for the next step, from what the steps before it have left.
 
-use serde_json::Value;
-use trimtab_model::{Object, Refusal, RefusalKind, Request, Verb};
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+use trimtab_model::{Guard, Object, Refusal, RefusalKind, Request, Verb};
 
 use super::{Execution, event, guard};
 use crate::decision::{Forecast, WriteHistory, bound, foresee, random, relevant_parts};
@@ -9,9 +11,19 @@ use crate::digest_input;
 use crate::plan::{Binding, Operation, Source};
 use crate::report::Outcome;
 
+/// What to send for a step.
+pub(super) enum Prepared {
+    /// Nothing, since it would change nothing.
+    Skip,
+    /// The step's own request.
+    Step(Request),
+    /// The patch to managedFields that must come before it.
+    Takeover(Request),
+}
+
 impl Execution {
-    /// The next step's request, or none if it would change nothing.
-    pub(super) fn prepare(&self, history: &WriteHistory) -> Result<Option<Request>, Refusal> {
+    /// What the next step needs now.
+    pub(super) fn prepare(&self, history: &WriteHistory) -> Result<Prepared, Refusal> {
         let step = self.step();
         let action = &step.action;
         if let Some(refusal) = action.refusal() {
@@ -22,25 +34,46 @@ impl Execution {
         let current = self.current();
         let current = current.as_ref();
         let mut request = match &action.operation {
+            Operation::Event(_) if matches!(step.forecast, Forecast::Nothing) => {
+                return Ok(Prepared::Skip);
+            }
             Operation::Event(event) => {
-                if matches!(step.forecast, Forecast::Nothing) {
-                    return Ok(None);
-                }
                 let request = event::request(&self.decision, event, &action.target, current);
-                return Ok(Some(request));
+                return Ok(Prepared::Step(request));
             }
             Operation::Assert => module.request(action, Verb::Get),
             Operation::Write { verb, .. } => {
                 let request = module.request(action, self.fill_in(verb, current)?);
-                if !self.is_needed(&request, current, history)? {
-                    return Ok(None);
+                let forecast = self.forecast(&request, current, history);
+                match &*forecast {
+                    Forecast::Nothing => return Ok(Prepared::Skip),
+                    Forecast::Refused(refusal) if refusal.is_certain() => {
+                        return Err(refusal.clone());
+                    }
+                    _ => {}
+                }
+                if let Some(takeover) = self.takeover(&forecast, current) {
+                    return Ok(Prepared::Takeover(takeover));
                 }
                 request
             }
         };
 
         request.guard = guard::complete(self.remaining_steps(), current);
-        Ok(Some(request))
+        Ok(Prepared::Step(request))
+    }
+
+    /// The patch that the next step's forecast asks for, unless it has been sent.
+    fn takeover(&self, forecast: &Forecast, current: Option<&Object>) -> Option<Request> {
+        if self.taken_over == Some(self.outcomes.len()) {
+            return None;
+        }
+        let patch = json!({"metadata": {"managedFields": forecast.takeover()?}});
+        let module = &self.decision.input.module;
+        let mut request = module.request(&self.step().action, Verb::MergePatch(patch));
+        // The patch replaces the whole list, so it must not land on a newer one.
+        request.guard = Guard::unchanged(current?);
+        Some(request)
     }
 
     /// `verb` with the real values of its bindings and random values.
@@ -74,20 +107,30 @@ impl Execution {
         })
     }
 
-    /// Whether the write would change something. It fails if the write must not even be tried.
-    fn is_needed(
+    /// What the next step would do, now that the steps before it have ended.
+    fn forecast(
         &self,
         request: &Request,
         current: Option<&Object>,
         history: &WriteHistory,
-    ) -> Result<bool, Refusal> {
+    ) -> Cow<'_, Forecast> {
+        let step = self.step();
         if self.forecast_still_holds(request, current) {
-            return should_send(&self.step().forecast);
+            return Cow::Borrowed(&step.forecast);
         }
 
         let current = current.map(|object| relevant_parts(object, &[&request.verb]));
-        let (forecast, _) = foresee(&self.decision.catalog, history, current.as_ref(), request);
-        should_send(&forecast)
+        let catalog = &self.decision.catalog;
+        let foreseen = foresee(catalog, history, current.as_ref(), &step.action, request);
+        // In the middle of a plan it is too late to ask first.
+        if foreseen.is_unsure && self.has_written_target() {
+            return Cow::Owned(Forecast::Sent);
+        }
+        Cow::Owned(foreseen.forecast)
+    }
+
+    fn has_written_target(&self) -> bool {
+        self.written.contains_key(&self.step().action.target)
     }
 
     /// A forecast that rested on earlier actions is made again, now that their results are known.
@@ -107,18 +150,5 @@ impl Execution {
             && current.is_some()
             && !step.symbolic
             && all_went_as_planned
-    }
-}
-
-fn should_send(forecast: &Forecast) -> Result<bool, Refusal> {
-    match forecast {
-        Forecast::Nothing => Ok(false),
-        Forecast::Refused(refusal) => match refusal.kind {
-            // No guard could make these safe to send: the target is missing, or is already there.
-            RefusalKind::NotFound | RefusalKind::Conflict => Err(refusal.clone()),
-            // The server has the last word on the rest.
-            _ => Ok(true),
-        },
-        Forecast::Changes { .. } | Forecast::Sent => Ok(true),
     }
 }

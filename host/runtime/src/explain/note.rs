@@ -9,7 +9,7 @@ use crate::module_state::ModuleState;
 
 pub fn note(module: &ModuleState, object: &Object) -> Note {
     if let Some(running) = &module.in_engine {
-        return match running.manifest.standing(object) {
+        return match running.standing(object) {
             Some(_) => Note::Reconciles,
             None => Note::Skips(why_not_selected(&running.manifest, object)),
         };

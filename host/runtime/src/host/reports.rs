@@ -135,11 +135,7 @@ fn replace_status(resource: &Object, status: &Status) -> Request {
     let mut request = Request::new(MANAGER, resource.key().clone(), patch);
     request.status = true;
     // If another replica writes first, this fails, and the next report starts from that status.
-    request.guard = Guard {
-        uid: Some(resource.uid().into()),
-        resource_version: Some(resource.resource_version().into()),
-        absent: false,
-    };
+    request.guard = Guard::unchanged(resource);
     request
 }
 

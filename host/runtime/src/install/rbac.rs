@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use trimtab_api::GROUP;
 use trimtab_engine::{Access, Module, Permission, watches_for};
-use trimtab_model::schema::Catalog;
+use trimtab_model::schema::{Catalog, Origin};
 
 use super::object::{NAME, new_object};
 
@@ -93,6 +93,12 @@ impl Rules {
             if module.shadow {
                 continue;
             }
+            // A write that a webhook undoes is held back, until the webhooks change.
+            let webhooks = Resource::all(
+                "admissionregistration.k8s.io",
+                "mutatingwebhookconfigurations",
+            );
+            self.allow(ALL, webhooks, &["list", "watch"]);
             for access in &module.manifest.reconciles {
                 self.allow_writes(access, catalog);
                 self.allow_events(access, catalog);
@@ -105,13 +111,19 @@ impl Rules {
 
     fn allow_watches(&mut self, modules: &[Arc<Module>], catalog: &Catalog) {
         for watch in watches_for(modules, catalog) {
-            if watch.kind.cluster.is_empty() {
-                let kind = Resource::all(watch.kind.group(), &catalog.get(&watch.kind).plural);
-                self.allow(
-                    &watch.namespace,
-                    kind.named(&watch.name),
-                    &["get", "list", "watch"],
-                );
+            if !watch.kind.cluster.is_empty() {
+                continue;
+            }
+            let info = catalog.get(&watch.kind);
+            let group = watch.kind.group();
+            let objects = Resource::all(group, &info.plural).named(&watch.name);
+            self.allow(&watch.namespace, objects, &["get", "list", "watch"]);
+
+            if info.origin != Origin::Builtin {
+                let definitions =
+                    Resource::all("apiextensions.k8s.io", "customresourcedefinitions");
+                let own = definitions.named(&format!("{}.{group}", info.plural));
+                self.allow(ALL, own, &["list", "watch"]);
             }
         }
     }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use trimtab_conventions::children::Claim;
-use trimtab_model::{Key, Object, Verb};
+use trimtab_model::{Guard, Key, Object, Verb};
 
 use super::inventory::Entry;
-use super::{Owner, merge_patch, metadata_of, prune, unchanged};
+use super::{Owner, merge_patch, metadata_of, prune};
 use crate::decision::validate;
 use crate::decision::view::View;
 use crate::plan::{Action, Operation, Role};
@@ -33,23 +33,26 @@ pub(in crate::decision) fn expand(
     let owner = Owner::of(view).ok_or(UNDECLARED)?;
     let wanted = mark_all(&owner, &mut actions, view)?;
 
-    let remote = remote_children(&owner, &actions, view)?;
+    let tracked = tracked_children(&owner, &actions, view)?;
     let recorded = owner.inventory()?;
     let mut inventory = recorded.clone();
-    inventory.extend(remote.iter().map(Entry::of));
+    if !owner.settings.prune_unselected {
+        inventory.retain(|entry| !owner.is_local(entry, view));
+    }
+    inventory.extend(tracked.iter().map(Entry::of));
 
     // This goes before the first write of a child, so that no remote child can outlive its owner.
-    let mut prelude = if owner.object.is_deleting() || remote.is_empty() {
+    let mut prelude = if owner.object.is_deleting() || tracked.is_empty() {
         None
     } else if inventory != recorded || !owner.has_finalizer() {
         Some(owner.write_inventory(&inventory))
-    } else if remote
+    } else if tracked
         .iter()
-        .any(|key| !is_existing_child(&owner, key, view))
+        .any(|key| owner.is_remote(key) && !is_existing_child(&owner, key, view))
     {
         // The cache may show an owner that another host has since cleaned up after.
         let mut assert = Action::new(owner.object.key().clone(), Operation::Assert);
-        assert.guard = unchanged(&owner.object);
+        assert.guard = Guard::unchanged(&owner.object);
         Some(assert)
     } else {
         None
@@ -142,6 +145,7 @@ fn mark_child(
     let claim = metadata
         .as_ref()
         .map(|metadata| owner.parent().claim(metadata));
+    action.adopts = claim == Some(Claim::Free);
     action.blocked = if let Some(Claim::Taken(why)) = claim {
         Some(format!("it {why}"))
     } else if existing.as_ref().is_some_and(Object::is_deleting) {
@@ -166,14 +170,15 @@ fn mark_child(
         action.guard = patch.guard;
         action.bindings.clear();
         action.random.clear();
+        action.leave_alone.clear();
         return validate::action(action, view);
     }
     owner.parent().mark(body, is_remote, metadata.as_ref())
 }
 
-/// The remote children that the plan writes. Those that exist count too, in case an edit has
-/// removed the inventory.
-fn remote_children(
+/// The children that the owner must list: those that the plan writes, and those that exist, in case
+/// an edit has removed the inventory.
+fn tracked_children(
     owner: &Owner,
     actions: &[Action],
     view: &mut View,
@@ -184,13 +189,13 @@ fn remote_children(
             keys.insert(action.target.clone());
         }
     }
-    if owner.may_have_remote_children(view) {
+    if owner.settings.prune_unselected || owner.may_have_remote_children(view) {
         for child in owner.children(view)? {
             keys.insert(child.key().clone());
         }
     }
 
-    keys.retain(|key| owner.is_remote(key));
+    keys.retain(|key| owner.tracks(key));
     Ok(keys)
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use trimtab_conventions::children::{CHILD_LABEL, Claim, MODULE_LABEL, OWNER_UID_LABEL, Parent};
-use trimtab_model::write::Owners;
+use trimtab_model::write::field_path;
 use trimtab_model::{Guard, Key, Object, Parts, Selector, Verb};
 
 pub(super) use self::expand::{expand, mark};
@@ -21,6 +21,7 @@ use self::inventory::Entry;
 pub(super) use self::prune::finalize;
 use super::view::View;
 use crate::manifest::Children;
+use crate::marks::{self, Holder};
 use crate::plan::{Action, Operation};
 use crate::snapshot::Query;
 
@@ -29,22 +30,13 @@ fn metadata_of(object: &Object) -> Value {
     object.parts(&Parts::of([]))
 }
 
-/// The guard that holds only while `object` is exactly as it was read.
-fn unchanged(object: &Object) -> Guard {
-    Guard {
-        uid: Some(object.uid().into()),
-        resource_version: Some(object.resource_version().into()),
-        absent: false,
-    }
-}
-
 fn merge_patch(object: &Object, patch: Value) -> Action {
     let operation = Operation::Write {
         verb: Verb::MergePatch(patch),
         status: false,
     };
     Action {
-        guard: unchanged(object),
+        guard: Guard::unchanged(object),
         ..Action::new(object.key().clone(), operation)
     }
 }
@@ -102,6 +94,16 @@ impl Owner {
         child.kind.cluster != owner.kind.cluster || is_in_another_namespace
     }
 
+    fn is_local(&self, entry: &Entry, view: &View) -> bool {
+        self.key_of(entry, view)
+            .is_some_and(|key| !self.is_remote(&key))
+    }
+
+    /// Whether the owner lists the child at `key`, and is held by the finalizer for it.
+    fn tracks(&self, key: &Key) -> bool {
+        self.settings.prune_unselected || self.is_remote(key)
+    }
+
     fn may_have_remote_children(&self, view: &View) -> bool {
         let kind = &self.object.key().kind;
         self.settings.may_be_remote(kind, &view.catalog)
@@ -112,8 +114,7 @@ impl Owner {
         if object.is_deleting() || self.parent().claim(&metadata_of(object)) != Claim::Own {
             return false;
         }
-        object.label(MODULE_LABEL).is_some()
-            || !was_labelled_by_other_module(object, &view.module.manager())
+        object.label(MODULE_LABEL).is_some() || !was_labelled_by_other_module(object, view)
     }
 
     /// The children that exist and are not being deleted, in key order.
@@ -161,21 +162,7 @@ impl Owner {
 }
 
 /// A child made by 0.1.0 does not name its module. Whoever wrote its label made it.
-fn was_labelled_by_other_module(child: &Object, own_manager: &str) -> bool {
-    let object = child.whole_parts(&Parts::of([]));
-    let owners = Owners::of(&object);
-    let label = vec![
-        "f:metadata".into(),
-        "f:labels".into(),
-        format!("f:{CHILD_LABEL}"),
-    ];
-    if owners.owns(own_manager, &label) {
-        return false;
-    }
-
-    let Some(entries) = object["metadata"]["managedFields"].as_array() else {
-        return false;
-    };
-    let mut managers = entries.iter().filter_map(|entry| entry["manager"].as_str());
-    managers.any(|manager| manager.starts_with("trimtab/") && owners.owns(manager, &label))
+fn was_labelled_by_other_module(child: &Object, view: &View) -> bool {
+    let label = field_path(&["metadata", "labels", CHILD_LABEL]);
+    marks::holder(child, &label, &view.module.manager()) == Holder::OtherModule
 }

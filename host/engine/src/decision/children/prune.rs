@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use trimtab_conventions::children;
-use trimtab_model::{Key, Object, Propagation, Verb};
+use trimtab_model::{Guard, Key, Object, Propagation, Verb};
 
 use super::inventory::Entry;
-use super::{Owner, merge_patch, metadata_of, unchanged};
+use super::{Owner, merge_patch, metadata_of};
 use crate::decision::module::Fault;
 use crate::decision::view::View;
 use crate::manifest::{Leaving, Standing};
+use crate::marks::Holder;
 use crate::plan::{Action, Operation, Plan};
 
 /// Deletes a child that the module made. One that it adopted only loses its marks.
@@ -29,7 +30,7 @@ fn confirm(key: Key, view: &mut View) -> Action {
     let read = view.read(&key);
     let mut action = Action::new(key, Operation::Assert);
     if let Some(object) = read {
-        action.guard = unchanged(&object);
+        action.guard = Guard::unchanged(&object);
     }
     action
 }
@@ -77,17 +78,22 @@ pub(super) fn unwanted(
 
 /// The host's own plan for an object that only its remote children hold. The module is not asked.
 ///
-/// None means that the module decides: the object is active, or still has the module's own finalizer.
+/// None means that the module decides: the object is active, still has the module's own finalizer, or
+/// has left the selector of a module that asked to be told.
 pub(in crate::decision) fn finalize(
     standing: Standing,
     view: &mut View,
 ) -> Option<Result<Plan, Fault>> {
     let manifest = &view.module.manifest;
-    let has_modules_finalizer = view
-        .object
-        .finalizers()
-        .any(|name| Some(name) == manifest.finalizer.as_deref());
-    if standing == Standing::Active || has_modules_finalizer {
+    let has_modules_finalizer = match view.module.finalizer_holder(&view.object) {
+        Some(Holder::OtherModule) => manifest.selects(&view.object),
+        holder => holder.is_some(),
+    };
+    let prunes_unselected = manifest.children.as_ref()?.prune_unselected;
+    if standing == Standing::Active
+        || has_modules_finalizer
+        || (standing == Standing::Unselected && prunes_unselected)
+    {
         return None;
     }
 
@@ -115,7 +121,8 @@ pub(in crate::decision) fn finalize(
 }
 
 fn clean_up(owner: &Owner, view: &mut View) -> Result<Vec<Action>, String> {
-    let inventory = owner.inventory()?;
+    let mut inventory = owner.inventory()?;
+    inventory.retain(|entry| !owner.is_local(entry, view));
     for entry in &inventory {
         if owner.key_of(entry, view).is_none() {
             return Err(format!(

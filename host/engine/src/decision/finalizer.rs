@@ -1,0 +1,45 @@
+//! Marks a module's finalizer as its own where another module put it on (rule 9).
+//!
+//! The field manager of a finalizer says whose clean-up it asks for. A module that selects an object with
+//! its finalizer already on has no reason to write it. Without a share in it, the module would not hear
+//! of the object leaving its selector.
+
+use serde_json::json;
+use trimtab_model::{Guard, Request, Verb, write};
+
+use super::view::View;
+use crate::manifest::Permission;
+use crate::marks::{self, Holder};
+use crate::plan::{Action, Operation};
+
+/// Puts first in `actions` the patch that gives the module a share in its finalizer, if it needs one.
+pub(super) fn share(actions: &mut Vec<Action>, view: &View) {
+    let object = &view.object;
+    let manifest = &view.module.manifest;
+    let manager = view.module.manager();
+    let Some(name) = &manifest.finalizer else {
+        return;
+    };
+    if marks::finalizer_holder(object, name, &manager) != Some(Holder::OtherModule)
+        || !manifest.may_write(Permission::Patch, object.key(), Some(object))
+    {
+        return;
+    }
+
+    let update = Request::new(&manager, object.key().clone(), Verb::MergePatch(json!({})));
+    let managed_fields =
+        write::Owners::of(&object.whole()).shared_with(&update, marks::finalizer_field(name));
+    let operation = Operation::Write {
+        verb: Verb::MergePatch(json!({"metadata": {"managedFields": managed_fields}})),
+        status: false,
+    };
+    let mut patch = Action::new(object.key().clone(), operation);
+    patch.guard = Guard::unchanged(object);
+
+    for action in actions.iter_mut() {
+        for binding in &mut action.bindings {
+            binding.action += 1;
+        }
+    }
+    actions.insert(0, patch);
+}
