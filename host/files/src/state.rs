@@ -1,14 +1,14 @@
 //! From `-f` arguments to a set of objects.
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use rayon::prelude::*;
 use serde_json::Value;
 use trimtab_model::schema::{Catalog, Origin};
-use trimtab_model::{FieldError, Key, write};
+use trimtab_model::{FieldError, Key, Kind, write};
 
 use crate::objects::Packed;
 use crate::{Document, Error, Place, document, folder, text};
@@ -24,6 +24,8 @@ pub struct Input {
     pub documents: Vec<Document>,
     /// The namespace of a namespaced object that names none.
     pub namespace: String,
+    /// Kinds that count as namespaced if the files lack their CRDs.
+    pub namespaced_kinds: BTreeSet<Kind>,
 }
 
 /// What the files hold.
@@ -67,11 +69,7 @@ impl State {
         }
         for (cluster, objects) in clusters {
             let input = inputs.iter().find(|input| *input.cluster == *cluster);
-            state.add(
-                &cluster,
-                input.map_or("default", |input| &input.namespace),
-                objects,
-            )?;
+            state.add(&cluster, input, objects)?;
         }
         Ok(state)
     }
@@ -139,8 +137,13 @@ impl State {
             .collect())
     }
 
-    /// Adds one cluster's objects. One that needs a namespace and names none goes into `namespace`.
-    fn add(&mut self, cluster: &str, namespace: &str, objects: Vec<Packed>) -> Result<(), Error> {
+    /// Adds one cluster's objects. One that needs a namespace and names none goes into that of `input`.
+    fn add(
+        &mut self,
+        cluster: &str,
+        input: Option<&Input>,
+        objects: Vec<Packed>,
+    ) -> Result<(), Error> {
         for crd in objects
             .iter()
             .filter(|object| &*object.given.kind.name == "CustomResourceDefinition")
@@ -149,12 +152,7 @@ impl State {
         }
         let mut placed: BTreeMap<Key, Packed> = BTreeMap::new();
         for object in objects {
-            let Key {
-                kind,
-                namespace: given,
-                name,
-            } = &object.given;
-            match placed.entry(kind.key(self.catalog.get(kind).namespace(given, namespace), name)) {
+            match placed.entry(self.place(&object, input)) {
                 Entry::Vacant(entry) => drop(entry.insert(object)),
                 Entry::Occupied(entry) if entry.get().json == object.json => {}
                 Entry::Occupied(entry) => {
@@ -167,5 +165,25 @@ impl State {
         }
         self.objects.extend(placed);
         Ok(())
+    }
+
+    fn place(&self, object: &Packed, input: Option<&Input>) -> Key {
+        let Key {
+            kind,
+            namespace,
+            name,
+        } = &object.given;
+        let default = input.map_or("default", |input| &input.namespace);
+        let info = self.catalog.get(kind);
+
+        // An object with a resourceVersion comes from a server, which would have named its namespace.
+        let is_taken_as_namespaced = info.origin == Origin::Unknown
+            && namespace.is_empty()
+            && input.is_some_and(|input| input.namespaced_kinds.contains(kind))
+            && object.unpack("")["metadata"]["resourceVersion"].is_null();
+        if is_taken_as_namespaced {
+            return kind.key(default, name);
+        }
+        kind.key(info.namespace(namespace, default), name)
     }
 }

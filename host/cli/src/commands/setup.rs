@@ -1,16 +1,18 @@
 //! Sets up the memory cluster from files, or the kube cluster from credentials.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
+use tokio::runtime::Runtime;
 use trimtab_engine::Observations;
 use trimtab_files::{Input, InvalidObject, State};
 use trimtab_kube::{Clusters, Target};
 use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
-use trimtab_model::{Key, names, text};
+use trimtab_model::{Key, Kind, names, text};
 
 use crate::args::{Connection, Files};
 use crate::progress::Spinner;
@@ -58,6 +60,7 @@ pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
     let state = read_state(
         Input {
             paths: files.files.clone(),
+            namespaced_kinds: kinds_in_namespace(set),
             ..Input::default()
         },
         set.namespace.as_deref(),
@@ -67,6 +70,24 @@ pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
         tracing::warn!("the input holds no object");
     }
     Ok(state)
+}
+
+/// The kinds that `-n` is taken to be about, although the input may lack their CRDs. A kind whose objects
+/// a module asks for by name is left out: it may be cluster-scoped, and would then not be found.
+fn kinds_in_namespace(set: &ModuleSet) -> BTreeSet<Kind> {
+    if set.namespace.is_none() {
+        return BTreeSet::new();
+    }
+    let scopes = || {
+        set.modules
+            .iter()
+            .flat_map(|module| module.manifest.scopes())
+    };
+    let mut kinds: BTreeSet<_> = scopes().map(|scope| scope.kind.clone()).collect();
+    for scope in scopes().filter(|scope| scope.names.is_some()) {
+        kinds.remove(&scope.kind);
+    }
+    kinds
 }
 
 /// The objects of `own`, and those of the other clusters' files.
@@ -191,11 +212,15 @@ pub fn split_object(object: &str) -> Result<(&str, &str)> {
     parts.with_context(|| format!("`{object}` is not KIND/NAME, such as deployment/web"))
 }
 
-pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
-    // Decisions have their own threads. Handing requests between more of them costs more than it gains.
-    let runtime = tokio::runtime::Builder::new_current_thread()
+/// Decisions have their own threads. Handing requests between more of them costs more than it gains.
+pub fn runtime() -> std::io::Result<Runtime> {
+    tokio::runtime::Builder::new_current_thread()
         .enable_all()
-        .build()?;
+        .build()
+}
+
+pub fn block_on<T>(future: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = runtime()?;
     let result = runtime.block_on(future);
     // A decision that is still running must not hold up the exit.
     runtime.shutdown_background();
