@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use trimtab_model::{Pattern, quantity};
 use trimtab_runtime::JournalConfig;
 
-use super::{Connection, Files, Format, Modules, duration, namespace};
+use super::{Connection, Files, Format, Live, Modules, duration, namespace};
 
 #[derive(Args)]
 pub struct Recording {
@@ -97,14 +97,11 @@ pub struct Diff {
     /// As --set, for the new side alone
     #[arg(long, value_name = "KEY=VALUE")]
     pub against_set: Vec<String>,
-    /// Read the state from a cluster
-    #[arg(long, conflicts_with = "files")]
-    pub live: bool,
+    #[command(flatten)]
+    pub live: Live,
     /// Take each decision's state from a journal. The default for -m is then the recorded module
     #[arg(long, value_name = "DIR", conflicts_with_all = ["files", "live"])]
     pub journal: Option<PathBuf>,
-    #[command(flatten)]
-    pub connection: Connection,
     /// Count decisions that differ only in their reason as the same
     #[arg(long)]
     pub ignore_reasons: bool,

@@ -197,14 +197,24 @@ pub struct Plan {
     pub files: Files,
     #[command(flatten)]
     pub modules: Modules,
-    /// Read the state from a cluster
-    #[arg(long, conflicts_with = "files")]
-    pub live: bool,
     #[command(flatten)]
-    pub connection: Connection,
+    pub live: Live,
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,
+}
+
+// How a preview uses a cluster. A doc comment would replace the help of the commands that have this.
+#[derive(Args)]
+pub struct Live {
+    /// Read the state from a cluster, and confirm each write there by dry run
+    #[arg(long, conflicts_with = "files")]
+    pub live: bool,
+    /// With --live, only read: do not have the server confirm the writes
+    #[arg(long, requires = "live")]
+    pub no_server_dry_run: bool,
+    #[command(flatten)]
+    pub connection: Connection,
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]

@@ -4,59 +4,67 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, mpsc};
 
 use anyhow::{Result, ensure};
+use futures::StreamExt;
 use jiff::Timestamp;
-use trimtab_engine::{Decision, Engine, Observations};
+use tokio::runtime::Runtime;
+use trimtab_engine::{Confirmation, Decision, Engine, Observations};
+use trimtab_kube::{Answer, Clusters};
 use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
+use trimtab_model::{Request, text};
 
 use super::setup;
-use crate::args::{Connection, Files};
+use crate::args::{Files, Live};
 use crate::progress::Spinner;
 use crate::render;
 
 /// A module may ask for a new probe after each result. It cannot keep a command going for ever.
 const MAX_PROBE_ROUNDS: usize = 20;
+/// How many dry runs are in flight at once.
+const CONCURRENT_DRY_RUNS: usize = 16;
 
 /// One state, from files or from a cluster, for modules to decide on.
 pub struct Source {
     cluster: Cluster,
     observations: Option<Observations>,
-    live: bool,
+    /// The connections outlive the reading, so they need a runtime that does too.
+    runtime: Runtime,
+    is_live: bool,
+    /// The servers that confirm each write by dry run.
+    servers: Option<Clusters>,
 }
 
 impl Source {
     /// Reads all that the modules of `set` may read.
-    pub fn read(
-        set: &ModuleSet,
-        files: &Files,
-        live: bool,
-        connection: &Connection,
-    ) -> Result<Self> {
+    pub fn read(set: &ModuleSet, files: &Files, live: &Live) -> Result<Self> {
+        let connection = &live.connection;
         let connects = connection.kubeconfig.is_some() || connection.context.is_some();
         ensure!(
-            live || !connects || !files.files.is_empty(),
+            live.live || !connects || !files.files.is_empty(),
             "to read the cluster, add --live"
         );
         let observations = setup::observations(files)?;
-        let cluster = match live {
-            true => setup::block_on(async {
-                let (mut clusters, _spinner) = (
-                    setup::kube_clusters(connection, set).await?,
-                    Spinner::new("reading the cluster"),
-                );
-                let objects = clusters.read_for(&set.modules).await?;
-                Ok(Cluster::holding(
-                    clusters.catalog().clone(),
-                    objects,
-                    setup::now(files),
-                ))
-            })?,
-            false => setup::memory_cluster(files, set)?,
+        let runtime = setup::runtime()?;
+
+        let mut servers = None;
+        let cluster = if live.live {
+            let mut clusters = runtime.block_on(setup::kube_clusters(connection, set))?;
+            let _spinner = Spinner::new("reading the cluster");
+            let objects = runtime.block_on(clusters.read_for(&set.modules))?;
+            let catalog = clusters.catalog().clone();
+            if !live.no_server_dry_run {
+                servers = Some(clusters);
+            }
+            Cluster::holding(catalog, objects, setup::now(files))
+        } else {
+            setup::memory_cluster(files, set)?
         };
         Ok(Self {
             cluster,
             observations,
-            live,
+            runtime,
+            is_live: live.live,
+            servers,
         })
     }
 
@@ -65,46 +73,115 @@ impl Source {
         let mut engine = trimtab_memory::start(&self.cluster, set.shadowed(), 0);
         match self.observations.clone() {
             Some(observations) => engine.observe(observations),
-            None if self.live => engine.enable_probes(),
+            None if self.is_live => engine.enable_probes(),
             None => {}
+        }
+        if self.servers.is_some() {
+            engine.enable_shadow_dry_runs();
         }
         engine
     }
-}
 
-/// The last decision for each object, by module and then by object, once each probe has a result.
-/// The modules must be in shadow mode.
-pub fn all(mut engine: Engine, now: Timestamp) -> Result<Vec<Arc<Decision>>> {
-    let (mut last, spinner) = (BTreeMap::new(), Spinner::new("deciding"));
-    for round in 0.. {
-        decide_due(&mut engine, now, &spinner);
-        for decision in std::iter::from_fn(|| engine.poll_report()).map(|report| report.decision) {
-            last.insert(
-                (
-                    decision.input.module.name.clone(),
-                    decision.input.object.key().clone(),
-                ),
-                decision,
+    /// The last decision for each object, by module and then by object, once each probe has a result.
+    /// `engine` must be from [`Self::engine`].
+    pub fn decide(&self, mut engine: Engine) -> Vec<Arc<Decision>> {
+        let now = self.cluster.now;
+        let spinner = Spinner::new("deciding");
+        let mut last = BTreeMap::new();
+        for round in 0.. {
+            decide_due(&mut engine, now, &spinner);
+            while self.answer_dry_runs(&mut engine) {
+                decide_due(&mut engine, now, &spinner);
+            }
+            while let Some(report) = engine.poll_report() {
+                let input = &report.decision.input;
+                let subject = (input.module.name.clone(), input.object.key().clone());
+                last.insert(subject, report.decision);
+            }
+            if round == MAX_PROBE_ROUNDS || !self.probe(&mut engine) {
+                break;
+            }
+        }
+
+        let mut decisions: Vec<_> = last.into_values().collect();
+        self.confirm(&mut decisions);
+        decisions
+    }
+
+    /// Makes the probes that are due, and says whether there were any.
+    fn probe(&self, engine: &mut Engine) -> bool {
+        let now = self.cluster.now;
+        let probes: Vec<_> = std::iter::from_fn(|| engine.poll_probe(now)).collect();
+        let all = futures::future::join_all(probes.iter().map(trimtab_probe::run));
+        let results = self.runtime.block_on(all);
+
+        let has_probed = !probes.is_empty();
+        for (probe, result) in probes.into_iter().zip(results) {
+            engine.handle_observation(probe, result, now);
+        }
+        has_probed
+    }
+
+    /// Sends the dry runs that the engine asks for, and says whether there were any.
+    fn answer_dry_runs(&self, engine: &mut Engine) -> bool {
+        let (ids, requests): (Vec<_>, Vec<_>) =
+            std::iter::from_fn(|| engine.poll_request()).unzip();
+        for (id, answer) in ids.into_iter().zip(self.dry_run(&requests)) {
+            engine.handle_reply(id, answer.reply, self.cluster.now);
+        }
+        !requests.is_empty()
+    }
+
+    /// Has the server try each write of `decisions`.
+    fn confirm(&self, decisions: &mut [Arc<Decision>]) {
+        if self.servers.is_none() {
+            return;
+        }
+        let _spinner = Spinner::new("asking the server by dry run");
+        let mut steps = Vec::new();
+        let mut requests = Vec::new();
+        for (number, decision) in decisions.iter_mut().enumerate() {
+            for (index, request) in Arc::make_mut(decision).confirmations_needed() {
+                steps.push((number, index));
+                requests.push(request);
+            }
+        }
+        for ((number, index), answer) in steps.into_iter().zip(self.dry_run(&requests)) {
+            Arc::make_mut(&mut decisions[number]).confirm(index, answer.reply, answer.warnings);
+        }
+
+        let steps = decisions.iter().flat_map(|decision| decision.steps());
+        let forbidden = steps
+            .filter(|step| matches!(step.confirmation, Some(Confirmation::Forbidden)))
+            .count();
+        if forbidden > 0 {
+            tracing::warn!(
+                "a dry run needs the right to write, so the server has not confirmed {}; \
+                 the preview shows what Trimtab foresees",
+                text::count(forbidden, "write")
             );
         }
-        let probes: Vec<_> = std::iter::from_fn(|| engine.poll_probe(now)).collect();
-        if probes.is_empty() || round == MAX_PROBE_ROUNDS {
-            break;
-        }
-        let results = setup::block_on(async {
-            Ok(futures::future::join_all(probes.iter().map(trimtab_probe::run)).await)
-        })?;
-        probes
-            .into_iter()
-            .zip(results)
-            .for_each(|(probe, result)| engine.handle_observation(probe, result, now));
     }
-    Ok(last.into_values().collect())
+
+    fn dry_run(&self, requests: &[Request]) -> Vec<Answer> {
+        let Some(servers) = &self.servers else {
+            return Vec::new();
+        };
+        assert!(
+            requests.iter().all(|request| request.dry_run),
+            "a preview writes nothing"
+        );
+        let answers = futures::stream::iter(requests)
+            .map(|request| servers.exchange(request))
+            .buffered(CONCURRENT_DRY_RUNS);
+        self.runtime.block_on(answers.collect())
+    }
 }
 
 /// Makes every decision that is due, on all cores.
 fn decide_due(engine: &mut Engine, now: Timestamp, spinner: &Spinner) {
-    let ((sender, decisions), mut running) = (mpsc::channel(), 0);
+    let (sender, decisions) = mpsc::channel();
+    let mut running = 0;
     loop {
         while running < trimtab_sandbox::MAX_CALLS
             && let Some(job) = engine.poll_job(now)

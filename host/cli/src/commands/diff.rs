@@ -13,8 +13,7 @@ use trimtab_loader::recorded::ReplayModules;
 use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
 use trimtab_model::text::count;
 
-use super::decide::{self, Source};
-use super::setup;
+use super::decide::Source;
 use crate::args::{Diff, Format};
 use crate::progress::Spinner;
 use crate::render::{self, CHANGED, NAME, STRONG, paint};
@@ -162,13 +161,10 @@ fn from_state(args: &Diff, loader: &Loader) -> Result<Vec<Pair>> {
     let new = against(args, &old, loader)?;
     // Both sides decide on one reading of the state, at one time.
     let both = ModuleSet::new(&[&old[..], &new].concat(), namespace)?;
-    let (source, now) = (
-        Source::read(&both, &args.files, args.live, &args.connection)?,
-        setup::now(&args.files),
-    );
+    let source = Source::read(&both, &args.files, &args.live)?;
     let mut pairs = BTreeMap::new();
     for (side, loaded) in [old, new].iter().enumerate() {
-        for decision in decide::all(source.engine(&ModuleSet::new(loaded, namespace)?), now)? {
+        for decision in source.decide(source.engine(&ModuleSet::new(loaded, namespace)?)) {
             let subject = (
                 decision.input.module.name.clone(),
                 decision.input.object.key().clone(),

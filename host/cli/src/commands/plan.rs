@@ -7,15 +7,15 @@ use trimtab_engine::Decision;
 use trimtab_loader::Loader;
 
 use super::decide::{self, Source};
-use super::setup;
 use crate::args::{Format, Plan};
 use crate::{Verdict, modules, render};
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     let set = modules::load_set(loader, &args.modules)?;
-    let engine = Source::read(&set, &args.files, args.live, &args.connection)?.engine(&set);
+    let source = Source::read(&set, &args.files, &args.live)?;
+    let engine = source.engine(&set);
     render::ending::warn_of_missing(&engine);
-    let decisions = decide::all(engine, setup::now(&args.files))?;
+    let decisions = source.decide(engine);
     let failed = decide::log(&decisions, args.files.show_secrets);
 
     let (mut out, secrets) = (render::stdout(), |decision: &Decision| {

@@ -51,6 +51,10 @@ pub fn write(
     kind: &Kind,
     secrets: &Secrets,
 ) -> io::Result<()> {
+    if change.is_release() {
+        let path = paint(CHANGED, format!("~ {}:", secrets.scrub(&change.path)));
+        return writeln!(out, "{INDENT}{path} it stays, and the module gives it up");
+    }
     let [before, after] = values(change, kind, secrets);
     let (style, sign) = match (&before, &after) {
         (None, _) => (ADDED, "+"),

@@ -82,6 +82,13 @@ fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> 
     if let Some(refusal) = decision.refusal(step) {
         value["refusal"] = secrets.scrub(&refusal.message).into();
     }
+    let warnings = step.warnings();
+    if !warnings.is_empty() {
+        value["warnings"] = warnings.iter().map(|text| secrets.scrub(text)).collect();
+    }
+    if step.confirmation.is_some() {
+        value["confirmed"] = step.why_unconfirmed().is_none().into();
+    }
     value
 }
 

@@ -125,6 +125,14 @@ fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> i
                     let cause = plain(secrets.scrub(&refusal.message));
                     writeln!(out, "      {} {cause}", paint(BAD, "would be refused:"))?;
                 }
+                for warning in step.warnings() {
+                    let warning = plain(secrets.scrub(warning));
+                    writeln!(out, "      {} {warning}", paint(CHANGED, "warning:"))?;
+                }
+                if let Some(cause) = step.why_unconfirmed() {
+                    let line = format!("not confirmed: {}", secrets.scrub(cause));
+                    writeln!(out, "      {}", paint(FAINT, line))?;
+                }
             }
             if let Some(wait) = planned.requeue {
                 writeln!(
