@@ -13,7 +13,7 @@ mod scenarios;
 mod signals;
 mod waiting;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -39,14 +39,6 @@ pub fn main() -> ExitCode {
     match commands::run(cli) {
         Ok(Verdict::Done) => ExitCode::SUCCESS,
         Ok(Verdict::Finding) => ExitCode::from(1),
-        // The reader, such as `head`, has seen enough.
-        Err(error)
-            if error
-                .downcast_ref::<std::io::Error>()
-                .is_some_and(|e| e.kind() == ErrorKind::BrokenPipe) =>
-        {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             let _ = writeln!(
                 anstream::stderr(),

@@ -28,6 +28,8 @@ pub fn completions(args: &Completions) -> Result<Verdict> {
     // The generator panics if it cannot write, as into a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut Cli::command(), "trimtab", &mut script);
-    std::io::stdout().write_all(&script)?;
+    let mut out = render::stdout();
+    out.write_all(&script)?;
+    out.flush()?;
     Ok(Verdict::Done)
 }

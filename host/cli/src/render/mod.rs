@@ -35,7 +35,28 @@ pub const FAINT: Style = Style::new().dimmed();
 
 /// Standard output, with colour only where the terminal and `NO_COLOR` allow it.
 pub fn stdout() -> impl Write {
-    BufWriter::new(anstream::stdout().lock())
+    BufWriter::new(UntilClosed(anstream::stdout().lock()))
+}
+
+/// Drops what is written after the reader, such as `head`, has gone.
+///
+/// The command then still runs to its end, writes its reports, and exits with its real verdict.
+struct UntilClosed<W>(W);
+
+impl<W: Write> Write for UntilClosed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match self.0.write(bytes) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(bytes.len()),
+            result => result,
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        match self.0.flush() {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result,
+        }
+    }
 }
 
 pub fn plain(text: impl Display) -> String {
