@@ -13,7 +13,7 @@ use crate::format::FaultKind;
 use crate::script::USER;
 
 /// The field manager of a fault's writes.
-const OUTSIDER: &str = "outsider";
+const OUTSIDER: &str = "kubectl-edit";
 
 /// Where `outsideEdit` looks for a string to change, in this order.
 const EDITABLE_FIELDS: [&str; 3] = ["/spec/template/spec/containers/0/image", "/data", "/spec"];

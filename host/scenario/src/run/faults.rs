@@ -7,6 +7,7 @@ use crate::backend::Backend;
 use crate::fault::Fault;
 use crate::format::FaultKind;
 use crate::outcome::Entry;
+use crate::violation::Violation;
 
 impl<B: Backend> Run<'_, B> {
     pub(crate) fn begin_fault(&mut self, describe: impl FnOnce() -> String) {
@@ -23,18 +24,36 @@ impl<B: Backend> Run<'_, B> {
         self.state.user_objects.outside_faults(objects, &modules)
     }
 
+    /// The request that an outside fault stands for, if its target is there.
+    pub(super) fn outside_request(&self, fault: &Fault) -> Option<Request> {
+        let (_, request) = self
+            .outside_faults()
+            .into_iter()
+            .filter(|(possible, _)| possible.resembles(fault))
+            .max_by_key(|(possible, _)| possible == fault)?;
+        Some(request)
+    }
+
+    /// A scenario that passes without its fault has shown nothing about that fault.
+    pub(super) fn never_struck(&self, fault: &Fault) -> Violation {
+        let mut details = vec!["its target is mistyped, or its moment never came".to_owned()];
+        for (possible, _) in self.outside_faults() {
+            if possible.kind == fault.kind
+                && let Some(target) = possible.target
+            {
+                details.push(format!("a possible target: {target}"));
+            }
+        }
+        Violation::new(format!("a fault never struck: {fault}"), details)
+    }
+
     /// Injects a crash or an outside fault. One whose target is not there does nothing.
     pub(crate) fn inject_portable(&mut self, fault: &Fault) -> Result<(), B::Error> {
         if fault.kind == FaultKind::Crash {
             return self.restart_host();
         }
 
-        let closest = self
-            .outside_faults()
-            .into_iter()
-            .filter(|(possible, _)| possible.resembles(fault))
-            .max_by_key(|(possible, _)| possible == fault);
-        let Some((_, request)) = closest else {
+        let Some(request) = self.outside_request(fault) else {
             return Ok(());
         };
 

@@ -16,6 +16,7 @@ use trimtab_model::Key;
 
 use crate::backend::Backend;
 use crate::fault::{Fault, Injection, Moment};
+use crate::format::FaultKind;
 use crate::monitor::Monitor;
 use crate::outcome::Entry;
 use crate::outside::UserObjects;
@@ -93,6 +94,9 @@ impl<'a, B: Backend> Run<'a, B> {
     pub fn play(&mut self) -> Result<(), B::Error> {
         let script = self.script;
         self.play_with(&script.scenario.faults, |run, fault| {
+            if fault.kind != FaultKind::Crash && run.outside_request(fault).is_none() {
+                return Ok(false);
+            }
             run.begin_fault(|| fault.to_string());
             run.inject_portable(fault)?;
             run.end_move()?;
@@ -129,14 +133,23 @@ impl<'a, B: Backend> Run<'a, B> {
             {
                 faults = later;
             } else if !self.make_move()? {
-                return Ok(());
+                break;
             }
+        }
+
+        match faults.first() {
+            Some(unused) => Err(self.never_struck(&unused.fault).into()),
+            None => Ok(()),
         }
     }
 
     fn has_reached(&mut self, moment: Moment) -> bool {
         match moment {
-            Moment::AfterMove(count) => self.moves >= count,
+            // A module that has been mended may need fewer moves than the one that the fault was found for.
+            Moment::AfterMove(count) => {
+                self.moves >= count
+                    || (self.next_step().is_none() && self.next_move() == Move::Rest)
+            }
             Moment::AfterStep(count) => {
                 self.state.steps_done >= count && self.next_move() == Move::Rest
             }
