@@ -2,6 +2,7 @@
 //!
 //! Silence does not show that they are done, since a busy control plane can be silent for long.
 
+use serde_json::Value;
 use trimtab_conventions::object::{self, is_condition_true};
 use trimtab_conventions::rollout::{self, Rollout};
 use trimtab_memory::{Course, Workloads};
@@ -60,10 +61,9 @@ pub fn busy_workloads(mirror: &Mirror, workloads: &Workloads) -> Vec<(Object, Co
 
 fn is_job_at_rest(job: &Object, course: Course) -> bool {
     let job = job.value();
-    let has_finished = is_condition_true(&job, "Complete") || is_condition_true(&job, "Failed");
     let is_held = course == Course::Hold && !job["status"]["active"].is_null();
     let is_suspended = job["spec"]["suspend"] == true && is_condition_true(&job, "Suspended");
-    has_finished || is_held || is_suspended
+    has_finished(&job) || is_held || is_suspended
 }
 
 fn is_rollout_at_rest(workload: &Object, course: Course) -> bool {
@@ -78,15 +78,38 @@ fn is_rollout_at_rest(workload: &Object, course: Course) -> bool {
     }
 
     let strategy = &workload["spec"]["updateStrategy"];
-    let cannot_complete = workload["spec"]["paused"] == true
-        || strategy["type"] == "OnDelete"
-        || strategy["rollingUpdate"]["partition"].as_i64() > Some(0);
+    let partition = strategy["rollingUpdate"]["partition"].as_i64().unwrap_or(0);
+    let cannot_complete =
+        workload["spec"]["paused"] == true || strategy["type"] == "OnDelete" || partition > 0;
     match course {
+        Course::Succeed if workload["kind"] == "StatefulSet" && cannot_complete => {
+            is_rolled_to_partition(&workload, partition)
+        }
         Course::Succeed => cannot_complete,
         // Only a Deployment has a progress deadline to pass.
         Course::Fail => cannot_complete || workload["kind"] != "Deployment",
         Course::Hold | Course::Frozen => true,
     }
+}
+
+/// Whether a StatefulSet has all its Pods ready, and the new template in those that it may replace.
+fn is_rolled_to_partition(set: &Value, partition: i64) -> bool {
+    let wanted = set["spec"]["replicas"].as_i64().unwrap_or(1);
+    let count = |field: &str| set["status"][field].as_i64().unwrap_or(0);
+    let replaces_pods = set["spec"]["updateStrategy"]["type"] != "OnDelete";
+    let is_updated = !replaces_pods || count("updatedReplicas") >= wanted - partition;
+    is_updated && count("replicas") == wanted && count("availableReplicas") == wanted
+}
+
+/// The TTL controller runs on the real clock, so a scenario can wait only for a Job that it deletes at once.
+fn is_expired_job(object: &Object) -> bool {
+    is_job(object.key())
+        && object.value()["spec"]["ttlSecondsAfterFinished"] == 0
+        && has_finished(&object.value())
+}
+
+fn has_finished(job: &Value) -> bool {
+    is_condition_true(job, "Complete") || is_condition_true(job, "Failed")
 }
 
 /// An object that the cluster is about to remove, or a CRD that it is about to establish.
@@ -96,7 +119,7 @@ pub fn pending_object(mirror: &Mirror) -> Option<&Object> {
             // Only the cluster's own finalizers have no domain. Any other may stay for good.
             object.finalizers().all(|name| !name.contains('/'))
         } else {
-            mirror.is_garbage(object) || is_being_established(object)
+            mirror.is_garbage(object) || is_being_established(object) || is_expired_job(object)
         }
     })
 }
