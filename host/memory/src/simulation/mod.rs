@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub use change::Change;
 pub use engine::start;
+use jiff::Timestamp;
 pub use moves::Delivery;
 pub use rounds::Ending;
 use trimtab_engine::{
@@ -44,6 +45,10 @@ pub struct Simulation {
     lagging: BTreeSet<Kind>,
     /// The workload controllers' queue: the workloads and Jobs that may have a step to take.
     workload_queue: BTreeSet<Key>,
+    /// The finished Jobs that wait for their TTL to pass.
+    expiries: BTreeSet<(Timestamp, Key)>,
+    /// The objects that name an owner in another namespace, which counts as an owner that is gone.
+    strays: BTreeSet<Key>,
     /// The garbage collector's queue: by uid, deleted objects that may still have dependents.
     collector_queue: BTreeMap<String, Object>,
     /// Whether the controllers have work. A queue that is not empty does not say so: an owner
@@ -85,6 +90,8 @@ impl Simulation {
             unsent: VecDeque::new(),
             lagging: BTreeSet::new(),
             workload_queue,
+            expiries: BTreeSet::new(),
+            strays: BTreeSet::new(),
             collector_queue,
             controllers_due: true,
             changes: None,
@@ -155,6 +162,7 @@ impl Simulation {
 
         self.lagging.hash(hasher);
         self.workload_queue.hash(hasher);
+        self.strays.hash(hasher);
         self.controllers_due.hash(hasher);
         self.workloads.hash(hasher);
         self.cluster.deleted.hash(hasher);
@@ -197,12 +205,17 @@ impl Simulation {
                 self.workload_queue.insert(object.key().clone());
             }
 
+            if !collector::owners_elsewhere(&self.cluster, object).is_empty() {
+                self.strays.insert(object.key().clone());
+                self.controllers_due = true;
+            }
+
             // A host with a stale cache can name an owner that is gone already.
             for uid in object.owners() {
                 if self.cluster.deleted.contains(uid) {
                     self.collector_queue
                         .entry(uid.to_owned())
-                        .or_insert_with(|| collector::ghost(object, uid));
+                        .or_insert_with(|| collector::ghost(&self.cluster, object, uid));
                 }
             }
         }

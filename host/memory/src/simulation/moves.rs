@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use trimtab_engine::{Decision, Module, Report, Snapshot};
-use trimtab_model::{Key, Kind, Object, RefusalKind, Request};
+use trimtab_model::{Key, Kind, Object, Propagation, RefusalKind, Request};
 
 use super::{Happening, Simulation, engine};
 use crate::collector;
@@ -110,9 +110,16 @@ impl Simulation {
             let Some(object) = self.cluster.objects().get(&key).cloned() else {
                 continue;
             };
-            if let Some(summary) = self.workloads.step(&mut self.cluster, &object) {
+            if let Some(summary) = self.step_workload(&object) {
                 self.publish_changes(None, Some(&summary));
                 happenings.push(Happening::Controller(key, summary));
+            }
+        }
+
+        for key in std::mem::take(&mut self.strays) {
+            if let Some(summary) = collector::step_stray(&mut self.cluster, &key) {
+                self.publish_changes(None, Some(summary));
+                happenings.push(Happening::Controller(key, summary.into()));
             }
         }
 
@@ -128,9 +135,25 @@ impl Simulation {
         happenings
     }
 
+    fn step_workload(&mut self, object: &Object) -> Option<String> {
+        let Some(expiry) = self.workloads.expiry(object) else {
+            return self.workloads.step(&mut self.cluster, object);
+        };
+        if expiry > self.cluster.now {
+            self.expiries.insert((expiry, object.key().clone()));
+            return None;
+        }
+        self.cluster.delete(object, Propagation::Background);
+        Some("deleted, since its TTL has passed".into())
+    }
+
     /// Moves the clock on to `now`. It never goes back.
     pub fn set_clock(&mut self, now: Timestamp) {
         self.cluster.now = self.cluster.now.max(now);
+        for (_, job) in self.expiries.extract_if(.., |(expiry, _)| *expiry <= now) {
+            self.workload_queue.insert(job);
+            self.controllers_due = true;
+        }
     }
 
     /// The kinds that the host watches.

@@ -46,7 +46,8 @@ impl Simulation {
                 continue;
             }
 
-            let Some(deadline) = self.engine.next_deadline() else {
+            let expiry = self.expiries.first().map(|(time, _)| *time);
+            let Some(deadline) = self.engine.next_deadline().into_iter().chain(expiry).min() else {
                 return Ending::Quiet;
             };
             if deadline > horizon && self.engine.is_settled() {

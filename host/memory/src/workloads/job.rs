@@ -1,5 +1,6 @@
-//! The stand-in for the Job controller.
+//! The stand-in for the Job controller, and for the one that deletes finished Jobs.
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{Course, Status};
@@ -43,4 +44,18 @@ pub(super) fn step(job: &Value, status: &mut Status, course: Course) -> String {
         }
         Course::Hold | Course::Frozen => "running".into(),
     }
+}
+
+/// When the TTL controller deletes `job`, if it has finished and has a TTL.
+pub(super) fn expiry(job: &Value) -> Option<Timestamp> {
+    let ttl = job["spec"]["ttlSecondsAfterFinished"].as_i64()?;
+    let end = job["status"]["conditions"]
+        .as_array()?
+        .iter()
+        .find(|condition| {
+            let is_final = condition["type"] == "Complete" || condition["type"] == "Failed";
+            is_final && condition["status"] == "True"
+        })?;
+    let finished: Timestamp = end["lastTransitionTime"].as_str()?.parse().ok()?;
+    finished.checked_add(SignedDuration::from_secs(ttl)).ok()
 }

@@ -6,9 +6,10 @@ mod job;
 mod rollout;
 
 use imbl::OrdMap;
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Object, Pattern, Request, Verb, text, write};
+use trimtab_model::{Key, Object, Parts, Pattern, Request, Verb, text, write};
 
 use crate::Cluster;
 
@@ -93,6 +94,15 @@ impl Workloads {
             self.templates
                 .insert(object.uid().into(), template_digest(object));
         }
+    }
+
+    /// When `object` is to be deleted, if it is a finished Job with a TTL.
+    pub(crate) fn expiry(&self, object: &Object) -> Option<Timestamp> {
+        let is_job = object.key().kind.is("batch", "Job");
+        if !is_job || object.is_deleting() || self.course(object) == Course::Frozen {
+            return None;
+        }
+        job::expiry(&object.parts(&Parts::of(["spec.ttlSecondsAfterFinished", "status"])))
     }
 
     /// Moves `object` one step, and says how it stands then. None means that it is at rest.
