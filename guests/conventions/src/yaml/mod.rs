@@ -3,6 +3,7 @@
 //! The parser is a library's. What a plain scalar means is decided here, in one function that the
 //! reader and the writer share, so that the writer quotes exactly what the reader would misread.
 
+mod dialect;
 mod read;
 mod scalar;
 mod write;

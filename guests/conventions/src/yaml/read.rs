@@ -1,17 +1,20 @@
 //! Builds JSON values from the parser's events.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
 use serde_json::{Map, Value};
 
-use super::{Document, Error, scalar};
+use super::{Document, Error, dialect, scalar};
 
 /// How many lists and maps a document may nest.
 pub const MAX_DEPTH: usize = 100;
 
+/// Each respelling has the text read again. After this much, the parser's error stands.
+const MAX_REREAD_BYTES: usize = 256 << 20;
 /// What anchors and aliases may copy in one file, in bytes of memory, is this much and 20 times its size.
 const ALIAS_ALLOWANCE: usize = 64 << 20;
 /// What a value costs in memory, besides its text.
@@ -34,6 +37,8 @@ struct Reader<'a> {
     line: usize,
     anchors: HashMap<usize, Value>,
     allowance: usize,
+    /// The error at which the parser stopped.
+    scan_error: Option<ScanError>,
 }
 
 /// The documents of a YAML or JSON text, without the empty ones.
@@ -44,13 +49,42 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
 
 /// As [`parse`], for a caller that need not hold all the documents at once.
 pub fn for_each(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
-    let allowance = ALIAS_ALLOWANCE + 20 * text.len();
-    let mut reader = Reader {
-        parser: Parser::new_from_str(text.trim_start_matches('\u{feff}')),
-        line: 1,
-        anchors: HashMap::new(),
-        allowance,
-    };
+    let mut text = Cow::Borrowed(text.trim_start_matches('\u{feff}'));
+    let mut taken = 0;
+    let mut reread = 0;
+    loop {
+        let mut reader = Reader {
+            parser: Parser::new_from_str(&text),
+            line: 1,
+            anchors: HashMap::new(),
+            allowance: ALIAS_ALLOWANCE + 20 * text.len(),
+            scan_error: None,
+        };
+        let mut count = 0;
+        let result = read_documents(&mut reader, &mut |document| {
+            count += 1;
+            if count > taken {
+                take(document);
+            }
+        });
+
+        let respelled = reader
+            .scan_error
+            .take()
+            .and_then(|error| dialect::respell(&text, &error));
+        drop(reader);
+        match respelled {
+            Some(respelled) if reread < MAX_REREAD_BYTES => {
+                taken = taken.max(count);
+                reread += respelled.len();
+                text = Cow::Owned(respelled);
+            }
+            _ => return result,
+        }
+    }
+}
+
+fn read_documents(reader: &mut Reader<'_>, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
     loop {
         match reader.next()? {
             Event::StreamEnd => return Ok(()),
@@ -112,13 +146,10 @@ impl<'a> Reader<'a> {
                 }
                 Some(Err(error)) => {
                     let (line, column) = (error.marker().line(), error.marker().col() + 1);
-                    return Err(Error {
-                        line,
-                        cause: format!(
-                            "bad YAML at line {line}, column {column}: {}",
-                            error.info()
-                        ),
-                    });
+                    let cause =
+                        format!("bad YAML at line {line}, column {column}: {}", error.info());
+                    self.scan_error = Some(error);
+                    return Err(Error { line, cause });
                 }
                 None => return Ok(Event::StreamEnd),
             }
