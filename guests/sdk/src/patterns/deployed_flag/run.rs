@@ -130,8 +130,8 @@ impl Run {
 
         let mut inputs = Map::new();
         for reference in template::references(&config.job).unwrap_or_default() {
-            if let Some(value) = path::get(owner, reference) {
-                inputs.insert(reference.into(), value.clone());
+            if let Some(value) = template::lookup(owner, reference) {
+                inputs.insert(reference.into(), value);
             }
         }
 

@@ -119,7 +119,7 @@ fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
 
 fn target(owner: &Object, config: &Config, template: &Value) -> Result<Ref> {
     let metadata = &template["metadata"];
-    let lookup = |reference: &str| path::get(owner, reference).cloned();
+    let lookup = |reference: &str| template::lookup(owner, reference);
     let name = template::render(&metadata["name"], &lookup)?;
     let namespace = template::render(&metadata["namespace"], &lookup)?;
 
@@ -162,7 +162,7 @@ fn body(
     let variables = json!({"children": sibling_names});
     let lookup = |reference: &str| match path::get(&variables, reference) {
         Some(value) => Some(value.clone()),
-        None => path::get(owner, reference).cloned(),
+        None => template::lookup(owner, reference),
     };
     let mut body = template::render(template, &lookup)?;
 

@@ -65,7 +65,7 @@ pub(super) fn inputs(config: &Config, namespace: Option<&str>) -> Vec<Input> {
 }
 
 fn render(operator: &Object, config: &Config) -> Result<Value> {
-    let in_operator = |reference: &str| path::get(operator, reference).cloned();
+    let in_operator = |reference: &str| template::lookup(operator, reference);
     let values = template::render(&json!(config.values), &in_operator)?;
 
     let lookup = |reference: &str| match values.get(reference) {
