@@ -43,9 +43,12 @@ impl Work {
 pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
     let owner = cx.object();
     let targets = targets(owner, config)?;
+    let names: Vec<_> = targets.iter().map(|target| &target.name).collect();
+    let variables = json!({"children": names});
+
     let mut work = Work::default();
     for (child, target) in config.children.iter().zip(&targets) {
-        let body = body(owner, config, &child.template, target, &targets)?;
+        let body = body(owner, config, &child.template, target, &variables)?;
         let state = plan_child(cx, child, target, body, &mut work);
         work.children.push((target.clone(), state));
     }
@@ -107,9 +110,10 @@ fn identity(target: &Ref) -> [&str; 3] {
 
 fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {
     let mut targets = Vec::new();
+    let mut seen = BTreeSet::new();
     for child in &config.children {
         let target = target(owner, config, &child.template)?;
-        if targets.contains(&target) {
+        if !seen.insert(target.clone()) {
             return Err(Error::new(format!("two templates both give {target}")));
         }
         targets.push(target);
@@ -156,11 +160,9 @@ fn body(
     config: &Config,
     template: &Value,
     target: &Ref,
-    siblings: &[Ref],
+    variables: &Value,
 ) -> Result<Value> {
-    let sibling_names: Vec<_> = siblings.iter().map(|sibling| &sibling.name).collect();
-    let variables = json!({"children": sibling_names});
-    let lookup = |reference: &str| match path::get(&variables, reference) {
+    let lookup = |reference: &str| match path::get(variables, reference) {
         Some(value) => Some(value.clone()),
         None => template::lookup(owner, reference),
     };
