@@ -1,11 +1,12 @@
 //! The steps of a plan.
 
+use jsonptr::PointerBuf;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::export::wit::{Random, Source};
 use crate::object::to_json;
-use crate::{ActionId, Object, Ref};
+use crate::{ActionId, Object, Ref, path};
 
 /// One step of a plan. The host does not send a write that would change nothing, and it guards
 /// each write so that it can neither resurrect an object nor land on a namesake.
@@ -28,6 +29,8 @@ pub struct Action {
     pub preflight: bool,
     pub(crate) bindings: Vec<(Source, String)>,
     pub(crate) role: Role,
+    /// JSON pointers, in which a token may be `*`.
+    pub(crate) leave_alone: Vec<String>,
 }
 
 /// What an action means for the reconciled object's children.
@@ -105,6 +108,7 @@ impl Action {
             preflight: false,
             bindings: Vec::new(),
             role: Role::Plain,
+            leave_alone: Vec::new(),
         }
     }
 
@@ -245,6 +249,21 @@ impl Action {
     pub fn force(mut self) -> Self {
         if let Operation::Apply { force, .. } = &mut self.operation {
             *force = true;
+        }
+        self
+    }
+
+    /// Has an apply set these fields only when it creates the target, and leave them to others after that.
+    ///
+    /// A [path](crate::path) may have `*` for every item of a list, as in `webhooks.*.clientConfig.caBundle`.
+    /// The host refuses the plan if one cannot be read.
+    pub fn leave_alone(mut self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        for text in paths {
+            let pointer = match path::parse(text.as_ref()) {
+                Ok(steps) => PointerBuf::from_tokens(steps).to_string(),
+                Err(_) => text.as_ref().trim_start_matches('/').to_owned(),
+            };
+            self.leave_alone.push(pointer);
         }
         self
     }

@@ -24,6 +24,7 @@ pub struct Manifest {
     /// None for a module that leaves no children to the host.
     pub(crate) children: Option<Vec<Kind>>,
     pub(crate) children_in_other_namespaces: bool,
+    pub(crate) prune_unselected: bool,
     pub(crate) defines: Vec<Kind>,
 }
 
@@ -62,6 +63,15 @@ impl Manifest {
     pub fn children_in_other_namespaces(self) -> Self {
         Self {
             children_in_other_namespaces: true,
+            ..self
+        }
+    }
+
+    /// Has `reconcile` called with [`crate::Standing::Unselected`] for an owner that has children and has left
+    /// the selector, so that it can prune them. It needs [`Access::patch`] on the owner, for the host's finalizer.
+    pub fn prune_unselected(self) -> Self {
+        Self {
+            prune_unselected: true,
             ..self
         }
     }

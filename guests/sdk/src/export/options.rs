@@ -27,8 +27,11 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
         options.insert("fields".into(), fields.into());
     }
     if let Some(kinds) = &manifest.children {
-        let children =
+        let mut children =
             json!({"kinds": kinds, "otherNamespaces": manifest.children_in_other_namespaces});
+        if manifest.prune_unselected {
+            children["pruneUnselected"] = true.into();
+        }
         options.insert("children".into(), children);
     }
     if !manifest.defines.is_empty() {
@@ -41,6 +44,9 @@ pub(super) fn of_action(action: &Action) -> Option<String> {
     let mut options = Map::new();
     if action.preflight {
         options.insert("preflight".into(), true.into());
+    }
+    if !action.leave_alone.is_empty() {
+        options.insert("leaveAlone".into(), json!(action.leave_alone));
     }
     match &action.role {
         Role::Plain => {}

@@ -2,6 +2,7 @@
 //!
 //! It needs no finalizer: its garbage collector finds an owner's children in any namespace.
 
+use jsonptr::Pointer;
 use trimtab_conventions::children::{self, Claim, Parent};
 
 use super::{Host, MODULE};
@@ -9,6 +10,32 @@ use crate::Operation;
 use crate::action::Role;
 use crate::export::wit::Source;
 use crate::prelude::*;
+
+/// Gives `body` the values that `existing` has at `pointer`. List items are paired by their place.
+fn keep_value(body: &mut Value, existing: &Value, pointer: &Pointer) {
+    let Some((token, rest)) = pointer.split_front() else {
+        *body = existing.clone();
+        return;
+    };
+    let is_meant = |name: &str| token.encoded() == "*" || token.decoded() == name;
+    match body {
+        Value::Array(items) => {
+            for (index, item) in items.iter_mut().enumerate() {
+                if is_meant(&index.to_string()) && !existing[index].is_null() {
+                    keep_value(item, &existing[index], rest);
+                }
+            }
+        }
+        Value::Object(map) => map.retain(|name, inner| {
+            let is_there = !existing[name].is_null();
+            if is_meant(name) && is_there {
+                keep_value(inner, &existing[name], rest);
+            }
+            is_there || !is_meant(name) || !rest.is_root()
+        }),
+        _ => {}
+    }
+}
 
 impl Host {
     fn owner(&self) -> &Object {
@@ -31,8 +58,29 @@ impl Host {
         self.store.objects.values().filter(is_kept).collect()
     }
 
-    /// The write that a child's action stands for, or why there can be none. Another action stays as it is.
+    /// Whether the module is asked about `object` outside its selector, so that it can prune its children.
+    pub(super) fn prunes_for(&self, object: &Object) -> bool {
+        let parent = Parent::new(MODULE, object);
+        let mut objects = self.store.objects.values();
+        self.manifest.prune_unselected && objects.any(|other| parent.claim(other) == Claim::Own)
+    }
+
+    /// The write that the host makes of an action, or why there can be none.
     pub(super) fn marked(&self, action: &Action) -> Result<Action, String> {
+        let mut action = action.clone();
+        if let Operation::Apply { body, .. } = &mut action.operation
+            && let Some(existing) = self.store.objects.get(&action.target)
+        {
+            for pointer in &action.leave_alone {
+                let pointer =
+                    Pointer::parse(pointer).expect("each path to leave alone can be read");
+                keep_value(body, existing, pointer);
+            }
+        }
+        self.with_marks(&action)
+    }
+
+    fn with_marks(&self, action: &Action) -> Result<Action, String> {
         let Role::Child { create_only } = action.role else {
             return Ok(action.clone());
         };

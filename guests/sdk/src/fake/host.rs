@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use json_patch::jsonptr::PointerBuf;
+use jsonptr::PointerBuf;
 use trimtab_conventions::selector::Selector;
 
 use super::Store;
@@ -66,7 +66,9 @@ impl Host {
     fn sees(&self, object: &Object) -> bool {
         self.entries().any(|access| {
             covers(access, &object.into())
-                && (matches(access.selector.as_ref(), object) || self.holds(object))
+                && (matches(access.selector.as_ref(), object)
+                    || self.holds(object)
+                    || self.prunes_for(object))
         })
     }
 
@@ -85,6 +87,9 @@ impl Host {
                 .any(|access| matches(access.selector.as_ref(), object)),
         ) {
             (false, true) => Some(Standing::Active),
+            (false, false) if !entries.is_empty() && self.prunes_for(object) => {
+                Some(Standing::Unselected)
+            }
             _ if entries.is_empty() || !self.holds(object) => None,
             (true, _) => Some(Standing::Deleting),
             (false, false) => Some(Standing::Unselected),

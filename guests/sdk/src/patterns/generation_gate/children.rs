@@ -73,7 +73,7 @@ fn plan_child(cx: &Context, child: &Child, target: &Ref, body: Value, work: &mut
     let write = if child.create_only {
         Action::create_only_child(target, body)
     } else {
-        Action::child(target, body)
+        Action::child(target, body).leave_alone(&child.leave_alone)
     };
     let Some(existing) = cx.get(target) else {
         work.repair(write, "is missing");

@@ -4,7 +4,7 @@
 //!
 //! - `status.observedGeneration` moves to the generation that was read, and only after every child's
 //!   write has succeeded, or the server has confirmed that it needs none.
-//! - A change to the owner's status or metadata alone causes no write.
+//! - A change to the owner's status or metadata alone causes no write, unless a template reads it.
 //! - Without a new generation it still recreates a missing child, repairs the fields that it owns and
 //!   takes up a changed template.
 //! - It takes no object that is someone else's, and prunes only its own children. They go with their
@@ -20,6 +20,7 @@
 
 mod children;
 mod mirror;
+mod neighbours;
 mod record;
 
 use std::collections::BTreeMap;
@@ -32,7 +33,7 @@ pub use trimtab_conventions::children::CHILD_LABEL;
 
 use super::{RESYNC_PERIOD, desired_annotation, short_list};
 use crate::prelude::*;
-use crate::template;
+use crate::{path, template};
 
 /// The owner's kind and its children's templates.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -47,6 +48,9 @@ pub struct Config {
     /// here when its last template is dropped.
     #[serde(default)]
     pub prune_kinds: Vec<Kind>,
+    /// Remove the children of an owner that leaves the selector. Each owner then gets a finalizer.
+    #[serde(default)]
+    pub prune_unselected: bool,
     /// Written to each Deployment, DaemonSet and StatefulSet child as its desired version.
     pub version: Option<String>,
     /// The annotation for `version`.
@@ -87,6 +91,10 @@ pub struct Child {
     /// Make it when it is missing, and never change it.
     #[serde(default)]
     pub create_only: bool,
+    /// Fields that are set only when the child is made, and are another manager's after that, such as
+    /// `spec.replicas` or `webhooks.*.clientConfig.caBundle`.
+    #[serde(default)]
+    pub leave_alone: Vec<String>,
     /// Fields to copy into the owner's status, such as `availableReplicas: status.availableReplicas`.
     #[serde(default)]
     pub status: BTreeMap<String, String>,
@@ -116,7 +124,8 @@ impl Config {
         kinds
     }
 
-    fn not_reconciled(&self, reason: &str, message: String) -> Condition {
+    fn not_reconciled(&self, cx: &Context, reason: &str, message: String) -> Condition {
+        let message = neighbours::sign(cx, message);
         Condition::new(&self.condition_type, false, reason, message)
     }
 }
@@ -126,6 +135,10 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     for (index, child) in config.children.iter().enumerate() {
         check_template(&child.template)
             .map_err(|cause| Error::new(format!("children[{index}].template: {cause}")))?;
+        for field in &child.leave_alone {
+            path::parse(field)
+                .map_err(|cause| Error::new(format!("children[{index}].leaveAlone: {cause}")))?;
+        }
     }
     mirror::check(config)?;
 
@@ -140,6 +153,9 @@ pub fn describe(config: &Config) -> Result<Manifest> {
         .resync(RESYNC_PERIOD);
     if config.children.iter().any(Child::may_leave_namespace) {
         manifest = manifest.children_in_other_namespaces();
+    }
+    if config.prune_unselected {
+        manifest = manifest.prune_unselected();
     }
     Ok(manifest)
 }
@@ -161,17 +177,25 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     }
 
     let mut status = read_status(cx, config);
+    if cx.standing() == Standing::Unselected {
+        return Ok(remove_children(cx, config, status));
+    }
     let work = match children::plan(cx, config) {
         Ok(work) => work,
         Err(cause) => {
-            return Ok(status.halt(config.not_reconciled("InvalidSpec", cause.to_string())));
+            let problem = config.not_reconciled(cx, "InvalidSpec", cause.to_string());
+            if neighbours::has_reported_problem(cx, config, &status) {
+                return Ok(Plan::new(problem.message));
+            }
+            return Ok(status.halt(problem));
         }
     };
     let spec = SpecState::of(cx, config, &status);
     let has_work = spec.is_new || !work.repairs.is_empty();
 
     let mut plan = Plan::new(reason(&spec, &work));
-    if let Some(problem) = problem(cx, config, &work, has_work) {
+    let leaves_condition = neighbours::has_reported_problem(cx, config, &status);
+    if !leaves_condition && let Some(problem) = problem(cx, config, &work, has_work) {
         plan.extend(status.report(problem));
     }
     plan.extend(work.writes.into_iter().map(Action::independent));
@@ -187,7 +211,9 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         plan.extend(work.asserts);
     }
     plan.extend(record::update(cx, config, &spec, has_work));
-    set_outcome(cx, config, &mut status, &copied.dropped, has_work);
+    if !leaves_condition {
+        set_outcome(cx, config, &mut status, &copied.dropped, has_work);
+    }
     plan.extend(status.write());
 
     if has_work {
@@ -199,6 +225,20 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         plan.push(Action::event(owner, event_reason, &plan.reason));
     }
     Ok(plan)
+}
+
+/// The status comes first: once the children are gone, the module hears no more of this owner.
+fn remove_children(cx: &Context, config: &Config, mut status: Status<'_>) -> Plan {
+    let message = "it is not selected, so its children are removed";
+    status.set_condition(Condition::new(
+        &config.condition_type,
+        false,
+        "NotSelected",
+        message,
+    ));
+    Plan::new(message)
+        .with_all(status.write())
+        .with(Action::prune_children(cx.object(), []))
 }
 
 fn read_status<'a>(cx: &'a Context, config: &Config) -> Status<'a> {
@@ -224,10 +264,10 @@ fn problem(cx: &Context, config: &Config, work: &Work, has_work: bool) -> Option
     if let Some(refusal) = cx.refusal()
         && (has_work || has_fields_to_copy(cx, config, work))
     {
-        return Some(config.not_reconciled("WriteRefused", refusal));
+        return Some(config.not_reconciled(cx, "WriteRefused", refusal));
     }
     if !work.obstacles.is_empty() {
-        return Some(config.not_reconciled("ChildBlocked", short_list(&work.obstacles)));
+        return Some(config.not_reconciled(cx, "ChildBlocked", short_list(&work.obstacles)));
     }
     None
 }
@@ -250,10 +290,10 @@ fn set_outcome(
     let condition = if !unprunable_kinds.is_empty() {
         let kinds = short_list(&unprunable_kinds);
         let message = format!("add {kinds} to pruneKinds, so that old children can be deleted");
-        config.not_reconciled("CannotPrune", message)
+        config.not_reconciled(cx, "CannotPrune", message)
     } else if !dropped_fields.is_empty() {
         let message = format!("the CRD does not declare {}", short_list(dropped_fields));
-        config.not_reconciled("StatusNotStored", message)
+        config.not_reconciled(cx, "StatusNotStored", message)
     } else if !has_work && status.condition(&config.condition_type).is_none() {
         // Another writer has removed the condition. A change of status alone must cause no write.
         return;

@@ -15,15 +15,22 @@ use crate::prelude::*;
 /// An object's annotations may have 256 KiB in all, and kubectl keeps a copy of the spec there too.
 const MAX_SPEC_BYTES: usize = 64 << 10;
 const MAX_ANNOTATION_BYTES: usize = 248 << 10;
+const KINDS_ANNOTATION_PREFIX: &str = "child-kinds.trimtab.dev/";
 /// Where 0.1.0 listed the kinds, for all modules alike.
 const LEGACY_KINDS_ANNOTATION: &str = "trimtab.dev/child-kinds";
 
 /// The annotation that lists the kinds of this module's children.
 fn kinds_annotation(cx: &Context) -> String {
-    format!(
-        "child-kinds.trimtab.dev/{}",
-        module_label(&cx.options.writes_as)
-    )
+    let module = module_label(&cx.options.writes_as);
+    format!("{KINDS_ANNOTATION_PREFIX}{module}")
+}
+
+/// Whether another module has listed the kinds of its children on the owner.
+pub(super) fn has_other_module(cx: &Context) -> bool {
+    let own = kinds_annotation(cx);
+    let annotations = cx.object()["metadata"]["annotations"].as_object();
+    let mut names = annotations.into_iter().flat_map(Map::keys);
+    names.any(|name| name.starts_with(KINDS_ANNOTATION_PREFIX) && *name != own)
 }
 
 /// The annotation that stands in for a spec that is too large: a digest of each top-level field.
@@ -66,7 +73,11 @@ impl SpecState {
         }
 
         let observed = status.get("observedGeneration").as_i64();
-        let is_new = observed != Some(owner.generation());
+        // Another module may have moved the status on, so this one's condition counts too.
+        let condition = status.condition(&config.condition_type);
+        let reported = condition.and_then(|own| own["observedGeneration"].as_i64());
+        let is_new = observed != Some(owner.generation())
+            || reported.is_some_and(|generation| generation != owner.generation());
         let summary = if is_new {
             describe_change(owner, config, observed)
         } else {
