@@ -12,42 +12,30 @@ use trimtab_model::{
 };
 use trimtab_testkit::{Live, World};
 
-use crate::parity::{define_gadgets, gadget_kind};
+use crate::parity::define_gadgets;
+use crate::random_objects::{self, keyed, pick, some, strings, without_allocated_values};
 
 const SEQUENCE: usize = 25;
 
-/// A map with some of these fields.
-fn some<const N: usize>(rng: &mut Rng, fields: [(&str, Value); N]) -> Value {
-    fields.into_iter().filter(|_| rng.bool()).collect()
-}
+/// Each gets the same number of sequences.
+const KINDS: [(&str, &str); 12] = [
+    ("v1", "ConfigMap"),
+    ("v1", "Secret"),
+    ("v1", "Service"),
+    ("apps/v1", "DaemonSet"),
+    ("apps/v1", "Deployment"),
+    ("apps/v1", "StatefulSet"),
+    ("batch/v1", "Job"),
+    ("networking.k8s.io/v1", "NetworkPolicy"),
+    ("rbac.authorization.k8s.io/v1", "Role"),
+    ("rbac.authorization.k8s.io/v1", "RoleBinding"),
+    ("apiextensions.k8s.io/v1", CRD),
+    ("parity.trimtab.dev/v1", "Gadget"),
+];
+const CRD: &str = "CustomResourceDefinition";
 
-fn pick<const N: usize>(rng: &mut Rng, values: [&str; N]) -> Value {
-    json!(values[rng.usize(..N)])
-}
-
-fn strings(rng: &mut Rng, nulls: bool) -> Value {
-    let values = [(); 3].map(|()| {
-        if nulls && rng.u8(..4) == 0 {
-            Value::Null
-        } else {
-            pick(rng, ["1", "2"])
-        }
-    });
-    ["a", "b", "c"]
-        .into_iter()
-        .zip(values)
-        .filter(|_| rng.bool())
-        .collect()
-}
-
-/// A list with some of the entries that `names` key.
-fn keyed(rng: &mut Rng, names: [&str; 3], entry: impl Fn(&mut Rng, &str) -> Value) -> Value {
-    let mut chosen = Vec::from_iter(names.into_iter().filter(|_| rng.bool()));
-    rng.shuffle(&mut chosen);
-    chosen.into_iter().map(|name| entry(rng, name)).collect()
-}
-
-fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
+fn content(rng: &mut Rng, key: &Key, status: bool, is_patch: bool) -> Value {
+    let kind = &*key.kind.name;
     if status {
         let conditions = keyed(
             rng,
@@ -68,7 +56,9 @@ fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
         ("annotations", strings(rng, is_patch)),
     ];
     let mut body = json!({"metadata": some(rng, meta)});
-    (rng.u8(..6) == 0).then(|| body["metadata"]["finalizers"] = finalizers);
+    if rng.u8(..6) == 0 {
+        body["metadata"]["finalizers"] = finalizers;
+    }
     match kind {
         "ConfigMap" => body["data"] = strings(rng, is_patch),
         "Gadget" => {
@@ -84,31 +74,17 @@ fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
             ];
             body["spec"] = some(rng, fields);
         }
-        _ => {
-            let env = keyed(
-                rng,
-                ["A", "B", "C"],
-                |rng, name| json!({"name": name, "value": pick(rng, ["1", "2"])}),
-            );
-            let fields = [
-                ("env", env),
-                (
-                    "resources",
-                    json!({"limits": {"cpu": pick(rng, ["1", "1000m", "500m"])}}),
-                ),
-                ("args", json!([pick(rng, ["x", "y"])])),
-            ];
-            let mut container = some(rng, fields);
-            (container["name"], container["image"]) = ("c".into(), pick(rng, ["i:1", "i:2"]));
-            let fields = [
-                ("replicas", rng.u8(..3).into()),
-                ("minReadySeconds", rng.u8(1..3).into()),
-            ];
-            body["spec"] = some(rng, fields);
-            let labels = json!({"app": "a"});
-            body["spec"]["selector"] = json!({"matchLabels": labels});
-            body["spec"]["template"] =
-                json!({"metadata": {"labels": labels}, "spec": {"containers": [container]}});
+        _ => json_patch::merge(&mut body, &random_objects::content(rng, kind, &key.name)),
+    }
+
+    // Now and then, a field that cannot change.
+    if rng.u8(..8) == 0 {
+        match kind {
+            "Secret" => body["type"] = "example.com/other".into(),
+            "StatefulSet" => body["spec"]["podManagementPolicy"] = "Parallel".into(),
+            "RoleBinding" => body["roleRef"]["name"] = "edit".into(),
+            "Job" => body["spec"]["completions"] = 2.into(),
+            _ => {}
         }
     }
     body
@@ -116,9 +92,13 @@ fn content(rng: &mut Rng, kind: &str, status: bool, is_patch: bool) -> Value {
 
 /// A request, and which of the versions seen so far guards it: its uid, and perhaps its resourceVersion.
 fn request(rng: &mut Rng, key: &Key) -> (Request, Option<(usize, bool)>) {
-    let (choice, kind) = (rng.u8(..20), &*key.kind.name);
-    let status = kind != "ConfigMap" && (2..17).contains(&choice) && rng.u8(..4) == 0;
-    let patch = content(rng, kind, status, choice > 11);
+    let kind = &*key.kind.name;
+    // The API server's own controllers write to a CRD, and delete it in their own time.
+    let is_crd = kind == CRD;
+    let choice = if is_crd { rng.u8(..18) } else { rng.u8(..20) };
+    let has_conditions = matches!(kind, "Deployment" | "Gadget");
+    let status = has_conditions && (2..17).contains(&choice) && rng.u8(..4) == 0;
+    let patch = content(rng, key, status, choice > 11);
     let mut body = write::identity(key);
     json_patch::merge(&mut body, &patch);
     let verb = match choice {
@@ -134,7 +114,8 @@ fn request(rng: &mut Rng, key: &Key) -> (Request, Option<(usize, bool)>) {
         _ => Verb::Delete(Propagation::Background),
     };
     // The engine guards a status by its version, since the server does not look at its uid.
-    let guard = (choice >= 2 && rng.u8(..4) == 0).then(|| (rng.usize(..3), status || rng.bool()));
+    let is_guarded = !is_crd && choice >= 2 && rng.u8(..4) == 0;
+    let guard = is_guarded.then(|| (rng.usize(..3), status || rng.bool()));
     let manager = ["one", "two", "three"][rng.usize(..3)];
     (
         Request {
@@ -146,7 +127,7 @@ fn request(rng: &mut Rng, key: &Key) -> (Request, Option<(usize, bool)>) {
     )
 }
 
-/// What is compared of an object. The fields that the server defaults in code are left out.
+/// What is compared of an object.
 fn gist(object: &Option<Object>) -> Value {
     let Some(mut value) = object.as_ref().map(Object::whole) else {
         return Value::Null;
@@ -171,52 +152,59 @@ fn gist(object: &Option<Object>) -> Value {
     meta.as_object_mut()
         .unwrap()
         .retain(|name, _| !["uid", "resourceVersion", "creationTimestamp"].contains(&&**name));
-    if value["kind"] == "Deployment" {
-        without_defaults(&mut value);
+    if value["kind"] == "Gadget" {
+        return value;
     }
+
+    if value["kind"] != "Deployment" {
+        value.as_object_mut().unwrap().remove("status");
+        let entries = value["metadata"]["managedFields"].as_object_mut().unwrap();
+        entries.retain(|name, _| !name.contains("kube-apiserver"));
+    }
+    without_allocated_values(&mut value);
+    without_empty_structs(&mut value);
     value
 }
 
-fn without_defaults(value: &mut Value) {
-    let defaults = [
-        "progressDeadlineSeconds",
-        "revisionHistoryLimit",
+/// Go writes some structs and times even when they are empty, so nobody comes to own them by adding them.
+fn without_empty_structs(value: &mut Value) {
+    const ALWAYS: [&str; 18] = [
+        "annotations",
+        "containers",
+        "httpGet",
+        "labels",
+        "matchLabels",
+        "metadata",
+        "names",
+        "podSelector",
+        "resources",
+        "roleRef",
+        "selector",
+        "serviceName",
+        "spec",
+        "status",
         "strategy",
-        "dnsPolicy",
-        "restartPolicy",
-        "schedulerName",
-        "securityContext",
-        "terminationGracePeriodSeconds",
-        "imagePullPolicy",
-        "terminationMessagePath",
-        "terminationMessagePolicy",
-        "lastTransitionTime",
-        "lastUpdateTime",
+        "template",
+        "updateStrategy",
+        "rules",
     ];
     match value {
         Value::Object(map) => {
-            map.retain(|name, _| !defaults.contains(&name.trim_start_matches("f:")));
-            map.values_mut().for_each(without_defaults);
-            // Go writes some structs even when they are empty, so nobody comes to own them by adding them.
-            let always = [
-                "resources",
-                "status",
-                "spec",
-                "template",
-                "metadata",
-                "containers",
-                "selector",
-            ];
+            map.retain(|name, _| !name.ends_with("lastTransitionTime") && !name.ends_with("lastUpdateTime"));
+            map.values_mut().for_each(without_empty_structs);
             map.retain(|name, inner| {
-                let is_struct = always.contains(&name.trim_start_matches("f:"));
-                inner
-                    .as_object_mut()
-                    .filter(|_| is_struct)
-                    .map(|inner| inner.remove("."));
-                !(is_struct && name != "f:selector" && (*inner == json!({}) || *inner == ""))
+                if !ALWAYS.contains(&name.trim_start_matches("f:")) {
+                    return true;
+                }
+                if let Some(fields) = inner.as_object_mut() {
+                    fields.remove(".");
+                }
+                let is_empty = *inner == json!({}) || *inner == "" || inner.is_null();
+                let is_atomic = matches!(name.as_str(), "f:selector" | "f:podSelector" | "f:roleRef" | "f:rules");
+                is_atomic || !is_empty
             });
         }
-        Value::Array(items) => items.iter_mut().for_each(without_defaults),
+        Value::Array(items) => items.iter_mut().for_each(without_empty_structs),
         _ => {}
     }
 }
@@ -265,6 +253,7 @@ impl Side<'_> {
             |refusal| format!("{:?}", refusal.kind),
             |object| format!("there: {}", object.is_some()),
         );
+        let is_new = is_new && &*request.target.kind.name != CRD;
         json!({"outcome": outcome, "is new": is_new, "object": gist(&after)})
     }
 }
@@ -277,11 +266,7 @@ fn random_requests_have_the_same_results() {
     };
     let live = Live::on(Box::leak(Box::new(plane)));
     live.plane.control("stop-controllers");
-    let kinds = [
-        Kind::new("v1", "ConfigMap"),
-        gadget_kind(),
-        Kind::new("apps/v1", "Deployment"),
-    ];
+    let kinds = KINDS.map(|(api_version, kind)| Kind::new(api_version, kind));
     let catalog = define_gadgets(live.plane);
     let mut memory = trimtab_memory::Cluster::new(catalog, Vec::new(), jiff::Timestamp::now());
     let (runtime, target) = (
@@ -303,10 +288,12 @@ fn random_requests_have_the_same_results() {
         std::env::var("PARITY_OPERATIONS").map_or(1500, |count| count.parse().unwrap());
     let (mut differences, mut outcomes) = (Vec::new(), BTreeMap::<String, usize>::new());
     for seed in 0..operations / SEQUENCE {
-        let (mut rng, key) = (
-            Rng::with_seed(seed as u64),
-            kinds[seed % 3].key(live.namespace(), &format!("o{seed}")),
-        );
+        let mut rng = Rng::with_seed(seed as u64);
+        let kind = &kinds[seed % kinds.len()];
+        let key = match &*kind.name {
+            CRD => kind.key("", &format!("things.o{seed}.trimtab.dev")),
+            _ => kind.key(live.namespace(), &format!("o{seed}")),
+        };
         let mut ours = Side {
             send: &mut |request| memory.handle(request),
             seen: Vec::new(),
@@ -351,7 +338,7 @@ fn random_requests_have_the_same_results() {
         differences.is_empty(),
         "{} sequences differ:\n{}",
         differences.len(),
-        differences[..differences.len().min(7)].join("\n")
+        differences[..differences.len().min(14)].join("\n")
     );
     assert_eq!(
         outcomes.len(),
