@@ -75,6 +75,18 @@ fn definition<T: JsonSchema>(kind: &str) -> Value {
 
 /// Rewrites one node of a derived schema in the form that the API server accepts.
 fn make_structural(schema: &mut Schema) {
+    // An optional field that may have several types is derived as a choice between those and null.
+    if let Some(Value::Array(alternatives)) = schema.get("anyOf")
+        && let [Value::Object(present), absent] = &alternatives[..]
+        && absent["enum"] == json!([null])
+    {
+        let present = present.clone();
+        schema.remove("anyOf");
+        for (keyword, value) in present {
+            schema.ensure_object().entry(keyword).or_insert(value);
+        }
+    }
+
     // The server would store a default in every object, and keep a null where we want it pruned.
     schema.remove("default");
     schema.remove("nullable");
