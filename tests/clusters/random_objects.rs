@@ -37,14 +37,22 @@ pub fn keyed(rng: &mut Rng, names: [&str; 3], entry: impl Fn(&mut Rng, &str) -> 
 }
 
 fn container(rng: &mut Rng) -> Value {
-    let env = keyed(rng, ["A", "B", "C"], |rng, name| {
-        json!({"name": name, "value": pick(rng, ["1", "2"])})
-    });
+    let env = keyed(
+        rng,
+        ["A", "B", "C"],
+        |rng, name| json!({"name": name, "value": pick(rng, ["1", "2"])}),
+    );
     let fields = [
         ("env", env),
         ("args", json!([pick(rng, ["x", "y"])])),
-        ("resources", json!({"limits": {"cpu": pick(rng, ["1", "1000m", "500m", "+1", "1E3"])}})),
-        ("readinessProbe", json!({"httpGet": {"port": rng.u8(80..82)}})),
+        (
+            "resources",
+            json!({"limits": {"cpu": pick(rng, ["1", "1000m", "500m", "+1", "1E3"])}}),
+        ),
+        (
+            "readinessProbe",
+            json!({"httpGet": {"port": rng.u8(80..82)}}),
+        ),
     ];
     let mut container = some(rng, fields);
     container["name"] = "c".into();
@@ -208,9 +216,11 @@ pub fn content(rng: &mut Rng, kind: &str, name: &str) -> Value {
             json!({"rules": rules})
         }
         "RoleBinding" => {
-            let subjects = keyed(rng, ["Group", "ServiceAccount", "User"], |_, kind| {
-                json!({"kind": kind, "name": "s"})
-            });
+            let subjects = keyed(
+                rng,
+                ["Group", "ServiceAccount", "User"],
+                |_, kind| json!({"kind": kind, "name": "s"}),
+            );
             json!({"roleRef": {"kind": "ClusterRole", "name": "view"}, "subjects": subjects})
         }
         "CustomResourceDefinition" => json!({"spec": definition_spec(rng, name)}),

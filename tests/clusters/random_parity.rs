@@ -190,7 +190,9 @@ fn without_empty_structs(value: &mut Value) {
     ];
     match value {
         Value::Object(map) => {
-            map.retain(|name, _| !name.ends_with("lastTransitionTime") && !name.ends_with("lastUpdateTime"));
+            map.retain(|name, _| {
+                !name.ends_with("lastTransitionTime") && !name.ends_with("lastUpdateTime")
+            });
             map.values_mut().for_each(without_empty_structs);
             map.retain(|name, inner| {
                 if !ALWAYS.contains(&name.trim_start_matches("f:")) {
@@ -200,7 +202,10 @@ fn without_empty_structs(value: &mut Value) {
                     fields.remove(".");
                 }
                 let is_empty = *inner == json!({}) || *inner == "" || inner.is_null();
-                let is_atomic = matches!(name.as_str(), "f:selector" | "f:podSelector" | "f:roleRef" | "f:rules");
+                let is_atomic = matches!(
+                    name.as_str(),
+                    "f:selector" | "f:podSelector" | "f:roleRef" | "f:rules"
+                );
                 is_atomic || !is_empty
             });
         }

@@ -2,6 +2,7 @@
 
 mod browser;
 mod check;
+mod children;
 mod clusters;
 mod diff;
 mod frozen;
@@ -20,6 +21,7 @@ mod scenarios;
 mod simulate;
 mod support;
 mod validation;
+mod verdicts;
 
 use serde_json::{Value, json};
 use trimtab_testkit::{Scratch, Trimtab, example};

@@ -380,3 +380,29 @@ fn dependents_go_with_their_owner_unless_orphaned() {
         assert_eq!(exists, [false, kept, true], "{propagation:?}");
     }
 }
+
+#[test]
+fn a_reference_cannot_lead_into_another_namespace() {
+    let mut simulation =
+        Simulation::new(cluster(&[widget("w")]), Vec::new(), Workloads::default(), 0);
+    let uid = value(simulation.cluster(), widget("w"))["metadata"]["uid"].clone();
+    let owner = json!({"apiVersion": "test.dev/v1", "kind": "Widget", "name": "w", "uid": uid});
+    let elsewhere = Kind::new("v1", "ConfigMap").key("other", "child");
+    let cluster_scoped = Kind::new("rbac.authorization.k8s.io/v1", "ClusterRole").key("", "child");
+    let dependents = [map("child"), elsewhere, cluster_scoped];
+    for key in &dependents {
+        let body = json!({"metadata": {"ownerReferences": [owner]}});
+        simulation.request(&create(key.clone(), body)).unwrap();
+    }
+    let exist = |simulation: &mut Simulation| {
+        settle(simulation, Duration::ZERO);
+        let objects = simulation.cluster().objects();
+        dependents.each_ref().map(|key| objects.get(key).is_some())
+    };
+    assert_eq!(exist(&mut simulation), [true, false, true]);
+
+    let delete = by_user(widget("w"), Verb::Delete(Propagation::Foreground));
+    simulation.request(&delete).unwrap();
+    assert_eq!(exist(&mut simulation), [false, false, true]);
+    assert!(value(simulation.cluster(), widget("w")).is_null());
+}

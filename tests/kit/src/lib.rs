@@ -1,5 +1,6 @@
 //! The harness of the command and live tests.
 
+pub mod app;
 mod browser;
 mod command;
 mod control_plane;
@@ -11,6 +12,7 @@ mod proxy;
 mod registry;
 mod server;
 mod tools;
+mod webhook;
 mod world;
 
 use std::path::{Path, PathBuf};
@@ -28,6 +30,7 @@ pub use registry::Registry;
 use serde_json::Value;
 pub use server::Server;
 pub use tools::{free_port, http, is_root, python, skip, tool};
+pub use webhook::Webhook;
 pub use world::{Fate, World};
 
 /// The tests' own modules, by name.
@@ -81,6 +84,7 @@ fn definitions() -> Vec<String> {
         .filter(|path| path.exists());
     let mut paths = Vec::from_iter(paths.map(|path| path.display().to_string()));
     paths.push(released_example("generation-gate/crd.yaml"));
+    paths.push(root().join("tests/kit/apps.yaml").display().to_string());
     paths
 }
 

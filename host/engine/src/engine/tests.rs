@@ -287,3 +287,31 @@ fn an_object_that_leaves_the_share_is_busy_until_its_plan_has_ended() {
     assert!(!cluster.engine.is_busy_with(&in_a));
     assert!(cluster.engine.poll_job(cluster.now).is_none());
 }
+
+#[test]
+fn a_resumed_module_waits_for_the_plan_that_it_had_in_flight() {
+    let mut cluster = Cluster::new(CONSTANT, SETTINGS);
+    let modules: Vec<_> = cluster.engine.modules().cloned().collect();
+    // This keeps the watch and its cache while the other is suspended.
+    let mut shadow = Module::clone(&modules[0]);
+    shadow.name = "shadow".into();
+    shadow.shadow = true;
+    let shadow = Arc::new(shadow);
+    let first = cluster.engine.poll_job(cluster.now).unwrap();
+
+    let engine = &mut cluster.engine;
+    engine.set_modules(vec![shadow.clone()], Catalog::default());
+    engine.set_modules(vec![shadow, modules[0].clone()], Catalog::default());
+    let only = engine.poll_job(cluster.now).unwrap();
+    assert!(only.input().module.shadow);
+    assert!(engine.poll_job(cluster.now).is_none());
+
+    engine.handle_decision(first.run(), cluster.now);
+    let (id, request) = engine.poll_request().unwrap();
+    let object = cluster.serve(&request);
+    cluster
+        .engine
+        .handle_reply(id, Ok(Some(object)), cluster.now);
+    let second = cluster.engine.poll_job(cluster.now).unwrap();
+    assert_eq!(&*second.input().module.name, "keeper");
+}

@@ -1,0 +1,126 @@
+//! A live preview shows what the server says.
+
+use serde_json::{Value, json};
+use trimtab_testkit::app::{app, gate, module, template};
+use trimtab_testkit::{Live, Output, World, eventually};
+
+use crate::truth::{config_map, deployment};
+
+fn plan(live: &Live, module: &str, flags: &[&str]) -> Output {
+    let command = live.trimtab(&["plan", "--live", "-m", module]);
+    command.args(flags).run().exits(0)
+}
+
+fn first_action(output: &Output) -> Value {
+    output.json()["decisions"][0]["actions"][0].take()
+}
+
+#[test]
+fn a_refusal_that_only_the_server_knows_is_shown() {
+    let Some(mut live) = Live::new() else { return };
+    let module = module(&live, "gate", &gate(&[config_map()]));
+    live.create(&app("a", json!({"data": {"not a key": "x"}})));
+
+    plan(&live, &module, &[]).prints("would be refused: ConfigMap \"a\" is invalid");
+    assert_eq!(live.writes(), 0);
+
+    let asked = live.requests().len();
+    let unasked = first_action(&plan(
+        &live,
+        &module,
+        &["--no-server-dry-run", "-o", "json"],
+    ));
+    assert!(unasked["refusal"].is_null() && unasked["confirmed"].is_null());
+    assert_eq!(live.requests().len(), asked);
+
+    let fixed = "--against-set=children.0.template.data={a: b}";
+    let diff = live
+        .trimtab(&["diff", "--live", "-m", &module, fixed])
+        .run();
+    diff.exits(1).prints("would be refused");
+}
+
+#[test]
+fn a_warning_is_shown_and_later_logged_and_recorded() {
+    let Some(mut live) = Live::new() else { return };
+    let label = "pod-security.kubernetes.io/warn=restricted";
+    live.kubectl(&["label", "namespace", live.namespace(), label], "");
+    let child = deployment(json!({"containers": [{"name": "c", "image": "i:1"}]}));
+    let module = module(&live, "gate", &gate(&[child]));
+    live.create(&app("a", json!({})));
+    let warning = "would violate PodSecurity \"restricted:latest\"";
+    eventually("the preview warns", || {
+        plan(&live, &module, &[])
+            .stdout
+            .contains(&format!("warning: {warning}"))
+    });
+
+    live.attempt(&["-m", &module], &[]).0.exits(0).logs(warning);
+    let events = live.all("Event");
+    let event = events
+        .iter()
+        .find(|own| own["reason"] == "WriteWarning")
+        .unwrap();
+    assert_eq!(event["involvedObject"]["kind"], "App");
+    assert!(event["message"].as_str().unwrap().contains(warning));
+}
+
+#[test]
+fn what_admission_adds_is_shown_and_is_no_change_afterwards() {
+    let Some(mut live) = Live::new() else { return };
+    let spec = json!({"tolerations": [{"key": "k", "operator": "Exists"}], "containers": [{"name": "c", "image": "i:1"}]});
+    let module = module(
+        &live,
+        "gate",
+        &gate(&[template("v1", "Pod", json!({"spec": spec}))]),
+    );
+    live.create(&app("a", json!({})));
+    plan(&live, &module, &[]).prints("node.kubernetes.io/not-ready");
+
+    live.reconcile(&module);
+    plan(&live, &module, &[]).prints("No changes");
+}
+
+#[test]
+fn a_write_that_needs_an_earlier_one_is_not_called_refused() {
+    let Some(mut live) = Live::new() else { return };
+    let name = format!("{}-new", live.namespace());
+    let namespace = template("v1", "Namespace", json!({"metadata": {"name": name}}));
+    let inside = template("v1", "ConfigMap", json!({"metadata": {"namespace": name}}));
+    let mut spec = gate(&[namespace, inside]);
+    spec["namespaces"] = json!([live.namespace(), name]);
+    let module = module(&live, "gate", &spec);
+    live.create(&app("a", json!({})));
+
+    let command = trimtab_testkit::Trimtab::new(["plan", "--live", "-m", &module]);
+    let output = command.env("KUBECONFIG", &live.kubeconfig()).run().exits(0);
+    let output = output.prints("not confirmed: it depends on an earlier write");
+    assert!(!output.stdout.contains("refused"), "{}", output.stdout);
+}
+
+#[test]
+fn a_reader_gets_the_forecast_and_is_told_so() {
+    let Some(mut live) = Live::new() else { return };
+    let module = module(&live, "gate", &gate(&[config_map()]));
+    live.create(&app("a", json!({"data": {"a": "b"}})));
+    let resources = "--resource=configmaps,apps.test.trimtab.dev";
+    live.kubectl(&["create", "role", "reader", "--verb=list", resources], "");
+    live.kubectl(
+        &[
+            "create",
+            "rolebinding",
+            "reader",
+            "--role=reader",
+            "--group=readers",
+        ],
+        "",
+    );
+    live.act_as(&["readers"]);
+
+    let output = plan(&live, &module, &["-o", "json"]).logs("the server has not confirmed");
+    let action = first_action(&output);
+    assert_eq!(
+        (&action["confirmed"], &action["refusal"]),
+        (&json!(false), &Value::Null)
+    );
+}

@@ -1,0 +1,248 @@
+//! An owner says `Applied` only of what the server holds.
+
+use serde_json::{Value, json};
+use trimtab_testkit::app::{APPLIED, app, gate, module, template, verdict};
+use trimtab_testkit::{Live, Webhook, World, eventually};
+
+stories!(
+    a_key_that_leaves_string_data_leaves_the_secret,
+    defaults_and_aliases_follow_the_fields_that_they_came_from,
+    a_headless_service_says_that_it_stays_headless,
+    a_field_that_is_no_longer_named_is_given_up,
+    an_immutable_field_is_refused,
+    a_template_follows_its_owners_labels,
+);
+
+pub fn deployment(pod: Value) -> Value {
+    let labels = json!({"app": "a"});
+    let pod_template = json!({"metadata": {"labels": labels}, "spec": pod});
+    let spec =
+        json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": pod_template});
+    template("apps/v1", "Deployment", json!({"spec": spec}))
+}
+
+pub fn config_map() -> Value {
+    template("v1", "ConfigMap", json!({"data": "${spec.data}"}))
+}
+
+fn secret() -> Value {
+    template("v1", "Secret", json!({"stringData": "${spec.data}"}))
+}
+
+fn a_key_that_leaves_string_data_leaves_the_secret(world: &mut dyn World) {
+    let module = module(world, "gate", &gate(&[secret()]));
+    world.create(&app("a", json!({"data": {"user": "u", "token": "old"}})));
+    world.reconcile(&module);
+    world.patch("App/a", json!({"spec": {"data": {"token": null}}}));
+    world.reconcile(&module);
+    assert_eq!(world.get("Secret/a")["data"], json!({"user": "dQ=="}));
+}
+
+#[test]
+fn a_key_that_was_applied_as_string_data_by_an_earlier_release_leaves_too() {
+    let Some(mut live) = Live::new() else { return };
+    let module = module(&live, "gate", &gate(&[secret()]));
+    let old = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"},
+        "stringData": {"user": "u", "token": "old"}});
+    let apply = [
+        "apply",
+        "--server-side",
+        "--field-manager=trimtab/gate",
+        "-f",
+        "-",
+    ];
+    live.kubectl(&apply, &old.to_string());
+
+    live.create(&app("a", json!({"data": {"user": "u"}})));
+    live.reconcile(&module);
+    assert_eq!(live.get("Secret/a")["data"], json!({"user": "dQ=="}));
+    assert_eq!(live.reconcile(&module), 0);
+}
+
+fn defaults_and_aliases_follow_the_fields_that_they_came_from(world: &mut dyn World) {
+    let containers = json!([{"name": "c", "image": "${spec.image}"}]);
+    let mut child =
+        deployment(json!({"serviceAccountName": "${spec.account}", "containers": containers}));
+    child["spec"]["strategy"] = "${spec.strategy}".into();
+    let module = module(world, "gate", &gate(&[child]));
+    world.create(&app("a", json!({"account": "admin", "image": "i:latest"})));
+    world.reconcile(&module);
+
+    let edit = json!({"account": null, "image": "i:1", "strategy": {"type": "Recreate"}});
+    world.patch("App/a", json!({"spec": edit}));
+    world.reconcile(&module);
+    let child = world.get("Deployment/a");
+    let pod = &child["spec"]["template"]["spec"];
+    assert_eq!(child["spec"]["strategy"], json!({"type": "Recreate"}));
+    assert_eq!(pod["containers"][0]["imagePullPolicy"], "IfNotPresent");
+    assert!(pod["serviceAccountName"].is_null() && pod["serviceAccount"].is_null());
+    assert_eq!(verdict(world, "a"), APPLIED);
+    assert_eq!(world.reconcile(&module), 0);
+}
+
+fn a_headless_service_says_that_it_stays_headless(world: &mut dyn World) {
+    let spec = json!({"clusterIP": "${spec.ip}", "ports": [{"port": 80}]});
+    let service = template("v1", "Service", json!({"spec": spec}));
+    let module = module(world, "gate", &gate(&[service]));
+    world.create(&app("a", json!({"ip": "None"})));
+    world.reconcile(&module);
+
+    world.patch("App/a", json!({"spec": {"ip": null}}));
+    world.attempt(&["-m", &module], &[]).0.exits(1);
+    let verdict = verdict(world, "a");
+    assert!(
+        verdict.contains("spec.clusterIP would stay None"),
+        "{verdict}"
+    );
+}
+
+fn a_field_that_is_no_longer_named_is_given_up(world: &mut dyn World) {
+    let module = module(world, "gate", &gate(&[config_map()]));
+    world.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {shared: x}}");
+    world.create(&app("a", json!({"data": {"shared": "x", "own": "y"}})));
+    world.reconcile(&module);
+
+    world.patch("App/a", json!({"spec": {"data": {"shared": null}}}));
+    world.reconcile(&module);
+    let child = world.get("ConfigMap/a");
+    let entries = child["metadata"]["managedFields"].as_array().unwrap();
+    let own = entries
+        .iter()
+        .find(|entry| entry["manager"] == "trimtab/gate");
+    assert_eq!(own.unwrap()["fieldsV1"]["f:data"], json!({"f:own": {}}));
+    assert_eq!(child["data"]["shared"], "x");
+}
+
+fn an_immutable_field_is_refused(world: &mut dyn World) {
+    let role = json!({"kind": "ClusterRole", "name": "${spec.role}"});
+    let children = [
+        template("v1", "Secret", json!({"type": "${spec.type}"})),
+        template(
+            "rbac.authorization.k8s.io/v1",
+            "RoleBinding",
+            json!({"roleRef": role}),
+        ),
+    ];
+    let module = module(world, "gate", &gate(&children));
+    world.create(&app("a", json!({"role": "view"})));
+    world.reconcile(&module);
+
+    world.patch(
+        "App/a",
+        json!({"spec": {"role": "edit", "type": "example.com/other"}}),
+    );
+    let (output, _) = world.attempt(&["-m", &module], &[]);
+    output.exits(1).logs("roleRef").logs("is immutable");
+    assert!(verdict(world, "a").starts_with("WriteRefused"));
+}
+
+fn a_template_follows_its_owners_labels(world: &mut dyn World) {
+    let data = json!({"team": r#"${metadata.labels.team | default "none"}"#, "port": "${spec.port | text}"});
+    let child = template("v1", "ConfigMap", json!({"data": data}));
+    let module = module(world, "gate", &gate(&[child]));
+    world.create(&app("a", json!({"port": 8080})));
+    world.reconcile(&module);
+    assert_eq!(
+        world.get("ConfigMap/a")["data"],
+        json!({"team": "none", "port": "8080"})
+    );
+
+    world.patch("App/a", json!({"metadata": {"labels": {"team": "net"}}}));
+    world.reconcile(&module);
+    assert_eq!(world.get("ConfigMap/a")["data"]["team"], "net");
+}
+
+#[test]
+fn a_child_from_kubectl_apply_is_taken_over() {
+    let Some(mut live) = Live::new() else { return };
+    let with_env =
+        |env: Value| deployment(json!({"containers": [{"name": "c", "image": "i:1", "env": env}]}));
+    let mut existing =
+        with_env(json!([{"name": "A", "value": "1"}, {"name": "DEBUG", "value": "1"}]));
+    existing["metadata"]["name"] = "a".into();
+    live.kubectl(&["apply", "-f", "-"], &existing.to_string());
+    live.patch("Deployment/a", json!({"spec": {"minReadySeconds": 7}}));
+
+    let module = module(&live, "gate", &gate(&[with_env("${spec.env}".into())]));
+    let env = json!([{"name": "A", "value": "1"}]);
+    live.create(&app("a", json!({"env": env})));
+    let plan = live.trimtab(&["plan", "--live", "-m", &module]).run();
+    plan.exits(0).prints("env[name=DEBUG]");
+
+    live.reconcile(&module);
+    let spec = live.get("Deployment/a")["spec"].take();
+    assert_eq!(spec["template"]["spec"]["containers"][0]["env"], env);
+    assert_eq!(spec["minReadySeconds"], 7, "another manager's field stays");
+}
+
+/// The model takes both for no value. The server stores the first, and drops the second.
+#[test]
+fn an_empty_text_is_written_where_the_server_stores_it() {
+    let Some(mut live) = Live::new() else { return };
+    let volumes = json!([{"name": "v", "csi": {"driver": "d", "fsType": "${spec.empty}"}}]);
+    let containers = json!([{"name": "c", "image": "i:1", "workingDir": "${spec.empty}"}]);
+    let child = deployment(json!({"volumes": volumes, "containers": containers}));
+    let module = module(&live, "gate", &gate(&[child]));
+    let fs_type = |live: &Live| {
+        live.get("Deployment/a")["spec"]["template"]["spec"]["volumes"][0]["csi"]["fsType"].take()
+    };
+    live.create(&app("a", json!({})));
+    live.reconcile(&module);
+
+    for value in [json!(""), Value::Null, json!("")] {
+        live.patch("App/a", json!({"spec": {"empty": value}}));
+        live.reconcile(&module);
+        assert_eq!(fs_type(&live), value);
+        assert_eq!(live.reconcile(&module), 0);
+    }
+}
+
+#[test]
+fn a_field_that_a_childs_crd_gains_is_written_without_a_restart() {
+    let Some(mut live) = Live::new() else { return };
+    let group = format!("{}.trimtab.dev", live.namespace());
+    let define = |properties: Value| {
+        let spec = json!({"type": "object", "properties": properties});
+        let schema = json!({"type": "object", "properties": {"spec": spec}});
+        let version = json!({"name": "v1", "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}});
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("parts.{group}")},
+            "spec": {"group": group, "scope": "Namespaced", "names": {"kind": "Part", "plural": "parts"}, "versions": [version]}})
+        .to_string()
+    };
+    let text = json!({"type": "string"});
+    live.kubectl(&["apply", "-f", "-"], &define(json!({"old": text})));
+    let child = template(&format!("{group}/v1"), "Part", json!({"spec": "${spec}"}));
+    let module = module(&live, "gate", &gate(&[child]));
+    live.create(&app("a", json!({"old": "1"})));
+    let _host = live.trimtab(&["run", "-m", &module]).spawn();
+    eventually("it is applied", || verdict(&live, "a") == APPLIED);
+
+    live.kubectl(
+        &["apply", "-f", "-"],
+        &define(json!({"old": text, "new": text})),
+    );
+    live.patch("App/a", json!({"spec": {"new": "2"}}));
+    eventually("the child has the new field", || {
+        live.all(&format!("parts.{group}"))[0]["spec"]["new"] == "2"
+    });
+}
+
+#[test]
+fn a_write_that_a_webhook_undid_is_made_once_the_webhook_is_gone() {
+    let Some(mut live) = Live::new() else { return };
+    let module = module(&live, "gate", &gate(&[config_map()]));
+    live.create(&app("a", json!({"data": {"value": "mine"}})));
+    let webhook = Webhook::start(&live, "rewrite");
+    let _host = live.trimtab(&["run", "-m", &module]).spawn();
+    let value = || live.get("ConfigMap/a")["data"]["value"].take();
+    eventually("it has asked by dry run", || {
+        live.requests().iter().any(|uri| uri.contains("dryRun"))
+    });
+    assert_eq!(value(), "rewritten");
+    let plan = live.trimtab(&["plan", "--live", "-m", &module]).run();
+    plan.exits(0).prints("No changes");
+
+    drop(webhook);
+    eventually("the value is the template's", || value() == "mine");
+}

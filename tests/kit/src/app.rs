@@ -1,0 +1,51 @@
+//! Owners of the kind App, and `generation-gate` modules for them.
+
+use serde_json::{Value, json};
+
+use crate::{World, condition};
+
+/// The group and version of App.
+pub const API_VERSION: &str = "test.trimtab.dev/v1";
+
+/// An App, as text.
+pub fn app(name: &str, spec: Value) -> String {
+    json!({"apiVersion": API_VERSION, "kind": "App", "metadata": {"name": name}, "spec": spec})
+        .to_string()
+}
+
+/// The template of a child that has its owner's name, and these top-level fields.
+pub fn template(api_version: &str, kind: &str, mut fields: Value) -> Value {
+    fields["apiVersion"] = api_version.into();
+    fields["kind"] = kind.into();
+    if fields["metadata"]["name"].is_null() {
+        fields["metadata"]["name"] = "${metadata.name}".into();
+    }
+    fields
+}
+
+/// The spec of a module that gives each App one child for each of `templates`.
+pub fn gate(templates: &[Value]) -> Value {
+    let children = Vec::from_iter(templates.iter().map(|own| json!({"template": own})));
+    let owner = json!({"apiVersion": API_VERSION, "kind": "App"});
+    json!({"source": "builtin:generation-gate", "config": {"owner": owner, "children": children}})
+}
+
+/// Writes a ReconcileModule, and gives its path.
+pub fn module(world: &dyn World, name: &str, spec: &Value) -> String {
+    let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule",
+        "metadata": {"name": name}, "spec": spec});
+    world
+        .scratch()
+        .file(&format!("{name}.yaml"), resource.to_string())
+}
+
+/// The reason and the message of an App's condition.
+pub fn verdict(world: &dyn World, name: &str) -> String {
+    let owner = world.get(&format!("App/{name}"));
+    let condition = condition(&owner, "Reconciled");
+    let text = |field: &str| condition[field].as_str().unwrap_or_default();
+    format!("{}: {}", text("reason"), text("message"))
+}
+
+/// What [`verdict`] gives when all is well.
+pub const APPLIED: &str = "Applied: every child is applied";

@@ -1,0 +1,81 @@
+//! A mutating admission webhook on loopback, for the ConfigMaps of one namespace.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::{Host, Live, Scratch, World, eventually, free_port};
+
+/// A running webhook. Dropping it removes its configuration.
+pub struct Webhook<'a> {
+    live: &'a Live,
+    _process: Host,
+    _scratch: Scratch,
+}
+
+impl<'a> Webhook<'a> {
+    /// Starts `tests/kit/webhook.py` with `behaviour`, and waits until the server calls it.
+    pub fn start(live: &'a Live, behaviour: &str) -> Self {
+        let scratch = Scratch::default();
+        let port = free_port();
+        let ready = scratch.path("called");
+        let mut command = Command::new("python3");
+        command
+            .arg(crate::root().join("tests/kit/webhook.py"))
+            .arg(live.plane.folder())
+            .args([&port.to_string(), behaviour, &ready]);
+        let process = Host::spawn(&mut command);
+        process.await_log("listening");
+
+        let configuration = configuration(live, port).to_string();
+        live.kubectl(&["create", "-f", "-"], &configuration);
+        eventually("the server calls the webhook", || {
+            let try_it = [
+                "-n",
+                live.namespace(),
+                "create",
+                "configmap",
+                "probe",
+                "--dry-run=server",
+            ];
+            let _ = live.plane.try_kubectl(&try_it, "");
+            std::path::Path::new(&ready).exists()
+        });
+        Self {
+            live,
+            _process: process,
+            _scratch: scratch,
+        }
+    }
+}
+
+fn configuration(live: &Live, port: u16) -> Value {
+    let kubeconfig = crate::first_document(&live.kubeconfig());
+    let authority = &kubeconfig["clusters"][0]["cluster"]["certificate-authority-data"];
+    json!({
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": live.namespace()},
+        "webhooks": [{
+            "name": "test.trimtab.dev",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "timeoutSeconds": 10,
+            "clientConfig": {"url": format!("https://127.0.0.1:{port}/"), "caBundle": authority},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": live.namespace()}},
+            "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"],
+                "operations": ["CREATE", "UPDATE"]}],
+        }],
+    })
+}
+
+impl Drop for Webhook<'_> {
+    fn drop(&mut self) {
+        let delete = [
+            "delete",
+            "mutatingwebhookconfiguration",
+            self.live.namespace(),
+        ];
+        let _ = self.live.plane.try_kubectl(&delete, "");
+    }
+}
