@@ -29,7 +29,7 @@ pub struct Source {
     observations: Option<Observations>,
     /// The connections outlive the reading, so they need a runtime that does too.
     runtime: Runtime,
-    is_live: bool,
+    may_probe: bool,
     /// The servers that confirm each write by dry run.
     servers: Option<Clusters>,
 }
@@ -63,8 +63,19 @@ impl Source {
             cluster,
             observations,
             runtime,
-            is_live: live.live,
+            may_probe: live.live,
             servers,
+        })
+    }
+
+    /// A state that is given, for modules whose probes are really made.
+    pub fn with_probes(cluster: Cluster, files: &Files) -> Result<Self> {
+        Ok(Self {
+            cluster,
+            observations: setup::observations(files)?,
+            runtime: setup::runtime()?,
+            may_probe: true,
+            servers: None,
         })
     }
 
@@ -73,7 +84,7 @@ impl Source {
         let mut engine = trimtab_memory::start(&self.cluster, set.shadowed(), 0);
         match self.observations.clone() {
             Some(observations) => engine.observe(observations),
-            None if self.is_live => engine.enable_probes(),
+            None if self.may_probe => engine.enable_probes(),
             None => {}
         }
         if self.servers.is_some() {

@@ -13,7 +13,8 @@ use trimtab_memory::Cluster;
 use trimtab_mom::{Controllers, Output};
 use trimtab_sandbox::World;
 
-use super::{decide, setup};
+use super::decide::{self, Source};
+use super::setup;
 use crate::args::{ApplyConfiguration, Files, Format, Modules};
 use crate::{Verdict, modules, render};
 
@@ -112,10 +113,6 @@ fn enabled_modules(loaded: &[Loaded], controllers: &[String], world: World) -> R
 fn decide_once(state: &State, set: &ModuleSet, files: &Files) -> Result<Vec<Arc<Decision>>> {
     let now = setup::now(files);
     let cluster = Cluster::new(state.catalog.clone(), state.objects(), now);
-    let mut engine = trimtab_memory::start(&cluster, set.shadowed(), 0);
-    match setup::observations(files)? {
-        Some(observations) => engine.observe(observations),
-        None => engine.enable_probes(),
-    }
-    decide::all(engine, now)
+    let source = Source::with_probes(cluster, files)?;
+    Ok(source.decide(source.engine(set)))
 }

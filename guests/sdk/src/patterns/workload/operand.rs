@@ -3,7 +3,7 @@
 use super::Config;
 use crate::patterns::non_empty;
 use crate::prelude::*;
-use crate::{names, path, template};
+use crate::{names, template};
 
 /// On the Pod template: a digest of the named ConfigMaps and Secrets.
 pub const INPUTS_ANNOTATION: &str = "trimtab.dev/inputs";
