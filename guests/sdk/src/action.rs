@@ -342,6 +342,12 @@ impl Action {
         self
     }
 
+    /// Whether it goes to the status subresource. A create or a delete cannot.
+    #[cfg(not(target_family = "wasm"))]
+    pub(crate) fn on_subresource(&self) -> bool {
+        self.status && !matches!(self.operation, Operation::Create(_) | Operation::Delete(_))
+    }
+
     /// Its body, if it has one.
     pub fn body(&self) -> Option<&Value> {
         match &self.operation {

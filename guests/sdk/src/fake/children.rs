@@ -38,7 +38,7 @@ fn keep_value(body: &mut Value, existing: &Value, pointer: &Pointer) {
 }
 
 impl Host {
-    fn owner(&self) -> &Object {
+    pub(super) fn owner(&self) -> &Object {
         self.owner
             .as_ref()
             .expect("the fake cluster names the object of each decision")
@@ -85,17 +85,6 @@ impl Host {
             return Ok(action.clone());
         };
         let (owner, target) = (self.owner(), &action.target);
-        let is_declared = self
-            .manifest
-            .children
-            .iter()
-            .flatten()
-            .any(|kind| *kind == target.kind);
-        assert!(
-            is_declared,
-            "{} is not among the manifest's children",
-            target.kind.kind
-        );
         let is_elsewhere =
             owner.namespace().is_some() && owner.namespace() != target.namespace.as_deref();
         let is_remote = is_elsewhere || target.kind.cluster != owner.kind().cluster;
@@ -113,7 +102,11 @@ impl Host {
                 marked.operation =
                     Operation::Patch(self.parent().adoption_patch(is_remote, existing));
                 marked.bindings.clear();
+                marked = marked.if_unchanged(existing);
             }
+        }
+        if owner.is_deleting() {
+            return Err("its owner is being deleted".into());
         }
         if let Operation::Apply { body, .. } = &mut marked.operation {
             self.parent()
@@ -149,9 +142,10 @@ impl Host {
                 if keep.contains(&target) || is_written(&target) {
                     continue;
                 }
-                let removal = match children::is_adopted(child) {
-                    true => Action::patch(target, children::release_patch()),
-                    false => Action::delete(target),
+                let removal = if children::is_adopted(child) {
+                    Action::patch(target, children::release_patch()).if_unchanged(child)
+                } else {
+                    Action::delete(target)
                 };
                 actions.push(removal.independent());
             }

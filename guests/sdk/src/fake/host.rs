@@ -1,16 +1,19 @@
 //! What a [`Context`] reads from outside the sandbox: a snapshot of the fake cluster, behind the manifest.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use jsonptr::PointerBuf;
+use jsonptr::Pointer;
 use trimtab_conventions::selector::Selector;
 
-use super::Store;
+use super::{Store, validate};
 use crate::Operation;
 use crate::export::wit::{Level, Verbs};
 use crate::prelude::*;
+
+/// The JSON pointer to the root.
+const WHOLE_OBJECT: &str = "";
 
 #[derive(Clone, Default)]
 pub(crate) struct Host {
@@ -40,15 +43,48 @@ fn matches(selector: Option<&String>, object: &Object) -> bool {
     }
 }
 
-/// Of a new map, the host names each field that it holds.
-fn add_leaves(pointer: PointerBuf, value: &Value, pointers: &mut Vec<String>) {
-    match value.as_object().filter(|map| !map.is_empty()) {
-        Some(map) => {
-            for (name, inner) in map {
-                add_leaves(pointer.with_trailing_token(name), inner, pointers);
+/// Adds the pointer of each field that differs. Of a map that is new or gone, the host names each field.
+fn add_changes(
+    pointer: &Pointer,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    found: &mut Vec<String>,
+) {
+    if old == new {
+        return;
+    }
+    let has_fields = |side: Option<&Value>| {
+        side.is_none_or(|value| value.as_object().is_some_and(|map| !map.is_empty()))
+    };
+    match (old, new) {
+        (Some(Value::Array(old)), Some(Value::Array(new))) => {
+            for index in 0..old.len().max(new.len()) {
+                let inner = pointer.with_trailing_token(index);
+                match (old.get(index), new.get(index)) {
+                    (Some(old), Some(new)) => add_changes(&inner, Some(old), Some(new), found),
+                    _ => found.push(inner.to_string()),
+                }
             }
         }
-        None => pointers.push(pointer.to_string()),
+        (Some(Value::Object(_)), Some(Value::Object(_))) => {
+            add_field_changes(pointer, old, new, found)
+        }
+        _ if has_fields(old) && has_fields(new) => add_field_changes(pointer, old, new, found),
+        _ => found.push(pointer.to_string()),
+    }
+}
+
+fn add_field_changes(
+    pointer: &Pointer,
+    old: Option<&Value>,
+    new: Option<&Value>,
+    found: &mut Vec<String>,
+) {
+    let maps = old.into_iter().chain(new).filter_map(Value::as_object);
+    for name in BTreeSet::from_iter(maps.flat_map(|map| map.keys())) {
+        let old = old.and_then(|map| map.get(name));
+        let new = new.and_then(|map| map.get(name));
+        add_changes(&pointer.with_trailing_token(name), old, new, found);
     }
 }
 
@@ -63,7 +99,7 @@ impl Host {
             .any(|name| Some(name) == self.manifest.finalizer.as_deref())
     }
 
-    fn sees(&self, object: &Object) -> bool {
+    pub(super) fn sees(&self, object: &Object) -> bool {
         self.entries().any(|access| {
             covers(access, &object.into())
                 && (matches(access.selector.as_ref(), object)
@@ -99,7 +135,7 @@ impl Host {
     pub(super) fn check(&self, action: &Action) {
         let verb = match action.operation {
             Operation::Event { .. } | Operation::Assert => Verbs::READ,
-            _ if action.status => Verbs::STATUS,
+            _ if action.on_subresource() => Verbs::STATUS,
             Operation::Create(_) => Verbs::CREATE,
             Operation::Apply { .. } => Verbs::APPLY,
             Operation::Patch(_) | Operation::JsonPatch(_) => Verbs::PATCH,
@@ -142,7 +178,7 @@ impl Host {
         Object::new(shown, kind.cluster.as_deref())
     }
 
-    fn whole(&self, target: &Ref) -> Option<&Object> {
+    pub(super) fn whole(&self, target: &Ref) -> Option<&Object> {
         self.check(&Action::assert(target));
         self.store
             .objects
@@ -183,29 +219,28 @@ impl Host {
     }
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
-        self.check(action);
-        let Ok(action) = &self.marked(action) else {
-            return vec![String::new()];
-        };
-        match (
-            self.whole(&action.target),
-            action.body().map(|body| self.store.result(action, body)),
-        ) {
-            (Some(old), Some(Ok(new))) => {
-                let mut pointers = Vec::new();
-                for change in json_patch::diff(old, &new).iter() {
-                    let added = new.pointer(change.path().as_str()).unwrap_or(&Value::Null);
-                    add_leaves(change.path().to_buf(), added, &mut pointers);
-                }
-                pointers
-            }
-            (_, Some(_)) => vec![String::new()],
-            (old, None) => {
-                let deletes = matches!(action.operation, Operation::Delete(_))
-                    && old.is_some_and(|old| !old.is_deleting());
-                Vec::from_iter(deletes.then(String::new))
-            }
+        validate::action(action, self);
+        match self.marked(action) {
+            Ok(marked) => self.changes_of_marked(&marked),
+            Err(_) => vec![WHOLE_OBJECT.into()],
         }
+    }
+
+    pub(super) fn changes_of_marked(&self, action: &Action) -> Vec<String> {
+        let old = self.whole(&action.target);
+        if action.body().is_none() {
+            let is_delete = matches!(action.operation, Operation::Delete(_));
+            let deletes = is_delete && old.is_some_and(|old| !old.is_deleting());
+            return Vec::from_iter(deletes.then(|| WHOLE_OBJECT.into()));
+        }
+
+        let (Some(old), Ok(new)) = (old, self.store.result(action)) else {
+            return vec![WHOLE_OBJECT.into()];
+        };
+        let mut pointers = Vec::new();
+        add_changes(Pointer::root(), Some(old), Some(&new), &mut pointers);
+        pointers.sort();
+        pointers
     }
 
     pub fn probe(&self, probe: &Probe) -> Observation {

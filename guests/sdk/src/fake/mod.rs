@@ -1,13 +1,29 @@
 //! A small cluster for unit tests, which needs neither wasmtime nor a server.
 //!
 //! It has uids, resourceVersions, generations, the status subresource, finalizers, preconditions,
-//! bindings and the manifest's allow-list. It has no schemas and no controllers: lists are replaced
-//! whole, nothing is defaulted, and a test sets a workload's status itself. `trimtab simulate` has those.
+//! bindings, children and the manifest's allow-list. For those, a test holds it to the host's engine.
+//! A plan that the host would refuse whole makes it panic.
+//!
+//! # What it leaves out
+//!
+//! It has no schemas and no controllers, so a test sets a workload's status itself. `trimtab simulate` and
+//! `trimtab test` have all of these:
+//!
+//! - **Validation.** It takes any content. [`Fake::refuse`] makes it refuse a kind.
+//! - **Defaults and conversions.** Nothing is defaulted or respelled, and `stringData` stays as it is.
+//! - **Keyed lists.** An apply replaces a list whole.
+//! - **Kinds without a generation.** Every object has one.
+//! - **Which kinds are namespaced.** An object is where its reference says.
+//! - **Other field managers.** An apply never conflicts, and removes what it drops whoever else has set it.
+//! - **Waiting in a foreground deletion.** The owner goes at once.
+//! - **The finalizer for remote children.** They go with their owner without one.
+//! - **Limits** on fuel, memory, reads and actions.
 
 mod children;
 mod execute;
 mod host;
 mod store;
+mod validate;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -46,6 +62,8 @@ pub struct Fake {
     refusals: BTreeMap<String, String>,
     observations: BTreeMap<String, Observation>,
     events: Vec<String>,
+    /// The Events of each object's last plan, which a plan with no writes does not repeat.
+    previous_events: BTreeMap<Ref, Vec<String>>,
 }
 
 /// A plan, with the state that it was made from.
@@ -82,13 +100,16 @@ impl Fake {
             refusals: BTreeMap::new(),
             observations: BTreeMap::new(),
             events: Vec::new(),
+            previous_events: BTreeMap::new(),
         }
     }
 
     /// Takes the module and config of `other`, and forgets what a restarted host would.
     pub fn swap(&mut self, other: Self) {
-        (self.manifest, self.reconcile, self.failures) =
-            (other.manifest, other.reconcile, BTreeMap::new());
+        self.manifest = other.manifest;
+        self.reconcile = other.reconcile;
+        self.failures.clear();
+        self.previous_events.clear();
     }
 
     /// Names another cluster, and the namespace that the module is confined to there.

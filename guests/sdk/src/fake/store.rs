@@ -4,8 +4,17 @@ use std::collections::BTreeMap;
 
 use trimtab_conventions::children::{self, OWNER_UID_LABEL};
 
-use crate::Operation;
 use crate::prelude::*;
+use crate::{Operation, Propagation};
+
+/// The metadata that only the server sets.
+const SERVER_METADATA: [&str; 5] = [
+    "uid",
+    "resourceVersion",
+    "generation",
+    "creationTimestamp",
+    "deletionTimestamp",
+];
 
 #[derive(Clone, Default)]
 pub(crate) struct Store {
@@ -33,6 +42,10 @@ impl Store {
         let Some(old) = self.objects.get(target) else {
             return self.load(target, value);
         };
+        drop_empty_metadata(&mut value);
+        if value == **old {
+            return;
+        }
         let spec = |value: &Value| {
             let mut spec = value.clone();
             // On the server, a Deployment's annotations count as its spec.
@@ -50,10 +63,67 @@ impl Store {
     }
 
     pub fn delete(&mut self, target: &Ref) {
-        if let Some(mut value) = self.objects.get(target).map(|object| (**object).clone()) {
-            value["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
-            self.store(target, value);
+        let Some(object) = self.objects.get(target).filter(|own| !own.is_deleting()) else {
+            return;
+        };
+        let mut value = (**object).clone();
+        value["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
+        value["metadata"]["generation"] = (object.generation() + 1).into();
+        self.store(target, value);
+    }
+
+    /// Carries out a write whose marks and bindings are filled in.
+    pub fn write(&mut self, action: &Action) -> Result<(), String> {
+        let target = &action.target;
+        if let Operation::Delete(propagation) = action.operation {
+            if let Some(owner) = self.objects.get(target).cloned()
+                && propagation == Propagation::Orphan
+            {
+                for dependent in self.dependents(&owner) {
+                    self.disown(&dependent, &owner);
+                }
+            }
+            self.delete(target);
+            return Ok(());
         }
+
+        self.update(target, self.result(action)?);
+        if let Operation::Apply { body, .. } = &action.operation {
+            self.applied
+                .insert((target.clone(), action.status), body.clone());
+        }
+        Ok(())
+    }
+
+    /// Takes from `other` all that it has of one object.
+    pub fn copy_from(&mut self, other: &Self, target: &Ref) {
+        match other.objects.get(target) {
+            Some(object) => self.objects.insert(target.clone(), object.clone()),
+            None => self.objects.remove(target),
+        };
+        self.applied.retain(|(key, _), _| key != target);
+        let applied = other.applied.iter().filter(|((key, _), _)| key == target);
+        self.applied
+            .extend(applied.map(|(key, body)| (key.clone(), body.clone())));
+    }
+
+    fn dependents(&self, owner: &Object) -> Vec<Object> {
+        let is_owned = |own: &&Object| own.owners().any(|other| other["uid"] == owner.uid());
+        self.objects.values().filter(is_owned).cloned().collect()
+    }
+
+    fn disown(&mut self, dependent: &Object, owner: &Object) {
+        let mut value = (**dependent).clone();
+        let others = dependent
+            .owners()
+            .filter(|other| other["uid"] != owner.uid());
+        value["metadata"]["ownerReferences"] = others.cloned().collect();
+        self.update(&Ref::from(dependent), value);
+    }
+
+    fn has_other_owner(&self, dependent: &Object) -> bool {
+        let exists = |owner: &Value| self.objects.values().any(|own| owner["uid"] == own.uid());
+        dependent.owners().any(exists)
     }
 
     fn store(&mut self, target: &Ref, mut value: Value) {
@@ -71,61 +141,115 @@ impl Store {
                 let mut released = (*child).clone();
                 json_patch::merge(&mut released, &children::release_patch());
                 self.update(&Ref::from(&child), released);
-            } else if is_remote_child || child.owners().any(|owner| owner["uid"] == object.uid()) {
+            } else if is_remote_child {
                 self.delete(&Ref::from(&child));
+            }
+        }
+        for dependent in self.dependents(&object) {
+            if self.has_other_owner(&dependent) {
+                self.disown(&dependent, &object);
+            } else {
+                self.delete(&Ref::from(&dependent));
             }
         }
     }
 
-    /// What a create, apply or patch would make of its target. `body` has its bindings filled in.
-    pub fn result(&self, action: &Action, body: &Value) -> Result<Value, String> {
-        let Ref {
-            kind,
-            namespace,
-            name,
-        } = &action.target;
-        let current = self
-            .objects
-            .get(&action.target)
-            .map(|object| (**object).clone());
-        let mut old =
-            json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": name}});
-        json_patch::merge(&mut old, &json!({"metadata": {"namespace": namespace}}));
-        match (&action.operation, current) {
+    /// What a create, an apply or a patch would make of its target.
+    pub fn result(&self, action: &Action) -> Result<Value, String> {
+        let target = &action.target;
+        let old = match (&action.operation, self.objects.get(target)) {
             (Operation::Create(_), Some(_)) => return Err("it already exists".into()),
-            (_, Some(current)) => old = current,
-            (Operation::Create(_) | Operation::Apply { .. }, None) if !action.status => {}
-            (_, None) => return Err("it does not exist".into()),
-        }
-        let mut new = old.clone();
-        if let Operation::JsonPatch(_) = action.operation {
-            let patch: json_patch::Patch =
-                serde_json::from_value(body.clone()).map_err(|error| error.to_string())?;
-            json_patch::patch(&mut new, &patch).map_err(|error| error.to_string())?;
-        } else {
-            if let (Operation::Apply { .. }, Some(last)) = (
-                &action.operation,
-                self.applied.get(&(action.target.clone(), action.status)),
-            ) {
-                remove_dropped(&mut new, last, body);
+            (_, Some(current)) => (**current).clone(),
+            (Operation::Create(_) | Operation::Apply { .. }, None) if !action.on_subresource() => {
+                identity(target)
             }
-            json_patch::merge(&mut new, body);
-        }
-        // A write to the status changes nothing else, and any other write does not change the status.
-        let (mut result, status) = if action.status {
-            (old, new)
-        } else {
-            (new, old)
+            (_, None) => return Err("it does not exist".into()),
         };
-        if let Some(map) = result.as_object_mut() {
-            map.remove("status");
-            map.extend(
-                status
-                    .get("status")
-                    .map(|status| ("status".into(), status.clone())),
-            );
+
+        let mut new = old.clone();
+        match &action.operation {
+            Operation::JsonPatch(operations) => apply_json_patch(&mut new, operations)
+                .map_err(|cause| format!("the JSON patch fails: {cause}"))?,
+            Operation::Patch(patch) => {
+                json_patch::merge(&mut new, &without_nulls_in_lists(patch, false))
+            }
+            Operation::Apply { body, .. } => {
+                if let Some(last) = self.applied.get(&(target.clone(), action.status)) {
+                    remove_dropped(&mut new, last, body);
+                }
+                json_patch::merge(&mut new, body);
+            }
+            _ => json_patch::merge(&mut new, action.body().unwrap_or(&json!({}))),
         }
-        Ok(result)
+        if new["metadata"]["name"] != old["metadata"]["name"] {
+            return Err("/metadata/name cannot be changed".into());
+        }
+
+        // A write to the status changes nothing else, and any other write does not change the status.
+        if action.on_subresource() {
+            let mut result = old;
+            copy_field(&new, &mut result, "status");
+            return Ok(result);
+        }
+        copy_field(&old, &mut new, "status");
+        for name in SERVER_METADATA {
+            copy_field(&old["metadata"], &mut new["metadata"], name);
+        }
+        drop_empty_metadata(&mut new);
+        Ok(new)
+    }
+}
+
+fn identity(target: &Ref) -> Value {
+    let kind = &target.kind;
+    let mut value = json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": target.name}});
+    if let Some(namespace) = &target.namespace {
+        value["metadata"]["namespace"] = json!(namespace);
+    }
+    value
+}
+
+fn apply_json_patch(
+    value: &mut Value,
+    operations: &Value,
+) -> Result<(), Box<dyn std::error::Error>> {
+    let patch: json_patch::Patch = serde_json::from_value(operations.clone())?;
+    Ok(json_patch::patch(value, &patch)?)
+}
+
+fn copy_field(from: &Value, to: &mut Value, name: &str) {
+    if let Some(map) = to.as_object_mut() {
+        match from.get(name) {
+            Some(value) => map.insert(name.into(), value.clone()),
+            None => map.remove(name),
+        };
+    }
+}
+
+/// The server stores no empty labels, annotations, finalizers or owner references.
+fn drop_empty_metadata(object: &mut Value) {
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.retain(|_, value| *value != json!({}) && *value != json!([]));
+    }
+}
+
+/// The server drops the null fields of the maps in a merge patch's lists.
+fn without_nulls_in_lists(value: &Value, in_list: bool) -> Value {
+    match value {
+        Value::Array(items) => {
+            let cleaned = items.iter().map(|item| without_nulls_in_lists(item, true));
+            cleaned.collect()
+        }
+        Value::Object(map) => {
+            let mut cleaned = json!({});
+            for (name, inner) in map {
+                if !in_list || !inner.is_null() {
+                    cleaned[name] = without_nulls_in_lists(inner, in_list);
+                }
+            }
+            cleaned
+        }
+        other => other.clone(),
     }
 }
 

@@ -59,6 +59,7 @@ pub fn manifest(describe: fn(&sdk::NoConfig) -> sdk::Result<sdk::Manifest>) -> M
         children: Some(Children {
             kinds: kinds.iter().map(kind_in_options).collect(),
             other_namespaces: children["otherNamespaces"] == true,
+            prune_unselected: children["pruneUnselected"] == true,
             finalizer: trimtab_conventions::children::finalizer(NAME),
         }),
         ..Manifest::default()
@@ -147,6 +148,11 @@ fn action(given: wit::Action) -> Action {
 
     let options = options(given.options);
     action.preflight = options["preflight"] == true;
+    for pointer in options["leaveAlone"].as_array().into_iter().flatten() {
+        action
+            .leave_alone
+            .push(pointer.as_str().unwrap().parse().unwrap());
+    }
     if let Some(create_only) = options["child"]["createOnly"].as_bool() {
         action.role = Role::Child { create_only };
     }

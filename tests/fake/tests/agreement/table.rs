@@ -555,16 +555,17 @@ fn children() -> Vec<Case> {
                 ])
             })
             .gives(["delete Gadget c"]),
-        with_a("pruning lets an adopted child go")
+        with_a("pruning deletes an adopted child beside its owner")
             .run(|_| plan([Action::child(a(), spec(1))]))
             .run(|read| plan([Action::prune_children(read.get(&owner()), [])]))
-            .gives(["patch Gadget a"]),
-        with_a("letting it go is guarded")
-            .run(|_| plan([Action::child(a(), spec(1))]))
-            .decide(|read| plan([Action::prune_children(read.get(&owner()), [])]))
-            .user_patches(a(), spec(3))
-            .execute()
-            .gives(["Stale Gadget a"]),
+            .gives(["delete Gadget a"]),
+        case("a path that is left alone keeps its first value")
+            .run(|_| plan([Action::child(a(), spec(1)).leave_alone(["spec.n"])]))
+            .run(|_| {
+                let body = json!({"spec": {"n": 2, "m": 2}});
+                plan([Action::child(a(), body).leave_alone(["spec.n"])])
+            })
+            .gives(["apply Gadget a"]),
     ]
 }
 
