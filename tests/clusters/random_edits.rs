@@ -32,12 +32,11 @@ const KINDS: [(&str, &str, &[&str]); 10] = [
 fn templates() -> Vec<Value> {
     let mut templates = Vec::new();
     for (api_version, kind, fields) in KINDS {
-        let reference = |field: &&str| (*field, format!("${{spec.{kind}.{field}}}"));
-        templates.push(template(
-            api_version,
-            kind,
-            fields.iter().map(reference).collect(),
-        ));
+        let mut references = json!({});
+        for field in fields {
+            references[field] = format!("${{spec.{kind}.{field}}}").into();
+        }
+        templates.push(template(api_version, kind, references));
     }
     templates
 }
