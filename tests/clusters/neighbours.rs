@@ -1,7 +1,7 @@
 //! A module harms nothing that another module or manager has made.
 
 use serde_json::{Value, json};
-use trimtab_testkit::app::{APPLIED, app, gate, module, template, verdict};
+use trimtab_testkit::site::{APPLIED, gate, module, site, template, verdict};
 use trimtab_testkit::{Live, Trimtab, World, example};
 
 use crate::truth::config_map;
@@ -24,7 +24,7 @@ fn named(prefix: &str, data: &str) -> Value {
 fn two_gates_keep_their_children_and_hide_no_refusal(world: &mut dyn World) {
     let one = module(world, "one", &gate(&[named("one", "${spec.one}")]));
     let two = module(world, "two", &gate(&[named("two", "${spec.two}")]));
-    world.create(&app("a", json!({"one": {"a": "1"}, "two": {"a": "2"}})));
+    world.create(&site("a", json!({"one": {"a": "1"}, "two": {"a": "2"}})));
 
     // Each run is a host of its own.
     world.reconcile(&one);
@@ -34,7 +34,7 @@ fn two_gates_keep_their_children_and_hide_no_refusal(world: &mut dyn World) {
     assert_eq!(world.get("ConfigMap/two-a")["data"]["a"], "2");
 
     world.patch(
-        "App/a",
+        "Site/a",
         json!({"spec": {"one": {"a": "3"}, "two": {"a": 4}}}),
     );
     world.attempt(&["-m", &two], &[]).0.exits(1);
@@ -42,7 +42,7 @@ fn two_gates_keep_their_children_and_hide_no_refusal(world: &mut dyn World) {
     assert_eq!(world.get("ConfigMap/one-a")["data"]["a"], "3");
     assert!(verdict(world, "a").starts_with("WriteRefused: module two: "));
 
-    world.patch("App/a", json!({"spec": {"two": {"a": "4"}}}));
+    world.patch("Site/a", json!({"spec": {"two": {"a": "4"}}}));
     world.attempt(&["-m", &one, "-m", &two], &[]).0.exits(0);
     assert_eq!(verdict(world, "a"), APPLIED);
 }
@@ -56,36 +56,39 @@ fn an_unselected_owner_loses_its_children_only_if_that_is_asked_for(world: &mut 
         modules.push(module(world, name, &spec));
     }
     let run = |world: &mut dyn World, label: Value| {
-        world.patch("App/a", json!({"metadata": {"labels": {"managed": label}}}));
+        world.patch(
+            "Site/a",
+            json!({"metadata": {"labels": {"managed": label}}}),
+        );
         world
             .attempt(&["-m", &modules[0], "-m", &modules[1]], &[])
             .0
             .exits(0);
         ["keeps", "prunes"].map(|name| !world.get(&format!("ConfigMap/{name}-a")).is_null())
     };
-    world.create(&app("a", json!({})));
+    world.create(&site("a", json!({})));
     assert_eq!(run(world, "yes".into()), [true, true]);
 
     assert_eq!(run(world, Value::Null), [true, false]);
     assert!(verdict(world, "a").starts_with("NotSelected"));
-    assert_eq!(world.get("App/a")["metadata"]["finalizers"], Value::Null);
+    assert_eq!(world.get("Site/a")["metadata"]["finalizers"], Value::Null);
 
     assert_eq!(run(world, "yes".into()), [true, true]);
     assert_eq!(verdict(world, "a"), APPLIED);
-    world.delete("App/a");
+    world.delete("Site/a");
     world.reconcile(&modules[1]);
-    assert_eq!(world.get("App/a"), Value::Null);
+    assert_eq!(world.get("Site/a"), Value::Null);
 }
 
 fn a_path_that_is_left_alone_is_set_only_at_first(world: &mut dyn World) {
     let mut spec = gate(&[config_map()]);
     spec["config"]["children"][0]["leaveAlone"] = json!(["data.seed"]);
     let module = module(world, "gate", &spec);
-    world.create(&app("a", json!({"data": {"seed": "1", "other": "1"}})));
+    world.create(&site("a", json!({"data": {"seed": "1", "other": "1"}})));
     world.reconcile(&module);
 
     world.patch(
-        "App/a",
+        "Site/a",
         json!({"spec": {"data": {"seed": "2", "other": "2"}}}),
     );
     world.reconcile(&module);
@@ -115,7 +118,7 @@ fn an_empty_placeholder_does_not_wipe_a_controllers_value() {
     let fields = json!({"metadata": {"name": name}, "webhooks": [webhook]});
     let kind = "ValidatingWebhookConfiguration";
     let mut spec = gate(&[template("admissionregistration.k8s.io/v1", kind, fields)]);
-    live.create(&app("a", json!({})));
+    live.create(&site("a", json!({})));
     let wiping = module(&live, "gate", &spec);
     live.reconcile(&wiping);
 
@@ -192,9 +195,9 @@ fn two_copies_of_a_module_run_only_their_own_clean_up() {
 #[test]
 fn a_child_that_was_labelled_without_a_module_stays_its_makers() {
     let Some(mut live) = Live::new() else { return };
-    live.create(&app("a", json!({"one": {"a": "1"}})));
-    let uid = live.get("App/a")["metadata"]["uid"].take();
-    let owner = json!({"apiVersion": "test.trimtab.dev/v1", "kind": "App", "name": "a", "uid": uid, "controller": true});
+    live.create(&site("a", json!({"one": {"a": "1"}})));
+    let uid = live.get("Site/a")["metadata"]["uid"].take();
+    let owner = json!({"apiVersion": "test.trimtab.dev/v1", "kind": "Site", "name": "a", "uid": uid, "controller": true});
     let old = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": "1"},
         "metadata": {"name": "one-a", "labels": {"trimtab.dev/child": "true"}, "ownerReferences": [owner]}});
     let apply = [

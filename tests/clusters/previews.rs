@@ -1,7 +1,7 @@
 //! A live preview shows what the server says.
 
 use serde_json::{Value, json};
-use trimtab_testkit::app::{app, gate, module, template};
+use trimtab_testkit::site::{gate, module, site, template};
 use trimtab_testkit::{Live, Output, World, eventually};
 
 use crate::truth::{config_map, deployment};
@@ -19,7 +19,7 @@ fn first_action(output: &Output) -> Value {
 fn a_refusal_that_only_the_server_knows_is_shown() {
     let Some(mut live) = Live::new() else { return };
     let module = module(&live, "gate", &gate(&[config_map()]));
-    live.create(&app("a", json!({"data": {"not a key": "x"}})));
+    live.create(&site("a", json!({"data": {"not a key": "x"}})));
 
     plan(&live, &module, &[]).prints("would be refused: ConfigMap \"a\" is invalid");
     assert_eq!(live.writes(), 0);
@@ -47,7 +47,7 @@ fn a_warning_is_shown_and_later_logged_and_recorded() {
     live.kubectl(&["label", "namespace", live.namespace(), label], "");
     let child = deployment(json!({"containers": [{"name": "c", "image": "i:1"}]}));
     let module = module(&live, "gate", &gate(&[child]));
-    live.create(&app("a", json!({})));
+    live.create(&site("a", json!({})));
     let warning = "would violate PodSecurity \"restricted:latest\"";
     eventually("the preview warns", || {
         plan(&live, &module, &[])
@@ -61,7 +61,7 @@ fn a_warning_is_shown_and_later_logged_and_recorded() {
         .iter()
         .find(|own| own["reason"] == "WriteWarning")
         .unwrap();
-    assert_eq!(event["involvedObject"]["kind"], "App");
+    assert_eq!(event["involvedObject"]["kind"], "Site");
     assert!(event["message"].as_str().unwrap().contains(warning));
 }
 
@@ -74,7 +74,7 @@ fn what_admission_adds_is_shown_and_is_no_change_afterwards() {
         "gate",
         &gate(&[template("v1", "Pod", json!({"spec": spec}))]),
     );
-    live.create(&app("a", json!({})));
+    live.create(&site("a", json!({})));
     plan(&live, &module, &[]).prints("node.kubernetes.io/not-ready");
 
     live.reconcile(&module);
@@ -90,7 +90,7 @@ fn a_write_that_needs_an_earlier_one_is_not_called_refused() {
     let mut spec = gate(&[namespace, inside]);
     spec["namespaces"] = json!([live.namespace(), name]);
     let module = module(&live, "gate", &spec);
-    live.create(&app("a", json!({})));
+    live.create(&site("a", json!({})));
 
     let command = trimtab_testkit::Trimtab::new(["plan", "--live", "-m", &module]);
     let output = command.env("KUBECONFIG", &live.kubeconfig()).run().exits(0);
@@ -102,8 +102,8 @@ fn a_write_that_needs_an_earlier_one_is_not_called_refused() {
 fn a_reader_gets_the_forecast_and_is_told_so() {
     let Some(mut live) = Live::new() else { return };
     let module = module(&live, "gate", &gate(&[config_map()]));
-    live.create(&app("a", json!({"data": {"a": "b"}})));
-    let resources = "--resource=configmaps,apps.test.trimtab.dev";
+    live.create(&site("a", json!({"data": {"a": "b"}})));
+    let resources = "--resource=configmaps,sites.test.trimtab.dev";
     live.kubectl(&["create", "role", "reader", "--verb=list", resources], "");
     live.kubectl(
         &[

@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use trimtab_testkit::app::{app, gate, module, template};
+use trimtab_testkit::site::{gate, module, site, template};
 use trimtab_testkit::{ControlPlane, Live, World};
 
 use crate::random_objects::{content, without_allocated_values};
@@ -70,8 +70,8 @@ fn random_edits_leave_what_a_new_owner_gets() {
             for (_, kind, _) in KINDS {
                 spec[kind] = content(&mut rng, kind, "");
             }
-            owners.push(app(&format!("edited-{index}"), spec.clone()));
-            owners.push(app(&format!("new-{index}-{round}"), spec));
+            owners.push(site(&format!("edited-{index}"), spec.clone()));
+            owners.push(site(&format!("new-{index}-{round}"), spec));
         }
         live.kubectl(&["apply", "--server-side", "-f", "-"], &owners.join("\n"));
         live.reconcile(&module);

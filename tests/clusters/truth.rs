@@ -1,7 +1,7 @@
 //! An owner says `Applied` only of what the server holds.
 
 use serde_json::{Value, json};
-use trimtab_testkit::app::{APPLIED, app, gate, module, template, verdict};
+use trimtab_testkit::site::{APPLIED, gate, module, site, template, verdict};
 use trimtab_testkit::{Live, Webhook, World, eventually};
 
 stories!(
@@ -31,9 +31,9 @@ fn secret() -> Value {
 
 fn a_key_that_leaves_string_data_leaves_the_secret(world: &mut dyn World) {
     let module = module(world, "gate", &gate(&[secret()]));
-    world.create(&app("a", json!({"data": {"user": "u", "token": "old"}})));
+    world.create(&site("a", json!({"data": {"user": "u", "token": "old"}})));
     world.reconcile(&module);
-    world.patch("App/a", json!({"spec": {"data": {"token": null}}}));
+    world.patch("Site/a", json!({"spec": {"data": {"token": null}}}));
     world.reconcile(&module);
     assert_eq!(world.get("Secret/a")["data"], json!({"user": "dQ=="}));
 }
@@ -53,7 +53,7 @@ fn a_key_that_was_applied_as_string_data_by_an_earlier_release_leaves_too() {
     ];
     live.kubectl(&apply, &old.to_string());
 
-    live.create(&app("a", json!({"data": {"user": "u"}})));
+    live.create(&site("a", json!({"data": {"user": "u"}})));
     live.reconcile(&module);
     assert_eq!(live.get("Secret/a")["data"], json!({"user": "dQ=="}));
     assert_eq!(live.reconcile(&module), 0);
@@ -65,11 +65,11 @@ fn defaults_and_aliases_follow_the_fields_that_they_came_from(world: &mut dyn Wo
         deployment(json!({"serviceAccountName": "${spec.account}", "containers": containers}));
     child["spec"]["strategy"] = "${spec.strategy}".into();
     let module = module(world, "gate", &gate(&[child]));
-    world.create(&app("a", json!({"account": "admin", "image": "i:latest"})));
+    world.create(&site("a", json!({"account": "admin", "image": "i:latest"})));
     world.reconcile(&module);
 
     let edit = json!({"account": null, "image": "i:1", "strategy": {"type": "Recreate"}});
-    world.patch("App/a", json!({"spec": edit}));
+    world.patch("Site/a", json!({"spec": edit}));
     world.reconcile(&module);
     let child = world.get("Deployment/a");
     let pod = &child["spec"]["template"]["spec"];
@@ -84,10 +84,10 @@ fn a_headless_service_says_that_it_stays_headless(world: &mut dyn World) {
     let spec = json!({"clusterIP": "${spec.ip}", "ports": [{"port": 80}]});
     let service = template("v1", "Service", json!({"spec": spec}));
     let module = module(world, "gate", &gate(&[service]));
-    world.create(&app("a", json!({"ip": "None"})));
+    world.create(&site("a", json!({"ip": "None"})));
     world.reconcile(&module);
 
-    world.patch("App/a", json!({"spec": {"ip": null}}));
+    world.patch("Site/a", json!({"spec": {"ip": null}}));
     world.attempt(&["-m", &module], &[]).0.exits(1);
     let verdict = verdict(world, "a");
     assert!(
@@ -99,10 +99,10 @@ fn a_headless_service_says_that_it_stays_headless(world: &mut dyn World) {
 fn a_field_that_is_no_longer_named_is_given_up(world: &mut dyn World) {
     let module = module(world, "gate", &gate(&[config_map()]));
     world.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {shared: x}}");
-    world.create(&app("a", json!({"data": {"shared": "x", "own": "y"}})));
+    world.create(&site("a", json!({"data": {"shared": "x", "own": "y"}})));
     world.reconcile(&module);
 
-    world.patch("App/a", json!({"spec": {"data": {"shared": null}}}));
+    world.patch("Site/a", json!({"spec": {"data": {"shared": null}}}));
     world.reconcile(&module);
     let child = world.get("ConfigMap/a");
     let entries = child["metadata"]["managedFields"].as_array().unwrap();
@@ -124,11 +124,11 @@ fn an_immutable_field_is_refused(world: &mut dyn World) {
         ),
     ];
     let module = module(world, "gate", &gate(&children));
-    world.create(&app("a", json!({"role": "view"})));
+    world.create(&site("a", json!({"role": "view"})));
     world.reconcile(&module);
 
     world.patch(
-        "App/a",
+        "Site/a",
         json!({"spec": {"role": "edit", "type": "example.com/other"}}),
     );
     let (output, _) = world.attempt(&["-m", &module], &[]);
@@ -140,14 +140,14 @@ fn a_template_follows_its_owners_labels(world: &mut dyn World) {
     let data = json!({"team": r#"${metadata.labels.team | default "none"}"#, "port": "${spec.port | text}"});
     let child = template("v1", "ConfigMap", json!({"data": data}));
     let module = module(world, "gate", &gate(&[child]));
-    world.create(&app("a", json!({"port": 8080})));
+    world.create(&site("a", json!({"port": 8080})));
     world.reconcile(&module);
     assert_eq!(
         world.get("ConfigMap/a")["data"],
         json!({"team": "none", "port": "8080"})
     );
 
-    world.patch("App/a", json!({"metadata": {"labels": {"team": "net"}}}));
+    world.patch("Site/a", json!({"metadata": {"labels": {"team": "net"}}}));
     world.reconcile(&module);
     assert_eq!(world.get("ConfigMap/a")["data"]["team"], "net");
 }
@@ -165,7 +165,7 @@ fn a_child_from_kubectl_apply_is_taken_over() {
 
     let module = module(&live, "gate", &gate(&[with_env("${spec.env}".into())]));
     let env = json!([{"name": "A", "value": "1"}]);
-    live.create(&app("a", json!({"env": env})));
+    live.create(&site("a", json!({"env": env})));
     let plan = live.trimtab(&["plan", "--live", "-m", &module]).run();
     plan.exits(0).prints("env[name=DEBUG]");
 
@@ -186,11 +186,11 @@ fn an_empty_text_is_written_where_the_server_stores_it() {
     let fs_type = |live: &Live| {
         live.get("Deployment/a")["spec"]["template"]["spec"]["volumes"][0]["csi"]["fsType"].take()
     };
-    live.create(&app("a", json!({})));
+    live.create(&site("a", json!({})));
     live.reconcile(&module);
 
     for value in [json!(""), Value::Null, json!("")] {
-        live.patch("App/a", json!({"spec": {"empty": value}}));
+        live.patch("Site/a", json!({"spec": {"empty": value}}));
         live.reconcile(&module);
         assert_eq!(fs_type(&live), value);
         assert_eq!(live.reconcile(&module), 0);
@@ -214,7 +214,7 @@ fn a_field_that_a_childs_crd_gains_is_written_without_a_restart() {
     live.kubectl(&["apply", "-f", "-"], &define(json!({"old": text})));
     let child = template(&format!("{group}/v1"), "Part", json!({"spec": "${spec}"}));
     let module = module(&live, "gate", &gate(&[child]));
-    live.create(&app("a", json!({"old": "1"})));
+    live.create(&site("a", json!({"old": "1"})));
     let _host = live.trimtab(&["run", "-m", &module]).spawn();
     eventually("it is applied", || verdict(&live, "a") == APPLIED);
 
@@ -222,7 +222,7 @@ fn a_field_that_a_childs_crd_gains_is_written_without_a_restart() {
         &["apply", "-f", "-"],
         &define(json!({"old": text, "new": text})),
     );
-    live.patch("App/a", json!({"spec": {"new": "2"}}));
+    live.patch("Site/a", json!({"spec": {"new": "2"}}));
     eventually("the child has the new field", || {
         live.all(&format!("parts.{group}"))[0]["spec"]["new"] == "2"
     });
@@ -232,7 +232,7 @@ fn a_field_that_a_childs_crd_gains_is_written_without_a_restart() {
 fn a_write_that_a_webhook_undid_is_made_once_the_webhook_is_gone() {
     let Some(mut live) = Live::new() else { return };
     let module = module(&live, "gate", &gate(&[config_map()]));
-    live.create(&app("a", json!({"data": {"value": "mine"}})));
+    live.create(&site("a", json!({"data": {"value": "mine"}})));
     let webhook = Webhook::start(&live, "rewrite");
     let _host = live.trimtab(&["run", "-m", &module]).spawn();
     let value = || live.get("ConfigMap/a")["data"]["value"].take();

@@ -1,7 +1,7 @@
 //! Children, finalizers and clean-up on the memory cluster.
 
 use serde_json::{Value, json};
-use trimtab_testkit::app::{app, gate, template};
+use trimtab_testkit::site::{site, gate, template};
 use trimtab_testkit::{Scratch, Trimtab, example, root};
 
 use crate::{NOW, resource};
@@ -24,7 +24,7 @@ fn remaining(objects: &[Value], args: &[&str], kind: &str) -> Vec<Value> {
 }
 
 fn apps() -> String {
-    root().join("tests/kit/apps.yaml").display().to_string()
+    root().join("tests/kit/sites.yaml").display().to_string()
 }
 
 #[test]
@@ -42,7 +42,7 @@ fn an_owner_with_two_thousand_children_fits_the_default_fuel() {
     let scratch = Scratch::default();
     let module = resource(&scratch, "gate", spec);
 
-    let owner = app("a", json!({"v": "1"})).parse().unwrap();
+    let owner = site("a", json!({"v": "1"})).parse().unwrap();
     let args = ["-f", &apps(), "-m", &module, "--horizon", "1s"];
     assert_eq!(remaining(&[owner], &args, "ConfigMap").len(), 2000);
 }
@@ -92,8 +92,8 @@ fn the_namespace_flag_places_a_custom_object_that_has_no_crd() {
         gate(&[template("v1", "ConfigMap", json!({}))]),
     );
     let plan = Trimtab::new(["plan", "-f", "-", "-n", "team", "-m", &module]);
-    let output = plan.stdin(app("a", json!({}))).run().exits(0);
+    let output = plan.stdin(site("a", json!({}))).run().exits(0);
     output
-        .prints("App team/a")
+        .prints("Site team/a")
         .prints("create ConfigMap team/a");
 }

@@ -1,6 +1,5 @@
 //! The harness of the command and live tests.
 
-pub mod app;
 mod browser;
 mod command;
 mod control_plane;
@@ -11,6 +10,7 @@ mod offline;
 mod proxy;
 mod registry;
 mod server;
+pub mod site;
 mod tools;
 mod webhook;
 mod world;
@@ -84,7 +84,7 @@ fn definitions() -> Vec<String> {
         .filter(|path| path.exists());
     let mut paths = Vec::from_iter(paths.map(|path| path.display().to_string()));
     paths.push(released_example("generation-gate/crd.yaml"));
-    paths.push(root().join("tests/kit/apps.yaml").display().to_string());
+    paths.push(root().join("tests/kit/sites.yaml").display().to_string());
     paths
 }
 

@@ -1,11 +1,11 @@
 # An owner whose spec and status may hold anything, for tests that bring their own templates.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
-metadata: {name: apps.test.trimtab.dev}
+metadata: {name: sites.test.trimtab.dev}
 spec:
   group: test.trimtab.dev
   scope: Namespaced
-  names: {kind: App, plural: apps}
+  names: {kind: Site, plural: sites}
   versions:
     - name: v1
       served: true

@@ -1,15 +1,15 @@
-//! Owners of the kind App, and `generation-gate` modules for them.
+//! Owners of the kind Site, and `generation-gate` modules for them.
 
 use serde_json::{Value, json};
 
 use crate::{World, condition};
 
-/// The group and version of App.
+/// The group and version of Site.
 pub const API_VERSION: &str = "test.trimtab.dev/v1";
 
-/// An App, as text.
-pub fn app(name: &str, spec: Value) -> String {
-    json!({"apiVersion": API_VERSION, "kind": "App", "metadata": {"name": name}, "spec": spec})
+/// A Site, as text.
+pub fn site(name: &str, spec: Value) -> String {
+    json!({"apiVersion": API_VERSION, "kind": "Site", "metadata": {"name": name}, "spec": spec})
         .to_string()
 }
 
@@ -23,10 +23,10 @@ pub fn template(api_version: &str, kind: &str, mut fields: Value) -> Value {
     fields
 }
 
-/// The spec of a module that gives each App one child for each of `templates`.
+/// The spec of a module that gives each Site one child for each of `templates`.
 pub fn gate(templates: &[Value]) -> Value {
     let children = Vec::from_iter(templates.iter().map(|own| json!({"template": own})));
-    let owner = json!({"apiVersion": API_VERSION, "kind": "App"});
+    let owner = json!({"apiVersion": API_VERSION, "kind": "Site"});
     json!({"source": "builtin:generation-gate", "config": {"owner": owner, "children": children}})
 }
 
@@ -39,9 +39,9 @@ pub fn module(world: &dyn World, name: &str, spec: &Value) -> String {
         .file(&format!("{name}.yaml"), resource.to_string())
 }
 
-/// The reason and the message of an App's condition.
+/// The reason and the message of a Site's condition.
 pub fn verdict(world: &dyn World, name: &str) -> String {
-    let owner = world.get(&format!("App/{name}"));
+    let owner = world.get(&format!("Site/{name}"));
     let condition = condition(&owner, "Reconciled");
     let text = |field: &str| condition[field].as_str().unwrap_or_default();
     format!("{}: {}", text("reason"), text("message"))
