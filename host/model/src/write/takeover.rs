@@ -91,7 +91,9 @@ fn stale_defaults(
     remove(&mut old["metadata"], "managedFields");
     let mut merged = merge::merge(root, old.clone(), body);
     owners.prune(info, request, wanted, &mut merged);
-    if merged == old {
+    // To name a field that was a default can change other defaults, although its value stays.
+    let names_nothing_new = wanted.iter().all(|path| owners.is_owned(path));
+    if merged == old && names_nothing_new {
         return FieldSet::new();
     }
 
@@ -108,8 +110,8 @@ fn stale_defaults(
     let mut unowned = fields::named(info, &old);
     unowned.retain(|path| {
         let is_field = path.last().is_some_and(|last| last.starts_with("f:"));
-        is_field && path[0] != "f:status" && !owners.is_owned(path) && !wanted.contains(path)
+        is_field && path[0] != "f:status" && !owners.is_owned(path)
     });
-    let defaults = &unowned - &not_restored(&old, &unowned);
+    let defaults = &(&unowned - &not_restored(&old, &unowned)) - wanted;
     &defaults & &not_restored(&merged, &defaults)
 }
