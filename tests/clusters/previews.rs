@@ -124,3 +124,18 @@ fn a_reader_gets_the_forecast_and_is_told_so() {
         (&json!(false), &Value::Null)
     );
 }
+
+#[test]
+fn the_address_that_a_dry_run_makes_up_is_not_shown() {
+    let Some(mut live) = Live::new() else { return };
+    let spec = json!({"type": "NodePort", "ports": [{"port": 80}]});
+    let service = template("v1", "Service", json!({"spec": spec}));
+    let module = module(&live, "gate", &gate(&[service]));
+    live.create(&site("a", json!({})));
+
+    let shown = plan(&live, &module, &[]).prints("ipFamilyPolicy").stdout;
+    assert!(
+        !shown.contains("clusterIP") && !shown.contains("nodePort"),
+        "{shown}"
+    );
+}

@@ -1,6 +1,6 @@
 //! Has the server confirm a preview, by a dry run of each write.
 
-use trimtab_model::{Object, Refusal, RefusalKind, Reply, Request, Verb, diff};
+use trimtab_model::{Object, Refusal, RefusalKind, Reply, Request, Verb, diff, write};
 
 use super::{Decision, Forecast, Step};
 
@@ -112,6 +112,11 @@ impl Decision {
         {
             fields.remove("status");
         }
+        let body = step.shown.as_ref().and_then(Verb::body);
+        write::hide_allocated(&mut after, |pointer| {
+            let mut sources = before.iter().chain(body);
+            sources.any(|source| source.pointer(pointer).is_some())
+        });
         let real = diff::objects(&info, before.as_ref(), Some(&after));
 
         // A change of ownership, or of an empty value, shows in no diff. The foreseen one then stands.

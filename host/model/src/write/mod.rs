@@ -22,7 +22,7 @@ pub use fields::{FieldPath, field_path};
 pub use normalize::{encode_string_data, normalized};
 pub use owners::Owners;
 use serde_json::{Value, json};
-pub use service::value_that_stays;
+pub use service::{hide_allocated, value_that_stays};
 pub use shared::{is_placeholder, leave_alone};
 pub use takeover::takeover;
 

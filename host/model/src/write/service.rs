@@ -69,3 +69,27 @@ pub fn value_that_stays(written: &Written) -> Option<&'static str> {
     }
     None
 }
+
+/// Removes the addresses and ports that a dry run has made up for a Service. The real write gets others.
+///
+/// `is_given` says whether the request or the stored object has the value.
+pub fn hide_allocated(result: &mut Value, is_given: impl Fn(&str) -> bool) {
+    if result["apiVersion"] != "v1" || result["kind"] != "Service" {
+        return;
+    }
+    let spec = &mut result["spec"];
+    if !is_given("/spec/clusterIP") && !is_given("/spec/clusterIPs") {
+        remove(spec, "clusterIP");
+        remove(spec, "clusterIPs");
+    }
+    if !is_given("/spec/healthCheckNodePort") {
+        remove(spec, "healthCheckNodePort");
+    }
+    if let Some(Value::Array(ports)) = spec.get_mut("ports") {
+        for (index, port) in ports.iter_mut().enumerate() {
+            if !is_given(&format!("/spec/ports/{index}/nodePort")) {
+                remove(port, "nodePort");
+            }
+        }
+    }
+}
