@@ -255,29 +255,6 @@ fn long_names_and_large_specs_work(world: &mut dyn World) {
 }
 
 #[test]
-fn what_only_the_server_knows_is_asked_once_by_dry_run() {
-    let Some(mut live) = Live::new() else { return };
-    let module = variant(&live, respelled);
-    live.create(&ingress("a", "a.example"));
-    live.reconcile(&module);
-    let before = live.requests().len();
-    let host = live.trimtab(&["run", "-v", "-m", &module]).spawn();
-    for round in 1..4 {
-        let decided = host.log().matches("generation 1 is applied").count();
-        live.patch(OWNER, json!({"status": {"round": round}}));
-        eventually("it has decided again", || {
-            host.log().matches("generation 1 is applied").count() > decided
-        });
-    }
-    // The server replaces the two workloads' empty imagePullPolicy and zero periodSeconds.
-    let asked = live.requests().split_off(before);
-    assert!(
-        asked.len() == 2 && asked.iter().all(|uri| uri.contains("dryRun=All")),
-        "{asked:#?}"
-    );
-}
-
-#[test]
 fn a_running_host_repairs_at_once_and_plan_only_reads() {
     let Some(mut live) = Live::new() else { return };
     live.create(&ingress("a", "a.example"));
@@ -287,7 +264,7 @@ fn a_running_host_repairs_at_once_and_plan_only_reads() {
             .exits(0)
     };
     plan(&live).prints("Plan: 2 to create, 1 to change, 0 to delete");
-    assert!(live.requests().is_empty());
+    assert_eq!(live.writes(), 0);
 
     let host = live.trimtab(&["run", "-m", &module()]).spawn();
     eventually("it is applied", || {
@@ -350,7 +327,8 @@ fn files_and_the_cluster_get_the_same_decisions() {
         .run()
         .exits(0)
         .json();
-    assert_eq!(from_files, plan().args(["--live"]).run().exits(0).json());
+    let from_cluster = plan().args(["--live", "--no-server-dry-run"]).run();
+    assert_eq!(from_files, from_cluster.exits(0).json());
     assert_eq!(
         from_files["decisions"][1]["actions"]
             .as_array()

@@ -77,6 +77,16 @@ fn content(rng: &mut Rng, key: &Key, status: bool, is_patch: bool) -> Value {
         _ => json_patch::merge(&mut body, &random_objects::content(rng, kind, &key.name)),
     }
 
+    // The server gives an empty list of rules an owner, and the memory cluster does not.
+    if body["rules"] == json!([]) {
+        body.as_object_mut().unwrap().remove("rules");
+    }
+
+    // The server fills a Job's empty labels with ones that it generates.
+    if kind == "Job" && body["metadata"]["labels"] == json!({}) {
+        body["metadata"].as_object_mut().unwrap().remove("labels");
+    }
+
     // Now and then, a field that cannot change.
     if rng.u8(..8) == 0 {
         match kind {
@@ -163,6 +173,9 @@ fn gist(object: &Option<Object>) -> Value {
     }
     without_allocated_values(&mut value);
     without_empty_structs(&mut value);
+    let entries = value.pointer_mut("/metadata/managedFields").unwrap();
+    let entries = entries.as_object_mut().unwrap();
+    entries.retain(|_, fields| *fields != json!({}));
     value
 }
 
@@ -328,8 +341,9 @@ fn random_requests_have_the_same_results() {
                     verb.name()
                 );
                 differences.push(format!(
-                    "{} {seed}.{step}: {what}\n  memory lacks {}\n  sent {}\n  before {}",
+                    "{} {seed}.{step}: {what}\n  memory says {} and lacks {}\n  sent {}\n  before {}",
                     key.kind.name,
+                    ours["outcome"],
                     json_patch::diff(&ours, &theirs),
                     json!(verb.body()),
                     before["object"]

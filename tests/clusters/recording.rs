@@ -46,7 +46,7 @@ fn a_snapshot_plans_as_the_cluster_does_and_holds_nothing_else() {
         .prints("2 to create");
     assert_eq!(
         offline.stdout,
-        live.trimtab(&["plan", now, "--live", "-m", &module])
+        live.trimtab(&["plan", now, "--live", "--no-server-dry-run", "-m", &module])
             .run()
             .exits(0)
             .stdout

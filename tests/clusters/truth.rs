@@ -246,3 +246,26 @@ fn a_write_that_a_webhook_undid_is_made_once_the_webhook_is_gone() {
     drop(webhook);
     eventually("the value is the template's", || value() == "mine");
 }
+
+#[test]
+fn what_only_the_server_knows_is_asked_once_by_dry_run() {
+    let Some(mut live) = Live::new() else { return };
+    let module = module(&live, "gate", &gate(&[config_map()]));
+    let _webhook = Webhook::start(&live, "rewrite");
+    live.create(&site("a", json!({"data": {"value": "mine"}})));
+    live.reconcile(&module);
+
+    let before = live.requests().len();
+    let host = live.trimtab(&["run", "-v", "-m", &module]).spawn();
+    let decided = || host.log().matches("generation 1 is applied").count();
+    for round in 1..4 {
+        let so_far = decided();
+        live.patch("Site/a", json!({"status": {"round": round}}));
+        eventually("it has decided again", || decided() > so_far);
+    }
+    let asked = live.requests().split_off(before);
+    assert!(
+        asked.len() == 1 && asked[0].contains("dryRun=All"),
+        "{asked:#?}"
+    );
+}

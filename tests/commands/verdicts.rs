@@ -8,7 +8,8 @@ use trimtab_testkit::{Scratch, Trimtab, example, profile};
 fn scenario(scratch: &Scratch, fields: Value) -> String {
     let mut scenario = json!({"apiVersion": "trimtab.dev/v1", "kind": "Scenario", "name": "s",
         "modules": [example("generation-gate/module.yaml")],
-        "files": [example("generation-gate/crd.yaml"), example("generation-gate/state.yaml")]});
+        "files": [example("generation-gate/crd.yaml"), example("generation-gate/state.yaml")],
+        "steps": [{"expect": {"cel": ["true"]}}]});
     json_patch::merge(&mut scenario, &fields);
     scratch.file("scenario.yaml", scenario.to_string())
 }
