@@ -1,7 +1,8 @@
 //! Merges two sources that race, watches and replies to the host's own requests, so that what
 //! modules read never goes back in time (rule 5).
 //!
-//! Both carry resourceVersions, which order the versions of one kind's objects.
+//! Both carry resourceVersions, which order the versions of one kind's objects. That holds until the
+//! server's store is restored from a backup, so a list after a break replaces whatever the cache has.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,6 +36,14 @@ impl Update {
         self.before.iter().chain(&self.after)
     }
 
+    /// Whether an object has gone back to an earlier version, as only a restore makes it.
+    pub fn is_rollback(&self) -> bool {
+        match (&self.before, &self.after) {
+            (Some(before), Some(after)) => is_after(before.revision(), after.revision()),
+            _ => false,
+        }
+    }
+
     /// Whether an object is gone from the cache, or was replaced by a namesake.
     pub fn ends_an_object(&self) -> bool {
         match (&self.before, &self.after) {
@@ -51,6 +60,8 @@ struct Stream {
     filled: bool,
     /// The stream has told everything up to this resourceVersion.
     reached: Option<u64>,
+    /// While it is not filled, the keys that replies have told of. Only these can be newer than its next list.
+    replied: BTreeSet<Key>,
 }
 
 #[derive(Clone, Default)]
@@ -94,6 +105,7 @@ impl Cache {
                     watch,
                     filled: false,
                     reached: None,
+                    replied: BTreeSet::new(),
                 };
                 self.streams.insert(self.next_stream, stream);
                 self.next_stream += 1;
@@ -120,10 +132,11 @@ impl Cache {
         self.streams.iter().map(|(id, stream)| (*id, &stream.watch))
     }
 
-    /// Counts a stream as empty until it is listed again.
+    /// Counts a stream as empty until it is listed again. That list must be asked for after this call.
     pub fn interrupt(&mut self, stream: usize) {
         if let Some(stream) = self.streams.get_mut(&stream) {
             stream.filled = false;
+            stream.replied.clear();
         }
     }
 
@@ -144,10 +157,11 @@ impl Cache {
         };
         match event {
             WatchEvent::Listed(objects, revision) => {
+                let before = stream.clone();
                 stream.filled = true;
                 stream.reached = revision;
-                let watch = stream.watch.clone();
-                self.replace(&watch, objects, revision)
+                stream.replied.clear();
+                self.replace(&before, objects, revision)
             }
             WatchEvent::Changed(object) => {
                 stream.reached = object.revision();
@@ -176,22 +190,25 @@ impl Cache {
         Some(self.set(key, None))
     }
 
+    /// `stream` is as it was before the list.
     fn replace(
         &mut self,
-        watch: &Watch,
+        stream: &Stream,
         objects: Vec<Object>,
         revision: Option<u64>,
     ) -> Vec<Update> {
-        let listed: BTreeSet<_> = objects.iter().map(Object::key).collect();
+        let watch = &stream.watch;
+        let may_be_newer = |key: &Key| stream.filled || stream.replied.contains(key);
         // What the host wrote after the list was taken is not in it, and stays.
+        let is_newer =
+            |object: &Object| may_be_newer(object.key()) && is_after(object.revision(), revision);
+        let listed: BTreeSet<_> = objects.iter().map(Object::key).collect();
         let is_gone = |object: &Object| {
-            watch.covers(object.key())
-                && !listed.contains(object.key())
-                && !is_after(object.revision(), revision)
+            watch.covers(object.key()) && !listed.contains(object.key()) && !is_newer(object)
         };
 
         for (key, last) in self.tombstones.clone() {
-            if is_gone(&last) {
+            if is_gone(&last) || (watch.covers(&key) && !may_be_newer(&key)) {
                 self.tombstones.remove(&key);
             }
         }
@@ -204,23 +221,34 @@ impl Cache {
             }
         }
         for object in objects {
-            if let Some(update) = self.offer(object) {
-                updates.push(update);
+            let key = object.key().clone();
+            if may_be_newer(&key) {
+                updates.extend(self.offer(object));
+            } else if self.objects.get(&key) != Some(&object) {
+                updates.push(self.set(&key, Some(object)));
             }
         }
         updates
     }
 
+    /// The stream that covers `key`, once it has noted a reply about it.
+    fn stream_of_reply(&mut self, key: &Key) -> Option<&Stream> {
+        let mut streams = self.streams.values_mut();
+        let stream = streams.find(|stream| stream.watch.covers(key))?;
+        if !stream.filled {
+            stream.replied.insert(key.clone());
+        }
+        Some(stream)
+    }
+
     /// Takes an object from a reply.
     pub fn handle_found(&mut self, object: Object) -> Option<Update> {
-        let stream = self
-            .streams
-            .values()
-            .find(|stream| stream.watch.covers(object.key()))?;
+        let is_cached = self.objects.get(object.key()).is_some();
+        let stream = self.stream_of_reply(object.key())?;
         // The stream has told of this version already, and perhaps of its removal since.
         let told = is_within(object.revision(), stream.reached);
         // The stream would never tell of changes to an object outside its selector.
-        let unwatched = !stream.watch.matches(&object) && self.objects.get(object.key()).is_none();
+        let unwatched = !stream.watch.matches(&object) && !is_cached;
         if told || unwatched {
             None
         } else {
@@ -235,6 +263,7 @@ impl Cache {
             .get(key)
             .filter(|cached| cached.uid() == uid)?
             .clone();
+        self.stream_of_reply(key);
         self.tombstones.insert(key.clone(), last);
         Some(self.set(key, None))
     }
@@ -286,12 +315,7 @@ mod tests {
     }
 
     fn cache(objects: Vec<Object>) -> Cache {
-        let watch = Watch {
-            kind: Kind::new("v1", "K"),
-            namespace: "".into(),
-            name: "".into(),
-            selector: Default::default(),
-        };
+        let watch = Watch::all(Kind::new("v1", "K"), "");
         let mut cache = Cache::default();
         cache.set_watches(vec![watch]);
         cache.handle_event(0, Listed(objects, Some(5)));
@@ -311,6 +335,36 @@ mod tests {
         assert_eq!(held(&cache), Some(10));
         cache.handle_event(0, Listed(vec![], Some(11)));
         assert_eq!(held(&cache), None);
+    }
+
+    #[test]
+    fn a_list_after_a_break_replaces_newer_versions() {
+        for revision in [3, 1_000_000] {
+            let mut cache = cache(vec![version("u", 5)]);
+            cache.handle_found(version("u", 10));
+            cache.interrupt(0);
+            let updates = cache.handle_event(0, Listed(vec![version("u", 2)], Some(revision)));
+            assert_eq!(held(&cache), Some(2));
+            assert!(updates[0].is_rollback());
+        }
+    }
+
+    #[test]
+    fn a_write_during_a_break_outlives_the_list() {
+        let mut cache = cache(vec![version("u", 5)]);
+        cache.interrupt(0);
+        cache.handle_found(version("u", 10));
+        cache.handle_event(0, Listed(vec![version("u", 5)], Some(9)));
+        assert_eq!(held(&cache), Some(10));
+    }
+
+    #[test]
+    fn a_restore_brings_back_a_deleted_object() {
+        let mut cache = cache(vec![version("u", 5)]);
+        cache.handle_missing(version("u", 5).key(), "u");
+        cache.interrupt(0);
+        cache.handle_event(0, Listed(vec![version("u", 5)], Some(5)));
+        assert_eq!(held(&cache), Some(5));
     }
 
     #[test]

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use trimtab_engine::{self as engine, Decision};
-use trimtab_model::Key;
 use trimtab_model::schema::Origin;
+use trimtab_model::{Key, Object};
 
 use crate::reads::Reads;
 use crate::reference::Reference;
@@ -26,6 +26,8 @@ pub struct Entry {
     pub module: Module,
     /// The reconciled object.
     pub object: Reference,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) before_restore: Option<Value>,
     pub(crate) standing: String,
     /// Why the decision was due.
     pub woken_by: Vec<String>,
@@ -87,11 +89,13 @@ impl Entry {
     pub fn new(id: u64, decision: &Decision) -> Self {
         let input = &decision.input;
         let secrets = decision.secrets();
+        let masked = |object: &Object| secrets.redact(&object.key().kind, "", &object.value());
         Self {
             id,
             time: input.now,
             module: Module::new(&input.module),
             object: input.object.key().into(),
+            before_restore: input.before_restore.as_ref().map(masked),
             standing: words::standing(input.standing).into(),
             woken_by: input.woken.iter().map(ToString::to_string).collect(),
             failures: input.failures.iter().map(Failure::new).collect(),

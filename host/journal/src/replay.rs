@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use trimtab_engine::{Decision, Input, Job, Module, Query, Reads, Standing};
-use trimtab_model::Key;
 use trimtab_model::schema::Catalog;
 use trimtab_model::schema::openapi::{self, Table};
+use trimtab_model::{Key, Object};
 
 use crate::entry::{Entry, Failure};
 use crate::{plan, words};
@@ -70,7 +70,10 @@ impl Entry {
         let config: Option<Value> = module.config.parse().ok();
         let same_logic =
             *module.digest == self.module.digest && config.as_ref() == Some(&self.module.config);
+        let earlier = self.before_restore.clone();
         let input = Input {
+            before_restore: earlier
+                .and_then(|value| Object::new(&object.key().kind.cluster, value).ok()),
             module,
             object,
             standing,

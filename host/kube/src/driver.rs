@@ -29,6 +29,9 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// So many events, at most, are taken between two looks at anything else.
 const EVENT_BATCH: usize = 4096;
 
+/// The lists that show a restore within this time of the first are about the same one.
+const RESTORE_WINDOW: Duration = Duration::from_secs(10);
+
 /// Says until when a module may write for an object. None means that it may not now.
 pub type Fence = Arc<dyn Fn(&str, &Key) -> Option<Instant> + Send + Sync>;
 
@@ -84,6 +87,8 @@ pub struct Driver<A: Api = Clusters> {
     virtual_now: Option<Timestamp>,
     followers: BTreeMap<usize, (Watch, A::Subscription)>,
     surroundings: Surroundings<A>,
+    /// When each cluster was last found to have been restored.
+    restores: BTreeMap<Arc<str>, Instant>,
     outages: BTreeMap<usize, Outage>,
     signals: Channel<(usize, Signal)>,
     tasks: JoinSet<Done>,
@@ -164,6 +169,7 @@ impl<A: Api> Driver<A> {
             virtual_now: None,
             followers: BTreeMap::new(),
             surroundings: Surroundings::new(options.watch_period),
+            restores: BTreeMap::new(),
             outages: BTreeMap::new(),
             signals: mpsc::unbounded_channel(),
             tasks: JoinSet::new(),
@@ -428,34 +434,64 @@ impl<A: Api> Driver<A> {
     }
 
     fn handle_signal(&mut self, id: usize, signal: Signal) {
-        match (signal, self.followers.get(&id)) {
-            (_, None) => {}
-            (Signal::Event(event), _) => self.engine.handle_event(id, event),
-            (Signal::Alive, _) => drop(self.outages.remove(&id)),
+        let Some((watch, _)) = self.followers.get(&id) else {
+            return;
+        };
+        match signal {
+            Signal::Event(event) => {
+                self.engine.handle_event(id, event);
+                self.list_restored_clusters(id);
+            }
+            Signal::Alive => {
+                self.outages.remove(&id);
+            }
+            Signal::Expired => self.engine.handle_interruption(id),
             // The module that installs the CRD must keep running, to install it again.
-            (Signal::Failed(cause), Some((watch, _)))
+            Signal::Failed(cause)
                 if cause.kind == RefusalKind::NotFound
                     && self.engine.is_defined_by_module(&watch.kind) =>
             {
                 self.engine
                     .handle_event(id, WatchEvent::Listed(Vec::new(), None));
             }
-            (Signal::Failed(cause), Some((watch, _))) => {
-                // The cache of a kind that is gone or forbidden says nothing true any more.
-                if cause.kind != RefusalKind::Unavailable {
-                    self.engine.handle_interruption(id);
-                }
+            Signal::Failed(cause) => {
+                self.engine.handle_interruption(id);
                 let old = self.outages.remove(&id);
                 let outage = Outage {
                     watch: watch.clone(),
                     cause,
                     since: old.as_ref().map_or_else(Instant::now, |old| old.since),
                 };
-                self.news.extend(
-                    old.is_none_or(|old| old.cause.kind != outage.cause.kind)
-                        .then(|| News::Outage(outage.clone())),
-                );
+                if old.is_none_or(|old| old.cause.kind != outage.cause.kind) {
+                    self.news.push_back(News::Outage(outage.clone()));
+                }
                 self.outages.insert(id, outage);
+            }
+        }
+    }
+
+    /// After one list has shown a restore, the other watches may not have noticed their break yet.
+    fn list_restored_clusters(&mut self, just_listed: usize) {
+        for cluster in self.engine.take_restored_clusters() {
+            let lately = |time: &Instant| time.elapsed() < RESTORE_WINDOW;
+            if self.restores.get(&cluster).is_some_and(lately) {
+                continue;
+            }
+            self.restores.insert(cluster.clone(), Instant::now());
+            let kind = &self.followers[&just_listed].0.kind;
+            tracing::warn!(
+                "{kind} went back to earlier versions, as after a restore; listing everything again"
+            );
+
+            let mut others = Vec::new();
+            for (id, (watch, _)) in &self.followers {
+                if *id != just_listed && watch.kind.cluster == cluster {
+                    others.push((*id, watch.clone()));
+                }
+            }
+            for (id, watch) in others {
+                self.engine.handle_interruption(id);
+                self.follow(id, watch);
             }
         }
     }

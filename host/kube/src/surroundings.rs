@@ -159,7 +159,7 @@ impl<A: Api> Surroundings<A> {
                     tracing::warn!("a change to the CRD {name} will cost dry runs: {cause}");
                 }
             }
-            Signal::Failed(_) | Signal::Alive => {}
+            Signal::Failed(_) | Signal::Expired | Signal::Alive => {}
         }
     }
 }

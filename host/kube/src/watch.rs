@@ -12,6 +12,7 @@ use kube::core::params::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
+use tokio::time::Instant;
 use trimtab_engine::{Watch, WatchEvent};
 use trimtab_model::{Object, Refusal, RefusalKind};
 
@@ -21,6 +22,8 @@ use crate::{Clusters, Error};
 const PAGE: u32 = 500;
 /// How much longer than it should a watch may stay open, at most, before it counts as silent.
 const GRACE: Duration = Duration::from_secs(15);
+/// kube allows no longer.
+const LONGEST_REQUEST: Duration = Duration::from_secs(290);
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -37,7 +40,9 @@ pub enum Signal {
     Event(WatchEvent),
     /// The watch works.
     Alive,
-    /// A try failed. Another follows.
+    /// The server no longer has the history that the watch needs. A new list follows.
+    Expired,
+    /// A try failed. Another follows, and starts with a new list.
     Failed(Refusal),
 }
 
@@ -154,62 +159,86 @@ impl Clusters {
     }
 
     /// Feeds `deliver` for as long as it is polled. The server ends each request after `period`, so one
-    /// that outlives it has gone silent, and is made again.
+    /// that outlives it has gone silent.
+    ///
+    /// Any failure leads to a new list. Resuming would be cheaper, but a server that was away may have been
+    /// restored from a backup, and would take the old resourceVersion without a word.
     pub async fn follow(
         &self,
         watch: &Watch,
         period: Duration,
         mut deliver: impl FnMut(Signal),
     ) -> ! {
-        let mut version = None;
         let mut pauses = BACKOFF.build();
         let mut was_silent = false;
         loop {
-            let result = match &mut version {
-                None => match self.list_with_version(watch).await {
-                    Ok((objects, listed)) => {
-                        let event = WatchEvent::Listed(objects, listed.parse().ok());
-                        deliver(Signal::Event(event));
-                        version = Some(listed);
-                        Ok(())
+            let refusal = match self.list_with_version(watch).await {
+                Ok((objects, version)) => {
+                    let event = WatchEvent::Listed(objects, version.parse().ok());
+                    deliver(Signal::Event(event));
+                    let since = Instant::now();
+                    let end =
+                        self.watch_from(watch, period, version, &mut was_silent, &mut deliver);
+                    let refusal = end.await;
+                    if !was_silent && since.elapsed() > LONGEST_PAUSE {
+                        pauses = BACKOFF.build();
                     }
-                    Err(refusal) => Err(refusal),
-                },
-                Some(version) => {
-                    let request = self.watch(watch, period, was_silent, version, &mut deliver);
-                    let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
-                    was_silent = ended.is_err();
-                    match ended {
-                        Ok(Ok(())) => {
-                            deliver(Signal::Alive);
-                            pauses = BACKOFF.build();
-                            tokio::time::sleep(FIRST_PAUSE / 10).await;
-                            Ok(())
-                        }
-                        Ok(Err(refusal)) => Err(refusal),
-                        Err(_) => {
-                            Err(RefusalKind::Unavailable.because("the watch has gone silent"))
-                        }
-                    }
+                    refusal
                 }
+                Err(refusal) => refusal,
             };
-            let Err(refusal) = result else {
-                continue;
-            };
-
-            // Only a watch that failed to reach the server can resume. After a 410 there is a gap.
-            if refusal.kind != RefusalKind::Unavailable {
-                version = None;
-            }
 
             // backon's own jitter lengthens a pause, which would take it past the cap.
             let pause = pauses.next().unwrap_or(LONGEST_PAUSE);
             let jittered = pause.mul_f64(1.0 - fastrand::f64() / 4.0);
             let wait = jittered.max(refusal.retry_after.unwrap_or_default());
-            if refusal.kind != RefusalKind::Conflict {
+            if refusal.kind == RefusalKind::Conflict {
+                deliver(Signal::Expired);
+            } else {
                 deliver(Signal::Failed(refusal));
             }
             tokio::time::sleep(wait).await;
+        }
+    }
+
+    /// Makes one watch request after another, and says why it could not go on.
+    async fn watch_from(
+        &self,
+        watch: &Watch,
+        period: Duration,
+        mut version: String,
+        was_silent: &mut bool,
+        deliver: &mut impl FnMut(Signal),
+    ) -> Refusal {
+        loop {
+            let start = Instant::now();
+            let request = self.watch(watch, period, *was_silent, &mut version, deliver);
+            let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
+            *was_silent = ended.is_err();
+            match ended {
+                Ok(Ok(())) => deliver(Signal::Alive),
+                Ok(Err(refusal)) => return refusal,
+                Err(_) => return RefusalKind::Unavailable.because("the watch has gone silent"),
+            }
+
+            // A server that shuts down ends its watches in good order, and a gateway can hide its absence.
+            if start.elapsed() < period.min(LONGEST_REQUEST).mul_f64(0.9)
+                && let Err(refusal) = self.check_not_behind(watch, &version).await
+            {
+                return refusal;
+            }
+            tokio::time::sleep(FIRST_PAUSE / 10).await;
+        }
+    }
+
+    async fn check_not_behind(&self, watch: &Watch, version: &str) -> Result<(), Refusal> {
+        let (_, metadata) = self.page(watch, 1, None).await?;
+        let present = metadata["resourceVersion"].as_str().unwrap_or_default();
+        match (present.parse::<u64>(), version.parse::<u64>()) {
+            (Ok(present), Ok(seen)) if present < seen => {
+                Err(RefusalKind::Conflict.because("the store has gone backwards"))
+            }
+            _ => Ok(()),
         }
     }
 
@@ -227,7 +256,7 @@ impl Clusters {
         let params = WatchParams {
             label_selector,
             field_selector,
-            timeout: Some(period.as_secs().clamp(1, 290) as u32),
+            timeout: Some(period.min(LONGEST_REQUEST).as_secs().max(1) as u32),
             ..WatchParams::default()
         };
         let request = self

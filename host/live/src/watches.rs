@@ -130,6 +130,7 @@ impl Watches {
                     stream.state = State::Current;
                     None
                 }
+                Signal::Expired => None,
                 // A server turns watches away for a moment while it fills its cache of a new kind.
                 Signal::Failed(cause) if cause.kind == RefusalKind::Unavailable => {
                     stream.state = State::Failing(cause);

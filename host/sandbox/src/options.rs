@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use trimtab_engine::{Children, Fault, Input, Role, View};
 use trimtab_model::schema::Origin;
-use trimtab_model::{Key, Kind, Parts};
+use trimtab_model::{Key, Kind, Object, Parts};
 
 /// The values of the options in `names`, each null if it is not given. Any other is refused.
 pub(crate) fn known<const N: usize>(
@@ -167,12 +167,15 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         builtin: bool,
         status_subresource: bool,
         children: Vec<ObjectRef>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        before_restore: Option<Value>,
     }
     let info = view.kind_info();
     let told = Told {
         writes_as: &input.module.writes_as,
         builtin: info.origin == Origin::Builtin,
         status_subresource: info.status,
+        before_restore: input.before_restore.as_ref().map(Object::value),
         children: view.children()?.iter().map(ObjectRef::of).collect(),
     };
     Ok(serde_json::to_string(&told).expect("its keys are text"))

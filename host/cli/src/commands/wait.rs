@@ -59,7 +59,7 @@ pub fn run(args: &Wait) -> Result<Verdict> {
                 },
             };
             let standing = match event {
-                Signal::Alive => continue,
+                Signal::Alive | Signal::Expired => continue,
                 Signal::Event(event) => {
                     latest = match event {
                         WatchEvent::Listed(objects, _) => objects.into_iter().next(),

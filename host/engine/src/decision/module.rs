@@ -140,6 +140,8 @@ pub struct Input {
     pub module: Arc<Module>,
     /// The object to decide about.
     pub object: Object,
+    /// The object as this host last saw it, if a restore of the cluster has since taken it back.
+    pub before_restore: Option<Object>,
     /// Whether the module is to keep the object up or to clean up after it.
     pub standing: Standing,
     /// When the decision started, on the driver's clock. It is the only time that a module sees.

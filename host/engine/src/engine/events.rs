@@ -1,5 +1,8 @@
 //! Takes watch events, and queues the objects that they bear on.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::Engine;
 use super::work::{MAX_WAKES, Phase};
 use crate::cache::{Update, WatchEvent};
@@ -26,6 +29,12 @@ impl Engine {
         self.update_synced();
     }
 
+    /// The clusters whose stores have gone backwards since the last call. None of their caches can be
+    /// trusted, so a driver lists them all again.
+    pub fn take_restored_clusters(&mut self) -> BTreeSet<Arc<str>> {
+        std::mem::take(&mut self.rolled_back)
+    }
+
     /// Takes an event from one of [`Self::watches`]. One from a watch that has ended is ignored.
     pub fn handle_event(&mut self, watch: usize, event: WatchEvent) {
         let is_list = matches!(event, WatchEvent::Listed(..));
@@ -42,6 +51,16 @@ impl Engine {
         self.learn_from_update(update);
         if update.ends_an_object() {
             self.history.forget(&update.key);
+            self.before_restore.remove(&update.key);
+        } else if update.is_rollback()
+            && let Some(before) = &update.before
+        {
+            self.history.forget(&update.key);
+            self.before_restore
+                .insert(update.key.clone(), before.clone());
+        }
+        if update.is_rollback() {
+            self.rolled_back.insert(update.key.kind.cluster.clone());
         }
 
         let mut affected = self.wakeups.woken_by(update);

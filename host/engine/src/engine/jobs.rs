@@ -95,6 +95,7 @@ impl Engine {
         let input = Input {
             module,
             object,
+            before_restore: self.before_restore.get(&id.key).cloned(),
             standing,
             now,
             failures: work.failures.clone(),

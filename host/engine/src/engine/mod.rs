@@ -19,14 +19,14 @@ mod tests;
 mod wakeups;
 mod work;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use jiff::Timestamp;
-use trimtab_model::Request;
 use trimtab_model::schema::Catalog;
+use trimtab_model::{Key, Object, Request};
 
 pub use self::modules::Share;
 use self::probing::Probing;
@@ -54,6 +54,9 @@ pub struct Engine {
     has_shadow_dry_runs: bool,
     cache: Cache,
     history: WriteHistory,
+    /// The last version that was seen of each object which a restore has taken back.
+    before_restore: OrdMap<Key, Object>,
+    rolled_back: BTreeSet<Arc<str>>,
     schedule: Schedule,
     wakeups: Wakeups,
     probing: Probing,
@@ -74,6 +77,8 @@ impl Engine {
             has_shadow_dry_runs: false,
             cache: Cache::default(),
             history: WriteHistory::default(),
+            before_restore: OrdMap::new(),
+            rolled_back: BTreeSet::new(),
             schedule: Schedule::new(settings),
             wakeups: Wakeups::default(),
             probing: Probing::default(),

@@ -356,7 +356,7 @@ impl Host {
                 }
             }
             OwnWatch::Explanations(Signal::Event(event)) => self.handle_explanation_event(event),
-            OwnWatch::Explanations(Signal::Alive | Signal::Failed(_)) => {}
+            OwnWatch::ReconcileModules(Signal::Expired) | OwnWatch::Explanations(_) => {}
         }
     }
 

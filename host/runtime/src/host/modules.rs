@@ -50,9 +50,14 @@ impl Host {
         if old.is_some_and(|old| old.uid() != resource.uid()) {
             self.remove_module(&name);
         }
+        // After a restore, another spec can get a generation that the host has seen before.
+        let has_same_spec = |old: &Object| {
+            old.generation() == resource.generation()
+                && old.value()["spec"] == resource.value()["spec"]
+        };
         match self.modules.get_mut(&name) {
             // Only its metadata or its status has changed, so there is nothing to load.
-            Some(state) if Some(state.generation()) == resource.generation() => {
+            Some(state) if state.resource().is_some_and(has_same_spec) => {
                 state.desired = Desired::Resource(resource);
             }
             _ => self.desire(name, Desired::Resource(resource)),
