@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use trimtab_conventions::children::{Claim, Parent};
 
 use crate::export::Host;
@@ -34,6 +35,7 @@ pub(crate) struct Options {
     pub builtin: bool,
     pub status_subresource: bool,
     pub children: Vec<Ref>,
+    pub before_restore: Option<Value>,
 }
 
 /// Why an object is reconciled. Without the module's finalizer it is always `Active`.
@@ -182,6 +184,14 @@ impl Context {
     /// The object's [children](Action::child) that this module keeps, and that are not being deleted.
     pub fn children(&self) -> &[Ref] {
         &self.options.children
+    }
+
+    /// The object as this host last saw it, if a restore of the cluster from a backup has since taken it back.
+    ///
+    /// Use it to avoid repeating work that cannot be undone. A host that started after the restore has none.
+    pub fn before_restore(&self) -> Option<Object> {
+        let value = self.options.before_restore.clone()?;
+        Some(Object::new(value, self.object.kind().cluster.as_deref()))
     }
 
     /// Why `existing` cannot be made the object's child, as in `is controlled by Job a`.

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use trimtab_conventions::children::status_annotation;
 
-use crate::{Action, ActionId, Context, Plan};
+use crate::{Action, ActionId, Context, Object, Plan};
 
 /// The server's limit for a standard condition is 32 KiB. People read far less.
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -70,10 +70,14 @@ impl<'a> Status<'a> {
     ///
     /// As with a real status, a copy of the object or a restored one starts without it.
     pub fn in_annotation(cx: &'a Context) -> Self {
+        Self::in_annotation_of(cx, cx.object())
+    }
+
+    fn in_annotation_of(cx: &'a Context, object: &Object) -> Self {
         let name = status_annotation(&cx.options.writes_as);
-        let text = cx.object().annotation(&name).unwrap_or_default();
+        let text = object.annotation(&name).unwrap_or_default();
         let record: Value = text.parse().unwrap_or_default();
-        let is_own = record["version"] == VERSION && record["uid"] == cx.object().uid();
+        let is_own = record["version"] == VERSION && record["uid"] == object.uid();
         let read = if is_own {
             &record["status"]
         } else {
@@ -84,10 +88,15 @@ impl<'a> Status<'a> {
 
     /// The real status of a custom kind that has the subresource, and otherwise [`Self::in_annotation`].
     pub fn of(cx: &'a Context) -> Self {
+        Self::of_version(cx, cx.object())
+    }
+
+    /// As [`Self::of`], to read from any version of the reconciled object.
+    pub(crate) fn of_version(cx: &'a Context, object: &Object) -> Self {
         if cx.has_status_subresource() && !cx.is_builtin() {
-            Self::new(cx)
+            Self::starting_from(cx, &object["status"], None)
         } else {
-            Self::in_annotation(cx)
+            Self::in_annotation_of(cx, object)
         }
     }
 

@@ -68,6 +68,7 @@ pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
     let options: Value = serde_json::from_str(text.unwrap_or("{}"))?;
     Ok(Options {
         writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
+        before_restore: options.get("beforeRestore").cloned(),
         builtin: options["builtin"] == true,
         status_subresource: options["statusSubresource"] != false,
         children: options["children"]

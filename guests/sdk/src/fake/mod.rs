@@ -203,6 +203,7 @@ impl Fake {
             writes_as: MODULE.into(),
             builtin: target.kind.is_builtin(),
             status_subresource: true,
+            before_restore: None,
             children: read.children().into_iter().map(Ref::from).collect(),
         };
         let cx = Context {

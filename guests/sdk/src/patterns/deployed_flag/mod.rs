@@ -13,6 +13,7 @@
 //!   never recorded, so it never runs.
 //! - A run that another operator began, finished or ended for good is never run again.
 //! - A restore from backup drops the status, so an annotation marks the start and the finish too.
+//! - If etcd is restored under a running host, the run goes on from where that host last saw it.
 //!
 //! # Assumes
 //!
@@ -40,6 +41,15 @@ use crate::prelude::*;
 /// The reason of the condition while every lane is running or done.
 const RUNNING: &str = "Running";
 
+/// Where the record that a decision starts from has come from.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    New,
+    Stored,
+    /// The host's memory of the owner, which is further on than the restored one.
+    BeforeRestore,
+}
+
 /// Starts the run unless something says that it has started before, and advances each lane.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let owner = cx.object();
@@ -54,6 +64,16 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return Ok(Plan::new(reason).with_all(finish(cx, config, status, reason)));
     }
 
+    if let Some(earlier) = cx.before_restore()
+        && is_deployed(&earlier, config, &Status::of_version(cx, &earlier))
+    {
+        let reason = "it was deployed before the cluster was restored, and nothing will run again";
+        let actions = finish(cx, config, status, reason);
+        return Ok(Plan::new(reason)
+            .with_all(actions)
+            .with(restore_warning(cx)));
+    }
+
     let (phase, stored) = match (phase, store::read(owner, config, &status)) {
         (Ok(phase), Ok(stored)) => (phase, stored),
         (Err(cause), _) | (_, Err(cause)) => {
@@ -65,10 +85,16 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return Ok(plan.with_all(Mark::write(owner, config, Phase::Foreign)));
     }
 
+    if let Some(run) = store::lost_in_restore(cx, config, &stored) {
+        return Ok(advance(cx, config, status, run, Origin::BeforeRestore));
+    }
+
     let plan = match stored {
-        Stored::Run(run) if run.uid == owner.uid() => advance(cx, config, status, *run, false),
+        Stored::Run(run) if run.uid == owner.uid() => {
+            advance(cx, config, status, *run, Origin::Stored)
+        }
         Stored::Nothing if phase.is_none() => match new_run(cx, config, &status) {
-            Ok(run) => advance(cx, config, status, run, true),
+            Ok(run) => advance(cx, config, status, run, Origin::New),
             Err(problem) => status.halt(problem),
         },
         _ => {
@@ -77,6 +103,12 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         }
     };
     Ok(plan)
+}
+
+fn restore_warning(cx: &Context) -> Action {
+    let message =
+        "the cluster was restored from a backup; steps that started after it do not run again";
+    Action::warning(cx.object(), "Restored", message)
 }
 
 fn is_deployed(owner: &Object, config: &Config, status: &Status<'_>) -> bool {
@@ -142,7 +174,7 @@ fn advance(
     config: &Config,
     mut status: Status<'_>,
     mut run: Run,
-    is_starting: bool,
+    origin: Origin,
 ) -> Plan {
     let owner = cx.object();
     let before = json!(run);
@@ -150,7 +182,7 @@ fn advance(
         Ok(progress) => progress,
         Err(cause) => return status.halt(config.not_ready("InvalidSpec", cause.to_string())),
     };
-    let has_changed = is_starting || json!(run) != before;
+    let has_changed = origin != Origin::Stored || json!(run) != before;
     let writes_jobs = !progress.writes.is_empty();
 
     let refusal = if has_changed || writes_jobs {
@@ -199,7 +231,10 @@ fn advance(
         plan.push(Action::assert(owner).if_unchanged(owner));
     }
     plan.extend(Mark::write(owner, config, Phase::Started));
-    if is_starting {
+    if origin == Origin::BeforeRestore {
+        plan.push(restore_warning(cx));
+    }
+    if origin == Origin::New {
         let message = format!("started with image {}", run.image);
         plan.push(Action::event(owner, "RunStarted", message));
     }

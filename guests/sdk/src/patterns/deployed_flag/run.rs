@@ -117,6 +117,16 @@ impl Run {
         Ok(Some(run))
     }
 
+    /// A count that only grows as the run goes on.
+    pub fn moves(&self) -> usize {
+        let mut moves = 0;
+        for lane in &self.lanes {
+            moves += 3 * lane.done;
+            moves += usize::from(lane.job_uid.is_some()) + usize::from(lane.failure.is_some());
+        }
+        moves
+    }
+
     /// Anyone who may edit the owner can edit the record, and its positions are used as indexes.
     fn is_valid(&self) -> bool {
         let mut positions = self.reached.values().flatten();

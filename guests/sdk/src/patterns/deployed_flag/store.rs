@@ -49,6 +49,19 @@ pub(super) fn read(owner: &Object, config: &Config, status: &Status<'_>) -> Resu
     }
 }
 
+/// The record that the owner had before its cluster was restored, if that is further on than `stored`.
+pub(super) fn lost_in_restore(cx: &Context, config: &Config, stored: &Stored) -> Option<Run> {
+    let earlier = cx.before_restore()?;
+    let Ok(Stored::Run(lost)) = read(&earlier, config, &Status::of_version(cx, &earlier)) else {
+        return None;
+    };
+    let is_further = match stored {
+        Stored::Run(run) => lost.moves() > run.moves(),
+        Stored::Nothing | Stored::Lost => true,
+    };
+    (is_further && lost.uid == cx.object().uid()).then_some(*lost)
+}
+
 /// Chooses where a new run is kept until it ends. A run with a revision is kept in the annotation.
 pub(super) fn choose_place(
     config: &Config,
