@@ -13,4 +13,6 @@ pub struct Settings {
     pub entropy: [u8; 32],
     /// Whether to slow a module that keeps rewriting one object. A simulation would rather name the loop.
     pub brake: bool,
+    /// Whether namespaces take turns, and retries wait apart. A simulation keeps the order of arrival.
+    pub fair: bool,
 }

@@ -4,6 +4,7 @@
 //! a decision at a time and on the scenario's own clock.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -24,6 +25,8 @@ use crate::{Answer, Api, Clusters, Error, Signal};
 
 /// Objects that one module may be deciding or writing for at once.
 const PLANS_PER_MODULE: usize = 16;
+/// A request that takes longer no longer counts against that.
+const STALL: Duration = Duration::from_millis(150);
 /// Timers are set by the wall clock, which can jump, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// So many events, at most, are taken between two looks at anything else.
@@ -91,6 +94,7 @@ pub struct Driver<A: Api = Clusters> {
     restores: BTreeMap<Arc<str>, Instant>,
     outages: BTreeMap<usize, Outage>,
     signals: Channel<(usize, Signal)>,
+    stalls: Channel<WorkId>,
     tasks: JoinSet<Done>,
     /// Nothing waits for these when the driver stops.
     probes: JoinSet<(Observation, Probe)>,
@@ -109,6 +113,30 @@ fn entropy() -> Result<[u8; 32], Error> {
     Ok(entropy)
 }
 
+/// Sends `request`, unless this replica's lease for its decision has run out or does so meanwhile.
+async fn send_within_lease(
+    api: &impl Api,
+    request: &Request,
+    fence: Option<Fence>,
+    decision: Option<Arc<Decision>>,
+) -> Answer {
+    let (Some(fence), Some(decision)) = (fence, decision) else {
+        return api.send(request).await;
+    };
+    // This is asked last of all, so that a process that was frozen finds its lease gone.
+    let deadline = fence(&decision.input.module.name, decision.input.object.key());
+    let expired =
+        || Err(RefusalKind::Unavailable.because("this replica's lease has run out")).into();
+    match deadline {
+        Some(end) if end > Instant::now() => tokio::select! {
+            biased;
+            () = tokio::time::sleep_until(end) => expired(),
+            answer = api.send(request) => answer,
+        },
+        _ => expired(),
+    }
+}
+
 impl Driver {
     /// A driver with no module yet.
     pub fn new(clusters: Clusters, options: Options) -> Result<Self, Error> {
@@ -120,6 +148,7 @@ impl Driver {
             seed: fastrand::u64(..),
             entropy: entropy()?,
             brake: true,
+            fair: true,
         };
 
         let mut driver = Self::with_settings(clusters, options, settings);
@@ -152,6 +181,7 @@ impl<A: Api> Driver<A> {
             seed: 0,
             entropy: entropy()?,
             brake: false,
+            fair: false,
         };
 
         let mut driver = Self::with_settings(clusters, options, settings);
@@ -172,6 +202,7 @@ impl<A: Api> Driver<A> {
             restores: BTreeMap::new(),
             outages: BTreeMap::new(),
             signals: mpsc::unbounded_channel(),
+            stalls: mpsc::unbounded_channel(),
             tasks: JoinSet::new(),
             probes: JoinSet::new(),
             deciding: 0,
@@ -318,6 +349,7 @@ impl<A: Api> Driver<A> {
                 // Taking all that has arrived lets the events coalesce before the next decision.
                 self.take_signals();
             }
+            Some(id) = self.stalls.1.recv() => self.engine.handle_stall(&id),
             next = self.surroundings.next() => self.surroundings.handle(next, &mut self.engine),
             () = tokio::time::sleep(sleep), if can_decide => {}
         }
@@ -384,28 +416,29 @@ impl<A: Api> Driver<A> {
             Some(events) => events.fold(request),
             None => request,
         };
-        let turn = (request.verb != Verb::Get)
-            .then(|| self.throttle.turn(Instant::now()))
-            .filter(|turn| *turn > Instant::now());
-        let fence = self
-            .options
-            .fence
-            .clone()
-            .zip(self.engine.decision(&id).cloned());
+        let turn = match request.verb {
+            Verb::Get => Instant::now(),
+            _ => self.throttle.turn(Instant::now()),
+        };
+        let fence = self.options.fence.clone();
+        let decision = self.engine.decision(&id).cloned();
+        let stalls = self.stalls.0.clone();
+
         self.tasks.spawn(async move {
-            if let Some(turn) = turn {
+            if turn > Instant::now() {
                 tokio::time::sleep_until(turn).await;
             }
-            // This is asked last of all, so that a process that was frozen finds its lease gone.
-            let expired = || Err(RefusalKind::Unavailable.because("this replica's lease has run out")).into();
-            let reply = match fence.map(|(fence, by)| fence(&by.input.module.name, by.input.object.key())) {
-                None => clusters.send(&request).await,
-                Some(Some(end)) if end > Instant::now() => {
-                    tokio::select! { biased; () = tokio::time::sleep_until(end) => expired(), reply = clusters.send(&request) => reply }
+            let answer = {
+                let mut sent = pin!(send_within_lease(&*clusters, &request, fence, decision));
+                match tokio::time::timeout(STALL, &mut sent).await {
+                    Ok(answer) => answer,
+                    Err(_) => {
+                        let _ = stalls.send(id.clone());
+                        sent.await
+                    }
                 }
-                Some(_) => expired(),
             };
-            Done::Reply(id, request.target, reply)
+            Done::Reply(id, request.target, answer)
         });
     }
 
@@ -418,7 +451,9 @@ impl<A: Api> Driver<A> {
             }
             Done::Reply(id, target, Answer { reply, warnings }) => {
                 if let Err(refusal) = &reply {
-                    if let Some(wait) = refusal.retry_after {
+                    if refusal.is_overload
+                        && let Some(wait) = refusal.retry_after
+                    {
                         self.throttle.pause(Instant::now() + wait);
                     }
                     if let Some(events) = &mut self.events

@@ -54,7 +54,11 @@ pub(crate) fn refusal(code: StatusCode, headers: &HeaderMap, body: &str) -> Refu
         _ if code == StatusCode::TOO_MANY_REQUESTS => Some(1),
         _ => None,
     };
+    // A webhook can answer 429 too, but only for the objects that it is about.
+    let is_from_admission =
+        message.contains("admission webhook") || message.contains("AdmissionPolicy");
     Refusal {
+        is_overload: code == StatusCode::TOO_MANY_REQUESTS && !is_from_admission,
         retry_after: seconds.map(Duration::from_secs),
         ..kind.because(message)
     }

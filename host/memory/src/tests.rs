@@ -248,6 +248,7 @@ fn nothing_is_decided_before_every_cache_is_filled() {
             seed: 0,
             entropy: [0; 32],
             brake: false,
+            fair: false,
         },
     );
     let place = |key: Key| {

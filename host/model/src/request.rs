@@ -216,6 +216,8 @@ pub struct Refusal {
     pub message: String,
     /// How long the server asks its client to wait.
     pub retry_after: Option<std::time::Duration>,
+    /// Whether the server as a whole has too many requests, so that all of them should wait.
+    pub is_overload: bool,
 }
 
 impl Refusal {
@@ -240,6 +242,7 @@ impl RefusalKind {
             kind: self,
             message: message.into(),
             retry_after: None,
+            is_overload: false,
         }
     }
 }

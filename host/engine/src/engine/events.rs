@@ -113,6 +113,7 @@ impl Engine {
         if let Some(brake) = &mut work.brake {
             brake.release();
         }
-        self.schedule.push(id);
+        let is_retry = work.failed_tries > 0 && work.woken == [Wake::Retry];
+        self.schedule.push(id, is_retry);
     }
 }

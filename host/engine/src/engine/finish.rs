@@ -64,7 +64,9 @@ impl Engine {
         match report.problem() {
             Some(_) if retries_at_once => work.woken.push(Wake::Retry),
             Some(message) => {
-                report.retry_in = self.record_failure(&id, &report.decision, message);
+                let took = now.duration_since(report.decision.input.now).unsigned_abs();
+                let backoff = self.record_failure(&id, &report.decision, message, took);
+                report.retry_in = backoff.map(|wait| wait.max(execution.retry_after));
                 if let Some(wait) = report.retry_in {
                     timer = Some(Timer::new(wait, Wake::Retry));
                 }
@@ -90,7 +92,9 @@ impl Engine {
         for key in changed.into_iter().take(MAX_WAKES) {
             work.woken.push(Wake::Changed(key));
         }
-        if report.slowed.is_none() && !work.woken.is_empty() {
+        // A server that has asked for a rest gets it, even if something has changed meanwhile.
+        let is_resting = report.slowed.is_some() || !execution.retry_after.is_zero();
+        if !is_resting && !work.woken.is_empty() {
             self.enqueue(id);
         } else if let Some(timer) = timer {
             work.timer = Some(timer.cause);
@@ -105,6 +109,7 @@ impl Engine {
         id: &WorkId,
         decision: &Decision,
         message: String,
+        took: Duration,
     ) -> Option<Duration> {
         let work = &mut self.work[id];
         work.failed_tries += 1;
@@ -124,7 +129,7 @@ impl Engine {
         if !should_retry {
             return None;
         }
-        Some(self.schedule.backoff(work.failed_tries))
+        Some(self.schedule.backoff(work.failed_tries, took))
     }
 
     /// Someone else's change may cure a failure, and so ends the backoff. The failed plan's own

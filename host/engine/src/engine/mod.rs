@@ -11,6 +11,7 @@ mod finish;
 mod jobs;
 mod modules;
 mod probing;
+mod queue;
 mod requests;
 mod schedule;
 mod stats;

@@ -34,6 +34,11 @@ impl Engine {
         }
     }
 
+    /// Notes that the request that came with `id` is taking long. Another object may start in its place.
+    pub fn handle_stall(&mut self, id: &WorkId) {
+        self.schedule.stalled(id);
+    }
+
     /// Lets shadow modules ask the server by dry run too, so that a preview sees what `run` would.
     pub fn enable_shadow_dry_runs(&mut self) {
         self.has_shadow_dry_runs = true;

@@ -3,38 +3,16 @@
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
-use imbl::{OrdMap, OrdSet, Vector};
+use imbl::{OrdMap, OrdSet};
 use jiff::Timestamp;
 
 use super::backoff;
+use super::queue::ModuleQueue;
 use crate::settings::Settings;
 use crate::work_id::WorkId;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
-
-#[derive(Clone, Default)]
-struct ModuleQueue {
-    waiting: Vector<WorkId>,
-    /// Whether every cache that the module reads is filled.
-    synced: bool,
-    deciding: usize,
-    /// The objects that are deciding, and those whose plan is being carried out.
-    in_flight: usize,
-}
-
-impl ModuleQueue {
-    fn can_start(&self, settings: &Settings) -> bool {
-        self.synced
-            && !self.waiting.is_empty()
-            && self.deciding < settings.decisions
-            && self.in_flight < settings.plans
-    }
-
-    fn is_idle(&self) -> bool {
-        self.synced && self.waiting.is_empty() && self.in_flight == 0
-    }
-}
 
 #[derive(Clone)]
 pub(super) struct Schedule {
@@ -72,23 +50,27 @@ impl Schedule {
     }
 
     /// Queues an object, and cancels its timer.
-    pub fn push(&mut self, id: WorkId) {
+    pub fn push(&mut self, id: WorkId, is_retry: bool) {
         self.cancel_timer(&id);
-        self.queues[id.module].waiting.push_back(id);
+        self.queues[id.module].push(id, is_retry, &self.settings);
     }
 
     /// Takes the next object. It counts against the module's limits until [`Self::decided`] and
     /// [`Self::finished`] are called for it.
     pub fn pop(&mut self) -> Option<WorkId> {
-        let module = self
-            .modules_in_turn()
-            .find(|module| self.queues[*module].can_start(&self.settings))?;
-        self.next_module = module + 1;
+        let count = self.queues.len();
+        for offset in 0..count {
+            let module = (self.next_module + offset) % count;
+            if let Some(id) = self.queues[module].pop(&self.settings) {
+                self.next_module = module + 1;
+                return Some(id);
+            }
+        }
+        None
+    }
 
-        let queue = &mut self.queues[module];
-        queue.deciding += 1;
-        queue.in_flight += 1;
-        queue.waiting.pop_front()
+    pub fn stalled(&mut self, id: &WorkId) {
+        self.queues[id.module].stall(id);
     }
 
     pub fn decided(&mut self, id: &WorkId) {
@@ -96,7 +78,7 @@ impl Schedule {
     }
 
     pub fn finished(&mut self, id: &WorkId) {
-        self.queues[id.module].in_flight -= 1;
+        self.queues[id.module].finish(id);
     }
 
     /// Moves the object that would go next to the back of its queue. Its module loses its turn.
@@ -104,7 +86,7 @@ impl Schedule {
         let id = self.pop()?;
         self.decided(&id);
         self.finished(&id);
-        self.queues[id.module].waiting.push_back(id.clone());
+        self.push(id.clone(), false);
         Some(id)
     }
 
@@ -114,25 +96,27 @@ impl Schedule {
     }
 
     pub fn queued(&self) -> usize {
-        self.queues.iter().map(|queue| queue.waiting.len()).sum()
+        self.queues.iter().map(ModuleQueue::queued).sum()
     }
 
     pub fn queued_for(&self, module: usize) -> usize {
-        self.queues[module].waiting.len()
+        self.queues[module].queued()
     }
 
     pub fn in_flight(&self) -> usize {
-        self.queues.iter().map(|queue| queue.in_flight).sum()
+        self.queues.iter().map(ModuleQueue::in_flight).sum()
     }
 
     pub fn is_idle(&self) -> bool {
         self.queues.iter().all(ModuleQueue::is_idle)
     }
 
-    /// The wait after this many failures in a row. Jitter takes up to a quarter off it.
-    pub fn backoff(&mut self, failures: u32) -> Duration {
+    /// The wait after this many failures in a row, of which the last took `took`. A slow failure costs
+    /// the server more, so its wait starts from its own length. Jitter takes up to a quarter off it.
+    pub fn backoff(&mut self, failures: u32, took: Duration) -> Duration {
         let doublings = failures.saturating_sub(1);
-        let full = backoff::exponential(FIRST_BACKOFF, LONGEST_BACKOFF, doublings);
+        let first = took.clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
+        let full = backoff::exponential(first, LONGEST_BACKOFF, doublings);
 
         let millis = full.as_millis() as u64;
         let jitter = self.jitter.u64(0..=millis / 4);
@@ -169,7 +153,7 @@ impl Schedule {
 
     pub fn hash(&self, hasher: &mut impl Hasher) {
         for module in self.modules_in_turn() {
-            for id in &self.queues[module].waiting {
+            for id in self.queues[module].waiting() {
                 id.hash(hasher);
             }
         }

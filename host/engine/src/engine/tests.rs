@@ -24,6 +24,7 @@ const SETTINGS: Settings = Settings {
     seed: 0,
     entropy: [0; 32],
     brake: true,
+    fair: true,
 };
 
 /// Gives the value that a module keeps in `data.value`.

@@ -8,6 +8,7 @@ mod prepare;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
@@ -56,6 +57,8 @@ pub(crate) struct Execution {
     pub written: BTreeMap<Key, Option<Object>>,
     /// What the server or the host had to say of the writes, without Secret values.
     pub warnings: Vec<String>,
+    /// The longest rest that a refusal has asked for.
+    pub retry_after: Duration,
     /// The index of the last step whose takeover was sent.
     taken_over: Option<usize>,
     /// The target after each step that has ended, for bindings.
@@ -75,6 +78,7 @@ impl Execution {
             outcomes: Vec::new(),
             written: BTreeMap::new(),
             warnings: Vec::new(),
+            retry_after: Duration::ZERO,
             taken_over: None,
             results: Vec::new(),
             awaiting: None,
@@ -345,6 +349,9 @@ impl Execution {
     }
 
     fn refuse(&mut self, refusal: &Refusal) {
+        self.retry_after = self
+            .retry_after
+            .max(refusal.retry_after.unwrap_or_default());
         let cause = match refusal.kind {
             RefusalKind::Ownership => FailureCause::Conflict,
             RefusalKind::Unavailable => FailureCause::Unavailable,

@@ -27,6 +27,7 @@ pub(super) fn with_empty_caches(cluster: &Cluster, modules: Vec<Arc<Module>>, se
         seed: 0,
         entropy,
         brake: false,
+        fair: false,
     };
     Engine::new(modules, cluster.catalog().clone(), settings)
 }
