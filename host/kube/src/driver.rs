@@ -76,7 +76,7 @@ pub struct Outage {
 
 enum Done {
     Decision(Arc<Decision>, Duration),
-    Reply(WorkId, Key, Answer),
+    Reply(WorkId, Key, Box<Answer>),
 }
 
 type Channel<T> = (mpsc::UnboundedSender<T>, mpsc::UnboundedReceiver<T>);
@@ -285,6 +285,12 @@ impl<A: Api> Driver<A> {
         self.stopping = true;
     }
 
+    /// Ends the requests in flight without their replies. The driver is then good only for [`Self::engine`].
+    pub fn abandon(&mut self) {
+        self.stop();
+        self.tasks = JoinSet::new();
+    }
+
     /// Whether no decision or request is under way, and all has been told.
     pub fn is_drained(&self) -> bool {
         self.news.is_empty() && self.engine.in_flight() == 0
@@ -438,7 +444,7 @@ impl<A: Api> Driver<A> {
                     }
                 }
             };
-            Done::Reply(id, request.target, answer)
+            Done::Reply(id, request.target, Box::new(answer))
         });
     }
 
@@ -449,7 +455,8 @@ impl<A: Api> Driver<A> {
                 self.engine.handle_decision(decision.clone(), self.now());
                 self.news.push_back(News::Decided(decision, took));
             }
-            Done::Reply(id, target, Answer { reply, warnings }) => {
+            Done::Reply(id, target, answer) => {
+                let Answer { reply, warnings } = *answer;
                 if let Err(refusal) = &reply {
                     if refusal.is_overload
                         && let Some(wait) = refusal.retry_after

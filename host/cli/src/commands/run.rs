@@ -1,5 +1,6 @@
 //! `trimtab run`.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -21,8 +22,16 @@ pub fn run(args: &Run, loader: &Loader) -> Result<Verdict> {
         Duration::MAX
     };
     setup::block_on(async {
-        let mut host = Host::start(config(args), loader.clone(), modules).await?;
-        let ending = host.serve(signal_or_timeout(timeout)).await?;
+        // A container's first process ignores a signal that it does not listen for, so it listens from the start.
+        let mut stop = pin!(signal_or_timeout(timeout));
+        let mut host = tokio::select! {
+            host = Host::start(config(args), loader.clone(), modules) => host?,
+            () = &mut stop => {
+                tracing::error!("stopped before the cluster had answered");
+                return Ok(Verdict::finding_if(args.once));
+            }
+        };
+        let ending = host.serve(stop).await?;
         if !args.once {
             return Ok(Verdict::Done);
         }

@@ -21,6 +21,8 @@ use self::candidate::{Candidate, Claim};
 pub use self::shards::Shards;
 use crate::{Clusters, Error};
 
+const LEAVE_LIMIT: Duration = Duration::from_secs(5);
+
 /// One replica's part in sharing the shards.
 pub struct Election {
     clusters: Clusters,
@@ -58,7 +60,11 @@ impl Election {
         let mut stop = std::pin::pin!(stop);
         let mut was_failing = false;
         loop {
-            let problem = match timeout(round_limit, self.round()).await {
+            let outcome = tokio::select! {
+                () = &mut stop => break,
+                outcome = timeout(round_limit, self.round()) => outcome,
+            };
+            let problem = match outcome {
                 Ok(Ok(())) => None,
                 Ok(Err(error)) => Some(error.to_string()),
                 Err(_) => Some("the server does not answer".into()),
@@ -77,7 +83,7 @@ impl Election {
         }
 
         // What cannot be released in time expires by itself.
-        let _ = timeout(round_limit, self.leave()).await;
+        let _ = timeout(round_limit.min(LEAVE_LIMIT), self.leave()).await;
     }
 
     async fn list(&mut self) -> Result<(), Error> {

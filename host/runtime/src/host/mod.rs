@@ -19,7 +19,7 @@ use trimtab_api::{Explanation, ReconcileModule};
 use trimtab_engine::{Engine, Watch};
 use trimtab_kube::{Clusters, Driver, News, Options, Signal};
 use trimtab_loader::{Loaded, Loader, ModuleSet};
-use trimtab_model::{Key, Object, RefusalKind};
+use trimtab_model::{Key, Object, RefusalKind, text};
 
 use crate::admission::{self, Admitter, Verdict};
 use crate::config::{Config, Modules};
@@ -37,6 +37,8 @@ use crate::{admin, logs};
 const TICK: Duration = Duration::from_millis(100);
 /// Counts are reported this often. A change of state is reported at the next tick.
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
+/// With the time to release the Leases, this fits the 30 seconds that a Pod has to stop by default.
+const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// The host is unhealthy when a watch has failed for this many watch periods.
 const FAILED_PERIODS: u32 = 5;
 
@@ -254,15 +256,16 @@ impl Host {
 
     /// Reconciles until `stop` ends or, with [`Config::once`], until nothing is left to do.
     ///
-    /// After `stop` it starts no decision, finishes the plans in flight, and gives up its Leases.
+    /// After `stop` it starts no decision, gives the plans in flight ten seconds, and gives up its Leases.
     /// The host is then spent, and good only for [`Host::engine`].
     pub async fn serve(&mut self, stop: impl Future<Output = ()>) -> Result<Ending> {
         let mut stop = std::pin::pin!(stop);
-        let mut is_stopping = false;
+        let mut stopping_since: Option<Instant> = None;
         let mut ticks = tokio::time::interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
         let ending = loop {
+            let is_stopping = stopping_since.is_some();
             tokio::select! {
                 news = self.driver.next() => self.handle_news(news)?,
                 Some(Ok(done)) = self.tasks.join_next() => self.handle_done(done)?,
@@ -270,18 +273,25 @@ impl Host {
                 Some(modules) = self.reloads.receiver.recv() => self.set_given_modules(modules),
                 _ = ticks.tick() => self.tick(is_stopping),
                 () = &mut stop, if !is_stopping => {
-                    is_stopping = true;
+                    stopping_since = Some(Instant::now());
                     self.driver.stop();
                 }
             }
-            if is_stopping && self.driver.is_drained() {
-                break Ending::Stopped;
+            if let Some(since) = stopping_since {
+                if self.driver.is_drained() {
+                    break Ending::Stopped;
+                }
+                if since.elapsed() > DRAIN_LIMIT {
+                    let plans = text::count(self.engine().in_flight(), "plan");
+                    tracing::warn!("giving up on {plans}, which the server has not answered");
+                    break Ending::Stopped;
+                }
             }
             if self.config.once && self.is_quiet() {
                 break Ending::Quiet;
             }
         };
-        self.driver.stop();
+        self.driver.abandon();
         std::mem::replace(&mut self.replica, Replica::Alone)
             .resign()
             .await?;
