@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::oneshot;
@@ -99,6 +100,14 @@ impl Replica {
                 let shard = candidate.shards.of(module, namespace);
                 candidate.active.contains(&shard)
             }
+        }
+    }
+
+    /// For how long it has been unable to take part in the election.
+    pub fn failing_for(&self) -> Duration {
+        match self {
+            Self::Alone => Duration::ZERO,
+            Self::Elected(candidate) => candidate.shards.failing_for(),
         }
     }
 

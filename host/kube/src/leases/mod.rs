@@ -58,7 +58,6 @@ impl Election {
         let round_limit = self.duration / 3;
         let pause = self.duration / 8;
         let mut stop = std::pin::pin!(stop);
-        let mut was_failing = false;
         loop {
             let outcome = tokio::select! {
                 () = &mut stop => break,
@@ -69,12 +68,7 @@ impl Election {
                 Ok(Err(error)) => Some(error.to_string()),
                 Err(_) => Some("the server does not answer".into()),
             };
-            if let Some(cause) = &problem
-                && !was_failing
-            {
-                tracing::warn!("cannot keep this replica's leases: {cause}");
-            }
-            was_failing = problem.is_some();
+            self.note_outcome(problem);
 
             tokio::select! {
                 () = &mut stop => break,
@@ -84,6 +78,18 @@ impl Election {
 
         // What cannot be released in time expires by itself.
         let _ = timeout(round_limit.min(LEAVE_LIMIT), self.leave()).await;
+    }
+
+    fn note_outcome(&self, problem: Option<String>) {
+        let mut state = self.candidate.shards().lock();
+        match problem {
+            None => state.failing_since = None,
+            Some(cause) if state.failing_since.is_none() => {
+                tracing::warn!("cannot keep this replica's leases: {cause}");
+                state.failing_since = Some(Instant::now());
+            }
+            Some(_) => {}
+        }
     }
 
     async fn list(&mut self) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use tokio::time::Instant;
 use trimtab_model::text;
@@ -22,6 +23,8 @@ pub(super) struct State {
     /// The shards that it holds beyond its quota.
     pub surplus: BTreeMap<usize, Handover>,
     pub members: BTreeSet<String>,
+    /// Since when every round of the election has failed.
+    pub failing_since: Option<Instant>,
 }
 
 /// The shards that this replica holds. Clones share their state.
@@ -84,6 +87,12 @@ impl Shards {
                 *handover = Handover::Drained;
             }
         }
+    }
+
+    /// For how long every round of the election has failed.
+    pub fn failing_for(&self) -> Duration {
+        let since = self.lock().failing_since;
+        since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// The identities of the replicas that were alive at the last round, with this one's.

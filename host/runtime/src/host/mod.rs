@@ -16,7 +16,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 use trimtab_api::{Explanation, ReconcileModule};
-use trimtab_engine::{Engine, Watch};
+use trimtab_engine::{Engine, Module, Watch};
 use trimtab_kube::{Clusters, Driver, News, Options, Signal};
 use trimtab_loader::{Loaded, Loader, ModuleSet};
 use trimtab_model::{Key, Object, RefusalKind, text};
@@ -388,14 +388,34 @@ impl Host {
             .set(self.failure(), self.why_not_ready(is_stopping));
     }
 
-    /// What is wrong that a restart might mend.
+    /// Why the host cannot work, if that has lasted.
     fn failure(&self) -> Option<String> {
         let limit = self.config.watch_period * FAILED_PERIODS;
         for outage in self.driver.outages() {
-            // A restart would not bring back a permission or a CRD.
+            // A missing permission or CRD stops only the modules that need it.
             if outage.cause.kind == RefusalKind::Unavailable && outage.since.elapsed() > limit {
                 return Some(format!("the watch of {} cannot be restarted", outage.watch));
             }
+        }
+        let is_blocked = |module: &Arc<Module>| {
+            let mut lasting = self
+                .driver
+                .outages()
+                .filter(|own| own.since.elapsed() > limit);
+            lasting.any(|own| {
+                module
+                    .manifest
+                    .scopes()
+                    .any(|scope| scope.kind == own.watch.kind)
+            })
+        };
+        if let Some(outage) = self.driver.outages().next()
+            && self.engine().modules().all(is_blocked)
+        {
+            return Some(format!("no module can work: {}", outage.cause));
+        }
+        if self.replica.failing_for() > limit {
+            return Some("its Leases cannot be read or written".into());
         }
         if self.module_watch_failing_since?.elapsed() > limit {
             return Some("the watch of ReconcileModules cannot be restarted".into());
