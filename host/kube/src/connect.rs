@@ -1,6 +1,6 @@
 //! Finds credentials, and holds a client for each cluster.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -29,6 +29,7 @@ pub struct Target {
 pub struct Clusters {
     connections: BTreeMap<String, Connection>,
     pub(crate) catalog: Catalog,
+    pub(crate) unwatchable: BTreeSet<Kind>,
 }
 
 impl Clusters {
@@ -49,6 +50,7 @@ impl Clusters {
         }
         Ok(Self {
             connections,
+            unwatchable: BTreeSet::new(),
             catalog: Catalog::default(),
         })
     }

@@ -24,6 +24,7 @@ struct Group {
     entries: Vec<Entry>,
     definitions: BTreeMap<Kind, Value>,
     table: Table,
+    unwatchable: Vec<Kind>,
 }
 
 impl Group {
@@ -54,6 +55,7 @@ impl Clusters {
         let found =
             futures::future::try_join_all(groups.values().map(|kinds| self.group(kinds))).await?;
         for (kinds, group) in groups.values().zip(found) {
+            self.unwatchable.extend(group.unwatchable);
             for (kind, entry) in kinds.iter().zip(group.entries) {
                 match group.definitions.get(kind) {
                     Some(crd) => self.catalog.add_crd(&kind.cluster, crd),
@@ -94,6 +96,17 @@ impl Clusters {
                 .concat();
         objects.retain(|object| modules.iter().any(|module| module.manifest.sees(object)));
         Ok(objects)
+    }
+
+    /// Refuses a discovered kind that the server can list and not watch, such as one of metrics.
+    pub fn check_watchable(&self, kind: &Kind) -> Result<(), Error> {
+        if !self.unwatchable.contains(kind) {
+            return Ok(());
+        }
+        Err(Error::NotWatchable {
+            url: self.connection(kind).url.clone(),
+            kind: kind.clone(),
+        })
     }
 
     /// Whether `kind` is built in, has been discovered, or has been learnt from its CRD.
@@ -147,7 +160,9 @@ impl Clusters {
                 .collect();
             match entries {
                 Ok(entries) => {
-                    let group = self.with_schemas(kinds, entries).await;
+                    let mut group = self.with_schemas(kinds, entries).await;
+                    let lacking = kinds.iter().filter(|kind| !has_watch(&resources, kind));
+                    group.unwatchable = lacking.cloned().collect();
                     if tries == TRIES || kinds.iter().all(|kind| group.describes(kind)) {
                         return Ok(group);
                     }
@@ -186,6 +201,7 @@ impl Clusters {
             entries,
             definitions,
             table,
+            unwatchable: Vec::new(),
         }
     }
 
@@ -199,15 +215,22 @@ impl Clusters {
     }
 }
 
+/// The item of a server's resource list that is `kind` itself, and not a subresource.
+fn main_resource<'a>(resources: &'a Value, kind: &Kind) -> Option<&'a Value> {
+    resources["resources"].as_array()?.iter().find(|resource| {
+        let name = resource["name"].as_str();
+        resource["kind"] == *kind.name && name.is_some_and(|name| !name.contains('/'))
+    })
+}
+
+fn has_watch(resources: &Value, kind: &Kind) -> bool {
+    let verbs = main_resource(resources, kind).and_then(|resource| resource["verbs"].as_array());
+    verbs.is_some_and(|verbs| verbs.contains(&"watch".into()))
+}
+
 fn entry(resources: &Value, kind: &Kind) -> Option<Entry> {
+    let resource = main_resource(resources, kind)?;
     let resources = resources["resources"].as_array()?;
-    let is_main = |resource: &&Value| {
-        resource["kind"] == *kind.name
-            && resource["name"]
-                .as_str()
-                .is_some_and(|name| !name.contains('/'))
-    };
-    let resource = resources.iter().find(is_main)?;
     let plural = resource["name"].as_str()?.to_owned();
     let status = resources
         .iter()

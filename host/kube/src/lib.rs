@@ -58,6 +58,14 @@ pub enum Error {
         /// The kind.
         kind: trimtab_model::Kind,
     },
+    /// The server has the kind, and no watch for it.
+    #[error("{url} cannot watch {kind}, so no module that uses it can run")]
+    NotWatchable {
+        /// The server.
+        url: String,
+        /// The kind.
+        kind: trimtab_model::Kind,
+    },
     /// A user's word for a kind names none, or several.
     #[error("cannot tell which kind `{word}` is on {url}: {cause}")]
     Word {

@@ -113,12 +113,20 @@ impl Admitter {
     }
 
     /// Makes `desired` ready to take the place of `running`.
-    pub async fn admit(&self, desired: Desired, running: Option<Loaded>) -> Verdict {
+    ///
+    /// If the two are the same, the cluster is not asked again unless `running` has been `interrupted`.
+    pub async fn admit(
+        &self,
+        desired: Desired,
+        running: Option<Admitted>,
+        interrupted: bool,
+    ) -> Verdict {
         let result = match &desired {
             Desired::Given(loaded) => self.prepare(Loaded::clone(loaded), Value::Null).await,
             Desired::Resource(resource) => {
                 let spec = resource.value()["spec"].take();
-                self.admit_spec(resource, spec, running.as_ref()).await
+                self.admit_spec(resource, spec, running.as_ref(), interrupted)
+                    .await
             }
         };
         match result {
@@ -143,21 +151,28 @@ impl Admitter {
         if !last.is_object() || last == value["spec"] {
             return None;
         }
-        self.admit_spec(resource, last, None).await.ok()
+        self.admit_spec(resource, last, None, false).await.ok()
     }
 
     async fn admit_spec(
         &self,
         object: &Object,
         spec: Value,
-        running: Option<&Loaded>,
+        running: Option<&Admitted>,
+        interrupted: bool,
     ) -> Result<Admitted, Rejection> {
         let mut value = object.value();
         let recorded = Status::of(&value).finalizer.map(Finalizers::from_status);
         value["spec"] = spec.clone();
 
         let resource = Resource::read(value, "its spec", Path::new("")).or_reject("InvalidSpec")?;
-        let loaded = self.load(resource, running).await?;
+        let loaded = self.load(resource, running.map(|own| &own.loaded)).await?;
+        if let Some(running) = running
+            && !interrupted
+            && running.loaded.is_same(&loaded)
+        {
+            return Ok(running.clone());
+        }
         let admitted = self.prepare(loaded, spec).await?;
 
         let finalizers = admitted.finalizers();
@@ -222,6 +237,11 @@ impl Admitter {
 
         // Watches are shared, so one that is forbidden would stop other modules too.
         let watches = clusters.watches_for(modules);
+        for watch in &watches {
+            clusters
+                .check_watchable(&watch.kind)
+                .or_reject("KindUnavailable")?;
+        }
         let lists = watches.iter().map(|watch| clusters.try_list(watch));
         futures::future::try_join_all(lists)
             .await

@@ -129,9 +129,10 @@ impl Host {
             let admitter = self.admitter.clone();
             let module = name.clone();
             let desired = state.desired.clone();
-            let running = state.running.as_ref().map(|running| running.loaded.clone());
+            let running = state.running.clone();
+            let interrupted = state.reporting.was_interrupted;
             self.tasks.spawn(async move {
-                let verdict = Box::new(admitter.admit(desired, running).await);
+                let verdict = Box::new(admitter.admit(desired, running, interrupted).await);
                 Done::Admission {
                     module,
                     id,

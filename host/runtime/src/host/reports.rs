@@ -101,9 +101,11 @@ fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
     if state.has_been_tried() && !progress.is_filling_caches {
         state.reporting.has_started = true;
     }
+    let is_at_rest =
+        state.failure().is_none() && !matches!(state.admission, Admission::Running { .. });
     if progress.outage.is_some() {
         state.reporting.was_interrupted = true;
-    } else if state.reporting.was_interrupted && state.admission == Admission::Idle {
+    } else if state.reporting.was_interrupted && is_at_rest {
         // The kind is back, and its schema must be read again.
         state.admission = Admission::Due(Instant::now());
     }
