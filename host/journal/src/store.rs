@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -134,8 +134,9 @@ impl Journal {
             let path = self.folder.join(format!("{:012}.jsonl", self.next_id));
             self.segment = Some((File::create_new(&path).map_err(at(&path))?, 0));
         }
+        self.append(&entry.line())?;
         self.next_id = self.next_id.max(entry.id) + 1;
-        self.append(&entry.line())
+        Ok(())
     }
 
     /// Adds what became of a decision's plan.
@@ -148,13 +149,16 @@ impl Journal {
         let Some((file, size)) = &mut self.segment else {
             return Ok(());
         };
-        *size += line.len() as u64;
-        if let Err(error) = file.write_all(line.as_bytes()) {
-            // A line that was cut short must stay the last of its file.
+        let Err(error) = file.write_all(line.as_bytes()) else {
+            *size += line.len() as u64;
+            return Ok(());
+        };
+
+        // A line that was cut short is taken back. If it cannot be, it must stay the last of its file.
+        if file.set_len(*size).is_err() || file.seek(SeekFrom::Start(*size)).is_err() {
             self.segment = None;
-            return Err(at(&self.folder)(error));
         }
-        Ok(())
+        Err(at(&self.folder)(error))
     }
 
     /// Makes room for one more file, and drops the components that no decision needs.

@@ -3,12 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use trimtab_engine::{Decision, Report};
 use trimtab_journal::{Entry, Journal, Results};
 use trimtab_loader::Loaded;
 use trimtab_model::Key;
+
+/// A failure that lasts is logged this often.
+const LOG_PERIOD: Duration = Duration::from_secs(600);
 
 /// Where decisions are recorded.
 #[derive(Clone)]
@@ -24,7 +28,7 @@ pub struct Recorder {
     journal: Journal,
     /// By module and object, the id of the decision whose plan is under way.
     in_flight: BTreeMap<(Arc<str>, Key), u64>,
-    is_failing: bool,
+    last_logged: Option<Instant>,
 }
 
 fn module_and_object(decision: &Decision) -> (Arc<str>, Key) {
@@ -40,7 +44,7 @@ impl Recorder {
         Ok(Self {
             journal,
             in_flight: BTreeMap::new(),
-            is_failing: false,
+            last_logged: None,
         })
     }
 
@@ -56,8 +60,10 @@ impl Recorder {
     /// Records a decision, before any of its plan is sent.
     pub fn decided(&mut self, decision: &Decision) {
         let entry = Entry::new(self.journal.next_id(), decision);
-        self.in_flight.insert(module_and_object(decision), entry.id);
         let result = self.journal.add(&entry);
+        if result.is_ok() {
+            self.in_flight.insert(module_and_object(decision), entry.id);
+        }
         self.log_failure(result);
     }
 
@@ -72,13 +78,14 @@ impl Recorder {
         }
     }
 
-    /// Logs only the first failure of a run of them.
+    /// On a disk that is nearly full, short lines still fit. So a success does not end the trouble.
     fn log_failure(&mut self, result: Result<(), trimtab_journal::Error>) {
-        if let Err(error) = &result
-            && !self.is_failing
-        {
+        let is_due = self
+            .last_logged
+            .is_none_or(|time| time.elapsed() > LOG_PERIOD);
+        if is_due && let Err(error) = result {
             tracing::error!("decisions are not being recorded: {error}");
+            self.last_logged = Some(Instant::now());
         }
-        self.is_failing = result.is_err();
     }
 }
