@@ -1,15 +1,30 @@
-//! Makes HTTP requests to one API server.
+//! Makes HTTP requests to one API server, and keeps its credentials fresh.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use http::Response;
-use kube::Client;
+use backon::{BackoffBuilder, ExponentialBuilder};
+use http::{Method, Request, Response, StatusCode};
+use jiff::Timestamp;
 use kube::client::Body;
 use kube::core::request;
+use kube::{Client, Config};
+use secrecy::{ExposeSecret, SecretString};
+use tokio::sync::Mutex;
+use tokio::time::Instant;
 use trimtab_model::{Refusal, RefusalKind};
 
 use crate::response::{self, causes};
+use crate::{Target, client, credentials};
 
+/// A read is tried this many more times, after these pauses unless the server names its own.
+const READ_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_max_times(4);
+/// Requests that are refused together share one renewal.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(1);
+/// Expired credentials that could not be renewed are tried again after this long.
+const RENEWAL_RETRY: Duration = Duration::from_secs(10);
 /// A little more than the 60 seconds after which the server gives up on a request itself.
 const TIMEOUT: Duration = Duration::from_secs(65);
 
@@ -21,10 +36,64 @@ pub(crate) struct Success {
     pub warnings: Vec<String>,
 }
 
+/// Clones share their credentials, and renew them once for all.
 #[derive(Clone)]
 pub(crate) struct Connection {
-    pub client: Client,
     pub url: String,
+    pub default_namespace: String,
+    session: Arc<Mutex<Session>>,
+}
+
+struct Session {
+    target: Target,
+    client: Client,
+    /// The token that the client sends, if it has one.
+    token: Option<SecretString>,
+    expires: Option<Timestamp>,
+    last_renewal: Instant,
+}
+
+/// The settings of `target` with their credentials, and when those expire.
+async fn load(target: &mut Target) -> Result<(Config, Option<Timestamp>), String> {
+    let mut config = target.load().await?;
+    let resolve = move || {
+        let expires = credentials::resolve(&mut config.auth_info)?;
+        Ok((config, expires))
+    };
+    let resolved = tokio::task::spawn_blocking(resolve).await;
+    resolved.map_err(|error| error.to_string())?
+}
+
+impl Session {
+    /// Reads the kubeconfig again, and gets its credentials anew. If that fails, the old ones stay.
+    async fn renew(&mut self, url: &str) {
+        if self.last_renewal.elapsed() < RENEWAL_PAUSE {
+            return;
+        }
+        if let Err(cause) = self.try_renew(url).await {
+            tracing::warn!("cannot renew the credentials for {url}: {cause}");
+            self.expires = self.expires.map(|_| Timestamp::now() + RENEWAL_RETRY);
+        }
+        self.last_renewal = Instant::now();
+    }
+
+    async fn try_renew(&mut self, url: &str) -> Result<(), String> {
+        let (config, expires) = load(&mut self.target).await?;
+        if config.cluster_url != url {
+            return Err("the kubeconfig now names another server".into());
+        }
+
+        // A token file mostly holds what it held, and then the open connections can stay.
+        let token = config.auth_info.token.clone();
+        let exposed =
+            [&token, &self.token].map(|own| own.as_ref().map(ExposeSecret::expose_secret));
+        if token.is_none() || exposed[0] != exposed[1] {
+            self.client = client::build(config)?;
+        }
+        self.token = token;
+        self.expires = expires;
+        Ok(())
+    }
 }
 
 /// A GET of `path`.
@@ -35,47 +104,111 @@ pub(crate) fn get(path: &str) -> Http {
 }
 
 impl Connection {
-    /// Sends `http`, and reads the whole answer.
-    pub async fn call(&self, http: Http) -> Result<Success, Refusal> {
-        let whole = async {
-            let (head, body) = self.open(http).await?.into_parts();
-            Ok(Success {
-                text: read(body).await?,
-                warnings: response::warnings(&head.headers),
-            })
+    pub async fn new(target: &Target) -> Result<Self, String> {
+        let mut target = target.clone();
+        let (config, expires) = load(&mut target).await?;
+        let session = Session {
+            target,
+            token: config.auth_info.token.clone(),
+            client: client::build(config.clone())?,
+            expires,
+            last_renewal: Instant::now(),
         };
-        match tokio::time::timeout(TIMEOUT, whole).await {
+        Ok(Self {
+            url: config.cluster_url.to_string(),
+            default_namespace: config.default_namespace,
+            session: Arc::new(Mutex::new(session)),
+        })
+    }
+
+    /// Sends `http`, and reads the whole answer. A read is tried again while the server asks for patience.
+    pub async fn call(&self, http: Http) -> Result<Success, Refusal> {
+        let request = http.map_err(invalid)?;
+        let tries = async {
+            let mut pauses = READ_BACKOFF.build();
+            loop {
+                let failure = match self.call_once(&request).await {
+                    Ok(success) => return Ok(success),
+                    Err(failure) => failure,
+                };
+                match pauses.next() {
+                    Some(pause) if failure.is_passing && request.method() == Method::GET => {
+                        tokio::time::sleep(failure.refusal.retry_after.unwrap_or(pause)).await;
+                    }
+                    _ => return Err(failure.refusal),
+                }
+            }
+        };
+        match tokio::time::timeout(TIMEOUT, tries).await {
             Ok(answer) => answer,
             Err(_) => Err(RefusalKind::Unavailable
                 .because(format!("no answer in {} seconds", TIMEOUT.as_secs()))),
         }
     }
 
-    /// Sends `http`, and gives a successful response as soon as its head has come.
+    async fn call_once(&self, request: &Request<Vec<u8>>) -> Result<Success, Failure> {
+        let (head, body) = self.send(request).await?.into_parts();
+        Ok(Success {
+            text: read(body).await?,
+            warnings: response::warnings(&head.headers),
+        })
+    }
+
+    /// Sends `http` once, and gives a successful response as soon as its head has come.
     pub async fn open(&self, http: Http) -> Result<Response<Body>, Refusal> {
-        let http = http.map_err(|error| RefusalKind::Invalid.because(error.to_string()))?;
-        let response = self
-            .client
-            .send(http.map(Body::from))
-            .await
-            .map_err(unavailable)?;
+        let sent = self.send(&http.map_err(invalid)?).await;
+        sent.map_err(|failure| failure.refusal)
+    }
+
+    async fn send(&self, request: &Request<Vec<u8>>) -> Result<Response<Body>, Failure> {
+        let copy = || request.clone().map(Body::from);
+        let mut response = self.client(false).await.send(copy()).await?;
+        // A request that was not authenticated has done nothing, so even a write can go again.
+        if response.status() == StatusCode::UNAUTHORIZED {
+            response = self.client(true).await.send(copy()).await?;
+        }
         if response.status().is_success() {
             return Ok(response);
         }
+
         let (head, body) = response.into_parts();
-        Err(response::refusal(
-            head.status,
-            &head.headers,
-            &read(body).await?,
-        ))
+        Err(Failure {
+            refusal: response::refusal(head.status, &head.headers, &read(body).await?),
+            is_passing: matches!(head.status.as_u16(), 429 | 500 | 502..=504),
+        })
+    }
+
+    async fn client(&self, was_refused: bool) -> Client {
+        let mut session = self.session.lock().await;
+        if was_refused || session.expires.is_some_and(|time| time <= Timestamp::now()) {
+            session.renew(&self.url).await;
+        }
+        session.client.clone()
     }
 }
 
-async fn read(body: Body) -> Result<String, Refusal> {
-    let bytes = body.collect_bytes().await.map_err(unavailable)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+struct Failure {
+    refusal: Refusal,
+    /// Whether another try may well succeed. A server that is not there is reported at once.
+    is_passing: bool,
 }
 
-fn unavailable(error: kube::Error) -> Refusal {
-    RefusalKind::Unavailable.because(causes(&error))
+impl From<kube::Error> for Failure {
+    fn from(error: kube::Error) -> Self {
+        let message = causes(&error);
+        let words = ["reset", "closed before", "end of file", "Broken pipe"];
+        Self {
+            is_passing: words.iter().any(|word| message.contains(word)),
+            refusal: RefusalKind::Unavailable.because(message),
+        }
+    }
+}
+
+fn invalid(error: request::Error) -> Refusal {
+    RefusalKind::Invalid.because(error.to_string())
+}
+
+async fn read(body: Body) -> Result<String, Failure> {
+    let bytes = body.collect_bytes().await?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }

@@ -1,11 +1,14 @@
 //! The kube cluster: drives the engine against one or more API servers.
 
 mod api;
+mod client;
 mod connect;
 mod connection;
+mod credentials;
 mod discover;
 mod driver;
 mod events;
+mod kubeconfig;
 mod leases;
 mod resolve;
 mod response;
@@ -15,8 +18,9 @@ mod throttle;
 mod watch;
 
 pub use api::{Api, WatchTask};
-pub use connect::{Clusters, Target};
+pub use connect::Clusters;
 pub use driver::{Driver, Fence, News, Options, Outage};
+pub use kubeconfig::Target;
 pub use leases::{Election, Shards};
 pub use send::Answer;
 pub use watch::Signal;

@@ -5,7 +5,9 @@ use trimtab_model::{Kind, text};
 
 use crate::{Clusters, Error};
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+/// Before Kubernetes 1.30 there is only the second, which has the same form.
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
+    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
 
 /// Whether `word` is the kind, a name or a short name of a resource, alone or before its group.
 fn means(word: &str, kind: &Kind, resource: &Value) -> bool {
@@ -96,8 +98,6 @@ impl Clusters {
 
     /// The namespace of the host's own context or service account.
     pub fn default_namespace(&self) -> &str {
-        self.connection(&Kind::new("v1", ""))
-            .client
-            .default_namespace()
+        &self.connection(&Kind::new("v1", "")).default_namespace
     }
 }

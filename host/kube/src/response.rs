@@ -35,13 +35,14 @@ pub(crate) fn refusal(code: StatusCode, headers: &HeaderMap, body: &str) -> Refu
     };
 
     let kind = match code.as_u16() {
-        401 | 403 => RefusalKind::Forbidden,
+        403 => RefusalKind::Forbidden,
         404 => RefusalKind::NotFound,
         409 if message.starts_with("Apply failed") => RefusalKind::Ownership,
         409 | 410 => RefusalKind::Conflict,
         // The server answers an apply that does not fit the schema with a 500.
         500 if message.contains("failed to create typed patch object") => RefusalKind::Invalid,
-        408 | 429 | 500.. => RefusalKind::Unavailable,
+        // Credentials that are refused say nothing about the request, and stop all work alike.
+        401 | 408 | 429 | 500.. => RefusalKind::Unavailable,
         _ => RefusalKind::Invalid,
     };
 

@@ -200,9 +200,9 @@ pub enum RefusalKind {
     Ownership,
     /// 400, 413 or 422.
     Invalid,
-    /// 401 or 403.
+    /// 403.
     Forbidden,
-    /// No answer, 429 or 5xx. The write may have happened.
+    /// No answer, 401, 429 or 5xx. The write may have happened.
     Unavailable,
 }
 
