@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use oci_client::secrets::RegistryAuth;
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
 use crate::Error;
 
@@ -14,19 +14,69 @@ use crate::Error;
 #[derive(Clone, Default)]
 pub struct DockerConfig(Value);
 
-/// The registry that a key of `auths` is for.
-fn registry(key: &str) -> &str {
-    match key
-        .split("://")
-        .last()
-        .unwrap_or(key)
-        .split('/')
-        .next()
-        .unwrap_or(key)
-    {
+/// What proves to a registry who the client is.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Credential {
+    Anonymous,
+    Password(String, String),
+    /// Docker's `identitytoken`, which the token service exchanges for an access token.
+    RefreshToken(String),
+    /// Docker's `registrytoken`, which the registry takes as it is.
+    AccessToken(String),
+}
+
+/// The server under which Docker keeps its credentials for Docker Hub.
+const HUB: &str = "https://index.docker.io/v1/";
+
+/// The host and the path that a key of `auths` is for.
+fn split_key(key: &str) -> (&str, &str) {
+    let key = key.split_once("://").map_or(key, |(_, rest)| rest);
+    let (host, path) = key.split_once('/').unwrap_or((key, ""));
+    // These are a part of the API's URL, and not of a repository's name.
+    let path = match path.split_once('/').unwrap_or((path, "")) {
+        ("v1" | "v2", rest) => rest,
+        _ => path,
+    };
+    let host = match host {
         "index.docker.io" | "registry-1.docker.io" => "docker.io",
         host => host,
+    };
+    (host, path.trim_matches('/'))
+}
+
+/// As for the kubelet, `*` may stand in one part of a host's name, and a key's path must lead to the repository.
+fn matches(key: &str, host: &str, repository: &str) -> bool {
+    let (pattern, path) = split_key(key);
+    let patterns: Vec<_> = pattern.split('.').collect();
+    let parts: Vec<_> = split_key(host).0.split('.').collect();
+    let mut pairs = patterns.iter().zip(&parts);
+    let is_host = patterns.len() == parts.len()
+        && pairs.all(|(pattern, part)| WildMatch::new(pattern).matches(part));
+    is_host && (path.is_empty() || format!("{repository}/").starts_with(&format!("{path}/")))
+}
+
+fn text<'a>(entry: &'a Value, field: &str) -> Option<&'a str> {
+    entry[field].as_str().filter(|text| !text.is_empty())
+}
+
+/// The credential in one entry of `auths`.
+fn stored(entry: &Value) -> Option<Credential> {
+    if let Some(token) = text(entry, "registrytoken") {
+        return Some(Credential::AccessToken(token.into()));
     }
+    if let Some(token) = text(entry, "identitytoken") {
+        return Some(Credential::RefreshToken(token.into()));
+    }
+    if let Some(encoded) = text(entry, "auth") {
+        let joined = String::from_utf8(BASE64_STANDARD.decode(encoded).ok()?).ok()?;
+        let (user, password) = joined.split_once(':')?;
+        return Some(Credential::Password(user.into(), password.into()));
+    }
+    let user = text(entry, "username")?;
+    Some(Credential::Password(
+        user.into(),
+        text(entry, "password")?.into(),
+    ))
 }
 
 impl DockerConfig {
@@ -62,39 +112,38 @@ impl DockerConfig {
         Some(Self(json!({"auths": config["auths"]})))
     }
 
-    pub(crate) fn for_registry(&self, host: &str) -> Result<RegistryAuth, Error> {
-        let mut auths = self.0["auths"].as_object().into_iter().flatten();
-        let entry = auths.find(|(key, _)| registry(key) == registry(host));
-        let helper = self.0["credHelpers"][host]
-            .as_str()
-            .or(self.0["credsStore"].as_str().filter(|_| entry.is_some()));
-        let pair = |entry: &Value, [user, password]: [&str; 2]| {
-            Some((
-                entry[user].as_str()?.to_owned(),
-                entry[password].as_str()?.to_owned(),
-            ))
+    /// As in Docker, a helper comes before what the file holds, which may be stale.
+    pub(crate) fn for_repository(&self, host: &str, repository: &str) -> Result<Credential, Error> {
+        let server = if split_key(host).0 == "docker.io" {
+            HUB
+        } else {
+            host
         };
-        let joined = |entry: &Value| {
-            let text =
-                String::from_utf8(BASE64_STANDARD.decode(entry["auth"].as_str()?).ok()?).ok()?;
-            text.split_once(':')
-                .map(|(user, password)| (user.into(), password.into()))
+        let helper = text(&self.0["credHelpers"], server)
+            .or(text(&self.0["credHelpers"], host))
+            .or(text(&self.0, "credsStore"));
+
+        let entries = self.0["auths"].as_object().into_iter().flatten();
+        let closest = entries
+            .filter(|(key, _)| matches(key, host, repository))
+            .max_by_key(|(key, _)| (split_key(key).1.len(), !key.contains('*')));
+        let in_file = closest.and_then(|(_, entry)| stored(entry));
+
+        let answer = match helper.map(|helper| ask(helper, server)) {
+            // A store that was set for another machine must not stop a pull that needs no login.
+            Some(Err(error)) if closest.is_none() && self.0["credHelpers"][host].is_null() => {
+                tracing::warn!("{error}");
+                Value::Null
+            }
+            Some(Err(_)) if in_file.is_some() => Value::Null,
+            Some(answer) => answer?,
+            None => Value::Null,
         };
-        let found = match (
-            entry.and_then(|(_, entry)| {
-                joined(entry).or_else(|| pair(entry, ["username", "password"]))
-            }),
-            helper,
-        ) {
-            (None, Some(helper)) => pair(
-                &ask(helper, entry.map_or(host, |(key, _)| key))?,
-                ["Username", "Secret"],
-            ),
-            (found, _) => found,
-        };
-        Ok(found.map_or(RegistryAuth::Anonymous, |(user, password)| {
-            RegistryAuth::Basic(user, password)
-        }))
+        Ok(match (text(&answer, "Username"), text(&answer, "Secret")) {
+            (Some("<token>"), Some(token)) => Credential::RefreshToken(token.into()),
+            (Some(user), Some(password)) => Credential::Password(user.into(), password.into()),
+            _ => in_file.unwrap_or(Credential::Anonymous),
+        })
     }
 }
 
@@ -115,4 +164,43 @@ fn ask(helper: &str, server: &str) -> Result<Value, Error> {
     };
     let output = run().map_err(|error| Error::Refused(format!("cannot run {program}: {error}")))?;
     Ok(serde_json::from_slice(&output.stdout).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_with_the_longest_matching_path_wins() {
+        let keys = [
+            "r.example",
+            "r.example/a",
+            "https://r.example/v2/b/c",
+            "*.wild.example",
+            "only.example/a",
+            HUB,
+        ];
+        let auths: Value = keys
+            .into_iter()
+            .map(|key| (key, json!({"username": key, "password": "p"})))
+            .collect();
+        let config = DockerConfig(json!({"auths": auths}));
+
+        for (host, repository, key) in [
+            ("r.example", "a/m", Some("r.example/a")),
+            ("r.example", "ab/m", Some("r.example")),
+            ("r.example", "b/c", Some("https://r.example/v2/b/c")),
+            ("r.example:5000", "a/m", None),
+            ("eu.wild.example", "m", Some("*.wild.example")),
+            ("a.eu.wild.example", "m", None),
+            ("only.example", "b/m", None),
+            ("docker.io", "library/m", Some(HUB)),
+        ] {
+            let expected = key.map_or(Credential::Anonymous, |key| {
+                Credential::Password(key.into(), "p".into())
+            });
+            let found = config.for_repository(host, repository).unwrap();
+            assert_eq!(found, expected, "{host}/{repository}");
+        }
+    }
 }

@@ -3,6 +3,7 @@
 mod cache;
 mod credentials;
 mod signature;
+mod token;
 
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -18,10 +19,12 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::{Value, json};
 pub use signature::PublicKey;
+use tokio::sync::OnceCell;
 use trimtab_model::text;
 
 /// What a reference starts with.
 pub const SCHEME: &str = "oci://";
+const USER_AGENT: &str = concat!("trimtab/", env!("CARGO_PKG_VERSION"));
 const LAYER: &str = "application/wasm";
 const MAX_MODULE_BYTES: usize = 256 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,6 +45,19 @@ pub enum Error {
     Refused(String),
 }
 
+impl Error {
+    fn bad_credentials() -> Self {
+        Self::Refused("the registry refuses the credentials, or there are none for it".into())
+    }
+}
+
+fn innermost_cause(error: &dyn std::error::Error) -> String {
+    match error.source() {
+        Some(cause) => innermost_cause(cause),
+        None => error.to_string(),
+    }
+}
+
 impl From<OciDistributionError> for Error {
     fn from(error: OciDistributionError) -> Self {
         use OciDistributionError as Oci;
@@ -51,19 +67,13 @@ impl From<OciDistributionError> for Error {
             OciErrorCode::BlobUnknown,
             OciErrorCode::NotFound,
         ];
-        let innermost = |error: &dyn std::error::Error| {
-            std::iter::successors(Some(error), |error| (*error).source())
-                .last()
-                .unwrap_or(error)
-                .to_string()
-        };
         match &error {
             Oci::RequestError(cause)
                 if cause.status().is_none_or(|status| status.is_server_error()) =>
             {
-                Self::Unavailable(innermost(cause))
+                Self::Unavailable(innermost_cause(cause))
             }
-            Oci::IoError(cause) => Self::Unavailable(innermost(cause)),
+            Oci::IoError(cause) => Self::Unavailable(innermost_cause(cause)),
             Oci::ServerError {
                 code: code @ (429 | 500..),
                 ..
@@ -88,9 +98,9 @@ impl From<OciDistributionError> for Error {
             | Oci::AuthenticationFailure(_)
             | Oci::ServerError {
                 code: 401 | 403, ..
-            } => Self::Refused(
-                "the registry refuses the credentials, or there are none for it".into(),
-            ),
+            } => Self::bad_credentials(),
+            // No registry says these. Something else answers in its place.
+            Oci::ServerError { code, .. } => Self::Unavailable(format!("status {code}")),
             _ => Self::Refused(text::shorten(error.to_string(), 400)),
         }
     }
@@ -118,7 +128,11 @@ pub struct Pulled {
 pub(crate) struct Repository {
     client: Client,
     reference: Reference,
-    auth: RegistryAuth,
+    /// `http://HOST` or `https://HOST`.
+    base_url: String,
+    credentials: DockerConfig,
+    /// It is got on first use, since a module from the cache needs none.
+    pull_auth: OnceCell<RegistryAuth>,
     cache: Cache,
 }
 
@@ -166,12 +180,15 @@ impl Settings {
             connect_timeout: Some(CONNECT_TIMEOUT),
             read_timeout: Some(READ_TIMEOUT),
             use_monolithic_push: true,
-            user_agent: concat!("trimtab/", env!("CARGO_PKG_VERSION")),
+            user_agent: USER_AGENT,
             ..ClientConfig::default()
         };
+        let scheme = if plain { "http" } else { "https" };
         Ok(Repository {
             client: Client::try_from(config)?,
-            auth: credentials.for_registry(host)?,
+            base_url: format!("{scheme}://{}", reference.resolve_registry()),
+            credentials: credentials.clone(),
+            pull_auth: OnceCell::new(),
             reference,
             cache: Cache(self.cache.clone()),
         })
@@ -187,10 +204,7 @@ impl Settings {
     ) -> Result<String, Error> {
         let repository = self.open(target, credentials)?;
         let Repository {
-            client,
-            reference,
-            auth,
-            ..
+            client, reference, ..
         } = &repository;
         let config = json!({"created": "1970-01-01T00:00:00Z", "architecture": "wasm", "os": "wasip2", "layerDigests": [digest(bytes)],
             "component": {"imports": imports, "exports": exports}}).to_string().into_bytes();
@@ -198,8 +212,9 @@ impl Settings {
         let manifest = json!({"schemaVersion": 2, "mediaType": OCI_IMAGE_MEDIA_TYPE,
             "config": describe("application/vnd.wasm.config.v0+json", &config), "layers": [describe(LAYER, bytes)]}).to_string();
         in_time(async {
+            let auth = repository.log_in("pull,push").await?;
             client
-                .auth(reference, auth, RegistryOperation::Push)
+                .auth(reference, &auth, RegistryOperation::Push)
                 .await?;
             for blob in [bytes, &config] {
                 client
@@ -221,35 +236,18 @@ impl Settings {
     /// Gets a module. One that is pinned comes from the cache if it can. A tag does only in an outage.
     pub async fn pull(&self, source: &str, credentials: &DockerConfig) -> Result<Pulled, Error> {
         let repository = self.open(source, credentials)?;
-        in_time(async {
-            let manifest = repository.resolve().await?;
-            let id = repository.cache.add_blob(&manifest);
-            if let Some(key) = &self.key {
-                signature::verify(&repository, &id, key).await?;
+        let key = self.key.as_ref();
+        let latest = in_time(async { repository.module(&repository.resolve().await?, key).await });
+        match (latest.await, repository.last_manifest()) {
+            (Err(Error::Unavailable(cause)), Some(manifest)) => {
+                let reference = &repository.reference;
+                tracing::warn!(
+                    "using the cached {reference}, for the registry is unavailable: {cause}"
+                );
+                in_time(repository.module(&manifest, key)).await
             }
-            let manifest: Value = serde_json::from_slice(&manifest).unwrap_or_default();
-            let layers: Vec<_> = manifest["layers"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter(|layer| layer["mediaType"] == LAYER)
-                .collect();
-            let [layer] = layers[..] else {
-                return Err(Error::Refused(format!(
-                    "it is no module: it must have one layer of type {LAYER}"
-                )));
-            };
-            let bytes = repository.blob(layer, MAX_MODULE_BYTES).await?;
-            repository.cache.add_blob(&bytes);
-            repository
-                .cache
-                .remember(&repository.reference.whole(), id.as_bytes());
-            Ok(Pulled {
-                bytes,
-                pinned: repository.pinned(&id),
-            })
-        })
-        .await
+            (result, _) => result,
+        }
     }
 }
 
@@ -262,34 +260,78 @@ impl Repository {
         )
     }
 
+    async fn log_in(&self, actions: &str) -> Result<RegistryAuth, Error> {
+        let repository = self.reference.repository();
+        let credential = self
+            .credentials
+            .for_repository(self.reference.registry(), repository)?;
+        let scope = format!("repository:{repository}:{actions}");
+        token::log_in(&self.base_url, &scope, credential).await
+    }
+
+    async fn auth(&self) -> Result<&RegistryAuth, Error> {
+        self.pull_auth.get_or_try_init(|| self.log_in("pull")).await
+    }
+
     /// The manifest that the reference names.
     async fn resolve(&self) -> Result<Vec<u8>, Error> {
         if let Some(manifest) = self.reference.digest().and_then(|id| self.cache.blob(id)) {
             return Ok(manifest);
         }
-        match self.manifest(&self.reference).await {
-            Err(Error::Unavailable(cause)) => {
-                let known = self
-                    .cache
-                    .recall(&self.reference.whole())
-                    .and_then(|id| self.cache.blob(&String::from_utf8_lossy(&id)));
-                known
-                    .inspect(|_| {
-                        tracing::warn!(
-                            "using the cached {}, for the registry is unavailable: {cause}",
-                            self.reference
-                        )
-                    })
-                    .ok_or(Error::Unavailable(cause))
+
+        // Docker Hub counts a GET of a manifest as a pull, and a HEAD not.
+        if self.last_manifest().is_some() {
+            let auth = self.auth().await?;
+            let id = self
+                .client
+                .fetch_manifest_digest(&self.reference, auth)
+                .await?;
+            if let Some(manifest) = self.cache.blob(&id) {
+                return Ok(manifest);
             }
-            other => other,
         }
+        let manifest = self.manifest(&self.reference).await?;
+        match serde_json::from_slice::<Value>(&manifest) {
+            Ok(_) => Ok(manifest),
+            Err(_) => Err(Error::Unavailable("its answer is not a manifest".into())),
+        }
+    }
+
+    /// The manifest of the module that the reference gave when it was last pulled.
+    fn last_manifest(&self) -> Option<Vec<u8>> {
+        let id = self.cache.recall(&self.reference.whole())?;
+        self.cache.blob(&String::from_utf8_lossy(&id))
+    }
+
+    /// The module that `manifest` describes, if `key` has signed it or there is none.
+    async fn module(&self, manifest: &[u8], key: Option<&PublicKey>) -> Result<Pulled, Error> {
+        let id = self.cache.add_blob(manifest);
+        if let Some(key) = key {
+            signature::verify(self, &id, key).await?;
+        }
+
+        let manifest: Value = serde_json::from_slice(manifest).unwrap_or_default();
+        let layers = manifest["layers"].as_array().into_iter().flatten();
+        let layers: Vec<_> = layers.filter(|layer| layer["mediaType"] == LAYER).collect();
+        let [layer] = layers[..] else {
+            return Err(Error::Refused(format!(
+                "it is no module: it must have one layer of type {LAYER}"
+            )));
+        };
+
+        let bytes = self.blob(layer, MAX_MODULE_BYTES).await?;
+        self.cache.add_blob(&bytes);
+        self.cache.remember(&self.reference.whole(), id.as_bytes());
+        Ok(Pulled {
+            bytes,
+            pinned: self.pinned(&id),
+        })
     }
 
     async fn manifest(&self, reference: &Reference) -> Result<Vec<u8>, Error> {
         let (bytes, _) = self
             .client
-            .pull_manifest_raw(reference, &self.auth, &[OCI_IMAGE_MEDIA_TYPE])
+            .pull_manifest_raw(reference, self.auth().await?, &[OCI_IMAGE_MEDIA_TYPE])
             .await?;
         match reference.digest().is_none_or(|pin| pin == digest(&bytes)) {
             true => Ok(bytes.into()),
@@ -319,7 +361,7 @@ impl Repository {
             .filter(|size| *size <= limit as u64)
             .ok_or_else(too_large)?;
         self.client
-            .store_auth_if_needed(self.reference.resolve_registry(), &self.auth)
+            .store_auth_if_needed(self.reference.resolve_registry(), self.auth().await?)
             .await;
         let (mut stream, mut bytes) = (
             self.client.pull_blob_stream(&self.reference, id).await?,
@@ -328,7 +370,7 @@ impl Repository {
         while let Some(chunk) = stream
             .try_next()
             .await
-            .map_err(|error| Error::Refused(format!("a layer cannot be read: {error}")))?
+            .map_err(|error| Error::Unavailable(format!("a layer cannot be read: {error}")))?
         {
             bytes.extend_from_slice(&chunk);
             (bytes.len() <= limit).then_some(()).ok_or_else(too_large)?;

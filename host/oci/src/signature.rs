@@ -109,10 +109,7 @@ pub(crate) async fn verify(
 
 async fn envelopes(repository: &Repository, id: &str) -> Result<Vec<Value>, Error> {
     let Repository {
-        client,
-        reference,
-        auth,
-        ..
+        client, reference, ..
     } = repository;
     let tagged = Reference::with_tag(
         reference.registry().into(),
@@ -120,7 +117,7 @@ async fn envelopes(repository: &Repository, id: &str) -> Result<Vec<Value>, Erro
         format!("{}.sig", id.replace(':', "-")),
     );
     client
-        .store_auth_if_needed(reference.resolve_registry(), auth)
+        .store_auth_if_needed(reference.resolve_registry(), repository.auth().await?)
         .await;
     let referrers = match client
         .pull_referrers(&reference.clone_with_digest(id.into()), None)
