@@ -161,7 +161,7 @@ impl Scope {
         }
     }
 
-    fn has_key(&self, key: &Key) -> bool {
+    pub(crate) fn has_key(&self, key: &Key) -> bool {
         self.kind == key.kind && self.has_namespace(&key.namespace) && self.has_name(&key.name)
     }
 }

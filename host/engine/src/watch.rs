@@ -18,6 +18,8 @@ pub struct Watch {
     pub kind: Kind,
     /// Empty is every namespace.
     pub namespace: Arc<str>,
+    /// With an empty `namespace`, those that it leaves to watches of their own.
+    pub except: BTreeSet<Arc<str>>,
     /// Empty is every name.
     pub name: Arc<str>,
     /// An object whose labels stop matching is delivered as removed.
@@ -30,6 +32,7 @@ impl Watch {
         Self {
             kind,
             namespace: namespace.into(),
+            except: BTreeSet::new(),
             name: Arc::default(),
             selector: Selector::default(),
         }
@@ -39,6 +42,7 @@ impl Watch {
     pub fn covers(&self, key: &Key) -> bool {
         key.kind == self.kind
             && (self.namespace.is_empty() || self.namespace == key.namespace)
+            && !self.except.contains(&key.namespace)
             && (self.name.is_empty() || self.name == key.name)
     }
 
@@ -82,51 +86,122 @@ pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
     let mut watches = Vec::new();
     for (kind, scopes) in by_kind {
         let info = catalog.get(&kind);
-        let namespaces = if info.namespaced && info.origin != Origin::Unknown {
-            union(scopes.iter().map(|scope| &scope.namespaces))
-        } else {
-            everything()
-        };
-        let names = union(scopes.iter().map(|scope| &scope.names));
-        let selector = common_selector(&scopes);
-
-        for namespace in &namespaces {
-            for name in &names {
-                watches.push(Watch {
-                    kind: kind.clone(),
-                    namespace: namespace.clone(),
-                    name: name.clone(),
-                    selector: selector.clone(),
-                });
-            }
-        }
+        let has_namespaces = info.namespaced && info.origin != Origin::Unknown;
+        watches.extend(watches_of_kind(&kind, &scopes, has_namespaces));
     }
     watches
 }
 
-/// The one name or namespace, the empty one, that a watch reads as all of them.
-fn everything() -> BTreeSet<Arc<str>> {
-    BTreeSet::from([Arc::default()])
-}
+/// A namespace and a name. Either may be empty, for all.
+type Place = (Arc<str>, Arc<str>);
 
-/// The names or namespaces to watch for these limits. None is no limit.
-fn union<'a>(limits: impl Iterator<Item = &'a Option<BTreeSet<Arc<str>>>>) -> BTreeSet<Arc<str>> {
-    let mut all = BTreeSet::new();
-    for limit in limits {
-        match limit {
-            Some(allowed) => all.extend(allowed.iter().cloned()),
-            None => return everything(),
+/// One watch for each pair of namespace and name that some scope has, and that no wider pair covers.
+fn watches_of_kind(kind: &Kind, scopes: &[Scope], has_namespaces: bool) -> Vec<Watch> {
+    let mut wanted: BTreeMap<Place, Selector> = BTreeMap::new();
+    for scope in scopes {
+        let namespaces = scope.namespaces.as_ref().filter(|_| has_namespaces);
+        for namespace in each_or_all(namespaces) {
+            for name in each_or_all(scope.names.as_ref()) {
+                let selector = wanted
+                    .entry((namespace.clone(), name))
+                    .or_insert_with(|| scope.selector.clone());
+                widen(selector, &scope.selector);
+            }
         }
     }
-    all
+
+    let all = Arc::<str>::default();
+    let has = |namespace: &Arc<str>, name: &Arc<str>| {
+        wanted.contains_key(&(namespace.clone(), name.clone()))
+    };
+    let whole_namespaces: BTreeSet<_> = wanted
+        .keys()
+        .filter(|(_, name)| name.is_empty())
+        .map(|(namespace, _)| namespace.clone())
+        .collect();
+
+    let mut watches = Vec::new();
+    for ((namespace, name), selector) in &wanted {
+        let is_covered = (!name.is_empty() && (has(namespace, &all) || has(&all, &all)))
+            || (!namespace.is_empty() && has(&all, name));
+        if is_covered {
+            continue;
+        }
+
+        let mut watch = Watch::all(kind.clone(), namespace);
+        watch.name = name.clone();
+        watch.selector = selector.clone();
+        if namespace.is_empty() && !name.is_empty() {
+            watch.except.clone_from(&whole_namespaces);
+        }
+        for (place, other) in &wanted {
+            if overlaps(&watch, place) {
+                widen(&mut watch.selector, other);
+            }
+        }
+        watches.push(watch);
+    }
+    watches
+}
+
+fn overlaps(watch: &Watch, (namespace, name): &Place) -> bool {
+    let meet = |a: &str, b: &str| a.is_empty() || b.is_empty() || a == b;
+    meet(&watch.namespace, namespace)
+        && meet(&watch.name, name)
+        && !watch.except.contains(namespace)
+}
+
+fn each_or_all(limit: Option<&BTreeSet<Arc<str>>>) -> Vec<Arc<str>> {
+    match limit {
+        Some(allowed) => allowed.iter().cloned().collect(),
+        None => vec![Arc::default()],
+    }
 }
 
 /// A label selector has no "or", so scopes that differ need every object.
-fn common_selector(scopes: &[Scope]) -> Selector {
-    let first = &scopes[0].selector;
-    if scopes.iter().all(|scope| scope.selector == *first) {
-        first.clone()
-    } else {
-        Selector::default()
+fn widen(selector: &mut Selector, other: &Selector) {
+    if selector != other {
+        *selector = Selector::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_wanted_key_has_one_watch_and_no_other_key_has_any() {
+        let kind = Kind::new("apps/v1", "Deployment");
+        let limit = |text: &str| (!text.is_empty()).then(|| BTreeSet::from([Arc::from(text)]));
+        let places = [
+            ("", ""),
+            ("", "web"),
+            ("team", ""),
+            ("team", "web"),
+            ("team", "db"),
+            ("ops", "db"),
+        ];
+
+        for choice in 1..1 << places.len() {
+            let mut scopes = Vec::new();
+            for (index, (namespace, name)) in places.iter().enumerate() {
+                if choice & 1 << index != 0 {
+                    let mut scope = Scope::all(kind.clone());
+                    scope.namespaces = limit(namespace);
+                    scope.names = limit(name);
+                    scopes.push(scope);
+                }
+            }
+
+            let watches = watches_of_kind(&kind, &scopes, true);
+            for namespace in ["team", "ops", "other"] {
+                for name in ["web", "db", "other"] {
+                    let key = kind.key(namespace, name);
+                    let is_wanted = scopes.iter().any(|scope| scope.has_key(&key));
+                    let count = watches.iter().filter(|watch| watch.covers(&key)).count();
+                    assert_eq!(count, usize::from(is_wanted), "{key} under {scopes:?}");
+                }
+            }
+        }
     }
 }

@@ -68,9 +68,17 @@ fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
         .replace('\\', r"\\")
         .replace(',', r"\,")
         .replace('=', r"\=");
+    let mut fields = Vec::new();
+    if !name.is_empty() {
+        fields.push(format!("metadata.name={name}"));
+    }
+    for namespace in &watch.except {
+        fields.push(format!("metadata.namespace!={namespace}"));
+    }
+    let unless_empty = |text: String| Some(text).filter(|text| !text.is_empty());
     (
-        (!watch.selector.is_empty()).then(|| watch.selector.to_string()),
-        (!name.is_empty()).then(|| format!("metadata.name={name}")),
+        unless_empty(watch.selector.to_string()),
+        unless_empty(fields.join(",")),
     )
 }
 

@@ -22,13 +22,8 @@ pub fn run(args: &Wait) -> Result<Verdict> {
     setup::block_on(async {
         let (clusters, key) =
             setup::locate(&args.connection, &args.object, args.namespace.as_deref()).await?;
-        let (kind, namespace, name) = (key.kind.clone(), key.namespace.clone(), key.name.clone());
-        let watch = Watch {
-            kind,
-            namespace,
-            name,
-            selector: Default::default(),
-        };
+        let mut watch = Watch::all(key.kind.clone(), &key.namespace);
+        watch.name = key.name.clone();
         let (sender, mut events) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             clusters
