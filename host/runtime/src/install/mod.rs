@@ -1,6 +1,7 @@
 //! The objects that install the host in a cluster.
 
 mod deployment;
+mod escalation;
 mod kinds;
 mod object;
 mod rbac;

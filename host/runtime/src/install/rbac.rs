@@ -8,9 +8,10 @@ use trimtab_api::GROUP;
 use trimtab_engine::{Access, Module, Permission, watches_for};
 use trimtab_model::schema::{Catalog, Origin};
 
+use super::escalation;
 use super::object::{NAME, new_object};
 
-const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
 /// As a namespace, the whole cluster. As a name, every object.
 const ALL: &str = "";
@@ -107,6 +108,97 @@ impl Rules {
                 self.allow_writes(access, catalog);
             }
         }
+
+        for module in modules.iter().filter(|module| !module.shadow) {
+            let config = module.config.parse().unwrap_or_default();
+            self.allow_binding(module, &config, catalog);
+            self.warn_of_escalation(module, &config, catalog);
+        }
+    }
+
+    /// Allows binding exactly the roles that the module's config names.
+    fn allow_binding(&mut self, module: &Module, config: &Value, catalog: &Catalog) {
+        for access in escalation::writers(module, ["RoleBinding", "ClusterRoleBinding"]) {
+            let kind = &access.scope.kind.name;
+            let bindings = escalation::objects_in(config, kind);
+            let roles: Vec<_> = bindings
+                .iter()
+                .filter_map(|own| escalation::bound_role(own))
+                .collect();
+            if roles.is_empty() || roles.len() < bindings.len() {
+                tracing::warn!(
+                    "{} writes a {kind} whose role its config does not spell out; \
+                     give the host `bind` on that role, or all the rights in it",
+                    module.name
+                );
+            }
+
+            for role in roles {
+                let resource = Resource::all(RBAC_GROUP, role.plural).named(&role.name);
+                let mut namespaces = namespaces(access, catalog);
+                if let Some(named) = &role.namespace
+                    && &**kind == "RoleBinding"
+                    && !namespaces.is_empty()
+                {
+                    namespaces = vec![named];
+                }
+                for namespace in namespaces {
+                    self.allow(namespace, resource.clone(), &["bind"]);
+                }
+            }
+        }
+    }
+
+    /// `escalate` amounts to every right, so it is never printed.
+    fn warn_of_escalation(&self, module: &Module, config: &Value, catalog: &Catalog) {
+        for access in escalation::writers(module, ["Role", "ClusterRole"]) {
+            let kind = &access.scope.kind.name;
+            let roles = escalation::objects_in(config, kind);
+            let is_held = |role: &&Value| {
+                let mut places = namespaces(access, catalog).into_iter();
+                role["aggregationRule"].is_null()
+                    && places.all(|namespace| self.holds_rules(namespace, &role["rules"]))
+            };
+            if roles.is_empty() || !roles.iter().all(is_held) {
+                tracing::warn!(
+                    "{} writes a {kind} that may grant more than the host has; the server refuses that \
+                     unless you give the host those rights, or `escalate` on the {kind}",
+                    module.name
+                );
+            }
+        }
+    }
+
+    /// Whether the host has, in `namespace`, every right that a role's `rules` grant.
+    fn holds_rules(&self, namespace: &str, rules: &Value) -> bool {
+        let holds_rule = |rule: &Value| {
+            let list = |field: &str| rule[field].as_array().cloned().unwrap_or_default();
+            let mut resources = Vec::new();
+            for group in list("apiGroups") {
+                for plural in list("resources") {
+                    resources.push(Resource::all(group.as_str()?, plural.as_str()?));
+                }
+            }
+            let verbs = rule["verbs"].as_array()?;
+            let is_held = |resource| {
+                verbs
+                    .iter()
+                    .all(|verb| self.holds(namespace, resource, verb))
+            };
+            Some(!resources.is_empty() && resources.iter().all(is_held))
+        };
+        match rules {
+            Value::Array(rules) => rules.iter().all(|rule| holds_rule(rule) == Some(true)),
+            other => other.is_null(),
+        }
+    }
+
+    fn holds(&self, namespace: &str, resource: &Resource, verb: &Value) -> bool {
+        let roles = [ALL, namespace]
+            .into_iter()
+            .filter_map(|place| self.0.get(place));
+        let mut verbs = roles.filter_map(|role| role.get(resource)).flatten();
+        verbs.any(|own| verb == own)
     }
 
     fn allow_watches(&mut self, modules: &[Arc<Module>], catalog: &Catalog) {
