@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trimtab_engine::{self as engine, Decision};
+use trimtab_engine::{self as engine, Decision, Secrets};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Object};
 
@@ -54,7 +54,7 @@ pub struct Module {
     pub source: String,
     /// `sha256:` and its component's digest.
     pub digest: String,
-    /// Its config, as the module got it.
+    /// Its config, as the module got it but for the values of Secrets.
     pub config: Value,
     /// Other clusters, with the namespace that it was kept to in each.
     pub clusters: BTreeMap<String, Option<String>>,
@@ -93,7 +93,7 @@ impl Entry {
         Self {
             id,
             time: input.now,
-            module: Module::new(&input.module),
+            module: Module::new(&input.module, &secrets),
             object: input.object.key().into(),
             before_restore: input.before_restore.as_ref().map(masked),
             standing: words::standing(input.standing).into(),
@@ -133,7 +133,7 @@ impl Entry {
 }
 
 impl Module {
-    fn new(module: &engine::Module) -> Self {
+    fn new(module: &engine::Module, secrets: &Secrets) -> Self {
         let probe_targets = module.probe_targets.0.iter().map(ToString::to_string);
         let limits = json!({
             "fuel": module.limits.fuel,
@@ -148,7 +148,7 @@ impl Module {
             writes_as: module.writes_as.to_string(),
             source: module.source.to_string(),
             digest: module.digest.to_string(),
-            config: module.config.parse().unwrap_or_default(),
+            config: secrets.redact_config(&module.config.parse().unwrap_or_default()),
             clusters: module.clusters.clone(),
             probe_targets: probe_targets.collect(),
             limits,

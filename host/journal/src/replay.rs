@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use trimtab_engine::{Decision, Input, Job, Module, Query, Reads, Standing};
+use trimtab_engine::{Decision, Input, Job, Module, Query, Reads, Secrets, Standing};
 use trimtab_model::schema::Catalog;
 use trimtab_model::schema::openapi::{self, Table};
 use trimtab_model::{Key, Object};
@@ -97,13 +97,19 @@ impl Entry {
     }
 
     fn explain_difference(&self, reads: &Reads, recorded: &Reads, same_logic: bool) -> Verdict {
-        let secret = self.first_redacted(reads);
+        let has_masked_config =
+            same_logic && self.module.config.to_string().contains(Secrets::MASK);
+        let in_config = has_masked_config.then(|| "a Secret in its config".to_owned());
+        let secret = self
+            .first_redacted(reads)
+            .map(|key| key.to_string())
+            .or(in_config);
         let unrecorded = first_unrecorded(reads, recorded);
         match (secret, unrecorded) {
             // The same logic reads something new only because a masked value sent it there.
-            (Some(key), _) if same_logic => Verdict::NeedsSecret(key.to_string()),
+            (Some(key), _) if same_logic => Verdict::NeedsSecret(key),
             (_, Some(what)) => Verdict::Unrecorded(what),
-            (Some(key), None) => Verdict::NeedsSecret(key.to_string()),
+            (Some(key), None) => Verdict::NeedsSecret(key),
             (None, None) => Verdict::Different,
         }
     }

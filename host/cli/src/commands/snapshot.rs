@@ -1,6 +1,6 @@
 //! `trimtab snapshot`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
@@ -55,11 +55,9 @@ pub fn run(args: &Snapshot, loader: &Loader) -> Result<Verdict> {
             "Secret values are masked, so a module that uses them will decide otherwise; --show-secrets keeps them"
         );
     }
-    let secrets = if args.show_secrets {
-        Secrets::revealed()
-    } else {
-        Secrets::default()
-    };
+    if !args.show_secrets {
+        objects = without_secret_values(objects)?;
+    }
     let mut out = render::stdout();
     let format = if args.output == Format::Json {
         Format::Json
@@ -69,8 +67,34 @@ pub fn run(args: &Snapshot, loader: &Loader) -> Result<Verdict> {
     render::data(
         &mut out,
         format,
-        &render::json::list(objects.iter(), &secrets),
+        &render::json::list(objects.iter(), &Secrets::revealed()),
     )?;
     out.flush()?;
     Ok(Verdict::Done)
+}
+
+/// Masks the Secrets, and their values wherever an annotation in their namespace repeats them. Other
+/// fields stay, since a value such as `admin` or `true` would match much that modules need.
+fn without_secret_values(objects: Vec<Object>) -> Result<Vec<Object>> {
+    let mut by_namespace: BTreeMap<_, Secrets> = BTreeMap::new();
+    for object in &objects {
+        let secrets = by_namespace
+            .entry(object.key().namespace.clone())
+            .or_default();
+        if Secrets::is_secret(&object.key().kind) {
+            secrets.learn(&object.value());
+        }
+    }
+
+    let mut masked = Vec::new();
+    for object in objects {
+        let key = object.key();
+        let mut value = Secrets::default().redact(&key.kind, "", &object.whole());
+        if let Some(annotations) = value.pointer_mut("/metadata/annotations") {
+            let secrets = &by_namespace[&key.namespace];
+            *annotations = secrets.redact(&key.kind, "/metadata/annotations", annotations);
+        }
+        masked.push(Object::new(&key.kind.cluster, value)?);
+    }
+    Ok(masked)
 }

@@ -95,9 +95,13 @@ impl Decision {
         }
     }
 
-    /// The values of the Secrets that it read or would write (rule 8).
+    /// The values of the Secrets that it read, would write, or has in its config (rule 8).
     pub fn secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
+        let config = &self.input.module.config;
+        if config.contains("\"Secret\"") {
+            secrets.learn_config(&config.parse().unwrap_or_default());
+        }
         for object in self.reads.answers() {
             if Secrets::is_secret(&object.key().kind) {
                 secrets.learn(&object.value());
