@@ -19,6 +19,9 @@ const MAX_REREAD_BYTES: usize = 256 << 20;
 const ALIAS_ALLOWANCE: usize = 64 << 20;
 /// What a value costs in memory, besides its text.
 const NODE_BYTES: usize = 64;
+/// A map allocates room for eleven entries at a time, and may leave half of it empty.
+const MAP_BYTES: usize = 640;
+const ENTRY_BYTES: usize = 96;
 
 fn depth(value: &Value) -> usize {
     match value {
@@ -107,10 +110,12 @@ fn read_documents(reader: &mut Reader<'_>, take: &mut dyn FnMut(Document)) -> Re
 fn weight(value: &Value) -> usize {
     NODE_BYTES
         + match value {
-            Value::Object(map) => map
-                .iter()
-                .map(|(name, value)| name.len() + weight(value))
-                .sum(),
+            Value::Object(map) => {
+                let entries = map
+                    .iter()
+                    .map(|(name, value)| ENTRY_BYTES + name.len() + weight(value));
+                MAP_BYTES + entries.sum::<usize>()
+            }
             Value::Array(items) => items.iter().map(weight).sum(),
             other => other.as_str().map_or(0, str::len),
         }
