@@ -66,6 +66,8 @@ fn text(text: &str) -> String {
     // JSON's escapes are YAML's too. YAML needs more characters escaped, and so does a terminal.
     let escape = |c: char| match c {
         '\u{7f}'..='\u{9f}'
+        | '\u{61c}'
+        | '\u{200e}'..='\u{200f}'
         | '\u{2028}'..='\u{202e}'
         | '\u{2066}'..='\u{2069}'
         | '\u{feff}'
