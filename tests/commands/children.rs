@@ -1,7 +1,7 @@
 //! Children, finalizers and clean-up on the memory cluster.
 
 use serde_json::{Value, json};
-use trimtab_testkit::site::{site, gate, template};
+use trimtab_testkit::site::{gate, site, template};
 use trimtab_testkit::{Scratch, Trimtab, example, root};
 
 use crate::{NOW, resource};

@@ -101,12 +101,12 @@ fn by_user(key: Key, verb: Verb) -> Request {
 
 fn create(key: Key, mut body: Value) -> Request {
     let identity = write::identity(&key);
-    ["apiVersion", "kind"]
-        .iter()
-        .for_each(|field| body[field] = identity[field].clone());
-    ["name", "namespace"]
-        .iter()
-        .for_each(|field| body["metadata"][field] = identity["metadata"][field].clone());
+    for field in ["apiVersion", "kind"] {
+        body[field] = identity[field].clone();
+    }
+    for (field, value) in identity["metadata"].as_object().unwrap() {
+        body["metadata"][field] = value.clone();
+    }
     by_user(key, Verb::Create(body))
 }
 

@@ -77,7 +77,7 @@ mod tests {
             ("a: [-, b, -]", json!(["-", "b", "-"])),
             ("a: \"x\"#c", json!("x")),
             (r#"a: "it\'s \\' and it\'s""#, json!(r"it's \' and it's")),
-            ("a:\n  b: [\n\tx,\n\ty,\n\t]\n", json!({"b": ["x", "y"]})),
+            ("a:\n  b: [\n\tx,\n\tz,\n\t]\n", json!({"b": ["x", "z"]})),
         ] {
             assert_eq!(values(text), [json!({"a": value})], "{text}");
         }

@@ -54,7 +54,8 @@ fn an_apply_is_respelled_and_its_repeat_changes_nothing() {
     assert_eq!(
         first["spec"]["template"]["spec"]["containers"][0],
         json!({"name": "c", "env": [{"name": "E"}], "ports": [{"containerPort": 80, "protocol": "TCP"}],
-            "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}})
+            "resources": {"limits": {"cpu": "1", "memory": "1Gi"}}, "imagePullPolicy": "IfNotPresent",
+            "terminationMessagePath": "/dev/termination-log", "terminationMessagePolicy": "File"})
     );
     assert_eq!(run(Some(&first), &request).unwrap().object, first);
 }
