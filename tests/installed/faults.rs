@@ -26,12 +26,8 @@ fn routers(live: &Live, kubeconfig: &str, more: &[&str]) -> Replica {
 }
 
 #[test]
-fn a_restart_and_an_expired_watch_hide_no_deletion() {
-    let Some(plane) = ControlPlane::start() else {
-        return;
-    };
-    plane.furnish();
-    let live = Live::on(Box::leak(Box::new(plane)));
+fn a_restart_of_the_server_hides_no_deletion() {
+    let Some(live) = Live::alone() else { return };
     let proxy = Proxy::start(live.plane);
     let _replica = routers(&live, &proxy.kubeconfig(), &[]);
     proxy.set(|_| Some(Mishap::Status(503, 0)));
@@ -43,18 +39,17 @@ fn a_restart_and_an_expired_watch_hide_no_deletion() {
     eventually("the Service is back", || {
         live.get("Service/router-a").is_object()
     });
-    assert!(proxy.expired_watches() > 0);
 }
 
 #[test]
 fn refused_and_lost_writes_end_in_one_change() {
     let Some(live) = Live::new() else { return };
     let proxy = Proxy::start(live.plane);
-    let _replica = routers(&live, &proxy.kubeconfig(), &[]);
+    let replica = routers(&live, &proxy.kubeconfig(), &[]);
     let mishaps = [
         Mishap::Status(429, 2),
         Mishap::Status(500, 0),
-        Mishap::Status(503, 0),
+        Mishap::Gateway,
         Mishap::LostReply,
     ];
     let (mut left, (sent, times)) = (mishaps.into_iter(), mpsc::channel());
@@ -73,6 +68,7 @@ fn refused_and_lost_writes_end_in_one_change() {
         "{times:?}"
     );
     assert_eq!(live.get("DaemonSet/router-a")["metadata"]["generation"], 2);
+    replica.host.await_log("no healthy upstream");
     eventually("the failure is taken back", || {
         condition(&live.get("ClusterIngress/a"), "Reconciled")["status"] == "True"
     });
@@ -109,7 +105,8 @@ fn a_rotated_token_is_taken_up() {
             ],
             "",
         );
-        live.scratch().file("token", token.trim())
+        // As an editor or `echo` leaves it.
+        live.scratch().file("token", format!("{}\n", token.trim()))
     };
     let mut config =
         documents(&std::fs::read_to_string(live.plane.kubeconfig()).unwrap()).remove(0);

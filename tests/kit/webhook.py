@@ -19,6 +19,7 @@ def verdict(request):
     if request["name"] == "probe":
         Path(called).touch()
         return {"allowed": True}
+    print("called for", request["name"], flush=True)
     if behaviour == "hang":
         threading.Event().wait()
     if behaviour == "throttle":

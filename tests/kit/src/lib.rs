@@ -12,6 +12,7 @@ mod registry;
 mod server;
 pub mod site;
 mod tools;
+mod tunnel;
 mod webhook;
 mod world;
 
@@ -29,7 +30,8 @@ pub use proxy::{Mishap, Proxy};
 pub use registry::Registry;
 use serde_json::Value;
 pub use server::Server;
-pub use tools::{free_port, http, is_root, python, skip, tool};
+pub use tools::{free_port, http, is_root, openssl, python, skip, tool};
+pub use tunnel::Tunnel;
 pub use webhook::Webhook;
 pub use world::{Fate, World};
 

@@ -23,6 +23,13 @@ impl Live {
         ControlPlane::shared().map(Self::on)
     }
 
+    /// A new namespace on a furnished control plane of its own, for a story that disturbs it.
+    pub fn alone() -> Option<Self> {
+        let plane = ControlPlane::start()?;
+        plane.furnish();
+        Some(Self::on(Box::leak(Box::new(plane))))
+    }
+
     /// A new namespace on `plane`.
     pub fn on(plane: &'static ControlPlane) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);

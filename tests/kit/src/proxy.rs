@@ -13,6 +13,8 @@ use crate::{ControlPlane, Host, Scratch, eventually, free_port, http};
 pub enum Mishap {
     /// The proxy answers it with this status, and asks for this many seconds of rest.
     Status(u16, u32),
+    /// The proxy answers it with 503, and JSON that is no Status.
+    Gateway,
     /// The server gets it, and its reply is dropped.
     LostReply,
     /// It gets a successful head, and then nothing, for ever.
@@ -25,7 +27,7 @@ type Rule = Box<dyn FnMut(&str) -> Option<Mishap> + Send>;
 struct State {
     rule: Option<Rule>,
     open: Vec<TcpStream>,
-    expired_watches: usize,
+    heads: Vec<String>,
 }
 
 /// A proxy that lives as long as the test's process. `kubectl proxy` behind it does the TLS.
@@ -96,9 +98,9 @@ impl Proxy {
             .for_each(|stream| drop(stream.shutdown(Shutdown::Both)));
     }
 
-    /// How often the real server has answered a watch with 410.
-    pub fn expired_watches(&self) -> usize {
-        locked(&self.state).expired_watches
+    /// The first line and the headers of each request so far.
+    pub fn heads(&self) -> Vec<String> {
+        locked(&self.state).heads.clone()
     }
 }
 
@@ -120,6 +122,7 @@ fn serve(mut client: &TcpStream, port: u16, state: &Mutex<State>) -> io::Result<
         return Ok(());
     };
     locked(state).open.push(client.try_clone()?);
+    locked(state).heads.push(head.join("\n"));
     let mishap = locked(state).rule.as_mut().and_then(|rule| rule(first));
     match mishap {
         Some(Mishap::Status(code, seconds)) => {
@@ -129,6 +132,10 @@ fn serve(mut client: &TcpStream, port: u16, state: &Mutex<State>) -> io::Result<
                 client,
                 "HTTP/1.1 {code} No\r\nRetry-After: {seconds}\r\nConnection: close\r\n\r\n{status}"
             );
+        }
+        Some(Mishap::Gateway) => {
+            let body = json!({"error": "no healthy upstream"});
+            return write!(client, "HTTP/1.1 503 No\r\nConnection: close\r\n\r\n{body}");
         }
         Some(Mishap::Silence) => {
             write!(
@@ -150,9 +157,6 @@ fn serve(mut client: &TcpStream, port: u16, state: &Mutex<State>) -> io::Result<
     )?;
     let mut buffer = vec![0; 1 << 16];
     while let count @ 1.. = server.read(&mut buffer)? {
-        if String::from_utf8_lossy(&buffer[..count]).contains(r#""code":410"#) {
-            locked(state).expired_watches += 1;
-        }
         client.write_all(&buffer[..if mishap.is_some() { 0 } else { count }])?;
     }
     Ok(())

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Host, Scratch, Trimtab, eventually, free_port, http, tool};
 
@@ -21,11 +21,18 @@ pub struct Registry {
 impl Registry {
     /// An empty registry, if docker-registry and cosign are installed.
     pub fn start() -> Option<Self> {
+        let scratch = Scratch::default();
+        let auth = json!({"htpasswd": {"realm": "test", "path": scratch.file("users", USERS)}});
+        Self::with_auth(scratch, auth)
+    }
+
+    /// As [`Self::start`], with this `auth` section in its configuration.
+    pub fn with_auth(scratch: Scratch, auth: Value) -> Option<Self> {
         let (program, _) = tool("docker-registry").zip(tool("cosign"))?;
-        let (scratch, address) = (Scratch::default(), format!("127.0.0.1:{}", free_port()));
+        let address = format!("127.0.0.1:{}", free_port());
         let config = json!({"version": "0.1", "http": {"addr": address}, "log": {"level": "error"},
             "storage": {"filesystem": {"rootdirectory": scratch.path("data")}},
-            "auth": {"htpasswd": {"realm": "test", "path": scratch.file("users", USERS)}}});
+            "auth": auth});
         let process = Host::spawn(
             Command::new(program).args(["serve", &scratch.file("config.yml", config.to_string())]),
         );
@@ -46,6 +53,11 @@ impl Registry {
     /// Begins an outage.
     pub fn stop(&mut self) {
         self.process = None;
+    }
+
+    /// Its log, which has a line for each request.
+    pub fn log(&self) -> String {
+        self.process.as_ref().map(Host::log).unwrap_or_default()
     }
 
     /// The reference of `name` in it.

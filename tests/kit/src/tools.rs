@@ -91,3 +91,13 @@ pub fn python() -> PathBuf {
     );
     root.join("target/python/bin")
 }
+
+/// Runs openssl in `scratch`, with arguments that are separated by spaces.
+#[track_caller]
+pub fn openssl(scratch: &crate::Scratch, args: &str) {
+    let mut command = Command::new("openssl");
+    command.args(args.split(' ')).current_dir(scratch.path(""));
+    let output = command.output().expect("the control plane needs it too");
+    let errors = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{errors}");
+}

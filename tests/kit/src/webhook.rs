@@ -9,7 +9,7 @@ use crate::{Host, Live, Scratch, World, eventually, free_port};
 /// A running webhook. Dropping it removes its configuration.
 pub struct Webhook<'a> {
     live: &'a Live,
-    _process: Host,
+    process: Host,
     _scratch: Scratch,
 }
 
@@ -43,9 +43,14 @@ impl<'a> Webhook<'a> {
         });
         Self {
             live,
-            _process: process,
+            process,
             _scratch: scratch,
         }
+    }
+
+    /// How many requests it has been given.
+    pub fn calls(&self) -> usize {
+        self.process.log().matches("called for").count()
     }
 }
 
@@ -60,7 +65,7 @@ fn configuration(live: &Live, port: u16) -> Value {
             "name": "test.trimtab.dev",
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
-            "timeoutSeconds": 10,
+            "timeoutSeconds": 30,
             "clientConfig": {"url": format!("https://127.0.0.1:{port}/"), "caBundle": authority},
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": live.namespace()}},
             "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"],
