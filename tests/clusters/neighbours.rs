@@ -1,10 +1,8 @@
 //! A module harms nothing that another module or manager has made.
 
 use serde_json::{Value, json};
-use trimtab_testkit::site::{APPLIED, gate, module, site, template, verdict};
+use trimtab_testkit::site::{APPLIED, config_map, gate, module, site, template, verdict};
 use trimtab_testkit::{Live, Trimtab, World, example};
-
-use crate::truth::config_map;
 
 stories!(
     two_gates_keep_their_children_and_hide_no_refusal,

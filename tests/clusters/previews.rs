@@ -1,10 +1,10 @@
 //! A live preview shows what the server says.
 
 use serde_json::{Value, json};
-use trimtab_testkit::site::{gate, module, site, template};
+use trimtab_testkit::site::{config_map, gate, module, site, template};
 use trimtab_testkit::{Live, Output, World, eventually};
 
-use crate::truth::{config_map, deployment};
+use crate::truth::deployment;
 
 fn plan(live: &Live, module: &str, flags: &[&str]) -> Output {
     let command = live.trimtab(&["plan", "--live", "-m", module]);

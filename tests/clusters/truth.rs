@@ -1,7 +1,7 @@
 //! An owner says `Applied` only of what the server holds.
 
 use serde_json::{Value, json};
-use trimtab_testkit::site::{APPLIED, gate, module, site, template, verdict};
+use trimtab_testkit::site::{APPLIED, config_map, gate, module, site, template, verdict};
 use trimtab_testkit::{Live, Webhook, World, eventually};
 
 stories!(
@@ -19,10 +19,6 @@ pub fn deployment(pod: Value) -> Value {
     let spec =
         json!({"replicas": 0, "selector": {"matchLabels": labels}, "template": pod_template});
     template("apps/v1", "Deployment", json!({"spec": spec}))
-}
-
-pub fn config_map() -> Value {
-    template("v1", "ConfigMap", json!({"data": "${spec.data}"}))
 }
 
 fn secret() -> Value {

@@ -96,6 +96,27 @@ fn run_routers(installed: &Installed, spec: &Value) {
     await_router(&installed.live, "a", "one.example");
 }
 
+/// The kind that deployed-flag's example reconciles.
+const RUN: &str = "OpenStackDataPlaneDeployment";
+
+/// Creates an owner for deployed-flag's example, whose run has the steps `a`, `b` and `c`.
+fn start_run(live: &mut Live, name: &str) {
+    let object = |kind: &str, name: &str, spec: Value| {
+        let metadata = json!({"name": name});
+        json!({"apiVersion": "dataplane.openstack.org/v1beta1", "kind": kind, "metadata": metadata, "spec": spec})
+            .to_string()
+    };
+    let services = ["a", "b", "c"];
+    let mut objects = Vec::new();
+    for service in services {
+        objects.push(object("OpenStackDataPlaneService", service, json!({})));
+    }
+    let nodes = json!({"services": services, "nodes": {}, "nodeTemplate": {"ansibleSSHPrivateKeySecret": "key"}});
+    objects.push(object("OpenStackDataPlaneNodeSet", "compute", nodes));
+    objects.push(object(RUN, name, json!({"nodeSets": ["compute"]})));
+    live.kubectl(&["apply", "-f", "-"], &objects.join("\n"));
+}
+
 /// Gives a service account of the story's namespace one more role, named by kubectl's flag for it.
 fn bind(live: &Live, role: &str, account: &str) {
     let account = format!("--serviceaccount={}:{account}", live.namespace());

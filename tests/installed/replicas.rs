@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use trimtab_testkit::{Fate, Installed, Live, Replica, World, eventually, example};
 
-use crate::{act, bundled, echo, merged, unruly};
+use crate::{act, bundled, echo, merged, start_run, unruly};
 
 const SHORT_LEASE: &str = "--lease-duration=4s";
 
@@ -30,20 +30,7 @@ fn hand_over(signal: &str) -> Option<(Installed, Replica)> {
     let standby = installed.start(&[SHORT_LEASE]);
     standby.host.await_log("it runs deployed-flag");
     let live = &mut installed.live;
-    let object = |kind: &str, name: &str, spec: Value| {
-        json!({"apiVersion": "dataplane.openstack.org/v1beta1", "kind": kind, "metadata": {"name": name}, "spec": spec}).to_string()
-    };
-    let services = ["a", "b", "c"];
-    for name in services {
-        live.create(&object("OpenStackDataPlaneService", name, json!({})));
-    }
-    let nodes = json!({"services": services, "nodes": {}, "nodeTemplate": {"ansibleSSHPrivateKeySecret": "key"}});
-    live.create(&object("OpenStackDataPlaneNodeSet", "compute", nodes));
-    live.create(&object(
-        "OpenStackDataPlaneDeployment",
-        "install",
-        json!({"nodeSets": ["compute"]}),
-    ));
+    start_run(live, "install");
     eventually("the first step has started", || {
         !live.pending_pods().is_empty()
     });

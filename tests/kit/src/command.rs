@@ -51,9 +51,18 @@ pub struct Trimtab {
 impl Trimtab {
     /// A call with `args`, and none of the caller's environment.
     pub fn new<S: AsRef<OsStr>>(args: impl IntoIterator<Item = S>) -> Self {
+        Self::under(&[], args)
+    }
+
+    /// As [`Self::new`], run by the command `wrapper`, such as `prlimit` with its flags.
+    pub fn under<S: AsRef<OsStr>>(wrapper: &[&str], args: impl IntoIterator<Item = S>) -> Self {
         let profile = crate::profile();
-        let (mut command, scratch) = (Command::new(profile.join("trimtab")), Scratch::default());
+        let binary = profile.join("trimtab");
+        let mut words = wrapper.iter().map(OsStr::new).chain([binary.as_os_str()]);
+        let mut command = Command::new(words.next().expect("the binary is one"));
+        let scratch = Scratch::default();
         command
+            .args(words)
             .args(args)
             .env_clear()
             .env("TRIMTAB_CACHE_DIR", profile.join("compile-cache"))
@@ -192,6 +201,11 @@ impl Host {
             .args(["-s", name, &self.child.id().to_string()])
             .status();
         assert!(sent.is_ok_and(|status| status.success()));
+    }
+
+    /// Where the absolute `path` is, as the process sees it.
+    pub fn path_inside(&self, path: &str) -> String {
+        format!("/proc/{}/root{path}", self.child.id())
     }
 
     /// One of the kernel's files about it, such as `status`.

@@ -86,7 +86,7 @@ fn definitions() -> Vec<String> {
         .filter(|path| path.exists());
     let mut paths = Vec::from_iter(paths.map(|path| path.display().to_string()));
     paths.push(released_example("generation-gate/crd.yaml"));
-    paths.push(root().join("tests/kit/sites.yaml").display().to_string());
+    paths.push(site::definition());
     paths
 }
 

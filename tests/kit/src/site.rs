@@ -7,6 +7,12 @@ use crate::{World, condition};
 /// The group and version of Site.
 pub const API_VERSION: &str = "test.trimtab.dev/v1";
 
+/// The path of the CRD.
+pub fn definition() -> String {
+    let path = crate::root().join("tests/kit/sites.yaml");
+    path.display().to_string()
+}
+
 /// A Site, as text.
 pub fn site(name: &str, spec: Value) -> String {
     json!({"apiVersion": API_VERSION, "kind": "Site", "metadata": {"name": name}, "spec": spec})
@@ -21,6 +27,11 @@ pub fn template(api_version: &str, kind: &str, mut fields: Value) -> Value {
         fields["metadata"]["name"] = "${metadata.name}".into();
     }
     fields
+}
+
+/// The template of a ConfigMap that holds its owner's `spec.data`.
+pub fn config_map() -> Value {
+    template("v1", "ConfigMap", json!({"data": "${spec.data}"}))
 }
 
 /// The spec of a module that gives each Site one child for each of `templates`.

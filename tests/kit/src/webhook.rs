@@ -4,18 +4,19 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{Host, Live, Scratch, World, eventually, free_port};
+use crate::{ControlPlane, Host, Live, Scratch, World, eventually, free_port};
 
 /// A running webhook. Dropping it removes its configuration.
-pub struct Webhook<'a> {
-    live: &'a Live,
+pub struct Webhook {
+    plane: &'static ControlPlane,
+    name: String,
     process: Host,
     _scratch: Scratch,
 }
 
-impl<'a> Webhook<'a> {
+impl Webhook {
     /// Starts `tests/kit/webhook.py` with `behaviour`, and waits until the server calls it.
-    pub fn start(live: &'a Live, behaviour: &str) -> Self {
+    pub fn start(live: &Live, behaviour: &str) -> Self {
         let scratch = Scratch::default();
         let port = free_port();
         let ready = scratch.path("called");
@@ -42,7 +43,8 @@ impl<'a> Webhook<'a> {
             std::path::Path::new(&ready).exists()
         });
         Self {
-            live,
+            plane: live.plane,
+            name: live.namespace().into(),
             process,
             _scratch: scratch,
         }
@@ -74,13 +76,9 @@ fn configuration(live: &Live, port: u16) -> Value {
     })
 }
 
-impl Drop for Webhook<'_> {
+impl Drop for Webhook {
     fn drop(&mut self) {
-        let delete = [
-            "delete",
-            "mutatingwebhookconfiguration",
-            self.live.namespace(),
-        ];
-        let _ = self.live.plane.try_kubectl(&delete, "");
+        let delete = ["delete", "mutatingwebhookconfiguration", &self.name];
+        let _ = self.plane.try_kubectl(&delete, "");
     }
 }
