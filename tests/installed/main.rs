@@ -9,6 +9,7 @@ mod packages;
 mod privilege;
 mod removal;
 mod replicas;
+mod restore;
 mod sources;
 mod swaps;
 
