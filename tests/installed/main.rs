@@ -4,6 +4,7 @@ mod children;
 mod embedded;
 mod explain;
 mod faults;
+mod isolation;
 mod manual;
 mod packages;
 mod privilege;
