@@ -1,6 +1,7 @@
 //! The host as a platform team runs it, on a real control plane.
 
 mod children;
+mod connecting;
 mod embedded;
 mod explain;
 mod faults;
