@@ -6,6 +6,7 @@ mod embedded;
 mod explain;
 mod faults;
 mod isolation;
+mod logins;
 mod manual;
 mod packages;
 mod privilege;
