@@ -5,6 +5,7 @@ mod connecting;
 mod embedded;
 mod explain;
 mod faults;
+mod idling;
 mod isolation;
 mod logins;
 mod manual;
