@@ -3,7 +3,7 @@
 EXAMPLES := version-annotation generation-gate deployed-flag workload endpoint-health cluster-version
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: demo dist image examples test lint bench python parity schemas cargo-component
+.PHONY: demo dist image examples test lint bench python parity soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
@@ -66,6 +66,14 @@ target/python/.installed: tests/requirements.txt
 # Compares the memory cluster with a real server on more requests than `make test` does.
 parity:
 	PARITY_OPERATIONS=12000 PARITY_SCHEMAS=200 cargo test --locked --workspace --test clusters random_
+
+# Ten minutes of random edits and faults on an installed host. `make test` strikes with each fault once.
+soak:
+	SOAK_SECONDS=600 cargo test --locked --workspace --test installed soak:: -- --nocapture
+
+# Runs the live tests on the oldest Kubernetes that is supported.
+oldest:
+	KUBERNETES_VERSION=1.29 cargo test --locked --workspace --no-fail-fast --test clusters --test installed
 
 # Rewrites the table of built-in kinds from a real server's OpenAPI.
 schemas:

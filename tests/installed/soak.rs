@@ -1,0 +1,330 @@
+//! Random edits on an installed host with two replicas, under a seeded mix of faults.
+//!
+//! `SOAK_SECONDS` sets for how long, and `SOAK_SEED` the mix. Each fault strikes at least once.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use fastrand::Rng;
+use serde_json::{Value, json};
+use trimtab_testkit::site::{self, config_map, gate, module, site, template};
+use trimtab_testkit::{
+    Fate, Installed, Live, Mishap, Proxy, Replica, Webhook, World, condition, eventually, example,
+    example_document,
+};
+
+use crate::{RUN, merged, start_run};
+
+const SITES: usize = 12;
+const EDITS_PER_FAULT: usize = 4;
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    Kill,
+    Terminate,
+    Freeze,
+    RestartServer,
+    Restore,
+    RestoreBumped,
+    ThrottlingWebhook,
+    HangingWebhook,
+    BadNetwork,
+    Suspend,
+}
+
+const FAULTS: [Fault; 10] = [
+    Fault::Kill,
+    Fault::Terminate,
+    Fault::Freeze,
+    Fault::RestartServer,
+    Fault::Restore,
+    Fault::RestoreBumped,
+    Fault::ThrottlingWebhook,
+    Fault::HangingWebhook,
+    Fault::BadNetwork,
+    Fault::Suspend,
+];
+
+/// What users and kubelets do.
+struct Users {
+    rng: Rng,
+    edits: usize,
+    /// By name, the uids of the Jobs that have had a Pod.
+    started: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Users {
+    fn edit(&mut self, live: &Live) {
+        for _ in 0..EDITS_PER_FAULT {
+            self.edit_once(live);
+        }
+        self.finish_pods(live);
+    }
+
+    fn edit_once(&mut self, live: &Live) {
+        self.edits += 1;
+        let name = format!("s{}", self.rng.usize(..SITES));
+        // The object may be missing, and a webhook may refuse.
+        let attempt = |args: &[&str]| {
+            let flags = ["-n", live.namespace(), "--request-timeout=1s"];
+            drop(live.plane.try_kubectl(&[&flags, args].concat(), ""));
+        };
+        match self.rng.u8(..10) {
+            0 => attempt(&["delete", "site", &name, "--wait=false"]),
+            1 => attempt(&["delete", "configmap", &name, "--wait=false"]),
+            2 => attempt(&["patch", "secret", &name, "-p", r#"{"data": {"a": "eA=="}}"#]),
+            _ => {
+                let mut data = json!({"a": self.edits.to_string()});
+                if self.rng.bool() {
+                    data["b"] = "optional".into();
+                }
+                live.kubectl(&["apply", "-f", "-"], &site(&name, json!({"data": data})));
+            }
+        }
+    }
+
+    fn finish_pods(&mut self, live: &Live) {
+        for pod in live.pending_pods() {
+            let job = text(&pod["metadata"]["ownerReferences"][0]["name"]);
+            let uids = self.started.entry(job).or_default();
+            uids.insert(text(&pod["metadata"]["ownerReferences"][0]["uid"]));
+            live.mark_pod(&pod, Fate::Succeed);
+        }
+    }
+}
+
+struct Soak {
+    installed: Installed,
+    proxy: Proxy,
+    gate: Value,
+    /// The second reaches the server through the proxy.
+    replicas: Vec<Replica>,
+    users: Users,
+}
+
+impl Soak {
+    fn new(live: Live, seed: u64) -> Self {
+        let secret = template("v1", "Secret", json!({"stringData": "${spec.data}"}));
+        let gate = gate(&[config_map(), secret]);
+        let steps = example("deployed-flag/module.yaml");
+        let sites = site::definition();
+        let args = [
+            format!("--module={}", module(&live, "gate", &gate)),
+            format!("--module={steps}"),
+            format!("-f={sites}"),
+            format!("-f={}", example("deployed-flag/crd.yaml")),
+        ];
+        let mut soak = Self {
+            proxy: Proxy::start(live.plane),
+            installed: Installed::confined(live, &args.each_ref().map(String::as_str)),
+            gate,
+            replicas: Vec::new(),
+            users: Users {
+                rng: Rng::with_seed(seed),
+                edits: 0,
+                started: BTreeMap::new(),
+            },
+        };
+        soak.replicas = vec![soak.start(0), soak.start(1)];
+        soak.installed.apply("gate", &soak.gate);
+        let steps = example_document("deployed-flag/module.yaml");
+        soak.installed.apply("steps", &steps["spec"]);
+        soak
+    }
+
+    fn start(&self, index: usize) -> Replica {
+        let home = format!("--host-namespace={}", self.installed.live.namespace());
+        let through_proxy = format!("--kubeconfig={}", self.proxy.kubeconfig());
+        let mut flags = vec!["--shards=4", "--lease-duration=4s", &home];
+        if index == 1 {
+            flags.push(&through_proxy);
+        }
+        self.installed.start(&flags)
+    }
+
+    fn strike(&mut self, fault: Fault) {
+        let live = &self.installed.live;
+        let index = self.users.rng.usize(..2);
+        match fault {
+            Fault::Kill | Fault::Terminate => {
+                let signal = if matches!(fault, Fault::Kill) {
+                    "KILL"
+                } else {
+                    "TERM"
+                };
+                self.users.edit(live);
+                self.replicas[index].host.signal(signal);
+                self.users.edit(live);
+                eventually("it has ended", || {
+                    self.replicas[index].host.ended().is_some()
+                });
+                self.replicas[index] = self.start(index);
+            }
+            Fault::Freeze => {
+                self.replicas[index].host.signal("STOP");
+                self.users.edit(live);
+                std::thread::sleep(Duration::from_secs(5));
+                self.users.edit(live);
+                self.replicas[index].host.signal("CONT");
+            }
+            Fault::RestartServer => {
+                self.users.edit(live);
+                live.plane.control("restart-apiserver");
+            }
+            Fault::Restore => self.restore("restore"),
+            Fault::RestoreBumped => self.restore("restore-bumped"),
+            Fault::ThrottlingWebhook => {
+                let _webhook = Webhook::start(live, "throttle");
+                self.users.edit(live);
+            }
+            Fault::HangingWebhook => {
+                let _webhook = Webhook::start(live, "hang");
+                self.users.edit(live);
+            }
+            Fault::BadNetwork => {
+                let mut rng = self.users.rng.fork();
+                let mishaps = [Mishap::Status(429, 1), Mishap::Gateway, Mishap::LostReply];
+                self.proxy
+                    .set(move |_| mishaps.get(rng.usize(..9)).copied());
+                self.users.edit(live);
+                self.proxy.cut();
+                self.users.edit(live);
+                self.proxy.set(|_| None);
+            }
+            Fault::Suspend => {
+                let suspended = merged(&self.gate, json!({"suspend": true}));
+                self.installed.apply("gate", &suspended);
+                self.users.edit(live);
+                self.installed.apply("gate", &self.gate);
+            }
+        }
+    }
+
+    /// Only a replica that lives through a restore knows what was lost. So both must have seen the state
+    /// before it, and must have written what they know before the next fault.
+    fn restore(&mut self, command: &str) {
+        self.await_served();
+        self.installed.live.plane.control("back-up");
+        self.users.edit(&self.installed.live);
+        self.await_served();
+        self.installed.live.plane.control(command);
+        self.await_served();
+    }
+
+    fn await_served(&self) {
+        for replica in &self.replicas {
+            eventually("it is ready", || replica.page("/readyz").0 == 200);
+        }
+        let live = &self.installed.live;
+        let data = json!({"a": jiff::Timestamp::now().to_string()});
+        live.kubectl(&["apply", "-f", "-"], &site("mark", json!({"data": data})));
+        eventually("an edit is applied", || {
+            live.get("ConfigMap/mark")["data"] == data
+        });
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap().into()
+}
+
+/// By name, the `data` of the children of one kind.
+fn children(live: &Live, kind: &str) -> BTreeMap<String, Value> {
+    let mut found = BTreeMap::new();
+    for mut child in live.all(kind) {
+        if child["metadata"]["labels"]["trimtab.dev/child"] == "true" {
+            found.insert(text(&child["metadata"]["name"]), child["data"].take());
+        }
+    }
+    found
+}
+
+fn every_child_is_as_its_owner_says(live: &Live) -> bool {
+    let mut plain = BTreeMap::new();
+    let mut encoded = BTreeMap::new();
+    for owner in live.all("Site") {
+        if owner["status"]["observedGeneration"] != owner["metadata"]["generation"] {
+            return false;
+        }
+        let name = text(&owner["metadata"]["name"]);
+        let data = &owner["spec"]["data"];
+        let entries = data.as_object().unwrap().iter();
+        let entries = entries.map(|(key, value)| (key, BASE64_STANDARD.encode(text(value))));
+        encoded.insert(name.clone(), Value::from_iter(entries));
+        plain.insert(name, data.clone());
+    }
+    children(live, "ConfigMap") == plain && children(live, "Secret") == encoded
+}
+
+/// By the name of a Job, how often the server has created one.
+fn creations(live: &Live) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    for entry in live.plane.audit(r#""resource":"jobs""#) {
+        let is_dry_run = text(&entry["requestURI"]).contains("dryRun");
+        if entry["responseStatus"]["code"] == 201 && !is_dry_run {
+            *counts.entry(text(&entry["objectRef"]["name"])).or_default() += 1;
+        }
+    }
+    counts
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+#[test]
+fn faults_leave_every_child_right_and_run_no_job_twice() {
+    let Some(live) = Live::alone() else { return };
+    let mut soak = Soak::new(live, setting("SOAK_SEED", 1));
+    let end = Instant::now() + Duration::from_secs(setting("SOAK_SECONDS", 0));
+
+    let mut faults = FAULTS;
+    let mut struck = 0;
+    while struck < FAULTS.len() || Instant::now() < end {
+        if struck % FAULTS.len() == 0 {
+            soak.users.rng.shuffle(&mut faults);
+        }
+        let fault = faults[struck % FAULTS.len()];
+        println!("{}: {fault:?}", jiff::Timestamp::now());
+        start_run(&mut soak.installed.live, &format!("run-{struck}"));
+        soak.strike(fault);
+        struck += 1;
+    }
+
+    let live = &soak.installed.live;
+    eventually("every child is as its owner says", || {
+        every_child_is_as_its_owner_says(live)
+    });
+    let mut endings = BTreeMap::<String, usize>::new();
+    eventually("every run has ended", || {
+        soak.users.finish_pods(live);
+        endings.clear();
+        for run in live.all(RUN) {
+            let reason = condition(&run, "Ready")["reason"].as_str();
+            *endings
+                .entry(reason.unwrap_or_default().into())
+                .or_default() += 1;
+        }
+        // A restore loses the Jobs that were made after its backup.
+        endings
+            .keys()
+            .all(|reason| reason == "Deployed" || reason == "JobVanished")
+    });
+    assert!(endings.contains_key("Deployed"), "{endings:?}");
+
+    let creations = creations(live);
+    for (job, started) in &soak.users.started {
+        assert_eq!(started.len(), 1, "{job} ran more than once");
+        assert_eq!(creations.get(job), Some(&1), "creations of {job}");
+    }
+    for replica in &mut soak.replicas {
+        assert_eq!(replica.host.ended(), None);
+        eventually("it is healthy", || replica.page("/healthz").0 == 200);
+    }
+    println!(
+        "{struck} faults, {} edits, {} Jobs; the runs ended as {endings:?}",
+        soak.users.edits,
+        creations.len()
+    );
+}
