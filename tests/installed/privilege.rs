@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use trimtab_testkit::{
-    ControlPlane, Fate, Installed, Live, World, condition, eventually, example, example_document,
+    ControlPlane, Fate, Installed, Live, Trimtab, World, condition, eventually, example,
+    example_document, site,
 };
 
 use crate::{act, assert_ready, bind, echo, gate, merged, run_routers, unruly};
@@ -248,4 +249,73 @@ fn missing_rbac_is_reported_until_it_is_given_and_other_modules_go_on() {
     installed.until("versions", |own| {
         condition(own, "Ready")["status"] == "True"
     });
+}
+
+#[test]
+fn a_name_everywhere_and_a_whole_namespace_do_not_add_up_to_everything() {
+    let Some((live, team)) = Live::new().zip(Live::new()) else {
+        return;
+    };
+    let name = format!("web-{}", live.namespace());
+    let source = "builtin:version-annotation";
+    let named = json!({"source": source, "config": {"names": [name]}});
+    let local = json!({"source": source, "namespaces": [team.namespace()]});
+    for (place, name) in [(&live, &*name), (&team, &*name), (&team, "other")] {
+        place.kubectl(&["create", "deployment", name, "--image=i"], "");
+    }
+
+    let named_file = site::module(&live, "named", &named);
+    let local_file = site::module(&live, "local", &local);
+    let installed = Installed::new(live, &["-m", &named_file, "-m", &local_file]);
+    let _replica = installed.start(&[]);
+    for (name, spec) in [("named", named), ("local", local)] {
+        installed.apply(name, &spec);
+        installed.until(name, |own| own["status"]["objects"] == 2);
+    }
+    assert!(!may(&installed, "list deployments -A"));
+    assert!(!may(&installed, "list deployments -n default"));
+}
+
+#[test]
+fn a_role_that_the_config_names_may_be_bound_and_no_other() {
+    let Some(mut live) = Live::new() else { return };
+    let rbac = "rbac.authorization.k8s.io/v1";
+    let role = json!({"roleRef": {"kind": "ClusterRole", "name": "edit"}});
+    let spec = site::gate(&[site::template(rbac, "RoleBinding", role)]);
+    let module = site::module(&live, "gate", &spec);
+    live.create(&site::site("a", json!({})));
+
+    let crd = site::definition();
+    let installed = Installed::confined(live, &["-m", &module, "-f", &crd]);
+    let live = &installed.live;
+    let _replica = installed.start(&[]);
+    installed.apply("gate", &spec);
+    eventually("it is bound", || live.get("RoleBinding/a").is_object());
+    let here = live.namespace();
+    assert!(!may(
+        &installed,
+        &format!("bind clusterroles/admin -n {here}")
+    ));
+    assert!(!may(&installed, "bind clusterroles/edit -n default"));
+
+    let rule = json!({"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]});
+    let spec = site::gate(&[site::template(rbac, "Role", json!({"rules": [rule]}))]);
+    let module = site::module(live, "gate", &spec);
+    let manifests = Trimtab::new(["manifests", "-m", &module, "-f", &crd]).run();
+    let manifests = manifests.exits(0).logs("`escalate`");
+    assert!(!manifests.stdout.contains("escalate"));
+}
+
+#[test]
+fn health_fails_when_the_host_has_lost_its_rights() {
+    let Some(live) = Live::new() else { return };
+    let (installed, spec) = gate(live);
+    let replica = installed.start(&["--watch-period=1s"]);
+    run_routers(&installed, &spec);
+    assert_eq!(replica.page("/healthz").0, 200);
+
+    installed
+        .live
+        .kubectl(&["delete", "rolebindings", "--all"], "");
+    eventually("health fails", || replica.page("/healthz").0 == 503);
 }
