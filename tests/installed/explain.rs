@@ -1,7 +1,7 @@
 //! `explain --live`.
 
 use serde_json::json;
-use trimtab_testkit::{ControlPlane, Live, Trimtab, World, eventually};
+use trimtab_testkit::{ControlPlane, Installed, Live, Trimtab, World, eventually, site};
 
 use crate::{act, merged, unruly};
 
@@ -102,4 +102,38 @@ fn the_responsible_replica_explains_to_those_who_may_ask() {
         explain("cm/a").run().stdout.contains("as asked")
     });
     assert_eq!(live.kubectl(&["get", "explanations", "-o", "name"], ""), "");
+}
+
+#[test]
+fn a_secret_in_a_config_or_an_annotation_is_never_shown() {
+    let Some(mut live) = Live::new() else { return };
+    let mut fields = json!({"stringData": {"password": "correct-horse"}});
+    fields["metadata"] = json!({"annotations": {"tool.example/dsn": "db://u:correct-horse@h"}});
+    let spec = site::gate(&[site::template("v1", "Secret", fields)]);
+    let module = site::module(&live, "gate", &spec);
+    live.create(&site::site("a", json!({})));
+
+    let installed = Installed::confined(live, &["-m", &module, "-f", &site::definition()]);
+    let live = &installed.live;
+    let journal = live.scratch().path("journal");
+    let _replica = installed.start(&["--journal", &journal]);
+    installed.apply("gate", &spec);
+    eventually("it is applied", || {
+        site::verdict(live, "a") == site::APPLIED
+    });
+
+    let print = |args: &[&str]| live.trimtab(args).run().exits(0).stdout;
+    let mut recorded = String::new();
+    for file in std::fs::read_dir(&journal).unwrap().flatten() {
+        recorded += &std::fs::read_to_string(file.path()).unwrap_or_default();
+    }
+    for text in [
+        recorded,
+        print(&["explain", "--live", "site/a", "-o", "json"]),
+        print(&["snapshot", "-m", &module]),
+    ] {
+        assert!(text.contains("tool.example/dsn"), "{text}");
+        assert!(!text.contains("correct-horse"), "{text}");
+        assert!(!text.contains("Y29ycmVjdC1ob3JzZ"), "{text}");
+    }
 }
