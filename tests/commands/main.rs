@@ -9,6 +9,7 @@ mod frozen;
 mod input;
 mod inspect;
 mod journal;
+mod limits;
 mod manual;
 mod modules;
 mod mom;
