@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use trimtab_testkit::{ControlPlane, Scratch, Trimtab, eventually, example, root};
+use trimtab_testkit::{ControlPlane, Live, Scratch, Trimtab, World, eventually, example, root};
 
 fn live(plane: &ControlPlane, path: &str) -> Trimtab {
     Trimtab::new(["test", path, "--live", "--kubeconfig"]).args([plane.kubeconfig()])
@@ -258,4 +258,23 @@ fn a_scenario_touches_nothing_that_it_did_not_make() {
         .exits(2)
         .logs("exists already");
     plane.kubectl(&["get", "node", "a"], "");
+}
+
+#[test]
+fn a_partitioned_rollout_is_waited_for() {
+    let Some(live) = Live::new() else { return };
+    let labels = json!({"app": "db"});
+    let pod = |image| json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "c", "image": image}]}});
+    let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"},
+        "spec": {"replicas": 3, "serviceName": "db", "selector": {"matchLabels": labels}, "template": pod("i:1"),
+            "updateStrategy": {"rollingUpdate": {"partition": 2}}}});
+    let edit = json!({"kind": "StatefulSet", "metadata": {"name": "db"}, "spec": {"template": pod("i:2")}});
+    let done = json!({"kind": "StatefulSet", "metadata": {"name": "db"},
+        "status": {"updatedReplicas": 1, "readyReplicas": 3}});
+    let scenario = json!({"apiVersion": "trimtab.dev/v1", "kind": "Scenario", "name": "partition",
+        "modules": ["version-annotation"], "objects": [set],
+        "steps": [{"patch": edit}, {"expect": {"objects": [done]}}]});
+
+    let path = live.scratch().file("scenario.yaml", scenario.to_string());
+    self::live(live.plane, &path).run().exits(0);
 }

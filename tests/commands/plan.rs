@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use trimtab_testkit::{Scratch, Trimtab, documents, example};
+use trimtab_testkit::{Scratch, Trimtab, documents, example, site};
 
 use crate::{NOW, act, on_example, unruly};
 
@@ -202,4 +202,19 @@ fn bad_usage_exits_2() {
     plan(&["-m", "version-annotation", "-f", &state, "--now", "noon"]).logs("--now");
     plan(&["-m", "version-annotation", "-f", &state, "--live"]).logs("--live");
     plan(&["-m", "version-annotation", "-f", "no-such.yaml"]).logs("no-such.yaml");
+}
+
+#[test]
+fn direction_characters_are_escaped_in_every_format() {
+    let marks = "\u{202e}\u{200f}\u{61c}";
+    let scratch = Scratch::default();
+    let module = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule",
+        "metadata": {"name": "m"}, "spec": site::gate(&[site::config_map()])});
+    let module = scratch.file("module.yaml", module.to_string());
+    let owner = site::site("a", json!({"data": {"k": format!("left{marks}right")}}));
+    for format in ["text", "json", "yaml"] {
+        let command = Trimtab::new(["plan", "-f", "-", "-m", &module, "-o", format]);
+        let output = command.stdin(&owner).run().exits(0).prints("right");
+        assert!(!output.stdout.contains(|c| marks.contains(c)), "{format}");
+    }
 }
