@@ -96,6 +96,9 @@ fn plan_child(cx: &Context, child: &Child, target: &Ref, body: Value, work: &mut
     if child.create_only {
         // The only write to an existing create-only child is its adoption.
         work.repair(write, "has no controller");
+    } else if changes.iter().any(String::is_empty) {
+        // The host names the whole object for a write that it would refuse.
+        work.repair(write, "differs from its template");
     } else {
         let why = format!("differs from its template at {}", short_list(&changes));
         work.repair(write, &why);
