@@ -21,7 +21,9 @@ fn a_refusal_that_only_the_server_knows_is_shown() {
     let module = module(&live, "gate", &gate(&[config_map()]));
     live.create(&site("a", json!({"data": {"not a key": "x"}})));
 
-    plan(&live, &module, &[]).prints("would be refused: ConfigMap \"a\" is invalid");
+    plan(&live, &module, &[])
+        .prints("would be refused: ConfigMap \"a\" is invalid")
+        .prints("the rest is sent only once nothing above is refused\n  ~ patch Site");
     assert_eq!(live.writes(), 0);
 
     let asked = live.requests().len();

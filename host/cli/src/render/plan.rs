@@ -114,13 +114,20 @@ fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> i
         )?,
         Ok(planned) => {
             writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
-            for step in planned
-                .steps
-                .iter()
-                .filter(|step| !matches!(step.forecast, Forecast::Nothing))
-            {
+            let mut first_unreached = None;
+            for (index, step) in planned.steps.iter().enumerate() {
+                if matches!(step.forecast, Forecast::Nothing) {
+                    continue;
+                }
+                if first_unreached.take_if(|first| index >= *first).is_some() {
+                    let line = "· the rest is sent only once nothing above is refused";
+                    writeln!(out, "  {}", paint(FAINT, line))?;
+                }
                 write_step(out, step, secrets)?;
                 if let Some(refusal) = decision.refusal(step) {
+                    if refused == 0 {
+                        first_unreached = decision.first_unreached();
+                    }
                     refused += 1;
                     let cause = plain(secrets.scrub(&refusal.message));
                     writeln!(out, "      {} {cause}", paint(BAD, "would be refused:"))?;

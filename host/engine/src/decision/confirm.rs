@@ -43,6 +43,16 @@ impl Step {
 }
 
 impl Decision {
+    /// The index of the first step that the host would not get to, because an earlier one would be refused.
+    pub fn first_unreached(&self) -> Option<usize> {
+        let steps = self.steps();
+        let refused = steps.iter().position(|own| self.refusal(own).is_some())?;
+        let independent = steps[refused..]
+            .iter()
+            .take_while(|own| own.action.independent);
+        Some(refused + independent.count().max(1))
+    }
+
     /// The dry runs that would confirm the plan, each with the index of its step.
     ///
     /// A write that holds the result of an earlier one has none, and is marked as unconfirmed.
