@@ -4,8 +4,8 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use serde_json::Value;
-
 use serde_json::value::to_raw_value;
+use trimtab_conventions::selector::Labeled;
 
 use crate::{Key, Kind, Parts, parts};
 
@@ -45,6 +45,12 @@ struct Inner {
     sorted: bool,
     /// They are half of most objects, repetitive and seldom read, so they are compressed.
     managed_fields: Option<Box<[u8]>>,
+}
+
+impl Labeled for Object {
+    fn label(&self, key: &str) -> Option<&str> {
+        Object::label(self, key)
+    }
 }
 
 impl Object {
