@@ -3,8 +3,10 @@
 //! `run` lets a [`Driver`] work freely. A scenario on a real cluster [steps](Driver::stepped) one instead,
 //! a decision at a time and on the scenario's own clock.
 
+mod requests;
+mod watches;
+
 use std::collections::{BTreeMap, VecDeque};
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,9 +16,9 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use trimtab_engine::{
     Decision, Engine, Module, Observation, Observations, Probe, Report, Settings, Share, Watch,
-    WatchEvent, WorkId,
+    WorkId,
 };
-use trimtab_model::{Key, Refusal, RefusalKind, Request, Verb};
+use trimtab_model::{Key, Refusal};
 
 use crate::events::Events;
 use crate::surroundings::Surroundings;
@@ -25,15 +27,8 @@ use crate::{Answer, Api, Clusters, Error, Signal};
 
 /// Objects that one module may be deciding or writing for at once.
 const PLANS_PER_MODULE: usize = 16;
-/// A request that takes longer no longer counts against that.
-const STALL: Duration = Duration::from_millis(150);
 /// Timers are set by the wall clock, which can jump, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-/// So many events, at most, are taken between two looks at anything else.
-const EVENT_BATCH: usize = 4096;
-
-/// The lists that show a restore within this time of the first are about the same one.
-const RESTORE_WINDOW: Duration = Duration::from_secs(10);
 
 /// Says until when a module may write for an object. None means that it may not now.
 pub type Fence = Arc<dyn Fn(&str, &Key) -> Option<Instant> + Send + Sync>;
@@ -111,30 +106,6 @@ fn entropy() -> Result<[u8; 32], Error> {
     let mut entropy = [0; 32];
     getrandom::fill(&mut entropy).map_err(Error::Entropy)?;
     Ok(entropy)
-}
-
-/// Sends `request`, unless this replica's lease for its decision has run out or does so meanwhile.
-async fn send_within_lease(
-    api: &impl Api,
-    request: &Request,
-    fence: Option<Fence>,
-    decision: Option<Arc<Decision>>,
-) -> Answer {
-    let (Some(fence), Some(decision)) = (fence, decision) else {
-        return api.send(request).await;
-    };
-    // This is asked last of all, so that a process that was frozen finds its lease gone.
-    let deadline = fence(&decision.input.module.name, decision.input.object.key());
-    let expired =
-        || Err(RefusalKind::Unavailable.because("this replica's lease has run out")).into();
-    match deadline {
-        Some(end) if end > Instant::now() => tokio::select! {
-            biased;
-            () = tokio::time::sleep_until(end) => expired(),
-            answer = api.send(request) => answer,
-        },
-        _ => expired(),
-    }
 }
 
 impl Driver {
@@ -227,52 +198,6 @@ impl<A: Api> Driver<A> {
     /// The watches that are failing.
     pub fn outages(&self) -> impl Iterator<Item = &Outage> {
         self.outages.values()
-    }
-
-    fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
-        self.engine
-            .set_modules(modules, self.clusters.catalog().clone());
-        self.follow_surroundings();
-        Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
-        let wanted: BTreeMap<_, _> = self
-            .engine
-            .watches()
-            .map(|(id, watch)| (id, watch.clone()))
-            .collect();
-        self.followers.retain(|id, _| wanted.contains_key(id));
-        self.outages.retain(|id, _| wanted.contains_key(id));
-        for (id, watch) in wanted {
-            if !self.clusters.knows(&watch.kind) {
-                // A module is yet to install its CRD, and until then it has no objects.
-                self.engine
-                    .handle_event(id, WatchEvent::Listed(Vec::new(), None));
-            } else if !self.followers.contains_key(&id) {
-                self.engine.handle_interruption(id);
-                self.follow(id, watch);
-            }
-        }
-    }
-
-    /// A stepped driver sees only the objects of its scenario.
-    fn follow_surroundings(&mut self) {
-        if self.virtual_now.is_none() {
-            self.surroundings.update(&mut self.engine, &self.clusters);
-        }
-    }
-
-    fn follow(&mut self, id: usize, watch: Watch) {
-        let sender = self.signals.0.clone();
-        let deliver = move |signal| {
-            // Sending fails only once the driver is gone.
-            let _ = sender.send((id, signal));
-        };
-
-        let period = self.options.watch_period;
-        let subscription = self
-            .clusters
-            .clone()
-            .subscribe(watch.clone(), period, deliver);
-        self.followers.insert(id, (watch, subscription));
     }
 
     /// Reconciles only the objects in `share` from now on.
@@ -381,22 +306,6 @@ impl<A: Api> Driver<A> {
         !self.stopping && self.deciding < self.options.max_decisions
     }
 
-    fn take_signals(&mut self) {
-        for _ in 0..self.signals.1.len().min(EVENT_BATCH) {
-            if let Ok((id, signal)) = self.signals.1.try_recv() {
-                self.handle_signal(id, signal);
-            }
-        }
-    }
-
-    /// Starts the watches of the kinds whose CRDs the engine has just seen established.
-    fn follow_new_definitions(&mut self) {
-        if self.engine.take_new_definitions() {
-            Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
-            self.give_engine(self.engine.modules().cloned().collect());
-        }
-    }
-
     fn start_work(&mut self) {
         self.follow_new_definitions();
         if self.surroundings.is_outdated(&self.engine) {
@@ -416,38 +325,6 @@ impl<A: Api> Driver<A> {
         }
     }
 
-    fn send(&mut self, id: WorkId, request: Request) {
-        let clusters = self.clusters.clone();
-        let request = match &mut self.events {
-            Some(events) => events.fold(request),
-            None => request,
-        };
-        let turn = match request.verb {
-            Verb::Get => Instant::now(),
-            _ => self.throttle.turn(Instant::now()),
-        };
-        let fence = self.options.fence.clone();
-        let decision = self.engine.decision(&id).cloned();
-        let stalls = self.stalls.0.clone();
-
-        self.tasks.spawn(async move {
-            if turn > Instant::now() {
-                tokio::time::sleep_until(turn).await;
-            }
-            let answer = {
-                let mut sent = pin!(send_within_lease(&*clusters, &request, fence, decision));
-                match tokio::time::timeout(STALL, &mut sent).await {
-                    Ok(answer) => answer,
-                    Err(_) => {
-                        let _ = stalls.send(id.clone());
-                        sent.await
-                    }
-                }
-            };
-            Done::Reply(id, request.target, Box::new(answer))
-        });
-    }
-
     fn handle_done(&mut self, done: Done) {
         match done {
             Done::Decision(decision, took) => {
@@ -455,86 +332,7 @@ impl<A: Api> Driver<A> {
                 self.engine.handle_decision(decision.clone(), self.now());
                 self.news.push_back(News::Decided(decision, took));
             }
-            Done::Reply(id, target, answer) => {
-                let Answer { reply, warnings } = *answer;
-                if let Err(refusal) = &reply {
-                    if refusal.is_overload
-                        && let Some(wait) = refusal.retry_after
-                    {
-                        self.throttle.pause(Instant::now() + wait);
-                    }
-                    if let Some(events) = &mut self.events
-                        && target.kind.is("", "Event")
-                    {
-                        events.forget(&target);
-                    }
-                }
-                self.engine.handle_warnings(&id, &warnings);
-                self.engine.handle_reply(id, reply, self.now());
-            }
-        }
-    }
-
-    fn handle_signal(&mut self, id: usize, signal: Signal) {
-        let Some((watch, _)) = self.followers.get(&id) else {
-            return;
-        };
-        match signal {
-            Signal::Event(event) => {
-                self.engine.handle_event(id, event);
-                self.list_restored_clusters(id);
-            }
-            Signal::Alive => {
-                self.outages.remove(&id);
-            }
-            Signal::Expired => self.engine.handle_interruption(id),
-            // The module that installs the CRD must keep running, to install it again.
-            Signal::Failed(cause)
-                if cause.kind == RefusalKind::NotFound
-                    && self.engine.is_defined_by_module(&watch.kind) =>
-            {
-                self.engine
-                    .handle_event(id, WatchEvent::Listed(Vec::new(), None));
-            }
-            Signal::Failed(cause) => {
-                self.engine.handle_interruption(id);
-                let old = self.outages.remove(&id);
-                let outage = Outage {
-                    watch: watch.clone(),
-                    cause,
-                    since: old.as_ref().map_or_else(Instant::now, |old| old.since),
-                };
-                if old.is_none_or(|old| old.cause.kind != outage.cause.kind) {
-                    self.news.push_back(News::Outage(outage.clone()));
-                }
-                self.outages.insert(id, outage);
-            }
-        }
-    }
-
-    /// After one list has shown a restore, the other watches may not have noticed their break yet.
-    fn list_restored_clusters(&mut self, just_listed: usize) {
-        for cluster in self.engine.take_restored_clusters() {
-            let lately = |time: &Instant| time.elapsed() < RESTORE_WINDOW;
-            if self.restores.get(&cluster).is_some_and(lately) {
-                continue;
-            }
-            self.restores.insert(cluster.clone(), Instant::now());
-            let kind = &self.followers[&just_listed].0.kind;
-            tracing::warn!(
-                "{kind} went back to earlier versions, as after a restore; listing everything again"
-            );
-
-            let mut others = Vec::new();
-            for (id, (watch, _)) in &self.followers {
-                if *id != just_listed && watch.kind.cluster == cluster {
-                    others.push((*id, watch.clone()));
-                }
-            }
-            for (id, watch) in others {
-                self.engine.handle_interruption(id);
-                self.follow(id, watch);
-            }
+            Done::Reply(id, target, answer) => self.handle_answer(id, &target, *answer),
         }
     }
 }

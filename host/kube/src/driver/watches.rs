@@ -1,0 +1,144 @@
+//! Keeps up the watches that the engine wants, and hands it what they deliver.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+use trimtab_engine::{Module, Watch, WatchEvent};
+use trimtab_model::RefusalKind;
+
+use super::{Driver, News, Outage};
+use crate::{Api, Signal};
+
+/// So many events, at most, are taken between two looks at anything else.
+const EVENT_BATCH: usize = 4096;
+/// The lists that show a restore within this time of the first are about the same one.
+const RESTORE_WINDOW: Duration = Duration::from_secs(10);
+
+impl<A: Api> Driver<A> {
+    pub(super) fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
+        self.engine
+            .set_modules(modules, self.clusters.catalog().clone());
+        self.follow_surroundings();
+        Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
+        let wanted: BTreeMap<_, _> = self
+            .engine
+            .watches()
+            .map(|(id, watch)| (id, watch.clone()))
+            .collect();
+        self.followers.retain(|id, _| wanted.contains_key(id));
+        self.outages.retain(|id, _| wanted.contains_key(id));
+        for (id, watch) in wanted {
+            if !self.clusters.knows(&watch.kind) {
+                // A module is yet to install its CRD, and until then it has no objects.
+                self.engine
+                    .handle_event(id, WatchEvent::Listed(Vec::new(), None));
+            } else if !self.followers.contains_key(&id) {
+                self.engine.handle_interruption(id);
+                self.follow(id, watch);
+            }
+        }
+    }
+
+    /// A stepped driver sees only the objects of its scenario.
+    pub(super) fn follow_surroundings(&mut self) {
+        if self.virtual_now.is_none() {
+            self.surroundings.update(&mut self.engine, &self.clusters);
+        }
+    }
+
+    fn follow(&mut self, id: usize, watch: Watch) {
+        let sender = self.signals.0.clone();
+        let deliver = move |signal| {
+            // Sending fails only once the driver is gone.
+            let _ = sender.send((id, signal));
+        };
+
+        let period = self.options.watch_period;
+        let subscription = self
+            .clusters
+            .clone()
+            .subscribe(watch.clone(), period, deliver);
+        self.followers.insert(id, (watch, subscription));
+    }
+
+    /// Starts the watches of the kinds whose CRDs the engine has just seen established.
+    pub(super) fn follow_new_definitions(&mut self) {
+        if self.engine.take_new_definitions() {
+            Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
+            self.give_engine(self.engine.modules().cloned().collect());
+        }
+    }
+
+    pub(super) fn take_signals(&mut self) {
+        for _ in 0..self.signals.1.len().min(EVENT_BATCH) {
+            if let Ok((id, signal)) = self.signals.1.try_recv() {
+                self.handle_signal(id, signal);
+            }
+        }
+    }
+
+    pub(super) fn handle_signal(&mut self, id: usize, signal: Signal) {
+        let Some((watch, _)) = self.followers.get(&id) else {
+            return;
+        };
+        match signal {
+            Signal::Event(event) => {
+                self.engine.handle_event(id, event);
+                self.list_restored_clusters(id);
+            }
+            Signal::Alive => {
+                self.outages.remove(&id);
+            }
+            Signal::Expired => self.engine.handle_interruption(id),
+            // The module that installs the CRD must keep running, to install it again.
+            Signal::Failed(cause)
+                if cause.kind == RefusalKind::NotFound
+                    && self.engine.is_defined_by_module(&watch.kind) =>
+            {
+                self.engine
+                    .handle_event(id, WatchEvent::Listed(Vec::new(), None));
+            }
+            Signal::Failed(cause) => {
+                self.engine.handle_interruption(id);
+                let old = self.outages.remove(&id);
+                let outage = Outage {
+                    watch: watch.clone(),
+                    cause,
+                    since: old.as_ref().map_or_else(Instant::now, |old| old.since),
+                };
+                if old.is_none_or(|old| old.cause.kind != outage.cause.kind) {
+                    self.news.push_back(News::Outage(outage.clone()));
+                }
+                self.outages.insert(id, outage);
+            }
+        }
+    }
+
+    /// After one list has shown a restore, the other watches may not have noticed their break yet.
+    fn list_restored_clusters(&mut self, just_listed: usize) {
+        for cluster in self.engine.take_restored_clusters() {
+            let lately = |time: &Instant| time.elapsed() < RESTORE_WINDOW;
+            if self.restores.get(&cluster).is_some_and(lately) {
+                continue;
+            }
+            self.restores.insert(cluster.clone(), Instant::now());
+            let kind = &self.followers[&just_listed].0.kind;
+            tracing::warn!(
+                "{kind} went back to earlier versions, as after a restore; listing everything again"
+            );
+
+            let mut others = Vec::new();
+            for (id, (watch, _)) in &self.followers {
+                if *id != just_listed && watch.kind.cluster == cluster {
+                    others.push((*id, watch.clone()));
+                }
+            }
+            for (id, watch) in others {
+                self.engine.handle_interruption(id);
+                self.follow(id, watch);
+            }
+        }
+    }
+}
