@@ -87,6 +87,12 @@ fn content(rng: &mut Rng, key: &Key, status: bool, is_patch: bool) -> Value {
         body["metadata"].as_object_mut().unwrap().remove("labels");
     }
 
+    // On the server a DaemonSet always has an annotation, so adding the first is no change to the map.
+    if kind == "DaemonSet" && body["metadata"]["annotations"] == json!({}) {
+        let metadata = body["metadata"].as_object_mut().unwrap();
+        metadata.remove("annotations");
+    }
+
     // Now and then, a field that cannot change.
     if rng.u8(..8) == 0 {
         match kind {
@@ -263,6 +269,14 @@ impl Side<'_> {
                 refusal
             }
         });
+        // The server stores a Job's generated labels with its first update, which may change nothing else.
+        if let (Some(last), Some(after)) = (self.seen.last_mut(), &after)
+            && request.target.kind.is("batch", "Job")
+            && last.uid() == after.uid()
+            && gist(&Some(last.clone())) == gist(&Some(after.clone()))
+        {
+            *last = after.clone();
+        }
         let is_new = after
             .as_ref()
             .is_some_and(|after| self.seen.last() != Some(after));
