@@ -183,6 +183,20 @@ fn what_another_operator_ended_stays_ended(world: &mut dyn World) {
 }
 
 #[test]
+fn a_crd_that_drops_a_conditions_generation_brings_no_warning() {
+    let Some(mut live) = Live::new() else { return };
+    set_up(&mut live, &["bootstrap"]);
+    reconcile(&mut live, "runner:1");
+
+    let owner = live.get(OWNER);
+    assert_eq!(condition(&owner, "Ready")["reason"], "Running");
+    assert!(condition(&owner, "Ready")["observedGeneration"].is_null());
+    for event in live.all("Event") {
+        assert_ne!(event["reason"], "WriteWarning", "{}", event["message"]);
+    }
+}
+
+#[test]
 fn kill_9_at_any_point_starts_no_step_twice() {
     let Some(mut live) = Live::new() else { return };
     set_up(&mut live, &["one", "two", "three"]);

@@ -22,6 +22,12 @@ use crate::report::Outcome;
 const MAX_MESSAGE_BYTES: usize = 1024;
 const MAX_WARNINGS: usize = 10;
 
+/// Modules put `observedGeneration` in each condition, as Kubernetes advises, and many CRDs do not declare
+/// it. Nothing is wrong then, yet the server warns of it at every write.
+fn is_about_a_dropped_generation(warning: &str) -> bool {
+    warning.starts_with("unknown field \"status.") && warning.ends_with(".observedGeneration\"")
+}
+
 /// What an execution wants next.
 pub(crate) enum Progress {
     Send(Request),
@@ -143,6 +149,9 @@ impl Execution {
 
     fn warn(&mut self, warnings: &[String]) {
         for warning in warnings {
+            if is_about_a_dropped_generation(warning) {
+                continue;
+            }
             let sentence = format!("{}: {warning}", self.step().action);
             let sentence = self.scrub(&sentence);
             if self.warnings.len() < MAX_WARNINGS {
