@@ -257,12 +257,16 @@ fn every_child_is_as_its_owner_says(live: &Live) -> bool {
     children(live, "ConfigMap") == plain && children(live, "Secret") == encoded
 }
 
-/// By the name of a Job, how often the server has created one.
-fn creations(live: &Live) -> BTreeMap<String, usize> {
+/// By the name of a Job, how often the server has let one start.
+///
+/// Creations do not count. A Job is created suspended, and one that a restore loses in that state never ran.
+fn releases(live: &Live) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
     for entry in live.plane.audit(r#""resource":"jobs""#) {
         let is_dry_run = text(&entry["requestURI"]).contains("dryRun");
-        if entry["responseStatus"]["code"] == 201 && !is_dry_run {
+        let is_status = entry["objectRef"]["subresource"] == "status";
+        let is_change = entry["verb"] == "patch" && entry["responseStatus"]["code"] == 200;
+        if is_change && !is_status && !is_dry_run {
             *counts.entry(text(&entry["objectRef"]["name"])).or_default() += 1;
         }
     }
@@ -313,10 +317,13 @@ fn faults_leave_every_child_right_and_run_no_job_twice() {
     });
     assert!(endings.contains_key("Deployed"), "{endings:?}");
 
-    let creations = creations(live);
+    let releases = releases(live);
+    assert!(!releases.is_empty());
+    for (job, count) in &releases {
+        assert_eq!(*count, 1, "releases of {job}");
+    }
     for (job, started) in &soak.users.started {
         assert_eq!(started.len(), 1, "{job} ran more than once");
-        assert_eq!(creations.get(job), Some(&1), "creations of {job}");
     }
     for replica in &mut soak.replicas {
         assert_eq!(replica.host.ended(), None);
@@ -325,6 +332,6 @@ fn faults_leave_every_child_right_and_run_no_job_twice() {
     println!(
         "{struck} faults, {} edits, {} Jobs; the runs ended as {endings:?}",
         soak.users.edits,
-        creations.len()
+        releases.len()
     );
 }
