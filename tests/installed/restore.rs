@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use trimtab_testkit::site::{config_map, gate, module, site};
-use trimtab_testkit::{Fate, Live, Replica, World, condition, eventually, example};
+use trimtab_testkit::{Fate, Live, Mishap, Proxy, Replica, World, condition, eventually, example};
 
 use crate::{RUN, start_run};
 
@@ -79,4 +79,33 @@ fn a_step_that_started_after_the_backup_does_not_start_again() {
         let events = live.all("Event");
         events.iter().any(|event| event["reason"] == "Restored")
     });
+}
+
+#[test]
+fn a_job_that_the_backup_has_suspended_is_not_released_again() {
+    let Some(mut live) = Live::alone() else {
+        return;
+    };
+    let proxy = Proxy::start(live.plane);
+    proxy.set(|line| {
+        let is_release = line.starts_with("PATCH") && line.contains("/jobs/");
+        is_release.then_some(Mishap::Status(503, 0))
+    });
+    let run = live.trimtab(&["run", "-m", &example("deployed-flag/module.yaml")]);
+    let host = run.env("KUBECONFIG", &proxy.kubeconfig()).spawn();
+    start_run(&mut live, "install");
+    host.await_log("record the Job");
+
+    live.plane.control("back-up");
+    assert_eq!(live.all("Job")[0]["spec"]["suspend"], true);
+    proxy.set(|_| None);
+    eventually("the step has started", || live.all("Pod").len() == 1);
+    live.plane.control("restore");
+
+    eventually("the run has ended", || {
+        assert!(live.all("Pod").is_empty(), "the step ran again");
+        let owner = live.get(&format!("{RUN}/install"));
+        condition(&owner, "Ready")["reason"] == "JobVanished"
+    });
+    assert_eq!(live.all("Job")[0]["spec"]["suspend"], true);
 }

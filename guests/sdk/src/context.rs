@@ -36,6 +36,7 @@ pub(crate) struct Options {
     pub status_subresource: bool,
     pub children: Vec<Ref>,
     pub before_restore: Option<Value>,
+    pub restored_dependents: Vec<String>,
 }
 
 /// Why an object is reconciled. Without the module's finalizer it is always `Active`.
@@ -192,6 +193,14 @@ impl Context {
     pub fn before_restore(&self) -> Option<Object> {
         let value = self.options.before_restore.clone()?;
         Some(Object::new(value, self.object.kind().cluster.as_deref()))
+    }
+
+    /// Whether a restore has taken `dependent` back to an earlier generation than this host saw.
+    ///
+    /// It must have an owner reference to the reconciled object.
+    pub fn is_restored(&self, dependent: &Object) -> bool {
+        let uids = &self.options.restored_dependents;
+        uids.iter().any(|uid| uid == dependent.uid())
     }
 
     /// Why `existing` cannot be made the object's child, as in `is controlled by Job a`.

@@ -44,6 +44,14 @@ impl Update {
         }
     }
 
+    /// The object, if it has gone back to an earlier generation, so that a change to its spec was lost.
+    pub fn with_lost_generation(&self) -> Option<&Object> {
+        let (before, after) = (self.before.as_ref()?, self.after.as_ref()?);
+        let is_earlier =
+            before.uid() == after.uid() && after.generation()? < before.generation()?;
+        is_earlier.then_some(after)
+    }
+
     /// Whether an object is gone from the cache, or was replaced by a namesake.
     pub fn ends_an_object(&self) -> bool {
         match (&self.before, &self.after) {

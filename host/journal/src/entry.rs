@@ -28,6 +28,8 @@ pub struct Entry {
     pub object: Reference,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) before_restore: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) restored_dependents: Vec<String>,
     pub(crate) standing: String,
     /// Why the decision was due.
     pub woken_by: Vec<String>,
@@ -96,6 +98,7 @@ impl Entry {
             module: Module::new(&input.module, &secrets),
             object: input.object.key().into(),
             before_restore: input.before_restore.as_ref().map(masked),
+            restored_dependents: input.restored_dependents.clone(),
             standing: words::standing(input.standing).into(),
             woken_by: input.woken.iter().map(ToString::to_string).collect(),
             failures: input.failures.iter().map(Failure::new).collect(),

@@ -74,6 +74,7 @@ impl Entry {
         let input = Input {
             before_restore: earlier
                 .and_then(|value| Object::new(&object.key().kind.cluster, value).ok()),
+            restored_dependents: self.restored_dependents.clone(),
             module,
             object,
             standing,

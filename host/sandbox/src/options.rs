@@ -169,6 +169,8 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         children: Vec<ObjectRef>,
         #[serde(skip_serializing_if = "Option::is_none")]
         before_restore: Option<Value>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        restored_dependents: Vec<String>,
     }
     let info = view.kind_info();
     let told = Told {
@@ -176,6 +178,7 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         builtin: info.origin == Origin::Builtin,
         status_subresource: info.status,
         before_restore: input.before_restore.as_ref().map(Object::value),
+        restored_dependents: input.restored_dependents.clone(),
         children: view.children()?.iter().map(ObjectRef::of).collect(),
     };
     Ok(serde_json::to_string(&told).expect("its keys are text"))

@@ -69,6 +69,13 @@ pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
     Ok(Options {
         writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
         before_restore: options.get("beforeRestore").cloned(),
+        restored_dependents: options["restoredDependents"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .map(String::from)
+            .collect(),
         builtin: options["builtin"] == true,
         status_subresource: options["statusSubresource"] != false,
         children: options["children"]

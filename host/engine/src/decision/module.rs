@@ -142,6 +142,8 @@ pub struct Input {
     pub object: Object,
     /// The object as this host last saw it, if a restore of the cluster has since taken it back.
     pub before_restore: Option<Object>,
+    /// The uids of the objects that it owns, and that a restore has taken back to an earlier generation.
+    pub restored_dependents: Vec<String>,
     /// Whether the module is to keep the object up or to clean up after it.
     pub standing: Standing,
     /// When the decision started, on the driver's clock. It is the only time that a module sees.

@@ -32,7 +32,7 @@ impl Engine {
     /// The clusters whose stores have gone backwards since the last call. None of their caches can be
     /// trusted, so a driver lists them all again.
     pub fn take_restored_clusters(&mut self) -> BTreeSet<Arc<str>> {
-        std::mem::take(&mut self.rolled_back)
+        std::mem::take(&mut self.restores.clusters)
     }
 
     /// Takes an event from one of [`Self::watches`]. One from a watch that has ended is ignored.
@@ -49,18 +49,9 @@ impl Engine {
     /// Wakes the changed object itself, and every object whose last decision read it.
     pub(super) fn handle_update(&mut self, update: &Update) {
         self.learn_from_update(update);
-        if update.ends_an_object() {
+        self.restores.note(update);
+        if update.ends_an_object() || update.is_rollback() {
             self.history.forget(&update.key);
-            self.before_restore.remove(&update.key);
-        } else if update.is_rollback()
-            && let Some(before) = &update.before
-        {
-            self.history.forget(&update.key);
-            self.before_restore
-                .insert(update.key.clone(), before.clone());
-        }
-        if update.is_rollback() {
-            self.rolled_back.insert(update.key.kind.cluster.clone());
         }
 
         let mut affected = self.wakeups.woken_by(update);

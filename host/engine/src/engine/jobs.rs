@@ -94,8 +94,9 @@ impl Engine {
 
         let input = Input {
             module,
+            before_restore: self.restores.version_before(&id.key),
+            restored_dependents: self.restores.dependents_of(&object),
             object,
-            before_restore: self.before_restore.get(&id.key).cloned(),
             standing,
             now,
             failures: work.failures.clone(),

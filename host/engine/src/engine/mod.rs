@@ -13,6 +13,7 @@ mod modules;
 mod probing;
 mod queue;
 mod requests;
+mod restores;
 mod schedule;
 mod stats;
 #[cfg(test)]
@@ -20,17 +21,18 @@ mod tests;
 mod wakeups;
 mod work;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use jiff::Timestamp;
+use trimtab_model::Request;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Object, Request};
 
 pub use self::modules::Share;
 use self::probing::Probing;
+use self::restores::Restores;
 use self::schedule::Schedule;
 pub use self::stats::Census;
 use self::wakeups::Wakeups;
@@ -55,9 +57,7 @@ pub struct Engine {
     has_shadow_dry_runs: bool,
     cache: Cache,
     history: WriteHistory,
-    /// The last version that was seen of each object which a restore has taken back.
-    before_restore: OrdMap<Key, Object>,
-    rolled_back: BTreeSet<Arc<str>>,
+    restores: Restores,
     schedule: Schedule,
     wakeups: Wakeups,
     probing: Probing,
@@ -78,8 +78,7 @@ impl Engine {
             has_shadow_dry_runs: false,
             cache: Cache::default(),
             history: WriteHistory::default(),
-            before_restore: OrdMap::new(),
-            rolled_back: BTreeSet::new(),
+            restores: Restores::default(),
             schedule: Schedule::new(settings),
             wakeups: Wakeups::default(),
             probing: Probing::default(),

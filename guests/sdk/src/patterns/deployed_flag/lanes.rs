@@ -202,6 +202,13 @@ fn follow_job(
         return Ok(failed("JobFailed", "failed"));
     }
     if job.annotation(RELEASED).is_none() && !job.is_deleting() {
+        // The backup has it suspended, and it was released afterwards.
+        if cx.is_restored(&job) {
+            return Ok(failed(
+                "JobVanished",
+                "started, and a restore lost its result",
+            ));
+        }
         let message = format!("started {what} as {target}");
         progress.writes.push(release(&job));
         progress
