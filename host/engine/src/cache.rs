@@ -44,12 +44,15 @@ impl Update {
         }
     }
 
-    /// The object, if it has gone back to an earlier generation, so that a change to its spec was lost.
-    pub fn with_lost_generation(&self) -> Option<&Object> {
-        let (before, after) = (self.before.as_ref()?, self.after.as_ref()?);
-        let is_earlier =
-            before.uid() == after.uid() && after.generation()? < before.generation()?;
-        is_earlier.then_some(after)
+    /// Whether the object has gone back to an earlier generation, so that a change to its spec was lost.
+    pub fn lowers_generation(&self) -> bool {
+        let (Some(before), Some(after)) = (&self.before, &self.after) else {
+            return false;
+        };
+        match (before.generation(), after.generation()) {
+            (Some(old), Some(new)) => before.uid() == after.uid() && new < old,
+            _ => false,
+        }
     }
 
     /// Whether an object is gone from the cache, or was replaced by a namesake.

@@ -1,6 +1,7 @@
 //! The `options` of manifests, actions and requests. A host refuses an option that it does not know, so
 //! only those that a module uses are written.
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use crate::action::Role;
@@ -69,13 +70,7 @@ pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
     Ok(Options {
         writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
         before_restore: options.get("beforeRestore").cloned(),
-        restored_dependents: options["restoredDependents"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
-            .map(String::from)
-            .collect(),
+        restored_dependents: Vec::deserialize(&options["restoredDependents"]).unwrap_or_default(),
         builtin: options["builtin"] == true,
         status_subresource: options["statusSubresource"] != false,
         children: options["children"]

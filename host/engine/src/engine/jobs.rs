@@ -95,7 +95,7 @@ impl Engine {
         let input = Input {
             module,
             before_restore: self.restores.version_before(&id.key),
-            restored_dependents: self.restores.dependents_of(&object),
+            restored_dependents: self.restores.restored_dependents_of(&object),
             object,
             standing,
             now,

@@ -34,7 +34,9 @@ impl Restores {
             self.before.insert(update.key.clone(), before.clone());
         }
 
-        if let Some(dependent) = update.with_lost_generation() {
+        if update.lowers_generation()
+            && let Some(dependent) = &update.after
+        {
             for owner in dependent.owners() {
                 let uids = self.dependents.entry(owner.into()).or_default();
                 uids.insert(dependent.uid().into());
@@ -46,7 +48,7 @@ impl Restores {
         self.before.get(key).cloned()
     }
 
-    pub fn dependents_of(&self, owner: &Object) -> Vec<String> {
+    pub fn restored_dependents_of(&self, owner: &Object) -> Vec<String> {
         let uids = self.dependents.get(owner.uid());
         uids.into_iter().flatten().cloned().collect()
     }

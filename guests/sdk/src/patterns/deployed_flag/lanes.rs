@@ -202,7 +202,7 @@ fn follow_job(
         return Ok(failed("JobFailed", "failed"));
     }
     if job.annotation(RELEASED).is_none() && !job.is_deleting() {
-        // The backup has it suspended, and it was released afterwards.
+        // This Job has run already. It looks suspended only because the backup is older than its release.
         if cx.is_restored(&job) {
             return Ok(failed(
                 "JobVanished",
