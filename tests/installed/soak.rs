@@ -324,6 +324,7 @@ fn faults_leave_every_child_right_and_run_no_job_twice() {
     }
     for (job, started) in &soak.users.started {
         assert_eq!(started.len(), 1, "{job} ran more than once");
+        assert!(releases.contains_key(job), "{job} ran with no release");
     }
     for replica in &mut soak.replicas {
         assert_eq!(replica.host.ended(), None);
