@@ -1,70 +1,21 @@
 //! Trimtab beside its peers, on one control plane.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::mpsc;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use tokio::task::AbortHandle;
-use trimtab_engine::{Watch, WatchEvent};
-use trimtab_kube::Signal;
 use trimtab_model::{Kind, Object, Request, Verb};
 use trimtab_sdk::patterns::version_annotation::DESIRED;
 use trimtab_testkit::{Host, Replica, eventually};
 
+use crate::observer::Observer;
 use crate::peers::{self, Arena, Peer, await_rest, cpu_seconds, in_turn};
 use crate::table::{Samples, Table};
 use crate::{Size, objects};
 
 const ALL: [Peer; 3] = [Peer::Trimtab, Peer::Native, Peer::Kopf];
-/// A peer that changes nothing for this long has failed.
-const PATIENCE: Duration = Duration::from_secs(300);
 
 type Results = BTreeMap<Peer, Samples>;
-
-/// The changes to one kind from now on, each with the time at which it was seen.
-struct Observer(mpsc::Receiver<(Instant, Object)>, AbortHandle);
-
-impl Observer {
-    fn start(arena: &Arena, kind: Kind, namespace: &str) -> Self {
-        let ((sender, changes), (listed, is_listed)) = (mpsc::channel(), mpsc::channel());
-        let (clusters, watch) = (arena.clusters.clone(), Watch::all(kind, namespace));
-        let deliver = move |signal| match signal {
-            Signal::Event(WatchEvent::Changed(object)) => {
-                drop(sender.send((Instant::now(), object)))
-            }
-            Signal::Event(_) => drop(listed.send(())),
-            _ => {}
-        };
-        let task = arena.runtime.spawn(async move {
-            clusters
-                .follow(&watch, Duration::from_secs(280), deliver)
-                .await
-        });
-        is_listed.recv().unwrap();
-        Self(changes, task.abort_handle())
-    }
-
-    /// Gives the time at which `count` different objects have been seen to be done.
-    fn until(&self, count: usize, mut is_done: impl FnMut(Instant, &Value) -> bool) -> Instant {
-        let mut done = BTreeSet::new();
-        loop {
-            let (at, object) = self.0.recv_timeout(PATIENCE).expect("the peer works");
-            if is_done(at, &object.value())
-                && done.insert(object.key().clone())
-                && done.len() == count
-            {
-                return at;
-            }
-        }
-    }
-}
-
-impl Drop for Observer {
-    fn drop(&mut self) {
-        self.1.abort();
-    }
-}
 
 /// Adds rows for Trimtab beside each peer, with the targets for the native one and for kopf.
 fn compare(

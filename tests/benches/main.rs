@@ -2,9 +2,11 @@
 //! `cargo test` runs them at a tiny size, only to see that they still work.
 
 mod decision;
+mod isolation;
 mod live;
 mod native;
 mod objects;
+mod observer;
 mod offline;
 mod peers;
 mod table;
@@ -52,6 +54,7 @@ fn main() {
         ("check", offline::check),
         ("modules", live::modules),
         ("latency", live::latency),
+        ("isolation", isolation::run),
         ("versions", live::versions),
         ("owners", live::owners),
     ];

@@ -1,7 +1,8 @@
 """A mutating admission webhook for tests: webhook.py CONTROL_PLANE_DIR PORT BEHAVIOUR CALLED_FILE.
 
 With `rewrite` it sets data.value to "rewritten". With `throttle` it answers 429, and with `hang` never.
-The object called `probe` is let through, and only makes CALLED_FILE.
+The object called `probe` is let through, and only makes CALLED_FILE. Those whose names start with
+`healthy` are let through too.
 """
 
 import base64
@@ -18,6 +19,8 @@ plane, port, behaviour, called = sys.argv[1:]
 def verdict(request):
     if request["name"] == "probe":
         Path(called).touch()
+        return {"allowed": True}
+    if request["name"].startswith("healthy"):
         return {"allowed": True}
     print("called for", request["name"], flush=True)
     if behaviour == "hang":
