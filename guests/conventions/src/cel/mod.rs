@@ -19,6 +19,7 @@
 mod budget;
 mod error;
 mod eval;
+mod json;
 mod library;
 mod list;
 mod loops;

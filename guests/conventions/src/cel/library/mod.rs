@@ -1,6 +1,7 @@
 //! The functions: CEL's standard ones, and those of Kubernetes' libraries.
 
 mod conversions;
+mod encodings;
 mod format;
 mod lists;
 mod network;
@@ -27,7 +28,7 @@ use super::budget::Meter;
 use super::eval::Evaluated;
 use super::{Error, Value};
 
-const LIBRARIES: [&[Function]; 12] = [
+const LIBRARIES: [&[Function]; 13] = [
     conversions::FUNCTIONS,
     strings::FUNCTIONS,
     optionals::FUNCTIONS,
@@ -40,6 +41,7 @@ const LIBRARIES: [&[Function]; 12] = [
     network::FUNCTIONS,
     semver::FUNCTIONS,
     format::FUNCTIONS,
+    encodings::FUNCTIONS,
 ];
 
 /// What a function gives for arguments of types that it does not take. [`call`] then tries the next.

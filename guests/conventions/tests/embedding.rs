@@ -1,0 +1,55 @@
+//! What a program that embeds CEL relies on, beside the results that a server would give.
+#![cfg(feature = "cel")]
+
+use serde_json::json;
+use trimtab_conventions::cel::{Budget, Program};
+
+fn json_of(text: &str) -> Result<Option<serde_json::Value>, String> {
+    let program = Program::compile(text, &[]).unwrap();
+    let value = program.evaluate(&[], &mut Budget::default());
+    value
+        .and_then(|value| value.to_json())
+        .map_err(|error| error.to_string())
+}
+
+#[test]
+fn a_value_becomes_the_json_that_kubernetes_would_store() {
+    let text = "{'a': [1, optional.none(), optional.of(b'hi')], 'b': optional.none(), \
+        2: timestamp('2026-01-01T01:00:00+01:00')}";
+    let expected = json!({"a": [1, "aGk="], "2": "2026-01-01T00:00:00Z"});
+    assert_eq!(json_of(text), Ok(Some(expected)));
+    assert_eq!(json_of("optional.none()"), Ok(None));
+    assert!(json_of("quantity('1')").unwrap_err().contains("Quantity"));
+    assert!(json_of("0.0 / 0.0").unwrap_err().contains("NaN"));
+}
+
+#[test]
+fn encodings() {
+    let abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+    for (text, expected) in [
+        ("base64.encode('hi')", json!("aGk=")),
+        ("string(base64.decode('aGk='))", json!("hi")),
+        (
+            "json.encode({'b': 1, 'a': [true]})",
+            json!(r#"{"a":[true],"b":1}"#),
+        ),
+        (r#"json.decode('{"a": [1]}').a[0] + 1"#, json!(2)),
+        ("sha256('abc')", json!(abc)),
+        (
+            r#"sha256({'b': 1, 'a': 2}) == sha256('{"a":2,"b":1}')"#,
+            json!(true),
+        ),
+    ] {
+        assert_eq!(json_of(text), Ok(Some(expected)), "{text}");
+    }
+    assert!(
+        json_of("base64.decode('*')")
+            .unwrap_err()
+            .contains("not base64")
+    );
+    assert!(
+        json_of("json.decode('{')")
+            .unwrap_err()
+            .contains("not JSON")
+    );
+}
