@@ -2,7 +2,7 @@
 #![cfg(feature = "cel")]
 
 use serde_json::json;
-use trimtab_conventions::cel::{Budget, Program};
+use trimtab_conventions::cel::{Budget, Error, Program, Value, Variables};
 
 fn json_of(text: &str) -> Result<Option<serde_json::Value>, String> {
     let program = Program::compile(text, &[]).unwrap();
@@ -52,4 +52,24 @@ fn encodings() {
             .unwrap_err()
             .contains("not JSON")
     );
+}
+
+#[test]
+fn a_field_of_a_variable_is_worked_out_only_if_it_is_read() {
+    struct Lazy(Vec<String>);
+    impl Variables for Lazy {
+        fn get(&mut self, name: &str) -> Result<Value, Error> {
+            Err(Error::Variable(format!("all of {name} was read")))
+        }
+        fn field(&mut self, _: &str, field: &str) -> Option<Result<Value, Error>> {
+            self.0.push(field.into());
+            Some(Ok(Value::Bool(true)))
+        }
+    }
+
+    let program = Program::compile("v.a && v.?b.value() && v['c-d'] ? v.e : v.f", &["v"]).unwrap();
+    let mut lazy = Lazy(Vec::new());
+    let value = program.evaluate_with(&mut lazy, &mut Budget::default());
+    assert_eq!(value, Ok(Value::Bool(true)));
+    assert_eq!(lazy.0, ["a", "b", "c-d", "e"]);
 }

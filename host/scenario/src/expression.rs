@@ -147,18 +147,8 @@ fn describe_compile_error(error: &CompileError, variables: &[&str]) -> String {
 
 /// Without `may_quote` it shows no value, since any may have come from a Secret.
 fn describe_evaluation_error(error: &cel::Error, may_quote: bool) -> String {
-    match error {
-        cel::Error::NoSuchKey { key, is_literal } if *is_literal || may_quote => {
-            format!("there is no `{key}`; write `.?{key}.orValue(…)` where it may be missing")
-        }
-        cel::Error::NoSuchKey { .. } => {
-            "a key is missing; write `[?KEY].orValue(…)` where it may be".into()
-        }
-        cel::Error::NoSuchOverload(call) => format!("no such overload: {call}"),
-        cel::Error::Invalid { .. } if may_quote => error.to_string(),
-        cel::Error::Invalid { cause, .. } => cause.to_string(),
-        cel::Error::CostLimit | cel::Error::BudgetSpent => {
-            format!("it costs more than the limit of {MAX_COST} steps")
-        }
+    if error.is_over_budget() {
+        return format!("it costs more than the limit of {MAX_COST} steps");
     }
+    error.advice(may_quote)
 }

@@ -76,6 +76,8 @@ pub enum Error {
         /// More about it, which may quote a value, or be empty.
         detail: String,
     },
+    /// A variable could not be worked out. The text is that of whoever gives the variables.
+    Variable(String),
     /// This evaluation cost more than one may.
     CostLimit,
     /// The evaluations that share the budget cost more than they may together.
@@ -112,6 +114,29 @@ impl Error {
         Self::NoSuchOverload(format!("{function}({})", types.join(", ")))
     }
 
+    /// It in words for the expression's author. Without `may_quote` it shows no value.
+    pub fn advice(&self, may_quote: bool) -> String {
+        match self {
+            Self::NoSuchKey { key, is_literal } if *is_literal || may_quote => {
+                let is_word = key.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+                let optional = if is_word {
+                    format!(".?{key}")
+                } else {
+                    format!("[?'{key}']")
+                };
+                format!(
+                    "there is no `{key}`; write `{optional}.orValue(…)` where it may be missing"
+                )
+            }
+            Self::NoSuchKey { .. } => {
+                "a key is missing; write `[?KEY].orValue(…)` where it may be".into()
+            }
+            Self::NoSuchOverload(call) => format!("no such overload: {call}"),
+            Self::Invalid { cause, .. } if !may_quote => cause.to_string(),
+            _ => self.to_string(),
+        }
+    }
+
     /// Whether it ends the evaluation even where `&&`, `||` or a macro would overlook an error.
     pub fn is_over_budget(&self) -> bool {
         matches!(self, Self::CostLimit | Self::BudgetSpent)
@@ -129,6 +154,7 @@ impl Display for Error {
             Self::NoSuchOverload(_) => formatter.write_str("no such overload"),
             Self::Invalid { cause, detail } if detail.is_empty() => formatter.write_str(cause),
             Self::Invalid { cause, detail } => write!(formatter, "{cause}: {detail}"),
+            Self::Variable(message) => formatter.write_str(message),
             Self::CostLimit => {
                 formatter.write_str("operation cancelled: actual cost limit exceeded")
             }

@@ -7,7 +7,7 @@ use super::budget::{Meter, bounded};
 use super::library::{self, Function, Search};
 use super::operators::Operator;
 use super::tree::{Item, Node};
-use super::{Error, Key, Map, Value, loops, operators};
+use super::{Error, Key, Map, Value, Variables, loops, operators};
 use crate::pattern::Pattern;
 
 /// What a new list or map costs beside its items.
@@ -20,7 +20,7 @@ pub type Evaluated = Result<Value, Error>;
 
 pub struct Evaluator<'a> {
     names: &'a [String],
-    given: &'a [(&'a str, Value)],
+    variables: &'a mut dyn Variables,
     /// The values of the macros' variables. That of `cel.bind` may be an error, which counts only if read.
     pub locals: Vec<Evaluated>,
     pub meter: &'a mut Meter,
@@ -29,10 +29,14 @@ pub struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(names: &'a [String], given: &'a [(&'a str, Value)], meter: &'a mut Meter) -> Self {
+    pub fn new(
+        names: &'a [String],
+        variables: &'a mut dyn Variables,
+        meter: &'a mut Meter,
+    ) -> Self {
         Self {
             names,
-            given,
+            variables,
             locals: Vec::new(),
             meter,
             patterns: BTreeMap::new(),
@@ -49,7 +53,7 @@ impl<'a> Evaluator<'a> {
         }
         match node {
             Node::Literal(value) => Ok(value.clone()),
-            Node::Variable(place) => self.variable(&self.names[*place]),
+            Node::Variable(place) => self.variables.get(&self.names[*place]),
             Node::Local(place) => self.locals[*place].clone(),
             Node::List(items) => self.list(items),
             Node::Map(entries) => self.map(entries),
@@ -91,13 +95,6 @@ impl<'a> Evaluator<'a> {
         match self.evaluate(node)? {
             Value::Bool(holds) => Ok(holds),
             other => Err(Error::no_overload(construct, [&other])),
-        }
-    }
-
-    fn variable(&self, name: &str) -> Evaluated {
-        match self.given.iter().find(|(given, _)| *given == name) {
-            Some((_, value)) => Ok(value.clone()),
-            None => Err(Error::detailed("no such attribute(s)", name)),
         }
     }
 
@@ -149,6 +146,17 @@ impl<'a> Evaluator<'a> {
     }
 
     fn select(&mut self, operand: &Node, key: &Node, is_optional: bool) -> Evaluated {
+        if let (Node::Variable(place), Node::Literal(Value::String(field))) = (operand, key)
+            && let Some(result) = self.variables.field(&self.names[*place], field)
+        {
+            let value = result?;
+            return Ok(if is_optional {
+                Value::optional(Some(value))
+            } else {
+                value
+            });
+        }
+
         let is_literal = matches!(key, Node::Literal(_));
         let operand = self.evaluate(operand)?;
         let key = self.evaluate(key)?;

@@ -30,6 +30,7 @@ mod operators;
 mod syntax;
 mod tree;
 mod value;
+mod variables;
 
 use std::sync::Arc;
 
@@ -39,6 +40,7 @@ pub use library::Opaque;
 pub use list::{List, ListType};
 pub use map::{Key, Map};
 pub use value::Value;
+pub use variables::Variables;
 
 /// A compiled expression. It is cheap to clone, and threads may share it.
 #[derive(Clone, Debug)]
@@ -80,7 +82,16 @@ impl Program {
     /// Evaluates it, and takes the cost from `budget`. To read a variable that is not given is an error.
     pub fn evaluate(
         &self,
-        variables: &[(&str, Value)],
+        mut variables: &[(&str, Value)],
+        budget: &mut Budget,
+    ) -> Result<Value, Error> {
+        self.evaluate_with(&mut variables, budget)
+    }
+
+    /// As [`Self::evaluate`], for variables that are worked out when they are read.
+    pub fn evaluate_with(
+        &self,
+        variables: &mut dyn Variables,
         budget: &mut Budget,
     ) -> Result<Value, Error> {
         let mut meter = budget.start();
