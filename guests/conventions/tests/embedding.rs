@@ -2,7 +2,7 @@
 #![cfg(feature = "cel")]
 
 use serde_json::json;
-use trimtab_conventions::cel::{Budget, Error, Program, Value, Variables};
+use trimtab_conventions::cel::{self, Budget, Error, Program, Step, Value, Variables};
 
 fn json_of(text: &str) -> Result<Option<serde_json::Value>, String> {
     let program = Program::compile(text, &[]).unwrap();
@@ -72,4 +72,40 @@ fn a_field_of_a_variable_is_worked_out_only_if_it_is_read() {
     let value = program.evaluate_with(&mut lazy, &mut Budget::default());
     assert_eq!(value, Ok(Value::Bool(true)));
     assert_eq!(lazy.0, ["a", "b", "c-d", "e"]);
+}
+
+#[test]
+fn the_paths_of_an_expression_cover_what_it_can_read() {
+    for (text, expected) in [
+        ("o.a.b + o.?c['d'].orValue(1)", "o.a.b o.c.d"),
+        ("has(o.a.b) && o.c != null", "o.a.b? o.c?"),
+        ("o.a[o.k].b", "o.a.*.b o.k"),
+        ("size(o.l.filter(x, x.on))", "o.l.*.on o.l.*?"),
+        ("o.l.filter(x, x.on)[0].a", "o.l.*.a o.l.*.on o.l.*?"),
+        ("o.l.map(x, x.a)[0].b", "o.l.*.a o.l.*?"),
+        ("o.m.all(k, v, v.a == k)", "o.m.*.a o.m.*?"),
+        ("cel.bind(s, o.spec, s.a)", "o.spec.a o.spec?"),
+        ("(o.c ? o.a : o.b).x", "o.a o.b o.c"),
+        ("o.?a.orValue({}).x", "o.a"),
+        ("json.encode(o)", "o"),
+    ] {
+        let mut paths = Vec::new();
+        for path in Program::compile(text, &["o"]).unwrap().paths() {
+            let steps = path.steps.iter().map(|step| match step {
+                Step::Field(name) => format!(".{name}"),
+                Step::Items => ".*".into(),
+                Step::Presence => "?".into(),
+            });
+            paths.push(format!("{}{}", path.variable, String::from_iter(steps)));
+        }
+        assert_eq!(paths.join(" "), expected, "{text}");
+    }
+}
+
+#[test]
+fn an_embedded_expression_ends_at_its_own_brace() {
+    assert_eq!(cel::closing_brace("{'a': '}'}.a} it's }"), Some(12));
+    assert_eq!(cel::closing_brace(r"r'\'}"), Some(4));
+    assert_eq!(cel::closing_brace("{a}"), None);
+    assert_eq!(cel::position_of_field("r.ab +\n r.?a", "r", "a"), (2, 2));
 }

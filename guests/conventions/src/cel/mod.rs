@@ -27,11 +27,13 @@ mod lower;
 mod macros;
 mod map;
 mod operators;
+mod paths;
 mod syntax;
 mod tree;
 mod value;
 mod variables;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use budget::Budget;
@@ -39,6 +41,8 @@ pub use error::{Cause, CompileError, Error};
 pub use library::Opaque;
 pub use list::{List, ListType};
 pub use map::{Key, Map};
+pub use paths::{Path, Step};
+pub use syntax::{closing_brace, position_of_field};
 pub use value::Value;
 pub use variables::Variables;
 
@@ -77,6 +81,11 @@ impl Program {
     /// Whether it uses this declared variable. A macro's variable of the same name does not count.
     pub fn refers_to(&self, variable: &str) -> bool {
         self.variables.iter().any(|name| name == variable)
+    }
+
+    /// The parts of its variables that it can read. Its value depends on no others.
+    pub fn paths(&self) -> BTreeSet<Path> {
+        paths::find(&self.root, &self.variables)
     }
 
     /// Evaluates it, and takes the cost from `budget`. To read a variable that is not given is an error.

@@ -73,10 +73,50 @@ pub fn error_at_name(
     )
 }
 
-fn error_at(text: &str, offset: usize, cause: Cause) -> CompileError {
+/// The line and column at which the expression `text` first has `variable.field`, or else `variable`.
+pub fn position_of_field(text: &str, variable: &str, field: &str) -> (usize, usize) {
+    let mut uses = tokens(text);
+    uses.retain(|(_, token)| *token == variable);
+    let is_followed_by_field = |(offset, _): &&(usize, &str)| {
+        let rest =
+            text[offset + variable.len()..].trim_start_matches(['.', '?', '[', '\'', '"', '`']);
+        let after = rest.strip_prefix(field);
+        after.is_some_and(|after| !after.starts_with(char::is_alphanumeric))
+    };
+    let found = uses.iter().find(is_followed_by_field).or(uses.first());
+    position(text, found.map_or(0, |(offset, _)| *offset))
+}
+
+/// The offset of the `}` that ends the expression with which `text` starts.
+pub fn closing_brace(text: &str) -> Option<usize> {
+    let mut depth = 0;
+    let mut offset = 0;
+    while let Some(found) = text[offset..].find(['{', '}', '"', '\'']) {
+        offset += found;
+        match text.as_bytes()[offset] {
+            b'{' => depth += 1,
+            b'}' if depth == 0 => return Some(offset),
+            b'}' => depth -= 1,
+            _ => {
+                let is_raw = text[..offset].ends_with(['r', 'R']);
+                offset = text.len() - after_string(&text[offset..], is_raw).len();
+                continue;
+            }
+        }
+        offset += 1;
+    }
+    None
+}
+
+fn position(text: &str, offset: usize) -> (usize, usize) {
     let before = &text[..offset];
     let line = before.matches('\n').count() + 1;
     let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
+    (line, column)
+}
+
+fn error_at(text: &str, offset: usize, cause: Cause) -> CompileError {
+    let (line, column) = position(text, offset);
     CompileError {
         line,
         column,

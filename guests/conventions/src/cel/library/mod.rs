@@ -70,6 +70,12 @@ pub struct Function {
     body: Body,
 }
 
+impl Function {
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+}
+
 const fn global(name: &'static str, arguments: RangeInclusive<usize>, body: Body) -> Function {
     Function {
         name,
