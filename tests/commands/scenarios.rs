@@ -73,7 +73,12 @@ fn each_kind_of_expectation_can_hold_and_can_fail() {
         (
             "cel: [ConfigMap.a.data.result == 'one']",
             "cel: [size(ConfigMap) == 0]",
-            "is false",
+            "where 1 == 0 is false",
+        ),
+        (
+            "cel: [ConfigMap.a.data.result.startsWith('o')]",
+            "cel: [ConfigMap.a.data.result.startsWith('t')]",
+            r#"where startsWith("one", "t") is false"#,
         ),
         (
             "actions: [patch ConfigMap/a]",

@@ -111,18 +111,40 @@ impl Expression {
         self.program.refers_to(kind)
     }
 
-    /// Evaluates it. The error quotes no value if the expression can see a Secret.
-    pub fn value(&self, scope: &Scope<'_>) -> Result<Value, String> {
+    fn variables(&self, scope: &Scope<'_>) -> Vec<(&str, Value)> {
         let mut variables: Vec<(&str, Value)> = scope.variables.clone();
         for kind in self.kinds() {
             variables.push((kind, scope.objects_of(kind)));
         }
+        variables
+    }
 
-        let may_quote = !scope.has_secret && !self.reads("Secret");
+    /// Whether a value that it has seen may be shown, since none can be from a Secret.
+    fn may_quote(&self, scope: &Scope<'_>) -> bool {
+        !scope.has_secret && !self.reads("Secret")
+    }
+
+    /// Evaluates it. The error quotes no value if the expression can see a Secret.
+    pub fn value(&self, scope: &Scope<'_>) -> Result<Value, String> {
         let mut budget = Budget::new(MAX_COST, MAX_COST);
         self.program
-            .evaluate(&variables, &mut budget)
-            .map_err(|error| describe_evaluation_error(&error, may_quote))
+            .evaluate(&self.variables(scope), &mut budget)
+            .map_err(|error| describe_evaluation_error(&error, self.may_quote(scope)))
+    }
+
+    /// The lines that show why it is false: the values that it compared last.
+    pub fn comparisons(&self, scope: &Scope<'_>) -> Vec<String> {
+        if !self.may_quote(scope) {
+            return vec!["its values are not shown, since it reads a Secret".into()];
+        }
+        let budget = Budget::new(MAX_COST, MAX_COST);
+        let comparisons = self
+            .program
+            .last_comparisons(&self.variables(scope), &budget);
+        comparisons
+            .iter()
+            .map(|comparison| format!("where {comparison}"))
+            .collect()
     }
 
     /// Evaluates it as a condition. Any value but a boolean is an error.

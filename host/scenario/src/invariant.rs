@@ -112,6 +112,13 @@ impl Invariant {
         Violation::new(title, [detail]).at(&self.condition.place)
     }
 
+    /// As [`Self::violation`], with the values that made the condition false.
+    pub fn falsehood(&self, detail: String, scope: &Scope<'_>) -> Violation {
+        let mut violation = self.violation(detail);
+        violation.details.extend(self.condition.comparisons(scope));
+        violation
+    }
+
     fn evaluation_error(&self, cause: String) -> Violation {
         let title = format!("the invariant cannot be evaluated: {}", self.name);
         Violation::new(title, [cause]).at(&self.condition.place)

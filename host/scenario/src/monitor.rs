@@ -60,10 +60,11 @@ impl Monitor {
     ) -> Result<(), Violation> {
         let holds = invariant.holds(scope)?;
         match &invariant.rule {
-            Rule::EachChange if !holds => Err(invariant.violation(format!(
-                "a change to {} makes this false: {}",
-                change.key, invariant.condition.text
-            ))),
+            Rule::EachChange if !holds => {
+                let text = &invariant.condition.text;
+                let detail = format!("a change to {} makes this false: {text}", change.key);
+                Err(invariant.falsehood(detail, scope))
+            }
             Rule::Count { per, at_most } if holds => {
                 let group = match per {
                     Some(per) => invariant.group(per, scope)?,
@@ -95,7 +96,8 @@ fn check_state(
     let may_differ = changes.is_empty() || changes.iter().any(is_read);
 
     if may_differ && !invariant.holds(scope)? {
-        return Err(invariant.violation(format!("this is false: {}", condition.text)));
+        let detail = format!("this is false: {}", condition.text);
+        return Err(invariant.falsehood(detail, scope));
     }
     Ok(())
 }

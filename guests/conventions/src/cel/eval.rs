@@ -7,7 +7,7 @@ use super::budget::{Meter, bounded};
 use super::library::{self, Function, Search};
 use super::operators::Operator;
 use super::tree::{Item, Node};
-use super::{Error, Key, Map, Value, Variables, loops, operators};
+use super::{Comparison, Error, Key, Map, Value, Variables, loops, operators};
 use crate::pattern::Pattern;
 
 /// What a new list or map costs beside its items.
@@ -15,6 +15,8 @@ pub const ALLOCATION: usize = 3;
 
 /// How many of the regular expressions that were compiled while evaluating are kept.
 const KEPT_PATTERNS: usize = 64;
+
+const KEPT_COMPARISONS: usize = 3;
 
 pub type Evaluated = Result<Value, Error>;
 
@@ -26,6 +28,8 @@ pub struct Evaluator<'a> {
     pub meter: &'a mut Meter,
     /// The regular expressions that were not literals, so that a loop pays for each once.
     patterns: BTreeMap<Arc<str>, Pattern>,
+    /// The last few comparisons, if someone wants them.
+    pub comparisons: Option<Vec<Comparison>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -40,6 +44,7 @@ impl<'a> Evaluator<'a> {
             locals: Vec::new(),
             meter,
             patterns: BTreeMap::new(),
+            comparisons: None,
         }
     }
 
@@ -214,12 +219,41 @@ impl<'a> Evaluator<'a> {
     fn binary(&mut self, operator: Operator, [left, right]: &[Node; 2]) -> Evaluated {
         let left = self.evaluate(left)?;
         let right = self.evaluate(right)?;
-        operator.apply(&left, &right, self.meter)
+        let result = operator.apply(&left, &right, self.meter)?;
+        if self.comparisons.is_some() {
+            self.note(operator.symbol(), true, vec![left, right], &result);
+        }
+        Ok(result)
+    }
+
+    /// Keeps an operation among the comparisons, if it is one and they are wanted.
+    fn note(
+        &mut self,
+        name: &'static str,
+        is_operator: bool,
+        operands: Vec<Value>,
+        result: &Value,
+    ) {
+        if let (Some(kept), &Value::Bool(result)) = (&mut self.comparisons, result)
+            && name != "!_"
+        {
+            if kept.len() == KEPT_COMPARISONS {
+                kept.remove(0);
+            }
+            kept.push(Comparison {
+                name,
+                is_operator,
+                operands,
+                result,
+            });
+        }
     }
 
     fn call(&mut self, overloads: &[&Function], arguments: &[Node]) -> Evaluated {
         let arguments = self.all(arguments)?;
-        library::call(overloads, &arguments, self.meter)
+        let result = library::call(overloads, &arguments, self.meter)?;
+        self.note(overloads[0].name(), false, arguments, &result);
+        Ok(result)
     }
 
     fn search(
@@ -240,7 +274,9 @@ impl<'a> Evaluator<'a> {
             self.patterns.insert(text.clone(), compiled);
         }
         let pattern = literal.unwrap_or_else(|| &self.patterns[text]);
-        search.run(pattern, &arguments, self.meter)
+        let result = search.run(pattern, &arguments, self.meter)?;
+        self.note(search.name(), false, arguments, &result);
+        Ok(result)
     }
 
     fn or(&mut self, optional: &Node, fallback: &Node, unwraps: bool) -> Evaluated {

@@ -17,6 +17,7 @@
 //! There is no type checker: a wrong type is an error when the expression runs.
 
 mod budget;
+mod comparison;
 mod error;
 mod eval;
 mod json;
@@ -37,6 +38,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use budget::Budget;
+pub use comparison::Comparison;
 pub use error::{Cause, CompileError, Error};
 pub use library::Opaque;
 pub use list::{List, ListType};
@@ -108,5 +110,18 @@ impl Program {
             eval::Evaluator::new(&self.variables, variables, &mut meter).evaluate(&self.root);
         budget.settle(&meter);
         result
+    }
+
+    /// Evaluates it, and gives the last few comparisons that it made. Those decided its value.
+    pub fn last_comparisons(
+        &self,
+        mut variables: &[(&str, Value)],
+        budget: &Budget,
+    ) -> Vec<Comparison> {
+        let mut meter = budget.start();
+        let mut evaluator = eval::Evaluator::new(&self.variables, &mut variables, &mut meter);
+        evaluator.comparisons = Some(Vec::new());
+        let _ = evaluator.evaluate(&self.root);
+        evaluator.comparisons.unwrap_or_default()
     }
 }

@@ -47,12 +47,21 @@ impl Operator {
             .map(|(operator, _)| *operator)
     }
 
-    fn no_overload(self, left: &Value, right: &Value) -> Error {
-        let name = NAMES
+    /// What the parser calls it.
+    fn name(self) -> &'static str {
+        NAMES
             .iter()
             .find(|(operator, _)| *operator == self)
-            .map_or("", |(_, name)| name);
-        Error::no_overload(name, [left, right])
+            .map_or("", |(_, name)| name)
+    }
+
+    /// It as an expression has it.
+    pub fn symbol(self) -> &'static str {
+        self.name().trim_matches(['_', '@'])
+    }
+
+    fn no_overload(self, left: &Value, right: &Value) -> Error {
+        Error::no_overload(self.name(), [left, right])
     }
 
     pub fn apply(self, left: &Value, right: &Value, meter: &mut Meter) -> Evaluated {

@@ -130,9 +130,13 @@ impl<'a> Evidence<'a> {
 
     fn check_expression(&self, expression: &Expression) -> Result<(), Violation> {
         let text = expression.text.clone();
-        match expression.holds(&Scope::new(self.objects, self.namespace)) {
+        let scope = Scope::new(self.objects, self.namespace);
+        match expression.holds(&scope) {
             Ok(true) => Ok(()),
-            Ok(false) => Err(Violation::new("an expression is false", [text])),
+            Ok(false) => {
+                let details = [vec![text], expression.comparisons(&scope)].concat();
+                Err(Violation::new("an expression is false", details))
+            }
             Err(cause) => Err(Violation::new(
                 "an expression cannot be evaluated",
                 [text, cause],
