@@ -190,7 +190,7 @@ impl Access {
         self.allow(Verbs::APPLY)
     }
 
-    /// Also patching them.
+    /// Also patching them, and applying to the one that is being reconciled.
     pub fn patch(self) -> Self {
         self.allow(Verbs::PATCH)
     }

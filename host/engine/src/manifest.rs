@@ -95,14 +95,14 @@ pub struct Access {
     pub writes: BTreeSet<Permission>,
 }
 
-/// A verb that a manifest can grant. None of them implies another.
+/// A verb that a manifest can grant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Permission {
     /// Create an object that does not exist.
     Create,
     /// Server-side apply, which also creates.
     Apply,
-    /// A merge patch or a JSON patch.
+    /// A merge patch, a JSON patch, or an apply to the reconciled object.
     Patch,
     /// Delete, with any propagation policy.
     Delete,

@@ -141,9 +141,17 @@ impl Host {
             Operation::Patch(_) | Operation::JsonPatch(_) => Verbs::PATCH,
             Operation::Delete(_) => Verbs::DELETE,
         };
+        let is_reconciled = self
+            .owner
+            .as_ref()
+            .is_some_and(|own| action.target == own.into());
+        let mut enough = verb;
+        if verb == Verbs::APPLY && is_reconciled && !action.precondition.absent {
+            enough |= Verbs::PATCH;
+        }
         let allowed = self
             .entries()
-            .any(|access| covers(access, &action.target) && access.verbs.contains(verb));
+            .any(|access| covers(access, &action.target) && access.verbs.intersects(enough));
         assert!(
             allowed,
             "{verb:?} on {} is outside the module's manifest",

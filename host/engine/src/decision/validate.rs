@@ -78,7 +78,11 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
     let permission = Permission::needed_for(verb, *status);
     let current = view.read(target);
     let manifest = &view.module.manifest;
-    if !manifest.may_write(permission, target, current.as_ref()) {
+    let may = |permission| manifest.may_write(permission, target, current.as_ref());
+    // The reconciled object's uid guards a write to it, so an apply there can never create anything.
+    let is_only_a_patch =
+        permission == Permission::Apply && target == view.object.key() && !guard.absent;
+    if !(may(permission) || is_only_a_patch && may(Permission::Patch)) {
         return Err(format!(
             "the verb `{}` on this object is outside the module's manifest",
             permission.name()
