@@ -82,7 +82,7 @@ pub use context::{Context, Failure, FailureCause, Query, Standing};
 pub use error::{Error, Result};
 pub use manifest::{Access, Manifest, NoConfig};
 pub use object::{Kind, Object, Ref};
-pub use plan::{ActionId, Plan};
+pub use plan::{ActionId, Plan, Violation};
 pub use probe::{Observation, Probe};
 pub use status::{Condition, Status};
 pub use trimtab_conventions::yaml;

@@ -26,6 +26,7 @@ pub struct Manifest {
     pub(crate) children_in_other_namespaces: bool,
     pub(crate) prune_unselected: bool,
     pub(crate) defines: Vec<Kind>,
+    pub(crate) reports_violations: bool,
 }
 
 impl Manifest {
@@ -81,6 +82,33 @@ impl Manifest {
     pub fn defines(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         self.defines.extend(kinds);
         self
+    }
+
+    /// Says that the module's plans may have [violations](crate::Plan::violates). The host then gets the
+    /// right to write policy reports.
+    ///
+    /// ```
+    /// # use trimtab_sdk::prelude::*;
+    /// fn describe(_: &NoConfig) -> Result<Manifest> {
+    ///     Ok(Manifest::new().reconciles(Access::to(Kind::new("v1", "Pod"))).reports_violations())
+    /// }
+    ///
+    /// fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
+    ///     Ok(match cx.object().label("team") {
+    ///         Some(_) => Plan::new("it has a team"),
+    ///         None => Plan::new("it has no team").violates("team", "add the label `team`"),
+    ///     })
+    /// }
+    ///
+    /// let mut cluster = trimtab_sdk::fake::Fake::new(describe, reconcile, json!({}));
+    /// let pod = cluster.put(json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}));
+    /// assert_eq!(cluster.decide(&pod).unwrap().plan.violations[0].rule, "team");
+    /// ```
+    pub fn reports_violations(self) -> Self {
+        Self {
+            reports_violations: true,
+            ..self
+        }
     }
 
     /// Shows the module only the metadata of objects of `kind`, and these fields, such as `spec.replicas`.

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
+
 use crate::Action;
 
 /// Actions, and the reason for them. They run in order and stop at the first failure, so a status
@@ -15,6 +17,28 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// Decide again after this long, even if nothing changes.
     pub requeue: Option<Duration>,
+    /// The rules that the object breaks now. The host reports them until a plan no longer has them.
+    pub violations: Vec<Violation>,
+}
+
+/// A rule that the reconciled object breaks. It needs [`crate::Manifest::reports_violations`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The rule's name: up to 63 letters, digits, `-`, `_` and `.`.
+    pub rule: String,
+    /// What is wrong, for people.
+    pub message: String,
+}
+
+impl Violation {
+    /// A violation of the rule called `rule`.
+    pub fn new(rule: &str, message: impl Into<String>) -> Self {
+        Self {
+            rule: rule.into(),
+            message: message.into(),
+        }
+    }
 }
 
 /// An action's place in its plan, for a binding.
@@ -45,6 +69,12 @@ impl Plan {
     /// Adds several actions, or an optional one.
     pub fn with_all(mut self, actions: impl IntoIterator<Item = Action>) -> Self {
         self.actions.extend(actions);
+        self
+    }
+
+    /// Reports that the object breaks a rule. That changes nothing, and stops no action.
+    pub fn violates(mut self, rule: &str, message: impl Into<String>) -> Self {
+        self.violations.push(Violation::new(rule, message));
         self
     }
 

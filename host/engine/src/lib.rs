@@ -28,10 +28,11 @@ pub use decision::{
     Confirmation, Decision, Fault, Forecast, Input, Job, Level, Limits, LogLine, Logic, Module,
     Planned, Reads, Step, View, Wake,
 };
-pub use engine::{Census, Engine, Share, Trouble};
+pub use engine::{Census, Engine, Share, Trouble, Violator};
 pub use manifest::{Access, Children, Leaving, Manifest, Permission, Scope, Standing};
 pub use plan::{
-    Action, Binding, Event, Failure, FailureCause, Operation, Plan, Random, Role, Source,
+    Action, Binding, Event, Failure, FailureCause, Operation, Plan, PolicyViolation, Random, Role,
+    Source,
 };
 pub use probe::{Address, Allowed, Check, Observation, Observations, Probe};
 pub use report::{Outcome, Report};

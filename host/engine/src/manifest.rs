@@ -25,6 +25,8 @@ pub struct Manifest {
     pub defines: BTreeSet<Kind>,
     /// The only parts that it is shown of some kinds.
     pub fields: BTreeMap<Kind, Parts>,
+    /// Whether its plans may have violations.
+    pub reports_violations: bool,
     /// Whether it is being removed, which narrows what it is asked about.
     pub leaving: Option<Leaving>,
 }

@@ -16,6 +16,23 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// Decide again after this long, unless something wakes the object sooner.
     pub requeue: Option<Duration>,
+    /// The rules that the object breaks.
+    pub violations: Vec<PolicyViolation>,
+}
+
+/// A rule of a module that the reconciled object breaks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PolicyViolation {
+    /// The rule's name, which is fit for the label of a metric.
+    pub rule: String,
+    /// What is wrong, in the module's words.
+    pub message: String,
+}
+
+impl fmt::Display for PolicyViolation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.rule, self.message)
+    }
 }
 
 /// One step of a plan.

@@ -17,11 +17,24 @@ pub(crate) fn to_json(decision: &Decision, secrets: &Secrets) -> Value {
     for step in &planned.steps {
         actions.push(action_to_json(&step.action, secrets));
     }
-    json!({
+    let mut record = json!({
         "reason": secrets.scrub(&planned.reason),
         "requeueMs": planned.requeue.map(|wait| wait.as_millis() as u64),
         "actions": actions,
-    })
+    });
+    // Left out when there are none, so that old records stay equal.
+    if decision.has_violations() {
+        record["violations"] = violations_to_json(decision, secrets);
+    }
+    record
+}
+
+/// The violations of `decision`, each as `{rule, message}`.
+pub fn violations_to_json(decision: &Decision, secrets: &Secrets) -> Value {
+    let violations = decision.violations(secrets).into_iter();
+    violations
+        .map(|own| json!({"rule": own.rule, "message": own.message}))
+        .collect()
 }
 
 fn action_to_json(action: &Action, secrets: &Secrets) -> Value {

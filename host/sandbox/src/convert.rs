@@ -87,9 +87,9 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 
 /// `module` is the name that the module writes under.
 pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
-    let [fields, children, defines] = options::known(
+    let [fields, children, defines, reports_violations] = options::known(
         manifest.options.as_deref(),
-        ["fields", "children", "defines"],
+        ["fields", "children", "defines", "reportsViolations"],
     )?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
@@ -122,6 +122,7 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         children: options::children(children, module)?,
         defines: options::defines(defines)?,
         fields: options::fields(fields)?,
+        reports_violations: reports_violations == true,
         leaving: None,
     })
 }
@@ -205,7 +206,17 @@ pub(crate) fn request(input: &Input, options: String) -> wit::Request {
     }
 }
 
-pub(crate) fn plan(plan: wit::Plan) -> Result<Plan, String> {
+pub(crate) fn plan(mut plan: wit::Plan) -> Result<Plan, String> {
+    // The interface's plan has no `options`, so a last assert carries the violations, and is never sent.
+    let mut violations = Vec::new();
+    if let Some(last) = plan.actions.last()
+        && matches!(last.operation, wit::Operation::Assert)
+        && let Some(given) = options::violations(last.options.as_deref())?
+    {
+        violations = given;
+        plan.actions.pop();
+    }
+
     let actions = plan.actions.into_iter().enumerate();
     let actions = actions
         .map(|(index, given)| action(given).map_err(|cause| format!("action {index}: {cause}")));
@@ -213,6 +224,7 @@ pub(crate) fn plan(plan: wit::Plan) -> Result<Plan, String> {
         reason: plan.reason,
         actions: actions.collect::<Result<_, _>>()?,
         requeue: plan.requeue_ms.map(Duration::from_millis),
+        violations,
     })
 }
 

@@ -6,7 +6,7 @@ use jsonptr::PointerBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use trimtab_engine::{Children, Fault, Input, Role, View};
+use trimtab_engine::{Children, Fault, Input, PolicyViolation, Role, View};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Kind, Object, Parts};
 
@@ -156,6 +156,24 @@ pub(crate) fn leave_alone(option: Value) -> Result<Vec<PointerBuf>, String> {
         pointers.push(pointer);
     }
     Ok(pointers)
+}
+
+/// The `violations` in the options of an assert, if it has nothing else.
+pub(crate) fn violations(text: Option<&str>) -> Result<Option<Vec<PolicyViolation>>, String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Given {
+        rule: String,
+        message: String,
+    }
+    let Ok([option]) = known(text, ["violations"]) else {
+        return Ok(None);
+    };
+    let Some(given) = parse::<Vec<Given>>("violations", option)? else {
+        return Ok(None);
+    };
+    let convert = |Given { rule, message }| PolicyViolation { rule, message };
+    Ok(Some(given.into_iter().map(convert).collect()))
 }
 
 /// What a request tells a module beside its fields.

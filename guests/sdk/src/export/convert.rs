@@ -120,13 +120,20 @@ fn failure(failure: wit::Failure) -> Failure {
     }
 }
 
-pub(super) fn plan(plan: Plan) -> wit::Plan {
+pub(super) fn plan(plan: Plan, object: &Object) -> wit::Plan {
+    let mut actions: Vec<_> = plan.actions.iter().map(action).collect();
+    if !plan.violations.is_empty() {
+        actions.push(wit::Action {
+            options: options::of_violations(&plan.violations),
+            ..action(&Action::assert(object))
+        });
+    }
     let requeue_ms = plan
         .requeue
         .map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX));
     wit::Plan {
         reason: plan.reason,
-        actions: plan.actions.iter().map(action).collect(),
+        actions,
         requeue_ms,
     }
 }

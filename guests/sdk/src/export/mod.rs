@@ -96,8 +96,11 @@ pub fn reconcile<C: DeserializeOwned>(
     request: wit::Request,
     reconcile: fn(&Context, &C) -> Result<Plan>,
 ) -> Result<wit::Plan, wit::Error> {
-    let plan =
-        config(&request.config).and_then(|config| reconcile(&convert::context(request)?, &config));
-    plan.map(convert::plan)
-        .map_err(|Error { message, retry }| wit::Error { message, retry })
+    let decide = |request: wit::Request| {
+        let config = config(&request.config)?;
+        let cx = convert::context(request)?;
+        let plan = reconcile(&cx, &config)?;
+        Ok(convert::plan(plan, cx.object()))
+    };
+    decide(request).map_err(|Error { message, retry }| wit::Error { message, retry })
 }

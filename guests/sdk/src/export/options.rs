@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::action::Role;
 use crate::context::Options;
-use crate::{Action, Kind, Manifest, Ref, Result};
+use crate::{Action, Kind, Manifest, Ref, Result, Violation};
 
 fn text(options: Map<String, Value>) -> Option<String> {
     if options.is_empty() {
@@ -38,7 +38,15 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     if !manifest.defines.is_empty() {
         options.insert("defines".into(), json!(manifest.defines));
     }
+    if manifest.reports_violations {
+        options.insert("reportsViolations".into(), true.into());
+    }
     text(options)
+}
+
+/// A plan has no `options`, so its violations go in those of a last action.
+pub(super) fn of_violations(violations: &[Violation]) -> Option<String> {
+    Some(json!({"violations": violations}).to_string())
 }
 
 pub(super) fn of_action(action: &Action) -> Option<String> {

@@ -9,6 +9,10 @@ use crate::export::wit::Source;
 use crate::prelude::*;
 
 pub(super) fn plan(plan: &Plan, read: &Host) {
+    assert!(
+        plan.violations.is_empty() || read.manifest.reports_violations,
+        "the plan has violations, and the manifest does not say that it reports any"
+    );
     for (index, own) in plan.actions.iter().enumerate() {
         action(own, read);
         bindings(own, &plan.actions[..index], read);

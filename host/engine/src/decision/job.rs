@@ -104,6 +104,7 @@ fn check_and_preview(
 ) -> Result<Planned, Fault> {
     let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
     validate::plan(&mut plan.actions, view).map_err(refused)?;
+    validate::violations(&plan.violations, view).map_err(refused)?;
     let mut actions = children::expand(plan.actions, view).map_err(refused)?;
     if standing == Standing::Active {
         finalizer::share(&mut actions, view);
@@ -112,6 +113,7 @@ fn check_and_preview(
     Ok(Planned {
         reason: plan.reason,
         requeue: plan.requeue,
+        violations: plan.violations,
         steps: preview::steps(&actions, view, previous_events),
     })
 }

@@ -20,7 +20,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Object, Request, Verb, write};
+use trimtab_model::{Object, Request, Verb, text, write};
 
 pub(crate) use self::bind::bound;
 pub use self::confirm::Confirmation;
@@ -31,9 +31,11 @@ pub use self::job::Job;
 pub use self::module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
 pub(crate) use self::view::Guess;
 pub use self::view::{Reads, View};
-use crate::plan::Action;
+use crate::plan::{Action, PolicyViolation};
 use crate::secrets::Secrets;
 use crate::work_id::WorkId;
+
+const MAX_VIOLATION_BYTES: usize = 1024;
 
 /// The result of [`Job::run`]. Nothing has been sent yet, and nothing in it is masked: pass what is
 /// shown to people through [`Self::secrets`].
@@ -64,6 +66,8 @@ pub struct Planned {
     pub requeue: Option<Duration>,
     /// The module's actions, with those that the host added for its children.
     pub steps: Vec<Step>,
+    /// The rules that the object breaks.
+    pub violations: Vec<PolicyViolation>,
 }
 
 /// An action and its expected effect.
@@ -93,6 +97,25 @@ impl Decision {
             Ok(planned) => &planned.steps,
             Err(_) => &[],
         }
+    }
+
+    /// The violations of its plan, with `secrets` masked and long messages cut. A failed decision has none.
+    pub fn violations(&self, secrets: &Secrets) -> Vec<PolicyViolation> {
+        let Ok(planned) = &self.result else {
+            return Vec::new();
+        };
+        let shown = |violation: &PolicyViolation| PolicyViolation {
+            rule: secrets.scrub(&violation.rule),
+            message: text::shorten(secrets.scrub(&violation.message), MAX_VIOLATION_BYTES),
+        };
+        planned.violations.iter().map(shown).collect()
+    }
+
+    /// Whether its plan has a violation.
+    pub fn has_violations(&self) -> bool {
+        self.result
+            .as_ref()
+            .is_ok_and(|planned| !planned.violations.is_empty())
     }
 
     /// The values of the Secrets that it read, would write, or has in its config (rule 8).

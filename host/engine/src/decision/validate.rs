@@ -6,7 +6,7 @@ use trimtab_model::{Key, Object, Verb, names, write};
 use super::view::View;
 use super::{bind, random};
 use crate::manifest::Permission;
-use crate::plan::{Action, Operation};
+use crate::plan::{Action, Operation, PolicyViolation};
 
 /// The fields of a body that must agree with the action's target.
 const IDENTITY: [&str; 4] = [
@@ -40,6 +40,27 @@ pub(super) fn plan(actions: &mut [Action], view: &mut View) -> Result<(), String
         let action = &mut rest[0];
         if let Err(cause) = action_in_plan(action, earlier, view) {
             return Err(format!("action {index} ({action}): {cause}"));
+        }
+    }
+    Ok(())
+}
+
+pub(super) fn violations(violations: &[PolicyViolation], view: &View) -> Result<(), String> {
+    if !violations.is_empty() && !view.module.manifest.reports_violations {
+        return Err("it has violations, and the manifest does not say that it reports any".into());
+    }
+    let limit = view.module.limits.actions;
+    if violations.len() > limit {
+        return Err(format!(
+            "it has {} violations, and the limit is {limit} (spec.limits.actions)",
+            violations.len()
+        ));
+    }
+    for PolicyViolation { rule, .. } in violations {
+        if rule.is_empty() || !names::is_label_value(rule) {
+            return Err(format!(
+                "the rule's name `{rule}` must be 1 to 63 letters, digits, `-`, `_` and `.`"
+            ));
         }
     }
     Ok(())

@@ -143,8 +143,14 @@ impl Engine {
         let checks = decision.reads.probes.keys().cloned().collect();
         self.probing.register(&id, checks);
 
+        let was_decided = mem::replace(&mut self.work[&id].is_decided, true);
+        let new_violations = self.work[&id].note_violations(&decision);
+
         let is_shadow = decision.input.module.shadow;
-        let mut execution = Box::new(Execution::new(decision, self.schedule.settings.entropy));
+        let entropy = self.schedule.settings.entropy;
+        let mut execution = Box::new(Execution::new(decision, entropy));
+        execution.new_violations = new_violations;
+        execution.is_first = !was_decided;
         let progress = if is_shadow && !self.has_shadow_dry_runs {
             Progress::Finished
         } else {

@@ -34,7 +34,7 @@ pub use self::modules::Share;
 use self::probing::Probing;
 use self::restores::Restores;
 use self::schedule::Schedule;
-pub use self::stats::Census;
+pub use self::stats::{Census, Violator};
 use self::wakeups::Wakeups;
 pub use self::work::Trouble;
 use self::work::Work;

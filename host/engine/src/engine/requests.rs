@@ -115,7 +115,11 @@ impl Engine {
                 // This decision is never reported, so the next one inherits its causes.
                 self.schedule.finished(&id);
                 self.wake_successors(&id);
-                self.work[&id].woken = execution.decision.input.woken.clone();
+                let work = &mut self.work[&id];
+                work.woken = execution.decision.input.woken.clone();
+                work.is_decided = !execution.is_first;
+                work.violations
+                    .retain(|own| !execution.new_violations.contains(own));
                 self.enqueue(id);
             }
             Progress::Finished => self.finish(id, *execution, now),

@@ -7,6 +7,7 @@ use trimtab_model::Key;
 
 use super::Engine;
 use crate::decision::Module;
+use crate::plan::PolicyViolation;
 use crate::snapshot::Query;
 
 /// The state of the objects that one module reconciles in this engine.
@@ -26,6 +27,23 @@ pub struct Census {
     pub would_change: Vec<(Key, String)>,
     /// What [`Engine::missing`] gives, once the caches are filled.
     pub missing: Vec<String>,
+    /// By rule, how many violations the objects have.
+    pub violations: BTreeMap<String, usize>,
+    /// How many objects have yet to get their first decision.
+    pub undecided: usize,
+}
+
+/// An object that breaks some of a module's rules.
+#[derive(Clone, Copy, Debug)]
+pub struct Violator<'a> {
+    /// The module's name.
+    pub module: &'a str,
+    /// The object's key.
+    pub object: &'a Key,
+    /// The object's uid.
+    pub uid: &'a str,
+    /// What its last plan said, without Secret values.
+    pub violations: &'a [PolicyViolation],
 }
 
 impl Engine {
@@ -41,12 +59,15 @@ impl Engine {
         };
 
         for (id, work) in self.work_of(index) {
-            let has_had_decision = !work.uid.is_empty();
-            if !has_had_decision {
+            if !work.is_decided {
+                stats.undecided += 1;
                 continue;
             }
 
             stats.objects += 1;
+            for violation in &work.violations {
+                *stats.violations.entry(violation.rule.clone()).or_default() += 1;
+            }
             if let Some(failing) = self.troubles.get(id) {
                 stats
                     .failing
@@ -66,6 +87,21 @@ impl Engine {
             stats.missing = self.missing(module);
         }
         Some(stats)
+    }
+
+    /// The objects that break a module's rules, by module and then by key.
+    pub fn violators(&self) -> impl Iterator<Item = Violator<'_>> {
+        self.work.iter().filter_map(|(id, work)| {
+            if work.violations.is_empty() {
+                return None;
+            }
+            Some(Violator {
+                module: &self.modules[id.module].as_ref()?.name,
+                object: &id.key,
+                uid: &work.uid,
+                violations: &work.violations,
+            })
+        })
     }
 
     /// A sentence for each name that `module` is to reconcile, and that no object of its kinds has.

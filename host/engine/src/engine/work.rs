@@ -6,9 +6,9 @@ use std::sync::Arc;
 use trimtab_model::{Key, Object};
 
 use super::brake::Brake;
-use crate::decision::Wake;
+use crate::decision::{Decision, Wake};
 use crate::execution::Execution;
-use crate::plan::{Event, Failure};
+use crate::plan::{Event, Failure, PolicyViolation};
 
 /// A decision names at most this many of its causes.
 pub(super) const MAX_WAKES: usize = 8;
@@ -52,6 +52,8 @@ pub(super) struct Work {
     /// The object that the other fields are about. A namesake inherits none of them. It is empty
     /// until the first decision.
     pub uid: String,
+    /// Whether a decision about that object has come back.
+    pub is_decided: bool,
     /// The name that its last decision writes under. A shadow's has none.
     pub writes_as: Option<Arc<str>>,
     /// What has changed since the decision in flight read it.
@@ -72,11 +74,29 @@ pub(super) struct Work {
     pub stale_tries: u32,
     /// The Events of the last plan, so that a plan with no writes does not repeat them.
     pub previous_events: Vec<Event>,
+    /// The violations in the last plan, without Secret values. A failed decision leaves them as they are.
+    pub violations: Vec<PolicyViolation>,
 }
 
 impl Work {
     pub fn is_in_flight(&self) -> bool {
         matches!(self.phase, Phase::Deciding | Phase::Executing(..))
+    }
+
+    /// Keeps the violations of `decision`, and gives those that are new.
+    pub fn note_violations(&mut self, decision: &Decision) -> Vec<PolicyViolation> {
+        if decision.has_violations() {
+            let found = decision.violations(&decision.secrets());
+            let known = std::mem::replace(&mut self.violations, found.clone());
+            return found
+                .into_iter()
+                .filter(|own| !known.contains(own))
+                .collect();
+        }
+        if decision.result.is_ok() {
+            self.violations.clear();
+        }
+        Vec::new()
     }
 
     pub fn is_slowed(&self) -> bool {

@@ -5,7 +5,7 @@ use trimtab_model::{Key, Kind, Object, Request, Verb, text, write};
 
 use crate::decision::Decision;
 use crate::digest_input;
-use crate::plan::Event;
+use crate::plan::{Event, PolicyViolation};
 
 /// The server's limits.
 const MAX_REASON_BYTES: usize = 128;
@@ -20,9 +20,50 @@ pub(super) fn request(
     about: &Key,
     object: Option<&Object>,
 ) -> Request {
+    let version = digest_input::version(object);
+    let now = decision.input.now;
+    let identity = format!("{version} {now} {}", digest_input::event(event));
+    creation(decision, event, about, object, &identity)
+}
+
+/// The Event that tells of `new` violations.
+///
+/// Its name follows from the object's uid and all its violations, and not from the time. So a host that has
+/// restarted can ask the server whether the Event was sent already.
+pub(super) fn of_violations(decision: &Decision, new: &[PolicyViolation]) -> Request {
+    let sentences = |violations: &[PolicyViolation]| {
+        Vec::from_iter(violations.iter().map(ToString::to_string)).join("; ")
+    };
+    let event = Event {
+        warning: true,
+        reason: "PolicyViolation".into(),
+        message: sentences(new),
+    };
+    let object = &decision.input.object;
+    let all = sentences(&decision.violations(&decision.secrets()));
+    let identity = format!("{} {all}", object.uid());
+    creation(decision, &event, object.key(), Some(object), &identity)
+}
+
+/// The request that counts another time on the `earlier` Event, in place of its `creation`.
+pub(super) fn repetition(creation: Request, earlier: &Object) -> Request {
+    let count = earlier.value()["count"].as_i64().unwrap_or(1) + 1;
+    let time = creation.verb.body().map(|body| &body["lastTimestamp"]);
+    let patch = json!({"count": count, "lastTimestamp": time});
+    Request { verb: Verb::MergePatch(patch), ..creation }
+}
+
+/// `identity` tells this Event from the module's others about the same key.
+fn creation(
+    decision: &Decision,
+    event: &Event,
+    about: &Key,
+    object: Option<&Object>,
+    identity: &str,
+) -> Request {
     let manager = decision.input.module.manager();
     let secrets = decision.secrets();
-    let key = event_key(decision, event, about, object);
+    let key = event_key(&manager, about, identity);
     let time = decision
         .input
         .now
@@ -48,12 +89,8 @@ pub(super) fn request(
 }
 
 /// The name ends in a digest, and not in random text, so that the same input gives the same bytes.
-fn event_key(decision: &Decision, event: &Event, about: &Key, object: Option<&Object>) -> Key {
-    let manager = decision.input.module.manager();
-    let version = digest_input::version(object);
-    let now = decision.input.now;
-    let event = digest_input::event(event);
-    let digest = text::digest(format!("{manager} {about} {version} {now} {event}"));
+fn event_key(manager: &str, about: &Key, identity: &str) -> Key {
+    let digest = text::digest(format!("{manager} {about} {identity}"));
 
     let prefix_end = about.name.floor_char_boundary(MAX_PREFIX_BYTES);
     let prefix = about.name[..prefix_end].trim_end_matches(['-', '.']);

@@ -15,7 +15,7 @@ use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, tex
 
 use self::prepare::Prepared;
 use crate::decision::{Decision, Forecast, Step, WriteHistory};
-use crate::plan::{Event, Failure, FailureCause, Operation};
+use crate::plan::{Event, Failure, FailureCause, Operation, PolicyViolation};
 use crate::report::Outcome;
 
 /// The server's messages can quote a whole object.
@@ -45,6 +45,10 @@ enum Awaiting {
     Preflight(usize),
     /// The patch to managedFields before the next step.
     Takeover(Request),
+    /// Whether the server has the Event that this request would create.
+    EarlierViolationEvent(Request),
+    /// The Event that tells of new violations.
+    ViolationEvent,
     /// The Event that passes the warnings on. The plan is over then.
     WarningEvent,
     /// The next step itself.
@@ -63,6 +67,10 @@ pub(crate) struct Execution {
     pub written: BTreeMap<Key, Option<Object>>,
     /// What the server or the host had to say of the writes, without Secret values.
     pub warnings: Vec<String>,
+    /// The violations that the object's previous plan did not have, until their Event is sent.
+    pub new_violations: Vec<PolicyViolation>,
+    /// Whether this is the host's first decision about the object, so that no violation is known to be new.
+    pub is_first: bool,
     /// The longest rest that a refusal has asked for.
     pub retry_after: Duration,
     /// The index of the last step whose takeover was sent.
@@ -84,6 +92,8 @@ impl Execution {
             outcomes: Vec::new(),
             written: BTreeMap::new(),
             warnings: Vec::new(),
+            new_violations: Vec::new(),
+            is_first: false,
             retry_after: Duration::ZERO,
             taken_over: None,
             results: Vec::new(),
@@ -117,6 +127,16 @@ impl Execution {
                 }
                 Err(refusal) => self.handle_refusal(request, refusal, history),
             },
+            Some(Awaiting::EarlierViolationEvent(creation)) => {
+                let request = match reply {
+                    Ok(Some(_)) if self.is_first => return self.report_warnings(),
+                    Ok(Some(earlier)) => event::repetition(creation, &earlier),
+                    Ok(None) | Err(_) => creation,
+                };
+                self.awaiting = Some(Awaiting::ViolationEvent);
+                Progress::Send(request)
+            }
+            Some(Awaiting::ViolationEvent) => self.report_warnings(),
             Some(Awaiting::WarningEvent) => Progress::Finished,
             Some(Awaiting::Step(request)) => match reply {
                 Ok(after) => {
@@ -174,7 +194,7 @@ impl Execution {
             self.end_step(Outcome::Skipped, None);
         }
         self.refuse(&refusal);
-        Progress::Finished
+        self.report_violations()
     }
 
     fn handle_success(
@@ -271,7 +291,18 @@ impl Execution {
                 Err(refusal) => self.refuse(&refusal),
             }
         }
-        self.report_warnings()
+        self.report_violations()
+    }
+
+    fn report_violations(&mut self) -> Progress {
+        let violations = std::mem::take(&mut self.new_violations);
+        if violations.is_empty() {
+            return self.report_warnings();
+        }
+        let creation = event::of_violations(&self.decision, &violations);
+        let read = Request::new(&creation.manager, creation.target.clone(), Verb::Get);
+        self.awaiting = Some(Awaiting::EarlierViolationEvent(creation));
+        Progress::Send(read)
     }
 
     /// Whoever edits the object does not read the host's log, so the warnings go into an Event on it.

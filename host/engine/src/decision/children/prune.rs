@@ -113,7 +113,7 @@ pub(in crate::decision) fn finalize(
         Ok(actions) => Ok(Plan {
             reason: reason.into(),
             actions,
-            requeue: None,
+            ..Plan::default()
         }),
         Err(message) => Err(Fault::permanent(message)),
     };
