@@ -17,6 +17,7 @@ mod store;
 mod words;
 
 pub use entry::{Entry, Module};
+pub use plan::violations_to_json;
 pub use reads::{List, Probed, Reads};
 pub use reference::Reference;
 pub use replay::{Replay, Verdict};

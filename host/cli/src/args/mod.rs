@@ -18,7 +18,7 @@ use crate::waiting::Goal;
 #[derive(Parser)]
 #[command(name = "trimtab", version)]
 #[command(
-    after_help = "Exit status: 0 done, 1 a finding (a module failed, no settling), 2 bad usage or input."
+    after_help = "Exit status: 0 done, 1 a finding (a module failed, a violation, no settling), 2 bad usage or input."
 )]
 pub struct Cli {
     #[command(subcommand)]
@@ -199,6 +199,9 @@ pub struct Plan {
     pub modules: Modules,
     #[command(flatten)]
     pub live: Live,
+    /// Also write the violations as a JUnit report
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,

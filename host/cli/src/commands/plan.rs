@@ -7,6 +7,7 @@ use trimtab_engine::Decision;
 use trimtab_loader::Loader;
 
 use super::decide::{self, Source};
+use super::setup;
 use crate::args::{Format, Plan};
 use crate::{Verdict, modules, render};
 
@@ -26,5 +27,9 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
         format => render::data(&mut out, format, &render::json::plan(&decisions, secrets))?,
     }
     out.flush()?;
-    Ok(Verdict::finding_if(failed))
+    if let Some(path) = &args.junit {
+        setup::write_file(path, render::junit::of_plan(&decisions, secrets))?;
+    }
+    let has_violations = decisions.iter().any(|decision| decision.has_violations());
+    Ok(Verdict::finding_if(failed || has_violations))
 }

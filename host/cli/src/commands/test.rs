@@ -71,7 +71,7 @@ pub fn run(args: &Test, loader: &Loader) -> Result<Verdict> {
     out.flush()?;
 
     if let Some(path) = &args.junit {
-        setup::write_file(path, render::junit::report(&outcomes, &durations))?;
+        setup::write_file(path, render::junit::of_scenarios(&outcomes, &durations))?;
     }
     if let Some(path) = &args.scenarios.html {
         let pages: Vec<_> = outcomes.iter().map(render::scenario::page).collect();

@@ -5,15 +5,16 @@ use trimtab_model::{Parts, text};
 
 use crate::conditions;
 
-/// How many objects with a failing condition are named.
+/// How many objects with a failing condition or a violation are named.
 const SHOWN: usize = 20;
 
 /// Logs all that is left wrong, and says whether a decision or a write is still failing.
 ///
-/// A failing condition is only a warning: a module that reports a problem has done its work.
+/// A failing condition or a violation is only a warning: a module that reports a problem has done its work.
 pub fn log(engine: &Engine) -> bool {
     warn_of_missing(engine);
     warn_of_conditions(engine);
+    warn_of_violations(engine);
     for trouble in engine.troubles() {
         tracing::error!(
             "{}: {}: {}",
@@ -58,5 +59,21 @@ fn warn_of_conditions(engine: &Engine) {
     }
     if count > SHOWN {
         tracing::warn!("in all, {count} objects end with a failing condition");
+    }
+}
+
+fn warn_of_violations(engine: &Engine) {
+    for violator in engine.violators().take(SHOWN) {
+        for violation in violator.violations {
+            tracing::warn!(
+                "{}: {} violates {violation}",
+                violator.module,
+                violator.object
+            );
+        }
+    }
+    let count = engine.violators().count();
+    if count > SHOWN {
+        tracing::warn!("in all, {count} objects end with a violation");
     }
 }

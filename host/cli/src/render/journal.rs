@@ -118,6 +118,13 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         }],
     )?;
 
+    let mut violations = Vec::new();
+    for violation in entry.plan["violations"].as_array().into_iter().flatten() {
+        let text = |field: &str| violation[field].as_str().unwrap_or_default();
+        violations.push(plain(format!("{}: {}", text("rule"), text("message"))));
+    }
+    section("breaks", violations)?;
+
     let mut did = Vec::new();
     for (action, target, outcome) in entry.actions() {
         let name = action_name(action, &target);

@@ -37,6 +37,7 @@ pub fn decision(decision: &Decision, secrets: &Secrets) -> Value {
         "reason": decision.result.as_ref().map(|planned| secrets.scrub(&planned.reason)).unwrap_or_default(),
         "error": decision.result.as_ref().err().map(|fault| secrets.scrub(&fault.message)),
         "requeueSeconds": decision.result.as_ref().ok().and_then(|planned| planned.requeue).map(|wait| wait.as_secs_f64()),
+        "violations": trimtab_journal::violations_to_json(decision, secrets),
         "actions": Vec::from_iter(steps.map(|(index, step)| action(decision, index, step, secrets))),
     })
 }
@@ -122,6 +123,7 @@ pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
             "access": Vec::from_iter(manifest.access.iter().map(access)),
             "resyncSeconds": manifest.resync.map(|period| period.as_secs()),
             "finalizer": manifest.finalizer,
+            "reportsViolations": manifest.reports_violations,
             "childrenFinalizer": manifest.children.as_ref().map(|children| &children.finalizer),
         })
     });

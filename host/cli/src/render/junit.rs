@@ -1,49 +1,126 @@
-//! A JUnit report, which CI systems read.
+//! JUnit reports, which CI systems read.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use trimtab_scenario::{Outcome, Violation};
+use trimtab_engine::{Decision, Secrets};
+use trimtab_scenario::Outcome;
 
 use super::html::escape;
 
-/// `durations` has one entry for each of `outcomes`.
-pub fn report(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String {
-    let mut cases = String::new();
-    for (outcome, duration) in outcomes.iter().zip(durations) {
-        cases.push_str(&test_case(outcome, *duration));
-    }
+#[derive(Default)]
+struct Case {
+    name: String,
+    class: String,
+    file: Option<String>,
+    duration: Duration,
+    problem: Option<Problem>,
+}
 
-    let tests = outcomes.len();
-    let failures = outcomes
-        .iter()
-        .filter(|outcome| outcome.result.is_err())
-        .count();
-    let counts = format!(r#"tests="{tests}" failures="{failures}" errors="0""#);
+struct Problem {
+    /// `failure`, or `error` where nothing could be judged.
+    element: &'static str,
+    message: String,
+    details: Vec<String>,
+}
+
+/// A test case for each scenario. `durations` has one entry for each of `outcomes`.
+pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String {
+    let mut cases = Vec::new();
+    for (outcome, duration) in outcomes.iter().zip(durations) {
+        let scenario = &outcome.script.scenario;
+        let file = scenario.lines.place("").file.to_string();
+        let problem = outcome.result.as_ref().err().map(|violation| Problem {
+            element: "failure",
+            message: violation.title.clone(),
+            details: super::scenario::violation(violation),
+        });
+        cases.push(Case {
+            name: scenario.name.clone(),
+            class: file.clone(),
+            file: Some(file),
+            duration: *duration,
+            problem,
+        });
+    }
+    report(&cases)
+}
+
+/// A test case for each rule that an object breaks, and one for each other decision.
+pub fn of_plan(decisions: &[Arc<Decision>], secrets: impl Fn(&Decision) -> Secrets) -> String {
+    let mut cases = Vec::new();
+    for decision in decisions {
+        let secrets = secrets(decision);
+        let object = decision.input.object.key();
+        let case = |name: String, problem: Option<Problem>| Case {
+            name,
+            class: decision.input.module.name.to_string(),
+            problem,
+            ..Case::default()
+        };
+
+        let violations = decision.violations(&secrets);
+        for same_rule in violations.chunk_by(|a, b| a.rule == b.rule) {
+            let details: Vec<_> = same_rule.iter().map(|own| own.message.clone()).collect();
+            let failure = Problem {
+                element: "failure",
+                message: details.join("; "),
+                details,
+            };
+            cases.push(case(
+                format!("{object}: {}", same_rule[0].rule),
+                Some(failure),
+            ));
+        }
+        if violations.is_empty() {
+            let error = decision.result.as_ref().err().map(|fault| Problem {
+                element: "error",
+                message: secrets.scrub(&fault.message),
+                details: Vec::new(),
+            });
+            cases.push(case(object.to_string(), error));
+        }
+    }
+    report(&cases)
+}
+
+fn report(cases: &[Case]) -> String {
+    let count = |element: &str| {
+        let problems = cases.iter().filter_map(|case| case.problem.as_ref());
+        problems.filter(|own| own.element == element).count()
+    };
+    let counts = format!(
+        r#"tests="{}" failures="{}" errors="{}""#,
+        cases.len(),
+        count("failure"),
+        count("error")
+    );
+    let cases: String = cases.iter().map(test_case).collect();
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  <testsuite name=\"trimtab\" {counts}>\n{cases}  </testsuite>\n</testsuites>\n"
     )
 }
 
-fn test_case(outcome: &Outcome<'_>, duration: Duration) -> String {
-    let scenario = &outcome.script.scenario;
-    let name = escape(&scenario.name);
-    let file = escape(&scenario.lines.place("").file);
-    let seconds = duration.as_secs_f64();
-    let failure = match &outcome.result {
-        Ok(()) => String::new(),
-        Err(violation) => failure(violation),
+fn test_case(case: &Case) -> String {
+    let name = escape(&case.name);
+    let class = escape(&case.class);
+    let file = match &case.file {
+        Some(file) => format!(r#" file="{}""#, escape(file)),
+        None => String::new(),
     };
+    let seconds = case.duration.as_secs_f64();
+    let problem = case.problem.as_ref().map(problem).unwrap_or_default();
     format!(
-        "    <testcase name=\"{name}\" classname=\"{file}\" file=\"{file}\" time=\"{seconds:.3}\">{failure}</testcase>\n"
+        "    <testcase name=\"{name}\" classname=\"{class}\"{file} time=\"{seconds:.3}\">{problem}</testcase>\n"
     )
 }
 
-fn failure(violation: &Violation) -> String {
-    let message = escape(&violation.title);
-    let lines = super::scenario::violation(violation);
-    let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
+fn problem(problem: &Problem) -> String {
+    let element = problem.element;
+    let message = escape(&problem.message);
+    let details: Vec<_> = problem.details.iter().map(|line| escape(line)).collect();
     format!(
-        r#"<failure message="{message}">{}</failure>"#,
-        lines.join("\n")
+        r#"<{element} message="{message}">{}</{element}>"#,
+        details.join("\n")
     )
 }

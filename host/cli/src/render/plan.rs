@@ -77,6 +77,11 @@ pub fn write(
     };
     total.extend((refused > 0).then(|| format!("; {} would be refused", count(refused, "write"))));
     total.extend((failed > 0).then(|| format!("; {} failed", count(failed, "decision"))));
+    let planned = decisions.iter().flat_map(|decision| &decision.result);
+    let violations: usize = planned.map(|own| own.violations.len()).sum();
+    if violations > 0 {
+        total.push_str(&format!("; {}", count(violations, "violation")));
+    }
     writeln!(out, "{}", paint(STRONG, format!("{total}.")))
 }
 
@@ -114,6 +119,10 @@ fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> i
         )?,
         Ok(planned) => {
             writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
+            for violation in decision.violations(secrets) {
+                let rule = paint(BAD, format!("! violates {}:", violation.rule));
+                writeln!(out, "  {rule} {}", plain(violation.message))?;
+            }
             let mut first_unreached = None;
             for (index, step) in planned.steps.iter().enumerate() {
                 if matches!(step.forecast, Forecast::Nothing) {
