@@ -144,6 +144,20 @@ pub struct Expect {
     /// Parts of the errors of the objects that are still failing. Any other error fails the scenario.
     #[serde(default)]
     pub errors: Vec<String>,
+    /// The violations that the modules report now. Each entry must match one, and no other may be left.
+    pub violations: Option<Vec<ExpectedViolation>>,
+}
+
+/// Some violations. A field that is left out matches any.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ExpectedViolation {
+    /// The rule's name.
+    pub rule: Option<String>,
+    /// The objects that break it, as `KIND/NAME`.
+    pub object: Option<String>,
+    /// A part of the message.
+    pub message: Option<String>,
 }
 
 /// A rule in CEL. It has one of `always`, `eachChange` and `count`.

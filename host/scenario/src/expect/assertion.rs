@@ -1,11 +1,12 @@
 //! The single things that an `expect` can ask for, and what is shown when one does not hold.
 
 use serde_json::Value;
-use trimtab_engine::{Action, Outcome, Report, Snapshot, Trouble};
+use trimtab_engine::{Action, Engine, Outcome, Report, Snapshot};
 use trimtab_model::{Object, Pattern, text};
 
 use super::action::{ActionPattern, describe};
 use super::partial;
+use super::violations::{self, ViolationPattern};
 use crate::expression::{Expression, Scope};
 use crate::violation::Violation;
 
@@ -26,12 +27,15 @@ pub(super) enum Assertion {
     NoWrites,
     /// Some object is still failing with an error that contains this.
     Error(String),
+    /// These match all the violations that there are.
+    Violations(Vec<ViolationPattern>),
 }
 
 /// What assertions are checked against.
 pub(super) struct Evidence<'a> {
     objects: &'a Snapshot,
     namespace: &'a str,
+    engine: &'a Engine,
     reports: Option<&'a [Report]>,
     /// The actions in `reports` that were carried out, in order.
     actions: Vec<&'a Action>,
@@ -47,6 +51,7 @@ impl Assertion {
             Self::Count(pattern, count) => evidence.check_count(pattern, *count),
             Self::Cel(expression) => evidence.check_expression(expression),
             Self::Error(part) => evidence.check_error(part),
+            Self::Violations(patterns) => evidence.check_violations(patterns),
             // The rest are about what the host did.
             _ if evidence.reports.is_none() => Ok(()),
             Self::Action(pattern) => evidence.check_action(pattern, next_action),
@@ -62,7 +67,7 @@ impl<'a> Evidence<'a> {
         objects: &'a Snapshot,
         namespace: &'a str,
         reports: Option<&'a [Report]>,
-        troubles: &[&Trouble],
+        engine: &'a Engine,
     ) -> Self {
         let mut actions = Vec::new();
         for report in reports.unwrap_or_default() {
@@ -74,7 +79,7 @@ impl<'a> Evidence<'a> {
         }
 
         let mut errors = Vec::new();
-        for trouble in troubles {
+        for trouble in engine.troubles() {
             errors.push(format!(
                 "{}: {}: {}",
                 trouble.module, trouble.object, trouble.message
@@ -84,6 +89,7 @@ impl<'a> Evidence<'a> {
         Self {
             objects,
             namespace,
+            engine,
             reports,
             actions,
             errors,
@@ -150,6 +156,15 @@ impl<'a> Evidence<'a> {
         }
         let found = self.errors.clone();
         Err(mismatch("no object fails with this error", part, found))
+    }
+
+    fn check_violations(&self, patterns: &[ViolationPattern]) -> Result<(), Violation> {
+        let mut diff = violations::diff(patterns, self.engine);
+        if diff.is_empty() {
+            return Ok(());
+        }
+        diff.truncate(MAX_LISTED);
+        Err(Violation::new("the violations are not as expected", diff))
     }
 
     fn check_action(&self, pattern: &ActionPattern, next: &mut usize) -> Result<(), Violation> {

@@ -3,11 +3,13 @@
 mod action;
 mod assertion;
 mod partial;
+mod violations;
 
 use action::ActionPattern;
 use assertion::{Assertion, Evidence};
-use trimtab_engine::{Report, Snapshot, Trouble};
+use trimtab_engine::{Engine, Report, Snapshot};
 use trimtab_files::{Error, Place};
+use violations::ViolationPattern;
 
 use crate::expression::Expression;
 use crate::format;
@@ -68,6 +70,15 @@ impl Expect {
             let text = not_blank(reader, &pointer, text)?;
             expect.push(reader, &pointer, Assertion::Error(text.into()));
         }
+        if let Some(violations) = &given.violations {
+            let pointer = format!("{pointer}/violations");
+            let mut patterns = Vec::new();
+            for (index, violation) in violations.iter().enumerate() {
+                let pointer = format!("{pointer}/{index}");
+                patterns.push(ViolationPattern::read(reader, &pointer, violation)?);
+            }
+            expect.push(reader, &pointer, Assertion::Violations(patterns));
+        }
         if given.no_writes {
             expect.push(reader, &format!("{pointer}/noWrites"), Assertion::NoWrites);
         }
@@ -92,9 +103,9 @@ impl Expect {
         objects: &Snapshot,
         namespace: &str,
         reports: Option<&[Report]>,
-        troubles: &[&Trouble],
+        engine: &Engine,
     ) -> Result<(), Violation> {
-        let evidence = Evidence::new(objects, namespace, reports, troubles);
+        let evidence = Evidence::new(objects, namespace, reports, engine);
 
         for error in &evidence.errors {
             if !expects.iter().any(|expect| expect.expects_error(error)) {

@@ -34,8 +34,8 @@ impl<B: Backend> Run<'_, B> {
         if is_last || (!self.has_faults() && !expects.is_empty()) {
             let objects = self.backend.objects();
             let reports = self.reports.as_deref();
-            let troubles: Vec<_> = self.backend.engine().troubles().collect();
-            Expect::check(expects, objects, &scenario.namespace, reports, &troubles)?;
+            let engine = self.backend.engine();
+            Expect::check(expects, objects, &scenario.namespace, reports, engine)?;
         }
 
         // What the starting state set off belongs to the initial expectations alone.
