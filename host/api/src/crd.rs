@@ -25,6 +25,7 @@ fn reconcile_module() -> Value {
         {"name": "Failing", "type": "integer", "jsonPath": ".status.failing"},
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
         {"name": "Would change", "type": "integer", "jsonPath": ".status.wouldChange", "priority": 1},
+        {"name": "Violations", "type": "integer", "jsonPath": ".status.violations", "priority": 1},
         {"name": "Source", "type": "string", "jsonPath": ".spec.source", "priority": 1},
         {"name": "Digest", "type": "string", "jsonPath": ".status.digest", "priority": 1},
     ]);

@@ -25,6 +25,9 @@ pub struct Status {
     pub failing: usize,
     /// In shadow mode, for how many objects the module would write.
     pub would_change: usize,
+    /// How many violations the objects have, if the module reports any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub violations: Option<usize>,
     /// The last failure, of loading or of an object. It stays after the failure has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_error: Option<String>,
@@ -104,6 +107,9 @@ pub struct ReplicaStatus {
     pub failing: usize,
     /// In shadow mode, for how many objects it would write.
     pub would_change: usize,
+    /// How many violations its objects have, if the module reports any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub violations: Option<usize>,
     /// The first failing object, and the cause.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,

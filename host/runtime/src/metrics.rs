@@ -1,5 +1,6 @@
 //! Prometheus metrics, under controller-runtime's names where they fit. A module is a `controller`.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use prometheus_client::metrics::counter::Counter;
@@ -10,6 +11,9 @@ use prometheus_client::registry::Registry;
 use trimtab_engine::{Census, Decision, Outcome, Report};
 
 use crate::MANAGER;
+
+/// A module chooses its rules' names, so their series need a bound.
+const MAX_RULES: usize = 100;
 
 type Labels = Vec<(&'static str, String)>;
 
@@ -25,6 +29,9 @@ pub struct Metrics {
     skipped: Family<Labels, Counter>,
     swaps: Family<Labels, Counter>,
     objects: Family<Labels, Gauge>,
+    violations: Family<Labels, Gauge>,
+    /// By module, the rules that have a series in `violations`.
+    rules: BTreeMap<String, BTreeSet<String>>,
     shards: Gauge,
     outages: Gauge,
 }
@@ -45,6 +52,8 @@ impl Default for Metrics {
             skipped: Family::default(),
             swaps: Family::default(),
             objects: Family::default(),
+            violations: Family::default(),
+            rules: BTreeMap::new(),
             shards: Gauge::default(),
             outages: Gauge::default(),
         }
@@ -118,6 +127,11 @@ impl Metrics {
             self.objects.clone(),
         );
         registry.register(
+            "trimtab_violations",
+            "Violations that a module reports now, by rule",
+            self.violations.clone(),
+        );
+        registry.register(
             "trimtab_shards",
             "Shards that this replica holds",
             self.shards.clone(),
@@ -165,7 +179,7 @@ impl Metrics {
         self.swaps.get_or_create(&labels).inc();
     }
 
-    pub fn set_objects(&self, module: &str, census: &Census) {
+    pub fn set_objects(&mut self, module: &str, census: &Census) {
         let labels = module_labels(module, "name", module);
         self.depth.get_or_create(&labels).set(census.queued as i64);
 
@@ -178,6 +192,19 @@ impl Metrics {
         for (state, count) in counts {
             let labels = module_labels(module, "state", state);
             self.objects.get_or_create(&labels).set(count as i64);
+        }
+
+        // A rule that has had a violation keeps its series, which goes back to zero.
+        let rules = self.rules.entry(module.into()).or_default();
+        for rule in census.violations.keys() {
+            if rules.len() < MAX_RULES {
+                rules.insert(rule.clone());
+            }
+        }
+        for rule in rules.iter() {
+            let count = census.violations.get(rule).copied().unwrap_or(0);
+            let labels = module_labels(module, "rule", rule);
+            self.violations.get_or_create(&labels).set(count as i64);
         }
     }
 

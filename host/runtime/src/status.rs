@@ -43,6 +43,8 @@ pub fn of_replica(
     let readiness = readiness(module, census, outage);
     let missing = text::shorten(census.missing.join("; "), MAX_MESSAGE_BYTES);
     let changes = census.would_change.iter().take(MAX_CHANGES);
+    let running = module.in_engine.as_ref();
+    let reports_violations = running.is_some_and(|own| own.manifest.reports_violations);
     ReplicaStatus {
         name: identity.into(),
         observed_generation: module.generation(),
@@ -56,6 +58,7 @@ pub fn of_replica(
         objects: census.objects,
         failing: census.failing.len(),
         would_change: census.would_change.len(),
+        violations: reports_violations.then(|| census.violations.values().sum()),
         error: census.failing.first().map(about_object),
         slowed: census.slowed.first().map(about_object),
         missing: Some(missing).filter(|missing| !missing.is_empty()),
@@ -151,6 +154,7 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
 
     let error = replicas.iter().find_map(|replica| replica.error.clone());
     let changes = replicas.iter().flat_map(|replica| &replica.changes);
+    let violations = replicas.iter().filter_map(|replica| replica.violations);
     Status {
         observed_generation: generation,
         digest: slowest.digest,
@@ -158,6 +162,7 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
         objects: replicas.iter().map(|replica| replica.objects).sum(),
         failing: replicas.iter().map(|replica| replica.failing).sum(),
         would_change: replicas.iter().map(|replica| replica.would_change).sum(),
+        violations: violations.reduce(|a, b| a + b),
         last_error: error.or_else(|| old.last_error.clone()),
         changes: changes.take(MAX_CHANGES).cloned().collect(),
         replicas,

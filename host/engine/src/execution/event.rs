@@ -50,7 +50,10 @@ pub(super) fn repetition(creation: Request, earlier: &Object) -> Request {
     let count = earlier.value()["count"].as_i64().unwrap_or(1) + 1;
     let time = creation.verb.body().map(|body| &body["lastTimestamp"]);
     let patch = json!({"count": count, "lastTimestamp": time});
-    Request { verb: Verb::MergePatch(patch), ..creation }
+    Request {
+        verb: Verb::MergePatch(patch),
+        ..creation
+    }
 }
 
 /// `identity` tells this Event from the module's others about the same key.
