@@ -119,7 +119,8 @@ impl Clusters {
         self.catalog.extend(catalog);
     }
 
-    async fn is_served(&self, kind: &Kind) -> Result<bool, Error> {
+    /// Asks the server whether it has `kind`.
+    pub async fn is_served(&self, kind: &Kind) -> Result<bool, Error> {
         Ok(entry(&self.resources(kind).await?, kind).is_some())
     }
 

@@ -20,6 +20,7 @@ pub mod logs;
 mod metrics;
 mod module_state;
 mod policy;
+mod policy_reports;
 mod recorder;
 mod replica;
 mod sources;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use trimtab_engine::Share;
 use trimtab_kube::{Clusters, Driver, Election, Fence, Shards};
 use trimtab_model::{Key, names};
 
@@ -133,14 +134,19 @@ impl Replica {
 
     /// Keeps the engine to the shards that it was last told of. At first there is none.
     pub fn restrict(&self, driver: &mut Driver) {
+        if let Self::Elected(_) = self {
+            driver.set_share(self.share());
+        }
+    }
+
+    /// The objects in the shards that it holds just now.
+    pub fn share(&self) -> Share {
         let Self::Elected(candidate) = self else {
-            return;
+            return Arc::new(|_, _| true);
         };
         let active = candidate.active.clone();
         let shards = candidate.shards.clone();
-        driver.set_share(Arc::new(move |module, key| {
-            active.contains(&shards.of(module, &key.namespace))
-        }));
+        Arc::new(move |module, key| active.contains(&shards.of(module, &key.namespace)))
     }
 
     /// Tells the engine of the shards that were won or lost, and the election of those that the

@@ -4,6 +4,7 @@
 
 mod answers;
 mod modules;
+mod policy_reports;
 mod removal;
 mod reports;
 
@@ -29,6 +30,7 @@ use crate::file_watch::{self, FileWatch};
 use crate::health::Health;
 use crate::metrics::Metrics;
 use crate::module_state::ModuleState;
+use crate::policy_reports::Reporter;
 use crate::recorder::Recorder;
 use crate::replica::Replica;
 use crate::{admin, logs};
@@ -66,6 +68,8 @@ enum Done {
     StatusWrite {
         module: String,
     },
+    /// The policy reports are written, and their reporter is free again.
+    PolicyReports(Box<Reporter>),
     /// The loop has nothing to learn from this task.
     Other,
 }
@@ -109,6 +113,8 @@ pub struct Host {
     module_watch_failing_since: Option<Instant>,
 
     recorder: Option<Recorder>,
+    /// None while a task has it.
+    reporter: Option<Box<Reporter>>,
     /// Only a host that watches Explanations keeps a history.
     history: Option<History>,
     /// The Explanations that exist, each with the time when it was first seen.
@@ -182,8 +188,10 @@ impl Host {
         let mut driver = Driver::new(clusters.clone(), options)?;
         replica.restrict(&mut driver);
         let admitter = Admitter::new(&config, loader, clusters.clone(), host_namespace);
+        let reporter = Reporter::new(clusters.clone(), replica.fence(), config.watch_period);
 
         Ok(Self {
+            reporter: Some(Box::new(reporter)),
             config,
             clusters,
             driver,
@@ -288,6 +296,7 @@ impl Host {
                 }
             }
             if self.config.once && self.is_quiet() {
+                self.finish_policy_reports().await;
                 break Ending::Quiet;
             }
         };
@@ -350,6 +359,7 @@ impl Host {
                     state.reporting.is_sending = false;
                 }
             }
+            Done::PolicyReports(reporter) => self.reporter = Some(reporter),
             Done::Other => {}
         }
         Ok(())
@@ -382,6 +392,7 @@ impl Host {
                 .set_failing_watches(self.driver.outages().count());
             self.list_held_objects();
             self.delete_abandoned_questions();
+            self.start_policy_reports();
         }
         self.report_modules(is_periodic);
         self.health

@@ -10,6 +10,7 @@ use trimtab_model::schema::{Catalog, Origin};
 
 use super::escalation;
 use super::object::{NAME, new_object};
+use crate::policy_reports::{Place, REPORT_APIS, report_name};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
@@ -102,7 +103,13 @@ impl Rules {
             self.allow(ALL, webhooks, &["list", "watch"]);
             for access in &module.manifest.reconciles {
                 self.allow_writes(access, catalog);
-                self.allow_events(access, catalog);
+                self.allow_events(access, catalog, &["create", "patch"]);
+                if module.manifest.reports_violations {
+                    self.allow_events(access, catalog, &["get"]);
+                }
+            }
+            if module.manifest.reports_violations {
+                self.allow_policy_reports(module, catalog);
             }
             for access in &module.manifest.access {
                 self.allow_writes(access, catalog);
@@ -243,12 +250,28 @@ impl Rules {
         }
     }
 
-    fn allow_events(&mut self, access: &Access, catalog: &Catalog) {
+    fn allow_events(&mut self, access: &Access, catalog: &Catalog, verbs: &[&'static str]) {
         let is_namespaced = catalog.get(&access.scope.kind).namespaced;
         for namespace in namespaces(access, catalog) {
             // Events about cluster-scoped objects live in `default`.
             let namespace = if is_namespaced { namespace } else { "default" };
-            self.allow(namespace, Resource::all("", "events"), &["create", "patch"]);
+            self.allow(namespace, Resource::all("", "events"), verbs);
+        }
+    }
+
+    /// Allows the module's own report by its name, in either family, since the CRD may come later.
+    fn allow_policy_reports(&mut self, module: &Module, catalog: &Catalog) {
+        for api in &REPORT_APIS {
+            for place in Place::all_of(module, catalog) {
+                let kind = api.kind(&place);
+                let plural = format!("{}s", kind.name.to_lowercase());
+                let report = Resource::all(kind.group(), &plural).named(&report_name(&module.name));
+                self.allow(
+                    place.namespace(),
+                    report,
+                    &["list", "create", "patch", "delete"],
+                );
+            }
         }
     }
 

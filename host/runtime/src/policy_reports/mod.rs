@@ -1,0 +1,218 @@
+//! Keeps a policy report for each module and namespace with violations, where the cluster has a CRD for that.
+//!
+//! A shard holds the same pair, so each report has one writer. The reports are written beside the engine,
+//! and not by its plans, so that a missing CRD or right never stops a module.
+
+mod format;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use serde_json::json;
+use tokio::time::Instant;
+use trimtab_api::{API_VERSION, ReconcileModule};
+use trimtab_engine::{Module, Share, Watch};
+use trimtab_kube::{Clusters, Driver, Fence};
+use trimtab_model::{Key, Object, Propagation, Request, Verb, write};
+
+use self::format::{Content, ReportApi};
+pub use self::format::{Place, REPORT_APIS, report_name};
+use crate::MANAGER;
+
+/// By namespace. The empty one is for cluster-scoped objects.
+type Reports = BTreeMap<Arc<str>, Content>;
+
+/// What one module's reports should say.
+pub struct Findings {
+    module: Arc<Module>,
+    /// The uid of its ReconcileModule, with which the reports are deleted.
+    owner: Option<String>,
+    places: BTreeSet<Place>,
+    reports: Reports,
+}
+
+impl Findings {
+    pub fn of(module: &Arc<Module>, resource: Option<&Object>, driver: &Driver) -> Self {
+        let mut reports = Reports::new();
+        for violator in driver.engine().violators() {
+            if *violator.module == *module.name && violator.object.kind.cluster.is_empty() {
+                let namespace = violator.object.namespace.clone();
+                reports.entry(namespace).or_default().add(violator);
+            }
+        }
+        Self {
+            module: module.clone(),
+            owner: resource.map(|resource| resource.uid().into()),
+            places: Place::all_of(module, driver.clusters().catalog()),
+            reports,
+        }
+    }
+}
+
+/// Writes the reports, one request at a time.
+pub struct Reporter {
+    clusters: Clusters,
+    fence: Option<Fence>,
+    /// How often it looks for the CRD, or reads its reports again.
+    period: Duration,
+    next_look: Instant,
+    /// None while the cluster has no such CRD.
+    api: Option<&'static ReportApi>,
+    /// By module, what the server has. None if that could not be read.
+    stored: BTreeMap<Arc<str>, Option<Reports>>,
+    /// The reports whose writes have failed in this period.
+    failed: BTreeSet<Key>,
+    /// The modules that it has had findings of.
+    modules: BTreeSet<Arc<str>>,
+    last_failure: String,
+}
+
+impl Reporter {
+    pub fn new(clusters: Clusters, fence: Option<Fence>, period: Duration) -> Self {
+        Self {
+            clusters,
+            fence,
+            period,
+            next_look: Instant::now(),
+            api: None,
+            stored: BTreeMap::new(),
+            failed: BTreeSet::new(),
+            modules: BTreeSet::new(),
+            last_failure: String::new(),
+        }
+    }
+
+    /// Whether `module` may have reports. One that was swapped may still have those of its predecessor.
+    pub fn follows(&self, module: &Module) -> bool {
+        !module.shadow
+            && (module.manifest.reports_violations || self.modules.contains(&module.name))
+    }
+
+    /// Brings the reports in `share` up to date. What fails is tried again after a period.
+    pub async fn write(&mut self, all: Vec<Findings>, share: &Share) {
+        if all.is_empty() {
+            return;
+        }
+        if Instant::now() >= self.next_look {
+            self.next_look = Instant::now() + self.period;
+            self.stored.clear();
+            self.failed.clear();
+            if let Err(error) = self.discover().await {
+                self.warn(&error);
+            }
+        }
+        let Some(api) = self.api else {
+            return;
+        };
+
+        for findings in all {
+            let name = findings.module.name.clone();
+            if !self.stored.contains_key(&name) {
+                let stored = self.read(api, &findings).await;
+                let stored = stored.inspect_err(|error| self.warn(error)).ok();
+                self.stored.insert(name.clone(), stored);
+                self.modules.insert(name);
+            }
+            self.write_reports(api, findings, share).await;
+        }
+    }
+
+    /// Finds the family of reports that the cluster serves. Schemas are not asked for again while it lasts.
+    async fn discover(&mut self) -> Result<()> {
+        for api in &REPORT_APIS {
+            let mut is_served = false;
+            for place in [Place::Cluster, Place::Namespace(Arc::default())] {
+                let kind = api.kind(&place);
+                if self.clusters.is_served(&kind).await? {
+                    is_served = true;
+                    if !self.clusters.knows(&kind) {
+                        self.clusters.discover([kind]).await?;
+                    }
+                }
+            }
+            if is_served {
+                self.api = Some(api);
+                return Ok(());
+            }
+        }
+        self.api = None;
+        Ok(())
+    }
+
+    async fn read(&self, api: &ReportApi, findings: &Findings) -> Result<Reports> {
+        let mut reports = Reports::new();
+        for place in &findings.places {
+            let mut watch = Watch::all(api.kind(place), place.namespace());
+            watch.name = report_name(&findings.module.name).into();
+            for report in self.clusters.list(&watch).await? {
+                let content = Content::of_report(&report.value());
+                reports.insert(report.key().namespace.clone(), content);
+            }
+        }
+        Ok(reports)
+    }
+
+    async fn write_reports(&mut self, api: &ReportApi, mut findings: Findings, share: &Share) {
+        let name = findings.module.name.clone();
+        let Some(mut stored) = self.stored.get_mut(&name).and_then(Option::take) else {
+            return;
+        };
+        let namespaces: BTreeSet<_> = stored
+            .keys()
+            .chain(findings.reports.keys())
+            .cloned()
+            .collect();
+        for namespace in namespaces {
+            let key = api.key(&name, &namespace);
+            let wanted = findings.reports.remove(&namespace);
+            let is_due = wanted.as_ref() != stored.get(&namespace) && !self.failed.contains(&key);
+            if !is_due || !share(&name, &key) || !self.holds_lease(&name, &key) {
+                continue;
+            }
+
+            let request = request(&key, wanted.as_ref(), findings.owner.as_deref(), &name);
+            match (self.clusters.send(&request).await, wanted) {
+                (Ok(_), Some(content)) => drop(stored.insert(namespace, content)),
+                (Ok(_), None) => drop(stored.remove(&namespace)),
+                (Err(refusal), _) => {
+                    self.warn(&anyhow!("{key}: {refusal}"));
+                    self.failed.insert(key);
+                }
+            }
+        }
+        self.stored.insert(name, Some(stored));
+    }
+
+    fn holds_lease(&self, module: &str, key: &Key) -> bool {
+        match &self.fence {
+            Some(fence) => fence(module, key).is_some_and(|end| end > Instant::now()),
+            None => true,
+        }
+    }
+
+    fn warn(&mut self, error: &anyhow::Error) {
+        let failure = format!("{error:#}");
+        if failure != self.last_failure {
+            tracing::warn!("policy reports cannot be written: {failure}");
+            self.last_failure = failure;
+        }
+    }
+}
+
+/// The apply of the report at `key`, or with no content its deletion.
+fn request(key: &Key, content: Option<&Content>, owner: Option<&str>, module: &str) -> Request {
+    let Some(content) = content else {
+        return Request::new(MANAGER, key.clone(), Verb::Delete(Propagation::Background));
+    };
+    let mut body = write::identity(key);
+    content.write_into(&mut body);
+    body["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": MANAGER});
+    if let Some(uid) = owner {
+        body["metadata"]["ownerReferences"] = json!([
+            {"apiVersion": API_VERSION, "kind": ReconcileModule::KIND, "name": module, "uid": uid},
+        ]);
+    }
+    Request::new(MANAGER, key.clone(), Verb::Apply { body, force: true })
+}
