@@ -1,6 +1,6 @@
 //! What `reconcile` is given.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -75,6 +75,20 @@ pub enum FailureCause {
     Refused,
     /// The server gave no answer. The write may have happened.
     Unavailable,
+}
+
+/// How the target of a child's write stands, before the write.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum ChildState {
+    /// It does not exist.
+    Missing,
+    /// It cannot be made a child, for the reason that [`Context::obstacle`] gives.
+    Blocked(String),
+    /// It exists, and the write would make these [changes](Context::changes).
+    Outdated(Object, Vec<String>),
+    /// It exists, and needs no write.
+    Applied(Object),
 }
 
 /// A set of objects of one kind.
@@ -210,6 +224,39 @@ impl Context {
             _ if existing.is_deleting() => Some("is being deleted".into()),
             Claim::Own | Claim::Free => None,
         }
+    }
+
+    /// How the target of `write`, which is an [`Action::child`], stands.
+    pub fn child_state(&self, write: &Action) -> ChildState {
+        let Some(existing) = self.get(&write.target) else {
+            return ChildState::Missing;
+        };
+        if let Some(obstacle) = self.obstacle(&existing) {
+            return ChildState::Blocked(obstacle);
+        }
+        let changes = self.changes(write);
+        if changes.is_empty() {
+            ChildState::Applied(existing)
+        } else {
+            ChildState::Outdated(existing, changes)
+        }
+    }
+
+    /// The [children](Self::children) that are not among `wanted`, and that a prune would remove.
+    pub fn unwanted_children(&self, wanted: &[Ref]) -> Vec<&Ref> {
+        // The API version does not tell objects apart. A target may have its owner's namespace although
+        // its kind is cluster-scoped, and the child then has none.
+        fn identity(target: &Ref) -> [&str; 3] {
+            [target.kind.group(), &target.kind.kind, &target.name]
+        }
+        let mut kept = BTreeSet::new();
+        for target in wanted {
+            kept.insert((identity(target), target.namespace.as_deref()));
+            kept.insert((identity(target), None));
+        }
+        let is_unwanted =
+            |child: &&Ref| !kept.contains(&(identity(child), child.namespace.as_deref()));
+        self.children().iter().filter(is_unwanted).collect()
     }
 
     /// One object, if it exists.

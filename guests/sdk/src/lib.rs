@@ -78,7 +78,7 @@ mod status;
 pub mod template;
 
 pub use action::{Action, Operation, Precondition, Propagation};
-pub use context::{Context, Failure, FailureCause, Query, Standing};
+pub use context::{ChildState, Context, Failure, FailureCause, Query, Standing};
 pub use error::{Error, Result};
 pub use manifest::{Access, Manifest, NoConfig};
 pub use object::{Kind, Object, Ref};

@@ -146,7 +146,7 @@ impl<'a> Status<'a> {
     }
 
     /// Sets the value that these names lead to. Null removes it.
-    pub(crate) fn set_in(&mut self, path: &[&str], value: Value) {
+    pub fn set_in(&mut self, path: &[&str], value: Value) {
         let Some((last, parents)) = path.split_last() else {
             return;
         };

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Child, Config};
 use crate::patterns::{non_empty, short_list};
 use crate::prelude::*;
-use crate::{names, path, rollout, template};
+use crate::{ChildState, names, path, rollout, template};
 
 /// What an owner's children need.
 #[derive(Default)]
@@ -19,18 +19,7 @@ pub(super) struct Work {
     /// Why each blocked child cannot be written.
     pub obstacles: Vec<String>,
     /// The state of each child, in the order of the config's `children`.
-    pub children: Vec<(Ref, State)>,
-}
-
-/// A child as it was read, before this plan writes to it.
-pub(super) enum State {
-    Missing,
-    /// It is someone else's, or is being deleted.
-    Blocked,
-    /// It exists, and this plan writes to it.
-    Outdated(Object),
-    /// It exists, and needs no write.
-    Applied(Object),
+    pub children: Vec<(Ref, ChildState)>,
 }
 
 impl Work {
@@ -53,62 +42,46 @@ pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
         work.children.push((target.clone(), state));
     }
 
-    // A target has its owner's namespace even if its kind is cluster-scoped, and the child then has none.
-    let mut wanted = BTreeSet::new();
-    for target in &targets {
-        wanted.insert((identity(target), target.namespace.as_deref()));
-        wanted.insert((identity(target), None));
-    }
-
-    for child in cx.children() {
-        if !wanted.contains(&(identity(child), child.namespace.as_deref())) {
-            work.repairs.push(format!("{child} is no longer wanted"));
-        }
+    for child in cx.unwanted_children(&targets) {
+        work.repairs.push(format!("{child} is no longer wanted"));
     }
     work.writes.push(Action::prune_children(owner, targets));
     Ok(work)
 }
 
-fn plan_child(cx: &Context, child: &Child, target: &Ref, body: Value, work: &mut Work) -> State {
+fn plan_child(
+    cx: &Context,
+    child: &Child,
+    target: &Ref,
+    body: Value,
+    work: &mut Work,
+) -> ChildState {
     let write = if child.create_only {
         Action::create_only_child(target, body)
     } else {
         Action::child(target, body).leave_alone(&child.leave_alone)
     };
-    let Some(existing) = cx.get(target) else {
-        work.repair(write, "is missing");
-        return State::Missing;
-    };
-    if let Some(obstacle) = cx.obstacle(&existing) {
-        work.obstacles.push(format!("{target} {obstacle}"));
-        return State::Blocked;
-    }
-
-    let changes = cx.changes(&write);
-    if changes.is_empty() {
-        if !child.create_only {
-            let assert = Action::assert(target).if_unchanged(&existing);
+    let state = cx.child_state(&write);
+    match &state {
+        ChildState::Missing => work.repair(write, "is missing"),
+        ChildState::Blocked(obstacle) => work.obstacles.push(format!("{target} {obstacle}")),
+        ChildState::Applied(_) if child.create_only => {}
+        ChildState::Applied(existing) => {
+            let assert = Action::assert(target).if_unchanged(existing);
             work.asserts.push(assert);
         }
-        return State::Applied(existing);
-    }
-
-    if child.create_only {
         // The only write to an existing create-only child is its adoption.
-        work.repair(write, "has no controller");
-    } else if changes.iter().any(String::is_empty) {
+        ChildState::Outdated(..) if child.create_only => work.repair(write, "has no controller"),
         // The host names the whole object for a write that it would refuse.
-        work.repair(write, "differs from its template");
-    } else {
-        let why = format!("differs from its template at {}", short_list(&changes));
-        work.repair(write, &why);
+        ChildState::Outdated(_, changes) if changes.iter().any(String::is_empty) => {
+            work.repair(write, "differs from its template");
+        }
+        ChildState::Outdated(_, changes) => {
+            let why = format!("differs from its template at {}", short_list(changes));
+            work.repair(write, &why);
+        }
     }
-    State::Outdated(existing)
-}
-
-/// What tells objects in one namespace apart. The API version does not.
-fn identity(target: &Ref) -> [&str; 3] {
-    [target.kind.group(), &target.kind.kind, &target.name]
+    state
 }
 
 fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {

@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::Config;
-use super::children::State;
-use crate::path;
 use crate::patterns::short_list;
 use crate::prelude::*;
 use crate::rollout::{self, Rollout};
+use crate::{ChildState, path};
 
 /// The fields of the status that the pattern itself writes.
 const OWN_FIELDS: [&str; 2] = ["observedGeneration", "conditions"];
@@ -48,15 +47,17 @@ pub(super) struct Copied {
 /// Copies each child's `status` fields. A field that the child lacks is removed from the owner's status.
 pub(super) fn copy_fields(
     config: &Config,
-    children: &[(Ref, State)],
+    children: &[(Ref, ChildState)],
     status: &mut Status<'_>,
 ) -> Copied {
     let mut copied = Copied::default();
     for (child, (_, state)) in config.children.iter().zip(children) {
         for (to, from) in &child.status {
             let value = match state {
-                State::Outdated(object) | State::Applied(object) => path::get(object, from),
-                State::Missing | State::Blocked => None,
+                ChildState::Outdated(object, _) | ChildState::Applied(object) => {
+                    path::get(object, from)
+                }
+                ChildState::Missing | ChildState::Blocked(_) => None,
             };
             let value = value.cloned().unwrap_or_default();
 
@@ -91,7 +92,11 @@ fn can_store(status: &Status<'_>, field: &[&str], value: &Value) -> bool {
 }
 
 /// Sets each `readyCondition`. Several children may share one, which then needs them all.
-pub(super) fn set_readiness(config: &Config, children: &[(Ref, State)], status: &mut Status<'_>) {
+pub(super) fn set_readiness(
+    config: &Config,
+    children: &[(Ref, ChildState)],
+    status: &mut Status<'_>,
+) {
     let mut unready: BTreeMap<&str, Vec<String>> = BTreeMap::new();
     for (child, (target, state)) in config.children.iter().zip(children) {
         let Some(kind) = &child.ready_condition else {
@@ -114,11 +119,13 @@ pub(super) fn set_readiness(config: &Config, children: &[(Ref, State)], status: 
     }
 }
 
-fn why_unready(state: &State) -> Option<String> {
+fn why_unready(state: &ChildState) -> Option<String> {
     let child = match state {
-        State::Applied(child) => child,
-        State::Missing | State::Outdated(_) => return Some("it is being applied".into()),
-        State::Blocked => return Some("it is blocked".into()),
+        ChildState::Applied(child) => child,
+        ChildState::Missing | ChildState::Outdated(..) => {
+            return Some("it is being applied".into());
+        }
+        ChildState::Blocked(_) => return Some("it is blocked".into()),
     };
     match rollout::readiness(child) {
         Rollout::Complete => None,
