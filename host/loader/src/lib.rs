@@ -12,6 +12,7 @@ mod dotted;
 mod grants;
 mod loaded;
 mod loader;
+mod locate;
 pub mod recorded;
 mod registry;
 mod resource;

@@ -14,7 +14,7 @@ use trimtab_sandbox::{Component, Info};
 
 use crate::resource::Resource;
 use crate::schema::Schema;
-use crate::{grants, spec};
+use crate::{grants, locate, spec};
 
 /// A module that is compiled and has its config, which has not been checked yet.
 #[derive(Clone)]
@@ -90,8 +90,10 @@ impl Loaded {
     /// Checks the config, asks the component for its manifest, and narrows that by the spec and by
     /// `namespace`.
     pub fn describe(&self, namespace: Option<&str>) -> Result<Module> {
-        self.try_describe(namespace)
-            .with_context(|| self.resource.origin.clone())
+        self.try_describe(namespace).map_err(|error| {
+            let origin = locate::origin(&self.resource, &error);
+            error.context(origin)
+        })
     }
 
     fn try_describe(&self, namespace: Option<&str>) -> Result<Module> {

@@ -27,6 +27,8 @@ pub struct Resource {
     pub name: Option<String>,
     /// Its settings.
     pub spec: Spec,
+    /// The file that it is written in, where an error in its config can find its line.
+    pub file: Option<PathBuf>,
     /// The folder that its relative paths start from.
     pub folder: PathBuf,
     /// Its spec as it was written, to tell whether a later version differs.
@@ -59,7 +61,9 @@ impl Resource {
         let mut resources = Vec::new();
         for document in trimtab_files::read_objects(&path)? {
             if document.value["kind"] == ReconcileModule::KIND {
-                resources.push(Self::read(document.value, document.place, folder)?);
+                let mut resource = Self::read(document.value, document.place, folder)?;
+                resource.file = Some(path.clone());
+                resources.push(resource);
             }
         }
         ensure!(
@@ -89,6 +93,7 @@ impl Resource {
                 source,
                 ..Spec::default()
             },
+            file: None,
             folder: folder.into(),
             written: Value::Null,
             credentials: None,
@@ -105,6 +110,7 @@ impl Resource {
             origin: format!("{place}: module {name}"),
             name: Some(name),
             spec,
+            file: None,
             folder: folder.into(),
             written,
             credentials: None,

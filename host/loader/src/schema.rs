@@ -1,6 +1,6 @@
 //! Uses a JSON Schema to check settings, to type text from flags and variables, and to name typos.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 use trimtab_model::text;
 
@@ -9,6 +9,15 @@ const MAX_REFERENCES: usize = 6;
 const MAX_BRANCHES: usize = 64;
 /// An error quotes the value, which can be long.
 const MAX_ERROR_BYTES: usize = 300;
+
+/// A value that does not fit its schema.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub(crate) struct BadValue {
+    /// Where it is in what was checked.
+    pub pointer: String,
+    message: String,
+}
 
 /// A place in a JSON Schema.
 #[derive(Clone, Copy)]
@@ -94,7 +103,7 @@ impl<'a> Schema<'a> {
             return Ok(*field);
         }
 
-        let is_index = name.parse::<usize>().is_ok() && self.types() == ["array"];
+        let is_index = name.parse::<usize>().is_ok() && self.types().contains(&"array");
         let keyword = if is_index {
             "items"
         } else {
@@ -135,7 +144,7 @@ impl<'a> Schema<'a> {
     /// Refuses `value` if it does not fit. Errors call it `name`.
     pub fn check(self, value: &Value, name: &str) -> Result<()> {
         // Typos come first: a mistyped key would otherwise be reported as a missing one.
-        self.check_keys(value, name)?;
+        self.check_keys(value, name, "")?;
         let validator = jsonschema::validator_for(self.root)
             .map_err(|error| anyhow!("the module's config schema is not valid: {error}"))?;
         let Err(error) = validator.validate(value) else {
@@ -147,17 +156,30 @@ impl<'a> Schema<'a> {
         let found = value.pointer(pointer).unwrap_or(&Value::Null);
         let field = self.at(key.trim_start_matches('.'));
         let wants_string = field.is_ok_and(|field| field.types() == ["string"]);
-        if wants_string && (found.is_number() || found.is_boolean()) {
-            bail!("{name}{key} must be a string, and YAML reads it as {found}; put it in quotes");
-        }
-        let cause = text::shorten(error.to_string(), MAX_ERROR_BYTES);
-        bail!("{name}{key}: {cause}")
+        let message = if wants_string && (found.is_number() || found.is_boolean()) {
+            format!("{name}{key} must be a string, and YAML reads it as {found}; put it in quotes")
+        } else {
+            format!(
+                "{name}{key}: {}",
+                text::shorten(error.to_string(), MAX_ERROR_BYTES)
+            )
+        };
+        bail!(BadValue {
+            pointer: pointer.into(),
+            message
+        })
     }
 
-    fn check_keys(self, value: &Value, path: &str) -> Result<()> {
+    fn check_keys(self, value: &Value, path: &str, pointer: &str) -> Result<()> {
         let check_child = |name: &str, value: &Value| {
-            let child = self.child(name).with_context(|| path.to_owned())?;
-            child.check_keys(value, &format!("{path}.{name}"))
+            let pointer = format!("{pointer}/{name}");
+            match self.child(name) {
+                Ok(child) => child.check_keys(value, &format!("{path}.{name}"), &pointer),
+                Err(error) => bail!(BadValue {
+                    pointer,
+                    message: format!("{path}: {error}")
+                }),
+            }
         };
         match value {
             Value::Object(fields) => {
@@ -165,7 +187,7 @@ impl<'a> Schema<'a> {
                     check_child(name, field)?;
                 }
             }
-            Value::Array(items) if self.types() == ["array"] => {
+            Value::Array(items) if self.types().contains(&"array") => {
                 for (index, item) in items.iter().enumerate() {
                     check_child(&index.to_string(), item)?;
                 }

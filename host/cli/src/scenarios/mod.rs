@@ -86,11 +86,12 @@ fn read(path: &Path) -> Result<Vec<Scenario>> {
 fn resources(scenario: &Scenario, entry: &Value) -> Result<Vec<Resource>> {
     let resources = match entry {
         Value::String(argument) => Resource::find(argument, &scenario.folder)?,
-        Value::Object(_) => vec![Resource::read(
-            entry.clone(),
-            "the ReconcileModule",
-            &scenario.folder,
-        )?],
+        Value::Object(_) => {
+            let mut resource =
+                Resource::read(entry.clone(), "the ReconcileModule", &scenario.folder)?;
+            resource.file = Some(Path::new(&*scenario.lines.place("").file).into());
+            vec![resource]
+        }
         _ => bail!("a module is a name, a path or a ReconcileModule"),
     };
     Ok(resources
