@@ -313,8 +313,8 @@ impl<'a> Status<'a> {
     }
 }
 
-/// The merge patch that turns `old` into `new`, if they differ.
-fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
+/// The JSON merge patch that turns `old` into `new`, if they differ.
+pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
     let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else {
         return (old != new).then(|| new.clone());
     };
