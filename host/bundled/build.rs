@@ -8,6 +8,7 @@ fn main() {
         "deployed-flag",
         "endpoint-health",
         "generation-gate",
+        "rules",
         "version-annotation",
         "workload",
     ];

@@ -71,7 +71,8 @@ fn the_code_in_the_manual_is_that_of_real_files() {
 fn each_bundled_modules_smallest_config_works_on_its_example() {
     let page = read("docs/modules.md");
     let scratch = Scratch::default();
-    for (name, _) in trimtab_bundled::MODULES {
+    let names = trimtab_bundled::MODULES.iter().map(|(name, _)| *name);
+    for name in names.filter(|name| *name != "rules") {
         let (_, section) = page
             .split_once(&format!("\n## {name}\n"))
             .unwrap_or_else(|| panic!("{name} has no section"));

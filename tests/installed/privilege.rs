@@ -30,7 +30,9 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
     };
     plane.furnish();
     plane.kubectl(&["create", "namespace", "openshift-authentication"], "");
-    let names = Vec::from_iter(trimtab_bundled::MODULES.iter().map(|(name, _)| *name));
+    // What `rules` needs depends wholly on its config, so it has a test of its own.
+    let names = trimtab_bundled::MODULES.iter().map(|(name, _)| *name);
+    let names = Vec::from_iter(names.filter(|name| *name != "rules"));
     let files = |file| {
         Vec::from_iter(
             names

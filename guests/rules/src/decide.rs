@@ -1,0 +1,279 @@
+//! One decision: evaluates every rule, and only then makes a plan of what they gave.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+use std::time::Duration;
+
+use trimtab_conventions::cel;
+use trimtab_sdk::Violation;
+use trimtab_sdk::jiff::Timestamp;
+use trimtab_sdk::jiff::tz::Offset;
+use trimtab_sdk::prelude::*;
+
+use crate::config::{Config, Rule};
+use crate::generate::Generated;
+use crate::mutate::Mutations;
+use crate::scope::{Locals, Scope, within};
+use crate::{check, reads, status};
+
+/// The condition that tells of a write which the server has refused, if the policy has it.
+const READY: &str = "Ready";
+
+/// What the rules give for one object.
+struct Outcome<'a> {
+    /// What to say of each rule that holds.
+    notes: Vec<String>,
+    generated: Vec<Rc<Generated>>,
+    mutations: Mutations,
+    status: status::Edits,
+    /// The earliest time of deletion, and its rule.
+    deletion: Option<(Timestamp, &'a str)>,
+    violations: Vec<Violation>,
+}
+
+pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
+    let mut scope = Scope::new(cx, config);
+    let mut outcome = Outcome {
+        notes: Vec::new(),
+        generated: Vec::new(),
+        mutations: Mutations::new(),
+        status: status::Edits::default(),
+        deletion: None,
+        violations: Vec::new(),
+    };
+    let exclusion = exclusion(&mut scope)?;
+    if exclusion.is_none() {
+        for rule in &config.rules {
+            outcome.add_rule(&mut scope, rule)?;
+        }
+    }
+
+    if let Some((time, rule)) = outcome.deletion
+        && time <= cx.now()
+    {
+        // The guard lets a later time win, if someone has just set one.
+        let delete = Action::delete(cx.object()).if_unchanged(cx.object());
+        let plan = Plan::new(format!(
+            "the rule {rule} deletes it, since {time:.0} has come"
+        ));
+        return Ok(plan.with_all(scope.guards).with(delete));
+    }
+
+    let mut plan = Plan::new(exclusion.map_or_else(|| outcome.reason(), String::from));
+    plan.requeue = outcome.requeue(&scope)?;
+    plan.violations = std::mem::take(&mut outcome.violations);
+    outcome.add_actions(scope, &mut plan)?;
+    Ok(plan)
+}
+
+/// Why no rule holds for the object, if that is so.
+fn exclusion(scope: &mut Scope<'_>) -> Result<Option<&'static str>> {
+    let object = scope.cx.object();
+    let mut is_selected = false;
+    for own in scope.config.matches() {
+        let is_named = own.kind() == object.kind()
+            && own.name.as_ref().is_none_or(|name| name == object.name())
+            && own
+                .namespace
+                .as_deref()
+                .zip(object.namespace())
+                .is_none_or(|(a, b)| a == b);
+        let selector = own.selector.as_ref().map(reads::selector).transpose()?;
+        is_selected |= is_named && selector.is_none_or(|selector| selector.matches(&**object));
+    }
+    if !is_selected {
+        return Ok(Some("its labels do not match"));
+    }
+
+    if let Some(when) = &scope.config.when
+        && !scope
+            .holds(when.text(), Locals::default())
+            .map_err(within("when", ""))?
+    {
+        return Ok(Some("`when` is false"));
+    }
+    Ok(None)
+}
+
+impl<'a> Outcome<'a> {
+    fn add_rule(&mut self, scope: &mut Scope<'a>, rule: &'a Rule) -> Result<()> {
+        let name = &rule.name;
+        if rule.generate.is_some() {
+            let generated = scope.generate(name)?;
+            if let Some(other) = &generated.waits_for {
+                self.notes.push(format!("{name} (waits for {other})"));
+            } else if !generated.targets.is_empty() {
+                self.notes.push(name.clone());
+            }
+            self.generated.push(generated);
+            return Ok(());
+        }
+
+        let occasions = scope.occasions(rule).map_err(within("rule ", name))?;
+        for item in &occasions {
+            let locals = Locals {
+                item: item.as_ref(),
+                child: None,
+            };
+            self.add_occasion(scope, rule, locals)
+                .map_err(within("rule ", name))?;
+        }
+        if !occasions.is_empty() {
+            self.notes.push(name.clone());
+        }
+        Ok(())
+    }
+
+    fn add_occasion(
+        &mut self,
+        scope: &mut Scope<'a>,
+        rule: &'a Rule,
+        locals: Locals<'_>,
+    ) -> Result<()> {
+        if let Some(template) = &rule.mutate {
+            self.mutations
+                .add(scope.render_map(template, locals)?, rule.keep);
+        }
+        if let Some(template) = &rule.status {
+            if !scope.cx.has_status_subresource() {
+                return Err(Error::new(
+                    "its kind has no status subresource; add that to the CRD",
+                ));
+            }
+            self.status.add(scope, template, locals)?;
+        }
+        if let Some(expression) = &rule.delete_at
+            && let Some(time) = time_of(scope, expression, locals)?
+            && self.deletion.is_none_or(|(earliest, _)| time < earliest)
+        {
+            self.deletion = Some((time, &rule.name));
+        }
+        if let Some(test) = &rule.require
+            && !scope.holds(test.text(), locals)?
+        {
+            let message = match &rule.message {
+                Some(template) => scope.render_text(template, locals)?,
+                None => format!("this is false: {}", test.text()),
+            };
+            self.violations
+                .push(Violation::new(&rule.name, message.trim()));
+        }
+        Ok(())
+    }
+
+    fn reason(&self) -> String {
+        let mut reason = if self.notes.is_empty() {
+            "no rule applies".to_owned()
+        } else {
+            format!("rules: {}", self.notes.join(", "))
+        };
+        if let Some((time, _)) = self.deletion {
+            reason.push_str(&format!("; it will be deleted at {time:.0}"));
+        }
+        reason
+    }
+
+    fn requeue(&self, scope: &Scope<'_>) -> Result<Option<Duration>> {
+        let mut waits = Vec::new();
+        if let Some((time, _)) = self.deletion {
+            waits.push(time.duration_since(scope.cx.now()).unsigned_abs());
+        }
+        if scope.has_read_now {
+            waits.push(check::recheck_period(scope.config)?);
+        }
+        Ok(waits.into_iter().min())
+    }
+
+    /// The guards, then the children and the mutations, and last the status.
+    fn add_actions(self, scope: Scope<'_>, plan: &mut Plan) -> Result<()> {
+        let cx = scope.cx;
+        let object = cx.object();
+        let targets = Vec::from_iter(self.generated.iter().flat_map(|own| own.targets.clone()));
+        let mut writes = Vec::from_iter(self.generated.iter().flat_map(|own| own.writes.clone()));
+        self.refuse_duplicates()?;
+
+        let prunes = !cx.unwanted_children(&targets).is_empty();
+        let patch = self
+            .mutations
+            .patch(object)
+            .filter(|own| !cx.changes(own).is_empty());
+        let cannot_be_undone = prunes || patch.is_some();
+        let has_work = cannot_be_undone || !writes.is_empty();
+
+        let mut status = Status::new(cx);
+        if let Some(refusal) = cx.refusal()
+            && has_work
+            && self.status.has_condition(READY)
+        {
+            plan.extend(status.report(Condition::new(READY, false, "WriteRefused", refusal)));
+        }
+        if cannot_be_undone {
+            plan.push(Action::assert(object).if_unchanged(object));
+            plan.extend(scope.guards);
+        }
+
+        // The patch sends lists as they were read, so it goes before anything else that writes to the object.
+        plan.extend(patch);
+        if scope
+            .config
+            .rules
+            .iter()
+            .any(|rule| rule.mutate.is_some() && !rule.keep)
+        {
+            writes.push(self.mutations.apply(object));
+        }
+        if !scope.config.child_kinds().is_empty() {
+            writes.push(Action::prune_children(object, targets));
+        }
+        plan.extend(writes.into_iter().map(Action::independent));
+
+        if self.status.is_empty() {
+            return Ok(());
+        }
+        self.status.make(&mut status);
+        if let Some(write) = status.write() {
+            // The cache may be behind, so the server confirms each unwritten child before a generation is observed.
+            if observes_generation(cx, &write) {
+                plan.extend(self.generated.iter().flat_map(|own| own.asserts.clone()));
+            }
+            plan.push(write);
+        }
+        Ok(())
+    }
+
+    fn refuse_duplicates(&self) -> Result<()> {
+        let mut seen = BTreeSet::new();
+        for generated in self.generated.iter().filter(|own| own.waits_for.is_none()) {
+            if let Some(target) = generated.targets.iter().find(|own| !seen.insert(*own)) {
+                return Err(Error::new(format!("the rules generate {target} twice")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn observes_generation(cx: &Context, write: &Action) -> bool {
+    let changes = cx.changes(write);
+    changes
+        .iter()
+        .any(|pointer| pointer.ends_with("/observedGeneration"))
+}
+
+/// None for an empty optional, which means never.
+fn time_of<'a>(
+    scope: &mut Scope<'a>,
+    expression: &'a str,
+    locals: Locals<'_>,
+) -> Result<Option<Timestamp>> {
+    let value = match scope.evaluate(expression, locals)? {
+        cel::Value::Optional(None) => return Ok(None),
+        cel::Value::Optional(Some(inner)) => cel::Value::clone(&inner),
+        other => other,
+    };
+    match value {
+        cel::Value::Timestamp(time) => Ok(Some(
+            Offset::UTC.to_timestamp(time).unwrap_or(Timestamp::MAX),
+        )),
+        other => Err(scope.wrong_type(expression, &other, "a timestamp")),
+    }
+}
