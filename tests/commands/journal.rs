@@ -30,7 +30,8 @@ fn every_example_replays_to_the_same_bytes_and_gives_a_scenario_that_passes() {
     for name in trimtab_bundled::MODULES
         .iter()
         .map(|(name, _)| *name)
-        .chain(["secret-copier"])
+        .filter(|name| *name != "rules")
+        .chain(["secret-copier", "rules/tenant-defaults", "rules/limits"])
     {
         let (scratch, journal) = record(name);
         let output = Trimtab::new(["replay", &journal]).run().exits(0);
