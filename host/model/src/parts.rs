@@ -65,6 +65,18 @@ impl Parts {
         parts
     }
 
+    /// The dotted path of each field that is taken whole.
+    pub fn paths(&self) -> Vec<String> {
+        let mut paths = Vec::new();
+        for (name, below) in &self.0 {
+            if below.0.is_empty() {
+                paths.push(name.clone());
+            }
+            paths.extend(below.paths().iter().map(|rest| format!("{name}.{rest}")));
+        }
+        paths
+    }
+
     /// The entries of managedFields, with only the top-level fields that are among these.
     pub(crate) fn take_owners(&self, json: &str) -> serde_json::Result<Value> {
         let owned = Self(

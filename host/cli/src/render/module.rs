@@ -88,6 +88,19 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
                 .try_for_each(|access| writeln!(out, "  {}", plain(describe(access))))?;
         }
     }
+    if !manifest.fields.is_empty() {
+        writeln!(out, "\n{}", paint(STRONG, "Is shown only"))?;
+    }
+    for (kind, parts) in &manifest.fields {
+        writeln!(
+            out,
+            "  {}",
+            plain(format!("{kind}: {}", parts.paths().join(", ")))
+        )?;
+    }
+    if manifest.reports_violations {
+        writeln!(out, "\nIt reports violations.")?;
+    }
     let resync = manifest
         .resync
         .and_then(|period| SignedDuration::try_from(period).ok());
