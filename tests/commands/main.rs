@@ -16,6 +16,7 @@ mod mom;
 mod plan;
 mod probes;
 mod random;
+mod rules;
 mod sandbox;
 mod scaffold;
 mod scenarios;

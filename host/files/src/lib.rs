@@ -31,7 +31,8 @@ pub struct Place {
 }
 
 impl Place {
-    fn file(name: &str) -> Self {
+    /// A whole file, or other input that has no lines.
+    pub fn file(name: &str) -> Self {
         Self {
             file: name.into(),
             line: None,

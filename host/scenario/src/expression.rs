@@ -11,25 +11,29 @@ const MAX_BYTES: usize = 4096;
 /// What one evaluation may cost. It is more than a CRD's rule gets, since it may read a whole cluster.
 const MAX_COST: u64 = 5_000_000;
 
+/// A compiled expression, which may read any kind of a cluster.
 #[derive(Clone)]
-pub(crate) struct Expression {
+pub struct Expression {
     /// The source on one line, for messages.
-    pub text: String,
-    pub place: Place,
+    pub(crate) text: String,
+    pub(crate) place: Place,
     program: Program,
 }
 
 /// What an expression is evaluated on.
-pub(crate) struct Scope<'a> {
+pub struct Scope<'a> {
+    /// The cluster.
     pub objects: &'a Snapshot,
     /// An object outside this namespace is under `NAMESPACE/NAME` in its kind's map.
     pub namespace: &'a str,
+    /// The variables beside the kinds.
     pub variables: Vec<(&'static str, Value)>,
     /// Whether one of `variables` holds a Secret.
     pub has_secret: bool,
 }
 
 impl<'a> Scope<'a> {
+    /// A scope with the kinds alone.
     pub fn new(objects: &'a Snapshot, namespace: &'a str) -> Self {
         Self {
             objects,
@@ -66,34 +70,38 @@ fn is_kind(name: &str) -> bool {
 
 impl Expression {
     /// Compiles `text`, which may use any kind and `variables`.
-    pub fn read(
+    pub fn compile(text: &str, variables: &[&str]) -> Result<Self, String> {
+        if text.len() > MAX_BYTES {
+            return Err(format!(
+                "a CEL expression may have at most {MAX_BYTES} bytes"
+            ));
+        }
+
+        let is_declared = |name: &str| is_kind(name) || variables.contains(&name);
+        let program = Program::compile_with(text, &is_declared)
+            .map_err(|error| describe_compile_error(&error, variables))?;
+
+        let lines: Vec<_> = text.lines().map(str::trim).collect();
+        Ok(Self {
+            text: lines.join(" ").trim().to_owned(),
+            place: Place::file("the expression"),
+            program,
+        })
+    }
+
+    /// As [`Self::compile`], for the value at `pointer` in a scenario.
+    pub(crate) fn read(
         reader: &mut Reader<'_>,
         pointer: &str,
         text: &str,
         variables: &[&str],
     ) -> Result<Self, Error> {
         let place = reader.lines.place(pointer);
-        if text.len() > MAX_BYTES {
-            return Err(place.error(format!(
-                "a CEL expression may have at most {MAX_BYTES} bytes"
-            )));
-        }
-
-        let is_declared = |name: &str| is_kind(name) || variables.contains(&name);
-        let program = Program::compile_with(text, &is_declared)
-            .map_err(|error| place.error(describe_compile_error(&error, variables)))?;
-
-        let lines: Vec<_> = text.lines().map(str::trim).collect();
-        let text = lines.join(" ").trim().to_owned();
-
-        let expression = Self {
-            text,
-            place,
-            program,
-        };
+        let mut expression = Self::compile(text, variables).map_err(|cause| place.error(cause))?;
         for kind in expression.kinds() {
-            reader.kinds.push((kind.into(), expression.place.clone()));
+            reader.kinds.push((kind.into(), place.clone()));
         }
+        expression.place = place;
         Ok(expression)
     }
 
@@ -106,9 +114,9 @@ impl Expression {
             .filter(|name| is_kind(name))
     }
 
-    /// Whether a change to an object of this kind can change its value.
-    pub fn reads(&self, kind: &str) -> bool {
-        self.program.refers_to(kind)
+    /// Whether it uses this kind or variable.
+    pub fn reads(&self, name: &str) -> bool {
+        self.program.refers_to(name)
     }
 
     fn variables(&self, scope: &Scope<'_>) -> Vec<(&str, Value)> {

@@ -24,6 +24,7 @@ mod violation;
 
 pub use backend::Backend;
 pub use expect::Expect;
+pub use expression::{Expression, Scope};
 pub use fault::{Fault, Injection, Moment};
 pub use memory::play;
 pub use outcome::{Entry, Outcome};

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use jiff::Timestamp;
 use trimtab_model::{Pattern, quantity};
 use trimtab_runtime::JournalConfig;
 
@@ -187,6 +188,8 @@ pub enum Language {
     #[default]
     Rust,
     Python,
+    /// A policy in YAML and CEL, which needs no compiler
+    Rules,
 }
 
 #[derive(Args)]
@@ -197,6 +200,36 @@ pub struct New {
     /// The module's language
     #[arg(long, value_enum, default_value_t)]
     pub lang: Language,
+}
+
+#[derive(Args)]
+pub struct Eval {
+    /// With `object` it is evaluated for each object, and otherwise once. It also has `now`, and each kind as a map by name
+    #[arg(value_name = "EXPRESSION")]
+    pub expression: String,
+    /// A file, a folder, or - for standard input: YAML or JSON. May be repeated
+    #[arg(
+        short = 'f',
+        long = "file",
+        visible_alias = "filename",
+        value_name = "STATE"
+    )]
+    pub files: Vec<PathBuf>,
+    /// Only these objects are `object`, as in Deployment or Deployment/web-*
+    #[arg(long, value_name = "KIND[/NAME]")]
+    pub object: Option<Pattern>,
+    /// The namespace of objects that name none
+    #[arg(short = 'n', long, value_parser = namespace, default_value = "default")]
+    pub namespace: String,
+    /// Fix the clock, as in 2026-01-01T00:00:00Z
+    #[arg(long, value_name = "TIME")]
+    pub now: Option<Timestamp>,
+    /// Let the expression see the values of Secrets
+    #[arg(long)]
+    pub show_secrets: bool,
+    /// The output's format
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Format,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -86,8 +86,14 @@ pub enum Command {
     /// Start a module of your own, with a unit test and a scenario
     #[command(after_help = "Examples:
   trimtab new team-label
-  trimtab new team-label --lang python")]
+  trimtab new team-label --lang python
+  trimtab new tenants --lang rules")]
     New(New),
+    /// Try a CEL expression on objects
+    #[command(after_help = "Examples:
+  trimtab eval 'object.spec.replicas > 1' -f manifests/ --object Deployment
+  trimtab eval 'size(Deployment)' -f manifests/")]
+    Eval(Eval),
     /// Push a module to an OCI registry, and print the reference that pins it
     #[command(after_help = "Examples:
   trimtab push ./module.wasm oci://registry.example/policies/team-label:1.0

@@ -3,6 +3,7 @@
 mod check;
 mod decide;
 mod diff;
+mod eval;
 mod explain;
 mod inspect;
 mod manifests;
@@ -43,10 +44,11 @@ pub fn run(cli: Cli) -> Result<Verdict> {
         Command::Replay(args) => replay::run(&args, &loader()?),
         Command::Explain(args) => explain::run(&args),
         Command::New(args) => new::run(&args),
+        Command::Eval(args) => eval::run(&args),
         Command::Push(args) => registry::push(&args, &loader()?),
         Command::Pull(args) => registry::pull(&args, &loader()?),
         Command::Manifests(args) => manifests::run(&args, &cli.registries, &loader()?),
-        Command::Schema(args) => support::schema(&args),
+        Command::Schema(args) => support::schema(&args, &loader()?),
         Command::Completions(args) => support::completions(&args),
         Command::Inspect(args) => inspect::run(args, &loader()?),
         Command::Wait(args) => wait::run(&args),

@@ -43,19 +43,20 @@ pub fn run(New { path, lang }: &New) -> Result<Verdict> {
         path.display()
     );
 
-    let (language, libraries) = match lang {
+    let (templates, libraries): (&[&str], _) = match lang {
         // The SDK's manifest names its neighbour as `../conventions`.
         Language::Rust => (
-            "rust",
+            &["common", "rust"],
             vec![
                 (&SDK, "vendor/trimtab-sdk"),
                 (&CONVENTIONS, "vendor/conventions"),
             ],
         ),
-        Language::Python => ("python", vec![(&WIT, "wit")]),
+        Language::Python => (&["common", "python"], vec![(&WIT, "wit")]),
+        Language::Rules => (&["rules"], Vec::new()),
     };
     for (file, content) in files(&TEMPLATES) {
-        if let Some(file) = ["common", language]
+        if let Some(file) = templates
             .iter()
             .find_map(|part| file.strip_prefix(part).ok())
         {
@@ -78,10 +79,13 @@ pub fn run(New { path, lang }: &New) -> Result<Verdict> {
 
     let mut out = render::stdout();
     let folder = render::plain(path.display());
-    writeln!(
-        out,
-        "Made the module {name} in {folder}. There, `make test` builds it, and runs its unit test and its scenario."
-    )?;
+    let next = match lang {
+        Language::Rust | Language::Python => {
+            "`make test` builds it, and runs its unit test and its scenario"
+        }
+        Language::Rules => "`trimtab test` runs its scenario",
+    };
+    writeln!(out, "Made the module {name} in {folder}. There, {next}.")?;
     out.flush()?;
     Ok(Verdict::Done)
 }
