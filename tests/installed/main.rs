@@ -14,6 +14,7 @@ mod privilege;
 mod removal;
 mod replicas;
 mod restore;
+mod rules;
 mod soak;
 mod sources;
 mod swaps;
