@@ -9,6 +9,7 @@ mod objects;
 mod observer;
 mod offline;
 mod peers;
+mod rules;
 mod table;
 
 use table::Table;
@@ -49,6 +50,7 @@ fn main() {
     let benchmarks = [
         ("decision", decision::run as fn(Size, &mut Table)),
         ("start", offline::start),
+        ("rules", rules::run),
         ("plan", offline::plan),
         ("simulate", offline::simulate),
         ("check", offline::check),

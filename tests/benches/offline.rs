@@ -9,7 +9,7 @@ use crate::table::{Samples, Table, figure};
 use crate::{Size, objects};
 
 /// The seconds and the most MiB that a command takes. It must print `proof`.
-fn measure(command: Trimtab, proof: &str) -> [f64; 2] {
+pub fn measure(command: Trimtab, proof: &str) -> [f64; 2] {
     let (start, mut process, mut peak) = (Instant::now(), command.spawn(), 0);
     while process.ended().is_none() {
         peak = peak.max(process.memory("VmHWM"));
@@ -139,11 +139,12 @@ pub fn start(size: Size, table: &mut Table) {
     table.alone("The same, cold", "ms", &cold, None);
     let largest = trimtab_bundled::MODULES
         .iter()
+        .filter(|(name, _)| *name != "rules")
         .map(|(_, bytes)| bytes.len())
         .max()
         .unwrap();
     table.alone(
-        "The largest bundled module",
+        "The largest bundled module but `rules`",
         "KiB",
         &Samples(vec![largest as f64 / 1024.0]),
         Some(500.0),
