@@ -31,8 +31,8 @@ pub struct Cluster {
 
 impl Cluster {
     /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
-    /// generation and uid, and get what they lack of those that the server would have set. A custom
-    /// resource is defaulted and pruned by its CRD.
+    /// generation and uid, and get what they lack of those that the server would have set. Each is
+    /// defaulted as the server would have, and a custom resource is pruned by its CRD.
     pub fn new(
         catalog: Catalog,
         objects: impl IntoIterator<Item = (Key, Value)>,
@@ -56,7 +56,7 @@ impl Cluster {
         };
         for (key, mut value) in objects {
             let info = cluster.catalog.get(&key.kind);
-            if info.origin == Origin::Custom || key.kind.is("", "Secret") {
+            if info.origin != Origin::Unknown {
                 value = write::normalized(&info, value);
             }
             if definitions::is_crd(&key.kind) && value["status"]["conditions"].is_null() {
@@ -69,6 +69,9 @@ impl Cluster {
             let meta = &mut value["metadata"];
             if meta["uid"].as_str().is_none_or(str::is_empty) {
                 meta["uid"] = uid(&key, 0, 0).into();
+            }
+            if meta["creationTimestamp"].is_null() {
+                meta["creationTimestamp"] = cluster.timestamp();
             }
             if meta["generation"].is_null() && info.has_generation(&key.kind) {
                 meta["generation"] = 1.into();
