@@ -282,6 +282,7 @@ impl Backend for LiveBackend<'_> {
 
     fn set_clock(&mut self, now: Timestamp) {
         self.now = self.now.max(now);
+        self.scratch.set_clock(self.now);
         self.host.driver.set_clock(self.now);
     }
 

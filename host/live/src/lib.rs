@@ -19,6 +19,7 @@ mod kubelet;
 mod mirror;
 mod scratch;
 mod setup;
+mod times;
 mod watches;
 
 use std::time::Duration;
@@ -32,6 +33,7 @@ use trimtab_scenario::{Backend, Injection, Outcome, Run, Script};
 use crate::backend::{LiveBackend, Stop};
 use crate::executor::Executor;
 use crate::scratch::Scratch;
+use crate::times::Times;
 
 /// Refuses a scenario that only the memory cluster can run.
 pub fn check(script: &Script) -> Result<()> {
@@ -69,7 +71,8 @@ pub fn play<'a>(
     let _context = runtime.enter();
     let place = script.scenario.lines.place("");
     let mut executor = Executor::new(runtime, interrupt);
-    let mut scratch = Scratch::new(clusters.fresh());
+    let times = Times::new(script.scenario.now, &script.objects);
+    let mut scratch = Scratch::new(clusters.fresh(), times);
 
     let started = executor
         .block_on(setup::start(script, &mut scratch, timeout))

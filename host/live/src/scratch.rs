@@ -7,11 +7,14 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use trimtab_kube::Clusters;
 use trimtab_model::{
     Key, Kind, Object, Propagation, Refusal, RefusalKind, Reply, Request, Verb, write,
 };
+
+use crate::times::Times;
 
 /// The field manager that creates the starting state, and cleans up.
 pub const MANAGER: &str = "scenario-start";
@@ -42,6 +45,7 @@ struct Inventory {
     namespaces: BTreeMap<String, String>,
     /// The real keys and uids of the cluster-scoped objects that were made, oldest first.
     created: Vec<(Key, String)>,
+    times: Times,
 }
 
 fn namespace_kind() -> Kind {
@@ -49,12 +53,16 @@ fn namespace_kind() -> Kind {
 }
 
 impl Scratch {
-    pub fn new(clusters: Clusters) -> Self {
+    pub fn new(clusters: Clusters, times: Times) -> Self {
+        let inventory = Inventory {
+            times,
+            ..Inventory::default()
+        };
         let random: String = (0..8).map(|_| fastrand::lowercase()).collect();
         Self {
             clusters,
             prefix: format!("trimtab-test-{random}"),
-            inventory: Arc::default(),
+            inventory: Arc::new(Mutex::new(inventory)),
         }
     }
 
@@ -62,6 +70,10 @@ impl Scratch {
         self.inventory
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn set_clock(&self, now: Timestamp) {
+        self.inventory().times.now = now;
     }
 
     /// The real name of each namespace that the scenario has used so far.
@@ -93,15 +105,16 @@ impl Scratch {
         if !is_ours {
             return None;
         }
-        self.with_scenario_names(real)
+        self.as_in_scenario(real)
     }
 
-    fn with_scenario_names(&self, real: &Object) -> Option<Object> {
+    fn as_in_scenario(&self, real: &Object) -> Option<Object> {
         let mut text = real.whole().to_string();
         for (name, real_name) in &self.inventory().namespaces {
             text = text.replace(real_name, name);
         }
-        Object::new("", text.parse().ok()?).ok()
+        let renamed = Object::new("", text.parse().ok()?).ok()?;
+        self.inventory().times.restamp(&renamed)
     }
 
     /// Sends a request. Its namespace is made first if it is new, as the memory cluster takes every
@@ -124,7 +137,7 @@ impl Scratch {
         } else {
             self.clusters.send(&request).await?
         };
-        Ok(reply.and_then(|object| self.with_scenario_names(&object)))
+        Ok(reply.and_then(|object| self.as_in_scenario(&object)))
     }
 
     /// Returns the namespace's real name.
