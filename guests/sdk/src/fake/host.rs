@@ -174,14 +174,7 @@ impl Host {
             .into_iter()
             .chain(paths.iter().map(String::as_str))
         {
-            if let Some(value) = path
-                .split('.')
-                .try_fold(&**object, |value, name| value.get(name))
-            {
-                *path
-                    .split('.')
-                    .fold(&mut shown, |place, name| &mut place[name]) = value.clone();
-            }
+            copy_path(object, &Vec::from_iter(path.split('.')), &mut shown);
         }
         Object::new(shown, kind.cluster.as_deref())
     }
@@ -264,5 +257,20 @@ impl Host {
         if !self.manifest.reconciles.is_empty() {
             println!("{level:?}: {message}");
         }
+    }
+}
+
+/// Copies the field at `path`, or the maps on the way to it as far as they go.
+fn copy_path(from: &Value, path: &[&str], to: &mut Value) {
+    match (path, from) {
+        ([name, below @ ..], Value::Object(map)) => {
+            if to.is_null() {
+                *to = json!({});
+            }
+            if let Some(inner) = map.get(*name) {
+                copy_path(inner, below, &mut to[*name]);
+            }
+        }
+        _ => *to = from.clone(),
     }
 }
