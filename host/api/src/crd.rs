@@ -24,6 +24,7 @@ fn reconcile_module() -> Value {
         {"name": "Objects", "type": "integer", "jsonPath": ".status.objects"},
         {"name": "Failing", "type": "integer", "jsonPath": ".status.failing"},
         {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        {"name": "Paused", "type": "integer", "jsonPath": ".status.paused", "priority": 1},
         {"name": "Would change", "type": "integer", "jsonPath": ".status.wouldChange", "priority": 1},
         {"name": "Violations", "type": "integer", "jsonPath": ".status.violations", "priority": 1},
         {"name": "Source", "type": "string", "jsonPath": ".spec.source", "priority": 1},

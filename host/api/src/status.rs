@@ -23,6 +23,9 @@ pub struct Status {
     pub objects: usize,
     /// How many objects' last decision or plan failed.
     pub failing: usize,
+    /// How many objects are paused by the annotation `trimtab.dev/paused`.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub paused: usize,
     /// In shadow mode, for how many objects the module would write.
     pub would_change: usize,
     /// How many violations the objects have, if the module reports any.
@@ -50,6 +53,10 @@ pub struct Status {
     /// What each replica reports. The other fields sum these up.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub replicas: Vec<ReplicaStatus>,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl Status {
@@ -105,6 +112,9 @@ pub struct ReplicaStatus {
     pub objects: usize,
     /// How many objects' last decision or plan failed.
     pub failing: usize,
+    /// How many of its objects are paused.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub paused: usize,
     /// In shadow mode, for how many objects it would write.
     pub would_change: usize,
     /// How many violations its objects have, if the module reports any.

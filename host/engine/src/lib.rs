@@ -14,6 +14,7 @@ mod engine;
 mod execution;
 mod manifest;
 mod marks;
+mod pause;
 mod plan;
 mod probe;
 mod report;
@@ -30,6 +31,7 @@ pub use decision::{
 };
 pub use engine::{Census, Engine, Share, Trouble, Violator};
 pub use manifest::{Access, Children, Leaving, Manifest, Permission, Scope, Standing};
+pub use pause::{PAUSED, is_paused};
 pub use plan::{
     Action, Binding, Event, Failure, FailureCause, Operation, Plan, PolicyViolation, Random, Role,
     Source,

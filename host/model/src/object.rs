@@ -214,6 +214,17 @@ impl Object {
             .map(|(_, value)| &**value)
     }
 
+    /// The value of one annotation. It is parsed only if the object's text has the name's last part.
+    pub fn annotation(&self, name: &str) -> Option<String> {
+        // JSON may escape a slash.
+        if !self.0.json.contains(name.rsplit('/').next()?) {
+            return None;
+        }
+        let object = self.parts(&Parts::of([]));
+        let value = object["metadata"]["annotations"][name].as_str()?;
+        Some(value.to_owned())
+    }
+
     /// The uids of its owners.
     pub fn owners(&self) -> impl Iterator<Item = &str> {
         self.0.owners.iter().map(|uid| &**uid)

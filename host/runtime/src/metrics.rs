@@ -123,7 +123,7 @@ impl Metrics {
         );
         registry.register(
             "trimtab_objects",
-            "Objects that a module reconciles, and those that fail, are slowed or would change",
+            "Objects that a module reconciles, and those that fail, are paused, are slowed or would change",
             self.objects.clone(),
         );
         registry.register(
@@ -186,6 +186,7 @@ impl Metrics {
         let counts = [
             ("all", census.objects),
             ("failing", census.failing.len()),
+            ("paused", census.paused),
             ("slowed", census.slowed.len()),
             ("would_change", census.would_change.len()),
         ];

@@ -9,6 +9,7 @@ use super::module::{Fault, Input};
 use super::view::{Reads, View};
 use super::{Decision, Planned, children, finalizer, preview, validate};
 use crate::manifest::Standing;
+use crate::pause::PAUSED;
 use crate::plan::{Event, Plan};
 use crate::probe::{Observations, ProbeResults};
 use crate::snapshot::Snapshot;
@@ -72,6 +73,9 @@ impl Job {
 
     /// Calls the module, and checks and previews its plan (rule 2).
     pub fn run(mut self) -> Decision {
+        if self.input.module.is_paused_for(&self.input.object) {
+            return self.rest();
+        }
         let (plan, mut view) = match children::finalize(self.input.standing, &mut self.view) {
             Some(hosts_plan) => (hosts_plan, self.view),
             None => self.input.module.logic.reconcile(&self.input, self.view),
@@ -83,16 +87,35 @@ impl Job {
             Err(fault) => Err(fault),
         };
 
+        decision(self.id, self.input, result, view)
+    }
+
+    /// The decision about a paused object. Not even the host's own clean-up is in it.
+    fn rest(self) -> Decision {
+        let planned = Planned {
+            reason: format!("it is paused by the annotation {PAUSED}"),
+            requeue: None,
+            steps: Vec::new(),
+            violations: Vec::new(),
+        };
         Decision {
-            id: self.id,
-            input: self.input,
-            result,
-            logs: view.logs,
-            fuel: view.fuel,
-            catalog: view.catalog,
-            reads: view.reads,
-            guesses: view.guesses,
+            is_paused: true,
+            ..decision(self.id, self.input, Ok(planned), self.view)
         }
+    }
+}
+
+fn decision(id: WorkId, input: Input, result: Result<Planned, Fault>, view: View) -> Decision {
+    Decision {
+        id,
+        input,
+        result,
+        is_paused: false,
+        logs: view.logs,
+        fuel: view.fuel,
+        catalog: view.catalog,
+        reads: view.reads,
+        guesses: view.guesses,
     }
 }
 

@@ -9,6 +9,7 @@ use trimtab_model::{Key, Object, Request, Verb, write};
 use super::view::View;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder, MANAGER_PREFIX};
+use crate::pause::is_paused;
 use crate::plan::{Action, Failure, Plan};
 use crate::probe::Allowed;
 
@@ -81,6 +82,12 @@ impl Module {
             return None;
         }
         Some(standing)
+    }
+
+    /// Whether `object` is paused for this module, or for the one whose place it takes.
+    pub fn is_paused_for(&self, object: &Object) -> bool {
+        is_paused(object, &self.name)
+            || (self.writes_as != self.name && is_paused(object, &self.writes_as))
     }
 
     /// Who has put this module's finalizer on `object`. None if it is not there.

@@ -171,6 +171,7 @@ impl Engine {
 /// Keeps what the next decision and the module's status need to know of this plan.
 fn remember_plan(work: &mut Work, report: &Report) {
     work.failures = report.failures().cloned().collect();
+    work.is_paused = report.decision.is_paused;
     work.shadow_writes = shadow_writes(&report.decision);
 
     work.previous_events.clear();

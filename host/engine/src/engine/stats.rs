@@ -17,6 +17,8 @@ pub struct Census {
     pub filled: bool,
     /// How many objects have had a decision.
     pub objects: usize,
+    /// How many of those are paused.
+    pub paused: usize,
     /// How many objects wait for a decision.
     pub queued: usize,
     /// The objects whose last decision or plan failed, with the cause.
@@ -65,6 +67,7 @@ impl Engine {
             }
 
             stats.objects += 1;
+            stats.paused += usize::from(work.is_paused);
             for violation in &work.violations {
                 *stats.violations.entry(violation.rule.clone()).or_default() += 1;
             }

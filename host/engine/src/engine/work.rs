@@ -54,6 +54,8 @@ pub(super) struct Work {
     pub uid: String,
     /// Whether a decision about that object has come back.
     pub is_decided: bool,
+    /// Whether its last decision found it paused.
+    pub is_paused: bool,
     /// The name that its last decision writes under. A shadow's has none.
     pub writes_as: Option<Arc<str>>,
     /// What has changed since the decision in flight read it.

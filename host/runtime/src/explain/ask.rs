@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use trimtab_api::{Answer, Explanation, Note};
+use trimtab_engine::PAUSED;
 use trimtab_journal::Entry;
 use trimtab_kube::Clusters;
 use trimtab_model::{Key, Object, Propagation, Request, Verb, write};
 
 const MANAGER: &str = "trimtab-explain";
 const POLL_PERIOD: Duration = Duration::from_millis(100);
-/// The metadata that decides whether a module reconciles an object. The host is told no more of it.
+/// The metadata that decides whether a module reconciles an object. The host is told only this, and of a pause.
 const SELECTING_FIELDS: [&str; 3] = ["labels", "finalizers", "deletionTimestamp"];
 
 /// What the replicas said about an object, together.
@@ -85,6 +86,9 @@ fn summary(key: &Key, object: Option<&Object>) -> Value {
         if let Some(found) = value["metadata"].get(field) {
             summary["metadata"][field] = found.clone();
         }
+    }
+    if let Some(paused) = value["metadata"]["annotations"].get(PAUSED) {
+        summary["metadata"]["annotations"] = json!({PAUSED: paused});
     }
     summary
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use trimtab_api::Note;
-use trimtab_engine::Manifest;
+use trimtab_engine::{Manifest, PAUSED};
 use trimtab_model::Object;
 
 use crate::module_state::ModuleState;
@@ -10,6 +10,9 @@ use crate::module_state::ModuleState;
 pub fn note(module: &ModuleState, object: &Object) -> Note {
     if let Some(running) = &module.in_engine {
         return match running.standing(object) {
+            Some(_) if running.is_paused_for(object) => {
+                Note::Skips(format!("leaves it alone, since it is paused by {PAUSED}"))
+            }
             Some(_) => Note::Reconciles,
             None => Note::Skips(why_not_selected(&running.manifest, object)),
         };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use trimtab_api::{OnRemoval, Status};
-use trimtab_engine::{Engine, Manifest};
+use trimtab_engine::{Engine, Manifest, is_paused};
 use trimtab_kube::Clusters;
 use trimtab_model::Key;
 
@@ -28,7 +28,9 @@ impl Host {
             let clusters = self.driver.clusters().clone();
             self.tasks.spawn(async move {
                 let held = match finalizers {
-                    Some(finalizers) => held(&finalizers, &successors, on_removal, &clusters).await,
+                    Some(finalizers) => {
+                        held(&module, &finalizers, &successors, on_removal, &clusters).await
+                    }
                     None => Ok(Vec::new()),
                 };
                 Done::HeldObjects { module, held }
@@ -87,6 +89,7 @@ fn successors(engine: &Engine, name: &str) -> Vec<Manifest> {
 
 /// The objects whose finalizers no successor would take off. With `release`, this takes them off.
 async fn held(
+    module: &str,
     finalizers: &Finalizers,
     successors: &[Manifest],
     on_removal: OnRemoval,
@@ -97,7 +100,9 @@ async fn held(
         objects.retain(|object| !finalizers.are_handled_by(successor, object));
     }
     if on_removal == OnRemoval::Release {
-        finalizers.release(clusters, &objects).await?;
+        let mut unpaused = objects.clone();
+        unpaused.retain(|object| !is_paused(object, module));
+        finalizers.release(clusters, &unpaused).await?;
     }
     Ok(objects.iter().map(|object| object.key().clone()).collect())
 }
