@@ -92,6 +92,10 @@ pub struct Step {
     pub set: Option<Map<String, Value>>,
     /// Puts another module in the place of one.
     pub swap: Option<Swap>,
+    /// Pauses objects for all modules, by the annotation `trimtab.dev/paused`.
+    pub pause: Option<String>,
+    /// Takes that annotation off.
+    pub resume: Option<String>,
     /// Starts a new host, which remembers nothing.
     pub restart: Option<bool>,
     /// Changes the results of probes.

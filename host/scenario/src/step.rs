@@ -3,8 +3,8 @@
 use std::fmt;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo};
-use serde_json::{Map, Value};
-use trimtab_engine::Observations;
+use serde_json::{Map, Value, json};
+use trimtab_engine::{Observations, PAUSED};
 use trimtab_files::{Error, Place};
 use trimtab_memory::Course;
 use trimtab_model::{Object, Pattern};
@@ -69,6 +69,12 @@ impl StepKind {
             let (pattern, patch) = reader.partial(pointer, partial)?;
             found.push(Self::Patch(pattern, patch));
         }
+        for (text, value) in [(&given.pause, json!("true")), (&given.resume, Value::Null)] {
+            if let Some(text) = text {
+                let patch = json!({"metadata": {"annotations": {PAUSED: value}}});
+                found.push(Self::Patch(reader.pattern(pointer, text)?, patch));
+            }
+        }
         if let Some(text) = &given.delete {
             found.push(Self::Delete(reader.pattern(pointer, text)?));
         }
@@ -104,7 +110,7 @@ impl StepKind {
 
         if found.len() + usize::from(given.expect.is_some()) != 1 {
             let help = "a step has exactly one of apply, patch, delete, advance, complete, hold, \
-                        fail, set, swap, restart, observe and expect";
+                        fail, pause, resume, set, swap, restart, observe and expect";
             return Err(reader.error(pointer, help));
         }
         Ok(found.pop())
