@@ -12,7 +12,7 @@ pub use explanation::{Answer, Explanation, ExplanationSpec, ExplanationStatus, N
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 pub use spec::{
-    Amount, ClusterSpec, ClusterType, Grant, LimitsSpec, Mode, MomSpec, OnRemoval, Spec,
+    Amount, CanarySpec, ClusterSpec, ClusterType, Grant, LimitsSpec, Mode, MomSpec, OnRemoval, Spec,
 };
 pub use status::{Condition, FinalizerScope, FinalizerStatus, ReplicaStatus, Status};
 use trimtab_model::Kind;

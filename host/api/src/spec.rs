@@ -27,9 +27,12 @@ pub struct Spec {
     /// With `shadow` the module decides and reports, and writes nothing.
     #[serde(default)]
     pub mode: Mode,
-    /// In shadow mode, the module whose place it would take. It then decides as that module's field
-    /// manager.
+    /// In shadow mode or as a canary, the module whose place it takes. It then decides as that
+    /// module's field manager.
     pub replaces: Option<String>,
+    /// With `replaces`, the share of that module's objects which this one takes.
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub canary: Option<CanarySpec>,
     /// The only namespaces that the module may read and write in the host's own cluster.
     #[serde(default)]
     pub namespaces: Vec<String>,
@@ -65,6 +68,20 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub mom: MomSpec,
+}
+
+/// A share of another module's objects. With both `percent` and `selector`, an object must fit both.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct CanarySpec {
+    /// About this many of each hundred objects. A larger percentage keeps the objects of a smaller.
+    #[schemars(range(min = 0, max = 100))]
+    pub percent: Option<u8>,
+    /// The objects with these labels: kubectl's syntax, or matchLabels and matchExpressions.
+    #[serde(default)]
+    pub selector: Value,
+    /// Once more objects than this keep failing, the canary stops and hands all back.
+    pub max_failing: Option<usize>,
 }
 
 /// Whether a module's plans are carried out.

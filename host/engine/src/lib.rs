@@ -8,6 +8,7 @@
 //! plans, manifests and snapshots, is in modules that use none of the three.
 
 mod cache;
+mod canary;
 mod decision;
 mod digest_input;
 mod engine;
@@ -25,6 +26,7 @@ mod watch;
 mod work_id;
 
 pub use cache::WatchEvent;
+pub use canary::Canary;
 pub use decision::{
     Confirmation, Decision, Fault, Forecast, Input, Job, Level, Limits, LogLine, Logic, Module,
     Planned, Reads, Step, View, Wake,

@@ -114,6 +114,7 @@ impl Loaded {
         module.digest = self.digest.as_str().into();
         module.writes_as = writes_as.as_str().into();
         module.probe_targets = spec::probe_targets(spec)?;
+        module.canary = spec::canary(spec)?;
         module.shadow = spec.mode == Mode::Shadow;
         for (name, cluster) in &spec.clusters {
             module

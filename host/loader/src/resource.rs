@@ -171,9 +171,10 @@ fn read_spec(written: &mut Value, folder: &Path) -> Result<Spec> {
     Schema::new(schemars::schema_for!(Spec).as_value()).check(written, "spec")?;
     let mut spec = Spec::deserialize(&*written)?;
     ensure!(
-        spec.replaces.is_none() || spec.mode == Mode::Shadow,
-        "spec.replaces needs `mode: shadow`: two modules cannot write under one name"
+        spec.replaces.is_none() || spec.mode == Mode::Shadow || spec.canary.is_some(),
+        "spec.replaces needs `mode: shadow` or `canary`: two modules cannot write under one name"
     );
+    crate::spec::canary(&spec)?;
 
     for (name, cluster) in &mut spec.clusters {
         ensure!(

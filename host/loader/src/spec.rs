@@ -1,9 +1,9 @@
 //! Reads the parts of a spec that are text there, and have types of their own in the engine.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
-use trimtab_api::{Amount, Spec};
-use trimtab_engine::{Allowed, Limits};
+use trimtab_api::{Amount, Mode, Spec};
+use trimtab_engine::{Allowed, Canary, Limits};
 use trimtab_model::{Selector, quantity};
 
 /// The addresses that the module may probe.
@@ -20,12 +20,38 @@ pub fn probe_targets(spec: &Spec) -> Result<Allowed> {
 
 /// The selector of the objects that the module reconciles. With none it selects all.
 pub fn selector(spec: &Spec) -> Result<Selector> {
-    let selector = match &spec.selector {
-        Value::Null => Ok(Selector::default()),
-        Value::String(text) => text.parse(),
-        structured => Selector::from_structured(structured),
+    read_selector(&spec.selector).context("spec.selector")
+}
+
+fn read_selector(given: &Value) -> Result<Selector> {
+    let selector = match given {
+        Value::Null => Selector::default(),
+        Value::String(text) => text.parse()?,
+        structured => Selector::from_structured(structured)?,
     };
-    selector.context("spec.selector")
+    Ok(selector)
+}
+
+/// The share that the module takes as a canary. In shadow mode it is none, and decides every object.
+pub fn canary(spec: &Spec) -> Result<Option<Canary>> {
+    let Some(given) = &spec.canary else {
+        return Ok(None);
+    };
+    ensure!(
+        spec.replaces.is_some(),
+        "spec.canary needs `replaces`, with the name of the module whose objects it takes"
+    );
+    let selector = read_selector(&given.selector).context("spec.canary.selector")?;
+    ensure!(
+        given.percent.is_some() || !selector.is_empty(),
+        "spec.canary needs a `percent` or a `selector`"
+    );
+    let canary = Canary {
+        percent: given.percent.unwrap_or(100),
+        selector,
+        max_failing: given.max_failing,
+    };
+    Ok((spec.mode == Mode::Enforce).then_some(canary))
 }
 
 /// The limits of one decision, with the default for each that the spec leaves out.

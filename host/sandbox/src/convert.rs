@@ -190,7 +190,8 @@ pub(crate) fn request(input: &Input, options: String) -> wit::Request {
         namespace: namespace.clone(),
     };
     wit::Request {
-        module: input.module.name.to_string(),
+        // A module may put its name into what it writes, and a hand-over must change none of that.
+        module: input.module.writes_as.to_string(),
         object: input.module.manifest.show(&input.object),
         cluster: optional(&input.object.key().kind.cluster),
         standing: match input.standing {

@@ -26,9 +26,17 @@ pub fn log(engine: &Engine) -> bool {
     engine.troubles().next().is_some()
 }
 
-/// Warns of each object that a module is to reconcile by name, and that does not exist.
+/// Warns of each object that a module is to reconcile by name and that does not exist, and of each
+/// canary that has no objects.
 pub fn warn_of_missing(engine: &Engine) {
     for module in engine.modules() {
+        if let Some(cause) = engine.why_stopped(&module.name) {
+            tracing::warn!("{}: the canary has stopped: {cause}", module.name);
+        } else if module.canary.is_some()
+            && let Err(cause) = engine.stable_of(module)
+        {
+            tracing::warn!("{}: the canary takes no object: {cause}", module.name);
+        }
         for missing in engine.missing(module) {
             tracing::warn!("{}: {missing}", module.name);
         }

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use trimtab_model::{Key, Object, Request, Verb, write};
 
 use super::view::View;
+use crate::canary::Canary;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder, MANAGER_PREFIX};
 use crate::pause::is_paused;
@@ -24,8 +25,8 @@ pub trait Logic: Send + Sync {
 pub struct Module {
     /// Unique in an engine. A new module of the same name replaces this one.
     pub name: Arc<str>,
-    /// The name in its field manager and its children's marks. A shadow has that of the module
-    /// that it would replace.
+    /// The name in its field manager and its children's marks. A shadow or a canary has that of
+    /// the module that it replaces.
     pub writes_as: Arc<str>,
     /// Where its component came from, as a ReconcileModule's `source`.
     pub source: Arc<str>,
@@ -45,6 +46,8 @@ pub struct Module {
     pub limits: Limits,
     /// Whether its plans are only reported, and never carried out.
     pub shadow: bool,
+    /// With this, it takes a share of the objects of the module that it writes as.
+    pub canary: Option<Canary>,
 }
 
 impl Module {
@@ -62,12 +65,22 @@ impl Module {
             probe_targets: Allowed::default(),
             limits,
             shadow: false,
+            canary: None,
         }
     }
 
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
         format!("{MANAGER_PREFIX}{}", self.writes_as)
+    }
+
+    /// Its own name, or a canary's stable module's. Shards go by this, so that one engine runs both
+    /// and can hand an object from one to the other.
+    pub fn stable_name(&self) -> &Arc<str> {
+        match self.canary {
+            Some(_) => &self.writes_as,
+            None => &self.name,
+        }
     }
 
     /// Why the module is asked about `object`, if it is.

@@ -100,6 +100,9 @@ impl Engine {
             work.timer = Some(timer.cause);
             self.schedule.set_timer(&id, now, timer.wait);
         }
+        if report.problem().is_some() {
+            self.stop_failing_canary(report.decision.id.module);
+        }
         self.reports.push_back(report);
     }
 

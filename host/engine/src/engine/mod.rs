@@ -5,6 +5,7 @@
 
 mod backoff;
 mod brake;
+mod canaries;
 mod definitions;
 mod events;
 mod finish;
@@ -52,6 +53,8 @@ pub struct Engine {
     /// A module keeps its index when it is swapped, and leaves it empty when it is removed.
     modules: Vec<Option<Arc<Module>>>,
     share: Option<Share>,
+    /// By name, why a canary has handed its objects back. A swap gives it a new try.
+    stopped_canaries: OrdMap<Arc<str>, String>,
     catalog: Catalog,
     has_new_definitions: bool,
     has_shadow_dry_runs: bool,
@@ -73,6 +76,7 @@ impl Engine {
         let mut engine = Self {
             modules: Vec::new(),
             share: None,
+            stopped_canaries: OrdMap::new(),
             catalog: Catalog::default(),
             has_new_definitions: false,
             has_shadow_dry_runs: false,
@@ -128,6 +132,7 @@ impl Engine {
     /// Hashes what bears on later decisions, apart from the cache and the plans in flight.
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
         self.schedule.hash(hasher);
+        self.stopped_canaries.hash(hasher);
         for (id, work) in &self.work {
             if work.failed_tries > 0 || !work.failures.is_empty() {
                 (id, &work.failures, work.failed_tries, work.stale_tries).hash(hasher);

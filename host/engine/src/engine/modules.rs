@@ -15,7 +15,7 @@ use crate::snapshot::Query;
 use crate::watch;
 use crate::work_id::WorkId;
 
-/// Says, by a module's name and an object's key, whether this engine is the one to reconcile it.
+/// Says, by a module's [stable name](Module::stable_name) and an object's key, whether this engine is the one to reconcile it.
 pub type Share = Arc<dyn Fn(&str, &Key) -> bool + Send + Sync>;
 
 impl Engine {
@@ -39,15 +39,29 @@ impl Engine {
             let old = previous.get(index).and_then(Option::as_ref);
             let new = self.modules[index].as_ref();
             if old.map(Arc::as_ptr) != new.map(Arc::as_ptr) {
+                if let Some(old) = old {
+                    self.stopped_canaries.remove(&old.name);
+                }
                 let old_and_new = &self.known_keys(index) | &self.assigned_keys(index);
                 self.reassign(index, old_and_new);
             }
+        }
+
+        // Beside a canary, even a module that has not changed may gain or lose objects.
+        let mut old_and_new = previous.iter().flatten().chain(&modules);
+        if old_and_new.any(|module| module.canary.is_some()) {
+            self.reassign_changes();
         }
     }
 
     /// Reconciles only the objects in `share` from now on. None is all of them.
     pub fn set_share(&mut self, share: Option<Share>) {
         self.share = share;
+        self.reassign_changes();
+    }
+
+    /// Wakes the objects that each module has gained or lost.
+    pub(super) fn reassign_changes(&mut self) {
         for index in 0..self.modules.len() {
             let gained_or_lost = &self.known_keys(index) ^ &self.assigned_keys(index);
             self.reassign(index, gained_or_lost);
@@ -58,7 +72,7 @@ impl Engine {
     pub fn is_busy_with(&self, share: &dyn Fn(&str, &Key) -> bool) -> bool {
         for (index, module) in self.indexed_modules() {
             for (id, work) in self.work_of(index) {
-                if work.is_in_flight() && share(&module.name, &id.key) {
+                if work.is_in_flight() && share(module.stable_name(), &id.key) {
                     return true;
                 }
             }
@@ -69,6 +83,11 @@ impl Engine {
     /// The modules that run, which need not be in the order in which they were given.
     pub fn modules(&self) -> impl Iterator<Item = &Arc<Module>> {
         self.modules.iter().flatten()
+    }
+
+    /// The module that runs under `name`.
+    pub fn module(&self, name: &str) -> Option<&Arc<Module>> {
+        self.modules().find(|module| *module.name == *name)
     }
 
     pub(super) fn indexed_modules(&self) -> impl Iterator<Item = (usize, &Arc<Module>)> {
@@ -82,8 +101,11 @@ impl Engine {
         if standing != Standing::Active && self.is_left_to_neighbour(module, object) {
             return None;
         }
+        if !self.falls_to(module, object) {
+            return None;
+        }
         if let Some(share) = &self.share
-            && !share(&module.name, object.key())
+            && !share(module.stable_name(), object.key())
         {
             return None;
         }
@@ -178,6 +200,10 @@ impl Engine {
             let work = self.work.entry(id.clone()).or_default();
             work.brake = None;
             work.failed_tries = 0;
+            // A failure under other logic or settings must not stop a canary.
+            if let Some(trouble) = self.troubles.get_mut(&id) {
+                trouble.settled = false;
+            }
             self.wake(id, Wake::Assigned);
         }
     }

@@ -77,7 +77,10 @@ async fn send_within_lease(
         return api.send(request).await;
     };
     // This is asked last of all, so that a process that was frozen finds its lease gone.
-    let deadline = fence(&decision.input.module.name, decision.input.object.key());
+    let deadline = fence(
+        decision.input.module.stable_name(),
+        decision.input.object.key(),
+    );
     let expired =
         || Err(RefusalKind::Unavailable.because("this replica's lease has run out")).into();
     match deadline {
