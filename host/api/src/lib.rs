@@ -14,7 +14,9 @@ use serde_json::{Map, Value};
 pub use spec::{
     Amount, CanarySpec, ClusterSpec, ClusterType, Grant, LimitsSpec, Mode, MomSpec, OnRemoval, Spec,
 };
-pub use status::{Condition, FinalizerScope, FinalizerStatus, ReplicaStatus, Status};
+pub use status::{
+    Condition, FinalizerScope, FinalizerStatus, ReplicaStatus, Status, StopStatus, VersionStatus,
+};
 use trimtab_model::Kind;
 
 /// The API group of the host's own kinds.

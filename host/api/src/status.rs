@@ -44,6 +44,12 @@ pub struct Status {
     /// While this resource is being deleted, how many objects still carry the module's finalizer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_count: Option<usize>,
+    /// While a canary runs, how it and the module that it replaces are doing.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<VersionStatus>,
+    /// Why this canary has stopped itself. An edit of its spec starts it again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<StopStatus>,
     /// The module's finalizers. With this record the host can remove a module that no longer loads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<FinalizerStatus>,
@@ -132,6 +138,31 @@ pub struct ReplicaStatus {
     /// In shadow mode, some of the writes that it would make.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,
+    /// While a canary runs, each version's objects in this replica.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub versions: Vec<VersionStatus>,
+}
+
+/// How a module or one of its canaries is doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct VersionStatus {
+    /// The name of its ReconcileModule.
+    pub module: String,
+    /// How many objects it decides.
+    pub objects: usize,
+    /// How many of those are failing.
+    pub failing: usize,
+}
+
+/// The record of a canary that has stopped. It keeps the canary stopped in every replica.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StopStatus {
+    /// The generation of the spec that failed.
+    pub generation: i64,
+    /// What failed.
+    pub message: String,
 }
 
 /// A module's finalizers, and the objects that can carry them.

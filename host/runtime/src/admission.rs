@@ -46,7 +46,11 @@ pub struct Admitted {
 }
 
 impl Admitted {
+    /// A canary has none of its own. Those that it puts on are its stable module's.
     pub fn finalizers(&self) -> Option<Finalizers> {
+        if self.module.canary.is_some() {
+            return None;
+        }
         Finalizers::of(&self.module, self.clusters.catalog())
     }
 }
@@ -297,7 +301,9 @@ impl Admitter {
 /// Refuses a module that would not take off the finalizers that the one before it put on.
 async fn check_nothing_is_stranded(old: &Finalizers, new: &Admitted) -> Result<()> {
     let mut stranded = old.list_held(&new.clusters).await?;
-    stranded.retain(|object| !old.are_handled_by(&new.module.manifest, object));
+    if new.module.canary.is_none() {
+        stranded.retain(|object| !old.are_handled_by(&new.module.manifest, object));
+    }
     let Some(first) = stranded.first() else {
         return Ok(());
     };

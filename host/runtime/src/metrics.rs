@@ -32,6 +32,7 @@ pub struct Metrics {
     violations: Family<Labels, Gauge>,
     /// By module, the rules that have a series in `violations`.
     rules: BTreeMap<String, BTreeSet<String>>,
+    stopped: Family<Labels, Gauge>,
     shards: Gauge,
     outages: Gauge,
 }
@@ -54,6 +55,7 @@ impl Default for Metrics {
             objects: Family::default(),
             violations: Family::default(),
             rules: BTreeMap::new(),
+            stopped: Family::default(),
             shards: Gauge::default(),
             outages: Gauge::default(),
         }
@@ -132,6 +134,11 @@ impl Metrics {
             self.violations.clone(),
         );
         registry.register(
+            "trimtab_canary_stopped",
+            "Whether a canary has stopped itself",
+            self.stopped.clone(),
+        );
+        registry.register(
             "trimtab_shards",
             "Shards that this replica holds",
             self.shards.clone(),
@@ -207,6 +214,11 @@ impl Metrics {
             let labels = module_labels(module, "rule", rule);
             self.violations.get_or_create(&labels).set(count as i64);
         }
+    }
+
+    pub fn set_stopped(&self, module: &str, is_stopped: bool) {
+        let labels = module_label(module);
+        self.stopped.get_or_create(&labels).set(is_stopped.into());
     }
 
     pub fn set_shards(&self, shards: usize) {

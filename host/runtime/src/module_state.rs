@@ -28,6 +28,8 @@ pub struct ModuleState {
     pub running: Option<Admitted>,
     /// What the engine has of `running`. A removal narrows it, and a suspension takes it away.
     pub in_engine: Option<Arc<Module>>,
+    /// Why it has stopped itself as a canary, under the present spec.
+    pub stopped: Option<String>,
     pub reporting: Reporting,
     pub removal: Removal,
 }
@@ -98,6 +100,7 @@ impl ModuleState {
             last_attempt: None,
             running: None,
             in_engine: None,
+            stopped: None,
             reporting: Reporting::default(),
             removal: Removal::default(),
         }
@@ -106,6 +109,7 @@ impl ModuleState {
     /// Has another module loaded at once. An admission that is under way no longer counts.
     pub fn desire(&mut self, desired: Desired) {
         self.desired = desired;
+        self.stopped = None;
         self.admission = Admission::Due(Instant::now());
         self.backoff = new_backoff();
         self.reporting.is_due = true;
@@ -175,6 +179,21 @@ impl ModuleState {
         }
     }
 
+    /// The module whose canary it is meant to be.
+    pub fn stable_name(&self) -> Option<String> {
+        match &self.desired {
+            Desired::Given(loaded) => {
+                let spec = loaded.spec();
+                spec.canary.as_ref().and(spec.replaces.clone())
+            }
+            Desired::Resource(object) => {
+                let spec = object.value()["spec"].take();
+                spec["canary"].as_object()?;
+                spec["replaces"].as_str().map(String::from)
+            }
+        }
+    }
+
     /// What its deletion asks for, if it is being deleted.
     pub fn on_removal(&self) -> Option<OnRemoval> {
         let resource = self.resource().filter(|object| object.is_deleting())?;
@@ -189,12 +208,14 @@ impl ModuleState {
 
     /// What the engine should run for it now.
     pub fn module_for_engine(&self) -> Option<Arc<Module>> {
-        if self.is_suspended() {
+        if self.is_suspended() || self.stopped.is_some() {
             return None;
         }
         let module = &self.running.as_ref()?.module;
         let leaving = match self.on_removal() {
             None => return Some(module.clone()),
+            // A canary's objects go back to its stable module as they are.
+            Some(_) if module.canary.is_some() => return None,
             Some(OnRemoval::Release) => return None,
             Some(OnRemoval::Hold) => Leaving::Holding,
             Some(OnRemoval::CleanUp) => Leaving::CleaningUp,

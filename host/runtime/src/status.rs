@@ -5,7 +5,7 @@
 //! that moves by itself, so a quiet cluster gets no write.
 
 use jiff::Timestamp;
-use trimtab_api::{Condition, OnRemoval, ReplicaStatus, Status};
+use trimtab_api::{Condition, OnRemoval, ReplicaStatus, Status, StopStatus, VersionStatus};
 use trimtab_engine::Census;
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
@@ -15,6 +15,17 @@ use crate::module_state::ModuleState;
 const MAX_CHANGES: usize = 10;
 const MAX_HELD: usize = 100;
 const MAX_MESSAGE_BYTES: usize = 1200;
+
+/// How a module's objects and watches stand just now.
+pub struct Progress<'a> {
+    pub census: Census,
+    /// A watch that the module needs, and that the server refuses.
+    pub outage: Option<&'a Outage>,
+    pub is_filling_caches: bool,
+    /// Why it can take no object, if it is a canary that cannot.
+    pub obstacle: Option<String>,
+    pub versions: Vec<VersionStatus>,
+}
 
 /// A condition without its type and its time.
 struct State {
@@ -33,14 +44,10 @@ impl State {
     }
 }
 
-/// What one replica has to say about a module. `outage` is that of a watch which the module needs.
-pub fn of_replica(
-    identity: &str,
-    module: &ModuleState,
-    census: &Census,
-    outage: Option<&Outage>,
-) -> ReplicaStatus {
-    let readiness = readiness(module, census, outage);
+/// What one replica has to say about a module.
+pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>) -> ReplicaStatus {
+    let census = &progress.census;
+    let readiness = readiness(module, progress);
     let missing = text::shorten(census.missing.join("; "), MAX_MESSAGE_BYTES);
     let changes = census.would_change.iter().take(MAX_CHANGES);
     let running = module.in_engine.as_ref();
@@ -64,6 +71,7 @@ pub fn of_replica(
         slowed: census.slowed.first().map(about_object),
         missing: Some(missing).filter(|missing| !missing.is_empty()),
         changes: changes.map(about_object).collect(),
+        versions: progress.versions.clone(),
     }
 }
 
@@ -72,7 +80,8 @@ fn about_object((key, message): &(Key, String)) -> String {
 }
 
 /// Whether the module runs as its spec asks.
-fn readiness(module: &ModuleState, census: &Census, outage: Option<&Outage>) -> State {
+fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
+    let census = &progress.census;
     match module.on_removal() {
         Some(OnRemoval::Hold) => {
             let message = "objects still carry its finalizer, and status.held names them; \
@@ -96,7 +105,14 @@ fn readiness(module: &ModuleState, census: &Census, outage: Option<&Outage>) -> 
         };
         return State::new(false, failure.reason, &message);
     }
-    if let Some(outage) = outage {
+    if let Some(cause) = &module.stopped {
+        let message = format!("it has handed its objects back, since {cause}");
+        return State::new(false, "CanaryStopped", &message);
+    }
+    if let Some(obstacle) = &progress.obstacle {
+        return State::new(false, "CannotReplace", obstacle);
+    }
+    if let Some(outage) = progress.outage {
         let message = format!("cannot watch {}: {}", outage.watch, outage.cause);
         return State::new(false, "CannotList", &message);
     }
@@ -122,6 +138,10 @@ pub fn next(
     replicas.sort_by(|a, b| a.name.cmp(&b.name));
 
     let mut status = sum_up(old, replicas, now);
+    status.stopped = module.stopped.clone().map(|message| StopStatus {
+        generation: module.generation(),
+        message,
+    });
     if let Some(held) = &module.removal.held {
         status.held = held.iter().take(MAX_HELD).map(Key::to_string).collect();
         status.held_count = Some(held.len());
@@ -167,9 +187,24 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
         violations: violations.reduce(|a, b| a + b),
         last_error: error.or_else(|| old.last_error.clone()),
         changes: changes.take(MAX_CHANGES).cloned().collect(),
+        versions: sum_up_versions(&replicas),
         replicas,
         ..old.clone()
     }
+}
+
+fn sum_up_versions(replicas: &[ReplicaStatus]) -> Vec<VersionStatus> {
+    let mut sums: Vec<VersionStatus> = Vec::new();
+    for version in replicas.iter().flat_map(|replica| &replica.versions) {
+        match sums.iter_mut().find(|sum| sum.module == version.module) {
+            Some(sum) => {
+                sum.objects += version.objects;
+                sum.failing += version.failing;
+            }
+            None => sums.push(version.clone()),
+        }
+    }
+    sums
 }
 
 fn degradation(replicas: &[ReplicaStatus]) -> State {

@@ -2,14 +2,17 @@
 
 use serde_json::json;
 use trimtab_api::Note;
-use trimtab_engine::{Manifest, PAUSED};
+use trimtab_engine::{Engine, Manifest, PAUSED};
 use trimtab_model::Object;
 
 use crate::module_state::ModuleState;
 
-pub fn note(module: &ModuleState, object: &Object) -> Note {
+pub fn note(module: &ModuleState, object: &Object, engine: &Engine) -> Note {
     if let Some(running) = &module.in_engine {
+        let canary = engine.canary_for(running.stable_name(), object);
+        let decider = canary.map_or(running.stable_name(), |canary| &canary.name);
         return match running.standing(object) {
+            Some(_) if *decider != running.name => Note::Skips(format!("leaves it to {decider}")),
             Some(_) if running.is_paused_for(object) => {
                 Note::Skips(format!("leaves it alone, since it is paused by {PAUSED}"))
             }
@@ -19,6 +22,9 @@ pub fn note(module: &ModuleState, object: &Object) -> Note {
     }
     if module.is_suspended() {
         return Note::Skips("is suspended".into());
+    }
+    if let Some(cause) = &module.stopped {
+        return Note::Skips(format!("has stopped, since {cause}"));
     }
     match module.failure() {
         Some(failure) => Note::Skips(format!("does not run: {}", failure.message)),

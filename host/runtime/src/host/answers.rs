@@ -60,8 +60,12 @@ impl Host {
         let object = self.in_version_that_modules_use(object)?;
         let mut notes = BTreeMap::new();
         for (name, state) in &self.modules {
-            if self.replica.is_responsible(name, &object.key().namespace) {
-                notes.insert(name.clone(), note(state, &object));
+            let stable = state.stable_name().unwrap_or(name.clone());
+            if self
+                .replica
+                .is_responsible(&stable, &object.key().namespace)
+            {
+                notes.insert(name.clone(), note(state, &object, self.engine()));
             }
         }
         Some(Answer {

@@ -3,6 +3,7 @@
 //! Anything slow runs in a task of its own, and its result comes back as a [`Done`].
 
 mod answers;
+mod canaries;
 mod modules;
 mod policy_reports;
 mod removal;
@@ -383,6 +384,7 @@ impl Host {
     fn tick(&mut self, is_stopping: bool) {
         self.replica.follow_election(&mut self.driver);
         self.start_due_admissions();
+        self.end_stopped_canaries();
 
         let is_periodic = Instant::now() >= self.next_report;
         if is_periodic {

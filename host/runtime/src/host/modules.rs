@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use tokio::time::Instant;
+use trimtab_api::Status;
 use trimtab_engine::{Census, Module, WatchEvent};
 use trimtab_loader::Loaded;
 use trimtab_model::{Object, text};
@@ -55,13 +56,15 @@ impl Host {
             old.generation() == resource.generation()
                 && old.value()["spec"] == resource.value()["spec"]
         };
+        let status = Status::of(&resource.value());
         match self.modules.get_mut(&name) {
             // Only its metadata or its status has changed, so there is nothing to load.
             Some(state) if state.resource().is_some_and(has_same_spec) => {
                 state.desired = Desired::Resource(resource);
             }
-            _ => self.desire(name, Desired::Resource(resource)),
+            _ => self.desire(name.clone(), Desired::Resource(resource)),
         }
+        self.adopt_stop(&name, &status);
     }
 
     fn desire(&mut self, name: String, desired: Desired) {
@@ -95,10 +98,13 @@ impl Host {
         };
         tracing::info!(module = %name, "it is removed, and its objects stay as they are");
         // A ReconcileModule goes only after its finalizers. Nothing holds back a given module.
-        if let (Desired::Given(_), Some(module)) = (&state.desired, &state.in_engine) {
+        if let (Desired::Given(_), Some(module)) = (&state.desired, &state.in_engine)
+            && module.canary.is_none()
+        {
             self.warn_of_held_objects(module);
         }
         self.metrics.set_objects(name, &Census::default());
+        self.metrics.set_stopped(name, false);
         self.update_engine(name);
     }
 
@@ -177,15 +183,17 @@ impl Host {
             state.in_engine = None;
             state.reporting.was_interrupted = false;
         }
+        // A deleted canary may have been waiting for this verdict, even for a rejection.
+        let was_awaited = !state.has_observed_generation();
         state.finish_admission(failure);
-        if state.in_engine.is_none() {
+        if state.in_engine.is_none() || was_awaited {
             self.update_engine(name);
         }
         Ok(())
     }
 
     /// Gives the engine what should now run under `name`, beside the other modules as they are.
-    fn update_engine(&mut self, name: &str) {
+    pub(super) fn update_engine(&mut self, name: &str) {
         // The driver keeps the kinds that it knows. It is told only of those that this module needs.
         let mut needed = self.clusters.fresh();
         if let Some(state) = self.modules.get_mut(name) {
@@ -194,11 +202,7 @@ impl Host {
                 needed.extend(&running.clusters);
             }
         }
-        let modules = self
-            .modules
-            .values()
-            .filter_map(|state| state.in_engine.clone());
-        self.driver.set_modules(modules.collect(), &needed);
+        self.driver.set_modules(self.modules_for_engine(), &needed);
 
         if let Some(recorder) = &mut self.recorder {
             let running = self

@@ -5,21 +5,14 @@ use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::Status;
 use trimtab_engine::Census;
-use trimtab_kube::{Clusters, Driver, Outage};
+use trimtab_kube::{Clusters, Driver};
 use trimtab_model::{Guard, Object, RefusalKind, Request, Verb};
 
-use super::{Done, Host};
+use super::{Done, Host, canaries};
+use crate::MANAGER;
 use crate::module_state::{Admission, ModuleState};
 use crate::replica::Replica;
-use crate::{MANAGER, status};
-
-/// How a module's objects and watches stand just now.
-struct Progress<'a> {
-    census: Census,
-    /// A watch that the module needs, and that the server refuses.
-    outage: Option<&'a Outage>,
-    is_filling_caches: bool,
-}
+use crate::status::{self, Progress};
 
 impl Host {
     /// Reports on the modules whose state has changed, and in a periodic report on all.
@@ -30,6 +23,7 @@ impl Host {
             }
             let progress = progress(&self.driver, name, state);
             self.metrics.set_objects(name, &progress.census);
+            self.metrics.set_stopped(name, state.stopped.is_some());
             // A single run says this when it ends.
             if !self.config.once {
                 warn_of_missing_objects(name, state, &progress.census);
@@ -68,6 +62,8 @@ fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress
             census,
             outage: None,
             is_filling_caches: false,
+            obstacle: None,
+            versions: Vec::new(),
         };
     };
     // A server that does not answer is the host's trouble, and shows in its health.
@@ -81,10 +77,16 @@ fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress
                 .any(|scope| scope.kind == outage.watch.kind)
         });
     let is_filling_caches = !census.filled && outage.is_none();
+    let engine = driver.engine();
     Progress {
         census,
         outage,
         is_filling_caches,
+        obstacle: module
+            .canary
+            .as_ref()
+            .and_then(|_| engine.stable_of(module).err()),
+        versions: canaries::versions(engine, module),
     }
 }
 
@@ -125,7 +127,7 @@ fn status_write(
         return None;
     }
 
-    let own = status::of_replica(replica.identity(), state, &progress.census, progress.outage);
+    let own = status::of_replica(replica.identity(), state, progress);
     let mut peers = old.replicas.clone();
     peers.retain(|peer| live_peers.contains(&peer.name));
     let new = status::next(&old, own, peers, state, Timestamp::now());

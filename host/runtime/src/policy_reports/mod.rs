@@ -168,7 +168,8 @@ impl Reporter {
             let key = api.key(&name, &namespace);
             let wanted = findings.reports.remove(&namespace);
             let is_due = wanted.as_ref() != stored.get(&namespace) && !self.failed.contains(&key);
-            if !is_due || !share(&name, &key) || !self.holds_lease(&name, &key) {
+            let shard_name = findings.module.stable_name();
+            if !is_due || !share(shard_name, &key) || !self.holds_lease(shard_name, &key) {
                 continue;
             }
 
