@@ -12,7 +12,8 @@ pub use explanation::{Answer, Explanation, ExplanationSpec, ExplanationStatus, N
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 pub use spec::{
-    Amount, CanarySpec, ClusterSpec, ClusterType, Grant, LimitsSpec, Mode, MomSpec, OnRemoval, Spec,
+    Amount, CanarySpec, ClusterSpec, ClusterType, DeleteBudgetSpec, Grant, LimitsSpec, Mode,
+    MomSpec, OnRemoval, Spec,
 };
 pub use status::{
     Condition, FinalizerScope, FinalizerStatus, ReplicaStatus, Status, StopStatus, VersionStatus,

@@ -33,6 +33,9 @@ pub struct Spec {
     /// With `replaces`, the share of that module's objects which this one takes.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub canary: Option<CanarySpec>,
+    /// Past this many deletes in a period, further ones wait until a person releases them.
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub delete_budget: Option<DeleteBudgetSpec>,
     /// The only namespaces that the module may read and write in the host's own cluster.
     #[serde(default)]
     pub namespaces: Vec<String>,
@@ -82,6 +85,16 @@ pub struct CanarySpec {
     pub selector: Value,
     /// Once more objects than this keep failing, the canary stops and hands all back.
     pub max_failing: Option<usize>,
+}
+
+/// How many objects a module may delete without a person.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct DeleteBudgetSpec {
+    /// How many deletes. With 0, each one waits.
+    pub count: usize,
+    /// The length of a period, such as `1h`. A period starts with its first delete.
+    pub period: String,
 }
 
 /// Whether a module's plans are carried out.

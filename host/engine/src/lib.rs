@@ -7,6 +7,7 @@
 //! Imports run one way: `engine` uses `execution`, which uses `decision`. What they share, such as
 //! plans, manifests and snapshots, is in modules that use none of the three.
 
+mod budget;
 mod cache;
 mod canary;
 mod decision;
@@ -25,6 +26,7 @@ mod snapshot;
 mod watch;
 mod work_id;
 
+pub use budget::{DeleteBudget, Spending};
 pub use cache::WatchEvent;
 pub use canary::Canary;
 pub use decision::{

@@ -326,7 +326,11 @@ impl Backend for LiveBackend<'_> {
     }
 
     fn restart(&mut self, modules: Vec<Arc<Module>>) -> Result<(), Stop> {
-        self.host = self.start_host(modules)?;
+        let new = self.start_host(modules)?;
+        let old = std::mem::replace(&mut self.host, new);
+        for (name, spending) in old.driver.engine().spendings() {
+            self.host.driver.engine_mut().adopt_spending(name, spending);
+        }
         Ok(())
     }
 

@@ -115,6 +115,7 @@ impl Loaded {
         module.writes_as = writes_as.as_str().into();
         module.probe_targets = spec::probe_targets(spec)?;
         module.canary = spec::canary(spec)?;
+        module.delete_budget = spec::delete_budget(spec)?;
         module.shadow = spec.mode == Mode::Shadow;
         for (name, cluster) in &spec.clusters {
             module

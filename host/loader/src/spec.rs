@@ -1,9 +1,10 @@
 //! Reads the parts of a spec that are text there, and have types of their own in the engine.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use jiff::SignedDuration;
 use serde_json::Value;
 use trimtab_api::{Amount, Mode, Spec};
-use trimtab_engine::{Allowed, Canary, Limits};
+use trimtab_engine::{Allowed, Canary, DeleteBudget, Limits};
 use trimtab_model::{Selector, quantity};
 
 /// The addresses that the module may probe.
@@ -52,6 +53,23 @@ pub fn canary(spec: &Spec) -> Result<Option<Canary>> {
         max_failing: given.max_failing,
     };
     Ok((spec.mode == Mode::Enforce).then_some(canary))
+}
+
+/// The module's budget of deletes, if it has one.
+pub fn delete_budget(spec: &Spec) -> Result<Option<DeleteBudget>> {
+    let Some(given) = &spec.delete_budget else {
+        return Ok(None);
+    };
+    let period = given
+        .period
+        .parse()
+        .ok()
+        .filter(SignedDuration::is_positive);
+    let period = period.context("spec.deleteBudget.period: write a duration such as 10m or 24h")?;
+    Ok(Some(DeleteBudget {
+        count: given.count,
+        period: period.unsigned_abs(),
+    }))
 }
 
 /// The limits of one decision, with the default for each that the spec leaves out.

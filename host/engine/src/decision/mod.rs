@@ -92,6 +92,13 @@ pub struct Step {
     pub(crate) direct: bool,
 }
 
+impl Step {
+    /// Whether it would delete an object that exists.
+    pub fn deletes(&self) -> bool {
+        matches!(self.shown, Some(Verb::Delete(_))) && !matches!(self.forecast, Forecast::Nothing)
+    }
+}
+
 impl Decision {
     /// The steps of its plan. A failed decision has none.
     pub fn steps(&self) -> &[Step] {

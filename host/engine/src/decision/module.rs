@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use trimtab_model::{Key, Object, Request, Verb, write};
 
 use super::view::View;
+use crate::budget::DeleteBudget;
 use crate::canary::Canary;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder, MANAGER_PREFIX};
@@ -48,6 +49,8 @@ pub struct Module {
     pub shadow: bool,
     /// With this, it takes a share of the objects of the module that it writes as.
     pub canary: Option<Canary>,
+    /// With this, deletes past a number wait for a person.
+    pub delete_budget: Option<DeleteBudget>,
 }
 
 impl Module {
@@ -66,6 +69,7 @@ impl Module {
             limits,
             shadow: false,
             canary: None,
+            delete_budget: None,
         }
     }
 

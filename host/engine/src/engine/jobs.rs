@@ -125,6 +125,7 @@ impl Engine {
         self.wakeups.forget(id);
         self.probing.register(id, BTreeSet::new());
         self.troubles.remove(id);
+        self.waiting_deletes.remove(id);
         self.work.remove(id);
     }
 
@@ -148,7 +149,9 @@ impl Engine {
 
         let is_shadow = decision.input.module.shadow;
         let entropy = self.schedule.settings.entropy;
+        let waiting_deletes = self.budget_deletes(&decision, now);
         let mut execution = Box::new(Execution::new(decision, entropy));
+        execution.waiting_deletes = waiting_deletes;
         execution.new_violations = new_violations;
         execution.is_first = !was_decided;
         let progress = if is_shadow && !self.has_shadow_dry_runs {

@@ -7,6 +7,7 @@ mod backoff;
 mod brake;
 mod canaries;
 mod definitions;
+mod deletes;
 mod events;
 mod finish;
 mod jobs;
@@ -31,6 +32,7 @@ use jiff::Timestamp;
 use trimtab_model::Request;
 use trimtab_model::schema::Catalog;
 
+use self::deletes::WaitingDeletes;
 pub use self::modules::Share;
 use self::probing::Probing;
 use self::restores::Restores;
@@ -39,6 +41,7 @@ pub use self::stats::{Census, Violator};
 use self::wakeups::Wakeups;
 pub use self::work::Trouble;
 use self::work::Work;
+use crate::budget::Ledger;
 use crate::cache::Cache;
 use crate::decision::{Module, WriteHistory};
 use crate::report::Report;
@@ -55,6 +58,9 @@ pub struct Engine {
     share: Option<Share>,
     /// By name, why a canary has handed its objects back. A swap gives it a new try.
     stopped_canaries: OrdMap<Arc<str>, String>,
+    /// By a module's name. A ledger outlasts a swap and a suspension.
+    ledgers: OrdMap<Arc<str>, Ledger>,
+    waiting_deletes: OrdMap<WorkId, WaitingDeletes>,
     catalog: Catalog,
     has_new_definitions: bool,
     has_shadow_dry_runs: bool,
@@ -77,6 +83,8 @@ impl Engine {
             modules: Vec::new(),
             share: None,
             stopped_canaries: OrdMap::new(),
+            ledgers: OrdMap::new(),
+            waiting_deletes: OrdMap::new(),
             catalog: Catalog::default(),
             has_new_definitions: false,
             has_shadow_dry_runs: false,
@@ -133,6 +141,7 @@ impl Engine {
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
         self.schedule.hash(hasher);
         self.stopped_canaries.hash(hasher);
+        self.ledgers.hash(hasher);
         for (id, work) in &self.work {
             if work.failed_tries > 0 || !work.failures.is_empty() {
                 (id, &work.failures, work.failed_tries, work.stale_tries).hash(hasher);

@@ -71,6 +71,8 @@ pub(crate) struct Execution {
     pub new_violations: Vec<PolicyViolation>,
     /// Whether this is the host's first decision about the object, so that no violation is known to be new.
     pub is_first: bool,
+    /// The indexes of the deletes that are past the module's budget. They fail, so that nothing claims them.
+    pub waiting_deletes: Vec<usize>,
     /// The longest rest that a refusal has asked for.
     pub retry_after: Duration,
     /// The index of the last step whose takeover was sent.
@@ -94,6 +96,7 @@ impl Execution {
             warnings: Vec::new(),
             new_violations: Vec::new(),
             is_first: false,
+            waiting_deletes: Vec::new(),
             retry_after: Duration::ZERO,
             taken_over: None,
             results: Vec::new(),
@@ -271,6 +274,12 @@ impl Execution {
                 self.awaiting = Some(Awaiting::Preflight(index));
                 self.preflighted_up_to = index + 1;
                 return Progress::Send(request);
+            }
+
+            if self.waiting_deletes.contains(&self.outcomes.len()) {
+                let message = "it is past the module's deleteBudget, and waits for a release";
+                self.fail(FailureCause::Refused, message);
+                continue;
             }
 
             match self.prepare(history) {

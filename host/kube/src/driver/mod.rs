@@ -190,6 +190,11 @@ impl<A: Api> Driver<A> {
         &self.engine
     }
 
+    /// The engine, for a change that needs no other watches. [`Self::next`] starts the work that it causes.
+    pub fn engine_mut(&mut self) -> &mut Engine {
+        &mut self.engine
+    }
+
     /// The clusters.
     pub fn clusters(&self) -> &Arc<A> {
         &self.clusters

@@ -190,7 +190,12 @@ impl Simulation {
     /// Like [`Self::restart`], but the new host lists each kind in `stale` from that earlier state,
     /// and the kind lags.
     pub fn restart_from(&mut self, modules: Vec<Arc<Module>>, stale: &BTreeMap<Kind, Snapshot>) {
-        self.engine = engine::with_empty_caches(&self.cluster, modules, self.seed);
+        let new = engine::with_empty_caches(&self.cluster, modules, self.seed);
+        let old = std::mem::replace(&mut self.engine, new);
+        // In a cluster, a module's status keeps this.
+        for (name, spending) in old.spendings() {
+            self.engine.adopt_spending(name, spending);
+        }
         self.engine.observe(self.observations.clone());
         self.watches = engine::watches(&self.engine);
         self.unsent.clear();
