@@ -16,7 +16,8 @@ pub use spec::{
     MomSpec, OnRemoval, Spec,
 };
 pub use status::{
-    Condition, FinalizerScope, FinalizerStatus, ReplicaStatus, Status, StopStatus, VersionStatus,
+    Condition, DeletesStatus, FinalizerScope, FinalizerStatus, ReplicaStatus, Status, StopStatus,
+    VersionStatus,
 };
 use trimtab_model::Kind;
 
@@ -24,6 +25,9 @@ use trimtab_model::Kind;
 pub const GROUP: &str = "trimtab.dev";
 /// The `apiVersion` of the host's own kinds, and of its files and JSON output.
 pub const API_VERSION: &str = "trimtab.dev/v1";
+
+/// The annotation of a ReconcileModule that releases its waiting deletes.
+pub const RELEASE_DELETES: &str = "trimtab.dev/release-deletes";
 
 /// A WebAssembly module that Trimtab's host runs, and its settings.
 #[derive(JsonSchema)]

@@ -50,6 +50,9 @@ pub struct Status {
     /// Why this canary has stopped itself. An edit of its spec starts it again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<StopStatus>,
+    /// What the module has spent of its `deleteBudget`, and the deletes that wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deletes: Option<DeletesStatus>,
     /// The module's finalizers. With this record the host can remove a module that no longer loads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<FinalizerStatus>,
@@ -141,6 +144,32 @@ pub struct ReplicaStatus {
     /// While a canary runs, each version's objects in this replica.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub versions: Vec<VersionStatus>,
+    /// Some of the objects whose deletes wait in this replica.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting_deletes: Vec<String>,
+    /// How many deletes wait in this replica.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub waiting_count: usize,
+}
+
+/// How a module stands with its `deleteBudget`. A host that takes over goes on from this.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct DeletesStatus {
+    /// When the latest period began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub period_start: Option<String>,
+    /// The deletes in that period.
+    pub spent: usize,
+    /// Since when deletes have been waiting. To release them, give this value to the annotation
+    /// `trimtab.dev/release-deletes`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exceeded_at: Option<String>,
+    /// Some of the objects whose deletes wait.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<String>,
+    /// How many deletes wait.
+    pub waiting_count: usize,
 }
 
 /// How a module or one of its canaries is doing.

@@ -10,6 +10,7 @@ mod admin;
 mod admission;
 mod config;
 mod connect;
+mod deletes;
 pub mod explain;
 mod file_watch;
 mod finalizers;

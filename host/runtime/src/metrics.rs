@@ -33,6 +33,7 @@ pub struct Metrics {
     /// By module, the rules that have a series in `violations`.
     rules: BTreeMap<String, BTreeSet<String>>,
     stopped: Family<Labels, Gauge>,
+    budget_exceeded: Family<Labels, Gauge>,
     shards: Gauge,
     outages: Gauge,
 }
@@ -56,6 +57,7 @@ impl Default for Metrics {
             violations: Family::default(),
             rules: BTreeMap::new(),
             stopped: Family::default(),
+            budget_exceeded: Family::default(),
             shards: Gauge::default(),
             outages: Gauge::default(),
         }
@@ -139,6 +141,11 @@ impl Metrics {
             self.stopped.clone(),
         );
         registry.register(
+            "trimtab_delete_budget_exceeded",
+            "Whether a module's deletes wait for a release",
+            self.budget_exceeded.clone(),
+        );
+        registry.register(
             "trimtab_shards",
             "Shards that this replica holds",
             self.shards.clone(),
@@ -219,6 +226,13 @@ impl Metrics {
     pub fn set_stopped(&self, module: &str, is_stopped: bool) {
         let labels = module_label(module);
         self.stopped.get_or_create(&labels).set(is_stopped.into());
+    }
+
+    pub fn set_budget_exceeded(&self, module: &str, is_exceeded: bool) {
+        let labels = module_label(module);
+        self.budget_exceeded
+            .get_or_create(&labels)
+            .set(is_exceeded.into());
     }
 
     pub fn set_shards(&self, shards: usize) {

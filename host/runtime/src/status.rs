@@ -4,12 +4,18 @@
 //! entries. So whichever replica writes last writes the same. The status holds no counter or time
 //! that moves by itself, so a quiet cluster gets no write.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
-use trimtab_api::{Condition, OnRemoval, ReplicaStatus, Status, StopStatus, VersionStatus};
-use trimtab_engine::Census;
+use trimtab_api::{
+    Condition, DeletesStatus, OnRemoval, RELEASE_DELETES, ReplicaStatus, Status, StopStatus,
+    VersionStatus,
+};
+use trimtab_engine::{Census, Spending};
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
 
+use crate::deletes;
 use crate::module_state::ModuleState;
 
 const MAX_CHANGES: usize = 10;
@@ -17,6 +23,7 @@ const MAX_HELD: usize = 100;
 const MAX_MESSAGE_BYTES: usize = 1200;
 
 /// How a module's objects and watches stand just now.
+#[derive(Default)]
 pub struct Progress<'a> {
     pub census: Census,
     /// A watch that the module needs, and that the server refuses.
@@ -25,6 +32,9 @@ pub struct Progress<'a> {
     /// Why it can take no object, if it is a canary that cannot.
     pub obstacle: Option<String>,
     pub versions: Vec<VersionStatus>,
+    /// None until it has used its delete budget.
+    pub spending: Option<Spending>,
+    pub waiting_deletes: BTreeSet<Key>,
 }
 
 /// A condition without its type and its time.
@@ -50,6 +60,7 @@ pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>)
     let readiness = readiness(module, progress);
     let missing = text::shorten(census.missing.join("; "), MAX_MESSAGE_BYTES);
     let changes = census.would_change.iter().take(MAX_CHANGES);
+    let waiting = progress.waiting_deletes.iter().take(deletes::MAX_LISTED);
     let running = module.in_engine.as_ref();
     let reports_violations = running.is_some_and(|own| own.manifest.reports_violations);
     ReplicaStatus {
@@ -72,6 +83,8 @@ pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>)
         missing: Some(missing).filter(|missing| !missing.is_empty()),
         changes: changes.map(about_object).collect(),
         versions: progress.versions.clone(),
+        waiting_deletes: waiting.map(Key::to_string).collect(),
+        waiting_count: progress.waiting_deletes.len(),
     }
 }
 
@@ -131,13 +144,18 @@ pub fn next(
     own: ReplicaStatus,
     peers: Vec<ReplicaStatus>,
     module: &ModuleState,
+    spending: Option<Spending>,
     now: Timestamp,
 ) -> Status {
     let mut replicas = peers;
     replicas.push(own);
     replicas.sort_by(|a, b| a.name.cmp(&b.name));
 
-    let mut status = sum_up(old, replicas, now);
+    let old = Status {
+        deletes: spending.map(|spending| deletes::status(spending, &replicas)),
+        ..old.clone()
+    };
+    let mut status = sum_up(&old, replicas, now);
     status.stopped = module.stopped.clone().map(|message| StopStatus {
         generation: module.generation(),
         message,
@@ -170,7 +188,13 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
     let ready = State::new(slowest.ready, &slowest.reason, &slowest.message);
     let conditions = vec![
         condition("Ready", ready, generation, old, now),
-        condition("Degraded", degradation(&replicas), generation, old, now),
+        condition(
+            "Degraded",
+            degradation(&replicas, old.deletes.as_ref()),
+            generation,
+            old,
+            now,
+        ),
     ];
 
     let error = replicas.iter().find_map(|replica| replica.error.clone());
@@ -207,7 +231,14 @@ fn sum_up_versions(replicas: &[ReplicaStatus]) -> Vec<VersionStatus> {
     sums
 }
 
-fn degradation(replicas: &[ReplicaStatus]) -> State {
+fn degradation(replicas: &[ReplicaStatus], deletes: Option<&DeletesStatus>) -> State {
+    if let Some(time) = deletes.and_then(|deletes| deletes.exceeded_at.as_ref()) {
+        let message = format!(
+            "it is past its deleteBudget, and status.deletes.waiting lists what it would delete; \
+             to release those, annotate it with {RELEASE_DELETES}={time}"
+        );
+        return State::new(true, "DeletesWaiting", &message);
+    }
     if let Some(error) = replicas.iter().find_map(|replica| replica.error.as_ref()) {
         return State::new(true, "ObjectsFailing", error);
     }

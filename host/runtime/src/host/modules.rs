@@ -9,6 +9,7 @@ use trimtab_model::{Object, text};
 
 use super::{Done, Host};
 use crate::admission::{Admitted, Desired, Rejection, Verdict};
+use crate::deletes;
 use crate::module_state::{Admission, LoadFailure, ModuleState};
 
 const MAX_FAILURE_BYTES: usize = 4000;
@@ -57,6 +58,11 @@ impl Host {
                 && old.value()["spec"] == resource.value()["spec"]
         };
         let status = Status::of(&resource.value());
+        if resource.value()["spec"]["deleteBudget"].is_object() {
+            deletes::adopt(self.driver.engine_mut(), &resource, &status);
+        } else {
+            self.driver.engine_mut().forget_spending(&name);
+        }
         match self.modules.get_mut(&name) {
             // Only its metadata or its status has changed, so there is nothing to load.
             Some(state) if state.resource().is_some_and(has_same_spec) => {
@@ -105,6 +111,8 @@ impl Host {
         }
         self.metrics.set_objects(name, &Census::default());
         self.metrics.set_stopped(name, false);
+        self.metrics.set_budget_exceeded(name, false);
+        self.driver.engine_mut().forget_spending(name);
         self.update_engine(name);
     }
 

@@ -24,6 +24,9 @@ impl Host {
             let progress = progress(&self.driver, name, state);
             self.metrics.set_objects(name, &progress.census);
             self.metrics.set_stopped(name, state.stopped.is_some());
+            let exceeded_at = progress.spending.and_then(|spending| spending.exceeded_at);
+            self.metrics
+                .set_budget_exceeded(name, exceeded_at.is_some());
             // A single run says this when it ends.
             if !self.config.once {
                 warn_of_missing_objects(name, state, &progress.census);
@@ -53,19 +56,18 @@ impl Host {
 }
 
 fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress<'a> {
-    let census = driver
-        .engine()
-        .census(name, Timestamp::now())
-        .unwrap_or_default();
-    let Some(module) = &state.in_engine else {
-        return Progress {
-            census,
-            outage: None,
-            is_filling_caches: false,
-            obstacle: None,
-            versions: Vec::new(),
-        };
+    let engine = driver.engine();
+    let spending = engine.spendings().find(|(own, _)| ***own == *name);
+    let mut progress = Progress {
+        census: engine.census(name, Timestamp::now()).unwrap_or_default(),
+        spending: spending.map(|(_, spending)| spending),
+        waiting_deletes: engine.waiting_deletes(name),
+        ..Progress::default()
     };
+    let Some(module) = &state.in_engine else {
+        return progress;
+    };
+
     // A server that does not answer is the host's trouble, and shows in its health.
     let outage = driver
         .outages()
@@ -76,18 +78,13 @@ fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress
                 .scopes()
                 .any(|scope| scope.kind == outage.watch.kind)
         });
-    let is_filling_caches = !census.filled && outage.is_none();
-    let engine = driver.engine();
-    Progress {
-        census,
-        outage,
-        is_filling_caches,
-        obstacle: module
-            .canary
-            .as_ref()
-            .and_then(|_| engine.stable_of(module).err()),
-        versions: canaries::versions(engine, module),
+    progress.outage = outage;
+    progress.is_filling_caches = !progress.census.filled && outage.is_none();
+    progress.versions = canaries::versions(engine, module);
+    if module.canary.is_some() {
+        progress.obstacle = engine.stable_of(module).err();
     }
+    progress
 }
 
 fn warn_of_missing_objects(name: &str, state: &mut ModuleState, census: &Census) {
@@ -130,7 +127,7 @@ fn status_write(
     let own = status::of_replica(replica.identity(), state, progress);
     let mut peers = old.replicas.clone();
     peers.retain(|peer| live_peers.contains(&peer.name));
-    let new = status::next(&old, own, peers, state, Timestamp::now());
+    let new = status::next(&old, own, peers, state, progress.spending, Timestamp::now());
     (new != old).then(|| replace_status(resource, &new))
 }
 
