@@ -334,6 +334,10 @@ impl Backend for LiveBackend<'_> {
         Ok(())
     }
 
+    fn swap(&mut self, modules: Vec<Arc<Module>>) {
+        self.host.driver.give_engine(modules);
+    }
+
     fn observe(&mut self, observations: Observations) {
         self.observations.extend(observations);
         self.host.driver.observe(self.observations.clone());

@@ -49,6 +49,9 @@ pub trait Backend {
     /// Replaces the host with a new one, which remembers nothing.
     fn restart(&mut self, modules: Vec<Arc<Module>>) -> Result<(), Self::Error>;
 
+    /// Has the present host run `modules` from now on. Its caches and its plans in flight stay.
+    fn swap(&mut self, modules: Vec<Arc<Module>>);
+
     /// Sets the results of these probes, and keeps those of the others. They outlast a restart.
     fn observe(&mut self, observations: Observations);
 

@@ -92,6 +92,10 @@ pub struct Step {
     pub set: Option<Map<String, Value>>,
     /// Puts another module in the place of one.
     pub swap: Option<Swap>,
+    /// Starts another module, such as a canary: what `-m` takes, or a whole ReconcileModule.
+    pub add: Option<Value>,
+    /// Ends the module with this name. Its objects stay as they are.
+    pub remove: Option<String>,
     /// Pauses objects for all modules, by the annotation `trimtab.dev/paused`.
     pub pause: Option<String>,
     /// Takes that annotation off.

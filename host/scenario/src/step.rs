@@ -41,10 +41,14 @@ pub enum StepKind {
     Complete(Pattern),
     /// Holds or fails rollouts or Jobs, also those to come.
     Steer(Pattern, Course),
-    /// Changes config, and starts a new host with it.
+    /// Changes config in the running host.
     Set(Map<String, Value>),
-    /// Replaces a module, and starts a new host with it.
+    /// Replaces a module in the running host.
     Swap(format::Swap),
+    /// Starts another module, such as a canary.
+    Add(Value),
+    /// Ends the module with this name. Its objects stay as they are.
+    Remove(String),
     /// Starts a new host, which remembers nothing.
     Restart,
     /// Changes the results of probes.
@@ -100,6 +104,8 @@ impl StepKind {
         if let Some(swap) = &given.swap {
             found.push(Self::Swap(swap.clone()));
         }
+        found.extend(given.add.clone().map(Self::Add));
+        found.extend(given.remove.clone().map(Self::Remove));
         if given.restart == Some(true) {
             found.push(Self::Restart);
         }
@@ -110,7 +116,7 @@ impl StepKind {
 
         if found.len() + usize::from(given.expect.is_some()) != 1 {
             let help = "a step has exactly one of apply, patch, delete, advance, complete, hold, \
-                        fail, pause, resume, set, swap, restart, observe and expect";
+                        fail, pause, resume, set, swap, add, remove, restart, observe and expect";
             return Err(reader.error(pointer, help));
         }
         Ok(found.pop())
@@ -142,6 +148,8 @@ impl fmt::Display for StepKind {
                 write!(f, "the config changes: {}", keys.join(", "))
             }
             Self::Swap(_) => f.write_str("a module is swapped"),
+            Self::Add(_) => f.write_str("a module is added"),
+            Self::Remove(name) => write!(f, "the module {name} is removed"),
             Self::Restart => f.write_str("the host restarts"),
             Self::Observe(_) => f.write_str("a probe's result changes"),
         }

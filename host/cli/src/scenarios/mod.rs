@@ -1,15 +1,15 @@
 //! Finds scenario files, and loads the modules and the state that they name.
 
+mod modules;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Map, Value};
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use trimtab_files::{Document, Input, InvalidObject};
-use trimtab_loader::{Loaded, Loader, ModuleSet, Resource};
-use trimtab_model::text;
-use trimtab_scenario::format::Swap;
-use trimtab_scenario::{Scenario, Script, StepKind};
+use trimtab_loader::Loader;
+use trimtab_scenario::{Scenario, Script};
 
 use crate::args;
 use crate::commands::setup;
@@ -83,62 +83,6 @@ fn read(path: &Path) -> Result<Vec<Scenario>> {
         .collect::<Result<_, _>>()?)
 }
 
-fn resources(scenario: &Scenario, entry: &Value) -> Result<Vec<Resource>> {
-    let resources = match entry {
-        Value::String(argument) => Resource::find(argument, &scenario.folder)?,
-        Value::Object(_) => {
-            let mut resource =
-                Resource::read(entry.clone(), "the ReconcileModule", &scenario.folder)?;
-            resource.file = Some(Path::new(&*scenario.lines.place("").file).into());
-            vec![resource]
-        }
-        _ => bail!("a module is a name, a path or a ReconcileModule"),
-    };
-    Ok(resources
-        .into_iter()
-        .map(|resource| Resource {
-            reads_environment: false,
-            ..resource
-        })
-        .collect())
-}
-
-fn set(loaded: &mut [Loaded], settings: &Map<String, Value>) -> Result<ModuleSet> {
-    for (key, value) in settings {
-        trimtab_loader::config::set(loaded, key, value)?;
-    }
-    ModuleSet::new(loaded, None)
-}
-
-fn swap(
-    loader: &Loader,
-    scenario: &Scenario,
-    loaded: &mut [Loaded],
-    Swap { name, to }: &Swap,
-) -> Result<ModuleSet> {
-    let index = match name {
-        None if loaded.len() == 1 => 0,
-        None => bail!("there are several modules, so `swap` needs the `name` of one"),
-        Some(name) => loaded
-            .iter()
-            .position(|module| module.name == *name)
-            .with_context(|| {
-                format!(
-                    "no module is named `{name}`{}",
-                    text::suggestion(name, loaded.iter().map(|module| &*module.name))
-                )
-            })?,
-    };
-    let mut replacements = resources(scenario, to)?;
-    ensure!(
-        replacements.len() == 1,
-        "{}: one module is needed here, and the file has several",
-        replacements[0].origin
-    );
-    loaded[index] = loader.load_replacement(&loaded[index], replacements.remove(0))?;
-    ModuleSet::new(loaded, None)
-}
-
 /// The script, and the objects of its starting state that do not fit their CRDs.
 fn prepare(loader: &Loader, scenario: Scenario) -> Result<(Script, Vec<InvalidObject>)> {
     let (file, at) = (&scenario.file, |pointer: &str| {
@@ -153,28 +97,20 @@ fn prepare(loader: &Loader, scenario: Scenario) -> Result<(Script, Vec<InvalidOb
     let mut loaded = Vec::new();
     for (index, entry) in file.modules.iter().enumerate() {
         let place = || at(&format!("/modules/{index}"));
-        for resource in resources(&scenario, entry).with_context(place)? {
+        for resource in modules::resources(&scenario, entry).with_context(place)? {
             loaded.push(loader.load(resource).with_context(place)?);
         }
     }
     drop(spinner);
     trimtab_loader::check_names(&loaded).with_context(|| at("/modules"))?;
-    let first = set(&mut loaded, &file.set).with_context(|| {
+    let first = modules::set(&mut loaded, &file.set).with_context(|| {
         at(if file.set.is_empty() {
             "/modules"
         } else {
             "/set"
         })
     })?;
-    let mut module_sets = BTreeMap::from([(0, first.modules.clone())]);
-    for (index, step) in scenario.steps.iter().enumerate() {
-        let next = match &step.kind {
-            StepKind::Set(settings) => set(&mut loaded, settings),
-            StepKind::Swap(change) => swap(loader, &scenario, &mut loaded, change),
-            _ => continue,
-        };
-        module_sets.insert(index + 1, next.with_context(|| step.place.clone())?.modules);
-    }
+    let module_sets = modules::after_each_step(loader, &scenario, loaded, &first)?;
     let inline = |(index, value): (usize, &Value)| Document {
         value: value.clone(),
         place: at(&format!("/objects/{index}")),

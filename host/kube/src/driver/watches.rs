@@ -17,7 +17,8 @@ const EVENT_BATCH: usize = 4096;
 const RESTORE_WINDOW: Duration = Duration::from_secs(10);
 
 impl<A: Api> Driver<A> {
-    pub(super) fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
+    /// Runs `modules` from now on. Their kinds must be known already.
+    pub fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
         self.engine
             .set_modules(modules, self.clusters.catalog().clone());
         self.follow_surroundings();

@@ -9,9 +9,9 @@ use crate::Cluster;
 /// An engine whose caches hold what `cluster` does. The random values in Secrets follow from `seed`.
 pub fn start(cluster: &Cluster, modules: Vec<Arc<Module>>, seed: u64) -> Engine {
     let mut engine = with_empty_caches(cluster, modules, seed);
-    for (index, watch) in watches(&engine).iter().enumerate() {
+    for (id, watch) in watches(&engine).iter() {
         let listed = list(watch, cluster.objects(), cluster.revision());
-        engine.handle_event(index, listed);
+        engine.handle_event(*id, listed);
     }
     engine
 }
@@ -32,9 +32,12 @@ pub(super) fn with_empty_caches(cluster: &Cluster, modules: Vec<Arc<Module>>, se
     Engine::new(modules, cluster.catalog().clone(), settings)
 }
 
-/// The watches of a new engine. It numbers them from 0, so an index here is a watch's number there.
-pub(super) fn watches(engine: &Engine) -> Arc<[Watch]> {
-    engine.watches().map(|(_, watch)| watch.clone()).collect()
+/// The watches of `engine`, each with its number there.
+pub(super) fn watches(engine: &Engine) -> Arc<[(usize, Watch)]> {
+    engine
+        .watches()
+        .map(|(id, watch)| (id, watch.clone()))
+        .collect()
 }
 
 /// What a list request for `watch` returns from a cluster that holds `objects` at `revision`.

@@ -36,7 +36,7 @@ pub struct Simulation {
     cluster: Cluster,
     workloads: Workloads,
     engine: Engine,
-    watches: Arc<[Watch]>,
+    watches: Arc<[(usize, Watch)]>,
     observations: Observations,
     seed: u64,
     /// The host's requests that the cluster has yet to get.
@@ -226,17 +226,17 @@ impl Simulation {
     }
 
     fn notify_host(&mut self, before: Option<&Object>, object: &Object, event: &WatchEvent) {
-        for (index, watch) in self.watches.iter().enumerate() {
+        for (id, watch) in self.watches.iter() {
             if self.lagging.contains(&watch.kind) {
                 continue;
             }
 
             if watch.matches(object) {
-                self.engine.handle_event(index, event.clone());
+                self.engine.handle_event(*id, event.clone());
             } else if before.is_some_and(|before| watch.matches(before)) {
                 // A server reports an object that has left a watch's selector as deleted.
                 let removed = WatchEvent::Removed(object.clone());
-                self.engine.handle_event(index, removed);
+                self.engine.handle_event(*id, removed);
             }
         }
     }

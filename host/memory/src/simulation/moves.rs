@@ -158,7 +158,7 @@ impl Simulation {
 
     /// The kinds that the host watches.
     pub fn watched(&self) -> BTreeSet<&Kind> {
-        self.watches.iter().map(|watch| &watch.kind).collect()
+        self.watches.iter().map(|(_, watch)| &watch.kind).collect()
     }
 
     /// The kinds whose caches are behind.
@@ -174,10 +174,23 @@ impl Simulation {
     /// Lists the lagging kinds again, as a host does after a gap in a watch.
     pub fn catch_up(&mut self) {
         let lagging = std::mem::take(&mut self.lagging);
-        for (index, watch) in self.watches.iter().enumerate() {
+        for (id, watch) in self.watches.iter() {
             if lagging.contains(&watch.kind) {
                 let listed = engine::list(watch, self.cluster.objects(), self.cluster.revision());
-                self.engine.handle_event(index, listed);
+                self.engine.handle_event(*id, listed);
+            }
+        }
+    }
+
+    /// Has the present host run `modules` from now on. Its caches and its unsent requests stay.
+    pub fn swap(&mut self, modules: Vec<Arc<Module>>) {
+        self.engine
+            .set_modules(modules, self.cluster.catalog().clone());
+        let earlier = std::mem::replace(&mut self.watches, engine::watches(&self.engine));
+        for entry @ (id, watch) in self.watches.iter() {
+            if !earlier.contains(entry) {
+                let listed = engine::list(watch, self.cluster.objects(), self.cluster.revision());
+                self.engine.handle_event(*id, listed);
             }
         }
     }
@@ -201,7 +214,7 @@ impl Simulation {
         self.unsent.clear();
         self.lagging = stale.keys().cloned().collect();
 
-        for (index, watch) in self.watches.iter().enumerate() {
+        for (id, watch) in self.watches.iter() {
             let listed = match stale.get(&watch.kind) {
                 Some(earlier) => {
                     let revision = earlier.iter().filter_map(Object::revision).max();
@@ -209,7 +222,7 @@ impl Simulation {
                 }
                 None => engine::list(watch, self.cluster.objects(), self.cluster.revision()),
             };
-            self.engine.handle_event(index, listed);
+            self.engine.handle_event(*id, listed);
         }
     }
 }

@@ -199,6 +199,10 @@ impl Backend for MemoryBackend {
         Ok(())
     }
 
+    fn swap(&mut self, modules: Vec<Arc<Module>>) {
+        self.simulation.swap(modules);
+    }
+
     fn observe(&mut self, observations: Observations) {
         self.simulation.observe(observations);
     }

@@ -98,6 +98,8 @@ impl MemoryRun<'_> {
                 | StepKind::Delete(_)
                 | StepKind::Set(_)
                 | StepKind::Swap(_)
+                | StepKind::Add(_)
+                | StepKind::Remove(_)
                 | StepKind::Observe(_)
         );
         is_edit && !step.wait_for_quiet && self.state.advance_to.is_none()

@@ -38,7 +38,11 @@ impl<B: Backend> Run<'_, B> {
                 self.backend
                     .steer(|workloads| workloads.set_course(pattern.clone(), *course));
             }
-            StepKind::Set(_) | StepKind::Swap(_) | StepKind::Restart => self.restart_host()?,
+            StepKind::Set(_) | StepKind::Swap(_) | StepKind::Add(_) | StepKind::Remove(_) => {
+                self.backend
+                    .swap(self.script.modules(self.state.steps_done));
+            }
+            StepKind::Restart => self.restart_host()?,
             StepKind::Observe(observations) => self.backend.observe(observations.clone()),
         }
         Ok(())
