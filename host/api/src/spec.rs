@@ -14,8 +14,8 @@ use serde_json::{Map, Value};
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Spec {
-    /// `builtin:NAME`, `oci://HOST/NAME:TAG` or `oci://HOST/NAME@DIGEST`. In a cluster it can also
-    /// be `configmap://NAME/KEY`, and in a file a path.
+    /// `builtin:NAME`, `oci://HOST/NAME:TAG`, `oci://HOST/NAME@DIGEST` or `configmap://NAME/KEY`.
+    /// Outside a cluster it can also be a path.
     pub source: String,
     /// The module's own settings.
     #[serde(default)]

@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod conditions;
 mod incident;
+mod installed;
 mod logging;
 mod modules;
 mod observations;

@@ -8,6 +8,7 @@
 //!    the spec's namespaces, selector and grants.
 
 pub mod config;
+mod config_map;
 mod dotted;
 mod grants;
 mod loaded;
@@ -21,6 +22,7 @@ mod set;
 mod source;
 pub mod spec;
 
+pub use config_map::{ConfigMapKey, ConfigMaps};
 pub use grants::Ungranted;
 pub use loaded::Loaded;
 pub use loader::{Loader, ModuleList, Settings};

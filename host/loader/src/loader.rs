@@ -10,6 +10,7 @@ use trimtab_model::{names, text};
 use trimtab_oci::{DockerConfig, PublicKey, Pulled};
 use trimtab_sandbox::{LoadError, Sandbox};
 
+use crate::config_map::{ConfigMapKey, ConfigMaps};
 use crate::loaded::Loaded;
 use crate::resource::Resource;
 use crate::schema::Schema;
@@ -48,6 +49,7 @@ pub struct ModuleList {
 pub struct Loader {
     sandbox: Arc<Sandbox>,
     registries: trimtab_oci::Settings,
+    config_maps: Option<ConfigMaps>,
 }
 
 impl Loader {
@@ -63,7 +65,16 @@ impl Loader {
                 key: settings.cosign_key,
                 plain_http: settings.plain_http,
             },
+            config_maps: None,
         })
+    }
+
+    /// A loader that can also take a component from a ConfigMap in a cluster.
+    pub fn with_config_maps(&self, config_maps: ConfigMaps) -> Self {
+        Self {
+            config_maps: Some(config_maps),
+            ..self.clone()
+        }
     }
 
     /// Loads every module of `list`, and gives each its settings.
@@ -103,8 +114,9 @@ impl Loader {
                 "with --cosign-key, only bundled modules and signed ones from a registry load"
             ),
             Source::Path(path) => Ok(source::read_file(path, &resource.folder)?.into()),
-            Source::ConfigMap(_) => {
-                bail!("only the host in a cluster reads a ConfigMap; here, give the .wasm file")
+            Source::ConfigMap(place) => {
+                let place = ConfigMapKey::parse(place)?;
+                Ok(place.fetch(resource, self.config_maps.as_ref())?.into())
             }
             Source::Unknown => bail!(
                 "a source is `builtin:NAME`, `oci://HOST/NAME:TAG`, `configmap://NAME/KEY` or a path"

@@ -1,9 +1,11 @@
 //! Finds and reads the ReconcileModules that a user names.
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -31,6 +33,8 @@ pub struct Resource {
     pub file: Option<PathBuf>,
     /// The folder that its relative paths start from.
     pub folder: PathBuf,
+    /// By name, the ConfigMaps in the same file. One of them may hold its component.
+    pub config_maps: Arc<BTreeMap<String, Value>>,
     /// Its spec as it was written, to tell whether a later version differs.
     pub written: Value,
     /// Credentials for its registry, in place of the user's own.
@@ -59,12 +63,21 @@ impl Resource {
 
         let folder = path.parent().unwrap_or(folder);
         let mut resources = Vec::new();
+        let mut config_maps = BTreeMap::new();
         for document in trimtab_files::read_objects(&path)? {
             if document.value["kind"] == ReconcileModule::KIND {
                 let mut resource = Self::read(document.value, document.place, folder)?;
                 resource.file = Some(path.clone());
                 resources.push(resource);
+            } else if document.value["kind"] == "ConfigMap"
+                && let Some(name) = document.value["metadata"]["name"].as_str()
+            {
+                config_maps.insert(name.to_owned(), document.value);
             }
+        }
+        let config_maps = Arc::new(config_maps);
+        for resource in &mut resources {
+            resource.config_maps = config_maps.clone();
         }
         ensure!(
             !resources.is_empty(),
@@ -95,6 +108,7 @@ impl Resource {
             },
             file: None,
             folder: folder.into(),
+            config_maps: Arc::default(),
             written: Value::Null,
             credentials: None,
             reads_environment: true,
@@ -112,6 +126,7 @@ impl Resource {
             spec,
             file: None,
             folder: folder.into(),
+            config_maps: Arc::default(),
             written,
             credentials: None,
             reads_environment: true,

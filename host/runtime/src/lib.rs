@@ -33,6 +33,7 @@ pub use host::{Ending, Host};
 pub use install::Installation;
 pub use policy::Policy;
 pub use recorder::{JournalConfig, Recorder};
+pub use sources::Sources;
 pub use trimtab_kube::Target;
 
 /// The field manager of the host's own writes, and the prefix of its Leases' names.

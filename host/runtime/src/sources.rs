@@ -3,17 +3,18 @@
 use std::borrow::Cow;
 
 use anyhow::{Context, Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use trimtab_kube::Clusters;
-use trimtab_loader::{DockerConfig, Loader, Resource, Source};
+use trimtab_loader::{ConfigMapKey, DockerConfig, Loader, Resource, Source};
 use trimtab_model::{Kind, Request, Verb, names};
 
 use crate::MANAGER;
 
 /// Adds to the loader's sources what only a cluster has: ConfigMaps and pull secrets.
 pub struct Sources<'a> {
+    /// Fetches from the other sources.
     pub loader: &'a Loader,
+    /// The connection to the host's cluster.
     pub clusters: &'a Clusters,
     /// Only this namespace is read, so that a ReconcileModule cannot borrow another team's Secret.
     pub host_namespace: &'a str,
@@ -32,26 +33,17 @@ impl Sources<'_> {
         if let Source::ConfigMap(name_and_key) = Source::parse(&resource.spec.source)
             && !self.loader.requires_signatures()
         {
-            return Ok(self.read_config_map(name_and_key).await?.into());
+            let place = ConfigMapKey::parse(name_and_key)?;
+            let config_map = self.get("ConfigMap", place.name).await?;
+            return Ok(place.component(&config_map)?.into());
         }
         let resource = resource.clone();
         let loader = self.loader.clone();
         tokio::task::spawn_blocking(move || loader.fetch(&resource)).await?
     }
 
-    async fn read_config_map(&self, name_and_key: &str) -> Result<Vec<u8>> {
-        let (name, key) = name_and_key
-            .split_once('/')
-            .filter(|(_, key)| !key.contains('/'))
-            .context("write configmap://NAME/KEY, for a ConfigMap in the host's namespace")?;
-        let config_map = self.get("ConfigMap", name).await?;
-        let encoded = config_map["binaryData"][key]
-            .as_str()
-            .with_context(|| format!("the ConfigMap {name} has no binaryData {key}"))?;
-        Ok(BASE64_STANDARD.decode(encoded)?)
-    }
-
-    async fn get(&self, kind: &str, name: &str) -> Result<Value> {
+    /// An object of the core group in the host's namespace.
+    pub async fn get(&self, kind: &str, name: &str) -> Result<Value> {
         ensure!(
             names::is_subdomain(name),
             "`{name}` is not the name of a {kind}"

@@ -222,6 +222,9 @@ pub struct Live {
     /// With --live, only read: do not have the server confirm the writes
     #[arg(long, requires = "live")]
     pub no_server_dry_run: bool,
+    /// With --live, the installed host's namespace, which has the ConfigMaps that hold modules
+    #[arg(long, value_name = "NAMESPACE", default_value = "trimtab", value_parser = namespace, requires = "live")]
+    pub host_namespace: String,
     #[command(flatten)]
     pub connection: Connection,
 }

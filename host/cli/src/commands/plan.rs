@@ -10,10 +10,10 @@ use trimtab_loader::{Loader, ModuleSet};
 use super::decide::{self, Source};
 use super::setup;
 use crate::args::{Format, Plan};
-use crate::{Verdict, modules, render};
+use crate::{Verdict, installed, modules, render};
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
-    let set = modules::load_set(loader, &args.modules)?;
+    let set = modules::load_set(&installed::loader(loader, &args.live), &args.modules)?;
     let source = Source::read(&set, &args.files, &args.live)?;
     let engine = source.engine(&set);
     render::ending::warn_of_missing(&engine);

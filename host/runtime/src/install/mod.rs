@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use trimtab_loader::{Loaded, ModuleSet};
+use trimtab_loader::{ConfigMapKey, Loaded, ModuleSet, Source};
 use trimtab_model::schema::Catalog;
 
 use self::deployment::Deployment;
@@ -81,6 +81,11 @@ impl Installation {
         for module in modules {
             if let Some(secret) = &module.spec().pull_secret {
                 rules.allow_get(&self.host_namespace, "secrets", secret);
+            }
+            if let Source::ConfigMap(place) = Source::parse(&module.spec().source)
+                && let Ok(place) = ConfigMapKey::parse(place)
+            {
+                rules.allow_get(&self.host_namespace, "configmaps", place.name);
             }
             // A component that is a file here will be in a ConfigMap, whose name is not known yet.
             if module.file().is_some() && self.cosign_key.is_none() {
