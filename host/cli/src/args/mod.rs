@@ -197,6 +197,16 @@ pub enum Format {
     Yaml,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub enum PreviewFormat {
+    #[default]
+    Text,
+    Json,
+    Yaml,
+    /// A comment for a pull request, of at most 60,000 bytes
+    Markdown,
+}
+
 #[derive(Args)]
 pub struct Plan {
     #[command(flatten)]
@@ -210,7 +220,7 @@ pub struct Plan {
     pub junit: Option<PathBuf>,
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
-    pub output: Format,
+    pub output: PreviewFormat,
 }
 
 // How a preview uses a cluster. A doc comment would replace the help of the commands that have this.

@@ -9,7 +9,7 @@ use trimtab_loader::{Loader, ModuleSet};
 
 use super::decide::{self, Source};
 use super::setup;
-use crate::args::{Format, Plan};
+use crate::args::{Format, Plan, PreviewFormat};
 use crate::{Verdict, installed, modules, render};
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
@@ -24,9 +24,12 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     let (mut out, secrets) = (render::stdout(), |decision: &Decision| {
         render::secrets(decision, args.files.show_secrets)
     });
+    let document = || render::json::plan(&decisions, secrets);
     match args.output {
-        Format::Text => render::plan::write(&mut out, &decisions, secrets)?,
-        format => render::data(&mut out, format, &render::json::plan(&decisions, secrets))?,
+        PreviewFormat::Text => render::plan::write(&mut out, &decisions, secrets)?,
+        PreviewFormat::Markdown => render::plan::write_markdown(&mut out, &decisions, secrets)?,
+        PreviewFormat::Json => render::data(&mut out, Format::Json, &document())?,
+        PreviewFormat::Yaml => render::data(&mut out, Format::Yaml, &document())?,
     }
     out.flush()?;
     if let Some(path) = &args.junit {

@@ -9,6 +9,7 @@ pub mod html;
 pub mod journal;
 pub mod json;
 pub mod junit;
+pub mod markdown;
 pub mod module;
 pub mod plan;
 pub mod scenario;

@@ -9,6 +9,7 @@ use trimtab_engine::{Decision, Forecast, Operation, Secrets, Step};
 use trimtab_model::text::count;
 use trimtab_model::{Key, Verb};
 
+use super::markdown::{self, Section};
 use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, changes, paint, plain};
 
 /// How many decisions' text is held at once.
@@ -39,20 +40,72 @@ pub fn write(
 ) -> io::Result<()> {
     let mut refused = 0;
     // Finding the writes that would be refused is as much work as deciding, so it too uses all cores.
-    let render = |decision: &Arc<Decision>| {
+    let render = |decision: &&Decision| {
         let mut text = Vec::new();
         write_decision(&mut text, decision, &secrets(decision)).map(|refused| (text, refused))
     };
-    for batch in decisions.chunks(BATCH) {
-        for (text, own) in batch
-            .par_iter()
-            .map(render)
-            .collect::<io::Result<Vec<_>>>()?
-        {
+    for batch in deletions_first(decisions).chunks(BATCH) {
+        let rendered: io::Result<Vec<_>> = batch.par_iter().map(render).collect();
+        for (text, own) in rendered? {
             out.write_all(&text)?;
             refused += own;
         }
     }
+    writeln!(out, "{}", paint(STRONG, total(decisions, refused)))
+}
+
+/// The deletions, and then each decision that has something to show.
+pub fn write_markdown(
+    out: &mut impl Write,
+    decisions: &[Arc<Decision>],
+    secrets: impl Fn(&Decision) -> Secrets,
+) -> io::Result<()> {
+    let mut refused = 0;
+    let mut deleted = BTreeSet::new();
+    let mut items = Vec::new();
+    for decision in deletions_first(decisions) {
+        let mut steps = decision.steps().iter();
+        let acts = steps.any(|step| !matches!(step.forecast, Forecast::Nothing));
+        if acts || decision.result.is_err() || decision.has_violations() {
+            let mut text = anstream::StripStream::new(Vec::new());
+            refused += write_decision(&mut text, decision, &secrets(decision))?;
+            items.push(String::from_utf8_lossy(&text.into_inner()).into());
+            deleted.extend(deletions(decision));
+        }
+    }
+    let sections = [
+        deletions_section(deleted),
+        Section {
+            heading: "Decisions".into(),
+            items,
+        },
+    ];
+    markdown::write(out, "plan", &total(decisions, refused), &sections)
+}
+
+/// The objects that `decision` would delete.
+pub fn deletions(decision: &Decision) -> impl Iterator<Item = &Key> {
+    let deletes = decision.steps().iter().filter(|step| step.deletes());
+    deletes.map(|step| &step.action.target)
+}
+
+pub fn deletions_section(deleted: BTreeSet<&Key>) -> Section {
+    Section {
+        heading: format!("It deletes {}", count(deleted.len(), "object")),
+        items: deleted
+            .iter()
+            .map(|key| plain(format!("- {key}")))
+            .collect(),
+    }
+}
+
+fn deletions_first(decisions: &[Arc<Decision>]) -> Vec<&Decision> {
+    let mut sorted: Vec<_> = decisions.iter().map(Arc::as_ref).collect();
+    sorted.sort_by_cached_key(|decision| deletions(decision).next().is_none());
+    sorted
+}
+
+fn total(decisions: &[Arc<Decision>], refused: usize) -> String {
     let mut effects: BTreeMap<&Key, Effect> = BTreeMap::new();
     for step in decisions.iter().flat_map(|decision| decision.steps()) {
         if let Some(effect) = effect(step)
@@ -82,7 +135,7 @@ pub fn write(
     if violations > 0 {
         total.push_str(&format!("; {}", count(violations, "violation")));
     }
-    writeln!(out, "{}", paint(STRONG, format!("{total}.")))
+    total + "."
 }
 
 /// Says how many of its writes would be refused.
