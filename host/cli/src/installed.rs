@@ -1,8 +1,15 @@
 //! What a preview reads of the host that is installed in a cluster.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::Arc;
 
-use trimtab_loader::Loader;
+use anyhow::{Context, Result};
+use serde_json::Value;
+use trimtab_api::{ReconcileModule, Status};
+use trimtab_engine::Watch;
+use trimtab_loader::{Loaded, Loader, Resource};
+use trimtab_model::Object;
 use trimtab_runtime::Sources;
 
 use crate::args::Live;
@@ -26,4 +33,54 @@ pub fn loader(loader: &Loader, live: &Live) -> Loader {
             sources.get("ConfigMap", name).await
         })
     }))
+}
+
+/// The installed modules with these names, and their canaries, as the host runs them.
+pub fn modules(loader: &Loader, live: &Live, names: &BTreeSet<&str>) -> Result<Vec<Loaded>> {
+    let mut modules = Vec::new();
+    for object in list(live)? {
+        let name = &*object.key().name;
+        let mut value = object.value();
+        let status = Status::of(&value);
+        let is_canary_of_one = value["spec"]["canary"].is_object()
+            && status.stopped.is_none()
+            && names.contains(value["spec"]["replaces"].as_str().unwrap_or_default());
+        if !names.contains(name) && !is_canary_of_one {
+            continue;
+        }
+
+        use_running_spec(&mut value, &status);
+        let module = loader.load(Resource::read(value, "in the cluster", Path::new(""))?)?;
+        if let Some(running) = status.digest.filter(|digest| *digest != module.digest) {
+            tracing::warn!(
+                "the host runs {name} as {running}, but here its source gives {}",
+                module.digest
+            );
+        }
+        modules.push(module);
+    }
+    Ok(modules)
+}
+
+fn list(live: &Live) -> Result<Vec<Object>> {
+    setup::block_on(async {
+        let mut clusters = setup::own_cluster(&live.connection).await?;
+        clusters.discover([ReconcileModule::kind()]).await.context(
+            "no host is installed, so give the old side with -m and the new one with --against",
+        )?;
+        let all = Watch::all(ReconcileModule::kind(), "");
+        clusters
+            .list(&all)
+            .await
+            .context("cannot list the installed modules")
+    })
+}
+
+/// Under a spec that does not load, the host goes on with the last one that did.
+fn use_running_spec(resource: &mut Value, status: &Status) {
+    if status.running_spec.is_object() {
+        let suspend = resource["spec"]["suspend"].take();
+        resource["spec"] = status.running_spec.clone();
+        resource["spec"]["suspend"] = suspend;
+    }
 }

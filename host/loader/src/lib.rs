@@ -10,6 +10,7 @@
 pub mod config;
 mod config_map;
 mod dotted;
+mod enforcement;
 mod grants;
 mod loaded;
 mod loader;
@@ -23,6 +24,7 @@ mod source;
 pub mod spec;
 
 pub use config_map::{ConfigMapKey, ConfigMaps};
+pub use enforcement::enforcement;
 pub use grants::Ungranted;
 pub use loaded::Loaded;
 pub use loader::{Loader, ModuleList, Settings};

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use trimtab_model::{Pattern, quantity};
 use trimtab_runtime::JournalConfig;
 
-use super::{Connection, Files, Format, Live, Modules, duration, namespace};
+use super::{Connection, Files, Format, Live, Modules, PreviewFormat, duration, namespace};
 
 #[derive(Args)]
 pub struct Recording {
@@ -92,8 +92,9 @@ pub struct Diff {
     pub files: Files,
     #[command(flatten)]
     pub modules: Modules,
-    /// What takes the place of -m. A bare component keeps the old one's name and settings. May be repeated
-    #[arg(long, value_name = "MODULE", required_unless_present = "against_set")]
+    /// What takes the place of -m. A bare component keeps the old one's name and settings. May be repeated.
+    /// With --live and only one of the two, the old side is the installed module
+    #[arg(long, value_name = "MODULE", required_unless_present_any = ["against_set", "live"])]
     pub against: Vec<String>,
     /// As --set, for the new side alone
     #[arg(long, value_name = "KEY=VALUE")]
@@ -108,7 +109,7 @@ pub struct Diff {
     pub ignore_reasons: bool,
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
-    pub output: Format,
+    pub output: PreviewFormat,
 }
 
 #[derive(Args)]

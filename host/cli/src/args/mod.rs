@@ -65,6 +65,7 @@ pub enum Command {
     /// Show the decisions that another module or config would change
     #[command(after_help = "Examples:
   trimtab diff -f dump/ -m module.yaml --against ./candidate.wasm
+  trimtab diff --live -m module.yaml -o markdown
   trimtab diff --live -m version-annotation --against-set version=4.19
   trimtab diff --journal journal/ --against ./candidate.wasm")]
     Diff(Diff),

@@ -1,0 +1,89 @@
+//! `trimtab diff`.
+
+mod journal;
+mod sides;
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde_json::Value;
+use trimtab_engine::{Decision, Secrets};
+use trimtab_loader::{Loaded, Loader, ModuleSet};
+
+use self::sides::Sides;
+use super::decide::Source;
+use crate::args::{Diff, Format, PreviewFormat};
+use crate::render::difference::{Difference, Pair};
+use crate::{Verdict, installed, render};
+
+pub fn run(args: &Diff, loader: &Loader) -> Result<Verdict> {
+    let (settings, mut pairs) = match &args.journal {
+        Some(folder) => (Vec::new(), journal::pairs(args, folder, loader)?),
+        None => {
+            let sides = Sides::load(args, &installed::loader(loader, &args.live))?;
+            (sides.settings()?, decide_on_state(args, &sides)?)
+        }
+    };
+    let compared = pairs.len();
+    pairs.retain(|pair| pair.doubt.is_some() || gist(args, &pair.old) != gist(args, &pair.new));
+    let difference = Difference {
+        settings,
+        pairs,
+        compared,
+        show_secrets: args.files.show_secrets,
+    };
+
+    let mut out = render::stdout();
+    match args.output {
+        PreviewFormat::Text => difference.write(&mut out)?,
+        PreviewFormat::Markdown => difference.write_markdown(&mut out)?,
+        PreviewFormat::Json => render::data(&mut out, Format::Json, &difference.json())?,
+        PreviewFormat::Yaml => render::data(&mut out, Format::Yaml, &difference.json())?,
+    }
+    out.flush()?;
+    Ok(Verdict::finding_if(difference.is_found()))
+}
+
+/// What is compared of a decision. That includes the values of Secrets, which are not shown.
+fn gist(args: &Diff, side: &Option<Arc<Decision>>) -> Option<Value> {
+    let mut value = render::json::decision(side.as_ref()?, &Secrets::revealed());
+    value["module"] = Value::Null;
+    if args.ignore_reasons {
+        value["reason"] = Value::Null;
+    }
+    for action in value["actions"].as_array_mut()? {
+        action["index"] = Value::Null;
+    }
+    Some(value)
+}
+
+/// Both sides decide on one reading of the state, at one time.
+fn decide_on_state(args: &Diff, sides: &Sides) -> Result<Vec<Pair>> {
+    let namespace = args.modules.namespace.as_deref();
+    let both = ModuleSet::new(&[&sides.old[..], &sides.new].concat(), namespace)?;
+    let source = Source::read(&both, &args.files, &args.live)?;
+    let decide = |side: &[Loaded]| -> Result<_> {
+        Ok(source.decide(source.engine(&ModuleSet::new(side, namespace)?)))
+    };
+    // A canary's decision is compared with that of the module whose place it takes.
+    let subject = |decision: &Decision| {
+        let input = &decision.input;
+        (
+            input.module.stable_name().clone(),
+            input.object.key().clone(),
+        )
+    };
+
+    let mut pairs: BTreeMap<_, Pair> = BTreeMap::new();
+    for decision in decide(&sides.old)? {
+        let pair = pairs.entry(subject(&decision)).or_default();
+        pair.old = Some(decision);
+    }
+    for decision in decide(&sides.new)? {
+        let pair = pairs.entry(subject(&decision)).or_default();
+        pair.new = Some(decision);
+    }
+    Ok(pairs.into_values().collect())
+}
