@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trimtab_engine::{self as engine, Decision, Secrets};
+use trimtab_engine::{self as engine, Decision, Report, Secrets};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Object};
 
@@ -109,6 +109,15 @@ impl Entry {
         }
     }
 
+    /// The record of a decision whose plan has ended, with its results.
+    pub fn of_report(id: u64, report: &Report) -> Self {
+        let mut entry = Self::new(id, &report.decision);
+        if !report.outcomes.is_empty() {
+            entry.results = Some(Results::new(id, report));
+        }
+        entry
+    }
+
     /// The plan's reason, or the error of a decision that gave no plan.
     pub fn reason(&self) -> &str {
         let reason = self.plan["reason"].as_str();
@@ -123,6 +132,38 @@ impl Entry {
             let target = Reference::deserialize(&action["target"]).ok()?;
             Some((action, target.key(), self.outcome(index)))
         })
+    }
+
+    /// Whether it changed an object. An Event does not count.
+    pub fn has_written(&self) -> bool {
+        let mut outcomes = self.results.iter().flat_map(|results| &results.outcomes);
+        outcomes.any(|outcome| !outcome.changes.is_empty())
+    }
+
+    /// Whether the module `name` made it, or a canary in that one's place.
+    pub fn is_by(&self, name: &str) -> bool {
+        self.module.name == name || self.module.writes_as == name
+    }
+
+    /// Drops all that may be large: the config, the reads, the bodies and the changed values.
+    /// What is left says which fields were written and why, and cannot be replayed.
+    pub fn abridge(&mut self) {
+        const LEFT_OUT: &str = "(too large)";
+        self.module.config = LEFT_OUT.into();
+        self.reads = Reads::default();
+        self.before_restore = None;
+        for action in self.plan["actions"].as_array_mut().into_iter().flatten() {
+            if action["verb"] != "event" {
+                action["body"] = LEFT_OUT.into();
+            }
+        }
+        for outcome in self.results.iter_mut().flat_map(|own| &mut own.outcomes) {
+            for change in &mut outcome.changes {
+                for value in change.before.iter_mut().chain(&mut change.after) {
+                    *value = LEFT_OUT.into();
+                }
+            }
+        }
     }
 
     fn outcome(&self, index: usize) -> Option<&Outcome> {

@@ -13,7 +13,7 @@ use trimtab_model::Object;
 use crate::reference::Reference;
 
 /// What a decision read.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reads {
     /// The objects, whole. One that was missing is null.
     pub objects: Vec<(Reference, Value)>,

@@ -204,8 +204,13 @@ fn mentions(file: &Path, digest: &str) -> bool {
     fs::read_to_string(file).is_ok_and(|text| text.contains(digest))
 }
 
+/// Whether `folder` has a file of decisions.
+pub fn has_decisions(folder: &Path) -> bool {
+    segments(folder).is_ok_and(|files| !files.is_empty())
+}
+
 /// The decisions that `wanted` takes, oldest first, from a journal's folder or from one of its files.
-pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, Error> {
+pub fn read(path: &Path, mut wanted: impl FnMut(&Entry) -> bool) -> Result<Vec<Entry>, Error> {
     let files = if path.is_file() {
         vec![(0, path.into())]
     } else {
@@ -227,7 +232,7 @@ pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, 
         let bytes = bytes.strip_prefix(byte_order_mark).unwrap_or(&bytes);
 
         for (index, line) in bytes.split_inclusive(|byte| *byte == b'\n').enumerate() {
-            read_line(line, &wanted, &mut entries).map_err(|cause| Error {
+            read_line(line, &mut wanted, &mut entries).map_err(|cause| Error {
                 place: format!("{}:{}", file.display(), index + 1),
                 cause,
             })?;
@@ -239,7 +244,7 @@ pub fn read(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Vec<Entry>, 
 /// Adds a decision to `entries`, or results to their decision. A kind from a later version is skipped.
 fn read_line(
     text: &[u8],
-    wanted: &impl Fn(&Entry) -> bool,
+    wanted: &mut impl FnMut(&Entry) -> bool,
     entries: &mut Vec<Entry>,
 ) -> Result<(), String> {
     if text.trim_ascii().is_empty() {

@@ -1,13 +1,13 @@
 //! Writes a journal as modules decide.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use trimtab_engine::{Decision, Report};
-use trimtab_journal::{Entry, Journal, Results};
+use trimtab_journal::{Entry, Journal, Results, writes_folder};
 use trimtab_loader::Loaded;
 use trimtab_model::Key;
 
@@ -26,6 +26,8 @@ pub struct JournalConfig {
 /// A journal that is being written. A failure to write is logged, and stops no work.
 pub struct Recorder {
     journal: Journal,
+    /// The decisions that wrote, once more.
+    writes: Journal,
     /// By module and object, the id of the decision whose plan is under way.
     in_flight: BTreeMap<(Arc<str>, Key), u64>,
     last_logged: Option<Instant>,
@@ -39,10 +41,12 @@ fn module_and_object(decision: &Decision) -> (Arc<str>, Key) {
 impl Recorder {
     /// Opens a journal, and goes on after the decisions that it holds.
     pub fn open(config: &JournalConfig) -> Result<Self> {
-        let journal =
-            Journal::open(&config.folder, config.max_bytes).context("cannot open the journal")?;
+        let open =
+            |folder: &Path, size| Journal::open(folder, size).context("cannot open the journal");
+        let for_writes = config.max_bytes / 4;
         Ok(Self {
-            journal,
+            journal: open(&config.folder, config.max_bytes - for_writes)?,
+            writes: open(&writes_folder(&config.folder), for_writes)?,
             in_flight: BTreeMap::new(),
             last_logged: None,
         })
@@ -74,6 +78,10 @@ impl Recorder {
         };
         if !report.outcomes.is_empty() {
             let result = self.journal.add_results(&Results::new(id, report));
+            self.log_failure(result);
+        }
+        if report.writes().next().is_some() {
+            let result = self.writes.add(&Entry::of_report(id, report));
             self.log_failure(result);
         }
     }

@@ -43,16 +43,11 @@ pub fn run(args: &Explain) -> Result<Verdict> {
 fn worth_showing(entries: &[Entry], count: usize) -> Vec<&Entry> {
     let (earlier, last) = entries.split_at(entries.len().saturating_sub(count));
     let mut shown = Vec::new();
-    if !last.iter().any(has_written) {
-        shown.extend(earlier.iter().rfind(|entry| has_written(entry)));
+    if !last.iter().any(Entry::has_written) {
+        shown.extend(earlier.iter().rfind(|entry| entry.has_written()));
     }
     shown.extend(last);
     shown
-}
-
-fn has_written(entry: &Entry) -> bool {
-    let mut outcomes = entry.actions().filter_map(|(.., outcome)| outcome);
-    outcomes.any(|outcome| !outcome.changes.is_empty())
 }
 
 /// The decisions that are about the object, or have an action for it.
