@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use trimtab_model::Kind;
 
-/// A question from `trimtab explain --live`, and the host's answer. It lives for a few seconds.
+/// A question from `trimtab explain --live` or `history --live`, and the host's answer. It lives for a few seconds.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Explanation {
@@ -25,13 +25,47 @@ impl Explanation {
     }
 }
 
-/// Asks what the host has decided about one object.
+/// Asks what the host has decided about one object, or what it has written.
 #[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct ExplanationSpec {
     /// The object's kind and name, with the metadata that selects modules for it.
     pub object: Value,
+    /// In place of `object`, asks for the decisions that wrote.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<HistoryQuestion>,
+}
+
+/// Asks each replica for a page of the decisions that wrote, starting from its newest.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct HistoryQuestion {
+    /// Only those of this module and its canaries.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub module: Option<String>,
+    /// Only those from this time on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<String>,
+    /// For a further page, the replicas that should answer, each with the `next` of its last answer.
+    pub pages: BTreeMap<String, u64>,
+}
+
+/// What a replica says about a page of its history.
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct HistoryPage {
+    /// The other replicas that it knows to be alive.
+    pub peers: Vec<String>,
+    /// Its writes from before this time may be missing.
+    pub reaches_back: String,
+    /// How many decisions were too large for any page.
+    pub too_large: usize,
+    /// Where its next page starts, if there is one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<u64>,
 }
 
 /// What the replicas have answered so far.
@@ -44,7 +78,7 @@ pub struct ExplanationStatus {
 }
 
 /// One replica's answer.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 pub struct Answer {
     /// Every module that the host has.
@@ -53,8 +87,11 @@ pub struct Answer {
     /// object.
     #[schemars(with = "BTreeMap<String, String>")]
     pub notes: BTreeMap<String, Note>,
-    /// The decisions about the object as lines of a journal, oldest first.
+    /// The decisions as lines of a journal, oldest first.
     pub decisions: Vec<String>,
+    /// Only in the answer to a question about history.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<HistoryPage>,
 }
 
 /// Whether a module reconciles an object. It is stored as the words that follow the module's name

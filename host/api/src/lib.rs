@@ -8,7 +8,9 @@ mod explanation;
 mod spec;
 mod status;
 
-pub use explanation::{Answer, Explanation, ExplanationSpec, ExplanationStatus, Note};
+pub use explanation::{
+    Answer, Explanation, ExplanationSpec, ExplanationStatus, HistoryPage, HistoryQuestion, Note,
+};
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 pub use spec::{

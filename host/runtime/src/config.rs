@@ -1,6 +1,7 @@
 //! How a host is set up.
 
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use trimtab_kube::Target;
@@ -31,6 +32,8 @@ pub struct Config {
     pub leader_election: Option<LeaderElection>,
     /// Where to record decisions.
     pub journal: Option<JournalConfig>,
+    /// With the cluster's ReconcileModules, a folder in which the history outlasts this host.
+    pub history: Option<PathBuf>,
     /// What the cluster's ReconcileModules may ask for.
     pub policy: Policy,
 }
@@ -52,6 +55,7 @@ impl Default for Config {
             watch_period: Duration::from_secs(60),
             leader_election: None,
             journal: None,
+            history: None,
             policy: Policy::default(),
         }
     }

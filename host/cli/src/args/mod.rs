@@ -84,6 +84,11 @@ pub enum Command {
   trimtab explain deployment/web --journal journal/
   trimtab explain deployment/web -n shop --live --save incident/")]
     Explain(Explain),
+    /// List the decisions that wrote
+    #[command(after_help = "Examples:
+  trimtab history --live --module copier --since 1h
+  trimtab history --journal journal/ --html history.html")]
+    History(History),
     /// Start a module of your own, with a unit test and a scenario
     #[command(after_help = "Examples:
   trimtab new team-label

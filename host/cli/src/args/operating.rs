@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use jiff::Timestamp;
 use trimtab_engine::Address;
 use trimtab_model::Selector;
 use trimtab_runtime::Config;
 
-use super::{Connection, Modules, Recording, duration, namespace};
+use super::{Connection, Format, Modules, Recording, duration, namespace};
 
 #[derive(Args)]
 #[command(next_help_heading = "Registries")]
@@ -30,6 +31,9 @@ pub struct Run {
     pub connection: Connection,
     #[command(flatten)]
     pub recording: Recording,
+    /// Without -m, keep what `history --live` shows in this folder, for the next host
+    #[arg(long, value_name = "DIR", conflicts_with = "modules")]
+    pub history: Option<PathBuf>,
     /// Stop when nothing is left to do. It does not wait for rollouts, Jobs or requeues
     #[arg(long, conflicts_with_all = ["watch", "leader_elect", "shards"])]
     pub once: bool,
@@ -106,6 +110,44 @@ fn period(text: &str) -> Result<Duration, String> {
         .ok()
         .filter(|period| (1..=280).contains(&period.as_secs()))
         .ok_or("write a duration from 1s to 280s".into())
+}
+
+#[derive(Args)]
+pub struct History {
+    /// Read the decisions from this journal
+    #[arg(long, value_name = "DIR", required_unless_present = "live")]
+    pub journal: Option<PathBuf>,
+    /// Ask every replica of the host that is installed in the cluster
+    #[arg(long, conflicts_with = "journal")]
+    pub live: bool,
+    #[command(flatten)]
+    pub connection: Connection,
+    /// Only the decisions of this module and its canaries
+    #[arg(long, value_name = "NAME")]
+    pub module: Option<String>,
+    /// Only those of the last 1h, or those from a time such as 2026-01-01T00:00:00Z
+    #[arg(long, value_name = "DURATION", value_parser = since)]
+    pub since: Option<Timestamp>,
+    /// Only this many of the newest
+    #[arg(long, value_name = "N")]
+    pub last: Option<usize>,
+    /// With --live, how long to wait for each page of the replicas' answers
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = duration, requires = "live")]
+    pub timeout: Duration,
+    /// Also draw the writes on a page
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// The output's format
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Format,
+}
+
+fn since(text: &str) -> Result<Timestamp, String> {
+    if let Ok(time) = text.parse() {
+        return Ok(time);
+    }
+    let earlier = Timestamp::now().checked_sub(duration(text)?);
+    Ok(earlier.unwrap_or(Timestamp::MIN))
 }
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ mod decide;
 mod diff;
 mod eval;
 mod explain;
+mod history;
 mod inspect;
 mod manifests;
 mod mom;
@@ -43,6 +44,7 @@ pub fn run(cli: Cli) -> Result<Verdict> {
         Command::Snapshot(args) => snapshot::run(&args, &loader()?),
         Command::Replay(args) => replay::run(&args, &loader()?),
         Command::Explain(args) => explain::run(&args),
+        Command::History(args) => history::run(&args),
         Command::New(args) => new::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Push(args) => registry::push(&args, &loader()?),

@@ -77,6 +77,7 @@ fn config(args: &Run) -> Config {
         watch_period: args.watch_period,
         leader_election: shares_work.then_some(leader_election),
         journal: args.recording.config(),
+        history: args.history.clone(),
         policy: args.policy.config(),
     }
 }

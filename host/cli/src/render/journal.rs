@@ -6,7 +6,7 @@ use serde_json::Value;
 use trimtab_journal::{Entry, FieldChange, Probed, Verdict};
 use trimtab_model::text;
 
-use super::{BAD, FAINT, NAME, STRONG, paint, plain};
+use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, paint, plain};
 use crate::incident::action_name;
 
 const SHOWN_READS: usize = 12;
@@ -56,6 +56,30 @@ pub fn change_lines(
         (Some(before), None) if !path.is_empty() => vec![format!("- {path}: {}", show(before))],
         _ => vec!["- the whole object".into()],
     }
+}
+
+/// A decision in short: its reason, and the fields that it changed.
+pub fn write_writes(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
+    writeln!(out, "{}", heading(entry))?;
+    writeln!(out, "  {}", plain(entry.reason()))?;
+    for (action, target, outcome) in entry.actions() {
+        let Some(outcome) = outcome else { continue };
+        let name = action_name(action, &target);
+        let whole = outcome.changes.iter().find(|change| change.path.is_empty());
+        let line = match (whole, &outcome.message) {
+            (_, Some(cause)) => paint(BAD, format!("! {name}: {cause}")),
+            _ if outcome.changes.is_empty() => continue,
+            _ if action["verb"] == "delete" => paint(REMOVED, format!("- {name}")),
+            (Some(change), _) if change.after.is_some() => paint(ADDED, format!("+ {name}")),
+            _ => paint(CHANGED, format!("~ {name}")),
+        };
+        writeln!(out, "  {line}")?;
+        let fields = outcome.changes.iter().filter(|own| !own.path.is_empty());
+        for line in fields.flat_map(change_lines) {
+            writeln!(out, "      {}", plain(line))?;
+        }
+    }
+    writeln!(out)
 }
 
 pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {

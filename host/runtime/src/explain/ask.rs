@@ -1,18 +1,18 @@
 //! Asks the host in a cluster about an object.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use trimtab_api::{Answer, Explanation, Note};
+use trimtab_api::Note;
 use trimtab_engine::PAUSED;
 use trimtab_journal::Entry;
 use trimtab_kube::Clusters;
-use trimtab_model::{Key, Object, Propagation, Request, Verb, write};
+use trimtab_model::{Key, Object, Verb, write};
 
-const MANAGER: &str = "trimtab-explain";
-const POLL_PERIOD: Duration = Duration::from_millis(100);
+use super::question::{self, Answers};
+
 /// The metadata that decides whether a module reconciles an object. The host is told only this, and of a pause.
 const SELECTING_FIELDS: [&str; 3] = ["labels", "finalizers", "deletionTimestamp"];
 
@@ -30,31 +30,14 @@ pub struct Reply {
 
 /// Asks about the object `key`, and waits until every module is answered for, or for `timeout`.
 pub async fn ask(mut clusters: Clusters, key: &Key, timeout: Duration) -> Result<Reply> {
-    clusters
-        .discover([Explanation::kind()])
-        .await
-        .context("no host is installed; `trimtab manifests` prints one")?;
-    let object = send(&clusters, key, Verb::Get)
+    question::find_host(&mut clusters).await?;
+    let object = question::send(&clusters, key, Verb::Get)
         .await
         .with_context(|| format!("cannot read {key}"))?;
 
-    let suffix: String = std::iter::repeat_with(fastrand::lowercase)
-        .take(10)
-        .collect();
-    let question = Explanation::kind().key("", &format!("question-{suffix}"));
-    let mut body = write::identity(&question);
-    body["spec"] = json!({"object": summary(key, object.as_ref())});
-    send(&clusters, &question, Verb::Create(body))
-        .await
-        .context("cannot ask the host; the ClusterRole trimtab-explain allows it")?;
-
-    let answers = wait_for_answers(&clusters, &question, timeout).await;
-    // If this fails, the host removes the question later.
-    let _ = send(&clusters, &question, Verb::Delete(Propagation::Background)).await;
-    ensure!(
-        !answers.is_empty(),
-        "no host answered; is one running without -m?"
-    );
+    let spec = json!({"object": summary(key, object.as_ref())});
+    let are_complete = |answers: &Answers| unanswered(answers).is_empty();
+    let answers = question::put(&clusters, spec, timeout, are_complete).await?;
 
     let mut reply = Reply {
         exists: object.is_some(),
@@ -62,21 +45,12 @@ pub async fn ask(mut clusters: Clusters, key: &Key, timeout: Duration) -> Result
         notes: BTreeMap::new(),
         unanswered: unanswered(&answers),
     };
-    for answer in answers {
+    for answer in answers.into_values() {
+        reply.decisions.extend(question::decisions(&answer)?);
         reply.notes.extend(answer.notes);
-        for line in answer.decisions {
-            let entry = serde_json::from_str(&line).context("the host's answer cannot be read")?;
-            reply.decisions.push(entry);
-        }
     }
     reply.decisions.sort_by_key(|entry| (entry.time, entry.id));
     Ok(reply)
-}
-
-async fn send(clusters: &Clusters, key: &Key, verb: Verb) -> trimtab_model::Reply {
-    clusters
-        .send(&Request::new(MANAGER, key.clone(), verb))
-        .await
 }
 
 fn summary(key: &Key, object: Option<&Object>) -> Value {
@@ -93,30 +67,13 @@ fn summary(key: &Key, object: Option<&Object>) -> Value {
     summary
 }
 
-async fn wait_for_answers(clusters: &Clusters, question: &Key, timeout: Duration) -> Vec<Answer> {
-    let start = Instant::now();
-    let mut answers = Vec::new();
-    while start.elapsed() < timeout {
-        tokio::time::sleep(POLL_PERIOD).await;
-        let Ok(Some(object)) = send(clusters, question, Verb::Get).await else {
-            continue;
-        };
-        let explanation: Explanation = serde_json::from_value(object.value()).unwrap_or_default();
-        answers = explanation.status.answers.into_values().collect();
-        if !answers.is_empty() && unanswered(&answers).is_empty() {
-            break;
-        }
-    }
-    answers
-}
-
 /// Each replica lists every module, and has a note only for those that it runs for the object.
-fn unanswered(answers: &[Answer]) -> BTreeSet<String> {
+fn unanswered(answers: &Answers) -> BTreeSet<String> {
     let mut modules = BTreeSet::new();
-    for answer in answers {
+    for answer in answers.values() {
         modules.extend(answer.modules.iter().cloned());
     }
-    for answer in answers {
+    for answer in answers.values() {
         modules.retain(|module| !answer.notes.contains_key(module));
     }
     modules

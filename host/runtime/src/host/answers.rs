@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use trimtab_api::{Answer, Explanation};
+use trimtab_api::{Answer, Explanation, HistoryQuestion};
 use trimtab_engine::WatchEvent;
 use trimtab_model::{Kind, Object, Propagation, Request, Verb};
 
@@ -47,7 +47,11 @@ impl Host {
         if explanation.status.answers.contains_key(identity) {
             return;
         }
-        let Some(answer) = self.answer(explanation.spec.object) else {
+        let answer = match explanation.spec.history {
+            Some(question) => self.answer_from_history(&question),
+            None => self.answer(explanation.spec.object),
+        };
+        let Some(answer) = answer else {
             return;
         };
         let patch = Verb::MergePatch(json!({"status": {"answers": {identity: answer}}}));
@@ -72,6 +76,22 @@ impl Host {
             modules: self.modules.keys().cloned().collect(),
             notes,
             decisions: self.history.as_ref()?.about(object.key()),
+            history: None,
+        })
+    }
+
+    fn answer_from_history(&self, question: &HistoryQuestion) -> Option<Answer> {
+        let start = if question.pages.is_empty() {
+            u64::MAX
+        } else {
+            *question.pages.get(self.replica.identity())?
+        };
+        let peers = self.replica.peers().into_iter().flatten().collect();
+        let (decisions, page) = self.history.as_ref()?.page(question, start, peers);
+        Some(Answer {
+            decisions,
+            history: Some(page),
+            ..Answer::default()
         })
     }
 

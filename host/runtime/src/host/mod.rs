@@ -239,7 +239,7 @@ impl Host {
         self.follow(&clusters, explanations, OwnWatch::Explanations)
             .await?;
 
-        self.history = Some(History::default());
+        self.history = Some(History::open(self.config.history.as_deref())?);
         tracing::info!("watching the cluster's ReconcileModules");
         Ok(())
     }

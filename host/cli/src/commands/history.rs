@@ -1,0 +1,88 @@
+//! `trimtab history`.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::json;
+use trimtab_api::{API_VERSION, HistoryQuestion};
+use trimtab_journal::{Entry, Writes};
+use trimtab_model::text::count;
+use trimtab_runtime::explain;
+
+use super::setup;
+use crate::Verdict;
+use crate::args::{Format, History};
+use crate::render::html::{self, Story};
+use crate::render::{self, STRONG, paint, plain};
+
+pub fn run(args: &History) -> Result<Verdict> {
+    let (mut writes, gaps) = match &args.journal {
+        Some(journal) => {
+            let writes = trimtab_journal::read_writes(journal, |entry| is_wanted(args, entry))?;
+            (writes, Vec::new())
+        }
+        None => setup::block_on(ask_host(args))?,
+    };
+    let last = args.last.unwrap_or(usize::MAX);
+    writes
+        .decisions
+        .drain(..writes.decisions.len().saturating_sub(last));
+
+    let mut notes = Vec::new();
+    if let Some(time) = writes.reaches_back {
+        notes.push(format!("The record reaches back to {time:.0}."));
+    }
+    notes.extend(gaps.iter().cloned());
+
+    let mut out = render::stdout();
+    if args.output == Format::Text {
+        for entry in &writes.decisions {
+            render::journal::write_writes(&mut out, entry)?;
+        }
+        let total = format!("{} wrote.", count(writes.decisions.len(), "decision"));
+        writeln!(out, "{} {}", paint(STRONG, total), plain(notes.join(" ")))?;
+    } else {
+        let document = json!({
+            "apiVersion": API_VERSION,
+            "decisions": writes.decisions,
+            "reachesBack": writes.reaches_back,
+            "notes": notes,
+        });
+        render::data(&mut out, args.output, &document)?;
+    }
+    out.flush()?;
+
+    if let Some(path) = &args.html {
+        let mut story = Story::of_journal("History", &writes.decisions);
+        story.notes = notes;
+        html::write(path, &[story])?;
+    }
+    Ok(Verdict::finding_if(!gaps.is_empty()))
+}
+
+fn is_wanted(args: &History, entry: &Entry) -> bool {
+    args.module.as_ref().is_none_or(|name| entry.is_by(name))
+        && args.since.is_none_or(|since| entry.time >= since)
+}
+
+/// The replicas' writes, and sentences on what is missing from them.
+async fn ask_host(args: &History) -> Result<(Writes, Vec<String>)> {
+    let question = HistoryQuestion {
+        module: args.module.clone(),
+        since: args.since.map(|time| time.to_string()),
+        ..HistoryQuestion::default()
+    };
+    let clusters = setup::own_cluster(&args.connection).await?;
+    let last = args.last.unwrap_or(usize::MAX);
+    let all = explain::ask_history(clusters, question, last, args.timeout).await?;
+
+    let mut gaps = Vec::new();
+    for replica in &all.unanswered {
+        gaps.push(format!("The replica {replica} did not answer."));
+    }
+    if all.too_large > 0 {
+        let decisions = count(all.too_large, "decision");
+        gaps.push(format!("It lacks {decisions} that no answer could hold."));
+    }
+    Ok((all.writes, gaps))
+}

@@ -1,0 +1,75 @@
+//! Asks the host in a cluster what it has written.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+use serde_json::json;
+use trimtab_api::HistoryQuestion;
+use trimtab_journal::Writes;
+use trimtab_kube::Clusters;
+
+use super::question::{self, Answers};
+
+/// What the replicas remember, together.
+#[derive(Default)]
+pub struct Recollection {
+    /// It reaches back as far as the shortest memory does.
+    pub writes: Writes,
+    /// The replicas that did not give all their pages in time.
+    pub unanswered: BTreeSet<String>,
+    /// How many decisions were too large to be sent.
+    pub too_large: usize,
+}
+
+/// Asks each replica, page by page, until it has given all its writes or its newest `count`.
+pub async fn ask_history(
+    mut clusters: Clusters,
+    mut question: HistoryQuestion,
+    count: usize,
+    timeout: Duration,
+) -> Result<Recollection> {
+    question::find_host(&mut clusters).await?;
+    let mut all = Recollection::default();
+    let mut given = BTreeMap::<String, usize>::new();
+    loop {
+        let spec = json!({"history": question});
+        let are_complete = |answers: &Answers| silent(&question, answers).is_empty();
+        let answers = question::put(&clusters, spec, timeout, are_complete).await?;
+        all.unanswered.extend(silent(&question, &answers));
+
+        question.pages.clear();
+        for (replica, answer) in answers {
+            all.writes.decisions.extend(question::decisions(&answer)?);
+            let page = answer.history.context("the host keeps no history")?;
+            let reaches_back: Timestamp = page.reaches_back.parse()?;
+            all.writes.reaches_back = all.writes.reaches_back.max(Some(reaches_back));
+            all.too_large += page.too_large;
+
+            let given = given.entry(replica.clone()).or_default();
+            *given += answer.decisions.len();
+            if let Some(next) = page.next.filter(|_| *given < count) {
+                question.pages.insert(replica, next);
+            }
+        }
+        if question.pages.is_empty() {
+            break;
+        }
+    }
+    let decisions = &mut all.writes.decisions;
+    decisions.sort_by_key(|entry| (entry.time, entry.id));
+    Ok(all)
+}
+
+/// The replicas that should answer `question`, and have not.
+fn silent(question: &HistoryQuestion, answers: &Answers) -> BTreeSet<String> {
+    let mut expected: BTreeSet<_> = question.pages.keys().cloned().collect();
+    if question.pages.is_empty() {
+        for page in answers.values().flat_map(|answer| &answer.history) {
+            expected.extend(page.peers.iter().cloned());
+        }
+    }
+    expected.retain(|replica| !answers.contains_key(replica));
+    expected
+}

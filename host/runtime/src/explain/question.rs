@@ -1,0 +1,76 @@
+//! Puts one question to the replicas, and collects their answers.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use trimtab_api::{Answer, Explanation};
+use trimtab_journal::Entry;
+use trimtab_kube::Clusters;
+use trimtab_model::{Key, Propagation, Reply, Request, Verb, write};
+
+const MANAGER: &str = "trimtab-explain";
+const POLL_PERIOD: Duration = Duration::from_millis(100);
+
+/// By the identity of a replica.
+pub type Answers = BTreeMap<String, Answer>;
+
+pub async fn find_host(clusters: &mut Clusters) -> Result<()> {
+    clusters
+        .discover([Explanation::kind()])
+        .await
+        .context("no host is installed; `trimtab manifests` prints one")
+}
+
+/// Waits until the answers are complete, or for `timeout`. It fails only if there is none at all.
+pub async fn put(
+    clusters: &Clusters,
+    spec: Value,
+    timeout: Duration,
+    are_complete: impl Fn(&Answers) -> bool,
+) -> Result<Answers> {
+    let suffix: String = std::iter::repeat_with(fastrand::lowercase)
+        .take(10)
+        .collect();
+    let question = Explanation::kind().key("", &format!("question-{suffix}"));
+    let mut body = write::identity(&question);
+    body["spec"] = spec;
+    send(clusters, &question, Verb::Create(body))
+        .await
+        .context("cannot ask the host; the ClusterRole trimtab-explain allows it")?;
+
+    let start = Instant::now();
+    let mut answers = Answers::new();
+    while start.elapsed() < timeout && (answers.is_empty() || !are_complete(&answers)) {
+        tokio::time::sleep(POLL_PERIOD).await;
+        if let Ok(Some(object)) = send(clusters, &question, Verb::Get).await
+            && let Ok(explanation) = serde_json::from_value::<Explanation>(object.value())
+        {
+            answers = explanation.status.answers;
+        }
+    }
+    // If this fails, the host removes the question later.
+    let _ = send(clusters, &question, Verb::Delete(Propagation::Background)).await;
+    ensure!(
+        !answers.is_empty(),
+        "no host answered; is one running without -m?"
+    );
+    Ok(answers)
+}
+
+pub async fn send(clusters: &Clusters, key: &Key, verb: Verb) -> Reply {
+    clusters
+        .send(&Request::new(MANAGER, key.clone(), verb))
+        .await
+}
+
+pub fn decisions(answer: &Answer) -> Result<Vec<Entry>> {
+    let entries = answer
+        .decisions
+        .iter()
+        .map(|line| serde_json::from_str(line));
+    entries
+        .collect::<Result<_, _>>()
+        .context("the host's answer cannot be read")
+}
