@@ -30,7 +30,7 @@ mod status;
 pub use config::{Config, LeaderElection, Modules};
 pub use connect::connect;
 pub use host::{Ending, Host};
-pub use install::Installation;
+pub use install::{HistoryVolume, Installation};
 pub use policy::Policy;
 pub use recorder::{JournalConfig, Recorder};
 pub use sources::Sources;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::Args;
 use jiff::Timestamp;
 use trimtab_engine::Address;
-use trimtab_model::Selector;
+use trimtab_model::{Selector, quantity};
 use trimtab_runtime::Config;
 
 use super::{Connection, Format, Modules, Recording, duration, namespace};
@@ -189,6 +189,19 @@ pub struct Manifests {
     /// How many shards they share. With one, a replica leads and the others stand by
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=64))]
     pub shards: u8,
+    /// Give each replica a volume for its history, of 1Gi or this size. The host is then a StatefulSet
+    #[arg(long, value_name = "SIZE", num_args = 0..=1, default_missing_value = "1Gi", value_parser = volume_size)]
+    pub history_volume: Option<String>,
+    /// The storage class of that volume
+    #[arg(long, value_name = "NAME", requires = "history_volume")]
+    pub storage_class: Option<String>,
     #[command(flatten)]
     pub policy: Policy,
+}
+
+fn volume_size(text: &str) -> Result<String, &'static str> {
+    match quantity::whole(text) {
+        Some(bytes) if bytes >= 128 << 20 => Ok(text.into()),
+        _ => Err("write a size of at least 128Mi"),
+    }
 }

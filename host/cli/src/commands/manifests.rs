@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use trimtab_files::{Input, State, yaml};
 use trimtab_loader::Loader;
-use trimtab_runtime::Installation;
+use trimtab_runtime::{HistoryVolume, Installation};
 
 use crate::args::{Manifests, Registries};
 use crate::{Verdict, modules, render};
@@ -31,6 +31,10 @@ pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result
         policy: args.policy.config(),
         cosign_key: registries.cosign_key.as_deref().map(read_key).transpose()?,
         plain_http: registries.plain_http.clone(),
+        history_volume: args.history_volume.clone().map(|size| HistoryVolume {
+            size,
+            storage_class: args.storage_class.clone(),
+        }),
     };
     let objects = installation.objects(&modules, definitions.catalog)?;
 

@@ -1,11 +1,15 @@
-//! The host's Deployment.
+//! The host's Deployment, or its StatefulSet if each replica needs a volume.
 
 use serde_json::{Value, json};
 
+use super::HistoryVolume;
 use super::object::{NAME, labels, new_object};
 
 const ADMIN_PORT: u16 = 8080;
 const CACHE_PATH: &str = "/var/cache/trimtab";
+const HISTORY_PATH: &str = "/var/lib/trimtab";
+/// The group of the image's user.
+const GROUP_ID: u32 = 65532;
 /// Kubeconfigs and the cosign key are mounted below this.
 const CONFIG_PATH: &str = "/etc/trimtab";
 
@@ -14,6 +18,7 @@ pub struct Deployment {
     args: Vec<String>,
     volumes: Vec<Value>,
     mounts: Vec<Value>,
+    claims: Vec<Value>,
 }
 
 impl Deployment {
@@ -27,6 +32,7 @@ impl Deployment {
             ],
             volumes: Vec::new(),
             mounts: Vec::new(),
+            claims: Vec::new(),
         };
         deployment.args.extend(flags);
         let cache = json!({"name": "cache", "emptyDir": {"sizeLimit": "2Gi"}});
@@ -58,6 +64,22 @@ impl Deployment {
         self.args.push(format!("--cosign-key={path}/cosign.pub"));
     }
 
+    /// Gives each replica a volume for its history.
+    pub fn claim_history(&mut self, volume: &HistoryVolume) {
+        let mut spec = json!({
+            "accessModes": ["ReadWriteOnce"],
+            "resources": {"requests": {"storage": volume.size}},
+        });
+        if let Some(class) = &volume.storage_class {
+            spec["storageClassName"] = json!(class);
+        }
+        self.claims
+            .push(json!({"metadata": {"name": "history"}, "spec": spec}));
+        self.mounts
+            .push(json!({"name": "history", "mountPath": HISTORY_PATH}));
+        self.args.push(format!("--history={HISTORY_PATH}/history"));
+    }
+
     fn mount(&mut self, volume: Value, path: &str) {
         self.mounts
             .push(json!({"name": volume["name"], "mountPath": path}));
@@ -83,6 +105,14 @@ impl Deployment {
             "selector": {"matchLabels": labels()},
             "template": {"metadata": {"labels": labels()}, "spec": pod},
         });
+        if !self.claims.is_empty() {
+            deployment["kind"] = json!("StatefulSet");
+            let spec = &mut deployment["spec"];
+            spec["serviceName"] = json!(NAME);
+            spec["podManagementPolicy"] = json!("Parallel");
+            spec["volumeClaimTemplates"] = json!(self.claims);
+            spec["template"]["spec"]["securityContext"]["fsGroup"] = json!(GROUP_ID);
+        }
         deployment
     }
 

@@ -36,6 +36,16 @@ pub struct Installation {
     pub cosign_key: Option<String>,
     /// Registries that the host speaks plain HTTP to.
     pub plain_http: Vec<String>,
+    /// With this the host is a StatefulSet, and its history outlasts a Pod.
+    pub history_volume: Option<HistoryVolume>,
+}
+
+/// The PersistentVolumeClaim of each replica.
+pub struct HistoryVolume {
+    /// A quantity.
+    pub size: String,
+    /// None is the cluster's default.
+    pub storage_class: Option<String>,
 }
 
 impl Installation {
@@ -70,6 +80,9 @@ impl Installation {
             config_map["data"] = json!({"cosign.pub": pem});
             objects.push(config_map);
             deployment.mount_cosign_key(&name);
+        }
+        if let Some(volume) = &self.history_volume {
+            deployment.claim_history(volume);
         }
         objects.push(deployment.object(&self.host_namespace, &self.image, self.replicas));
         Ok(objects)
