@@ -195,6 +195,9 @@ pub struct Manifests {
     /// The storage class of that volume
     #[arg(long, value_name = "NAME", requires = "history_volume")]
     pub storage_class: Option<String>,
+    /// Add a PodMonitor and a PrometheusRule, for the Prometheus operator
+    #[arg(long)]
+    pub alerts: bool,
     #[command(flatten)]
     pub policy: Policy,
 }

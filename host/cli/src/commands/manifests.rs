@@ -35,6 +35,7 @@ pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result
             size,
             storage_class: args.storage_class.clone(),
         }),
+        alerts: args.alerts,
     };
     let objects = installation.objects(&modules, definitions.catalog)?;
 

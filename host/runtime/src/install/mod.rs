@@ -1,5 +1,6 @@
 //! The objects that install the host in a cluster.
 
+mod alerts;
 mod deployment;
 mod escalation;
 mod kinds;
@@ -38,6 +39,8 @@ pub struct Installation {
     pub plain_http: Vec<String>,
     /// With this the host is a StatefulSet, and its history outlasts a Pod.
     pub history_volume: Option<HistoryVolume>,
+    /// Whether to add alert rules for the Prometheus operator.
+    pub alerts: bool,
 }
 
 /// The PersistentVolumeClaim of each replica.
@@ -85,6 +88,9 @@ impl Installation {
             deployment.claim_history(volume);
         }
         objects.push(deployment.object(&self.host_namespace, &self.image, self.replicas));
+        if self.alerts {
+            objects.extend(alerts::objects(&self.host_namespace));
+        }
         Ok(objects)
     }
 
