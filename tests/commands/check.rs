@@ -139,3 +139,36 @@ objects:
     spec: {group: a.dev, scope: Namespaced, names: {kind: Child, plural: children}, versions: [{name: v1, served: true}]}")
     .prints("observedGeneration is ahead of the generation");
 }
+
+#[test]
+fn a_swap_leaves_the_old_modules_plan_in_flight() {
+    let scratch = Scratch::default();
+    let module = |version: &str| {
+        format!(
+            "{{apiVersion: trimtab.dev/v1, kind: ReconcileModule, metadata: {{name: m}}, spec: {{source: 'builtin:rules', config:
+      {{match: {{apiVersion: v1, kind: ConfigMap, name: a}}, rules: [{{name: a, mutate: {{data: {{by: {version}}}}}}}]}}}}}}"
+        )
+    };
+    let scenario = format!(
+        "apiVersion: trimtab.dev/v1
+kind: Scenario
+modules: [{}]
+objects: [{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a}}}}]
+invariants:
+  - {{name: the old module has ended, of: ConfigMap/a, eachChange: \"!('swapped' in ConfigMap) || after.?data.by.orValue('') != 'old'\"}}
+skipFaults: [outsideEdit, recreate]
+steps:
+  - swap: {{to: {}}}
+  - apply: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: swapped}}}}
+  - expect: {{cel: [\"ConfigMap.a.data.by == 'new'\"]}}",
+        module("old"),
+        module("new")
+    );
+    let path = scratch.file("s.yaml", scenario);
+    Trimtab::new(["test", &path]).run().exits(0);
+    let check = Trimtab::new(["check", &path]).folder(scratch.path(""));
+    let output = check.run().exits(1);
+    output
+        .prints("with 2 faults")
+        .prints("the old module has ended");
+}

@@ -238,14 +238,12 @@ fn save(
             .flatten()
             .for_each(rebase);
     }
-    let steps = source
-        .get_mut("steps")
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten();
-    steps
-        .filter_map(|step| step.pointer_mut("/swap/to"))
-        .for_each(rebase);
+    let steps = source.get_mut("steps").and_then(Value::as_array_mut);
+    for step in steps.into_iter().flatten() {
+        for pointer in ["/swap/to", "/add"] {
+            step.pointer_mut(pointer).into_iter().for_each(rebase);
+        }
+    }
     (source["faults"], source["name"]) = (
         written(faults),
         json!(format!(
