@@ -6,7 +6,7 @@ use trimtab_testkit::{Browser, Scratch, Trimtab, example};
 use crate::unruly;
 
 #[test]
-fn a_click_on_a_mark_shows_the_reason_and_the_diff_as_text() {
+fn the_story_shows_without_a_click_and_a_click_adds_the_diff_as_text() {
     let Some(browser) = Browser::start() else {
         return;
     };
@@ -19,21 +19,29 @@ fn a_click_on_a_mark_shows_the_reason_and_the_diff_as_text() {
     let map = |name| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"act": "echo", "value": markup}});
     let simulate =
         unruly(&scratch, "simulate", &[map("a"), map("b")]).args(["--journal", &journal]);
-    for command in [simulate, Trimtab::new(["replay", &journal])] {
+    let replay = Trimtab::new(["replay", &journal]);
+    let history = Trimtab::new(["history", "--journal", &journal]);
+    for command in [simulate, replay, history] {
         command.args(["--html", &page]).run().exits(0);
         browser.open(&page);
         assert_eq!(
-            browser.texts(".lane .name"),
+            browser.texts("article h3"),
             ["ConfigMap default/a", "ConfigMap default/b"]
         );
-        assert_eq!(browser.texts("aside"), ["", ""]);
-        browser.click(".mark");
-        let shown = browser.texts("aside");
-        assert!(
-            shown[0].contains("echoing")
-                && shown[0].contains(&format!("+ data.result: \"{markup}\""))
-                && shown[1].is_empty(),
-            "{shown:?}"
+        let step = &browser.texts(".step")[0];
+        for part in [
+            "00:00:00",
+            "unruly",
+            "echoing",
+            "changed ConfigMap default/a",
+        ] {
+            assert!(step.contains(part), "{step}");
+        }
+        assert_eq!(browser.texts("details pre"), ["", ""]);
+        browser.click("summary");
+        assert_eq!(
+            browser.texts("details pre"),
+            [format!("+ data.result: \"{markup}\""), String::new()]
         );
         assert!(browser.texts("img, b, script, link").is_empty());
     }
@@ -48,8 +56,15 @@ fn a_click_on_a_mark_shows_the_reason_and_the_diff_as_text() {
         .exits(1);
     for page in [page, scratch.path("test.html")] {
         browser.open(&page);
-        browser.click(".mark.fault");
-        assert!(browser.texts("aside:target")[0].contains("is cleaned up"));
-        assert!(browser.texts(".failure")[0].contains("an App starts one Job"));
+        let failure = &browser.texts("h2 + .failure")[0];
+        for part in [
+            "an App starts one Job",
+            "is cleaned up",
+            "no Job has this hash",
+        ] {
+            assert!(failure.contains(part), "{failure}");
+        }
+        assert_eq!(browser.texts("article h3"), ["App default/web"]);
+        assert!(browser.texts("article .lane")[1].starts_with("Job default/web-"));
     }
 }

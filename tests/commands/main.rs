@@ -1,11 +1,13 @@
 //! The commands as a user runs them, on files.
 
+mod alerts;
 mod browser;
 mod check;
 mod children;
 mod clusters;
 mod diff;
 mod frozen;
+mod history;
 mod input;
 mod inspect;
 mod journal;
@@ -15,6 +17,7 @@ mod modules;
 mod mom;
 mod plan;
 mod probes;
+mod pull_request;
 mod random;
 mod rules;
 mod sandbox;
@@ -22,6 +25,7 @@ mod scaffold;
 mod scenarios;
 mod simulate;
 mod support;
+mod swapping;
 mod validation;
 mod verdicts;
 
@@ -64,7 +68,11 @@ fn unruly(scratch: &Scratch, command: &str, objects: &[Value]) -> Trimtab {
         "-m",
         &resource(scratch, "unruly", spec),
     ])
-    .stdin(json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string())
+    .stdin(list(objects))
+}
+
+fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
 }
 
 /// The item of a List with this kind and name, or null.
