@@ -1,10 +1,12 @@
 //! The host as a platform team runs it, on a real control plane.
 
+mod canary;
 mod children;
 mod connecting;
 mod embedded;
 mod explain;
 mod faults;
+mod history;
 mod idling;
 mod isolation;
 mod logins;
