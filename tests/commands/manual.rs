@@ -1,4 +1,4 @@
-//! What the manual shows is what the commands print. `tests/installed` runs the page on operating.
+//! What the manual shows is what the commands print. `tests/installed` runs the pages that need a cluster.
 
 use trimtab_testkit::{Scratch, Terminal, Trimtab, commands_in, documents, example, root};
 
@@ -34,7 +34,7 @@ fn without_indentation(text: &str) -> String {
 fn the_commands_in_the_manual_work_as_shown() {
     let mut count = 0;
     for page in pages() {
-        if page == "docs/operating.md" {
+        if ["docs/operating.md", "docs/swapping.md"].contains(&&*page) {
             continue;
         }
         let mut terminal = Terminal::default();

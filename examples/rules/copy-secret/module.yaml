@@ -7,6 +7,7 @@ kind: ReconcileModule
 metadata: {name: copy-secret}
 spec:
   source: builtin:rules
+  deleteBudget: {count: 20, period: 1h}
   config:
     match: {apiVersion: v1, kind: Namespace, selector: example.com/pull=true}
     reads:

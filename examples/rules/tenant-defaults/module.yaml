@@ -4,6 +4,7 @@ kind: ReconcileModule
 metadata: {name: tenant-defaults}
 spec:
   source: builtin:rules
+  deleteBudget: {count: 20, period: 1h}
   config:
     match: {apiVersion: v1, kind: Namespace}
     when: object.metadata.?labels.tier.orValue('') == 'tenant'

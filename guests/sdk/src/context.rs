@@ -143,7 +143,7 @@ impl Context {
         &self.object
     }
 
-    /// The name that the module runs under.
+    /// The name that the module writes under. A shadow or a canary has that of the module that it replaces.
     pub fn module(&self) -> &str {
         &self.module
     }
