@@ -12,7 +12,7 @@ use super::brake::Slowdown;
 use super::work::{MAX_WAKES, Phase, Trouble, Work};
 use crate::decision::{Decision, Forecast, Wake};
 use crate::execution::Execution;
-use crate::plan::Operation;
+use crate::plan::{FailureCause, Operation};
 use crate::report::Report;
 use crate::work_id::WorkId;
 
@@ -125,6 +125,10 @@ impl Engine {
             module: decision.input.module.name.clone(),
             object: id.key.clone(),
             message,
+            is_unanswered: work
+                .failures
+                .iter()
+                .any(|failure| failure.cause == FailureCause::Unavailable),
             settled: !should_retry || work.failed_tries >= TRIES_TO_SETTLE,
         };
         self.troubles.insert(id.clone(), failing);

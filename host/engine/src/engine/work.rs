@@ -22,6 +22,8 @@ pub struct Trouble {
     pub object: Key,
     /// The cause, without Secret values.
     pub message: String,
+    /// Whether a request got no answer, which says nothing about the object.
+    pub is_unanswered: bool,
     /// Whether it has been retried enough for the engine to count as settled in spite of it.
     pub(super) settled: bool,
 }
