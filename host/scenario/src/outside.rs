@@ -41,6 +41,7 @@ impl UserObjects {
                 },
             });
             json_patch::merge(&mut body, &patch);
+            encode_if_secret(key, &mut body);
             written.insert(key.clone(), body);
         }
         Self(written)
@@ -60,6 +61,9 @@ impl UserObjects {
             json_patch::merge(known, body);
         } else if matches!(request.verb, Verb::Apply { .. }) {
             self.0.insert(request.target.clone(), body.clone());
+        }
+        if let Some(known) = self.0.get_mut(&request.target) {
+            encode_if_secret(&request.target, known);
         }
     }
 
@@ -115,6 +119,13 @@ impl UserObjects {
         };
         let patch = json!([{"op": "replace", "path": pointer.as_str(), "value": value}]);
         Some((FaultKind::OutsideEdit, Verb::JsonPatch(patch)))
+    }
+}
+
+/// Otherwise an early `stringData` would win over a later `data`.
+fn encode_if_secret(key: &Key, body: &mut Value) {
+    if key.kind.is("", "Secret") {
+        write::encode_string_data(body);
     }
 }
 
