@@ -7,7 +7,7 @@ invariants:
   - name: a copy goes only with its original
     of: Secret/shop/*
     eachChange: >-
-      after != null || !('vault/registry' in Secret) || has(Secret['vault/registry'].metadata.deletionTimestamp)
+      has(after.metadata) || !('vault/registry' in Secret) || has(Secret['vault/registry'].metadata.deletionTimestamp)
 steps:
   - add:
       apiVersion: trimtab.dev/v1

@@ -54,6 +54,8 @@ fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         .iter()
         .filter(|copy| !wanted.contains(&Ref::from(*copy)))
         .map(Action::delete);
+    // A stale read must neither copy an original that is gone, nor delete the copies of its namesake.
+    let confirm = Action::assert(original).if_unchanged(original);
     if !active {
         // A cache may lack a copy that was just made. The server must confirm that there is none.
         let places = namespaces
@@ -64,16 +66,13 @@ fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
             .map(Action::assert);
         let release = Action::remove_finalizer(original, FINALIZER);
         return Ok(Plan::new("its copies go with it")
+            .with(confirm)
             .with_all(unseen)
             .with_all(unwanted)
             .with(release));
     }
     let body = json!({"metadata": {"labels": {COPY_OF: mark}}, "type": original["type"], "data": original["data"]});
-    // A stale read must not copy an original that is gone.
-    let checked = [
-        Action::add_finalizer(original, FINALIZER),
-        Action::assert(original).if_unchanged(original),
-    ];
+    let checked = [Action::add_finalizer(original, FINALIZER), confirm];
     let applies = wanted
         .iter()
         .map(|target| Action::apply(target, &body).force().independent());
