@@ -12,4 +12,6 @@ steps:
   - advance: 3h
   - expect:
       absent: [ConfigMap/preview]
+  - restart: true
+  - expect:
       count: {ConfigMap/settings: 1}

@@ -9,11 +9,11 @@ steps:
       reasons: [servers (waits for database)]
       absent: [Deployment/shop]
       objects: [{kind: WebApp, status: {conditions: [{type: Ready, status: "False"}]}}]
+      cel:
+        - size(base64.decode(Secret['shop-db'].data.PASSWORD)) == 32
   - complete: Deployment/shop-db
     waitForQuiet: true
   - complete: Deployment/shop
     waitForQuiet: true
   - expect:
       objects: [{kind: WebApp, status: {availableReplicas: 2, conditions: [{type: Ready, status: "True"}]}}]
-      cel:
-        - size(base64.decode(Secret['shop-db'].data.PASSWORD)) == 32
