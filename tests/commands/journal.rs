@@ -17,6 +17,7 @@ fn record(name: &str) -> (Scratch, String) {
 
 fn files(journal: &str) -> Vec<std::path::PathBuf> {
     let all = walkdir::WalkDir::new(journal)
+        .max_depth(1)
         .sort_by_file_name()
         .into_iter()
         .flatten();

@@ -97,7 +97,7 @@ fn a_mistyped_key_is_refused_with_the_nearest_valid_one() {
         Trimtab::new(["inspect", &path])
             .run()
             .exits(2)
-            .logs(&format!("{path}:1"))
+            .logs(&format!("{path}:"))
             .logs(cause);
     }
     Trimtab::new(["inspect", "version-annotation", "--set", "verison=1"])

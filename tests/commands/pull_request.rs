@@ -120,7 +120,7 @@ fn prose(markdown: &str) -> Vec<&str> {
 
 #[test]
 fn a_comment_has_the_deletions_first_and_fits_and_keeps_text_as_text() {
-    let hostile = format!("\n```\n````\n@everyone <img src=x>\n{}\n", "`".repeat(3000));
+    let hostile = format!("@everyone <img src=x>\n```\n````\n{}\n", "`".repeat(3000));
     let mut maps = Vec::from_iter((0..400).map(|index| map(&format!("m{index}"), &hostile)));
     maps.push(map("z", ""));
     let scratch = Scratch::default();

@@ -119,7 +119,7 @@ fn a_policy_is_shown_only_the_fields_that_it_reads() {
     let module = example("rules/limits/module.yaml");
     let output = Trimtab::new(["inspect", &module]).run().exits(0);
     output
-        .prints("Deployment: apiVersion, kind, metadata, spec.template.spec.containers\n")
+        .prints("Deployment (apps/v1): apiVersion, kind, metadata, spec.template.spec.containers\n")
         .prints("It reports violations.");
 }
 
@@ -134,7 +134,7 @@ fn a_scenario_says_which_violation_it_did_not_expect_and_what_cel_compared() {
     };
     fails(json!({"violations": []})).prints("the container proxy");
     fails(json!({"violations": [{"object": "Deployment/api"}]})).prints("Deployment/api");
-    fails(json!({"cel": ["Deployment.web.spec.replicas == 3 + 4"]})).prints("1 == 7");
+    fails(json!({"cel": ["Deployment['shop/web'].spec.replicas == 3 + 4"]})).prints("1 == 7");
 }
 
 #[test]

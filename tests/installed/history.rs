@@ -44,7 +44,7 @@ fn history_comes_in_pages_outlasts_its_host_and_needs_the_role() {
     assert_eq!(written_values(&history(live, &["--last=1"]).json()), ["11"]);
     assert!(written_values(&history(live, &["--module=other"]).json()).is_empty());
 
-    drop(replica);
+    replica.host.terminate();
     let replica = installed.start(&[&folder]);
     let after = history(live, &[]).exits(0).json();
     assert_eq!(after["decisions"], before["decisions"]);
@@ -59,7 +59,7 @@ fn history_comes_in_pages_outlasts_its_host_and_needs_the_role() {
         written_values(&history(live, &["--last=1"]).exits(0).json()) == ["(too large)"]
     });
 
-    drop(replica);
+    replica.host.terminate();
     let _replica = installed.start(&[]);
     let forgetful = history(live, &[]).exits(0).json();
     assert!(written_values(&forgetful).is_empty());

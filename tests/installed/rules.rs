@@ -31,8 +31,10 @@ fn violation_events(live: &Live) -> Vec<Value> {
 #[test]
 fn a_violation_is_a_count_a_metric_an_event_and_a_report_until_it_is_mended() {
     let Some(live) = Live::alone() else { return };
-    let (installed, spec) = install(live, "limits");
+    let (installed, mut spec) = install(live, "limits");
     let live = &installed.live;
+    // The host's own Deployment has no limit either.
+    spec["selector"] = json!("app=web");
     let start = || installed.start(&["--watch-period=2s"]);
     let replica = start();
     installed.apply("limits", &spec);
