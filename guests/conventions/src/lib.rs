@@ -14,5 +14,6 @@ pub mod pattern;
 pub mod quantity;
 pub mod rollout;
 pub mod selector;
+pub mod status;
 #[cfg(feature = "yaml")]
 pub mod yaml;

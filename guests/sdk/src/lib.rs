@@ -84,7 +84,8 @@ pub use manifest::{Access, Manifest, NoConfig};
 pub use object::{Kind, Object, Ref};
 pub use plan::{ActionId, Plan, Violation};
 pub use probe::{Observation, Probe};
-pub use status::{Condition, Status, merge_patch};
+pub use status::Status;
+pub use trimtab_conventions::status::{Condition, merge_patch};
 pub use trimtab_conventions::yaml;
 pub use {jiff, schemars, serde, serde_json};
 

@@ -1,48 +1,11 @@
 //! Edits the reconciled object's status, and its conditions.
 
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use trimtab_conventions::children::status_annotation;
+use trimtab_conventions::status::{self, Condition, merge_patch};
 
 use crate::{Action, ActionId, Context, Object, Plan};
-
-/// The server's limit for a standard condition is 32 KiB. People read far less.
-const MAX_MESSAGE_BYTES: usize = 4096;
-/// The version of a status that is kept in an annotation.
-const VERSION: u32 = 1;
-
-/// What a module says about one aspect of an object.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Condition {
-    /// Such as `Ready`.
-    pub kind: String,
-    /// None is `Unknown`.
-    pub status: Option<bool>,
-    /// One UpperCamelCase word.
-    pub reason: String,
-    /// A sentence for people.
-    pub message: String,
-}
-
-impl Condition {
-    /// A condition that is `True`, `False`, or with `None`, `Unknown`.
-    pub fn new(
-        kind: &str,
-        status: impl Into<Option<bool>>,
-        reason: &str,
-        message: impl Into<String>,
-    ) -> Self {
-        let mut message: String = message.into();
-        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        Self {
-            kind: kind.into(),
-            status: status.into(),
-            reason: reason.into(),
-            message,
-        }
-    }
-}
 
 /// The reconciled object's status, being edited.
 ///
@@ -75,15 +38,8 @@ impl<'a> Status<'a> {
 
     fn in_annotation_of(cx: &'a Context, object: &Object) -> Self {
         let name = status_annotation(&cx.options.writes_as);
-        let text = object.annotation(&name).unwrap_or_default();
-        let record: Value = text.parse().unwrap_or_default();
-        let is_own = record["version"] == VERSION && record["uid"] == object.uid();
-        let read = if is_own {
-            &record["status"]
-        } else {
-            &Value::Null
-        };
-        Self::starting_from(cx, read, Some(name))
+        let read = status::read_record(object, &name);
+        Self::starting_from(cx, &read, Some(name))
     }
 
     /// The real status of a custom kind that has the subresource, and otherwise [`Self::in_annotation`].
@@ -111,12 +67,8 @@ impl<'a> Status<'a> {
         }
     }
 
-    /// Whether it can name a generation. Some kinds have none. A Deployment gets a new one with each change to
-    /// an annotation, so an annotation that named it would never be up to date.
     pub(crate) fn names_generations(&self) -> bool {
-        let object = self.cx.object();
-        self.annotation.is_none()
-            || (object.generation() > 0 && !object.kind().is("apps", "Deployment"))
+        self.annotation.is_none() || status::record_names_generations(self.cx.object())
     }
 
     /// Sets `observedGeneration` to the generation that was read.
@@ -212,34 +164,10 @@ impl<'a> Status<'a> {
         generation: i64,
         condition: Condition,
     ) -> bool {
-        let Condition {
-            kind,
-            status,
-            reason,
-            message,
-        } = condition;
-        let status = status.map_or("Unknown", |status| if status { "True" } else { "False" });
         let mut conditions = self.get_in(path).as_array().cloned().unwrap_or_default();
-        let index = conditions
-            .iter()
-            .position(|condition| condition["type"] == *kind);
-        let old = index.map_or(&Value::Null, |index| &conditions[index]);
+        let generation = self.names_generations().then_some(generation);
         let is_new =
-            old["status"] != status || old["reason"] != *reason || old["message"] != *message;
-        let since = match old["lastTransitionTime"].as_str() {
-            Some(time) if old["status"] == status => time.into(),
-            _ => self.cx.timestamp(),
-        };
-        let mut new = json!({
-            "type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": since,
-        });
-        if self.names_generations() {
-            new["observedGeneration"] = generation.into();
-        }
-        match index {
-            Some(index) => conditions[index] = new,
-            None => conditions.push(new),
-        }
+            status::set_condition(&mut conditions, condition, generation, &self.cx.timestamp());
         self.set_in(path, conditions.into());
         is_new
     }
@@ -256,16 +184,14 @@ impl<'a> Status<'a> {
         self.written = self.current.clone();
         if let Some(name) = &self.annotation {
             let object = self.cx.object();
-            let record = json!({"version": VERSION, "uid": object.uid(), "status": self.current});
-            return Some(Action::annotate(object, name, &record.to_string()).if_unchanged(object));
+            let record = status::record(object, &self.current);
+            return Some(Action::annotate(object, name, &record).if_unchanged(object));
         }
-        // The server drops the nulls from a list in a merge patch, where they may be required.
-        let write = match has_null_in_list(&patch, false) {
-            true => Action::json_patch(
-                self.cx.object(),
-                json!([{"op": "add", "path": "/status", "value": self.current}]),
-            ),
-            false => Action::patch(self.cx.object(), json!({"status": patch})),
+        let body = status::patch_body(patch, &self.current);
+        let write = if body.is_array() {
+            Action::json_patch(self.cx.object(), body)
+        } else {
+            Action::patch(self.cx.object(), body)
         };
         Some(write.on_status())
     }
@@ -310,33 +236,5 @@ impl<'a> Status<'a> {
     /// A plan that does nothing but [`Self::report`] a problem.
     pub fn halt(mut self, problem: Condition) -> Plan {
         Plan::new(&problem.message).with_all(self.report(problem))
-    }
-}
-
-/// The JSON merge patch that turns `old` into `new`, if they differ.
-pub fn merge_patch(old: &Value, new: &Value) -> Option<Value> {
-    let (Some(old), Some(new)) = (old.as_object(), new.as_object()) else {
-        return (old != new).then(|| new.clone());
-    };
-    let removed = old
-        .keys()
-        .filter(|name| !new.contains_key(*name))
-        .map(|name| (name.clone(), Value::Null));
-    let changed = new.iter().filter_map(|(name, value)| {
-        Some((
-            name.clone(),
-            merge_patch(old.get(name).unwrap_or(&Value::Null), value)?,
-        ))
-    });
-    Some(removed.chain(changed).collect::<Map<_, _>>())
-        .filter(|patch| !patch.is_empty())
-        .map(Value::Object)
-}
-
-fn has_null_in_list(value: &Value, in_list: bool) -> bool {
-    match value {
-        Value::Array(items) => items.iter().any(|item| has_null_in_list(item, true)),
-        Value::Object(map) => map.values().any(|inner| has_null_in_list(inner, in_list)),
-        other => in_list && other.is_null(),
     }
 }
