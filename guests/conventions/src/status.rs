@@ -46,6 +46,18 @@ impl Condition {
     }
 }
 
+/// The error for a wanted child that does not say which object it is.
+pub const UNNAMED_CHILD: &str = "a wanted child needs an apiVersion, a kind and a metadata.name";
+
+/// The reason of a plan for `wanted` children, which writes or removes `pending`.
+pub fn children_reason(wanted: usize, pending: usize) -> String {
+    let noun = if wanted == 1 { "child" } else { "children" };
+    match pending {
+        0 => format!("it has the {wanted} {noun} that it wants"),
+        _ => format!("it wants {wanted} {noun}, with {pending} to write or remove"),
+    }
+}
+
 /// `Ready`, for an owner whose wanted children are these, each up to date.
 pub fn ready<'a>(children: impl IntoIterator<Item = &'a Value>) -> Condition {
     let mut waiting = None;

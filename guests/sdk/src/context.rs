@@ -201,6 +201,12 @@ impl Context {
         &self.options.children
     }
 
+    /// Those [children](Self::children), as objects.
+    pub fn existing_children(&self) -> Vec<Object> {
+        let children = self.children().iter();
+        children.filter_map(|child| self.get(child)).collect()
+    }
+
     /// The object as this host last saw it, if a restore of the cluster from a backup has since taken it back.
     ///
     /// Use it to avoid repeating work that cannot be undone. A host that started after the restore has none.

@@ -69,6 +69,7 @@ pub mod fake;
 mod manifest;
 pub mod names;
 mod object;
+mod operator;
 pub mod path;
 pub mod patterns;
 mod plan;
@@ -82,6 +83,7 @@ pub use context::{ChildState, Context, Failure, FailureCause, Query, Standing};
 pub use error::{Error, Result};
 pub use manifest::{Access, Manifest, NoConfig};
 pub use object::{Kind, Object, Ref};
+pub use operator::Wanted;
 pub use plan::{ActionId, Plan, Violation};
 pub use probe::{Observation, Probe};
 pub use status::Status;
@@ -95,6 +97,6 @@ pub mod prelude {
 
     pub use crate::{
         Access, Action, Condition, Context, Error, Kind, Manifest, NoConfig, Object, Observation,
-        Plan, Probe, Query, Ref, Result, Standing, Status,
+        Plan, Probe, Query, Ref, Result, Standing, Status, Wanted,
     };
 }

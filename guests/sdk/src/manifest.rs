@@ -35,6 +35,13 @@ impl Manifest {
         Self::default()
     }
 
+    /// The manifest of an operator that keeps children of these kinds for each `owner`: see [`crate::Wanted`].
+    pub fn operator(owner: Kind, children: impl IntoIterator<Item = Kind>) -> Self {
+        Self::new()
+            .reconciles(Access::to(owner).patch().status())
+            .children(children)
+    }
+
     /// Has `reconcile` called for each of these objects.
     pub fn reconciles(mut self, access: Access) -> Self {
         self.reconciles.push(access);

@@ -1,7 +1,7 @@
 //! Edits the reconciled object's status, and its conditions.
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use trimtab_conventions::children::status_annotation;
 use trimtab_conventions::status::{self, Condition, merge_patch};
 
@@ -139,6 +139,11 @@ impl<'a> Status<'a> {
     /// One field, as edited so far.
     pub fn get(&self, field: &str) -> &Value {
         &self.current[field]
+    }
+
+    /// Replaces every field but the conditions and `observedGeneration`.
+    pub(crate) fn set_fields(&mut self, fields: Map<String, Value>) {
+        self.current = status::with_fields(&self.current, fields);
     }
 
     /// Sets one field.

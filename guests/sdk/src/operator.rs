@@ -1,0 +1,153 @@
+//! The short way to write an operator: say which children and which status an owner wants.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use trimtab_conventions::status::{self, Condition};
+
+use crate::object::to_json;
+use crate::{Action, ChildState, Context, Error, Kind, Object, Plan, Result, Status};
+
+/// The children and the status that an owner wants. The host creates, adopts, updates and prunes the
+/// children, and deletes them with their owner.
+///
+/// ```
+/// use trimtab_sdk::prelude::*;
+///
+/// fn describe(_: &NoConfig) -> Result<Manifest> {
+///     Ok(Manifest::operator(Kind::new("example.com/v1", "Site"), [Kind::new("v1", "ConfigMap")]))
+/// }
+///
+/// fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
+///     let site = cx.object();
+///     let page = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": site.name()}});
+///     let status = json!({"pages": cx.existing_children().len()});
+///     Wanted::new().child(page).status(status).report_ready().plan(cx)
+/// }
+///
+/// let mut cluster = trimtab_sdk::fake::Fake::new(describe, reconcile, json!({}));
+/// let site = cluster.put(json!({"apiVersion": "example.com/v1", "kind": "Site", "metadata": {"name": "a"}}));
+/// cluster.settle();
+/// assert_eq!(cluster.object(&site)["status"]["pages"], 1);
+/// assert!(cluster.object(&site).is("Ready"));
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Wanted {
+    children: Vec<Value>,
+    status: Option<Value>,
+    conditions: Vec<Condition>,
+    reports_ready: bool,
+}
+
+impl Wanted {
+    /// No children, and no status.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a child, as a whole manifest. Without a namespace it goes into its owner's.
+    pub fn child(mut self, manifest: impl Serialize) -> Self {
+        self.children.push(to_json(manifest));
+        self
+    }
+
+    /// Sets the fields of the status. Any other goes, apart from the conditions and `observedGeneration`.
+    pub fn status(mut self, fields: impl Serialize) -> Self {
+        self.status = Some(to_json(fields));
+        self
+    }
+
+    /// Sets a condition.
+    pub fn condition(mut self, condition: Condition) -> Self {
+        self.conditions.push(condition);
+        self
+    }
+
+    /// Keeps the condition `Ready`. It is true once each child is up to date and ready, and tells of a
+    /// write that the server refuses.
+    pub fn report_ready(mut self) -> Self {
+        self.reports_ready = true;
+        self
+    }
+
+    /// The plan that leads there.
+    ///
+    /// The status was worked out from the children as they were read. So it is written only when they
+    /// need no write, and never speaks for a generation that they do not have.
+    pub fn plan(self, cx: &Context) -> Result<Plan> {
+        let owner = cx.object();
+        let mut targets = Vec::new();
+        let mut writes = Vec::new();
+        let mut existing = Vec::new();
+        for manifest in &self.children {
+            let write = child_write(manifest, owner)?;
+            targets.push(write.target.clone());
+            match cx.get(&write.target) {
+                Some(child) if child.is_deleting() => existing.push(child),
+                _ => match cx.child_state(&write) {
+                    ChildState::Applied(child) => existing.push(child),
+                    _ => writes.push(write.independent()),
+                },
+            }
+        }
+
+        let pending = writes.len() + cx.unwanted_children(&targets).len();
+        let prune = Action::prune_children(owner, targets);
+        let mut plan = Plan::new(status::children_reason(self.children.len(), pending));
+        if pending == 0 {
+            plan.push(prune);
+            self.write_status(cx, &existing, &mut plan)?;
+            return Ok(plan);
+        }
+
+        if self.reports_ready
+            && let Some(refusal) = cx.refusal()
+        {
+            plan.extend(Status::of(cx).report(status::refused(refusal)));
+        }
+        // A stale owner must not undo what a newer one has had written.
+        plan.push(Action::assert(owner).if_unchanged(owner));
+        Ok(plan.with_all(writes).with(prune))
+    }
+
+    fn write_status(self, cx: &Context, children: &[Object], plan: &mut Plan) -> Result<()> {
+        if self.status.is_none() && self.conditions.is_empty() && !self.reports_ready {
+            return Ok(());
+        }
+        let mut status = Status::of(cx);
+        if let Some(fields) = self.status {
+            let fields: Map<String, Value> = serde_json::from_value(fields)
+                .map_err(|_| Error::new("the wanted status must be a map"))?;
+            status.set_fields(fields);
+        }
+        if self.reports_ready {
+            status.set_condition(status::ready(children.iter().map(|child| &**child)));
+        }
+        for condition in self.conditions {
+            status.set_condition(condition);
+        }
+
+        let is_new_generation = *status.get("observedGeneration") != cx.object().generation();
+        status.observe_generation();
+        let Some(write) = status.write().filter(|write| !cx.changes(write).is_empty()) else {
+            return Ok(());
+        };
+        // The cache may be behind, so the server confirms each child before a generation is observed.
+        if is_new_generation {
+            for child in children {
+                plan.push(Action::assert(child).if_unchanged(child));
+            }
+        }
+        plan.push(write);
+        Ok(())
+    }
+}
+
+fn child_write(manifest: &Value, owner: &Object) -> Result<Action> {
+    let metadata = &manifest["metadata"];
+    let (Some(kind), Some(name)) = (Kind::of(manifest), metadata["name"].as_str()) else {
+        return Err(Error::new(status::UNNAMED_CHILD));
+    };
+    let kind = kind.in_cluster(owner.kind().cluster.as_deref());
+    let namespace = metadata["namespace"].as_str().or(owner.namespace());
+    Ok(Action::child(kind.named(namespace, name), manifest))
+}
