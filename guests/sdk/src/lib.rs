@@ -61,6 +61,7 @@
 
 mod action;
 mod context;
+mod crd;
 mod error;
 #[doc(hidden)]
 pub mod export;
@@ -80,6 +81,7 @@ pub mod template;
 
 pub use action::{Action, Operation, Precondition, Propagation};
 pub use context::{ChildState, Context, Failure, FailureCause, Query, Standing};
+pub use crd::Crd;
 pub use error::{Error, Result};
 pub use manifest::{Access, Manifest, NoConfig};
 pub use object::{Kind, Object, Ref};

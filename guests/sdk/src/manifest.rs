@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::export::wit::Verbs;
 use crate::{Kind, Ref};
@@ -27,6 +28,7 @@ pub struct Manifest {
     pub(crate) prune_unselected: bool,
     pub(crate) defines: Vec<Kind>,
     pub(crate) reports_violations: bool,
+    pub(crate) crds: Vec<Value>,
 }
 
 impl Manifest {
@@ -88,6 +90,13 @@ impl Manifest {
     /// be able to read CustomResourceDefinitions. Until a kind's CRD is established, it has no objects.
     pub fn defines(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         self.defines.extend(kinds);
+        self
+    }
+
+    /// Carries a CustomResourceDefinition: a [`crate::Crd`], or any other type that serializes to one.
+    /// `trimtab manifests` prints it, and the offline commands know its kind with no file.
+    pub fn carries(mut self, crd: impl Serialize) -> Self {
+        self.crds.push(crate::object::to_json(crd));
         self
     }
 

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
@@ -23,6 +24,8 @@ pub struct Manifest {
     pub children: Option<Children>,
     /// The kinds whose CRDs it may install itself, so that it starts without them.
     pub defines: BTreeSet<Kind>,
+    /// The CustomResourceDefinitions that it carries, for people and the offline commands to install.
+    pub crds: Vec<Value>,
     /// The only parts that it is shown of some kinds.
     pub fields: BTreeMap<Kind, Parts>,
     /// Whether its plans may have violations.

@@ -22,6 +22,8 @@ pub struct Input {
     pub paths: Vec<PathBuf>,
     /// Objects that were read already.
     pub documents: Vec<Document>,
+    /// Objects that count only if the others have none of their name, such as a module's own CRDs.
+    pub defaults: Vec<Document>,
     /// The namespace of a namespaced object that names none.
     pub namespace: String,
     /// Kinds that count as namespaced if the files lack their CRDs.
@@ -129,12 +131,19 @@ impl State {
             }
         }
         found.extend(input.documents.iter().cloned().map(pack));
-        Ok(found
-            .into_iter()
-            .collect::<Result<Vec<_>, _>>()?
-            .into_iter()
-            .flatten()
-            .collect())
+
+        let mut objects = Vec::new();
+        for packed in found {
+            objects.extend(packed?);
+        }
+        for document in &input.defaults {
+            for default in pack(document.clone())? {
+                if objects.iter().all(|own| own.given != default.given) {
+                    objects.push(default);
+                }
+            }
+        }
+        Ok(objects)
     }
 
     /// Adds one cluster's objects. One that needs a namespace and names none goes into that of `input`.

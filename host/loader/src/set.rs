@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 use trimtab_api::ClusterSpec;
 use trimtab_engine::Module;
 
@@ -44,6 +45,18 @@ impl ModuleSet {
             clusters,
             namespace: namespace.map(String::from),
         })
+    }
+
+    /// The CustomResourceDefinitions that the modules carry, each with the name of the first to carry it.
+    pub fn crds(&self) -> Vec<(&str, &Value)> {
+        let mut crds = BTreeMap::new();
+        for module in &self.modules {
+            for crd in &module.manifest.crds {
+                let name = crd["metadata"]["name"].as_str();
+                crds.entry(name).or_insert((&*module.name, crd));
+            }
+        }
+        crds.into_values().collect()
     }
 
     /// The same modules in shadow mode, in which they decide and write nothing.

@@ -87,9 +87,9 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 
 /// `module` is the name that the module writes under.
 pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
-    let [fields, children, defines, reports_violations] = options::known(
+    let [fields, children, defines, reports_violations, crds] = options::known(
         manifest.options.as_deref(),
-        ["fields", "children", "defines", "reportsViolations"],
+        ["fields", "children", "defines", "reportsViolations", "crds"],
     )?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
@@ -121,6 +121,7 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         finalizer: manifest.finalizer,
         children: options::children(children, module)?,
         defines: options::defines(defines)?,
+        crds: options::crds(crds)?,
         fields: options::fields(fields)?,
         reports_violations: reports_violations == true,
         leaving: None,

@@ -123,6 +123,27 @@ pub(crate) fn defines(option: Value) -> Result<BTreeSet<Kind>, String> {
     Ok(kinds.iter().map(KindRef::kind).collect())
 }
 
+/// A manifest's `crds`. People apply them as administrators, so nothing else may pass for one.
+pub(crate) fn crds(option: Value) -> Result<Vec<Value>, String> {
+    let crds = parse::<Vec<Value>>("crds", option)?.unwrap_or_default();
+    for crd in &crds {
+        let is_definition = crd["apiVersion"] == "apiextensions.k8s.io/v1"
+            && crd["kind"] == "CustomResourceDefinition"
+            && crd["metadata"]["name"].is_string()
+            && crd.get("items").is_none();
+        if !is_definition {
+            return Err("each of `crds` must be a named CustomResourceDefinition of apiextensions.k8s.io/v1".into());
+        }
+        let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+        if name.ends_with(".trimtab.dev") {
+            return Err(format!(
+                "it may not carry {name}, which is the host's own CRD"
+            ));
+        }
+    }
+    Ok(crds)
+}
+
 /// An action's `child` and `prune`.
 pub(crate) fn role(child: Value, prune: Value) -> Result<Role, String> {
     #[derive(Deserialize)]

@@ -38,6 +38,9 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     if !manifest.defines.is_empty() {
         options.insert("defines".into(), json!(manifest.defines));
     }
+    if !manifest.crds.is_empty() {
+        options.insert("crds".into(), manifest.crds.clone().into());
+    }
     if manifest.reports_violations {
         options.insert("reportsViolations".into(), true.into());
     }

@@ -293,6 +293,9 @@ pub struct Inspect {
     pub positional: Vec<String>,
     #[command(flatten)]
     pub modules: Modules,
+    /// Print only the CRDs that the modules carry, as YAML for kubectl
+    #[arg(long, conflicts_with = "output")]
+    pub crds: bool,
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: Format,

@@ -2,15 +2,19 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::json;
-use trimtab_loader::Loader;
+use trimtab_files::yaml;
+use trimtab_loader::{Loader, ModuleSet};
 
 use crate::args::{Format, Inspect};
 use crate::{Verdict, modules, render};
 
 pub fn run(mut args: Inspect, loader: &Loader) -> Result<Verdict> {
     args.modules.modules.append(&mut args.positional);
+    if args.crds {
+        return print_crds(&args, loader);
+    }
     let (mut out, mut described) = (render::stdout(), Vec::new());
     for (index, loaded) in modules::load(loader, &args.modules)?.iter().enumerate() {
         let module = match loaded.describe(args.modules.namespace.as_deref()) {
@@ -41,6 +45,18 @@ pub fn run(mut args: Inspect, loader: &Loader) -> Result<Verdict> {
             &json!({"apiVersion": render::json::API_VERSION, "modules": described}),
         )?;
     }
+    out.flush()?;
+    Ok(Verdict::Done)
+}
+
+fn print_crds(args: &Inspect, loader: &Loader) -> Result<Verdict> {
+    let set = ModuleSet::new(&modules::load(loader, &args.modules)?, None)?;
+    let crds = set.crds();
+    ensure!(!crds.is_empty(), "no module carries a CRD");
+
+    let documents: Vec<_> = crds.iter().map(|(_, crd)| yaml::to_string(crd)).collect();
+    let mut out = render::stdout();
+    write!(out, "{}", documents.join("---\n"))?;
     out.flush()?;
     Ok(Verdict::Done)
 }

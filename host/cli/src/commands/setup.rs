@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
 use trimtab_engine::Observations;
-use trimtab_files::{Input, InvalidObject, State};
+use trimtab_files::{Document, Input, InvalidObject, Place, State};
 use trimtab_kube::{Clusters, Target};
 use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
@@ -99,11 +99,17 @@ pub fn read_state(own: Input, namespace: Option<&str>, set: &ModuleSet) -> Resul
 
 /// [`read_state`], for a caller that reads many states and warns of their invalid objects together.
 pub fn read_unvalidated_state(
-    own: Input,
+    mut own: Input,
     namespace: Option<&str>,
     set: &ModuleSet,
 ) -> Result<State> {
     let _spinner = Spinner::new("reading the state");
+    for (module, crd) in set.crds() {
+        own.defaults.push(Document {
+            value: crd.clone(),
+            place: Place::file(&format!("the CRDs of {module}")),
+        });
+    }
     let placed = |input, namespace: Option<&str>| Input {
         namespace: namespace.unwrap_or("default").into(),
         ..input

@@ -124,6 +124,7 @@ pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
             "resyncSeconds": manifest.resync.map(|period| period.as_secs()),
             "finalizer": manifest.finalizer,
             "reportsViolations": manifest.reports_violations,
+            "crds": manifest.crds,
             "childrenFinalizer": manifest.children.as_ref().map(|children| &children.finalizer),
         })
     });

@@ -98,6 +98,13 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
             plain(format!("{kind}: {}", parts.paths().join(", ")))
         )?;
     }
+    if !manifest.crds.is_empty() {
+        writeln!(out, "\n{}", paint(STRONG, "Carries the CRDs"))?;
+    }
+    for crd in &manifest.crds {
+        let name = crd["metadata"]["name"].as_str().unwrap_or_default();
+        writeln!(out, "  {}", plain(name))?;
+    }
     if manifest.reports_violations {
         writeln!(out, "\nIt reports violations.")?;
     }

@@ -56,14 +56,21 @@ impl Installation {
     ///
     /// `catalog` tells the plurals and scopes of custom kinds. Those that it lacks are guessed, with
     /// a warning.
-    pub fn objects(&self, modules: &[Loaded], mut catalog: Catalog) -> Result<Vec<Value>> {
+    pub fn objects(&self, modules: &[Loaded], catalog: Catalog) -> Result<Vec<Value>> {
         let set = ModuleSet::new(modules, self.namespace.as_deref())?;
+        let mut carried = Catalog::default();
+        for (_, crd) in set.crds() {
+            carried.add_crd("", crd);
+        }
+        carried.extend(&catalog);
+        let mut catalog = carried;
         // A module that is kept to a namespace no longer shows which of its kinds have none.
         kinds::guess_unknown(&mut catalog, &ModuleSet::new(modules, None)?);
         let namespace = Some(self.host_namespace.as_str());
 
         let mut objects = vec![new_object("v1", "Namespace", None, &self.host_namespace)];
         objects.extend(trimtab_api::crd::definitions());
+        objects.extend(set.crds().into_iter().map(|(_, crd)| crd.clone()));
         objects.push(new_object("v1", "ServiceAccount", namespace, NAME));
         objects.extend(
             self.rules(modules, &set, &catalog)
