@@ -10,7 +10,7 @@ const FAULTS: [(&str, &str); 17] = [
     ("loop", "ran out of fuel"),
     ("hog", "ran out of memory"),
     ("recurse", "overflowed its stack"),
-    ("sleep", "tried I/O or a wait"),
+    ("random", "with the action's random binding"),
     ("error", "it cannot be done"),
     (
         "get-outside",
@@ -52,7 +52,7 @@ fn a_fault_fails_that_decision_alone_and_is_named() {
         FAULTS
             .iter()
             .map(|(name, _)| act(name))
-            .chain([act("behave")]),
+            .chain([act("behave"), act("sleep")]),
     );
     let output = unruly(&Scratch::default(), "plan", &objects)
         .args(["-o", "json"])
@@ -77,7 +77,9 @@ fn a_fault_fails_that_decision_alone_and_is_named() {
                 .contains(&format!("error: unruly: ConfigMap default/{name}: {error}"))
         );
     }
-    assert_eq!(decision("behave")["actions"][0]["verb"], "patch");
+    for name in ["behave", "sleep"] {
+        assert_eq!(decision(name)["actions"][0]["verb"], "patch");
+    }
 }
 
 #[test]
@@ -142,7 +144,7 @@ fn a_file_that_is_no_module_is_refused_at_load() {
         ),
         (
             wat("(module)"),
-            "it is a core module; build it for the target wasm32-wasip2",
+            "it is a core module; build Rust for the target wasm32-wasip2",
         ),
         (
             wat("(component)"),
@@ -159,7 +161,7 @@ fn a_file_that_is_no_module_is_refused_at_load() {
             wat(&format!(
                 r#"(component (import "wasi:http/types@0.2.0" (instance)) {guest})"#
             )),
-            "it imports wasi:http/types@0.2.0",
+            "it imports wasi:http/types@0.2.0, which the host does not provide; `jco componentize` leaves it out",
         ),
         (
             wat(&format!("(component {guest})")),

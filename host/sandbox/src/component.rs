@@ -2,21 +2,12 @@
 
 use serde_json::Value;
 use trimtab_engine::{Fault, Input, Limits, Logic, Manifest, Plan, View};
-use wasmtime::component::{HasSelf, Linker};
+use wasmtime::component::{HasSelf, InstancePre, Linker};
 use wasmtime::{Engine, Store};
 
-use crate::state::State;
-use crate::wit::exports::trimtab::reconcile::guest::Guest;
-use crate::wit::{Live, LivePre};
-use crate::{convert, options, wasi};
-
-const GUEST: &str = "trimtab:reconcile/guest@0.1.0";
-const PROBES: &str = "trimtab:reconcile/probes@0.1.0";
-const IMPORTS: [&str; 3] = [
-    "trimtab:reconcile/host@0.1.0",
-    "trimtab:reconcile/types@0.1.0",
-    PROBES,
-];
+use crate::outline::{Interface, Outline};
+use crate::state::{GIVEN_BACK, State, held};
+use crate::{convert, json, metacontroller, options, wasi, wit, wit_json};
 
 /// Why a module cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -72,93 +63,67 @@ pub struct Info {
 
 /// A compiled and linked module.
 pub struct Component {
-    linked: LivePre<State>,
-    world: World,
+    engine: Engine,
+    outline: Outline,
+    guest: Guest,
+}
+
+/// A module's exports, ready to be instantiated.
+enum Guest {
+    Typed(wit::LivePre<State>),
+    Json(wit_json::LivePre<State>),
+    Webhook(wit_json::hooks::MetacontrollerPre<State>),
 }
 
 impl Component {
     pub(crate) fn load(engine: &Engine, bytes: &[u8]) -> Result<Self, LoadError> {
-        match bytes {
-            [0, b'a', b's', b'm', _, _, 1, 0, ..] => {}
-            [0, b'a', b's', b'm', _, _, 0, 0, ..] => {
-                return Err(LoadError::NotComponent(
-                    "it is a core module; build it for the target wasm32-wasip2".into(),
-                ));
-            }
-            _ => {
-                return Err(LoadError::NotComponent(
-                    "it does not start with WebAssembly's header".into(),
-                ));
-            }
-        }
+        let outline = Outline::read(bytes)?;
         let component = wasmtime::component::Component::from_binary(engine, bytes)
             .map_err(|error| LoadError::NotComponent(format!("{error:#}")))?;
-        let kind = component.component_type();
-        let exports: Vec<_> = kind.exports(engine).map(|(name, _)| name).collect();
-        if !exports.contains(&GUEST) {
-            let found = if exports.is_empty() {
-                "nothing".into()
-            } else {
-                exports.join(", ")
-            };
-            return Err(LoadError::Interface(format!(
-                "it exports {found}, and the host accepts {GUEST}"
-            )));
-        }
-        let imports: Vec<_> = kind.imports(engine).map(|(name, _)| name).collect();
-        if let Some(name) = imports
-            .iter()
-            .find(|name| !IMPORTS.contains(name) && !wasi::is_standard(name))
-        {
-            return Err(LoadError::Interface(format!(
-                "it imports {name}, which the host does not provide"
-            )));
-        }
-        let link = || {
-            let mut linker = Linker::new(engine);
-            Live::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
-            imports
-                .iter()
-                .try_for_each(|name| wasi::define(&mut linker, name))?;
-            linker.define_unknown_imports_as_traps(&component)?;
-            LivePre::new(linker.instantiate_pre(&component)?)
-        };
-        let linked = link().map_err(|error| LoadError::Interface(format!("{error:#}")))?;
+        let guest = link(&component, &outline)
+            .and_then(|linked| match outline.interface {
+                Interface::Typed => wit::LivePre::new(linked).map(Guest::Typed),
+                Interface::Json => wit_json::LivePre::new(linked).map(Guest::Json),
+                Interface::Webhook => {
+                    wit_json::hooks::MetacontrollerPre::new(linked).map(Guest::Webhook)
+                }
+            })
+            .map_err(|error| LoadError::Interface(format!("{error:#}")))?;
         Ok(Self {
-            linked,
-            world: if imports.contains(&PROBES) {
-                World::Live
-            } else {
-                World::Pure
-            },
+            engine: engine.clone(),
+            outline,
+            guest,
         })
     }
 
     /// Its world.
     pub fn world(&self) -> World {
-        self.world
+        self.outline.world()
     }
 
     /// The names of its imports, and of its exports.
     pub fn interfaces(&self) -> [Vec<String>; 2] {
-        let (kind, engine) = (
-            self.linked.instance_pre().component().component_type(),
-            self.linked.engine(),
-        );
-        [
-            kind.imports(engine).map(|(name, _)| name.into()).collect(),
-            kind.exports(engine).map(|(name, _)| name.into()).collect(),
-        ]
+        [self.outline.imports.clone(), self.outline.exports.clone()]
     }
 
     /// Calls `info`.
     pub fn info(&self, limits: Limits) -> Result<Info, LoadError> {
-        let (info, _) = self.call(State::new(limits, None), |guest, store| {
-            guest.call_info(store)
-        });
-        info.map_err(|fault| fault.message)
-            .and_then(convert::info)
-            .map_err(|cause| LoadError::Call("info", cause))
+        let failed = |cause| LoadError::Call("info", cause);
+        let info = match &self.guest {
+            Guest::Typed(guest) => self.ask("info", limits, |store| {
+                let instance = guest.instantiate(&mut *store)?;
+                instance.trimtab_reconcile_guest().call_info(store)
+            })?,
+            Guest::Json(guest) => {
+                let answer = self.ask("info", limits, |store| {
+                    let instance = guest.instantiate(&mut *store)?;
+                    instance.trimtab_reconcile_json_guest().call_info(store)
+                })?;
+                json::info(&answer).map_err(|fault| failed(fault.message))?
+            }
+            Guest::Webhook(_) => return Ok(metacontroller::info()),
+        };
+        convert::info(info).map_err(failed)
     }
 
     /// Calls `describe`, for the module that writes under the name `module`.
@@ -168,62 +133,129 @@ impl Component {
         config: &str,
         limits: Limits,
     ) -> Result<Manifest, LoadError> {
-        let (answer, _) = self.call(State::new(limits, None), |guest, store| {
-            guest.call_describe(store, &config.to_owned())
-        });
-        let manifest = answer
-            .map_err(|fault| LoadError::Call("describe", fault.message))?
-            .map_err(LoadError::Config)?;
-        convert::manifest(manifest, module).map_err(|cause| LoadError::Call("describe", cause))
+        let failed = |cause| LoadError::Call("describe", cause);
+        let manifest = match &self.guest {
+            Guest::Typed(guest) => self.ask("describe", limits, |store| {
+                let instance = guest.instantiate(&mut *store)?;
+                let exports = instance.trimtab_reconcile_guest();
+                exports.call_describe(store, &config.to_owned())
+            })?,
+            Guest::Json(guest) => {
+                let answer = self.ask("describe", limits, |store| {
+                    let instance = guest.instantiate(&mut *store)?;
+                    let exports = instance.trimtab_reconcile_json_guest();
+                    exports.call_describe(store, config)
+                })?;
+                match json::manifest(&answer) {
+                    Err(fault) if fault.trap => return Err(failed(fault.message)),
+                    result => result.map_err(|refusal| refusal.message),
+                }
+            }
+            Guest::Webhook(_) => metacontroller::manifest(config),
+        };
+        convert::manifest(manifest.map_err(LoadError::Config)?, module).map_err(failed)
     }
 
-    /// Runs `call` in a new instance.
+    /// Makes the call named `name`, which cannot read the cluster.
+    fn ask<T>(
+        &self,
+        name: &'static str,
+        limits: Limits,
+        call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, LoadError> {
+        let (answer, _) = self.call(State::new(limits, None), call);
+        answer.map_err(|fault| LoadError::Call(name, fault.message))
+    }
+
+    /// Makes a call that reads through `view`, which is gone only while the call lasts.
+    fn decide<T>(
+        &self,
+        input: &Input,
+        view: &mut Option<View>,
+        call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, Fault> {
+        let decision = view.take().map(|view| (view, input.now.as_millisecond()));
+        let (answer, state) = self.call(State::new(input.module.limits, decision), call);
+        *view = state.into_view();
+        answer
+    }
+
+    /// Runs `call` in a new store.
     fn call<T>(
         &self,
-        state: State,
-        call: impl FnOnce(&Guest, &mut Store<State>) -> wasmtime::Result<T>,
+        mut state: State,
+        call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
     ) -> (Result<T, Fault>, State) {
         let limits = state.limits;
-        let mut store = Store::new(self.linked.engine(), state);
+        state.random_requests_left = self.outline.random_requests();
+        let mut store = Store::new(&self.engine, state);
         store.limiter(|state| state);
         // This caps what the guest can make the host copy out of it at once, the plan included.
         store.set_hostcall_fuel(limits.plan_bytes);
-        let result = store.set_fuel(limits.fuel).and_then(|()| {
-            let instance = self.linked.instantiate(&mut store)?;
-            call(instance.trimtab_reconcile_guest(), &mut store)
-        });
+        let result = store.set_fuel(limits.fuel).and_then(|()| call(&mut store));
         let burnt = limits.fuel - store.get_fuel().unwrap_or(0);
         let mut state = store.into_data();
         state.note_fuel(burnt);
         state.flush_output();
         (result.map_err(|error| state.explain(&error)), state)
     }
+
+    fn plan(&self, input: &Input, view: &mut Option<View>) -> Result<Plan, Fault> {
+        match &self.guest {
+            Guest::Typed(guest) => {
+                let request = convert::request(input, options::request(input, held(view))?);
+                let answer = self.decide(input, view, |store| {
+                    let instance = guest.instantiate(&mut *store)?;
+                    instance
+                        .trimtab_reconcile_guest()
+                        .call_reconcile(store, &request)
+                })?;
+                let plan = answer.map_err(|error| convert::returned(error.message, error.retry))?;
+                convert::plan(plan).map_err(convert::refused)
+            }
+            Guest::Json(guest) => {
+                let request = json::request(input, held(view))?;
+                let object = input.module.manifest.show(&input.object);
+                let answer = self.decide(input, view, |store| {
+                    let instance = guest.instantiate(&mut *store)?;
+                    let exports = instance.trimtab_reconcile_json_guest();
+                    exports.call_reconcile(store, &request, &object, &input.module.config)
+                })?;
+                json::plan(&answer, input, held(view))
+            }
+            Guest::Webhook(guest) => {
+                let post = |view: &mut Option<View>, path: &str, request: &Value| {
+                    let answer = self.decide(input, view, |store| {
+                        let instance = guest.instantiate(&mut *store)?;
+                        let exports = instance.trimtab_reconcile_json_webhook();
+                        exports.call_post(store, path, &request.to_string())
+                    })?;
+                    json::answer(&answer)
+                };
+                metacontroller::plan(input, view, &post)
+            }
+        }
+    }
 }
 
 impl Logic for Component {
-    fn reconcile(&self, input: &Input, mut view: View) -> (Result<Plan, Fault>, View) {
-        let request = match options::request(input, &mut view) {
-            Ok(options) => convert::request(input, options),
-            Err(fault) => return (Err(fault), view),
-        };
-        let state = State::new(
-            input.module.limits,
-            Some((view, input.now.as_millisecond())),
-        );
-        let (answer, state) =
-            self.call(state, |guest, store| guest.call_reconcile(store, &request));
-        let plan = answer.and_then(|answer| match answer {
-            Ok(plan) => convert::plan(plan)
-                .map_err(|cause| Fault::new(format!("its plan is refused: {cause}"))),
-            Err(error) => Err(Fault {
-                message: error.message,
-                retry: error.retry,
-                trap: false,
-            }),
-        });
-        (
-            plan,
-            state.into_view().expect("the state was made with a view"),
-        )
+    fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View) {
+        let mut view = Some(view);
+        let plan = self.plan(input, &mut view);
+        (plan, view.expect(GIVEN_BACK))
     }
+}
+
+fn link(
+    component: &wasmtime::component::Component,
+    outline: &Outline,
+) -> wasmtime::Result<InstancePre<State>> {
+    let mut linker = Linker::new(component.engine());
+    wit::Live::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    wit_json::Live::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state)?;
+    for name in &outline.imports {
+        wasi::define(&mut linker, name)?;
+    }
+    linker.define_unknown_imports_as_traps(component)?;
+    linker.instantiate_pre(component)
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trimtab_engine::{
-    Access, Action, Binding, Check, Event, FailureCause, Input, Level, Manifest, Observation,
-    Operation, Permission, Plan, Query, Random, Scope, Source, Standing,
+    Access, Action, Binding, Check, Event, FailureCause, Fault, Input, Level, Manifest,
+    Observation, Operation, Permission, Plan, Query, Random, Scope, Source, Standing,
 };
 use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
 
@@ -228,6 +228,19 @@ pub(crate) fn plan(mut plan: wit::Plan) -> Result<Plan, String> {
         requeue: plan.requeue_ms.map(Duration::from_millis),
         violations,
     })
+}
+
+/// An error that the module itself returned.
+pub(crate) fn returned(message: String, retry: bool) -> Fault {
+    Fault {
+        message,
+        retry,
+        trap: false,
+    }
+}
+
+pub(crate) fn refused(cause: String) -> Fault {
+    Fault::new(format!("its plan is refused: {cause}"))
 }
 
 pub(crate) fn body_bytes(action: &wit::Action) -> usize {

@@ -2,7 +2,10 @@
 
 mod component;
 mod convert;
+mod json;
+mod metacontroller;
 mod options;
+mod outline;
 mod output;
 mod state;
 mod wasi;
@@ -16,6 +19,16 @@ use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationCon
 mod wit {
     wasmtime::component::bindgen!({ path: "../../wit", world: "live", imports: { default: trappable } });
     pub use trimtab::reconcile::{host, probes, types};
+}
+
+/// The generated types of `trimtab:reconcile-json@0.1.0`.
+mod wit_json {
+    wasmtime::component::bindgen!({ path: "../../wit/json", world: "live", imports: { default: trappable } });
+    pub use trimtab::reconcile_json::{host, probes};
+
+    pub mod hooks {
+        wasmtime::component::bindgen!({ path: "../../wit/json", world: "metacontroller" });
+    }
 }
 
 /// How many calls may be in flight at once, over all modules.

@@ -29,31 +29,31 @@ fn parse<T: DeserializeOwned>(name: &str, option: Value) -> Result<Option<T>, St
         .map_err(|error| format!("the option `{name}` is not valid: {error}"))
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct KindRef {
-    api_version: String,
-    kind: String,
-    cluster: Option<String>,
+pub(crate) struct KindRef {
+    pub api_version: String,
+    pub kind: String,
+    pub cluster: Option<String>,
 }
 
 impl KindRef {
-    fn kind(&self) -> Kind {
+    pub fn kind(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
             .in_cluster(self.cluster.as_deref().unwrap_or_default())
     }
 }
 
 #[derive(Serialize, Deserialize)]
-struct ObjectRef {
+pub(crate) struct ObjectRef {
     #[serde(flatten)]
-    kind: KindRef,
-    namespace: Option<String>,
-    name: String,
+    pub kind: KindRef,
+    pub namespace: Option<String>,
+    pub name: String,
 }
 
 impl ObjectRef {
-    fn of(key: &Key) -> Self {
+    pub fn of(key: &Key) -> Self {
         let unless_empty = |text: &str| {
             if text.is_empty() {
                 None
@@ -73,7 +73,7 @@ impl ObjectRef {
         }
     }
 
-    fn key(&self) -> Key {
+    pub fn key(&self) -> Key {
         self.kind
             .kind()
             .key(self.namespace.as_deref().unwrap_or_default(), &self.name)

@@ -5,6 +5,13 @@ use std::collections::VecDeque;
 const MAX_LINE_BYTES: usize = 8 << 10;
 const LAST_LINES: usize = 12;
 
+const GO_LIBRARIES: [&str; 3] = ["runtime/", "internal/", "trimtab.dev/sdk"];
+
+/// Whether `line` starts the report of a crash of Go's runtime.
+pub(crate) fn starts_crash(line: &str) -> bool {
+    line.starts_with("panic: ") || line.starts_with("fatal error: ")
+}
+
 #[derive(Default)]
 pub(crate) struct Output {
     /// The unfinished line of standard output, and of standard error.
@@ -38,8 +45,21 @@ impl Output {
         }
         emit(&line);
         if stderr {
-            if line.contains("panicked at") {
+            if line.contains("panicked at") || starts_crash(&line) {
                 self.last_errors.clear();
+            } else if self
+                .last_errors
+                .front()
+                .is_some_and(|first| starts_crash(first))
+            {
+                // Of Go's trace, the first line of the author's own tells most.
+                let is_authors =
+                    line.contains(".go:") && !GO_LIBRARIES.iter().any(|own| line.contains(own));
+                if is_authors && self.last_errors.len() == 1 {
+                    let place = line.split_whitespace().next().unwrap_or_default();
+                    self.last_errors.push_back(format!("at {place}"));
+                }
+                return;
             } else if self.last_errors.len() == LAST_LINES {
                 // The line that starts a panic stays.
                 self.last_errors

@@ -5,19 +5,29 @@ use trimtab_model::Object;
 use wasmtime::{Error, ResourceLimiter, Result, Trap};
 
 use crate::convert;
-use crate::output::Output;
+use crate::output::{self, Output};
 use crate::wit::{host, probes, types};
 
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// What a call to the host counts as, in fuel, before its bytes.
 const CALL_COST: u64 = 10_000;
 
+pub(crate) const GIVEN_BACK: &str = "each call gives the view back";
+
+/// The view, between two calls that each take it and give it back.
+pub(crate) fn held(view: &mut Option<View>) -> &mut View {
+    view.as_mut().expect(GIVEN_BACK)
+}
+
 pub(crate) struct State {
     pub limits: Limits,
     /// Only `reconcile` has one.
     view: Option<View>,
     pub now_ms: i64,
+    /// The monotonic clock, which only a timer moves.
+    pub elapsed_ns: u64,
     pub random: fastrand::Rng,
+    pub random_requests_left: u32,
     output: Output,
     memory: usize,
     host_work: u64,
@@ -31,7 +41,10 @@ impl State {
             limits,
             view,
             now_ms,
+            // Go takes zero for a broken clock.
+            elapsed_ns: 1,
             random,
+            random_requests_left: 0,
             output: Output::default(),
             memory: 0,
             host_work: 0,
@@ -43,7 +56,7 @@ impl State {
     }
 
     pub fn note_fuel(&mut self, burnt: u64) {
-        self.view.iter_mut().for_each(|view| view.fuel = burnt);
+        self.view.iter_mut().for_each(|view| view.fuel += burnt);
     }
 
     /// Counts work that the host does for the guest, which burns none of the guest's own fuel.
@@ -57,6 +70,11 @@ impl State {
         } else {
             Ok(())
         }
+    }
+
+    /// Merging a byte costs the host far more than copying one.
+    pub fn charge_for_merging(&mut self, bytes: usize) -> Result<()> {
+        self.charge(bytes.saturating_mul(100))
     }
 
     pub fn print(&mut self, stderr: bool, bytes: &[u8]) -> Result<()> {
@@ -90,6 +108,7 @@ impl State {
                 }
                 (Some(Trap::StackOverflow), _) => "it overflowed its stack".into(),
                 (_, Some(words)) if words.starts_with("panicked at") => format!("it {words}"),
+                (_, Some(words)) if output::starts_crash(&words) => format!("it crashed: {words}"),
                 (Some(trap), words) => format!(
                     "it trapped: {trap}{}",
                     words
@@ -119,7 +138,7 @@ impl State {
         Ok(objects.iter().map(|object| manifest.show(object)).collect())
     }
 
-    fn view(&mut self) -> Result<&mut View> {
+    pub fn view(&mut self) -> Result<&mut View> {
         Ok(self
             .view
             .as_mut()
@@ -127,7 +146,7 @@ impl State {
     }
 }
 
-fn bad_call(name: &'static str) -> impl Fn(String) -> Fault {
+pub(crate) fn bad_call(name: &'static str) -> impl Fn(String) -> Fault {
     move |cause| Fault::new(format!("its call of `{name}` is refused: {cause}"))
 }
 
@@ -147,8 +166,7 @@ impl host::Host for State {
     }
 
     fn changes(&mut self, action: types::Action) -> Result<Vec<String>> {
-        // Merging a byte costs the host far more than copying one.
-        self.charge(convert::body_bytes(&action).saturating_mul(100))?;
+        self.charge_for_merging(convert::body_bytes(&action))?;
         Ok(self
             .view()?
             .changes(convert::action(action).map_err(bad_call("changes"))?)?)

@@ -1,10 +1,10 @@
 //! The WASI that a language's standard library expects, with no capability behind it.
 //!
-//! There is no environment, file or socket. The wall clock shows the request's time, the monotonic
-//! clock stands still, and "random" bytes are the same in every call. What is not defined here
-//! traps. That includes timers, which in a full WASI would let a module block a thread without
-//! burning fuel.
+//! There is no environment, file or socket. The wall clock shows the request's time, and insecure
+//! random bytes are the same in every call. A timer is ready at once and moves the monotonic clock,
+//! so that a module cannot block a thread. What is not defined here traps.
 
+use trimtab_engine::Fault;
 use wasmtime::component::{ComponentType, Linker, LinkerInstance, Lower, Resource};
 use wasmtime::{Result, StoreContextMut, bail};
 
@@ -14,6 +14,9 @@ use crate::state::State;
 type Handle = Resource<()>;
 const STDOUT: u32 = 1;
 const STDERR: u32 = 2;
+
+const NO_RANDOM: &str = "it asked for secure random bytes, which a module does not have; \
+    have the host put a random value into a Secret, with the action's random binding";
 
 type Context<'a> = StoreContextMut<'a, State>;
 
@@ -96,10 +99,7 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
         "filesystem/preopens" => {
             constant(instance, "get-directories", Vec::<(Handle, String)>::new)
         }
-        "clocks/monotonic-clock" => {
-            constant(instance, "now", || 0u64)?;
-            constant(instance, "resolution", || 1u64)
-        }
+        "clocks/monotonic-clock" => monotonic_clock(instance),
         "clocks/wall-clock" => {
             constant(instance, "resolution", || Datetime {
                 seconds: 0,
@@ -114,15 +114,15 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
                 },))
             })
         }
-        "random/random" => random(instance, "get-random-bytes", "get-random-u64"),
-        "random/insecure" => random(
-            instance,
-            "get-insecure-random-bytes",
-            "get-insecure-random-u64",
-        ),
+        "random/random" => random(instance, "get-random", spend_random_request),
+        "random/insecure" => random(instance, "get-insecure-random", |_| Ok(())),
         "random/insecure-seed" => constant(instance, "insecure-seed", || (0u64, 0u64)),
         "io/poll" => {
             method(instance, "[method]pollable.ready", || true)?;
+            instance.func_wrap("poll", |mut cx: Context<'_>, (all,): (Vec<Handle>,)| {
+                cx.data_mut().charge(all.len())?;
+                Ok((Vec::from_iter(0..all.len() as u32),))
+            })?;
             instance.func_wrap(
                 "[method]pollable.block",
                 |mut cx: Context<'_>, _: (Handle,)| cx.data_mut().charge(0),
@@ -133,9 +133,49 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
     }
 }
 
-fn random(instance: &mut LinkerInstance<'_, State>, bytes: &str, number: &str) -> Result<()> {
-    instance.func_wrap(bytes, |mut cx: Context<'_>, (length,): (u64,)| {
+fn monotonic_clock(instance: &mut LinkerInstance<'_, State>) -> Result<()> {
+    constant(instance, "resolution", || 1u64)?;
+    instance.func_wrap("now", |mut cx: Context<'_>, (): ()| {
+        cx.data_mut().charge(0)?;
+        Ok((cx.data().elapsed_ns,))
+    })?;
+    instance.func_wrap(
+        "subscribe-instant",
+        |mut cx: Context<'_>, (instant,): (u64,)| wait_until(cx.data_mut(), instant),
+    )?;
+    instance.func_wrap(
+        "subscribe-duration",
+        |mut cx: Context<'_>, (duration,): (u64,)| {
+            let instant = cx.data().elapsed_ns.saturating_add(duration);
+            wait_until(cx.data_mut(), instant)
+        },
+    )
+}
+
+fn wait_until(state: &mut State, instant: u64) -> Result<(Handle,)> {
+    state.charge(0)?;
+    state.elapsed_ns = state.elapsed_ns.max(instant);
+    Ok((Handle::new_own(0),))
+}
+
+fn spend_random_request(state: &mut State) -> Result<()> {
+    let Some(left) = state.random_requests_left.checked_sub(1) else {
+        return Err(Fault::new(NO_RANDOM).into());
+    };
+    state.random_requests_left = left;
+    Ok(())
+}
+
+/// Defines `PREFIX-bytes` and `PREFIX-u64`, which answer if `admit` does.
+fn random(
+    instance: &mut LinkerInstance<'_, State>,
+    prefix: &str,
+    admit: fn(&mut State) -> Result<()>,
+) -> Result<()> {
+    let bytes = format!("{prefix}-bytes");
+    instance.func_wrap(&bytes, move |mut cx: Context<'_>, (length,): (u64,)| {
         let state = cx.data_mut();
+        admit(state)?;
         let length = usize::try_from(length)
             .unwrap_or(usize::MAX)
             .min(state.limits.memory);
@@ -144,11 +184,15 @@ fn random(instance: &mut LinkerInstance<'_, State>, bytes: &str, number: &str) -
         state.random.fill(&mut bytes);
         Ok((bytes,))
     })?;
-    instance.func_wrap(number, |mut cx: Context<'_>, (): ()| {
-        cx.data_mut()
-            .charge(0)
-            .map(|()| (cx.data_mut().random.u64(..),))
-    })
+    instance.func_wrap(
+        &format!("{prefix}-u64"),
+        move |mut cx: Context<'_>, (): ()| {
+            let state = cx.data_mut();
+            admit(state)?;
+            state.charge(0)?;
+            Ok((state.random.u64(..),))
+        },
+    )
 }
 
 fn streams(instance: &mut LinkerInstance<'_, State>) -> Result<()> {

@@ -63,9 +63,32 @@ macro_rules! export {
         #[cfg(target_family = "wasm")]
         #[allow(unsafe_code)]
         const _: () = {
+            $crate::refuse_random!();
     $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
         };
     };
+}
+
+/// Has the host fail each request for secure random bytes, which would be the same in every call.
+///
+/// On WASI preview 1 the standard library makes such a request itself, for its hash maps.
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(feature = "fixed-random"))]
+macro_rules! refuse_random {
+    () => {
+        #[cfg(target_env = "p2")]
+        #[unsafe(link_section = "trimtab-no-random")]
+        #[used]
+        static NO_RANDOM: [u8; 1] = [1];
+    };
+}
+
+#[doc(hidden)]
+#[macro_export]
+#[cfg(feature = "fixed-random")]
+macro_rules! refuse_random {
+    () => {};
 }
 
 pub(crate) fn config<C: DeserializeOwned>(json: &str) -> Result<C> {

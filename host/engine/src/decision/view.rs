@@ -121,6 +121,11 @@ impl View {
         &self.module.manifest
     }
 
+    /// The reconciled object.
+    pub fn object(&self) -> &Object {
+        &self.object
+    }
+
     /// What is known of the reconciled object's kind.
     pub fn kind_info(&self) -> Arc<KindInfo> {
         self.catalog.get(&self.object.key().kind)
@@ -293,7 +298,7 @@ impl View {
     }
 
     /// `key` with the namespace that its kind calls for: none if it is cluster-scoped.
-    pub(super) fn resolve_namespace(&self, key: &Key) -> Result<Key, String> {
+    pub fn resolve_namespace(&self, key: &Key) -> Result<Key, String> {
         let info = self.catalog.get(&key.kind);
         let namespace = info.namespace(&key.namespace, self.fallback_namespace);
         if namespace.is_empty() && info.namespaced && info.origin != Origin::Unknown {

@@ -146,6 +146,17 @@ impl Catalog {
         })
     }
 
+    /// The built-in kind that has the name `plural` in URLs.
+    pub fn builtin_kind(api_version: &str, plural: &str) -> Option<Kind> {
+        for (id, entry) in &BUILTIN.kinds {
+            let (own_version, name) = id.split_once(' ')?;
+            if own_version == api_version && entry.plural == plural {
+                return Some(Kind::new(api_version, name));
+            }
+        }
+        None
+    }
+
     fn insert(&mut self, kind: Kind, info: KindInfo) {
         Arc::make_mut(&mut self.0).insert(kind, Arc::new(info));
     }

@@ -65,6 +65,7 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
             std::thread::sleep(Duration::from_secs(3600));
             plan
         }
+        "random" => Plan::new(format!("{:?}", getrandom::u64())),
         "error" => return Err(Error::new("it cannot be done")),
         "get-outside" => Plan::new(format!("{:?}", cx.get(&beside("Pod", "p")))),
         "list-outside" => Plan::new(format!("{:?}", cx.list(&Query::all(kind("Pod"))))),

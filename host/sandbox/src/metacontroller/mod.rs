@@ -1,0 +1,205 @@
+//! Does for a Metacontroller hook what Metacontroller would: gathers its request, and carries out its response.
+
+mod children;
+mod config;
+mod request;
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use trimtab_engine::{Fault, Input, Plan, Standing, View};
+
+use self::config::{Config, ControllerKind, Hook};
+use self::request::Groups;
+use crate::json::action::{guarded_patch, set_finalizer};
+use crate::json::status::{Place, Status};
+use crate::json::wanted::Children;
+use crate::state::held;
+use crate::wit::types as wit;
+use crate::{Info, convert};
+
+/// Calls the module with a path and a request.
+type Post<'a> = dyn Fn(&mut Option<View>, &str, &Value) -> Result<Value, Fault> + 'a;
+
+/// What a sync or a finalize hook returns.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Response {
+    #[serde(alias = "attachments")]
+    children: Option<Vec<Value>>,
+    status: Option<Map<String, Value>>,
+    labels: Option<Map<String, Value>>,
+    annotations: Option<Map<String, Value>>,
+    resync_after_seconds: Option<f64>,
+    finalized: Option<bool>,
+}
+
+pub(crate) fn info() -> Info {
+    Info {
+        name: "metacontroller-hook".into(),
+        version: "0.0.0".into(),
+        description: "A hook that was written for Metacontroller".into(),
+        config_schema: config::schema(),
+    }
+}
+
+pub(crate) fn manifest(config: &str) -> Result<wit::Manifest, String> {
+    Ok(Config::read(config)?.manifest()?.into_wit())
+}
+
+fn invalid(message: String) -> Fault {
+    convert::returned(message, false)
+}
+
+fn read_response<T: DeserializeOwned>(hook: &str, response: Value) -> Result<T, Fault> {
+    serde_path_to_error::deserialize(response)
+        .map_err(|error| invalid(format!("the {hook} hook's response is not valid: {error}")))
+}
+
+pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> Result<Plan, Fault> {
+    let config = Config::read(&input.module.config).map_err(invalid)?;
+    let hooks = &config.controller.spec.hooks;
+    let parent = &input.object;
+    let finalizer = config.finalizer();
+    let is_held = parent.finalizers().any(|name| name == finalizer);
+    let is_wanted = input.standing == Standing::Active && matches_annotations(&config, input);
+
+    let hook = match &hooks.finalize {
+        _ if is_wanted => &hooks.sync,
+        Some(finalize) if is_held => finalize,
+        _ => return Ok(idle("its annotations do not match")),
+    };
+    // The finalizer goes on before any child is made. One that no hook would take off is dropped.
+    if is_wanted && is_held != hooks.finalize.is_some() {
+        let mut plan = idle(if is_held {
+            "it needs no finalizer"
+        } else {
+            "it needs the finalizer"
+        });
+        plan.actions
+            .push(set_finalizer(parent, Some(&finalizer), !is_held).map_err(invalid)?);
+        return Ok(plan);
+    }
+
+    let request = gather(&config, hook, input, view, post, !is_wanted)?;
+    let name = if is_wanted { "sync" } else { "finalize" };
+    let mut response: Response = read_response(name, post(view, &hook.path(), &request)?)?;
+    let view = held(view);
+
+    let mut plan = Plan {
+        requeue: response
+            .resync_after_seconds
+            .filter(|seconds| *seconds > 0.0)
+            .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+        ..Plan::default()
+    };
+    let wanted = response.children.take().unwrap_or_default();
+    let mut children = children::compare(&config, parent, wanted, view)?;
+    // The host makes no child for an owner that is being deleted.
+    if parent.is_deleting() {
+        children.writes.clear();
+    }
+    if !children.extend(&mut plan, parent, view)? {
+        return Ok(plan);
+    }
+
+    let is_finalized = !is_wanted && response.finalized == Some(true);
+    update_parent(&config, input, response, &children, &mut plan, view)?;
+    if is_finalized {
+        plan.actions
+            .push(set_finalizer(parent, Some(&finalizer), false).map_err(invalid)?);
+    }
+    Ok(plan)
+}
+
+fn idle(reason: &str) -> Plan {
+    Plan {
+        reason: reason.into(),
+        ..Plan::default()
+    }
+}
+
+fn matches_annotations(config: &Config, input: &Input) -> bool {
+    let object = input.object.value();
+    config.parents().any(|rule| {
+        config
+            .kind(rule)
+            .is_ok_and(|kind| kind == input.object.key().kind)
+            && rule.matches_annotations(&object["metadata"]["annotations"])
+    })
+}
+
+/// The request for `hook`.
+fn gather(
+    config: &Config,
+    hook: &Hook,
+    input: &Input,
+    view: &mut Option<View>,
+    post: &Post<'_>,
+    is_finalizing: bool,
+) -> Result<Value, Fault> {
+    let parent = input.object.value();
+    let mut whole: Value = input.module.config.parse().unwrap_or_default();
+    let controller = whole["controller"].take();
+
+    let mut children = Groups::new(&input.object, hook);
+    children.add_children(config, held(view))?;
+    let mut related = Groups::new(&input.object, hook);
+    if let Some(customize) = &config.controller.spec.hooks.customize {
+        let request = json!({"controller": controller, "parent": parent});
+        let response = post(view, &customize.path(), &request)?;
+        related.add_related(config, response, held(view))?;
+    }
+
+    let (parent_key, children_key) = match config.controller.kind {
+        ControllerKind::CompositeController => ("parent", "children"),
+        ControllerKind::DecoratorController => ("object", "attachments"),
+    };
+    Ok(json!({
+        "controller": controller,
+        parent_key: parent,
+        children_key: children.groups,
+        "related": related.groups,
+        "finalizing": is_finalizing,
+    }))
+}
+
+/// Writes the status, and a decorator's labels and annotations.
+fn update_parent(
+    config: &Config,
+    input: &Input,
+    response: Response,
+    children: &Children,
+    plan: &mut Plan,
+    view: &mut View,
+) -> Result<(), Fault> {
+    let place = if view.kind_info().status {
+        Place::Subresource
+    } else {
+        Place::Field
+    };
+    let mut status = Status::at(input, place);
+    if config.controller.kind == ControllerKind::CompositeController {
+        status.replace(response.status.unwrap_or_default());
+        return children.observe(plan, status, view);
+    }
+
+    if let Some(fields) = response.status {
+        status.replace(fields);
+        plan.actions.push(status.write());
+    }
+    for (field, values) in [
+        ("labels", response.labels),
+        ("annotations", response.annotations),
+    ] {
+        if let Some(values) = values {
+            plan.actions.push(guarded_patch(
+                &input.object,
+                json!({"metadata": {field: values}}),
+            ));
+        }
+    }
+    Ok(())
+}
