@@ -1,0 +1,33 @@
+"""Write a Trimtab module as two plain functions.
+
+`describe` says what the module touches, and `reconcile` turns one object into a `Plan`, or into the children and
+status that it wants. Neither does I/O, so `trimtab.testing` can run both natively.
+"""
+
+from .action import Action, Condition
+from .context import Context, Observation, Standing
+from .manifest import Access, Children, Manifest
+from .module import Error, Module, NoConfig
+from .object import Json, Kind, Object, Ref
+from .plan import Plan, Violation, Wanted
+
+__all__ = [
+    "Access",
+    "Action",
+    "Children",
+    "Condition",
+    "Context",
+    "Error",
+    "Json",
+    "Kind",
+    "Manifest",
+    "Module",
+    "NoConfig",
+    "Object",
+    "Observation",
+    "Plan",
+    "Ref",
+    "Standing",
+    "Violation",
+    "Wanted",
+]
