@@ -1,0 +1,44 @@
+import type { Kind } from "./object.ts";
+
+/** Some objects, which the module may read, and the writes that it may make to them. */
+export interface Access extends Kind {
+  verbs?: ("create" | "apply" | "patch" | "delete" | "status")[];
+  /** Only in these namespaces. */
+  namespaces?: string[];
+  /** Only with these names. */
+  names?: string[];
+  /** Only with these labels, as in `app=web`. */
+  selector?: string;
+  /** All that the module is shown of this kind beside the metadata, such as `spec.replicas`. */
+  fields?: string[];
+}
+
+/** Everything that a module touches. The host watches these kinds, and refuses anything else. */
+export interface Manifest {
+  /** The objects that `reconcile` is called for. */
+  reconciles: Access[];
+  /** The other objects that the module reads or writes. */
+  uses?: Access[];
+  /** The objects that the host keeps for each reconciled one. */
+  children?: {
+    kinds: Kind[];
+    /** Lets a child be outside its owner's namespace. */
+    otherNamespaces?: boolean;
+    /** Has an owner that leaves the selector reconciled, so that it can drop its children. */
+    pruneUnselected?: boolean;
+  };
+  /** Has each object decided again after this long, even if nothing changed. */
+  resyncSeconds?: number;
+  /** An object that has it is still reconciled while it is being deleted or has left the selector. */
+  finalizer?: string;
+  /** The kinds whose CRDs the module may install, so that it starts without them. */
+  defines?: Kind[];
+  /** The CustomResourceDefinitions that the module carries. */
+  crds?: object[];
+  reportsViolations?: boolean;
+}
+
+/** The manifest of a module that keeps children of these kinds for each owner: see `Wanted`. */
+export function operator(owner: Kind, children: Kind[]): Manifest {
+  return { reconciles: [{ ...owner, verbs: ["patch", "status"] }], children: { kinds: children } };
+}
