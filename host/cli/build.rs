@@ -5,6 +5,9 @@ fn main() {
         "templates",
         "../../guests/conventions",
         "../../guests/sdk",
+        "../../guests/sdk-go",
+        "../../guests/sdk-python",
+        "../../guests/sdk-typescript",
         "../../wit",
     ] {
         println!("cargo::rerun-if-changed={folder}");

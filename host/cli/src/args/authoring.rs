@@ -188,6 +188,9 @@ pub struct Explain {
 pub enum Language {
     #[default]
     Rust,
+    Go,
+    #[value(name = "typescript")]
+    TypeScript,
     Python,
     /// A policy in YAML and CEL, which needs no compiler
     Rules,
@@ -201,6 +204,22 @@ pub struct New {
     /// The module's language
     #[arg(long, value_enum, default_value_t)]
     pub lang: Language,
+    /// Run a Metacontroller hook. This file or folder has its CompositeController or DecoratorController, and the CRDs
+    #[arg(long, value_name = "PATH", requires = "hook", conflicts_with = "lang")]
+    pub metacontroller: Vec<PathBuf>,
+    /// The hook's source, in Python or JavaScript
+    #[arg(long, value_name = "FILE", requires = "metacontroller")]
+    pub hook: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Componentize {
+    /// The core module
+    #[arg(value_name = "FILE")]
+    pub module: PathBuf,
+    /// Where to write the component
+    #[arg(short, long, value_name = "FILE")]
+    pub output: PathBuf,
 }
 
 #[derive(Args)]

@@ -92,9 +92,15 @@ pub enum Command {
     /// Start a module of your own, with a unit test and a scenario
     #[command(after_help = "Examples:
   trimtab new team-label
-  trimtab new team-label --lang python
+  trimtab new team-label --lang go
+  trimtab new catset --metacontroller manifests/ --hook sync.js
   trimtab new tenants --lang rules")]
     New(New),
+    /// Make a component of a module that Go's compiler has built
+    #[command(after_help = "Example:
+  GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o core.wasm
+  trimtab componentize core.wasm -o module.wasm")]
+    Componentize(Componentize),
     /// Try a CEL expression on objects
     #[command(after_help = "Examples:
   trimtab eval 'object.spec.replicas > 1' -f manifests/ --object Deployment

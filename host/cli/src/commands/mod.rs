@@ -1,6 +1,7 @@
 //! One file for each command, and what several of them share.
 
 mod check;
+mod componentize;
 mod decide;
 mod diff;
 mod eval;
@@ -46,6 +47,7 @@ pub fn run(cli: Cli) -> Result<Verdict> {
         Command::Explain(args) => explain::run(&args),
         Command::History(args) => history::run(&args),
         Command::New(args) => new::run(&args),
+        Command::Componentize(args) => componentize::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Push(args) => registry::push(&args, &loader()?),
         Command::Pull(args) => registry::pull(&args, &loader()?),

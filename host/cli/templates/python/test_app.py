@@ -1,22 +1,12 @@
-import json
 import unittest
 
-from wit_world.imports import types
+from trimtab.testing import decide
 
-from app import Guest
-
-
-def decide(labels):
-    meta = {"name": "a", "namespace": "default", "uid": "u", "resourceVersion": "7", "labels": labels}
-    config, standing = json.dumps({"team": "platform"}), types.Standing.ACTIVE
-    request = types.Request("test", json.dumps({"metadata": meta}), None, standing, config, 0, [], [], None)
-    return Guest().reconcile(request)
+from app import Config, module
 
 
 class Team(unittest.TestCase):
     def test_a_map_without_a_team_gets_one(self):
-        (action,) = decide({}).actions
-        self.assertEqual(json.loads(action.operation.value.value), {"metadata": {"labels": {"team": "platform"}}})
-
-    def test_a_team_stays(self):
-        self.assertEqual(decide({"team": "payments"}).actions, [])
+        config_map = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
+        (action,) = decide(module, Config(team="platform"), config_map).actions
+        self.assertEqual(action.body, {"metadata": {"labels": {"team": "platform"}}})

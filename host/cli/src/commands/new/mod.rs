@@ -1,0 +1,65 @@
+//! `trimtab new`.
+
+mod metacontroller;
+mod template;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use trimtab_model::names;
+
+use self::template::Template;
+use super::setup;
+use crate::args::{Language, New};
+use crate::{Verdict, render};
+
+pub fn run(args: &New) -> Result<Verdict> {
+    let name = name_of(&args.path)?;
+    let is_free = !args.path.exists()
+        || args
+            .path
+            .read_dir()
+            .is_ok_and(|mut entries| entries.next().is_none());
+    ensure!(
+        is_free,
+        "{} exists already, and is not an empty folder",
+        args.path.display()
+    );
+
+    let (files, next) = match (&args.hook, args.lang) {
+        (Some(hook), _) => (
+            metacontroller::files(name, &args.metacontroller, hook)?,
+            "`make test` builds it, and runs it on state.yaml",
+        ),
+        (None, Language::Rules) => (
+            Template::of(args.lang).files(name),
+            "`trimtab test` runs its scenario",
+        ),
+        (None, language) => (
+            Template::of(language).files(name),
+            "`make test` builds it, and runs its unit test and its scenario",
+        ),
+    };
+    for (file, content) in files {
+        setup::write_file(&args.path.join(file), content)?;
+    }
+
+    let mut out = render::stdout();
+    let folder = render::plain(args.path.display());
+    writeln!(out, "Made the module {name} in {folder}. There, {next}.")?;
+    out.flush()?;
+    Ok(Verdict::Done)
+}
+
+fn name_of(folder: &Path) -> Result<&str> {
+    let name = folder
+        .file_name()
+        .and_then(|name| name.to_str())
+        .context("the module needs a name")?;
+    ensure!(
+        names::is_dns_label(name) && name.starts_with(|c: char| c.is_ascii_lowercase()),
+        "the name `{name}` must be lowercase letters, digits and `-`, and start with a letter"
+    );
+    Ok(name)
+}
