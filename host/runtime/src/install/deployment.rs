@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::HistoryVolume;
 use super::object::{NAME, labels, new_object};
+use crate::admission::CONCURRENCY;
 
 const ADMIN_PORT: u16 = 8080;
 const CACHE_PATH: &str = "/var/cache/trimtab";
@@ -13,12 +14,19 @@ const GROUP_ID: u32 = 65532;
 /// Kubeconfigs and the cosign key are mounted below this.
 const CONFIG_PATH: &str = "/etc/trimtab";
 
+/// The host with caches of a few thousand objects.
+const HOST_MIB: usize = 96;
+/// The memory for a component, as a multiple of its size: at the peak of its compile, and afterwards.
+const COMPILING_FACTOR: usize = 22;
+const LOADED_FACTOR: usize = 6;
+
 /// The parts of the Deployment that depend on what is installed.
 pub struct Deployment {
     args: Vec<String>,
     volumes: Vec<Value>,
     mounts: Vec<Value>,
     claims: Vec<Value>,
+    memory_mib: usize,
 }
 
 impl Deployment {
@@ -33,11 +41,27 @@ impl Deployment {
             volumes: Vec::new(),
             mounts: Vec::new(),
             claims: Vec::new(),
+            memory_mib: HOST_MIB,
         };
         deployment.args.extend(flags);
         let cache = json!({"name": "cache", "emptyDir": {"sizeLimit": "2Gi"}});
         deployment.mount(cache, CACHE_PATH);
         deployment
+    }
+
+    /// Asks for the memory to load components of these sizes, in bytes. The largest may be compiled at once.
+    pub fn make_room_for(&mut self, mut sizes: Vec<usize>) {
+        sizes.sort_unstable();
+        let mut bytes = 0;
+        for (rank, size) in sizes.into_iter().rev().enumerate() {
+            let factor = if rank < CONCURRENCY {
+                COMPILING_FACTOR
+            } else {
+                LOADED_FACTOR
+            };
+            bytes += factor * size;
+        }
+        self.memory_mib += bytes >> 20;
     }
 
     /// Allows another cluster. Its kubeconfig is the key `kubeconfig` of the Secret
@@ -131,7 +155,7 @@ impl Deployment {
             "env": [{"name": "TRIMTAB_CACHE_DIR", "value": CACHE_PATH}],
             "livenessProbe": probe("/healthz"),
             "readinessProbe": probe("/readyz"),
-            "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
+            "resources": {"requests": {"cpu": "50m", "memory": format!("{}Mi", self.memory_mib.next_multiple_of(64))}},
             "securityContext": {
                 "allowPrivilegeEscalation": false,
                 "readOnlyRootFilesystem": true,

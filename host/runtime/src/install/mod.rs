@@ -79,6 +79,7 @@ impl Installation {
         objects.push(rbac::explain_role());
 
         let mut deployment = Deployment::new(self.shards, self.policy_flags(modules, &set));
+        deployment.make_room_for(modules.iter().map(|module| module.bytes.len()).collect());
         let mut clusters: BTreeSet<_> = set.clusters.keys().collect();
         clusters.extend(self.policy.allow_cluster.iter().map(|(name, _)| name));
         for name in clusters {
