@@ -4,7 +4,7 @@
 mod guests;
 
 /// The examples whose source is `examples/NAME/module.rs`.
-const EXAMPLES: [&str; 3] = ["expose", "rotating-password", "secret-copier"];
+const EXAMPLES: [&str; 4] = ["expose", "rotating-password", "secret-copier", "website"];
 
 /// The examples whose source is `examples/naive/NAME.rs`.
 const NAIVE_EXAMPLES: [&str; 5] = [
