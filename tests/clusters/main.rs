@@ -13,6 +13,7 @@ macro_rules! stories {
     };
 }
 
+mod carried;
 mod cel;
 mod cluster_version;
 mod deployed_flag;

@@ -58,6 +58,7 @@ proofs! {
     cluster_version_holds_under_two_faults: "cluster-version",
     rotating_password_holds_under_two_faults: "rotating-password",
     secret_copier_holds_under_two_faults: "secret-copier",
+    website_holds_under_two_faults: "website",
     the_policies_hold_under_two_faults: "rules",
 }
 

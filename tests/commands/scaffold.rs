@@ -1,25 +1,6 @@
-//! `trimtab new`. The manual's own commands build the Rust module; see `manual.rs`.
+//! `trimtab new`. The manual's own commands build the Rust module, and `tests/languages` the others.
 
-use trimtab_testkit::{Scratch, Terminal, Trimtab, tool};
-
-#[test]
-fn a_python_module_builds_and_passes_its_tests_and_linters() {
-    let Some(_) = tool("python3") else { return };
-    let mut terminal = Terminal::default();
-    for (command, shown) in [
-        ("trimtab new team-label --lang python", ""),
-        ("cd team-label", ""),
-        ("make test", "Ran 2 tests … OK … 1 passed, 0 failed"),
-        (".venv/bin/pip install --quiet ruff mypy", ""),
-        (".venv/bin/ruff check app.py test_app.py", ""),
-        (
-            "MYPYPATH=bindings .venv/bin/mypy --strict --follow-imports=silent app.py",
-            "",
-        ),
-    ] {
-        terminal.confirm(&(command.into(), shown.into()));
-    }
-}
+use trimtab_testkit::{Scratch, Trimtab};
 
 #[test]
 fn nothing_is_overwritten_and_a_bad_name_is_refused() {

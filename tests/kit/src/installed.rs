@@ -43,6 +43,16 @@ impl Replica {
         scratch: &Scratch,
         more: &[&str],
     ) -> Self {
+        Self::start(Self::command(plane, namespace, scratch, more))
+    }
+
+    /// The command of that Deployment's Pod.
+    pub fn command(
+        plane: &ControlPlane,
+        namespace: &str,
+        scratch: &Scratch,
+        more: &[&str],
+    ) -> Trimtab {
         let kubectl = |args: &[&str]| plane.kubectl(&[&["-n", namespace], args].concat(), "");
         let mut config =
             documents(&std::fs::read_to_string(plane.kubeconfig()).expect("it is up")).remove(0);
@@ -62,10 +72,10 @@ impl Replica {
                 .any(|own| own.split('=').next() == arg.split('=').next())
         };
         let run = Trimtab::new(args.iter().filter(|arg| !is_replaced(arg))).args(more);
-        Self::start(run.env(
+        run.env(
             "KUBECONFIG",
             &scratch.file("pod.kubeconfig", config.to_string()),
-        ))
+        )
     }
 
     /// The status and body of an admin page.

@@ -47,6 +47,11 @@ impl Terminal {
         self.path.insert(0, folder.into());
     }
 
+    /// Puts a folder last on `PATH`.
+    pub fn add_fallback_path(&mut self, folder: &Path) {
+        self.path.push(folder.into());
+    }
+
     /// Runs a line, and gives its exit status and all that it printed.
     pub fn run(&mut self, line: &str) -> (Option<i32>, String) {
         if let Some(folder) = line.strip_prefix("cd ") {
