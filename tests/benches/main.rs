@@ -3,6 +3,7 @@
 
 mod decision;
 mod isolation;
+mod languages;
 mod live;
 mod native;
 mod objects;
@@ -51,6 +52,7 @@ fn main() {
         ("decision", decision::run as fn(Size, &mut Table)),
         ("start", offline::start),
         ("rules", rules::run),
+        ("languages", languages::run),
         ("plan", offline::plan),
         ("simulate", offline::simulate),
         ("check", offline::check),
