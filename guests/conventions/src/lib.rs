@@ -5,6 +5,7 @@
 #[cfg(feature = "cel")]
 pub mod cel;
 pub mod children;
+pub mod conditions;
 #[cfg(feature = "formats")]
 pub mod formats;
 pub mod names;

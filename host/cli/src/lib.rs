@@ -2,7 +2,6 @@
 
 mod args;
 mod commands;
-mod conditions;
 mod incident;
 mod installed;
 mod logging;

@@ -3,7 +3,7 @@
 use trimtab_engine::Engine;
 use trimtab_model::{Parts, text};
 
-use crate::conditions;
+use trimtab_conventions::conditions;
 
 /// How many objects with a failing condition or a violation are named.
 const SHOWN: usize = 20;

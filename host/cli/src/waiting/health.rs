@@ -4,7 +4,7 @@ use serde_json::Value;
 use trimtab_conventions::object;
 
 use super::{Standing, have_statuses, text};
-use crate::conditions;
+use trimtab_conventions::conditions;
 
 /// Each such condition's type, with its healthy status.
 pub(super) fn wanted(object: &Value) -> Vec<(String, String)> {

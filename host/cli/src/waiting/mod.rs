@@ -13,7 +13,7 @@ use serde_json::Value;
 use trimtab_conventions::object;
 use trimtab_conventions::rollout::{self, Rollout};
 
-use crate::conditions::{self, describe};
+use trimtab_conventions::conditions::{self, describe};
 
 /// The reasons of a `False` condition after which run-once work never succeeds: `deployed-flag`'s, and
 /// the one that operators take over from a failed Job.

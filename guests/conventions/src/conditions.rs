@@ -1,7 +1,8 @@
 //! What an object's conditions say of its health, by the conventions for their types.
 
 use serde_json::Value;
-use trimtab_conventions::children::STATUS_ANNOTATION_PREFIX;
+
+use crate::children::STATUS_ANNOTATION_PREFIX;
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
