@@ -15,8 +15,19 @@ type Manifest struct {
 	// Defines are the kinds whose CRDs the module may install, so that it starts without them.
 	Defines []Kind `json:"defines,omitempty"`
 	// CRDs are the CustomResourceDefinitions that the module carries.
-	CRDs              []any `json:"crds,omitempty"`
-	ReportsViolations bool  `json:"reportsViolations,omitempty"`
+	CRDs              []any   `json:"crds,omitempty"`
+	ReportsViolations bool    `json:"reportsViolations,omitempty"`
+	History           History `json:"history,omitzero"`
+}
+
+// History tells `trimtab check` what is meant to depend on the past.
+type History struct {
+	// Kinds are those whose objects may differ from a new owner's. The reconciled kind stands for its status.
+	Kinds []Kind `json:"kinds,omitempty"`
+	// Fields are JSON pointers into the owner, for some values of which the module leaves things as they are.
+	Fields []string `json:"fields,omitempty"`
+	// Outlive are the kinds whose objects stay when their owner goes.
+	Outlive []Kind `json:"outlive,omitempty"`
 }
 
 // Access is some objects, which the module may read, and the writes that it may make to them.

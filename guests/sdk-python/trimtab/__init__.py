@@ -6,7 +6,7 @@ status that it wants. Neither does I/O, so `trimtab.testing` can run both native
 
 from .action import Action, Condition
 from .context import Context, Observation, Standing
-from .manifest import Access, Children, Manifest
+from .manifest import Access, Children, History, Manifest
 from .module import Error, Module, NoConfig
 from .object import Json, Kind, Object, Ref
 from .plan import Plan, Violation, Wanted
@@ -18,6 +18,7 @@ __all__ = [
     "Condition",
     "Context",
     "Error",
+    "History",
     "Json",
     "Kind",
     "Manifest",

@@ -53,6 +53,21 @@ class Children:
 
 
 @dataclass(kw_only=True)
+class History:
+    """Tells `trimtab check` what is meant to depend on the past."""
+
+    kinds: Sequence[Kind] = ()
+    """Those whose objects may differ from a new owner's. The reconciled kind stands for its status."""
+    fields: Sequence[str] = ()
+    """JSON pointers into the owner, for some values of which the module leaves things as they are."""
+    outlive: Sequence[Kind] = ()
+    """The kinds whose objects stay when their owner goes."""
+
+    def to_json(self) -> Json:
+        return vars(self)
+
+
+@dataclass(kw_only=True)
 class Manifest:
     """Everything that a module touches. The host watches these kinds, and refuses anything else."""
 
@@ -70,6 +85,7 @@ class Manifest:
     crds: Sequence[Json] = ()
     """The CustomResourceDefinitions that the module carries."""
     reports_violations: bool = False
+    history: History | None = None
 
     @staticmethod
     def operator(owner: Kind, children: Sequence[Kind]) -> Manifest:
@@ -86,4 +102,5 @@ class Manifest:
             "defines": self.defines,
             "crds": self.crds,
             "reportsViolations": self.reports_violations,
+            "history": self.history,
         }

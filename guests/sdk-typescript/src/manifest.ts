@@ -36,6 +36,15 @@ export interface Manifest {
   /** The CustomResourceDefinitions that the module carries. */
   crds?: object[];
   reportsViolations?: boolean;
+  /** Tells `trimtab check` what is meant to depend on the past. */
+  history?: {
+    /** Those whose objects may differ from a new owner's. The reconciled kind stands for its status. */
+    kinds?: Kind[];
+    /** JSON pointers into the owner, for some values of which the module leaves things as they are. */
+    fields?: string[];
+    /** The kinds whose objects stay when their owner goes. */
+    outlive?: Kind[];
+  };
 }
 
 /** The manifest of a module that keeps children of these kinds for each owner: see `Wanted`. */

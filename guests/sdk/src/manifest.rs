@@ -29,6 +29,14 @@ pub struct Manifest {
     pub(crate) defines: Vec<Kind>,
     pub(crate) reports_violations: bool,
     pub(crate) crds: Vec<Value>,
+    pub(crate) history: History,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub(crate) struct History {
+    kinds: Vec<Kind>,
+    fields: Vec<String>,
+    outlive: Vec<Kind>,
 }
 
 impl Manifest {
@@ -97,6 +105,26 @@ impl Manifest {
     /// `trimtab manifests` prints it, and the offline commands know its kind with no file.
     pub fn carries(mut self, crd: impl Serialize) -> Self {
         self.crds.push(crate::object::to_json(crd));
+        self
+    }
+
+    /// Tells `trimtab check` that an edited owner's objects of these kinds are not meant to equal a new
+    /// owner's, as with run-once work. The reconciled kind stands for its status.
+    pub fn depends_on_history(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        self.history.kinds.extend(kinds);
+        self
+    }
+
+    /// Tells `trimtab check` that the module may leave things as they are, for some values of the owner's field
+    /// at this JSON pointer, such as `/spec/paused`.
+    pub fn rests_by(mut self, pointer: &str) -> Self {
+        self.history.fields.push(pointer.into());
+        self
+    }
+
+    /// Tells `trimtab check` that objects of these kinds are meant to stay when their owner goes.
+    pub fn leaves_behind(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        self.history.outlive.extend(kinds);
         self
     }
 

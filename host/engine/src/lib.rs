@@ -34,7 +34,7 @@ pub use decision::{
     Planned, Reads, Step, View, Wake,
 };
 pub use engine::{Census, Engine, Share, Trouble, Violator};
-pub use manifest::{Access, Children, Leaving, Manifest, Permission, Scope, Standing};
+pub use manifest::{Access, Children, History, Leaving, Manifest, Permission, Scope, Standing};
 pub use pause::{PAUSED, is_paused};
 pub use plan::{
     Action, Binding, Event, Failure, FailureCause, Operation, Plan, PolicyViolation, Random, Role,

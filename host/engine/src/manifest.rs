@@ -30,8 +30,21 @@ pub struct Manifest {
     pub fields: BTreeMap<Kind, Parts>,
     /// Whether its plans may have violations.
     pub reports_violations: bool,
+    /// What `check` should not hold against it.
+    pub history: History,
     /// Whether it is being removed, which narrows what it is asked about.
     pub leaving: Option<Leaving>,
+}
+
+/// What a module means to depend on the past. Only `check` reads it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    /// The objects of these kinds may differ from those of a new owner. A reconciled kind stands for its status.
+    pub kinds: BTreeSet<Kind>,
+    /// While one of these JSON pointers into the owner has been edited, all its objects may.
+    pub fields: Vec<String>,
+    /// The objects of these kinds stay when their owner goes.
+    pub outlive: BTreeSet<Kind>,
 }
 
 /// The children that the host keeps for a module (rule 9).

@@ -87,9 +87,16 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 
 /// `module` is the name that the module writes under.
 pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
-    let [fields, children, defines, reports_violations, crds] = options::known(
+    let [fields, children, defines, reports_violations, crds, history] = options::known(
         manifest.options.as_deref(),
-        ["fields", "children", "defines", "reportsViolations", "crds"],
+        [
+            "fields",
+            "children",
+            "defines",
+            "reportsViolations",
+            "crds",
+            "history",
+        ],
     )?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
@@ -122,6 +129,7 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         children: options::children(children, module)?,
         defines: options::defines(defines)?,
         crds: options::crds(crds)?,
+        history: options::history(history)?,
         fields: options::fields(fields)?,
         reports_violations: reports_violations == true,
         leaving: None,

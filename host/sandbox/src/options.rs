@@ -6,7 +6,7 @@ use jsonptr::PointerBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use trimtab_engine::{Children, Fault, Input, PolicyViolation, Role, View};
+use trimtab_engine::{Children, Fault, History, Input, PolicyViolation, Role, View};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Kind, Object, Parts};
 
@@ -142,6 +142,28 @@ pub(crate) fn crds(option: Value) -> Result<Vec<Value>, String> {
         }
     }
     Ok(crds)
+}
+
+/// A manifest's `history`.
+pub(crate) fn history(option: Value) -> Result<History, String> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, deny_unknown_fields)]
+    struct Given {
+        kinds: Vec<KindRef>,
+        fields: Vec<String>,
+        outlive: Vec<KindRef>,
+    }
+    let given: Given = parse("history", option)?.unwrap_or_default();
+    if let Some(text) = given.fields.iter().find(|text| !text.starts_with('/')) {
+        return Err(format!(
+            "`{text}` in the option `history` is not a JSON pointer"
+        ));
+    }
+    Ok(History {
+        kinds: given.kinds.iter().map(KindRef::kind).collect(),
+        fields: given.fields,
+        outlive: given.outlive.iter().map(KindRef::kind).collect(),
+    })
 }
 
 /// An action's `child` and `prune`.

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 use crate::action::Role;
 use crate::context::Options;
+use crate::manifest::History;
 use crate::{Action, Kind, Manifest, Ref, Result, Violation};
 
 fn text(options: Map<String, Value>) -> Option<String> {
@@ -40,6 +41,9 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     }
     if !manifest.crds.is_empty() {
         options.insert("crds".into(), manifest.crds.clone().into());
+    }
+    if manifest.history != History::default() {
+        options.insert("history".into(), json!(manifest.history));
     }
     if manifest.reports_violations {
         options.insert("reportsViolations".into(), true.into());

@@ -16,6 +16,7 @@ pub(crate) struct Manifest {
     pub finalizer: Option<String>,
     pub defines: Vec<KindRef>,
     pub crds: Vec<Value>,
+    pub history: Value,
     pub reports_violations: bool,
 }
 
@@ -71,6 +72,7 @@ impl Manifest {
             "children": self.children,
             "defines": self.defines,
             "crds": self.crds,
+            "history": self.history,
             "reportsViolations": self.reports_violations,
         });
         wit::Manifest {
