@@ -5,7 +5,8 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 
 use super::custom::{self, Nulls};
-use super::defaults;
+use super::fields::{self, FieldSet};
+use super::{defaults, merge};
 use crate::quantity;
 use crate::schema::{KindInfo, Node, Origin, Shape};
 
@@ -42,6 +43,15 @@ pub fn normalized(info: &KindInfo, object: Value) -> Value {
     let mut object = defaulted(info, object);
     prune(info, &mut object, Nulls::Drop);
     object
+}
+
+/// The fields in which `object` differs from itself once `fields` are defaulted afresh.
+pub(super) fn not_restored(info: &KindInfo, object: &Value, fields: &FieldSet) -> FieldSet {
+    let mut stripped = object.clone();
+    merge::prune(info.schema.root(), &mut stripped, fields);
+    let as_it_is = defaulted(info, object.clone());
+    let compared = fields::compare(info, &as_it_is, &defaulted(info, stripped));
+    &compared.changed | &compared.removed
 }
 
 /// [`normalized`], but for the pruning of a custom resource.

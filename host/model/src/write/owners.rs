@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::fields::{self, Comparison, FieldPath, FieldSet};
 use super::merge;
+use super::normalize::not_restored;
 use crate::schema::KindInfo;
 use crate::{Refusal, RefusalKind, Request, Verb};
 
@@ -201,10 +202,31 @@ impl Owners {
             .filter(|entry| !entry.is_for(request))
             .map(|entry| &entry.fields);
         let kept = FieldSet::from_iter(others.chain([wanted]).flat_map(closed));
-        merge::prune(info.schema.root(), merged, &(&candidates - &kept));
+        let mut unwanted = &candidates - &kept;
+        if !unwanted.is_subset(&previous.fields) {
+            let authored = self.written_in_a_file(info, merged);
+            let holds_authored = |path| authored.iter().any(|own| own.starts_with(path));
+            let spared = unwanted
+                .difference(&previous.fields)
+                .filter(|path| holds_authored(path));
+            unwanted = &unwanted - &spared.cloned().collect();
+        }
+        merge::prune(info.schema.root(), merged, &unwanted);
         // A struct that is left with nothing but empty lists goes too, whoever owns it.
         let hollow = &candidates - &closed(&fields::named(info, merged));
         merge::prune(info.schema.root(), merged, &hollow);
+    }
+
+    /// The fields of an object from a file that have no owner and are no defaults. On a server, whoever
+    /// created the object would own them.
+    fn written_in_a_file(&self, info: &KindInfo, object: &Value) -> FieldSet {
+        let is_from_server = self.0.iter().any(|entry| entry.header["time"].is_string());
+        if is_from_server {
+            return FieldSet::new();
+        }
+        let mut unowned = fields::named(info, object);
+        unowned.retain(|path| fields::is_ownable(path) && !self.is_owned(path));
+        &unowned & &not_restored(info, object, &unowned)
     }
 
     /// Moves ownership for a write, and gives the fields that other managers lose.

@@ -8,7 +8,7 @@
 use serde_json::{Value, json};
 
 use super::fields::{self, FieldSet, field_path};
-use super::normalize::defaulted;
+use super::normalize::not_restored;
 use super::owners::Owners;
 use super::{confine, defaults, identity, merge, remove};
 use crate::schema::{KindInfo, Origin};
@@ -97,21 +97,12 @@ fn stale_defaults(
         return FieldSet::new();
     }
 
-    // The fields in which an object differs from itself once `fields` are defaulted afresh.
-    let not_restored = |object: &Value, fields: &FieldSet| {
-        let mut stripped = object.clone();
-        merge::prune(root, &mut stripped, fields);
-        let as_it_is = defaulted(info, object.clone());
-        let compared = fields::compare(info, &as_it_is, &defaulted(info, stripped));
-        &compared.changed | &compared.removed
-    };
-
     // An allocated value or a webhook's choice has no owner either, but defaulting does not restore it.
     let mut unowned = fields::named(info, &old);
     unowned.retain(|path| {
         let is_field = path.last().is_some_and(|last| last.starts_with("f:"));
         is_field && path[0] != "f:status" && !owners.is_owned(path)
     });
-    let defaults = &(&unowned - &not_restored(&old, &unowned)) - wanted;
-    &defaults & &not_restored(&merged, &defaults)
+    let defaults = &(&unowned - &not_restored(info, &old, &unowned)) - wanted;
+    &defaults & &not_restored(info, &merged, &defaults)
 }
