@@ -5,6 +5,7 @@
 
 pub mod diff;
 mod key;
+mod memo;
 pub mod names;
 mod object;
 mod parts;
@@ -16,6 +17,7 @@ mod validation;
 pub mod write;
 
 pub use key::{Key, Kind};
+pub use memo::{Memo, hash_of};
 pub use object::{Object, ObjectError};
 pub use parts::Parts;
 pub use pattern::Pattern;

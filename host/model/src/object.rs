@@ -1,13 +1,12 @@
 //! An immutable, cheaply shared Kubernetes object.
 
-use std::hash::{Hash, Hasher};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 use serde_json::value::to_raw_value;
 use trimtab_conventions::selector::Labeled;
 
-use crate::{Key, Kind, Parts, parts};
+use crate::{Key, Kind, Parts, hash_of, parts};
 
 /// serde_json refuses anything deeper.
 const READABLE_DEPTH: usize = 127;
@@ -30,7 +29,7 @@ pub enum ObjectError {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object(Arc<Inner>);
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 struct Inner {
     key: Key,
     uid: Box<str>,
@@ -45,6 +44,17 @@ struct Inner {
     sorted: bool,
     /// They are half of most objects, repetitive and seldom read, so they are compressed.
     managed_fields: Option<Box<[u8]>>,
+    content_hash: ContentHash,
+}
+
+/// It is worked out on first use, and so does not count in a comparison.
+#[derive(Clone, Debug, Default)]
+struct ContentHash(OnceLock<u64>);
+
+impl PartialEq for ContentHash {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 impl Labeled for Object {
@@ -147,6 +157,7 @@ impl Object {
             // A copy has no spare room, where shrinking in place would leave holes in the heap.
             json: json.as_str().into(),
             sorted,
+            content_hash: ContentHash::default(),
             managed_fields: managed_fields
                 .map(|fields| lz4_flex::compress_prepend_size(fields.as_bytes())[..].into()),
         }))
@@ -259,14 +270,21 @@ impl Object {
         parts.take(&self.0.json).expect("the text is JSON")
     }
 
-    /// Hashes all but its resourceVersion, which tells how it came about and not what it is.
-    pub fn hash_content(&self, hasher: &mut impl Hasher) {
-        let version = format!("\"resourceVersion\":\"{}\"", self.0.resource_version);
-        self.0
-            .json
-            .split(&version)
-            .for_each(|part| part.hash(hasher));
-        (&self.0.key.kind.cluster, &self.0.managed_fields).hash(hasher);
+    /// A hash of all but its resourceVersion, which tells how it came about and not what it is.
+    pub fn content_hash(&self) -> u64 {
+        *self.0.content_hash.0.get_or_init(|| {
+            let text = Vec::from_iter(self.0.json.split(&version_field(self.resource_version())));
+            hash_of((text, &self.0.key.kind.cluster, &self.0.managed_fields))
+        })
+    }
+
+    /// A copy with another resourceVersion. The present one must be no other field's `resourceVersion`.
+    pub fn with_resource_version(&self, version: &str) -> Self {
+        let old = version_field(self.resource_version());
+        let mut inner = Inner::clone(&self.0);
+        inner.json = inner.json.replace(&old, &version_field(version)).into();
+        inner.resource_version = version.into();
+        Self(Arc::new(inner))
     }
 
     /// The whole object, parsed.
@@ -298,6 +316,10 @@ impl Object {
                 .expect("it was compressed from text"),
         )
     }
+}
+
+fn version_field(version: &str) -> String {
+    format!("\"resourceVersion\":\"{version}\"")
 }
 
 /// Every source of objects limits their depth to less than what serde_json reads.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{Key, Object};
 
 /// What a request does.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Verb {
     /// Reads from the server.
     Get,
@@ -51,6 +51,15 @@ impl Verb {
         }
     }
 
+    /// Whether its result may depend on the stored resourceVersion.
+    pub fn names_a_version(&self) -> bool {
+        match self.body() {
+            Some(Value::Array(operations)) => operations.iter().any(|own| own["op"] == "test"),
+            Some(body) => !body["metadata"]["resourceVersion"].is_null(),
+            None => false,
+        }
+    }
+
     /// Its body, to change.
     pub fn body_mut(&mut self) -> Option<&mut Value> {
         match self {
@@ -64,7 +73,7 @@ impl Verb {
 }
 
 /// What happens to the objects that a deleted one owns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Propagation {
     /// They are deleted afterwards.
     Background,

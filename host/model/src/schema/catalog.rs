@@ -146,6 +146,11 @@ impl Catalog {
         })
     }
 
+    /// A number that no other catalog has while this one, or a clone of it, exists unchanged.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.0).addr()
+    }
+
     /// The built-in kind that has the name `plural` in URLs.
     pub fn builtin_kind(api_version: &str, plural: &str) -> Option<Kind> {
         for (id, entry) in &BUILTIN.kinds {
