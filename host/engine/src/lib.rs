@@ -31,7 +31,7 @@ pub use cache::WatchEvent;
 pub use canary::Canary;
 pub use decision::{
     Confirmation, Decision, Fault, Forecast, Input, Job, Level, Limits, LogLine, Logic, Module,
-    Planned, Reads, Step, View, Wake,
+    Planned, Reads, Recall, Step, View, Wake,
 };
 pub use engine::{Census, Engine, Share, Trouble, Violator};
 pub use manifest::{Access, Children, History, Leaving, Manifest, Permission, Scope, Standing};

@@ -43,7 +43,7 @@ pub struct History {
     pub kinds: BTreeSet<Kind>,
     /// While one of these JSON pointers into the owner has been edited, all its objects may.
     pub fields: Vec<String>,
-    /// The objects of these kinds stay when their owner goes.
+    /// The objects of these kinds stay once they are no longer wanted, or their owner goes.
     pub outlive: BTreeSet<Kind>,
 }
 
@@ -251,7 +251,7 @@ impl Manifest {
     }
 
     /// Whether `object` is among those that the module reconciles, by its key and its labels.
-    pub(crate) fn selects(&self, object: &Object) -> bool {
+    pub fn selects(&self, object: &Object) -> bool {
         let mut scopes = self.reconciles.iter().map(|access| &access.scope);
         scopes.any(|scope| scope.has_key(object.key()) && scope.selector.matches(object))
     }

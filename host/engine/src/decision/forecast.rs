@@ -35,6 +35,7 @@ pub enum Forecast {
 }
 
 /// A forecast, and what follows from it.
+#[derive(Clone)]
 pub(crate) struct Foreseen {
     pub forecast: Forecast,
     /// The target afterwards, or none if it is gone.

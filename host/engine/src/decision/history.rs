@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use trimtab_model::diff::Change;
-use trimtab_model::{Key, Request, text};
+use trimtab_model::{Key, Request, hash_of, text};
 
 /// How many dry runs are remembered for one writer and object. A module may ask about several bodies.
 const MAX_VERDICTS: usize = 64;
@@ -59,6 +59,26 @@ impl WriteHistory {
     pub fn get(&self, request: &Request) -> Option<&WriteRecord> {
         let writers = self.records.get(&request.target)?;
         writers.get(&Writer::of(request))
+    }
+
+    /// A hash of all that is known of the writes to the object at `key`.
+    pub fn hash_of(&self, key: &Key) -> u64 {
+        let records = self.records.get(key).into_iter().flatten();
+        hash_of(Vec::from_iter(records.map(|(writer, record)| {
+            let no_ops = Vec::from_iter(
+                record
+                    .no_ops
+                    .iter()
+                    .map(|own| (&own.pointer, &own.before, &own.after)),
+            );
+            (
+                &writer.manager,
+                writer.status,
+                &record.last_body,
+                no_ops,
+                &record.verdicts,
+            )
+        })))
     }
 
     fn entry(&mut self, request: &Request) -> &mut WriteRecord {

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use trimtab_model::{Key, Object, Verb};
+use trimtab_model::{Key, Verb};
 
-use super::forecast::{Forecast, foresee, relevant_parts};
+use super::forecast::{Forecast, foresee};
 use super::view::View;
 use super::{Step, bind, random};
 use crate::plan::{Action, Binding, Event, Operation, Source};
@@ -68,14 +68,17 @@ impl Preview<'_> {
         }
 
         let request = view.module.request(&step.action, verb);
-        let current = self.current(&request.target, step.read.as_ref());
-        let foreseen = foresee(
-            &view.catalog,
-            &view.history,
-            current.as_ref(),
-            &step.action,
-            &request,
-        );
+        let (action, target) = (&step.action, &request.target);
+        let foreseen = match self.changed.get(target) {
+            Some(changed) => foresee(
+                &view.catalog,
+                &view.history,
+                changed.as_ref(),
+                action,
+                &request,
+            ),
+            None => view.foresee(step.read.as_ref(), &self.verbs[target], action, &request),
+        };
         match (&foreseen.forecast, foreseen.after) {
             (Forecast::Changes { .. }, after) => {
                 self.changed.insert(request.target, after);
@@ -90,14 +93,6 @@ impl Preview<'_> {
             _ => {}
         }
         step.forecast = foreseen.forecast;
-    }
-
-    /// The object at `key` once the steps so far are done.
-    fn current(&self, key: &Key, read: Option<&Object>) -> Option<Value> {
-        match self.changed.get(key) {
-            Some(changed) => changed.clone(),
-            None => Some(relevant_parts(read?, &self.verbs[key])),
-        }
     }
 
     /// `verb` with its bindings and random values, and whether any of them is only a placeholder.

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
-use trimtab_model::{Key, Object, Request};
+use trimtab_model::{Key, Object, Request, Verb};
 
-use super::forecast::{Forecast, foresee, relevant_parts};
+use super::forecast::{Forecast, Foreseen, foresee, relevant_parts};
 use super::history::WriteHistory;
 use super::module::{Fault, Input, Level, LogLine, Module};
+use super::recall::Forecasts;
 use super::{children, validate};
 use crate::manifest::Manifest;
 use crate::plan::{Action, Operation};
@@ -66,6 +67,8 @@ pub struct View {
     pub(super) reads: Reads,
     pub(super) logs: Vec<LogLine>,
     pub(super) guesses: Vec<Guess>,
+    /// Only a search has them.
+    pub(super) forecasts: Option<Arc<Forecasts>>,
     snapshot: Snapshot,
     module_index: usize,
     probe_results: ProbeResults,
@@ -107,6 +110,7 @@ impl View {
             reads,
             logs: Vec::new(),
             guesses: Vec::new(),
+            forecasts: None,
             snapshot,
             module_index,
             probe_results,
@@ -214,22 +218,40 @@ impl View {
         }
     }
 
+    /// What `request` would do to `read`. `verbs` are all the plan's writes to that object.
+    pub(super) fn foresee(
+        &self,
+        read: Option<&Object>,
+        verbs: &[&Verb],
+        action: &Action,
+        request: &Request,
+    ) -> Foreseen {
+        let work = || {
+            let current = read.map(|object| relevant_parts(object, verbs));
+            foresee(
+                &self.catalog,
+                &self.history,
+                current.as_ref(),
+                action,
+                request,
+            )
+        };
+        match &self.forecasts {
+            Some(forecasts) if !request.verb.names_a_version() => {
+                let state = (self.history.hash_of(&request.target), verbs);
+                forecasts.get_or(&self.catalog, read, (action, request), state, work)
+            }
+            _ => work(),
+        }
+    }
+
     fn changed_pointers(
         &mut self,
         action: &Action,
         request: Request,
         read: Option<Object>,
     ) -> Vec<String> {
-        let current = read
-            .as_ref()
-            .map(|object| relevant_parts(object, &[&request.verb]));
-        let foreseen = foresee(
-            &self.catalog,
-            &self.history,
-            current.as_ref(),
-            action,
-            &request,
-        );
+        let foreseen = self.foresee(read.as_ref(), &[&request.verb], action, &request);
         if foreseen.is_unsure {
             self.note_guess(request, read);
         }
@@ -258,7 +280,7 @@ impl View {
             return Ok(Observation::Failed(cause));
         }
 
-        let observation = self.probe_results.get(self.module_index, &check);
+        let observation = self.probe_result(&check);
         self.reads.probes.insert(check, observation.clone());
         Ok(observation)
     }
@@ -312,17 +334,32 @@ impl View {
 
     /// Reads and records, for a key that is known to be allowed. It does not count as a call.
     pub(super) fn read(&mut self, key: &Key) -> Option<Object> {
-        let cached = self.snapshot.get(key);
-        let visible = cached.filter(|object| self.module.manifest.sees(object));
-        self.reads.objects.insert(key.clone(), visible.cloned());
-        visible.cloned()
+        let visible = self.peek(key).cloned();
+        self.reads.objects.insert(key.clone(), visible.clone());
+        visible
     }
 
     /// Lists and records, for a query that is known to be allowed. It does not count as a call.
     pub(super) fn read_all(&mut self, query: Query) -> Vec<Object> {
-        let mut objects = self.snapshot.list(&query);
-        objects.retain(|object| self.module.manifest.sees(object));
+        let objects = self.peek_all(&query);
         self.reads.lists.insert(query, objects.clone());
         objects
+    }
+
+    /// Reads, and records nothing.
+    pub(super) fn peek(&self, key: &Key) -> Option<&Object> {
+        let cached = self.snapshot.get(key);
+        cached.filter(|object| self.module.manifest.sees(object))
+    }
+
+    /// Lists, and records nothing.
+    pub(super) fn peek_all(&self, query: &Query) -> Vec<Object> {
+        let mut objects = self.snapshot.list(query);
+        objects.retain(|object| self.module.manifest.sees(object));
+        objects
+    }
+
+    pub(super) fn probe_result(&self, check: &Check) -> Observation {
+        self.probe_results.get(self.module_index, check)
     }
 }

@@ -137,11 +137,15 @@ impl Engine {
         self.troubles.values()
     }
 
-    /// Hashes what bears on later decisions, apart from the cache and the plans in flight.
+    /// Hashes the deletes that count against budgets, which a new host takes over.
+    pub fn hash_spendings(&self, hasher: &mut impl Hasher) {
+        self.ledgers.hash(hasher);
+    }
+
+    /// Hashes what else bears on later decisions, apart from the cache and the plans in flight.
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
         self.schedule.hash(hasher);
         self.stopped_canaries.hash(hasher);
-        self.ledgers.hash(hasher);
         for (id, work) in &self.work {
             if work.failed_tries > 0 || !work.failures.is_empty() {
                 (id, &work.failures, work.failed_tries, work.stale_tries).hash(hasher);
