@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdSet;
 use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::Value;
 use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{
@@ -12,6 +12,7 @@ use trimtab_model::{
 };
 
 use crate::definitions;
+use crate::memos::{Memos, Written};
 
 /// The objects of one or more clusters.
 #[derive(Clone)]
@@ -27,7 +28,12 @@ pub struct Cluster {
     changes: Vec<(Option<Object>, WatchEvent)>,
     /// The virtual clock.
     pub now: Timestamp,
+    /// With these, no decision or write is worked out twice.
+    pub memos: Option<Arc<Memos>>,
 }
+
+/// Stands for the resourceVersion of an object that is not stored yet.
+const NO_VERSION: &str = "none yet";
 
 impl Cluster {
     /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
@@ -53,6 +59,7 @@ impl Cluster {
             deleted: OrdSet::new(),
             changes: Vec::new(),
             now,
+            memos: None,
         };
         for (key, mut value) in objects {
             let info = cluster.catalog.get(&key.kind);
@@ -142,13 +149,36 @@ impl Cluster {
     }
 
     fn write(&mut self, request: &Request, current: Option<Object>) -> Reply {
-        let (key, old) = (&request.target, current.as_ref().map(Object::whole));
-        let info = self.catalog.get(&key.kind);
-        let mut new = write::perform(&info, old.as_ref(), request)?.object;
-        write::check(&info, request, old.as_ref(), &new)?;
-        if old.as_ref() == Some(&new) {
+        let key = &request.target;
+        let new_uid = current.is_none().then(|| self.next_uid(key));
+        let perform = || self.perform(request, current.as_ref(), new_uid.as_deref());
+        let written = match &self.memos {
+            Some(memos) if !request.verb.names_a_version() => {
+                let asked = (
+                    key,
+                    &request.verb,
+                    request.status,
+                    &request.manager,
+                    request.dry_run,
+                );
+                let state = (
+                    current.as_ref().map(Object::content_hash),
+                    &new_uid,
+                    self.catalog.address(),
+                );
+                let time = (current.is_none() || definitions::is_crd(&key.kind))
+                    .then(|| self.now.as_second());
+                memos
+                    .writes
+                    .get_or((asked, state, time), || (perform(), self.catalog.clone()))
+                    .0
+            }
+            _ => perform(),
+        };
+        let Some(new) = written? else {
             return Ok(current);
-        }
+        };
+
         if current.is_none() {
             let namespace = Kind::new("v1", "Namespace")
                 .in_cluster(&key.kind.cluster)
@@ -161,17 +191,44 @@ impl Cluster {
                 return Err(RefusalKind::Forbidden
                     .because(format!("namespace {} is being terminated", key.namespace)));
             }
-            let mut uids = (0..).map(|namesakes| uid(key, self.loaded_at, namesakes));
-            new["metadata"]["uid"] = uids.find(|uid| !self.deleted.contains(uid.as_str())).into();
+        }
+        if request.dry_run {
+            let version = current.as_ref().map_or("", Object::resource_version);
+            return Ok(Some(new.with_resource_version(version)).filter(stays));
+        }
+        Ok(self.store_object(&new))
+    }
+
+    fn next_uid(&self, key: &Key) -> String {
+        let mut uids = (0..).map(|namesakes| uid(key, self.loaded_at, namesakes));
+        uids.find(|uid| !self.deleted.contains(uid.as_str()))
+            .expect("they have no end")
+    }
+
+    /// `new_uid` is for an object that does not exist yet.
+    fn perform(
+        &self,
+        request: &Request,
+        current: Option<&Object>,
+        new_uid: Option<&str>,
+    ) -> Written {
+        let key = &request.target;
+        let old = current.map(Object::whole);
+        let info = self.catalog.get(&key.kind);
+        let mut new = write::perform(&info, old.as_ref(), request)?.object;
+        write::check(&info, request, old.as_ref(), &new)?;
+        if old.as_ref() == Some(&new) {
+            return Ok(None);
+        }
+
+        if let Some(uid) = new_uid {
+            new["metadata"]["uid"] = uid.into();
             new["metadata"]["creationTimestamp"] = self.timestamp();
         }
         if definitions::is_crd(&key.kind) && !request.dry_run {
             definitions::establish(&mut new, &self.timestamp());
         }
-        if request.dry_run {
-            return Ok(Object::new(&key.kind.cluster, new).ok().filter(stays));
-        }
-        Ok(self.store(key, new))
+        Ok(unversioned(key, new))
     }
 
     pub(crate) fn delete(&mut self, object: &Object, propagation: Propagation) -> Option<Object> {
@@ -195,10 +252,18 @@ impl Cluster {
     }
 
     /// Stores `value` as a new version, or removes it if nothing holds it back any more.
-    pub(crate) fn store(&mut self, key: &Key, mut value: Value) -> Option<Object> {
+    pub(crate) fn store(&mut self, key: &Key, value: Value) -> Option<Object> {
+        self.store_object(&unversioned(key, value)?)
+    }
+
+    fn store_object(&mut self, unversioned: &Object) -> Option<Object> {
         self.revision += 1;
-        value["metadata"]["resourceVersion"] = json!(self.revision.to_string());
-        let object = Object::new(&key.kind.cluster, value).ok()?;
+        let key = unversioned.key();
+        if self.memos.is_some() {
+            // Each copy then has the hash.
+            unversioned.content_hash();
+        }
+        let object = unversioned.with_resource_version(&self.revision.to_string());
         let stays = stays(&object);
         let after = stays.then(|| object.clone());
         let before = self.objects.set(key, after.clone());
@@ -240,6 +305,11 @@ impl Cluster {
             }
         }
     }
+}
+
+fn unversioned(key: &Key, mut value: Value) -> Option<Object> {
+    value["metadata"]["resourceVersion"] = NO_VERSION.into();
+    Object::new(&key.kind.cluster, value).ok()
 }
 
 fn stays(object: &Object) -> bool {

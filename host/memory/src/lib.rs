@@ -5,11 +5,13 @@
 mod cluster;
 mod collector;
 mod definitions;
+mod memos;
 mod simulation;
 #[cfg(test)]
 mod tests;
 mod workloads;
 
 pub use cluster::Cluster;
+pub use memos::Memos;
 pub use simulation::{Change, Delivery, Ending, Happening, Simulation, start};
 pub use workloads::{Course, Workloads};

@@ -141,17 +141,11 @@ impl Simulation {
     /// Hashes all that bears on what happens next. A plan in flight is left out, so the hash tells
     /// states apart only while [`Self::next_request`] is none.
     pub fn hash_state(&self, hasher: &mut impl Hasher) {
+        self.hash_without_host(hasher);
         let objects = self.cluster.objects();
-        for object in objects.iter() {
-            let kind = &object.key().kind;
-            if !kind.is("", "Event") && &*kind.name != "CustomResourceDefinition" {
-                object.hash_content(hasher);
-            }
-        }
-
         for kind in &self.lagging {
             for cached in self.engine.cached().list(&Query::within(kind.clone(), "")) {
-                cached.hash_content(hasher);
+                cached.content_hash().hash(hasher);
 
                 // Even with the same content, an old resourceVersion makes a guarded write fail.
                 let stored_version = objects.get(cached.key()).map(Object::resource_version);
@@ -161,6 +155,17 @@ impl Simulation {
         }
 
         self.lagging.hash(hasher);
+        self.engine.hash_state(hasher);
+    }
+
+    /// Hashes all that outlasts a restart of the host.
+    pub fn hash_without_host(&self, hasher: &mut impl Hasher) {
+        for object in self.cluster.objects().iter() {
+            if !object.key().kind.is("", "Event") {
+                object.content_hash().hash(hasher);
+            }
+        }
+        self.engine.hash_spendings(hasher);
         self.workload_queue.hash(hasher);
         self.strays.hash(hasher);
         self.controllers_due.hash(hasher);
@@ -168,7 +173,6 @@ impl Simulation {
         self.cluster.deleted.hash(hasher);
         Vec::from_iter(self.collector_queue.keys()).hash(hasher);
         self.cluster.now.as_second().hash(hasher);
-        self.engine.hash_state(hasher);
     }
 
     /// Passes the cluster's latest changes on to the controllers, the host and the log of changes.

@@ -31,7 +31,10 @@ impl Simulation {
     pub fn decide(&mut self) -> Option<Arc<Decision>> {
         let now = self.cluster.now;
         let job = self.engine.poll_job(now)?;
-        let decision = Arc::new(job.run());
+        let decision = match &self.cluster.memos {
+            Some(memos) => memos.decisions.run(job),
+            None => Arc::new(job.run()),
+        };
 
         self.engine.handle_decision(decision.clone(), now);
         self.collect_requests();

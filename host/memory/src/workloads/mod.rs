@@ -123,7 +123,12 @@ impl Workloads {
         };
         let summary = match rollout::Workload::of(&object.key().kind) {
             Some(workload) => {
-                let digest = template_digest(object);
+                let digest = match &cluster.memos {
+                    Some(memos) => memos
+                        .templates
+                        .get_or(object.content_hash(), || template_digest(object)),
+                    None => template_digest(object),
+                };
                 let replaced = self.templates.get(object.uid()) != Some(&digest);
                 // A paused Deployment keeps its old Pods, and starts on the new template when resumed.
                 if value["spec"]["paused"] != true {
