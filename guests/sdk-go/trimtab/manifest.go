@@ -26,7 +26,7 @@ type History struct {
 	Kinds []Kind `json:"kinds,omitempty"`
 	// Fields are JSON pointers into the owner, for some values of which the module leaves things as they are.
 	Fields []string `json:"fields,omitempty"`
-	// Outlive are the kinds whose objects stay when their owner goes.
+	// Outlive are the kinds whose objects stay once they are no longer wanted, or their owner goes.
 	Outlive []Kind `json:"outlive,omitempty"`
 }
 

@@ -61,7 +61,7 @@ class History:
     fields: Sequence[str] = ()
     """JSON pointers into the owner, for some values of which the module leaves things as they are."""
     outlive: Sequence[Kind] = ()
-    """The kinds whose objects stay when their owner goes."""
+    """The kinds whose objects stay once they are no longer wanted, or their owner goes."""
 
     def to_json(self) -> Json:
         return vars(self)

@@ -42,7 +42,7 @@ export interface Manifest {
     kinds?: Kind[];
     /** JSON pointers into the owner, for some values of which the module leaves things as they are. */
     fields?: string[];
-    /** The kinds whose objects stay when their owner goes. */
+    /** The kinds whose objects stay once they are no longer wanted, or their owner goes. */
     outlive?: Kind[];
   };
 }

@@ -122,7 +122,8 @@ impl Manifest {
         self
     }
 
-    /// Tells `trimtab check` that objects of these kinds are meant to stay when their owner goes.
+    /// Tells `trimtab check` that objects of these kinds are meant to stay once they are no longer wanted, or their
+    /// owner goes.
     pub fn leaves_behind(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         self.history.outlive.extend(kinds);
         self

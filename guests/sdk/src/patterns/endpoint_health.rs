@@ -111,7 +111,7 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     if let Some(source) = &config.ca_from {
         manifest = manifest.uses([Access::to_one(&source.target())]);
     }
-    Ok(manifest)
+    Ok(manifest.rests_by("/spec/managementState"))
 }
 
 /// Turns the latest result of the probe into the condition.

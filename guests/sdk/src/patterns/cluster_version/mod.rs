@@ -29,6 +29,7 @@ mod release;
 mod stages;
 
 pub use awaited::Awaited;
+use jsonptr::PointerBuf;
 pub use release::RELEASE_LABEL;
 use release::{Release, Target};
 use schemars::JsonSchema;
@@ -108,7 +109,6 @@ fn is_crd(kind: &Kind) -> bool {
 /// It annotates the owner and writes its status, reads the releases, and applies their kinds.
 pub fn describe(config: &Config) -> Result<Manifest> {
     crate::path::parse(&config.target)?;
-    crate::path::parse(&config.overrides)?;
 
     let owner = Access::to_one(&config.owner.target()).patch().status();
     let releases = Access::to(config.config_map_kind())
@@ -129,6 +129,9 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     let mut manifest = Manifest::new()
         .reconciles(owner)
         .uses(uses)
+        .depends_on_history([Kind::new("batch/v1", "Job")])
+        .leaves_behind(config.kinds.clone())
+        .rests_by(&PointerBuf::from_tokens(crate::path::parse(&config.overrides)?).to_string())
         .resync(RESYNC_PERIOD);
     if config.kinds.iter().any(is_crd) {
         let custom_kinds = config.all_kinds().filter(|kind| !kind.is_builtin());

@@ -141,6 +141,7 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     Ok(Manifest::new()
         .reconciles(owners)
         .uses(uses)
+        .depends_on_history([config.owner.clone(), config.job_kind()])
         .resync(RESYNC_PERIOD))
 }
 

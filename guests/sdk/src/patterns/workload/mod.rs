@@ -102,11 +102,17 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     let deployment = Access::to_one(&operand::target(config, namespace))
         .apply()
         .delete();
-    let mut manifest = Manifest::new().reconciles(operator).uses([deployment]);
+    // As in OpenShift, only `Removed` deletes the Deployment.
+    let mut manifest = Manifest::new()
+        .reconciles(operator)
+        .uses([deployment])
+        .leaves_behind([operand::target(config, namespace).kind]);
     for input in operand::inputs(config, namespace) {
         manifest = manifest.uses([Access::to_one(&input.target)]);
     }
-    Ok(manifest.resync(RESYNC_PERIOD))
+    Ok(manifest
+        .rests_by("/spec/managementState")
+        .resync(RESYNC_PERIOD))
 }
 
 fn check_deployment(config: &Config) -> Result<()> {
