@@ -15,6 +15,14 @@ pub struct Lines {
 }
 
 impl Lines {
+    /// For a document that was made, and not read. Each value is at `place`.
+    pub fn all_at(place: Place) -> Self {
+        Self {
+            start: place,
+            lines: BTreeMap::new(),
+        }
+    }
+
     /// Where the value at `pointer` is written, or else the nearest one that holds it.
     pub fn place(&self, pointer: &str) -> Place {
         let mut outer =

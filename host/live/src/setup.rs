@@ -71,7 +71,7 @@ async fn create_crds(scratch: &Scratch, objects: &[(Key, Value)]) -> Result<()> 
 /// Asks the server about the script's kinds, and returns their watches, which have not started yet.
 async fn discover(script: &Script, scratch: &mut Scratch) -> Result<Watches> {
     let mut kinds = script.kinds_in_use();
-    for (key, _) in &script.objects {
+    for (key, _) in script.objects.iter() {
         if !is_crd(key) {
             kinds.insert(key.kind.clone());
         }

@@ -3,7 +3,7 @@
 use crate::format::{self, FaultKind};
 
 /// One thing that can go wrong.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Fault {
     /// What goes wrong.
     pub kind: FaultKind,

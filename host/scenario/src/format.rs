@@ -46,6 +46,12 @@ pub struct File {
     /// What must hold throughout, also under faults.
     #[serde(default)]
     pub invariants: Vec<Invariant>,
+    /// What must hold of any module, with no invariant written. An object may then fail, unless `noFailure` is one.
+    #[serde(default)]
+    pub oracles: Vec<Oracle>,
+    /// Starts each reconciled object as its user wrote it: with no status, no finalizers and no children.
+    #[serde(default)]
+    pub as_new: bool,
     /// Faults that `check` must not try, because the scenario's ending cannot hold under them.
     #[serde(default)]
     pub skip_faults: Vec<FaultKind>,
@@ -188,9 +194,47 @@ pub struct Invariant {
     pub at_most: Option<u32>,
 }
 
-/// The kinds of fault.
+/// Something that must hold of any module.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "camelCase")]
+pub enum Oracle {
+    /// Edits end in the children that a new owner with the final spec gets.
+    SameEnd,
+    /// After an owner goes, what was made for it goes, and no finalizer is stuck.
+    NoLeaks,
+    /// No owner's plan changes another's children, and no module undoes another.
+    Neighbours,
+    /// An owner whose spec is good ends as healthy as a new one.
+    Recovers,
+    /// A Job that has succeeded does not start again for the same generation.
+    RunOnce,
+    /// No write rests on a workload's status from an older generation.
+    StaleStep,
+    /// No condition does.
+    StaleStatus,
+    /// No owner keeps failing, unless a condition says so.
+    NoFailure,
+}
+
+impl Oracle {
+    /// Every one.
+    pub const ALL: [Self; 8] = [
+        Self::SameEnd,
+        Self::NoLeaks,
+        Self::Neighbours,
+        Self::Recovers,
+        Self::RunOnce,
+        Self::StaleStep,
+        Self::StaleStatus,
+        Self::NoFailure,
+    ];
+}
+
+/// The kinds of fault.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
 )]
 #[serde(rename_all = "camelCase")]
 pub enum FaultKind {

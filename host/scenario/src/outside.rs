@@ -6,7 +6,7 @@ use imbl::OrdMap;
 use jsonptr::{Pointer, PointerBuf};
 use serde_json::{Value, json};
 use trimtab_engine::{Module, Snapshot};
-use trimtab_model::{Key, Kind, Object, Pattern, Propagation, Request, Verb, write};
+use trimtab_model::{Key, Kind, Memo, Object, Pattern, Propagation, Request, Verb, write};
 
 use crate::fault::Fault;
 use crate::format::FaultKind;
@@ -14,6 +14,9 @@ use crate::script::USER;
 
 /// The field manager of a fault's writes.
 const OUTSIDER: &str = "kubectl-edit";
+
+/// What `outsideEdit` writes, as text and in base64.
+pub(crate) const EDITED: [&str; 2] = ["edited", "ZWRpdGVk"];
 
 /// Where `outsideEdit` looks for a string to change, in this order.
 const EDITABLE_FIELDS: [&str; 3] = ["/spec/template/spec/containers/0/image", "/data", "/spec"];
@@ -38,6 +41,7 @@ impl UserObjects {
                 "metadata": {
                     "labels": value["metadata"]["labels"],
                     "annotations": value["metadata"]["annotations"],
+                    "ownerReferences": value["metadata"]["ownerReferences"],
                 },
             });
             json_patch::merge(&mut body, &patch);
@@ -67,6 +71,11 @@ impl UserObjects {
         }
     }
 
+    /// One object as its user wrote it.
+    pub fn get(&self, key: &Key) -> Option<&Value> {
+        self.0.get(key)
+    }
+
     /// The request that creates an object again, as its user wrote it.
     pub fn creation(&self, key: &Key) -> Option<Request> {
         let body = self.0.get(key)?.clone();
@@ -78,10 +87,11 @@ impl UserObjects {
         &self,
         objects: &Snapshot,
         modules: &[Arc<Module>],
+        editable: &Memo<Option<PointerBuf>>,
     ) -> Vec<(Fault, Request)> {
         let mut faults = Vec::new();
         for object in objects.iter() {
-            if let Some((kind, verb)) = self.fault_for(object, modules) {
+            if let Some((kind, verb)) = self.fault_for(object, modules, editable) {
                 let key = object.key();
                 let target = Some(Pattern::from(key).to_string());
                 let request = Request::new(OUTSIDER, key.clone(), verb);
@@ -91,7 +101,12 @@ impl UserObjects {
         faults
     }
 
-    fn fault_for(&self, object: &Object, modules: &[Arc<Module>]) -> Option<(FaultKind, Verb)> {
+    fn fault_for(
+        &self,
+        object: &Object,
+        modules: &[Arc<Module>],
+        editable: &Memo<Option<PointerBuf>>,
+    ) -> Option<(FaultKind, Verb)> {
         if object.is_deleting() {
             return None;
         }
@@ -110,13 +125,8 @@ impl UserObjects {
         if !modules.iter().any(|module| may_write(module, &key.kind)) {
             return None;
         }
-        let pointer = applied_string(object)?;
-        let value = if key.kind.is("", "Secret") {
-            // The same word in base64.
-            "ZWRpdGVk"
-        } else {
-            "edited"
-        };
+        let pointer = editable.get_or(object.content_hash(), || applied_string(object))?;
+        let value = EDITED[usize::from(key.kind.is("", "Secret"))];
         let patch = json!([{"op": "replace", "path": pointer.as_str(), "value": value}]);
         Some((FaultKind::OutsideEdit, Verb::JsonPatch(patch)))
     }

@@ -83,7 +83,7 @@ impl Scenario {
 
         let has_expects =
             !initial_expects.is_empty() || steps.iter().any(|step| !step.expects.is_empty());
-        if !has_expects && invariants.is_empty() {
+        if !has_expects && invariants.is_empty() && file.oracles.is_empty() {
             let help = "the scenario expects nothing; add an `expect` step or an invariant";
             return Err(document.place.error(help));
         }
@@ -125,6 +125,10 @@ impl Scenario {
             source,
             lines,
         })
+    }
+
+    pub(crate) fn asks(&self, oracle: format::Oracle) -> bool {
+        self.file.oracles.contains(&oracle)
     }
 
     /// What must hold once so many steps have settled.

@@ -1,14 +1,19 @@
 //! A scenario that is ready to run, and the requests that its steps make.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use jsonptr::PointerBuf;
 use serde_json::{Value, json};
 use trimtab_engine::{Module, Snapshot};
 use trimtab_files::{CLUSTER_FIELD, Error};
+use trimtab_memory::{Cluster, Memos};
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Kind, Object, Pattern, Propagation, Request, Verb, text};
+use trimtab_model::{Key, Kind, Memo, Object, Pattern, Propagation, Request, Verb, text};
 
+use crate::as_new::as_new;
+use crate::fresh::End;
+use crate::outside::UserObjects;
 use crate::scenario::Scenario;
 use crate::step::StepKind;
 
@@ -16,18 +21,61 @@ use crate::step::StepKind;
 pub(crate) const USER: &str = "scenario";
 
 /// A scenario with its modules compiled and its starting state read.
+#[derive(Clone)]
 pub struct Script {
     /// The steps, expectations and invariants.
     pub scenario: Scenario,
     /// The built-in kinds, and those whose CRDs are in the starting state.
     pub catalog: Catalog,
     /// The starting state, in key order.
-    pub objects: Vec<(Key, Value)>,
+    pub objects: Arc<[(Key, Value)]>,
     /// The modules that run once so many steps are done, for 0 and for each step that changes them.
     pub module_sets: BTreeMap<usize, Vec<Arc<Module>>>,
+    /// Scripts that differ only in their steps share this.
+    pub(crate) shared: Arc<Shared>,
+}
+
+/// What is worked out once for a starting state and its modules.
+#[derive(Default)]
+pub(crate) struct Shared {
+    start: OnceLock<(Cluster, UserObjects)>,
+    pub memos: Arc<Memos>,
+    pub ends: Memo<Arc<End>>,
+    /// By its content, where an outsider can edit an object.
+    pub editable: Memo<Option<PointerBuf>>,
 }
 
 impl Script {
+    /// `objects` are the starting state, as the files have it.
+    pub fn new(
+        scenario: Scenario,
+        catalog: Catalog,
+        mut objects: Vec<(Key, Value)>,
+        module_sets: BTreeMap<usize, Vec<Arc<Module>>>,
+    ) -> Self {
+        objects.sort_by(|a, b| a.0.cmp(&b.0));
+        if scenario.file.as_new {
+            as_new(&mut objects, &module_sets[&0]);
+        }
+        Self {
+            scenario,
+            catalog,
+            objects: objects.into(),
+            module_sets,
+            shared: Arc::default(),
+        }
+    }
+
+    /// The memory cluster at the start, and its objects as their users wrote them.
+    pub(crate) fn start(&self) -> &(Cluster, UserObjects) {
+        self.shared.start.get_or_init(|| {
+            let objects = self.objects.iter().cloned();
+            let mut cluster = Cluster::new(self.catalog.clone(), objects, self.scenario.now);
+            cluster.memos = Some(self.shared.memos.clone());
+            (cluster, UserObjects::new(&self.objects))
+        })
+    }
+
     /// The modules that run once so many steps are done.
     pub fn modules(&self, steps_done: usize) -> Vec<Arc<Module>> {
         match self.module_sets.range(..=steps_done).next_back() {

@@ -7,11 +7,14 @@ use serde_json::{Map, Value, json};
 use trimtab_engine::{Observations, PAUSED};
 use trimtab_files::{Error, Place};
 use trimtab_memory::Course;
-use trimtab_model::{Object, Pattern};
+use trimtab_model::{Object, Pattern, text};
 
 use crate::expect::Expect;
 use crate::format;
 use crate::reader::Reader;
+
+/// A story shows this much of a patch.
+const MAX_PATCH_BYTES: usize = 160;
 
 /// One step, with the expectations that follow it in the file.
 #[derive(Clone)]
@@ -137,7 +140,13 @@ impl fmt::Display for StepKind {
                 let name = object["metadata"]["name"].as_str().unwrap_or_default();
                 write!(f, "a user applies {kind}/{name}")
             }
-            Self::Patch(pattern, _) => write!(f, "a user patches {pattern}"),
+            Self::Patch(pattern, _) if pattern.kind.eq_ignore_ascii_case("Secret") => {
+                write!(f, "a user patches {pattern}")
+            }
+            Self::Patch(pattern, patch) => {
+                let patch = text::shorten(patch.to_string(), MAX_PATCH_BYTES);
+                write!(f, "a user patches {pattern} with {patch}")
+            }
             Self::Delete(pattern) => write!(f, "a user deletes {pattern}"),
             Self::Advance(duration) => write!(f, "{duration:#} pass"),
             Self::Complete(pattern) => write!(f, "the Pods of {pattern} may now succeed"),

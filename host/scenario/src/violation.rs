@@ -2,6 +2,8 @@
 
 use trimtab_files::Place;
 
+use crate::format::Oracle;
+
 /// An expectation or an invariant that does not hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -11,6 +13,8 @@ pub struct Violation {
     pub place: Option<Place>,
     /// What was found. In a diff, lines start with `- ` for what was expected and `+ ` for what was there.
     pub details: Vec<String>,
+    /// The oracle that found it.
+    pub oracle: Option<Oracle>,
 }
 
 impl Violation {
@@ -20,6 +24,18 @@ impl Violation {
             title: title.into(),
             place: None,
             details: details.into_iter().collect(),
+            oracle: None,
+        }
+    }
+
+    pub(crate) fn of(
+        oracle: Oracle,
+        title: &str,
+        details: impl IntoIterator<Item = String>,
+    ) -> Self {
+        Self {
+            oracle: Some(oracle),
+            ..Self::new(title, details)
         }
     }
 

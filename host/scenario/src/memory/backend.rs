@@ -56,9 +56,20 @@ pub(crate) struct MemoryBackend {
 }
 
 impl MemoryBackend {
+    /// It shares its work with the script's other runs.
     pub fn new(script: &Script, seed: u64) -> Self {
+        Self::on(script.start().0.clone(), script, seed)
+    }
+
+    /// It works out each decision and write itself.
+    pub fn without_memos(script: &Script, seed: u64) -> Self {
+        let mut cluster = script.start().0.clone();
+        cluster.memos = None;
+        Self::on(cluster, script, seed)
+    }
+
+    fn on(cluster: Cluster, script: &Script, seed: u64) -> Self {
         let scenario = &script.scenario;
-        let cluster = Cluster::new(script.catalog.clone(), script.objects.clone(), scenario.now);
         let workloads = Workloads::new(scenario.course);
 
         let mut simulation = Simulation::new(cluster, script.modules(0), workloads, seed);
@@ -127,13 +138,18 @@ impl MemoryBackend {
         self.decisions_left.hash(hasher);
     }
 
+    pub(super) fn hash_without_host(&self, hasher: &mut impl Hasher) {
+        self.simulation.hash_without_host(hasher);
+        self.decisions_left.hash(hasher);
+    }
+
     pub(super) fn hash_history(&self, hasher: &mut impl Hasher) {
         for (kind, change) in &self.last_changes {
             kind.hash(hasher);
             change.hash.hash(hasher);
         }
         for object in self.watched(&self.before_step) {
-            object.hash_content(hasher);
+            object.content_hash().hash(hasher);
         }
     }
 
@@ -141,7 +157,7 @@ impl MemoryBackend {
         let mut hasher = DefaultHasher::new();
         change.key.hash(&mut hasher);
         if let Some(before) = &change.before {
-            before.hash_content(&mut hasher);
+            before.content_hash().hash(&mut hasher);
         }
 
         let last = LastChange {

@@ -201,7 +201,7 @@ impl MemoryRun<'_> {
 
     fn decide_out_of_turn(&mut self) -> Result<(), Violation> {
         match self.backend.decide() {
-            Some(decision) => self.check_for_trap(&decision),
+            Some(decision) => self.check_decision(&decision),
             None => Ok(()),
         }
     }

@@ -21,7 +21,15 @@ pub(crate) type MemoryRun<'a> = Run<'a, MemoryBackend>;
 /// Runs `script` on the memory cluster, with `faults` in place of its own. The random values in Secrets
 /// follow from `seed`.
 pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> Outcome<'a> {
-    let mut run = Run::new(script, MemoryBackend::new(script, seed));
+    play_on(MemoryBackend::without_memos(script, seed), script, faults)
+}
+
+pub(crate) fn play_on<'a>(
+    backend: MemoryBackend,
+    script: &'a Script,
+    faults: &[Injection],
+) -> Outcome<'a> {
+    let mut run = Run::new(script, backend);
     let result = run.play_with(faults, |run, fault| {
         if !run.possible_faults().contains(fault) {
             return Ok(false);
@@ -40,6 +48,15 @@ pub fn play<'a>(script: &'a Script, faults: &[Injection], seed: u64) -> Outcome<
 }
 
 impl MemoryRun<'_> {
+    /// A hash that is equal for runs that go on alike once their hosts are replaced.
+    pub(crate) fn fingerprint_without_host(&self) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.backend.hash_without_host(&mut hasher);
+        self.backend.hash_history(&mut hasher);
+        self.state.hash(&mut hasher);
+        hasher.finish()
+    }
+
     /// A hash that is equal for runs that go on alike. There is none while a plan is under way.
     ///
     /// With `more_faults` it also covers the earlier states that a failover could go back to.

@@ -5,16 +5,24 @@ use trimtab_model::Pattern;
 
 use super::Run;
 use crate::backend::Backend;
-use crate::expect::Expect;
+use crate::expect::{Evidence, Expect};
+use crate::fresh::Present;
+use crate::oracles;
 use crate::violation::Violation;
 
 impl<B: Backend> Run<'_, B> {
-    /// Without faults, a trap is an error like any other, which the scenario may expect.
-    pub(crate) fn check_for_trap(&self, decision: &Decision) -> Result<(), Violation> {
+    pub(crate) fn check_decision(&self, decision: &Decision) -> Result<(), Violation> {
+        self.check_for_trap(decision)?;
+        oracles::check_for_stale_news(&self.script.scenario, decision)
+    }
+
+    /// Without faults or oracles, a trap is an error like any other, which the scenario may expect.
+    fn check_for_trap(&self, decision: &Decision) -> Result<(), Violation> {
         let Err(error) = &decision.result else {
             return Ok(());
         };
-        if !error.trap || !self.has_faults() {
+        let has_oracles = !self.script.scenario.file.oracles.is_empty();
+        if !error.trap || !(self.has_faults() || has_oracles) {
             return Ok(());
         }
 
@@ -34,8 +42,14 @@ impl<B: Backend> Run<'_, B> {
         if is_last || (!self.has_faults() && !expects.is_empty()) {
             let objects = self.backend.objects();
             let reports = self.reports.as_deref();
-            let engine = self.backend.engine();
-            Expect::check(expects, objects, &scenario.namespace, reports, engine)?;
+            let evidence =
+                Evidence::new(objects, &scenario.namespace, reports, self.backend.engine());
+            if scenario.file.oracles.is_empty() {
+                Expect::check_errors(expects, &evidence)?;
+            }
+            // An object that was made again has lost its past. It is held only to what is true of a new one.
+            let fresh = || self.state.has_recreated.then(|| self.present().fresh_end());
+            Expect::check(expects, &evidence, fresh)?;
         }
 
         // What the starting state set off belongs to the initial expectations alone.
@@ -45,6 +59,24 @@ impl<B: Backend> Run<'_, B> {
             reports.clear();
         }
         Ok(())
+    }
+
+    /// With faults, only the end counts here too.
+    pub(super) fn check_oracles(&self) -> Result<(), Violation> {
+        if self.has_faults() && self.next_step().is_some() {
+            return Ok(());
+        }
+        oracles::check_at_rest(&self.present(), &self.state.ledger, self.backend.engine())
+    }
+
+    fn present(&self) -> Present<'_> {
+        Present {
+            script: self.script,
+            steps_done: self.state.steps_done,
+            user_objects: &self.state.user_objects,
+            objects: self.backend.objects(),
+            now: self.backend.now(),
+        }
     }
 
     /// A new host must find nothing to write in a cluster that has settled.

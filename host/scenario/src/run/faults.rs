@@ -21,7 +21,9 @@ impl<B: Backend> Run<'_, B> {
     pub(crate) fn outside_faults(&self) -> Vec<(Fault, Request)> {
         let modules = self.script.modules(self.state.steps_done);
         let objects = self.backend.objects();
-        self.state.user_objects.outside_faults(objects, &modules)
+        self.state
+            .user_objects
+            .outside_faults(objects, &modules, &self.script.shared.editable)
     }
 
     /// The request that an outside fault stands for, if its target is there.
@@ -61,6 +63,7 @@ impl<B: Backend> Run<'_, B> {
         let _ = self.backend.request(&request)?;
         if fault.kind == FaultKind::Recreate {
             self.state.to_recreate = Some(request.target);
+            self.state.has_recreated = true;
         }
         Ok(())
     }

@@ -18,6 +18,7 @@ use crate::backend::Backend;
 use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
 use crate::monitor::Monitor;
+use crate::oracles::Ledger;
 use crate::outcome::Entry;
 use crate::outside::UserObjects;
 use crate::script::Script;
@@ -54,8 +55,11 @@ pub(crate) struct RunState {
     pub advance_to: Option<Timestamp>,
     /// An object that a `recreate` fault has deleted, to be created again once it is gone.
     pub to_recreate: Option<Key>,
+    /// Whether such a fault has struck.
+    pub has_recreated: bool,
     pub user_objects: UserObjects,
     monitor: Monitor,
+    ledger: Ledger,
 }
 
 impl Hash for RunState {
@@ -65,7 +69,9 @@ impl Hash for RunState {
         self.advance_to.map(Timestamp::as_second).hash(hasher);
         self.to_recreate.hash(hasher);
         self.user_objects.hash(hasher);
+        self.has_recreated.hash(hasher);
         self.monitor.hash(hasher);
+        self.ledger.hash(hasher);
     }
 }
 
@@ -76,8 +82,10 @@ impl<'a, B: Backend> Run<'a, B> {
             steps_done: 0,
             advance_to: None,
             to_recreate: None,
-            user_objects: UserObjects::new(&script.objects),
+            has_recreated: false,
+            user_objects: script.start().1.clone(),
             monitor: Monitor::default(),
+            ledger: Ledger::default(),
         };
         Self {
             script,
@@ -187,7 +195,7 @@ impl<'a, B: Backend> Run<'a, B> {
         match self.next_move() {
             Move::Work => {
                 if let Some(decision) = self.backend.work()? {
-                    self.check_for_trap(&decision)?;
+                    self.check_decision(&decision)?;
                 }
             }
             Move::Clock(now) => {
@@ -198,6 +206,7 @@ impl<'a, B: Backend> Run<'a, B> {
             }
             Move::Rest => {
                 self.check_expectations()?;
+                self.check_oracles()?;
                 self.check_no_writes_once_settled()?;
                 if self.next_step().is_none() {
                     return Ok(false);
@@ -226,6 +235,12 @@ impl<'a, B: Backend> Run<'a, B> {
         }
 
         self.backend.check_timeout(&changes)?;
+        if !self.script.scenario.file.oracles.is_empty() {
+            for change in &changes {
+                let objects = self.backend.objects();
+                self.state.ledger.record(self.script, change, objects)?;
+            }
+        }
         if !changes.is_empty() {
             let objects = self.backend.objects();
             self.state

@@ -56,17 +56,17 @@ impl<B: Backend> Run<'_, B> {
         };
 
         for request in requests {
-            self.state.user_objects.record(&request);
             if let Err(refusal) = self.backend.request(&request)? {
                 return self.fail_step(step, format!("{}: {refusal}", request.target));
             }
+            self.state.user_objects.record(&request);
         }
         Ok(())
     }
 
     fn fail_step(&self, step: &Step, cause: String) -> Result<(), B::Error> {
-        // After a fault, what a step names may be gone.
-        if self.has_faults() {
+        // After a fault, what a step names may be gone. With `asNew`, one made-up edit may rule out the next.
+        if self.has_faults() || self.script.scenario.file.as_new {
             return Ok(());
         }
         let violation = Violation::new("the step cannot be done", [cause]);

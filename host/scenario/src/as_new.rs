@@ -1,0 +1,49 @@
+//! Takes a starting state back to before any module has seen it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use trimtab_conventions::children::CHILD_LABEL;
+use trimtab_conventions::object;
+use trimtab_engine::{Module, PAUSED};
+use trimtab_model::{Key, Object};
+
+/// Whether the module would be asked about this object if it were new.
+pub(crate) fn is_owner(object: &Object, modules: &[Arc<Module>]) -> bool {
+    modules.iter().any(|module| module.manifest.selects(object))
+}
+
+/// Drops the owners' children, and what controllers have written on the owners.
+pub(crate) fn as_new(objects: &mut Vec<(Key, Value)>, modules: &[Arc<Module>]) {
+    objects.retain(|(_, value)| object::label(value, CHILD_LABEL).is_none());
+
+    let mut uids = BTreeSet::new();
+    for (key, value) in objects.iter_mut() {
+        let read = Object::new(&key.kind.cluster, value.clone());
+        if read.is_ok_and(|read| is_owner(&read, modules)) {
+            uids.insert(object::uid(value).to_owned());
+            forget_the_past(value);
+        }
+    }
+
+    uids.remove("");
+    objects.retain(|(_, value)| {
+        let mut owners = object::owner_references(value);
+        !owners.any(|owner| uids.contains(owner["uid"].as_str().unwrap_or_default()))
+    });
+}
+
+fn forget_the_past(owner: &mut Value) {
+    let metadata = json!({
+        "generation": null,
+        "finalizers": null,
+        "deletionTimestamp": null,
+        "deletionGracePeriodSeconds": null,
+        "managedFields": null,
+    });
+    json_patch::merge(owner, &json!({"status": null, "metadata": metadata}));
+    if let Some(Value::Object(annotations)) = owner.pointer_mut("/metadata/annotations") {
+        annotations.retain(|name, _| name == PAUSED || !name.contains("trimtab.dev/"));
+    }
+}

@@ -1,0 +1,361 @@
+//! The oracles that judge a settled cluster, most of them beside a new one with the same users' objects.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+use trimtab_conventions::conditions;
+use trimtab_engine::{Engine, Module, Secrets, Standing};
+use trimtab_model::{Key, Object, text};
+
+use super::comparable::Uids;
+use super::{Ledger, Maker};
+use crate::as_new::is_owner;
+use crate::format::Oracle;
+use crate::fresh::{End, Present};
+use crate::leaves;
+use crate::outside::EDITED;
+use crate::violation::Violation;
+
+const MAX_FIELDS_SHOWN: usize = 6;
+const MAX_VALUE_BYTES: usize = 120;
+
+pub(crate) fn check_at_rest(
+    present: &Present<'_>,
+    ledger: &Ledger,
+    engine: &Engine,
+) -> Result<(), Violation> {
+    let scenario = &present.script.scenario;
+    if scenario.file.oracles.is_empty() {
+        return Ok(());
+    }
+    let rest = Rest {
+        present,
+        ledger,
+        engine,
+        fresh: present.fresh_end(),
+        modules: present.script.modules(present.steps_done),
+    };
+    if scenario.asks(Oracle::NoFailure) {
+        rest.check_failures()?;
+    }
+    if scenario.asks(Oracle::NoLeaks) {
+        rest.check_finalizers()?;
+        rest.check_leaks()?;
+    }
+    if rest.has_other_winner() {
+        return Ok(());
+    }
+    if scenario.asks(Oracle::Recovers) {
+        rest.check_recovery()?;
+    }
+    if scenario.asks(Oracle::SameEnd) {
+        rest.check_children()?;
+    }
+    Ok(())
+}
+
+struct Rest<'a> {
+    present: &'a Present<'a>,
+    ledger: &'a Ledger,
+    engine: &'a Engine,
+    fresh: Arc<End>,
+    modules: Vec<Arc<Module>>,
+}
+
+impl Rest<'_> {
+    fn module(&self, maker: &Maker) -> Option<&Arc<Module>> {
+        self.modules
+            .iter()
+            .find(|module| module.writes_as == maker.module)
+    }
+
+    /// Whether the module that made the object never means to remove it, or has itself been removed.
+    fn is_left_behind(&self, key: &Key) -> bool {
+        let module = self
+            .ledger
+            .made
+            .get(key)
+            .and_then(|maker| self.module(maker));
+        module.is_none_or(|module| module.manifest.history.outlive.contains(&key.kind))
+    }
+
+    fn check_failures(&self) -> Result<(), Violation> {
+        for trouble in self.engine.troubles() {
+            if !self
+                .present
+                .objects
+                .get(&trouble.object)
+                .is_some_and(reports_a_problem)
+            {
+                let detail = format!(
+                    "{}: {}: {}",
+                    trouble.module, trouble.object, trouble.message
+                );
+                return Err(Violation::of(
+                    Oracle::NoFailure,
+                    "an object keeps failing",
+                    [detail],
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_finalizers(&self) -> Result<(), Violation> {
+        for object in self
+            .present
+            .objects
+            .iter()
+            .filter(|object| object.is_deleting())
+        {
+            let is_a_modules = |name: &&str| {
+                self.modules
+                    .iter()
+                    .any(|module| module.manifest.answers_for(name))
+            };
+            let is_paused = self
+                .modules
+                .iter()
+                .any(|module| module.is_paused_for(object));
+            if let Some(name) = object
+                .finalizers()
+                .find(is_a_modules)
+                .filter(|_| !is_paused)
+            {
+                let mut details = vec![format!(
+                    "{} is being deleted, and keeps {name}",
+                    object.key()
+                )];
+                details.extend(trouble_of(self.engine, object.key()));
+                return Err(Violation::of(
+                    Oracle::NoLeaks,
+                    "a finalizer is stuck",
+                    details,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_leaks(&self) -> Result<(), Violation> {
+        for (key, maker) in &self.ledger.made {
+            // Another owner, or a namesake, may want it.
+            let is_wanted =
+                self.fresh.get(key).is_some() || self.present.objects.get(&maker.owner).is_some();
+            if !is_wanted && !self.is_left_behind(key) {
+                let detail = format!("{key} was made for {}, which is gone", maker.owner);
+                return Err(Violation::of(
+                    Oracle::NoLeaks,
+                    "an object outlives its owner",
+                    [detail],
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether an owner does well here, and not when all start at once. Of two that want one name, either may win.
+    fn has_other_winner(&self) -> bool {
+        let is_well = |engine, object: &Object| {
+            !reports_a_problem(object) && trouble_of(engine, object.key()).is_none()
+        };
+        let mut owners = self
+            .present
+            .objects
+            .iter()
+            .filter(|object| is_owner(object, &self.modules));
+        owners.any(|owner| {
+            let new = self.fresh.get(owner.key());
+            is_well(self.engine, owner)
+                && new.is_some_and(|new| !is_well(self.fresh.simulation.engine(), new))
+        })
+    }
+
+    /// Whether `module` would bring a new owner at `key` to a healthy end, which this one should share.
+    ///
+    /// With a spec that it refuses, or one that rests it, it rightly leaves things as they were.
+    fn is_comparable(&self, module: &Module, key: &Key) -> bool {
+        let Some(new) = self.fresh.get(key) else {
+            return false;
+        };
+        let prunes_unselected = module
+            .manifest
+            .children
+            .as_ref()
+            .is_some_and(|own| own.prune_unselected);
+        let is_served = module.standing(new) == Some(Standing::Active) || prunes_unselected;
+
+        let sample = self
+            .present
+            .script
+            .start()
+            .1
+            .get(key)
+            .unwrap_or(&Value::Null);
+        let edited = self.present.user_objects.get(key).unwrap_or(&Value::Null);
+        let mut fields = module.manifest.history.fields.iter();
+        let may_rest = fields.any(|pointer| sample.pointer(pointer) != edited.pointer(pointer));
+
+        is_served
+            && !may_rest
+            && !module.is_paused_for(new)
+            && !reports_a_problem(new)
+            && trouble_of(self.fresh.simulation.engine(), key).is_none()
+    }
+
+    fn check_recovery(&self) -> Result<(), Violation> {
+        for object in self.present.objects.iter() {
+            let key = object.key();
+            let mut serving = self
+                .modules
+                .iter()
+                .filter(|module| module.manifest.selects(object))
+                .peekable();
+            let is_comparable = serving.peek().is_some()
+                && serving.all(|module| {
+                    !module.manifest.history.kinds.contains(&key.kind)
+                        && self.is_comparable(module, key)
+                });
+            let Some(new) = self.fresh.get(key).filter(|_| is_comparable) else {
+                continue;
+            };
+
+            let mut details = Vec::from_iter(trouble_of(self.engine, key));
+            let own = health(object);
+            for (name, expected) in health(new) {
+                let found = own.get(&name).unwrap_or(&Value::Null);
+                // Any status is as good as that.
+                if *found != expected && expected != "Unknown" {
+                    details.push(format!("{name} is {found}, and not {expected}"));
+                }
+            }
+            if !details.is_empty() {
+                details.insert(
+                    0,
+                    format!("{key} ends worse than a new one with the same spec:"),
+                );
+                return Err(Violation::of(
+                    Oracle::Recovers,
+                    "it does not recover",
+                    details,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_children(&self) -> Result<(), Violation> {
+        let own_uids = Uids::of(self.ledger.made.keys(), self.present.objects);
+        let new_uids = Uids::of(
+            self.fresh.made.keys(),
+            self.fresh.simulation.cluster().objects(),
+        );
+        let keys: BTreeSet<_> = self
+            .fresh
+            .made
+            .keys()
+            .chain(self.ledger.made.keys())
+            .collect();
+        for key in keys {
+            let makers = [self.fresh.made.get(key), self.ledger.made.get(key)];
+            let is_comparable = makers.into_iter().flatten().all(|maker| {
+                self.module(maker).is_some_and(|module| {
+                    !module.manifest.history.kinds.contains(&key.kind)
+                        && self.is_comparable(module, &maker.owner)
+                })
+            });
+            if !is_comparable {
+                continue;
+            }
+
+            let details = match (self.fresh.get(key), self.present.objects.get(key)) {
+                (Some(new), Some(own)) => {
+                    let set_once = self.fresh.set_once.get(key).map_or(&[][..], Vec::as_slice);
+                    self.differences(
+                        key,
+                        &new_uids.comparable(new, set_once),
+                        &own_uids.comparable(own, set_once),
+                    )
+                }
+                // A Job that has done its work may be cleaned up, or kept.
+                _ if key.kind.is("batch", "Job") => Vec::new(),
+                (Some(_), None) => {
+                    vec![format!("a new owner gets {key}, which is missing")]
+                }
+                (None, Some(_)) if !self.is_left_behind(key) => vec![format!(
+                    "a new owner does not get {key}, which is still there"
+                )],
+                _ => Vec::new(),
+            };
+            if !details.is_empty() {
+                let title = "the edits do not end where a new owner with the same spec does";
+                return Err(Violation::of(Oracle::SameEnd, title, details));
+            }
+        }
+        Ok(())
+    }
+
+    fn differences(&self, key: &Key, new: &leaves::Leaves, own: &leaves::Leaves) -> Vec<String> {
+        let mut details = Vec::new();
+        // A field that an outsider has taken is no longer the module's to remove.
+        let is_outsiders = |value: Option<&Value>| {
+            value.is_some_and(|value| EDITED.iter().any(|own| value == own))
+        };
+        let differences = leaves::differences(new, own)
+            .filter(|(_, new, own)| new.is_some() || !is_outsiders(*own));
+        for (path, new, own) in differences.take(MAX_FIELDS_SHOWN) {
+            if details.is_empty() {
+                details.push(format!("{key} differs (- for a new owner, + here):"));
+            }
+            for (sign, value) in [("-", new), ("+", own)] {
+                details
+                    .extend(value.map(|value| format!("{sign} {path}: {}", self.show(key, value))));
+            }
+        }
+        details
+    }
+
+    fn show(&self, key: &Key, value: &Value) -> String {
+        if Secrets::is_secret(&key.kind) {
+            return "<redacted>".into();
+        }
+        let mut secrets = Secrets::default();
+        let start = self.present.script.start().0.objects();
+        for object in start.iter().chain(self.present.objects.iter()) {
+            if Secrets::is_secret(&object.key().kind) {
+                secrets.learn(&object.value());
+            }
+        }
+        text::shorten(secrets.scrub(&value.to_string()), MAX_VALUE_BYTES)
+    }
+}
+
+fn trouble_of(engine: &Engine, key: &Key) -> Option<String> {
+    let trouble = engine.troubles().find(|trouble| trouble.object == *key)?;
+    Some(format!(
+        "{} keeps failing: {}",
+        trouble.module, trouble.message
+    ))
+}
+
+fn reports_a_problem(object: &Object) -> bool {
+    let object = conditions::with_annotated_statuses(object.value());
+    conditions::of(&object).any(conditions::is_failing)
+}
+
+/// The status of each condition, and whether the generation is observed.
+fn health(object: &Object) -> BTreeMap<String, Value> {
+    let object = conditions::with_annotated_statuses(object.value());
+    let mut health = BTreeMap::new();
+    for condition in conditions::of(&object) {
+        let name = condition["type"].as_str().unwrap_or_default();
+        health.insert(format!("the condition {name}"), condition["status"].clone());
+    }
+    if let Some(generation) = object["status"].get("observedGeneration") {
+        let is_current = *generation == object["metadata"]["generation"];
+        let state = if is_current { "up to date" } else { "behind" };
+        health.insert("observedGeneration".into(), state.into());
+    }
+    health
+}

@@ -1,0 +1,185 @@
+//! Who has made and written what, and the oracles that judge a single change by that.
+
+use std::sync::Arc;
+
+use imbl::{OrdMap, OrdSet};
+use trimtab_conventions::object::is_condition_true;
+use trimtab_engine::{Decision, Snapshot};
+use trimtab_memory::Change;
+use trimtab_model::{Key, Object};
+
+use crate::format::Oracle;
+use crate::leaves::{self, Leaves};
+use crate::script::Script;
+use crate::violation::Violation;
+
+/// The decision that made an object.
+#[derive(Clone, Hash)]
+pub(crate) struct Maker {
+    pub module: Arc<str>,
+    pub owner: Key,
+    uid: String,
+    generation: Option<i64>,
+}
+
+impl Maker {
+    /// None unless a module creates an object in `change`.
+    pub fn of(change: &Change) -> Option<Self> {
+        let input = &change.by.as_ref()?.input;
+        let is_creation = change.before.is_none() && !change.is_event();
+        is_creation.then(|| Self {
+            module: input.module.writes_as.clone(),
+            owner: input.object.key().clone(),
+            uid: input.object.uid().into(),
+            generation: input.object.generation(),
+        })
+    }
+
+    /// Whether the owner still exists. A namesake is another.
+    pub fn is_in(&self, objects: &Snapshot) -> bool {
+        objects
+            .get(&self.owner)
+            .is_some_and(|owner| owner.uid() == self.uid)
+    }
+}
+
+#[derive(Clone, Default, Hash)]
+pub(crate) struct Ledger {
+    /// The objects that modules have made, and that exist.
+    pub made: OrdMap<Key, Maker>,
+    /// The module that wrote each field last. It is kept only if there are several.
+    writers: OrdMap<(Key, String), Arc<str>>,
+    /// Each Job that has succeeded, with its owner's uid and generation.
+    succeeded: OrdSet<(Key, String, Option<i64>)>,
+}
+
+impl Ledger {
+    /// Judges `change`, which led to `objects`, and notes it.
+    pub fn record(
+        &mut self,
+        script: &Script,
+        change: &Change,
+        objects: &Snapshot,
+    ) -> Result<(), Violation> {
+        if change.is_event() {
+            return Ok(());
+        }
+        if let Some(decision) = &change.by
+            && script.scenario.asks(Oracle::Neighbours)
+        {
+            self.check_owner(change, decision, objects)?;
+            if script.all_modules().nth(1).is_some() {
+                self.check_module(change, decision)?;
+            }
+        }
+
+        if let Some(maker) = Maker::of(change) {
+            self.made.insert(change.key.clone(), maker);
+        }
+        if change.key.kind.is("batch", "Job") && script.scenario.asks(Oracle::RunOnce) {
+            self.check_job(change)?;
+        }
+        if change.after.is_none() {
+            self.made.remove(&change.key);
+        }
+        Ok(())
+    }
+
+    /// One owner's plan may add to what was made for another, but not change or remove any of it.
+    fn check_owner(
+        &self,
+        change: &Change,
+        decision: &Decision,
+        objects: &Snapshot,
+    ) -> Result<(), Violation> {
+        let (module, owner) = (&decision.input.module, decision.input.object.key());
+        let Some(maker) = self.made.get(&change.key) else {
+            return Ok(());
+        };
+        let is_anothers = maker.owner != *owner && change.key != *owner && maker.is_in(objects);
+        if !is_anothers || module.manifest.history.kinds.contains(&change.key.kind) {
+            return Ok(());
+        }
+
+        let [before, after] = sides(change);
+        let mut differences = leaves::differences(&before, &after);
+        let Some((path, ..)) = differences.find(|(_, before, _)| before.is_some()) else {
+            return Ok(());
+        };
+        let detail = format!(
+            "the plan for {owner} {}, which was made for {}",
+            deed(change, path),
+            maker.owner
+        );
+        Err(Violation::of(
+            Oracle::Neighbours,
+            "one owner harms another",
+            [detail],
+        ))
+    }
+
+    fn check_module(&mut self, change: &Change, decision: &Decision) -> Result<(), Violation> {
+        let module = &decision.input.module.writes_as;
+        let [before, after] = sides(change);
+        // A module may delete the object that it reconciles, whoever else has written on it.
+        let is_own_end = change.after.is_none() && change.key == *decision.input.object.key();
+
+        for (path, before, after) in leaves::differences(&before, &after) {
+            if leaves::is_routine(path) {
+                continue;
+            }
+            let field = (change.key.clone(), path.clone());
+            let last = match after {
+                Some(_) => self.writers.insert(field, module.clone()),
+                None => self.writers.remove(&field),
+            };
+            let is_its_own = change.after.is_none()
+                && self
+                    .made
+                    .get(&change.key)
+                    .is_some_and(|maker| maker.module == *module);
+            if let Some(other) = last.filter(|last| last != module && before.is_some())
+                && !is_own_end
+                && !is_its_own
+            {
+                let detail = format!("{module} {}, which {other} wrote", deed(change, path));
+                return Err(Violation::of(
+                    Oracle::Neighbours,
+                    "one module undoes another",
+                    [detail],
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_job(&mut self, change: &Change) -> Result<(), Violation> {
+        let (Some(maker), Some(job)) = (self.made.get(&change.key), &change.after) else {
+            return Ok(());
+        };
+        let work = (change.key.clone(), maker.uid.clone(), maker.generation);
+        let job = job.value();
+        if is_condition_true(&job, "Complete") {
+            self.succeeded.insert(work);
+        } else if job["spec"]["suspend"] != true && self.succeeded.contains(&work) {
+            let detail = format!(
+                "{} has succeeded before, and {} has not changed since",
+                change.key, maker.owner
+            );
+            return Err(Violation::of(Oracle::RunOnce, "work runs twice", [detail]));
+        }
+        Ok(())
+    }
+}
+
+fn sides(change: &Change) -> [Leaves; 2] {
+    let leaves = |object: &Object| leaves::of(&object.value());
+    [&change.before, &change.after].map(|side| side.as_ref().map(leaves).unwrap_or_default())
+}
+
+fn deed(change: &Change, path: &str) -> String {
+    match change.after {
+        Some(_) => format!("changes {path} of {}", change.key),
+        None => format!("deletes {}", change.key),
+    }
+}
