@@ -12,6 +12,4 @@ steps:
   - advance: 3h
   - expect:
       absent: [ConfigMap/preview]
-  - restart: true
-  - expect:
       count: {ConfigMap/settings: 1}

@@ -32,10 +32,11 @@ pub(super) enum Assertion {
 }
 
 /// What assertions are checked against.
-pub(super) struct Evidence<'a> {
+pub(crate) struct Evidence<'a> {
     objects: &'a Snapshot,
-    namespace: &'a str,
+    pub(super) namespace: &'a str,
     engine: &'a Engine,
+    /// The decisions since the last expectation. Without them, as under faults, actions and reasons are passed over.
     reports: Option<&'a [Report]>,
     /// The actions in `reports` that were carried out, in order.
     actions: Vec<&'a Action>,

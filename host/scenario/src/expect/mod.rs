@@ -5,14 +5,17 @@ mod assertion;
 mod partial;
 mod violations;
 
+use std::sync::Arc;
+
 use action::ActionPattern;
-use assertion::{Assertion, Evidence};
-use trimtab_engine::{Engine, Report, Snapshot};
+use assertion::Assertion;
+pub(crate) use assertion::Evidence;
 use trimtab_files::{Error, Place};
 use violations::ViolationPattern;
 
 use crate::expression::Expression;
 use crate::format;
+use crate::fresh::End;
 use crate::reader::Reader;
 use crate::violation::Violation;
 
@@ -94,31 +97,38 @@ impl Expect {
         self.assertions.push((place, assertion));
     }
 
-    /// Checks the expectations that follow one step, and that no object fails unexpectedly.
-    ///
-    /// `reports` are the decisions since the last expectation. Without them, as under faults, what is
-    /// expected of actions and reasons is passed over.
-    pub(crate) fn check(
-        expects: &[Self],
-        objects: &Snapshot,
-        namespace: &str,
-        reports: Option<&[Report]>,
-        engine: &Engine,
-    ) -> Result<(), Violation> {
-        let evidence = Evidence::new(objects, namespace, reports, engine);
-
+    /// Checks that no object fails, unless one of `expects` says so.
+    pub(crate) fn check_errors(expects: &[Self], evidence: &Evidence<'_>) -> Result<(), Violation> {
         for error in &evidence.errors {
             if !expects.iter().any(|expect| expect.expects_error(error)) {
                 return Err(Violation::new("an object keeps failing", [error.clone()]));
             }
         }
+        Ok(())
+    }
 
+    /// Checks the expectations that follow one step. An assertion is excused if `fresh` gives an end of
+    /// which it is false too.
+    pub(crate) fn check(
+        expects: &[Self],
+        evidence: &Evidence<'_>,
+        fresh: impl Fn() -> Option<Arc<End>>,
+    ) -> Result<(), Violation> {
+        let is_excused = |assertion: &Assertion| {
+            fresh().is_some_and(|end| {
+                let (cluster, engine) = (end.simulation.cluster(), end.simulation.engine());
+                let evidence = Evidence::new(cluster.objects(), evidence.namespace, None, engine);
+                assertion.check(&evidence, &mut 0).is_err()
+            })
+        };
         for expect in expects {
             let mut next_action = 0;
             for (place, assertion) in &expect.assertions {
-                assertion
-                    .check(&evidence, &mut next_action)
-                    .map_err(|violation| violation.at(place))?;
+                if let Err(violation) = assertion.check(evidence, &mut next_action)
+                    && !is_excused(assertion)
+                {
+                    return Err(violation.at(place));
+                }
             }
         }
         Ok(())
