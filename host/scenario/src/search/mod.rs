@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use shrink::shrink;
+use trimtab_model::hash_of;
 
 use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
-use crate::memory::{MemoryBackend, MemoryRun, play};
+use crate::memory::{MemoryBackend, MemoryRun, play_on};
 use crate::run::Run;
 use crate::script::Script;
 
@@ -110,12 +111,17 @@ impl Search<'_> {
     /// Tries one depth after another, and then the random runs. `proved` follows the depths that hold.
     fn deepen(&self, proved: &mut Option<usize>) -> Result<(), Stop> {
         let settings = self.settings;
-        if play(self.script, &[], settings.seed).result.is_err() {
+        if settings.depth == 0 && (settings.expired)() {
+            return Err(Stop::Interrupted);
+        }
+        let backend = MemoryBackend::new(self.script, settings.seed);
+        self.progress.runs.fetch_add(1, Relaxed);
+        if play_on(backend.clone(), self.script, &[]).result.is_err() {
             return Err(Stop::Found(Vec::new()));
         }
         *proved = Some(0);
 
-        let start = Run::new(self.script, MemoryBackend::new(self.script, settings.seed));
+        let start = Run::new(self.script, backend);
         for depth in 1..=settings.depth {
             self.progress.depth.store(depth, Relaxed);
             let result = self.exhaust(&start, depth, settings.threads);
@@ -202,11 +208,20 @@ impl Search<'_> {
         earlier: &[Injection],
         faults_left: usize,
     ) -> Result<(), Stop> {
+        // A new host forgets all that tells apart the states between two writes.
+        let restarts = matches!(fault.kind, FaultKind::Crash | FaultKind::Failover);
+        let restart = restarts.then(|| hash_of((state.fingerprint_without_host(), fault)));
+        if restart.is_some_and(|restart| self.is_visited(restart, faults_left)) {
+            return Ok(());
+        }
+
         let mut run = state.clone();
         let mut faults = earlier.to_vec();
         self.inject(&mut run, fault, &mut faults)?;
+        let states = self.follow(run, &faults, faults_left)?;
+        self.mark_visited(restart.map(|restart| (restart, faults_left)));
 
-        for mut state in self.follow(run, &faults, faults_left)? {
+        for mut state in states {
             for fault in state.possible_faults() {
                 self.branch(&state, &fault, &faults, faults_left - 1)?;
             }
@@ -250,12 +265,16 @@ impl Search<'_> {
         }
 
         // Only now are these known to settle. Marked sooner, two runs in one loop could excuse each other.
+        self.mark_visited(seen);
+        Ok(states)
+    }
+
+    fn mark_visited(&self, seen: impl IntoIterator<Item = (u64, usize)>) {
         let mut visited = lock(&self.visited);
         for (fingerprint, faults_left) in seen {
             let tried = visited.entry(fingerprint).or_default();
             *tried = faults_left.max(*tried);
         }
-        Ok(states)
     }
 
     fn is_visited(&self, fingerprint: u64, faults_left: usize) -> bool {
