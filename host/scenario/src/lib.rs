@@ -4,14 +4,19 @@
 //! on any [`Backend`]. So a step means the same on each cluster, and a failure that the search finds is
 //! a list of faults under which the scenario fails in the same way.
 
+mod as_new;
 mod backend;
 mod expect;
 mod expression;
 mod fault;
 pub mod format;
+mod fresh;
 mod invariant;
+pub mod invent;
+mod leaves;
 mod memory;
 mod monitor;
+mod oracles;
 mod outcome;
 mod outside;
 mod reader;

@@ -1,0 +1,13 @@
+//! Makes up scenarios from CRDs and sample objects, and holds the modules to the oracles in each.
+//!
+//! `fields` and `values` propose edits, `probe` finds those that the modules react to, `stories` strings them
+//! together, and `explore` runs the stories, the shortest with faults.
+
+mod explore;
+mod fields;
+mod hints;
+mod probe;
+mod stories;
+mod values;
+
+pub use explore::{Coverage, Exploration, Finding, explore};

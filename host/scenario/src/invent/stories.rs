@@ -1,0 +1,336 @@
+//! Strings edits together into short scenarios.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use trimtab_conventions::rollout;
+use trimtab_engine::Secrets;
+use trimtab_model::{Key, Pattern, Request, Verb, write};
+
+use super::probe::{Edit, Survey, Variant};
+use super::values;
+use crate::script::{Script, USER};
+
+/// The most stories of one edit, and of two.
+const MAX_SINGLES: usize = 200;
+const MAX_PAIRS: usize = 60;
+/// The most stories of an edit that no module reacted to.
+const MAX_IDLE: usize = 400;
+/// The most edits, each with another effect, that are also tried under faults.
+const MAX_FAULTED: usize = 6;
+/// The longest names that a label's value and a DNS subdomain can have.
+const LONG_NAMES: [usize; 2] = [63, 253];
+
+/// How hard a story is tried.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Weight {
+    NoFault,
+    OneFault,
+    /// With as many faults as were asked for.
+    Full,
+}
+
+pub(super) struct Story {
+    pub name: String,
+    pub steps: Vec<Value>,
+    /// Whether every spec in it is a sample's own, so that no owner should fail.
+    pub has_good_specs: bool,
+    pub weight: Weight,
+}
+
+struct Writer<'a> {
+    script: &'a Script,
+    survey: &'a Survey,
+    stories: Vec<Story>,
+}
+
+pub(super) fn write(script: &Script, survey: &Survey, seed: u64) -> Vec<Story> {
+    let mut writer = Writer {
+        script,
+        survey,
+        stories: Vec::new(),
+    };
+    writer
+        .add("the samples settle", Vec::new(), Weight::NoFault)
+        .has_good_specs = true;
+    for (index, owner) in survey.owners.iter().enumerate() {
+        let is_first = index == 0;
+        writer.add_life(owner, is_first);
+        writer.add_neighbours(owner, is_first);
+        writer.add_rollout(owner);
+    }
+    for input in survey
+        .inputs
+        .iter()
+        .filter(|key| !key.kind.is("", "Namespace"))
+    {
+        let steps = vec![delete(input), writer.apply(input, input)];
+        writer.add(
+            &format!("{input} goes and comes back"),
+            steps,
+            Weight::NoFault,
+        );
+    }
+    for Variant {
+        target,
+        field,
+        object,
+    } in survey.variants.iter().take(MAX_SINGLES)
+    {
+        let steps = vec![delete(target), json!({"apply": object}), delete(target)];
+        writer.add(
+            &format!("{target} is made again with another {field}"),
+            steps,
+            Weight::NoFault,
+        );
+    }
+    writer.add_singles();
+    for edit in survey.idle_edits.iter().take(MAX_IDLE) {
+        let name = format!("{} of {} is edited", edit.field, edit.target);
+        writer.add(
+            &name,
+            vec![patch(&edit.target, &edit.patch)],
+            Weight::NoFault,
+        );
+    }
+    writer.add_pairs(seed);
+    writer.stories
+}
+
+fn patch(key: &Key, patch: &Value) -> Value {
+    let mut partial = write::identity(key);
+    merge_keeping_nulls(&mut partial, patch);
+    json!({"patch": partial})
+}
+
+/// Joins two merge patches.
+fn merge_keeping_nulls(into: &mut Value, patch: &Value) {
+    match (into, patch) {
+        (Value::Object(into), Value::Object(patch)) => {
+            for (name, value) in patch {
+                merge_keeping_nulls(into.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (into, patch) => *into = patch.clone(),
+    }
+}
+
+fn delete(key: &Key) -> Value {
+    json!({"delete": Pattern::from(key).to_string()})
+}
+
+impl Writer<'_> {
+    fn add(&mut self, name: &str, steps: Vec<Value>, weight: Weight) -> &mut Story {
+        self.stories.push_mut(Story {
+            name: name.into(),
+            steps,
+            has_good_specs: false,
+            weight,
+        })
+    }
+
+    fn sample(&self, key: &Key) -> &Value {
+        self.script.start().1.get(key).expect("it is a user's")
+    }
+
+    /// The step that applies a copy of the sample at `sample` as `key`.
+    fn apply(&self, sample: &Key, key: &Key) -> Value {
+        let mut object = self.sample(sample).clone();
+        json_patch::merge(&mut object, &write::identity(key));
+        // A saved scenario must not hold a real Secret's values.
+        if Secrets::is_secret(&key.kind)
+            && let Some(Value::Object(data)) = object.get_mut("data")
+        {
+            data.values_mut().for_each(|value| *value = "e30=".into());
+        }
+        json!({"apply": object})
+    }
+
+    fn is_valid(&self, step: &Value, key: &Key) -> bool {
+        let create = Request::new(USER, key.clone(), Verb::Create(step["apply"].clone()));
+        self.script.start().0.clone().handle(&create).is_ok()
+    }
+
+    /// The edit of `owner` that does most, among those that are not refused and remove nothing.
+    fn main_edit(&self, owner: &Key) -> Option<&Edit> {
+        let edits = self.survey.edits.iter().rev();
+        let good = edits.filter(|edit| edit.target == *owner && !edit.is_refused);
+        good.max_by_key(|edit| {
+            let is_gentle = !edit.patch.to_string().contains(":null")
+                && !edit.effect.iter().any(|own| own.ends_with("deleted"));
+            let kinds = BTreeSet::from_iter(edit.effect.iter().map(|own| own.split(' ').next()));
+            (is_gentle, kinds.len())
+        })
+    }
+
+    fn add_life(&mut self, owner: &Key, is_first: bool) {
+        let steps = vec![delete(owner), self.apply(owner, owner)];
+        self.add(
+            &format!("{owner} is deleted and made again"),
+            steps,
+            Weight::NoFault,
+        );
+
+        let edit = Vec::from_iter(self.main_edit(owner).map(|edit| patch(owner, &edit.patch)));
+        let [most, some] = if is_first {
+            [Weight::Full, Weight::OneFault]
+        } else {
+            [Weight::OneFault; 2]
+        };
+        self.add(&format!("{owner} is edited"), edit.clone(), most);
+        self.add(
+            &format!("{owner} is edited and deleted"),
+            [&edit[..], &[delete(owner)]].concat(),
+            some,
+        );
+
+        let labels = self.sample(owner)["metadata"]["labels"].clone();
+        if labels.is_object() {
+            let mut leave = vec![patch(owner, &json!({"metadata": {"labels": null}}))];
+            leave.extend(edit);
+            let back = patch(owner, &json!({"metadata": {"labels": labels}}));
+            self.add(
+                &format!("{owner} loses its labels for a while"),
+                [&leave[..], &[back]].concat(),
+                Weight::NoFault,
+            );
+            self.add(
+                &format!("{owner} loses its labels and is deleted"),
+                [&leave[..], &[delete(owner)]].concat(),
+                some,
+            );
+        }
+    }
+
+    fn add_neighbours(&mut self, owner: &Key, is_first: bool) {
+        let edit = self.main_edit(owner).map(|edit| edit.patch.clone());
+        let mut places = vec![
+            owner
+                .kind
+                .key(&owner.namespace, &values::changed(&owner.name)),
+        ];
+        if !owner.namespace.is_empty() {
+            places.push(owner.kind.key("neighbour", &owner.name));
+        }
+        for (index, other) in places.iter().enumerate() {
+            let arrival = self.apply(owner, other);
+            if !self.is_valid(&arrival, other) {
+                continue;
+            }
+            let mut steps = vec![arrival];
+            steps.extend(edit.iter().map(|edit| patch(other, edit)));
+            let weight = if is_first && index == 0 {
+                Weight::OneFault
+            } else {
+                Weight::NoFault
+            };
+            self.add(
+                &format!("{other} comes and goes"),
+                [&steps[..], &[delete(other)]].concat(),
+                weight,
+            );
+            self.add(
+                &format!("{other} outlives {owner}"),
+                [&steps[..], &[delete(owner)]].concat(),
+                Weight::NoFault,
+            );
+        }
+
+        // The two differ only in their last letters, which a module may cut off.
+        for length in LONG_NAMES {
+            let [a, b] = ["a", "b"].map(|end| {
+                owner
+                    .kind
+                    .key(&owner.namespace, &("n".repeat(length - 1) + end))
+            });
+            let mut steps = vec![self.apply(owner, &a), self.apply(owner, &b)];
+            if self.is_valid(&steps[0], &a) {
+                let name = format!(
+                    "two of the kind {} have names of {length} letters",
+                    owner.kind.name
+                );
+                steps.push(delete(&a));
+                self.add(&name, steps, Weight::NoFault).has_good_specs = true;
+            }
+        }
+    }
+
+    /// A module of workloads may react to no edit of a Pod template alone, but to one that comes with another.
+    fn add_rollout(&mut self, owner: &Key) {
+        if !rollout::is_workload_kind(owner.kind.group(), &owner.kind.name) {
+            return;
+        }
+        let mut both =
+            json!({"spec": {"template": {"metadata": {"annotations": {"restarted": "once"}}}}});
+        if let Some(edit) = self.main_edit(owner) {
+            merge_keeping_nulls(&mut both, &edit.patch);
+        }
+        self.add(
+            &format!("{owner} is edited and rolls out"),
+            vec![patch(owner, &both)],
+            Weight::OneFault,
+        );
+    }
+
+    fn add_singles(&mut self) {
+        let mut effects = BTreeSet::new();
+        // Those with an effect that no earlier one had come first, in case there are too many.
+        let (new, known): (Vec<&Edit>, Vec<&Edit>) = self
+            .survey
+            .edits
+            .iter()
+            .partition(|edit| effects.insert(&edit.effect));
+        for (index, edit) in new.iter().chain(&known).take(MAX_SINGLES).enumerate() {
+            let Edit { target, field, .. } = edit;
+            let there = patch(target, &edit.patch);
+            let back = patch(target, &edit.undo);
+            self.add(
+                &format!("{field} of {target} is edited and put back"),
+                vec![there.clone(), back],
+                Weight::NoFault,
+            );
+            if index >= new.len() {
+                continue;
+            }
+            if let Some(owner) = self
+                .survey
+                .owners
+                .iter()
+                .find(|own| *own == target)
+                .or(self.survey.owners.first())
+            {
+                let name = format!("{field} of {target} is edited, and {owner} deleted");
+                self.add(&name, vec![there.clone(), delete(owner)], Weight::NoFault);
+            }
+            if index < MAX_FAULTED {
+                self.add(
+                    &format!("{field} of {target} is edited"),
+                    vec![there],
+                    Weight::OneFault,
+                );
+            }
+        }
+    }
+
+    fn add_pairs(&mut self, seed: u64) {
+        let edits = &self.survey.edits;
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let mut pairs = BTreeSet::new();
+        for _ in 0..MAX_PAIRS.min(edits.len() * edits.len()) {
+            pairs.insert((rng.usize(..edits.len()), rng.usize(..edits.len())));
+        }
+        for (first, second) in pairs.into_iter().filter(|(first, second)| first != second) {
+            let [first, second] = [&edits[first], &edits[second]];
+            let steps = vec![
+                patch(&first.target, &first.patch),
+                patch(&second.target, &second.patch),
+                patch(&first.target, &first.undo),
+            ];
+            self.add(
+                &format!("{} and then {} are edited", first.field, second.field),
+                steps,
+                Weight::NoFault,
+            );
+        }
+    }
+}
