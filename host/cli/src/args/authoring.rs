@@ -7,6 +7,7 @@ use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use trimtab_model::{Pattern, quantity};
 use trimtab_runtime::JournalConfig;
+use trimtab_scenario::format::Oracle;
 
 use super::{Connection, Files, Format, Live, Modules, PreviewFormat, duration, namespace};
 
@@ -75,6 +76,14 @@ pub struct Test {
 pub struct Check {
     #[command(flatten)]
     pub scenarios: Scenarios,
+    #[command(flatten)]
+    pub modules: Modules,
+    /// With -m, CRDs and sample objects from which to make up the scenarios. May be repeated
+    #[arg(short = 'f', long = "file", visible_alias = "filename", value_name = "STATE", conflicts_with_all = ["paths", "filter"])]
+    pub files: Vec<PathBuf>,
+    /// With -f, an oracle to leave out, such as sameEnd. May be repeated
+    #[arg(long, value_name = "ORACLE", requires = "files", value_parser = oracle)]
+    pub skip: Vec<Oracle>,
     /// Try every run with up to this many faults
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=8))]
     pub depth: u8,
@@ -272,4 +281,8 @@ pub struct Completions {
     /// The shell
     #[arg(value_enum)]
     pub shell: clap_complete::Shell,
+}
+
+fn oracle(name: &str) -> Result<Oracle, String> {
+    serde_json::from_value(name.into()).map_err(|error| error.to_string())
 }

@@ -60,6 +60,7 @@ pub enum Command {
     /// Explore scenarios under crashes, races and stale reads, and show the shortest failure
     #[command(after_help = "Examples:
   trimtab check examples/deployed-flag
+  trimtab check -m module.yaml -f crd.yaml -f sample.yaml
   trimtab check scenario.yaml --depth 3 --time 5m --html failure.html")]
     Check(Check),
     /// Show the decisions that another module or config would change

@@ -20,6 +20,7 @@ pub fn violation(
         title,
         place,
         details,
+        ..
     }: &Violation,
 ) -> Vec<String> {
     let quote = place.as_ref().and_then(|place| {
@@ -37,8 +38,22 @@ pub fn violation(
     [head]
         .into_iter()
         .chain(quote)
-        .chain(details.iter().cloned())
+        .chain(details.iter().map(|line| abridged(line)))
         .collect()
+}
+
+/// `line` with each long run of one letter cut short. Made-up names and values have such.
+fn abridged(line: &str) -> String {
+    const LONGEST_RUN: usize = 12;
+    let letters = Vec::from_iter(line.chars());
+    let mut abridged = String::new();
+    for run in letters.chunk_by(|a, b| a == b && a.is_alphabetic()) {
+        abridged.extend(run.iter().take(LONGEST_RUN));
+        if run.len() > LONGEST_RUN {
+            abridged.push('…');
+        }
+    }
+    abridged
 }
 
 pub fn write_violation(out: &mut impl Write, found: &Violation) -> io::Result<()> {
@@ -108,7 +123,7 @@ pub fn story(entries: &[Entry], catalog: &Catalog) -> Vec<(bool, String)> {
             }
             (Entry::Change(change), _) => tell(change, catalog),
         };
-        lines.extend(text.map(|text| (*entry, text)));
+        lines.extend(text.map(|text| (*entry, abridged(&text))));
     }
     let is_fault = |index: &usize| matches!(lines[*index].0, Entry::Fault(_));
     let anchors: Vec<_> = (0..lines.len())

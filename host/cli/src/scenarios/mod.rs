@@ -1,5 +1,6 @@
 //! Finds scenario files, and loads the modules and the state that they name.
 
+mod made_up;
 mod modules;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use trimtab_files::{Document, Input, InvalidObject};
 use trimtab_loader::Loader;
 use trimtab_scenario::{Scenario, Script};
 
+pub use self::made_up::made_up;
 use crate::args;
 use crate::commands::setup;
 use crate::progress::Spinner;
@@ -126,14 +128,8 @@ fn prepare(loader: &Loader, scenario: Scenario) -> Result<(Script, Vec<InvalidOb
     };
     let state = setup::read_unvalidated_state(input, Some(&scenario.namespace), &first)?;
     let invalid_objects = state.invalid_objects();
-    let mut objects = Vec::from_iter(state.objects());
-    objects.sort_by(|a, b| a.0.cmp(&b.0));
-    let script = Script {
-        scenario,
-        catalog: state.catalog,
-        objects,
-        module_sets,
-    };
+    let objects = state.objects().collect();
+    let script = Script::new(scenario, state.catalog, objects, module_sets);
     script.check_kinds()?;
     Ok((script, invalid_objects))
 }
