@@ -12,6 +12,7 @@ mod input;
 mod inspect;
 mod journal;
 mod limits;
+mod made_up;
 mod manual;
 mod modules;
 mod mom;

@@ -7,7 +7,11 @@ mod guests;
 const EXAMPLES: [&str; 4] = ["expose", "rotating-password", "secret-copier", "website"];
 
 /// The examples whose source is `examples/naive/NAME.rs`.
-const NAIVE_EXAMPLES: [&str; 5] = [
+const NAIVE_EXAMPLES: [&str; 9] = [
+    "never-prunes",
+    "far-child",
+    "wide-prune",
+    "gives-up",
     "by-name",
     "newest-generation",
     "stale-rollout",
