@@ -1,6 +1,6 @@
 //! `trimtab new`. The manual's own commands build the Rust module, and `tests/languages` the others.
 
-use trimtab_testkit::{Scratch, Trimtab};
+use trimtab_testkit::{Scratch, Terminal, Trimtab};
 
 #[test]
 fn nothing_is_overwritten_and_a_bad_name_is_refused() {
@@ -15,4 +15,15 @@ fn nothing_is_overwritten_and_a_bad_name_is_refused() {
         .run()
         .exits(2)
         .logs("lowercase");
+}
+
+#[test]
+fn a_new_policy_passes_its_scenario_and_its_check() {
+    let mut terminal = Terminal::default();
+    for (line, shown) in [
+        ("trimtab new tenants --lang rules", ""),
+        ("make -C tenants test", "A sample, and no proof"),
+    ] {
+        terminal.confirm(&(line.into(), shown.into()));
+    }
 }

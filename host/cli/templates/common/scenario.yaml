@@ -2,9 +2,7 @@ apiVersion: trimtab.dev/v1
 kind: Scenario
 name: a ConfigMap without a team gets one
 modules: [module.yaml]
-objects:
-  - {apiVersion: v1, kind: ConfigMap, metadata: {name: unowned}}
-  - {apiVersion: v1, kind: ConfigMap, metadata: {name: owned, labels: {team: payments}}}
+files: [state.yaml]
 steps:
   - expect:
       actions: [patch ConfigMap/unowned]

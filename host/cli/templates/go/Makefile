@@ -9,6 +9,7 @@ build:
 test: build
 	go test .
 	$(TRIMTAB) test scenario.yaml
+	$(TRIMTAB) check -m module.yaml -f state.yaml
 
 lint:
 	! gofmt -l . | grep .

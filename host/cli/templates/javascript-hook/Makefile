@@ -7,6 +7,7 @@ build: node_modules
 
 test: build
 	$(TRIMTAB) simulate -m module.yaml -f state.yaml
+	$(TRIMTAB) check -m module.yaml -f state.yaml
 
 node_modules: package.json
 	npm install --no-audit --no-fund --ignore-scripts

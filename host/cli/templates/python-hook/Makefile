@@ -8,6 +8,7 @@ build: .venv/installed
 
 test: build
 	$(TRIMTAB) simulate -m module.yaml -f state.yaml
+	$(TRIMTAB) check -m module.yaml -f state.yaml
 
 .venv/installed: requirements.txt
 	python3 -m venv .venv

@@ -11,6 +11,7 @@ build: .venv/installed
 test: build
 	.venv/bin/python -m unittest
 	$(TRIMTAB) test scenario.yaml
+	$(TRIMTAB) check -m module.yaml -f state.yaml
 
 lint: .venv/installed
 	.venv/bin/pip install --quiet --disable-pip-version-check mypy==2.5.0 ruff==0.17.8

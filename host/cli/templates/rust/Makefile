@@ -10,3 +10,4 @@ build:
 test: build
 	cargo test
 	$(TRIMTAB) test scenario.yaml
+	$(TRIMTAB) check -m module.yaml -f state.yaml

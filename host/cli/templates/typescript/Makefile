@@ -10,6 +10,7 @@ build: node_modules
 test: build
 	npx tsx --test *.test.ts
 	$(TRIMTAB) test scenario.yaml
+	$(TRIMTAB) check -m module.yaml -f state.yaml
 
 lint: node_modules
 	npx tsc

@@ -30,15 +30,15 @@ pub fn run(args: &New) -> Result<Verdict> {
     let (files, next) = match (&args.hook, args.lang) {
         (Some(hook), _) => (
             metacontroller::files(name, &args.metacontroller, hook)?,
-            "`make test` builds it, and runs it on state.yaml",
+            "`make test` builds it, runs it on state.yaml, and checks it",
         ),
         (None, Language::Rules) => (
             Template::of(args.lang).files(name),
-            "`trimtab test` runs its scenario",
+            "`trimtab test` runs its scenario, and `make test` also checks it",
         ),
         (None, language) => (
             Template::of(language).files(name),
-            "`make test` builds it, and runs its unit test and its scenario",
+            "`make test` builds it, runs its unit test and its scenario, and checks it",
         ),
     };
     for (file, content) in files {
