@@ -1,10 +1,12 @@
 //! Every benchmark, as one table. `make bench` runs them at full size, and `make bench ONLY=NAME` some.
 //! `cargo test` runs them at a tiny size, only to see that they still work.
 
+mod check;
 mod decision;
 mod isolation;
 mod languages;
 mod live;
+mod mutants;
 mod native;
 mod objects;
 mod observer;
@@ -55,7 +57,8 @@ fn main() {
         ("languages", languages::run),
         ("plan", offline::plan),
         ("simulate", offline::simulate),
-        ("check", offline::check),
+        ("check", check::run),
+        ("mutants", mutants::run),
         ("modules", live::modules),
         ("latency", live::latency),
         ("isolation", isolation::run),
