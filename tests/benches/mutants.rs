@@ -6,7 +6,7 @@ use std::process::Command;
 use trimtab_testkit::{Scratch, Trimtab, documents, root};
 
 use crate::Size;
-use crate::table::{Samples, Table};
+use crate::table::Table;
 
 const PATTERNS: &str = "guests/sdk/src/patterns";
 
@@ -54,12 +54,8 @@ pub fn run(size: Size, table: &mut Table) {
     ] {
         let is_caught = |caught: &&[bool; 2]| (0..2).any(|way| needed[way] && caught[way]);
         let count = verdicts.iter().filter(is_caught).count();
-        table.alone(
-            &format!("Faulty changes that `check` finds {how}"),
-            &format!("of {}", verdicts.len()),
-            &Samples(vec![count as f64]),
-            None,
-        );
+        let name = format!("Faulty changes that `check` finds {how}");
+        table.share(&name, count, verdicts.len(), 0.9);
     }
 }
 

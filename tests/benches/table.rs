@@ -89,6 +89,16 @@ impl Table {
         );
     }
 
+    /// So many of so many, and the least share of them that it should be.
+    pub fn share(&mut self, name: &str, part: usize, whole: usize, least: f64) {
+        let is_met = part as f64 >= least * whole as f64;
+        let percent = least * 100.0;
+        println!(
+            "| {name} | {part} of {whole} | | | ≥ {percent}%: {} |",
+            verdict(is_met)
+        );
+    }
+
     pub fn plot(&self) -> String {
         let longest = self
             .0
