@@ -1,11 +1,17 @@
 //! What identifies a kind and an object.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::ops::Deref;
 use std::sync::Arc;
 
-/// A kind of object in one cluster.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Kind {
+/// A kind of object in one cluster. Every key holds one, so it is a single pointer.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Kind(Arc<KindNames>);
+
+/// What a [`Kind`] is called.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct KindNames {
     /// The cluster's name. Empty is the host's own.
     pub cluster: Arc<str>,
     /// Such as `apps/v1`.
@@ -14,22 +20,50 @@ pub struct Kind {
     pub name: Arc<str>,
 }
 
+impl Deref for Kind {
+    type Target = KindNames;
+
+    fn deref(&self) -> &KindNames {
+        &self.0
+    }
+}
+
+impl Ord for Kind {
+    /// Most keys that are compared share their kind.
+    fn cmp(&self, other: &Self) -> Ordering {
+        if Arc::ptr_eq(&self.0, &other.0) {
+            return Ordering::Equal;
+        }
+        self.0.cmp(&other.0)
+    }
+}
+
+impl PartialOrd for Kind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
 impl Kind {
     /// A kind in the host's own cluster.
     pub fn new(api_version: &str, name: &str) -> Self {
-        Self {
+        Self(Arc::new(KindNames {
             cluster: Arc::default(),
             api_version: api_version.into(),
             name: name.into(),
-        }
+        }))
     }
 
     /// The same kind in another cluster.
     pub fn in_cluster(self, cluster: &str) -> Self {
-        Self {
-            cluster: cluster.into(),
-            ..self
+        if *self.cluster == *cluster {
+            return self;
         }
+        Self(Arc::new(KindNames {
+            cluster: cluster.into(),
+            api_version: self.api_version.clone(),
+            name: self.name.clone(),
+        }))
     }
 
     /// The API group, which is empty for the core kinds.

@@ -16,7 +16,7 @@ pub mod text;
 mod validation;
 pub mod write;
 
-pub use key::{Key, Kind};
+pub use key::{Key, Kind, KindNames};
 pub use memo::{Memo, hash_of};
 pub use object::{Object, ObjectError};
 pub use parts::Parts;

@@ -34,15 +34,10 @@ pub(crate) fn key(target: wit::ObjectRef) -> Key {
 }
 
 fn object_ref(key: &Key) -> wit::ObjectRef {
-    let Kind {
-        cluster,
-        api_version,
-        name,
-    } = &key.kind;
     let kind = wit::KindRef {
-        cluster: optional(cluster),
-        api_version: api_version.to_string(),
-        kind: name.to_string(),
+        cluster: optional(&key.kind.cluster),
+        api_version: key.kind.api_version.to_string(),
+        kind: key.kind.name.to_string(),
     };
     wit::ObjectRef {
         kind,
