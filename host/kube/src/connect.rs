@@ -1,9 +1,10 @@
 //! Holds a connection for each cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, PoisonError};
 
-use trimtab_model::Kind;
 use trimtab_model::schema::Catalog;
+use trimtab_model::{Kind, Reader};
 
 use crate::connection::Connection;
 use crate::{Error, Target};
@@ -14,6 +15,7 @@ pub struct Clusters {
     connections: BTreeMap<String, Connection>,
     pub(crate) catalog: Catalog,
     pub(crate) unwatchable: BTreeSet<Kind>,
+    readers: Arc<Mutex<BTreeMap<Kind, Arc<Reader>>>>,
 }
 
 impl Clusters {
@@ -34,6 +36,7 @@ impl Clusters {
         Ok(Self {
             connections,
             unwatchable: BTreeSet::new(),
+            readers: Arc::default(),
             catalog: Catalog::default(),
         })
     }
@@ -60,6 +63,13 @@ impl Clusters {
     /// The kinds that [`Self::discover`] has found.
     pub fn catalog(&self) -> &Catalog {
         &self.catalog
+    }
+
+    /// What reads the objects of `kind`, from watches and from replies alike.
+    pub(crate) fn reader(&self, kind: &Kind) -> Arc<Reader> {
+        let mut readers = self.readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let new = || Arc::new(Reader::new(kind.clone()));
+        readers.entry(kind.clone()).or_insert_with(new).clone()
     }
 
     /// A module's manifest is refused at load if it names a cluster that has no target.

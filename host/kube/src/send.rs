@@ -3,7 +3,7 @@
 use kube::core::params::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request;
 use serde_json::Value;
-use trimtab_model::{Kind, Object, Propagation, RefusalKind, Reply, Request, Verb};
+use trimtab_model::{Kind, Object, Propagation, Reader, RefusalKind, Reply, Request, Verb};
 
 use crate::Clusters;
 use crate::connection::Http;
@@ -63,7 +63,7 @@ impl Clusters {
         let http = build(&self.collection(kind, &request.target.namespace), request);
         match self.connection(kind).call(http).await {
             Ok(response) => Answer {
-                reply: read_reply(request, &response.text),
+                reply: read_reply(&self.reader(kind), request, &response.text),
                 warnings: response.warnings,
             },
             Err(refusal) => {
@@ -78,11 +78,11 @@ impl Clusters {
     }
 }
 
-fn read_reply(request: &Request, text: &str) -> Reply {
+fn read_reply(reader: &Reader, request: &Request, text: &str) -> Reply {
     let unreadable = |cause: String| {
         RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"))
     };
-    let object = Object::read(&request.target.kind, text);
+    let object = reader.read(text);
     if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting) {
         let value: Value =
             serde_json::from_str(text).map_err(|error| unreadable(error.to_string()))?;

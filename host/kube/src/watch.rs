@@ -14,7 +14,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 use trimtab_engine::{Watch, WatchEvent};
-use trimtab_model::{Object, Refusal, RefusalKind};
+use trimtab_model::{Object, Reader, Refusal, RefusalKind};
 
 use crate::response::causes;
 use crate::{Clusters, Error};
@@ -83,8 +83,9 @@ fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
 }
 
 /// One object that cannot be read must not stop the stream (rule 1).
-fn object(watch: &Watch, raw: &RawValue) -> Option<Object> {
-    Object::read(&watch.kind, raw.get())
+fn object(reader: &Reader, watch: &Watch, raw: &RawValue) -> Option<Object> {
+    reader
+        .read(raw.get())
         .inspect_err(|cause| tracing::warn!("skipped one {}: {cause}", watch.kind))
         .ok()
 }
@@ -116,7 +117,7 @@ impl Clusters {
             items
                 .into_iter()
                 .flatten()
-                .filter_map(|raw| object(watch, raw))
+                .filter_map(|raw| object(&self.reader(&watch.kind), watch, raw))
                 .collect(),
             metadata,
         ))
@@ -304,7 +305,7 @@ impl Clusters {
                         .clone_into(version);
                 }
                 _ => {
-                    let Some(object) = object(watch, raw) else {
+                    let Some(object) = object(&self.reader(&watch.kind), watch, raw) else {
                         continue;
                     };
                     object.resource_version().clone_into(version);

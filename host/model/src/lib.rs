@@ -8,6 +8,7 @@ mod key;
 mod memo;
 pub mod names;
 mod object;
+mod packed;
 mod parts;
 mod pattern;
 mod request;
@@ -18,7 +19,8 @@ pub mod write;
 
 pub use key::{Key, Kind, KindNames};
 pub use memo::{Memo, hash_of};
-pub use object::{Object, ObjectError};
+pub use object::{Object, ObjectError, Reader};
+pub use packed::{Packed, Packer};
 pub use parts::Parts;
 pub use pattern::Pattern;
 pub use request::{Guard, Propagation, Refusal, RefusalKind, Reply, Request, Verb};

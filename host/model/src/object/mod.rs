@@ -1,15 +1,16 @@
 //! An immutable, cheaply shared Kubernetes object.
 
+mod reader;
+
+use std::borrow::Cow;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
-use serde_json::value::to_raw_value;
 use trimtab_conventions::selector::Labeled;
 
-use crate::{Key, Kind, Parts, hash_of, parts};
-
-/// serde_json refuses anything deeper.
-const READABLE_DEPTH: usize = 127;
+pub use self::reader::Reader;
+use crate::{Key, Kind, Packed, Parts, write};
 
 /// Why a JSON value is not an object.
 #[derive(Debug, thiserror::Error, PartialEq)]
@@ -39,12 +40,17 @@ struct Inner {
     labels: Box<[(Box<str>, Box<str>)]>,
     owners: Box<[Box<str>]>,
     finalizers: Box<[Box<str>]>,
-    json: Box<str>,
+    content: Option<Box<Content>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+struct Content {
+    json: Packed,
     /// Whether the keys in `json` are sorted. A server's text is kept as it came.
     sorted: bool,
     /// They are half of most objects, repetitive and seldom read, so they are compressed.
-    managed_fields: Option<Box<[u8]>>,
-    content_hash: ContentHash,
+    managed_fields: Option<Packed>,
+    hash: ContentHash,
 }
 
 /// It is worked out on first use, and so does not count in a comparison.
@@ -83,61 +89,13 @@ impl Object {
         let managed_fields = value["metadata"]
             .as_object_mut()
             .and_then(|meta| meta.remove("managedFields"));
-        Ok(Self::assemble(
-            key,
-            &value["metadata"],
-            value.to_string(),
-            true,
-            managed_fields.map(|fields| fields.to_string()),
-        ))
+        let json = Packed::plain(&value.to_string());
+        let managed_fields = managed_fields.map(|fields| Packed::alone(&fields.to_string()));
+        Ok(Self::of_metadata(key, &value["metadata"]).with_content(json, true, managed_fields))
     }
 
-    /// Takes a server's text as an object of `kind`, and builds nothing of it but its metadata.
-    pub fn read(kind: &Kind, json: &str) -> Result<Self, ObjectError> {
-        if parts::depth(json) > READABLE_DEPTH {
-            return Err(ObjectError::Unreadable(format!(
-                "it is nested more than {READABLE_DEPTH} deep"
-            )));
-        }
-        let unreadable = |error: serde_json::Error| ObjectError::Unreadable(error.to_string());
-        let mut top = parts::split(json).map_err(unreadable)?;
-        let meta = top
-            .remove("metadata")
-            .ok_or(ObjectError::Missing("metadata"))?;
-        let mut meta = parts::split(meta.get()).map_err(unreadable)?;
-        let managed_fields = meta
-            .remove("managedFields")
-            .map(|fields| fields.get().into());
-        let meta = to_raw_value(&meta).map_err(unreadable)?;
-        // The items of a built-in kind's list do not repeat their kind.
-        let (version, name) = (
-            to_raw_value(&kind.api_version).map_err(unreadable)?,
-            to_raw_value(&kind.name).map_err(unreadable)?,
-        );
-        let own = [
-            ("apiVersion", &version),
-            ("kind", &name),
-            ("metadata", &meta),
-        ];
-        top.extend(own.map(|(name, text)| (parts::Name(name.into()), &**text)));
-        let (json, meta) = (
-            serde_json::to_string(&top).map_err(unreadable)?,
-            meta.get().parse::<Value>().map_err(unreadable)?,
-        );
-        let name = meta["name"]
-            .as_str()
-            .ok_or(ObjectError::Missing("metadata.name"))?;
-        let key = kind.key(meta["namespace"].as_str().unwrap_or_default(), name);
-        Ok(Self::assemble(key, &meta, json, false, managed_fields))
-    }
-
-    fn assemble(
-        key: Key,
-        meta: &Value,
-        json: String,
-        sorted: bool,
-        managed_fields: Option<String>,
-    ) -> Self {
+    /// An object with the fields of `meta` that the host looks at, and no content yet.
+    fn of_metadata(key: Key, meta: &Value) -> Self {
         let text = |value: &Value| Box::<str>::from(value.as_str().unwrap_or_default());
         let items = |name: &str| meta[name].as_array().into_iter().flatten();
         let labels = meta["labels"].as_object().into_iter().flatten();
@@ -154,13 +112,26 @@ impl Object {
                 .map(|owner| text(&owner["uid"]))
                 .collect(),
             finalizers: items("finalizers").map(text).collect(),
-            // A copy has no spare room, where shrinking in place would leave holes in the heap.
-            json: json.as_str().into(),
-            sorted,
-            content_hash: ContentHash::default(),
-            managed_fields: managed_fields
-                .map(|fields| lz4_flex::compress_prepend_size(fields.as_bytes())[..].into()),
+            content: None,
         }))
+    }
+
+    fn with_content(mut self, json: Packed, sorted: bool, managed_fields: Option<Packed>) -> Self {
+        Arc::make_mut(&mut self.0).content = Some(Box::new(Content {
+            json,
+            sorted,
+            managed_fields,
+            hash: ContentHash::default(),
+        }));
+        self
+    }
+
+    /// Its JSON, without its managedFields.
+    fn text(&self) -> Cow<'_, str> {
+        match &self.0.content {
+            Some(content) => content.json.text(),
+            None => write::identity(self.key()).to_string().into(),
+        }
     }
 
     /// The key that `value` names.
@@ -184,6 +155,11 @@ impl Object {
             namespace,
             text(&value["metadata"]["name"], "metadata.name")?,
         ))
+    }
+
+    /// Whether it has only its key, uid, versions, labels, owners and finalizers. The rest is on the server.
+    pub fn is_partial(&self) -> bool {
+        self.0.content.is_none()
     }
 
     /// Its place.
@@ -228,7 +204,7 @@ impl Object {
     /// The value of one annotation. It is parsed only if the object's text has the name's last part.
     pub fn annotation(&self, name: &str) -> Option<String> {
         // JSON may escape a slash.
-        if !self.0.json.contains(name.rsplit('/').next()?) {
+        if !self.text().contains(name.rsplit('/').next()?) {
             return None;
         }
         let object = self.parts(&Parts::of([]));
@@ -248,33 +224,42 @@ impl Object {
 
     /// The object without its managedFields, and with its keys sorted.
     pub fn json(&self) -> String {
-        if self.0.sorted {
-            self.0.json.to_string()
-        } else {
-            self.value().to_string()
+        match &self.0.content {
+            Some(content) if content.sorted => content.json.text().into_owned(),
+            _ => self.value().to_string(),
         }
     }
 
     /// The object without its managedFields, parsed.
     pub fn value(&self) -> Value {
-        parse(&self.0.json)
+        parse(&self.text())
     }
 
     /// The bytes of its JSON, without its managedFields.
     pub fn size(&self) -> usize {
-        self.0.json.len()
+        self.0.content.as_ref().map_or(0, |own| own.json.length())
     }
 
     /// Some parts of the object, without its managedFields.
     pub fn parts(&self, parts: &Parts) -> Value {
-        parts.take(&self.0.json).expect("the text is JSON")
+        parts.take(&self.text()).expect("the text is JSON")
     }
 
     /// A hash of all but its resourceVersion, which tells how it came about and not what it is.
     pub fn content_hash(&self) -> u64 {
-        *self.0.content_hash.0.get_or_init(|| {
-            let text = Vec::from_iter(self.0.json.split(&version_field(self.resource_version())));
-            hash_of((text, &self.0.key.kind.cluster, &self.0.managed_fields))
+        let Some(content) = &self.0.content else {
+            return 0;
+        };
+        *content.hash.0.get_or_init(|| {
+            let mut hasher = DefaultHasher::new();
+            for piece in self.text().split(&version_field(self.resource_version())) {
+                piece.hash(&mut hasher);
+            }
+            self.0.key.kind.cluster.hash(&mut hasher);
+            if let Some(fields) = &content.managed_fields {
+                fields.hash_form(&mut hasher);
+            }
+            hasher.finish()
         })
     }
 
@@ -282,7 +267,9 @@ impl Object {
     pub fn with_resource_version(&self, version: &str) -> Self {
         let old = version_field(self.resource_version());
         let mut inner = Inner::clone(&self.0);
-        inner.json = inner.json.replace(&old, &version_field(version)).into();
+        if let Some(content) = &mut inner.content {
+            content.json = Packed::plain(&self.text().replace(&old, &version_field(version)));
+        }
         inner.resource_version = version.into();
         Self(Arc::new(inner))
     }
@@ -307,14 +294,8 @@ impl Object {
         value
     }
 
-    fn managed_fields(&self) -> Option<String> {
-        let bytes = lz4_flex::decompress_size_prepended(self.0.managed_fields.as_ref()?);
-        Some(
-            bytes
-                .ok()
-                .and_then(|bytes| String::from_utf8(bytes).ok())
-                .expect("it was compressed from text"),
-        )
+    fn managed_fields(&self) -> Option<Cow<'_, str>> {
+        Some(self.0.content.as_ref()?.managed_fields.as_ref()?.text())
     }
 }
 
@@ -349,7 +330,8 @@ mod tests {
     #[test]
     fn a_servers_text_gives_the_same_object_as_its_value() {
         let text = r#"{"spec":{"b":"]\"{","a":[1]},"metadata":{"name":"a","labels":{"x":"y"},"managedFields":[{"manager":"m","fieldsV1":{"f:spec":{},"f:status":{}}}]}}"#;
-        let read = Object::read(&Kind::new("v1", "K"), text).unwrap();
+        let reader = Reader::new(Kind::new("v1", "K"));
+        let read = reader.read(text).unwrap();
         let built = Object::new("", read.whole()).unwrap();
         assert_eq!(
             (read.json(), read.key(), read.label("x")),
@@ -372,13 +354,8 @@ mod tests {
                 "]".repeat(depth)
             )
         };
-        assert!(
-            Object::read(&Kind::new("v1", "K"), &nested(126))
-                .unwrap()
-                .value()
-                .is_object()
-        );
-        assert!(Object::read(&Kind::new("v1", "K"), &nested(127)).is_err());
+        assert!(reader.read(&nested(126)).unwrap().value().is_object());
+        assert!(reader.read(&nested(127)).is_err());
     }
 
     #[test]
