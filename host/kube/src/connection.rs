@@ -1,10 +1,12 @@
 //! Makes HTTP requests to one API server, and keeps its credentials fresh.
 
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use http::{Method, Request, Response, StatusCode};
+use http_body_util::BodyExt;
 use jiff::Timestamp;
 use kube::client::Body;
 use kube::core::request;
@@ -121,13 +123,25 @@ impl Connection {
         })
     }
 
-    /// Sends `http`, and reads the whole answer. A read is tried again while the server asks for patience.
+    /// Sends `http`, and reads the whole answer.
     pub async fn call(&self, http: Http) -> Result<Success, Refusal> {
+        let (bytes, warnings) = self.call_into(http, Vec::new).await?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
+        Ok(Success { text, warnings })
+    }
+
+    /// Sends `http`, and gives what took the answer's body, with the warnings. A read is tried again while the
+    /// server asks for patience, each time into a `new_sink`.
+    pub async fn call_into<W: Write>(
+        &self,
+        http: Http,
+        new_sink: impl Fn() -> W,
+    ) -> Result<(W, Vec<String>), Refusal> {
         let request = http.map_err(invalid)?;
         let tries = async {
             let mut pauses = READ_BACKOFF.build();
             loop {
-                let failure = match self.call_once(&request).await {
+                let failure = match self.call_once(&request, new_sink()).await {
                     Ok(success) => return Ok(success),
                     Err(failure) => failure,
                 };
@@ -146,12 +160,18 @@ impl Connection {
         }
     }
 
-    async fn call_once(&self, request: &Request<Vec<u8>>) -> Result<Success, Failure> {
-        let (head, body) = self.send(request).await?.into_parts();
-        Ok(Success {
-            text: read(body).await?,
-            warnings: response::warnings(&head.headers),
-        })
+    async fn call_once<W: Write>(
+        &self,
+        request: &Request<Vec<u8>>,
+        mut sink: W,
+    ) -> Result<(W, Vec<String>), Failure> {
+        let (head, mut body) = self.send(request).await?.into_parts();
+        while let Some(frame) = body.frame().await {
+            if let Some(bytes) = frame?.data_ref() {
+                sink.write_all(bytes).expect("a sink is in memory");
+            }
+        }
+        Ok((sink, response::warnings(&head.headers)))
     }
 
     /// Sends `http` once, and gives a successful response as soon as its head has come.

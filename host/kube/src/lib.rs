@@ -10,6 +10,7 @@ mod driver;
 mod events;
 mod kubeconfig;
 mod leases;
+mod page;
 mod resolve;
 mod response;
 mod send;

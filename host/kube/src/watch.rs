@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use trimtab_engine::{Watch, WatchEvent};
 use trimtab_model::{Object, Reader, Refusal, RefusalKind};
 
+use crate::page::Page;
 use crate::response::causes;
 use crate::{Clusters, Error};
 
@@ -44,13 +45,6 @@ pub enum Signal {
     Expired,
     /// A try failed. Another follows, and starts with a new list.
     Failed(Refusal),
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: Value,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
 }
 
 #[derive(Deserialize)]
@@ -83,9 +77,9 @@ fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
 }
 
 /// One object that cannot be read must not stop the stream (rule 1).
-fn object(reader: &Reader, watch: &Watch, raw: &RawValue) -> Option<Object> {
+fn object(reader: &Reader, watch: &Watch, text: &str) -> Option<Object> {
     reader
-        .read(raw.get())
+        .read(text)
         .inspect_err(|cause| tracing::warn!("skipped one {}: {cause}", watch.kind))
         .ok()
 }
@@ -111,16 +105,11 @@ impl Clusters {
             ..ListParams::default()
         };
         let request = self.collection(&watch.kind, &watch.namespace).list(&params);
-        let text = self.connection(&watch.kind).call(request).await?.text;
-        let Page { metadata, items } = serde_json::from_str(&text).map_err(garbled)?;
-        Ok((
-            items
-                .into_iter()
-                .flatten()
-                .filter_map(|raw| object(&self.reader(&watch.kind), watch, raw))
-                .collect(),
-            metadata,
-        ))
+        let reader = self.reader(&watch.kind);
+        let new_page = || Page::new(|text| object(&reader, watch, text));
+        let connection = self.connection(&watch.kind);
+        let (page, _) = connection.call_into(request, new_page).await?;
+        page.finish().map_err(garbled)
     }
 
     /// Asks whether the host may list the stream at all.
@@ -305,7 +294,7 @@ impl Clusters {
                         .clone_into(version);
                 }
                 _ => {
-                    let Some(object) = object(&self.reader(&watch.kind), watch, raw) else {
+                    let Some(object) = object(&self.reader(&watch.kind), watch, raw.get()) else {
                         continue;
                     };
                     object.resource_version().clone_into(version);
