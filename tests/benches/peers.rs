@@ -111,7 +111,6 @@ impl Arena {
     pub fn trimtab(&self, namespace: &str, modules: &str) -> Trimtab {
         let run = Trimtab::new([
             "run",
-            "--write-rate=100000",
             "-n",
             namespace,
             "-m",

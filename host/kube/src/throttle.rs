@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-/// Lets through a burst of one second's worth, and then a steady rate.
+/// Lets through a burst of one second's worth, and then a steady rate. With no rate, only the server's own
+/// request for a pause holds a write back.
 pub(crate) struct Throttle {
     gap: Duration,
     /// When the next write would go if there were no burst.
@@ -14,9 +15,9 @@ pub(crate) struct Throttle {
 }
 
 impl Throttle {
-    pub fn new(per_second: u32) -> Self {
+    pub fn new(per_second: Option<u32>) -> Self {
         Self {
-            gap: Duration::from_secs(1) / per_second.max(1),
+            gap: per_second.map_or(Duration::ZERO, |rate| Duration::from_secs(1) / rate.max(1)),
             next: Instant::now(),
             quiet_until: Instant::now(),
         }
@@ -42,7 +43,7 @@ mod tests {
 
     #[test]
     fn after_the_burst_writes_keep_the_rate_and_the_servers_pause() {
-        let (mut throttle, now) = (Throttle::new(10), Instant::now());
+        let (mut throttle, now) = (Throttle::new(Some(10)), Instant::now());
         let wait = |throttle: &mut Throttle| {
             throttle
                 .turn(now)
@@ -55,5 +56,14 @@ mod tests {
         );
         throttle.pause(now + Duration::from_secs(5));
         assert_eq!(wait(&mut throttle), 5000);
+    }
+
+    #[test]
+    fn with_no_rate_only_the_servers_pause_holds_a_write_back() {
+        let (mut throttle, now) = (Throttle::new(None), Instant::now());
+        assert!((0..10_000).all(|_| throttle.turn(now) <= now));
+        let later = now + Duration::from_secs(5);
+        throttle.pause(later);
+        assert_eq!(throttle.turn(now), later);
     }
 }

@@ -24,8 +24,8 @@ pub struct Config {
     pub once: bool,
     /// Where to serve `/healthz`, `/readyz` and `/metrics`.
     pub listen: Option<SocketAddr>,
-    /// The most writes to send in a second.
-    pub write_rate: u32,
+    /// The most writes to send in a second. Without it, the server's priority and fairness sets the pace.
+    pub write_rate: Option<u32>,
     /// How long one watch request lasts before it is renewed.
     pub watch_period: Duration,
     /// Without this, the host takes itself for the only replica.
@@ -38,11 +38,6 @@ pub struct Config {
     pub policy: Policy,
 }
 
-impl Config {
-    /// The default of `write_rate`.
-    pub const WRITE_RATE: u32 = 200;
-}
-
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -51,7 +46,7 @@ impl Default for Config {
             namespace: None,
             once: false,
             listen: None,
-            write_rate: Self::WRITE_RATE,
+            write_rate: None,
             watch_period: Duration::from_secs(60),
             leader_election: None,
             journal: None,

@@ -8,7 +8,6 @@ use clap::Args;
 use jiff::Timestamp;
 use trimtab_engine::Address;
 use trimtab_model::{Selector, quantity};
-use trimtab_runtime::Config;
 
 use super::{Connection, Format, Modules, Recording, duration, namespace};
 
@@ -46,9 +45,9 @@ pub struct Run {
     /// Serve /healthz, /readyz and /metrics here
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
-    /// Send at most this many writes a second
-    #[arg(long, value_name = "N", default_value_t = Config::WRITE_RATE, value_parser = clap::value_parser!(u32).range(1..))]
-    pub write_rate: u32,
+    /// Send at most this many writes a second [default: as many as the server takes]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub write_rate: Option<u32>,
     /// Renew each watch this often. Health fails when one has not worked for five times as long
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = period)]
     pub watch_period: Duration,

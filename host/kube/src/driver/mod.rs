@@ -38,8 +38,8 @@ pub type Fence = Arc<dyn Fn(&str, &Key) -> Option<Instant> + Send + Sync>;
 pub struct Options {
     /// How many decisions may run at once, over all modules.
     pub max_decisions: usize,
-    /// Writes a second.
-    pub write_rate: u32,
+    /// The most writes in a second.
+    pub write_rate: Option<u32>,
     /// How long one watch request lasts.
     pub watch_period: Duration,
     /// Without one, it may always write.
@@ -142,7 +142,7 @@ impl<A: Api> Driver<A> {
     pub fn stepped(clusters: A, modules: Vec<Arc<Module>>, now: Timestamp) -> Result<Self, Error> {
         let options = Options {
             max_decisions: 1,
-            write_rate: u32::MAX,
+            write_rate: None,
             watch_period: Duration::from_secs(60),
             fence: None,
         };
