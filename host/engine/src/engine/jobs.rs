@@ -84,7 +84,7 @@ impl Engine {
         let work = self.work.entry(id.clone()).or_default();
         let woken = mem::take(&mut work.woken);
         if work.uid != object.uid() {
-            *work = Work {
+            **work = Work {
                 uid: object.uid().into(),
                 ..Work::default()
             };

@@ -70,7 +70,8 @@ pub struct Engine {
     schedule: Schedule,
     wakeups: Wakeups,
     probing: Probing,
-    work: OrdMap<WorkId, Work>,
+    /// Boxed, since the map's nodes are half empty.
+    work: OrdMap<WorkId, Box<Work>>,
     troubles: OrdMap<WorkId, Trouble>,
     requests: VecDeque<(WorkId, Request)>,
     reports: VecDeque<Report>,
@@ -126,7 +127,7 @@ impl Engine {
         if !self.is_idle() || self.probing.is_pending() {
             return false;
         }
-        if self.schedule.settings.brake && self.work.values().any(Work::is_slowed) {
+        if self.schedule.settings.brake && self.work.values().any(|work| work.is_slowed()) {
             return false;
         }
         self.troubles.values().all(|object| object.settled)

@@ -146,6 +146,7 @@ impl Engine {
         self.work
             .range(WorkId::new(module, &lowest_key)..)
             .take_while(move |(id, _)| id.module == module)
+            .map(|(id, work)| (id, &**work))
     }
 
     fn assign_indexes(&mut self, modules: &[Arc<Module>]) {
