@@ -293,6 +293,24 @@ impl Manifest {
         }
     }
 
+    /// Whether a change is only to fields of a status that the module is not shown and cannot write.
+    ///
+    /// Any other change counts even if it is not shown, since the module may write that field, or take a new
+    /// resourceVersion for a sign of new data.
+    pub(crate) fn overlooks(&self, before: &Object, after: &Object, catalog: &Catalog) -> bool {
+        let kind = &after.key().kind;
+        let Some(shown) = self.fields.get(kind) else {
+            return false;
+        };
+        let writes_status = self.grants().any(|access| {
+            access.scope.kind == *kind && access.writes.contains(&Permission::Status)
+        });
+        // With no subresource, any write may set the status.
+        !writes_status
+            && catalog.get(kind).status
+            && before.differs_only_in_status_outside(after, shown)
+    }
+
     pub(crate) fn may_list(&self, kind: &Kind, namespace: &str) -> bool {
         self.scopes()
             .any(|scope| scope.kind == *kind && scope.has_namespace(namespace))

@@ -43,7 +43,9 @@ pub(crate) fn depth(json: &str) -> usize {
 }
 
 /// The fields of a map, each still as text.
-pub(crate) fn split(json: &str) -> serde_json::Result<BTreeMap<Name<'_>, &RawValue>> {
+pub(crate) type Fields<'a> = BTreeMap<Name<'a>, &'a RawValue>;
+
+pub(crate) fn split(json: &str) -> serde_json::Result<Fields<'_>> {
     serde_json::from_str(json)
 }
 
@@ -63,6 +65,11 @@ impl Parts {
                 .clear();
         }
         parts
+    }
+
+    /// The parts of one top-level field, if any of it is taken.
+    pub(crate) fn below(&self, name: &str) -> Option<&Self> {
+        self.0.get(name)
     }
 
     /// The dotted path of each field that is taken whole.

@@ -25,6 +25,19 @@ pub const DESIRED: &str = "release.openshift.io/desired-version";
 /// The default annotation for the version that runs.
 pub const RUNNING: &str = "release.openshift.io/version";
 
+/// The fields of a status that [`rollout::state`] reads. A change to another causes no decision.
+const STATUS_FIELDS: [&str; 9] = [
+    "status.observedGeneration",
+    "status.conditions",
+    "status.replicas",
+    "status.updatedReplicas",
+    "status.readyReplicas",
+    "status.availableReplicas",
+    "status.desiredNumberScheduled",
+    "status.updatedNumberScheduled",
+    "status.numberAvailable",
+];
+
 /// Which workloads to watch, and under which annotations.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
@@ -60,13 +73,17 @@ impl Default for Config {
     }
 }
 
-/// It patches the workloads, of which it is shown only [`rollout::FIELDS`], and reads the operator resource.
+/// It patches the workloads, of which it is shown only what tells a rollout, and reads the operator resource.
 pub fn describe(config: &Config) -> Result<Manifest> {
     if config.desired_annotation == config.version_annotation {
         return Err(Error::new(
             "desiredAnnotation and versionAnnotation must differ",
         ));
     }
+
+    let mut fields = rollout::FIELDS.to_vec();
+    fields.retain(|field| *field != "status");
+    fields.extend(STATUS_FIELDS);
 
     let mut manifest = Manifest::new().resync(RESYNC_PERIOD);
     if let Some(operator) = &config.operator {
@@ -86,7 +103,7 @@ pub fn describe(config: &Config) -> Result<Manifest> {
         for name in &config.names {
             workloads = workloads.named(name);
         }
-        manifest = manifest.reconciles(workloads).fields(kind, rollout::FIELDS);
+        manifest = manifest.reconciles(workloads).fields(kind, &fields);
     }
     Ok(manifest)
 }

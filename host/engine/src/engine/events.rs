@@ -39,7 +39,12 @@ impl Engine {
     pub fn handle_event(&mut self, watch: usize, event: WatchEvent) {
         let is_list = matches!(event, WatchEvent::Listed(..));
         for update in self.cache.handle_event(watch, event) {
-            self.handle_update(&update);
+            let mut affected = self.note_update(&update);
+            // A list may fold several writes into one change, among them one to managedFields alone.
+            if !is_list {
+                self.spare_those_that_overlook(&update, &mut affected);
+            }
+            self.wake_for(&update, affected);
         }
         if is_list {
             self.update_synced();
@@ -48,6 +53,12 @@ impl Engine {
 
     /// Wakes the changed object itself, and every object whose last decision read it.
     pub(super) fn handle_update(&mut self, update: &Update) {
+        let affected = self.note_update(update);
+        self.wake_for(update, affected);
+    }
+
+    /// Learns from a change, and gives the work that it bears on.
+    fn note_update(&mut self, update: &Update) -> BTreeSet<WorkId> {
         self.learn_from_update(update);
         self.restores.note(update);
         if update.ends_an_object() || update.is_rollback() {
@@ -66,7 +77,23 @@ impl Engine {
                 affected.insert(id);
             }
         }
+        affected
+    }
 
+    /// Takes out the work that would come to the same decision. A failing object stays: the change may cure it.
+    fn spare_those_that_overlook(&self, update: &Update, affected: &mut BTreeSet<WorkId>) {
+        let (Some(before), Some(after)) = (&update.before, &update.after) else {
+            return;
+        };
+        for (index, module) in self.indexed_modules() {
+            let is_affected = affected.iter().any(|id| id.module == index);
+            if is_affected && module.manifest.overlooks(before, after, &self.catalog) {
+                affected.retain(|id| id.module != index || self.troubles.contains_key(id));
+            }
+        }
+    }
+
+    fn wake_for(&mut self, update: &Update, affected: BTreeSet<WorkId>) {
         let cause = match (&update.before, &update.after) {
             (None, _) => Wake::Seen(update.key.clone()),
             (_, None) => Wake::Gone(update.key.clone()),

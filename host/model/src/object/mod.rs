@@ -1,5 +1,6 @@
 //! An immutable, cheaply shared Kubernetes object.
 
+mod changes;
 mod reader;
 
 use std::borrow::Cow;
