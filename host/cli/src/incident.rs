@@ -78,13 +78,13 @@ fn expectation(entry: &Entry) -> Value {
 
 fn objects(entry: &Entry) -> Vec<Value> {
     let mut objects = Vec::new();
-    for (reference, value) in &entry.reads.objects {
+    for (reference, value) in entry.reads.objects() {
         // Null stands for an object that was read as missing.
         if !value.is_object() {
             continue;
         }
-        let mut object = value.clone();
-        let cluster = reference.key().kind.cluster;
+        let mut object = value;
+        let cluster = reference.key().kind.cluster.clone();
         if !cluster.is_empty() {
             object[CLUSTER_FIELD] = json!(cluster);
         }

@@ -170,9 +170,14 @@ impl Secrets {
         text
     }
 
+    /// Whether [`Self::redact`] leaves everything of `kind` as it is.
+    pub fn leaves_alone(&self, kind: &Kind) -> bool {
+        self.revealed || (self.spellings.is_empty() && !Self::is_secret(kind))
+    }
+
     /// `value` made safe to show. It stands at `pointer` in an object of `kind`, or in a patch to one.
     pub fn redact(&self, kind: &Kind, pointer: &str, value: &Value) -> Value {
-        if self.revealed {
+        if self.leaves_alone(kind) {
             return value.clone();
         }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 use trimtab_engine::{self as engine, Check, Observation, Query, Secrets};
 use trimtab_model::Object;
 
@@ -15,8 +16,8 @@ use crate::reference::Reference;
 /// What a decision read.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Reads {
-    /// The objects, whole. One that was missing is null.
-    pub objects: Vec<(Reference, Value)>,
+    /// As text, since most records are never read, and parsing was most of the cost of making one.
+    objects: Vec<(Reference, Box<RawValue>)>,
     /// The lists. Their items are among the objects.
     pub lists: Vec<List>,
     /// The probes' results by target.
@@ -69,12 +70,20 @@ impl Reads {
         let mut objects = Vec::new();
         let mut redacted = Vec::new();
         for (key, object) in by_key {
+            if let Some(object) = object
+                && secrets.leaves_alone(&key.kind)
+            {
+                let text = RawValue::from_string(object.whole_json());
+                objects.push((key.into(), text.expect("an object is JSON")));
+                continue;
+            }
+
             let whole = object.map(Object::whole).unwrap_or_default();
             let shown = secrets.redact(&key.kind, "", &whole);
             if shown != whole {
                 redacted.push(key.into());
             }
-            objects.push((key.into(), shown));
+            objects.push((key.into(), to_raw_value(&shown).expect("a value is JSON")));
         }
 
         let mut lists = Vec::new();
@@ -102,13 +111,19 @@ impl Reads {
         }
     }
 
+    /// The objects, whole. One that was missing is null.
+    pub fn objects(&self) -> impl ExactSizeIterator<Item = (&Reference, Value)> {
+        let texts = self.objects.iter();
+        texts.map(|(reference, text)| (reference, text.get().parse().unwrap_or_default()))
+    }
+
     /// The lists come back empty, and their items as objects. A probe that cannot be read, as when
     /// its target was masked, is left out.
     pub(crate) fn restore(&self) -> engine::Reads {
         let mut reads = engine::Reads::default();
-        for (reference, value) in &self.objects {
+        for (reference, value) in self.objects() {
             let key = reference.key();
-            let object = Object::new(&key.kind.cluster, value.clone()).ok();
+            let object = Object::new(&key.kind.cluster, value).ok();
             reads.objects.insert(key, object);
         }
 

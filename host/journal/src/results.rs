@@ -65,8 +65,10 @@ impl Outcome {
         if is_write && let engine::Outcome::Done { before, after } = outcome {
             let kind = &step.action.target.kind;
             let info = decision.catalog.get(kind);
-            let before = before.as_ref().map(Object::value);
-            let after = after.as_ref().map(Object::value);
+            let [before, after] = match (before, after) {
+                (Some(before), Some(after)) => before.differing_parts(after).map(Some),
+                _ => [before, after].map(|object| object.as_ref().map(Object::value)),
+            };
             for change in diff::objects(&info, before.as_ref(), after.as_ref()) {
                 changes.push(FieldChange::new(&change, kind, secrets));
             }

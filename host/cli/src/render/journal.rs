@@ -90,7 +90,7 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         })
     };
     section("woken", entry.woken_by.iter().map(plain).collect())?;
-    let object = |(reference, value): &(trimtab_journal::Reference, Value)| match &value["metadata"]
+    let object = |(reference, value): (&trimtab_journal::Reference, Value)| match &value["metadata"]
     {
         Value::Null => format!("{}: missing", reference.key()),
         meta if meta["generation"].is_null() => format!("{}", reference.key()),
@@ -115,8 +115,7 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         });
     let mut reads: Vec<_> = entry
         .reads
-        .objects
-        .iter()
+        .objects()
         .take(SHOWN_READS)
         .map(object)
         .chain(lists)
@@ -126,7 +125,7 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
     reads.extend(
         entry
             .reads
-            .objects
+            .objects()
             .len()
             .checked_sub(SHOWN_READS + 1)
             .map(|more| format!("and {} more", more + 1)),

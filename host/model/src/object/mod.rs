@@ -11,7 +11,7 @@ use serde_json::Value;
 use trimtab_conventions::selector::Labeled;
 
 pub use self::reader::Reader;
-use crate::{Key, Kind, Packed, Parts, write};
+use crate::{Key, Kind, Packed, Parts, parts, write};
 
 /// Why a JSON value is not an object.
 #[derive(Debug, thiserror::Error, PartialEq)]
@@ -284,6 +284,17 @@ impl Object {
         value
     }
 
+    /// The whole object as JSON. Its keys may be in any order.
+    pub fn whole_json(&self) -> String {
+        let mut json = self.text().into_owned();
+        if let Some(fields) = self.managed_fields() {
+            let metadata = parts::split(&json).expect("the text is JSON")["metadata"].get();
+            let inside = metadata.as_ptr().addr() - json.as_ptr().addr() + "{".len();
+            json.insert_str(inside, &format!("\"managedFields\":{fields},"));
+        }
+        json
+    }
+
     /// Some top-level parts of the object, with the managedFields that concern them.
     pub fn whole_parts(&self, parts: &Parts) -> Value {
         let mut value = self.parts(parts);
@@ -326,6 +337,7 @@ mod tests {
             r#"{"apiVersion":"v1","kind":"K","metadata":{"name":"a"}}"#
         );
         assert_eq!(object.whole(), value);
+        assert_eq!(parse(&object.whole_json()), value);
     }
 
     #[test]
