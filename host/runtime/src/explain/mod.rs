@@ -6,6 +6,7 @@
 
 mod ask;
 mod ask_history;
+pub(crate) mod historian;
 pub(crate) mod history;
 pub(crate) mod note;
 mod question;

@@ -31,6 +31,12 @@ impl Host {
         }
     }
 
+    pub(super) fn flush_history(&mut self) {
+        if let Some(history) = &mut self.history {
+            history.flush();
+        }
+    }
+
     fn handle_question(&mut self, question: Object) {
         let key = question.key().clone();
         let first_seen = match self.questions.get(&key) {
@@ -43,12 +49,13 @@ impl Host {
         let Ok(explanation) = serde_json::from_value::<Explanation>(question.value()) else {
             return;
         };
+        self.flush_history();
         let identity = self.replica.identity();
         if explanation.status.answers.contains_key(identity) {
             return;
         }
         let answer = match explanation.spec.history {
-            Some(question) => self.answer_from_history(&question),
+            Some(question) => self.answer_from_history(question),
             None => self.answer(explanation.spec.object),
         };
         let Some(answer) = answer else {
@@ -72,22 +79,24 @@ impl Host {
                 notes.insert(name.clone(), note(state, &object, self.engine()));
             }
         }
+        let history = self.history.as_ref()?;
         Some(Answer {
             modules: self.modules.keys().cloned().collect(),
             notes,
-            decisions: self.history.as_ref()?.about(object.key()),
+            decisions: history.read(move |history| history.about(object.key()))?,
             history: None,
         })
     }
 
-    fn answer_from_history(&self, question: &HistoryQuestion) -> Option<Answer> {
+    fn answer_from_history(&self, question: HistoryQuestion) -> Option<Answer> {
         let start = if question.pages.is_empty() {
             u64::MAX
         } else {
             *question.pages.get(self.replica.identity())?
         };
         let peers = self.replica.peers().into_iter().flatten().collect();
-        let (decisions, page) = self.history.as_ref()?.page(question, start, peers);
+        let history = self.history.as_ref()?;
+        let (decisions, page) = history.read(move |own| own.page(&question, start, peers))?;
         Some(Answer {
             decisions,
             history: Some(page),

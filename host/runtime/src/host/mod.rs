@@ -26,6 +26,7 @@ use trimtab_model::{Key, Object, RefusalKind, text};
 use crate::admission::{self, Admitter, Verdict};
 use crate::config::{Config, Modules};
 use crate::connect::connect;
+use crate::explain::historian::Historian;
 use crate::explain::history::History;
 use crate::file_watch::{self, FileWatch};
 use crate::health::Health;
@@ -117,7 +118,7 @@ pub struct Host {
     /// None while a task has it.
     reporter: Option<Box<Reporter>>,
     /// Only a host that watches Explanations keeps a history.
-    history: Option<History>,
+    history: Option<Historian>,
     /// The Explanations that exist, each with the time when it was first seen.
     questions: BTreeMap<Key, (Object, Instant)>,
     metrics: Metrics,
@@ -239,7 +240,8 @@ impl Host {
         self.follow(&clusters, explanations, OwnWatch::Explanations)
             .await?;
 
-        self.history = Some(History::open(self.config.history.as_deref())?);
+        let history = History::open(self.config.history.as_deref())?;
+        self.history = Some(Historian::start(history));
         tracing::info!("watching the cluster's ReconcileModules");
         Ok(())
     }
@@ -332,7 +334,7 @@ impl Host {
                     recorder.finished(&report);
                 }
                 if let Some(history) = &mut self.history {
-                    history.add(&report);
+                    history.add(report);
                 }
             }
             News::Outage(outage) => {
@@ -385,6 +387,7 @@ impl Host {
         self.replica.follow_election(&mut self.driver);
         self.start_due_admissions();
         self.end_stopped_canaries();
+        self.flush_history();
 
         let is_periodic = Instant::now() >= self.next_report;
         if is_periodic {
