@@ -9,7 +9,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use imbl::OrdMap;
 use trimtab_model::{Key, Kind, Object};
 
-use crate::snapshot::{Query, Snapshot};
+use crate::query::Query;
+use crate::snapshot::Snapshot;
 use crate::watch::Watch;
 
 /// What a watch delivers.
@@ -153,6 +154,12 @@ impl Cache {
 
     pub fn objects(&self) -> &Snapshot {
         &self.objects
+    }
+
+    pub fn index_labels_of(&mut self, query: &Query) {
+        if query.owner.is_none() && !query.selector.is_empty() {
+            self.objects.index_labels_of(query);
+        }
     }
 
     pub fn is_filled(&self, kind: &Kind) -> bool {

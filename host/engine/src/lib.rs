@@ -14,11 +14,13 @@ mod decision;
 mod digest_input;
 mod engine;
 mod execution;
+mod label_index;
 mod manifest;
 mod marks;
 mod pause;
 mod plan;
 mod probe;
+mod query;
 mod report;
 mod secrets;
 mod settings;
@@ -41,9 +43,10 @@ pub use plan::{
     Source,
 };
 pub use probe::{Address, Allowed, Check, Observation, Observations, Probe};
+pub use query::Query;
 pub use report::{Outcome, Report};
 pub use secrets::Secrets;
 pub use settings::Settings;
-pub use snapshot::{Query, Snapshot};
+pub use snapshot::Snapshot;
 pub use watch::{Watch, derive as watches_for};
 pub use work_id::WorkId;

@@ -3,56 +3,19 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use trimtab_model::{Key, Kind, Object, Selector};
+use trimtab_model::{Key, Object};
 
-/// Objects by key, with an index by owner.
+use crate::label_index::LabelIndex;
+use crate::query::Query;
+
+/// Objects by key, with indexes by owner and by labels.
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     objects: OrdMap<Key, Object>,
     /// An owner's uid, and a dependent. None is never stored: it sorts first, so a range from it
     /// starts at that owner's first dependent.
     by_owner: OrdSet<(Arc<str>, Option<Key>)>,
-}
-
-/// A set of objects of one kind.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Query {
-    /// The kind, which also names the cluster.
-    pub kind: Kind,
-    /// Empty is every namespace.
-    pub namespace: Arc<str>,
-    /// An empty selector matches every object.
-    pub selector: Selector,
-    /// Only objects with an owner reference to this uid.
-    pub owner: Option<Arc<str>>,
-}
-
-impl Query {
-    /// Every object of `kind` in `namespace`.
-    pub fn within(kind: Kind, namespace: &str) -> Self {
-        Self {
-            kind,
-            namespace: namespace.into(),
-            selector: Selector::default(),
-            owner: None,
-        }
-    }
-
-    /// Whether an object at `key` would be one of them, given the right labels and owner.
-    pub fn covers(&self, key: &Key) -> bool {
-        key.kind == self.kind && (self.namespace.is_empty() || key.namespace == self.namespace)
-    }
-
-    /// Whether `object` is one of them.
-    pub fn matches(&self, object: &Object) -> bool {
-        if !self.covers(object.key()) || !self.selector.matches(object) {
-            return false;
-        }
-        match &self.owner {
-            Some(owner) => object.owners().any(|uid| uid == &**owner),
-            None => true,
-        }
-    }
+    labels: LabelIndex,
 }
 
 impl Snapshot {
@@ -75,6 +38,12 @@ impl Snapshot {
 
         // Keys sort by kind and then by namespace, so the candidates are next to each other.
         let first = query.kind.key(&query.namespace, "");
+        if let Some(bucket) = self.labels.bucket_for(query) {
+            let keys = self.labels.keys(bucket, first);
+            let keys = keys.take_while(|key| query.covers(key));
+            let objects = keys.filter_map(|key| self.objects.get(key));
+            return objects.filter(matches).cloned().collect();
+        }
         self.objects
             .range(first..)
             .take_while(|(key, _)| query.covers(key))
@@ -82,6 +51,17 @@ impl Snapshot {
             .filter(matches)
             .cloned()
             .collect()
+    }
+
+    /// Makes later lists by the same label keys as `query` cost only what they find.
+    pub(crate) fn index_labels_of(&mut self, query: &Query) {
+        let later = self.objects.range(query.kind.key("", "")..);
+        let of_kind = later.take_while(|(key, _)| key.kind == query.kind);
+        self.labels.learn(query, of_kind.map(|(_, object)| object));
+    }
+
+    pub(crate) fn labels(&self) -> &LabelIndex {
+        &self.labels
     }
 
     /// The objects that name `uid` as an owner, in key order.
@@ -100,6 +80,8 @@ impl Snapshot {
             Some(object) => self.objects.insert(key.clone(), object.clone()),
             None => self.objects.remove(key),
         };
+
+        self.labels.update(key, old.as_ref(), object.as_ref());
 
         let old_owners = owner_uids(old.as_ref());
         let new_owners = owner_uids(object.as_ref());

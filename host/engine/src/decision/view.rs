@@ -14,7 +14,8 @@ use super::{children, validate};
 use crate::manifest::Manifest;
 use crate::plan::{Action, Operation};
 use crate::probe::{Check, Observation, ProbeResults};
-use crate::snapshot::{Query, Snapshot};
+use crate::query::Query;
+use crate::snapshot::Snapshot;
 
 /// The JSON pointer to the root.
 const WHOLE_OBJECT: &str = "";

@@ -9,7 +9,7 @@ use trimtab_model::{Kind, Object, Parts};
 
 use super::Engine;
 use crate::cache::Update;
-use crate::snapshot::Query;
+use crate::query::Query;
 
 fn is_definition(kind: &Kind) -> bool {
     kind.is("apiextensions.k8s.io", "CustomResourceDefinition")

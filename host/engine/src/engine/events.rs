@@ -65,7 +65,8 @@ impl Engine {
             self.history.forget(&update.key);
         }
 
-        let mut affected = self.wakeups.woken_by(update);
+        let labels = self.cache.objects().labels();
+        let mut affected = self.wakeups.woken_by(update, labels);
         for (index, module) in self.indexed_modules() {
             let id = WorkId::new(index, &update.key);
             let is_reconciled = match &update.after {

@@ -135,8 +135,12 @@ impl Engine {
         let id = decision.id.clone();
         self.schedule.decided(&id);
 
+        for query in decision.reads.lists.keys() {
+            self.cache.index_labels_of(query);
+        }
         // Only now is it known what the decision read, so no event could wake it while it ran.
-        self.wakeups.register(&id, &decision.reads);
+        let labels = self.cache.objects().labels();
+        self.wakeups.register(&id, &decision.reads, labels);
         self.work[&id].changed = self.changed_since(&decision);
         if self.has_new_probe_result(&decision) {
             self.work[&id].woken.push(Wake::Probe);

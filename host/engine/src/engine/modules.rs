@@ -11,7 +11,7 @@ use super::work::Work;
 use crate::decision::{Module, Wake};
 use crate::manifest::Standing;
 use crate::marks::Holder;
-use crate::snapshot::Query;
+use crate::query::Query;
 use crate::watch;
 use crate::work_id::WorkId;
 

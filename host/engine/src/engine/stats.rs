@@ -8,7 +8,7 @@ use trimtab_model::Key;
 use super::Engine;
 use crate::decision::Module;
 use crate::plan::PolicyViolation;
-use crate::snapshot::Query;
+use crate::query::Query;
 
 /// The state of the objects that one module reconciles in this engine.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

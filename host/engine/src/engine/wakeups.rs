@@ -8,7 +8,8 @@ use trimtab_model::{Key, Kind};
 
 use crate::cache::Update;
 use crate::decision::Reads;
-use crate::snapshot::Query;
+use crate::label_index::{Bucket, LabelIndex};
+use crate::query::Query;
 use crate::work_id::WorkId;
 
 /// What a read is indexed by.
@@ -19,6 +20,8 @@ enum Topic {
     Owner(Arc<str>),
     /// A kind in a namespace. An empty namespace is all of them.
     Collection(Kind, Arc<str>),
+    /// The objects with some labels, in a namespace or in all.
+    Labels(Bucket, Arc<str>),
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -39,7 +42,7 @@ pub(super) struct Wakeups {
 
 impl Wakeups {
     /// Replaces what `id` is woken by. Its own object always wakes it, and is not recorded here.
-    pub fn register(&mut self, id: &WorkId, reads: &Reads) {
+    pub fn register(&mut self, id: &WorkId, reads: &Reads, labels: &LabelIndex) {
         let mut subscriptions = Vec::new();
         for key in reads.objects.keys() {
             if *key != id.key {
@@ -51,9 +54,11 @@ impl Wakeups {
             }
         }
         for query in reads.lists.keys() {
-            let topic = match &query.owner {
-                Some(uid) => Topic::Owner(uid.clone()),
-                None => Topic::Collection(query.kind.clone(), query.namespace.clone()),
+            let namespace = query.namespace.clone();
+            let topic = match (&query.owner, labels.bucket_for(query)) {
+                (Some(uid), _) => Topic::Owner(uid.clone()),
+                (None, Some(bucket)) => Topic::Labels(bucket, namespace),
+                (None, None) => Topic::Collection(query.kind.clone(), namespace),
             };
             subscriptions.push(Arc::new(Subscription {
                 topic,
@@ -82,7 +87,7 @@ impl Wakeups {
     }
 
     /// Both versions of the object count, since one that has left a list changes that list too.
-    pub fn woken_by(&self, update: &Update) -> BTreeSet<WorkId> {
+    pub fn woken_by(&self, update: &Update, labels: &LabelIndex) -> BTreeSet<WorkId> {
         let key = &update.key;
         let mut topics = vec![
             Topic::Object(key.clone()),
@@ -92,6 +97,10 @@ impl Wakeups {
         for object in update.versions() {
             for uid in object.owners() {
                 topics.push(Topic::Owner(uid.into()));
+            }
+            for bucket in labels.buckets_of(object) {
+                topics.push(Topic::Labels(bucket, key.namespace.clone()));
+                topics.push(Topic::Labels(bucket, Arc::default()));
             }
         }
 

@@ -23,7 +23,7 @@ use super::view::View;
 use crate::manifest::Children;
 use crate::marks::{self, Holder};
 use crate::plan::{Action, Operation};
-use crate::snapshot::Query;
+use crate::query::Query;
 
 /// The object without its spec, status or data. The metadata is still under `metadata`.
 fn metadata_of(object: &Object) -> Value {
