@@ -20,6 +20,7 @@ use trimtab_engine::{
 };
 use trimtab_model::{Key, Refusal};
 
+use self::watches::{Follower, Source};
 use crate::events::Events;
 use crate::surroundings::Surroundings;
 use crate::throttle::Throttle;
@@ -83,12 +84,13 @@ pub struct Driver<A: Api = Clusters> {
     options: Options,
     /// The time, if the driver is stepped. None is the wall clock.
     virtual_now: Option<Timestamp>,
-    followers: BTreeMap<usize, (Watch, A::Subscription)>,
+    followers: BTreeMap<usize, Follower<A>>,
+    last_serial: u64,
     surroundings: Surroundings<A>,
     /// When each cluster was last found to have been restored.
     restores: BTreeMap<Arc<str>, Instant>,
     outages: BTreeMap<usize, Outage>,
-    signals: Channel<(usize, Signal)>,
+    signals: Channel<(Source, Signal)>,
     stalls: Channel<WorkId>,
     tasks: JoinSet<Done>,
     /// Nothing waits for these when the driver stops.
@@ -169,6 +171,7 @@ impl<A: Api> Driver<A> {
             clusters: Arc::new(clusters),
             virtual_now: None,
             followers: BTreeMap::new(),
+            last_serial: 0,
             surroundings: Surroundings::new(options.watch_period),
             restores: BTreeMap::new(),
             outages: BTreeMap::new(),
@@ -280,8 +283,8 @@ impl<A: Api> Driver<A> {
             Some(Ok((observation, probe))) = self.probes.join_next() => {
                 self.engine.handle_observation(probe, observation, self.now());
             }
-            Some((id, signal)) = self.signals.1.recv() => {
-                self.handle_signal(id, signal);
+            Some((source, signal)) = self.signals.1.recv() => {
+                self.handle_signal(source, signal);
                 // Taking all that has arrived lets the events coalesce before the next decision.
                 self.take_signals();
             }

@@ -16,6 +16,20 @@ const EVENT_BATCH: usize = 4096;
 /// The lists that show a restore within this time of the first are about the same one.
 const RESTORE_WINDOW: Duration = Duration::from_secs(10);
 
+/// What follows one of the engine's watches.
+pub(super) struct Follower<A: Api> {
+    watch: Watch,
+    serial: u64,
+    _subscription: A::Subscription,
+}
+
+/// Which follower a signal is from. One that has been replaced may have left signals behind.
+#[derive(Clone, Copy)]
+pub(super) struct Source {
+    id: usize,
+    serial: u64,
+}
+
 impl<A: Api> Driver<A> {
     /// Runs `modules` from now on. Their kinds must be known already.
     pub fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
@@ -36,7 +50,6 @@ impl<A: Api> Driver<A> {
                 self.engine
                     .handle_event(id, WatchEvent::Listed(Vec::new(), None));
             } else if !self.followers.contains_key(&id) {
-                self.engine.handle_interruption(id);
                 self.follow(id, watch);
             }
         }
@@ -49,11 +62,15 @@ impl<A: Api> Driver<A> {
         }
     }
 
+    /// Lists `watch` afresh. The modules that read it wait for that.
     fn follow(&mut self, id: usize, watch: Watch) {
+        self.engine.handle_interruption(id);
+        self.last_serial += 1;
+        let serial = self.last_serial;
         let sender = self.signals.0.clone();
         let deliver = move |signal| {
             // Sending fails only once the driver is gone.
-            let _ = sender.send((id, signal));
+            let _ = sender.send((Source { id, serial }, signal));
         };
 
         let period = self.options.watch_period;
@@ -61,7 +78,24 @@ impl<A: Api> Driver<A> {
             .clusters
             .clone()
             .subscribe(watch.clone(), period, deliver);
-        self.followers.insert(id, (watch, subscription));
+        let follower = Follower {
+            watch,
+            serial,
+            _subscription: subscription,
+        };
+        self.followers.insert(id, follower);
+    }
+
+    fn follow_again(&mut self, is_affected: impl Fn(usize, &Watch) -> bool) {
+        let mut affected = Vec::new();
+        for (id, follower) in &self.followers {
+            if is_affected(*id, &follower.watch) {
+                affected.push((*id, follower.watch.clone()));
+            }
+        }
+        for (id, watch) in affected {
+            self.follow(id, watch);
+        }
     }
 
     /// Starts the watches of the kinds whose CRDs the engine has just seen established.
@@ -74,15 +108,16 @@ impl<A: Api> Driver<A> {
 
     pub(super) fn take_signals(&mut self) {
         for _ in 0..self.signals.1.len().min(EVENT_BATCH) {
-            if let Ok((id, signal)) = self.signals.1.try_recv() {
-                self.handle_signal(id, signal);
+            if let Ok((source, signal)) = self.signals.1.try_recv() {
+                self.handle_signal(source, signal);
             }
         }
     }
 
-    pub(super) fn handle_signal(&mut self, id: usize, signal: Signal) {
-        let Some((watch, _)) = self.followers.get(&id) else {
-            return;
+    pub(super) fn handle_signal(&mut self, Source { id, serial }: Source, signal: Signal) {
+        let watch = match self.followers.get(&id) {
+            Some(follower) if follower.serial == serial => &follower.watch,
+            _ => return,
         };
         match signal {
             Signal::Event(event) => {
@@ -125,21 +160,12 @@ impl<A: Api> Driver<A> {
                 continue;
             }
             self.restores.insert(cluster.clone(), Instant::now());
-            let kind = &self.followers[&just_listed].0.kind;
+            let kind = &self.followers[&just_listed].watch.kind;
             tracing::warn!(
                 "{kind} went back to earlier versions, as after a restore; listing everything again"
             );
 
-            let mut others = Vec::new();
-            for (id, (watch, _)) in &self.followers {
-                if *id != just_listed && watch.kind.cluster == cluster {
-                    others.push((*id, watch.clone()));
-                }
-            }
-            for (id, watch) in others {
-                self.engine.handle_interruption(id);
-                self.follow(id, watch);
-            }
+            self.follow_again(|id, watch| id != just_listed && watch.kind.cluster == cluster);
         }
     }
 }
