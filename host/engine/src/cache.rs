@@ -261,7 +261,16 @@ impl Cache {
 
     /// Takes an object from a reply.
     pub fn handle_found(&mut self, object: Object) -> Option<Update> {
-        let is_cached = self.objects.get(object.key()).is_some();
+        let cached = self.objects.get(object.key());
+        let is_cached = cached.is_some();
+        // Whoever read the part is getting the whole, so nobody needs waking.
+        if cached.is_some_and(|own| {
+            own.is_partial() && own.resource_version() == object.resource_version()
+        }) {
+            self.objects.set(&object.key().clone(), Some(object));
+            return None;
+        }
+
         let stream = self.stream_of_reply(object.key())?;
         // The stream has told of this version already, and perhaps of its removal since.
         let told = is_within(object.revision(), stream.reached);

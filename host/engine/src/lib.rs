@@ -32,8 +32,8 @@ pub use budget::{DeleteBudget, Spending};
 pub use cache::WatchEvent;
 pub use canary::Canary;
 pub use decision::{
-    Confirmation, Decision, Fault, Forecast, Input, Job, Level, Limits, LogLine, Logic, Module,
-    Planned, Reads, Recall, Step, View, Wake,
+    Confirmation, Coverage, Decision, Fault, Forecast, Gaps, Input, Job, Level, Limits, LogLine,
+    Logic, Module, Planned, Reads, Recall, Step, View, Wake,
 };
 pub use engine::{Census, Engine, Share, Trouble, Violator};
 pub use manifest::{Access, Children, History, Leaving, Manifest, Permission, Scope, Standing};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use trimtab_model::schema::Catalog;
 
+use super::gaps::{Coverage, Gaps};
 use super::history::WriteHistory;
 use super::module::{Fault, Input};
 use super::view::{Reads, View};
@@ -22,6 +23,8 @@ pub struct Job {
     pub(crate) view: View,
     /// The Events of this object's previous plan.
     pub(crate) previous_events: Vec<Event>,
+    /// What the snapshot covers. None is everything.
+    pub(crate) coverage: Option<Coverage>,
 }
 
 impl Job {
@@ -57,6 +60,7 @@ impl Job {
             input,
             view,
             previous_events: Vec::new(),
+            coverage: None,
         }
     }
 
@@ -73,6 +77,17 @@ impl Job {
 
     /// Calls the module, and checks and previews its plan (rule 2).
     pub fn run(mut self) -> Decision {
+        let coverage = self.coverage.take();
+        let mut decision = self.decide();
+        decision.gaps = Gaps::of(&decision.reads, &decision.input.object, coverage.as_ref());
+        if !decision.gaps.is_empty() {
+            decision.logs.clear();
+            decision.result = Err(Fault::unread("it read what the cache does not hold".into()));
+        }
+        decision
+    }
+
+    fn decide(mut self) -> Decision {
         if self.input.module.is_paused_for(&self.input.object) {
             return self.rest();
         }
@@ -115,6 +130,7 @@ fn decision(id: WorkId, input: Input, result: Result<Planned, Fault>, view: View
         fuel: view.fuel,
         catalog: view.catalog,
         reads: view.reads,
+        gaps: Gaps::default(),
         guesses: view.guesses,
     }
 }

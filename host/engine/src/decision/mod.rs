@@ -7,6 +7,7 @@ mod children;
 mod confirm;
 mod finalizer;
 mod forecast;
+mod gaps;
 mod history;
 mod job;
 mod module;
@@ -27,6 +28,7 @@ pub(crate) use self::bind::bound;
 pub use self::confirm::Confirmation;
 pub use self::forecast::Forecast;
 pub(crate) use self::forecast::{foresee, relevant_parts};
+pub use self::gaps::{Coverage, Gaps};
 pub(crate) use self::history::{WriteHistory, body_digest};
 pub use self::job::Job;
 pub use self::module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
@@ -58,6 +60,8 @@ pub struct Decision {
     pub catalog: Catalog,
     /// What the module read, and what the host read to check the plan.
     pub reads: Reads,
+    /// With any, the decision is void, and its result is only a fault that says so.
+    pub gaps: Gaps,
     pub(crate) guesses: Vec<Guess>,
 }
 

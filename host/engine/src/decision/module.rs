@@ -236,6 +236,15 @@ impl Fault {
         }
     }
 
+    /// The host could not give the module something that it read.
+    pub(crate) fn unread(message: String) -> Self {
+        Self {
+            message,
+            retry: true,
+            trap: false,
+        }
+    }
+
     /// A fault in the cluster's state that only an edit can cure, so that a retry is of no use.
     pub(crate) fn permanent(message: String) -> Self {
         Self {

@@ -216,6 +216,7 @@ fn with_reads(known: &Decision, job: &Job, reads: Reads) -> Decision {
         fuel: known.fuel,
         catalog: known.catalog.clone(),
         reads,
+        gaps: known.gaps.clone(),
         guesses,
     }
 }

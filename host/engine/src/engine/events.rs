@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Engine;
 use super::work::{MAX_WAKES, Phase};
 use crate::cache::{Update, WatchEvent};
-use crate::decision::Wake;
+use crate::decision::{Coverage, Wake};
 use crate::snapshot::Snapshot;
 use crate::watch::Watch;
 use crate::work_id::WorkId;
@@ -20,6 +20,12 @@ impl Engine {
     /// The objects that the next decision would read from.
     pub fn cached(&self) -> &Snapshot {
         self.cache.objects()
+    }
+
+    /// Says which namespaces the watches deliver from now on. If that is more than before, the driver
+    /// interrupts them first. It also widens this for the [gaps](crate::Gaps) of each decision.
+    pub fn set_coverage(&mut self, coverage: Coverage) {
+        self.coverage = Some(coverage);
     }
 
     /// Notes that a watch has broken. The modules that read its kind get no decisions until it is

@@ -121,14 +121,13 @@ impl Engine {
             Ok(_) => true,
             Err(fault) => fault.retry,
         };
+        let mut failures = work.failures.iter();
+        let is_unanswered = failures.any(|failure| failure.cause == FailureCause::Unavailable);
         let failing = Trouble {
             module: decision.input.module.name.clone(),
             object: id.key.clone(),
             message,
-            is_unanswered: work
-                .failures
-                .iter()
-                .any(|failure| failure.cause == FailureCause::Unavailable),
+            is_unanswered: is_unanswered || !decision.gaps.is_empty(),
             settled: !should_retry || work.failed_tries >= TRIES_TO_SETTLE,
         };
         self.troubles.insert(id.clone(), failing);

@@ -115,6 +115,7 @@ impl Engine {
             input,
             view,
             previous_events: work.previous_events.clone(),
+            coverage: self.coverage.clone(),
         })
     }
 
@@ -152,13 +153,14 @@ impl Engine {
         let new_violations = self.work[&id].note_violations(&decision);
 
         let is_shadow = decision.input.module.shadow;
+        let has_gaps = !decision.gaps.is_empty();
         let entropy = self.schedule.settings.entropy;
         let waiting_deletes = self.budget_deletes(&decision, now);
         let mut execution = Box::new(Execution::new(decision, entropy));
         execution.waiting_deletes = waiting_deletes;
         execution.new_violations = new_violations;
         execution.is_first = !was_decided;
-        let progress = if is_shadow && !self.has_shadow_dry_runs {
+        let progress = if is_shadow && !self.has_shadow_dry_runs && !has_gaps {
             Progress::Finished
         } else {
             execution.start(&self.history)

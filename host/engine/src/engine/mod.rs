@@ -43,7 +43,7 @@ pub use self::work::Trouble;
 use self::work::Work;
 use crate::budget::Ledger;
 use crate::cache::Cache;
-use crate::decision::{Module, WriteHistory};
+use crate::decision::{Coverage, Module, WriteHistory};
 use crate::report::Report;
 use crate::settings::Settings;
 use crate::work_id::WorkId;
@@ -56,6 +56,7 @@ pub struct Engine {
     /// A module keeps its index when it is swapped, and leaves it empty when it is removed.
     modules: Vec<Option<Arc<Module>>>,
     share: Option<Share>,
+    coverage: Option<Coverage>,
     /// By name, why a canary has handed its objects back. A swap gives it a new try.
     stopped_canaries: OrdMap<Arc<str>, String>,
     /// By a module's name. A ledger outlasts a swap and a suspension.
@@ -83,6 +84,7 @@ impl Engine {
         let mut engine = Self {
             modules: Vec::new(),
             share: None,
+            coverage: None,
             stopped_canaries: OrdMap::new(),
             ledgers: OrdMap::new(),
             waiting_deletes: OrdMap::new(),

@@ -45,7 +45,10 @@ impl Restores {
     }
 
     pub fn version_before(&self, key: &Key) -> Option<Object> {
-        self.before.get(key).cloned()
+        self.before
+            .get(key)
+            .filter(|old| !old.is_partial())
+            .cloned()
     }
 
     pub fn restored_dependents_of(&self, owner: &Object) -> Vec<String> {

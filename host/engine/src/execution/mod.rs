@@ -3,6 +3,7 @@
 mod dry_run;
 mod event;
 mod export;
+mod fetch;
 mod guard;
 mod prepare;
 
@@ -31,7 +32,7 @@ fn is_about_a_dropped_generation(warning: &str) -> bool {
 /// What an execution wants next.
 pub(crate) enum Progress {
     Send(Request),
-    /// A dry run showed that the decision rested on a wrong forecast. Nothing was written.
+    /// The decision rested on a wrong forecast, or on a gap in the cache. Nothing was written.
     DecideAgain,
     Finished,
 }
@@ -39,6 +40,8 @@ pub(crate) enum Progress {
 /// What the request in flight is for.
 #[derive(Clone)]
 enum Awaiting {
+    /// The object at this index among the decision's gaps.
+    Fetch(usize),
     /// The answer to the question with this number: whether a write would change anything.
     DryRun(usize, Request),
     /// Whether the server would accept the preflight step at this index.
@@ -108,11 +111,15 @@ impl Execution {
     }
 
     pub fn start(&mut self, history: &WriteHistory) -> Progress {
+        if !self.decision.gaps.is_empty() {
+            return self.fetch(0);
+        }
         self.dry_run_from(0, history)
     }
 
     pub fn handle_reply(&mut self, reply: Reply, history: &mut WriteHistory) -> Progress {
         match self.awaiting.take() {
+            Some(Awaiting::Fetch(index)) => self.handle_fetched(index, reply),
             Some(Awaiting::DryRun(index, request)) => {
                 let was_wrong =
                     dry_run::record_reply(&self.decision, index, &request, reply, history);
