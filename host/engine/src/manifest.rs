@@ -179,7 +179,8 @@ impl Scope {
         }
     }
 
-    pub(crate) fn has_key(&self, key: &Key) -> bool {
+    /// Whether an object at `key` is in it, given the right labels.
+    pub fn has_key(&self, key: &Key) -> bool {
         self.kind == key.kind && self.has_namespace(&key.namespace) && self.has_name(&key.name)
     }
 }

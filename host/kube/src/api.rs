@@ -8,7 +8,7 @@ use trimtab_engine::Watch;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Kind, Request};
 
-use crate::{Answer, Clusters, Signal};
+use crate::{Answer, Clusters, Filter, Signal};
 
 /// The API servers behind a driver: [`Clusters`], or something that shows the driver a part of them.
 pub trait Api: Clone + Send + Sync + 'static {
@@ -34,6 +34,17 @@ pub trait Api: Clone + Send + Sync + 'static {
         period: Duration,
         deliver: impl Fn(Signal) + Send + Sync + 'static,
     ) -> Self::Subscription;
+
+    /// As [`Self::subscribe`], but it may deliver only so much of each object as `filter` keeps.
+    fn subscribe_filtered(
+        self: Arc<Self>,
+        watch: Watch,
+        period: Duration,
+        _filter: Filter,
+        deliver: impl Fn(Signal) + Send + Sync + 'static,
+    ) -> Self::Subscription {
+        self.subscribe(watch, period, deliver)
+    }
 }
 
 /// The task that follows one watch on a server, until this is dropped.
@@ -72,5 +83,16 @@ impl Api for Clusters {
     ) -> WatchTask {
         let task = tokio::spawn(async move { self.follow(&watch, period, deliver).await });
         WatchTask(task.abort_handle())
+    }
+
+    fn subscribe_filtered(
+        self: Arc<Self>,
+        watch: Watch,
+        period: Duration,
+        filter: Filter,
+        deliver: impl Fn(Signal) + Send + Sync + 'static,
+    ) -> WatchTask {
+        let follow = async move { self.follow_filtered(&watch, period, filter, deliver).await };
+        WatchTask(tokio::spawn(follow).abort_handle())
     }
 }

@@ -24,7 +24,7 @@ pub use driver::{Driver, Fence, News, Options, Outage};
 pub use kubeconfig::Target;
 pub use leases::{Election, Shards};
 pub use send::Answer;
-pub use watch::Signal;
+pub use watch::{Filter, Keep, Signal};
 
 /// Why the host cannot work with a cluster.
 #[derive(Debug, thiserror::Error)]

@@ -3,6 +3,7 @@
 //! kube's own watcher does not tell the resourceVersion of a list. The cache needs it to know whether
 //! an object that the host has just written is missing from the list or merely newer (rule 5).
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -47,6 +48,44 @@ pub enum Signal {
     Failed(Refusal),
 }
 
+/// How much of an object to deliver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// All of it.
+    Whole,
+    /// A [partial](Object::is_partial) object.
+    Metadata,
+    /// Nothing, unless it is removed.
+    Nothing,
+}
+
+/// Is asked about each object while that is still partial.
+pub type Filter = Arc<dyn Fn(&Object) -> Keep + Send + Sync>;
+
+/// A watch, and what is kept of its objects.
+struct Stream<'a> {
+    watch: &'a Watch,
+    reader: Arc<Reader>,
+    filter: Filter,
+}
+
+impl Stream<'_> {
+    /// The object, and whether to deliver it. One that cannot be read must not stop the stream (rule 1).
+    fn object(&self, text: &str) -> Option<(Object, bool)> {
+        let mut keep = Keep::Whole;
+        let read = self.reader.read_if(text, |partial| {
+            keep = (self.filter)(partial);
+            keep == Keep::Whole
+        });
+        let warn = |cause: &_| tracing::warn!("skipped one {}: {cause}", self.watch.kind);
+        Some((read.inspect_err(warn).ok()?, keep != Keep::Nothing))
+    }
+}
+
+fn keep_all() -> Filter {
+    Arc::new(|_| Keep::Whole)
+}
+
 #[derive(Deserialize)]
 struct Line<'a> {
     #[serde(rename = "type")]
@@ -76,26 +115,27 @@ fn selectors(watch: &Watch) -> (Option<String>, Option<String>) {
     )
 }
 
-/// One object that cannot be read must not stop the stream (rule 1).
-fn object(reader: &Reader, watch: &Watch, text: &str) -> Option<Object> {
-    reader
-        .read(text)
-        .inspect_err(|cause| tracing::warn!("skipped one {}: {cause}", watch.kind))
-        .ok()
-}
-
 fn garbled(error: serde_json::Error) -> Refusal {
     RefusalKind::Unavailable.because(format!("the reply cannot be read: {error}"))
 }
 
 impl Clusters {
+    fn stream<'a>(&self, watch: &'a Watch, filter: Filter) -> Stream<'a> {
+        Stream {
+            watch,
+            reader: self.reader(&watch.kind),
+            filter,
+        }
+    }
+
     /// One page of the stream's objects, and the list's metadata.
     async fn page(
         &self,
-        watch: &Watch,
+        stream: &Stream<'_>,
         limit: u32,
         continue_token: Option<String>,
     ) -> Result<(Vec<Object>, Value), Refusal> {
+        let watch = stream.watch;
         let (label_selector, field_selector) = selectors(watch);
         let params = ListParams {
             label_selector,
@@ -105,8 +145,11 @@ impl Clusters {
             ..ListParams::default()
         };
         let request = self.collection(&watch.kind, &watch.namespace).list(&params);
-        let reader = self.reader(&watch.kind);
-        let new_page = || Page::new(|text| object(&reader, watch, text));
+        let read = |text: &str| {
+            let (object, is_kept) = stream.object(text)?;
+            is_kept.then_some(object)
+        };
+        let new_page = || Page::new(read);
         let connection = self.connection(&watch.kind);
         let (page, _) = connection.call_into(request, new_page).await?;
         page.finish().map_err(garbled)
@@ -114,7 +157,7 @@ impl Clusters {
 
     /// Asks whether the host may list the stream at all.
     pub async fn try_list(&self, watch: &Watch) -> Result<(), Error> {
-        self.page(watch, 1, None)
+        self.page(&self.stream(watch, keep_all()), 1, None)
             .await
             .map(drop)
             .map_err(|cause| Error::List {
@@ -125,7 +168,8 @@ impl Clusters {
 
     /// Everything in the stream now.
     pub async fn list(&self, watch: &Watch) -> Result<Vec<Object>, Error> {
-        let listed = self.list_with_version(watch).await;
+        let stream = self.stream(watch, keep_all());
+        let listed = self.list_with_version(&stream).await;
         listed
             .map(|(objects, _)| objects)
             .map_err(|cause| Error::List {
@@ -134,11 +178,14 @@ impl Clusters {
             })
     }
 
-    async fn list_with_version(&self, watch: &Watch) -> Result<(Vec<Object>, String), Refusal> {
+    async fn list_with_version(
+        &self,
+        stream: &Stream<'_>,
+    ) -> Result<(Vec<Object>, String), Refusal> {
         let mut objects = Vec::new();
         let mut token = None;
         loop {
-            let (page, metadata) = self.page(watch, PAGE, token).await?;
+            let (page, metadata) = self.page(stream, PAGE, token).await?;
             objects.extend(page);
             token = metadata["continue"]
                 .as_str()
@@ -161,22 +208,30 @@ impl Clusters {
     ///
     /// Any failure leads to a new list. Resuming would be cheaper, but a server that was away may have been
     /// restored from a backup, and would take the old resourceVersion without a word.
-    pub async fn follow(
+    pub async fn follow(&self, watch: &Watch, period: Duration, deliver: impl FnMut(Signal)) -> ! {
+        self.follow_filtered(watch, period, keep_all(), deliver)
+            .await
+    }
+
+    /// As [`Self::follow`], with only so much of each object as `filter` keeps.
+    pub(crate) async fn follow_filtered(
         &self,
         watch: &Watch,
         period: Duration,
+        filter: Filter,
         mut deliver: impl FnMut(Signal),
     ) -> ! {
+        let stream = self.stream(watch, filter);
         let mut pauses = BACKOFF.build();
         let mut was_silent = false;
         loop {
-            let refusal = match self.list_with_version(watch).await {
+            let refusal = match self.list_with_version(&stream).await {
                 Ok((objects, version)) => {
                     let event = WatchEvent::Listed(objects, version.parse().ok());
                     deliver(Signal::Event(event));
                     let since = Instant::now();
                     let end =
-                        self.watch_from(watch, period, version, &mut was_silent, &mut deliver);
+                        self.watch_from(&stream, period, version, &mut was_silent, &mut deliver);
                     let refusal = end.await;
                     if !was_silent && since.elapsed() > LONGEST_PAUSE {
                         pauses = BACKOFF.build();
@@ -202,7 +257,7 @@ impl Clusters {
     /// Makes one watch request after another, and says why it could not go on.
     async fn watch_from(
         &self,
-        watch: &Watch,
+        stream: &Stream<'_>,
         period: Duration,
         mut version: String,
         was_silent: &mut bool,
@@ -210,7 +265,7 @@ impl Clusters {
     ) -> Refusal {
         loop {
             let start = Instant::now();
-            let request = self.watch(watch, period, *was_silent, &mut version, deliver);
+            let request = self.watch(stream, period, *was_silent, &mut version, deliver);
             let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
             *was_silent = ended.is_err();
             match ended {
@@ -221,7 +276,7 @@ impl Clusters {
 
             // A server that shuts down ends its watches in good order, and a gateway can hide its absence.
             if start.elapsed() < period.min(LONGEST_REQUEST).mul_f64(0.9)
-                && let Err(refusal) = self.check_not_behind(watch, &version).await
+                && let Err(refusal) = self.check_not_behind(stream, &version).await
             {
                 return refusal;
             }
@@ -229,8 +284,8 @@ impl Clusters {
         }
     }
 
-    async fn check_not_behind(&self, watch: &Watch, version: &str) -> Result<(), Refusal> {
-        let (_, metadata) = self.page(watch, 1, None).await?;
+    async fn check_not_behind(&self, stream: &Stream<'_>, version: &str) -> Result<(), Refusal> {
+        let (_, metadata) = self.page(stream, 1, None).await?;
         let present = metadata["resourceVersion"].as_str().unwrap_or_default();
         match (present.parse::<u64>(), version.parse::<u64>()) {
             (Ok(present), Ok(seen)) if present < seen => {
@@ -244,12 +299,13 @@ impl Clusters {
     /// request `was_silent`, an accepted one proves nothing: only a line shows that it is alive.
     async fn watch(
         &self,
-        watch: &Watch,
+        stream: &Stream<'_>,
         period: Duration,
         mut was_silent: bool,
         version: &mut String,
         deliver: &mut impl FnMut(Signal),
     ) -> Result<(), Refusal> {
+        let watch = stream.watch;
         let (label_selector, field_selector) = selectors(watch);
         let params = WatchParams {
             label_selector,
@@ -262,12 +318,12 @@ impl Clusters {
             .watch(&params, version);
         let response = self.connection(&watch.kind).open(request).await?;
         let chunks = response.into_body().into_data_stream();
-        let stream = chunks.map_err(std::io::Error::other).into_async_read();
+        let body = chunks.map_err(std::io::Error::other).into_async_read();
         if !was_silent {
             deliver(Signal::Alive);
         }
 
-        let mut lines = std::pin::pin!(stream.lines());
+        let mut lines = std::pin::pin!(body.lines());
         while let Some(line) = lines.next().await {
             let line = line.map_err(|error| RefusalKind::Unavailable.because(causes(&error)))?;
             let Line { kind, object: raw } = serde_json::from_str(&line).map_err(garbled)?;
@@ -294,15 +350,15 @@ impl Clusters {
                         .clone_into(version);
                 }
                 _ => {
-                    let Some(object) = object(&self.reader(&watch.kind), watch, raw.get()) else {
+                    let Some((object, is_kept)) = stream.object(raw.get()) else {
                         continue;
                     };
                     object.resource_version().clone_into(version);
-                    deliver(Signal::Event(if kind == "DELETED" {
-                        WatchEvent::Removed(object)
-                    } else {
-                        WatchEvent::Changed(object)
-                    }));
+                    if kind == "DELETED" {
+                        deliver(Signal::Event(WatchEvent::Removed(object)));
+                    } else if is_kept {
+                        deliver(Signal::Event(WatchEvent::Changed(object)));
+                    }
                 }
             }
         }

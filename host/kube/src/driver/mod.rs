@@ -4,6 +4,7 @@
 //! a decision at a time and on the scenario's own clock.
 
 mod requests;
+mod retention;
 mod watches;
 
 use std::collections::{BTreeMap, VecDeque};
@@ -20,6 +21,7 @@ use trimtab_engine::{
 };
 use trimtab_model::{Key, Refusal};
 
+use self::retention::Retention;
 use self::watches::{Follower, Source};
 use crate::events::Events;
 use crate::surroundings::Surroundings;
@@ -86,6 +88,7 @@ pub struct Driver<A: Api = Clusters> {
     virtual_now: Option<Timestamp>,
     followers: BTreeMap<usize, Follower<A>>,
     last_serial: u64,
+    retention: Retention,
     surroundings: Surroundings<A>,
     /// When each cluster was last found to have been restored.
     restores: BTreeMap<Arc<str>, Instant>,
@@ -172,6 +175,7 @@ impl<A: Api> Driver<A> {
             virtual_now: None,
             followers: BTreeMap::new(),
             last_serial: 0,
+            retention: Retention::default(),
             surroundings: Surroundings::new(options.watch_period),
             restores: BTreeMap::new(),
             outages: BTreeMap::new(),
@@ -337,8 +341,11 @@ impl<A: Api> Driver<A> {
         match done {
             Done::Decision(decision, took) => {
                 self.deciding -= 1;
+                self.cache_everywhere(&decision.gaps.kinds);
                 self.engine.handle_decision(decision.clone(), self.now());
-                self.news.push_back(News::Decided(decision, took));
+                if decision.gaps.is_empty() {
+                    self.news.push_back(News::Decided(decision, took));
+                }
             }
             Done::Reply(id, target, answer) => self.handle_answer(id, &target, *answer),
         }

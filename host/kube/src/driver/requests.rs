@@ -61,6 +61,14 @@ impl<A: Api> Driver<A> {
                 events.forget(target);
             }
         }
+        if let Ok(Some(object)) = &reply
+            && self
+                .engine
+                .watches()
+                .any(|(_, watch)| watch.matches(object))
+        {
+            self.retention.rules().pin(object);
+        }
         self.engine.handle_warnings(&id, &warnings);
         self.engine.handle_reply(id, reply, self.now());
     }

@@ -1,12 +1,12 @@
 //! Keeps up the watches that the engine wants, and hands it what they deliver.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use trimtab_engine::{Module, Watch, WatchEvent};
-use trimtab_model::RefusalKind;
+use trimtab_engine::{Module, Share, Watch, WatchEvent};
+use trimtab_model::{Kind, RefusalKind};
 
 use super::{Driver, News, Outage};
 use crate::{Api, Signal};
@@ -44,6 +44,7 @@ impl<A: Api> Driver<A> {
             .collect();
         self.followers.retain(|id, _| wanted.contains_key(id));
         self.outages.retain(|id, _| wanted.contains_key(id));
+        self.update_retention();
         for (id, watch) in wanted {
             if !self.clusters.knows(&watch.kind) {
                 // A module is yet to install its CRD, and until then it has no objects.
@@ -52,6 +53,33 @@ impl<A: Api> Driver<A> {
             } else if !self.followers.contains_key(&id) {
                 self.follow(id, watch);
             }
+        }
+    }
+
+    /// Caches only the namespaces in `share` from now on. It must include all that the engine reconciles.
+    pub fn cache_only(&mut self, share: Share) {
+        self.retention.rules().share = Some(share);
+        self.update_retention();
+        let retention = self.retention.clone();
+        self.follow_again(|_, watch| retention.rules().is_sharded(&watch.kind));
+    }
+
+    pub(super) fn cache_everywhere(&mut self, kinds: &BTreeSet<Kind>) {
+        for kind in kinds {
+            if self.retention.rules().everywhere.insert(kind.clone()) {
+                tracing::info!(
+                    "a module reads {kind} outside this replica's shards, so all are cached"
+                );
+                self.update_retention();
+            }
+        }
+    }
+
+    fn update_retention(&mut self) {
+        let widened = self.retention.rules().update(&self.engine);
+        self.follow_again(|_, watch| widened.contains(&watch.kind));
+        if let Some(coverage) = self.retention.rules().coverage() {
+            self.engine.set_coverage(coverage);
         }
     }
 
@@ -74,10 +102,9 @@ impl<A: Api> Driver<A> {
         };
 
         let period = self.options.watch_period;
-        let subscription = self
-            .clusters
-            .clone()
-            .subscribe(watch.clone(), period, deliver);
+        let filter = self.retention.filter();
+        let clusters = self.clusters.clone();
+        let subscription = clusters.subscribe_filtered(watch.clone(), period, filter, deliver);
         let follower = Follower {
             watch,
             serial,
@@ -121,6 +148,9 @@ impl<A: Api> Driver<A> {
         };
         match signal {
             Signal::Event(event) => {
+                if let WatchEvent::Removed(object) = &event {
+                    self.retention.rules().unpin(object.key());
+                }
                 self.engine.handle_event(id, event);
                 self.list_restored_clusters(id);
             }
