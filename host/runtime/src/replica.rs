@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use tokio::time::Instant;
 use trimtab_engine::Share;
 use trimtab_kube::{Clusters, Driver, Election, Fence, Shards};
 use trimtab_model::{Key, names};
@@ -16,6 +17,9 @@ use crate::config::LeaderElection;
 
 /// The name in statuses and answers of a host that holds no election.
 const ONLY_REPLICA: &str = "host";
+/// A lost shard stays in the cache for this many lease durations. After an outage it mostly comes back, and
+/// only the old cache can show that the cluster was restored meanwhile.
+const LEASES_TO_FORGET: u32 = 4;
 
 /// Whether this host works alone, or shares the work with others.
 pub enum Replica {
@@ -29,6 +33,10 @@ pub struct Candidate {
     shards: Shards,
     /// The shards that the engine has been told to work in.
     active: BTreeSet<usize>,
+    active_since: Instant,
+    /// The shards that it caches. None if there is only one, so that a standby takes over with full caches.
+    cached: Option<BTreeSet<usize>>,
+    lease_duration: Duration,
     /// The election goes on until this is dropped.
     stop: oneshot::Sender<()>,
     election: JoinHandle<()>,
@@ -44,6 +52,32 @@ fn new_identity() -> String {
         .take(5)
         .collect();
     format!("{name}-{suffix}")
+}
+
+impl Candidate {
+    fn share_of(&self, wanted: &BTreeSet<usize>) -> Share {
+        let wanted = wanted.clone();
+        let shards = self.shards.clone();
+        Arc::new(move |module, key| wanted.contains(&shards.of(module, &key.namespace)))
+    }
+
+    /// Caches a shard as soon as it is won, and until a while after it is lost.
+    fn update_cache(&mut self, driver: &mut Driver) {
+        let Some(cached) = &self.cached else {
+            return;
+        };
+        let is_steady = !self.active.is_empty()
+            && self.active_since.elapsed() > self.lease_duration * LEASES_TO_FORGET;
+        let wanted = if is_steady {
+            self.active.clone()
+        } else {
+            cached | &self.active
+        };
+        if wanted != *cached {
+            driver.cache_only(self.share_of(&wanted));
+            self.cached = Some(wanted);
+        }
+    }
 }
 
 impl Replica {
@@ -70,6 +104,9 @@ impl Replica {
             identity,
             shards,
             active: BTreeSet::new(),
+            active_since: Instant::now(),
+            cached: (config.shards > 1).then(BTreeSet::new),
+            lease_duration: config.lease_duration,
             stop,
             election,
         })
@@ -132,10 +169,14 @@ impl Replica {
         Some(members)
     }
 
-    /// Keeps the engine to the shards that it was last told of. At first there is none.
+    /// Keeps a new driver from working until a shard is won.
     pub fn restrict(&self, driver: &mut Driver) {
-        if let Self::Elected(_) = self {
-            driver.set_share(self.share());
+        let Self::Elected(candidate) = self else {
+            return;
+        };
+        driver.set_share(self.share());
+        if candidate.cached.is_some() {
+            driver.cache_only(self.share());
         }
     }
 
@@ -144,9 +185,7 @@ impl Replica {
         let Self::Elected(candidate) = self else {
             return Arc::new(|_, _| true);
         };
-        let active = candidate.active.clone();
-        let shards = candidate.shards.clone();
-        Arc::new(move |module, key| active.contains(&shards.of(module, &key.namespace)))
+        candidate.share_of(&candidate.active)
     }
 
     /// Tells the engine of the shards that were won or lost, and the election of those that the
@@ -160,8 +199,10 @@ impl Replica {
         if active != candidate.active {
             tracing::info!("{} now holds the shards {active:?}", candidate.identity);
             candidate.active = active.clone();
-            self.restrict(driver);
+            candidate.active_since = Instant::now();
+            driver.set_share(candidate.share_of(&active));
         }
+        candidate.update_cache(driver);
         let engine = driver.engine();
         shards.drain(|shard| {
             let is_in_shard = |module: &str, key: &Key| shards.of(module, &key.namespace) == shard;
