@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use trimtab_model::{Key, Object};
+use trimtab_model::{Key, Kind, Object};
 
 use crate::label_index::LabelIndex;
 use crate::query::Query;
@@ -27,6 +27,16 @@ impl Snapshot {
     /// Every object, in key order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Object> {
         self.objects.values()
+    }
+
+    /// The kinds that it has objects of, in order.
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        let first = self.objects.get_min().map(|(key, _)| &key.kind);
+        std::iter::successors(first, |kind| {
+            let past_its_last = kind.key(&char::MAX.to_string(), "");
+            let (next, _) = self.objects.range(past_its_last..).next()?;
+            Some(&next.kind)
+        })
     }
 
     /// The objects that match, in key order.

@@ -1,10 +1,10 @@
 //! CEL expressions over a cluster's objects.
 
-use trimtab_conventions::cel::{self, Budget, Cause, CompileError, Key, Program, Value};
-use trimtab_engine::Snapshot;
+use trimtab_conventions::cel::{self, Budget, Cause, CompileError, Program, Value};
 use trimtab_files::{Error, Place};
 
 use crate::reader::Reader;
+use crate::scope::{Lazy, Scope, is_kind};
 
 const MAX_BYTES: usize = 4096;
 
@@ -18,54 +18,6 @@ pub struct Expression {
     pub(crate) text: String,
     pub(crate) place: Place,
     program: Program,
-}
-
-/// What an expression is evaluated on.
-pub struct Scope<'a> {
-    /// The cluster.
-    pub objects: &'a Snapshot,
-    /// An object outside this namespace is under `NAMESPACE/NAME` in its kind's map.
-    pub namespace: &'a str,
-    /// The variables beside the kinds.
-    pub variables: Vec<(&'static str, Value)>,
-    /// Whether one of `variables` holds a Secret.
-    pub has_secret: bool,
-}
-
-impl<'a> Scope<'a> {
-    /// A scope with the kinds alone.
-    pub fn new(objects: &'a Snapshot, namespace: &'a str) -> Self {
-        Self {
-            objects,
-            namespace,
-            variables: Vec::new(),
-            has_secret: false,
-        }
-    }
-
-    /// The objects of one kind, by name.
-    fn objects_of(&self, kind: &str) -> Value {
-        let mut entries: Vec<(Key, Value)> = Vec::new();
-        for object in self.objects.iter() {
-            let key = object.key();
-            if *key.kind.name != *kind {
-                continue;
-            }
-
-            let name = if key.namespace.is_empty() || *key.namespace == *self.namespace {
-                key.name.to_string()
-            } else {
-                format!("{}/{}", key.namespace, key.name)
-            };
-            entries.push((name.into(), Value::from(&object.value())));
-        }
-        Value::Map(entries.into_iter().collect())
-    }
-}
-
-/// A variable that starts with a capital is a kind, and holds its objects by name.
-fn is_kind(name: &str) -> bool {
-    name.starts_with(char::is_uppercase)
 }
 
 impl Expression {
@@ -134,9 +86,15 @@ impl Expression {
 
     /// Evaluates it. The error quotes no value if the expression can see a Secret.
     pub fn value(&self, scope: &Scope<'_>) -> Result<Value, String> {
-        let mut budget = Budget::new(MAX_COST, MAX_COST);
+        let budget = Budget::new(MAX_COST, MAX_COST);
+        let mut lazy = Lazy::new(scope, None);
+        if let Ok(value) = self.program.evaluate_with(&mut lazy, &mut budget.clone()) {
+            return Ok(value);
+        }
+
+        // An error's advice names the keys that there are, so it needs the whole maps.
         self.program
-            .evaluate(&self.variables(scope), &mut budget)
+            .evaluate(&self.variables(scope), &mut budget.clone())
             .map_err(|error| describe_evaluation_error(&error, self.may_quote(scope)))
     }
 

@@ -5,9 +5,10 @@ use trimtab_files::Error;
 use trimtab_memory::Change;
 use trimtab_model::Pattern;
 
-use crate::expression::{Expression, Scope};
+use crate::expression::Expression;
 use crate::format;
 use crate::reader::Reader;
+use crate::scope::Scope;
 use crate::violation::Violation;
 
 /// The variables of an expression about a change, beside the kinds.

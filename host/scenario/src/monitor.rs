@@ -7,9 +7,9 @@ use trimtab_engine::Snapshot;
 use trimtab_memory::Change;
 use trimtab_model::Object;
 
-use crate::expression::Scope;
 use crate::invariant::{CHANGE_VARIABLES, Invariant, Rule};
 use crate::scenario::Scenario;
+use crate::scope::Scope;
 use crate::violation::Violation;
 
 /// All that the invariants need to remember of a run. Two runs with equal monitors are judged alike

@@ -163,8 +163,10 @@ impl<'a> Evaluator<'a> {
         }
 
         let is_literal = matches!(key, Node::Literal(_));
-        let operand = self.evaluate(operand)?;
-        let key = self.evaluate(key)?;
+        let (operand, key) = match self.narrowable(operand) {
+            Some(name) => self.narrow(name, key)?,
+            None => (self.evaluate(operand)?, self.evaluate(key)?),
+        };
         self.meter.read(key.as_str().map_or(0, str::len))?;
         // After one `?`, the rest of a path is optional too.
         match &operand {
@@ -176,8 +178,27 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The name of the variable that `node` is, if a lookup in it need not build all of it.
+    fn narrowable(&self, node: &Node) -> Option<&'a str> {
+        let Node::Variable(place) = node else {
+            return None;
+        };
+        let name = &self.names[*place];
+        self.variables.can_narrow(name).then_some(name)
+    }
+
+    /// Enough of the map `name` to look `key` up in it, and that key.
+    fn narrow(&mut self, name: &str, key: &Node) -> Result<(Value, Value), Error> {
+        self.meter.steps(1)?;
+        let key = self.evaluate(key)?;
+        Ok((self.variables.narrowed(name, &key)?, key))
+    }
+
     fn has(&mut self, operand: &Node, field: &str) -> Evaluated {
-        let operand = self.evaluate(operand)?;
+        let operand = match self.narrowable(operand) {
+            Some(name) => self.variables.narrowed(name, &field.into())?,
+            None => self.evaluate(operand)?,
+        };
         let inner = match &operand {
             Value::Optional(Some(inner)) => inner,
             other => other,
@@ -217,8 +238,13 @@ impl<'a> Evaluator<'a> {
     }
 
     fn binary(&mut self, operator: Operator, [left, right]: &[Node; 2]) -> Evaluated {
-        let left = self.evaluate(left)?;
-        let right = self.evaluate(right)?;
+        let (right, left) = match (operator, self.narrowable(right)) {
+            (Operator::In, Some(name)) => self.narrow(name, left)?,
+            _ => {
+                let left = self.evaluate(left)?;
+                (self.evaluate(right)?, left)
+            }
+        };
         let result = operator.apply(&left, &right, self.meter)?;
         if self.comparisons.is_some() {
             self.note(operator.symbol(), true, vec![left, right], &result);

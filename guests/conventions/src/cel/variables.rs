@@ -11,6 +11,16 @@ pub trait Variables {
     fn field(&mut self, _name: &str, _field: &str) -> Option<Result<Value, Error>> {
         None
     }
+
+    /// The map `name`, of which only `key` will be looked up. It may lack the other keys.
+    fn narrowed(&mut self, name: &str, _key: &Value) -> Result<Value, Error> {
+        self.get(name)
+    }
+
+    /// Whether [`Self::narrowed`] saves any work for `name`.
+    fn can_narrow(&self, _name: &str) -> bool {
+        false
+    }
 }
 
 impl Variables for &[(&str, Value)] {

@@ -7,7 +7,8 @@ use trimtab_model::{Object, Pattern, text};
 use super::action::{ActionPattern, describe};
 use super::partial;
 use super::violations::{self, ViolationPattern};
-use crate::expression::{Expression, Scope};
+use crate::expression::Expression;
+use crate::scope::Scope;
 use crate::violation::Violation;
 
 /// A violation lists at most this many of the things that were found.
