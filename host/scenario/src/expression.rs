@@ -1,5 +1,7 @@
 //! CEL expressions over a cluster's objects.
 
+use std::collections::BTreeSet;
+
 use trimtab_conventions::cel::{self, Budget, Cause, CompileError, Program, Value};
 use trimtab_files::{Error, Place};
 
@@ -96,6 +98,17 @@ impl Expression {
         self.program
             .evaluate(&self.variables(scope), &mut budget.clone())
             .map_err(|error| describe_evaluation_error(&error, self.may_quote(scope)))
+    }
+
+    /// Whether it is sure to be true still, if it was before the objects called `names` changed.
+    pub(crate) fn still_holds(&self, scope: &Scope<'_>, names: &BTreeSet<String>) -> bool {
+        if !self.program.tests_each_key_alone() {
+            return false;
+        }
+        let mut budget = Budget::new(MAX_COST, MAX_COST);
+        let mut changed = Lazy::new(scope, Some(names));
+        let value = self.program.evaluate_with(&mut changed, &mut budget);
+        matches!(value, Ok(Value::Bool(true)))
     }
 
     /// The lines that show why it is false: the values that it compared last.

@@ -1,5 +1,7 @@
 //! Checks a scenario's invariants, and the built-in one about generations, as a cluster changes.
 
+use std::collections::BTreeSet;
+
 use imbl::OrdMap;
 use serde_json::json;
 use trimtab_conventions::cel::Value;
@@ -85,17 +87,21 @@ impl Monitor {
     }
 }
 
-/// Checks an `always` invariant, unless `changes` are all of kinds that it does not read.
+/// Checks an `always` invariant, which held before `changes`. Where it can, it looks only at what they changed.
 fn check_state(
     invariant: &Invariant,
     changes: &[Change],
     scope: &Scope<'_>,
 ) -> Result<(), Violation> {
     let condition = &invariant.condition;
-    let is_read = |change: &Change| condition.reads(&change.key.kind.name);
-    let may_differ = changes.is_empty() || changes.iter().any(is_read);
+    let is_read = |change: &&Change| condition.reads(&change.key.kind.name);
+    let read = changes.iter().filter(is_read);
+    let names: BTreeSet<_> = read.map(|change| scope.name_of(&change.key)).collect();
+    if !changes.is_empty() && (names.is_empty() || condition.still_holds(scope, &names)) {
+        return Ok(());
+    }
 
-    if may_differ && !invariant.holds(scope)? {
+    if !invariant.holds(scope)? {
         let detail = format!("this is false: {}", condition.text);
         return Err(invariant.falsehood(detail, scope));
     }

@@ -90,6 +90,12 @@ impl Program {
         paths::find(&self.root, &self.variables)
     }
 
+    /// Whether it is like `A.all(key, A[key] == B[key])`, where the variables are maps. If it was true, a change
+    /// under some keys leaves it true unless it is false of those keys alone.
+    pub fn tests_each_key_alone(&self) -> bool {
+        self.root.tests_each_key_alone()
+    }
+
     /// Evaluates it, and takes the cost from `budget`. To read a variable that is not given is an error.
     pub fn evaluate(
         &self,

@@ -95,3 +95,57 @@ pub enum LoopKind {
     Entries,
     SortBy,
 }
+
+impl Node {
+    /// The nodes directly below it.
+    fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Literal(_) | Self::Variable(_) | Self::Local(_) => Vec::new(),
+            Self::List(items) => items.iter().map(|item| &item.value).collect(),
+            Self::Map(entries) => entries
+                .iter()
+                .flat_map(|(key, item)| [key, &item.value])
+                .collect(),
+            Self::Has { operand, .. } => vec![operand],
+            Self::Logical { operands, .. } | Self::Binary(_, operands) => operands.iter().collect(),
+            Self::Conditional(parts) => parts.iter().collect(),
+            Self::Call { arguments, .. } | Self::Search { arguments, .. } => {
+                arguments.iter().collect()
+            }
+            Self::Select { operand, key, .. } => vec![operand, key],
+            Self::Or {
+                optional, fallback, ..
+            } => vec![optional, fallback],
+            Self::OptMap { optional, body, .. } => vec![optional, body],
+            Self::Bind { value, body } => vec![value, body],
+            Self::Loop(each) => [&each.range, &each.body]
+                .into_iter()
+                .chain(&each.filter)
+                .collect(),
+        }
+    }
+
+    /// Whether it is `all` over a variable's keys, and reads of any variable only the entry under the present key.
+    pub fn tests_each_key_alone(&self) -> bool {
+        let Self::Loop(each) = self else {
+            return false;
+        };
+        each.kind == LoopKind::All
+            && matches!(each.range, Self::Variable(_))
+            && each.body.reads_only_under_first_local()
+    }
+
+    fn reads_only_under_first_local(&self) -> bool {
+        let is_lookup =
+            |map: &Self, key: &Self| matches!((map, key), (Self::Variable(_), Self::Local(0)));
+        match self {
+            Self::Variable(_) => false,
+            Self::Select { operand, key, .. } if is_lookup(operand, key) => true,
+            Self::Binary(Operator::In, operands) if is_lookup(&operands[1], &operands[0]) => true,
+            _ => self
+                .children()
+                .into_iter()
+                .all(Self::reads_only_under_first_local),
+        }
+    }
+}
