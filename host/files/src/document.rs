@@ -1,10 +1,11 @@
 //! From text to documents: YAML, or a stream of JSON values.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use serde_json::Value;
-use trimtab_model::Object;
 
+use crate::split::{Split, check_json};
 use crate::{Error, Place, text, yaml};
 
 /// One document of a file.
@@ -37,69 +38,74 @@ pub(crate) fn parse_with<T>(
     place: &Place,
     keep: impl Fn(Document) -> T,
 ) -> Result<Vec<T>, Error> {
-    match text
-        .trim_start()
-        .starts_with('{')
-        .then(|| json(text, place, &keep))
-    {
-        Some(Ok(documents)) => Ok(documents),
-        // YAML can start with a brace too.
-        Some(Err(error)) => from_yaml(text, place, &keep).map_err(|other| {
-            if other.place.line > error.place.line {
-                other
-            } else {
-                error
-            }
-        }),
-        None => from_yaml(text, place, &keep),
-    }
+    let kept = parse_split(text, place, |split| split.join().map(&keep))?;
+    kept.into_iter().collect()
 }
 
-fn from_yaml<T>(text: &str, place: &Place, keep: impl Fn(Document) -> T) -> Result<Vec<T>, Error> {
+/// As [`parse_with`], for a caller that takes a List's items one at a time.
+pub(crate) fn parse_split<T>(
+    text: &str,
+    place: &Place,
+    keep: impl Fn(Split<'_>) -> T,
+) -> Result<Vec<T>, Error> {
+    if !text.trim_start().starts_with('{') {
+        return from_yaml(text, place, &keep);
+    }
+    let error = match json(text, place, &keep) {
+        Ok(documents) => return Ok(documents),
+        Err(error) => error,
+    };
+    // YAML can start with a brace too.
+    from_yaml(text, place, &keep).map_err(|other| {
+        if other.place.line > error.place.line {
+            other
+        } else {
+            error
+        }
+    })
+}
+
+fn from_yaml<T>(text: &str, place: &Place, keep: impl Fn(Split<'_>) -> T) -> Result<Vec<T>, Error> {
     let mut kept = Vec::new();
-    yaml::for_each(text, &mut |read| {
-        kept.push(keep(Document {
+    yaml::for_each_split(text, &mut |read| {
+        let document = Document {
             value: read.value,
             place: place.line(read.line),
-        }))
+        };
+        let as_cow = |text: Box<str>| Cow::Owned(text.into());
+        let items = read
+            .items
+            .map(|items| items.into_iter().map(as_cow).collect());
+        kept.push(keep(Split { document, items }));
     })
     .map_err(|error| place.line(error.line).error(error.cause))?;
     Ok(kept)
 }
 
-fn json<T>(text: &str, place: &Place, keep: impl Fn(Document) -> T) -> Result<Vec<T>, Error> {
+fn json<T>(text: &str, place: &Place, keep: impl Fn(Split<'_>) -> T) -> Result<Vec<T>, Error> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut documents, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut kept = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
-        (line, counted) = (line + text[counted..start].matches('\n').count(), start);
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        if stream.byte_offset() == 0
+            && let Some(list) = Split::of_json(text, place.line(line))
+        {
+            return Ok(vec![keep(list)]);
+        }
+
         let Some(value) = stream.next() else {
-            return Ok(documents);
+            return Ok(kept);
         };
         let mut value =
             value.map_err(|error| place.line(error.line()).error(format!("bad JSON: {error}")))?;
-        if Object::depth(&value) > Object::MAX_DEPTH {
-            return Err(place
-                .line(line)
-                .error(format!("it is nested more than {} deep", Object::MAX_DEPTH)));
+        let place = place.line(line);
+        check_json(&mut value, 0).map_err(|cause| place.error(cause))?;
+        if !value.is_null() {
+            kept.push(keep(Split::whole(Document { value, place })));
         }
-        respell_numbers(&mut value);
-        documents.extend((!value.is_null()).then(|| {
-            keep(Document {
-                value,
-                place: place.line(line),
-            })
-        }));
-    }
-}
-
-fn respell_numbers(value: &mut Value) {
-    match value {
-        Value::Object(map) => map.values_mut().for_each(respell_numbers),
-        Value::Array(items) => items.iter_mut().for_each(respell_numbers),
-        Value::Number(number) if number.is_f64() => {
-            *value = number.as_f64().map_or(Value::Null, yaml::number)
-        }
-        _ => {}
     }
 }

@@ -4,6 +4,7 @@ mod document;
 mod folder;
 mod lines;
 mod objects;
+mod split;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -43,6 +44,13 @@ impl Place {
     fn line(&self, line: usize) -> Self {
         Self {
             line: Some(line),
+            ..self.clone()
+        }
+    }
+
+    fn item(&self, index: usize) -> Self {
+        Self {
+            item: Some(index),
             ..self.clone()
         }
     }

@@ -1,10 +1,13 @@
 //! From documents to the objects that they hold.
 
+use std::borrow::Cow;
 use std::path::Path;
 
+use rayon::prelude::*;
 use serde_json::Value;
 use trimtab_model::{Key, Object, ObjectError};
 
+use crate::split::Split;
 use crate::{Document, Error, Place, document};
 
 /// A top-level field with which a dump of several clusters says which one an object is in.
@@ -29,6 +32,24 @@ impl Packed {
             .into_iter()
             .map(|object| Self::new(cluster, object))
             .collect()
+    }
+
+    /// As [`Self::all`], with only a few of a List's items parsed at any time.
+    pub fn of_split(cluster: &str, split: Split<'_>) -> Result<Vec<Self>, Error> {
+        let list = &split.document;
+        let (Some(items), Some(_)) = (&split.items, item_kind(&list.value)) else {
+            return Self::all(cluster, split.join()?);
+        };
+        let pack = |(index, text): (usize, &Cow<'_, str>)| {
+            Self::all(cluster, item_of(list, index, split.item(index, text)?))
+        };
+        // The first error in the file is the one to report, whichever thread found it.
+        let packed: Vec<_> = items.par_iter().enumerate().map(pack).collect();
+        let mut objects = Vec::new();
+        for own in packed {
+            objects.extend(own?);
+        }
+        Ok(objects)
     }
 
     /// As [`Self::all`], apart from a List's items that have no name. It gives their places too.
@@ -84,43 +105,44 @@ pub fn read_objects(path: &Path) -> Result<Vec<Document>, Error> {
     Ok(objects)
 }
 
+/// None unless its kind is a List's. A plain `List` gives the empty text.
+fn item_kind(list: &Value) -> Option<&str> {
+    list["kind"].as_str()?.strip_suffix("List")
+}
+
+/// The items of a typed List need not repeat their kind.
+fn item_of(list: &Document, index: usize, mut value: Value) -> Document {
+    if let Some(kind) = item_kind(&list.value).filter(|kind| !kind.is_empty())
+        && let Some(map) = value.as_object_mut()
+    {
+        map.entry("kind").or_insert(kind.into());
+        map.entry("apiVersion")
+            .or_insert(list.value["apiVersion"].clone());
+    }
+    let place = list.place.item(index);
+    Document { value, place }
+}
+
 /// Adds `document` to `out`, or its items if it is a List.
-fn flatten(Document { mut value, place }: Document, out: &mut Vec<Document>) -> Result<(), Error> {
+fn flatten(mut document: Document, out: &mut Vec<Document>) -> Result<(), Error> {
+    let Document { value, place } = &mut document;
     if !value.is_object() {
         return Err(place.error(
             "this is not a Kubernetes object: expected a map with `apiVersion`, `kind` and `metadata`",
         ));
     }
-    let item_kind = value["kind"]
-        .as_str()
-        .and_then(|kind| kind.strip_suffix("List"))
-        .map(String::from);
-    let is_list = value.get("items").is_some() || value["metadata"]["name"].is_null();
-    let Some(item_kind) = item_kind.filter(|_| is_list) else {
-        out.push(Document { value, place });
+    let may_be_list = value.get("items").is_some() || value["metadata"]["name"].is_null();
+    if !may_be_list || item_kind(value).is_none() {
+        out.push(document);
         return Ok(());
-    };
+    }
     let items = match value["items"].take() {
         Value::Array(items) => items,
         Value::Null => Vec::new(),
         _ => return Err(place.error("`items` must be a list")),
     };
-    for (index, mut item) in items.into_iter().enumerate() {
-        if let (false, Some(map)) = (item_kind.is_empty(), item.as_object_mut()) {
-            map.entry("kind").or_insert(item_kind.as_str().into());
-            map.entry("apiVersion")
-                .or_insert(value["apiVersion"].clone());
-        }
-        flatten(
-            Document {
-                value: item,
-                place: Place {
-                    item: Some(index),
-                    ..place.clone()
-                },
-            },
-            out,
-        )?;
+    for (index, item) in items.into_iter().enumerate() {
+        flatten(item_of(&document, index, item), out)?;
     }
     Ok(())
 }

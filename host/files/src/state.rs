@@ -115,7 +115,9 @@ impl State {
         for path in &input.paths {
             if !path.is_dir() {
                 let (text, place) = text::read(path)?;
-                found.extend(document::parse_with(&text, &place, pack)?);
+                found.extend(document::parse_split(&text, &place, |split| {
+                    Packed::of_split(&input.cluster, split)
+                })?);
                 continue;
             }
             for path in folder::files_in(path)? {

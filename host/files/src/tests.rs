@@ -126,3 +126,25 @@ fn what_is_written_reads_back() {
         );
     }
 }
+
+#[test]
+fn a_list_is_the_same_whether_or_not_its_items_were_split_off() {
+    let list = json!({"kind": "List", "items": [{"a": 1}, null]});
+    for text in [
+        r#"{"items": [{"a": 1.0}, null], "kind": "List"}"#,
+        r#"{"items": [2], "items": [{"a": 1}, null], "kind": "List"}"#,
+        "items: [{a: 1}, ~]\nkind: List",
+        "items: &all [{a: 1}, ~]\nkind: List",
+        "items: 2\nitems: [{a: 1}, ~]\nkind: List",
+        "items: [2]\n<<: {items: [{a: 1}, ~]}\nkind: List",
+    ] {
+        assert_eq!(read(text).unwrap(), std::slice::from_ref(&list), "{text}");
+    }
+
+    let deep = format!("{}{}", "[".repeat(99), "]".repeat(99));
+    let error = read(&format!(r#"{{"items": [1, {deep}]}}"#)).unwrap_err();
+    assert_eq!(
+        error,
+        "f.yaml:1 (items[1]): it is nested more than 100 deep"
+    );
+}

@@ -10,7 +10,7 @@ mod write;
 
 use std::fmt;
 
-pub use read::{MAX_DEPTH, for_each, parse};
+pub use read::{MAX_DEPTH, for_each, for_each_split, parse};
 #[doc(hidden)]
 pub use scalar::number;
 use serde_json::Value;
@@ -24,6 +24,8 @@ pub struct Document {
     pub value: Value,
     /// The line that it starts on, from 1.
     pub line: usize,
+    /// From [`for_each_split`], its list `items`, each as JSON. `value` then lacks that key.
+    pub items: Option<Vec<Box<str>>>,
 }
 
 /// Text that cannot be read. It never quotes the text, which may hold Secrets.

@@ -42,6 +42,8 @@ struct Reader<'a> {
     allowance: usize,
     /// The error at which the parser stopped.
     scan_error: Option<ScanError>,
+    splits_items: bool,
+    items: Option<Vec<Box<str>>>,
 }
 
 /// The documents of a YAML or JSON text, without the empty ones.
@@ -52,6 +54,16 @@ pub fn parse(text: &str) -> Result<Vec<Document>, Error> {
 
 /// As [`parse`], for a caller that need not hold all the documents at once.
 pub fn for_each(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
+    read(text, false, take)
+}
+
+/// As [`for_each`], with each document's [items](Document::items) as text. A List's values would take many
+/// times its size.
+pub fn for_each_split(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
+    read(text, true, take)
+}
+
+fn read(text: &str, splits_items: bool, take: &mut dyn FnMut(Document)) -> Result<(), Error> {
     let mut text = Cow::Borrowed(text.trim_start_matches('\u{feff}'));
     let mut taken = 0;
     let mut reread = 0;
@@ -62,6 +74,8 @@ pub fn for_each(text: &str, take: &mut dyn FnMut(Document)) -> Result<(), Error>
             anchors: HashMap::new(),
             allowance: ALIAS_ALLOWANCE + 20 * text.len(),
             scan_error: None,
+            splits_items,
+            items: None,
         };
         let mut count = 0;
         let result = read_documents(&mut reader, &mut |document| {
@@ -95,12 +109,12 @@ fn read_documents(reader: &mut Reader<'_>, take: &mut dyn FnMut(Document)) -> Re
                 reader.anchors.clear()
             }
             event => {
-                let document = Document {
-                    line: reader.line,
-                    value: reader.node(event, 0)?,
-                };
-                if !document.value.is_null() {
-                    take(document);
+                let line = reader.line;
+                let value = reader.node(event, 0)?;
+                // A later `items` replaces the one that was split off.
+                let items = reader.items.take().filter(|_| value.get("items").is_none());
+                if !value.is_null() {
+                    take(Document { value, line, items });
                 }
             }
         }
@@ -231,6 +245,16 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn sequence_as_text(&mut self, depth: usize) -> Result<Vec<Box<str>>, Error> {
+        let mut items = Vec::new();
+        loop {
+            match self.next()? {
+                Event::SequenceEnd => return Ok(items),
+                event => items.push(self.node(event, depth)?.to_string().as_str().into()),
+            }
+        }
+    }
+
     /// As in kubectl, the last of a repeated key wins, and a merge key overrides the keys before it.
     fn mapping(&mut self, depth: usize) -> Result<Value, Error> {
         let mut map = Map::new();
@@ -250,6 +274,13 @@ impl<'a> Reader<'a> {
                 }
             };
             let event = self.next()?;
+            let is_plain_list =
+                matches!(event, Event::SequenceStart(..)) && event.anchor_id().is_none();
+            if self.splits_items && depth == 1 && name == "items" && is_plain_list {
+                map.remove("items");
+                self.items = Some(self.sequence_as_text(depth + 1)?);
+                continue;
+            }
             match (merges, self.node(event, depth)?) {
                 (false, value) => drop(map.insert(name, value)),
                 (true, Value::Object(other)) => map.extend(other),
