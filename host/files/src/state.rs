@@ -88,6 +88,14 @@ impl State {
             .map(|(key, object)| (key.clone(), object.unpack(&key.namespace)))
     }
 
+    /// As [`Self::objects`], on all cores. The text of each is freed as it is given.
+    pub fn into_objects(self) -> impl ParallelIterator<Item = (Key, Value)> {
+        self.objects.into_par_iter().map(|(key, object)| {
+            let value = object.unpack(&key.namespace);
+            (key, value)
+        })
+    }
+
     /// The objects that do not fit their CRDs. They are among [`Self::objects`] all the same, since a
     /// server may hold an object that its CRD has come to refuse.
     pub fn invalid_objects(&self) -> Vec<InvalidObject> {

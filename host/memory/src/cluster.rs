@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use imbl::OrdSet;
 use jiff::Timestamp;
+use rayon::iter::ParallelIterator;
 use serde_json::Value;
 use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::{Catalog, Origin};
@@ -44,14 +45,29 @@ impl Cluster {
         objects: impl IntoIterator<Item = (Key, Value)>,
         now: Timestamp,
     ) -> Self {
-        let revision = |value: &Value| {
-            value["metadata"]["resourceVersion"]
-                .as_str()?
-                .parse::<u64>()
-                .ok()
-                .filter(|n| *n < 1 << 62)
-        };
-        let mut cluster = Self {
+        let mut cluster = Self::empty(catalog, now);
+        for (key, value) in objects {
+            cluster.hold(cluster.complete(&key, value));
+        }
+        cluster
+    }
+
+    /// As [`Self::new`], on all cores.
+    pub fn load(
+        catalog: Catalog,
+        objects: impl ParallelIterator<Item = (Key, Value)>,
+        now: Timestamp,
+    ) -> Self {
+        let mut cluster = Self::empty(catalog, now);
+        let completed = objects.map(|(key, value)| cluster.complete(&key, value));
+        for object in completed.collect::<Vec<_>>() {
+            cluster.hold(object);
+        }
+        cluster
+    }
+
+    fn empty(catalog: Catalog, now: Timestamp) -> Self {
+        Self {
             revision: 1,
             loaded_at: 1,
             catalog,
@@ -60,36 +76,44 @@ impl Cluster {
             changes: Vec::new(),
             now,
             memos: None,
-        };
-        for (key, mut value) in objects {
-            let info = cluster.catalog.get(&key.kind);
-            if info.origin != Origin::Unknown {
-                value = write::normalized(&info, value);
-            }
-            if definitions::is_crd(&key.kind) && value["status"]["conditions"].is_null() {
-                definitions::establish(&mut value, &cluster.timestamp());
-            }
-            match revision(&value) {
-                Some(revision) => cluster.revision = cluster.revision.max(revision + 1),
-                None => value["metadata"]["resourceVersion"] = "1".into(),
-            }
-            let meta = &mut value["metadata"];
-            if meta["uid"].as_str().is_none_or(str::is_empty) {
-                meta["uid"] = uid(&key, 0, 0).into();
-            }
-            if meta["creationTimestamp"].is_null() {
-                meta["creationTimestamp"] = cluster.timestamp();
-            }
-            if meta["generation"].is_null() && info.has_generation(&key.kind) {
-                meta["generation"] = 1.into();
-            }
-            cluster
-                .objects
-                .set(&key, Object::new(&key.kind.cluster, value).ok());
         }
-        Self {
-            loaded_at: cluster.revision,
-            ..cluster
+    }
+
+    /// An object from a file as the server would hold it, and the revision that the file gave it.
+    fn complete(&self, key: &Key, mut value: Value) -> (Option<Object>, Option<u64>) {
+        let info = self.catalog.get(&key.kind);
+        if info.origin != Origin::Unknown {
+            value = write::normalized(&info, value);
+        }
+        if definitions::is_crd(&key.kind) && value["status"]["conditions"].is_null() {
+            definitions::establish(&mut value, &self.timestamp());
+        }
+
+        let meta = &mut value["metadata"];
+        let version = meta["resourceVersion"].as_str().unwrap_or_default();
+        let revision = version.parse().ok().filter(|number| *number < 1 << 62);
+        if revision.is_none() {
+            meta["resourceVersion"] = "1".into();
+        }
+        if meta["uid"].as_str().is_none_or(str::is_empty) {
+            meta["uid"] = uid(key, 0, 0).into();
+        }
+        if meta["creationTimestamp"].is_null() {
+            meta["creationTimestamp"] = self.timestamp();
+        }
+        if meta["generation"].is_null() && info.has_generation(&key.kind) {
+            meta["generation"] = 1.into();
+        }
+        (Object::new(&key.kind.cluster, value).ok(), revision)
+    }
+
+    fn hold(&mut self, (object, revision): (Option<Object>, Option<u64>)) {
+        if let Some(revision) = revision {
+            self.revision = self.revision.max(revision + 1);
+            self.loaded_at = self.revision;
+        }
+        if let Some(object) = object {
+            self.objects.set(&object.key().clone(), Some(object));
         }
     }
 

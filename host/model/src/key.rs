@@ -1,5 +1,6 @@
 //! What identifies a kind and an object.
 
+use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::fmt;
 use std::ops::Deref;
@@ -45,6 +46,19 @@ impl PartialOrd for Kind {
 }
 
 impl Kind {
+    /// The kind `name` in `cluster`. Objects mostly come in runs of one kind, which then share it.
+    pub(crate) fn shared(cluster: &str, api_version: &str, name: &str) -> Self {
+        thread_local! {
+            static LAST: RefCell<Kind> = RefCell::new(Kind::new("", ""));
+        }
+        LAST.with_borrow_mut(|last| {
+            if (&*last.name, &*last.api_version, &*last.cluster) != (name, api_version, cluster) {
+                *last = Self::new(api_version, name).in_cluster(cluster);
+            }
+            last.clone()
+        })
+    }
+
     /// A kind in the host's own cluster.
     pub fn new(api_version: &str, name: &str) -> Self {
         Self(Arc::new(KindNames {

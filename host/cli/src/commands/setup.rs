@@ -44,11 +44,8 @@ pub fn observations(files: &Files) -> Result<Option<Observations>> {
 
 pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
-    Ok(Cluster::new(
-        state.catalog.clone(),
-        state.objects(),
-        now(files),
-    ))
+    let catalog = state.catalog.clone();
+    Ok(Cluster::load(catalog, state.into_objects(), now(files)))
 }
 
 /// The objects of `-f`, and those of the other clusters' files.

@@ -144,7 +144,8 @@ impl Object {
                 _ => Err(ObjectError::NotText(name.into())),
             }
         }
-        let kind = Kind::new(
+        let kind = Kind::shared(
+            cluster,
             text(&value["apiVersion"], "apiVersion")?,
             text(&value["kind"], "kind")?,
         );
@@ -152,7 +153,7 @@ impl Object {
             Err(ObjectError::Missing(_)) => "",
             other => other?,
         };
-        Ok(kind.in_cluster(cluster).key(
+        Ok(kind.key(
             namespace,
             text(&value["metadata"]["name"], "metadata.name")?,
         ))
