@@ -2,13 +2,23 @@
 
 use std::cell::LazyCell;
 
-use trimtab_engine::{Decision, Forecast, Level, Outcome, Report, Secrets};
+use trimtab_engine::{Decision, Forecast, Level, LogLine, Outcome, Report, Secrets};
+use trimtab_model::Key;
 
 /// Passes on what a module logged or printed during `decision`.
 pub fn module_lines(decision: &Decision, secrets: &Secrets) {
-    let module = &decision.input.module.name;
-    let object = decision.input.object.key();
-    for line in &decision.logs {
+    let input = &decision.input;
+    lines(
+        &input.module.name,
+        input.object.key(),
+        &decision.logs,
+        secrets,
+    );
+}
+
+/// As [`module_lines`], for lines that have outlived their decision.
+pub fn lines(module: &str, object: &Key, lines: &[LogLine], secrets: &Secrets) {
+    for line in lines {
         let message = || secrets.scrub(&line.message);
         match line.level {
             Level::Debug => tracing::debug!(%module, %object, "{}", message()),

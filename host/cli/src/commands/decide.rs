@@ -1,22 +1,21 @@
 //! One decision for each object, for the commands that write nothing.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, mpsc};
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use futures::StreamExt;
-use jiff::Timestamp;
+use rayon::prelude::*;
 use tokio::runtime::Runtime;
-use trimtab_engine::{Confirmation, Decision, Engine, Observations};
+use trimtab_engine::{Confirmation, Decision, Engine, Job, LogLine, Observations, Secrets};
 use trimtab_kube::{Answer, Clusters};
 use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
-use trimtab_model::{Request, text};
+use trimtab_model::{Key, Request, text};
 
 use super::setup;
 use crate::args::{Files, Live};
 use crate::progress::Spinner;
-use crate::render;
 
 /// A module may ask for a new probe after each result. It cannot keep a command going for ever.
 const MAX_PROBE_ROUNDS: usize = 20;
@@ -82,6 +81,7 @@ impl Source {
     /// An engine in which these modules only decide.
     pub fn engine(&self, set: &ModuleSet) -> Engine {
         let mut engine = trimtab_memory::start(&self.cluster, set.shadowed(), 0);
+        engine.set_concurrency(trimtab_sandbox::MAX_CALLS);
         match self.observations.clone() {
             Some(observations) => engine.observe(observations),
             None if self.may_probe => engine.enable_probes(),
@@ -95,28 +95,59 @@ impl Source {
 
     /// The last decision for each object, by module and then by object, once each probe has a result.
     /// `engine` must be from [`Self::engine`].
-    pub fn decide(&self, mut engine: Engine) -> Vec<Arc<Decision>> {
+    pub fn decide(&self, engine: Engine) -> Vec<Arc<Decision>> {
+        let mut decisions = self.last_decisions(engine, Arc::clone);
+        self.confirm(&mut decisions);
+        decisions
+    }
+
+    /// What `keep` makes of each of [`Self::decide`]. Unless a server must confirm them, the decisions are
+    /// not held, for each is several times the size of its object.
+    pub fn decide_and_keep<T: Send>(
+        &self,
+        engine: Engine,
+        keep: impl Fn(&Arc<Decision>) -> T + Sync + Send,
+    ) -> Vec<T> {
+        match self.servers {
+            Some(_) => self.decide(engine).par_iter().map(keep).collect(),
+            None => self.last_decisions(engine, keep),
+        }
+    }
+
+    fn last_decisions<T: Send>(
+        &self,
+        mut engine: Engine,
+        keep: impl Fn(&Arc<Decision>) -> T + Sync,
+    ) -> Vec<T> {
         let now = self.cluster.now;
         let spinner = Spinner::new("deciding");
         let mut last = BTreeMap::new();
-        for round in 0.. {
-            decide_due(&mut engine, now, &spinner);
-            while self.answer_dry_runs(&mut engine) {
-                decide_due(&mut engine, now, &spinner);
+        let mut probe_rounds = 0;
+        loop {
+            let jobs = std::iter::from_fn(|| engine.poll_job(now));
+            let jobs: Vec<_> = jobs.take(trimtab_sandbox::MAX_CALLS).collect();
+            if jobs.is_empty() && !self.answer_dry_runs(&mut engine) {
+                if probe_rounds == MAX_PROBE_ROUNDS || !self.probe(&mut engine) {
+                    return last.into_values().collect();
+                }
+                probe_rounds += 1;
             }
-            while let Some(report) = engine.poll_report() {
-                let input = &report.decision.input;
-                let subject = (input.module.name.clone(), input.object.key().clone());
-                last.insert(subject, report.decision);
-            }
-            if round == MAX_PROBE_ROUNDS || !self.probe(&mut engine) {
-                break;
-            }
-        }
 
-        let mut decisions: Vec<_> = last.into_values().collect();
-        self.confirm(&mut decisions);
-        decisions
+            let run = |job: Job| {
+                let decision = Arc::new(job.run());
+                (keep(&decision), decision)
+            };
+            for (kept, decision) in jobs.into_par_iter().map(run).collect::<Vec<_>>() {
+                let input = &decision.input;
+                last.insert(
+                    (input.module.name.clone(), input.object.key().clone()),
+                    kept,
+                );
+                engine.handle_decision(decision, now);
+                spinner.count("decisions");
+            }
+            while engine.poll_report().is_some() {}
+        }
     }
 
     /// Makes the probes that are due, and says whether there were any.
@@ -189,36 +220,42 @@ impl Source {
     }
 }
 
-/// Makes every decision that is due, on all cores.
-fn decide_due(engine: &mut Engine, now: Timestamp, spinner: &Spinner) {
-    let (sender, decisions) = mpsc::channel();
-    let mut running = 0;
-    loop {
-        while running < trimtab_sandbox::MAX_CALLS
-            && let Some(job) = engine.poll_job(now)
-        {
-            let sender = sender.clone();
-            rayon::spawn(move || drop(sender.send(job.run())));
-            running += 1;
+/// What a module logged in one decision, and how it failed, without Secret values.
+pub struct Logs {
+    module: Arc<str>,
+    object: Key,
+    lines: Box<[LogLine]>,
+    failure: Option<Box<str>>,
+}
+
+impl Logs {
+    pub fn of(decision: &Decision, secrets: &Secrets) -> Self {
+        let scrub = |line: &LogLine| LogLine {
+            level: line.level,
+            message: secrets.scrub(&line.message),
+        };
+        let fault = decision.result.as_ref().err();
+        Self {
+            module: decision.input.module.name.clone(),
+            object: decision.input.object.key().clone(),
+            lines: decision.logs.iter().map(scrub).collect(),
+            failure: fault.map(|fault| secrets.scrub(&fault.message).into()),
         }
-        if running == 0 {
-            return;
+    }
+
+    pub fn log(&self) {
+        let Self { module, object, .. } = self;
+        trimtab_runtime::logs::lines(module, object, &self.lines, &Secrets::revealed());
+        if let Some(failure) = &self.failure {
+            tracing::error!("{module}: {object}: {failure}");
         }
-        engine.handle_decision(decisions.recv().expect("a sender is kept"), now);
-        spinner.count("decisions");
-        running -= 1;
     }
 }
 
 /// Logs what the modules logged and each failure, and says whether there was one.
-pub fn log(decisions: &[Arc<Decision>], show_secrets: bool) -> bool {
+pub fn log(decisions: &[Arc<Decision>]) -> bool {
     for decision in decisions {
-        let secrets = render::secrets(decision, show_secrets);
-        trimtab_runtime::logs::module_lines(decision, &secrets);
-        if let Err(fault) = &decision.result {
-            let (module, object) = (&decision.input.module.name, decision.input.object.key());
-            tracing::error!("{module}: {object}: {}", secrets.scrub(&fault.message));
-        }
+        Logs::of(decision, &decision.secrets()).log();
     }
     decisions.iter().any(|decision| decision.result.is_err())
 }

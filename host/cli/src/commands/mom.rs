@@ -74,7 +74,7 @@ pub fn apply(args: &ApplyConfiguration, world: World, loader: &Loader) -> Result
     };
     let state = setup::state(&files, &set)?;
     let decisions = decide_once(&state, &set, &files)?;
-    let has_failed = decide::log(&decisions, false);
+    let has_failed = decide::log(&decisions);
 
     let mut output = Output::new(state.objects());
     for module in &loaded {

@@ -1,55 +1,69 @@
 //! `trimtab plan`.
 
 use std::io::Write;
-use std::sync::Arc;
 
 use anyhow::Result;
-use trimtab_engine::Decision;
 use trimtab_loader::{Loader, ModuleSet};
 
-use super::decide::{self, Source};
+use super::decide::{Logs, Source};
 use super::setup;
-use crate::args::{Format, Plan, PreviewFormat};
+use crate::args::Plan;
+use crate::render::junit::{self, Case};
+use crate::render::preview::{Piece, Preview};
 use crate::{Verdict, installed, modules, render};
+
+/// What is kept of a decision.
+struct Kept {
+    piece: Piece,
+    logs: Logs,
+    cases: Vec<Case>,
+}
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     let set = modules::load_set(&installed::loader(loader, &args.live), &args.modules)?;
     let source = Source::read(&set, &args.files, &args.live)?;
     let engine = source.engine(&set);
     render::ending::warn_of_missing(&engine);
-    let decisions = source.decide(engine);
-    warn_of_budgets(&set, &decisions);
-    let failed = decide::log(&decisions, args.files.show_secrets);
 
-    let (mut out, secrets) = (render::stdout(), |decision: &Decision| {
-        render::secrets(decision, args.files.show_secrets)
+    let preview = Preview::new(args.output);
+    let kept = source.decide_and_keep(engine, |decision| {
+        let secrets = render::secrets(decision, args.files.show_secrets);
+        Box::new(Kept {
+            piece: preview.piece(decision, &secrets),
+            logs: Logs::of(decision, &secrets),
+            cases: match args.junit {
+                Some(_) => junit::of_decision(decision, &secrets),
+                None => Vec::new(),
+            },
+        })
     });
-    let document = || render::json::plan(&decisions, secrets);
-    match args.output {
-        PreviewFormat::Text => render::plan::write(&mut out, &decisions, secrets)?,
-        PreviewFormat::Markdown => render::plan::write_markdown(&mut out, &decisions, secrets)?,
-        PreviewFormat::Json => render::data(&mut out, Format::Json, &document())?,
-        PreviewFormat::Yaml => render::data(&mut out, Format::Yaml, &document())?,
+
+    let pieces: Vec<_> = kept.iter().map(|own| &own.piece).collect();
+    warn_of_budgets(&set, &pieces);
+    for own in &kept {
+        own.logs.log();
     }
+    let mut out = render::stdout();
+    preview.write(&mut out, &pieces)?;
     out.flush()?;
+
+    let has_finding = pieces.iter().any(|piece| piece.is_finding());
     if let Some(path) = &args.junit {
-        setup::write_file(path, render::junit::of_plan(&decisions, secrets))?;
+        let cases: Vec<_> = kept.into_iter().flat_map(|own| own.cases).collect();
+        setup::write_file(path, junit::report(&cases))?;
     }
-    let has_violations = decisions.iter().any(|decision| decision.has_violations());
-    Ok(Verdict::finding_if(failed || has_violations))
+    Ok(Verdict::finding_if(has_finding))
 }
 
-fn warn_of_budgets(set: &ModuleSet, decisions: &[Arc<Decision>]) {
+fn warn_of_budgets(set: &ModuleSet, pieces: &[&Piece]) {
     for module in &set.modules {
         let Some(budget) = module.delete_budget else {
             continue;
         };
-        let deletes = decisions
+        let own = pieces
             .iter()
-            .filter(|decision| *decision.input.module.stable_name() == module.name)
-            .flat_map(|decision| decision.steps())
-            .filter(|step| step.deletes())
-            .count();
+            .filter(|piece| piece.stable_module == module.name);
+        let deletes: usize = own.map(|piece| piece.deletions.len()).sum();
         if deletes > budget.count {
             tracing::warn!(
                 "{}: its deleteBudget is {}, so of these {deletes} deletes some would wait for a release",

@@ -1,7 +1,5 @@
 //! The output that programs read. Fields may be added here, and never changed or removed.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use trimtab_engine::{Access, Decision, Forecast, Module, Operation, Secrets, Step};
 use trimtab_model::{Key, Object, Verb};
@@ -19,10 +17,6 @@ pub fn reference(key: &Key) -> Value {
         value["cluster"] = cluster.into();
     }
     value
-}
-
-pub fn plan(decisions: &[Arc<Decision>], secrets: impl Fn(&Decision) -> Secrets) -> Value {
-    json!({"apiVersion": API_VERSION, "decisions": Vec::from_iter(decisions.iter().map(|own| decision(own, &secrets(own))))})
 }
 
 pub fn decision(decision: &Decision, secrets: &Secrets) -> Value {

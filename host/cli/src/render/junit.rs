@@ -1,6 +1,5 @@
 //! JUnit reports, which CI systems read.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use trimtab_engine::{Decision, Secrets};
@@ -9,7 +8,7 @@ use trimtab_scenario::Outcome;
 use super::html::escape;
 
 #[derive(Default)]
-struct Case {
+pub struct Case {
     name: String,
     class: String,
     file: Option<String>,
@@ -46,45 +45,44 @@ pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String 
     report(&cases)
 }
 
-/// A test case for each rule that an object breaks, and one for each other decision.
-pub fn of_plan(decisions: &[Arc<Decision>], secrets: impl Fn(&Decision) -> Secrets) -> String {
-    let mut cases = Vec::new();
-    for decision in decisions {
-        let secrets = secrets(decision);
-        let object = decision.input.object.key();
-        let case = |name: String, problem: Option<Problem>| Case {
-            name,
-            class: decision.input.module.name.to_string(),
-            problem,
-            ..Case::default()
-        };
+/// A test case for each rule that the object breaks, or else one for the decision.
+pub fn of_decision(decision: &Decision, secrets: &Secrets) -> Vec<Case> {
+    let object = decision.input.object.key();
+    let case = |name: String, problem: Option<Problem>| Case {
+        name,
+        class: decision.input.module.name.to_string(),
+        problem,
+        ..Case::default()
+    };
 
-        let violations = decision.violations(&secrets);
-        for same_rule in violations.chunk_by(|a, b| a.rule == b.rule) {
-            let details: Vec<_> = same_rule.iter().map(|own| own.message.clone()).collect();
-            let failure = Problem {
-                element: "failure",
-                message: details.join("; "),
-                details,
-            };
-            cases.push(case(
-                format!("{object}: {}", same_rule[0].rule),
-                Some(failure),
-            ));
-        }
-        if violations.is_empty() {
-            let error = decision.result.as_ref().err().map(|fault| Problem {
-                element: "error",
-                message: secrets.scrub(&fault.message),
-                details: Vec::new(),
-            });
-            cases.push(case(object.to_string(), error));
-        }
+    let mut cases = Vec::new();
+    for same_rule in decision
+        .violations(secrets)
+        .chunk_by(|a, b| a.rule == b.rule)
+    {
+        let details: Vec<_> = same_rule.iter().map(|own| own.message.clone()).collect();
+        let failure = Problem {
+            element: "failure",
+            message: details.join("; "),
+            details,
+        };
+        cases.push(case(
+            format!("{object}: {}", same_rule[0].rule),
+            Some(failure),
+        ));
     }
-    report(&cases)
+    if cases.is_empty() {
+        let error = decision.result.as_ref().err().map(|fault| Problem {
+            element: "error",
+            message: secrets.scrub(&fault.message),
+            details: Vec::new(),
+        });
+        cases.push(case(object.to_string(), error));
+    }
+    cases
 }
 
-fn report(cases: &[Case]) -> String {
+pub fn report(cases: &[Case]) -> String {
     let count = |element: &str| {
         let problems = cases.iter().filter_map(|case| case.problem.as_ref());
         problems.filter(|own| own.element == element).count()

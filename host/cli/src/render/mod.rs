@@ -13,6 +13,7 @@ pub mod junit;
 pub mod markdown;
 pub mod module;
 pub mod plan;
+pub mod preview;
 pub mod scenario;
 pub mod timeline;
 

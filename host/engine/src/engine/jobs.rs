@@ -26,6 +26,12 @@ impl Engine {
         self.schedule.queued()
     }
 
+    /// Lets each module have this many decisions under way, whatever its settings were.
+    pub fn set_concurrency(&mut self, decisions: usize) {
+        self.schedule.settings.decisions = decisions;
+        self.schedule.settings.plans = decisions;
+    }
+
     /// Moves the object that would go next to the back of its queue, and gives its key.
     pub fn defer(&mut self) -> Option<Key> {
         let id = self.schedule.defer()?;
