@@ -3,6 +3,12 @@
 EXAMPLES := version-annotation generation-gate deployed-flag workload endpoint-health cluster-version
 TARGET := $(or $(CARGO_TARGET_DIR),target)
 
+# With these a module names no folder of this machine. host/bundled/guests.rs does the same for the bundled ones.
+CRATES := $${CARGO_HOME:-$$HOME/.cargo}/registry/src
+STD = $(shell rustc --print sysroot)/lib/rustlib/src/rust
+COMMIT = $(shell rustc -vV | sed -n 's/^commit-hash: //p')
+REMAP = $$(printf -- '--remap-path-prefix=%s=/crates ' $(CRATES)/*) --remap-path-prefix=$(STD)=/rustc/$(COMMIT)
+
 .PHONY: demo dist image examples test lint bench python parity soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
@@ -25,7 +31,8 @@ image:
 
 # Builds the example modules that are not bundled, each beside its source.
 examples:
-	cargo build --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-examples --examples
+	cargo fetch --locked --quiet
+	RUSTFLAGS="$(REMAP)" cargo build --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-examples --examples
 	@for built in $(TARGET)/guests/wasm32-wasip2/guest/examples/*.wasm; do \
 	  case $${built##*/} in *-*) continue;; esac; \
 	  name=$$(basename $$built .wasm | tr _ -); \

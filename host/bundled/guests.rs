@@ -58,13 +58,13 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
     );
     // The host's flags, and clippy, are not for the guests.
     for name in [
-        "CARGO_ENCODED_RUSTFLAGS",
         "RUSTFLAGS",
         "RUSTC_WORKSPACE_WRAPPER",
         "CARGO_BUILD_BUILD_DIR",
     ] {
         cargo.env_remove(name);
     }
+    cargo.env("CARGO_ENCODED_RUSTFLAGS", path_flags(&variable("RUSTC")));
     assert!(
         cargo.status().is_ok_and(|status| status.success()),
         "the guests do not build for {TARGET}"
@@ -81,6 +81,39 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
     };
     let entries: String = modules.iter().map(entry).collect();
     std::fs::write(out.join("modules.rs"), format!("&[{entries}]")).expect("OUT_DIR is writable");
+}
+
+/// A panic's message names its source file. With these flags it names nothing of the builder's machine, so
+/// that a module has one digest everywhere. Cargo already gives the workspace's own files by relative paths.
+fn path_flags(rustc: &Path) -> String {
+    let ask = |args: &[&str]| {
+        let answer = Command::new(rustc).args(args).output().expect("rustc runs");
+        String::from_utf8_lossy(&answer.stdout).trim().to_owned()
+    };
+    let mut flags = Vec::new();
+
+    // A registry's folder is named after its host, which may be a mirror.
+    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
+    let registries = std::fs::read_dir(home.unwrap_or_default().join("registry/src"));
+    for registry in registries.into_iter().flatten().flatten() {
+        flags.push(format!(
+            "--remap-path-prefix={}=/crates",
+            registry.path().display()
+        ));
+    }
+
+    // With the component rust-src, the standard library's paths would be local ones too.
+    let sysroot = ask(&["--print", "sysroot"]);
+    let version = ask(&["-vV"]);
+    let commit = version
+        .lines()
+        .find_map(|line| line.strip_prefix("commit-hash: "));
+    let commit = commit.unwrap_or_default();
+    flags.push(format!(
+        "--remap-path-prefix={sysroot}/lib/rustlib/src/rust=/rustc/{commit}"
+    ));
+    flags.join("\x1f")
 }
 
 fn ensure_target(rustc: &Path) {

@@ -6,6 +6,7 @@ mod check;
 mod children;
 mod clusters;
 mod diff;
+mod digests;
 mod frozen;
 mod history;
 mod input;
