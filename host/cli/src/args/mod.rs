@@ -110,7 +110,7 @@ pub enum Command {
     /// Push a module to an OCI registry, and print the reference that pins it
     #[command(after_help = "Examples:
   trimtab push ./module.wasm oci://registry.example/policies/team-label:1.0
-  trimtab push version-annotation oci://registry.example/trimtab/version-annotation:0.1.0")]
+  trimtab push version-annotation oci://registry.example/trimtab/version-annotation:0.2.0")]
     Push(Push),
     /// Pull a module from an OCI registry, and print the reference that pins it
     #[command(after_help = "Example:
@@ -118,7 +118,7 @@ pub enum Command {
     Pull(Pull),
     /// Print what installs the host in a cluster, with the least RBAC that the modules need
     #[command(after_help = "Example:
-  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.1.0 | kubectl apply -f -")]
+  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.2.0 | kubectl apply -f -")]
     Manifests(Manifests),
     /// Print the JSON Schema of a file format
     #[command(after_help = "Example:
