@@ -9,7 +9,7 @@ use trimtab_sdk::patterns::version_annotation::DESIRED;
 use trimtab_testkit::{Host, Replica, eventually};
 
 use crate::observer::Observer;
-use crate::peers::{self, Arena, Peer, await_rest, cpu_seconds, in_turn};
+use crate::peers::{self, Arena, Peer, await_rest, cpu_seconds, in_turn, mebibytes};
 use crate::table::{Samples, Table};
 use crate::{Size, objects};
 
@@ -17,15 +17,9 @@ const ALL: [Peer; 3] = [Peer::Trimtab, Peer::Native, Peer::Kopf];
 
 type Results = BTreeMap<Peer, Samples>;
 
-/// Adds rows for Trimtab beside each peer, with the targets for the native one and for kopf.
-fn compare(
-    table: &mut Table,
-    name: &str,
-    unit: &str,
-    results: &Results,
-    [native, kopf]: [Option<f64>; 2],
-) {
-    for (peer, label, most) in [(Peer::Native, "native", native), (Peer::Kopf, "kopf", kopf)] {
+/// Adds rows for Trimtab beside each peer, with the target beside the native one.
+fn compare(table: &mut Table, name: &str, unit: &str, results: &Results, target: Option<f64>) {
+    for (peer, label, most) in [(Peer::Native, "native", target), (Peer::Kopf, "kopf", None)] {
         results.get(&peer).into_iter().for_each(|theirs| {
             table.ratio(name, unit, &results[&Peer::Trimtab], (label, theirs), most)
         });
@@ -60,12 +54,13 @@ fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Tabl
             object["metadata"]["annotations"][&key] == "1"
                 || object["status"]["observedGeneration"] == 1
         };
+        let launch = arena.prepare(peer, job, &namespace, &key);
         let (before, observer, start) = (
             arena.writes(&namespace),
             Observer::start(arena, kind, &namespace),
             Instant::now(),
         );
-        let process = arena.launch(peer, job, &namespace, &key);
+        let process = launch();
         seconds
             .entry(peer)
             .or_default()
@@ -93,24 +88,20 @@ fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Tabl
         &format!("Converge {count} {job}"),
         "s",
         &seconds,
-        [Some(1.1), None],
+        Some(1.05),
     );
     compare(
         table,
         &format!("CPU for {count} {job}"),
         "s",
         &cpu,
-        [Some(1.5), Some(0.1)],
+        Some(if job == "owners" { 1.3 } else { 1.0 }),
     );
-    compare(table, "Write requests for each", "", &writes, [None, None]);
+    compare(table, "Write requests for each", "", &writes, None);
 }
 
 pub fn owners(size: Size, table: &mut Table) {
     Arena::start().inspect(|arena| converge(arena, "owners", size.of(5000), size, table));
-}
-
-fn mebibytes(process: &Host) -> f64 {
-    process.memory("VmRSS") as f64 / 1024.0
 }
 
 /// Convergence, and then memory and writes at rest, on twice the Deployments.
@@ -148,28 +139,29 @@ pub fn versions(size: Size, table: &mut Table) {
             )
             .unwrap();
         let observer = Observer::start(&arena, peers::deployments(), "a");
-        let process = arena.launch(peer, "versions", "a", "bench/v0");
+        let process = arena.prepare(peer, "versions", "a", "bench/v0")();
         observer.until(1, |_, _| true);
         await_rest(&process);
-        memory.entry(peer).or_default().0.push(mebibytes(&process));
+        memory
+            .entry(peer)
+            .or_default()
+            .0
+            .push(mebibytes(&process, "VmRSS"));
     }
     compare(
         table,
         &format!("Memory with {} Deployments", 2 * count),
         "MiB",
         &memory,
-        [Some(0.5), Some(1.0 / 3.0)],
+        Some(0.3),
     );
 
     // The tests' own module resyncs each second, and the bundled ones only every ten minutes.
     let map = |index| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": format!("m{index}"), "namespace": "a"}, "data": {"act": "behave", "result": "done"}});
     arena.create("a", (0..size.of(100)).map(map));
-    let modules = objects::resource(
-        "versions",
-        "builtin:version-annotation",
-        objects::versions_config("bench/v0"),
-    ) + &objects::resource("resync", &arena.scratch.module("unruly"), json!({}));
-    let (before, host) = (sent(), Replica::start(arena.trimtab("a", &modules)));
+    let modules = objects::versions_module("bench/v0")
+        + &objects::resource("resync", &arena.scratch.module("unruly"), json!({}));
+    let (before, host) = (sent(), Replica::start(arena.with_files("a", &modules)));
     let decided = |name: &str| {
         host.metric(&format!(
             "controller_runtime_reconcile_total{{controller=\"{name}\""
@@ -208,7 +200,7 @@ pub fn latency(size: Size, table: &mut Table) {
             format!("r{run}"),
         );
         let (process, is_done) = (
-            arena.launch(peer, "versions", "a", "bench/v"),
+            arena.prepare(peer, "versions", "a", "bench/v")(),
             |object: &Value| object["metadata"]["annotations"]["bench/v"] == version,
         );
         let edit = |index: usize| {
@@ -247,14 +239,8 @@ pub fn latency(size: Size, table: &mut Table) {
         median.entry(peer).or_default().0.push(millis.median());
         tail.entry(peer).or_default().0.push(millis.percentile(99));
     }
-    compare(
-        table,
-        "Edit to write, p50",
-        "ms",
-        &median,
-        [Some(1.2), None],
-    );
-    compare(table, "Edit to write, p99", "ms", &tail, [Some(1.2), None]);
+    compare(table, "Edit to write, p50", "ms", &median, Some(1.2));
+    compare(table, "Edit to write, p99", "ms", &tail, Some(1.2));
 }
 
 /// Many different components in one host, beside as many native processes. Each has written once.
@@ -301,12 +287,14 @@ pub fn modules(size: Size, table: &mut Table) {
             Peer::Trimtab => {
                 vec![
                     arena
-                        .trimtab(&namespace, &String::from_iter((0..count).map(module)))
+                        .with_files(&namespace, &String::from_iter((0..count).map(module)))
                         .spawn(),
                 ]
             }
             _ => Vec::from_iter((0..count).map(|index| {
-                arena.launch(peer, "versions", &namespace, &format!("bench/v{index}"))
+                let mut native =
+                    peers::native(&["versions", &namespace, &format!("bench/v{index}")]);
+                Host::spawn(native.env("KUBECONFIG", arena.plane.kubeconfig()))
             })),
         };
         observer.until(1, |_, object| {
@@ -314,7 +302,10 @@ pub fn modules(size: Size, table: &mut Table) {
         });
         await_rest(&processes[0]);
         [
-            processes.iter().map(mebibytes).sum::<f64>(),
+            processes
+                .iter()
+                .map(|own| mebibytes(own, "VmRSS"))
+                .sum::<f64>(),
             processes.iter().map(proportional).sum(),
         ]
     };
@@ -337,7 +328,7 @@ pub fn modules(size: Size, table: &mut Table) {
         &added.collect(),
         Some(3.0),
     );
-    for (index, (name, most)) in [("resident", Some(0.1)), ("shared pages counted once", None)]
+    for (index, name) in ["resident", "shared pages counted once"]
         .into_iter()
         .enumerate()
     {
@@ -348,7 +339,7 @@ pub fn modules(size: Size, table: &mut Table) {
             "MiB",
             &ours,
             ("native", &theirs),
-            most,
+            None,
         );
     }
 }

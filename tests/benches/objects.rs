@@ -41,6 +41,14 @@ pub fn versions_config(key: &str) -> Value {
     json!({"kinds": [{"apiVersion": "apps/v1", "kind": "Deployment"}], "versionAnnotation": key})
 }
 
+pub fn versions_module(key: &str) -> String {
+    resource(
+        "versions",
+        "builtin:version-annotation",
+        versions_config(key),
+    )
+}
+
 /// `generation-gate`, which gives each owner a ConfigMap.
 pub fn owners_module() -> String {
     let child = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "${metadata.name}"}, "data": {"domain": "${spec.ingressDomain}"}});

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -10,7 +11,9 @@ use tokio::runtime::Runtime;
 use trimtab_engine::Watch;
 use trimtab_kube::{Clusters, Target};
 use trimtab_model::{Kind, Object, Request, Verb};
-use trimtab_testkit::{ControlPlane, Host, Scratch, Trimtab, documents, python, root};
+use trimtab_testkit::{
+    ControlPlane, Host, Replica, Scratch, Trimtab, eventually, python, released_example, root,
+};
 
 use crate::objects;
 
@@ -108,63 +111,109 @@ impl Arena {
         log.matches(&format!("/namespaces/{namespace}/")).count()
     }
 
-    pub fn trimtab(&self, namespace: &str, modules: &str) -> Trimtab {
-        let run = Trimtab::new([
-            "run",
-            "-n",
-            namespace,
-            "-m",
-            &self.scratch.file("modules", modules),
-        ]);
+    /// Applies what `trimtab manifests` prints for `modules`, and the modules. It gives the host's namespace.
+    pub fn install(&self, modules: &[String], flags: &[&str]) -> String {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        let home = format!("host{}", COUNT.fetch_add(1, Ordering::Relaxed));
+        let mut resources = String::new();
+        for module in modules {
+            let mut resource: Value = module.parse().unwrap();
+            resource["metadata"]["labels"] = json!({"host": home});
+            resources.push_str(&resource.to_string());
+        }
+
+        let manifests = Trimtab::new(["manifests", "--replicas=0", "--host-namespace", &home])
+            .args([format!("--module-selector=host={home}")])
+            .args(["-m", &self.scratch.file("modules", &resources)])
+            .args(["-f", &released_example("generation-gate/crd.yaml")])
+            .args(flags);
+        let apply = ["apply", "--server-side", "-f", "-"];
+        self.plane.kubectl(&apply, &manifests.run().exits(0).stdout);
+        eventually("its kinds are served", || {
+            let kinds = ["get", "reconcilemodules,explanations"];
+            self.plane.try_kubectl(&kinds, "").is_ok()
+        });
+        self.plane
+            .kubectl(&["delete", "reconcilemodules", "--all"], "");
+        self.plane.kubectl(&apply, &resources);
+        home
+    }
+
+    /// The command of the Pod that [`Self::install`] has put in `home`.
+    pub fn installed(&self, home: &str) -> Trimtab {
+        Replica::command(&self.plane, home, &self.scratch, &["--listen=127.0.0.1:0"])
+    }
+
+    /// `trimtab run` with modules that are files.
+    pub fn with_files(&self, namespace: &str, modules: &str) -> Trimtab {
+        let modules = self.scratch.file("modules", modules);
+        let run = Trimtab::new(["run", "-n", namespace, "-m", &modules]);
         run.env("KUBECONFIG", &self.plane.kubeconfig().display().to_string())
     }
 
-    /// Starts a peer on the job `versions` or `owners`. It writes the annotation `key`.
-    pub fn launch(&self, peer: Peer, job: &str, namespace: &str, key: &str) -> Host {
-        let kubeconfig = ("KUBECONFIG", self.plane.kubeconfig());
-        match peer {
-            Peer::Trimtab if job == "owners" => {
-                self.trimtab(namespace, &objects::owners_module()).spawn()
-            }
-            Peer::Trimtab => self
-                .trimtab(
-                    namespace,
-                    &objects::resource(
-                        job,
-                        "builtin:version-annotation",
-                        objects::versions_config(key),
-                    ),
-                )
-                .spawn(),
-            Peer::Native => Host::spawn(
-                Command::new(std::env::current_exe().unwrap())
-                    .args(["native", job, namespace, key])
-                    .env_clear()
-                    .envs([kubeconfig]),
-            ),
-            Peer::Kopf => {
-                let ((server, ca), config) = (
-                    self.plane.endpoint(),
-                    documents(&std::fs::read_to_string(&kubeconfig.1).unwrap()),
-                );
-                let token = config[0]["users"][0]["user"]["token"].as_str().unwrap();
-                let mut kopf = Command::new(&self.kopf);
-                kopf.args(["run", "--standalone", "-n", namespace])
-                    .arg(root().join("tests/benches/kopf_peer.py"))
-                    .env_clear()
-                    .envs([kubeconfig]);
-                kopf.envs([
-                    ("BENCH_JOB", job),
-                    ("BENCH_KEY", key),
-                    ("BENCH_SERVER", &server),
-                    ("BENCH_CA", &ca),
-                    ("BENCH_TOKEN", token),
-                    ("PYTHONDONTWRITEBYTECODE", "1"),
-                ]);
-                Host::spawn(&mut kopf)
-            }
+    /// Sets a peer up for the job `versions` or `owners`, and gives what starts it. It writes the annotation `key`.
+    ///
+    /// Each is a service account, so that the server authorises and queues their requests alike.
+    pub fn prepare(
+        &self,
+        peer: Peer,
+        job: &str,
+        namespace: &str,
+        key: &str,
+    ) -> Box<dyn FnOnce() -> Host> {
+        let module = match job {
+            "owners" => objects::owners_module(),
+            _ => objects::versions_module(key),
+        };
+        let home = self.install(&[module], &["-n", namespace]);
+        if peer == Peer::Trimtab {
+            let command = self.installed(&home);
+            return Box::new(|| command.spawn());
         }
+
+        let account = format!("--serviceaccount={home}:trimtab");
+        let role = "--clusterrole=cluster-admin";
+        self.plane
+            .kubectl(&["create", "clusterrolebinding", &home, role, &account], "");
+        let config = Replica::kubeconfig(&self.plane, &home);
+        let kubeconfig = self.scratch.file("peer.kubeconfig", config.to_string());
+        let mut command = match peer {
+            Peer::Kopf => self.kopf(job, namespace, key, &config),
+            _ => native(&[job, namespace, key]),
+        };
+        command.env("KUBECONFIG", kubeconfig);
+        Box::new(move || Host::spawn(&mut command))
     }
+
+    fn kopf(&self, job: &str, namespace: &str, key: &str, kubeconfig: &Value) -> Command {
+        let (server, ca) = self.plane.endpoint();
+        let token = kubeconfig["users"][0]["user"]["token"].as_str().unwrap();
+        let mut kopf = Command::new(&self.kopf);
+        kopf.args(["run", "--standalone", "-n", namespace])
+            .arg(root().join("tests/benches/kopf_peer.py"))
+            .env_clear()
+            .envs([
+                ("BENCH_JOB", job),
+                ("BENCH_KEY", key),
+                ("BENCH_SERVER", &server),
+                ("BENCH_CA", &ca),
+                ("BENCH_TOKEN", token),
+                ("PYTHONDONTWRITEBYTECODE", "1"),
+            ]);
+        kopf
+    }
+}
+
+/// The native peer, which is this program with these arguments.
+pub fn native(args: &[&str]) -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command.arg("native").args(args).env_clear();
+    command
+}
+
+/// A figure of a process's memory, such as `VmRSS`.
+pub fn mebibytes(process: &Host, field: &str) -> f64 {
+    process.memory(field) as f64 / 1024.0
 }
 
 /// The seconds of CPU that a process has used, in all its threads.

@@ -22,7 +22,12 @@ pub struct Replica {
 impl Replica {
     /// Starts `run`, which listens on a free port.
     pub fn start(run: Trimtab) -> Self {
-        let (host, mut address) = (run.args(["--listen=127.0.0.1:0"]).spawn(), None);
+        Self::listening(run.args(["--listen=127.0.0.1:0"]).spawn())
+    }
+
+    /// Waits until a host that was started with `--listen` does.
+    pub fn listening(host: Host) -> Self {
+        let mut address = None;
         eventually("it listens", || {
             let log = host.log();
             address = log
@@ -46,6 +51,16 @@ impl Replica {
         Self::start(Self::command(plane, namespace, scratch, more))
     }
 
+    /// A kubeconfig for the service account `trimtab` in `namespace`.
+    pub fn kubeconfig(plane: &ControlPlane, namespace: &str) -> Value {
+        let admin = std::fs::read_to_string(plane.kubeconfig()).expect("it is up");
+        let token = plane.kubectl(&["-n", namespace, "create", "token", "trimtab"], "");
+        let mut config = documents(&admin).remove(0);
+        config["users"][0]["user"] = json!({"token": token.trim()});
+        config["contexts"][0]["context"]["namespace"] = namespace.into();
+        config
+    }
+
     /// The command of that Deployment's Pod.
     pub fn command(
         plane: &ControlPlane,
@@ -54,11 +69,7 @@ impl Replica {
         more: &[&str],
     ) -> Trimtab {
         let kubectl = |args: &[&str]| plane.kubectl(&[&["-n", namespace], args].concat(), "");
-        let mut config =
-            documents(&std::fs::read_to_string(plane.kubeconfig()).expect("it is up")).remove(0);
-        config["users"][0]["user"] =
-            json!({"token": kubectl(&["create", "token", "trimtab"]).trim()});
-        config["contexts"][0]["context"]["namespace"] = namespace.into();
+        let config = Self::kubeconfig(plane, namespace);
         let args = kubectl(&[
             "get",
             "deployment/trimtab",
