@@ -81,6 +81,9 @@ fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Tabl
                         == format!("{}.example", &child.key().name[1..])
             };
             assert_eq!(children.iter().filter(is_right).count(), count, "{peer:?}");
+            if peer != Peer::Kopf {
+                assert_repairs_drift(arena, &namespace);
+            }
         }
     }
     compare(
@@ -98,6 +101,23 @@ fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Tabl
         Some(if job == "owners" { 1.3 } else { 1.0 }),
     );
     compare(table, "Write requests for each", "", &writes, None);
+}
+
+fn assert_repairs_drift(arena: &Arena, namespace: &str) {
+    let kubectl = |args: &[&str]| {
+        arena
+            .plane
+            .kubectl(&[&["-n", namespace], args].concat(), "")
+    };
+    kubectl(&[
+        "patch",
+        "configmap/o0",
+        "-p",
+        r#"{"data": {"domain": "drifted"}}"#,
+    ]);
+    eventually("the child is repaired", || {
+        kubectl(&["get", "configmap/o0", "-o", "jsonpath={.data.domain}"]) == "0.example"
+    });
 }
 
 pub fn owners(size: Size, table: &mut Table) {

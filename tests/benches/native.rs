@@ -2,7 +2,8 @@
 //!
 //! As kube's guide advises, it has typed objects, prunes managedFields from its cache, and bounds its concurrency.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -11,9 +12,11 @@ use k8s_openapi::api::core::v1::{ConfigMap, ObjectReference};
 use kube::api::{Api, ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube::runtime::controller::{Action, Config, Controller};
 use kube::runtime::events::{Event, EventType, Recorder};
+use kube::runtime::reflector::{ObjectRef, Store};
 use kube::runtime::{WatchStreamExt, reflector, watcher};
 use kube::{Client, Resource, ResourceExt, Result};
 use serde_json::json;
+use trimtab_sdk::patterns::generation_gate::CHILD_LABEL;
 use trimtab_sdk::patterns::version_annotation::DESIRED;
 
 const RESYNC: Duration = Duration::from_secs(600);
@@ -26,6 +29,9 @@ struct Context {
     key: String,
     owners: ApiResource,
     recorder: Recorder,
+    children: Store<ConfigMap>,
+    /// The children that it has written, and has yet to see in its cache.
+    expected: Mutex<HashSet<String>>,
 }
 
 impl Context {
@@ -87,28 +93,47 @@ async fn versions(deployment: Arc<Deployment>, cx: Arc<Context>) -> Result<Actio
     .await
 }
 
+/// Applies the child if it is missing or has drifted.
+async fn keep_child(owner: &DynamicObject, cx: &Context) -> Result<()> {
+    let name = owner.name_any();
+    let domain = &owner.data["spec"]["ingressDomain"];
+    let cached = cx
+        .children
+        .get(&ObjectRef::new(&name).within(&cx.namespace));
+    let found = cached
+        .as_ref()
+        .and_then(|child| child.data.as_ref()?.get("domain"));
+    if found.is_some_and(|found| domain == found) {
+        cx.expected.lock().unwrap().remove(&name);
+        return Ok(());
+    }
+    if !cx.expected.lock().unwrap().insert(name.clone()) {
+        return Ok(());
+    }
+
+    let child = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"domain": domain},
+        "metadata": {"name": name, "labels": {CHILD_LABEL: "true"}, "ownerReferences": [owner.controller_owner_ref(&cx.owners)]}});
+    let children = Api::<ConfigMap>::namespaced(cx.client.clone(), &cx.namespace);
+    let force = PatchParams::apply("native").force();
+    if let Err(error) = children.patch(&name, &force, &Patch::Apply(child)).await {
+        cx.expected.lock().unwrap().remove(&name);
+        return Err(error);
+    }
+    Ok(())
+}
+
 async fn owners(owner: Arc<DynamicObject>, cx: Arc<Context>) -> Result<Action> {
-    let (name, generation, plain) = (
-        owner.name_any(),
-        owner.metadata.generation,
-        PatchParams::default(),
-    );
-    // Trimtab reads its own writes. Here the event of the first could start all four again.
+    keep_child(&owner, &cx).await?;
+
+    let name = owner.name_any();
+    let generation = owner.metadata.generation;
+    let plain = PatchParams::default();
+    // Trimtab reads its own writes. Here the event of the first could start the others again.
     if owner.data["status"]["observedGeneration"].as_i64() == generation
         || owner.annotations().contains_key(&cx.key)
     {
         return Ok(Action::requeue(RESYNC));
     }
-    let child = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"domain": owner.data["spec"]["ingressDomain"]},
-        "metadata": {"name": name, "labels": {"trimtab.dev/child": "true"}, "ownerReferences": [owner.controller_owner_ref(&cx.owners)]}});
-    let children = Api::<ConfigMap>::namespaced(cx.client.clone(), &cx.namespace);
-    children
-        .patch(
-            &name,
-            &PatchParams::apply("native").force(),
-            &Patch::Apply(child),
-        )
-        .await?;
     let api = Api::<DynamicObject>::namespaced_with(cx.client.clone(), &cx.namespace, &cx.owners);
     let record = json!({"metadata": {"annotations": {&cx.key: owner.data["spec"].to_string()}}});
     api.patch(&name, &plain, &Patch::Merge(record)).await?;
@@ -133,7 +158,10 @@ pub async fn run(job: &str, namespace: &str, key: &str) {
         "ClusterIngress",
     ));
     let recorder = Recorder::new(client.clone(), "native".into());
+    let (children, children_writer) = reflector::store();
     let cx = Arc::new(Context {
+        children,
+        expected: Mutex::default(),
         client: client.clone(),
         namespace: namespace.into(),
         key: key.into(),
@@ -159,13 +187,22 @@ pub async fn run(job: &str, namespace: &str, key: &str) {
             .for_each(|_| async {})
             .await;
     } else {
-        let controller = Controller::new_with(
-            Api::namespaced_with(client.clone(), namespace, &kind),
-            all(),
-            kind,
-        );
-        let controller = controller
-            .owns(Api::<ConfigMap>::namespaced(client, namespace), all())
+        let writer = reflector::store::Writer::new(kind.clone());
+        let reader = writer.as_reader();
+        let api = Api::<DynamicObject>::namespaced_with(client.clone(), namespace, &kind);
+        let stream = watcher(api, all())
+            .default_backoff()
+            .modify(|object| object.metadata.managed_fields = None)
+            .reflect(writer)
+            .applied_objects();
+        let api = Api::<ConfigMap>::namespaced(client, namespace);
+        let children = watcher(api, all().labels(CHILD_LABEL))
+            .default_backoff()
+            .modify(|object| object.metadata.managed_fields = None)
+            .reflect(children_writer)
+            .touched_objects();
+        let controller = Controller::for_stream_with(stream, reader, kind)
+            .owns_stream(children)
             .with_config(config);
         controller
             .run(owners, |_, _, _| retry(), cx)
