@@ -1,4 +1,4 @@
-//! One decision in the sandbox, beside the same function compiled natively, which parses the whole object.
+//! One decision in the sandbox, beside the same function compiled natively. Both get the same fields.
 //!
 //! Both run `version-annotation` on a rolled-out Deployment of about 6 KB, and return a patch and an
 //! Event. The sandbox's time includes a new instance, its limits and the copies in and out.
@@ -11,11 +11,9 @@ use trimtab_engine::{Limits, Module};
 use trimtab_memory::Cluster;
 use trimtab_model::Object;
 use trimtab_sandbox::Sandbox;
-use trimtab_sdk::export::{self, wit};
-use trimtab_sdk::patterns::version_annotation;
 
 use crate::table::{Samples, Table};
-use crate::{Size, objects};
+use crate::{Size, native_plan, objects};
 
 pub fn run(size: Size, table: &mut Table) {
     let (calls, deployment, limits) = (
@@ -52,16 +50,13 @@ pub fn run(size: Size, table: &mut Table) {
         (0..calls).for_each(|_| assert_eq!(black_box(call()), 2, "a patch and an Event"));
         start.elapsed().as_secs_f64() * 1e6 / calls as f64
     };
-    let request = || wit::Request {
-        module: "bench".into(),
-        object: text.clone(),
-        cluster: None,
-        standing: wit::Standing::Active,
-        config: "{}".into(),
-        now_ms: 0,
-        failures: Vec::new(),
-        clusters: Vec::new(),
-        options: None,
+    let cached = cluster.objects().iter().next().unwrap();
+    let native = |module: &Module| {
+        micros(&mut || {
+            native_plan::decide(module.manifest.show(cached))
+                .actions
+                .len()
+        })
     };
     let sandboxed = |module: &Module| {
         let engine = trimtab_memory::start(&cluster, vec![Arc::new(module.clone())], 0);
@@ -69,29 +64,16 @@ pub fn run(size: Size, table: &mut Table) {
             Vec::from_iter((0..calls).map(|_| engine.clone().poll_job(cluster.now).unwrap()));
         micros(&mut || jobs.pop().unwrap().call().unwrap().actions.len())
     };
-    let [mut native, mut named, mut all] = <[Samples; 3]>::default();
-    for _ in 0..size.rounds * 7 {
-        native.0.push(micros(&mut || {
-            export::reconcile(request(), version_annotation::reconcile)
-                .unwrap()
-                .actions
-                .len()
-        }));
-        named.0.push(sandboxed(&module));
-        all.0.push(sandboxed(&whole));
+    let first = format!(
+        "One decision, {:.1} KB Deployment, the fields that it names",
+        text.len() as f64 / 1e3
+    );
+    for (name, module) in [(&*first, &module), ("The same, all fields", &whole)] {
+        let [mut ours, mut theirs] = <[Samples; 2]>::default();
+        for _ in 0..size.rounds * 7 {
+            theirs.0.push(native(module));
+            ours.0.push(sandboxed(module));
+        }
+        table.ratio(name, "µs", &ours, ("native", &theirs), Some(2.0));
     }
-    table.ratio(
-        &format!("One decision, {:.1} KB Deployment", text.len() as f64 / 1e3),
-        "µs",
-        &named,
-        ("native", &native),
-        Some(2.0),
-    );
-    table.ratio(
-        "The same, if the manifest names no fields",
-        "µs",
-        &all,
-        ("native", &native),
-        None,
-    );
 }

@@ -8,6 +8,7 @@ mod languages;
 mod live;
 mod mutants;
 mod native;
+mod native_plan;
 mod objects;
 mod observer;
 mod offline;
@@ -33,10 +34,10 @@ impl Size {
 
 fn main() {
     let args = Vec::from_iter(std::env::args().skip(1));
-    if let [mode, job, namespace, key] = &args[..]
-        && mode == "native"
-    {
-        return native::run(job, namespace, key);
+    match Vec::from_iter(args.iter().map(String::as_str))[..] {
+        ["native", "plan", path] => return native_plan::run(path),
+        ["native", job, namespace, key] => return native::run(job, namespace, key),
+        _ => {}
     }
     let variable =
         |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
@@ -57,6 +58,7 @@ fn main() {
         ("languages", languages::run),
         ("plan", offline::plan),
         ("simulate", offline::simulate),
+        ("growth", offline::growth),
         ("check", check::run),
         ("mutants", mutants::run),
         ("modules", live::modules),
