@@ -1,6 +1,7 @@
 //! Every benchmark, as one table. `make bench` runs them at full size, and `make bench ONLY=NAME` some.
 //! `cargo test` runs them at a tiny size, only to see that they still work.
 
+mod caches;
 mod check;
 mod decision;
 mod isolation;
@@ -66,6 +67,9 @@ fn main() {
         ("isolation", isolation::run),
         ("versions", live::versions),
         ("owners", live::owners),
+        ("status", caches::status),
+        ("unrelated", caches::unrelated),
+        ("shards", caches::shards),
     ];
     let (filters, mut table) = (
         Vec::from_iter(args.iter().filter(|arg| !arg.starts_with('-'))),
