@@ -20,6 +20,7 @@ mod rules;
 mod soak;
 mod sources;
 mod swaps;
+mod upgrade;
 
 use serde_json::{Value, json};
 use trimtab_testkit::{
