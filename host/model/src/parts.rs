@@ -3,7 +3,9 @@
 use std::borrow::{Borrow, Cow};
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
@@ -114,17 +116,68 @@ impl Parts {
 
     /// These parts of `json`. What is not a map is taken whole.
     pub(crate) fn take(&self, json: &str) -> serde_json::Result<Value> {
-        if self.0.is_empty() || !json.starts_with('{') {
-            return serde_json::from_str(json);
+        self.deserialize(&mut serde_json::Deserializer::from_str(json))
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for &Parts {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, text: D) -> Result<Value, D::Error> {
+        if self.0.is_empty() {
+            Value::deserialize(text)
+        } else {
+            text.deserialize_any(self)
         }
-        let wanted = split(json)?
-            .into_iter()
-            .filter_map(|(name, text)| Some((self.0.get(&*name.0)?, name, text)));
-        let taken =
-            wanted.map(|(parts, name, text)| Ok((name.0.into_owned(), parts.take(text.get())?)));
-        taken
-            .collect::<serde_json::Result<Map<_, _>>>()
-            .map(Value::Object)
+    }
+}
+
+/// Reads the text once, and passes over the fields that are not wanted.
+impl<'de> Visitor<'de> for &Parts {
+    type Value = Value;
+
+    fn expecting(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str("JSON")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Value, A::Error> {
+        let mut taken = Map::new();
+        while let Some(Name(name)) = fields.next_key()? {
+            if let Some(parts) = self.0.get(&*name) {
+                taken.insert(name.into_owned(), fields.next_value_seed(parts)?);
+            } else {
+                fields.next_value::<IgnoredAny>()?;
+            }
+        }
+        Ok(Value::Object(taken))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Value, A::Error> {
+        Value::deserialize(SeqAccessDeserializer::new(items))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
     }
 }
 
@@ -147,5 +200,18 @@ mod tests {
         ]);
         let expected = json!({"kind": "K", "metadata": {"a": 1}, "spec": {"b": {"c": 2}, "e": [4]}, "status": {"f": 5, "g": 6}});
         assert_eq!(parts.take(&object.to_string()).unwrap(), expected);
+
+        for no_map in [
+            json!(null),
+            json!(true),
+            json!(-1),
+            json!(1),
+            json!(0.5),
+            json!("a"),
+            json!([{"z": 1}]),
+        ] {
+            let object = json!({"spec": no_map});
+            assert_eq!(parts.take(&object.to_string()).unwrap(), object);
+        }
     }
 }
