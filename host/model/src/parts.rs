@@ -24,12 +24,15 @@ impl Borrow<str> for Name<'_> {
 
 /// How many lists and maps `json` nests. Up to a hundred it may say too many.
 pub(crate) fn depth(json: &str) -> usize {
-    let openings = json
-        .bytes()
-        .filter(|byte| matches!(byte, b'{' | b'['))
-        .count();
-    if openings <= 100 {
-        return openings;
+    // An empty map adds at most one level in all, and managedFields are mostly those.
+    let bytes = json.as_bytes();
+    let pairs = bytes.iter().zip(bytes.iter().skip(1));
+    let opens_a_level = |(byte, next): (&u8, &u8)| matches!(byte, b'{' | b'[') && *next != b'}';
+    let at_most = 1 + pairs
+        .map(|pair| usize::from(opens_a_level(pair)))
+        .sum::<usize>();
+    if at_most <= 100 {
+        return at_most;
     }
     let (mut bytes, mut in_text, mut depth, mut deepest) = (json.bytes(), false, 0usize, 0);
     while let Some(byte) = bytes.next() {

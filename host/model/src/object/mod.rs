@@ -49,6 +49,8 @@ struct Content {
     json: Packed,
     /// Whether the keys in `json` are sorted. A server's text is kept as it came.
     sorted: bool,
+    /// The bytes of the status, if they are known to be the last field's.
+    status_length: Option<u32>,
     /// They are half of most objects, repetitive and seldom read, so they are compressed.
     managed_fields: Option<Packed>,
     hash: ContentHash,
@@ -90,9 +92,14 @@ impl Object {
         let managed_fields = value["metadata"]
             .as_object_mut()
             .and_then(|meta| meta.remove("managedFields"));
-        let json = Packed::plain(&value.to_string());
-        let managed_fields = managed_fields.map(|fields| Packed::alone(&fields.to_string()));
-        Ok(Self::of_metadata(key, &value["metadata"]).with_content(json, true, managed_fields))
+        let content = Content {
+            json: Packed::plain(&value.to_string()),
+            sorted: true,
+            status_length: None,
+            managed_fields: managed_fields.map(|fields| Packed::alone(&fields.to_string())),
+            hash: ContentHash::default(),
+        };
+        Ok(Self::of_metadata(key, &value["metadata"]).with_content(content))
     }
 
     /// An object with the fields of `meta` that the host looks at, and no content yet.
@@ -117,13 +124,8 @@ impl Object {
         }))
     }
 
-    fn with_content(mut self, json: Packed, sorted: bool, managed_fields: Option<Packed>) -> Self {
-        Arc::make_mut(&mut self.0).content = Some(Box::new(Content {
-            json,
-            sorted,
-            managed_fields,
-            hash: ContentHash::default(),
-        }));
+    fn with_content(mut self, content: Content) -> Self {
+        Arc::make_mut(&mut self.0).content = Some(Box::new(content));
         self
     }
 

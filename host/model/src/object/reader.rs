@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use serde_json::value::to_raw_value;
 use serde_json::{Map, Value};
 
-use super::{Object, ObjectError};
+use super::changes::status_length;
+use super::{Content, ContentHash, Object, ObjectError};
 use crate::{Key, Kind, Packer, parts};
 
 /// serde_json refuses anything deeper.
@@ -80,11 +81,14 @@ impl Reader {
             top.insert(parts::Name(name.into()), text);
         }
 
-        let json = self
-            .json
-            .pack(&serde_json::to_string(&top).map_err(unreadable)?);
-        let managed_fields = managed_fields.map(|fields| self.managed_fields.pack(fields.get()));
-        Ok(partial.with_content(json, false, managed_fields))
+        let json = serde_json::to_string(&top).map_err(unreadable)?;
+        Ok(partial.with_content(Content {
+            json: self.json.pack(&json),
+            sorted: false,
+            status_length: status_length(&top),
+            managed_fields: managed_fields.map(|fields| self.managed_fields.pack(fields.get())),
+            hash: ContentHash::default(),
+        }))
     }
 
     fn key(&self, meta: &Value) -> Result<Key, ObjectError> {
