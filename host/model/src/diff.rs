@@ -38,7 +38,7 @@ pub struct Change {
 /// A creation or deletion is one change, with the pointer `""`.
 pub fn objects(info: &KindInfo, before: Option<&Value>, after: Option<&Value>) -> Vec<Change> {
     let comparable = |value: &Value| {
-        let mut value = write::normalized(info, value.clone());
+        let mut value = write::normalized(info, write::without_managed_fields(value));
         if let Some(meta) = value["metadata"].as_object_mut() {
             meta.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
         }

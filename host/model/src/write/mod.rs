@@ -60,8 +60,7 @@ pub fn perform(
     }
     let root = info.schema.root();
     let mut owners = current.map(Owners::of).unwrap_or_default();
-    let mut old = current.cloned().unwrap_or_else(|| identity(target));
-    remove(&mut old["metadata"], "managedFields");
+    let old = current.map_or_else(|| identity(target), without_managed_fields);
 
     let mut applied = None;
     let mut released = Vec::new();
@@ -147,7 +146,7 @@ pub fn perform(
     }
     // A file may lack defaults that a server would have set. Parts that the write left alone stay as given.
     for (name, value) in old.as_object().into_iter().flatten() {
-        if before.get(name) == new.get(name) {
+        if before.get(name) == new.get(name) && new.get(name) != Some(value) {
             new[name] = value.clone();
         }
     }
@@ -167,6 +166,22 @@ pub fn identity(key: &Key) -> Value {
         value["metadata"]["namespace"] = json!(key.namespace);
     }
     value
+}
+
+/// A copy of `object` without what is half of it.
+pub(crate) fn without_managed_fields(object: &Value) -> Value {
+    let Some(fields) = object.as_object() else {
+        return object.clone();
+    };
+    let copy = |(name, value): (&String, &Value)| match value {
+        Value::Object(metadata) if name == "metadata" => {
+            let kept = metadata.iter().filter(|(name, _)| *name != "managedFields");
+            let kept = kept.map(|(name, value)| (name.clone(), value.clone()));
+            (name.clone(), kept.collect())
+        }
+        _ => (name.clone(), value.clone()),
+    };
+    fields.iter().map(copy).collect()
 }
 
 /// Unlike RFC 7386, the server drops the null fields of the maps in a patch's lists.
