@@ -2,11 +2,11 @@
 //!
 //! Only previews ask for this. `run` sends the write, and hears from the server.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Object, Refusal, Request, Verb, write};
 
-use super::forecast::taken_over;
+use super::forecast::{relevant_parts, taken_over};
 use super::{Confirmation, Decision, Forecast, Step};
 
 impl Decision {
@@ -22,15 +22,21 @@ impl Decision {
             return Some(refusal.clone());
         }
         let request = self.request_with_body(step)?;
-        let earlier_steps = self.changing_steps_before(step);
+        let mut earlier_steps = self.changing_steps_before(step);
         let info = catalog_after(&self.catalog, &earlier_steps).get(&request.target.kind);
 
-        let mut current = step.read.as_ref().map(Object::whole);
+        earlier_steps.retain(|earlier| earlier.action.target == request.target);
+        let mut verbs = vec![&request.verb];
+        verbs.extend(
+            earlier_steps
+                .iter()
+                .filter_map(|earlier| earlier.shown.as_ref()),
+        );
+        let mut current = step.read.as_ref().map(|read| relevant_parts(read, &verbs));
+        let untouched = untouched_parts(step.read.as_ref(), current.as_ref());
+
         let mut placeholders = placeholders_of(step);
         for earlier in earlier_steps {
-            if earlier.action.target != request.target {
-                continue;
-            }
             // What a delete leaves is up to finalizers, so after one there is no telling.
             let earlier_request = self.request_with_body(earlier)?;
             let written = write::perform(&info, current.as_ref(), &earlier_request).ok()?;
@@ -41,12 +47,22 @@ impl Decision {
         if let Some(managed_fields) = step.forecast.takeover() {
             current = current.map(|object| taken_over(&object, managed_fields));
         }
-        let written = write::perform(&info, current.as_ref(), &request).ok()?;
+        let mut result = write::perform(&info, current.as_ref(), &request)
+            .ok()?
+            .object;
+
+        // Validation judges the whole object.
+        if let Some(current) = &mut current {
+            for (name, part) in untouched {
+                current[&name] = part.clone();
+                result[name] = part;
+            }
+        }
         let checked = write::check_with_placeholders(
             &info,
             &request,
             current.as_ref(),
-            &written.object,
+            &result,
             &placeholders,
         );
         checked.err()
@@ -65,6 +81,16 @@ impl Decision {
             .filter(|earlier| matches!(earlier.forecast, Forecast::Changes { .. }))
             .collect()
     }
+}
+
+/// The top-level fields of `read` that `relevant` leaves out.
+fn untouched_parts(read: Option<&Object>, relevant: Option<&Value>) -> Map<String, Value> {
+    let (Some(Value::Object(mut parts)), Some(relevant)) = (read.map(Object::value), relevant)
+    else {
+        return Map::new();
+    };
+    parts.retain(|name, _| relevant.get(name).is_none());
+    parts
 }
 
 /// A plan may bring a CRD, or a new version of one, and then its objects.
