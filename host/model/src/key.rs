@@ -1,10 +1,14 @@
 //! What identifies a kind and an object.
 
-use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// The kinds that were made last. A module may make up any number, so they are not all kept.
+static RECENT: Mutex<VecDeque<Kind>> = Mutex::new(VecDeque::new());
+const MAX_RECENT: usize = 64;
 
 /// A kind of object in one cluster. Every key holds one, so it is a single pointer.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,26 +50,31 @@ impl PartialOrd for Kind {
 }
 
 impl Kind {
-    /// The kind `name` in `cluster`. Objects mostly come in runs of one kind, which then share it.
+    /// The kind `name` in `cluster`. It mostly is the pointer that all others of that kind are.
     pub(crate) fn shared(cluster: &str, api_version: &str, name: &str) -> Self {
-        thread_local! {
-            static LAST: RefCell<Kind> = RefCell::new(Kind::new("", ""));
+        let is_it = |kind: &&Self| {
+            (&*kind.name, &*kind.api_version, &*kind.cluster) == (name, api_version, cluster)
+        };
+        let mut recent = RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kind) = recent.iter().rfind(is_it) {
+            return kind.clone();
         }
-        LAST.with_borrow_mut(|last| {
-            if (&*last.name, &*last.api_version, &*last.cluster) != (name, api_version, cluster) {
-                *last = Self::new(api_version, name).in_cluster(cluster);
-            }
-            last.clone()
-        })
+
+        let kind = Self(Arc::new(KindNames {
+            cluster: cluster.into(),
+            api_version: api_version.into(),
+            name: name.into(),
+        }));
+        if recent.len() == MAX_RECENT {
+            recent.pop_front();
+        }
+        recent.push_back(kind.clone());
+        kind
     }
 
     /// A kind in the host's own cluster.
     pub fn new(api_version: &str, name: &str) -> Self {
-        Self(Arc::new(KindNames {
-            cluster: Arc::default(),
-            api_version: api_version.into(),
-            name: name.into(),
-        }))
+        Self::shared("", api_version, name)
     }
 
     /// The same kind in another cluster.
@@ -73,11 +82,7 @@ impl Kind {
         if *self.cluster == *cluster {
             return self;
         }
-        Self(Arc::new(KindNames {
-            cluster: cluster.into(),
-            api_version: self.api_version.clone(),
-            name: self.name.clone(),
-        }))
+        Self::shared(cluster, &self.api_version, &self.name)
     }
 
     /// The API group, which is empty for the core kinds.
@@ -118,7 +123,7 @@ impl fmt::Display for Kind {
 }
 
 /// One object's place. Keys sort by kind, then namespace, then name.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Key {
     /// Its kind and cluster.
     pub kind: Kind,
@@ -126,6 +131,28 @@ pub struct Key {
     pub namespace: Arc<str>,
     /// Its name.
     pub name: Arc<str>,
+}
+
+impl Ord for Key {
+    /// Most keys that are compared share their namespace too.
+    fn cmp(&self, other: &Self) -> Ordering {
+        let namespaces = || {
+            if Arc::ptr_eq(&self.namespace, &other.namespace) {
+                return Ordering::Equal;
+            }
+            self.namespace.cmp(&other.namespace)
+        };
+        let kinds = self.kind.cmp(&other.kind);
+        kinds
+            .then_with(namespaces)
+            .then_with(|| self.name.cmp(&other.name))
+    }
+}
+
+impl PartialOrd for Key {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
 }
 
 impl fmt::Display for Key {
