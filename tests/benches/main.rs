@@ -19,6 +19,10 @@ mod table;
 
 use table::Table;
 
+/// The native peers get the allocator that Trimtab has.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// How much to measure.
 #[derive(Clone, Copy)]
 struct Size {
