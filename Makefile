@@ -56,7 +56,7 @@ lint: python
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-sdk -- -D warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-conventions --features cel -- -D warnings
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
-	shellcheck .ci/run tests/control-plane tests/programs tests/frozen/freeze host/cli/package
+	shellcheck .ci/run tests/control-plane tests/programs tests/frozen/freeze* host/cli/package
 	target/python/bin/ruff check --no-cache tests/benches tests/kit
 
 # Prints the table in docs/performance.md, and draws target/release/performance.svg.

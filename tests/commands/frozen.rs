@@ -60,9 +60,11 @@ fn compiled_modules_plan_and_replay_as_they_did() {
 
 #[test]
 fn scenarios_and_their_resources_still_pass() {
-    releases()
-        .iter()
-        .for_each(|release| drop(run(release, "test").prints("7 passed")));
+    for (version, count) in [("0.1.0", 7), ("0.2.0", 17)] {
+        let release = root().join("tests/frozen").join(version);
+        run(&release, "test").prints(&format!("\n{count} passed"));
+    }
+    assert_eq!(releases().len(), 2, "a new release needs its count above");
 }
 
 #[test]

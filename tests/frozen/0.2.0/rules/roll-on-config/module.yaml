@@ -1,0 +1,29 @@
+# Rolls a Deployment's Pods when the data of a ConfigMap that they use changes.
+apiVersion: trimtab.dev/v1
+kind: ReconcileModule
+metadata: {name: roll-on-config}
+spec:
+  source: builtin:rules
+  config:
+    match: {apiVersion: apps/v1, kind: Deployment, selector: example.com/roll=true}
+    reads:
+      maps: {apiVersion: v1, kind: ConfigMap, namespace: "${object.metadata.namespace}"}
+    variables:
+      - name: pod
+        expression: object.spec.template.spec
+      - name: sources
+        expression: >-
+          variables.pod.?volumes.orValue([]).map(v, v.?configMap.name) +
+          variables.pod.containers.map(c, c.?envFrom.orValue([])).flatten().map(e, e.?configMapRef.name)
+      - name: data
+        expression: >-
+          reads.maps
+            .filter(m, m.metadata.name in variables.sources.unwrapOpt())
+            .map(m, [m.?data, m.?binaryData])
+    rules:
+      - name: digest
+        mutate:
+          spec:
+            template:
+              metadata:
+                annotations: {example.com/config: "${sha256(variables.data)}"}

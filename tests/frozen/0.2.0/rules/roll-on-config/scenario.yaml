@@ -1,0 +1,16 @@
+apiVersion: trimtab.dev/v1
+kind: Scenario
+name: Pods roll for new data, and for nothing else
+modules: [module.yaml]
+files: [state.yaml]
+namespace: shop
+steps:
+  - patch: {kind: ConfigMap, metadata: {name: settings, labels: {team: search}}}
+  - expect: {noWrites: true}
+  - patch: {kind: ConfigMap, metadata: {name: settings}, data: {COLOUR: blue}}
+  - expect:
+      actions: [apply Deployment/web]
+      cel:
+        - >-
+          Deployment.web.spec.template.metadata.annotations['example.com/config'] ==
+          sha256([[ConfigMap.settings.data]])
