@@ -32,6 +32,7 @@ pub fn files(name: &str, paths: &[PathBuf], hook: &Path) -> Result<Files> {
     let mut controllers = Vec::new();
     let mut kinds = BTreeMap::new();
     let mut samples = Vec::new();
+    let mut has_parent = false;
     for (key, object) in state.objects() {
         let names = &object["spec"]["names"];
         if key.kind.group() == "metacontroller.k8s.io" {
@@ -41,7 +42,11 @@ pub fn files(name: &str, paths: &[PathBuf], hook: &Path) -> Result<Files> {
             samples.push(yaml::to_string(&object));
         } else if !trimtab_conventions::object::is_builtin_group(key.kind.group()) {
             samples.push(yaml::to_string(&object));
+            has_parent = true;
         }
+    }
+    if !has_parent {
+        put_off_check(&mut files);
     }
     let [controller] = &controllers[..] else {
         bail!(
@@ -56,6 +61,19 @@ pub fn files(name: &str, paths: &[PathBuf], hook: &Path) -> Result<Files> {
     ));
     files.push(("state.yaml".into(), samples.join("---\n").into()));
     Ok(files)
+}
+
+/// `check` refuses a state with no parent in it.
+fn put_off_check(files: &mut Files) {
+    let check = "\t$(TRIMTAB) check";
+    let comment = format!("# Once state.yaml has a sample parent:\n#{check}");
+    for (path, content) in files {
+        if path == Path::new("Makefile") {
+            *content = String::from_utf8_lossy(content)
+                .replace(check, &comment)
+                .into();
+        }
+    }
 }
 
 fn module(name: &str, controller: &Value, kinds: &BTreeMap<String, Value>) -> Value {
