@@ -27,9 +27,8 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
     ensure_target(&variable("RUSTC"));
 
     // One folder for every host profile, and not the outer build's own, which it has locked.
-    let shared = out
-        .ancestors()
-        .find(|folder| folder.join("CACHEDIR.TAG").exists());
+    // `out` is TARGET/PROFILE/build/PACKAGE/out.
+    let shared = out.ancestors().nth(4);
     let build = shared.unwrap_or(&out).join("guests");
     let mut cargo = Command::new(variable("CARGO"));
     cargo
