@@ -59,12 +59,14 @@ impl ModuleSet {
         crds.into_values().collect()
     }
 
-    /// The same modules in shadow mode, in which they decide and write nothing.
+    /// The same modules in shadow mode, in which they decide once and write nothing.
     pub fn shadowed(&self) -> Vec<Arc<Module>> {
         let mut shadows = Vec::new();
         for module in &self.modules {
             let mut shadow = Module::clone(module);
             shadow.shadow = true;
+            // A preview's clock stands still, so a timer for each object would only take memory.
+            shadow.manifest.resync = None;
             shadows.push(Arc::new(shadow));
         }
         shadows
