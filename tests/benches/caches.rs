@@ -62,7 +62,8 @@ pub fn status(size: Size, table: &mut Table) {
     }
     let name = format!("{} status updates that are not read", 10 * count);
     table.alone(&name, "decisions", &decisions, Some(0.0));
-    table.ratio("CPU for those", "s", &ours, ("native", &theirs), Some(0.5));
+    let name = format!("CPU for {name}");
+    table.ratio(&name, "s", &ours, ("native", &theirs), Some(0.5));
 }
 
 /// Updates each Deployment's status ten times.
