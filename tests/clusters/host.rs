@@ -182,7 +182,7 @@ fn the_host_carries_on_after_the_server_restarts() {
     let Some(plane) = ControlPlane::start() else {
         return;
     };
-    let mut live = Live::on(Box::leak(Box::new(plane)));
+    let mut live = Live::owning(plane);
     let _host = live
         .trimtab(&["run", "-m", &unruly(&live, json!({}))])
         .spawn();

@@ -57,7 +57,7 @@ fn random_edits_leave_what_a_new_owner_gets() {
         return;
     };
     plane.furnish();
-    let mut live = Live::on(Box::leak(Box::new(plane)));
+    let mut live = Live::owning(plane);
     live.plane.control("stop-controllers");
     let module = module(&live, "gate", &gate(&templates()));
 

@@ -296,7 +296,7 @@ fn random_requests_have_the_same_results() {
     let Some(plane) = trimtab_testkit::ControlPlane::start() else {
         return;
     };
-    let live = Live::on(Box::leak(Box::new(plane)));
+    let live = Live::owning(plane);
     live.plane.control("stop-controllers");
     let kinds = KINDS.map(|(api_version, kind)| Kind::new(api_version, kind));
     let catalog = define_gadgets(live.plane);

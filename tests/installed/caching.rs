@@ -16,7 +16,7 @@ fn a_status_field_that_is_not_shown_causes_no_decision() {
     let Some(plane) = trimtab_testkit::ControlPlane::start() else {
         return;
     };
-    let mut live = Live::on(Box::leak(Box::new(plane)));
+    let mut live = Live::owning(plane);
     live.plane.control("stop-controllers");
     for name in ["web", "marker"] {
         live.kubectl(&["create", "deployment", name, "--image=web:1"], "");

@@ -128,7 +128,7 @@ fn a_kind_that_comes_late_or_goes_is_reported_and_other_modules_go_on() {
     let Some(plane) = ControlPlane::start() else {
         return;
     };
-    let (installed, spec) = unruly(Live::on(Box::leak(Box::new(plane))));
+    let (installed, spec) = unruly(Live::owning(plane));
     let (_replica, live, crd) = (
         installed.start(&[]),
         &installed.live,

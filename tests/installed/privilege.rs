@@ -46,7 +46,7 @@ fn every_bundled_module_does_its_work_under_the_printed_rbac() {
         args.iter()
             .flat_map(|(flag, paths)| paths.iter().flat_map(|path| [*flag, path])),
     );
-    let installed = Installed::new(Live::on(Box::leak(Box::new(plane))), &args);
+    let installed = Installed::new(Live::owning(plane), &args);
     let (replica, plane) = (installed.start(&[]), installed.live.plane);
     // endpoint-health's example would probe a host that is not the test's own.
     for name in names.iter().filter(|name| **name != "endpoint-health") {

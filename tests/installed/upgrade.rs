@@ -141,7 +141,6 @@ fn children_a_run_in_progress_and_a_finalizer_are_taken_over() {
     let Some(plane) = ControlPlane::start() else {
         return;
     };
-    let plane = Box::leak(Box::new(plane));
     for example in ["generation-gate", "deployed-flag"] {
         let crd = released_example(&format!("{example}/crd.yaml"));
         plane.kubectl(&["apply", "-f", &crd], "");
@@ -151,7 +150,8 @@ fn children_a_run_in_progress_and_a_finalizer_are_taken_over() {
         "apiVersion: v1\nkind: Node\nmetadata: {name: a}",
     );
     plane.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
-    let (mut live, team) = (Live::on(plane), Live::on(plane));
+    let mut live = Live::owning(plane);
+    let team = Live::on(live.plane);
     restore(&live);
     copy_secret(&live, &team);
     eventually("the router and the first step have their Pods", || {

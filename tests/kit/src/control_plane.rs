@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use serde_json::Value;
 
@@ -15,7 +15,7 @@ const NONE: &str = "no control plane; set KUBEBUILDER_ASSETS or install micromam
 pub struct ControlPlane {
     folder: PathBuf,
     /// Stops it and removes its folder when its standard input closes, however this process ends.
-    _janitor: Child,
+    janitor: Mutex<Child>,
 }
 
 fn script() -> PathBuf {
@@ -69,10 +69,17 @@ impl ControlPlane {
             .expect("bash runs");
         let plane = Self {
             folder,
-            _janitor: janitor,
+            janitor: Mutex::new(janitor),
         };
         plane.control("up");
         Some(plane)
+    }
+
+    /// Stops it for good, and waits until its processes have ended.
+    pub(crate) fn stop(&self) {
+        let mut janitor = self.janitor.lock().expect("nothing panics under this lock");
+        // `wait` closes the janitor's standard input first.
+        janitor.wait().expect("it is this process's child");
     }
 
     /// Runs a command of the script, such as `restart-apiserver`.

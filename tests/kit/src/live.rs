@@ -15,6 +15,16 @@ pub struct Live {
     pub plane: &'static ControlPlane,
     namespace: String,
     scratch: Scratch,
+    /// Whether the control plane stops when this is dropped.
+    owns_plane: bool,
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        if self.owns_plane {
+            self.plane.stop();
+        }
+    }
 }
 
 impl Live {
@@ -27,7 +37,14 @@ impl Live {
     pub fn alone() -> Option<Self> {
         let plane = ControlPlane::start()?;
         plane.furnish();
-        Some(Self::on(Box::leak(Box::new(plane))))
+        Some(Self::owning(plane))
+    }
+
+    /// A new namespace on `plane`, which stops with it.
+    pub fn owning(plane: ControlPlane) -> Self {
+        let mut live = Self::on(Box::leak(Box::new(plane)));
+        live.owns_plane = true;
+        live
     }
 
     /// A new namespace on `plane`.
@@ -37,6 +54,7 @@ impl Live {
             plane,
             namespace: format!("story-{:03}", COUNT.fetch_add(1, Ordering::Relaxed)),
             scratch: Scratch::default(),
+            owns_plane: false,
         };
         plane.kubectl(&["create", "namespace", &live.namespace], "");
         eventually("Pods can be made", || {
