@@ -1,5 +1,5 @@
 //! Every benchmark, as one table. `make bench` runs them at full size, and `make bench ONLY=NAME` some.
-//! `cargo test` runs them at a tiny size, only to see that they still work.
+//! `BENCH_DIVISOR` and `BENCH_ROUNDS` make a run smaller.
 
 mod caches;
 mod check;
@@ -46,15 +46,9 @@ fn main() {
     }
     let variable =
         |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let size = match args.iter().any(|arg| arg == "--bench") {
-        true => Size {
-            divisor: variable("BENCH_DIVISOR", 1),
-            rounds: variable("BENCH_ROUNDS", 3),
-        },
-        false => Size {
-            divisor: 500,
-            rounds: 1,
-        },
+    let size = Size {
+        divisor: variable("BENCH_DIVISOR", 1),
+        rounds: variable("BENCH_ROUNDS", 3),
     };
     let benchmarks = [
         ("unrelated", caches::unrelated as fn(Size, &mut Table)),

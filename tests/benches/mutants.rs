@@ -10,7 +10,7 @@ use crate::table::Table;
 
 const PATTERNS: &str = "guests/sdk/src/patterns";
 
-pub fn run(size: Size, table: &mut Table) {
+pub fn run(_: Size, table: &mut Table) {
     let list = documents(include_str!("mutants.yaml")).remove(0);
     let copy = Scratch::default();
     let copying = format!(
@@ -30,10 +30,6 @@ pub fn run(size: Size, table: &mut Table) {
         let path = copy.path(&format!("{PATTERNS}/{file}"));
         let source = fs::read_to_string(&path).unwrap();
         assert_eq!(source.matches(old).count(), 1, "{file}: {old}");
-        // A build is too slow for the tests.
-        if size.divisor > 1 {
-            continue;
-        }
 
         let module = file.split(['/', '.']).next().unwrap().replace('_', "-");
         fs::write(&path, source.replace(old, new)).unwrap();
