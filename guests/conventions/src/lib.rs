@@ -8,10 +8,13 @@ pub mod children;
 pub mod conditions;
 #[cfg(feature = "formats")]
 pub mod formats;
+pub mod jobs;
+pub mod marks;
 pub mod names;
 pub mod object;
 #[cfg(feature = "formats")]
 pub mod pattern;
+pub mod planner;
 pub mod quantity;
 pub mod rollout;
 pub mod selector;

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::jobs::{self, End};
 use crate::object;
 
 /// `progressDeadlineSeconds` with this value switches the deadline, and the condition, off.
@@ -131,12 +132,10 @@ fn count_mismatch(workload: &Value, desired: i64) -> Option<String> {
 
 /// Whether a Job has run to its end.
 pub fn of_job(job: &Value) -> Rollout {
-    if object::is_condition_true(job, "Complete") {
-        Rollout::Complete
-    } else if object::is_condition_true(job, "Failed") {
-        Rollout::Stuck("it has failed".into())
-    } else {
-        Rollout::Waiting("it has not finished".into())
+    match jobs::end_of(job) {
+        Some(End::Succeeded) => Rollout::Complete,
+        Some(End::Failed) => Rollout::Stuck("it has failed".into()),
+        None => Rollout::Waiting("it has not finished".into()),
     }
 }
 

@@ -28,11 +28,6 @@ pub fn state(workload: &Object) -> Rollout {
     rollout::state(workload)
 }
 
-/// Whether a Job has run to its end.
-pub(crate) fn of_job(job: &Object) -> Rollout {
-    rollout::of_job(job)
-}
-
 /// Whether the server serves the kind that a CustomResourceDefinition defines.
 pub(crate) fn of_definition(definition: &Object) -> Rollout {
     rollout::of_definition(definition)

@@ -14,6 +14,8 @@ pub(super) struct Restores {
     before: OrdMap<Key, Object>,
     /// By an owner's uid, the uids of its dependents that went back to an earlier generation.
     dependents: OrdMap<String, BTreeSet<String>>,
+    /// The uids of the Jobs with no owner that went back so. Any object's decision may have started them.
+    jobs: OrdMap<Key, String>,
     /// The clusters that have gone backwards, until the driver takes them.
     pub clusters: BTreeSet<Arc<str>>,
 }
@@ -30,6 +32,7 @@ impl Restores {
         if update.ends_an_object() {
             self.before.remove(&update.key);
             self.dependents.remove(before.uid());
+            self.jobs.remove(&update.key);
         } else if update.is_rollback() {
             self.before.insert(update.key.clone(), before.clone());
         }
@@ -40,6 +43,9 @@ impl Restores {
             for owner in dependent.owners() {
                 let uids = self.dependents.entry(owner.into()).or_default();
                 uids.insert(dependent.uid().into());
+            }
+            if update.key.kind.is("batch", "Job") && dependent.owners().next().is_none() {
+                self.jobs.insert(update.key.clone(), dependent.uid().into());
             }
         }
     }
@@ -53,6 +59,7 @@ impl Restores {
 
     pub fn restored_dependents_of(&self, owner: &Object) -> Vec<String> {
         let uids = self.dependents.get(owner.uid());
-        uids.into_iter().flatten().cloned().collect()
+        let own = uids.into_iter().flatten();
+        own.chain(self.jobs.values()).cloned().collect()
     }
 }

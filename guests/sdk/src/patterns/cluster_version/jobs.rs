@@ -1,19 +1,17 @@
 //! Runs each Job of a release at most once, whatever deletes it later.
 //!
-//! A Job is applied suspended. Its uid goes into an annotation on the owner under a precondition, and only
-//! then is it resumed. So a Job that a stale read has made again never runs. Its
-//! `ttlSecondsAfterFinished` is held back until its result is recorded too, for the host may be down when
-//! the Job ends.
+//! It follows the protocol in [`trimtab_conventions::jobs`], with the record in an annotation on the owner.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use trimtab_conventions::jobs::{self, End, Next, Seen, TTL};
 
 use super::history;
 use super::release::{Resource, Target};
 use crate::patterns::{Problem, revision};
 use crate::prelude::*;
-use crate::rollout::{self, Rollout};
+use crate::rollout::Rollout;
 
 const VERSION: u32 = 1;
 const RECORD: &str = "trimtab.dev/jobs";
@@ -22,7 +20,6 @@ const RECORDED: &str = "JobsRecorded";
 /// An annotation on a Job that is `true` until this pattern resumes it. A Job that someone else suspends
 /// later stays suspended.
 const HELD: &str = "trimtab.dev/held";
-const TTL: &str = "ttlSecondsAfterFinished";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -103,10 +100,11 @@ pub(super) enum Need {
 impl Jobs {
     /// None means that the release has been completed before, with all its Jobs.
     pub fn read(
-        owner: &Object,
+        cx: &Context,
         status: &Status<'_>,
         release: &Target,
     ) -> Result<Option<Self>, Problem> {
+        let owner = cx.object();
         if history::has_completed_release(owner, release) {
             return Ok(None);
         }
@@ -132,12 +130,32 @@ impl Jobs {
                 jobs: BTreeMap::new(),
             },
         };
-        Ok(Some(Self {
+        let mut jobs = Self {
             current,
             earlier,
             revision,
             has_changed: false,
-        }))
+        };
+        if let Some(Ok(lost)) = cx.before_restore().as_ref().map(Record::read) {
+            jobs.recall(lost);
+        }
+        Ok(Some(jobs))
+    }
+
+    /// Takes from the record that a restore of etcd has `lost` the Jobs that got further there.
+    fn recall(&mut self, lost: Record) {
+        let mut releases = lost.releases.into_iter();
+        let found = releases.find(|entry| entry.release.is_same_release(&self.current.release));
+        for (key, job) in found.into_iter().flat_map(|entry| entry.jobs) {
+            let is_further = match self.current.jobs.get(&key) {
+                Some(known) => known.state == State::Started && *known != job,
+                None => true,
+            };
+            if is_further {
+                self.current.jobs.insert(key, job);
+                self.has_changed = true;
+            }
+        }
     }
 
     /// Records what [`Self::advance`] has learnt, keeping the newest `limit` releases.
@@ -181,28 +199,37 @@ impl Jobs {
                 Err(need) => return *need,
             },
         };
-        // A namesake is not the Job that was recorded.
-        let job = existing.filter(|job| job.uid() == recorded.uid);
 
-        let was_started = recorded.state == State::Started;
-        if was_started {
-            recorded.state = state_of(job.as_ref());
+        let mut next = Next::Wait;
+        if recorded.state == State::Started {
+            next = jobs::next(Some(&recorded.uid), seen(cx, existing.as_ref()));
+        }
+        match next {
+            Next::Ended(End::Succeeded) => recorded.state = State::Succeeded,
+            Next::Ended(End::Failed) => recorded.state = State::Failed,
+            Next::Vanished | Next::LostInRestore => recorded.state = State::Vanished,
+            Next::Create | Next::Record | Next::Release | Next::Wait => {}
         }
         let state = recorded.state;
+        let job = existing.filter(|job| job.uid() == recorded.uid);
         if self.current.jobs.get(&key) != Some(&recorded) {
             self.current.jobs.insert(key, recorded);
             self.has_changed = true;
         }
 
-        if let Some(job) = &job
-            && let Some(write) = next_write(resource, job, state)
-        {
-            return Need::Write(write);
+        match job {
+            Some(job) if next == Next::Release => {
+                let release = apply(target, with_hold(&resource.body, false));
+                Need::Write(release.if_unchanged(&job))
+            }
+            Some(job) if needs_ttl(resource, &job, state) => {
+                let mut body = with_hold(&resource.body, false);
+                body["spec"][TTL] = resource.body["spec"][TTL].clone();
+                Need::Write(apply(target, body).if_unchanged(&job))
+            }
+            _ if next == Next::Vanished => Need::Assert(Action::assert(target), state.rollout()),
+            _ => Need::Nothing(state.rollout()),
         }
-        if was_started && state == State::Vanished {
-            return Need::Assert(Action::assert(target), state.rollout());
-        }
-        Need::Nothing(state.rollout())
     }
 }
 
@@ -213,21 +240,19 @@ impl State {
             Self::Succeeded => Rollout::Complete,
             Self::Failed => Rollout::Stuck("it has failed".into()),
             Self::Vanished => Rollout::Stuck(
-                "it was deleted before its result was seen, and never runs twice".into(),
+                "it was deleted before its result was seen, or a restore lost that; it never runs twice"
+                    .into(),
             ),
         }
     }
 }
 
-fn state_of(job: Option<&Object>) -> State {
-    let Some(job) = job else {
-        return State::Vanished;
-    };
-    match rollout::of_job(job) {
-        Rollout::Complete => State::Succeeded,
-        Rollout::Stuck(_) => State::Failed,
-        Rollout::Waiting(_) => State::Started,
-    }
+fn seen<'a>(cx: &Context, job: Option<&'a Object>) -> Option<Seen<'a>> {
+    job.map(|job| Seen {
+        job,
+        is_held: is_held(job),
+        was_released: cx.is_restored(job),
+    })
 }
 
 /// The first entry for a Job that the record lacks, or what the Job needs before it can have one.
@@ -237,14 +262,17 @@ fn adopt(
     existing: Option<&Object>,
 ) -> Result<RecordedJob, Box<Need>> {
     let Resource { target, body } = resource;
-    let Some(job) = existing else {
-        let create = apply(target, with_hold(body, true));
-        return Err(Box::new(Need::Write(create)));
+    let job = match (jobs::next(None, seen(cx, existing)), existing) {
+        (Next::Record, Some(job)) => job,
+        (Next::Create, _) => {
+            let create = apply(target, with_hold(body, true));
+            return Err(Box::new(Need::Write(create)));
+        }
+        _ => {
+            let waiting = Rollout::Waiting("it is being deleted".into());
+            return Err(Box::new(Need::Nothing(waiting)));
+        }
     };
-    if job.is_deleting() {
-        let waiting = Rollout::Waiting("it is being deleted".into());
-        return Err(Box::new(Need::Nothing(waiting)));
-    }
 
     // The Job may be an earlier release's, and counts only if it is what this release asks for.
     let body = if is_held(job) {
@@ -262,24 +290,13 @@ fn adopt(
     })
 }
 
-/// The write that resumes a recorded Job, or that gives a finished one its TTL.
-fn next_write(resource: &Resource, job: &Object, state: State) -> Option<Action> {
-    if job.is_deleting() {
-        return None;
-    }
-    let ttl = &resource.body["spec"][TTL];
-    let has_finished = matches!(state, State::Succeeded | State::Failed);
-    let needs_ttl = has_finished && !ttl.is_null() && job["spec"][TTL].is_null();
-    let needs_resuming = state == State::Started && is_held(job);
-    if !needs_ttl && !needs_resuming {
-        return None;
-    }
-
-    let mut body = with_hold(&resource.body, false);
-    if needs_ttl {
-        body["spec"][TTL] = ttl.clone();
-    }
-    Some(apply(&resource.target, body).if_unchanged(job))
+/// A Job that a restore has taken back to before its release must stay suspended, so it gets none.
+fn needs_ttl(resource: &Resource, job: &Object, state: State) -> bool {
+    matches!(state, State::Succeeded | State::Failed)
+        && jobs::end_of(job).is_some()
+        && !job.is_deleting()
+        && !resource.body["spec"][TTL].is_null()
+        && job["spec"][TTL].is_null()
 }
 
 fn apply(target: &Ref, body: Value) -> Action {
@@ -301,8 +318,6 @@ fn with_hold(body: &Value, is_held: bool) -> Value {
     let suspend = is_held || body["spec"]["suspend"] == true;
     body["spec"]["suspend"] = suspend.into();
     body["metadata"]["annotations"][HELD] = is_held.to_string().into();
-    if let Some(spec) = body["spec"].as_object_mut() {
-        spec.remove(TTL);
-    }
+    jobs::withhold_ttl(&mut body);
     body
 }

@@ -67,7 +67,7 @@ pub(super) fn next(
 ) -> Work {
     let owner = cx.object();
     let version = release.target.version.as_deref().unwrap_or_default();
-    let mut jobs = match Jobs::read(owner, status, &release.target) {
+    let mut jobs = match Jobs::read(cx, status, &release.target) {
         Ok(jobs) => jobs,
         Err(problem) => return Work::blocked(problem),
     };

@@ -1,6 +1,9 @@
-//! Advances each lane according to the state of its Job.
+//! Advances each lane according to the state of its Job, by the protocol in [`trimtab_conventions::jobs`].
 
 use std::collections::BTreeMap;
+
+use trimtab_conventions::jobs::{self, End, Next, Seen, TTL};
+use trimtab_conventions::marks::TTL_ANNOTATION;
 
 use super::Config;
 use super::run::{LaneFailure, Position, Run};
@@ -38,6 +41,19 @@ pub(super) fn foreign_jobs(cx: &Context, config: &Config) -> Vec<String> {
         .filter(|job| !is_ours(job, cx.object()))
         .map(|job| job.name().into())
         .collect()
+}
+
+/// The writes that give the Jobs which have ended their time to live. They must follow the record of their results.
+pub(super) fn give_ttls(cx: &Context, config: &Config) -> Vec<Action> {
+    let mut writes = Vec::new();
+    for job in cx.list(&Query::all(config.job_kind()).owned_by(cx.object())) {
+        let ttl = job.annotation(TTL_ANNOTATION).map(str::parse::<Value>);
+        let is_due = jobs::end_of(&job).is_some() && job["spec"][TTL].is_null();
+        if is_due && let Some(Ok(ttl)) = ttl {
+            writes.push(Action::patch(&job, json!({"spec": {TTL: ttl}})).independent());
+        }
+    }
+    writes
 }
 
 /// What has become of a lane's next step.
@@ -168,55 +184,51 @@ fn follow_job(
         })
     };
 
-    let job = match (&lane.job_uid, cx.get(&target)) {
-        (None, None) => {
+    let job = cx.get(&target);
+    if lane.job_uid.is_none() && job.as_ref().is_some_and(|job| !is_ours(job, owner)) {
+        return Ok(failed("JobNameTaken", "belongs to something else"));
+    }
+    let seen = job.as_ref().map(|job| Seen {
+        job,
+        is_held: job.annotation(RELEASED).is_none(),
+        was_released: cx.is_restored(job),
+    });
+
+    let outcome = match (jobs::next(lane.job_uid.as_deref(), seen), &job) {
+        (Next::Create, _) => {
             let body = suspended_job(owner, render(run, position)?);
             progress.writes.push(Action::create(&target, body));
             progress
                 .notes
                 .push(format!("create a suspended Job for {what}"));
-            return Ok(Outcome::Unfinished);
+            Outcome::Unfinished
         }
-        (None, Some(job)) if !is_ours(&job, owner) => {
-            return Ok(failed("JobNameTaken", "belongs to something else"));
-        }
-        // It never ran, so another takes its place once it is gone.
-        (None, Some(job)) if job.is_deleting() => return Ok(Outcome::Unfinished),
-        (None, Some(job)) => {
+        (Next::Record, Some(job)) => {
             progress.notes.push(format!("record the Job for {what}"));
-            return Ok(Outcome::Assigned(job.uid().into()));
+            Outcome::Assigned(job.uid().into())
         }
-        (Some(uid), Some(job)) if uid == job.uid() => job,
-        // The cache may only be behind, so the server must confirm that the Job is gone.
-        (Some(_), _) => {
+        (Next::Release, Some(job)) => {
+            let message = format!("started {what} as {target}");
+            progress.writes.push(release(job));
+            progress
+                .events
+                .push(Action::event(owner, "StepStarted", message));
+            progress.notes.push(format!("start {what}"));
+            Outcome::Unfinished
+        }
+        (Next::Ended(End::Succeeded), _) => {
+            progress.notes.push(format!("{what} succeeded"));
+            Outcome::Succeeded
+        }
+        (Next::Ended(End::Failed), _) => failed("JobFailed", "failed"),
+        (Next::Vanished, _) => {
             progress.asserts.push(Action::assert(&target));
-            return Ok(failed("JobVanished", "vanished before its result was seen"));
+            failed("JobVanished", "vanished before its result was seen")
         }
+        (Next::LostInRestore, _) => failed("JobVanished", "started, and a restore lost its result"),
+        (Next::Wait | Next::Record | Next::Release, _) => Outcome::Unfinished,
     };
-
-    if job.is("Complete") {
-        progress.notes.push(format!("{what} succeeded"));
-        return Ok(Outcome::Succeeded);
-    }
-    if job.is("Failed") {
-        return Ok(failed("JobFailed", "failed"));
-    }
-    if job.annotation(RELEASED).is_none() && !job.is_deleting() {
-        // This Job has run already. It looks suspended only because the backup is older than its release.
-        if cx.is_restored(&job) {
-            return Ok(failed(
-                "JobVanished",
-                "started, and a restore lost its result",
-            ));
-        }
-        let message = format!("started {what} as {target}");
-        progress.writes.push(release(&job));
-        progress
-            .events
-            .push(Action::event(owner, "StepStarted", message));
-        progress.notes.push(format!("start {what}"));
-    }
-    Ok(Outcome::Unfinished)
+    Ok(outcome)
 }
 
 fn release(job: &Object) -> Action {
@@ -248,7 +260,7 @@ fn render(run: &Run, position: Position) -> Result<Value> {
     })
 }
 
-fn suspended_job(owner: &Object, rendered: Value) -> Value {
+fn suspended_job(owner: &Object, mut rendered: Value) -> Value {
     let mut metadata = json!({
         "labels": rendered["metadata"]["labels"],
         "ownerReferences": [owner.controller_reference()],
@@ -256,6 +268,10 @@ fn suspended_job(owner: &Object, rendered: Value) -> Value {
     metadata["labels"][RUN_LABEL] = names::label(owner.uid()).into();
     if let Some(annotations) = rendered["metadata"].get("annotations") {
         metadata["annotations"] = annotations.clone();
+    }
+
+    if let Some(ttl) = jobs::withhold_ttl(&mut rendered) {
+        metadata["annotations"][TTL_ANNOTATION] = ttl.to_string().into();
     }
 
     // Unless the template asks for retries, a step that fails must not run again.

@@ -240,6 +240,7 @@ fn advance(
     }
     plan.extend(warning);
     plan.extend(progress.writes.into_iter().map(Action::independent));
+    plan.extend(lanes::give_ttls(cx, config));
     plan.with_all(progress.events)
 }
 
@@ -284,5 +285,6 @@ fn finish(cx: &Context, config: &Config, mut status: Status<'_>, message: &str) 
     if !was_flagged {
         actions.push(Action::event(owner, "Deployed", message));
     }
+    actions.extend(lanes::give_ttls(cx, config));
     actions
 }
