@@ -18,6 +18,7 @@ mod cel;
 mod cluster_version;
 mod deployed_flag;
 mod generation_gate;
+mod harm;
 mod host;
 mod neighbours;
 mod parity;

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::children::STATUS_ANNOTATION_PREFIX;
+use crate::marks;
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
@@ -24,7 +24,7 @@ pub fn with_annotated_statuses(mut object: Value) -> Value {
         .unwrap_or_default();
     for (_, record) in annotations
         .iter()
-        .filter(|(name, _)| name.starts_with(STATUS_ANNOTATION_PREFIX))
+        .filter(|(name, _)| marks::STATUS.module_in(name).is_some())
     {
         let record: Value = text(record).parse().unwrap_or_default();
         let Some(fields) = record["status"].as_object() else {

@@ -3,7 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use crate::object;
-use crate::rollout::{self, Rollout};
+use crate::planner::ChildState;
+use crate::rollout::Rollout;
 
 /// The condition that sums up an owner's children.
 pub const READY: &str = "Ready";
@@ -58,21 +59,16 @@ pub fn children_reason(wanted: usize, pending: usize) -> String {
     }
 }
 
-/// `Ready`, for an owner whose wanted children are these, each up to date.
-pub fn ready<'a>(children: impl IntoIterator<Item = &'a Value>) -> Condition {
+/// `Ready`, for an owner with these children, each by its name. `value_of` gives a child's JSON.
+pub fn ready<Object>(
+    children: &[(String, ChildState<Object>)],
+    value_of: impl Fn(&Object) -> Value,
+) -> Condition {
     let mut waiting = None;
-    for child in children {
-        let (_, kind) = object::group_and_kind(child);
-        let name = child["metadata"]["name"].as_str().unwrap_or_default();
-        let not_ready = |reason, why: &str| {
-            Condition::new(READY, false, reason, format!("{kind} {name}: {why}"))
-        };
-        let state = if object::is_deleting(child) {
-            Rollout::Waiting("it is being deleted".into())
-        } else {
-            rollout::readiness(child)
-        };
-        match state {
+    for (name, state) in children {
+        let not_ready =
+            |reason, why: &str| Condition::new(READY, false, reason, format!("{name}: {why}"));
+        match state.readiness(&value_of) {
             Rollout::Complete => {}
             Rollout::Stuck(why) => return not_ready("ChildFailed", &why),
             Rollout::Waiting(why) => waiting = waiting.or(Some(not_ready("ChildNotReady", &why))),

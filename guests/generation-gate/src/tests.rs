@@ -206,25 +206,20 @@ fn a_dropped_child_is_pruned_and_what_others_made_is_not() {
 }
 
 #[test]
-fn an_object_that_something_else_controls_is_reported_and_one_with_no_controller_is_adopted() {
+fn an_object_that_the_module_did_not_make_is_reported_and_left_alone() {
     let mut cluster = module(config());
     let theirs = json!([{"kind": "Other", "name": "x", "uid": "other", "controller": true}]);
     let set = cluster.put(json!({"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": "web-one", "namespace": "ns", "ownerReferences": theirs}}));
     let service = cluster.put(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web-one", "namespace": "ns"}, "spec": {"domain": "old"}}));
-    let (owner, before) = (cluster.put(site("one")), cluster.object(&set));
+    let before = [cluster.object(&set), cluster.object(&service)];
+    let owner = cluster.put(site("one"));
     cluster.settle();
-    assert_eq!(cluster.object(&set), before);
+    assert_eq!([cluster.object(&set), cluster.object(&service)], before);
     assert_eq!(
         condition(&cluster, &owner)["message"],
         "DaemonSet web-one is controlled by Other x"
     );
     assert_eq!(cluster.object(&owner).observed_generation(), None);
-    assert!(
-        cluster
-            .object(&service)
-            .is_controlled_by(&cluster.object(&owner))
-    );
-    assert_eq!(cluster.object(&service)["spec"]["domain"], "old");
 }
 
 #[test]

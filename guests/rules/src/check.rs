@@ -88,6 +88,7 @@ fn check_rule(rule: &Rule) -> Result<(), Problem> {
         (".after", "generate", !rule.after.is_empty()),
         (".readyWhen", "generate", rule.ready_when.is_some()),
         (".createOnly", "generate", rule.create_only),
+        (".retain", "generate", rule.retain),
         (".leaveAlone", "generate", !rule.leave_alone.is_empty()),
         (".passwords", "generate", !rule.passwords.is_empty()),
         (".keep", "mutate", rule.keep),

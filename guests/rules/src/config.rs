@@ -118,6 +118,9 @@ pub struct Rule {
     /// With `generate`: create the object when it is missing, and never change it.
     #[serde(default)]
     pub create_only: bool,
+    /// With `generate`: the object stays when the rule no longer gives it, and when its owner goes.
+    #[serde(default)]
+    pub retain: bool,
     /// With `generate`: fields that are set only at creation, such as `spec.replicas`.
     #[serde(default)]
     pub leave_alone: Vec<String>,
@@ -125,7 +128,7 @@ pub struct Rule {
     #[serde(default)]
     pub passwords: Vec<Password>,
 
-    /// A template of fields to keep on the matched object. They are given up once the rule no longer holds.
+    /// A template of fields to keep on the matched object. They go back to what they were once the rule no longer holds.
     pub mutate: Option<Map<String, Value>>,
     /// With `mutate`: the fields stay when the rule no longer holds, and `${null}` removes one.
     #[serde(default)]

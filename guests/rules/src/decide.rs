@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use trimtab_conventions::cel;
-use trimtab_sdk::Violation;
 use trimtab_sdk::jiff::Timestamp;
 use trimtab_sdk::jiff::tz::Offset;
 use trimtab_sdk::prelude::*;
+use trimtab_sdk::{Planner, Violation};
 
 use crate::config::{Config, Rule};
 use crate::generate::Generated;
@@ -32,11 +32,11 @@ struct Outcome<'a> {
 }
 
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
-    let mut scope = Scope::new(cx, config);
+    let mut scope = Scope::new(cx, cx.object(), config);
     let mut outcome = Outcome {
         notes: Vec::new(),
         generated: Vec::new(),
-        mutations: Mutations::new(),
+        mutations: mutations_of_original(cx, config, &mut scope.has_read_now),
         status: status::Edits::default(),
         deletion: None,
         violations: Vec::new(),
@@ -66,9 +66,23 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     Ok(plan)
 }
 
+/// What the `mutate` rules give for the object without their earlier changes.
+fn mutations_of_original(cx: &Context, config: &Config, has_read_now: &mut bool) -> Mutations {
+    let Some(original) = cx.unmutated() else {
+        return Mutations::default();
+    };
+    let mut scope = Scope::new(cx, &original, config);
+    let mut mutations = Mutations::default();
+    if exclusion(&mut scope).is_ok_and(|why| why.is_none()) {
+        mutations = Mutations::for_original(&mut scope, config);
+    }
+    *has_read_now = scope.has_read_now;
+    mutations
+}
+
 /// Why no rule holds for the object, if that is so.
 fn exclusion(scope: &mut Scope<'_>) -> Result<Option<&'static str>> {
-    let object = scope.cx.object();
+    let object = scope.matched;
     let mut is_selected = false;
     for own in scope.config.matches() {
         let is_named = own.kind() == object.kind()
@@ -102,7 +116,7 @@ impl<'a> Outcome<'a> {
             let generated = scope.generate(name)?;
             if let Some(other) = &generated.waits_for {
                 self.notes.push(format!("{name} (waits for {other})"));
-            } else if !generated.targets.is_empty() {
+            } else if !generated.children.is_empty() {
                 self.notes.push(name.clone());
             }
             self.generated.push(generated);
@@ -184,71 +198,53 @@ impl<'a> Outcome<'a> {
         Ok(waits.into_iter().min())
     }
 
-    /// The guards, then the children and the mutations, and last the status.
+    /// The children, then the mutations, and last the status.
     fn add_actions(self, scope: Scope<'_>, plan: &mut Plan) -> Result<()> {
-        let cx = scope.cx;
-        let object = cx.object();
-        let targets = Vec::from_iter(self.generated.iter().flat_map(|own| own.targets.clone()));
-        let mut writes = Vec::from_iter(self.generated.iter().flat_map(|own| own.writes.clone()));
-        self.refuse_duplicates()?;
-
-        let prunes = !cx.unwanted_children(&targets).is_empty();
-        let patch = self
-            .mutations
-            .patch(object)
-            .filter(|own| !cx.changes(own).is_empty());
-        let cannot_be_undone = prunes || patch.is_some();
-        let has_work = cannot_be_undone || !writes.is_empty();
+        let (cx, config) = (scope.cx, scope.config);
+        let mut planner = self.planner()?;
+        if !config.child_kinds().is_empty() {
+            planner.unwanted = Some(cx.unwanted_children(&planner.targets).len());
+        }
+        let lasting_changes = self.mutations.lasting_changes(cx);
+        let cannot_be_undone = planner.unwanted.unwrap_or(0) > 0 || !lasting_changes.is_empty();
+        if cannot_be_undone {
+            planner.guards = scope.guards;
+        }
+        planner.writes.extend(lasting_changes);
 
         let mut status = Status::new(cx);
+        let mut report = Vec::new();
         if let Some(refusal) = cx.refusal()
-            && has_work
+            && planner.pending() > 0
             && self.status.has_condition(READY)
         {
-            plan.extend(status.report(Condition::new(READY, false, "WriteRefused", refusal)));
+            report = status.report(Condition::new(READY, false, "WriteRefused", refusal));
         }
-        if cannot_be_undone {
-            plan.push(Action::assert(object).if_unchanged(object));
-            plan.extend(scope.guards);
-        }
+        plan.extend(planner.children(cx.object(), report));
+        plan.extend(self.mutations.actions(cx.object(), config));
 
-        // The patch sends lists as they were read, so it goes before anything else that writes to the object.
-        plan.extend(patch);
-        if scope
-            .config
-            .rules
-            .iter()
-            .any(|rule| rule.mutate.is_some() && !rule.keep)
-        {
-            writes.push(self.mutations.apply(object));
-        }
-        if !scope.config.child_kinds().is_empty() {
-            writes.push(Action::prune_children(object, targets));
-        }
-        plan.extend(writes.into_iter().map(Action::independent));
-
-        if self.status.is_empty() {
-            return Ok(());
-        }
         self.status.make(&mut status);
         if let Some(write) = status.write() {
-            // The cache may be behind, so the server confirms each unwritten child before a generation is observed.
-            if observes_generation(cx, &write) {
-                plan.extend(self.generated.iter().flat_map(|own| own.asserts.clone()));
-            }
-            plan.push(write);
+            let is_new_generation = observes_generation(cx, &write);
+            plan.extend(planner.status(vec![write], is_new_generation));
         }
         Ok(())
     }
 
-    fn refuse_duplicates(&self) -> Result<()> {
+    fn planner(&self) -> Result<Planner> {
+        let mut planner = Planner::default();
         let mut seen = BTreeSet::new();
-        for generated in self.generated.iter().filter(|own| own.waits_for.is_none()) {
-            if let Some(target) = generated.targets.iter().find(|own| !seen.insert(*own)) {
-                return Err(Error::new(format!("the rules generate {target} twice")));
+        for generated in &self.generated {
+            for (write, state) in &generated.children {
+                let target = &write.target;
+                if !seen.insert(target) {
+                    return Err(Error::new(format!("the rules generate {target} twice")));
+                }
+                planner.add(write.clone(), state);
             }
+            planner.targets.extend(generated.kept.iter().cloned());
         }
-        Ok(())
+        Ok(planner)
     }
 }
 

@@ -48,9 +48,6 @@ fn of_object(config: &Config, paths: &[Path]) -> Vec<String> {
         if rule.status.is_some() {
             fields.push("status".into());
         }
-        if rule.keep {
-            fields.push(WHOLE.into());
-        }
     }
     fields
 }

@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use serde_json::Map;
+use trimtab_conventions::marks::{CHILD_LABEL, MODULE_LABEL, module_label};
 use trimtab_conventions::{cel, names};
 use trimtab_sdk::ChildState;
 use trimtab_sdk::prelude::*;
@@ -18,22 +19,33 @@ const PASSWORD_ALPHABET: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstu
 /// What one rule gives for one object.
 #[derive(Default)]
 pub struct Generated {
-    /// The objects that are to stay.
-    pub targets: Vec<Ref>,
-    /// The applies of those that are missing, outdated or blocked.
-    pub writes: Vec<Action>,
-    /// An assert for each one that the cache shows as applied.
-    pub asserts: Vec<Action>,
+    /// The write of each object that it gives, and how that stands.
+    pub children: Vec<(Action, ChildState)>,
+    /// Further children that stay, since it waits.
+    pub kept: Vec<Ref>,
     /// Whether each is applied and ready. That holds too if the rule gives none.
     pub is_ready: bool,
     /// The rule in `after` that is not ready yet.
     pub waits_for: Option<String>,
-    /// Those of `targets` that exist, as they were read.
+    /// Its objects that exist, as they were read.
     existing: Vec<Object>,
     is_list: bool,
 }
 
 impl Generated {
+    /// What a rule gives that does not hold.
+    fn nothing() -> Self {
+        Self {
+            is_ready: true,
+            ..Self::default()
+        }
+    }
+
+    /// Whether it does not hold, as opposed to waiting.
+    pub fn gives_nothing(&self) -> bool {
+        self.is_ready && self.children.is_empty()
+    }
+
     /// The value of `children.NAME`: a list for a rule with `forEach`, and otherwise the object or null.
     pub fn objects(&self) -> cel::Value {
         let mut objects = self
@@ -59,7 +71,16 @@ impl<'a> Scope<'a> {
 
         let mut generated = match self.first_unready(&rule.after)? {
             Some(other) => self.wait(rule, other),
-            None => self.apply_all(rule).map_err(within("rule ", name))?,
+            None if self.would_feed_on_itself(rule) => Generated {
+                kept: self.children_of_its_kind(rule),
+                ..Generated::nothing()
+            },
+            None => match self.apply_all(rule) {
+                Ok(generated) => generated,
+                // What is made from the object of a rule that does not hold, does not hold either.
+                Err(_) if std::mem::take(&mut self.failed_for_absent_child) => Generated::nothing(),
+                Err(error) => return Err(within("rule ", name)(error)),
+            },
         };
         generated.is_list = rule.for_each.is_some();
         let generated = Rc::new(generated);
@@ -76,28 +97,40 @@ impl<'a> Scope<'a> {
         Ok(None)
     }
 
+    /// Whether the matched object is this policy's own child, and of the kind that `rule` generates.
+    fn would_feed_on_itself(&self, rule: &Rule) -> bool {
+        let object = self.cx.object();
+        let is_its_kind = |kind: Kind| object.kind().is(kind.group(), &kind.kind);
+        object.label(MODULE_LABEL) == Some(&module_label(self.cx.module()))
+            && rule.generated_kind().is_some_and(is_its_kind)
+    }
+
+    /// A child does not say which rule made it, and its name may have come from an earlier spec.
+    fn children_of_its_kind(&self, rule: &Rule) -> Vec<Ref> {
+        let kind = rule.generated_kind();
+        let mut children = self.cx.children().to_vec();
+        children.retain(|child| Some(&child.kind) == kind.as_ref());
+        children
+    }
+
     /// A rule that waits keeps what it has made.
     ///
-    /// Its expressions may need what it waits for. If they cannot name its objects yet, that is no
-    /// error, and every child of its kind stays.
+    /// Its expressions may need what it waits for. If they cannot name its objects yet, that is no error.
     fn wait(&mut self, rule: &'a Rule, other: &str) -> Generated {
-        let mut generated = Generated::default();
-        match self.targets(rule) {
-            Ok(targets) => {
-                let found = targets.iter().filter_map(|target| self.cx.get(target));
-                generated.existing = found
-                    .filter(|own| self.cx.obstacle(own).is_none())
-                    .collect();
-                generated.targets = targets;
-            }
-            Err(_) => {
-                let kind = rule.generated_kind();
-                let children = self.cx.children().iter();
-                let of_its_kind = children.filter(|child| Some(&child.kind) == kind.as_ref());
-                generated.targets = of_its_kind.cloned().collect();
-            }
+        let (targets, met) = self.watching(|scope| scope.targets(rule));
+        let mut generated = Generated {
+            waits_for: Some(other.into()),
+            ..Generated::default()
+        };
+        let does_not_hold = targets.as_ref().is_ok_and(Vec::is_empty) && !met.unready_rule;
+        if !does_not_hold {
+            generated.kept = self.children_of_its_kind(rule);
         }
-        generated.waits_for = Some(other.into());
+        for target in targets.unwrap_or_default() {
+            let found = self.cx.get(&target);
+            let own = found.filter(|own| self.cx.obstacle(own).is_none());
+            generated.existing.extend(own);
+        }
         generated
     }
 
@@ -135,34 +168,45 @@ impl<'a> Scope<'a> {
     }
 
     fn apply_all(&mut self, rule: &'a Rule) -> Result<Generated> {
-        let mut generated = Generated {
-            is_ready: true,
-            ..Generated::default()
-        };
-        for item in self.occasions(rule)? {
+        let mut generated = Generated::nothing();
+        let (occasions, met) = self.watching(|scope| scope.occasions(rule));
+        // A `when` that asks for another rule's objects is a wait, for as long as those are not ready.
+        if met.unready_rule {
+            generated.kept = self.children_of_its_kind(rule);
+        }
+
+        for item in occasions? {
             let locals = Locals {
                 item: item.as_ref(),
                 child: None,
             };
             let write = self.apply(rule, locals)?;
-            generated.targets.push(write.target.clone());
+            if self.is_source(&write.target, item.as_ref()) {
+                continue;
+            }
 
             let state = self.cx.child_state(&write);
-            let ChildState::Applied(child) = state else {
-                if let ChildState::Outdated(child, _) = state {
-                    generated.existing.push(child);
-                }
-                generated.is_ready = false;
-                generated.writes.push(write);
-                continue;
+            generated.is_ready &= match state.up_to_date() {
+                Some(child) => self.is_ready(rule, child, locals)?,
+                None => false,
             };
-            generated.is_ready &= self.is_ready(rule, &child, locals)?;
-            generated
-                .asserts
-                .push(Action::assert(&child).if_unchanged(&child));
-            generated.existing.push(child);
+            generated.existing.extend(state.object().cloned());
+            generated.children.push((write, state));
         }
         Ok(generated)
+    }
+
+    /// Whether `target` is what the object would be made from, as when a Secret is copied to its own namespace.
+    fn is_source(&mut self, target: &Ref, item: Option<&cel::Value>) -> bool {
+        if *target == Ref::from(self.cx.object()) || self.sources.contains(target) {
+            return true;
+        }
+        let Some(item) = item.filter(|item| matches!(item, cel::Value::Map(_))) else {
+            return false;
+        };
+        let existing = self.cx.get(target);
+        existing
+            .is_some_and(|own| own.label(CHILD_LABEL).is_none() && cel::Value::from(&*own) == *item)
     }
 
     fn apply(&mut self, rule: &'a Rule, locals: Locals<'_>) -> Result<Action> {
@@ -186,6 +230,9 @@ impl<'a> Scope<'a> {
         } else {
             Action::child(target, body).leave_alone(&rule.leave_alone)
         };
+        if rule.retain {
+            write = write.retain();
+        }
         for password in new_passwords {
             let length = password.length.unwrap_or(PASSWORD_LENGTH);
             let alphabet = password.alphabet.as_deref().unwrap_or(PASSWORD_ALPHABET);

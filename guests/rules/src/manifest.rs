@@ -4,6 +4,7 @@ use trimtab_conventions::object::is_builtin_group;
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Match, Read, Rule};
+use crate::mutate::is_undone_later;
 use crate::reads;
 use crate::scope::within;
 use crate::template::is_literal;
@@ -56,6 +57,9 @@ pub fn of(config: &Config) -> Result<Manifest> {
     if !kinds.is_empty() {
         manifest = manifest.children(kinds);
     }
+    if config.rules.iter().any(is_undone_later) {
+        manifest = manifest.mutates();
+    }
     if may_leave_namespace(config) {
         manifest = manifest.children_in_other_namespaces();
     }
@@ -76,8 +80,7 @@ fn matched(config: &Config, own: &Match) -> Result<Access> {
     }
 
     // What the rules keep must go with the label, so the module has to see an object that has lost it.
-    let keeps_something =
-        !config.child_kinds().is_empty() || any(|rule| rule.mutate.is_some() && !rule.keep);
+    let keeps_something = !config.child_kinds().is_empty() || any(is_undone_later);
     if let Some(selector) = &own.selector
         && !keeps_something
     {

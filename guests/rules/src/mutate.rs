@@ -1,88 +1,77 @@
-//! Turns the fields of the `mutate` rules into writes to the matched object.
+//! Gathers the fields of the `mutate` rules. The host merges them, and undoes those that no rule gives any more.
 
-use serde_json::Map;
 use trimtab_sdk::prelude::*;
 
-/// The fields that the rules give for one object. Where two rules differ, the later one wins.
+use crate::config::{Config, Rule};
+use crate::scope::{Locals, Scope};
+
+/// The fields that the rules give for one object, in the order of the rules.
+#[derive(Default)]
 pub struct Mutations {
-    applied: Value,
+    undone_later: Vec<Value>,
     kept: Vec<Value>,
 }
 
-impl Mutations {
-    pub fn new() -> Self {
-        Self {
-            applied: json!({}),
-            kept: Vec::new(),
-        }
-    }
+/// Whether the rule sets fields that go back once it no longer holds.
+pub fn is_undone_later(rule: &Rule) -> bool {
+    rule.mutate.is_some() && !rule.keep
+}
 
+impl Mutations {
     pub fn add(&mut self, fields: Value, keep: bool) {
         if keep {
             self.kept.push(fields);
         } else {
-            merge(&mut self.applied, fields);
+            self.undone_later.push(fields);
         }
     }
 
-    /// One apply for all rules without `keep`. The server removes what an earlier one had, and this lacks.
-    pub fn apply(&self, object: &Object) -> Action {
-        Action::apply(object, &self.applied).force()
+    /// Starts with what the rules give for the object as its users wrote it.
+    ///
+    /// So a rule whose own change ends its `when`, such as "add the label if it is missing", goes on holding.
+    /// A rule that fails there may need what another has set, and the object as it is decides about it.
+    pub fn for_original<'a>(scope: &mut Scope<'a>, config: &'a Config) -> Self {
+        let mut mutations = Self::default();
+        for rule in config.rules.iter().filter(|rule| is_undone_later(rule)) {
+            let layers = layers_of(scope, rule).unwrap_or_default();
+            mutations.undone_later.extend(layers);
+        }
+        mutations
     }
 
-    /// The patch for the rules with `keep`, if the object needs one. No apply will remove its fields.
-    pub fn patch(&self, object: &Object) -> Option<Action> {
-        if self.kept.is_empty() {
-            return None;
+    /// The actions for the rules with `keep` that would change something.
+    pub fn lasting_changes(&self, cx: &Context) -> Vec<Action> {
+        let action = |fields: &Value| Action::mutate(cx.object(), fields).keep();
+        let actions = Vec::from_iter(self.kept.iter().map(action));
+        if actions.iter().all(|own| cx.changes(own).is_empty()) {
+            return Vec::new();
         }
-        let mut wanted = Value::clone(object);
-        for fields in &self.kept {
-            merge(&mut wanted, fields.clone());
-        }
-        // It sends lists whole, so it must not land on a newer object.
-        let patch = trimtab_sdk::merge_patch(object, &wanted)?;
-        Some(Action::patch(object, patch).if_unchanged(object))
+        actions
     }
-}
 
-/// Maps merge, and null removes a key. Lists whose items all have a `name` merge by that.
-fn merge(base: &mut Value, fields: Value) {
-    match (base, fields) {
-        (Value::Object(map), Value::Object(fields)) => {
-            for (key, value) in fields {
-                if value.is_null() {
-                    map.remove(&key);
-                } else if let Some(old) = map.get_mut(&key) {
-                    merge(old, value);
-                } else if let Some(new) = without_nulls(value) {
-                    map.insert(key, new);
-                }
-            }
+    /// The actions for the other rules. An empty one tells the host that no rule holds.
+    pub fn actions(&self, object: &Object, config: &Config) -> Vec<Action> {
+        let mut actions = Vec::new();
+        for fields in &self.undone_later {
+            actions.push(Action::mutate(object, fields).independent());
         }
-        (Value::Array(list), Value::Array(items))
-            if !items.is_empty() && are_named(list) && are_named(&items) =>
-        {
-            for item in items {
-                match list.iter_mut().find(|old| old["name"] == item["name"]) {
-                    Some(old) => merge(old, item),
-                    None => list.extend(without_nulls(item)),
-                }
-            }
+        if actions.is_empty() && config.rules.iter().any(is_undone_later) {
+            actions.push(Action::mutate(object, json!({})).independent());
         }
-        (base, fields) => *base = fields,
+        actions
     }
 }
 
-fn are_named(items: &[Value]) -> bool {
-    items.iter().all(|item| item["name"].is_string())
-}
-
-/// None for a map that only removes keys, since there is nothing to remove them from.
-fn without_nulls(value: Value) -> Option<Value> {
-    if value.as_object().is_none_or(Map::is_empty) {
-        return Some(value);
+fn layers_of<'a>(scope: &mut Scope<'a>, rule: &'a Rule) -> Result<Vec<Value>> {
+    let mut layers = Vec::new();
+    for item in scope.occasions(rule)? {
+        let locals = Locals {
+            item: item.as_ref(),
+            child: None,
+        };
+        if let Some(template) = &rule.mutate {
+            layers.push(scope.render_map(template, locals)?);
+        }
     }
-    let mut map = json!({});
-    merge(&mut map, value);
-    (map != json!({})).then_some(map)
+    Ok(layers)
 }

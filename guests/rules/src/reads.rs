@@ -1,5 +1,6 @@
 //! The objects that a policy reads beside the matched one.
 
+use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_conventions::selector::Selector;
 use trimtab_conventions::{cel, names};
 use trimtab_sdk::prelude::*;
@@ -85,7 +86,12 @@ impl<'a> Scope<'a> {
     fn get(&mut self, name: &str, target: Ref) -> Option<Object> {
         let found = self.cx.get(&target);
         let guard = match &found {
-            Some(object) => Action::assert(target).if_unchanged(object),
+            Some(object) => {
+                if object.label(CHILD_LABEL).is_none() {
+                    self.sources.push(object.into());
+                }
+                Action::assert(target).if_unchanged(object)
+            }
             None => {
                 self.missing.push(format!(
                     "reads.{name} is null, since {target} does not exist"

@@ -25,8 +25,25 @@ pub struct Locals<'v> {
     pub child: Option<&'v cel::Value>,
 }
 
+/// What an evaluation has come across among the rules that generate.
+#[derive(Clone, Copy, Default)]
+pub struct Met {
+    /// A rule whose objects are not all ready.
+    pub unready_rule: bool,
+    /// The object of a rule that does not hold.
+    pub absent_child: bool,
+}
+
 pub struct Scope<'a> {
     pub cx: &'a Context,
+    /// The matched object, perhaps without its mutations.
+    pub matched: &'a Object,
+    /// What the evaluation in progress has come across.
+    pub met: Met,
+    /// Whether the last expression that failed had come across an [absent child](Met::absent_child).
+    pub failed_for_absent_child: bool,
+    /// The objects that were read by name, and that are no children.
+    pub sources: Vec<Ref>,
     pub config: &'a Config,
     /// An assert for each object that was read by name.
     pub guards: Vec<Action>,
@@ -37,7 +54,7 @@ pub struct Scope<'a> {
     object: cel::Value,
     programs: BTreeMap<&'a str, Program>,
     /// By a variable and its field, what has been worked out.
-    members: BTreeMap<(&'static str, &'a str), Result<cel::Value>>,
+    members: BTreeMap<(&'static str, &'a str), (Result<cel::Value>, Met)>,
 }
 
 /// The names that `variable` has as fields, if it is one that the config fills.
@@ -56,15 +73,19 @@ pub fn within(place: &str, name: &str) -> impl Fn(Error) -> Error {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(cx: &'a Context, config: &'a Config) -> Self {
+    pub fn new(cx: &'a Context, matched: &'a Object, config: &'a Config) -> Self {
         Self {
             cx,
+            matched,
+            met: Met::default(),
+            failed_for_absent_child: false,
+            sources: Vec::new(),
             config,
             guards: Vec::new(),
             missing: Vec::new(),
             has_read_now: false,
             generated: BTreeMap::new(),
-            object: cel::Value::from(&**cx.object()),
+            object: cel::Value::from(&**matched),
             programs: BTreeMap::new(),
             members: BTreeMap::new(),
         }
@@ -82,12 +103,24 @@ impl<'a> Scope<'a> {
 
     pub fn evaluate(&mut self, expression: &'a str, locals: Locals<'_>) -> Result<cel::Value> {
         let program = self.program(expression)?;
-        let mut frame = Frame {
-            scope: self,
-            locals,
-        };
-        let result = program.evaluate_with(&mut frame, &mut Budget::default());
+        let (result, met) = self.watching(|scope| {
+            program.evaluate_with(&mut Frame { scope, locals }, &mut Budget::default())
+        });
+        self.meet(met);
+        self.failed_for_absent_child = result.is_err() && met.absent_child;
         result.map_err(|error| self.failure(expression, &error))
+    }
+
+    /// Does `work`, and gives what that alone has come across.
+    pub fn watching<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Met) {
+        let outer = std::mem::take(&mut self.met);
+        let result = work(self);
+        (result, std::mem::replace(&mut self.met, outer))
+    }
+
+    fn meet(&mut self, met: Met) {
+        self.met.unready_rule |= met.unready_rule;
+        self.met.absent_child |= met.absent_child;
     }
 
     /// Any value but true or false is an error.
@@ -169,11 +202,17 @@ impl<'a> Scope<'a> {
     }
 
     fn member(&mut self, variable: &'static str, name: &'a str) -> Result<cel::Value> {
-        if let Some(known) = self.members.get(&(variable, name)) {
-            return known.clone();
-        }
+        let known = self.members.get(&(variable, name)).cloned();
+        let (result, met) =
+            known.unwrap_or_else(|| self.watching(|scope| scope.work_out(variable, name)));
+        self.members.insert((variable, name), (result.clone(), met));
+        self.meet(met);
+        result
+    }
+
+    fn work_out(&mut self, variable: &'static str, name: &'a str) -> Result<cel::Value> {
         let config = self.config;
-        let result = match variable {
+        match variable {
             "reads" => self
                 .read(name, &config.reads[name])
                 .map_err(within("reads.", name)),
@@ -183,11 +222,19 @@ impl<'a> Scope<'a> {
                 self.evaluate(expression, Locals::default())
                     .map_err(within("variables.", name))
             }
-            "children" => self.generate(name).map(|own| own.objects()),
-            _ => self.generate(name).map(|own| own.is_ready.into()),
-        };
-        self.members.insert((variable, name), result.clone());
-        result
+            _ => {
+                let generated = self.generate(name)?;
+                self.met = Met {
+                    unready_rule: !generated.is_ready,
+                    absent_child: variable == "children" && generated.gives_nothing(),
+                };
+                if variable == "children" {
+                    Ok(generated.objects())
+                } else {
+                    Ok(generated.is_ready.into())
+                }
+            }
+        }
     }
 }
 

@@ -27,10 +27,6 @@ struct GivenCondition {
 }
 
 impl Edits {
-    pub fn is_empty(&self) -> bool {
-        self.fields.is_empty() && self.conditions.is_empty()
-    }
-
     pub fn has_condition(&self, kind: &str) -> bool {
         self.conditions.iter().any(|own| own.kind == kind)
     }

@@ -14,6 +14,7 @@ type Action struct {
 	IsOnStatus    bool         `json:"onStatus,omitempty"`
 	IsForced      bool         `json:"force,omitempty"`
 	IsCreateOnly  bool         `json:"createOnly,omitempty"`
+	IsRetained    bool         `json:"retain,omitempty"`
 	IsIndependent bool         `json:"independent,omitempty"`
 	IsPreflighted bool         `json:"preflight,omitempty"`
 	IsWarning     bool         `json:"warning,omitempty"`
@@ -117,7 +118,7 @@ func Assert(target Target) Action {
 	return newAction("assert", target, nil)
 }
 
-// Child applies a child of the reconciled object. The host marks or adopts it, and deletes it with its owner.
+// Child applies a child of the reconciled object. The host marks it, and deletes it with its owner.
 func Child(target Target, body any) Action {
 	return newAction("child", target, body)
 }
@@ -183,6 +184,12 @@ func (action Action) IfAbsent() Action {
 // Independent gives the action its try even if an adjacent independent one fails.
 func (action Action) Independent() Action {
 	action.IsIndependent = true
+	return action
+}
+
+// Retain has a [Child] stay when it is no longer wanted, and when its owner goes.
+func (action Action) Retain() Action {
+	action.IsRetained = true
 	return action
 }
 

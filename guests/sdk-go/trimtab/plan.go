@@ -43,7 +43,7 @@ func (plan *Plan) RequeueAfter(delay time.Duration) {
 	plan.RequeueMs = max(delay.Milliseconds(), 1)
 }
 
-// Wanted is the children and the status that an owner wants. The host creates, adopts, updates and prunes
+// Wanted is the children and the status that an owner wants. The host creates, updates and prunes
 // the children. It writes the status once they need no write.
 type Wanted struct {
 	// Children are whole manifests. One with no namespace goes into its owner's.

@@ -77,7 +77,7 @@ class Action:
 
     @staticmethod
     def child(target: Target, body: Json, *, create_only: bool = False) -> Action:
-        """Applies a child of the reconciled object. The host marks or adopts it, and deletes it with its owner."""
+        """Applies a child of the reconciled object. The host marks it, and deletes it with its owner."""
         return Action("child", ref_of(target), body, {"createOnly": create_only})
 
     @staticmethod
@@ -126,6 +126,10 @@ class Action:
     def independent(self) -> Action:
         """Gives the action its try even if an adjacent independent one fails."""
         return self._with(independent=True)
+
+    def retain(self) -> Action:
+        """Has a child stay when it is no longer wanted, and when its owner goes."""
+        return self._with(retain=True)
 
     def preflight(self) -> Action:
         """Has adjacent such writes tried by dry run first. If the server refuses one, none is sent."""

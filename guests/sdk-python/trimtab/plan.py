@@ -23,7 +23,7 @@ class Violation:
 class Wanted:
     """The children and the status that an owner wants.
 
-    The host creates, adopts, updates and prunes the children. It writes the status once they need no write.
+    The host creates, updates and prunes the children. It writes the status once they need no write.
     """
 
     children: Sequence[Json] = ()

@@ -71,7 +71,7 @@ export class Action {
     return new Action("assert", refOf(target));
   }
 
-  /** Applies a child of the reconciled object. The host marks or adopts it, and deletes it with its owner. */
+  /** Applies a child of the reconciled object. The host marks it, and deletes it with its owner. */
   static child(target: Target, body: object): Action {
     return new Action("child", refOf(target), body);
   }
@@ -132,6 +132,11 @@ export class Action {
   /** Gives the action its try even if an adjacent independent one fails. */
   independent(): Action {
     return this.with({ independent: true });
+  }
+
+  /** Has a child stay when it is no longer wanted, and when its owner goes. */
+  retain(): Action {
+    return this.with({ retain: true });
   }
 
   /** Has adjacent such writes tried by dry run first. If the server refuses one, none is sent. */

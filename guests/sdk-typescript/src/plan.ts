@@ -13,7 +13,7 @@ export interface Plan {
 }
 
 /**
- * The children and the status that an owner wants. The host creates, adopts, updates and prunes the children.
+ * The children and the status that an owner wants. The host creates, updates and prunes the children.
  * It writes the status once they need no write.
  */
 export interface Wanted {

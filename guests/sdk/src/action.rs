@@ -33,11 +33,12 @@ pub struct Action {
     pub(crate) leave_alone: Vec<String>,
 }
 
-/// What an action means for the reconciled object's children.
+/// What the host makes of an action, beyond sending it.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Role {
     Plain,
-    Child { create_only: bool },
+    Child { create_only: bool, retain: bool },
+    Mutation { keep: bool },
     Prune { keep: Vec<Ref> },
 }
 
@@ -131,12 +132,15 @@ impl Action {
 
     /// A forced apply of a child of the reconciled object. It needs [`crate::Manifest::children`].
     ///
-    /// The host marks the child as this owner's and this module's, adopts an object that is nobody's, and
-    /// sees that the child goes with its owner, in any namespace. The action fails for an object that is
-    /// someone else's, or is being deleted; [`crate::Context::obstacle`] tells that beforehand.
+    /// The host marks the child as this owner's and this module's, and sees that it goes with its owner, in any
+    /// namespace. The action fails for an object that the module did not make, or that is being deleted;
+    /// [`crate::Context::child_state`] tells that beforehand.
     pub fn child(target: impl Into<Ref>, body: impl Serialize) -> Self {
         Self {
-            role: Role::Child { create_only: false },
+            role: Role::Child {
+                create_only: false,
+                retain: false,
+            },
             ..Self::apply(target, body).force()
         }
     }
@@ -144,9 +148,42 @@ impl Action {
     /// As [`Self::child`], for one that is made when it is missing, and never changed.
     pub fn create_only_child(target: impl Into<Ref>, body: impl Serialize) -> Self {
         Self {
-            role: Role::Child { create_only: true },
+            role: Role::Child {
+                create_only: true,
+                retain: false,
+            },
             ..Self::child(target, body)
         }
+    }
+
+    /// Has a [child](Self::child) stay when it is no longer wanted, and when its owner goes. A later owner of
+    /// that name takes it back.
+    pub fn retain(mut self) -> Self {
+        if let Role::Child { retain, .. } = &mut self.role {
+            *retain = true;
+        }
+        self
+    }
+
+    /// Keeps `fields` on the reconciled object. Maps merge, and lists merge by their schema's keys. It needs
+    /// [`crate::Manifest::mutates`].
+    ///
+    /// A plan's mutations are all that is wanted: each field that they no longer name goes back to what it was,
+    /// unless someone has written it since. A plan with none leaves the fields as they are. The fake cluster
+    /// takes a mutation for a merge patch, and undoes nothing.
+    pub fn mutate(object: &Object, fields: impl Serialize) -> Self {
+        Self {
+            role: Role::Mutation { keep: false },
+            ..Self::patch(object, fields)
+        }
+    }
+
+    /// Has the fields of a [mutation](Self::mutate) stay for good. Null then removes a field.
+    pub fn keep(mut self) -> Self {
+        if let Role::Mutation { keep } = &mut self.role {
+            *keep = true;
+        }
+        self
     }
 
     /// Deletes each of the module's children of `owner` that is neither in `keep` nor written by this

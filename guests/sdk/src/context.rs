@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
-use trimtab_conventions::children::{Claim, Parent};
+use serde_json::{Value, json};
 
 use crate::export::Host;
 use crate::export::wit::Level;
-use crate::{Action, Kind, Object, Ref, Result};
+use crate::{Action, ChildState, Kind, Object, Ref, Result};
 
 /// One decision's input, and its window on the cluster.
 ///
@@ -36,6 +35,7 @@ pub(crate) struct Options {
     pub status_subresource: bool,
     pub children: Vec<Ref>,
     pub before_restore: Option<Value>,
+    pub unmutated: Option<Value>,
     pub restored_dependents: Vec<String>,
 }
 
@@ -75,20 +75,6 @@ pub enum FailureCause {
     Refused,
     /// The server gave no answer. The write may have happened.
     Unavailable,
-}
-
-/// How the target of a child's write stands, before the write.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum ChildState {
-    /// It does not exist.
-    Missing,
-    /// It cannot be made a child, for the reason that [`Context::obstacle`] gives.
-    Blocked(String),
-    /// It exists, and the write would make these [changes](Context::changes).
-    Outdated(Object, Vec<String>),
-    /// It exists, and needs no write.
-    Applied(Object),
 }
 
 /// A set of objects of one kind.
@@ -196,7 +182,7 @@ impl Context {
         self.options.status_subresource
     }
 
-    /// The object's [children](Action::child) that this module keeps, and that are not being deleted.
+    /// The object's [children](Action::child) that this module keeps, and that are neither retained nor being deleted.
     pub fn children(&self) -> &[Ref] {
         &self.options.children
     }
@@ -217,35 +203,29 @@ impl Context {
 
     /// Whether a restore has taken `dependent` back to an earlier generation than this host saw.
     ///
-    /// It must have an owner reference to the reconciled object.
+    /// It must have an owner reference to the reconciled object, or be a Job with no owner.
     pub fn is_restored(&self, dependent: &Object) -> bool {
         let uids = &self.options.restored_dependents;
         uids.iter().any(|uid| uid == dependent.uid())
     }
 
+    /// The object as it would be without this module's [mutations](Action::mutate), if it has any.
+    pub fn unmutated(&self) -> Option<Object> {
+        let value = self.options.unmutated.clone()?;
+        Some(Object::new(value, self.object.kind().cluster.as_deref()))
+    }
+
     /// Why `existing` cannot be made the object's child, as in `is controlled by Job a`.
     pub fn obstacle(&self, existing: &Object) -> Option<String> {
-        match Parent::new(&self.options.writes_as, &self.object).claim(existing) {
-            Claim::Taken(why) => Some(why),
-            _ if existing.is_deleting() => Some("is being deleted".into()),
-            Claim::Own | Claim::Free => None,
+        match self.child_state(&Action::child(existing, json!({}))) {
+            ChildState::Blocked(why) => Some(why),
+            _ => None,
         }
     }
 
     /// How the target of `write`, which is an [`Action::child`], stands.
     pub fn child_state(&self, write: &Action) -> ChildState {
-        let Some(existing) = self.get(&write.target) else {
-            return ChildState::Missing;
-        };
-        if let Some(obstacle) = self.obstacle(&existing) {
-            return ChildState::Blocked(obstacle);
-        }
-        let changes = self.changes(write);
-        if changes.is_empty() {
-            ChildState::Applied(existing)
-        } else {
-            ChildState::Outdated(existing, changes)
-        }
+        self.host.child_state(write)
     }
 
     /// The [children](Self::children) that are not among `wanted`, and that a prune would remove.

@@ -60,6 +60,7 @@
 //! ```
 
 mod action;
+mod children;
 mod context;
 mod crd;
 mod error;
@@ -80,7 +81,8 @@ mod status;
 pub mod template;
 
 pub use action::{Action, Operation, Precondition, Propagation};
-pub use context::{ChildState, Context, Failure, FailureCause, Query, Standing};
+pub use children::{ChildState, Planner};
+pub use context::{Context, Failure, FailureCause, Query, Standing};
 pub use crd::Crd;
 pub use error::{Error, Result};
 pub use manifest::{Access, Manifest, NoConfig};

@@ -26,6 +26,7 @@ pub struct Manifest {
     pub(crate) children: Option<Vec<Kind>>,
     pub(crate) children_in_other_namespaces: bool,
     pub(crate) prune_unselected: bool,
+    pub(crate) mutates: bool,
     pub(crate) defines: Vec<Kind>,
     pub(crate) reports_violations: bool,
     pub(crate) crds: Vec<Value>,
@@ -90,6 +91,15 @@ impl Manifest {
     pub fn prune_unselected(self) -> Self {
         Self {
             prune_unselected: true,
+            ..self
+        }
+    }
+
+    /// Says that the module [mutates](crate::Action::mutate) the objects that it reconciles. It needs
+    /// [`Access::patch`] on them, and must not also apply to them.
+    pub fn mutates(self) -> Self {
+        Self {
+            mutates: true,
             ..self
         }
     }

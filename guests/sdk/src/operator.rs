@@ -5,9 +5,9 @@ use serde_json::{Map, Value};
 use trimtab_conventions::status::{self, Condition};
 
 use crate::object::to_json;
-use crate::{Action, ChildState, Context, Error, Kind, Object, Plan, Result, Status};
+use crate::{Action, ChildState, Context, Error, Kind, Object, Plan, Planner, Result, Status};
 
-/// The children and the status that an owner wants. The host creates, adopts, updates and prunes the
+/// The children and the status that an owner wants. The host creates, updates and prunes the
 /// children, and deletes them with their owner.
 ///
 /// ```
@@ -44,7 +44,8 @@ impl Wanted {
         Self::default()
     }
 
-    /// Adds a child, as a whole manifest. Without a namespace it goes into its owner's.
+    /// Adds a child, as a whole manifest. Without a namespace it goes into its owner's. With the annotation
+    /// `trimtab.dev/retain: "true"` it is [retained](Action::retain).
     pub fn child(mut self, manifest: impl Serialize) -> Self {
         self.children.push(to_json(manifest));
         self
@@ -75,43 +76,39 @@ impl Wanted {
     /// need no write, and never speaks for a generation that they do not have.
     pub fn plan(self, cx: &Context) -> Result<Plan> {
         let owner = cx.object();
-        let mut targets = Vec::new();
-        let mut writes = Vec::new();
-        let mut existing = Vec::new();
+        let mut planner = Planner::default();
+        let mut states = Vec::new();
         for manifest in &self.children {
             let write = child_write(manifest, owner)?;
-            targets.push(write.target.clone());
-            match cx.get(&write.target) {
-                Some(child) if child.is_deleting() => existing.push(child),
-                _ => match cx.child_state(&write) {
-                    ChildState::Applied(child) => existing.push(child),
-                    _ => writes.push(write.independent()),
-                },
-            }
+            let state = cx.child_state(&write);
+            let name = format!("{} {}", write.target.kind.kind, write.target.name);
+            planner.add(write, &state);
+            states.push((name, state));
         }
+        planner.unwanted = Some(cx.unwanted_children(&planner.targets).len());
 
-        let pending = writes.len() + cx.unwanted_children(&targets).len();
-        let prune = Action::prune_children(owner, targets);
-        let mut plan = Plan::new(status::children_reason(self.children.len(), pending));
-        if pending == 0 {
-            plan.push(prune);
-            self.write_status(cx, &existing, &mut plan)?;
-            return Ok(plan);
-        }
-
+        let mut report = Vec::new();
         if self.reports_ready
             && let Some(refusal) = cx.refusal()
         {
-            plan.extend(Status::of(cx).report(status::refused(refusal)));
+            report = Status::of(cx).report(status::refused(refusal));
         }
-        // A stale owner must not undo what a newer one has had written.
-        plan.push(Action::assert(owner).if_unchanged(owner));
-        Ok(plan.with_all(writes).with(prune))
+        let reason = status::children_reason(self.children.len(), planner.pending());
+        let plan = Plan::new(reason).with_all(planner.children(owner, report));
+        if planner.pending() > 0 {
+            return Ok(plan);
+        }
+        Ok(plan.with_all(self.write_status(cx, &planner, &states)?))
     }
 
-    fn write_status(self, cx: &Context, children: &[Object], plan: &mut Plan) -> Result<()> {
+    fn write_status(
+        self,
+        cx: &Context,
+        planner: &Planner,
+        states: &[(String, ChildState)],
+    ) -> Result<Vec<Action>> {
         if self.status.is_none() && self.conditions.is_empty() && !self.reports_ready {
-            return Ok(());
+            return Ok(Vec::new());
         }
         let mut status = Status::of(cx);
         if let Some(fields) = self.status {
@@ -120,7 +117,7 @@ impl Wanted {
             status.set_fields(fields);
         }
         if self.reports_ready {
-            status.set_condition(status::ready(children.iter().map(|child| &**child)));
+            status.set_condition(status::ready(states, |child| Value::clone(child)));
         }
         for condition in self.conditions {
             status.set_condition(condition);
@@ -128,17 +125,8 @@ impl Wanted {
 
         let is_new_generation = *status.get("observedGeneration") != cx.object().generation();
         status.observe_generation();
-        let Some(write) = status.write().filter(|write| !cx.changes(write).is_empty()) else {
-            return Ok(());
-        };
-        // The cache may be behind, so the server confirms each child before a generation is observed.
-        if is_new_generation {
-            for child in children {
-                plan.push(Action::assert(child).if_unchanged(child));
-            }
-        }
-        plan.push(write);
-        Ok(())
+        let write = status.write().filter(|write| !cx.changes(write).is_empty());
+        Ok(planner.status(Vec::from_iter(write), is_new_generation))
     }
 }
 
@@ -148,6 +136,7 @@ fn child_write(manifest: &Value, owner: &Object) -> Result<Action> {
         return Err(Error::new(status::UNNAMED_CHILD));
     };
     let kind = kind.in_cluster(owner.kind().cluster.as_deref());
-    let namespace = metadata["namespace"].as_str().or(owner.namespace());
+    let namespace = metadata["namespace"].as_str().filter(|own| !own.is_empty());
+    let namespace = namespace.or(owner.namespace());
     Ok(Action::child(kind.named(namespace, name), manifest))
 }

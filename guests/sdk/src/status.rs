@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::{Map, Value, json};
-use trimtab_conventions::children::status_annotation;
+use trimtab_conventions::marks;
 use trimtab_conventions::status::{self, Condition, merge_patch};
 
 use crate::{Action, ActionId, Context, Object, Plan};
@@ -37,7 +37,7 @@ impl<'a> Status<'a> {
     }
 
     fn in_annotation_of(cx: &'a Context, object: &Object) -> Self {
-        let name = status_annotation(&cx.options.writes_as);
+        let name = marks::STATUS.name(&cx.options.writes_as);
         let read = status::read_record(object, &name);
         Self::starting_from(cx, &read, Some(name))
     }

@@ -36,6 +36,9 @@ pub struct Spec {
     /// Past this many deletes in a period, further ones wait until a person releases them.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub delete_budget: Option<DeleteBudgetSpec>,
+    /// Lets the module write an object that has a child's name and belongs to nobody. It is never deleted.
+    #[serde(default)]
+    pub adopt: bool,
     /// The only namespaces that the module may read and write in the host's own cluster.
     #[serde(default)]
     pub namespaces: Vec<String>,

@@ -26,6 +26,7 @@ mod secrets;
 mod settings;
 mod snapshot;
 mod watch;
+mod witness;
 mod work_id;
 
 pub use budget::{DeleteBudget, Spending};

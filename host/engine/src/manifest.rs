@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use trimtab_conventions::marks::CHILDREN;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
@@ -22,6 +23,10 @@ pub struct Manifest {
     pub finalizer: Option<String>,
     /// The children that the host keeps for it.
     pub children: Option<Children>,
+    /// Whether it makes mutations that are to be undone.
+    pub mutates: bool,
+    /// The annotation that records those, if it or an earlier version of it makes any.
+    pub mutation_record: Option<String>,
     /// The kinds whose CRDs it may install itself, so that it starts without them.
     pub defines: BTreeSet<Kind>,
     /// The CustomResourceDefinitions that it carries, for people and the offline commands to install.
@@ -59,9 +64,30 @@ pub struct Children {
     pub prune_unselected: bool,
     /// The finalizer of an owner that has remote children.
     pub finalizer: String,
+    /// Whether a namesake that belongs to nobody may be written. The user's `spec.adopt` says so.
+    pub adopts: bool,
+    /// Those of `kinds` that only another version of the module makes. Their children are pruned.
+    pub former_kinds: BTreeSet<Kind>,
 }
 
 impl Children {
+    /// Children of these kinds for the module that writes as `module`, all beside their owners.
+    pub fn new(module: &str, kinds: BTreeSet<Kind>) -> Self {
+        Self {
+            kinds,
+            other_namespaces: false,
+            prune_unselected: false,
+            finalizer: CHILDREN.name(module),
+            adopts: false,
+            former_kinds: BTreeSet::new(),
+        }
+    }
+
+    /// Whether a child can be a Job, whose result the host records on its owner.
+    pub fn has_jobs(&self) -> bool {
+        self.kinds.iter().any(|kind| kind.is("batch", "Job"))
+    }
+
     /// Whether an owner of this kind can have a child that the garbage collector would not delete with it.
     pub(crate) fn may_be_remote(&self, owner: &Kind, catalog: &Catalog) -> bool {
         let is_namespaced = |kind: &Kind| catalog.get(kind).namespaced;
@@ -87,7 +113,7 @@ pub enum Standing {
     Active,
     /// It is being deleted, and carries the module's finalizer.
     Deleting,
-    /// It has left the selector, and carries the module's finalizer.
+    /// It has left the selector, and carries the module's finalizer or its mutations.
     Unselected,
 }
 
@@ -221,7 +247,9 @@ impl Manifest {
         let mut finalizers = Vec::from_iter(self.finalizer.clone());
         if let Some(children) = &self.children
             && self.reconciles.iter().any(|owners| {
-                children.prune_unselected || children.may_be_remote(&owners.scope.kind, catalog)
+                children.prune_unselected
+                    || children.adopts
+                    || children.may_be_remote(&owners.scope.kind, catalog)
             })
         {
             finalizers.push(children.finalizer.clone());
@@ -251,15 +279,22 @@ impl Manifest {
         object.finalizers().any(|name| name == children.finalizer)
     }
 
+    /// Whether `object` has mutations of the module's that are yet to be undone.
+    pub fn has_mutated(&self, object: &Object) -> bool {
+        let record = self.mutation_record.as_ref();
+        record.is_some_and(|name| object.annotation(name).is_some())
+    }
+
     /// Whether `object` is among those that the module reconciles, by its key and its labels.
     pub fn selects(&self, object: &Object) -> bool {
         let mut scopes = self.reconciles.iter().map(|access| &access.scope);
         scopes.any(|scope| scope.has_key(object.key()) && scope.selector.matches(object))
     }
 
-    /// An object that carries the finalizer stays in scope whatever its labels, until it is released.
+    /// An object that carries the finalizer or a mutation stays in scope whatever its labels, until it is released.
     fn admits(&self, scope: &Scope, object: &Object) -> bool {
-        scope.has_key(object.key()) && (scope.selector.matches(object) || self.holds(object))
+        scope.has_key(object.key())
+            && (scope.selector.matches(object) || self.holds(object) || self.has_mutated(object))
     }
 
     /// Why the module is asked about `object`, if it is and any finalizer of its name counts as its own.
@@ -274,9 +309,12 @@ impl Manifest {
             return Some(Standing::Active);
         }
 
-        // In every other case, only the finalizer gives the module a say.
+        // In every other case the module has a say only in what it must clean up.
         if !self.holds(object) {
-            None
+            let removes_children =
+                self.leaving == Some(Leaving::CleaningUp) && self.children.is_some();
+            let needs_clean_up = self.has_mutated(object) || removes_children;
+            (needs_clean_up && !object.is_deleting()).then_some(Standing::Unselected)
         } else if object.is_deleting() {
             Some(Standing::Deleting)
         } else if is_active && self.leaving == Some(Leaving::Holding) {

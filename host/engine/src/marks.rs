@@ -1,11 +1,8 @@
 //! Tells by managedFields which module left a mark that does not name it.
 
 use serde_json::Value;
-use trimtab_model::write::{FieldPath, Owners, field_path};
+use trimtab_model::write::{FieldPath, MODULE_MANAGER_PREFIX, Owners, field_path};
 use trimtab_model::{Object, Parts};
-
-/// What the field manager of every module starts with.
-pub(crate) const MANAGER_PREFIX: &str = "trimtab/";
 
 /// Who has written a field, as one module sees it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +21,7 @@ pub(crate) fn holder(object: &Object, field: &FieldPath, manager: &str) -> Holde
     let mut managers = owners.managers_of(field);
     if owners.owns(manager, field) {
         Holder::ThisModule
-    } else if managers.any(|other| other.starts_with(MANAGER_PREFIX)) {
+    } else if managers.any(|other| other.starts_with(MODULE_MANAGER_PREFIX)) {
         Holder::OtherModule
     } else {
         Holder::Unknown

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use jsonptr::PointerBuf;
 use serde_json::Value;
-use trimtab_model::{Guard, Key, Refusal, RefusalKind, Verb};
+use trimtab_model::write::Inheritance;
+use trimtab_model::{Guard, Key, Object, Refusal, RefusalKind, Verb};
 
 /// The output of one decision.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -52,25 +53,36 @@ pub struct Action {
     pub independent: bool,
     /// Whether it and the adjacent such actions are all tried by dry run before any of them is sent.
     pub preflight: bool,
-    /// What it means for the reconciled object's children.
+    /// Whether it is for a child, a prune or a mutation.
     pub role: Role,
     /// Why the host will not send it, as when its target is someone else's child.
     pub blocked: Option<String>,
     /// The parts of an apply's body that count only when the target is created. A token may be `*`.
     pub leave_alone: Vec<PointerBuf>,
-    /// Whether it makes an existing object a child. The host sets this.
-    pub adopts: bool,
+    /// The fields that an apply takes from the earlier managers of a child. The host sets this.
+    pub inheritance: Option<Inheritance>,
+    /// What people should be told when it is carried out, as of a takeover. The host sets this.
+    pub notice: Option<String>,
 }
 
-/// What an action means for the reconciled object's children.
+/// What the host makes of an action, beyond sending it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
-    /// Its target is not a child.
+    /// Nothing.
     Plain,
     /// It applies a child, which the host marks as such.
     Child {
         /// Whether a child that exists only gets its marks, and not the body.
         create_only: bool,
+        /// Whether it is neither pruned nor collected.
+        retain: bool,
+    },
+    /// It is the host's own write to a child, such as its removal.
+    Upkeep,
+    /// Its body has fields to keep on the reconciled object. The host makes one patch of all such actions.
+    Mutation {
+        /// Whether the fields stay once no plan names them.
+        keep: bool,
     },
     /// The host replaces it with the removal of the children that the plan does not apply.
     Prune {
@@ -168,7 +180,20 @@ impl Action {
             role: Role::Plain,
             blocked: None,
             leave_alone: Vec::new(),
-            adopts: false,
+            inheritance: None,
+            notice: None,
+        }
+    }
+
+    /// A merge patch that fails if `object` has changed.
+    pub fn guarded_patch(object: &Object, patch: Value) -> Self {
+        let operation = Operation::Write {
+            verb: Verb::MergePatch(patch),
+            status: false,
+        };
+        Self {
+            guard: Guard::unchanged(object),
+            ..Self::new(object.key().clone(), operation)
         }
     }
 
@@ -178,10 +203,22 @@ impl Action {
         Some(RefusalKind::Conflict.because(cause))
     }
 
+    /// None for an Event or an assert.
+    pub(crate) fn verb_of_write(&self) -> Option<&Verb> {
+        match &self.operation {
+            Operation::Write { verb, .. } => Some(verb),
+            Operation::Event(_) | Operation::Assert => None,
+        }
+    }
+
     /// The body of a create, an apply or a patch.
     pub(crate) fn body(&self) -> Option<&Value> {
-        match &self.operation {
-            Operation::Write { verb, .. } => verb.body(),
+        self.verb_of_write()?.body()
+    }
+
+    pub(crate) fn body_mut(&mut self) -> Option<&mut Value> {
+        match &mut self.operation {
+            Operation::Write { verb, .. } => verb.body_mut(),
             Operation::Event(_) | Operation::Assert => None,
         }
     }

@@ -67,16 +67,17 @@ pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
     let mut by_kind: BTreeMap<Kind, Vec<Scope>> = BTreeMap::new();
     for module in modules {
         let manifest = &module.manifest;
-        let has_finalizers = !manifest.finalizers(catalog).is_empty();
+        let cleans_up =
+            !manifest.finalizers(catalog).is_empty() || manifest.mutation_record.is_some();
         for scope in manifest.scopes() {
             let mut scope = scope.clone();
 
-            // An object with the module's finalizer must be found after it has left the selector.
+            // An object with the module's finalizer or mutations must be found after it has left the selector.
             let is_reconciled = manifest
                 .reconciles
                 .iter()
                 .any(|access| access.scope.kind == scope.kind);
-            if has_finalizers && is_reconciled {
+            if cleans_up && is_reconciled {
                 scope.selector = Selector::default();
             }
             by_kind.entry(scope.kind.clone()).or_default().push(scope);

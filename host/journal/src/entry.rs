@@ -30,6 +30,10 @@ pub struct Entry {
     pub(crate) before_restore: Option<Value>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) restored_dependents: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) witnessed: Vec<(Reference, Value)>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) living_modules: BTreeSet<String>,
     pub(crate) standing: String,
     /// Why the decision was due.
     pub woken_by: Vec<String>,
@@ -66,6 +70,9 @@ pub struct Module {
     pub limits: Value,
     /// Whether it only decided.
     pub shadow: bool,
+    /// Whether it could adopt namesakes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub adopt: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -99,6 +106,10 @@ impl Entry {
             object: input.object.key().into(),
             before_restore: input.before_restore.as_ref().map(masked),
             restored_dependents: input.restored_dependents.clone(),
+            witnessed: (input.witnessed.iter())
+                .map(|object| (object.key().into(), masked(object)))
+                .collect(),
+            living_modules: BTreeSet::clone(&input.living_modules),
             standing: words::standing(input.standing).into(),
             woken_by: input.woken.iter().map(ToString::to_string).collect(),
             failures: input.failures.iter().map(Failure::new).collect(),
@@ -152,6 +163,7 @@ impl Entry {
         self.module.config = LEFT_OUT.into();
         self.reads = Reads::default();
         self.before_restore = None;
+        self.witnessed.clear();
         for action in self.plan["actions"].as_array_mut().into_iter().flatten() {
             if action["verb"] != "event" {
                 action["body"] = LEFT_OUT.into();
@@ -197,6 +209,7 @@ impl Module {
             probe_targets: probe_targets.collect(),
             limits,
             shadow: module.shadow,
+            adopt: (module.manifest.children.as_ref()).is_some_and(|children| children.adopts),
         }
     }
 }

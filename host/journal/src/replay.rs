@@ -71,7 +71,13 @@ impl Entry {
         let same_logic =
             *module.digest == self.module.digest && config.as_ref() == Some(&self.module.config);
         let earlier = self.before_restore.clone();
+        let mut witnessed = Vec::new();
+        for (reference, value) in &self.witnessed {
+            witnessed.extend(Object::new(&reference.key().kind.cluster, value.clone()).ok());
+        }
         let input = Input {
+            witnessed,
+            living_modules: Arc::new(self.living_modules.clone()),
             before_restore: earlier
                 .and_then(|value| Object::new(&object.key().kind.cluster, value).ok()),
             restored_dependents: self.restored_dependents.clone(),

@@ -25,6 +25,7 @@ pub fn enforcement(spec: &Spec) -> Result<BTreeMap<&'static str, String>> {
     let mut settings = BTreeMap::from([
         ("suspend", spec.suspend.to_string()),
         ("mode", mode.into()),
+        ("adopt", spec.adopt.to_string()),
         ("onRemoval", on_removal.into()),
         ("selector", spec::selector(spec)?.to_string()),
         ("namespaces", sorted(&spec.namespaces)),

@@ -104,6 +104,9 @@ impl Loaded {
 
         let mut manifest = self.component.describe(writes_as, &config, self.limits)?;
         narrow(&mut manifest, spec, namespace)?;
+        if let Some(children) = &mut manifest.children {
+            children.adopts = spec.adopt;
+        }
         if let Some(granted) = &spec.grants {
             grants::check(&manifest, granted)?;
         }

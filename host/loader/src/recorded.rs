@@ -35,6 +35,9 @@ pub fn resource(module: &trimtab_journal::Module, source: &str) -> Value {
             spec.insert(name.into(), value);
         }
     }
+    if module.adopt {
+        spec.insert("adopt".into(), true.into());
+    }
     json!({
         "apiVersion": API_VERSION,
         "kind": ReconcileModule::KIND,

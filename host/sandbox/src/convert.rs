@@ -5,11 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use trimtab_conventions::marks::MUTATIONS;
+use trimtab_conventions::planner::ChildState;
 use trimtab_engine::{
     Access, Action, Binding, Check, Event, FailureCause, Fault, Input, Level, Manifest,
     Observation, Operation, Permission, Plan, Query, Random, Scope, Source, Standing,
 };
-use trimtab_model::{Guard, Key, Kind, Propagation, Selector, Verb, names};
+use trimtab_model::{Guard, Key, Kind, Object, Propagation, Selector, Verb, names};
 
 use crate::wit::{probes, types as wit};
 use crate::{Info, options};
@@ -82,11 +84,20 @@ pub(crate) fn info(info: wit::ModuleInfo) -> Result<Info, String> {
 
 /// `module` is the name that the module writes under.
 pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest, String> {
-    let [fields, children, defines, reports_violations, crds, history] = options::known(
+    let [
+        fields,
+        children,
+        mutates,
+        defines,
+        reports_violations,
+        crds,
+        history,
+    ] = options::known(
         manifest.options.as_deref(),
         [
             "fields",
             "children",
+            "mutates",
             "defines",
             "reportsViolations",
             "crds",
@@ -122,6 +133,8 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
         children: options::children(children, module)?,
+        mutates: mutates == true,
+        mutation_record: (mutates == true).then(|| MUTATIONS.name(module)),
         defines: options::defines(defines)?,
         crds: options::crds(crds)?,
         history: options::history(history)?,
@@ -259,9 +272,9 @@ pub(crate) fn body_bytes(action: &wit::Action) -> usize {
 }
 
 pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
-    let [preflight, child, prune, leave_alone] = options::known(
+    let [preflight, child, prune, mutation, leave_alone] = options::known(
         action.options.as_deref(),
-        ["preflight", "child", "prune", "leaveAlone"],
+        ["preflight", "child", "prune", "mutation", "leaveAlone"],
     )?;
     let wit::Precondition {
         uid,
@@ -304,11 +317,24 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         random,
         independent: action.independent,
         preflight: preflight == true,
-        role: options::role(child, prune)?,
+        role: options::role(child, prune, mutation)?,
         blocked: None,
         leave_alone: options::leave_alone(leave_alone)?,
-        adopts: false,
+        inheritance: None,
+        notice: None,
     })
+}
+
+/// The answer of `changes` to the option `childState`: a word, and what goes with it.
+pub(crate) fn child_state(state: ChildState<Object>) -> Vec<String> {
+    let (word, rest) = match state {
+        ChildState::Blocked(why) => ("blocked", vec![why]),
+        ChildState::Outdated(_, pointers) => ("outdated", pointers),
+        ChildState::Applied(_) => ("applied", Vec::new()),
+        ChildState::Finished(job) => ("finished", vec![job.json()]),
+        _ => ("missing", Vec::new()),
+    };
+    [vec![word.to_owned()], rest].concat()
 }
 
 fn operation(operation: wit::Operation) -> Result<Operation, String> {

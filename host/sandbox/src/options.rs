@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jsonptr::PointerBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 use trimtab_engine::{Children, Fault, History, Input, PolicyViolation, Role, View};
 use trimtab_model::schema::Origin;
@@ -110,10 +111,9 @@ pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, 
         return Ok(None);
     };
     Ok(Some(Children {
-        kinds: given.kinds.iter().map(KindRef::kind).collect(),
         other_namespaces: given.other_namespaces,
         prune_unselected: given.prune_unselected,
-        finalizer: trimtab_conventions::children::finalizer(module),
+        ..Children::new(module, given.kinds.iter().map(KindRef::kind).collect())
     }))
 }
 
@@ -166,13 +166,34 @@ pub(crate) fn history(option: Value) -> Result<History, String> {
     })
 }
 
-/// An action's `child` and `prune`.
-pub(crate) fn role(child: Value, prune: Value) -> Result<Role, String> {
+/// Takes `childState` out of the options of an action that a module asks about, and says whether it was there.
+pub(crate) fn take_child_state(text: &mut Option<String>) -> bool {
+    let parsed = text
+        .as_deref()
+        .map(serde_json::from_str::<Map<String, Value>>);
+    let Some(Ok(mut options)) = parsed else {
+        return false;
+    };
+    let option = options.remove("childState");
+    *text = Some(Value::Object(options).to_string());
+    option == Some(Value::Bool(true))
+}
+
+/// An action's `child`, `prune` and `mutation`.
+pub(crate) fn role(child: Value, prune: Value, mutation: Value) -> Result<Role, String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase", deny_unknown_fields)]
     struct Child {
         #[serde(default)]
         create_only: bool,
+        #[serde(default)]
+        retain: bool,
+    }
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Mutation {
+        #[serde(default)]
+        keep: bool,
     }
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
@@ -180,13 +201,20 @@ pub(crate) fn role(child: Value, prune: Value) -> Result<Role, String> {
         #[serde(default)]
         keep: Vec<ObjectRef>,
     }
-    match (parse("child", child)?, parse("prune", prune)?) {
-        (None, None) => Ok(Role::Plain),
-        (Some(Child { create_only }), None) => Ok(Role::Child { create_only }),
-        (None, Some(Prune { keep })) => Ok(Role::Prune {
+    let child: Option<Child> = parse("child", child)?;
+    let prune: Option<Prune> = parse("prune", prune)?;
+    let mutation: Option<Mutation> = parse("mutation", mutation)?;
+    match (child, prune, mutation) {
+        (None, None, None) => Ok(Role::Plain),
+        (Some(child), None, None) => Ok(Role::Child {
+            create_only: child.create_only,
+            retain: child.retain,
+        }),
+        (None, Some(Prune { keep }), None) => Ok(Role::Prune {
             keep: keep.iter().map(ObjectRef::key).collect(),
         }),
-        (Some(_), Some(_)) => Err("the options `child` and `prune` exclude each other".into()),
+        (None, None, Some(Mutation { keep })) => Ok(Role::Mutation { keep }),
+        _ => Err("the options `child`, `prune` and `mutation` exclude each other".into()),
     }
 }
 
@@ -232,9 +260,13 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         before_restore: Option<Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         restored_dependents: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        unmutated: Option<Box<RawValue>>,
     }
     let info = view.kind_info();
+    let unmutated = view.unmutated().map(|object| view.manifest().show(&object));
     let told = Told {
+        unmutated: unmutated.map(|text| RawValue::from_string(text).expect("it is JSON")),
         writes_as: &input.module.writes_as,
         builtin: info.origin == Origin::Builtin,
         status_subresource: info.status,

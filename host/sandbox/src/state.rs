@@ -165,11 +165,14 @@ impl host::Host for State {
         self.show(&objects)
     }
 
-    fn changes(&mut self, action: types::Action) -> Result<Vec<String>> {
+    fn changes(&mut self, mut action: types::Action) -> Result<Vec<String>> {
         self.charge_for_merging(convert::body_bytes(&action))?;
-        Ok(self
-            .view()?
-            .changes(convert::action(action).map_err(bad_call("changes"))?)?)
+        let asks_for_state = crate::options::take_child_state(&mut action.options);
+        let action = convert::action(action).map_err(bad_call("changes"))?;
+        if asks_for_state {
+            return Ok(convert::child_state(self.view()?.child_state(action)?));
+        }
+        Ok(self.view()?.changes(action)?)
     }
 
     fn log(&mut self, level: types::Level, message: String) -> Result<()> {

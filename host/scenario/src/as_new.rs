@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use trimtab_conventions::children::CHILD_LABEL;
+use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_conventions::object;
 use trimtab_engine::{Module, PAUSED};
 use trimtab_model::{Key, Object};

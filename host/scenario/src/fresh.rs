@@ -146,7 +146,7 @@ impl End {
 }
 
 fn set_once_by(action: &Action) -> Vec<String> {
-    if action.role == (Role::Child { create_only: true }) {
+    if matches!(action.role, Role::Child { create_only, .. } if create_only) {
         return vec![String::new()];
     }
     let left_alone = action.leave_alone.iter().map(ToString::to_string);

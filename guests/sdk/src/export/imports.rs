@@ -1,8 +1,8 @@
 //! The host's functions, as a module in the sandbox calls them.
 
 use super::bindings::trimtab::reconcile::{host, probes};
-use super::{convert, wit};
-use crate::{Action, Kind, Object, Observation, Probe, Query, Ref};
+use super::{convert, options, wit};
+use crate::{Action, ChildState, Kind, Object, Observation, Probe, Query, Ref};
 
 #[derive(Default)]
 pub(crate) struct Host {}
@@ -40,6 +40,20 @@ impl Host {
 
     pub fn changes(&self, action: &Action) -> Vec<String> {
         host::changes(&convert::action(action))
+    }
+
+    pub fn child_state(&self, write: &Action) -> ChildState {
+        let mut question = convert::action(write);
+        question.options = options::of_question(write);
+        let mut answer = host::changes(&question);
+        let existing = || self.get(&write.target).expect("the host has just read it");
+        match answer.remove(0).as_str() {
+            "missing" => ChildState::Missing,
+            "blocked" => ChildState::Blocked(answer.remove(0)),
+            "finished" => ChildState::Finished(object(&answer[0], &write.target.kind)),
+            "applied" => ChildState::Applied(existing()),
+            _ => ChildState::Outdated(existing(), answer),
+        }
     }
 
     pub fn probe(&self, probe: &Probe) -> Observation {

@@ -36,6 +36,9 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
         }
         options.insert("children".into(), children);
     }
+    if manifest.mutates {
+        options.insert("mutates".into(), true.into());
+    }
     if !manifest.defines.is_empty() {
         options.insert("defines".into(), json!(manifest.defines));
     }
@@ -57,6 +60,18 @@ pub(super) fn of_violations(violations: &[Violation]) -> Option<String> {
 }
 
 pub(super) fn of_action(action: &Action) -> Option<String> {
+    text(action_options(action))
+}
+
+/// The options with which `changes` tells how a child stands.
+#[cfg(target_family = "wasm")]
+pub(super) fn of_question(write: &Action) -> Option<String> {
+    let mut options = action_options(write);
+    options.insert("childState".into(), true.into());
+    text(options)
+}
+
+fn action_options(action: &Action) -> Map<String, Value> {
     let mut options = Map::new();
     if action.preflight {
         options.insert("preflight".into(), true.into());
@@ -66,8 +81,15 @@ pub(super) fn of_action(action: &Action) -> Option<String> {
     }
     match &action.role {
         Role::Plain => {}
-        Role::Child { create_only } => {
-            options.insert("child".into(), json!({"createOnly": create_only}));
+        Role::Child {
+            create_only,
+            retain,
+        } => {
+            let child = json!({"createOnly": create_only, "retain": retain});
+            options.insert("child".into(), child);
+        }
+        Role::Mutation { keep } => {
+            options.insert("mutation".into(), json!({"keep": keep}));
         }
         Role::Prune { keep } => {
             options.insert(
@@ -76,7 +98,7 @@ pub(super) fn of_action(action: &Action) -> Option<String> {
             );
         }
     }
-    text(options)
+    options
 }
 
 /// A host that tells nothing has the defaults: a custom kind with a status subresource.
@@ -85,6 +107,7 @@ pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
     Ok(Options {
         writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
         before_restore: options.get("beforeRestore").cloned(),
+        unmutated: options.get("unmutated").cloned(),
         restored_dependents: Vec::deserialize(&options["restoredDependents"]).unwrap_or_default(),
         builtin: options["builtin"] == true,
         status_subresource: options["statusSubresource"] != false,

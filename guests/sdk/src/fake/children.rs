@@ -3,13 +3,14 @@
 //! It needs no finalizer: its garbage collector finds an owner's children in any namespace.
 
 use jsonptr::Pointer;
-use trimtab_conventions::children::{self, Claim, Parent};
+use trimtab_conventions::children::{self, Bond, Claim, NOT_MADE_HERE, Parent};
+use trimtab_conventions::planner::BEING_DELETED;
 
 use super::{Host, MODULE};
-use crate::Operation;
 use crate::action::Role;
 use crate::export::wit::Source;
 use crate::prelude::*;
+use crate::{ChildState, Operation};
 
 /// Gives `body` the values that `existing` has at `pointer`. List items are paired by their place.
 fn keep_value(body: &mut Value, existing: &Value, pointer: &Pointer) {
@@ -53,7 +54,8 @@ impl Host {
         let is_kept = |object: &&Object| {
             kinds.contains(&object.kind())
                 && !object.is_deleting()
-                && self.parent().claim(object) == Claim::Own
+                && !children::is_retained(object)
+                && self.parent().has(object)
         };
         self.store.objects.values().filter(is_kept).collect()
     }
@@ -62,7 +64,7 @@ impl Host {
     pub(super) fn prunes_for(&self, object: &Object) -> bool {
         let parent = Parent::new(MODULE, object);
         let mut objects = self.store.objects.values();
-        self.manifest.prune_unselected && objects.any(|other| parent.claim(other) == Claim::Own)
+        self.manifest.prune_unselected && objects.any(|other| parent.has(other))
     }
 
     /// The write that the host makes of an action, or why there can be none.
@@ -80,37 +82,83 @@ impl Host {
         self.with_marks(&action)
     }
 
-    fn with_marks(&self, action: &Action) -> Result<Action, String> {
-        let Role::Child { create_only } = action.role else {
-            return Ok(action.clone());
-        };
-        let (owner, target) = (self.owner(), &action.target);
+    fn is_remote(&self, target: &Ref) -> bool {
+        let owner = self.owner();
         let is_elsewhere =
             owner.namespace().is_some() && owner.namespace() != target.namespace.as_deref();
-        let is_remote = is_elsewhere || target.kind.cluster != owner.kind().cluster;
+        is_elsewhere || target.kind.cluster != owner.kind().cluster
+    }
+
+    /// Why `existing` is not the module's to write.
+    fn whose(&self, existing: &Object) -> Option<String> {
+        match self
+            .parent()
+            .claim(existing, self.is_remote(&existing.into()))
+        {
+            Claim::Own | Claim::Inherited(_) => None,
+            Claim::OtherModule(name) => Some(format!("belongs to the module {name}")),
+            Claim::Nobody => Some(NOT_MADE_HERE.into()),
+            Claim::Taken(why) => Some(why),
+        }
+    }
+
+    /// Why `write` cannot make `existing` a child.
+    fn obstacle(&self, write: &Action, existing: &Object) -> Option<String> {
+        let only_has_to_exist =
+            matches!(write.role, Role::Child { create_only, .. } if create_only);
+        if existing.is_deleting() {
+            return Some(self.whose(existing).unwrap_or(BEING_DELETED.into()));
+        }
+        self.whose(existing).filter(|_| !only_has_to_exist)
+    }
+
+    pub fn child_state(&self, write: &Action) -> ChildState {
+        let changes = self.changes(write);
+        let Some(existing) = self.get(&write.target) else {
+            return ChildState::Missing;
+        };
+        match self.obstacle(write, &existing) {
+            Some(why) => ChildState::Blocked(why),
+            None if changes.is_empty() => ChildState::Applied(existing),
+            None => ChildState::Outdated(existing, changes),
+        }
+    }
+
+    fn with_marks(&self, action: &Action) -> Result<Action, String> {
+        let Role::Child {
+            create_only,
+            retain,
+        } = action.role
+        else {
+            return Ok(action.clone());
+        };
+        let existing = self.store.objects.get(&action.target);
+        if let Some(why) = existing.and_then(|existing| self.obstacle(action, existing)) {
+            return Err(format!("it {why}"));
+        }
+        if self.owner().is_deleting() {
+            return Err("its owner is being deleted".into());
+        }
 
         let mut marked = action.clone();
-        let existing = self.store.objects.get(target);
+        let is_adopted = existing.is_some_and(|existing| children::is_adopted(existing));
+        let body = action.body().unwrap_or(&Value::Null);
+        let bond = Bond::of(body, self.is_remote(&action.target), retain, is_adopted);
         if let Some(existing) = existing {
-            if let Claim::Taken(why) = self.parent().claim(existing) {
-                return Err(format!("it {why}"));
-            }
-            if existing.is_deleting() {
-                return Err("it is being deleted".into());
-            }
             if create_only {
-                marked.operation =
-                    Operation::Patch(self.parent().adoption_patch(is_remote, existing));
+                marked.operation = Operation::Patch(match self.whose(existing) {
+                    None => self.parent().marks_patch(bond, existing),
+                    Some(_) => json!({}),
+                });
                 marked.bindings.clear();
+            }
+            if create_only || marked.precondition == Default::default() {
                 marked = marked.if_unchanged(existing);
             }
         }
-        if owner.is_deleting() {
-            return Err("its owner is being deleted".into());
-        }
         if let Operation::Apply { body, .. } = &mut marked.operation {
             self.parent()
-                .mark(body, is_remote, existing.map(|object| &**object))?;
+                .mark(body, bond, existing.map(|object| &**object))?;
         }
         Ok(marked)
     }
@@ -143,11 +191,11 @@ impl Host {
                     continue;
                 }
                 let removal = if children::is_adopted(child) {
-                    Action::patch(target, children::release_patch()).if_unchanged(child)
+                    Action::patch(target, children::release_patch())
                 } else {
                     Action::delete(target)
                 };
-                actions.push(removal.independent());
+                actions.push(removal.if_unchanged(child).independent());
             }
         }
         actions

@@ -204,6 +204,7 @@ impl Fake {
             builtin: target.kind.is_builtin(),
             status_subresource: true,
             before_restore: None,
+            unmutated: None,
             restored_dependents: Vec::new(),
             children: read.children().into_iter().map(Ref::from).collect(),
         };

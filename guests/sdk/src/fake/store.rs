@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use trimtab_conventions::children::{self, OWNER_UID_LABEL};
+use trimtab_conventions::children;
+use trimtab_conventions::marks::OWNER_UID_LABEL;
 
 use crate::prelude::*;
 use crate::{Operation, Propagation};
@@ -136,7 +137,8 @@ impl Store {
         }
         self.objects.remove(target);
         for child in Vec::from_iter(self.objects.values().cloned()) {
-            let is_remote_child = child.label(OWNER_UID_LABEL) == Some(object.uid());
+            let is_remote_child = child.label(OWNER_UID_LABEL) == Some(object.uid())
+                && !children::is_retained(&child);
             if is_remote_child && children::is_adopted(&child) {
                 let mut released = (*child).clone();
                 json_patch::merge(&mut released, &children::release_patch());

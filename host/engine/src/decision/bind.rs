@@ -65,6 +65,36 @@ fn changes_identity(action: &Action, pointer: &str) -> bool {
     }
 }
 
+/// Puts `first` before `actions`, whose bindings go on naming the same actions.
+pub(super) fn prepend(actions: &mut Vec<Action>, first: Action) {
+    for binding in actions.iter_mut().flat_map(|action| &mut action.bindings) {
+        binding.action += 1;
+    }
+    actions.insert(0, first);
+}
+
+/// Replaces each action with those that `replace` gives for it. A binding to it then names the last of them.
+pub(super) fn rewrite(
+    actions: Vec<Action>,
+    mut replace: impl FnMut(Action) -> Result<Vec<Action>, String>,
+) -> Result<Vec<Action>, String> {
+    let mut rewritten: Vec<Action> = Vec::new();
+    let mut new_indexes: Vec<Option<usize>> = Vec::new();
+    for mut action in actions {
+        for binding in &mut action.bindings {
+            let old = binding.action;
+            binding.action = new_indexes[old]
+                .ok_or_else(|| format!("action {old} needs no write, so it has no result"))?;
+        }
+        let target = action.target.clone();
+        let steps = replace(action)?;
+        let is_kept = steps.last().is_some_and(|last| last.target == target);
+        rewritten.extend(steps);
+        new_indexes.push(is_kept.then(|| rewritten.len() - 1));
+    }
+    Ok(rewritten)
+}
+
 /// `verb` with each binding's value in its place.
 pub(crate) fn bound(
     verb: &Verb,

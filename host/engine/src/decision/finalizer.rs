@@ -5,12 +5,13 @@
 //! of the object leaving its selector.
 
 use serde_json::json;
-use trimtab_model::{Guard, Request, Verb, write};
+use trimtab_model::{Request, Verb, write};
 
+use super::bind;
 use super::view::View;
 use crate::manifest::Permission;
 use crate::marks::{self, Holder};
-use crate::plan::{Action, Operation};
+use crate::plan::Action;
 
 /// Puts first in `actions` the patch that gives the module a share in its finalizer, if it needs one.
 pub(super) fn share(actions: &mut Vec<Action>, view: &View) {
@@ -29,17 +30,6 @@ pub(super) fn share(actions: &mut Vec<Action>, view: &View) {
     let update = Request::new(&manager, object.key().clone(), Verb::MergePatch(json!({})));
     let managed_fields =
         write::Owners::of(&object.whole()).shared_with(&update, marks::finalizer_field(name));
-    let operation = Operation::Write {
-        verb: Verb::MergePatch(json!({"metadata": {"managedFields": managed_fields}})),
-        status: false,
-    };
-    let mut patch = Action::new(object.key().clone(), operation);
-    patch.guard = Guard::unchanged(object);
-
-    for action in actions.iter_mut() {
-        for binding in &mut action.bindings {
-            binding.action += 1;
-        }
-    }
-    actions.insert(0, patch);
+    let patch = json!({"metadata": {"managedFields": managed_fields}});
+    bind::prepend(actions, Action::guarded_patch(object, patch));
 }

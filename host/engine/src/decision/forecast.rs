@@ -114,8 +114,8 @@ pub(crate) fn foresee(
         return foresee_delete(&info, current);
     }
 
-    let takeover =
-        current.and_then(|object| write::takeover(&info, object, request, action.adopts));
+    let inheritance = action.inheritance.as_ref();
+    let takeover = current.and_then(|object| write::takeover(&info, object, request, inheritance));
     let prepared = current
         .zip(takeover.as_ref())
         .map(|(object, managed_fields)| taken_over(object, managed_fields));
@@ -248,7 +248,7 @@ fn ownership_changes(
             pointer: "/metadata/managedFields".into(),
             path: "metadata.managedFields".into(),
             field: write::field_path(&["metadata", "managedFields"]),
-            after: Some(format!("{} shares the finalizer", request.manager).into()),
+            after: Some(format!("the share of {} changes", request.manager).into()),
             ..Change::default()
         });
     }

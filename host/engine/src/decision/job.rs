@@ -8,7 +8,7 @@ use super::gaps::{Coverage, Gaps};
 use super::history::WriteHistory;
 use super::module::{Fault, Input};
 use super::view::{Reads, View};
-use super::{Decision, Planned, children, finalizer, preview, validate};
+use super::{Decision, Planned, children, finalizer, mutation, preview, validate};
 use crate::manifest::Standing;
 use crate::pause::PAUSED;
 use crate::plan::{Event, Plan};
@@ -144,7 +144,8 @@ fn check_and_preview(
     let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
     validate::plan(&mut plan.actions, view).map_err(refused)?;
     validate::violations(&plan.violations, view).map_err(refused)?;
-    let mut actions = children::expand(plan.actions, view).map_err(refused)?;
+    let actions = mutation::expand(plan.actions, standing, view).map_err(refused)?;
+    let mut actions = children::expand(actions, view).map_err(refused)?;
     if standing == Standing::Active {
         finalizer::share(&mut actions, view);
     }

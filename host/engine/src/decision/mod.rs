@@ -11,6 +11,7 @@ mod gaps;
 mod history;
 mod job;
 mod module;
+mod mutation;
 mod preview;
 pub(crate) mod random;
 mod recall;

@@ -1,16 +1,17 @@
 //! A module as the engine sees it: logic behind a trait, with its config, manifest and limits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use trimtab_model::write::MODULE_MANAGER_PREFIX;
 use trimtab_model::{Key, Object, Request, Verb, write};
 
 use super::view::View;
 use crate::budget::DeleteBudget;
 use crate::canary::Canary;
 use crate::manifest::{Manifest, Standing};
-use crate::marks::{self, Holder, MANAGER_PREFIX};
+use crate::marks::{self, Holder};
 use crate::pause::is_paused;
 use crate::plan::{Action, Failure, Plan};
 use crate::probe::Allowed;
@@ -75,7 +76,7 @@ impl Module {
 
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
-        format!("{MANAGER_PREFIX}{}", self.writes_as)
+        format!("{MODULE_MANAGER_PREFIX}{}", self.writes_as)
     }
 
     /// Its own name, or a canary's stable module's. Shards go by this, so that one engine runs both
@@ -94,6 +95,7 @@ impl Module {
         let standing = self.manifest.standing(object)?;
         if !self.manifest.selects(object)
             && !self.manifest.has_children_finalizer(object)
+            && !self.manifest.has_mutated(object)
             && self.finalizer_holder(object) == Some(Holder::OtherModule)
         {
             return None;
@@ -166,8 +168,12 @@ pub struct Input {
     pub object: Object,
     /// The object as this host last saw it, if a restore of the cluster has since taken it back.
     pub before_restore: Option<Object>,
-    /// The uids of the objects that it owns, and that a restore has taken back to an earlier generation.
+    /// The uids of its dependents, and of Jobs with no owner, that a restore has taken back to an earlier generation.
     pub restored_dependents: Vec<String>,
+    /// Versions of it and of its Jobs that the watches have shown since its last plan, and that the cache lacks.
+    pub witnessed: Vec<Object>,
+    /// The labels of the modules that exist. The children and mutations of any other can be taken over.
+    pub living_modules: Arc<BTreeSet<String>>,
     /// Whether the module is to keep the object up or to clean up after it.
     pub standing: Standing,
     /// When the decision started, on the driver's clock. It is the only time that a module sees.

@@ -93,6 +93,9 @@ impl Preview<'_> {
             _ => {}
         }
         step.forecast = foreseen.forecast;
+        if let Forecast::Changes { warnings, .. } = &mut step.forecast {
+            warnings.extend(step.action.notice.clone());
+        }
     }
 
     /// `verb` with its bindings and random values, and whether any of them is only a placeholder.

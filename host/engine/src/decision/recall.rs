@@ -44,7 +44,7 @@ impl Forecasts {
             &request.verb,
             request.status,
             &request.manager,
-            action.adopts,
+            &action.inheritance,
             is_child,
         );
         let key = (
@@ -85,6 +85,8 @@ impl Recall {
             (
                 input.before_restore.as_ref().map(Object::content_hash),
                 &input.restored_dependents,
+                Vec::from_iter(input.witnessed.iter().map(Object::content_hash)),
+                &input.living_modules,
             ),
         );
         let candidates = self.decisions.get_or(key, Arc::default);

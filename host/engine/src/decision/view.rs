@@ -1,16 +1,17 @@
 //! What a module reads through: the snapshot, the allow-list, the limits and the record of answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
 use trimtab_model::{Key, Object, Request, Verb};
 
+use super::children::Marked;
 use super::forecast::{Forecast, Foreseen, foresee, relevant_parts};
 use super::history::WriteHistory;
 use super::module::{Fault, Input, Level, LogLine, Module};
 use super::recall::Forecasts;
-use super::{children, validate};
+use super::{children, mutation, validate};
 use crate::manifest::Manifest;
 use crate::plan::{Action, Operation};
 use crate::probe::{Check, Observation, ProbeResults};
@@ -61,6 +62,11 @@ pub struct View {
     pub(super) object: Object,
     /// That object as an owner of children, made on first use.
     pub(super) owner: Option<Arc<children::Owner>>,
+    /// The child Jobs whose results only their actions can tell.
+    pub(super) finished_jobs: Vec<children::Finished>,
+    pub(super) before_restore: Option<Object>,
+    pub(super) witnessed: Vec<Object>,
+    pub(super) living_modules: Arc<BTreeSet<String>>,
     pub(super) catalog: Catalog,
     pub(super) history: WriteHistory,
     /// In a replay, the answers to give to `changes`.
@@ -105,6 +111,10 @@ impl View {
             module: input.module.clone(),
             object: input.object.clone(),
             owner: None,
+            finished_jobs: Vec::new(),
+            before_restore: input.before_restore.clone(),
+            witnessed: input.witnessed.clone(),
+            living_modules: input.living_modules.clone(),
             catalog,
             history,
             recorded_changes: Vec::new(),
@@ -136,7 +146,12 @@ impl View {
         self.catalog.get(&self.object.key().kind)
     }
 
-    /// The reconciled object's children of this module, sorted, without those being deleted.
+    /// The reconciled object as it would be without the module's mutations, if it has any.
+    pub fn unmutated(&self) -> Option<Object> {
+        mutation::original(self)
+    }
+
+    /// The reconciled object's children of this module, sorted, without those that are retained or being deleted.
     pub fn children(&mut self) -> Result<Vec<Key>, Fault> {
         let Some(owner) = children::Owner::of(self) else {
             return Ok(Vec::new());
@@ -182,13 +197,24 @@ impl View {
     /// The JSON pointers of the fields that `action` would change, sorted. An action that would be
     /// refused counts as changing the whole object, so that the module tries it and is told why.
     pub fn changes(&mut self, mut action: Action) -> Result<Vec<String>, Fault> {
+        match self.check_question(&mut action)? {
+            Marked::Finished(_) => Ok(Vec::new()),
+            _ => Ok(self.answer_question(action)),
+        }
+    }
+
+    /// Makes an action that the module asks about into the write that the host would send.
+    pub(super) fn check_question(&mut self, action: &mut Action) -> Result<Marked, Fault> {
         self.count_call()?;
         action.bindings.clear();
-        if let Err(cause) = self.check_and_mark(&mut action) {
-            return Err(Fault::new(format!("it asked about {action}: {cause}")));
-        }
+        self.check_and_mark(action)
+            .map_err(|cause| Fault::new(format!("it asked about {action}: {cause}")))
+    }
+
+    /// What a checked action would change.
+    pub(super) fn answer_question(&mut self, action: Action) -> Vec<String> {
         let Operation::Write { verb, .. } = &action.operation else {
-            return Ok(Vec::new());
+            return Vec::new();
         };
 
         let current = self.read(&action.target);
@@ -203,11 +229,12 @@ impl View {
         };
 
         self.reads.changes.push((action.target, pointers.clone()));
-        Ok(pointers)
+        pointers
     }
 
-    fn check_and_mark(&mut self, action: &mut Action) -> Result<(), String> {
+    fn check_and_mark(&mut self, action: &mut Action) -> Result<Marked, String> {
         validate::action(action, self)?;
+        mutation::alone(action, self)?;
         children::mark(action, self)
     }
 

@@ -9,6 +9,7 @@ use crate::cache::{Update, WatchEvent};
 use crate::decision::{Coverage, Wake};
 use crate::snapshot::Snapshot;
 use crate::watch::Watch;
+use crate::witness;
 use crate::work_id::WorkId;
 
 impl Engine {
@@ -108,6 +109,9 @@ impl Engine {
         };
         for id in affected {
             let work = self.work.entry(id.clone()).or_default();
+            if let Some(version) = witness::of(update, &id.key) {
+                work.witnessed.insert(update.key.clone(), version.clone());
+            }
             match work.phase {
                 Phase::Idle | Phase::Queued | Phase::Waiting => self.wake(id, cause.clone()),
                 // What a decision in flight read is compared with the cache when it returns.

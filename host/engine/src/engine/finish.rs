@@ -187,6 +187,18 @@ fn remember_plan(work: &mut Work, report: &Report) {
         }
     }
 
+    let decision = &report.decision;
+    let has_succeeded = decision.result.is_ok() && report.failures().next().is_none();
+    // The deletion of an owner takes several plans, and each must know how it was asked for.
+    if has_succeeded && !decision.is_paused && !decision.input.object.is_deleting() {
+        for used in &decision.input.witnessed {
+            let latest = work.witnessed.get(used.key());
+            if latest.map(Object::resource_version) == Some(used.resource_version()) {
+                work.witnessed.remove(used.key());
+            }
+        }
+    }
+
     if report.is_stale() {
         work.stale_tries += 1;
     } else {

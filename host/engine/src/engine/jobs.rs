@@ -92,6 +92,7 @@ impl Engine {
         if work.uid != object.uid() {
             **work = Work {
                 uid: object.uid().into(),
+                witnessed: mem::take(&mut work.witnessed),
                 ..Work::default()
             };
         }
@@ -102,6 +103,8 @@ impl Engine {
             module,
             before_restore: self.restores.version_before(&id.key),
             restored_dependents: self.restores.restored_dependents_of(&object),
+            witnessed: work.witnessed.values().cloned().collect(),
+            living_modules: self.living_modules.clone(),
             object,
             standing,
             now,

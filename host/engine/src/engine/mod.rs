@@ -23,7 +23,7 @@ mod tests;
 mod wakeups;
 mod work;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -55,6 +55,10 @@ use crate::work_id::WorkId;
 pub struct Engine {
     /// A module keeps its index when it is swapped, and leaves it empty when it is removed.
     modules: Vec<Option<Arc<Module>>>,
+    /// The modules that exist and are not among `modules`, such as suspended ones.
+    resting_modules: Arc<[String]>,
+    /// The labels of those, and of the modules that write and are not being removed.
+    living_modules: Arc<BTreeSet<String>>,
     share: Option<Share>,
     coverage: Option<Coverage>,
     /// By name, why a canary has handed its objects back. A swap gives it a new try.
@@ -83,6 +87,8 @@ impl Engine {
     pub fn new(modules: Vec<Arc<Module>>, catalog: Catalog, settings: Settings) -> Self {
         let mut engine = Self {
             modules: Vec::new(),
+            resting_modules: Arc::default(),
+            living_modules: Arc::default(),
             share: None,
             coverage: None,
             stopped_canaries: OrdMap::new(),
@@ -152,6 +158,9 @@ impl Engine {
         for (id, work) in &self.work {
             if work.failed_tries > 0 || !work.failures.is_empty() {
                 (id, &work.failures, work.failed_tries, work.stale_tries).hash(hasher);
+            }
+            for version in work.witnessed.values() {
+                (id, version.content_hash()).hash(hasher);
             }
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use trimtab_conventions::marks::module_label;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Object};
 
@@ -51,6 +52,38 @@ impl Engine {
         let mut old_and_new = previous.iter().flatten().chain(&modules);
         if old_and_new.any(|module| module.canary.is_some()) {
             self.reassign_changes();
+        }
+        self.update_living_modules();
+    }
+
+    /// Names the modules that exist although this engine does not run them. Nothing of theirs is taken over.
+    pub fn set_resting_modules(&mut self, names: Vec<String>) {
+        self.resting_modules = names.into();
+        self.update_living_modules();
+    }
+
+    /// Once a module has gone, the others may take over its children and its mutations.
+    fn update_living_modules(&mut self) {
+        let mut living: BTreeSet<String> = BTreeSet::new();
+        living.extend(self.resting_modules.iter().map(|name| module_label(name)));
+        for module in self.modules() {
+            if module.manifest.leaving.is_none() {
+                living.insert(module_label(&module.writes_as));
+            }
+        }
+        let has_lost_one = !self.living_modules.is_subset(&living);
+        self.living_modules = Arc::new(living);
+        if !has_lost_one {
+            return;
+        }
+
+        for index in 0..self.modules.len() {
+            let may_inherit = self.modules[index].as_ref().is_some_and(|module| {
+                module.manifest.children.is_some() || module.manifest.mutates
+            });
+            if may_inherit {
+                self.reassign(index, self.known_keys(index));
+            }
         }
     }
 

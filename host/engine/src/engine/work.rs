@@ -1,6 +1,6 @@
 //! What the engine remembers about one module's work on one object.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use trimtab_model::{Key, Object};
@@ -62,6 +62,8 @@ pub(super) struct Work {
     pub writes_as: Option<Arc<str>>,
     /// What has changed since the decision in flight read it.
     pub changed: BTreeSet<Key>,
+    /// The [versions](crate::witness) that its next decisions are given, until a plan succeeds.
+    pub witnessed: BTreeMap<Key, Object>,
     /// Why another decision is due, apart from `changed`.
     pub woken: Vec<Wake>,
     /// The cause to give when the object's timer fires.

@@ -5,6 +5,7 @@ mod event;
 mod export;
 mod fetch;
 mod guard;
+mod owner;
 mod prepare;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
+use self::owner::OwnerCheck;
 use self::prepare::Prepared;
 use crate::decision::{Decision, Forecast, Step, WriteHistory};
 use crate::plan::{Event, Failure, FailureCause, Operation, PolicyViolation};
@@ -46,6 +48,8 @@ enum Awaiting {
     DryRun(usize, Request),
     /// Whether the server would accept the preflight step at this index.
     Preflight(usize),
+    /// The owner, before the first write to a child.
+    Owner,
     /// The patch to managedFields before the next step.
     Takeover(Request),
     /// Whether the server has the Event that this request would create.
@@ -83,6 +87,7 @@ pub(crate) struct Execution {
     /// The target after each step that has ended, for bindings.
     results: Vec<Option<Object>>,
     awaiting: Option<Awaiting>,
+    owner_check: OwnerCheck,
     /// The preflight steps before this index have had their dry run.
     preflighted_up_to: usize,
     entropy: [u8; 32],
@@ -104,6 +109,7 @@ impl Execution {
             taken_over: None,
             results: Vec::new(),
             awaiting: None,
+            owner_check: OwnerCheck::NotAsked,
             preflighted_up_to: 0,
             entropy,
             random_bodies: Vec::new(),
@@ -129,6 +135,7 @@ impl Execution {
                 self.dry_run_from(index + 1, history)
             }
             Some(Awaiting::Preflight(index)) => self.handle_preflight(index, reply, history),
+            Some(Awaiting::Owner) => self.handle_owner(reply, history),
             Some(Awaiting::Takeover(request)) => match reply {
                 Ok(after) => {
                     self.taken_over = Some(self.outcomes.len());
@@ -226,6 +233,7 @@ impl Execution {
             }
         }
 
+        self.note_guarded_success(request);
         if let Operation::Write { .. } = self.step().action.operation {
             if after.is_some() {
                 history.record_write(request);
@@ -289,7 +297,13 @@ impl Execution {
                 continue;
             }
 
-            match self.prepare(history) {
+            let prepared = self.prepare(history);
+            if matches!(prepared, Ok(Prepared::Step(_) | Prepared::Takeover(_)))
+                && let Some(progress) = self.ask_about_owner()
+            {
+                return progress;
+            }
+            match prepared {
                 Ok(Prepared::Step(request)) => {
                     if !self.step().action.random.is_empty()
                         && let Some(body) = request.verb.body()
@@ -376,6 +390,9 @@ impl Execution {
 
     /// A failure stops the plan, except for the rest of a run of independent actions.
     fn is_stopped(&self) -> bool {
+        if self.owner_check == OwnerCheck::Failed {
+            return true;
+        }
         let is_failure = |outcome: &Outcome| matches!(outcome, Outcome::Failed(_));
         let Some(first_failure) = self.outcomes.iter().position(is_failure) else {
             return false;

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, PoisonError, RwLock, RwLockWriteGuard};
 
-use trimtab_conventions::children::CHILD_LABEL;
+use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_engine::{Coverage, Engine, Manifest, Module, Scope, Share};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Kind, Object};

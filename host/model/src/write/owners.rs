@@ -1,5 +1,6 @@
 //! Who owns which fields of an object.
 
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::fields::{self, Comparison, FieldPath, FieldSet};
@@ -7,6 +8,18 @@ use super::merge;
 use super::normalize::not_restored;
 use crate::schema::KindInfo;
 use crate::{Refusal, RefusalKind, Request, Verb};
+
+/// What the field manager of every module starts with.
+pub const MODULE_MANAGER_PREFIX: &str = "trimtab/";
+/// The server's name for whoever wrote an object before it had managedFields.
+const UNKNOWN_MANAGER: &str = "before-first-apply";
+
+/// A manager's name, and its way of writing: `Apply` or `Update`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Manager {
+    pub manager: String,
+    pub operation: String,
+}
 
 /// An object's managedFields.
 #[derive(Debug, Default)]
@@ -28,6 +41,13 @@ impl Entry {
     fn has(&self, field: &FieldPath) -> bool {
         let next = self.fields.range(field.clone()..).next();
         next.is_some_and(|path| path.starts_with(field))
+    }
+
+    /// Whether it is for the object itself, and was written in this way.
+    fn is(&self, manager: &str, operation: &str) -> bool {
+        self.manager() == manager
+            && self.header["operation"] == operation
+            && self.header["subresource"].is_null()
     }
 
     /// A manager has one entry for each subresource and way of writing.
@@ -135,49 +155,110 @@ impl Owners {
     /// The managedFields in which the manager of `request` owns `field` too.
     pub fn shared_with(mut self, request: &Request, field: FieldPath) -> Value {
         self.claim(request, FieldSet::from([field]));
-        let mut holder = json!({"metadata": {}});
+        self.into_patch()
+    }
+
+    /// The value that sets these managedFields in a patch. An empty list would leave the old ones.
+    pub(super) fn into_patch(self) -> Value {
+        let mut holder = json!({"metadata": {"managedFields": [{}]}});
         self.store(&mut holder);
         holder["metadata"]["managedFields"].take()
     }
 
-    /// Takes fields from the managers that own kubectl's `annotation`, and says whether it took any.
-    ///
-    /// With `all` it takes all that they have. Otherwise they only lose what the apply gives up, which
-    /// they would keep alive.
-    pub(super) fn take_from_client_side(
+    /// Takes the fields that `is_taken` picks, by their manager and path, from all but the manager of `request`.
+    pub(super) fn take(
         &mut self,
         request: &Request,
-        annotation: &FieldPath,
-        wanted: &FieldSet,
-        all: bool,
-    ) -> bool {
-        let released = self.released(request, wanted);
-        let is_taken = |path: &FieldPath| all || released.iter().any(|own| path.starts_with(own));
-
+        is_taken: impl Fn(&str, &FieldPath) -> bool,
+    ) -> FieldSet {
         let mut taken = FieldSet::new();
         for entry in &mut self.0 {
-            if entry.header["operation"] == "Update" && entry.fields.contains(annotation) {
-                taken.extend(entry.fields.extract_if(.., &is_taken));
+            if !entry.is_for(request) && entry.header["subresource"] != "status" {
+                let manager = entry.manager().to_owned();
+                taken.extend(entry.fields.extract_if(.., |path| is_taken(&manager, path)));
             }
         }
-        self.claim(request, taken)
+        taken
+    }
+
+    /// The managers that are no modules, and own `field` itself.
+    pub(super) fn users_of(&self, field: &FieldPath) -> Vec<Manager> {
+        let mut users = Vec::new();
+        for entry in &self.0 {
+            let manager = entry.manager();
+            let is_user = !manager.starts_with(MODULE_MANAGER_PREFIX) && manager != UNKNOWN_MANAGER;
+            if is_user && entry.fields.contains(field) {
+                users.push(Manager {
+                    manager: manager.into(),
+                    operation: entry.header["operation"]
+                        .as_str()
+                        .unwrap_or("Update")
+                        .into(),
+                });
+            }
+        }
+        users
+    }
+
+    /// Passes `field` from the patches of `manager` to `heirs`, and says whether `manager` had it.
+    pub(super) fn give(
+        &mut self,
+        manager: &str,
+        field: &FieldPath,
+        heirs: &[Manager],
+        api_version: &Value,
+    ) -> bool {
+        let own = self.0.iter_mut().find(|own| own.is(manager, "Update"));
+        if !own.is_some_and(|own| own.fields.remove(field)) {
+            return false;
+        }
+        for heir in heirs {
+            let entry = self.entry(&heir.manager, &heir.operation, api_version);
+            entry.fields.insert(field.clone());
+        }
+        true
+    }
+
+    /// Makes it as if `manager` had patched what it has applied, and gives the fields that it then owns.
+    ///
+    /// A patch takes only what it changes, so those are the ones that no other manager shares.
+    pub(super) fn turn_apply_into_update(&mut self, manager: &str) -> Option<FieldSet> {
+        let index = self.0.iter().position(|own| own.is(manager, "Apply"))?;
+        let Entry { header, mut fields } = self.0.remove(index);
+        fields.retain(|path| self.0.iter().all(|other| !other.fields.contains(path)));
+        let entry = self.entry(manager, "Update", &header["apiVersion"]);
+        entry.fields.extend(fields.iter().cloned());
+        Some(fields)
+    }
+
+    fn entry(&mut self, manager: &str, operation: &str, api_version: &Value) -> &mut Entry {
+        match self.0.iter().position(|own| own.is(manager, operation)) {
+            Some(index) => &mut self.0[index],
+            None => self.add_entry(manager, operation, api_version),
+        }
+    }
+
+    fn add_entry(&mut self, manager: &str, operation: &str, api_version: &Value) -> &mut Entry {
+        let header = json!({
+            "manager": manager,
+            "operation": operation,
+            "apiVersion": api_version,
+            "fieldsType": "FieldsV1",
+        });
+        let fields = FieldSet::new();
+        self.0.push_mut(Entry { header, fields })
     }
 
     fn entry_for(&mut self, request: &Request) -> &mut Entry {
         if let Some(index) = self.0.iter().position(|entry| entry.is_for(request)) {
             return &mut self.0[index];
         }
-        let mut header = json!({
-            "manager": request.manager,
-            "operation": operation(request),
-            "apiVersion": request.target.kind.api_version,
-            "fieldsType": "FieldsV1",
-        });
+        let api_version = json!(request.target.kind.api_version);
+        let entry = self.add_entry(&request.manager, operation(request), &api_version);
         if request.status {
-            header["subresource"] = "status".into();
+            entry.header["subresource"] = "status".into();
         }
-        let fields = FieldSet::new();
-        self.0.push_mut(Entry { header, fields })
+        entry
     }
 
     /// Removes from `merged` what the manager applied before and nobody wants now.

@@ -1,36 +1,44 @@
 //! Makes an apply leave what it would leave on a new object.
 //!
 //! An apply removes only the fields that its manager owns alone. So an edit can leave behind a default that
-//! no longer fits, a key that came through `stringData`, or whatever `kubectl apply` once set. The cure is
+//! no longer fits, a key that came through `stringData`, or a field that an earlier manager shares. The cure is
 //! the one that `kubectl apply --server-side` uses: first patch managedFields, so that the manager owns
 //! those fields. The apply then removes them along with its own changes, in one step and one rollout.
+//!
+//! No value that a user wrote is taken, unless the apply names it.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::fields::{self, FieldSet, field_path};
+use super::fields::{self, FieldPath, FieldSet, field_path};
 use super::normalize::not_restored;
 use super::owners::Owners;
 use super::{confine, defaults, identity, merge, remove};
 use crate::schema::{KindInfo, Origin};
 use crate::{Request, Verb};
 
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// What a module gets from the earlier managers of an object that becomes its child.
+#[derive(Clone, Debug, Default, PartialEq, Hash)]
+pub struct Inheritance {
+    /// Whether it becomes the only owner of the fields that its apply names.
+    pub named: bool,
+    /// The manager of the module that had the child before. All its fields pass on.
+    pub predecessor: Option<String>,
+    /// The marks that no longer hold, for the apply to remove.
+    pub marks: Vec<FieldPath>,
+}
 
 /// The managedFields that `current` needs before `request`, if it is an apply and needs others.
-///
-/// With `adopts` the manager takes over all that a client-side `kubectl apply` owns.
 pub fn takeover(
     info: &KindInfo,
     current: &Value,
     request: &Request,
-    adopts: bool,
+    inheritance: Option<&Inheritance>,
 ) -> Option<Value> {
     let Verb::Apply { body, .. } = &request.verb else {
         return None;
     };
-    let has_client_side_manager = current["metadata"]["annotations"][LAST_APPLIED].is_string();
     let has_defaults = info.origin == Origin::Builtin && defaults::exist_for(current);
-    if request.status || !(has_client_side_manager || has_defaults) {
+    if request.status || !(inheritance.is_some() || has_defaults) {
         return None;
     }
 
@@ -39,9 +47,8 @@ pub fn takeover(
     let wanted = fields::named(info, &body);
 
     let mut has_changed = false;
-    if has_client_side_manager {
-        let annotation = field_path(&["metadata", "annotations", LAST_APPLIED]);
-        has_changed |= owners.take_from_client_side(request, &annotation, &wanted, adopts);
+    if let Some(inheritance) = inheritance {
+        has_changed |= inherit(info, current, request, &wanted, inheritance, &mut owners);
     }
 
     // Without an entry of its own, as in a file, there is no telling a default from someone's choice.
@@ -53,13 +60,47 @@ pub fn takeover(
         ));
         has_changed |= owners.claim(request, leftovers);
     }
-    if !has_changed {
-        return None;
-    }
+    has_changed.then(|| owners.into_patch())
+}
 
-    let mut holder = json!({"metadata": {}});
-    owners.store(&mut holder);
-    Some(holder["metadata"]["managedFields"].take())
+/// The managedFields of a child that is taken over without the apply `request`, so that a later one can drop a field.
+pub fn inherited(
+    info: &KindInfo,
+    current: &Value,
+    request: &Request,
+    inheritance: &Inheritance,
+) -> Option<Value> {
+    let wanted = fields::named(info, request.verb.body()?);
+    let mut owners = Owners::of(current);
+    inherit(info, current, request, &wanted, inheritance, &mut owners).then(|| owners.into_patch())
+}
+
+/// Passes the fields of `inheritance` to the manager of `request`, and says whether there were any.
+fn inherit(
+    info: &KindInfo,
+    current: &Value,
+    request: &Request,
+    wanted: &FieldSet,
+    inheritance: &Inheritance,
+    owners: &mut Owners,
+) -> bool {
+    let mut taken = owners.take(request, |manager, path| {
+        let is_mark = inheritance.marks.iter().any(|mark| path.starts_with(mark));
+        is_mark || inheritance.predecessor.as_deref() == Some(manager)
+    });
+    taken.extend(inheritance.marks.iter().cloned());
+
+    if inheritance.named {
+        // An item goes whole once its last owner drops it, so one that holds another's value stays shared.
+        let mut unnamed = &fields::named(info, current) - wanted;
+        unnamed.retain(|path| owners.is_owned_by_other(request, path));
+        let chosen = &unnamed & &not_restored(info, current, &unnamed);
+        let is_all_named = |path: &FieldPath| !chosen.iter().any(|own| own.starts_with(path));
+        taken.extend(owners.take(request, |_, path| {
+            wanted.contains(path) && is_all_named(path)
+        }));
+    }
+    owners.claim(request, taken)
 }
 
 /// A manager that applied `stringData` owns those keys there, and nobody owns them in `data`.

@@ -20,6 +20,7 @@ pub(super) struct Action {
     on_status: bool,
     force: bool,
     create_only: bool,
+    retain: bool,
     propagation: GivenPropagation,
     warning: bool,
     reason: String,
@@ -180,6 +181,7 @@ impl Action {
             GivenVerb::Child => {
                 role = Role::Child {
                     create_only: self.create_only,
+                    retain: self.retain,
                 };
                 Verb::Apply { body, force: true }
             }
@@ -248,20 +250,8 @@ pub(crate) fn set_finalizer(
     } else if !finalizers.contains(&name) {
         finalizers.push(name);
     }
-    Ok(guarded_patch(
+    Ok(engine::Action::guarded_patch(
         object,
         json!({"metadata": {"finalizers": finalizers}}),
     ))
-}
-
-/// A merge patch that fails if `object` has changed.
-pub(crate) fn guarded_patch(object: &Object, patch: Value) -> engine::Action {
-    let operation = Operation::Write {
-        verb: Verb::MergePatch(patch),
-        status: false,
-    };
-    engine::Action {
-        guard: Guard::unchanged(object),
-        ..engine::Action::new(object.key().clone(), operation)
-    }
 }

@@ -2,13 +2,11 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
-use trimtab_conventions::children::status_annotation;
+use trimtab_conventions::marks;
 use trimtab_conventions::status::{self, Condition};
 use trimtab_engine::{Action, Input, Operation, View};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Parts, Verb};
-
-use super::action::guarded_patch;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -37,6 +35,7 @@ pub(crate) enum Place {
     Annotation,
 }
 
+#[derive(Clone)]
 pub(crate) struct Status<'a> {
     input: &'a Input,
     place: Place,
@@ -44,6 +43,7 @@ pub(crate) struct Status<'a> {
     edit: Option<Edit>,
 }
 
+#[derive(Clone)]
 struct Edit {
     /// The object's metadata and status.
     owner: Value,
@@ -73,7 +73,7 @@ impl<'a> Status<'a> {
     fn edit(&mut self) -> &mut Edit {
         self.edit.get_or_insert_with(|| {
             let owner = self.input.object.parts(&Parts::of(["status"]));
-            let name = status_annotation(&self.input.module.writes_as);
+            let name = marks::STATUS.name(&self.input.module.writes_as);
             let read = match self.place {
                 Place::Annotation => status::read_record(&owner, &name),
                 Place::Subresource | Place::Field => owner["status"].clone(),
@@ -149,7 +149,7 @@ impl<'a> Status<'a> {
         let body = match (patch, place) {
             (None, _) => json!({}),
             (Some(_), Place::Annotation) => {
-                let name = status_annotation(&input.module.writes_as);
+                let name = marks::STATUS.name(&input.module.writes_as);
                 let record = status::record(&edit.owner, &edit.current);
                 json!({"metadata": {"annotations": {name: record}}})
             }
@@ -165,7 +165,7 @@ impl<'a> Status<'a> {
                 verb,
                 status: place == Place::Subresource,
             },
-            ..guarded_patch(&input.object, Value::Null)
+            ..Action::guarded_patch(&input.object, Value::Null)
         }
     }
 }

@@ -2,9 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
+use trimtab_conventions::planner::Planner;
 use trimtab_conventions::status;
 use trimtab_engine::{Action, Event, Fault, Input, Operation, Plan, Role, View};
-use trimtab_model::{Guard, Key, Kind, Object, Verb};
+use trimtab_model::{Kind, Object, Verb};
 
 use super::status::{GivenCondition, Status};
 use crate::convert;
@@ -18,80 +19,43 @@ pub(super) struct Wanted {
     report_ready: bool,
 }
 
-/// How an owner's wanted children stand.
-#[derive(Default)]
-pub(crate) struct Children {
-    /// Every one of them.
-    pub targets: Vec<Key>,
-    /// Those that get no write now, as they were read.
-    pub existing: Vec<Object>,
-    /// The writes for the others.
-    pub writes: Vec<Action>,
+/// An owner's wanted children.
+pub(crate) type Children = Planner<Action>;
+
+/// Adds the writes and the pruning of `children` to `plan`, after `report` if there is any of that to do.
+pub(crate) fn write_children(
+    children: &mut Children,
+    report: Vec<Action>,
+    plan: &mut Plan,
+    view: &mut View,
+) -> Result<(), Fault> {
+    if view.manifest().children.is_some() {
+        let mut unwanted = view.children()?;
+        unwanted.retain(|child| !children.targets.contains(child));
+        children.unwanted = Some(unwanted.len());
+    }
+    if plan.reason.is_empty() {
+        plan.reason = status::children_reason(children.targets.len(), children.pending());
+    }
+    plan.actions
+        .extend(children.children(view.object(), report));
+    Ok(())
 }
 
-impl Children {
-    /// Adds the child that `write` applies. One that is being deleted is made again once it is gone.
-    pub fn add(&mut self, write: Action, view: &mut View) -> Result<(), Fault> {
-        self.targets.push(write.target.clone());
-        match view.get(&write.target)? {
-            Some(child) if child.is_deleting() || view.changes(write.clone())?.is_empty() => {
-                self.existing.push(child);
-            }
-            _ => self.writes.push(write),
-        }
-        Ok(())
+/// Adds the write of `status` to `plan`, with the generation that was read.
+pub(crate) fn write_status(
+    children: &Children,
+    mut status: Status<'_>,
+    plan: &mut Plan,
+    view: &mut View,
+) -> Result<(), Fault> {
+    let is_new_generation = status.observe_generation();
+    let write = status.write();
+    if !view.changes(write.clone())?.is_empty() {
+        plan.actions
+            .extend(children.status(vec![write], is_new_generation));
     }
-
-    /// Adds the writes and the pruning to `plan`, and says whether there is nothing to write or remove.
-    pub fn extend(&self, plan: &mut Plan, owner: &Object, view: &mut View) -> Result<bool, Fault> {
-        let mut pending = self.writes.len();
-        for child in view.children()? {
-            pending += usize::from(!self.targets.contains(&child));
-        }
-        if plan.reason.is_empty() {
-            plan.reason = status::children_reason(self.targets.len(), pending);
-        }
-
-        // A stale owner must not undo what a newer one has had written.
-        if pending > 0 {
-            plan.actions.push(confirm(owner));
-        }
-        for write in &self.writes {
-            plan.actions.push(Action {
-                independent: true,
-                ..write.clone()
-            });
-        }
-        if view.manifest().children.is_some() {
-            plan.actions.push(Action {
-                role: Role::Prune {
-                    keep: self.targets.clone(),
-                },
-                ..Action::new(owner.key().clone(), Operation::Assert)
-            });
-        }
-        Ok(pending == 0)
-    }
-
-    /// Adds the write of `status` to `plan`, with the generation that was read.
-    pub fn observe(
-        &self,
-        plan: &mut Plan,
-        mut status: Status<'_>,
-        view: &mut View,
-    ) -> Result<(), Fault> {
-        let is_new_generation = status.observe_generation();
-        let write = status.write();
-        if view.changes(write.clone())?.is_empty() {
-            return Ok(());
-        }
-        // The cache may be behind, so the server confirms each child before a generation is observed.
-        if is_new_generation {
-            plan.actions.extend(self.existing.iter().map(confirm));
-        }
-        plan.actions.push(write);
-        Ok(())
-    }
+    Ok(())
 }
 
 impl Wanted {
@@ -107,51 +71,51 @@ impl Wanted {
         view: &mut View,
     ) -> Result<(), Fault> {
         let mut children = Children::default();
+        let mut states = Vec::new();
         for manifest in self.children {
-            children.add(child_write(manifest, &input.object, view)?, view)?;
+            let write = child_write(manifest, &input.object, view)?;
+            let state = view.child_state(write.clone())?;
+            let name = format!("{} {}", write.target.kind.name, write.target.name);
+            children.add(write, &state);
+            states.push((name, state));
         }
+        let mut report = Vec::new();
         if self.report_ready
-            && !children.writes.is_empty()
             && let Some(refusal) = super::refusal(input)
         {
-            report_refusal(plan, &mut status, refusal, &input.object);
+            report = report_refusal(status.clone(), refusal, &input.object);
         }
+        write_children(&mut children, report, plan, view)?;
 
-        let is_settled = children.extend(plan, &input.object, view)?;
         let has_status = self.status.is_some() || !self.conditions.is_empty() || self.report_ready;
-        if !is_settled || !has_status {
+        if children.pending() > 0 || !has_status {
             return Ok(());
         }
         if let Some(fields) = self.status {
             status.set_fields(fields);
         }
         if self.report_ready {
-            let values = Vec::from_iter(children.existing.iter().map(Object::value));
-            status.set_condition(status::ready(&values));
+            status.set_condition(status::ready(&states, Object::value));
         }
         for condition in self.conditions {
             status.set_condition(condition.into());
         }
-        children.observe(plan, status, view)
+        write_status(&children, status, plan, view)
     }
 }
 
-/// These go before another try at the work, since a plan stops at its first failure.
-fn report_refusal(plan: &mut Plan, status: &mut Status<'_>, refusal: String, owner: &Object) {
+/// The write of the condition and its warning, if that is new.
+fn report_refusal(mut status: Status<'_>, refusal: String, owner: &Object) -> Vec<Action> {
     let condition = status::refused(refusal);
     let warning = Operation::Event(Event {
         warning: true,
         reason: condition.reason.clone(),
         message: condition.message.clone(),
     });
-    if status.set_condition(condition) {
-        for action in [status.write(), Action::new(owner.key().clone(), warning)] {
-            plan.actions.push(Action {
-                independent: true,
-                ..action
-            });
-        }
+    if !status.set_condition(condition) {
+        return Vec::new();
     }
+    vec![status.write(), Action::new(owner.key().clone(), warning)]
 }
 
 /// The apply of a whole manifest as a child. Without a namespace it goes into its owner's.
@@ -185,14 +149,10 @@ pub(crate) fn child_write(manifest: Value, owner: &Object, view: &View) -> Resul
         status: false,
     };
     Ok(Action {
-        role: Role::Child { create_only: false },
+        role: Role::Child {
+            create_only: false,
+            retain: false,
+        },
         ..Action::new(target, apply)
     })
-}
-
-fn confirm(object: &Object) -> Action {
-    Action {
-        guard: Guard::unchanged(object),
-        ..Action::new(object.key().clone(), Operation::Assert)
-    }
 }

@@ -41,18 +41,22 @@ pub(super) fn compare(
 
         // An object is adopted as it is, so that the marks alone do not count as a change.
         if strategy.method == Method::OnDelete || (existing.is_some() && !is_own) {
-            write.role = Role::Child { create_only: true };
+            write.role = Role::Child {
+                create_only: true,
+                retain: false,
+            };
         }
         let Some(child) = existing.filter(|_| is_own && strategy.method != Method::OnDelete) else {
             may_roll &= !is_rolling;
-            children.add(write, view)?;
+            let state = view.child_state(write.clone())?;
+            children.add(write, &state);
             continue;
         };
 
         children.targets.push(write.target.clone());
         if view.changes(write.clone())?.is_empty() {
             may_roll &= !is_rolling || passes_checks(&child, strategy);
-            children.existing.push(child);
+            children.applied.push(child);
         } else if is_rolling {
             rolling.push(update(write, &child, strategy));
         } else {

@@ -9,13 +9,13 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
-use trimtab_engine::{Fault, Input, Plan, Standing, View};
+use trimtab_engine::{Action, Fault, Input, Plan, Standing, View};
 
 use self::config::{Config, ControllerKind, Hook};
 use self::request::Groups;
-use crate::json::action::{guarded_patch, set_finalizer};
+use crate::json::action::set_finalizer;
 use crate::json::status::{Place, Status};
-use crate::json::wanted::Children;
+use crate::json::wanted::{Children, write_children, write_status};
 use crate::state::held;
 use crate::wit::types as wit;
 use crate::{Info, convert};
@@ -101,7 +101,8 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
     if parent.is_deleting() {
         children.writes.clear();
     }
-    if !children.extend(&mut plan, parent, view)? {
+    write_children(&mut children, Vec::new(), &mut plan, view)?;
+    if children.pending() > 0 {
         return Ok(plan);
     }
 
@@ -183,7 +184,7 @@ fn update_parent(
     let mut status = Status::at(input, place);
     if config.controller.kind == ControllerKind::CompositeController {
         status.replace(response.status.unwrap_or_default());
-        return children.observe(plan, status, view);
+        return write_status(children, status, plan, view);
     }
 
     if let Some(fields) = response.status {
@@ -195,7 +196,7 @@ fn update_parent(
         ("annotations", response.annotations),
     ] {
         if let Some(values) = values {
-            plan.actions.push(guarded_patch(
+            plan.actions.push(Action::guarded_patch(
                 &input.object,
                 json!({"metadata": {field: values}}),
             ));

@@ -57,10 +57,9 @@ pub fn manifest(describe: fn(&sdk::NoConfig) -> sdk::Result<sdk::Manifest>) -> M
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
         children: Some(Children {
-            kinds: kinds.iter().map(kind_in_options).collect(),
             other_namespaces: children["otherNamespaces"] == true,
             prune_unselected: children["pruneUnselected"] == true,
-            finalizer: trimtab_conventions::children::finalizer(NAME),
+            ..Children::new(NAME, kinds.iter().map(kind_in_options).collect())
         }),
         ..Manifest::default()
     }
@@ -154,7 +153,11 @@ fn action(given: wit::Action) -> Action {
             .push(pointer.as_str().unwrap().parse().unwrap());
     }
     if let Some(create_only) = options["child"]["createOnly"].as_bool() {
-        action.role = Role::Child { create_only };
+        let retain = options["child"]["retain"] == true;
+        action.role = Role::Child {
+            create_only,
+            retain,
+        };
     }
     if let Some(keep) = options["prune"]["keep"].as_array() {
         action.role = Role::Prune {

@@ -520,14 +520,19 @@ fn children() -> Vec<Case> {
                 ])
             })
             .gives([]),
-        with_a("an object that is nobody's is adopted")
+        with_a("an object that is nobody's is left alone")
             .run(|_| plan([Action::child(a(), spec(2))]))
-            .gives(["apply Gadget a"]),
-        with_a("a create-only child is adopted, and not changed")
+            .gives(["Refused Gadget a"]),
+        with_a("it counts as a create-only child")
+            .run(|_| plan([Action::create_only_child(a(), spec(2))]))
+            .gives([]),
+        case("one that the owner controls is taken over")
+            .given(a(), owned_by([owner()]))
             .run(|_| plan([Action::create_only_child(a(), spec(2))]))
             .gives(["patch Gadget a"]),
-        with_a("its adoption is guarded")
-            .decide(|_| plan([Action::create_only_child(a(), spec(2))]))
+        case("a write to a child is guarded")
+            .run(|_| plan([Action::child(a(), spec(1))]))
+            .decide(|_| plan([Action::child(a(), spec(2))]))
             .user_patches(a(), spec(3))
             .execute()
             .gives(["Stale Gadget a"]),
@@ -555,10 +560,10 @@ fn children() -> Vec<Case> {
                 ])
             })
             .gives(["delete Gadget c"]),
-        with_a("pruning deletes an adopted child beside its owner")
-            .run(|_| plan([Action::child(a(), spec(1))]))
+        case("pruning spares a retained child")
+            .run(|_| plan([Action::child(a(), spec(1)).retain()]))
             .run(|read| plan([Action::prune_children(read.get(&owner()), [])]))
-            .gives(["delete Gadget a"]),
+            .gives([]),
         case("a path that is left alone keeps its first value")
             .run(|_| plan([Action::child(a(), spec(1)).leave_alone(["spec.n"])]))
             .run(|_| {

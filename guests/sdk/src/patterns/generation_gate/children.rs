@@ -5,28 +5,18 @@ use std::collections::BTreeSet;
 use super::{Child, Config};
 use crate::patterns::{non_empty, short_list};
 use crate::prelude::*;
-use crate::{ChildState, names, path, rollout, template};
+use crate::{ChildState, Planner, names, path, rollout, template};
 
 /// What an owner's children need.
 #[derive(Default)]
 pub(super) struct Work {
-    /// The last one asks the host to prune, and may write nothing.
-    pub writes: Vec<Action>,
-    /// An assert for each child that needs no write according to the cache.
-    pub asserts: Vec<Action>,
+    pub planner: Planner,
     /// Why each child needs a write. Empty if none does.
     pub repairs: Vec<String>,
     /// Why each blocked child cannot be written.
     pub obstacles: Vec<String>,
     /// The state of each child, in the order of the config's `children`.
     pub children: Vec<(Ref, ChildState)>,
-}
-
-impl Work {
-    fn repair(&mut self, write: Action, why: &str) {
-        self.repairs.push(format!("{} {why}", write.target));
-        self.writes.push(write);
-    }
 }
 
 pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
@@ -42,10 +32,11 @@ pub(super) fn plan(cx: &Context, config: &Config) -> Result<Work> {
         work.children.push((target.clone(), state));
     }
 
-    for child in cx.unwanted_children(&targets) {
+    let unwanted = cx.unwanted_children(&targets);
+    work.planner.unwanted = Some(unwanted.len());
+    for child in unwanted {
         work.repairs.push(format!("{child} is no longer wanted"));
     }
-    work.writes.push(Action::prune_children(owner, targets));
     Ok(work)
 }
 
@@ -56,32 +47,44 @@ fn plan_child(
     body: Value,
     work: &mut Work,
 ) -> ChildState {
-    let write = if child.create_only {
+    let mut write = if child.create_only {
         Action::create_only_child(target, body)
     } else {
         Action::child(target, body).leave_alone(&child.leave_alone)
     };
+    if child.retain {
+        write = write.retain();
+    }
+
     let state = cx.child_state(&write);
-    match &state {
-        ChildState::Missing => work.repair(write, "is missing"),
-        ChildState::Blocked(obstacle) => work.obstacles.push(format!("{target} {obstacle}")),
-        ChildState::Applied(_) if child.create_only => {}
-        ChildState::Applied(existing) => {
-            let assert = Action::assert(target).if_unchanged(existing);
-            work.asserts.push(assert);
-        }
-        // The only write to an existing create-only child is its adoption.
-        ChildState::Outdated(..) if child.create_only => work.repair(write, "has no controller"),
+    if let ChildState::Blocked(obstacle) = &state {
+        // The condition tells of it, beside what the other children report.
+        work.obstacles.push(format!("{target} {obstacle}"));
+        work.planner.targets.push(target.clone());
+        return state;
+    }
+    if let Some(why) = why_outdated(child, &state) {
+        work.repairs.push(format!("{target} {why}"));
+    }
+    work.planner.add(write, &state);
+    state
+}
+
+fn why_outdated(child: &Child, state: &ChildState) -> Option<String> {
+    let why = match state {
+        ChildState::Missing => "is missing".into(),
+        // The only write to an existing create-only child is that of its marks.
+        ChildState::Outdated(..) if child.create_only => "lacks its marks".into(),
         // The host names the whole object for a write that it would refuse.
         ChildState::Outdated(_, changes) if changes.iter().any(String::is_empty) => {
-            work.repair(write, "differs from its template");
+            "differs from its template".into()
         }
         ChildState::Outdated(_, changes) => {
-            let why = format!("differs from its template at {}", short_list(changes));
-            work.repair(write, &why);
+            format!("differs from its template at {}", short_list(changes))
         }
-    }
-    state
+        _ => return None,
+    };
+    Some(why)
 }
 
 fn targets(owner: &Object, config: &Config) -> Result<Vec<Ref>> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::Config;
 use crate::patterns::short_list;
 use crate::prelude::*;
-use crate::rollout::{self, Rollout};
+use crate::rollout::Rollout;
 use crate::{ChildState, path};
 
 /// The fields of the status that the pattern itself writes.
@@ -53,12 +53,7 @@ pub(super) fn copy_fields(
     let mut copied = Copied::default();
     for (child, (_, state)) in config.children.iter().zip(children) {
         for (to, from) in &child.status {
-            let value = match state {
-                ChildState::Outdated(object, _) | ChildState::Applied(object) => {
-                    path::get(object, from)
-                }
-                ChildState::Missing | ChildState::Blocked(_) => None,
-            };
+            let value = state.object().and_then(|object| path::get(object, from));
             let value = value.cloned().unwrap_or_default();
 
             let field = path::parse(to).unwrap_or_default();
@@ -120,14 +115,7 @@ pub(super) fn set_readiness(
 }
 
 fn why_unready(state: &ChildState) -> Option<String> {
-    let child = match state {
-        ChildState::Applied(child) => child,
-        ChildState::Missing | ChildState::Outdated(..) => {
-            return Some("it is being applied".into());
-        }
-        ChildState::Blocked(_) => return Some("it is blocked".into()),
-    };
-    match rollout::readiness(child) {
+    match state.readiness(|child| Value::clone(child)) {
         Rollout::Complete => None,
         Rollout::Waiting(why) | Rollout::Stuck(why) => Some(why),
     }

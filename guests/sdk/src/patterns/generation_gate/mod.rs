@@ -7,7 +7,7 @@
 //! - A change to the owner's status or metadata alone causes no write, unless a template reads it.
 //! - Without a new generation it still recreates a missing child, repairs the fields that it owns and
 //!   takes up a changed template.
-//! - It takes no object that is someone else's, and prunes only its own children. They go with their
+//! - It takes no object that it did not make, and prunes only its own children. They go with their
 //!   owner, in whichever namespace they are. The host sees to that: see [`Action::child`].
 //! - It never writes the status of a built-in kind. There, and for a kind with no status subresource,
 //!   its status is [in an annotation](Status::in_annotation).
@@ -29,7 +29,7 @@ use children::Work;
 use record::SpecState;
 use schemars::JsonSchema;
 use serde::Deserialize;
-pub use trimtab_conventions::children::CHILD_LABEL;
+pub use trimtab_conventions::marks::CHILD_LABEL;
 
 use super::{RESYNC_PERIOD, desired_annotation, short_list};
 use crate::prelude::*;
@@ -91,6 +91,9 @@ pub struct Child {
     /// Make it when it is missing, and never change it.
     #[serde(default)]
     pub create_only: bool,
+    /// Keep it when it is no longer wanted, and when its owner goes. A later owner of that name takes it back.
+    #[serde(default)]
+    pub retain: bool,
     /// Fields that are set only when the child is made, and are another manager's after that, such as
     /// `spec.replicas` or `webhooks.*.clientConfig.caBundle`.
     #[serde(default)]
@@ -198,7 +201,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if !leaves_condition && let Some(problem) = problem(cx, config, &work, has_work) {
         plan.extend(status.report(problem));
     }
-    plan.extend(work.writes.into_iter().map(Action::independent));
+    plan.extend(work.planner.children(owner, Vec::new()));
 
     let copied = mirror::copy_fields(config, &work.children, &mut status);
     mirror::set_readiness(config, &work.children, &mut status);
@@ -206,15 +209,12 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         return Ok(plan.with_all(status.write()));
     }
 
-    // The cache may be behind, so the server confirms each unwritten child before the generation moves.
-    if spec.is_new {
-        plan.extend(work.asserts);
-    }
-    plan.extend(record::update(cx, config, &spec, has_work));
+    let mut writes = Vec::from_iter(record::update(cx, config, &spec, has_work));
     if !leaves_condition {
         set_outcome(cx, config, &mut status, &copied.dropped, has_work);
     }
-    plan.extend(status.write());
+    writes.extend(status.write());
+    plan.extend(work.planner.status(writes, spec.is_new));
 
     if has_work {
         let event_reason = if spec.is_new {

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::Map;
-use trimtab_conventions::children::module_label;
+use trimtab_conventions::marks::{CHILD_KINDS, module_label};
 
 use super::Config;
 use crate::names;
@@ -15,22 +15,19 @@ use crate::prelude::*;
 /// An object's annotations may have 256 KiB in all, and kubectl keeps a copy of the spec there too.
 const MAX_SPEC_BYTES: usize = 64 << 10;
 const MAX_ANNOTATION_BYTES: usize = 248 << 10;
-const KINDS_ANNOTATION_PREFIX: &str = "child-kinds.trimtab.dev/";
 /// Where 0.1.0 listed the kinds, for all modules alike.
 const LEGACY_KINDS_ANNOTATION: &str = "trimtab.dev/child-kinds";
 
 /// The annotation that lists the kinds of this module's children.
 fn kinds_annotation(cx: &Context) -> String {
-    let module = module_label(&cx.options.writes_as);
-    format!("{KINDS_ANNOTATION_PREFIX}{module}")
+    CHILD_KINDS.name(&cx.options.writes_as)
 }
 
 /// Whether another module has listed the kinds of its children on the owner.
 pub(super) fn has_other_module(cx: &Context) -> bool {
-    let own = kinds_annotation(cx);
-    let annotations = cx.object()["metadata"]["annotations"].as_object();
-    let mut names = annotations.into_iter().flat_map(Map::keys);
-    names.any(|name| name.starts_with(KINDS_ANNOTATION_PREFIX) && *name != own)
+    let own = module_label(&cx.options.writes_as);
+    let modules = CHILD_KINDS.modules_on(cx.object());
+    modules.iter().any(|module| *module != own)
 }
 
 /// The annotation that stands in for a spec that is too large: a digest of each top-level field.

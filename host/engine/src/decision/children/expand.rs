@@ -1,25 +1,39 @@
-//! Adds to a module's plan what its children need: their marks, the owner's finalizer, and pruning.
+//! Adds to a module's plan what its children need: their marks, the owner's records, and pruning.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use trimtab_conventions::children::Claim;
-use trimtab_model::{Guard, Key, Object, Verb};
+use trimtab_conventions::children::Bond;
+use trimtab_conventions::marks::CHILDREN;
+use trimtab_conventions::planner::Actions;
+use trimtab_model::Key;
 
-use super::inventory::Entry;
-use super::{Owner, merge_patch, metadata_of, prune};
-use crate::decision::validate;
+use super::inventory::{self, Entry};
+use super::mark::{self, Marked};
+use super::{Owner, jobs, metadata_of, prune};
 use crate::decision::view::View;
+use crate::decision::{bind, validate};
 use crate::plan::{Action, Operation, Role};
 
 const UNDECLARED: &str = "the manifest has no `children`";
 
 /// Marks one action, if it is a child's.
-pub(in crate::decision) fn mark(action: &mut Action, view: &mut View) -> Result<(), String> {
-    let Role::Child { create_only } = action.role else {
-        return Ok(());
-    };
+pub(in crate::decision) fn mark(action: &mut Action, view: &mut View) -> Result<Marked, String> {
+    if !matches!(action.role, Role::Child { .. }) {
+        return Ok(Marked::Nothing);
+    }
     let owner = Owner::of(view).ok_or(UNDECLARED)?;
-    mark_child(&owner, action, create_only, view)
+    mark::child(&owner, action, view)
+}
+
+/// The children that a plan names.
+#[derive(Default)]
+struct Named {
+    /// Those that are to stay.
+    wanted: BTreeSet<Key>,
+    /// Those that it writes.
+    bonds: BTreeMap<Key, Bond>,
+    /// The Jobs that have run, whose actions are dropped.
+    finished: BTreeSet<Key>,
 }
 
 /// The longer plan for `actions`, which must have been checked.
@@ -27,189 +41,159 @@ pub(in crate::decision) fn expand(
     mut actions: Vec<Action>,
     view: &mut View,
 ) -> Result<Vec<Action>, String> {
-    if actions.iter().all(|action| action.role == Role::Plain) {
-        return Ok(actions);
-    }
-    let owner = Owner::of(view).ok_or(UNDECLARED)?;
-    let wanted = mark_all(&owner, &mut actions, view)?;
-
-    let tracked = tracked_children(&owner, &actions, view)?;
-    let recorded = owner.inventory()?;
-    let mut inventory = recorded.clone();
-    if !owner.settings.prune_unselected {
-        inventory.retain(|entry| !owner.is_local(entry, view));
-    }
-    inventory.extend(tracked.iter().map(Entry::of));
-
-    // This goes before the first write of a child, so that no remote child can outlive its owner.
-    let mut prelude = if owner.object.is_deleting() || tracked.is_empty() {
-        None
-    } else if inventory != recorded || !owner.has_finalizer() {
-        Some(owner.write_inventory(&inventory))
-    } else if tracked
-        .iter()
-        .any(|key| owner.is_remote(key) && !is_existing_child(&owner, key, view))
-    {
-        // The cache may show an owner that another host has since cleaned up after.
-        let mut assert = Action::new(owner.object.key().clone(), Operation::Assert);
-        assert.guard = Guard::unchanged(&owner.object);
-        Some(assert)
-    } else {
-        None
-    };
-
-    let mut expanded = Vec::new();
-    // Where each of the module's actions stands in the longer plan.
-    let mut new_indexes = Vec::new();
-    for mut action in actions {
-        if action.role != Role::Plain
-            && let Some(prelude) = prelude.take()
-        {
-            expanded.push(checked(prelude, view)?);
-        }
-        new_indexes.push(expanded.len());
-
-        if let Role::Prune { .. } = action.role {
-            for removal in prune::unwanted(&owner, &wanted, &inventory, view)? {
-                expanded.push(checked(removal, view)?);
-            }
+    let has_children = actions.iter().any(|action| action.role != Role::Plain);
+    let Some(owner) = Owner::of(view) else {
+        return if has_children {
+            Err(UNDECLARED.into())
         } else {
-            for binding in &mut action.bindings {
-                binding.action = new_indexes[binding.action];
-            }
-            expanded.push(action);
+            Ok(actions)
+        };
+    };
+    actions.extend(prune::former_kinds(&owner, &actions, view)?);
+    let named = mark_all(&owner, &mut actions, view)?;
+    let jobs = jobs::work(&owner, &named.wanted, view)?;
+
+    let mut prelude = Vec::new();
+    let mut inventory = BTreeSet::new();
+    if actions.iter().any(|action| action.role != Role::Plain) {
+        inventory = update_inventory(&owner, &named, &mut prelude, view)?;
+    }
+
+    let mut expanded = bind::rewrite(actions, |action| {
+        if action.role == Role::Plain {
+            return Ok(vec![action]);
+        }
+        let mut steps = std::mem::take(&mut prelude);
+        if let Role::Prune { .. } = action.role {
+            steps.extend(prune::unwanted(&owner, &named.wanted, &inventory, view)?);
+        } else if !named.finished.contains(&action.target) {
+            steps.push(action);
+        }
+        Ok(steps)
+    })?;
+    if let Some(record) = jobs.record {
+        bind::prepend(&mut expanded, record);
+    }
+    expanded.extend(jobs.ttls);
+    for action in &mut expanded {
+        if action.role == Role::Upkeep {
+            check(action, view)?;
         }
     }
     Ok(expanded)
 }
 
-/// Marks each child's action, and gives the children that are to stay.
-fn mark_all(
-    owner: &Owner,
-    actions: &mut [Action],
-    view: &mut View,
-) -> Result<BTreeSet<Key>, String> {
-    let mut wanted = BTreeSet::new();
-    for (index, action) in actions.iter_mut().enumerate() {
-        match &action.role {
-            Role::Plain => {}
-            &Role::Child { create_only } => {
-                if let Err(cause) = mark_child(owner, action, create_only, view) {
-                    return Err(format!("action {index} ({action}): {cause}"));
-                }
-                wanted.insert(action.target.clone());
-            }
-            Role::Prune { keep } => {
-                if action.operation != Operation::Assert || action.target != *owner.object.key() {
-                    return Err(format!(
-                        "action {index}: `prune` goes on an assert of the reconciled object"
-                    ));
-                }
-                for key in keep {
-                    wanted.insert(view.resolve_namespace(key)?);
-                }
-            }
-        }
-    }
-    Ok(wanted)
+/// Holds one of the host's own actions to the manifest.
+fn check(action: &mut Action, view: &mut View) -> Result<(), String> {
+    validate::action(action, view).map_err(|cause| format!("its children need {action}: {cause}"))
 }
 
-/// Turns a child's apply into the write that it needs, or blocks it.
-fn mark_child(
+/// Marks each child's action.
+fn mark_all(owner: &Owner, actions: &mut [Action], view: &mut View) -> Result<Named, String> {
+    let mut named = Named::default();
+    for (index, action) in actions.iter_mut().enumerate() {
+        if let Role::Prune { keep } = &action.role {
+            if action.operation != Operation::Assert || action.target != *owner.object.key() {
+                return Err(format!(
+                    "action {index}: `prune` goes on an assert of the reconciled object"
+                ));
+            }
+            for key in keep {
+                named.wanted.insert(view.resolve_namespace(key)?);
+            }
+        } else if let Role::Child { .. } = action.role {
+            let target = action.target.clone();
+            match mark::child(owner, action, view) {
+                Ok(Marked::Child(bond)) => {
+                    named.bonds.insert(target.clone(), bond);
+                }
+                Ok(Marked::Finished(_)) => {
+                    named.finished.insert(target.clone());
+                }
+                Ok(Marked::Blocked(_) | Marked::Nothing) => {}
+                Err(cause) => return Err(format!("action {index} ({action}): {cause}")),
+            }
+            named.wanted.insert(target);
+        }
+    }
+    Ok(named)
+}
+
+/// Gives the children that the owner must list, and adds to `prelude` the writes that list them.
+///
+/// Those go before the first write of a child, so that no remote child can outlive its owner.
+fn update_inventory(
     owner: &Owner,
-    action: &mut Action,
-    create_only: bool,
+    named: &Named,
+    prelude: &mut Vec<Action>,
     view: &mut View,
-) -> Result<(), String> {
-    if !owner.settings.kinds.contains(&action.target.kind) {
-        return Err("its kind is not among the manifest's children".into());
-    }
-    let is_remote = owner.is_remote(&action.target);
-    if is_remote && !owner.may_have_remote_children(view) {
-        return Err(
-            "it is outside its owner's namespace, and the manifest does not say \
-            `otherNamespaces` of its children"
-                .into(),
-        );
-    }
-    let Operation::Write {
-        verb: Verb::Apply { body, .. },
-        status: false,
-    } = &mut action.operation
-    else {
-        return Err("a child is written by an apply".into());
-    };
-
-    let existing = view.read(&action.target);
-    let metadata = existing.as_ref().map(metadata_of);
-    let claim = metadata
-        .as_ref()
-        .map(|metadata| owner.parent().claim(metadata));
-    action.adopts = claim == Some(Claim::Free);
-    action.blocked = if let Some(Claim::Taken(why)) = claim {
-        Some(format!("it {why}"))
-    } else if existing.as_ref().is_some_and(Object::is_deleting) {
-        Some("it is being deleted".into())
-    } else if owner.object.is_deleting() {
-        Some("its owner is being deleted".into())
-    } else {
-        None
-    };
-    if action.blocked.is_some() {
-        return Ok(());
+) -> Result<BTreeSet<Entry>, String> {
+    let tracked = tracked_children(owner, named, view)?;
+    let recorded = owner.inventory()?;
+    let mut inventory = recorded.clone();
+    inventory.retain(|entry| owner.still_tracks(entry, view));
+    inventory.extend(tracked.iter().map(Entry::of));
+    if owner.object.is_deleting() {
+        return Ok(inventory);
     }
 
-    if create_only
-        && let Some(existing) = &existing
-        && let Some(metadata) = &metadata
+    let is_new = |key: &Key| owner.is_remote(key) && named.bonds.contains_key(key);
+    if inventory != recorded || (!inventory.is_empty() && !owner.has_finalizer()) {
+        let mut write = owner.write_inventory(&inventory);
+        // The user has asked for an adoption, and a shorter list gives the module no hold on the owner.
+        let is_modules_wish = |bond: &Bond| owner.tracks(*bond) && *bond != Bond::Adopted;
+        if named.bonds.values().any(is_modules_wish) {
+            check(&mut write, view)?;
+        }
+        prelude.push(write);
+    } else if let Some(release) = release_gone_module(owner, view) {
+        prelude.push(release);
+    } else if tracked
+        .iter()
+        .any(|key| is_new(key) && !owner.has_live_child_at(key, view))
     {
-        // An apply of the marks alone would remove the fields that the child was made with.
-        let marks = owner.parent().adoption_patch(is_remote, metadata);
-        let patch = merge_patch(existing, marks);
-        action.operation = patch.operation;
-        action.guard = patch.guard;
-        action.bindings.clear();
-        action.random.clear();
-        action.leave_alone.clear();
-        return validate::action(action, view);
+        // The cache may show an owner that another host has since cleaned up after.
+        prelude.push(Action::assert_unchanged(&owner.object));
     }
-    owner.parent().mark(body, is_remote, metadata.as_ref())
+    Ok(inventory)
 }
 
 /// The children that the owner must list: those that the plan writes, and those that exist, in case
 /// an edit has removed the inventory.
-fn tracked_children(
-    owner: &Owner,
-    actions: &[Action],
-    view: &mut View,
-) -> Result<BTreeSet<Key>, String> {
-    let mut keys = BTreeSet::new();
-    for action in actions {
-        if matches!(action.role, Role::Child { .. }) && action.blocked.is_none() {
-            keys.insert(action.target.clone());
+fn tracked_children(owner: &Owner, named: &Named, view: &mut View) -> Result<Vec<Key>, String> {
+    let mut keys = Vec::new();
+    for (key, bond) in &named.bonds {
+        if owner.tracks(*bond) {
+            keys.push(key.clone());
         }
     }
-    if owner.settings.prune_unselected || owner.may_have_remote_children(view) {
+    if owner.settings.prune_unselected || owner.may_have_listed_children(view) {
         for child in owner.children(view)? {
-            keys.insert(child.key().clone());
+            if owner.tracks(owner.bond_of(&child)) {
+                keys.push(child.key().clone());
+            }
         }
     }
-
-    keys.retain(|key| owner.tracks(key));
     Ok(keys)
 }
 
-fn is_existing_child(owner: &Owner, key: &Key, view: &mut View) -> bool {
-    match view.read(key) {
-        Some(object) => owner.is_live_child(&object, view),
-        None => false,
+/// The write that takes the children which this module has taken over off a gone module's list.
+fn release_gone_module(owner: &Owner, view: &mut View) -> Option<Action> {
+    for module in CHILDREN.modules_on(&owner.metadata) {
+        if view.living_modules.contains(module) {
+            continue;
+        }
+        let name = CHILDREN.name(module);
+        let listed = inventory::read(&owner.metadata, &name).unwrap_or_default();
+        let mut remaining = listed.clone();
+        remaining.retain(|entry| {
+            let child = owner.key_of(entry, view).and_then(|key| view.read(&key));
+            !child.is_some_and(|child| owner.parent().has(&metadata_of(&child)))
+        });
+        if name != owner.settings.finalizer && remaining != listed {
+            let patch = inventory::patch(&owner.metadata, &name, &remaining);
+            return Some(Action::guarded_patch(&owner.object, patch));
+        }
     }
-}
-
-/// The host's own actions are held to the manifest too.
-fn checked(mut action: Action, view: &mut View) -> Result<Action, String> {
-    match validate::action(&mut action, view) {
-        Ok(()) => Ok(action),
-        Err(cause) => Err(format!("its children need {action}: {cause}")),
-    }
+    None
 }

@@ -1,44 +1,40 @@
-//! Keeps children for a module: marks them, adopts them, prunes them and deletes them with their
+//! Keeps children for a module: marks them, takes them over, prunes them and deletes them with their
 //! owner (rule 9).
 //!
-//! All of it becomes ordinary actions in the plan, which are checked, previewed and guarded like
-//! any other. A child is *remote* if the garbage collector cannot delete it with its owner.
+//! All of it becomes ordinary actions in the plan, which are previewed and guarded like any other. The host's records
+//! on the owner need no permission in the manifest. A child is *remote* if the garbage collector cannot delete it with
+//! its owner.
 
 mod expand;
 mod inventory;
+mod jobs;
+mod mark;
 mod prune;
+mod state;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
-use trimtab_conventions::children::{CHILD_LABEL, Claim, MODULE_LABEL, OWNER_UID_LABEL, Parent};
+use trimtab_conventions::children::{self, Bond, Parent};
+use trimtab_conventions::marks::{CHILD_LABEL, MODULE_LABEL, OWNER_UID_LABEL};
 use trimtab_model::write::field_path;
-use trimtab_model::{Guard, Key, Object, Parts, Selector, Verb};
+use trimtab_model::{Key, Object, Parts, Selector};
 
 pub(super) use self::expand::{expand, mark};
 use self::inventory::Entry;
+pub(super) use self::jobs::Finished;
+pub(super) use self::mark::Marked;
 pub(super) use self::prune::finalize;
 use super::view::View;
 use crate::manifest::Children;
 use crate::marks::{self, Holder};
-use crate::plan::{Action, Operation};
+use crate::plan::Action;
 use crate::query::Query;
 
 /// The object without its spec, status or data. The metadata is still under `metadata`.
 fn metadata_of(object: &Object) -> Value {
     object.parts(&Parts::of([]))
-}
-
-fn merge_patch(object: &Object, patch: Value) -> Action {
-    let operation = Operation::Write {
-        verb: Verb::MergePatch(patch),
-        status: false,
-    };
-    Action {
-        guard: Guard::unchanged(object),
-        ..Action::new(object.key().clone(), operation)
-    }
 }
 
 /// The reconciled object as an owner, for one module.
@@ -76,7 +72,7 @@ impl Owner {
     /// The patch that stores `children` as the inventory, and sets or removes the finalizer.
     fn write_inventory(&self, children: &BTreeSet<Entry>) -> Action {
         let patch = inventory::patch(&self.metadata, &self.settings.finalizer, children);
-        merge_patch(&self.object, patch)
+        Action::guarded_patch(&self.object, patch)
     }
 
     /// Whether it has the host's finalizer for remote children, as opposed to the module's own.
@@ -94,14 +90,39 @@ impl Owner {
         child.kind.cluster != owner.kind.cluster || is_in_another_namespace
     }
 
-    fn is_local(&self, entry: &Entry, view: &View) -> bool {
-        self.key_of(entry, view)
-            .is_some_and(|key| !self.is_remote(&key))
+    /// What ends a child that exists.
+    fn bond_of(&self, child: &Object) -> Bond {
+        let metadata = metadata_of(child);
+        let is_remote = self.is_remote(child.key());
+        let is_retained = children::is_retained(&metadata);
+        Bond::of(
+            &Value::Null,
+            is_remote,
+            is_retained,
+            children::is_adopted(&metadata),
+        )
     }
 
-    /// Whether the owner lists the child at `key`, and is held by the finalizer for it.
-    fn tracks(&self, key: &Key) -> bool {
-        self.settings.prune_unselected || self.is_remote(key)
+    /// Whether the owner lists a child with this bond, and is held by the finalizer for it.
+    fn tracks(&self, bond: Bond) -> bool {
+        match bond {
+            Bond::Remote | Bond::Adopted => true,
+            Bond::Collected => self.settings.prune_unselected && !self.object.is_deleting(),
+            Bond::Retained => false,
+        }
+    }
+
+    /// Whether a listed child must stay listed. One that the cache lacks may only be new.
+    fn still_tracks(&self, entry: &Entry, view: &mut View) -> bool {
+        let Some(key) = self.key_of(entry, view) else {
+            return true;
+        };
+        match view.read(&key) {
+            Some(child) if self.parent().has(&metadata_of(&child)) => {
+                self.tracks(self.bond_of(&child))
+            }
+            _ => true,
+        }
     }
 
     fn may_have_remote_children(&self, view: &View) -> bool {
@@ -109,15 +130,26 @@ impl Owner {
         self.settings.may_be_remote(kind, &view.catalog)
     }
 
-    /// Whether `object` is this module's child, and is not being deleted.
+    fn may_have_listed_children(&self, view: &View) -> bool {
+        self.settings.adopts || self.may_have_remote_children(view)
+    }
+
+    /// Whether `object` is this module's child, and is neither retained nor being deleted.
     fn is_live_child(&self, object: &Object, view: &View) -> bool {
-        if object.is_deleting() || self.parent().claim(&metadata_of(object)) != Claim::Own {
+        let metadata = metadata_of(object);
+        if object.is_deleting() || !self.parent().has(&metadata) || children::is_retained(&metadata)
+        {
             return false;
         }
         object.label(MODULE_LABEL).is_some() || !was_labelled_by_other_module(object, view)
     }
 
-    /// The children that exist and are not being deleted, in key order.
+    fn has_live_child_at(&self, key: &Key, view: &mut View) -> bool {
+        view.read(key)
+            .is_some_and(|object| self.is_live_child(&object, view))
+    }
+
+    /// The children that exist and are neither retained nor being deleted, in key order.
     pub fn children(&self, view: &mut View) -> Result<Vec<Object>, String> {
         let mut found = Vec::new();
         for kind in &self.settings.kinds {
@@ -137,7 +169,7 @@ impl Owner {
         // An edit can remove the inventory. A search by label is slow, so it is made only then.
         let annotations = &self.metadata["metadata"]["annotations"];
         let has_inventory = !annotations[&self.settings.finalizer].is_null();
-        if !has_inventory && self.may_have_remote_children(view) {
+        if !has_inventory && self.may_have_listed_children(view) {
             let selector: Selector = format!("{OWNER_UID_LABEL}={}", self.object.uid())
                 .parse()
                 .map_err(|_| "its uid cannot be the value of a label")?;

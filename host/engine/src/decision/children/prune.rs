@@ -2,37 +2,47 @@
 
 use std::collections::BTreeSet;
 
-use trimtab_conventions::children;
+use trimtab_conventions::children::{self, Bond};
+use trimtab_conventions::planner::Actions;
 use trimtab_model::{Guard, Key, Object, Propagation, Verb};
 
 use super::inventory::Entry;
-use super::{Owner, merge_patch, metadata_of};
+use super::{Owner, metadata_of};
 use crate::decision::module::Fault;
 use crate::decision::view::View;
 use crate::manifest::{Leaving, Standing};
 use crate::marks::Holder;
-use crate::plan::{Action, Operation, Plan};
+use crate::plan::{Action, Operation, Plan, Role};
+use crate::witness;
 
 /// Deletes a child that the module made. One that it adopted only loses its marks.
-fn remove(child: &Object) -> Action {
-    if children::is_adopted(&metadata_of(child)) {
-        return merge_patch(child, children::release_patch());
+fn remove(child: &Object, propagation: Propagation) -> Action {
+    let mut action = Action::guarded_patch(child, children::release_patch());
+    if !children::is_adopted(&metadata_of(child)) {
+        action.operation = Operation::Write {
+            verb: Verb::Delete(propagation),
+            status: false,
+        };
     }
-    let delete = Operation::Write {
-        verb: Verb::Delete(Propagation::Background),
-        status: false,
-    };
-    Action::new(child.key().clone(), delete)
+    action.role = Role::Upkeep;
+    action
 }
 
 /// Has the server confirm that what is at `key` needs no removal, since the cache may be behind.
-fn confirm(key: Key, view: &mut View) -> Action {
-    let read = view.read(&key);
+fn confirm(key: Key, read: Option<&Object>) -> Action {
     let mut action = Action::new(key, Operation::Assert);
     if let Some(object) = read {
-        action.guard = Guard::unchanged(&object);
+        action.guard = Guard::unchanged(object);
     }
     action
+}
+
+/// How the owner is being deleted. The garbage collector soon takes off the finalizer that says so.
+fn propagation(owner: &Owner, view: &View) -> Propagation {
+    let versions = view.witnessed.iter().chain([&owner.object]);
+    let mut own = versions.filter(|version| version.uid() == owner.object.uid());
+    own.find_map(witness::cascade)
+        .unwrap_or(Propagation::Background)
 }
 
 /// The actions that remove every child which is not `wanted`, and then update the `inventory`.
@@ -42,6 +52,12 @@ pub(super) fn unwanted(
     inventory: &BTreeSet<Entry>,
     view: &mut View,
 ) -> Result<Vec<Action>, String> {
+    let propagation = propagation(owner, view);
+    if propagation == Propagation::Orphan {
+        let release = owner.write_inventory(&BTreeSet::new());
+        return Ok(Vec::from_iter(owner.has_finalizer().then_some(release)));
+    }
+
     // One child may be seen under two API versions. An entry has none, so it counts that as one.
     let wanted = BTreeSet::from_iter(wanted.iter().map(Entry::of));
     let mut actions = Vec::new();
@@ -50,7 +66,7 @@ pub(super) fn unwanted(
         let entry = Entry::of(child.key());
         if !wanted.contains(&entry) && !removed.contains(&entry) {
             removed.insert(entry);
-            actions.push(remove(&child));
+            actions.push(remove(&child, propagation));
         }
     }
 
@@ -60,8 +76,15 @@ pub(super) fn unwanted(
         let Some(key) = owner.key_of(entry, view) else {
             continue;
         };
+        let read = view.read(&key);
+        let is_awaited = |child: &Object| {
+            owner.parent().has(&metadata_of(child)) && owner.bond_of(child) == Bond::Remote
+        };
+        if propagation == Propagation::Foreground && read.as_ref().is_some_and(is_awaited) {
+            continue;
+        }
         if !removed.contains(entry) {
-            actions.push(confirm(key, view));
+            actions.push(confirm(key, read.as_ref()));
         }
         remaining.remove(entry);
     }
@@ -76,7 +99,26 @@ pub(super) fn unwanted(
     Ok(actions)
 }
 
-/// The host's own plan for an object that only its remote children hold. The module is not asked.
+/// The prune of the kinds that only another version of the module makes, for a plan that asks for no prune.
+pub(super) fn former_kinds(
+    owner: &Owner,
+    actions: &[Action],
+    view: &mut View,
+) -> Result<Option<Action>, String> {
+    let prunes = |action: &Action| matches!(action.role, Role::Prune { .. });
+    if owner.settings.former_kinds.is_empty() || actions.iter().any(prunes) {
+        return Ok(None);
+    }
+    let mut keep = Vec::new();
+    for child in owner.children(view)? {
+        if !owner.settings.former_kinds.contains(&child.key().kind) {
+            keep.push(child.key().clone());
+        }
+    }
+    Ok(Some(Action::prune(&owner.object, keep)))
+}
+
+/// The host's own plan for an object that only the host's marks hold. The module is not asked.
 ///
 /// None means that the module decides: the object is active, still has the module's own finalizer, or
 /// has left the selector of a module that asked to be told.
@@ -89,42 +131,42 @@ pub(in crate::decision) fn finalize(
         Some(Holder::OtherModule) => manifest.selects(&view.object),
         holder => holder.is_some(),
     };
-    let prunes_unselected = manifest.children.as_ref()?.prune_unselected;
+    let is_told = manifest.has_children_finalizer(&view.object)
+        && (manifest.children.as_ref()).is_some_and(|children| children.prune_unselected);
     if standing == Standing::Active
         || has_modules_finalizer
-        || (standing == Standing::Unselected && prunes_unselected)
+        || (standing == Standing::Unselected && is_told)
     {
         return None;
     }
 
+    let plan = |reason: &str, actions| Plan {
+        reason: reason.into(),
+        actions,
+        ..Plan::default()
+    };
     let reason = if standing == Standing::Deleting {
         "it is being deleted, and its children go with it"
     } else if manifest.leaving == Some(Leaving::CleaningUp) {
-        "the module is being removed, and cleans up its children"
+        "the module is being removed, and cleans up after itself"
+    } else if manifest.children.is_some() {
+        let reason = "it is not selected, and its children stay until it is deleted";
+        return Some(Ok(plan(reason, Vec::new())));
     } else {
-        return Some(Ok(Plan {
-            reason: "it is not selected, and its children stay until it is deleted".into(),
-            ..Plan::default()
-        }));
+        "it is not selected"
     };
-
-    let owner = Owner::of(view)?;
-    let plan = match clean_up(&owner, view) {
-        Ok(actions) => Ok(Plan {
-            reason: reason.into(),
-            actions,
-            ..Plan::default()
-        }),
+    let Some(owner) = Owner::of(view) else {
+        return Some(Ok(plan(reason, Vec::new())));
+    };
+    Some(match clean_up(&owner, view) {
+        Ok(prune) => Ok(plan(reason, vec![prune])),
         Err(message) => Err(Fault::permanent(message)),
-    };
-    Some(plan)
+    })
 }
 
-fn clean_up(owner: &Owner, view: &mut View) -> Result<Vec<Action>, String> {
-    let mut inventory = owner.inventory()?;
-    inventory.retain(|entry| !owner.is_local(entry, view));
-    for entry in &inventory {
-        if owner.key_of(entry, view).is_none() {
+fn clean_up(owner: &Owner, view: &mut View) -> Result<Action, String> {
+    for entry in owner.inventory()? {
+        if owner.key_of(&entry, view).is_none() && propagation(owner, view) != Propagation::Orphan {
             return Err(format!(
                 "its child {} {} is outside the module's manifest, and cannot be deleted; \
                  let the module see it again, or remove the finalizer {}",
@@ -133,12 +175,12 @@ fn clean_up(owner: &Owner, view: &mut View) -> Result<Vec<Action>, String> {
         }
     }
 
-    // The garbage collector has the local children, and honours `--cascade=orphan` for them.
-    let mut local = BTreeSet::new();
+    // The garbage collector has the local children of an owner that is being deleted.
+    let mut keep = Vec::new();
     for child in owner.children(view)? {
-        if !owner.is_remote(child.key()) {
-            local.insert(child.key().clone());
+        if owner.object.is_deleting() && owner.bond_of(&child) == Bond::Collected {
+            keep.push(child.key().clone());
         }
     }
-    unwanted(owner, &local, &inventory, view)
+    Ok(Action::prune(&owner.object, keep))
 }

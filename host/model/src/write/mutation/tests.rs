@@ -1,0 +1,243 @@
+//! Each story runs a mutation on the model of the server, and ends with the object that its users wrote.
+
+use serde_json::{Value, json};
+
+use super::Mutation;
+use crate::schema::Catalog;
+use crate::write::{identity, perform, without_managed_fields};
+use crate::{Key, Kind, Request, Verb};
+
+const MODULE: &str = "trimtab/m";
+const RECORD: &str = "mutations.trimtab.dev/m";
+
+#[derive(Clone)]
+struct Story {
+    key: Key,
+    object: Value,
+}
+
+fn containers(list: Value) -> Value {
+    json!({"spec": {"template": {"spec": {"containers": list}}}})
+}
+
+fn web() -> Value {
+    let mut body = containers(json!([
+        {"name": "app", "image": "app:1", "resources": {"limits": {"memory": "1Gi"}}},
+        {"name": "proxy", "image": "proxy:1"},
+    ]));
+    body["spec"]["replicas"] = 5.into();
+    body["spec"]["template"]["spec"]["nodeSelector"] = json!({"disk": "ssd"});
+    body["spec"]["template"]["spec"]["tolerations"] = json!([{"key": "own"}]);
+    body
+}
+
+impl Story {
+    fn new(api_version: &str, kind: &str, mut body: Value) -> Self {
+        let key = Kind::new(api_version, kind).key("ns", "web");
+        json_patch::merge(&mut body, &identity(&key));
+        let request = Request::new("gitops", key.clone(), Verb::Apply { body, force: true });
+        let info = Catalog::default().get(&key.kind);
+        let mut object = perform(&info, None, &request).unwrap().object;
+        object["metadata"]["uid"] = "1".into();
+        Self { key, object }
+    }
+
+    fn deployment() -> Self {
+        Self::new("apps/v1", "Deployment", web())
+    }
+
+    fn send(&mut self, manager: &str, verb: Verb) {
+        let info = Catalog::default().get(&self.key.kind);
+        let request = Request::new(manager, self.key.clone(), verb);
+        self.object = perform(&info, Some(&self.object), &request).unwrap().object;
+    }
+
+    fn apply(&mut self, manager: &str, mut body: Value) {
+        json_patch::merge(&mut body, &identity(&self.key));
+        self.send(manager, Verb::Apply { body, force: true });
+    }
+
+    fn edit(&mut self, patch: Value) {
+        self.send("kubectl-edit", Verb::MergePatch(patch));
+    }
+
+    /// Patches until nothing is left to do, and gives the keys that were refused.
+    fn mutate(&mut self, layers: &[Value]) -> Vec<String> {
+        let info = Catalog::default().get(&self.key.kind);
+        for _ in 0..3 {
+            let mut mutation = Mutation::new(&info, &self.object, MODULE, RECORD).unwrap();
+            mutation.take_over_applied();
+            let outcome = mutation.plan(layers, &[]);
+            match outcome.patch {
+                Some(patch) => self.send(MODULE, Verb::MergePatch(patch)),
+                None => return outcome.refused_keys,
+            }
+        }
+        panic!("it does not settle: {:#}", self.object);
+    }
+
+    fn pod(&self) -> &Value {
+        &self.object["spec"]["template"]["spec"]
+    }
+
+    fn content(&self) -> Value {
+        let mut content = without_managed_fields(&self.object);
+        content["metadata"]["generation"] = Value::Null;
+        content
+    }
+
+    /// Ends the mutation. The object must then equal `twin`, in its owners too.
+    #[track_caller]
+    fn ends_as(mut self, twin: &Self) {
+        self.mutate(&[]);
+        assert_eq!(self.content(), twin.content());
+        let owners = |story: &Self| story.object["metadata"]["managedFields"].clone();
+        assert_eq!(owners(&self), owners(twin));
+    }
+}
+
+#[test]
+fn every_kind_of_change_is_undone() {
+    let pod = |spec: Value| json!({"spec": {"template": {"spec": spec}}});
+    for layer in [
+        json!({"spec": {"replicas": 0}}),
+        json!({"metadata": {"labels": {"a": "b"}, "annotations": {"c": "d"}}}),
+        json!({"metadata": {"finalizers": ["x.dev/y"]}}),
+        containers(json!([{"name": "app", "env": [{"name": "A", "value": "b"}]}])),
+        containers(json!([{"name": "app", "resources": {"limits": {"memory": "2048Mi"}}}])),
+        containers(json!([{"name": "app", "livenessProbe": {"httpGet": {"port": 80}}}])),
+        containers(json!([{"name": "app", "ports": [{"containerPort": 80}]}])),
+        containers(json!([{"name": "agent", "image": "agent:1"}])),
+        pod(json!({"volumes": [{"name": "v", "emptyDir": {}}]})),
+        pod(json!({"nodeSelector": {"disk": "hdd", "zone": "a"}})),
+        pod(json!({"tolerations": [{"key": "other"}]})),
+        pod(json!({"securityContext": {"runAsNonRoot": true}})),
+    ] {
+        let twin = Story::deployment();
+        let mut story = twin.clone();
+        story.mutate(std::slice::from_ref(&layer));
+        assert!(story.object["metadata"]["annotations"][RECORD].is_string());
+        story.ends_as(&twin);
+    }
+}
+
+#[test]
+fn lists_merge_by_the_keys_of_their_schema() {
+    let mount = |path| {
+        containers(json!([{"name": "app", "volumeMounts": [{"name": "v", "mountPath": path}]}]))
+    };
+    let mut story = Story::deployment();
+    story.mutate(&[mount("/a"), mount("/b")]);
+    assert_eq!(
+        story.pod()["containers"][0]["volumeMounts"],
+        json!([{"name": "v", "mountPath": "/a"}, {"name": "v", "mountPath": "/b"}])
+    );
+}
+
+#[test]
+fn the_latest_value_of_a_user_comes_back() {
+    let asleep = [json!({"spec": {"replicas": 0}})];
+    let mut twin = Story::deployment();
+    let mut story = twin.clone();
+    story.mutate(&asleep);
+    for own in [&mut story, &mut twin] {
+        own.edit(json!({"spec": {"replicas": 7}}));
+    }
+    story.mutate(&asleep);
+    assert_eq!(story.object["spec"]["replicas"], 0);
+    story.ends_as(&twin);
+}
+
+#[test]
+fn a_value_that_the_author_comes_to_share_stays() {
+    let mut agreed = web();
+    agreed["spec"]["replicas"] = 0.into();
+    let mut twin = Story::deployment();
+    let mut story = twin.clone();
+    story.mutate(&[json!({"spec": {"replicas": 0}})]);
+    for own in [&mut story, &mut twin] {
+        own.apply("gitops", agreed.clone());
+    }
+    story.ends_as(&twin);
+}
+
+#[test]
+fn the_author_can_remove_an_item_that_was_changed() {
+    let mut story = Story::deployment();
+    story.mutate(&[containers(
+        json!([{"name": "proxy", "env": [{"name": "TZ", "value": "UTC"}]}]),
+    )]);
+    story.apply(
+        "gitops",
+        containers(json!([{"name": "app", "image": "app:1"}])),
+    );
+    story.mutate(&[]);
+    assert_eq!(story.pod()["containers"].as_array().unwrap().len(), 1);
+}
+
+#[test]
+fn an_item_that_a_user_adds_to_an_atomic_list_stays() {
+    let list = |keys: &[&str]| {
+        let items = Vec::from_iter(keys.iter().map(|key| json!({"key": key})));
+        json!({"spec": {"template": {"spec": {"tolerations": items}}}})
+    };
+    let mut twin = Story::deployment();
+    let mut story = twin.clone();
+    story.mutate(&[list(&["rule"])]);
+    story.edit(list(&["rule", "more"]));
+    twin.edit(list(&["own", "more"]));
+    story.ends_as(&twin);
+}
+
+#[test]
+fn the_value_of_a_secret_is_never_recorded() {
+    let twin = Story::new("v1", "Secret", json!({"data": {"old": "c2VjcmV0"}}));
+    let mut story = twin.clone();
+    let refused = story.mutate(&[json!({"stringData": {"old": "x", "new": "password"}})]);
+    assert_eq!(refused, ["old"]);
+    assert_eq!(story.object["data"]["old"], "c2VjcmV0");
+    assert_eq!(story.object["data"]["new"], "cGFzc3dvcmQ=");
+    let metadata = story.object["metadata"].to_string();
+    assert!(!metadata.contains("c2VjcmV0") && !metadata.contains("cGFzc3dvcmQ"));
+    story.ends_as(&twin);
+}
+
+#[test]
+fn what_was_applied_is_taken_over_as_it_is() {
+    let layer = containers(json!([
+        {"name": "app", "env": [{"name": "A", "value": "b"}]},
+        {"name": "agent", "image": "agent:1"},
+    ]));
+    let twin = Story::deployment();
+    let mut story = twin.clone();
+    story.apply(MODULE, layer.clone());
+    let applied = story.object["spec"].clone();
+    story.mutate(&[layer]);
+    assert_eq!(story.object["spec"], applied);
+    story.ends_as(&twin);
+}
+
+#[test]
+fn a_restored_object_is_judged_by_its_values() {
+    let layers = [json!({"spec": {"replicas": 0, "minReadySeconds": 9}})];
+    let mut story = Story::deployment();
+    story.mutate(&layers);
+    let mut restored = Story::new("apps/v1", "Deployment", story.content());
+    restored.object["metadata"]["uid"] = "2".into();
+    restored.mutate(&layers);
+    restored.mutate(&[]);
+    assert_eq!(restored.object["spec"], Story::deployment().object["spec"]);
+}
+
+#[test]
+fn a_record_that_an_undo_of_a_rollout_brings_back_is_stale() {
+    let mut story = Story::deployment();
+    story.mutate(&[json!({"spec": {"replicas": 0}})]);
+    let old = story.object["metadata"]["annotations"].clone();
+    story.mutate(&[]);
+    story.edit(json!({"spec": {"replicas": 0}}));
+    story.edit(json!({"metadata": {"annotations": old}}));
+    story.mutate(&[]);
+    assert_eq!(story.object["spec"]["replicas"], 0);
+    assert!(story.object["metadata"]["annotations"].is_null());
+}
