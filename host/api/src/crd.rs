@@ -5,7 +5,7 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use crate::{Explanation, GROUP, ReconcileModule};
+use crate::{Explanation, GROUP, NARROWING_KEYS, ReconcileModule};
 
 /// The definitions of ReconcileModule and Explanation.
 pub fn definitions() -> [Value; 2] {
@@ -17,6 +17,7 @@ fn reconcile_module() -> Value {
     definition["spec"]["names"]["shortNames"] = json!(["rmod"]);
     let version = &mut definition["spec"]["versions"][0];
     version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
+    keep_nulls(&mut version["schema"]["openAPIV3Schema"]["properties"]["spec"]);
     let ready = r#".status.conditions[?(@.type=="Ready")]"#;
     version["additionalPrinterColumns"] = json!([
         {"name": "Ready", "type": "string", "jsonPath": format!("{ready}.status")},
@@ -31,6 +32,24 @@ fn reconcile_module() -> Value {
         {"name": "Digest", "type": "string", "jsonPath": ".status.digest", "priority": 1},
     ]);
     definition
+}
+
+/// Has the server store a null in a narrowing key, so that the host can refuse it. Otherwise the server
+/// drops the key without a word.
+fn keep_nulls(schema: &mut Value) {
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        for (name, field) in fields {
+            if NARROWING_KEYS.contains(&name.as_str()) {
+                field["nullable"] = true.into();
+            }
+            keep_nulls(field);
+        }
+    }
+    for keyword in ["items", "additionalProperties"] {
+        if let Some(inner) = schema.get_mut(keyword) {
+            keep_nulls(inner);
+        }
+    }
 }
 
 fn explanation() -> Value {
@@ -148,7 +167,7 @@ mod tests {
         );
         assert_eq!(
             spec_field("selector"),
-            json!({"x-kubernetes-preserve-unknown-fields": true})
+            json!({"x-kubernetes-preserve-unknown-fields": true, "nullable": true})
         );
     }
 

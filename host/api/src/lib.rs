@@ -15,7 +15,7 @@ use schemars::JsonSchema;
 use serde_json::{Map, Value};
 pub use spec::{
     Amount, CanarySpec, ClusterSpec, ClusterType, DeleteBudgetSpec, Grant, LimitsSpec, Mode,
-    MomSpec, OnRemoval, Spec,
+    MomSpec, NARROWING_KEYS, OnRemoval, Spec,
 };
 pub use status::{
     Condition, DeletesStatus, FinalizerScope, FinalizerStatus, ReplicaStatus, Status, StopStatus,
@@ -30,6 +30,9 @@ pub const API_VERSION: &str = "trimtab.dev/v1";
 
 /// The annotation of a ReconcileModule that releases its waiting deletes.
 pub const RELEASE_DELETES: &str = "trimtab.dev/release-deletes";
+
+/// The annotation in which `kubectl apply` records what it was given.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A WebAssembly module that Trimtab's host runs, and its settings.
 #[derive(JsonSchema)]

@@ -7,6 +7,23 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+/// The keys, at any depth of a spec, without which a module would touch more. None may be blank.
+pub const NARROWING_KEYS: [&str; 13] = [
+    "canary",
+    "cluster",
+    "context",
+    "deleteBudget",
+    "grants",
+    "kubeconfig",
+    "maxFailing",
+    "mode",
+    "names",
+    "namespace",
+    "namespaces",
+    "percent",
+    "selector",
+];
+
 /// Where a module comes from, its config, and what it may do.
 //
 // The server keeps unknown fields in `limits`, `clusters` and `mom`, so that the host can report
@@ -197,10 +214,10 @@ pub struct Grant {
         "enum": ["read", "create", "apply", "patch", "delete", "status"],
     }))]
     pub verbs: Vec<String>,
-    /// Only in these namespaces. Empty is all.
+    /// Only in these namespaces. Without the key, in all.
     #[serde(default)]
     pub namespaces: BTreeSet<String>,
-    /// Only these names. Empty is all.
+    /// Only these names. Without the key, all.
     #[serde(default)]
     pub names: BTreeSet<String>,
     /// The name of a cluster in `spec.clusters`. The default is the host's own.

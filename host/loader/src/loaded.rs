@@ -14,7 +14,7 @@ use trimtab_sandbox::{Component, Info};
 
 use crate::resource::Resource;
 use crate::schema::Schema;
-use crate::{grants, locate, spec};
+use crate::{blank, grants, locate, spec};
 
 /// A module that is compiled and has its config, which has not been checked yet.
 #[derive(Clone)]
@@ -87,6 +87,15 @@ impl Loaded {
         Schema::new(&self.info.config_schema).check(config, "config")
     }
 
+    fn refuse_blank_keys(&self) -> Result<()> {
+        if self.resource.is_recorded {
+            return Ok(());
+        }
+        let mut config = self.config.clone();
+        blank::restore_nulls(&mut config, &self.resource.written["config"]);
+        blank::check_config(&config, Schema::new(&self.info.config_schema))
+    }
+
     /// Checks the config, asks the component for its manifest, and narrows that by the spec and by
     /// `namespace`.
     pub fn describe(&self, namespace: Option<&str>) -> Result<Module> {
@@ -98,6 +107,7 @@ impl Loaded {
 
     fn try_describe(&self, namespace: Option<&str>) -> Result<Module> {
         let spec = self.spec();
+        self.refuse_blank_keys()?;
         self.check_config(&self.config)?;
         let config = self.config.to_string();
         let writes_as = spec.replaces.as_ref().unwrap_or(&self.name);

@@ -1,4 +1,6 @@
-//! Finds the line of the config that an error is about. The file is read again only when there is one.
+//! Finds the line of the spec that an error is about. The file is read again only when there is one.
+
+use std::path::Path;
 
 use serde_json::Value;
 use trimtab_api::ReconcileModule;
@@ -10,11 +12,18 @@ use crate::schema::BadValue;
 
 /// What to call `resource` in front of `error`.
 pub(crate) fn origin(resource: &Resource, error: &anyhow::Error) -> String {
-    let place = pointer_in_config(error).and_then(|pointer| place_of(resource, &pointer));
-    match (place, &resource.name) {
-        (Some(place), Some(name)) => format!("{place}: module {name}"),
-        _ => resource.origin.clone(),
+    if let (Some(file), Some(name)) = (&resource.file, &resource.name)
+        && let Some(pointer) = pointer_in_config(error)
+        && let Some(place) = place_of(file, name, &format!("/config{pointer}"))
+    {
+        return format!("{place}: module {name}");
     }
+    resource.origin.clone()
+}
+
+/// Where `file` has the value that `error` is about, in the spec of the module `name`.
+pub(crate) fn in_spec(file: &Path, name: &str, error: &anyhow::Error) -> Option<Place> {
+    place_of(file, name, &error.downcast_ref::<BadValue>()?.pointer)
 }
 
 fn pointer_in_config(error: &anyhow::Error) -> Option<String> {
@@ -42,13 +51,14 @@ fn pointer_of(mut path: &str) -> Option<String> {
     Some(pointer)
 }
 
-fn place_of(resource: &Resource, pointer: &str) -> Option<Place> {
+fn place_of(file: &Path, name: &str, pointer: &str) -> Option<Place> {
     // A pipe cannot be read twice.
-    let file = resource.file.as_ref().filter(|file| file.is_file())?;
-    let name = resource.name.as_deref()?;
+    if !file.is_file() {
+        return None;
+    }
     for (document, lines) in trimtab_files::read_with_lines(file).ok()? {
         if let Some(start) = find(&document.value, name) {
-            return Some(lines.place(&format!("{start}/spec/config{pointer}")));
+            return Some(lines.place(&format!("{start}/spec{pointer}")));
         }
     }
     None

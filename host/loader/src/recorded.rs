@@ -20,7 +20,11 @@ use crate::resource::Resource;
 pub fn resource(module: &trimtab_journal::Module, source: &str) -> Value {
     let mut clusters = Map::new();
     for (name, namespace) in &module.clusters {
-        clusters.insert(name.clone(), json!({"namespace": namespace}));
+        let cluster = match namespace {
+            Some(namespace) => json!({"namespace": namespace}),
+            None => json!({}),
+        };
+        clusters.insert(name.clone(), cluster);
     }
     let fields = [
         ("source", json!(source)),
@@ -115,6 +119,7 @@ impl<'a> ReplayModules<'a> {
 
     fn describe(&self, recorded: &trimtab_journal::Module) -> Result<Module> {
         let mut loaded = self.load(recorded)?;
+        loaded.resource.is_recorded = loaded.config == json!(recorded.config);
         let only = std::slice::from_mut(&mut loaded);
         config::set_from_flag(only, "the setting", &self.settings)?;
         let mut module = loaded.describe(None)?;

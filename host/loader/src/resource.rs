@@ -14,9 +14,9 @@ use trimtab_api::{API_VERSION, Mode, ReconcileModule, Spec};
 use trimtab_model::names;
 use trimtab_oci::DockerConfig;
 
-use crate::dotted;
 use crate::schema::Schema;
 use crate::source::BUILTIN;
+use crate::{blank, dotted, locate};
 
 const TOP_LEVEL_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
 
@@ -41,6 +41,8 @@ pub struct Resource {
     pub credentials: Option<DockerConfig>,
     /// Whether `configFromEnv` counts. In a scenario it does not, so that a test is the same everywhere.
     pub reads_environment: bool,
+    /// Whether a journal has recorded it. Its config is then taken as it ran, blank keys included.
+    pub is_recorded: bool,
 }
 
 impl Resource {
@@ -66,8 +68,7 @@ impl Resource {
         let mut config_maps = BTreeMap::new();
         for document in trimtab_files::read_objects(&path)? {
             if document.value["kind"] == ReconcileModule::KIND {
-                let mut resource = Self::read(document.value, document.place, folder)?;
-                resource.file = Some(path.clone());
+                let resource = Self::read_in(Some(&path), &document.value, document.place, folder)?;
                 resources.push(resource);
             } else if document.value["kind"] == "ConfigMap"
                 && let Some(name) = document.value["metadata"]["name"].as_str()
@@ -112,24 +113,35 @@ impl Resource {
             written: Value::Null,
             credentials: None,
             reads_environment: true,
+            is_recorded: false,
         }
     }
 
     /// Reads a ReconcileModule that errors call `place`, and whose paths start from `folder`.
-    pub fn read(mut value: Value, place: impl Display, folder: &Path) -> Result<Self> {
-        let name = read_name(&value).with_context(|| place.to_string())?;
-        let mut written = value["spec"].take();
-        let spec = read_spec(&mut written, folder).with_context(|| place.to_string())?;
+    pub fn read(value: Value, place: impl Display, folder: &Path) -> Result<Self> {
+        Self::read_in(None, &value, place, folder)
+    }
+
+    fn read_in(file: Option<&Path>, value: &Value, place: impl Display, folder: &Path) -> Result<Self> {
+        let name = read_name(value).with_context(|| place.to_string())?;
+        let written = blank::written_spec(value);
+        let spec = read_spec(value["spec"].clone(), &written, folder).map_err(|error| {
+            match file.and_then(|file| locate::in_spec(file, &name, &error)) {
+                Some(line) => error.context(line.to_string()),
+                None => error.context(place.to_string()),
+            }
+        })?;
         Ok(Self {
             origin: format!("{place}: module {name}"),
             name: Some(name),
             spec,
-            file: None,
+            file: file.map(Path::to_owned),
             folder: folder.into(),
             config_maps: Arc::default(),
             written,
             credentials: None,
             reads_environment: true,
+            is_recorded: false,
         })
     }
 
@@ -152,8 +164,16 @@ impl Resource {
     ) -> Result<()> {
         // The key is checked even where the variable is unset, or a typo would show only in the cluster.
         let field = schema.at(key)?;
-        let text = std::env::var_os(variable).unwrap_or_default();
-        if !self.reads_environment || text.is_empty() {
+        let Some(text) = std::env::var_os(variable).filter(|_| self.reads_environment) else {
+            return Ok(());
+        };
+        if text.is_empty() {
+            let last_step = key.rsplit('.').next().unwrap_or(key);
+            let has_fallback = config.pointer(&format!("/{}", key.replace('.', "/"))).is_some();
+            ensure!(
+                has_fallback || !blank::CONFIG_KEYS.contains(&last_step),
+                "the variable is blank; give it a value, or unset it"
+            );
             return Ok(());
         }
         let text = text.to_str().context("it is not UTF-8")?;
@@ -178,13 +198,18 @@ fn read_name(resource: &Value) -> Result<String> {
     Ok(name.context("`metadata.name` is missing")?.to_owned())
 }
 
-fn read_spec(written: &mut Value, folder: &Path) -> Result<Spec> {
-    // In YAML a key with nothing after it is null, and means what no key means.
-    let fields = written.as_object_mut().context("`spec` is missing")?;
+/// `written` is `stored` with the nulls that were dropped on its way to a cluster.
+fn read_spec(mut stored: Value, written: &Value, folder: &Path) -> Result<Spec> {
+    let schema = schemars::schema_for!(Spec);
+    let schema = Schema::new(schema.as_value());
+    blank::check_spec(written, schema)?;
+
+    // In YAML a key with nothing after it is null. For the other keys that means what no key means.
+    let fields = stored.as_object_mut().context("`spec` is missing")?;
     fields.retain(|_, value| !value.is_null());
 
-    Schema::new(schemars::schema_for!(Spec).as_value()).check(written, "spec")?;
-    let mut spec = Spec::deserialize(&*written)?;
+    schema.check(&stored, "spec")?;
+    let mut spec = Spec::deserialize(stored)?;
     ensure!(
         spec.replaces.is_none() || spec.mode == Mode::Shadow || spec.canary.is_some(),
         "spec.replaces needs `mode: shadow` or `canary`: two modules cannot write under one name"

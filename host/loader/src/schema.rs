@@ -16,7 +16,7 @@ const MAX_ERROR_BYTES: usize = 300;
 pub(crate) struct BadValue {
     /// Where it is in what was checked.
     pub pointer: String,
-    message: String,
+    pub message: String,
 }
 
 /// A place in a JSON Schema.
@@ -77,6 +77,11 @@ impl<'a> Schema<'a> {
         fields
     }
 
+    /// Whether `name` is one of its [fields](Self::fields).
+    pub(crate) fn declares(self, name: &str) -> bool {
+        self.fields().iter().any(|(declared, _)| *declared == name)
+    }
+
     /// The JSON types that it allows, apart from null. With none it allows any.
     pub fn types(self) -> Vec<&'a str> {
         let mut types = Vec::new();
@@ -97,7 +102,7 @@ impl<'a> Schema<'a> {
     }
 
     /// The schema of a field or of a list's item. An unknown field is an error, with a suggestion.
-    fn child(self, name: &str) -> Result<Self> {
+    pub(crate) fn child(self, name: &str) -> Result<Self> {
         let fields = self.fields();
         if let Some((_, field)) = fields.iter().find(|(declared, _)| *declared == name) {
             return Ok(*field);

@@ -72,7 +72,7 @@ pub struct Run {
 #[command(next_help_heading = "ReconcileModules in the cluster")]
 pub struct Policy {
     /// Run only the ReconcileModules with these labels
-    #[arg(long, value_name = "SELECTOR")]
+    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
     pub module_selector: Option<Selector>,
     /// A variable that configFromEnv may name. May be repeated
     #[arg(long, value_name = "NAME")]
@@ -205,5 +205,14 @@ fn volume_size(text: &str) -> Result<String, &'static str> {
     match quantity::whole(text) {
         Some(bytes) if bytes >= 128 << 20 => Ok(text.into()),
         _ => Err("write a size of at least 128Mi"),
+    }
+}
+
+fn selector(text: &str) -> Result<Selector, String> {
+    match text.parse::<Selector>() {
+        Ok(selector) if selector.is_empty() => {
+            Err("it is blank; give it a value, or leave the flag out".into())
+        }
+        parsed => parsed.map_err(|error| error.to_string()),
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use tokio::time::Instant;
-use trimtab_api::Status;
+use trimtab_api::{LAST_APPLIED, Status};
 use trimtab_engine::{Census, Module, WatchEvent};
 use trimtab_loader::Loaded;
 use trimtab_model::{Object, text};
@@ -56,6 +56,8 @@ impl Host {
         let has_same_spec = |old: &Object| {
             old.generation() == resource.generation()
                 && old.value()["spec"] == resource.value()["spec"]
+                // A blank key that `kubectl apply` has dropped shows only here.
+                && old.annotation(LAST_APPLIED) == resource.annotation(LAST_APPLIED)
         };
         let status = Status::of(&resource.value());
         if resource.value()["spec"]["deleteBudget"].is_object() {
