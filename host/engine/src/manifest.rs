@@ -122,7 +122,8 @@ pub enum Standing {
 pub struct Scope {
     /// The kind, which also names the cluster.
     pub kind: Kind,
-    /// Only these namespaces. None is all. It does not bind a cluster-scoped object.
+    /// Only these namespaces. None is all. Of the cluster-scoped objects it leaves out other Namespaces,
+    /// and [limits writes](Access::cluster_scoped_writes) to the rest.
     pub namespaces: Option<BTreeSet<Arc<str>>>,
     /// Only these names. None is all.
     pub names: Option<BTreeSet<Arc<str>>>,
@@ -198,16 +199,40 @@ impl Scope {
         }
     }
 
+    /// The namespaces that are also the only names, since the objects are Namespaces.
+    fn namespaces_as_names(&self) -> Option<&BTreeSet<Arc<str>>> {
+        let namespaces = self.namespaces.as_ref();
+        namespaces.filter(|_| self.kind.is("", "Namespace"))
+    }
+
     fn has_name(&self, name: &str) -> bool {
-        match &self.names {
-            Some(allowed) => allowed.contains(name),
-            None => true,
-        }
+        let mut limits = self.names.iter().chain(self.namespaces_as_names());
+        limits.all(|allowed| allowed.contains(name))
+    }
+
+    /// The names that its objects can have. None is all.
+    pub fn possible_names(&self) -> Option<BTreeSet<Arc<str>>> {
+        let mut names = self.names.as_ref().or(self.namespaces_as_names())?.clone();
+        names.retain(|name| self.has_name(name));
+        Some(names)
     }
 
     /// Whether an object at `key` is in it, given the right labels.
     pub fn has_key(&self, key: &Key) -> bool {
         self.kind == key.kind && self.has_namespace(&key.namespace) && self.has_name(&key.name)
+    }
+}
+
+impl Access {
+    /// What is left of its writes if its kind is cluster-scoped, apart from those to children.
+    ///
+    /// A module that is kept to some namespaces writes only the objects that it names, and deletes none.
+    pub fn cluster_scoped_writes(&self) -> BTreeSet<Permission> {
+        let mut writes = self.writes.clone();
+        if self.scope.namespaces.is_some() && !self.scope.kind.is("", "Namespace") {
+            writes.retain(|write| self.scope.names.is_some() && *write != Permission::Delete);
+        }
+        writes
     }
 }
 
@@ -217,7 +242,7 @@ impl Manifest {
         self.grants().map(|access| &access.scope)
     }
 
-    fn grants(&self) -> impl Iterator<Item = &Access> {
+    pub(crate) fn grants(&self) -> impl Iterator<Item = &Access> {
         self.reconciles.iter().chain(&self.access)
     }
 

@@ -102,7 +102,7 @@ fn watches_of_kind(kind: &Kind, scopes: &[Scope], has_namespaces: bool) -> Vec<W
     for scope in scopes {
         let namespaces = scope.namespaces.as_ref().filter(|_| has_namespaces);
         for namespace in each_or_all(namespaces) {
-            for name in each_or_all(scope.names.as_ref()) {
+            for name in each_or_all(scope.possible_names().as_ref()) {
                 let selector = wanted
                     .entry((namespace.clone(), name))
                     .or_insert_with(|| scope.selector.clone());

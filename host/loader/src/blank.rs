@@ -38,7 +38,10 @@ pub fn check_config(config: &Value, schema: Schema<'_>) -> Result<()> {
         value.is_some_and(|value| is_blank(key, value))
     });
     let at_top = at_top.map(|key| format!("/{key}"));
-    refuse("config", at_top.or_else(|| find(config, schema, &CONFIG_KEYS)))
+    refuse(
+        "config",
+        at_top.or_else(|| find(config, schema, &CONFIG_KEYS)),
+    )
 }
 
 fn refuse(name: &str, pointer: Option<String>) -> Result<()> {

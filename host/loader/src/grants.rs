@@ -6,12 +6,56 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::json;
 use trimtab_api::Grant;
-use trimtab_engine::{Access, Manifest, Scope};
+use trimtab_engine::{Access, Manifest, Permission, Scope};
+use trimtab_model::schema::{Catalog, Origin};
 
 /// The grants that a module lacks.
 #[derive(Debug, thiserror::Error)]
 #[error("the module asks for more than it is granted; spec.grants lacks [{0}]")]
 pub struct Ungranted(String);
+
+/// Lets a confined module write the cluster-scoped objects that `grants` name, where its manifest names none.
+pub fn add_named_objects(manifest: &mut Manifest, grants: &[Grant]) {
+    let mut added = Vec::new();
+    for access in manifest.reconciles.iter_mut().chain(&mut manifest.access) {
+        if !may_be_unnamed_and_cluster_scoped(&access.scope) {
+            continue;
+        }
+        let mut granted_by_name = BTreeSet::new();
+        for grant in grants {
+            let scope = Scope {
+                names: Some(
+                    grant
+                        .names
+                        .iter()
+                        .map(|name| name.as_str().into())
+                        .collect(),
+                ),
+                ..access.scope.clone()
+            };
+            let mut writes = access.writes.clone();
+            writes.retain(|write| !grant.names.is_empty() && allows(grant, &scope, write.name()));
+            if !writes.is_empty() {
+                granted_by_name.extend(writes.clone());
+                added.push(Access { scope, writes });
+            }
+        }
+
+        // The named objects stand in for the kind, unless that is granted too.
+        let lacking = ungranted_verbs(access, grants);
+        let is_replaced =
+            |write: &Permission| granted_by_name.contains(write) && lacking.contains(&write.name());
+        access.writes.retain(|write| !is_replaced(write));
+    }
+    manifest.access.extend(added);
+}
+
+/// No cluster has been asked yet, so a custom kind may have either scope.
+fn may_be_unnamed_and_cluster_scoped(scope: &Scope) -> bool {
+    let info = Catalog::default().get(&scope.kind);
+    let may_be_cluster_scoped = !info.namespaced || info.origin == Origin::Unknown;
+    scope.namespaces.is_some() && scope.possible_names().is_none() && may_be_cluster_scoped
+}
 
 /// Refuses a manifest that asks for more than `grants` give. The error lists what is missing in the
 /// form of grants, ready to be pasted into the spec.
@@ -49,7 +93,7 @@ fn allows(grant: &Grant, scope: &Scope, verb: &str) -> bool {
     is_same_kind
         && has_verb
         && covers(&grant.namespaces, &scope.namespaces)
-        && covers(&grant.names, &scope.names)
+        && covers(&grant.names, &scope.possible_names())
 }
 
 /// A grant says "all" with an empty list, and a manifest with no list.
@@ -85,7 +129,6 @@ fn as_grant(scope: &Scope, verbs: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use serde::Deserialize;
-    use trimtab_engine::Permission;
     use trimtab_model::Kind;
 
     use super::*;

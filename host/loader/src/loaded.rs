@@ -118,6 +118,7 @@ impl Loaded {
             children.adopts = spec.adopt;
         }
         if let Some(granted) = &spec.grants {
+            grants::add_named_objects(&mut manifest, granted);
             grants::check(&manifest, granted)?;
         }
 

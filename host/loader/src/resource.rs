@@ -122,15 +122,21 @@ impl Resource {
         Self::read_in(None, &value, place, folder)
     }
 
-    fn read_in(file: Option<&Path>, value: &Value, place: impl Display, folder: &Path) -> Result<Self> {
+    fn read_in(
+        file: Option<&Path>,
+        value: &Value,
+        place: impl Display,
+        folder: &Path,
+    ) -> Result<Self> {
         let name = read_name(value).with_context(|| place.to_string())?;
         let written = blank::written_spec(value);
-        let spec = read_spec(value["spec"].clone(), &written, folder).map_err(|error| {
-            match file.and_then(|file| locate::in_spec(file, &name, &error)) {
-                Some(line) => error.context(line.to_string()),
-                None => error.context(place.to_string()),
-            }
-        })?;
+        let spec =
+            read_spec(value["spec"].clone(), &written, folder).map_err(|error| {
+                match file.and_then(|file| locate::in_spec(file, &name, &error)) {
+                    Some(line) => error.context(line.to_string()),
+                    None => error.context(place.to_string()),
+                }
+            })?;
         Ok(Self {
             origin: format!("{place}: module {name}"),
             name: Some(name),
@@ -169,7 +175,9 @@ impl Resource {
         };
         if text.is_empty() {
             let last_step = key.rsplit('.').next().unwrap_or(key);
-            let has_fallback = config.pointer(&format!("/{}", key.replace('.', "/"))).is_some();
+            let has_fallback = config
+                .pointer(&format!("/{}", key.replace('.', "/")))
+                .is_some();
             ensure!(
                 has_fallback || !blank::CONFIG_KEYS.contains(&last_step),
                 "the variable is blank; give it a value, or unset it"

@@ -4,6 +4,7 @@
 
 mod bind;
 mod children;
+mod confinement;
 mod confirm;
 mod finalizer;
 mod forecast;

@@ -4,7 +4,7 @@ use serde_json::Value;
 use trimtab_model::{Key, Object, Verb, names, write};
 
 use super::view::View;
-use super::{bind, random};
+use super::{bind, confinement, random};
 use crate::manifest::Permission;
 use crate::plan::{Action, Operation, PolicyViolation};
 
@@ -98,12 +98,14 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
     };
     let permission = Permission::needed_for(verb, *status);
     let current = view.read(target);
-    let manifest = &view.module.manifest;
-    let may = |permission| manifest.may_write(permission, target, current.as_ref());
+    let mut sufficient = vec![permission];
     // The reconciled object's uid guards a write to it, so an apply there can never create anything.
-    let is_only_a_patch =
-        permission == Permission::Apply && target == view.object.key() && !guard.absent;
-    if !(may(permission) || is_only_a_patch && may(Permission::Patch)) {
+    if permission == Permission::Apply && target == view.object.key() && !guard.absent {
+        sufficient.push(Permission::Patch);
+    }
+    let manifest = &view.module.manifest;
+    let may = |permission: &Permission| manifest.may_write(*permission, target, current.as_ref());
+    if !sufficient.iter().any(may) {
         return Err(format!(
             "the verb `{}` on this object is outside the module's manifest",
             permission.name()
@@ -111,6 +113,7 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
     }
 
     check_body(verb, target)?;
+    confinement::check(action, &sufficient, current.as_ref(), view)?;
     leave_alone(action, current.as_ref(), view)
 }
 

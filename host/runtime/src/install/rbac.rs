@@ -102,7 +102,7 @@ impl Rules {
             );
             self.allow(ALL, webhooks, &["list", "watch"]);
             for access in &module.manifest.reconciles {
-                self.allow_writes(access, catalog);
+                self.allow_writes(module, access, catalog);
                 self.allow_events(access, catalog, &["create", "patch"]);
                 if module.manifest.reports_violations {
                     self.allow_events(access, catalog, &["get"]);
@@ -112,7 +112,7 @@ impl Rules {
                 self.allow_policy_reports(module, catalog);
             }
             for access in &module.manifest.access {
-                self.allow_writes(access, catalog);
+                self.allow_writes(module, access, catalog);
             }
         }
 
@@ -227,12 +227,20 @@ impl Rules {
         }
     }
 
-    fn allow_writes(&mut self, access: &Access, catalog: &Catalog) {
+    fn allow_writes(&mut self, module: &Module, access: &Access, catalog: &Catalog) {
         let kind = &access.scope.kind;
-        let resource = Resource::all(kind.group(), &catalog.get(kind).plural);
+        let info = catalog.get(kind);
+        let resource = Resource::all(kind.group(), &info.plural);
+        // RBAC cannot tell a child from another object of its kind.
+        let mut children = module.manifest.children.iter();
+        let writes = if info.namespaced || children.any(|own| own.kinds.contains(kind)) {
+            access.writes.clone()
+        } else {
+            access.cluster_scoped_writes()
+        };
         for namespace in namespaces(access, catalog) {
-            for name in each_or_all(access.scope.names.as_ref()) {
-                for permission in &access.writes {
+            for name in each_or_all(access.scope.possible_names().as_ref()) {
+                for permission in &writes {
                     self.allow_write(namespace, resource.named(name), permission);
                 }
             }
