@@ -105,17 +105,29 @@ impl Job {
         decision(self.id, self.input, result, view)
     }
 
-    /// The decision about a paused object. Not even the host's own clean-up is in it.
+    /// The decision about a paused object. It has violations and no action, not even the host's own clean-up.
     fn rest(self) -> Decision {
-        let planned = Planned {
-            reason: format!("it is paused by the annotation {PAUSED}"),
-            requeue: None,
-            steps: Vec::new(),
-            violations: Vec::new(),
+        let module = &self.input.module;
+        let is_judged =
+            module.manifest.reports_violations && self.input.standing == Standing::Active;
+        let (plan, view) = if is_judged {
+            module.logic.reconcile(&self.input, self.view)
+        } else {
+            (Ok(Plan::default()), self.view)
         };
+        let result = plan.and_then(|plan| {
+            validate::violations(&plan.violations, &view)
+                .map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))?;
+            Ok(Planned {
+                reason: format!("it is paused by the annotation {PAUSED}"),
+                requeue: plan.requeue,
+                steps: Vec::new(),
+                violations: plan.violations,
+            })
+        });
         Decision {
             is_paused: true,
-            ..decision(self.id, self.input, Ok(planned), self.view)
+            ..decision(self.id, self.input, result, view)
         }
     }
 }

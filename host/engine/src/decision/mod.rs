@@ -52,7 +52,7 @@ pub struct Decision {
     pub input: Input,
     /// The plan, or why there is none.
     pub result: Result<Planned, Fault>,
-    /// Whether the object is paused, so that the module was not called.
+    /// Whether the object is paused, so that its plan has no steps.
     pub is_paused: bool,
     /// What the module logged or printed, up to its limit.
     pub logs: Vec<LogLine>,
