@@ -310,6 +310,22 @@ impl Manifest {
         record.is_some_and(|name| object.annotation(name).is_some())
     }
 
+    /// The versions of `kind` that the module reconciles.
+    pub(crate) fn versions_of(&self, kind: &Kind) -> impl Iterator<Item = &Kind> {
+        let kinds = self.reconciles.iter().map(|access| &access.scope.kind);
+        kinds.filter(move |own| own.is_version_of(kind))
+    }
+
+    /// `object` under the version of its kind that the module reconciles, to ask whether the module is
+    /// responsible for an object that another has read.
+    pub fn in_own_version(&self, object: &Object) -> Object {
+        let kind = &object.key().kind;
+        match self.versions_of(kind).min_by_key(|own| *own != kind) {
+            Some(own) => object.keyed_as(own),
+            None => object.clone(),
+        }
+    }
+
     /// Whether `object` is among those that the module reconciles, by its key and its labels.
     pub fn selects(&self, object: &Object) -> bool {
         let mut scopes = self.reconciles.iter().map(|access| &access.scope);

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use trimtab_api::Grant;
 use trimtab_engine::{Access, Manifest, Permission, Scope};
+use trimtab_model::Kind;
 use trimtab_model::schema::{Catalog, Origin};
 
 /// The grants that a module lacks.
@@ -86,11 +87,9 @@ fn ungranted_verbs(access: &Access, grants: &[Grant]) -> Vec<&'static str> {
 }
 
 fn allows(grant: &Grant, scope: &Scope, verb: &str) -> bool {
-    let is_same_kind = *grant.api_version == *scope.kind.api_version
-        && *grant.kind == *scope.kind.name
-        && *grant.cluster == *scope.kind.cluster;
+    let kind = Kind::new(&grant.api_version, &grant.kind).in_cluster(&grant.cluster);
     let has_verb = verb == "read" || grant.verbs.iter().any(|granted| granted == verb);
-    is_same_kind
+    kind.is_version_of(&scope.kind)
         && has_verb
         && covers(&grant.namespaces, &scope.namespaces)
         && covers(&grant.names, &scope.possible_names())
@@ -129,7 +128,6 @@ fn as_grant(scope: &Scope, verbs: &[&str]) -> String {
 #[cfg(test)]
 mod tests {
     use serde::Deserialize;
-    use trimtab_model::Kind;
 
     use super::*;
 
@@ -148,6 +146,8 @@ mod tests {
         };
         for (change, lacking) in [
             (json!({}), None),
+            (json!({"apiVersion": "v2"}), None),
+            (json!({"apiVersion": "example.com/v1"}), Some("read")),
             (json!({"namespaces": ["a", "b"]}), None),
             (
                 json!({"verbs": ["apply"]}),

@@ -97,6 +97,11 @@ impl Kind {
         &*self.name == name && self.group() == group
     }
 
+    /// Whether both are one kind in one cluster, perhaps in different versions.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        self.is(other.group(), &other.name) && self.cluster == other.cluster
+    }
+
     /// The key of one object of this kind.
     pub fn key(&self, namespace: &str, name: &str) -> Key {
         Key {
@@ -131,6 +136,15 @@ pub struct Key {
     pub namespace: Arc<str>,
     /// Its name.
     pub name: Arc<str>,
+}
+
+impl Key {
+    /// Whether both name one object, perhaps in different versions of its kind.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        self.name == other.name
+            && self.namespace == other.namespace
+            && self.kind.is_version_of(&other.kind)
+    }
 }
 
 impl Ord for Key {

@@ -84,7 +84,10 @@ impl Finalizers {
             .on(object)
             .iter()
             .all(|name| manifest.answers_for(name));
-        knows_all && manifest.standing(object).is_some()
+        knows_all
+            && manifest
+                .standing(&manifest.in_own_version(object))
+                .is_some()
     }
 
     /// Asks the server for the objects that carry any of them.
@@ -97,12 +100,15 @@ impl Finalizers {
                 "the host has no connection for {}",
                 scope.kind
             );
-            match clusters.discover([scope.kind.clone()]).await {
-                // The CRD is gone, and its objects with it.
-                Err(trimtab_kube::Error::NotServed { .. }) => continue,
-                result => result?,
-            }
-            let mut objects = clusters.list(scope).await?;
+            // With no version, the CRD is gone, and its objects with it.
+            let Some(kind) = served_version(&mut clusters, &scope.kind).await? else {
+                continue;
+            };
+            let scope = Watch {
+                kind,
+                ..scope.clone()
+            };
+            let mut objects = clusters.list(&scope).await?;
             objects.retain(|object| !self.on(object).is_empty());
             held.extend(objects);
         }
@@ -118,6 +124,19 @@ impl Finalizers {
             remove(&clusters, object, &self.on(object)).await?;
         }
         Ok(())
+    }
+}
+
+/// Discovers `kind`, or another of its versions if the host's own cluster has stopped serving that one.
+async fn served_version(clusters: &mut Clusters, kind: &Kind) -> Result<Option<Kind>> {
+    match clusters.discover([kind.clone()]).await {
+        Ok(()) => Ok(Some(kind.clone())),
+        Err(trimtab_kube::Error::NotServed { .. }) => {
+            let word = format!("{}.{}", kind.name, kind.group());
+            let other = clusters.resolve(&word).await.ok();
+            Ok(other.filter(|other| other.is_version_of(kind)))
+        }
+        Err(error) => Err(error.into()),
     }
 }
 

@@ -13,6 +13,7 @@ impl Engine {
     /// It takes only an object that it would treat as the stable module does. One that has left
     /// only the canary's selector would otherwise be cleaned up.
     pub fn canary_for(&self, stable: &str, object: &Object) -> Option<&Arc<Module>> {
+        let standing = |module: &Module| module.standing(&module.manifest.in_own_version(object));
         let takes_it = |module: &&Arc<Module>| {
             let Some(canary) = &module.canary else {
                 return false;
@@ -22,7 +23,7 @@ impl Engine {
                 && !self.stopped_canaries.contains_key(&module.name)
                 && self
                     .stable_of(module)
-                    .is_ok_and(|stable| stable.standing(object) == module.standing(object))
+                    .is_ok_and(|stable| standing(stable) == standing(module))
         };
         let canaries = self.modules().filter(takes_it);
         canaries.min_by_key(|module| &module.name)

@@ -57,23 +57,43 @@ impl Engine {
     }
 
     /// Whether a module that has since been suspended or replaced still works on the object under the
-    /// same field manager. Its successor has another index, so nothing else keeps the two apart (rule 1).
+    /// same field manager. Its successor has another index or another version of the kind, so nothing else
+    /// keeps the two apart (rule 1).
     fn has_predecessor_in_flight(&self, id: &WorkId) -> bool {
         let Some(module) = self.modules[id.module].as_ref().filter(|own| !own.shadow) else {
             return false;
         };
-        (0..self.modules.len()).any(|index| {
-            let Some(work) = self.work.get(&WorkId::new(index, &id.key)) else {
-                return false;
-            };
-            work.is_in_flight() && work.writes_as.as_ref() == Some(&module.writes_as)
-        })
+        let flights = self.schedule.flights();
+        flights
+            .filter(|other| other.key.is_version_of(&id.key))
+            .any(|other| {
+                let Some(work) = self.work.get(other) else {
+                    return false;
+                };
+                work.is_in_flight() && work.writes_as.as_ref() == Some(&module.writes_as)
+            })
     }
 
     /// Queues the work that was waiting for the plan of `id` to end.
     pub(super) fn wake_successors(&mut self, id: &WorkId) {
+        let Key {
+            kind,
+            namespace,
+            name,
+        } = &id.key;
+        let mut kinds = BTreeSet::from([kind.clone()]);
+        for module in self.modules() {
+            kinds.extend(module.manifest.versions_of(kind).cloned());
+        }
+        let mut others = Vec::new();
         for index in 0..self.modules.len() {
-            let other = WorkId::new(index, &id.key);
+            others.extend(
+                kinds
+                    .iter()
+                    .map(|kind| WorkId::new(index, &kind.key(namespace, name))),
+            );
+        }
+        for other in others {
             let phase = self.work.get(&other).map(|work| &work.phase);
             if matches!(phase, Some(Phase::Waiting)) {
                 self.enqueue(other);

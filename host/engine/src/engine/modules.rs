@@ -154,7 +154,9 @@ impl Engine {
         let is_neighbour = |other: &Arc<Module>| {
             other.writes_as != module.writes_as
                 && other.manifest.finalizer == manifest.finalizer
-                && other.manifest.selects(object)
+                && other
+                    .manifest
+                    .selects(&other.manifest.in_own_version(object))
         };
         self.modules().any(is_neighbour) && module.finalizer_holder(object) == Some(Holder::Unknown)
     }

@@ -112,6 +112,10 @@ impl ModuleQueue {
         self.lanes.values().flatten()
     }
 
+    pub fn flights(&self) -> impl Iterator<Item = &WorkId> {
+        self.flights.keys()
+    }
+
     pub fn queued(&self) -> usize {
         self.lanes.values().map(Vector::len).sum()
     }

@@ -103,6 +103,10 @@ impl Schedule {
         self.queues[module].queued()
     }
 
+    pub fn flights(&self) -> impl Iterator<Item = &WorkId> {
+        self.queues.iter().flat_map(ModuleQueue::flights)
+    }
+
     pub fn in_flight(&self) -> usize {
         self.queues.iter().map(ModuleQueue::in_flight).sum()
     }

@@ -171,6 +171,16 @@ impl Object {
         &self.0.key
     }
 
+    /// The same object under the key of another version of its kind. Nothing is converted, so only its
+    /// metadata is of use.
+    pub fn keyed_as(&self, kind: &Kind) -> Self {
+        let mut object = self.clone();
+        if object.key().kind != *kind {
+            Arc::make_mut(&mut object.0).key.kind = kind.clone();
+        }
+        object
+    }
+
     /// Its uid.
     pub fn uid(&self) -> &str {
         &self.0.uid
