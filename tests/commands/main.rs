@@ -15,6 +15,7 @@ mod journal;
 mod limits;
 mod made_up;
 mod manual;
+mod mistakes;
 mod modules;
 mod mom;
 mod plan;

@@ -12,6 +12,7 @@ mod idling;
 mod isolation;
 mod logins;
 mod manual;
+mod mistakes;
 mod packages;
 mod privilege;
 mod removal;

@@ -18,8 +18,8 @@ pub use spec::{
     MomSpec, NARROWING_KEYS, OnRemoval, Spec,
 };
 pub use status::{
-    Condition, DeletesStatus, FinalizerScope, FinalizerStatus, ReplicaStatus, Status, StopStatus,
-    VersionStatus,
+    Condition, DeletesStatus, FinalizerScope, FinalizerStatus, FirstDecisionsStatus, ReplicaStatus,
+    Status, StopStatus, VersionStatus,
 };
 use trimtab_model::Kind;
 

@@ -50,7 +50,8 @@ pub struct Spec {
     /// With `replaces`, the share of that module's objects which this one takes.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub canary: Option<CanarySpec>,
-    /// Past this many deletes in a period, further ones wait until a person releases them.
+    /// Past this many deletes in a period, further ones wait until a person releases them. Without it,
+    /// only the first decisions under a new or changed spec have a limit.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub delete_budget: Option<DeleteBudgetSpec>,
     /// Lets the module write an object that has a child's name and belongs to nobody. It is never deleted.

@@ -2,6 +2,8 @@
 //!
 //! Every field has a default, so that a host can read what an older or a newer replica wrote.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -50,9 +52,13 @@ pub struct Status {
     /// Why this canary has stopped itself. An edit of its spec starts it again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<StopStatus>,
-    /// What the module has spent of its `deleteBudget`, and the deletes that wait.
+    /// What the module has spent of its `deleteBudget`, or of what a new spec may delete, and the
+    /// deletes that wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletes: Option<DeletesStatus>,
+    /// With no `deleteBudget`, whether each object has had its first decision under the spec.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub first_decisions: Option<FirstDecisionsStatus>,
     /// The module's finalizers. With this record the host can remove a module that no longer loads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<FinalizerStatus>,
@@ -170,6 +176,23 @@ pub struct DeletesStatus {
     pub waiting: Vec<String>,
     /// How many deletes wait.
     pub waiting_count: usize,
+}
+
+/// How far the first decisions under a spec have come. By this a host that starts tells a new spec from an
+/// old one.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FirstDecisionsStatus {
+    /// A digest of the spec, and of a component that is not bundled.
+    pub spec: String,
+    /// The shards in which an object has had none, or deletes wait. With no shard left, the spec is no
+    /// longer new.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub open_shards: BTreeSet<usize>,
+    /// Since when the host marks each Secret in which it generates a value for this module. An older
+    /// Secret that a module wrote is taken to have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub marked_since: Option<String>,
 }
 
 /// How a module or one of its canaries is doing.

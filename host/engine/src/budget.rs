@@ -5,6 +5,8 @@ use std::time::Duration;
 use imbl::OrdSet;
 use jiff::Timestamp;
 
+use crate::first_decisions::FIRST_DELETES;
+
 /// A module may delete this many objects in each period. A period starts with its first delete.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct DeleteBudget {
@@ -30,6 +32,8 @@ pub(crate) struct Ledger {
     pub spending: Spending,
     /// The uids whose deletes are paid for or released. A retry of one costs nothing.
     allowed: OrdSet<String>,
+    /// Whether the spec is no longer new, since each object has had its first decision under it.
+    pub is_spec_decided: bool,
 }
 
 impl Ledger {
@@ -48,6 +52,19 @@ impl Ledger {
         }
         if self.spending.spent + uids.len() > budget.count {
             self.spending.exceeded_at = Some(now);
+            return false;
+        }
+        self.spending.spent += uids.len();
+        self.allowed.extend(uids);
+        true
+    }
+
+    /// As [`Self::spend`], for a first decision under a new spec. Time brings no further deletes, and a plan
+    /// that waits holds up no other.
+    pub fn spend_first(&mut self, uids: Vec<String>, has_protected: bool, now: Timestamp) -> bool {
+        self.spending.period_start.get_or_insert(now);
+        if has_protected || self.spending.spent + uids.len() > FIRST_DELETES {
+            self.spending.exceeded_at.get_or_insert(now);
             return false;
         }
         self.spending.spent += uids.len();

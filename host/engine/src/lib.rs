@@ -14,6 +14,7 @@ mod decision;
 mod digest_input;
 mod engine;
 mod execution;
+mod first_decisions;
 mod label_index;
 mod manifest;
 mod marks;
@@ -36,7 +37,8 @@ pub use decision::{
     Confirmation, Coverage, Decision, Fault, Forecast, Gaps, Input, Job, Level, Limits, LogLine,
     Logic, Module, Planned, Reads, Recall, Step, View, Wake,
 };
-pub use engine::{Census, Engine, Share, Trouble, Violator};
+pub use engine::{Census, Engine, FirstDecisions, Share, Trouble, Violator};
+pub use first_decisions::{FIRST_DELETES, SpecVersion};
 pub use manifest::{Access, Children, History, Leaving, Manifest, Permission, Scope, Standing};
 pub use pause::{PAUSED, is_paused};
 pub use plan::{

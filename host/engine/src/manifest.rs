@@ -123,7 +123,7 @@ pub struct Scope {
     /// The kind, which also names the cluster.
     pub kind: Kind,
     /// Only these namespaces. None is all. Of the cluster-scoped objects it leaves out other Namespaces,
-    /// and [limits writes](Access::cluster_scoped_writes) to the rest.
+    /// and [limits writes](crate::Module::cluster_scoped_writes) to the rest.
     pub namespaces: Option<BTreeSet<Arc<str>>>,
     /// Only these names. None is all.
     pub names: Option<BTreeSet<Arc<str>>>,
@@ -220,19 +220,6 @@ impl Scope {
     /// Whether an object at `key` is in it, given the right labels.
     pub fn has_key(&self, key: &Key) -> bool {
         self.kind == key.kind && self.has_namespace(&key.namespace) && self.has_name(&key.name)
-    }
-}
-
-impl Access {
-    /// What is left of its writes if its kind is cluster-scoped, apart from those to children.
-    ///
-    /// A module that is kept to some namespaces writes only the objects that it names, and deletes none.
-    pub fn cluster_scoped_writes(&self) -> BTreeSet<Permission> {
-        let mut writes = self.writes.clone();
-        if self.scope.namespaces.is_some() && !self.scope.kind.is("", "Namespace") {
-            writes.retain(|write| self.scope.names.is_some() && *write != Permission::Delete);
-        }
-        writes
     }
 }
 

@@ -9,11 +9,12 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use trimtab_api::{Mode, Spec};
 use trimtab_engine::{Limits, Manifest, Module};
-use trimtab_model::names;
+use trimtab_model::{names, text};
 use trimtab_sandbox::{Component, Info};
 
 use crate::resource::Resource;
 use crate::schema::Schema;
+use crate::source::BUILTIN;
 use crate::{blank, grants, locate, spec};
 
 /// A module that is compiled and has its config, which has not been checked yet.
@@ -47,6 +48,17 @@ impl Loaded {
         self.digest == other.digest
             && self.config == other.config
             && self.resource.written == other.resource.written
+    }
+
+    /// A digest of what the user has given it to do: its spec, and a component that is not bundled.
+    pub fn spec_digest(&self) -> String {
+        let mut spec = self.resource.written.clone();
+        if let Some(fields) = spec.as_object_mut() {
+            fields.retain(|key, _| !["suspend", "onRemoval", "pullSecret"].contains(&key.as_str()));
+        }
+        let is_bundled = self.spec().source.starts_with(BUILTIN);
+        let component = if is_bundled { "" } else { &self.digest };
+        format!("sha256:{}", text::digest(format!("{spec}{component}")))
     }
 
     /// Whether the user gave it nothing but its source.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use serde_json::Value;
 use trimtab_api::ClusterSpec;
-use trimtab_engine::Module;
+use trimtab_engine::{Module, SpecVersion};
 
 use crate::loaded::Loaded;
 
@@ -67,6 +67,12 @@ impl ModuleSet {
             shadow.shadow = true;
             // A preview's clock stands still, so a timer for each object would only take memory.
             shadow.manifest.resync = None;
+            // So that a preview tells which deletes would wait under a new spec.
+            let has_budget = self.modules.iter().any(|other| {
+                let pays = other.name == module.name || other.name == *module.stable_name();
+                pays && other.delete_budget.is_some()
+            });
+            shadow.spec_version = (!has_budget).then(SpecVersion::default);
             shadows.push(Arc::new(shadow));
         }
         shadows

@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use trimtab_api::{Mode, Spec, Status};
-use trimtab_engine::Module;
+use trimtab_engine::{Module, SpecVersion};
 use trimtab_kube::{Clusters, Target};
 use trimtab_loader::{Loaded, Loader, Resource, Ungranted};
 use trimtab_model::{Object, text};
@@ -19,6 +19,7 @@ use trimtab_model::{Object, text};
 use crate::config::Config;
 use crate::connect::target_of;
 use crate::finalizers::{self, Finalizers};
+use crate::first_decisions;
 use crate::policy::Policy;
 use crate::sources::Sources;
 
@@ -126,7 +127,12 @@ impl Admitter {
         interrupted: bool,
     ) -> Verdict {
         let result = match &desired {
-            Desired::Given(loaded) => self.prepare(Loaded::clone(loaded), Value::Null).await,
+            Desired::Given(loaded) => {
+                let version =
+                    first_decisions::version_of(loaded, &Status::default(), running.as_ref());
+                self.prepare(Loaded::clone(loaded), Value::Null, version)
+                    .await
+            }
             Desired::Resource(resource) => {
                 let spec = resource.value()["spec"].take();
                 self.admit_spec(resource, spec, running.as_ref(), interrupted)
@@ -166,7 +172,8 @@ impl Admitter {
         interrupted: bool,
     ) -> Result<Admitted, Rejection> {
         let mut value = object.value();
-        let recorded = Status::of(&value).finalizer.map(Finalizers::from_status);
+        let status = Status::of(&value);
+        let recorded = status.finalizer.clone().map(Finalizers::from_status);
         value["spec"] = spec.clone();
 
         let resource = Resource::read(value, "its spec", Path::new("")).or_reject("InvalidSpec")?;
@@ -177,7 +184,8 @@ impl Admitter {
         {
             return Ok(running.clone());
         }
-        let admitted = self.prepare(loaded, spec).await?;
+        let version = first_decisions::version_of(&loaded, &status, running);
+        let admitted = self.prepare(loaded, spec, version).await?;
 
         let finalizers = admitted.finalizers();
         if let Some(recorded) = &recorded
@@ -229,8 +237,15 @@ impl Admitter {
     }
 
     /// Asks a module for its manifest, and the clusters for the kinds in it.
-    async fn prepare(&self, loaded: Loaded, spec: Value) -> Result<Admitted, Rejection> {
-        let module = Arc::new(self.describe(loaded.clone()).await?);
+    async fn prepare(
+        &self,
+        loaded: Loaded,
+        spec: Value,
+        version: Option<SpecVersion>,
+    ) -> Result<Admitted, Rejection> {
+        let mut module = self.describe(loaded.clone()).await?;
+        module.spec_version = version;
+        let module = Arc::new(module);
         let modules = std::slice::from_ref(&module);
 
         let mut clusters = self.connect(loaded.spec()).await?;

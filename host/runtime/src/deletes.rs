@@ -1,20 +1,57 @@
-//! Keeps what a module has spent of its delete budget in its status, and takes a person's release.
+//! Keeps what a module has spent on deletes in its status, and takes a person's release.
 
 use jiff::Timestamp;
 use trimtab_api::{DeletesStatus, RELEASE_DELETES, ReplicaStatus, Status};
 use trimtab_engine::{Engine, Spending};
-use trimtab_model::Object;
+
+use crate::admission::Admitted;
+use crate::first_decisions;
+use crate::module_state::ModuleState;
 
 /// A status lists at most this many waiting deletes.
 pub const MAX_LISTED: usize = 100;
 
+/// Starts a new ledger, unless `new` has the spec of `old`, or both have a budget.
+pub fn swap(engine: &mut Engine, old: Option<&Admitted>, new: &Admitted) {
+    let name = &new.module.name;
+    match old {
+        Some(old) if digest(old) != digest(new) => engine.forget_spending(name),
+        // A given module has no status to tell a new spec by, or to release on. A restart is its release.
+        None if new.spec.is_null() && digest(new).is_some() => engine.set_spec_decided(name, true),
+        _ => {}
+    }
+}
+
+fn digest(admitted: &Admitted) -> Option<&str> {
+    Some(&admitted.module.spec_version.as_ref()?.digest)
+}
+
+/// Whether the `deletes` in `status` are those of `running`, and not of a spec before or after it.
+pub fn are_recorded_for(running: &Admitted, status: &Status) -> bool {
+    let record = status.first_decisions.as_ref();
+    digest(running) == record.map(|record| record.spec.as_str())
+}
+
 /// Tells the engine what a ReconcileModule records, and what a person has released on it.
-pub fn adopt(engine: &mut Engine, resource: &Object, status: &Status) {
+pub fn adopt(engine: &mut Engine, state: &ModuleState) {
+    let (Some(resource), Some(running)) = (state.resource(), &state.running) else {
+        return;
+    };
     let name = &resource.key().name;
+    if running.module.delete_budget.is_none() && digest(running).is_none() {
+        return engine.forget_spending(name);
+    }
+    let status = Status::of(&resource.value());
+    if let Some(is_decided) = first_decisions::is_decided(running, &status) {
+        engine.set_spec_decided(name, is_decided);
+    }
+
     let time = |text: &Option<String>| text.as_ref()?.parse::<Timestamp>().ok();
     let released = time(&resource.annotation(RELEASE_DELETES));
 
-    if let Some(deletes) = &status.deletes {
+    if let Some(deletes) = &status.deletes
+        && are_recorded_for(running, &status)
+    {
         let recorded = Spending {
             period_start: time(&deletes.period_start),
             spent: deletes.spent,

@@ -14,6 +14,7 @@ mod deletes;
 pub mod explain;
 mod file_watch;
 mod finalizers;
+mod first_decisions;
 mod health;
 mod host;
 mod install;

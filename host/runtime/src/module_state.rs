@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use jiff::Timestamp;
 use tokio::time::Instant;
 use trimtab_api::OnRemoval;
 use trimtab_engine::{Leaving, Module};
@@ -72,6 +73,8 @@ pub struct Reporting {
     pub was_interrupted: bool,
     /// The warnings about missing objects that have been logged, and still hold.
     pub missing: Vec<String>,
+    /// Since when its deletes had been waiting, at the last report.
+    pub exceeded_at: Option<Timestamp>,
 }
 
 /// How far the deletion of a ReconcileModule has come.

@@ -31,6 +31,8 @@ pub enum Replica {
 pub struct Candidate {
     identity: String,
     shards: Shards,
+    /// How many shards the replicas have together.
+    total: usize,
     /// The shards that the engine has been told to work in.
     active: BTreeSet<usize>,
     active_since: Instant,
@@ -103,6 +105,7 @@ impl Replica {
         Self::Elected(Candidate {
             identity,
             shards,
+            total: config.shards,
             active: BTreeSet::new(),
             active_since: Instant::now(),
             cached: (config.shards > 1).then(BTreeSet::new),
@@ -146,6 +149,14 @@ impl Replica {
         match self {
             Self::Alone => Duration::ZERO,
             Self::Elected(candidate) => candidate.shards.failing_for(),
+        }
+    }
+
+    /// The shards that it holds, and how many there are. A host that works alone holds the only one.
+    pub fn shards(&self) -> (BTreeSet<usize>, usize) {
+        match self {
+            Self::Alone => (BTreeSet::from([0]), 1),
+            Self::Elected(candidate) => (candidate.active.clone(), candidate.total),
         }
     }
 

@@ -8,15 +8,14 @@ use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use trimtab_api::{
-    Condition, DeletesStatus, OnRemoval, RELEASE_DELETES, ReplicaStatus, Status, StopStatus,
-    VersionStatus,
+    Condition, OnRemoval, RELEASE_DELETES, ReplicaStatus, Status, StopStatus, VersionStatus,
 };
-use trimtab_engine::{Census, Spending};
+use trimtab_engine::{Census, FIRST_DELETES, FirstDecisions, Spending};
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
 
-use crate::deletes;
 use crate::module_state::ModuleState;
+use crate::{deletes, first_decisions};
 
 const MAX_CHANGES: usize = 10;
 const MAX_HELD: usize = 100;
@@ -35,6 +34,10 @@ pub struct Progress<'a> {
     /// None until it has used its delete budget.
     pub spending: Option<Spending>,
     pub waiting_deletes: BTreeSet<Key>,
+    /// None if it does not run, or its first decisions have no limit.
+    pub first_decisions: Option<FirstDecisions>,
+    /// Whether some of those are queued or in flight.
+    pub is_deciding_first: bool,
 }
 
 /// A condition without its type and its time.
@@ -144,17 +147,29 @@ pub fn next(
     own: ReplicaStatus,
     peers: Vec<ReplicaStatus>,
     module: &ModuleState,
-    spending: Option<Spending>,
+    progress: &Progress<'_>,
+    shards: (BTreeSet<usize>, usize),
     now: Timestamp,
 ) -> Status {
     let mut replicas = peers;
     replicas.push(own);
     replicas.sort_by(|a, b| a.name.cmp(&b.name));
 
-    let old = Status {
-        deletes: spending.map(|spending| deletes::status(spending, &replicas)),
-        ..old.clone()
-    };
+    let mut old = old.clone();
+    if let Some(running) = &module.running {
+        // A module that is suspended or stopped has come no further.
+        let state = progress.first_decisions.unwrap_or(FirstDecisions::UnderWay);
+        let record = old.first_decisions.take();
+        let version = running.module.spec_version.as_ref();
+        old.first_decisions =
+            version.map(|version| first_decisions::next(record.as_ref(), version, state, shards));
+        let is_at_rest = version.is_some() && progress.first_decisions.is_none();
+        if deletes::are_recorded_for(running, &old) && !is_at_rest {
+            old.deletes = progress
+                .spending
+                .map(|spending| deletes::status(spending, &replicas));
+        }
+    }
     let mut status = sum_up(&old, replicas, now);
     status.stopped = module.stopped.clone().map(|message| StopStatus {
         generation: module.generation(),
@@ -190,7 +205,7 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
         condition("Ready", ready, generation, old, now),
         condition(
             "Degraded",
-            degradation(&replicas, old.deletes.as_ref()),
+            degradation(&replicas, old),
             generation,
             old,
             now,
@@ -231,10 +246,18 @@ fn sum_up_versions(replicas: &[ReplicaStatus]) -> Vec<VersionStatus> {
     sums
 }
 
-fn degradation(replicas: &[ReplicaStatus], deletes: Option<&DeletesStatus>) -> State {
+fn degradation(replicas: &[ReplicaStatus], status: &Status) -> State {
+    let deletes = status.deletes.as_ref();
     if let Some(time) = deletes.and_then(|deletes| deletes.exceeded_at.as_ref()) {
+        let cause = match status.first_decisions {
+            None => "it is past its deleteBudget".into(),
+            Some(_) => format!(
+                "with no deleteBudget, a new spec may delete {FIRST_DELETES} objects, and no Namespace, \
+                 CustomResourceDefinition, PersistentVolumeClaim or Secret with a generated value"
+            ),
+        };
         let message = format!(
-            "it is past its deleteBudget, and status.deletes.waiting lists what it would delete; \
+            "{cause}; status.deletes.waiting lists what it would delete; \
              to release those, annotate it with {RELEASE_DELETES}={time}"
         );
         return State::new(true, "DeletesWaiting", &message);

@@ -9,6 +9,7 @@ use super::history::WriteHistory;
 use super::module::{Fault, Input};
 use super::view::{Reads, View};
 use super::{Decision, Planned, children, finalizer, mutation, preview, validate};
+use crate::first_decisions;
 use crate::manifest::Standing;
 use crate::pause::PAUSED;
 use crate::plan::{Event, Plan};
@@ -79,6 +80,7 @@ impl Job {
     pub fn run(mut self) -> Decision {
         let coverage = self.coverage.take();
         let mut decision = self.decide();
+        first_decisions::warn_of_waiting_deletes(&mut decision);
         decision.gaps = Gaps::of(&decision.reads, &decision.input.object, coverage.as_ref());
         if !decision.gaps.is_empty() {
             decision.logs.clear();

@@ -10,6 +10,7 @@ use trimtab_model::{Key, Object, Request, Verb, write};
 use super::view::View;
 use crate::budget::DeleteBudget;
 use crate::canary::Canary;
+use crate::first_decisions::SpecVersion;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder};
 use crate::pause::is_paused;
@@ -52,6 +53,8 @@ pub struct Module {
     pub canary: Option<Canary>,
     /// With this, deletes past a number wait for a person.
     pub delete_budget: Option<DeleteBudget>,
+    /// With this and no budget, the first decisions under its spec may delete only a little.
+    pub spec_version: Option<SpecVersion>,
 }
 
 impl Module {
@@ -71,6 +74,7 @@ impl Module {
             shadow: false,
             canary: None,
             delete_budget: None,
+            spec_version: None,
         }
     }
 

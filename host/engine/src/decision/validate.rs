@@ -113,6 +113,7 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
     }
 
     check_body(verb, target)?;
+    random::keep_mark(verb, current.as_ref());
     confinement::check(action, &sufficient, current.as_ref(), view)?;
     leave_alone(action, current.as_ref(), view)
 }

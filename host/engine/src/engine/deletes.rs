@@ -1,14 +1,15 @@
-//! Holds back the deletes that are past a module's budget, until a person releases them.
+//! Holds back the deletes that are past a module's budget, or past what a new spec may delete, until a person releases them.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_model::Key;
+use trimtab_model::{Key, Object};
 
 use super::Engine;
-use crate::budget::{DeleteBudget, Spending};
+use crate::budget::{DeleteBudget, Ledger, Spending};
 use crate::decision::{Decision, Module, Wake};
+use crate::first_decisions::FirstDecision;
 use crate::work_id::WorkId;
 
 /// The deletes of one plan that wait.
@@ -20,40 +21,148 @@ pub(super) struct WaitingDeletes {
     objects: Vec<(Key, String)>,
 }
 
-impl Engine {
-    /// Pays for the deletes of `decision`, and gives the indexes of the steps that must wait.
-    pub(super) fn budget_deletes(&mut self, decision: &Decision, now: Timestamp) -> Vec<usize> {
-        self.waiting_deletes.remove(&decision.id);
-        let Some((payer, budget)) = self.payer_for(&decision.input.module) else {
-            return Vec::new();
-        };
-        let ledger = self.ledgers.entry(payer.clone()).or_default();
+/// How far the first decisions under a module's spec have come in this engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FirstDecisions {
+    /// The caches are being filled, or some objects have had none yet.
+    UnderWay,
+    /// Deletes were held back, and have been neither released nor dropped from their plans.
+    Holding,
+    /// Each object has had one.
+    Made,
+    /// The engine has been told that the spec is no longer new.
+    Over,
+}
 
-        let mut indexes = Vec::new();
+const PAST_BUDGET: &str = "it is past the module's deleteBudget, and waits for a release";
+const PAST_FIRST_DELETES: &str =
+    "it is more than a new spec with no deleteBudget may delete, and waits for a release";
+
+impl Engine {
+    /// Pays for the deletes of `decision`, and gives the indexes of the steps that must wait, with the cause.
+    pub(super) fn budget_deletes(
+        &mut self,
+        decision: &Decision,
+        now: Timestamp,
+    ) -> Vec<(usize, &'static str)> {
+        self.waiting_deletes.remove(&decision.id);
+        let module = &decision.input.module;
+        if module.shadow {
+            return Vec::new();
+        }
+
+        let is_first = self.is_first_decision(decision);
+        let waiting = match self.payer_for(module) {
+            Some((payer, budget)) => self.pay(decision, payer, PAST_BUDGET, |ledger, objects| {
+                ledger.spend(uids(objects), budget, now)
+            }),
+            // What goes with an owner that someone has deleted is not the spec's doing.
+            None if is_first && !decision.input.object.is_deleting() => {
+                let payer = module.name.clone();
+                self.pay(decision, payer, PAST_FIRST_DELETES, |ledger, objects| {
+                    let mut specs = module.spec_version.iter();
+                    let has_protected =
+                        specs.any(|spec| objects.iter().any(|own| spec.protects(own)));
+                    ledger.spend_first(uids(objects), has_protected, now)
+                })
+            }
+            None => Vec::new(),
+        };
+
+        if let Some(spec) = &module.spec_version
+            && decision.gaps.is_empty()
+        {
+            let is_open = !waiting.is_empty() || decision.result.is_err() || decision.is_paused;
+            self.work[&decision.id].first_decision = Some(FirstDecision {
+                digest: spec.digest.clone(),
+                is_pending: is_first && is_open,
+            });
+        }
+        waiting
+    }
+
+    /// Has `spend` pay, from the ledger of `payer`, for the deletes that are not paid for yet.
+    fn pay(
+        &mut self,
+        decision: &Decision,
+        payer: Arc<str>,
+        cause: &'static str,
+        spend: impl FnOnce(&mut Ledger, &[&Object]) -> bool,
+    ) -> Vec<(usize, &'static str)> {
+        let ledger = self.ledgers.entry(payer.clone()).or_default();
+        let mut steps = Vec::new();
         let mut objects = Vec::new();
         for (index, step) in decision.steps().iter().enumerate() {
             if step.deletes()
                 && let Some(object) = &step.read
                 && !ledger.allows(object.uid())
             {
-                indexes.push(index);
-                objects.push((object.key().clone(), object.uid().to_owned()));
+                steps.push((index, cause));
+                objects.push(object);
             }
         }
-        let uids = objects.iter().map(|(_, uid)| uid.clone()).collect();
-        if objects.is_empty() || ledger.spend(uids, budget, now) {
+        if objects.is_empty() || spend(ledger, &objects) {
             return Vec::new();
         }
+
+        let keys = objects.iter().map(|object| object.key().clone());
+        let objects = keys.zip(uids(&objects)).collect();
         let waiting = WaitingDeletes { payer, objects };
         self.waiting_deletes.insert(decision.id.clone(), waiting);
-        indexes
+        steps
+    }
+
+    fn is_first_decision(&self, decision: &Decision) -> bool {
+        let module = &decision.input.module;
+        let Some(spec) = &module.spec_version else {
+            return false;
+        };
+        match &self.work[&decision.id].first_decision {
+            Some(first) if first.digest == spec.digest => first.is_pending,
+            _ => !self.is_spec_decided(&module.name),
+        }
+    }
+
+    fn is_spec_decided(&self, name: &str) -> bool {
+        self.ledgers
+            .get(name)
+            .is_some_and(|ledger| ledger.is_spec_decided)
+    }
+
+    /// Says whether each object has had its first decision under the spec of the module `name`. Other
+    /// replicas and earlier hosts have a part in that, so the engine cannot tell.
+    pub fn set_spec_decided(&mut self, name: &str, is_decided: bool) {
+        self.ledgers.entry(name.into()).or_default().is_spec_decided = is_decided;
+    }
+
+    /// None unless a module called `name` runs, with a version of its spec.
+    pub fn first_decisions(&self, name: &str) -> Option<FirstDecisions> {
+        let (index, module) = self.indexed_modules().find(|(_, own)| *own.name == *name)?;
+        let digest = &module.spec_version.as_ref()?.digest;
+        let mut has_pending = false;
+        let mut has_undecided = !self.schedule.is_synced(index);
+        for (_, work) in self.work_of(index) {
+            match &work.first_decision {
+                Some(first) if first.digest == *digest => has_pending |= first.is_pending,
+                _ => has_undecided = true,
+            }
+        }
+
+        let ledger = self.ledgers.get(name);
+        let is_exceeded = ledger.is_some_and(|ledger| ledger.spending.exceeded_at.is_some());
+        Some(if has_undecided && !self.is_spec_decided(name) {
+            FirstDecisions::UnderWay
+        } else if has_pending && is_exceeded {
+            FirstDecisions::Holding
+        } else if self.is_spec_decided(name) {
+            FirstDecisions::Over
+        } else {
+            FirstDecisions::Made
+        })
     }
 
     /// A canary spends its stable module's budget, if that has one.
     fn payer_for(&self, module: &Module) -> Option<(Arc<str>, DeleteBudget)> {
-        if module.shadow {
-            return None;
-        }
         if let Some(stable) = self.module(module.stable_name())
             && let Some(budget) = stable.delete_budget
         {
@@ -84,7 +193,7 @@ impl Engine {
         self.ledgers.entry(name.into()).or_default().adopt(recorded);
     }
 
-    /// Forgets what the module `name` has spent, as when its resource is deleted.
+    /// Forgets what the module `name` has spent, and takes its spec for a new one.
     pub fn forget_spending(&mut self, name: &str) {
         self.ledgers.remove(name);
     }
@@ -106,4 +215,8 @@ impl Engine {
             }
         }
     }
+}
+
+fn uids(objects: &[&Object]) -> Vec<String> {
+    objects.iter().map(|object| object.uid().into()).collect()
 }

@@ -32,6 +32,7 @@ use jiff::Timestamp;
 use trimtab_model::Request;
 use trimtab_model::schema::Catalog;
 
+pub use self::deletes::FirstDecisions;
 use self::deletes::WaitingDeletes;
 pub use self::modules::Share;
 use self::probing::Probing;

@@ -8,6 +8,7 @@ use trimtab_model::{Key, Object};
 use super::brake::Brake;
 use crate::decision::{Decision, Wake};
 use crate::execution::Execution;
+use crate::first_decisions::FirstDecision;
 use crate::plan::{Event, Failure, PolicyViolation};
 
 /// A decision names at most this many of its causes.
@@ -56,6 +57,8 @@ pub(super) struct Work {
     pub uid: String,
     /// Whether a decision about that object has come back.
     pub is_decided: bool,
+    /// Its first decision under the latest spec that it has had one under.
+    pub first_decision: Option<FirstDecision>,
     /// Whether its last decision found it paused.
     pub is_paused: bool,
     /// The name that its last decision writes under. A shadow's has none.

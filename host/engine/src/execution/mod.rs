@@ -78,8 +78,8 @@ pub(crate) struct Execution {
     pub new_violations: Vec<PolicyViolation>,
     /// Whether this is the host's first decision about the object, so that no violation is known to be new.
     pub is_first: bool,
-    /// The indexes of the deletes that are past the module's budget. They fail, so that nothing claims them.
-    pub waiting_deletes: Vec<usize>,
+    /// The indexes of the deletes that wait for a release, with the cause. They fail, so that nothing claims them.
+    pub waiting_deletes: Vec<(usize, &'static str)>,
     /// The longest rest that a refusal has asked for.
     pub retry_after: Duration,
     /// The index of the last step whose takeover was sent.
@@ -291,8 +291,8 @@ impl Execution {
                 return Progress::Send(request);
             }
 
-            if self.waiting_deletes.contains(&self.outcomes.len()) {
-                let message = "it is past the module's deleteBudget, and waits for a release";
+            let mut waiting = self.waiting_deletes.iter();
+            if let Some(&(_, message)) = waiting.find(|(index, _)| *index == self.outcomes.len()) {
                 self.fail(FailureCause::Refused, message);
                 continue;
             }

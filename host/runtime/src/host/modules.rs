@@ -60,11 +60,6 @@ impl Host {
                 && old.annotation(LAST_APPLIED) == resource.annotation(LAST_APPLIED)
         };
         let status = Status::of(&resource.value());
-        if resource.value()["spec"]["deleteBudget"].is_object() {
-            deletes::adopt(self.driver.engine_mut(), &resource, &status);
-        } else {
-            self.driver.engine_mut().forget_spending(&name);
-        }
         match self.modules.get_mut(&name) {
             // Only its metadata or its status has changed, so there is nothing to load.
             Some(state) if state.resource().is_some_and(has_same_spec) => {
@@ -72,6 +67,7 @@ impl Host {
             }
             _ => self.desire(name.clone(), Desired::Resource(resource)),
         }
+        deletes::adopt(self.driver.engine_mut(), &self.modules[&name]);
         self.adopt_stop(&name, &status);
     }
 
@@ -189,7 +185,9 @@ impl Host {
         {
             log_swap(name, &admitted.loaded, state.running.is_some());
             self.metrics.record_swap(name, true);
+            deletes::swap(self.driver.engine_mut(), state.running.as_ref(), &admitted);
             state.running = Some(admitted);
+            deletes::adopt(self.driver.engine_mut(), state);
             state.in_engine = None;
             state.reporting.was_interrupted = false;
         }

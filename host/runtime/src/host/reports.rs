@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::Status;
-use trimtab_engine::Census;
+use trimtab_engine::{Census, Engine, FirstDecisions, Spending};
 use trimtab_kube::{Clusters, Driver};
 use trimtab_model::{Guard, Object, RefusalKind, Request, Verb};
 
@@ -17,11 +17,20 @@ use crate::status::{self, Progress};
 impl Host {
     /// Reports on the modules whose state has changed, and in a periodic report on all.
     pub(super) fn report_modules(&mut self, is_periodic: bool) {
+        let mut decided = Vec::new();
         for (name, state) in &mut self.modules {
-            if !is_periodic && !state.reporting.is_due {
+            // Until the status says that deletes wait, a crash would forget what was spent.
+            let since = spending(self.driver.engine(), name).and_then(|own| own.exceeded_at);
+            let was_since = std::mem::replace(&mut state.reporting.exceeded_at, since);
+            if !is_periodic && !state.reporting.is_due && since == was_since {
                 continue;
             }
             let progress = progress(&self.driver, name, state);
+            // A ReconcileModule's status says this, once all shards are as far.
+            if state.resource().is_none() && progress.first_decisions == Some(FirstDecisions::Made)
+            {
+                decided.push(name.clone());
+            }
             self.metrics.set_objects(name, &progress.census);
             self.metrics.set_stopped(name, state.stopped.is_some());
             let exceeded_at = progress.spending.and_then(|spending| spending.exceeded_at);
@@ -34,7 +43,9 @@ impl Host {
             note_progress(state, &progress);
 
             // A state that is about to pass is not worth a write of its own.
-            let is_passing = progress.is_filling_caches || progress.census.queued > 0;
+            let is_passing = progress.is_filling_caches
+                || progress.census.queued > 0
+                || progress.is_deciding_first;
             let must_wait = !state.has_observed_generation()
                 || state.reporting.is_sending
                 || (is_passing && !is_periodic);
@@ -52,15 +63,22 @@ impl Host {
                 });
             }
         }
+        for name in decided {
+            self.driver.engine_mut().set_spec_decided(&name, true);
+        }
     }
+}
+
+fn spending(engine: &Engine, name: &str) -> Option<Spending> {
+    let (_, spending) = engine.spendings().find(|(own, _)| ***own == *name)?;
+    Some(spending)
 }
 
 fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress<'a> {
     let engine = driver.engine();
-    let spending = engine.spendings().find(|(own, _)| ***own == *name);
     let mut progress = Progress {
         census: engine.census(name, Timestamp::now()).unwrap_or_default(),
-        spending: spending.map(|(_, spending)| spending),
+        spending: spending(engine, name),
         waiting_deletes: engine.waiting_deletes(name),
         ..Progress::default()
     };
@@ -83,6 +101,22 @@ fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress
     progress.versions = canaries::versions(engine, module);
     if module.canary.is_some() {
         progress.obstacle = engine.stable_of(module).err();
+    }
+
+    let first = engine.first_decisions(name);
+    progress.is_deciding_first = first == Some(FirstDecisions::UnderWay) && progress.census.filled;
+    // A canary that cannot take its objects, and a module whose canary has some, have yet to meet those.
+    let has_canary = module.canary.is_none() && !progress.versions.is_empty();
+    let lacks_objects = has_canary || progress.obstacle.is_some();
+    progress.first_decisions = match first {
+        Some(FirstDecisions::Made) if lacks_objects => Some(FirstDecisions::UnderWay),
+        other => other,
+    };
+    // Once the spec is no longer new, there is nothing left to count or to release.
+    if first == Some(FirstDecisions::Over) {
+        progress.spending = None;
+    } else if first.is_some() {
+        progress.spending.take_if(|own| *own == Spending::default());
     }
     progress
 }
@@ -127,7 +161,15 @@ fn status_write(
     let own = status::of_replica(replica.identity(), state, progress);
     let mut peers = old.replicas.clone();
     peers.retain(|peer| live_peers.contains(&peer.name));
-    let new = status::next(&old, own, peers, state, progress.spending, Timestamp::now());
+    let new = status::next(
+        &old,
+        own,
+        peers,
+        state,
+        progress,
+        replica.shards(),
+        Timestamp::now(),
+    );
     (new != old).then(|| replace_status(resource, &new))
 }
 

@@ -54,7 +54,7 @@ const ALERTS: [Alert; 6] = [
         expression: "max by (namespace, controller) (trimtab_delete_budget_exceeded{NAMESPACE}) > 0",
         lasting: "1m",
         severity: "warning",
-        summary: "A module is past its deleteBudget.",
+        summary: "A module's deletes wait for a release.",
         description: "`kubectl describe rmod {{ $labels.controller }}` lists the deletes, and how to release them.",
     },
     Alert {

@@ -236,7 +236,7 @@ impl Rules {
         let writes = if info.namespaced || children.any(|own| own.kinds.contains(kind)) {
             access.writes.clone()
         } else {
-            access.cluster_scoped_writes()
+            module.cluster_scoped_writes(access)
         };
         for namespace in namespaces(access, catalog) {
             for name in each_or_all(access.scope.possible_names().as_ref()) {

@@ -182,6 +182,15 @@ impl Case {
             if value["kind"] == "Secret" {
                 value["metadata"]["generation"] = Value::Null;
             }
+            // Only a host has a use for its mark on a Secret with a generated value.
+            if value["metadata"]["annotations"]
+                == serde_json::json!({"trimtab.dev/generated": "true"})
+            {
+                value["metadata"]
+                    .as_object_mut()
+                    .unwrap()
+                    .remove("annotations");
+            }
 
             let mut text = value.to_string();
             for other in objects {
