@@ -38,7 +38,7 @@ pub enum Outcome {
     },
     /// The server or the host refused it, or the server did not answer.
     Failed(Failure),
-    /// It was an Event and was refused, which fails nothing.
+    /// It was an Event and was refused, which fails nothing. The cause has no Secret values.
     Dropped(String),
 }
 

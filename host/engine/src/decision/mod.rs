@@ -11,6 +11,7 @@ mod forecast;
 mod gaps;
 mod history;
 mod job;
+mod messages;
 mod module;
 mod mutation;
 mod preview;
@@ -135,26 +136,14 @@ impl Decision {
             .is_ok_and(|planned| !planned.violations.is_empty())
     }
 
-    /// The values of the Secrets that it read, would write, or has in its config (rule 8).
+    /// The Secret values that it knew (rule 8). The first call finds them, in time that grows with what it read.
     pub fn secrets(&self) -> Secrets {
-        let mut secrets = Secrets::default();
-        let config = &self.input.module.config;
-        if config.contains("\"Secret\"") {
-            secrets.learn_config(&config.parse().unwrap_or_default());
-        }
-        for object in self.reads.answers() {
-            if Secrets::is_secret(&object.key().kind) {
-                secrets.learn(&object.value());
-            }
-        }
-        for step in self.steps() {
-            if Secrets::is_secret(&step.action.target.kind)
-                && let Some(body) = step.action.body()
-            {
-                secrets.learn(body);
-            }
-        }
-        secrets
+        let find = || {
+            let mut secrets = Secrets::default();
+            secrets.learn_decision(self);
+            secrets
+        };
+        self.reads.secrets.get_or_init(find).clone()
     }
 
     /// The unguarded request of a write, as it is shown.

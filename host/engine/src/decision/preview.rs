@@ -7,11 +7,12 @@ use trimtab_model::{Key, Verb};
 
 use super::forecast::{Forecast, foresee};
 use super::view::View;
-use super::{Step, bind, random};
+use super::{Step, bind, messages, random};
 use crate::plan::{Action, Binding, Event, Operation, Source};
 
 /// One step for each of `actions`, which must have been checked.
 pub(super) fn steps(actions: &[Action], view: &mut View, previous_events: &[Event]) -> Vec<Step> {
+    let actions = &*messages::masked(actions, view);
     let mut preview = Preview::default();
     for action in actions {
         if let Operation::Write { verb, .. } = &action.operation {

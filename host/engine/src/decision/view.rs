@@ -1,7 +1,8 @@
 //! What a module reads through: the snapshot, the allow-list, the limits and the record of answers.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
 use trimtab_model::{Key, Object, Request, Verb};
@@ -11,11 +12,12 @@ use super::forecast::{Forecast, Foreseen, foresee, relevant_parts};
 use super::history::WriteHistory;
 use super::module::{Fault, Input, Level, LogLine, Module};
 use super::recall::Forecasts;
-use super::{children, mutation, validate};
+use super::{children, messages, mutation, validate};
 use crate::manifest::Manifest;
 use crate::plan::{Action, Operation};
 use crate::probe::{Check, Observation, ProbeResults};
 use crate::query::Query;
+use crate::secrets::Secrets;
 use crate::snapshot::Snapshot;
 
 /// The JSON pointer to the root.
@@ -32,6 +34,8 @@ pub struct Reads {
     pub probes: BTreeMap<Check, Observation>,
     /// What `changes` gave for a write to each target, in the order of the calls.
     pub changes: Vec<(Key, Vec<String>)>,
+    /// What [`Decision::secrets`](super::Decision::secrets) has found.
+    pub(super) secrets: OnceLock<Secrets>,
 }
 
 impl Reads {
@@ -212,7 +216,10 @@ impl View {
     }
 
     /// What a checked action would change.
-    pub(super) fn answer_question(&mut self, action: Action) -> Vec<String> {
+    pub(super) fn answer_question(&mut self, mut action: Action) -> Vec<String> {
+        if let Cow::Owned(mut masked) = messages::masked(std::slice::from_ref(&action), self) {
+            action = masked.remove(0);
+        }
         let Operation::Write { verb, .. } = &action.operation else {
             return Vec::new();
         };

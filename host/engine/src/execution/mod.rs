@@ -259,7 +259,9 @@ impl Execution {
             RefusalKind::Unavailable | RefusalKind::Forbidden
         );
         match self.step().action.operation {
-            Operation::Event(_) => self.end_step(Outcome::Dropped(refusal.message), None),
+            Operation::Event(_) => {
+                self.end_step(Outcome::Dropped(self.scrub(&refusal.message)), None)
+            }
             Operation::Write { .. } if may_be_guard => {
                 let read = Request::new(&request.manager, request.target.clone(), Verb::Get);
                 self.awaiting = Some(Awaiting::GuardCheck(request, refusal));
