@@ -4,10 +4,8 @@ use std::fmt::{self, Display};
 
 use super::Value;
 
-/// How much of a value is shown.
-const SHOWN_BYTES: usize = 200;
-
-/// An operator or a function that gave true or false.
+/// An operator or a function that gave true or false. It is displayed with its whole operands, so that they
+/// can be masked before they are cut.
 #[derive(Clone, Debug)]
 pub struct Comparison {
     pub(super) name: &'static str,
@@ -17,16 +15,11 @@ pub struct Comparison {
 }
 
 fn show(value: &Value) -> String {
-    let mut text = match value.to_json() {
+    match value.to_json() {
         Ok(Some(json)) => json.to_string(),
         Ok(None) => "optional.none()".into(),
         Err(_) => format!("a {}", value.type_name()),
-    };
-    if text.len() > SHOWN_BYTES {
-        text.truncate(text.floor_char_boundary(SHOWN_BYTES));
-        text.push('…');
     }
-    text
 }
 
 impl Display for Comparison {

@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 
 use super::Value;
 
-/// How much of a value an error quotes.
+/// The longest text that an error quotes.
 const QUOTED_BYTES: usize = 256;
 
 /// Why an expression is refused, and where.
@@ -95,13 +95,23 @@ impl Error {
     pub(super) fn detailed(cause: &'static str, detail: &str) -> Self {
         Self::Invalid {
             cause,
-            detail: shortened(detail),
+            detail: quotable(detail),
         }
+    }
+
+    /// `text` cannot be parsed, because of `flaw`.
+    pub(super) fn unparsable(cause: &'static str, text: &str, flaw: &str) -> Self {
+        let detail = if text.len() > QUOTED_BYTES {
+            format!("parse {}: {flaw}", quotable(text))
+        } else {
+            format!("parse {text:?}: {flaw}")
+        };
+        Self::Invalid { cause, detail }
     }
 
     pub(super) fn no_such_key(key: &str, is_literal: bool) -> Self {
         Self::NoSuchKey {
-            key: shortened(key),
+            key: quotable(key),
             is_literal,
         }
     }
@@ -143,8 +153,12 @@ impl Error {
     }
 }
 
-fn shortened(text: &str) -> String {
-    text[..text.floor_char_boundary(QUOTED_BYTES)].into()
+/// A text is quoted whole or not at all, since the host could not tell the start of a Secret's value for one.
+fn quotable(text: &str) -> String {
+    if text.len() > QUOTED_BYTES {
+        return format!("a text of {} bytes", text.len());
+    }
+    text.into()
 }
 
 impl Display for Error {

@@ -36,13 +36,11 @@ fn to_url(arguments: &[Value], _: &mut Meter) -> Evaluated {
     };
     match Url::parse(text) {
         Ok(url) => Ok(Typed::Url(url.into()).into_value(size_of::<Url>() + text.len())),
-        Err(cause) => {
-            let detail = format!("parse {text:?}: {cause}");
-            Err(Error::detailed(
-                "URL parse error during conversion from string",
-                &detail,
-            ))
-        }
+        Err(flaw) => Err(Error::unparsable(
+            "URL parse error during conversion from string",
+            text,
+            flaw,
+        )),
     }
 }
 
