@@ -26,6 +26,7 @@ mod rules;
 mod sandbox;
 mod scaffold;
 mod scenarios;
+mod secrets;
 mod simulate;
 mod support;
 mod swapping;

@@ -96,10 +96,5 @@ pub fn play<'a>(
         Err(Stop::Violation(violation)) => Err(violation),
         Err(Stop::Error(error)) => return Err(error.context(place)),
     };
-    Ok(Outcome {
-        script,
-        result,
-        story,
-        objects,
-    })
+    Ok(Outcome::new(script, result, story, objects))
 }

@@ -55,14 +55,15 @@ pub fn run(args: &Simulate, loader: &Loader) -> Result<Verdict> {
             .into_iter()
             .map(Entry::Change)
             .collect();
+        let secrets = if args.files.show_secrets {
+            Secrets::revealed()
+        } else {
+            Entry::secrets(&changes)
+        };
+        let catalog = simulation.cluster().catalog();
         html::write(
             path,
-            &[Story::of_run(
-                "Simulation",
-                &changes,
-                simulation.cluster().catalog(),
-                args.files.show_secrets,
-            )],
+            &[Story::of_run("Simulation", &changes, catalog, &secrets)],
         )?;
     }
     let mut out = render::stdout();

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
 use anyhow::Result;
+use serde_json::{Map, Value};
 use trimtab_engine::Secrets;
 use trimtab_loader::Loader;
 use trimtab_model::schema::Origin;
@@ -81,18 +82,23 @@ fn without_secret_values(objects: Vec<Object>) -> Result<Vec<Object>> {
         let secrets = by_namespace
             .entry(object.key().namespace.clone())
             .or_default();
-        if Secrets::is_secret(&object.key().kind) {
-            secrets.learn(&object.value());
-        }
+        secrets.learn_object(object);
     }
 
     let mut masked = Vec::new();
     for object in objects {
         let key = object.key();
         let mut value = Secrets::default().redact(&key.kind, "", &object.whole());
-        if let Some(annotations) = value.pointer_mut("/metadata/annotations") {
-            let secrets = &by_namespace[&key.namespace];
-            *annotations = secrets.redact(&key.kind, "/metadata/annotations", annotations);
+        let annotations = value.pointer_mut("/metadata/annotations");
+        // Their keys stay too, since a masked one would make the object invalid.
+        for annotation in annotations
+            .and_then(Value::as_object_mut)
+            .into_iter()
+            .flat_map(Map::values_mut)
+        {
+            if let Value::String(text) = annotation {
+                *text = by_namespace[&key.namespace].scrub(text);
+            }
         }
         masked.push(Object::new(&key.kind.cluster, value)?);
     }

@@ -116,7 +116,7 @@ fn write(out: &mut impl Write, outcome: &Outcome<'_>) -> std::io::Result<()> {
         if !scenario.faults.is_empty() {
             render::scenario::write_story(out, outcome)?;
         }
-        render::scenario::write_violation(out, violation)?;
+        render::scenario::write_violation(out, violation, &outcome.secrets)?;
     }
     out.flush()
 }

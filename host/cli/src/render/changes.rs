@@ -158,7 +158,7 @@ pub fn summary(changes: &[Change], object: &Value, kind: &Kind, secrets: &Secret
             ),
             None => Vec::new(),
         };
-        let word = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let word = |value: &Value| secrets.scrub(value.as_str().unwrap_or_default());
         parts.extend(conditions.iter().map(|c| {
             format!(
                 "{}={} ({})",
@@ -168,8 +168,8 @@ pub fn summary(changes: &[Change], object: &Value, kind: &Kind, secrets: &Secret
             )
         }));
         if conditions.is_empty() {
-            let path = change
-                .path
+            let path = secrets.scrub(&change.path);
+            let path = path
                 .trim_start_matches("status.")
                 .trim_start_matches("metadata.");
             parts.push(match &values(change, kind, secrets)[1] {
@@ -200,5 +200,5 @@ pub fn summary(changes: &[Change], object: &Value, kind: &Kind, secrets: &Secret
             .collect();
         parts.dedup();
     }
-    secrets.scrub(&parts.join(", "))
+    parts.join(", ")
 }

@@ -58,7 +58,7 @@ fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> 
     if let Forecast::Changes { changes, .. } = &step.forecast {
         value["changes"] = changes
             .iter()
-            .map(|change| change.pointer.as_str())
+            .map(|change| secrets.scrub(&change.pointer))
             .collect();
     }
     if !action.bindings.is_empty() {

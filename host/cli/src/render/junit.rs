@@ -32,7 +32,7 @@ pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String 
         let problem = outcome.result.as_ref().err().map(|violation| Problem {
             element: "failure",
             message: violation.title.clone(),
-            details: super::scenario::violation(violation),
+            details: super::scenario::violation(violation, &outcome.secrets),
         });
         cases.push(Case {
             name: scenario.name.clone(),

@@ -22,6 +22,7 @@ pub fn violation(
         details,
         ..
     }: &Violation,
+    secrets: &Secrets,
 ) -> Vec<String> {
     let quote = place.as_ref().and_then(|place| {
         let (number, text) = (place.line?, std::fs::read_to_string(&*place.file).ok()?);
@@ -30,7 +31,7 @@ pub fn violation(
             .lines()
             .nth(number - 1)
             .filter(|line| line.len() < 200 && !line.contains("Secret"))?;
-        Some(format!("{number:>4} | {}", line.trim()))
+        Some(format!("{number:>4} | {}", secrets.scrub(line.trim())))
     });
     let head = place
         .as_ref()
@@ -56,8 +57,12 @@ fn abridged(line: &str) -> String {
     abridged
 }
 
-pub fn write_violation(out: &mut impl Write, found: &Violation) -> io::Result<()> {
-    violation(found)
+pub fn write_violation(
+    out: &mut impl Write,
+    found: &Violation,
+    secrets: &Secrets,
+) -> io::Result<()> {
+    violation(found, secrets)
         .iter()
         .enumerate()
         .try_for_each(|(index, line)| match line.get(..2) {
@@ -68,7 +73,7 @@ pub fn write_violation(out: &mut impl Write, found: &Violation) -> io::Result<()
         })
 }
 
-fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
+fn tell(change: &Change, catalog: &Catalog, secrets: &Secrets) -> Option<String> {
     let Change {
         key,
         before,
@@ -82,10 +87,7 @@ fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
             .as_ref()
             .map(|note| format!("the cluster: {key}: {note}"));
     };
-    let (secrets, [before, after]) = (
-        by.secrets(),
-        [before, after].map(|object| object.as_ref().map(Object::value)),
-    );
+    let [before, after] = [before, after].map(|object| object.as_ref().map(Object::value));
     let what = match (&before, &after) {
         (None, _) => format!("creates {key}"),
         (_, None) => format!("deletes {key}"),
@@ -93,7 +95,7 @@ fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
             let fields = diff::objects(&catalog.get(&key.kind), before.as_ref(), Some(now));
             format!(
                 "changes {key}: {}",
-                changes::summary(&fields, now, &key.kind, &secrets)
+                changes::summary(&fields, now, &key.kind, secrets)
             )
         }
     };
@@ -106,8 +108,9 @@ fn tell(change: &Change, catalog: &Catalog) -> Option<String> {
 }
 
 /// A run in a few lines. Each says whether it is a fault.
-pub fn story(entries: &[Entry], catalog: &Catalog) -> Vec<(bool, String)> {
-    let entries: Vec<_> = entries
+pub fn story(outcome: &Outcome<'_>) -> Vec<(bool, String)> {
+    let entries: Vec<_> = outcome
+        .story
         .iter()
         .filter(|entry| !matches!(entry, Entry::Change(change) if change.key.kind.is("", "Event")))
         .collect();
@@ -121,7 +124,7 @@ pub fn story(entries: &[Entry], catalog: &Catalog) -> Vec<(bool, String)> {
             {
                 None
             }
-            (Entry::Change(change), _) => tell(change, catalog),
+            (Entry::Change(change), _) => tell(change, &outcome.script.catalog, &outcome.secrets),
         };
         lines.extend(text.map(|text| (*entry, abridged(&text))));
     }
@@ -160,7 +163,7 @@ pub fn story(entries: &[Entry], catalog: &Catalog) -> Vec<(bool, String)> {
 }
 
 pub fn write_story(out: &mut impl Write, outcome: &Outcome<'_>) -> io::Result<()> {
-    story(&outcome.story, &outcome.script.catalog)
+    story(outcome)
         .iter()
         .enumerate()
         .try_for_each(|(index, (fault, line))| {
@@ -182,13 +185,13 @@ pub fn page(outcome: &Outcome<'_>) -> html::Story {
         &outcome.script.scenario.name,
         &outcome.story,
         &outcome.script.catalog,
-        false,
+        &outcome.secrets,
     );
     page.failure = outcome
         .result
         .as_ref()
         .err()
-        .map(violation)
+        .map(|found| violation(found, &outcome.secrets))
         .unwrap_or_default();
     page
 }
@@ -230,5 +233,5 @@ pub fn json(outcome: &Outcome<'_>) -> Value {
         .iter()
         .filter(|object| &*object.key().kind.name != "CustomResourceDefinition");
     json!({"name": outcome.script.scenario.name, "file": place.file, "line": place.line, "failure": failure,
-        "writes": Vec::from_iter(outcome.story.iter().filter_map(write)), "objects": data::list(objects, &Secrets::default())["items"]})
+        "writes": Vec::from_iter(outcome.story.iter().filter_map(write)), "objects": data::list(objects, &outcome.secrets)["items"]})
 }

@@ -3,10 +3,7 @@
 use jsonptr::Pointer;
 use serde_json::Value;
 use trimtab_engine::Secrets;
-use trimtab_model::{Kind, Object, text};
-
-/// A longer value is cut short in a diff.
-const MAX_VALUE_BYTES: usize = 400;
+use trimtab_model::{Kind, Object};
 
 /// Two lines of a diff for each field in which `object` differs from `expected`. None means a match.
 pub(super) fn diff(expected: &Value, object: &Object) -> Vec<String> {
@@ -95,5 +92,5 @@ fn show(kind: &Kind, pointer: &Pointer, value: &Value) -> String {
         return "missing".into();
     }
     let redacted = Secrets::default().redact(kind, pointer.as_str(), value);
-    text::shorten(redacted.to_string(), MAX_VALUE_BYTES)
+    redacted.to_string()
 }

@@ -39,12 +39,7 @@ pub(crate) fn play_on<'a>(
     });
 
     let (backend, story) = run.finish();
-    Outcome {
-        script,
-        result,
-        story,
-        objects: backend.objects().clone(),
-    }
+    Outcome::new(script, result, story, backend.objects().clone())
 }
 
 impl MemoryRun<'_> {

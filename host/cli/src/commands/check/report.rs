@@ -61,7 +61,7 @@ impl Report<'_> {
 
     pub fn json(&self) -> Value {
         let script = self.outcome.script;
-        let story = render::scenario::story(&self.outcome.story, &script.catalog);
+        let story = render::scenario::story(&self.outcome);
         let story = Vec::from_iter(story.into_iter().map(|(_, line)| line));
         let mut search = json!({
             "depth": self.depth,
@@ -108,7 +108,7 @@ impl Report<'_> {
 
         if let (Err(violation), Some(file)) = (&self.outcome.result, &self.saved) {
             render::scenario::write_story(out, &self.outcome)?;
-            render::scenario::write_violation(out, violation)?;
+            render::scenario::write_violation(out, violation, &self.outcome.secrets)?;
             if let Some(oracle) = violation.oracle {
                 writeln!(out, "  The oracle is {}.", name(oracle))?;
             }

@@ -157,7 +157,7 @@ impl Story {
         }
     }
 
-    pub fn of_run(title: &str, entries: &[Entry], catalog: &Catalog, show_secrets: bool) -> Self {
+    pub fn of_run(title: &str, entries: &[Entry], catalog: &Catalog, secrets: &Secrets) -> Self {
         let owners = owners(entries);
         let mut steps: Vec<Step> = Vec::new();
         let mut last_decision = None;
@@ -174,11 +174,6 @@ impl Story {
                     continue;
                 }
             };
-            let secrets = match &change.by {
-                _ if show_secrets => Secrets::revealed(),
-                Some(by) => by.secrets(),
-                None => Secrets::default(),
-            };
 
             // The writes of one plan are one step, unless something has come between them.
             let decision = change.by.as_ref().map(Arc::as_ptr);
@@ -187,11 +182,11 @@ impl Story {
                     Some(by) => by.input.object.key(),
                     None => owners.get(&change.key).unwrap_or(&&change.key),
                 };
-                steps.push(Step::of_change(change, owner, &secrets));
+                steps.push(Step::of_change(change, owner, secrets));
             }
             last_decision = decision;
             if let Some(step) = steps.last_mut() {
-                step.marks.push(Mark::of_change(change, catalog, &secrets));
+                step.marks.push(Mark::of_change(change, catalog, secrets));
             }
         }
         Self::new(title, steps)
