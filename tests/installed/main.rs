@@ -19,6 +19,7 @@ mod removal;
 mod replicas;
 mod restore;
 mod rules;
+mod secrets;
 mod soak;
 mod sources;
 mod swaps;

@@ -94,15 +94,14 @@ pub(crate) struct KindFacts {
 }
 
 impl Entry {
-    /// The record of `decision`, with Secret values masked and no results yet.
-    pub fn new(id: u64, decision: &Decision) -> Self {
+    /// The record of `decision`, with `secrets` masked and no results yet.
+    pub fn new(id: u64, decision: &Decision, secrets: &Secrets) -> Self {
         let input = &decision.input;
-        let secrets = decision.secrets();
         let masked = |object: &Object| secrets.redact(&object.key().kind, "", &object.value());
         Self {
             id,
             time: input.now,
-            module: Module::new(&input.module, &secrets),
+            module: Module::new(&input.module, secrets),
             object: input.object.key().into(),
             before_restore: input.before_restore.as_ref().map(masked),
             restored_dependents: input.restored_dependents.clone(),
@@ -113,18 +112,18 @@ impl Entry {
             standing: words::standing(input.standing).into(),
             woken_by: input.woken.iter().map(ToString::to_string).collect(),
             failures: input.failures.iter().map(Failure::new).collect(),
-            reads: Reads::new(&decision.reads, &secrets),
+            reads: Reads::new(&decision.reads, secrets),
             kinds: KindFacts::of_manifest(decision),
-            plan: plan::to_json(decision, &secrets),
+            plan: plan::to_json(decision, secrets),
             results: None,
         }
     }
 
     /// The record of a decision whose plan has ended, with its results.
-    pub fn of_report(id: u64, report: &Report) -> Self {
-        let mut entry = Self::new(id, &report.decision);
+    pub fn of_report(id: u64, report: &Report, secrets: &Secrets) -> Self {
+        let mut entry = Self::new(id, &report.decision, secrets);
         if !report.outcomes.is_empty() {
-            entry.results = Some(Results::new(id, report));
+            entry.results = Some(Results::new(id, report, secrets));
         }
         entry
     }

@@ -7,6 +7,7 @@
 //! Later versions read these files, so a field may be added, with a default, and never changed or
 //! removed.
 
+mod copies;
 mod entry;
 mod line;
 mod plan;
@@ -18,6 +19,7 @@ mod store;
 mod words;
 mod writes;
 
+pub use copies::Copies;
 pub use entry::{Entry, Module};
 pub use plan::violations_to_json;
 pub use reads::{List, Probed, Reads};

@@ -88,7 +88,7 @@ impl Reads {
 
         let mut lists = Vec::new();
         for (query, found) in &reads.lists {
-            lists.push(List::new(query, found.len()));
+            lists.push(List::new(query, found.len(), secrets));
         }
 
         let mut probes = BTreeMap::new();
@@ -99,7 +99,8 @@ impl Reads {
 
         let mut changes = Vec::new();
         for (key, pointers) in &reads.changes {
-            changes.push((key.into(), pointers.clone()));
+            let pointers = pointers.iter().map(|pointer| secrets.scrub(pointer));
+            changes.push((key.into(), pointers.collect()));
         }
 
         Self {
@@ -154,10 +155,10 @@ impl Reads {
 }
 
 impl List {
-    fn new(query: &Query, found: usize) -> Self {
+    fn new(query: &Query, found: usize, secrets: &Secrets) -> Self {
         Self {
             of: Reference::from(&query.kind.key(&query.namespace, "")),
-            selector: query.selector.to_string(),
+            selector: secrets.scrub(&query.selector.to_string()),
             owner: query.owner.as_deref().map(String::from),
             found,
         }
@@ -184,7 +185,14 @@ impl Probed {
                 status,
                 body,
                 truncated,
-            } => Self::Replied(*status, BASE64_STANDARD.encode(body), *truncated),
+            } => {
+                let mut masked = Vec::new();
+                for chunk in body.utf8_chunks() {
+                    masked.extend(secrets.scrub(chunk.valid()).bytes());
+                    masked.extend(chunk.invalid());
+                }
+                Self::Replied(*status, BASE64_STANDARD.encode(masked), *truncated)
+            }
             Observation::Failed(cause) => Self::Failed(secrets.scrub(cause)),
         }
     }

@@ -39,12 +39,11 @@ pub struct FieldChange {
 }
 
 impl Results {
-    /// What became of the plan in `report`, without Secret values.
-    pub fn new(id: u64, report: &Report) -> Self {
-        let secrets = report.decision.secrets();
+    /// What became of the plan in `report`, with `secrets` masked.
+    pub fn new(id: u64, report: &Report, secrets: &Secrets) -> Self {
         let mut outcomes = Vec::new();
         for (step, outcome) in report.steps() {
-            outcomes.push(Outcome::new(&report.decision, step, outcome, &secrets));
+            outcomes.push(Outcome::new(&report.decision, step, outcome, secrets));
         }
         Self { id, outcomes }
     }
@@ -55,7 +54,7 @@ impl Outcome {
         let (name, message) = match outcome {
             engine::Outcome::Skipped => ("skipped", None),
             engine::Outcome::Done { .. } => ("done", None),
-            engine::Outcome::Failed(failure) => ("failed", Some(failure.message.clone())),
+            engine::Outcome::Failed(failure) => ("failed", Some(secrets.scrub(&failure.message))),
             engine::Outcome::Dropped(cause) => ("dropped", Some(secrets.scrub(cause))),
         };
 

@@ -8,6 +8,7 @@
 
 mod admin;
 mod admission;
+mod background;
 mod config;
 mod connect;
 mod deletes;

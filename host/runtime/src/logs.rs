@@ -1,7 +1,5 @@
 //! Logs decisions through `tracing`, with the fields `module` and `object`.
 
-use std::cell::LazyCell;
-
 use trimtab_engine::{Decision, Forecast, Level, LogLine, Outcome, Report, Secrets};
 use trimtab_model::Key;
 
@@ -34,12 +32,9 @@ pub(crate) fn report(report: &Report) {
     let decision = &report.decision;
     let module = &decision.input.module.name;
     let object = decision.input.object.key();
-    // Finding the Secrets' values is costly, and most decisions log nothing at the usual level.
-    let secrets = LazyCell::new(|| decision.secrets());
+    let secrets = decision.secrets();
 
-    if !decision.logs.is_empty() {
-        module_lines(decision, &secrets);
-    }
+    module_lines(decision, &secrets);
     if let Ok(planned) = &decision.result {
         let writes = describe_writes(report);
         let reason = || secrets.scrub(&planned.reason);
@@ -53,7 +48,6 @@ pub(crate) fn report(report: &Report) {
     }
     for (step, outcome) in report.steps() {
         if let Outcome::Dropped(cause) = outcome {
-            let cause = secrets.scrub(cause);
             tracing::warn!(%module, %object, "{} was refused: {cause}", step.action);
         }
     }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use trimtab_engine::{Decision, Report};
-use trimtab_journal::{Entry, Journal, Results, writes_folder};
+use jiff::Timestamp;
+use trimtab_engine::{Decision, Report, Secrets};
+use trimtab_journal::{Copies, Entry, Journal, Results, writes_folder};
 use trimtab_loader::Loaded;
 use trimtab_model::Key;
 
@@ -28,9 +29,16 @@ pub struct Recorder {
     journal: Journal,
     /// The decisions that wrote, once more.
     writes: Journal,
-    /// By module and object, the id of the decision whose plan is under way.
-    in_flight: BTreeMap<(Arc<str>, Key), u64>,
+    copies: Copies,
+    /// By module and object, the decision whose plan is under way.
+    in_flight: BTreeMap<(Arc<str>, Key), Recorded>,
     last_logged: Option<Instant>,
+}
+
+struct Recorded {
+    id: u64,
+    time: Timestamp,
+    secrets: Secrets,
 }
 
 fn module_and_object(decision: &Decision) -> (Arc<str>, Key) {
@@ -47,6 +55,7 @@ impl Recorder {
         Ok(Self {
             journal: open(&config.folder, config.max_bytes - for_writes)?,
             writes: open(&writes_folder(&config.folder), for_writes)?,
+            copies: Copies::default(),
             in_flight: BTreeMap::new(),
             last_logged: None,
         })
@@ -63,25 +72,36 @@ impl Recorder {
 
     /// Records a decision, before any of its plan is sent.
     pub fn decided(&mut self, decision: &Decision) {
-        let entry = Entry::new(self.journal.next_id(), decision);
+        let secrets = self.copies.secrets(decision);
+        let entry = Entry::new(self.journal.next_id(), decision, &secrets);
         let result = self.journal.add(&entry);
         if result.is_ok() {
-            self.in_flight.insert(module_and_object(decision), entry.id);
+            let recorded = Recorded {
+                id: entry.id,
+                time: entry.time,
+                secrets,
+            };
+            self.in_flight.insert(module_and_object(decision), recorded);
         }
         self.log_failure(result);
     }
 
     /// Records how a decision's plan ended.
     pub fn finished(&mut self, report: &Report) {
-        let Some(id) = self.in_flight.remove(&module_and_object(&report.decision)) else {
+        let recorded = self.in_flight.remove(&module_and_object(&report.decision));
+        // A journal that was stuck has missed the end of one decision and the start of another.
+        let recorded = recorded.filter(|own| own.time == report.decision.input.now);
+        let Some(Recorded { id, secrets, .. }) = recorded else {
             return;
         };
         if !report.outcomes.is_empty() {
-            let result = self.journal.add_results(&Results::new(id, report));
+            let result = self
+                .journal
+                .add_results(&Results::new(id, report, &secrets));
             self.log_failure(result);
         }
         if report.writes().next().is_some() {
-            let result = self.writes.add(&Entry::of_report(id, report));
+            let result = self.writes.add(&Entry::of_report(id, report, &secrets));
             self.log_failure(result);
         }
     }

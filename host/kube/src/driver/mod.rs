@@ -77,6 +77,8 @@ enum Done {
     Reply(WorkId, Key, Box<Answer>),
 }
 
+type DecisionHook = Arc<dyn Fn(&Arc<Decision>) + Send + Sync>;
+
 type Channel<T> = (mpsc::UnboundedSender<T>, mpsc::UnboundedReceiver<T>);
 
 /// An engine and the clusters that it works on.
@@ -99,6 +101,7 @@ pub struct Driver<A: Api = Clusters> {
     /// Nothing waits for these when the driver stops.
     probes: JoinSet<(Observation, Probe)>,
     deciding: usize,
+    decision_hooks: Vec<DecisionHook>,
     stopping: bool,
     throttle: Throttle,
     /// None if each Event is to be sent as the module gave it.
@@ -184,6 +187,7 @@ impl<A: Api> Driver<A> {
             tasks: JoinSet::new(),
             probes: JoinSet::new(),
             deciding: 0,
+            decision_hooks: Vec::new(),
             stopping: false,
             throttle: Throttle::new(options.write_rate),
             events: Some(Events::default()),
@@ -215,6 +219,12 @@ impl<A: Api> Driver<A> {
     /// Reconciles only the objects in `share` from now on.
     pub fn set_share(&mut self, share: Share) {
         self.engine.set_share(Some(share));
+    }
+
+    /// Has `hook` called with each decision that is not void, on that decision's thread and before its plan
+    /// is sent. It may block, which holds up one of that module's places.
+    pub fn after_each_decision(&mut self, hook: impl Fn(&Arc<Decision>) + Send + Sync + 'static) {
+        self.decision_hooks.push(Arc::new(hook));
     }
 
     /// Starts no more decisions of its own accord.
@@ -262,9 +272,17 @@ impl<A: Api> Driver<A> {
         let Some(job) = self.engine.poll_job(self.now()) else {
             return false;
         };
+        let hooks = self.decision_hooks.clone();
         self.tasks.spawn_blocking(move || {
             let start = Instant::now();
-            Done::Decision(Arc::new(job.run()), start.elapsed())
+            let decision = Arc::new(job.run());
+            let took = start.elapsed();
+            // The first call reads every Secret that the module did. The loop then only masks.
+            decision.secrets();
+            if decision.gaps.is_empty() {
+                hooks.iter().for_each(|hook| hook(&decision));
+            }
+            Done::Decision(decision, took)
         });
         self.deciding += 1;
         true

@@ -1,80 +1,69 @@
-//! Keeps the history on a thread of its own, so that no Lease or request waits for a record to be made.
+//! Keeps the history in the background.
 
-use std::sync::mpsc::{self, SyncSender};
-use std::thread::JoinHandle;
+use std::path::PathBuf;
 
+use anyhow::Result;
+use jiff::Timestamp;
+use tokio::sync::oneshot;
 use trimtab_engine::Report;
+use trimtab_kube::Driver;
 
 use super::history::History;
+use crate::background::{Background, Load};
 
-/// Waking the thread for each report would cost about as much as its record.
-const BATCH: usize = 32;
-/// With this many batches waiting, the host waits too. That bounds their memory.
-const MAX_WAITING: usize = 8;
+/// A module's decisions wait while its reports that are not recorded yet have read more than this.
+const MAX_BACKLOG_BYTES: usize = 4 << 20;
 
-type Task = Box<dyn FnOnce(&mut History) + Send>;
-
-/// Dropping it waits until every report is recorded.
 pub struct Historian {
-    reports: Vec<Report>,
-    /// None ends the thread.
-    tasks: SyncSender<Option<Task>>,
-    thread: Option<JoinHandle<()>>,
+    history: Background<History>,
+    /// The last time that a decision which wrote was dropped, until the history is told.
+    lost_at: Option<Timestamp>,
 }
 
 impl Historian {
-    pub fn start(mut history: History) -> Self {
-        let (tasks, received) = mpsc::sync_channel::<Option<Task>>(MAX_WAITING);
-        let thread = std::thread::spawn(move || {
-            while let Ok(Some(task)) = received.recv() {
-                task(&mut history);
-            }
+    /// Keeps the history of `driver`, and goes on from the writes in `folder`.
+    pub async fn start(folder: Option<PathBuf>, driver: &mut Driver) -> Result<Self> {
+        let history =
+            tokio::task::spawn_blocking(move || History::open(folder.as_deref())).await??;
+        let history = Background::start("the history", history);
+        let queue = history.queue().clone();
+        driver.after_each_decision(move |decision| {
+            queue.wait_for_backlog(&decision.input.module.name, MAX_BACKLOG_BYTES);
         });
-        Self {
-            reports: Vec::new(),
-            tasks,
-            thread: Some(thread),
-        }
+        Ok(Self {
+            history,
+            lost_at: None,
+        })
     }
 
     /// Records `report`, at the latest after the next [`Self::flush`].
     pub fn add(&mut self, report: Report) {
-        self.reports.push(report);
-        if self.reports.len() == BATCH {
-            self.flush();
+        let has_written = report.writes().next().is_some();
+        let load = Load::of(&report.decision);
+        let queue = self.history.queue();
+        if !queue.record(load, move |history| history.add(&report)) && has_written {
+            self.lost_at = Some(Timestamp::now());
         }
     }
 
-    pub fn flush(&mut self) {
-        if self.reports.is_empty() {
-            return;
-        }
-        let reports = std::mem::take(&mut self.reports);
-        self.send(move |history| reports.iter().for_each(|report| history.add(report)));
+    pub fn flush(&self) {
+        self.history.queue().flush();
     }
 
-    /// Reads the history as of the last [`Self::flush`].
-    pub fn read<T: Send + 'static>(
-        &self,
-        read: impl FnOnce(&History) -> T + Send + 'static,
-    ) -> Option<T> {
-        let (sender, answer) = mpsc::channel();
-        self.send(move |history| drop(sender.send(read(history))));
-        answer.recv().ok()
-    }
-
-    fn send(&self, task: impl FnOnce(&mut History) + Send + 'static) {
-        // This fails only if the thread has panicked. That is no reason to stop reconciling.
-        let _ = self.tasks.send(Some(Box::new(task)));
-    }
-}
-
-impl Drop for Historian {
-    fn drop(&mut self) {
-        self.flush();
-        let _ = self.tasks.send(None);
-        if let Some(thread) = self.thread.take() {
-            let _ = thread.join();
-        }
+    /// Reads the history, once it has the reports so far. None means that the reading has panicked.
+    pub fn read<T, F>(&mut self, read: F) -> impl Future<Output = Option<T>> + use<T, F>
+    where
+        T: Send + 'static,
+        F: FnOnce(&History) -> T + Send + 'static,
+    {
+        let lost_at = self.lost_at.take();
+        let (sender, answer) = oneshot::channel();
+        self.history.queue().run(move |history| {
+            if let Some(time) = lost_at {
+                history.lacks_writes_until(time);
+            }
+            let _ = sender.send(read(history));
+        });
+        async { answer.await.ok() }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use trimtab_api::{HistoryPage, HistoryQuestion};
 use trimtab_engine::Report;
-use trimtab_journal::{Entry, Journal};
+use trimtab_journal::{Copies, Entry, Journal};
 use trimtab_model::Key;
 
 /// The sizes of the buffers, whose lines are compressed.
@@ -31,6 +31,7 @@ pub struct History {
     failures: Buffer,
     quiet: Buffer,
     last_id: u64,
+    copies: Copies,
     /// Keeps the writes for the next host.
     journal: Option<Journal>,
     is_journal_failing: bool,
@@ -63,6 +64,7 @@ impl History {
             failures: Buffer::new(MAX_FAILURES_BYTES),
             quiet: Buffer::new(MAX_QUIET_BYTES),
             last_id: 0,
+            copies: Copies::default(),
             journal: None,
             is_journal_failing: false,
         };
@@ -96,7 +98,8 @@ impl History {
 
     pub fn add(&mut self, report: &Report) {
         self.last_id += 1;
-        let entry = Entry::of_report(self.last_id, report);
+        let secrets = self.copies.secrets(&report.decision);
+        let entry = Entry::of_report(self.last_id, report, &secrets);
         let record = Record::new(&entry);
         if entry.has_written() {
             self.writes.push(record);
@@ -106,6 +109,11 @@ impl History {
         } else {
             self.quiet.push(record);
         }
+    }
+
+    /// Takes note that writes up to `time` were not recorded.
+    pub fn lacks_writes_until(&mut self, time: Timestamp) {
+        self.writes.reaches_back = self.writes.reaches_back.max(time);
     }
 
     fn keep(&mut self, entry: &Entry) {

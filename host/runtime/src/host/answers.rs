@@ -7,14 +7,19 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 use trimtab_api::{Answer, Explanation, HistoryQuestion};
 use trimtab_engine::WatchEvent;
+use trimtab_kube::Clusters;
 use trimtab_model::{Kind, Object, Propagation, Request, Verb};
 
 use super::{Done, Host};
 use crate::MANAGER;
+use crate::explain::history::History;
 use crate::explain::note::note;
 
 /// A question that its asker has not deleted by then is deleted by the host.
 const QUESTION_LIFETIME: Duration = Duration::from_secs(120);
+
+/// Completes an answer, on the history's thread.
+type Answering = Box<dyn FnOnce(&History) -> Answer + Send>;
 
 impl Host {
     pub(super) fn handle_explanation_event(&mut self, event: WatchEvent) {
@@ -31,8 +36,8 @@ impl Host {
         }
     }
 
-    pub(super) fn flush_history(&mut self) {
-        if let Some(history) = &mut self.history {
+    pub(super) fn flush_history(&self) {
+        if let Some(history) = &self.history {
             history.flush();
         }
     }
@@ -49,25 +54,32 @@ impl Host {
         let Ok(explanation) = serde_json::from_value::<Explanation>(question.value()) else {
             return;
         };
-        self.flush_history();
-        let identity = self.replica.identity();
-        if explanation.status.answers.contains_key(identity) {
+        let identity = self.replica.identity().to_owned();
+        if explanation.status.answers.contains_key(&identity) {
             return;
         }
         let answer = match explanation.spec.history {
             Some(question) => self.answer_from_history(question),
             None => self.answer(explanation.spec.object),
         };
-        let Some(answer) = answer else {
+        let (Some(answer), Some(history)) = (answer, &mut self.history) else {
             return;
         };
-        let patch = Verb::MergePatch(json!({"status": {"answers": {identity: answer}}}));
-        let mut request = Request::new(MANAGER, key, patch);
-        request.status = true;
-        self.send_for_question(&question, request);
+
+        let answer = history.read(answer);
+        let clusters = self.driver.clusters().clone();
+        self.tasks.spawn(async move {
+            if let Some(answer) = answer.await {
+                let patch = Verb::MergePatch(json!({"status": {"answers": {identity: answer}}}));
+                let mut request = Request::new(MANAGER, key, patch);
+                request.status = true;
+                send_for_question(&clusters, &question, request).await;
+            }
+            Done::Other
+        });
     }
 
-    fn answer(&self, object: Value) -> Option<Answer> {
+    fn answer(&self, object: Value) -> Option<Answering> {
         let object = self.in_version_that_modules_use(object)?;
         let mut notes = BTreeMap::new();
         for (name, state) in &self.modules {
@@ -79,29 +91,30 @@ impl Host {
                 notes.insert(name.clone(), note(state, &object, self.engine()));
             }
         }
-        let history = self.history.as_ref()?;
-        Some(Answer {
-            modules: self.modules.keys().cloned().collect(),
+        let modules = self.modules.keys().cloned().collect();
+        Some(Box::new(move |history| Answer {
+            modules,
             notes,
-            decisions: history.read(move |history| history.about(object.key()))?,
+            decisions: history.about(object.key()),
             history: None,
-        })
+        }))
     }
 
-    fn answer_from_history(&self, question: HistoryQuestion) -> Option<Answer> {
+    fn answer_from_history(&self, question: HistoryQuestion) -> Option<Answering> {
         let start = if question.pages.is_empty() {
             u64::MAX
         } else {
             *question.pages.get(self.replica.identity())?
         };
         let peers = self.replica.peers().into_iter().flatten().collect();
-        let history = self.history.as_ref()?;
-        let (decisions, page) = history.read(move |own| own.page(&question, start, peers))?;
-        Some(Answer {
-            decisions,
-            history: Some(page),
-            ..Answer::default()
-        })
+        Some(Box::new(move |history| {
+            let (decisions, page) = history.page(&question, start, peers);
+            Answer {
+                decisions,
+                history: Some(page),
+                ..Answer::default()
+            }
+        }))
     }
 
     /// The asker names the server's preferred version of a kind, and a module may read another.
@@ -128,18 +141,18 @@ impl Host {
             .collect();
         for (key, (question, _)) in abandoned {
             let request = Request::new(MANAGER, key, Verb::Delete(Propagation::Background));
-            self.send_for_question(&question, request);
+            let clusters = self.driver.clusters().clone();
+            self.tasks.spawn(async move {
+                send_for_question(&clusters, &question, request).await;
+                Done::Other
+            });
         }
     }
+}
 
-    fn send_for_question(&mut self, question: &Object, mut request: Request) {
-        request.guard.uid = Some(question.uid().into());
-        let clusters = self.driver.clusters().clone();
-        self.tasks.spawn(async move {
-            if let Err(refusal) = clusters.send(&request).await {
-                tracing::debug!("an Explanation was not written: {refusal}");
-            }
-            Done::Other
-        });
+async fn send_for_question(clusters: &Clusters, question: &Object, mut request: Request) {
+    request.guard.uid = Some(question.uid().into());
+    if let Err(refusal) = clusters.send(&request).await {
+        tracing::debug!("an Explanation was not written: {refusal}");
     }
 }

@@ -4,6 +4,7 @@
 
 mod answers;
 mod canaries;
+mod journal;
 mod modules;
 mod policy_reports;
 mod removal;
@@ -23,11 +24,11 @@ use trimtab_kube::{Clusters, Driver, News, Options, Signal};
 use trimtab_loader::{Loaded, Loader, ModuleSet};
 use trimtab_model::{Key, Object, RefusalKind, text};
 
+use self::journal::BackgroundRecorder;
 use crate::admission::{self, Admitter, Verdict};
 use crate::config::{Config, Modules};
 use crate::connect::connect;
 use crate::explain::historian::Historian;
-use crate::explain::history::History;
 use crate::file_watch::{self, FileWatch};
 use crate::health::Health;
 use crate::metrics::Metrics;
@@ -114,7 +115,7 @@ pub struct Host {
     /// Since when the watch of ReconcileModules has been failing.
     module_watch_failing_since: Option<Instant>,
 
-    recorder: Option<Recorder>,
+    recorder: Option<BackgroundRecorder>,
     /// None while a task has it.
     reporter: Option<Box<Reporter>>,
     /// Only a host that watches Explanations keeps a history.
@@ -189,6 +190,7 @@ impl Host {
         };
         let mut driver = Driver::new(clusters.clone(), options)?;
         replica.restrict(&mut driver);
+        let recorder = recorder.map(|own| BackgroundRecorder::start(own, &mut driver));
         let admitter = Admitter::new(&config, loader, clusters.clone(), host_namespace);
         let reporter = Reporter::new(clusters.clone(), replica.fence(), config.watch_period);
 
@@ -240,8 +242,8 @@ impl Host {
         self.follow(&clusters, explanations, OwnWatch::Explanations)
             .await?;
 
-        let history = History::open(self.config.history.as_deref())?;
-        self.history = Some(Historian::start(history));
+        let history = Historian::start(self.config.history.clone(), &mut self.driver).await?;
+        self.history = Some(history);
         tracing::info!("watching the cluster's ReconcileModules");
         Ok(())
     }
@@ -321,17 +323,12 @@ impl Host {
     fn handle_news(&mut self, news: News) -> Result<()> {
         match news {
             News::Moved => {}
-            News::Decided(decision, duration) => {
-                self.metrics.record_decision(&decision, duration);
-                if let Some(recorder) = &mut self.recorder {
-                    recorder.decided(&decision);
-                }
-            }
+            News::Decided(decision, duration) => self.metrics.record_decision(&decision, duration),
             News::Finished(report) => {
                 logs::report(&report);
                 self.metrics.record_report(&report);
-                if let Some(recorder) = &mut self.recorder {
-                    recorder.finished(&report);
+                if let Some(recorder) = &self.recorder {
+                    recorder.finished(report.clone());
                 }
                 if let Some(history) = &mut self.history {
                     history.add(report);
