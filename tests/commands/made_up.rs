@@ -23,6 +23,7 @@ fn each_oracle_catches_a_module_that_passes_its_own_scenario() {
         ("stale-rollout", "staleStep", "FAULT: "),
         ("gives-up", "recovers", "the condition Ready"),
         ("job-hash", "runOnce", "is cleaned up"),
+        ("takes-over", "noHarm", "a user's object is deleted"),
     ] {
         let scratch = Scratch::default();
         Trimtab::new(["test", &example(&format!("naive/{name}.yaml"))])

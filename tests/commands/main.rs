@@ -18,6 +18,7 @@ mod manual;
 mod mistakes;
 mod modules;
 mod mom;
+mod no_harm;
 mod plan;
 mod probes;
 mod pull_request;

@@ -7,11 +7,12 @@ mod guests;
 const EXAMPLES: [&str; 4] = ["expose", "rotating-password", "secret-copier", "website"];
 
 /// The examples whose source is `examples/naive/NAME.rs`.
-const NAIVE_EXAMPLES: [&str; 9] = [
+const NAIVE_EXAMPLES: [&str; 10] = [
     "never-prunes",
     "far-child",
     "wide-prune",
     "gives-up",
+    "takes-over",
     "by-name",
     "newest-generation",
     "stale-rollout",

@@ -7,7 +7,12 @@ use serde_json::{Value, json};
 use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_conventions::object;
 use trimtab_engine::{Module, PAUSED};
-use trimtab_model::{Key, Object};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Key, Object, Request, Verb, write};
+
+/// The annotation and the field manager of a client-side `kubectl apply`.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+const KUBECTL: &str = "kubectl-client-side-apply";
 
 /// Whether the module would be asked about this object if it were new.
 pub(crate) fn is_owner(object: &Object, modules: &[Arc<Module>]) -> bool {
@@ -32,6 +37,37 @@ pub(crate) fn as_new(objects: &mut Vec<(Key, Value)>, modules: &[Arc<Module>]) {
         let mut owners = object::owner_references(value);
         !owners.any(|owner| uids.contains(owner["uid"].as_str().unwrap_or_default()))
     });
+}
+
+/// Makes each owner look as a client-side `kubectl apply` leaves it. What becomes of a field that a module
+/// gives up depends on who else owns it, and in a file nobody does.
+pub(crate) fn as_applied(objects: &mut [(Key, Value)], modules: &[Arc<Module>], catalog: &Catalog) {
+    for (key, value) in objects {
+        let read = Object::new(&key.kind.cluster, value.clone());
+        if !read.is_ok_and(|read| is_owner(&read, modules)) {
+            continue;
+        }
+        // Only kubectl reads its text, and the whole object there would be a second copy of a Secret.
+        let text = write::identity(key).to_string();
+        json_patch::merge(
+            value,
+            &json!({"metadata": {"annotations": {LAST_APPLIED: text}}}),
+        );
+
+        let create = Request::new(KUBECTL, key.clone(), Verb::Create(value.clone()));
+        if let Ok(mut written) = write::perform(&catalog.get(&key.kind), None, &create) {
+            value["metadata"]["managedFields"] = written.object["metadata"]["managedFields"].take();
+        }
+    }
+}
+
+/// `object` as it is in its user's file.
+pub(crate) fn without_last_applied(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Object(annotations)) = object.pointer_mut("/metadata/annotations") {
+        annotations.remove(LAST_APPLIED);
+    }
+    object
 }
 
 fn forget_the_past(owner: &mut Value) {

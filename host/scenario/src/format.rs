@@ -49,7 +49,8 @@ pub struct File {
     /// What must hold of any module, with no invariant written. An object may then fail, unless `noFailure` is one.
     #[serde(default)]
     pub oracles: Vec<Oracle>,
-    /// Starts each reconciled object as its user wrote it: with no status, no finalizers and no children.
+    /// Starts each reconciled object as its user wrote it: with no status, no finalizers and no children. With
+    /// the oracle `noHarm`, it has come from a client-side `kubectl apply`.
     #[serde(default)]
     pub as_new: bool,
     /// Faults that `check` must not try, because the scenario's ending cannot hold under them.
@@ -216,11 +217,13 @@ pub enum Oracle {
     StaleStatus,
     /// No owner keeps failing, unless a condition says so.
     NoFailure,
+    /// No user's object is taken for a child, and a policy that has stopped holding leaves it as its users wrote it.
+    NoHarm,
 }
 
 impl Oracle {
     /// Every one.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::SameEnd,
         Self::NoLeaks,
         Self::Neighbours,
@@ -229,6 +232,7 @@ impl Oracle {
         Self::StaleStep,
         Self::StaleStatus,
         Self::NoFailure,
+        Self::NoHarm,
     ];
 }
 

@@ -1,11 +1,11 @@
 //! How a run's objects would end on a new cluster, where the modules have no past.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use trimtab_engine::{Action, Module, Observations, Role, Snapshot};
+use trimtab_engine::{Action, Module, Observations, Report, Role, Snapshot};
 use trimtab_memory::{Cluster, Happening, Simulation, Workloads};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Object, Parts, hash_of};
@@ -26,6 +26,8 @@ pub(crate) struct End {
     /// By object, the JSON pointers to what is set only once: all of a create-only child, what is left
     /// alone, and random values. A token may be `*`.
     pub set_once: BTreeMap<Key, Vec<String>>,
+    /// The owners that fail only because users' objects have their children's names, as they should.
+    pub blocked: BTreeSet<Key>,
 }
 
 /// Where a run stands.
@@ -116,12 +118,20 @@ impl Present<'_> {
 impl End {
     fn of(mut simulation: Simulation) -> Self {
         let mut set_once = BTreeMap::<Key, Vec<String>>::new();
+        let mut blocked = BTreeSet::new();
+        let users_objects = simulation.cluster().objects().clone();
         simulation.take_changes();
         simulation.run(simulation.cluster().now, MAX_ROUNDS, |_, happenings| {
             for happening in happenings {
                 let Happening::Decided(report) = happening else {
                     continue;
                 };
+                let owner = report.decision.input.object.key();
+                if is_blocked_by(&users_objects, &report) {
+                    blocked.insert(owner.clone());
+                } else if report.problem().is_some() {
+                    blocked.remove(owner);
+                }
                 for step in report.decision.steps() {
                     let pointers = set_once.entry(step.action.target.clone()).or_default();
                     pointers.extend(set_once_by(&step.action));
@@ -137,12 +147,23 @@ impl End {
             simulation,
             made,
             set_once,
+            blocked,
         }
     }
 
     pub fn get(&self, key: &Key) -> Option<&Object> {
         self.simulation.cluster().objects().get(key)
     }
+}
+
+fn is_blocked_by(namesakes: &Snapshot, report: &Report) -> bool {
+    let steps = report.decision.steps();
+    let mut failed = report
+        .failures()
+        .map(|it| &steps[it.action].action)
+        .peekable();
+    failed.peek().is_some()
+        && failed.all(|action| action.blocked.is_some() && namesakes.get(&action.target).is_some())
 }
 
 fn set_once_by(action: &Action) -> Vec<String> {

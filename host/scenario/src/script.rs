@@ -11,7 +11,8 @@ use trimtab_memory::{Cluster, Memos};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Memo, Object, Pattern, Propagation, Request, Verb, text};
 
-use crate::as_new::as_new;
+use crate::as_new::{as_applied, as_new};
+use crate::format::Oracle;
 use crate::fresh::End;
 use crate::outside::UserObjects;
 use crate::scenario::Scenario;
@@ -56,6 +57,9 @@ impl Script {
         objects.sort_by(|a, b| a.0.cmp(&b.0));
         if scenario.file.as_new {
             as_new(&mut objects, &module_sets[&0]);
+            if scenario.asks(Oracle::NoHarm) {
+                as_applied(&mut objects, &module_sets[&0], &catalog);
+            }
         }
         Self {
             scenario,

@@ -73,6 +73,7 @@ pub fn explore(
             settings,
             progress,
             oracles: base.scenario.file.oracles.clone(),
+            has_warned_of_names: false,
             found: Exploration::default(),
         };
         explorer.found.failure = explorer.run(&stories);
@@ -90,6 +91,7 @@ struct Explorer<'a> {
     settings: &'a Settings<'a>,
     progress: &'a Progress,
     oracles: Vec<Oracle>,
+    has_warned_of_names: bool,
     found: Exploration,
 }
 
@@ -105,15 +107,16 @@ impl Explorer<'_> {
                 break;
             }
             let due = Vec::from_iter(stories.iter().filter(|story| story.weight >= weight));
-            while let Some(finding) = self.try_all(&due, depth) {
-                let warner = match self.violation(&finding).and_then(|found| found.oracle) {
-                    Some(Oracle::StaleStatus) => Oracle::StaleStatus,
-                    Some(Oracle::NoFailure) if !finding.script.scenario.steps.is_empty() => {
-                        Oracle::NoFailure
+            while let Some((story, finding)) = self.try_all(&due, depth) {
+                match self.violation(&finding).and_then(|found| found.oracle) {
+                    Some(Oracle::StaleStatus) => {
+                        self.oracles.retain(|oracle| *oracle != Oracle::StaleStatus);
+                    }
+                    Some(Oracle::NoFailure) if story.has_long_names => {
+                        self.has_warned_of_names = true;
                     }
                     _ => return Some(finding),
-                };
-                self.oracles.retain(|oracle| *oracle != warner);
+                }
                 self.found.warnings.push(finding);
             }
         }
@@ -121,7 +124,7 @@ impl Explorer<'_> {
     }
 
     /// The first of `stories` that fails with up to `depth` faults.
-    fn try_all(&mut self, stories: &[&Story], depth: usize) -> Option<Finding> {
+    fn try_all<'s>(&mut self, stories: &[&'s Story], depth: usize) -> Option<(&'s Story, Finding)> {
         self.progress.depth.store(depth, Relaxed);
         let try_one = |story: &&Story, threads| {
             let script = self.script(story, &story.steps);
@@ -152,7 +155,7 @@ impl Explorer<'_> {
             .zip(results)
             .filter_map(|(story, own)| Some((story, own.failure?)));
         let (story, faults) = failures.next()?;
-        Some(self.shrink(story, faults))
+        Some((story, self.shrink(story, faults)))
     }
 
     fn settings_for(&self, depth: usize, threads: usize) -> Settings<'_> {
@@ -166,7 +169,7 @@ impl Explorer<'_> {
 
     fn script(&self, story: &Story, steps: &[Value]) -> Script {
         let mut oracles = self.oracles.clone();
-        if !story.has_good_specs {
+        if !story.has_good_specs || (story.has_long_names && self.has_warned_of_names) {
             oracles.retain(|oracle| *oracle != Oracle::NoFailure);
         }
         let base = &self.base.scenario;

@@ -4,6 +4,7 @@ use jsonptr::PointerBuf;
 use serde_json::{Map, Value};
 
 use super::values;
+use crate::as_new::LAST_APPLIED;
 
 /// Deeper fields are not tried, unless the sample has them.
 const MAX_SCHEMA_DEPTH: usize = 6;
@@ -125,6 +126,7 @@ pub(super) fn of<'a>(
     for map in ["labels", "annotations"] {
         fields.extend(children(&metadata.inner(Step::Key(map.into())), sample));
     }
+    fields.retain(|field| field.key() != LAST_APPLIED);
 
     for path in mentioned {
         let field = path.iter().fold(root.clone(), |field, key| {

@@ -1,10 +1,11 @@
 //! What the modules' configs and the other samples say of the fields and values that matter.
 
-use serde_json::Value;
+use serde_json::{Map, Value, json};
 use trimtab_engine::Secrets;
-use trimtab_model::{Key, Kind};
+use trimtab_model::{Key, Kind, Selector};
 
 use super::fields::Field;
+use super::values;
 use crate::leaves;
 use crate::script::Script;
 
@@ -17,13 +18,25 @@ pub(super) struct Hints {
     /// Each short text in the samples, with its key.
     values: Vec<(String, String)>,
     keys: Vec<Key>,
+    /// Each `when` in a config.
+    conditions: Vec<String>,
+    /// Sets of labels with which a selector in a config starts or stops matching.
+    pub labels: Vec<Map<String, Value>>,
 }
 
 impl Hints {
     pub fn of(script: &Script) -> Self {
         let mut texts = Vec::new();
+        let mut conditions = Vec::new();
+        let mut labels = Vec::new();
         for module in script.all_modules() {
-            let config = leaves::of(&module.config.parse().unwrap_or_default());
+            let config = module.config.parse().unwrap_or_default();
+            let whens = values_at("when", &config).into_iter();
+            conditions.extend(whens.filter_map(Value::as_str).map(String::from));
+            let selectors = values_at("selector", &config).into_iter();
+            labels.extend(selectors.flat_map(labels_for));
+
+            let config = leaves::of(&config);
             texts.extend(config.values().filter_map(Value::as_str).map(String::from));
         }
 
@@ -45,6 +58,8 @@ impl Hints {
             texts,
             values,
             keys,
+            conditions,
+            labels,
         }
     }
 
@@ -59,15 +74,26 @@ impl Hints {
         texts.flat_map(|text| paths_in(&text)).collect()
     }
 
+    /// Whether a `when` asks for the `current` value of `field`, so that `value` is an ordinary way to end that.
+    pub fn turns_off(&self, field: &Field<'_>, current: &Value, value: &Value) -> bool {
+        let mut conditions = self.conditions.iter().filter(|text| names(text, field));
+        match (current, value) {
+            (Value::String(current), Value::String(value)) => {
+                let comparison = format!("== '{current}'");
+                *value == values::changed(current) && conditions.any(|it| it.contains(&comparison))
+            }
+            (Value::Bool(true), Value::Bool(false)) => {
+                conditions.any(|text| !text.contains('!') && !text.contains("false"))
+            }
+            _ => false,
+        }
+    }
+
     /// Texts that mean something in `field`, which now holds `current`.
     pub fn values(&self, field: &Field<'_>, current: &Value) -> Vec<Value> {
         let mut found = Vec::new();
         // What an expression compares the field with.
-        for text in self
-            .texts
-            .iter()
-            .filter(|text| text.contains(&format!(".{}", field.key())))
-        {
+        for text in self.texts.iter().filter(|text| names(text, field)) {
             found.extend(text.split('\'').skip(1).step_by(2));
         }
         // The other objects that it could name.
@@ -102,10 +128,76 @@ impl Hints {
     }
 }
 
+/// Whether the expression `text` names the last key of `field`.
+fn names(text: &str, field: &Field<'_>) -> bool {
+    let key = field.key();
+    let spellings = [format!(".{key}"), format!(".?{key}"), format!("'{key}'")];
+    spellings.iter().any(|spelling| text.contains(spelling))
+}
+
+/// Each value in `config` whose key is `name`.
+fn values_at<'a>(name: &str, config: &'a Value) -> Vec<&'a Value> {
+    let mut found = Vec::from_iter(config.get(name));
+    let fields = config.as_object().into_iter().flat_map(Map::values);
+    for inner in fields.chain(config.as_array().into_iter().flatten()) {
+        found.extend(values_at(name, inner));
+    }
+    found
+}
+
+/// The labels that `selector` asks for, and apart from those each one that it rules out.
+fn labels_for(selector: &Value) -> Vec<Map<String, Value>> {
+    let selector = match selector.as_str() {
+        Some(text) => text.parse(),
+        None => Selector::from_structured(selector)
+            .or_else(|_| Selector::from_structured(&json!({"matchLabels": selector}))),
+    };
+    let text = selector.unwrap_or_default().to_string();
+
+    let mut sets = vec![Map::new()];
+    // Of the values in brackets, the first will do.
+    let parts = text.split(')').map(|part| match part.split_once('(') {
+        Some((start, values)) => format!("{start}{}", values.split(',').next().unwrap_or_default()),
+        None => part.into(),
+    });
+    for term in String::from_iter(parts).split(',') {
+        let words = Vec::from_iter(term.split([' ', '=', '!']).filter(|word| !word.is_empty()));
+        let (key, value) = match words[..] {
+            [] => continue,
+            [key] => (key, "true"),
+            [key, .., value] => (key, value),
+        };
+        if term.contains('!') || term.contains(" notin ") {
+            sets.push(Map::from_iter([(key.into(), value.into())]));
+        } else {
+            sets[0].insert(key.into(), value.into());
+        }
+    }
+    sets.retain(|set| !set.is_empty());
+    sets
+}
+
+/// The labels and annotations that `text` names in quotes, as in `labels['a/b']` or `'a/b' in object.metadata.labels`.
+fn quoted_paths_in(text: &str) -> Vec<Vec<String>> {
+    let pieces = Vec::from_iter(text.split('\''));
+    let mut paths = Vec::new();
+    for around in pieces.windows(3).step_by(2) {
+        let (before, key, after) = (around[0].trim_end_matches('?'), around[1], around[2]);
+        for map in ["labels", "annotations"] {
+            if before.ends_with(&format!("{map}["))
+                || after.starts_with(&format!(" in object.metadata.{map}"))
+            {
+                paths.push(vec!["metadata".into(), map.into(), key.into()]);
+            }
+        }
+    }
+    paths
+}
+
 /// The paths into an object that `text` has, as in `${spec.a}` or `object.metadata.?labels.tier.orValue('')`.
 fn paths_in(text: &str) -> Vec<Vec<String>> {
     let text = text.replace(".?", ".");
-    let mut paths = Vec::new();
+    let mut paths = quoted_paths_in(&text);
     for word in text.split_inclusive(|c: char| !c.is_alphanumeric() && !"._".contains(c)) {
         let is_call = word.ends_with('(');
         let word = word.trim_end_matches(|c: char| !c.is_alphanumeric());
@@ -139,5 +231,32 @@ mod tests {
             paths_in(text),
             [vec!["spec", "a", "b"], vec!["metadata", "labels", "tier"]]
         );
+    }
+
+    #[test]
+    fn quoted_labels_and_annotations_are_paths() {
+        let text = "object.metadata.?labels[?'a/b'] == 'c' && 'd' in object.metadata.annotations";
+        assert_eq!(
+            paths_in(text),
+            [
+                ["metadata", "labels", "a/b"],
+                ["metadata", "annotations", "d"]
+            ]
+        );
+    }
+
+    #[test]
+    fn a_selector_gives_the_labels_that_turn_it_on_and_off() {
+        for (selector, sets) in [
+            (
+                json!("a=1,b in (2,3),c,!d,e notin (4,5)"),
+                json!([{"a": "1", "b": "2", "c": "true"}, {"d": "true"}, {"e": "4"}]),
+            ),
+            (json!({"a/b": "1"}), json!([{"a/b": "1"}])),
+            (json!({"matchLabels": {"a": "1"}}), json!([{"a": "1"}])),
+            (json!("${object.spec.selector}"), json!([])),
+        ] {
+            assert_eq!(json!(labels_for(&selector)), sets);
+        }
     }
 }

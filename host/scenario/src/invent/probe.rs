@@ -4,16 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use rayon::prelude::*;
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_conventions::status::merge_patch;
 use trimtab_engine::Secrets;
-use trimtab_memory::{Happening, Simulation, Workloads};
+use trimtab_memory::{Change, Happening, Simulation, Workloads};
 use trimtab_model::{Key, Object, Propagation, Request, Verb};
 
-use super::fields::{self, Field};
+use super::fields::{self, Field, Step};
 use super::hints::Hints;
+use super::namesakes::Namesake;
 use super::values;
-use crate::as_new::is_owner;
+use crate::as_new::{is_owner, without_last_applied};
 use crate::leaves;
 use crate::script::{Script, USER};
 
@@ -35,6 +36,10 @@ pub(super) struct Edit {
     pub effect: BTreeSet<String>,
     /// Whether some owner then fails.
     pub is_refused: bool,
+    /// Whether it only makes a `when` false, for which no owner should fail.
+    pub turns_off: bool,
+    /// One for each child that modules made for it.
+    pub namesakes: Vec<Namesake>,
 }
 
 /// An owner with a value that the server takes only in a new one.
@@ -53,7 +58,11 @@ pub(super) struct Survey {
     pub edits: Vec<Edit>,
     /// The valid edits that no module reacted to, although it may have had to. Those of busy fields are first.
     pub idle_edits: Vec<Edit>,
+    /// The edits of labels with which a selector starts or stops matching. They are among `edits` too.
+    pub switches: Vec<Edit>,
     pub variants: Vec<Variant>,
+    /// One for each child of the samples.
+    pub namesakes: Vec<Namesake>,
     /// The owners' fields, each after its kind: those that were edited, and those of them that changed nothing.
     pub tried: BTreeSet<String>,
     pub idle: BTreeSet<String>,
@@ -66,6 +75,7 @@ pub(super) fn survey(script: &Script, expired: &(dyn Fn() -> bool + Sync)) -> Su
     let modules = script.modules(0);
     let mut settled = Simulation::new(cluster.clone(), modules.clone(), Workloads::default(), 0);
     settled.observe(script.scenario.observations.clone());
+    settled.take_changes();
     let mut read = BTreeSet::new();
     settled.run(cluster.now, MAX_ROUNDS, |_, happenings| {
         for happening in happenings {
@@ -80,9 +90,12 @@ pub(super) fn survey(script: &Script, expired: &(dyn Fn() -> bool + Sync)) -> Su
             }
         }
     });
-    settled.take_changes();
 
-    let mut survey = Survey::default();
+    let changes = settled.take_changes();
+    let mut survey = Survey {
+        namesakes: changes.iter().filter_map(Namesake::of).collect(),
+        ..Survey::default()
+    };
     for object in cluster.objects().iter() {
         let key = object.key();
         let list = if is_owner(object, &modules) {
@@ -124,6 +137,11 @@ pub(super) fn survey(script: &Script, expired: &(dyn Fn() -> bool + Sync)) -> Su
             sample,
             end: OnceLock::new(),
         };
+        if is_owner {
+            let switches = prober.switches();
+            survey.edits.extend(switches.clone());
+            survey.switches.extend(switches);
+        }
         let try_field = |(index, field)| {
             if index < MAX_FIELDS && !expired() {
                 prober.edits(field)
@@ -214,6 +232,20 @@ impl Prober<'_> {
         edits
     }
 
+    /// The edits that give the sample the labels of a selector, and have an effect.
+    fn switches(&self) -> Vec<Edit> {
+        let metadata = Field::root(&Value::Null).inner(Step::Key("metadata".into()));
+        let field = metadata.inner(Step::Key("labels".into()));
+        let mut edits = Vec::new();
+        for more in &self.hints.labels {
+            let mut labels = field.value(self.sample).clone();
+            json_patch::merge(&mut labels, &json!(more));
+            edits.extend(self.try_value(&field, labels));
+        }
+        edits.retain(|edit| !edit.effect.is_empty());
+        edits
+    }
+
     /// The valid new owners with another value in `field`, and whether each ends otherwise than the sample.
     fn variants(&self, script: &Script, field: &Field<'_>) -> Vec<(Variant, bool)> {
         let current = field.value(self.sample);
@@ -227,7 +259,7 @@ impl Prober<'_> {
                 let variant = Variant {
                     target: self.key.clone(),
                     field: field.name(),
-                    object,
+                    object: without_last_applied(&object),
                 };
                 variants.push((
                     variant,
@@ -274,6 +306,9 @@ impl Prober<'_> {
 
     /// None if the server refuses the edit, or stores nothing new for it.
     fn try_value(&self, field: &Field<'_>, value: Value) -> Option<Edit> {
+        let turns_off = self
+            .hints
+            .turns_off(field, field.value(self.sample), &value);
         let edited = field.with(self.sample, value)?;
         let patch = merge_patch(self.sample, &edited)?;
         let mut simulation = self.settled.clone();
@@ -287,7 +322,8 @@ impl Prober<'_> {
         }
 
         simulation.run(simulation.cluster().now, MAX_ROUNDS, |_, _| {});
-        let mut effect = writes(&mut simulation);
+        let changes = simulation.take_changes();
+        let mut effect = writes(&changes);
         let (before, after) = (outcomes(self.settled), outcomes(&simulation));
         effect.extend(before.symmetric_difference(&after).cloned());
         let is_secret =
@@ -303,14 +339,16 @@ impl Prober<'_> {
             patch,
             effect,
             is_refused: simulation.engine().troubles().next().is_some(),
+            turns_off,
+            namesakes: changes.iter().filter_map(Namesake::of).collect(),
         })
     }
 }
 
 /// What modules have written that is not routine.
-fn writes(simulation: &mut Simulation) -> BTreeSet<String> {
+fn writes(changes: &[Change]) -> BTreeSet<String> {
     let mut writes = BTreeSet::new();
-    for change in simulation.take_changes() {
+    for change in changes {
         if change.by.is_none() || change.is_event() {
             continue;
         }

@@ -7,8 +7,10 @@ use trimtab_conventions::rollout;
 use trimtab_engine::Secrets;
 use trimtab_model::{Key, Pattern, Request, Verb, write};
 
+use super::namesakes::Namesake;
 use super::probe::{Edit, Survey, Variant};
 use super::values;
+use crate::as_new::without_last_applied;
 use crate::script::{Script, USER};
 
 /// The most stories of one edit, and of two.
@@ -18,6 +20,8 @@ const MAX_PAIRS: usize = 60;
 const MAX_IDLE: usize = 400;
 /// The most edits, each with another effect, that are also tried under faults.
 const MAX_FAULTED: usize = 6;
+/// The most stories of a user's object with a child's name.
+const MAX_NAMESAKES: usize = 40;
 /// The longest names that a label's value and a DNS subdomain can have.
 const LONG_NAMES: [usize; 2] = [63, 253];
 
@@ -33,8 +37,10 @@ pub(super) enum Weight {
 pub(super) struct Story {
     pub name: String,
     pub steps: Vec<Value>,
-    /// Whether every spec in it is a sample's own, so that no owner should fail.
+    /// Whether every spec in it is a sample's own, or only turns a rule off, so that no owner should fail.
     pub has_good_specs: bool,
+    /// Whether an owner may fail for its name, which is only a warning.
+    pub has_long_names: bool,
     pub weight: Weight,
 }
 
@@ -94,6 +100,9 @@ pub(super) fn write(script: &Script, survey: &Survey, seed: u64) -> Vec<Story> {
         );
     }
     writer.add_pairs(seed);
+    writer.add_switches();
+    writer.add_namesakes();
+    writer.add_owners_of_inputs();
     writer.stories
 }
 
@@ -125,6 +134,7 @@ impl Writer<'_> {
             name: name.into(),
             steps,
             has_good_specs: false,
+            has_long_names: false,
             weight,
         })
     }
@@ -135,7 +145,7 @@ impl Writer<'_> {
 
     /// The step that applies a copy of the sample at `sample` as `key`.
     fn apply(&self, sample: &Key, key: &Key) -> Value {
-        let mut object = self.sample(sample).clone();
+        let mut object = without_last_applied(self.sample(sample));
         json_patch::merge(&mut object, &write::identity(key));
         // A saved scenario must not hold a real Secret's values.
         if Secrets::is_secret(&key.kind)
@@ -250,7 +260,9 @@ impl Writer<'_> {
                     owner.kind.name
                 );
                 steps.push(delete(&a));
-                self.add(&name, steps, Weight::NoFault).has_good_specs = true;
+                let story = self.add(&name, steps, Weight::NoFault);
+                story.has_good_specs = true;
+                story.has_long_names = true;
             }
         }
     }
@@ -288,7 +300,8 @@ impl Writer<'_> {
                 &format!("{field} of {target} is edited and put back"),
                 vec![there.clone(), back],
                 Weight::NoFault,
-            );
+            )
+            .has_good_specs = edit.turns_off;
             if index >= new.len() {
                 continue;
             }
@@ -310,6 +323,76 @@ impl Writer<'_> {
                 );
             }
         }
+    }
+
+    /// A policy must end well even if its host fails on the way.
+    fn add_switches(&mut self) {
+        for edit in self.survey.switches.iter().take(MAX_FAULTED) {
+            let target = &edit.target;
+            self.add(
+                &format!("{target} has the labels of a selector for a while"),
+                vec![patch(target, &edit.patch), patch(target, &edit.undo)],
+                Weight::OneFault,
+            );
+        }
+    }
+
+    /// A user's object is there first, and a module then wants its name for a while.
+    fn add_namesakes(&mut self) {
+        let survey = self.survey;
+        let mut stories = Vec::new();
+        for namesake in &survey.namesakes {
+            let Namesake { key, owner, .. } = namesake;
+            let effect = format!("{} deleted", key.kind.name);
+            let mut edits = survey.edits.iter();
+            if let Some(edit) = edits.find(|it| it.target == *owner && it.effect.contains(&effect))
+            {
+                let (off, on) = (patch(owner, &edit.patch), patch(owner, &edit.undo));
+                stories.push((key, vec![off.clone(), namesake.apply(), on, off]));
+            }
+            if survey.owners.contains(owner) {
+                let back = self.apply(owner, owner);
+                let steps = vec![delete(owner), namesake.apply(), back, delete(owner)];
+                stories.push((key, steps));
+            }
+        }
+
+        let mut known = BTreeSet::from_iter(survey.namesakes.iter().map(|own| &own.key));
+        for edit in &survey.edits {
+            for namesake in edit.namesakes.iter().filter(|own| known.insert(&own.key)) {
+                let [on, off] = [&edit.patch, &edit.undo].map(|it| patch(&edit.target, it));
+                stories.push((&namesake.key, vec![namesake.apply(), on, off]));
+            }
+        }
+
+        for (key, steps) in stories.into_iter().take(MAX_NAMESAKES) {
+            self.add(&format!("a user has made {key}"), steps, Weight::NoFault);
+        }
+    }
+
+    /// A policy that copies an object into namespaces meets the namespace of the original.
+    fn add_owners_of_inputs(&mut self) {
+        let survey = self.survey;
+        let mut owners = survey.owners.iter();
+        let Some(sample) = owners.find(|own| own.kind.is("", "Namespace") && self.has_labels(own))
+        else {
+            return;
+        };
+        let mut names = BTreeSet::from_iter(survey.inputs.iter().map(|key| &*key.namespace));
+        names.remove("");
+        for name in names {
+            let namespace = sample.kind.key("", name);
+            let leave = patch(&namespace, &json!({"metadata": {"labels": null}}));
+            self.add(
+                &format!("{namespace} is like {sample} for a while"),
+                vec![self.apply(sample, &namespace), leave],
+                Weight::NoFault,
+            );
+        }
+    }
+
+    fn has_labels(&self, key: &Key) -> bool {
+        self.sample(key)["metadata"]["labels"].is_object()
     }
 
     fn add_pairs(&mut self, seed: u64) {

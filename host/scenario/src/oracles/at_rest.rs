@@ -9,6 +9,7 @@ use trimtab_engine::{Engine, Module, Secrets, Standing};
 use trimtab_model::{Key, Object, text};
 
 use super::comparable::Uids;
+use super::harm::leaves_of_field;
 use super::{Ledger, Maker};
 use crate::as_new::is_owner;
 use crate::format::Oracle;
@@ -16,6 +17,9 @@ use crate::fresh::{End, Present};
 use crate::leaves;
 use crate::outside::EDITED;
 use crate::violation::Violation;
+
+/// On a child that is neither pruned nor collected.
+const RETAINED: &str = "trimtab.dev/retained";
 
 const MAX_FIELDS_SHOWN: usize = 6;
 const MAX_VALUE_BYTES: usize = 120;
@@ -36,6 +40,12 @@ pub(crate) fn check_at_rest(
         fresh: present.fresh_end(),
         modules: present.script.modules(present.steps_done),
     };
+    if scenario.asks(Oracle::NoHarm) {
+        rest.check_twins()?;
+        if present.steps_done == scenario.steps.len() {
+            ledger.harm.check_takeovers()?;
+        }
+    }
     if scenario.asks(Oracle::NoFailure) {
         rest.check_failures()?;
     }
@@ -72,6 +82,10 @@ impl Rest<'_> {
 
     /// Whether the module that made the object never means to remove it, or has itself been removed.
     fn is_left_behind(&self, key: &Key) -> bool {
+        let object = self.present.objects.get(key);
+        if object.is_some_and(|object| object.annotation(RETAINED).is_some()) {
+            return true;
+        }
         let module = self
             .ledger
             .made
@@ -80,8 +94,51 @@ impl Rest<'_> {
         module.is_none_or(|module| module.manifest.history.outlive.contains(&key.kind))
     }
 
+    /// A policy has stopped holding for a field if a new object with the same edits keeps its user's value there.
+    fn check_twins(&self) -> Result<(), Violation> {
+        for (key, twin) in &self.ledger.harm.twins {
+            let (Some(own), Some(new)) = (self.present.objects.get(key), self.fresh.get(key))
+            else {
+                continue;
+            };
+            if twin.borrowed.is_empty() || trouble_of(self.engine, key).is_some() {
+                continue;
+            }
+            let [written, own, new] = [&twin.object, own, new].map(|it| leaves::of(&it.value()));
+
+            let (mut wanted, mut found) = (leaves::Leaves::new(), leaves::Leaves::new());
+            for (field, name) in &twin.borrowed {
+                let mut modules = self.modules.iter();
+                let can_undo = modules.any(|it| it.writes_as == *name && self.is_at_work(it, key));
+                let as_written = leaves_of_field(&written, field);
+                if can_undo && leaves_of_field(&new, field) == as_written {
+                    wanted.extend(as_written);
+                    found.extend(leaves_of_field(&own, field));
+                }
+            }
+            let details = self.differences(key, "as its users wrote it", &wanted, &found);
+            if !details.is_empty() {
+                let title = "a policy that has stopped holding leaves a user's object changed";
+                return Err(Violation::of(Oracle::NoHarm, title, details));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether `module` decides about a new object at `key`, and without an error.
+    fn is_at_work(&self, module: &Module, key: &Key) -> bool {
+        self.fresh.get(key).is_some_and(|new| {
+            module.standing(new) == Some(Standing::Active)
+                && !module.is_paused_for(new)
+                && trouble_of(self.fresh.simulation.engine(), key).is_none()
+        })
+    }
+
     fn check_failures(&self) -> Result<(), Violation> {
         for trouble in self.engine.troubles() {
+            if self.fresh.blocked.contains(&trouble.object) {
+                continue;
+            }
             if !self
                 .present
                 .objects
@@ -274,6 +331,7 @@ impl Rest<'_> {
                     let set_once = self.fresh.set_once.get(key).map_or(&[][..], Vec::as_slice);
                     self.differences(
                         key,
+                        "for a new owner",
                         &new_uids.comparable(new, set_once),
                         &own_uids.comparable(own, set_once),
                     )
@@ -296,7 +354,14 @@ impl Rest<'_> {
         Ok(())
     }
 
-    fn differences(&self, key: &Key, new: &leaves::Leaves, own: &leaves::Leaves) -> Vec<String> {
+    /// `whose` says what `new` is.
+    fn differences(
+        &self,
+        key: &Key,
+        whose: &str,
+        new: &leaves::Leaves,
+        own: &leaves::Leaves,
+    ) -> Vec<String> {
         let mut details = Vec::new();
         // A field that an outsider has taken is no longer the module's to remove.
         let is_outsiders = |value: Option<&Value>| {
@@ -306,7 +371,7 @@ impl Rest<'_> {
             .filter(|(_, new, own)| new.is_some() || !is_outsiders(*own));
         for (path, new, own) in differences.take(MAX_FIELDS_SHOWN) {
             if details.is_empty() {
-                details.push(format!("{key} differs (- for a new owner, + here):"));
+                details.push(format!("{key} differs (- {whose}, + here):"));
             }
             for (sign, value) in [("-", new), ("+", own)] {
                 details

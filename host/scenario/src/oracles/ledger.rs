@@ -8,6 +8,7 @@ use trimtab_engine::{Decision, Snapshot};
 use trimtab_memory::Change;
 use trimtab_model::{Key, Object};
 
+use super::harm::Harm;
 use crate::format::Oracle;
 use crate::leaves::{self, Leaves};
 use crate::script::Script;
@@ -51,6 +52,8 @@ pub(crate) struct Ledger {
     writers: OrdMap<(Key, String), Arc<str>>,
     /// Each Job that has succeeded, with its owner's uid and generation.
     succeeded: OrdSet<(Key, String, Option<i64>)>,
+    /// What they have done to the other objects.
+    pub harm: Harm,
 }
 
 impl Ledger {
@@ -73,6 +76,9 @@ impl Ledger {
             }
         }
 
+        if script.scenario.asks(Oracle::NoHarm) && !self.made.contains_key(&change.key) {
+            self.harm.record(change)?;
+        }
         if let Some(maker) = Maker::of(change) {
             self.made.insert(change.key.clone(), maker);
         }

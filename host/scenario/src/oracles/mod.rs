@@ -2,8 +2,11 @@
 
 mod at_rest;
 mod comparable;
+mod harm;
 mod ledger;
 mod stale;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use at_rest::check_at_rest;
 pub(crate) use ledger::{Ledger, Maker};

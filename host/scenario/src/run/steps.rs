@@ -56,9 +56,15 @@ impl<B: Backend> Run<'_, B> {
         };
 
         for request in requests {
-            if let Err(refusal) = self.backend.request(&request)? {
-                return self.fail_step(step, format!("{}: {refusal}", request.target));
-            }
+            let before = self.backend.objects().get(&request.target).cloned();
+            let after = match self.backend.request(&request)? {
+                Ok(after) => after,
+                Err(refusal) => {
+                    return self.fail_step(step, format!("{}: {refusal}", request.target));
+                }
+            };
+            let (harm, catalog) = (&mut self.state.ledger.harm, &self.script.catalog);
+            harm.follow(catalog, &request, before.as_ref(), after.as_ref());
             self.state.user_objects.record(&request);
         }
         Ok(())

@@ -1,0 +1,128 @@
+//! `noHarm` on modules that change a ConfigMap's `data.size` while it has the label `big`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use trimtab_engine::{
+    Access, Action, Fault, Input, Limits, Logic, Manifest, Module, Operation, Permission, Plan,
+    Scope, View,
+};
+use trimtab_files::{Document, Lines, Place};
+use trimtab_model::schema::Catalog;
+use trimtab_model::{Kind, Verb};
+
+use crate::{Scenario, Script, play};
+
+/// Gives the write for a ConfigMap, by whether it has the label.
+struct Writer(fn(bool) -> Verb);
+
+impl Logic for Writer {
+    fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View) {
+        let verb = self.0(input.object.label("big").is_some());
+        let write = Operation::Write {
+            verb,
+            status: false,
+        };
+        let plan = Plan {
+            actions: vec![Action::new(input.object.key().clone(), write)],
+            ..Plan::default()
+        };
+        (Ok(plan), view)
+    }
+}
+
+/// What the oracle says once the user's size `s` has met the label and `edits`, and the label has gone.
+fn findings(write: fn(bool) -> Verb, edits: &[Value]) -> Vec<String> {
+    let label = |value: Value| json!({"metadata": {"labels": {"big": value}}});
+    let mut steps = Vec::new();
+    for mut patch in [&[label(json!("yes"))], edits, &[label(Value::Null)]].concat() {
+        patch["kind"] = "ConfigMap".into();
+        steps.push(json!({"patch": patch}));
+    }
+    let value = json!({
+        "apiVersion": "trimtab.dev/v1",
+        "kind": "Scenario",
+        "modules": [],
+        "oracles": ["noHarm"],
+        "steps": steps,
+    });
+    let place = Place::file("test");
+    let lines = Lines::all_at(place.clone());
+    let scenario = Scenario::read(Document { value, place }, lines, Path::new("test")).unwrap();
+
+    let kind = Kind::new("v1", "ConfigMap");
+    let key = kind.key("default", "a");
+    let mut object = trimtab_model::write::identity(&key);
+    object["data"] = json!({"size": "s"});
+    let manifest = Manifest {
+        reconciles: vec![Access {
+            scope: Scope::all(kind),
+            writes: [Permission::Patch].into(),
+        }],
+        ..Manifest::default()
+    };
+    let module = Module::new("m", Arc::new(Writer(write)), manifest, Limits::default());
+    let modules = BTreeMap::from([(0, vec![Arc::new(module)])]);
+    let script = Script::new(scenario, Catalog::default(), vec![(key, object)], modules);
+
+    let violation = play(&script, &[], 0).result.err();
+    violation.map(|found| found.details).unwrap_or_default()
+}
+
+fn size(size: &str) -> Value {
+    json!({"data": {"size": size}})
+}
+
+/// The patch that sets the size, and writes or removes the record of a mutation.
+fn recorded(value: &str, record: Value) -> Verb {
+    let mut patch = size(value);
+    patch["metadata"] = json!({"annotations": {"mutations.trimtab.dev/m": record}});
+    Verb::MergePatch(patch)
+}
+
+fn apply_while_big(is_big: bool) -> Verb {
+    let body = if is_big { size("xl") } else { json!({}) };
+    Verb::Apply { body, force: true }
+}
+
+fn never_undo(is_big: bool) -> Verb {
+    match is_big {
+        true => recorded("xl", json!("s")),
+        false => Verb::MergePatch(json!({})),
+    }
+}
+
+#[test]
+fn an_apply_that_gives_up_a_users_field_loses_its_value() {
+    assert_eq!(findings(apply_while_big, &[])[1..], [r#"- data.size: "s""#]);
+}
+
+#[test]
+fn a_mutation_must_go_back_to_the_users_last_value() {
+    assert_eq!(
+        findings(never_undo, &[size("m")])[1..],
+        [r#"- data.size: "m""#, r#"+ data.size: "xl""#]
+    );
+}
+
+#[test]
+fn a_mutation_that_is_undone_is_no_harm() {
+    let undo = |is_big| match is_big {
+        true => recorded("xl", json!("s")),
+        false => recorded("s", Value::Null),
+    };
+    assert_eq!(findings(undo, &[]), [""; 0]);
+}
+
+#[test]
+fn a_plain_patch_is_meant_to_last() {
+    let patch = |is_big| Verb::MergePatch(if is_big { size("xl") } else { json!({}) });
+    assert_eq!(findings(patch, &[]), [""; 0]);
+}
+
+#[test]
+fn an_edit_that_leaves_no_sign_need_not_win() {
+    assert_eq!(findings(apply_while_big, &[size("xl")]), [""; 0]);
+}

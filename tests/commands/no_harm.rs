@@ -1,0 +1,142 @@
+//! The oracle `noHarm` on policies that once destroyed users' objects, and on some whose job is to change them.
+
+use serde_json::{Value, json};
+use trimtab_testkit::{Output, Scratch, Trimtab, documents};
+
+const SHOP: &str = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: shop}
+spec:
+  replicas: 3
+  selector: {matchLabels: {app: shop}}
+  template:
+    metadata: {labels: {app: shop}}
+    spec:
+      containers:
+        - {name: server, image: 'server:1', resources: {limits: {cpu: 500m}}}
+        - {name: logs, image: 'logs:1'}
+";
+
+const ACCOUNT: &str = "
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: robot, annotations: {access: full}}
+";
+
+const PASSWORD: &str = "
+match: {apiVersion: v1, kind: ServiceAccount, name: robot}
+rules:
+  - name: password
+    generate: {apiVersion: v1, kind: Secret, metadata: {name: login}}
+    passwords: [{key: password}]
+";
+
+fn module(config: &str) -> Value {
+    json!({
+        "apiVersion": "trimtab.dev/v1",
+        "kind": "ReconcileModule",
+        "metadata": {"name": "policy"},
+        "spec": {"source": "builtin:rules", "config": documents(config)[0]},
+    })
+}
+
+fn check(module: &Value, samples: &str) -> Output {
+    let scratch = Scratch::default();
+    let module = scratch.file("module.yaml", module.to_string());
+    let samples = scratch.file("samples.yaml", samples);
+    Trimtab::new(["check", "--depth=1", "-m", &module, "-f", &samples])
+        .folder(scratch.path(""))
+        .run()
+}
+
+#[test]
+fn a_container_outlasts_a_variable_that_a_selector_gave_it() {
+    let config = "
+match: {apiVersion: apps/v1, kind: Deployment, selector: 'trace in (on), stage'}
+rules:
+  - name: trace
+    mutate: {spec: {template: {spec: {containers: [{name: server, env: [{name: TRACE, value: all}]}]}}}}
+";
+    check(&module(config), SHOP).exits(0);
+}
+
+#[test]
+fn values_go_back_when_a_condition_ends() {
+    let config = "
+match: {apiVersion: apps/v1, kind: Deployment}
+when: object.metadata.?annotations[?'example.com/load'].orValue('') == 'high'
+rules:
+  - name: more
+    mutate: {spec: {replicas: 9, template: {spec: {containers: [{name: server, resources: {limits: {cpu: '4'}}}]}}}}
+";
+    check(&module(config), SHOP).exits(0);
+}
+
+#[test]
+fn a_users_secret_with_a_childs_name_stays() {
+    check(&module(PASSWORD), ACCOUNT).exits(0);
+}
+
+#[test]
+fn a_child_that_a_sample_blocks_is_no_failure() {
+    let namesake =
+        "{apiVersion: v1, kind: Secret, metadata: {name: login}, stringData: {own: mine}}";
+    check(&module(PASSWORD), &format!("{ACCOUNT}---\n{namesake}")).exits(0);
+}
+
+#[test]
+fn a_namesake_may_be_adopted() {
+    let mut module = module(PASSWORD);
+    module["spec"]["adopt"] = true.into();
+    check(&module, ACCOUNT).exits(0);
+}
+
+#[test]
+fn a_retained_child_is_no_leak() {
+    let config =
+        format!("{PASSWORD}    retain: true\n    when: has(object.metadata.annotations.access)");
+    check(&module(&config), ACCOUNT).exits(0);
+}
+
+#[test]
+fn turning_a_rule_off_must_not_fail_the_others() {
+    let config = |order: &str| {
+        format!(
+            "
+match: {{apiVersion: v1, kind: ServiceAccount, name: robot}}
+rules:
+  - name: token
+    when: object.metadata.annotations.access == 'full'
+    generate: {{apiVersion: v1, kind: Secret, metadata: {{name: token}}}}
+  - name: pointer
+    {order}
+    generate: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: pointer}}, data: {{token: '${{children.token.metadata.name}}'}}}}
+"
+        )
+    };
+    check(&module(&config("after: [token]")), ACCOUNT).exits(0);
+    check(&module(&config("when: ready.token")), ACCOUNT)
+        .exits(1)
+        .prints(r#"{"access":"full2"}"#)
+        .prints("The oracle is noFailure.");
+}
+
+#[test]
+fn what_is_meant_to_last_is_no_harm() {
+    let config = "
+match: {apiVersion: apps/v1, kind: Deployment}
+rules:
+  - name: once
+    when: object.metadata.?labels.stage.orValue('') == 'test'
+    keep: true
+    mutate: {spec: {replicas: 1, template: {spec: {containers: [{name: probe, image: 'probe:1'}]}}}}
+  - name: meanwhile
+    when: object.metadata.?labels.stage.orValue('') == 'test'
+    mutate: {metadata: {labels: {watched: closely}}}
+  - name: sweep
+    when: object.metadata.?labels.stage.orValue('') == 'over'
+    deleteAt: timestamp(object.metadata.creationTimestamp)
+";
+    check(&module(config), SHOP).exits(0);
+}
