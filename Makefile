@@ -9,7 +9,7 @@ STD = $(shell rustc --print sysroot)/lib/rustlib/src/rust
 COMMIT = $(shell rustc -vV | sed -n 's/^commit-hash: //p')
 REMAP = $$(printf -- '--remap-path-prefix=%s=/crates ' $(CRATES)/*) --remap-path-prefix=$(STD)=/rustc/$(COMMIT)
 
-.PHONY: demo dist image examples test lint bench python parity soak oldest schemas cargo-component
+.PHONY: demo dist image examples test lint bench python parity harm soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
@@ -73,6 +73,10 @@ target/python/.installed: tests/requirements.txt
 # Compares the memory cluster with a real server on more requests than `make test` does.
 parity:
 	PARITY_OPERATIONS=12000 PARITY_SCHEMAS=200 cargo test --locked --workspace --test clusters random_
+
+# Random policies over users' objects, which must end as their twins do. `make test` runs 80 rounds.
+harm:
+	HARM_ROUNDS=1000 cargo test --locked --workspace --test clusters no_harm::
 
 # Ten minutes of random edits and faults on an installed host. `make test` strikes with each fault once.
 soak:

@@ -21,6 +21,7 @@ mod generation_gate;
 mod harm;
 mod host;
 mod neighbours;
+mod no_harm;
 mod parity;
 mod previews;
 mod probes;
