@@ -104,6 +104,7 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
             "history",
         ],
     )?;
+    let mutates = options::flag("mutates", mutates)?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
@@ -133,13 +134,13 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
             .map(|seconds| Duration::from_secs(seconds.into())),
         finalizer: manifest.finalizer,
         children: options::children(children, module)?,
-        mutates: mutates == true,
-        mutation_record: (mutates == true).then(|| MUTATIONS.name(module)),
+        mutates,
+        mutation_record: mutates.then(|| MUTATIONS.name(module)),
         defines: options::defines(defines)?,
         crds: options::crds(crds)?,
         history: options::history(history)?,
         fields: options::fields(fields)?,
-        reports_violations: reports_violations == true,
+        reports_violations: options::flag("reportsViolations", reports_violations)?,
         leaving: None,
     })
 }
@@ -316,7 +317,7 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         bindings,
         random,
         independent: action.independent,
-        preflight: preflight == true,
+        preflight: options::flag("preflight", preflight)?,
         role: options::role(child, prune, mutation)?,
         blocked: None,
         leave_alone: options::leave_alone(leave_alone)?,

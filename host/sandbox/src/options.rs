@@ -30,8 +30,14 @@ fn parse<T: DeserializeOwned>(name: &str, option: Value) -> Result<Option<T>, St
         .map_err(|error| format!("the option `{name}` is not valid: {error}"))
 }
 
+/// An option that is true or false. It is false if it is not given.
+pub(crate) fn flag(name: &str, option: Value) -> Result<bool, String> {
+    Ok(parse(name, option)?.unwrap_or_default())
+}
+
+/// A struct that flattens this must deny unknown fields itself.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct KindRef {
     pub api_version: String,
     pub kind: String,
@@ -46,6 +52,7 @@ impl KindRef {
 }
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct ObjectRef {
     #[serde(flatten)]
     pub kind: KindRef,
@@ -84,6 +91,7 @@ impl ObjectRef {
 /// A manifest's `fields`.
 pub(crate) fn fields(option: Value) -> Result<BTreeMap<Kind, Parts>, String> {
     #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
     struct Fields {
         #[serde(flatten)]
         kind: KindRef,
@@ -275,4 +283,38 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         children: view.children()?.iter().map(ObjectRef::of).collect(),
     };
     Ok(serde_json::to_string(&told).expect("its keys are text"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_unknown_key_beside_a_kind_is_refused_by_name() {
+        let with = |mut more: Value| {
+            json_patch::merge(&mut more, &json!({"apiVersion": "v1", "kind": "Secret"}));
+            json!([more])
+        };
+        let kinds = with(json!({"clustr": "edge"}));
+        let kept = with(json!({"name": "a", "clustr": "edge"}));
+        for refusal in [
+            fields(with(json!({"paths": [], "clustr": "edge"}))).err(),
+            children(json!({"kinds": kinds}), "m").err(),
+            defines(kinds.clone()).err(),
+            history(json!({"outlive": kinds})).err(),
+            role(Value::Null, json!({"keep": kept}), Value::Null).err(),
+        ] {
+            assert!(refusal.unwrap().contains("unknown field `clustr`"));
+        }
+    }
+
+    #[test]
+    fn a_flag_must_be_true_or_false() {
+        assert_eq!(flag("preflight", Value::Null), Ok(false));
+        assert_eq!(flag("preflight", true.into()), Ok(true));
+        let refusal = flag("preflight", "true".into()).unwrap_err();
+        assert!(refusal.starts_with("the option `preflight` is not valid"));
+    }
 }

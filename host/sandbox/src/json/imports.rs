@@ -13,6 +13,16 @@ use crate::wit::host::Host as Typed;
 use crate::wit::types as wit;
 use crate::wit_json::{host, probes};
 
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct Query {
+    #[serde(flatten)]
+    kind: KindRef,
+    namespace: Option<String>,
+    selector: Option<String>,
+    owner_uid: Option<String>,
+}
+
 impl host::Host for State {
     fn get(&mut self, target: String) -> Result<String> {
         let target: ObjectRef = parse(&target).map_err(bad_call("get"))?;
@@ -25,15 +35,6 @@ impl host::Host for State {
     }
 
     fn list(&mut self, query: String) -> Result<String> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Query {
-            #[serde(flatten)]
-            kind: KindRef,
-            namespace: Option<String>,
-            selector: Option<String>,
-            owner_uid: Option<String>,
-        }
         let query: Query = parse(&query).map_err(bad_call("list"))?;
         let query = wit::Query {
             kind: query.kind.into(),
@@ -99,5 +100,17 @@ impl probes::Host for State {
             }
         };
         Ok(observation.to_string())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_misspelt_key_does_not_widen_a_query() {
+        let query = r#"{"apiVersion": "v1", "kind": "Pod", "labelSelector": "app=web"}"#;
+        let refusal = parse::<Query>(query).err().unwrap();
+        assert_eq!(refusal, "unknown field `labelSelector`");
     }
 }

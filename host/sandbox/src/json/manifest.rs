@@ -21,6 +21,7 @@ pub(crate) struct Manifest {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(crate) struct Access {
     #[serde(flatten)]
     pub kind: KindRef,
@@ -126,5 +127,25 @@ impl From<KindRef> for wit::KindRef {
             api_version: given.api_version,
             kind: given.kind,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::json::parse;
+
+    fn read(key: &str) -> Result<Manifest, String> {
+        let access = json!({"apiVersion": "v1", "kind": "Pod", key: ["shop"]});
+        parse(&json!({"uses": [access]}).to_string())
+    }
+
+    #[test]
+    fn a_misspelt_key_does_not_widen_an_access() {
+        assert_eq!(read("namespaces").unwrap().uses[0].namespaces, ["shop"]);
+        assert_eq!(
+            read("namespace").err().unwrap(),
+            "uses[0]: unknown field `namespace`"
+        );
     }
 }

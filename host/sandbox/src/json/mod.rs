@@ -24,6 +24,7 @@ use crate::wit::types as wit;
 /// The value of an export's answer, or the error that the module returned.
 pub(crate) fn answer<T: DeserializeOwned>(text: &str) -> Result<T, Fault> {
     #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
     struct Answer<'a> {
         #[serde(borrow)]
         ok: Option<&'a RawValue>,
