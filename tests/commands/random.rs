@@ -1,9 +1,9 @@
-//! Generated secrets.
+//! Generated secrets, and the random bytes that a module cannot draw itself.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use trimtab_testkit::Scratch;
+use trimtab_testkit::{Output, Scratch, Trimtab};
 
-use crate::{item, on_example};
+use crate::{act, item, list, on_example};
 
 fn password(args: &[&str]) -> String {
     let objects = on_example("simulate", "rotating-password")
@@ -53,4 +53,32 @@ fn a_preview_and_a_journal_show_a_symbol() {
             "{file}"
         );
     }
+}
+
+/// Plans with the tests' own module, as if no SDK had built it, and with `section` at its end.
+fn draw_secure_bytes(section: &[u8]) -> Output {
+    let scratch = Scratch::default();
+    let mut module = std::fs::read(scratch.module("unruly")).unwrap();
+    let name = b"trimtab-no-random";
+    while let Some(start) = module.windows(name.len()).position(|own| own == name) {
+        module[start] = b'x';
+    }
+    module.extend(section);
+    let module = scratch.file("plain.wasm", module);
+    Trimtab::new(["plan", "-o", "json", "-f", "-", "-m", &module])
+        .stdin(list(&[act("random")]))
+        .run()
+}
+
+#[test]
+fn secure_bytes_fail_unless_the_module_asks_for_fixed_ones() {
+    draw_secure_bytes(b"")
+        .exits(1)
+        .logs("it asked for secure random bytes");
+
+    let [first, again] = [(); 2].map(|()| {
+        let output = draw_secure_bytes(b"\0\x15\x14trimtab-fixed-random").exits(0);
+        output.json()["decisions"][0]["reason"].to_string()
+    });
+    assert!(first.contains("Ok(") && first == again, "{first} {again}");
 }

@@ -111,12 +111,12 @@ impl Component {
         let failed = |cause| LoadError::Call("info", cause);
         let info = match &self.guest {
             Guest::Typed(guest) => self.ask("info", limits, |store| {
-                let instance = guest.instantiate(&mut *store)?;
+                let instance = start(store, |store| guest.instantiate(store))?;
                 instance.trimtab_reconcile_guest().call_info(store)
             })?,
             Guest::Json(guest) => {
                 let answer = self.ask("info", limits, |store| {
-                    let instance = guest.instantiate(&mut *store)?;
+                    let instance = start(store, |store| guest.instantiate(store))?;
                     instance.trimtab_reconcile_json_guest().call_info(store)
                 })?;
                 json::info(&answer).map_err(|fault| failed(fault.message))?
@@ -136,13 +136,13 @@ impl Component {
         let failed = |cause| LoadError::Call("describe", cause);
         let manifest = match &self.guest {
             Guest::Typed(guest) => self.ask("describe", limits, |store| {
-                let instance = guest.instantiate(&mut *store)?;
+                let instance = start(store, |store| guest.instantiate(store))?;
                 let exports = instance.trimtab_reconcile_guest();
                 exports.call_describe(store, &config.to_owned())
             })?,
             Guest::Json(guest) => {
                 let answer = self.ask("describe", limits, |store| {
-                    let instance = guest.instantiate(&mut *store)?;
+                    let instance = start(store, |store| guest.instantiate(store))?;
                     let exports = instance.trimtab_reconcile_json_guest();
                     exports.call_describe(store, config)
                 })?;
@@ -187,7 +187,7 @@ impl Component {
         call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
     ) -> (Result<T, Fault>, State) {
         let limits = state.limits;
-        state.random_requests_left = self.outline.random_requests();
+        state.wants_fixed_random = self.outline.wants_fixed_random;
         let mut store = Store::new(&self.engine, state);
         store.limiter(|state| state);
         // This caps what the guest can make the host copy out of it at once, the plan included.
@@ -205,7 +205,7 @@ impl Component {
             Guest::Typed(guest) => {
                 let request = convert::request(input, options::request(input, held(view))?);
                 let answer = self.decide(input, view, |store| {
-                    let instance = guest.instantiate(&mut *store)?;
+                    let instance = start(store, |store| guest.instantiate(store))?;
                     instance
                         .trimtab_reconcile_guest()
                         .call_reconcile(store, &request)
@@ -217,7 +217,7 @@ impl Component {
                 let request = json::request(input, held(view))?;
                 let object = input.module.manifest.show(&input.object);
                 let answer = self.decide(input, view, |store| {
-                    let instance = guest.instantiate(&mut *store)?;
+                    let instance = start(store, |store| guest.instantiate(store))?;
                     let exports = instance.trimtab_reconcile_json_guest();
                     exports.call_reconcile(store, &request, &object, &input.module.config)
                 })?;
@@ -226,7 +226,7 @@ impl Component {
             Guest::Webhook(guest) => {
                 let post = |view: &mut Option<View>, path: &str, request: &Value| {
                     let answer = self.decide(input, view, |store| {
-                        let instance = guest.instantiate(&mut *store)?;
+                        let instance = start(store, |store| guest.instantiate(store))?;
                         let exports = instance.trimtab_reconcile_json_webhook();
                         exports.call_post(store, path, &request.to_string())
                     })?;
@@ -244,6 +244,17 @@ impl Logic for Component {
         let plan = self.plan(input, &mut view);
         (plan, view.expect(GIVEN_BACK))
     }
+}
+
+/// Instantiates a module. Go's runtime seeds itself meanwhile, before any of the module's own code runs.
+fn start<T>(
+    store: &mut Store<State>,
+    instantiate: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+) -> wasmtime::Result<T> {
+    store.data_mut().may_seed = true;
+    let instance = instantiate(store);
+    store.data_mut().may_seed = false;
+    instance
 }
 
 fn link(

@@ -16,8 +16,8 @@ const OTHER_IMPORTS: [&str; 3] = [
     "trimtab:reconcile/types@0.1.0",
     "trimtab:reconcile-json/host@0.1.0",
 ];
-/// With a custom section of this name, the Rust SDK asks for secure random bytes to be refused.
-const NO_RANDOM_SECTION: &str = "trimtab-no-random";
+/// With a custom section of this name, a module asks for fixed bytes in place of secure random ones.
+const FIXED_RANDOM_SECTION: &str = "trimtab-fixed-random";
 
 /// Which interface a module exports.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub(crate) struct Outline {
     pub imports: Vec<String>,
     pub exports: Vec<String>,
     pub interface: Interface,
-    has_no_random_section: bool,
+    pub wants_fixed_random: bool,
 }
 
 impl Outline {
@@ -63,7 +63,7 @@ impl Outline {
             imports: Vec::new(),
             exports: Vec::new(),
             interface: Interface::Typed,
-            has_no_random_section: false,
+            wants_fixed_random: false,
         };
         // What a nested component imports comes from the outer one.
         let mut nesting = Vec::new();
@@ -82,8 +82,8 @@ impl Outline {
                         outline.exports.push(export?.name.name.into());
                     }
                 }
-                Payload::CustomSection(section) if section.name() == NO_RANDOM_SECTION => {
-                    outline.has_no_random_section = true;
+                Payload::CustomSection(section) if section.name() == FIXED_RANDOM_SECTION => {
+                    outline.wants_fixed_random = true;
                 }
                 _ => {}
             }
@@ -97,17 +97,6 @@ impl Outline {
             World::Live
         } else {
             World::Pure
-        }
-    }
-
-    /// How many requests for secure random bytes one call may make.
-    pub fn random_requests(&self) -> u32 {
-        match self.interface {
-            Interface::Typed if self.has_no_random_section => 0,
-            // It may have been built for a release that gave it the same bytes each time.
-            Interface::Typed => u32::MAX,
-            // Go's runtime seeds itself as it starts.
-            Interface::Json | Interface::Webhook => 1,
         }
     }
 }

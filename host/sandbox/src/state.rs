@@ -27,7 +27,10 @@ pub(crate) struct State {
     /// The monotonic clock, which only a timer moves.
     pub elapsed_ns: u64,
     pub random: fastrand::Rng,
-    pub random_requests_left: u32,
+    /// Whether a request for secure random bytes gets fixed ones, instead of failing the call.
+    pub wants_fixed_random: bool,
+    /// Whether a language's runtime may still make the one request with which it seeds itself.
+    pub may_seed: bool,
     output: Output,
     memory: usize,
     host_work: u64,
@@ -44,7 +47,8 @@ impl State {
             // Go takes zero for a broken clock.
             elapsed_ns: 1,
             random,
-            random_requests_left: 0,
+            wants_fixed_random: false,
+            may_seed: false,
             output: Output::default(),
             memory: 0,
             host_work: 0,

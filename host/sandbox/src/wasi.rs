@@ -16,7 +16,9 @@ const STDOUT: u32 = 1;
 const STDERR: u32 = 2;
 
 const NO_RANDOM: &str = "it asked for secure random bytes, which a module does not have; \
-    have the host put a random value into a Secret, with the action's random binding";
+    have the host put a random value into a Secret, with the action's random binding; \
+    if the same bytes in every decision will do, as for a hash's seed, ask for them with \
+    the Rust SDK's feature `fixed-random` or a custom section `trimtab-fixed-random`";
 
 type Context<'a> = StoreContextMut<'a, State>;
 
@@ -114,7 +116,7 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
                 },))
             })
         }
-        "random/random" => random(instance, "get-random", spend_random_request),
+        "random/random" => random(instance, "get-random", admit_secure_request),
         "random/insecure" => random(instance, "get-insecure-random", |_| Ok(())),
         "random/insecure-seed" => constant(instance, "insecure-seed", || (0u64, 0u64)),
         "io/poll" => {
@@ -158,12 +160,12 @@ fn wait_until(state: &mut State, instant: u64) -> Result<(Handle,)> {
     Ok((Handle::new_own(0),))
 }
 
-fn spend_random_request(state: &mut State) -> Result<()> {
-    let Some(left) = state.random_requests_left.checked_sub(1) else {
-        return Err(Fault::new(NO_RANDOM).into());
-    };
-    state.random_requests_left = left;
-    Ok(())
+fn admit_secure_request(state: &mut State) -> Result<()> {
+    let is_seeding = std::mem::take(&mut state.may_seed);
+    if is_seeding || state.wants_fixed_random {
+        return Ok(());
+    }
+    Err(Fault::new(NO_RANDOM).into())
 }
 
 /// Defines `PREFIX-bytes` and `PREFIX-u64`, which answer if `admit` does.

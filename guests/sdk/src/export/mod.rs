@@ -63,19 +63,19 @@ macro_rules! export {
         #[cfg(target_family = "wasm")]
         #[allow(unsafe_code)]
         const _: () = {
-            $crate::refuse_random!();
+            $crate::random_section!();
     $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
         };
     };
 }
 
-/// Has the host fail each request for secure random bytes, which would be the same in every call.
+/// Has a host of 0.2.0 fail each request for secure random bytes. Later hosts do so unasked.
 ///
 /// On WASI preview 1 the standard library makes such a request itself, for its hash maps.
 #[doc(hidden)]
 #[macro_export]
 #[cfg(not(feature = "fixed-random"))]
-macro_rules! refuse_random {
+macro_rules! random_section {
     () => {
         #[cfg(target_env = "p2")]
         #[unsafe(link_section = "trimtab-no-random")]
@@ -84,11 +84,16 @@ macro_rules! refuse_random {
     };
 }
 
+/// Has the host answer each request for secure random bytes, with the same ones in every call.
 #[doc(hidden)]
 #[macro_export]
 #[cfg(feature = "fixed-random")]
-macro_rules! refuse_random {
-    () => {};
+macro_rules! random_section {
+    () => {
+        #[unsafe(link_section = "trimtab-fixed-random")]
+        #[used]
+        static FIXED_RANDOM: [u8; 1] = [1];
+    };
 }
 
 pub(crate) fn config<C: DeserializeOwned>(json: &str) -> Result<C> {
