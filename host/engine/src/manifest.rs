@@ -33,6 +33,8 @@ pub struct Manifest {
     pub crds: Vec<Value>,
     /// The only parts that it is shown of some kinds.
     pub fields: BTreeMap<Kind, Parts>,
+    /// The reconciled kinds whose objects are not woken by a change to their own status alone.
+    pub ignores_status_of: BTreeSet<Kind>,
     /// Whether its plans may have violations.
     pub reports_violations: bool,
     /// What `check` should not hold against it.
@@ -376,6 +378,23 @@ impl Manifest {
         !writes_status
             && catalog.get(kind).status
             && before.differs_only_in_status_outside(after, shown)
+    }
+
+    /// Whether a change is only to the status of an object that it is not to wake.
+    pub(crate) fn ignores(&self, before: &Object, after: &Object) -> bool {
+        if !self.ignores_status_of.contains(&after.key().kind) || after.is_deleting() {
+            return false;
+        }
+        let [mut old, mut new] = before.differing_parts(after);
+        let has_new_status = old["status"] != new["status"];
+        for version in [&mut old, &mut new] {
+            version["status"] = Value::Null;
+            // With no subresource, a new status is a new generation too.
+            for field in ["resourceVersion", "generation"] {
+                version["metadata"][field] = Value::Null;
+            }
+        }
+        has_new_status && old == new
     }
 
     pub(crate) fn may_list(&self, kind: &Kind, namespace: &str) -> bool {

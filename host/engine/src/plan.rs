@@ -63,6 +63,9 @@ pub struct Action {
     pub inheritance: Option<Inheritance>,
     /// What people should be told when it is carried out, as of a takeover. The host sets this.
     pub notice: Option<String>,
+    /// For a delete, the object that is to take the target's place. The delete is sent only if the
+    /// server would take that.
+    pub replacement: Option<Value>,
 }
 
 /// What the host makes of an action, beyond sending it.
@@ -182,6 +185,7 @@ impl Action {
             leave_alone: Vec::new(),
             inheritance: None,
             notice: None,
+            replacement: None,
         }
     }
 

@@ -163,6 +163,13 @@ impl Cluster {
             request.guard.broken_by(current.as_ref()),
         ) {
             (Verb::Get, ..) | (Verb::Delete(_), None, _) => Ok(current),
+            // The server judges a new object before it finds that the name is taken.
+            (Verb::Create(_) | Verb::Apply { .. }, Some(_), Some(cause))
+                if request.dry_run && request.guard.absent =>
+            {
+                self.perform(request, None, None)?;
+                Err(RefusalKind::Conflict.because(cause))
+            }
             (_, _, Some(cause)) => Err(RefusalKind::Conflict.because(cause)),
             (Verb::Delete(propagation), Some(object), _) if request.dry_run => {
                 Ok(self.clone().delete(object, *propagation))

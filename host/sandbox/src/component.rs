@@ -151,7 +151,9 @@ impl Component {
                     result => result.map_err(|refusal| refusal.message),
                 }
             }
-            Guest::Webhook(_) => metacontroller::manifest(config),
+            Guest::Webhook(_) => {
+                return metacontroller::manifest(config, module).map_err(LoadError::Config);
+            }
         };
         convert::manifest(manifest.map_err(LoadError::Config)?, module).map_err(failed)
     }

@@ -141,6 +141,7 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         history: options::history(history)?,
         fields: options::fields(fields)?,
         reports_violations: options::flag("reportsViolations", reports_violations)?,
+        ignores_status_of: BTreeSet::new(),
         leaving: None,
     })
 }
@@ -323,6 +324,7 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         leave_alone: options::leave_alone(leave_alone)?,
         inheritance: None,
         notice: None,
+        replacement: None,
     })
 }
 

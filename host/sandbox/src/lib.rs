@@ -13,6 +13,7 @@ mod wasi;
 use std::path::Path;
 
 pub use component::{Component, Info, LoadError, World};
+pub use metacontroller::check_hook_config;
 use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig};
 
 /// The generated types of `trimtab:reconcile@0.1.0`. Only `convert`, `state` and `component` see them.

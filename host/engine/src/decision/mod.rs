@@ -18,6 +18,7 @@ mod preview;
 pub(crate) mod random;
 mod recall;
 mod refusal;
+mod replace;
 mod validate;
 mod view;
 
@@ -36,6 +37,7 @@ pub(crate) use self::history::{WriteHistory, body_digest};
 pub use self::job::Job;
 pub use self::module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
 pub use self::recall::Recall;
+pub(crate) use self::replace::of_replacement;
 pub(crate) use self::view::Guess;
 pub use self::view::{Reads, View};
 use crate::plan::{Action, PolicyViolation};

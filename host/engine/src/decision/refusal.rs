@@ -21,6 +21,9 @@ impl Decision {
         if let Forecast::Refused(refusal) = &step.forecast {
             return Some(refusal.clone());
         }
+        if let Some(refusal) = self.refusal_of_replacement(step) {
+            return Some(refusal);
+        }
         let request = self.request_with_body(step)?;
         let mut earlier_steps = self.changing_steps_before(step);
         let info = catalog_after(&self.catalog, &earlier_steps).get(&request.target.kind);

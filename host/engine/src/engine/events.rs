@@ -80,6 +80,11 @@ impl Engine {
                 Some(object) => self.standing(module, object).is_some(),
                 None => false,
             };
+            if let (Some(before), Some(after)) = (&update.before, &update.after)
+                && module.manifest.ignores(before, after)
+            {
+                continue;
+            }
             // An object that is no longer reconciled is woken too, so that its state is dropped.
             if is_reconciled || self.work.contains_key(&id) {
                 affected.insert(id);

@@ -7,6 +7,7 @@ mod fetch;
 mod guard;
 mod owner;
 mod prepare;
+mod replace;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -50,6 +51,9 @@ enum Awaiting {
     Preflight(usize),
     /// The owner, before the first write to a child.
     Owner,
+    /// Whether the server would accept the replacement of the next step's target, by the trial with
+    /// this number.
+    Replacement(usize),
     /// The patch to managedFields before the next step.
     Takeover(Request),
     /// Whether the server has the Event that this request would create.
@@ -84,6 +88,8 @@ pub(crate) struct Execution {
     pub retry_after: Duration,
     /// The index of the last step whose takeover was sent.
     taken_over: Option<usize>,
+    /// The index of the last step whose replacement has passed its trials.
+    replaceable: Option<usize>,
     /// The target after each step that has ended, for bindings.
     results: Vec<Option<Object>>,
     awaiting: Option<Awaiting>,
@@ -107,6 +113,7 @@ impl Execution {
             waiting_deletes: Vec::new(),
             retry_after: Duration::ZERO,
             taken_over: None,
+            replaceable: None,
             results: Vec::new(),
             awaiting: None,
             owner_check: OwnerCheck::NotAsked,
@@ -136,6 +143,7 @@ impl Execution {
             }
             Some(Awaiting::Preflight(index)) => self.handle_preflight(index, reply, history),
             Some(Awaiting::Owner) => self.handle_owner(reply, history),
+            Some(Awaiting::Replacement(number)) => self.handle_trial(number, reply, history),
             Some(Awaiting::Takeover(request)) => match reply {
                 Ok(after) => {
                     self.taken_over = Some(self.outcomes.len());
@@ -297,6 +305,10 @@ impl Execution {
             if let Some(&(_, message)) = waiting.find(|(index, _)| *index == self.outcomes.len()) {
                 self.fail(FailureCause::Refused, message);
                 continue;
+            }
+
+            if let Some(progress) = self.try_replacement(0) {
+                return progress;
             }
 
             let prepared = self.prepare(history);

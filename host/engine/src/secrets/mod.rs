@@ -93,7 +93,7 @@ impl Secrets {
         }
         for action in actions {
             if Self::is_secret(&action.target.kind)
-                && let Some(body) = action.body()
+                && let Some(body) = action.body().or(action.replacement.as_ref())
             {
                 self.learn(body);
             }

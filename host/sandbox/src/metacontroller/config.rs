@@ -1,13 +1,15 @@
-//! The adapter's config: a CompositeController or a DecoratorController, as Metacontroller takes it.
+//! The adapter's config, and what follows from it: the manifest, the finalizer and the children's marks.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_conventions::object;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Kind, Selector};
 
+use super::controller::{Controller, ControllerKind, ParentRule, Resource, Version, selector};
 use crate::json::manifest::{Access, Children, Manifest, Verb};
 use crate::json::parse;
 use crate::options::KindRef;
@@ -40,6 +42,7 @@ pub(super) fn schema() -> Value {
 }
 
 #[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Config {
     pub controller: Controller,
     #[serde(default)]
@@ -48,127 +51,17 @@ pub(super) struct Config {
     related: Vec<Resource>,
 }
 
-#[derive(Deserialize)]
-pub(super) struct Controller {
-    pub kind: ControllerKind,
-    metadata: Metadata,
-    pub spec: Spec,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-pub(super) enum ControllerKind {
-    CompositeController,
-    DecoratorController,
-}
-
-#[derive(Deserialize)]
-struct Metadata {
-    name: String,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Spec {
-    parent_resource: Option<Resource>,
-    #[serde(default)]
-    resources: Vec<Resource>,
-    #[serde(default, alias = "attachments")]
-    pub child_resources: Vec<Resource>,
-    #[serde(default)]
-    generate_selector: bool,
-    resync_period_seconds: Option<u32>,
-    pub hooks: Hooks,
-}
-
-/// A rule for parents, for children or for related objects. Each uses some of the fields.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) struct Resource {
-    api_version: String,
-    resource: String,
-    pub label_selector: Option<Value>,
-    annotation_selector: Option<AnnotationSelector>,
-    #[serde(default)]
-    pub update_strategy: UpdateStrategy,
-    #[serde(default)]
-    pub namespace: String,
-    #[serde(default)]
-    pub names: Vec<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AnnotationSelector {
-    #[serde(default)]
-    match_annotations: BTreeMap<String, String>,
-    #[serde(default)]
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Deserialize)]
-struct Requirement {
-    key: String,
-    operator: Operator,
-    #[serde(default)]
-    values: Vec<String>,
-}
-
-#[derive(Deserialize)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct UpdateStrategy {
-    pub method: Method,
-    pub status_checks: StatusChecks,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
-pub(super) enum Method {
-    #[default]
-    OnDelete,
-    Recreate,
-    InPlace,
-    RollingRecreate,
-    RollingInPlace,
-}
-
-#[derive(Default, Deserialize)]
-pub(super) struct StatusChecks {
-    #[serde(default)]
-    pub conditions: Vec<BTreeMap<String, String>>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Hooks {
-    pub sync: Hook,
-    pub finalize: Option<Hook>,
-    pub customize: Option<Hook>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Hook {
-    version: Option<String>,
-    webhook: Webhook,
-}
-
-#[derive(Deserialize)]
-struct Webhook {
-    url: Option<String>,
-    path: Option<String>,
-}
-
 impl Config {
     pub fn read(text: &str) -> Result<Self, String> {
-        parse(text)
+        let config: Self = parse(text)?;
+        let Controller { kind, spec, .. } = &config.controller;
+        if *kind == ControllerKind::DecoratorController && spec.generate_selector {
+            return Err("controller.spec.generateSelector: a DecoratorController has none".into());
+        }
+        Ok(config)
     }
 
-    pub fn parents(&self) -> impl Iterator<Item = &Resource> {
+    pub fn parents(&self) -> impl Iterator<Item = &ParentRule> {
         let spec = &self.controller.spec;
         spec.parent_resource.iter().chain(&spec.resources)
     }
@@ -177,7 +70,6 @@ impl Config {
         let Resource {
             api_version,
             resource,
-            ..
         } = rule;
         match self.kinds.get(resource) {
             Some(name) => Ok(Kind::new(api_version, name)),
@@ -196,15 +88,26 @@ impl Config {
         format!("metacontroller.io/{kind}-{}", self.controller.metadata.name)
     }
 
-    /// Whether an object that a parent controls is this controller's to show to its hooks.
-    pub fn is_maker_of(&self, child: &Value) -> bool {
+    /// Whether this controller has made an object that `parent` controls, here or in Metacontroller.
+    pub fn is_maker_of(&self, child: &Value, parent: &Value) -> bool {
         let decorator = object::annotation(child, DECORATOR_ANNOTATION);
         match self.controller.kind {
-            ControllerKind::CompositeController => decorator.is_none(),
+            ControllerKind::CompositeController => {
+                let is_marked = object::label(child, CHILD_LABEL).is_some();
+                decorator.is_none() && (is_marked || self.selects_child(child, parent))
+            }
             ControllerKind::DecoratorController => {
                 decorator == Some(&self.controller.metadata.name)
             }
         }
+    }
+
+    fn selects_child(&self, child: &Value, parent: &Value) -> bool {
+        if self.controller.spec.generate_selector {
+            return object::label(child, UID_LABEL) == Some(object::uid(parent));
+        }
+        Selector::from_structured(&parent["spec"]["selector"])
+            .is_ok_and(|selector| !selector.is_empty() && selector.matches(child))
     }
 
     /// Marks a wanted child as Metacontroller would.
@@ -224,9 +127,7 @@ impl Config {
 
     /// Whether the config lets the customize hook ask for `rule`.
     pub fn relates(&self, rule: &Resource) -> Result<(), String> {
-        let is_it =
-            |own: &Resource| own.api_version == rule.api_version && own.resource == rule.resource;
-        if self.related.iter().any(is_it) {
+        if self.related.contains(rule) {
             return Ok(());
         }
         Err(format!(
@@ -235,9 +136,18 @@ impl Config {
         ))
     }
 
+    /// Whether the module may read Namespaces, as a `namespaceSelector` needs.
+    ///
+    /// A hook of version 1 can have one only for a cluster-scoped parent, so it must ask for the right.
+    pub fn reads_namespaces(&self) -> bool {
+        let customize = self.controller.spec.hooks.customize.as_ref();
+        let is_v2 = customize.is_some_and(|hook| hook.version == Version::V2);
+        self.related.contains(&Resource::namespaces()) || (is_v2 && !self.related.is_empty())
+    }
+
     pub fn manifest(&self) -> Result<Manifest, String> {
         let spec = &self.controller.spec;
-        let kind_ref = |rule| {
+        let kind_ref = |rule: &Resource| {
             self.kind(rule).map(|kind| KindRef {
                 api_version: kind.api_version.to_string(),
                 kind: kind.name.to_string(),
@@ -251,19 +161,23 @@ impl Config {
         };
         for rule in self.parents() {
             manifest.reconciles.push(Access {
-                selector: Some(rule.selector()?.to_string()),
-                ..Access::to(kind_ref(rule)?, &[Verb::Patch, Verb::Status])
+                selector: Some(selector(rule.label_selector.as_ref())?.to_string()),
+                ..Access::to(kind_ref(&rule.resource)?, &[Verb::Patch, Verb::Status])
             });
         }
         for rule in &self.related {
             manifest.uses.push(Access::to(kind_ref(rule)?, &[]));
+        }
+        let namespaces = Resource::namespaces();
+        if self.reads_namespaces() && !self.related.contains(&namespaces) {
+            manifest.uses.push(Access::to(kind_ref(&namespaces)?, &[]));
         }
         if !spec.child_resources.is_empty() {
             manifest.children = Some(Children {
                 kinds: spec
                     .child_resources
                     .iter()
-                    .map(kind_ref)
+                    .map(|rule| kind_ref(&rule.resource))
                     .collect::<Result<_, _>>()?,
                 ..Children::default()
             });
@@ -272,54 +186,87 @@ impl Config {
     }
 }
 
-impl Resource {
-    pub fn selector(&self) -> Result<Selector, String> {
-        match &self.label_selector {
-            Some(given) => Selector::from_structured(given).map_err(|error| error.to_string()),
-            None => Ok(Selector::default()),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A config with `value` at `pointer` into its controller's spec.
+    fn read(kind: &str, pointer: &str, value: Value) -> Result<Config, String> {
+        let mut spec = json!({
+            "parentResource": {"apiVersion": "v1", "resource": "services"},
+            "childResources": [{"apiVersion": "v1", "resource": "pods"}],
+            "hooks": {"sync": {"webhook": {"url": "http://hook/sync"}}},
+        });
+        let pointer = jsonptr::Pointer::parse(pointer).unwrap();
+        pointer.assign(&mut spec, value).unwrap();
+        let controller = json!({"kind": kind, "metadata": {"name": "c"}, "spec": spec});
+        Config::read(&json!({"controller": controller}).to_string())
+    }
+
+    #[test]
+    fn a_key_that_is_not_honoured_is_refused_by_name() {
+        for pointer in [
+            "/endpointConfigs",
+            "/resyncPeriod",
+            "/parentResource/revisionHistory",
+            "/parentResource/names",
+            "/parentResource/updateStrategy",
+            "/parentResource/annotationSelector/matchLabels",
+            "/childResources/0/labelSelector",
+            "/childResources/0/namespace",
+            "/childResources/0/updateStrategy/type",
+            "/childResources/0/updateStrategy/statusChecks/condition",
+            "/childResources/0/updateStrategy/statusChecks/conditions/0/message",
+            "/hooks/preUpdateChild",
+            "/hooks/postUpdateChild",
+            "/hooks/sync/url",
+            "/hooks/sync/version",
+            "/hooks/sync/webhook/authorization",
+            "/hooks/sync/webhook/basicAuth",
+            "/hooks/sync/webhook/responseUnMarshallMode",
+        ] {
+            let refusal = read("CompositeController", pointer, "x".into()).err();
+            let (_, key) = pointer.rsplit_once('/').unwrap();
+            assert!(refusal.is_some_and(|own| own.contains(key)), "{pointer}");
         }
+        let refusal = read("DecoratorController", "/generateSelector", true.into()).err();
+        assert!(refusal.unwrap().contains("generateSelector"));
     }
 
-    pub fn matches_annotations(&self, annotations: &Value) -> bool {
-        let Some(selector) = &self.annotation_selector else {
-            return true;
-        };
-        let holds = |Requirement {
-                         key,
-                         operator,
-                         values,
-                     }: &Requirement| {
-            let is_listed = values.iter().any(|value| annotations[key] == *value);
-            match operator {
-                Operator::In => is_listed,
-                Operator::NotIn => !is_listed,
-                Operator::Exists => !annotations[key].is_null(),
-                Operator::DoesNotExist => annotations[key].is_null(),
-            }
-        };
-        let mut wanted = selector.match_annotations.iter();
-        wanted.all(|(key, value)| annotations[key] == *value)
-            && selector.match_expressions.iter().all(holds)
+    #[test]
+    fn the_way_to_the_hooks_server_may_stay() {
+        let webhook = json!({
+            "service": {"name": "hook", "namespace": "default"},
+            "path": "/things",
+            "timeout": "5s",
+            "etag": {"enabled": true},
+            "caBundle": {"inline": ""},
+            "clientTLS": {"secretRef": {"name": "tls", "namespace": "default"}},
+        });
+        let config = read("CompositeController", "/hooks/sync/webhook", webhook).unwrap();
+        assert_eq!(config.controller.spec.hooks.sync.path(), "/things");
     }
-}
 
-impl Hook {
-    /// The path that Metacontroller would post to.
-    pub fn path(&self) -> String {
-        let url = self
-            .webhook
-            .url
-            .as_deref()
-            .and_then(|text| url::Url::parse(text).ok());
-        match (url, &self.webhook.path) {
-            (Some(url), _) => url.path().into(),
-            (None, Some(path)) => path.clone(),
-            (None, None) => "/".into(),
+    #[test]
+    fn an_object_from_before_the_move_is_a_child_only_if_the_selector_matches() {
+        let parent = json!({"metadata": {"uid": "1"}, "spec": {"selector": {"matchLabels": {"app": "web"}}}});
+        for (generates_selector, labels, is_child) in [
+            (true, json!({"controller-uid": "1"}), true),
+            (true, json!({"app": "web"}), false),
+            (false, json!({"app": "web"}), true),
+            (false, json!({"app": "backup"}), false),
+        ] {
+            let config = read(
+                "CompositeController",
+                "/generateSelector",
+                generates_selector.into(),
+            );
+            let object = json!({"metadata": {"labels": labels}});
+            assert_eq!(
+                config.unwrap().is_maker_of(&object, &parent),
+                is_child,
+                "{object}"
+            );
         }
-    }
-
-    /// Whether a namespaced object's key in a request always has its namespace.
-    pub fn has_uniform_keys(&self) -> bool {
-        self.version.as_deref() == Some("v2")
     }
 }

@@ -2,39 +2,32 @@
 
 mod children;
 mod config;
+mod controller;
+mod origin;
 mod request;
+mod response;
 
 use std::time::Duration;
 
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value, json};
-use trimtab_engine::{Action, Fault, Input, Plan, Standing, View};
+use serde_json::{Value, json};
+use trimtab_engine::{Action, Fault, Input, Manifest, Plan, Standing, View};
 
-use self::config::{Config, ControllerKind, Hook};
+use self::children::Observed;
+use self::config::Config;
+use self::controller::{ControllerKind, Hook};
 use self::request::Groups;
+use self::response::{RelatedRule, Response};
 use crate::json::action::set_finalizer;
 use crate::json::status::{Place, Status};
 use crate::json::wanted::{Children, write_children, write_status};
 use crate::state::held;
-use crate::wit::types as wit;
 use crate::{Info, convert};
+
+/// A parent has one of these while the garbage collector sets its children free, or deletes them.
+const COLLECTOR_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
 
 /// Calls the module with a path and a request.
 type Post<'a> = dyn Fn(&mut Option<View>, &str, &Value) -> Result<Value, Fault> + 'a;
-
-/// What a sync or a finalize hook returns.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Response {
-    #[serde(alias = "attachments")]
-    children: Option<Vec<Value>>,
-    status: Option<Map<String, Value>>,
-    labels: Option<Map<String, Value>>,
-    annotations: Option<Map<String, Value>>,
-    resync_after_seconds: Option<f64>,
-    finalized: Option<bool>,
-}
 
 pub(crate) fn info() -> Info {
     Info {
@@ -45,17 +38,28 @@ pub(crate) fn info() -> Info {
     }
 }
 
-pub(crate) fn manifest(config: &str) -> Result<wit::Manifest, String> {
-    Ok(Config::read(config)?.manifest()?.into_wit())
+/// Refuses the config of a hook's module if it has a key that the host would not honour.
+pub fn check_hook_config(config: &Value) -> Result<(), String> {
+    Config::read(&config.to_string()).map(drop)
+}
+
+/// `module` is the name that the module writes under.
+pub(crate) fn manifest(config: &str, module: &str) -> Result<Manifest, String> {
+    let config = Config::read(config)?;
+    let mut manifest = convert::manifest(config.manifest()?.into_wit(), module)?;
+    for rule in config.parents().filter(|rule| rule.ignore_status_changes) {
+        let kind = config.kind(&rule.resource)?;
+        manifest.ignores_status_of.insert(kind);
+    }
+    Ok(manifest)
 }
 
 fn invalid(message: String) -> Fault {
     convert::returned(message, false)
 }
 
-fn read_response<T: DeserializeOwned>(hook: &str, response: Value) -> Result<T, Fault> {
-    serde_path_to_error::deserialize(response)
-        .map_err(|error| invalid(format!("the {hook} hook's response is not valid: {error}")))
+fn invalid_response(hook: &str) -> impl Fn(String) -> Fault {
+    move |cause| invalid(format!("the {hook} hook's response is not valid: {cause}"))
 }
 
 pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> Result<Plan, Fault> {
@@ -64,7 +68,7 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
     let parent = &input.object;
     let finalizer = config.finalizer();
     let is_held = parent.finalizers().any(|name| name == finalizer);
-    let is_wanted = input.standing == Standing::Active && matches_annotations(&config, input);
+    let is_wanted = input.standing == Standing::Active && is_selected(&config, input);
 
     let hook = match &hooks.finalize {
         _ if is_wanted => &hooks.sync,
@@ -83,9 +87,17 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
         return Ok(plan);
     }
 
-    let request = gather(&config, hook, input, view, post, !is_wanted)?;
+    let is_collectors = |name| COLLECTOR_FINALIZERS.contains(&name);
+    if parent.is_deleting() && parent.finalizers().any(is_collectors) {
+        return Ok(idle("the garbage collector sees to its children first"));
+    }
+
+    let observed = children::observe(&config, parent, held(view))?;
+    let request = gather(&config, hook, input, &observed, view, post, !is_wanted)?;
     let name = if is_wanted { "sync" } else { "finalize" };
-    let mut response: Response = read_response(name, post(view, &hook.path(), &request)?)?;
+    let response = post(view, &hook.path(), &request)?;
+    let mut response =
+        Response::read(config.controller.kind, hook, response).map_err(invalid_response(name))?;
     let view = held(view);
 
     let mut plan = Plan {
@@ -96,10 +108,9 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
         ..Plan::default()
     };
     let wanted = response.children.take().unwrap_or_default();
-    let mut children = children::compare(&config, parent, wanted, view)?;
-    // The host makes no child for an owner that is being deleted.
-    if parent.is_deleting() {
-        children.writes.clear();
+    let mut children = children::compare(&config, parent, &observed, wanted, view)?;
+    if !is_wanted {
+        children::remove_unwanted(&mut children, &observed, parent);
     }
     write_children(&mut children, Vec::new(), &mut plan, view)?;
     if children.pending() > 0 {
@@ -122,13 +133,13 @@ fn idle(reason: &str) -> Plan {
     }
 }
 
-fn matches_annotations(config: &Config, input: &Input) -> bool {
+fn is_selected(config: &Config, input: &Input) -> bool {
     let object = input.object.value();
     config.parents().any(|rule| {
         config
-            .kind(rule)
+            .kind(&rule.resource)
             .is_ok_and(|kind| kind == input.object.key().kind)
-            && rule.matches_annotations(&object["metadata"]["annotations"])
+            && rule.matches(&object)
     })
 }
 
@@ -137,6 +148,7 @@ fn gather(
     config: &Config,
     hook: &Hook,
     input: &Input,
+    observed: &Observed,
     view: &mut Option<View>,
     post: &Post<'_>,
     is_finalizing: bool,
@@ -146,12 +158,16 @@ fn gather(
     let controller = whole["controller"].take();
 
     let mut children = Groups::new(&input.object, hook);
-    children.add_children(config, held(view))?;
+    children.add_children(config, observed)?;
     let mut related = Groups::new(&input.object, hook);
     if let Some(customize) = &config.controller.spec.hooks.customize {
         let request = json!({"controller": controller, "parent": parent});
         let response = post(view, &customize.path(), &request)?;
-        related.add_related(config, response, held(view))?;
+        let rules =
+            RelatedRule::read_all(customize, response).map_err(invalid_response("customize"))?;
+        for rule in &rules {
+            related.add_related(config, customize, rule, held(view))?;
+        }
     }
 
     let (parent_key, children_key) = match config.controller.kind {

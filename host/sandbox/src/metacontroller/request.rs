@@ -1,13 +1,17 @@
 //! The objects that a hook is shown, grouped as Metacontroller groups them.
 
-use serde::Deserialize;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use serde_json::{Map, Value};
-use trimtab_conventions::object;
 use trimtab_engine::{Fault, Query, View};
 use trimtab_model::{Kind, Object};
 
-use super::config::{Config, Hook, Resource};
+use super::children::Observed;
+use super::config::Config;
+use super::controller::{Hook, Resource, Version, selector};
 use super::invalid;
+use super::response::RelatedRule;
 
 /// By `KIND.APIVERSION`, and then by name.
 pub(super) struct Groups<'a> {
@@ -26,13 +30,13 @@ impl<'a> Groups<'a> {
     }
 
     /// A kind has its group even with no objects.
-    fn add(&mut self, kind: &Kind, objects: Vec<Object>) {
+    fn add<'o>(&mut self, kind: &Kind, objects: impl IntoIterator<Item = &'o Object>) {
         let name = format!("{}.{}", kind.name, kind.api_version);
         let group = self.groups.entry(name).or_insert(Map::new().into());
         for object in objects {
             let key = object.key();
             let is_beside =
-                key.namespace == self.parent.key().namespace && !self.hook.has_uniform_keys();
+                key.namespace == self.parent.key().namespace && self.hook.version == Version::V1;
             let name = if key.namespace.is_empty() || is_beside {
                 key.name.to_string()
             } else {
@@ -42,69 +46,80 @@ impl<'a> Groups<'a> {
         }
     }
 
-    /// Adds the parent's children. Unlike the host's own list, it has those that are being deleted.
-    pub fn add_children(&mut self, config: &Config, view: &mut View) -> Result<(), Fault> {
-        let own = view.children()?;
+    pub fn add_children(&mut self, config: &Config, observed: &Observed) -> Result<(), Fault> {
         for rule in &config.controller.spec.child_resources {
-            let kind = config.kind(rule).map_err(invalid)?;
-            let mut query = Query::within(kind.clone(), "");
-            query.owner = Some(self.parent.uid().into());
-
-            let mut children = view.list(query)?;
-            children.retain(|child| own.contains(child.key()) || self.controls(config, child));
-            for key in own.iter().filter(|key| key.kind == kind) {
-                if children.iter().all(|child| child.key() != key) {
-                    children.extend(view.get(key)?);
-                }
-            }
-            self.add(&kind, children);
+            let kind = config.kind(&rule.resource).map_err(invalid)?;
+            let children = observed.values().map(|child| &child.object);
+            self.add(&kind, children.filter(|child| child.key().kind == kind));
         }
         Ok(())
     }
 
-    /// Whether `child` was made for this controller. Other controllers' children of a decorated object are not.
-    fn controls(&self, config: &Config, child: &Object) -> bool {
-        let value = child.value();
-        let is_controlled =
-            object::controller(&value).is_some_and(|own| own["uid"] == self.parent.uid());
-        is_controlled && config.is_maker_of(&value)
-    }
-
-    /// Adds the objects that the customize hook's `response` asks for.
+    /// Adds the objects that the `customize` hook asks for with `rule`.
     pub fn add_related(
         &mut self,
         config: &Config,
-        response: Value,
+        customize: &Hook,
+        rule: &RelatedRule,
         view: &mut View,
     ) -> Result<(), Fault> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Response {
-            related_resources: Option<Vec<Resource>>,
-        }
-        let response: Response = super::read_response("customize", response)?;
-        for rule in response.related_resources.unwrap_or_default() {
-            config.relates(&rule).map_err(invalid)?;
-            let kind = config.kind(&rule).map_err(invalid)?;
-            let home = &*self.parent.key().namespace;
-            // Only the second version of the hooks lets a namespaced parent look into other namespaces.
-            let is_confined = !home.is_empty() && !self.hook.has_uniform_keys();
-            if is_confined && !rule.namespace.is_empty() && rule.namespace != home {
+        config.relates(&rule.resource).map_err(invalid)?;
+        let kind = config.kind(&rule.resource).map_err(invalid)?;
+        let home = &*self.parent.key().namespace;
+        let mut namespace = rule.namespace.as_deref().unwrap_or_default();
+
+        // Only the second version of the hooks lets a namespaced parent look into other namespaces.
+        if !home.is_empty() && customize.version == Version::V1 {
+            if rule.namespace_selector.is_some() {
+                let message = "for a namespaced parent, a `namespaceSelector` needs `version: v2` \
+                    on the customize hook";
+                return Err(invalid(message.into()));
+            }
+            if !namespace.is_empty() && namespace != home {
                 return Err(invalid(format!(
-                    "the customize hook asks for the namespace {}, which is not the parent's",
-                    rule.namespace
+                    "the customize hook asks for the namespace {namespace}, which is not the parent's"
                 )));
             }
-
-            let namespace = if is_confined { home } else { &rule.namespace };
-            let mut query = Query::within(kind.clone(), namespace);
-            query.selector = rule.selector().map_err(invalid)?;
-            let mut objects = view.list(query)?;
-            if !rule.names.is_empty() {
-                objects.retain(|object| rule.names.iter().any(|name| **name == *object.key().name));
-            }
-            self.add(&kind, objects);
+            namespace = home;
         }
+
+        let mut query = Query::within(kind.clone(), namespace);
+        query.selector = selector(rule.label_selector.as_ref()).map_err(invalid)?;
+        let mut objects = view.list(query)?;
+        if let Some(names) = rule.names.as_ref().filter(|names| !names.is_empty()) {
+            objects.retain(|object| names.iter().any(|name| **name == *object.key().name));
+        }
+        if let Some(labels) = &rule.namespace_selector {
+            let namespaces = selected_namespaces(config, &kind, labels, view)?;
+            objects.retain(|object| namespaces.contains(&object.key().namespace));
+        }
+        self.add(&kind, &objects);
         Ok(())
     }
+}
+
+/// The namespaces in which a `namespaceSelector` with these `labels` looks for objects of `kind`.
+fn selected_namespaces(
+    config: &Config,
+    kind: &Kind,
+    labels: &Value,
+    view: &mut View,
+) -> Result<BTreeSet<Arc<str>>, Fault> {
+    let anywhere = view.resolve_namespace(&kind.key("default", ""));
+    if anywhere.is_ok_and(|key| key.namespace.is_empty()) {
+        return Err(invalid(format!(
+            "the customize hook has a `namespaceSelector` for {kind}, which is cluster-scoped"
+        )));
+    }
+    if !config.reads_namespaces() {
+        config.relates(&Resource::namespaces()).map_err(invalid)?;
+    }
+
+    let mut query = Query::within(Kind::new("v1", "Namespace"), "");
+    query.selector = selector(Some(labels)).map_err(invalid)?;
+    let namespaces = view.list(query)?;
+    Ok(namespaces
+        .iter()
+        .map(|own| own.key().name.clone())
+        .collect())
 }

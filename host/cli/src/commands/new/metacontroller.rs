@@ -55,10 +55,12 @@ pub fn files(name: &str, paths: &[PathBuf], hook: &Path) -> Result<Files> {
         );
     };
 
-    files.push((
-        "module.yaml".into(),
-        yaml::to_string(&module(name, controller, &kinds)).into(),
-    ));
+    let module = module(name, controller, &kinds);
+    if let Err(cause) = trimtab_sandbox::check_hook_config(&module["spec"]["config"]) {
+        bail!("--metacontroller: {cause}");
+    }
+
+    files.push(("module.yaml".into(), yaml::to_string(&module).into()));
     files.push(("state.yaml".into(), samples.join("---\n").into()));
     Ok(files)
 }
