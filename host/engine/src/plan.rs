@@ -66,6 +66,8 @@ pub struct Action {
     /// For a delete, the object that is to take the target's place. The delete is sent only if the
     /// server would take that.
     pub replacement: Option<Value>,
+    /// Whether it is the patch that makes or undoes mutations, of which none is kept. The host sets this.
+    pub is_temporary: bool,
 }
 
 /// What the host makes of an action, beyond sending it.
@@ -186,6 +188,7 @@ impl Action {
             inheritance: None,
             notice: None,
             replacement: None,
+            is_temporary: false,
         }
     }
 

@@ -325,6 +325,7 @@ pub(crate) fn action(action: wit::Action) -> Result<Action, String> {
         inheritance: None,
         notice: None,
         replacement: None,
+        is_temporary: false,
     })
 }
 

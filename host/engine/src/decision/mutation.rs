@@ -127,11 +127,10 @@ fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
     let plan = |mutation: Mutation<'_>| mutation.plan(&layers.undone_later, &layers.kept);
     let outcome = with_mutation(view, &view.kind_info(), plan)?;
 
-    let mut writes = Vec::from_iter(
-        outcome
-            .patch
-            .map(|patch| Action::guarded_patch(&view.object, patch)),
-    );
+    let mut writes = Vec::from_iter(outcome.patch.map(|patch| Action {
+        is_temporary: layers.kept.is_empty(),
+        ..Action::guarded_patch(&view.object, patch)
+    }));
     if !outcome.refused_keys.is_empty() {
         let mut refused = Action::guarded_patch(&view.object, json!({}));
         refused.blocked = Some(format!(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use trimtab_conventions::conditions;
+use trimtab_conventions::marks::RETAINED_ANNOTATION;
 use trimtab_engine::{Engine, Module, Secrets, Standing};
 use trimtab_model::{Key, Object, text};
 
@@ -17,9 +18,6 @@ use crate::fresh::{End, Present};
 use crate::leaves;
 use crate::outside::EDITED;
 use crate::violation::Violation;
-
-/// On a child that is neither pruned nor collected.
-const RETAINED: &str = "trimtab.dev/retained";
 
 const MAX_FIELDS_SHOWN: usize = 6;
 const MAX_VALUE_BYTES: usize = 120;
@@ -83,7 +81,7 @@ impl Rest<'_> {
     /// Whether the module that made the object never means to remove it, or has itself been removed.
     fn is_left_behind(&self, key: &Key) -> bool {
         let object = self.present.objects.get(key);
-        if object.is_some_and(|object| object.annotation(RETAINED).is_some()) {
+        if object.is_some_and(|object| object.annotation(RETAINED_ANNOTATION).is_some()) {
             return true;
         }
         let module = self
@@ -125,10 +123,10 @@ impl Rest<'_> {
         Ok(())
     }
 
-    /// Whether `module` decides about a new object at `key`, and without an error.
+    /// Whether `module` gets to undo its changes at `key`. A mutation is undone outside the selector too.
     fn is_at_work(&self, module: &Module, key: &Key) -> bool {
         self.fresh.get(key).is_some_and(|new| {
-            module.standing(new) == Some(Standing::Active)
+            (module.manifest.mutates || module.standing(new) == Some(Standing::Active))
                 && !module.is_paused_for(new)
                 && trouble_of(self.fresh.simulation.engine(), key).is_none()
         })

@@ -9,9 +9,8 @@ use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
 use serde_json::Value;
-use trimtab_conventions::children::is_adopted;
-use trimtab_conventions::marks::CHILD_LABEL;
-use trimtab_engine::{Action, Decision, Operation, Role};
+use trimtab_conventions::marks::{CHILD_LABEL, MUTATIONS};
+use trimtab_engine::{Action, Decision, Operation};
 use trimtab_memory::Change;
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Object, Request, Verb, write};
@@ -19,9 +18,6 @@ use trimtab_model::{Key, Object, Request, Verb, write};
 use crate::format::Oracle;
 use crate::leaves::{self, Leaves};
 use crate::violation::Violation;
-
-/// What the annotation starts with in which the host records how to undo a module's mutation.
-const MUTATION_RECORD: &str = "mutations.trimtab.dev/";
 
 /// What modules have done to users' objects.
 #[derive(Clone, Default, Hash)]
@@ -140,10 +136,11 @@ impl Harm {
         let is_owned = |object: &Object| object.owners().any(|uid| uid == owner.uid());
         let (old, new) = (before.value(), after.value());
         if !is_owned(before) && (is_owned(after) || after.label(CHILD_LABEL).is_some()) {
+            let children = decision.input.module.manifest.children.as_ref();
             let takeover = Takeover {
                 module: module.clone(),
                 owner: owner.key().clone(),
-                is_adoption: is_adopted(&new) && !is_owned(after),
+                is_adoption: children.is_some_and(|own| own.adopts) && !is_owned(after),
                 is_deleted_by_user: false,
             };
             self.taken.insert(key.clone(), takeover);
@@ -224,18 +221,19 @@ enum Intent<'a> {
 impl<'a> Intent<'a> {
     /// One of `writes` has turned `old` into `new`.
     fn of(writes: &[(&Action, &'a Verb)], old: &Value, new: &Value, is_reconciled: bool) -> Self {
-        if records(old) != records(new) {
-            return Self::Mutation;
-        }
-        let is_plain = |action: &Action| action.role == Role::Plain;
-        let is_its_patch =
-            |(action, verb): &(&Action, &Verb)| is_plain(action) && explains(verb, old, new);
-        if !is_reconciled || writes.iter().any(is_its_patch) {
+        if !is_reconciled {
             return Self::Lasting;
         }
-        let intent = writes.iter().find_map(|(action, verb)| match *verb {
+        if let Some((action, _)) = writes.iter().find(|(_, verb)| explains(verb, old, new)) {
+            return if action.is_temporary {
+                Self::Mutation
+            } else {
+                Self::Lasting
+            };
+        }
+        let intent = writes.iter().find_map(|(_, verb)| match *verb {
             Verb::Apply { body, .. } => Some(Self::Apply(body)),
-            _ => (!is_plain(action)).then_some(Self::Mutation),
+            _ => None,
         });
         intent.unwrap_or(Self::Lasting)
     }
@@ -274,7 +272,7 @@ fn explains(verb: &Verb, old: &Value, new: &Value) -> bool {
 fn records(object: &Value) -> Vec<(&String, &Value)> {
     let annotations = object["metadata"]["annotations"].as_object();
     let all = annotations.into_iter().flatten();
-    all.filter(|(name, _)| name.starts_with(MUTATION_RECORD))
+    all.filter(|(name, _)| MUTATIONS.module_in(name).is_some())
         .collect()
 }
 

@@ -16,17 +16,26 @@ use trimtab_model::{Kind, Verb};
 use crate::{Scenario, Script, play};
 
 /// Gives the write for a ConfigMap, by whether it has the label.
-struct Writer(fn(bool) -> Verb);
+enum Writer {
+    Plain(fn(bool) -> Verb),
+    /// It stands in for the host's patches of a mutation.
+    Temporary(fn(bool) -> Verb),
+}
 
 impl Logic for Writer {
     fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View) {
-        let verb = self.0(input.object.label("big").is_some());
+        let (Self::Plain(verb_for) | Self::Temporary(verb_for)) = self;
+        let verb = verb_for(input.object.label("big").is_some());
         let write = Operation::Write {
             verb,
             status: false,
         };
+        let action = Action {
+            is_temporary: matches!(self, Self::Temporary(_)),
+            ..Action::new(input.object.key().clone(), write)
+        };
         let plan = Plan {
-            actions: vec![Action::new(input.object.key().clone(), write)],
+            actions: vec![action],
             ..Plan::default()
         };
         (Ok(plan), view)
@@ -34,7 +43,7 @@ impl Logic for Writer {
 }
 
 /// What the oracle says once the user's size `s` has met the label and `edits`, and the label has gone.
-fn findings(write: fn(bool) -> Verb, edits: &[Value]) -> Vec<String> {
+fn findings(writer: Writer, edits: &[Value]) -> Vec<String> {
     let label = |value: Value| json!({"metadata": {"labels": {"big": value}}});
     let mut steps = Vec::new();
     for mut patch in [&[label(json!("yes"))], edits, &[label(Value::Null)]].concat() {
@@ -63,7 +72,7 @@ fn findings(write: fn(bool) -> Verb, edits: &[Value]) -> Vec<String> {
         }],
         ..Manifest::default()
     };
-    let module = Module::new("m", Arc::new(Writer(write)), manifest, Limits::default());
+    let module = Module::new("m", Arc::new(writer), manifest, Limits::default());
     let modules = BTreeMap::from([(0, vec![Arc::new(module)])]);
     let script = Script::new(scenario, Catalog::default(), vec![(key, object)], modules);
 
@@ -75,54 +84,46 @@ fn size(size: &str) -> Value {
     json!({"data": {"size": size}})
 }
 
-/// The patch that sets the size, and writes or removes the record of a mutation.
-fn recorded(value: &str, record: Value) -> Verb {
-    let mut patch = size(value);
-    patch["metadata"] = json!({"annotations": {"mutations.trimtab.dev/m": record}});
-    Verb::MergePatch(patch)
-}
-
 fn apply_while_big(is_big: bool) -> Verb {
     let body = if is_big { size("xl") } else { json!({}) };
     Verb::Apply { body, force: true }
 }
 
-fn never_undo(is_big: bool) -> Verb {
-    match is_big {
-        true => recorded("xl", json!("s")),
-        false => Verb::MergePatch(json!({})),
-    }
+fn patch_while_big(is_big: bool) -> Verb {
+    Verb::MergePatch(if is_big { size("xl") } else { json!({}) })
 }
 
 #[test]
 fn an_apply_that_gives_up_a_users_field_loses_its_value() {
-    assert_eq!(findings(apply_while_big, &[])[1..], [r#"- data.size: "s""#]);
+    assert_eq!(
+        findings(Writer::Plain(apply_while_big), &[])[1..],
+        [r#"- data.size: "s""#]
+    );
 }
 
 #[test]
 fn a_mutation_must_go_back_to_the_users_last_value() {
     assert_eq!(
-        findings(never_undo, &[size("m")])[1..],
+        findings(Writer::Temporary(patch_while_big), &[size("m")])[1..],
         [r#"- data.size: "m""#, r#"+ data.size: "xl""#]
     );
 }
 
 #[test]
 fn a_mutation_that_is_undone_is_no_harm() {
-    let undo = |is_big| match is_big {
-        true => recorded("xl", json!("s")),
-        false => recorded("s", Value::Null),
-    };
-    assert_eq!(findings(undo, &[]), [""; 0]);
+    let undo = |is_big| Verb::MergePatch(size(if is_big { "xl" } else { "s" }));
+    assert_eq!(findings(Writer::Temporary(undo), &[]), [""; 0]);
 }
 
 #[test]
 fn a_plain_patch_is_meant_to_last() {
-    let patch = |is_big| Verb::MergePatch(if is_big { size("xl") } else { json!({}) });
-    assert_eq!(findings(patch, &[]), [""; 0]);
+    assert_eq!(findings(Writer::Plain(patch_while_big), &[]), [""; 0]);
 }
 
 #[test]
 fn an_edit_that_leaves_no_sign_need_not_win() {
-    assert_eq!(findings(apply_while_big, &[size("xl")]), [""; 0]);
+    assert_eq!(
+        findings(Writer::Plain(apply_while_big), &[size("xl")]),
+        [""; 0]
+    );
 }
