@@ -219,6 +219,16 @@ impl Owners {
         true
     }
 
+    /// Takes all but metadata from the patches of `manager`, and says whether it had any.
+    pub(super) fn give_up_content(&mut self, manager: &str) -> bool {
+        let Some(own) = self.0.iter_mut().find(|own| own.is(manager, "Update")) else {
+            return false;
+        };
+        let count = own.fields.len();
+        own.fields.retain(|path| path[0] == "f:metadata");
+        own.fields.len() < count
+    }
+
     /// Makes it as if `manager` had patched what it has applied, and gives the fields that it then owns.
     ///
     /// A patch takes only what it changes, so those are the ones that no other manager shares.

@@ -100,6 +100,11 @@ impl<'a> Mutation<'a> {
 
     /// Tells of the object as it was before `kubectl rollout undo` replaced its annotations.
     pub fn recall(&mut self, earlier: &Value) {
+        // The module's own patch may change template and record at once too, and then has the newer record.
+        let field = field_path(&["metadata", "annotations", self.annotation]);
+        if !self.record.is_empty() && self.owners.users_of(&field).is_empty() {
+            return;
+        }
         if let Ok(earlier) = Record::read(earlier, self.annotation) {
             self.record.recall(earlier);
         }
@@ -274,6 +279,8 @@ impl<'a> Mutation<'a> {
         if had_record && self.record.is_empty() {
             let map = field_path(&["metadata", "annotations"]);
             self.has_new_owners |= self.owners.give(self.manager, &map, &[], &Value::Null);
+            // It also owns what the server defaulted in its patches, as `externalTrafficPolicy` for `externalIPs`.
+            self.has_new_owners |= self.owners.give_up_content(self.manager);
         }
 
         // The server respells some values, such as quantities.
