@@ -99,24 +99,27 @@ fn a_retained_child_is_no_leak() {
     check(&module(&config), ACCOUNT).exits(0);
 }
 
-#[test]
-fn turning_a_rule_off_must_not_fail_the_others() {
-    let config = |order: &str| {
-        format!(
-            "
-match: {{apiVersion: v1, kind: ServiceAccount, name: robot}}
+const TOKEN: &str = "
+match: {apiVersion: v1, kind: ServiceAccount, name: robot}
 rules:
   - name: token
     when: object.metadata.annotations.access == 'full'
-    generate: {{apiVersion: v1, kind: Secret, metadata: {{name: token}}}}
-  - name: pointer
-    {order}
-    generate: {{apiVersion: v1, kind: ConfigMap, metadata: {{name: pointer}}, data: {{token: '${{children.token.metadata.name}}'}}}}
-"
-        )
-    };
-    check(&module(&config("after: [token]")), ACCOUNT).exits(0);
-    check(&module(&config("when: ready.token")), ACCOUNT)
+    generate: {apiVersion: v1, kind: Secret, metadata: {name: token}}
+";
+
+#[test]
+fn a_rule_ends_with_the_one_that_it_is_after() {
+    let rule = "  - name: pointer
+    after: [token]
+    generate: {apiVersion: v1, kind: ConfigMap, metadata: {name: '${children.token.metadata.name}'}}";
+    check(&module(&format!("{TOKEN}{rule}")), ACCOUNT).exits(0);
+}
+
+#[test]
+fn an_owner_that_fails_once_a_rule_is_off_is_found() {
+    let rule =
+        r#"  - {name: known, require: "{'full': true}[object.metadata.annotations.access]"}"#;
+    check(&module(&format!("{TOKEN}{rule}")), ACCOUNT)
         .exits(1)
         .prints(r#"{"access":"full2"}"#)
         .prints("The oracle is noFailure.");
