@@ -303,6 +303,9 @@ fn a_pod_stays_if_only_admission_would_refuse_its_replacement() {
     let mut stranded = pod();
     stranded["spec"]["serviceAccountName"] = "missing".into();
     story.want(&[stranded]);
+    let plan = story.live.trimtab(&["plan", "--live", "-m", &story.module]);
+    plan.run().prints("its replacement is refused");
+
     let (output, _) = story.run();
     output
         .exits(1)

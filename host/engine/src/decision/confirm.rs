@@ -2,7 +2,7 @@
 
 use trimtab_model::{Object, Refusal, RefusalKind, Reply, Request, Verb, diff, write};
 
-use super::{Decision, Forecast, Step};
+use super::{Decision, Forecast, Step, of_replacement};
 
 /// What a dry run showed of one write.
 #[derive(Clone, Debug)]
@@ -68,6 +68,8 @@ impl Decision {
             } else if let Some(mut request) = self.dry_run(step).or(self.shown_request(step)) {
                 request.dry_run = true;
                 needed.push((index, request));
+                let trials = self.replacement_trials(step).into_iter();
+                needed.extend(trials.map(|trial| (index, trial)));
             }
         }
         for index in dependent {
@@ -78,6 +80,16 @@ impl Decision {
 
     /// Takes the server's answer to the dry run of a step. Its changes are then the server's own.
     pub fn confirm(&mut self, index: usize, reply: Reply, warnings: Vec<String>) {
+        // A delete is followed by the trials of its replacement, which can only take its acceptance back.
+        let reply = match (&self.steps()[index].confirmation, reply) {
+            (None, reply) => reply,
+            (Some(Confirmation::Accepted(_)), Err(refusal))
+                if refusal.kind != RefusalKind::Conflict =>
+            {
+                Err(of_replacement(refusal))
+            }
+            (Some(_), _) => return,
+        };
         let confirmation = match reply {
             Ok(result) => {
                 if let Some(result) = result {
