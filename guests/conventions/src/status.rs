@@ -37,7 +37,10 @@ impl Condition {
         message: impl Into<String>,
     ) -> Self {
         let mut message: String = message.into();
-        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
+        if message.len() > MAX_MESSAGE_BYTES {
+            message =
+                whole_words(&message[..message.floor_char_boundary(MAX_MESSAGE_BYTES)]).into();
+        }
         Self {
             kind: kind.into(),
             status: status.into(),
@@ -45,6 +48,12 @@ impl Condition {
             message,
         }
     }
+}
+
+/// A text that was cut, without its last word. The host could not tell the start of a Secret's value there.
+pub fn whole_words(cut: &str) -> &str {
+    cut.rsplit_once(char::is_whitespace)
+        .map_or(cut, |(words, _)| words)
 }
 
 /// The error for a wanted child that does not say which object it is.
@@ -195,5 +204,17 @@ fn has_null_in_list(value: &Value, in_list: bool) -> bool {
         Value::Array(items) => items.iter().any(|item| has_null_in_list(item, true)),
         Value::Object(map) => map.values().any(|inner| has_null_in_list(inner, in_list)),
         other => in_list && other.is_null(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_message_is_not_cut_inside_a_word() {
+        let filler = "x".repeat(MAX_MESSAGE_BYTES - 5);
+        let condition = Condition::new(READY, false, "Bad", format!("{filler} password"));
+        assert_eq!(condition.message, filler);
     }
 }

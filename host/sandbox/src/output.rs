@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use trimtab_conventions::status::whole_words;
+
 const MAX_LINE_BYTES: usize = 8 << 10;
 const LAST_LINES: usize = 12;
 
@@ -38,7 +40,10 @@ impl Output {
 
     fn end_line(&mut self, stderr: bool, emit: &mut impl FnMut(&str)) {
         let bytes = std::mem::take(&mut self.partial[usize::from(stderr)]);
-        let line = String::from_utf8_lossy(bytes.trim_ascii_end());
+        let mut line = String::from_utf8_lossy(bytes.trim_ascii_end());
+        if bytes.len() == MAX_LINE_BYTES {
+            line = whole_words(&line).to_owned().into();
+        }
         // The advice that Rust prints with a panic cannot be followed in a sandbox.
         if line.is_empty() || line.starts_with("note: run with `RUST_BACKTRACE") {
             return;
