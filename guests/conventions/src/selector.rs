@@ -83,8 +83,13 @@ impl Selector {
     }
 
     fn read_structured(selector: &Value) -> Option<Self> {
-        let is_known = |name: &String| name == "matchLabels" || name == "matchExpressions";
-        if !selector.as_object()?.keys().all(is_known) {
+        // A part of another type would add no requirement, and so match everything.
+        let is_known = |(name, part): (&String, &Value)| match name.as_str() {
+            "matchLabels" => part.is_object() || part.is_null(),
+            "matchExpressions" => part.is_array() || part.is_null(),
+            _ => false,
+        };
+        if !selector.as_object()?.iter().all(is_known) {
             return None;
         }
         let mut requirements = BTreeSet::new();
@@ -269,5 +274,15 @@ mod tests {
             Selector::from_structured(&value).unwrap().to_string(),
             "a=1,!b"
         );
+    }
+
+    #[test]
+    fn a_part_of_the_wrong_type_does_not_match_everything() {
+        for text in [
+            r#"{"matchLabels": "a=b"}"#,
+            r#"{"matchExpressions": {"key": "a"}}"#,
+        ] {
+            assert!(Selector::from_structured(&text.parse().unwrap()).is_err());
+        }
     }
 }
