@@ -53,9 +53,11 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     {
         // The guard lets a later time win, if someone has just set one.
         let delete = Action::delete(cx.object()).if_unchanged(cx.object());
-        let plan = Plan::new(format!(
+        let mut plan = Plan::new(format!(
             "the rule {rule} deletes it, since {time:.0} has come"
         ));
+        // A pause or a budget may hold the delete back.
+        plan.violations = outcome.violations;
         return Ok(plan.with_all(scope.guards).with(delete));
     }
 
@@ -90,7 +92,7 @@ fn exclusion(scope: &mut Scope<'_>) -> Result<Option<&'static str>> {
             && own
                 .namespace
                 .as_deref()
-                .zip(object.namespace())
+                .zip(reads::default_namespace(object))
                 .is_none_or(|(a, b)| a == b);
         let selector = own.selector.as_ref().map(reads::selector).transpose()?;
         is_selected |= is_named && selector.is_none_or(|selector| selector.matches(&**object));

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use trimtab_engine::FIRST_DELETES;
 use trimtab_loader::{Loader, ModuleSet};
 
 use super::decide::{Logs, Source};
@@ -57,19 +58,22 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
 
 fn warn_of_budgets(set: &ModuleSet, pieces: &[&Piece]) {
     for module in &set.modules {
-        let Some(budget) = module.delete_budget else {
-            continue;
-        };
         let own = pieces
             .iter()
             .filter(|piece| piece.stable_module == module.name);
         let deletes: usize = own.map(|piece| piece.deletions.len()).sum();
-        if deletes > budget.count {
-            tracing::warn!(
+        match module.delete_budget {
+            Some(budget) if deletes > budget.count => tracing::warn!(
                 "{}: its deleteBudget is {}, so of these {deletes} deletes some would wait for a release",
                 module.name,
                 budget.count
-            );
+            ),
+            None if deletes > FIRST_DELETES => tracing::warn!(
+                "{}: a new or changed spec with no deleteBudget deletes {FIRST_DELETES} objects, \
+                 so of these {deletes} deletes some would wait for a release",
+                module.name
+            ),
+            _ => {}
         }
     }
 }

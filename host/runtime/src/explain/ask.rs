@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use trimtab_api::Note;
-use trimtab_engine::PAUSED;
+use trimtab_engine::{PAUSED, is_paused};
 use trimtab_journal::Entry;
 use trimtab_kube::Clusters;
 use trimtab_model::{Key, Object, Verb, write};
@@ -61,7 +61,15 @@ fn summary(key: &Key, object: Option<&Object>) -> Value {
             summary["metadata"][field] = found.clone();
         }
     }
-    if let Some(paused) = value["metadata"]["annotations"].get(PAUSED) {
+    // The host is not told the managedFields, which show whether the annotation counts.
+    let counts = |names: &&str| {
+        let mut names = names.split(',').map(str::trim);
+        names.any(|name| object.is_some_and(|object| is_paused(object, name)))
+    };
+    if let Some(paused) = value["metadata"]["annotations"][PAUSED]
+        .as_str()
+        .filter(counts)
+    {
         summary["metadata"]["annotations"] = json!({PAUSED: paused});
     }
     summary
