@@ -206,6 +206,44 @@ fn a_job_keeps_its_result_until_that_is_recorded_and_never_runs_again(world: &mu
 }
 
 #[test]
+fn a_job_that_ran_after_the_backup_does_not_run_again() {
+    let Some(mut live) = Live::alone() else {
+        return;
+    };
+    set_up(&mut live);
+    let pod =
+        json!({"restartPolicy": "Never", "containers": [{"name": "c", "image": "migrate:1"}]});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "migrate"}, "spec": {"template": {"spec": pod}}});
+    live.create(&release_of("one", &[job]));
+    let _host = live.trimtab(&["run", "-m", &module(&live)]).spawn();
+
+    live.plane.control("back-up");
+    ask(&mut live, "one");
+    eventually("the Job has run", || {
+        for pod in live.pending_pods() {
+            live.mark_pod(&pod, Fate::Succeed);
+        }
+        state(&live) == "Completed"
+    });
+    live.plane.control("restore");
+
+    // The host must see the restored owner before it is edited.
+    eventually("the host has caught up", || {
+        condition(&live.get(&owner(&live)), "ReleaseAccepted")["reason"].is_string()
+    });
+    live.patch(&owner(&live), json!({"spec": {"channel": "again"}}));
+    eventually("it has decided", || {
+        let owner = live.get(&owner(&live));
+        owner["status"]["observedGeneration"] == owner["metadata"]["generation"]
+    });
+    ask(&mut live, "one");
+    eventually("the update is complete", || {
+        assert!(live.all("Job").is_empty(), "the Job was made again");
+        state(&live) == "Completed"
+    });
+}
+
+#[test]
 fn no_generation_ever_stands_beside_another_targets_completed() {
     let Some(mut live) = Live::new() else { return };
     set_up(&mut live);

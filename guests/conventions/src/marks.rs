@@ -24,6 +24,8 @@ pub const DEPTH_ANNOTATION: &str = "trimtab.dev/depth";
 pub const TEMPLATE_ANNOTATION: &str = "trimtab.dev/template";
 /// On a child Job, the `ttlSecondsAfterFinished` that it gets once its result is recorded.
 pub const TTL_ANNOTATION: &str = "trimtab.dev/ttl-after-recorded";
+/// On a Secret in which the host has filled in a value, which nobody could make again.
+pub const GENERATED_ANNOTATION: &str = "trimtab.dev/generated";
 
 /// The labels that say whose child an object is.
 pub const CHILD_LABELS: [&str; 3] = [CHILD_LABEL, MODULE_LABEL, OWNER_UID_LABEL];
@@ -94,6 +96,7 @@ fn is_mark(annotation: &str) -> bool {
         DEPTH_ANNOTATION,
         TEMPLATE_ANNOTATION,
         TTL_ANNOTATION,
+        GENERATED_ANNOTATION,
     ];
     let records = [CHILDREN, STATUS, MUTATIONS, JOBS, CHILD_KINDS];
     CHILD_ANNOTATIONS.contains(&annotation)

@@ -84,8 +84,7 @@ pub struct Spec {
     /// Stops the module, and keeps its resource.
     #[serde(default)]
     pub suspend: bool,
-    /// In a cluster, what deleting this resource does to the objects that carry the module's
-    /// finalizer.
+    /// In a cluster, what deleting this resource does to the module's finalizers, mutations and children.
     #[serde(default)]
     pub on_removal: OnRemoval,
     /// Settings for multi-operator-manager's protocol. The host in a cluster ignores them.
@@ -135,10 +134,12 @@ pub enum Mode {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnRemoval {
-    /// The module goes on for those objects alone, and its deletion waits for the last of them.
+    /// Its mutations are undone. It goes on for the objects with its finalizer alone, and its deletion
+    /// waits for the last of them.
     #[default]
     Hold,
-    /// The module cleans up for each object, and takes its finalizer off.
+    /// Its mutations are undone and its children deleted. It cleans up for each object, and takes its
+    /// finalizer off.
     CleanUp,
     /// The host takes the finalizer off, and nothing is cleaned up.
     Release,

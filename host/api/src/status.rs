@@ -59,9 +59,13 @@ pub struct Status {
     /// With no `deleteBudget`, whether each object has had its first decision under the spec.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first_decisions: Option<FirstDecisionsStatus>,
-    /// The module's finalizers. With this record the host can remove a module that no longer loads.
+    /// The module's finalizers, and its record of mutations. With this the host can remove a module that no longer loads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<FinalizerStatus>,
+    /// Where the module, an earlier version of it or its canary can have children. With this record the
+    /// host prunes those of a kind that the module no longer makes.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub child_kinds: Vec<FinalizerScope>,
     /// The last spec that loaded. A host that restarts under a broken spec runs this one.
     #[serde(skip_serializing_if = "Value::is_null")]
     pub running_spec: Value,

@@ -5,11 +5,10 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_conventions::marks::CHILD_LABEL;
+use trimtab_conventions::marks::{CHILD_LABEL, GENERATED_ANNOTATION};
 use trimtab_model::write::{MODULE_MANAGER_PREFIX, Owners, field_path};
 use trimtab_model::{Object, Parts};
 
-use crate::decision::random::GENERATED;
 use crate::decision::{Decision, Forecast};
 
 /// How many objects they may delete together.
@@ -36,7 +35,8 @@ impl SpecVersion {
     pub(crate) fn protects(&self, object: &Object) -> bool {
         let kind = &object.key().kind;
         if kind.is("", "Secret") {
-            return object.annotation(GENERATED).is_some() || self.may_lack_the_mark(object);
+            return object.annotation(GENERATED_ANNOTATION).is_some()
+                || self.may_lack_the_mark(object);
         }
         PRECIOUS_KINDS
             .iter()

@@ -15,6 +15,7 @@ mod digest_input;
 mod engine;
 mod execution;
 mod first_decisions;
+mod former;
 mod label_index;
 mod manifest;
 mod marks;
@@ -39,6 +40,7 @@ pub use decision::{
 };
 pub use engine::{Census, Engine, FirstDecisions, Share, Trouble, Violator};
 pub use first_decisions::{FIRST_DELETES, SpecVersion};
+pub use former::{Place, succeed};
 pub use manifest::{Access, Children, History, Leaving, Manifest, Permission, Scope, Standing};
 pub use pause::{PAUSED, is_paused};
 pub use plan::{

@@ -8,7 +8,7 @@ use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Key, Kind, Object, Selector};
 
 use crate::decision::Module;
-use crate::manifest::Scope;
+use crate::manifest::{Leaving, Scope};
 
 /// One stream of objects. No two of an engine's watches cover the same key, so that every object
 /// has one ordered history.
@@ -67,8 +67,9 @@ pub fn derive(modules: &[Arc<Module>], catalog: &Catalog) -> Vec<Watch> {
     let mut by_kind: BTreeMap<Kind, Vec<Scope>> = BTreeMap::new();
     for module in modules {
         let manifest = &module.manifest;
-        let cleans_up =
-            !manifest.finalizers(catalog).is_empty() || manifest.mutation_record.is_some();
+        let cleans_up = !manifest.finalizers(catalog).is_empty()
+            || manifest.mutation_record.is_some()
+            || manifest.leaving == Some(Leaving::CleaningUp);
         for scope in manifest.scopes() {
             let mut scope = scope.clone();
 

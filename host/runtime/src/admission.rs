@@ -3,7 +3,7 @@
 //! An admission fetches, compiles and describes the module, and asks the cluster whether the host
 //! may list what the module reads. Only a module that passes takes the old one's place.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use trimtab_api::{Mode, Spec, Status};
-use trimtab_engine::{Module, SpecVersion};
+use trimtab_engine::{Module, Place, SpecVersion};
 use trimtab_kube::{Clusters, Target};
 use trimtab_loader::{Loaded, Loader, Resource, Ungranted};
 use trimtab_model::{Object, text};
@@ -20,6 +20,7 @@ use crate::config::Config;
 use crate::connect::target_of;
 use crate::finalizers::{self, Finalizers};
 use crate::first_decisions;
+use crate::leftovers::{self, Past};
 use crate::policy::Policy;
 use crate::sources::Sources;
 
@@ -44,6 +45,8 @@ pub struct Admitted {
     pub clusters: Clusters,
     /// The spec as the cluster has it. A given module has null.
     pub spec: Value,
+    /// Where it, or an earlier version of it, can have children.
+    pub child_places: BTreeSet<Place>,
 }
 
 impl Admitted {
@@ -52,7 +55,8 @@ impl Admitted {
         if self.module.canary.is_some() {
             return None;
         }
-        Finalizers::of(&self.module, self.clusters.catalog())
+        let on_removal = self.loaded.spec().on_removal;
+        Finalizers::of(&self.module, on_removal, self.clusters.catalog())
     }
 }
 
@@ -119,23 +123,33 @@ impl Admitter {
 
     /// Makes `desired` ready to take the place of `running`.
     ///
-    /// If the two are the same, the cluster is not asked again unless `running` has been `interrupted`.
+    /// If the two are the same, the cluster is not asked again unless `running` has been `interrupted`. Its canaries
+    /// can have children in the places `lent`.
     pub async fn admit(
         &self,
         desired: Desired,
         running: Option<Admitted>,
         interrupted: bool,
+        lent: BTreeSet<Place>,
     ) -> Verdict {
+        let mut past = Past {
+            lent,
+            ..Past::default()
+        };
+        if let Some(running) = &running {
+            past.places.clone_from(&running.child_places);
+            past.finalizers = running.finalizers();
+        }
         let result = match &desired {
             Desired::Given(loaded) => {
                 let version =
                     first_decisions::version_of(loaded, &Status::default(), running.as_ref());
-                self.prepare(Loaded::clone(loaded), Value::Null, version)
+                self.prepare(Loaded::clone(loaded), Value::Null, version, &past)
                     .await
             }
             Desired::Resource(resource) => {
                 let spec = resource.value()["spec"].take();
-                self.admit_spec(resource, spec, running.as_ref(), interrupted)
+                self.admit_spec(resource, spec, running.as_ref(), interrupted, past)
                     .await
             }
         };
@@ -161,7 +175,8 @@ impl Admitter {
         if !last.is_object() || last == value["spec"] {
             return None;
         }
-        self.admit_spec(resource, last, None, false).await.ok()
+        let admitted = self.admit_spec(resource, last, None, false, Past::default());
+        admitted.await.ok()
     }
 
     async fn admit_spec(
@@ -170,6 +185,7 @@ impl Admitter {
         spec: Value,
         running: Option<&Admitted>,
         interrupted: bool,
+        mut past: Past,
     ) -> Result<Admitted, Rejection> {
         let mut value = object.value();
         let status = Status::of(&value);
@@ -185,13 +201,17 @@ impl Admitter {
             return Ok(running.clone());
         }
         let version = first_decisions::version_of(&loaded, &status, running);
-        let admitted = self.prepare(loaded, spec, version).await?;
+        past.places
+            .extend(leftovers::places_in_status(&status.child_kinds));
+        past.finalizers = recorded.clone().or(past.finalizers);
+        let admitted = self.prepare(loaded, spec, version, &past).await?;
 
         let finalizers = admitted.finalizers();
         if let Some(recorded) = &recorded
             && Some(recorded) != finalizers.as_ref()
+            && let Some(recorded) = recorded.without_mutations()
         {
-            check_nothing_is_stranded(recorded, &admitted)
+            check_nothing_is_stranded(&recorded, &admitted)
                 .await
                 .or_reject("WouldStrand")?;
         }
@@ -242,13 +262,15 @@ impl Admitter {
         loaded: Loaded,
         spec: Value,
         version: Option<SpecVersion>,
+        past: &Past,
     ) -> Result<Admitted, Rejection> {
         let mut module = self.describe(loaded.clone()).await?;
         module.spec_version = version;
+        let mut clusters = self.connect(loaded.spec()).await?;
+        let child_places = past.hand_to(&mut module, &mut clusters).await;
+
         let module = Arc::new(module);
         let modules = std::slice::from_ref(&module);
-
-        let mut clusters = self.connect(loaded.spec()).await?;
         clusters
             .discover_for(modules)
             .await
@@ -271,6 +293,7 @@ impl Admitter {
             module,
             clusters,
             spec,
+            child_places,
         })
     }
 

@@ -1,13 +1,14 @@
 //! Keeps a module's finalizers from being stranded on objects when the module goes.
 //!
 //! The host puts a finalizer of its own on the ReconcileModule, and takes it off when no object
-//! carries the module's any more.
+//! carries the module's any more. A record of mutations counts as a finalizer here, since it too asks for a clean-up.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
-use trimtab_api::{FinalizerScope, FinalizerStatus, ReconcileModule};
+use serde_json::{Value, json};
+use trimtab_api::{FinalizerScope, FinalizerStatus, OnRemoval, ReconcileModule};
+use trimtab_conventions::marks::MUTATIONS;
 use trimtab_engine::{Manifest, Module, Watch, watches_for};
 use trimtab_kube::Clusters;
 use trimtab_model::schema::Catalog;
@@ -27,8 +28,16 @@ pub struct Finalizers {
 
 impl Finalizers {
     /// Those of `module`, if it has any.
-    pub fn of(module: &Module, catalog: &Catalog) -> Option<Self> {
-        let names = module.manifest.finalizers(catalog);
+    pub fn of(module: &Module, on_removal: OnRemoval, catalog: &Catalog) -> Option<Self> {
+        let mut names = module.manifest.finalizers(catalog);
+        // The removal then has children to wait for, wherever they are.
+        if let Some(children) = &module.manifest.children
+            && on_removal == OnRemoval::CleanUp
+            && !names.contains(&children.finalizer)
+        {
+            names.push(children.finalizer.clone());
+        }
+        names.extend(module.manifest.mutation_record.clone());
         if names.is_empty() {
             return None;
         }
@@ -72,6 +81,22 @@ impl Finalizers {
         }
     }
 
+    /// The record of mutations alone, if it is among them.
+    pub fn only_mutations(&self) -> Option<Self> {
+        self.only(is_record)
+    }
+
+    /// The true finalizers, if there are any.
+    pub fn without_mutations(&self) -> Option<Self> {
+        self.only(|name| !is_record(name))
+    }
+
+    fn only(&self, is_kept: impl Fn(&str) -> bool) -> Option<Self> {
+        let mut part = self.clone();
+        part.names.retain(|name| is_kept(name));
+        (!part.names.is_empty()).then_some(part)
+    }
+
     /// Those that `object` carries.
     pub fn on(&self, object: &Object) -> Vec<&str> {
         let names = self.names.iter().map(String::as_str);
@@ -92,8 +117,15 @@ impl Finalizers {
 
     /// Asks the server for the objects that carry any of them.
     pub async fn list_held(&self, clusters: &Clusters) -> Result<Vec<Object>> {
+        let mut objects = self.list_reconciled(clusters).await?;
+        objects.retain(|object| !self.on(object).is_empty());
+        Ok(objects)
+    }
+
+    /// Asks the server for the objects that could carry them.
+    pub async fn list_reconciled(&self, clusters: &Clusters) -> Result<Vec<Object>> {
         let mut clusters = clusters.clone();
-        let mut held = Vec::new();
+        let mut found = Vec::new();
         for scope in &self.scopes {
             ensure!(
                 clusters.has(&scope.kind.cluster),
@@ -108,11 +140,9 @@ impl Finalizers {
                 kind,
                 ..scope.clone()
             };
-            let mut objects = clusters.list(&scope).await?;
-            objects.retain(|object| !self.on(object).is_empty());
-            held.extend(objects);
+            found.extend(clusters.list(&scope).await?);
         }
-        Ok(held)
+        Ok(found)
     }
 
     /// Takes them off `objects`, with no clean-up.
@@ -128,7 +158,7 @@ impl Finalizers {
 }
 
 /// Discovers `kind`, or another of its versions if the host's own cluster has stopped serving that one.
-async fn served_version(clusters: &mut Clusters, kind: &Kind) -> Result<Option<Kind>> {
+pub async fn served_version(clusters: &mut Clusters, kind: &Kind) -> Result<Option<Kind>> {
     match clusters.discover([kind.clone()]).await {
         Ok(()) => Ok(Some(kind.clone())),
         Err(trimtab_kube::Error::NotServed { .. }) => {
@@ -165,7 +195,14 @@ pub async fn unprotect(clusters: &Clusters, resource: &Object) -> Result<()> {
     remove(clusters, resource, &[HOST_FINALIZER]).await
 }
 
+fn is_record(name: &str) -> bool {
+    MUTATIONS.module_in(name).is_some()
+}
+
 fn carries(object: &Object, finalizer: &str) -> bool {
+    if is_record(finalizer) {
+        return object.annotation(finalizer).is_some();
+    }
     object.finalizers().any(|name| name == finalizer)
 }
 
@@ -174,7 +211,11 @@ async fn remove(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> Re
         .finalizers()
         .filter(|name| !finalizers.contains(name))
         .collect();
-    let patch = Verb::MergePatch(json!({"metadata": {"finalizers": rest}}));
+    let mut patch = json!({"metadata": {"finalizers": rest}});
+    for record in finalizers.iter().filter(|name| is_record(name)) {
+        patch["metadata"]["annotations"][record] = Value::Null;
+    }
+    let patch = Verb::MergePatch(patch);
     let mut request = Request::new(MANAGER, object.key().clone(), patch);
     // The patch replaces the whole list, so it must not land on a newer one.
     request.guard = Guard::unchanged(object);

@@ -35,7 +35,7 @@ pub fn version_of(
 pub fn is_decided(running: &Admitted, status: &Status) -> Option<bool> {
     let digest = &running.module.spec_version.as_ref()?.digest;
     match &status.first_decisions {
-        Some(record) => (*record.spec == **digest).then(|| record.open_shards.is_empty()),
+        Some(record) => (*record.spec == **digest).then_some(record.open_shards.is_empty()),
         // A host before 0.3.0 kept no record of the spec that it ran.
         None => (status.running_spec == running.spec).then_some(true),
     }

@@ -19,6 +19,7 @@ mod first_decisions;
 mod health;
 mod host;
 mod install;
+mod leftovers;
 pub mod logs;
 mod metrics;
 mod module_state;

@@ -1,5 +1,6 @@
 //! What the host knows about one module: which should run, which does, and why they differ.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use trimtab_api::OnRemoval;
-use trimtab_engine::{Leaving, Module};
+use trimtab_engine::{Leaving, Module, Place};
 use trimtab_loader::Source;
 use trimtab_model::{Key, Object};
 
@@ -31,6 +32,8 @@ pub struct ModuleState {
     pub in_engine: Option<Arc<Module>>,
     /// Why it has stopped itself as a canary, under the present spec.
     pub stopped: Option<String>,
+    /// Where its canaries can have children, which it must prune once it has their objects back.
+    pub lent: BTreeSet<Place>,
     pub reporting: Reporting,
     pub removal: Removal,
 }
@@ -84,6 +87,10 @@ pub struct Removal {
     pub held: Option<Vec<Key>>,
     /// Whether a list is in flight.
     pub is_listing: bool,
+    /// Since when the host has known of the deletion.
+    pub since: Option<Instant>,
+    /// Whether a successor has had its time to take over the module's mutations.
+    pub may_undo: bool,
 }
 
 fn new_backoff() -> ExponentialBackoff {
@@ -104,6 +111,7 @@ impl ModuleState {
             running: None,
             in_engine: None,
             stopped: None,
+            lent: BTreeSet::new(),
             reporting: Reporting::default(),
             removal: Removal::default(),
         }
@@ -220,6 +228,7 @@ impl ModuleState {
             // A canary's objects go back to its stable module as they are.
             Some(_) if module.canary.is_some() => return None,
             Some(OnRemoval::Release) => return None,
+            Some(_) if module.manifest.mutates && !self.removal.may_undo => return None,
             Some(OnRemoval::Hold) => Leaving::Holding,
             Some(OnRemoval::CleanUp) => Leaving::CleaningUp,
         };

@@ -14,6 +14,7 @@ use trimtab_engine::{Census, FIRST_DELETES, FirstDecisions, Spending};
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
 
+use crate::leftovers;
 use crate::module_state::ModuleState;
 use crate::{deletes, first_decisions};
 
@@ -186,6 +187,7 @@ pub fn next(
         // In shadow mode or in a removal, objects may still carry the finalizers of the old record.
         if !running.module.shadow && module.on_removal().is_none() {
             status.finalizer = running.finalizers().map(|names| names.to_status());
+            status.child_kinds = leftovers::places_to_status(&running.child_places);
         }
     }
     status

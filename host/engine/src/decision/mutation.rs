@@ -123,7 +123,18 @@ fn has_record(view: &View) -> bool {
     view.object.mentions(MUTATIONS.domain()) && view.object.annotation(&name).is_some()
 }
 
+/// Whether there is plainly nothing to do, as for most objects of a policy.
+fn is_untouched(layers: &Layers, view: &View) -> bool {
+    let mut all = layers.undone_later.iter().chain(&layers.kept);
+    all.all(|layer| *layer == json!({}))
+        && !has_record(view)
+        && !view.object.whole_json().contains(&view.module.manager())
+}
+
 fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
+    if is_untouched(layers, view) {
+        return Ok(Vec::new());
+    }
     let plan = |mutation: Mutation<'_>| mutation.plan(&layers.undone_later, &layers.kept);
     let outcome = with_mutation(view, &view.kind_info(), plan)?;
 

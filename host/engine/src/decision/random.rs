@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 use serde_json::Value;
+use trimtab_conventions::marks::GENERATED_ANNOTATION;
 use trimtab_model::{Object, Verb, text};
 
 use crate::digest_input;
@@ -14,9 +15,6 @@ use crate::plan::{Action, Operation, Random};
 use crate::secrets::Secrets;
 
 const MAX_LENGTH: u32 = 4096;
-
-/// The annotation of a Secret in which the host has filled in a value, which nobody could make again.
-pub(crate) const GENERATED: &str = "trimtab.dev/generated";
 
 /// Checks what an action asks for, and moves each value to `data`, where the server stores it.
 pub(super) fn check(action: &mut Action, target_exists: bool) -> Result<(), String> {
@@ -111,7 +109,7 @@ pub(crate) fn fill(verb: &mut Verb, action: &Action, entropy: &[u8; 32], salt: &
 pub(super) fn keep_mark(verb: &mut Verb, current: Option<&Object>) {
     if let (Verb::Apply { body, .. }, Some(current)) = (verb, current)
         && Secrets::is_secret(&current.key().kind)
-        && current.annotation(GENERATED).is_some()
+        && current.annotation(GENERATED_ANNOTATION).is_some()
     {
         mark(body);
     }
@@ -121,7 +119,7 @@ fn mark(body: &mut Value) {
     // Annotations that are no map are the server's to refuse.
     let annotations = &mut body["metadata"]["annotations"];
     if annotations.is_object() || annotations.is_null() {
-        annotations[GENERATED] = "true".into();
+        annotations[GENERATED_ANNOTATION] = "true".into();
     }
 }
 

@@ -187,6 +187,8 @@ impl Simulation {
 
     /// Has the present host run `modules` from now on. Its caches and its unsent requests stay.
     pub fn swap(&mut self, modules: Vec<Arc<Module>>) {
+        let running = Vec::from_iter(self.engine.modules().cloned());
+        let modules = trimtab_engine::succeed(&modules, &running);
         self.engine
             .set_modules(modules, self.cluster.catalog().clone());
         let earlier = std::mem::replace(&mut self.watches, engine::watches(&self.engine));

@@ -1,10 +1,11 @@
 //! Starts and ends a canary in step with its stable module, so that no object meets the old version by accident.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use trimtab_api::{Status, VersionStatus};
-use trimtab_engine::{Engine, Module};
+use trimtab_engine::{Engine, Module, Place};
 
 use super::Host;
 use crate::module_state::ModuleState;
@@ -58,6 +59,32 @@ impl Host {
         }
         for name in ended {
             self.update_engine(&name);
+        }
+    }
+
+    /// Has each stable module admitted again whose canary makes a kind that it does not know.
+    pub(super) fn lend_child_places(&mut self) {
+        let mut lent: BTreeMap<String, BTreeSet<Place>> = BTreeMap::new();
+        for running in self.modules.values().flat_map(|state| &state.running) {
+            if running.module.canary.is_some() {
+                let places = lent.entry(running.module.writes_as.to_string());
+                places.or_default().extend(running.child_places.clone());
+            }
+        }
+
+        for (name, state) in &mut self.modules {
+            let Some(running) = &state.running else {
+                continue;
+            };
+            let is_unknown = |place: &Place| {
+                !running.module.makes(&place.kind) && !running.child_places.contains(place)
+            };
+            // A canary may be deleted before its stable module has learnt of it.
+            state.lent.retain(is_unknown);
+            state.lent.extend(lent.remove(name).unwrap_or_default());
+            if state.lent.iter().any(is_unknown) {
+                state.reporting.was_interrupted = true;
+            }
         }
     }
 

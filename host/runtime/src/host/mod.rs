@@ -10,7 +10,7 @@ mod policy_reports;
 mod removal;
 mod reports;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -105,6 +105,8 @@ pub struct Host {
 
     admitter: Arc<Admitter>,
     modules: BTreeMap<String, ModuleState>,
+    /// The ReconcileModules that are outside the module selector, and are not being deleted.
+    other_hosts_modules: BTreeSet<String>,
     /// Whether the first list of modules has arrived.
     has_module_list: bool,
     last_admission_id: u64,
@@ -202,6 +204,7 @@ impl Host {
             replica,
             admitter: Arc::new(admitter),
             modules: BTreeMap::new(),
+            other_hosts_modules: BTreeSet::new(),
             has_module_list: false,
             last_admission_id: 0,
             tasks,
@@ -229,13 +232,7 @@ impl Host {
             .await?;
         self.driver.set_modules(Vec::new(), &clusters);
 
-        let mut modules = Watch::all(ReconcileModule::kind(), "");
-        modules.selector = self
-            .config
-            .policy
-            .module_selector
-            .clone()
-            .unwrap_or_default();
+        let modules = Watch::all(ReconcileModule::kind(), "");
         self.follow(&clusters, modules, OwnWatch::ReconcileModules)
             .await?;
         let explanations = Watch::all(Explanation::kind(), "");
@@ -384,6 +381,8 @@ impl Host {
         self.replica.follow_election(&mut self.driver);
         self.start_due_admissions();
         self.end_stopped_canaries();
+        self.lend_child_places();
+        self.start_undoing();
         self.flush_history();
 
         let is_periodic = Instant::now() >= self.next_report;

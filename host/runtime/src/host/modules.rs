@@ -27,6 +27,7 @@ impl Host {
                 self.desire(module.name.clone(), Desired::Given(Box::new(module)));
             }
         }
+        self.name_resting_modules();
         self.start_due_admissions();
     }
 
@@ -34,15 +35,50 @@ impl Host {
         match event {
             WatchEvent::Listed(resources, _) => {
                 self.has_module_list = true;
+                self.other_hosts_modules.clear();
                 self.remove_modules(|name| resources.iter().all(|own| *own.key().name != *name));
                 for resource in resources {
-                    self.handle_resource(resource);
+                    self.handle_any_resource(resource);
                 }
             }
-            WatchEvent::Changed(resource) => self.handle_resource(resource),
-            WatchEvent::Removed(resource) => self.remove_module(&resource.key().name),
+            WatchEvent::Changed(resource) => self.handle_any_resource(resource),
+            WatchEvent::Removed(resource) => {
+                self.other_hosts_modules.remove(&*resource.key().name);
+                self.remove_module(&resource.key().name);
+            }
         }
+        self.name_resting_modules();
         self.start_due_admissions();
+    }
+
+    /// A ReconcileModule outside the host's selector does not run here, and still keeps its children.
+    fn handle_any_resource(&mut self, resource: Object) {
+        let name = resource.key().name.to_string();
+        let selector = self.config.policy.module_selector.as_ref();
+        let is_own = selector.is_none_or(|selector| selector.matches(&resource));
+        if is_own || resource.is_deleting() {
+            self.other_hosts_modules.remove(&name);
+        } else {
+            self.other_hosts_modules.insert(name.clone());
+        }
+
+        if is_own {
+            self.handle_resource(resource);
+        } else {
+            self.name_resting_modules();
+            self.remove_module(&name);
+        }
+    }
+
+    /// Tells the engine of every module that exists, since it may not take what is theirs.
+    fn name_resting_modules(&mut self) {
+        let mut names = Vec::from_iter(self.other_hosts_modules.iter().cloned());
+        for (name, state) in &self.modules {
+            if state.on_removal().is_none() {
+                names.push(name.clone());
+            }
+        }
+        self.driver.engine_mut().set_resting_modules(names);
     }
 
     fn handle_resource(&mut self, resource: Object) {
@@ -143,8 +179,9 @@ impl Host {
             let desired = state.desired.clone();
             let running = state.running.clone();
             let interrupted = state.reporting.was_interrupted;
+            let lent = state.lent.clone();
             self.tasks.spawn(async move {
-                let verdict = Box::new(admitter.admit(desired, running, interrupted).await);
+                let verdict = Box::new(admitter.admit(desired, running, interrupted, lent).await);
                 Done::Admission {
                     module,
                     id,

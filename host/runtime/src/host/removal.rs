@@ -1,16 +1,56 @@
-//! Lets a deleted ReconcileModule go once no object carries its module's finalizers.
+//! Lets a deleted ReconcileModule go once no object carries its module's finalizers or mutations.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
 
 use anyhow::Result;
+use tokio::time::Instant;
 use trimtab_api::{OnRemoval, Status};
-use trimtab_engine::{Engine, Manifest, is_paused};
+use trimtab_conventions::object::controller;
+use trimtab_engine::{Engine, Manifest, Module, is_paused};
 use trimtab_kube::Clusters;
-use trimtab_model::Key;
+use trimtab_model::{Key, Object, Parts};
 
 use super::{Done, Host};
 use crate::finalizers::{self, Finalizers};
+use crate::leftovers;
 use crate::module_state::ModuleState;
 
+/// In a rename, the new module may be created this long after the old one is deleted.
+const SHORTEST_HANDOVER: Duration = Duration::from_secs(3);
+/// On a busy host the undoing starts after this long, although other modules still have work.
+const LONGEST_HANDOVER: Duration = Duration::from_secs(60);
+
 impl Host {
+    /// Has each deleted module undo its mutations, once a successor has had its turn.
+    ///
+    /// Otherwise a rename would take each field back and set it again, with two rollouts.
+    pub(super) fn start_undoing(&mut self) {
+        let has_observed_all = self
+            .modules
+            .values()
+            .all(ModuleState::has_observed_generation);
+        let is_at_rest = has_observed_all && self.engine().is_idle();
+        let mut due = Vec::new();
+        for (name, state) in &mut self.modules {
+            if state.removal.may_undo || state.on_removal().is_none() {
+                continue;
+            }
+            let waited = state
+                .removal
+                .since
+                .get_or_insert_with(Instant::now)
+                .elapsed();
+            if waited > LONGEST_HANDOVER || (waited > SHORTEST_HANDOVER && is_at_rest) {
+                state.removal.may_undo = true;
+                due.push(name.clone());
+            }
+        }
+        for name in due {
+            self.update_engine(&name);
+        }
+    }
+
     /// Starts to list what each deleted module still holds.
     pub(super) fn list_held_objects(&mut self) {
         for (name, state) in &mut self.modules {
@@ -26,13 +66,20 @@ impl Host {
             let finalizers = finalizers_of(state);
             let successors = successors(self.driver.engine(), name);
             let clusters = self.driver.clusters().clone();
+            let running = state.running.as_ref().map(|own| own.module.clone());
             self.tasks.spawn(async move {
-                let held = match finalizers {
-                    Some(finalizers) => {
-                        held(&module, &finalizers, &successors, on_removal, &clusters).await
+                let list = async {
+                    let Some(finalizers) = finalizers else {
+                        return Ok(Vec::new());
+                    };
+                    let mut keys =
+                        held(&module, &finalizers, &successors, on_removal, &clusters).await?;
+                    if let Some(running) = running.filter(|_| on_removal == OnRemoval::CleanUp) {
+                        keys.extend(local_children(&running, &finalizers, &clusters).await?);
                     }
-                    None => Ok(Vec::new()),
+                    Ok(keys)
                 };
+                let held = list.await;
                 Done::HeldObjects { module, held }
             });
         }
@@ -106,4 +153,27 @@ async fn held(
         finalizers.release(clusters, &unpaused).await?;
     }
     Ok(objects.iter().map(|object| object.key().clone()).collect())
+}
+
+/// The children that `module` has yet to delete, of those that no finalizer waits for.
+async fn local_children(
+    module: &Module,
+    finalizers: &Finalizers,
+    clusters: &Clusters,
+) -> Result<Vec<Key>> {
+    let mut owners = finalizers.list_reconciled(clusters).await?;
+    owners.retain(|owner| !owner.is_deleting());
+    let uids: BTreeSet<&str> = owners.iter().map(Object::uid).collect();
+
+    let mut keys = Vec::new();
+    for place in module.child_places() {
+        for child in leftovers::list_children(module, &place, &mut clusters.clone()).await? {
+            let metadata = child.parts(&Parts::of([]));
+            let owner = controller(&metadata).and_then(|reference| reference["uid"].as_str());
+            if !child.is_deleting() && owner.is_some_and(|uid| uids.contains(uid)) {
+                keys.push(child.key().clone());
+            }
+        }
+    }
+    Ok(keys)
 }

@@ -136,8 +136,14 @@ fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
     }
     let is_at_rest =
         state.failure().is_none() && !matches!(state.admission, Admission::Running { .. });
-    if progress.outage.is_some() {
+    if let Some(outage) = progress.outage {
         state.reporting.was_interrupted = true;
+        // The module can do without a kind that only an earlier version made.
+        let module = state.in_engine.as_ref();
+        let children = module.and_then(|module| module.manifest.children.as_ref());
+        if is_at_rest && children.is_some_and(|own| own.former_kinds.contains(&outage.watch.kind)) {
+            state.admission = Admission::Due(Instant::now());
+        }
     } else if state.reporting.was_interrupted && is_at_rest {
         // The kind is back, and its schema must be read again.
         state.admission = Admission::Due(Instant::now());

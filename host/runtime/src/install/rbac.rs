@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use trimtab_api::GROUP;
-use trimtab_engine::{Access, Module, Permission, watches_for};
+use trimtab_engine::{Access, Children, Module, Permission, watches_for};
 use trimtab_model::schema::{Catalog, Origin};
 
 use super::escalation;
@@ -103,6 +103,9 @@ impl Rules {
             self.allow(ALL, webhooks, &["list", "watch"]);
             for access in &module.manifest.reconciles {
                 self.allow_writes(module, access, catalog);
+                if let Some(children) = &module.manifest.children {
+                    self.allow_owning(access, children, catalog);
+                }
                 self.allow_events(access, catalog, &["create", "patch"]);
                 if module.manifest.reports_violations {
                     self.allow_events(access, catalog, &["get"]);
@@ -242,6 +245,23 @@ impl Rules {
             for name in each_or_all(access.scope.possible_names().as_ref()) {
                 for permission in &writes {
                     self.allow_write(namespace, resource.named(name), permission);
+                }
+            }
+        }
+    }
+
+    /// Allows what the host itself does to the `owners` of children.
+    fn allow_owning(&mut self, owners: &Access, children: &Children, catalog: &Catalog) {
+        let kind = &owners.scope.kind;
+        let plural = &catalog.get(kind).plural;
+        for namespace in namespaces(owners, catalog) {
+            for name in each_or_all(owners.scope.possible_names().as_ref()) {
+                // Some clusters, such as OpenShift, demand this of whoever sets `blockOwnerDeletion`.
+                let finalizers = Resource::all(kind.group(), &format!("{plural}/finalizers"));
+                self.allow(namespace, finalizers.named(name), &["update"]);
+                if children.adopts || children.has_jobs() {
+                    let owner = Resource::all(kind.group(), plural).named(name);
+                    self.allow(namespace, owner, &["patch"]);
                 }
             }
         }

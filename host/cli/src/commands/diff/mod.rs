@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use serde_json::Value;
 use trimtab_engine::{Decision, Secrets};
-use trimtab_loader::{Loaded, Loader, ModuleSet};
+use trimtab_loader::{Loader, ModuleSet};
 
 use self::sides::Sides;
 use super::decide::Source;
@@ -64,9 +64,10 @@ fn decide_on_state(args: &Diff, sides: &Sides) -> Result<Vec<Pair>> {
     let namespace = args.modules.namespace.as_deref();
     let both = ModuleSet::new(&[&sides.old[..], &sides.new].concat(), namespace)?;
     let source = Source::read(&both, &args.files, &args.live)?;
-    let decide = |side: &[Loaded]| -> Result<_> {
-        Ok(source.decide(source.engine(&ModuleSet::new(side, namespace)?)))
-    };
+    let old = ModuleSet::new(&sides.old, namespace)?;
+    let mut new = ModuleSet::new(&sides.new, namespace)?;
+    new.modules = trimtab_engine::succeed(&new.modules, &old.modules);
+    let decide = |side: &ModuleSet| source.decide(source.engine(side));
     // A canary's decision is compared with that of the module whose place it takes.
     let subject = |decision: &Decision| {
         let input = &decision.input;
@@ -77,11 +78,11 @@ fn decide_on_state(args: &Diff, sides: &Sides) -> Result<Vec<Pair>> {
     };
 
     let mut pairs: BTreeMap<_, Pair> = BTreeMap::new();
-    for decision in decide(&sides.old)? {
+    for decision in decide(&old) {
         let pair = pairs.entry(subject(&decision)).or_default();
         pair.old = Some(decision);
     }
-    for decision in decide(&sides.new)? {
+    for decision in decide(&new) {
         let pair = pairs.entry(subject(&decision)).or_default();
         pair.new = Some(decision);
     }

@@ -12,8 +12,8 @@ use trimtab_model::{Guard, Key, Object, Verb};
 
 use super::inventory::Entry;
 use super::{Owner, jobs, metadata_of};
-use crate::decision::validate;
 use crate::decision::view::View;
+use crate::decision::{random, validate};
 use crate::manifest::Permission;
 use crate::plan::{Action, Operation, Role};
 
@@ -129,6 +129,9 @@ fn mark(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, S
         .parent()
         .mark(body_of(action), bond, metadata.as_ref())?;
     keep_depth(owner, body_of(action), metadata.as_ref());
+    if let Operation::Write { verb, .. } = &mut action.operation {
+        random::keep_mark(verb, existing.as_ref());
+    }
     jobs::prepare(action, metadata.as_ref());
 
     if let (Some(existing), Some(metadata)) = (&existing, &metadata) {
