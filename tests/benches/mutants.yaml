@@ -27,16 +27,16 @@
   harmless: only an Event moves
 - file: generation_gate/mod.rs
   fault: 'children are written only for a new spec'
-  old: 'plan.extend(work.writes.into_iter().map(Action::independent));'
-  new: 'plan.extend(work.writes.into_iter().filter(|_| spec.is_new));'
+  old: 'plan.extend(work.planner.children(owner, Vec::new()));'
+  new: 'plan.extend(work.planner.children(owner, Vec::new()).into_iter().filter(|_| spec.is_new));'
 - file: generation_gate/mod.rs
   fault: 'a guard is dropped: the children are as they were read'
-  old: 'plan.extend(work.asserts);'
-  new: ''
+  old: 'work.planner.status(writes, spec.is_new)'
+  new: 'writes'
 - file: generation_gate/mod.rs
   fault: 'the status is written before the children'
-  old: 'plan.extend(work.writes.into_iter().map(Action::independent));'
-  new: 'let mut early = read_status(cx, config); early.observe_generation(); plan.extend(early.write()); plan.extend(work.writes);'
+  old: 'plan.extend(work.planner.children(owner, Vec::new()));'
+  new: 'let mut early = read_status(cx, config); early.observe_generation(); plan.extend(early.write()); plan.extend(work.planner.children(owner, Vec::new()));'
 - file: generation_gate/mod.rs
   fault: 'the generation is never observed'
   old: 'status.observe_generation();'
@@ -47,16 +47,16 @@
   new: "if work.obstacles.is_empty() {\n        return Ok(plan"
 - file: generation_gate/children.rs
   fault: 'old children are not pruned'
-  old: 'work.writes.push(Action::prune_children(owner, targets));'
+  old: 'work.planner.unwanted = Some(unwanted.len());'
   new: ''
 - file: generation_gate/children.rs
   fault: 'every child is create-only'
-  old: 'let write = if child.create_only {'
-  new: 'let write = if true {'
+  old: 'let mut write = if child.create_only {'
+  new: 'let mut write = if true {'
 - file: generation_gate/children.rs
   fault: 'a child that differs is left'
-  old: 'work.repair(write, &why);'
-  new: ''
+  old: 'work.planner.add(write, &state);'
+  new: 'if let ChildState::Outdated(..) = state { work.planner.targets.push(target.clone()); } else { work.planner.add(write, &state); }'
 - file: generation_gate/children.rs
   fault: 'names are cut short'
   old: '&names::object(&kind, name)'
@@ -75,16 +75,16 @@
   new: 'Action::patch(job, patch)'
 - file: deployed_flag/lanes.rs
   fault: 'a failed Job counts as a success'
-  old: 'if job.is("Complete") {'
-  new: 'if job.is("Complete") || job.is("Failed") {'
+  old: 'failed("JobFailed", "failed")'
+  new: 'Outcome::Succeeded'
 - file: deployed_flag/lanes.rs
   fault: 'a Job has no owner'
   old: '"ownerReferences": [owner.controller_reference()],'
   new: ''
 - file: deployed_flag/lanes.rs
   fault: 'a Job that vanished is made again'
-  old: '(None, None) => {'
-  new: '(_, None) => {'
+  old: '(Next::Create, _) => {'
+  new: '(Next::Create | Next::Vanished, _) => {'
 - file: deployed_flag/lanes.rs
   fault: 'a step is counted twice'
   old: 'lane.done += 1;'
