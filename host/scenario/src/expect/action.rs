@@ -68,11 +68,20 @@ impl ActionPattern {
                 status,
                 target,
             } => {
-                action.verb() == verb
+                verb_of(action) == verb
                     && action.is_status() == *status
                     && target.matches(&action.target)
             }
         }
+    }
+}
+
+/// A mutation that is undone later is declarative, like an apply, although a patch carries it.
+fn verb_of(action: &Action) -> &'static str {
+    if action.is_temporary {
+        "apply"
+    } else {
+        action.verb()
     }
 }
 
@@ -82,7 +91,7 @@ pub(super) fn describe(action: &Action) -> String {
         return format!("event {}", event.reason);
     }
 
-    let verb = action.verb();
+    let verb = verb_of(action);
     let target = Pattern::from(&action.target);
     if action.is_status() {
         format!("{verb} status {target}")
