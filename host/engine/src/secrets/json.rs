@@ -8,12 +8,10 @@ use trimtab_model::Kind;
 
 use super::{MASK, Secrets};
 
+pub(super) const LAST_APPLIED: &str =
+    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// Where a Secret holds values. kubectl copies them into the annotation.
-const PLACES: [&str; 3] = [
-    "/data",
-    "/stringData",
-    "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration",
-];
+const PLACES: [&str; 3] = ["/data", "/stringData", LAST_APPLIED];
 
 impl Secrets {
     /// Whether [`Self::redact`] leaves everything of `kind` as it is.

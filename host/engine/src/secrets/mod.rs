@@ -111,6 +111,12 @@ impl Secrets {
     pub fn learn(&mut self, body: &Value) {
         self.learn_values(&body["data"]);
         self.learn_values(&body["stringData"]);
+        // kubectl's copy of the manifest may have earlier values.
+        let copy = body.pointer(json::LAST_APPLIED).and_then(Value::as_str);
+        if let Some(Ok(manifest)) = copy.map(str::parse::<Value>) {
+            self.learn_values(&manifest["data"]);
+            self.learn_values(&manifest["stringData"]);
+        }
         if let Value::Array(operations) = body {
             for operation in operations {
                 self.learn_values(&operation["value"]);
@@ -123,8 +129,13 @@ impl Secrets {
         match values {
             Value::String(text) => self.learn_value(text),
             Value::Object(map) => {
-                for text in map.values().filter_map(Value::as_str) {
-                    self.learn_value(text);
+                for value in map.values() {
+                    match value {
+                        Value::String(text) => self.learn_value(text),
+                        // A file may lack the quotes.
+                        Value::Number(number) => self.learn_value(&number.to_string()),
+                        _ => {}
+                    }
                 }
             }
             _ => {}

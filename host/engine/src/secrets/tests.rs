@@ -148,3 +148,15 @@ fn a_clone_learns_for_itself() {
     assert_eq!(first.scrub("first second"), "<redacted> second");
     assert_eq!(both.scrub("first second"), "<redacted> <redacted>");
 }
+
+#[test]
+fn a_value_in_kubectls_copy_and_one_without_quotes_are_masked() {
+    let copy = json!({"stringData": {"password": "before-rotation"}}).to_string();
+    let mut secrets = Secrets::default();
+    secrets.learn(&json!({
+        "metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": copy}},
+        "stringData": {"pin": 99887766},
+    }));
+    let text = secrets.scrub("before-rotation, 99887766");
+    assert_eq!(text, "<redacted>, <redacted>");
+}
