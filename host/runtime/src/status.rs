@@ -101,13 +101,15 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
     let census = &progress.census;
     match module.on_removal() {
         Some(OnRemoval::Hold) => {
-            let message = "objects still carry its finalizer, and status.held names them; \
-                set spec.onRemoval to cleanUp to have it clean up after them, \
-                or to release to take the finalizer off";
+            let message = "objects still carry its finalizer or its mutations, and status.held names them; \
+                the condition Degraded tells of a mutation that cannot be undone; \
+                set spec.onRemoval to cleanUp to have it clean up after a finalizer, \
+                or to release to leave the objects as they are";
             return State::new(false, "HoldingObjects", message);
         }
         Some(OnRemoval::CleanUp | OnRemoval::Release) => {
-            let message = "its finalizer is being taken off the objects in status.held";
+            let message =
+                "its finalizer and its mutations are being taken off the objects in status.held";
             return State::new(false, "Removing", message);
         }
         None => {}

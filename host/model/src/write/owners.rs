@@ -120,6 +120,11 @@ impl Owners {
         self.owns(manager, field) && self.managers_of(field).all(|owner| owner == manager)
     }
 
+    /// Whether a manager that is no module owns `field`.
+    pub fn is_users(&self, field: &FieldPath) -> bool {
+        !self.users_of(field).is_empty()
+    }
+
     pub(super) fn is_owned(&self, field: &FieldPath) -> bool {
         self.managers_of(field).next().is_some()
     }

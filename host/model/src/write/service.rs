@@ -11,6 +11,18 @@ const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "ipFamilies", "ipFamily
 
 /// Finishes `new`, an update of the Service `old`. Both have their defaults.
 pub(super) fn prepare_update(old: &Value, new: &mut Value) {
+    drop_unused(old, new);
+    if new["spec"].is_object() && new["spec"]["type"] != "ExternalName" {
+        for name in ALLOCATED {
+            if new["spec"][name].is_null() {
+                copy_field(&old["spec"], &mut new["spec"], name);
+            }
+        }
+    }
+}
+
+/// Removes from `new` what it has from the Service `old`, and its type has no use for.
+pub(super) fn drop_unused(old: &Value, new: &mut Value) {
     let old = &old["spec"];
     let Some(new) = new.get_mut("spec").filter(|spec| spec.is_object()) else {
         return;
@@ -21,20 +33,35 @@ pub(super) fn prepare_update(old: &Value, new: &mut Value) {
             drop_unchanged(old, new, name);
         }
         drop_unchanged(old, new, "internalTrafficPolicy");
-    } else {
-        for name in ALLOCATED {
-            if new[name].is_null() {
-                copy_field(old, new, name);
-            }
-        }
     }
     if !is_reachable_from_outside(new) {
         drop_unchanged(old, new, "externalTrafficPolicy");
     }
     if new["type"] != "LoadBalancer" {
         drop_unchanged(old, new, "allocateLoadBalancerNodePorts");
-        drop_unchanged(old, new, "healthCheckNodePort");
         drop_unchanged(old, new, "loadBalancerClass");
+    }
+    if new["type"] != "LoadBalancer" || new["externalTrafficPolicy"] != "Local" {
+        drop_unchanged(old, new, "healthCheckNodePort");
+    }
+    if has_node_ports(old) && !has_node_ports(new) {
+        drop_unchanged_node_ports(old, new);
+    }
+}
+
+fn has_node_ports(spec: &Value) -> bool {
+    spec["type"] == "NodePort" || spec["type"] == "LoadBalancer"
+}
+
+fn drop_unchanged_node_ports(old: &Value, new: &mut Value) {
+    let old_ports = old["ports"].as_array().into_iter().flatten();
+    let numbers = Vec::from_iter(old_ports.map(|port| &port["nodePort"]));
+    if let Some(Value::Array(ports)) = new.get_mut("ports") {
+        for port in ports {
+            if numbers.contains(&&port["nodePort"]) {
+                remove(port, "nodePort");
+            }
+        }
     }
 }
 

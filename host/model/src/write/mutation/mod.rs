@@ -8,6 +8,7 @@
 //! that are. The fields' earlier managers get them back in a later patch, since whoever changes a field takes it.
 
 mod applied;
+mod list;
 mod place;
 mod record;
 #[cfg(test)]
@@ -17,6 +18,7 @@ mod undo;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
+use trimtab_conventions::object::group_and_kind;
 use trimtab_conventions::status::merge_patch;
 
 use self::record::{Field, Record, Taken};
@@ -24,7 +26,7 @@ use self::undo::Undo;
 use super::fields::{FieldPath, field_path};
 use super::normalize::{encode_string_data, normalized};
 use super::owners::Owners;
-use super::without_managed_fields;
+use super::{service, without_managed_fields};
 use crate::schema::KindInfo;
 
 /// One module's mutations of one object.
@@ -152,9 +154,19 @@ impl<'a> Mutation<'a> {
         for layer in kept {
             place::merge_by_name(root, &mut new, spelled(&self.object, layer));
         }
+        let shared_lists = self.leave_shared_lists(&mut wanted);
+        let changes_something = !paths.is_empty();
         place::merge(root, &mut new, wanted);
+        if changes_something && group_and_kind(&new) == ("", "Service") {
+            service::drop_unused(&original, &mut new);
+        }
 
-        let fields = self.changed_fields(&paths, original, &new);
+        let mut fields = self.changed_fields(paths, original, &new);
+        for field in &mut fields {
+            if let Some(known) = shared_lists.iter().find(|own| own.path == field.path) {
+                field.clone_from(known);
+            }
+        }
         let taken = self.hand_back(&fields, &new);
         self.record.replace(&self.object, fields, taken);
         Outcome {
@@ -164,11 +176,54 @@ impl<'a> Mutation<'a> {
     }
 
     fn inherit_from_gone_modules(&mut self, wanted: &Value) {
-        let paths = place::paths(self.info.schema.root(), wanted);
+        if self.others.is_empty() {
+            return;
+        }
+        let root = self.info.schema.root();
+        let mut paths = place::paths(root, wanted);
+        // In a list that both add to, each takes out its own items.
+        paths.retain(|path, _| {
+            let has_items = self
+                .record
+                .field(path)
+                .is_some_and(|own| !own.items.is_empty());
+            let current = place::get(root, &self.object, path).and_then(Value::as_array);
+            let asked = place::get(root, wanted, path).and_then(Value::as_array);
+            !has_items
+                && !current
+                    .zip(asked)
+                    .is_some_and(|(a, b)| list::only_adds(a, b))
+        });
         for other in self.others.values_mut().filter(|other| other.is_gone) {
             self.record
                 .inherit(&mut other.record, |path| paths.contains_key(path));
         }
+    }
+
+    /// Leaves the order of each list that someone else has added to, if it has the `wanted` items. Gives their entries.
+    ///
+    /// Two modules that each append an item would otherwise swap them without end.
+    fn leave_shared_lists(&self, wanted: &mut Value) -> Vec<Field> {
+        let root = self.info.schema.root();
+        let mut entries = Vec::new();
+        for field in self
+            .record
+            .fields
+            .iter()
+            .filter(|own| !own.items.is_empty())
+        {
+            let current = place::get(root, &self.object, &field.path);
+            let asked = place::get(root, wanted, &field.path);
+            if !field.was_set_to(&self.object, current)
+                && let (Some(Value::Array(items)), Some(Value::Array(asked))) = (current, asked)
+                && list::has_same_items(items, asked)
+                && self.undo().without_own_items(field).is_some()
+            {
+                place::set(root, wanted, &field.path, current.cloned());
+                entries.push(field.clone());
+            }
+        }
+        entries
     }
 
     /// Takes out of `wanted` each key of a Secret that has another value, since that would have to be recorded.
@@ -188,10 +243,10 @@ impl<'a> Mutation<'a> {
         refused
     }
 
-    /// The entries for those of `paths` at which `new` differs from `original`.
+    /// The entries for those of `paths` at which `new` differs from `original`, and for what the server changes with them.
     fn changed_fields(
         &self,
-        paths: &BTreeMap<FieldPath, place::Part>,
+        mut paths: BTreeMap<FieldPath, place::Part>,
         original: Value,
         new: &Value,
     ) -> Vec<Field> {
@@ -199,8 +254,13 @@ impl<'a> Mutation<'a> {
         let original = normalized(self.info, original);
         let new = normalized(self.info, new.clone());
 
+        if !paths.is_empty() {
+            place::add_side_effects(root, &original, &new, &mut paths);
+        }
+
+        let undo = self.undo();
         let mut fields = Vec::new();
-        for (path, part) in paths {
+        for (path, part) in &paths {
             let was = place::get(root, &original, path);
             let value = place::get(root, &new, path);
             let mut field = match part {
@@ -214,6 +274,7 @@ impl<'a> Mutation<'a> {
             if let Some(known) = self.record.field(path) {
                 field.by_value = known.by_value && known.set == field.set;
             }
+            field.despite = undo.declaration(path, value);
             fields.push(field);
         }
         fields

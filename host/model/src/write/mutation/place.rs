@@ -74,6 +74,28 @@ fn add_paths(
     }
 }
 
+/// Adds to `named` the other fields in which `new` differs from `old`, although both have what holds them.
+///
+/// The server sets or drops those with the named ones, as it does `rollingUpdate` with a strategy's `type`.
+pub(super) fn add_side_effects(
+    root: Node<'_>,
+    old: &Value,
+    new: &Value,
+    named: &mut BTreeMap<FieldPath, Part>,
+) {
+    let (old_paths, new_paths) = (paths(root, old), paths(root, new));
+    let is_shared_holder = |path: &[String]| {
+        old_paths.get(path) == Some(&Part::Holder) && new_paths.get(path) == Some(&Part::Holder)
+    };
+    for path in old_paths.keys().chain(new_paths.keys()) {
+        let is_candidate =
+            !is_item(path) && !is_shared_holder(path) && is_shared_holder(&path[..path.len() - 1]);
+        if is_candidate && get(root, old, path) != get(root, new, path) {
+            named.entry(path.clone()).or_insert(Part::Leaf);
+        }
+    }
+}
+
 /// Of several variables with one name the last counts, so that is the one to change.
 fn position(node: Node<'_>, items: &[Value], element: &str) -> Option<usize> {
     items.iter().rposition(|own| node.identity(own) == element)

@@ -45,6 +45,9 @@ pub(super) struct Field {
     /// Whether managedFields name whoever brought the value back, and so cannot tell who chose it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub by_value: bool,
+    /// The digest of the last `kubectl apply`, if that named this already and someone had changed it since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub despite: Option<String>,
 }
 
 /// A field that is to be handed back to its earlier managers.
@@ -94,7 +97,7 @@ impl Field {
             was,
             set: Some(digest(object, value)),
             items: items.map(|item| digest(object, Some(item))).collect(),
-            by_value: false,
+            ..Self::default()
         }
     }
 

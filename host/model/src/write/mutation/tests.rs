@@ -241,3 +241,99 @@ fn a_record_that_an_undo_of_a_rollout_brings_back_is_stale() {
     assert_eq!(story.object["spec"]["replicas"], 0);
     assert!(story.object["metadata"]["annotations"].is_null());
 }
+
+#[test]
+fn what_the_server_changes_with_a_field_goes_back_too() {
+    let mut deployment = web();
+    deployment["spec"]["strategy"] = json!({"type": "Recreate"});
+    let deployment = Story::new("apps/v1", "Deployment", deployment);
+    let service = json!({"spec": {
+        "type": "LoadBalancer",
+        "externalTrafficPolicy": "Local",
+        "healthCheckNodePort": 30099,
+        "sessionAffinity": "ClientIP",
+        "sessionAffinityConfig": {"clientIP": {"timeoutSeconds": 60}},
+        "ports": [{"port": 80, "nodePort": 30080}],
+    }});
+    let service = Story::new("v1", "Service", service);
+    let source = json!({"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}});
+    let mut with_variable = deployment.clone();
+    with_variable.edit(containers(json!([{"name": "app", "env": [{"name": "A"}]}])));
+
+    for (twin, layer) in [
+        (
+            &deployment,
+            json!({"spec": {"strategy": {"type": "RollingUpdate"}}}),
+        ),
+        (
+            &deployment,
+            json!({"spec": {"template": {"spec": {"serviceAccountName": "mesh"}}}}),
+        ),
+        (
+            &with_variable,
+            containers(json!([{"name": "app", "env": [source]}])),
+        ),
+        (&service, json!({"spec": {"type": "ClusterIP"}})),
+        (
+            &service,
+            json!({"spec": {"externalTrafficPolicy": "Cluster"}}),
+        ),
+        (&service, json!({"spec": {"sessionAffinity": "None"}})),
+    ] {
+        let mut story = twin.clone();
+        story.mutate(std::slice::from_ref(&layer));
+        assert_ne!(story.object["spec"], twin.object["spec"], "{layer}");
+        story.mutate(&[]);
+        assert_eq!(story.content(), twin.content(), "{layer}");
+    }
+}
+
+#[test]
+fn arguments_are_told_apart_by_their_places() {
+    let arguments = |text: &str| {
+        let list = Vec::from_iter(text.split(' '));
+        containers(json!([{"name": "app", "args": list}]))
+    };
+    for (before, mutated, edited, after) in [
+        ("-a 1", "-a 1 -m 1", "-u 1 -a 1 -m 1", "-u 1 -a 1"),
+        ("-s a", "-s a -s m", "-s a -s m -s u", "-s a -s u"),
+        ("-a -b", "-a -m", "-a -m -u", "-a -b -u"),
+        ("-a", "-a -v debug", "-a -v warn", "-a -v warn"),
+    ] {
+        let mut story = Story::deployment();
+        story.edit(arguments(before));
+        story.mutate(&[arguments(mutated)]);
+        story.edit(arguments(edited));
+        story.mutate(&[]);
+        let wanted = Vec::from_iter(after.split(' '));
+        assert_eq!(story.pod()["containers"][0]["args"], json!(wanted));
+    }
+}
+
+#[test]
+fn a_manifest_that_was_applied_before_claims_nothing() {
+    let variable =
+        |value| containers(json!([{"name": "app", "env": [{"name": "A", "value": value}]}]));
+    let mut manifest = variable("1");
+    manifest["spec"]["replicas"] = 1.into();
+    let annotations =
+        json!({"kubectl.kubernetes.io/last-applied-configuration": manifest.to_string()});
+    let mut twin = Story::deployment();
+    twin.edit(json!({"metadata": {"annotations": annotations}}));
+
+    let mut story = twin.clone();
+    story.mutate(&[variable("9"), json!({"spec": {"replicas": 1}})]);
+    story.mutate(&[]);
+    assert_eq!(story.content(), twin.content());
+}
+
+#[test]
+fn a_probe_that_a_user_has_tuned_goes_whole() {
+    let probe = |probe| containers(json!([{"name": "app", "livenessProbe": probe}]));
+    let mut story = Story::deployment();
+    story.mutate(&[probe(json!({"httpGet": {"port": 80}}))]);
+    let mut tuned = story.pod()["containers"].clone();
+    tuned[0]["livenessProbe"]["initialDelaySeconds"] = 5.into();
+    story.edit(containers(tuned));
+    story.ends_as(&Story::deployment());
+}

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::list;
 use super::place::{self, Part};
 use super::record::{Field, digest};
 use crate::schema::{KindInfo, Node};
@@ -58,16 +59,16 @@ impl<'a> Undo<'a> {
             let path = &field.path;
             if field.set.is_some() {
                 if self.is_untouched(field) {
-                    place::set(root, &mut object, path, field.was.clone());
+                    put_back(root, &mut object, field);
                 } else if let Some(list) = self.without_own_items(field) {
                     place::set(root, &mut object, path, Some(list));
                 }
                 continue;
             }
 
-            let goes = if self.is_claimed(field) {
+            let goes = if self.is_claimed(field, fields) {
                 false
-            } else if place::is_item(path) {
+            } else if place::is_item(path) || is_probe(path) {
                 !self.is_overwritten(field, fields)
             } else {
                 !self.holds_anything(&object, path)
@@ -86,7 +87,7 @@ impl<'a> Undo<'a> {
         if field.by_value {
             return is_same;
         }
-        if self.is_in_last_applied(&field.path) {
+        if self.is_in_last_applied(field) {
             return false;
         }
         // A write to any key of such a map takes all of it.
@@ -100,15 +101,29 @@ impl<'a> Undo<'a> {
         is_same || (value.is_some() && self.owners.owns_alone(self.manager, &field.path))
     }
 
-    fn is_in_last_applied(&self, path: &[String]) -> bool {
-        let declared = place::get(self.root(), &self.last_applied, path);
-        declared.is_some() && declared == self.value(path)
+    /// The digest of the last `kubectl apply`, if it names what is at `path`, with `value` if that is a leaf.
+    pub fn declaration(&self, path: &[String], value: Option<&Value>) -> Option<String> {
+        let declared = place::get(self.root(), &self.last_applied, path)?;
+        let is_named = declared.is_object() || Some(declared) == value;
+        is_named.then(|| digest(self.object, Some(&self.last_applied)))
+    }
+
+    /// Whether a `kubectl apply` has come to name the field as it is now.
+    fn is_in_last_applied(&self, field: &Field) -> bool {
+        let declaration = self.declaration(&field.path, self.value(&field.path));
+        declaration.is_some() && declaration != field.despite
     }
 
     /// Whether a user's manifest has come to name a map, list or item that the module added.
-    fn is_claimed(&self, holder: &Field) -> bool {
+    fn is_claimed(&self, holder: &Field, fields: &[Field]) -> bool {
+        if holder.by_value {
+            return false;
+        }
+        // The same manifest may have been applied again. Only the values that it has put back show that.
         let is_declared = place::get(self.root(), &self.last_applied, &holder.path).is_some();
-        !holder.by_value && (is_declared || self.is_applied(&holder.path))
+        let is_applied_again =
+            is_declared && values_in(holder, fields).any(|field| !self.is_untouched(field));
+        is_applied_again || self.is_in_last_applied(holder) || self.is_applied(&holder.path)
     }
 
     fn is_applied(&self, path: &FieldPath) -> bool {
@@ -118,16 +133,8 @@ impl<'a> Undo<'a> {
 
     /// Whether users have replaced every value in an item that the module added, as with a variable.
     fn is_overwritten(&self, item: &Field, fields: &[Field]) -> bool {
-        let mut has_values = false;
-        for field in fields {
-            if field.set.is_some() && field.path.starts_with(&item.path) {
-                if self.is_untouched(field) {
-                    return false;
-                }
-                has_values = true;
-            }
-        }
-        has_values
+        let mut values = values_in(item, fields).peekable();
+        values.peek().is_some() && values.all(|field| !self.is_untouched(field))
     }
 
     /// Whether `object` has anything below `path` but defaults, and what the server added to the module's writes.
@@ -139,6 +146,9 @@ impl<'a> Undo<'a> {
                 continue;
             }
             let is_in_whole = place::owned_part(self.root(), object, &inner) != inner;
+            if is_in_whole && self.is_default(object, &inner) {
+                continue;
+            }
             if is_in_whole || place::is_item(&inner) {
                 return true;
             }
@@ -151,35 +161,56 @@ impl<'a> Undo<'a> {
         !unowned.is_disjoint(&not_restored(self.info, object, &unowned))
     }
 
+    fn is_default(&self, object: &Value, path: &FieldPath) -> bool {
+        let mut stripped = object.clone();
+        place::set(self.root(), &mut stripped, path, None);
+        let defaulted = normalized(self.info, stripped);
+        place::get(self.root(), &defaulted, path) == place::get(self.root(), object, path)
+    }
+
     /// The server adds no key to a map. One that the manager owns comes from another of its writes.
     fn is_key_of_a_map(&self, path: &FieldPath) -> bool {
         struct_fields(self.info, path).last() == Some(false)
     }
 
     /// A list that is replaced whole, and that a user has edited on top of the module's change, without that change.
-    fn without_own_items(&self, field: &Field) -> Option<Value> {
+    pub fn without_own_items(&self, field: &Field) -> Option<Value> {
         let current = self.value(&field.path)?.as_array()?;
         // A manifest gives the whole list, and means every item of it.
-        if !field.by_value && (self.is_applied(&field.path) || self.is_in_last_applied(&field.path))
-        {
+        if !field.by_value && (self.is_applied(&field.path) || self.is_in_last_applied(field)) {
             return None;
         }
 
         let earlier = field.was.as_ref().and_then(Value::as_array);
         let earlier = earlier.map(Vec::as_slice).unwrap_or_default();
-        let is_in_own_list = |item: &Value| field.items.contains(&digest(self.object, Some(item)));
-        let is_added = |item: &Value| is_in_own_list(item) && !earlier.contains(item);
-        if !current.iter().any(is_added) {
-            return None;
-        }
+        let digest_of = |item: &Value| digest(self.object, Some(item));
+        list::without_change(earlier, &field.items, current, digest_of).map(Value::from)
+    }
+}
 
-        let mut list = current.clone();
-        list.retain(|item| !is_added(item));
-        for (index, item) in earlier.iter().enumerate() {
-            if !is_in_own_list(item) && !list.contains(item) {
-                list.insert(index.min(list.len()), item.clone());
-            }
+/// Those of `fields` that are values in `holder`.
+fn values_in<'f>(holder: &Field, fields: &'f [Field]) -> impl Iterator<Item = &'f Field> {
+    let is_inside = |field: &&Field| field.set.is_some() && field.path.starts_with(&holder.path);
+    fields.iter().filter(is_inside)
+}
+
+/// Like an item, a probe cannot stay in part: the server refuses one with no handler.
+fn is_probe(path: &[String]) -> bool {
+    let probes = ["f:livenessProbe", "f:readinessProbe", "f:startupProbe"];
+    path.last().is_some_and(|last| probes.contains(&&**last))
+}
+
+fn put_back(root: Node<'_>, object: &mut Value, field: &Field) {
+    place::set(root, object, &field.path, field.was.clone());
+
+    // The server would fill an empty name from its old spelling.
+    if let [parent @ .., last] = &field.path[..]
+        && last == "f:serviceAccountName"
+    {
+        let alias = [parent, &["f:serviceAccount".into()]].concat();
+        let name = place::get(root, object, &alias);
+        if name.is_some() && field.was_set_to(object, name) {
+            place::set(root, object, &alias, field.was.clone());
         }
-        Some(list.into())
     }
 }
