@@ -296,7 +296,7 @@ impl Manifest {
     /// Whether `object` has mutations of the module's that are yet to be undone.
     pub fn has_mutated(&self, object: &Object) -> bool {
         let record = self.mutation_record.as_ref();
-        record.is_some_and(|name| object.annotation(name).is_some())
+        record.is_some_and(|name| object.has_record(name))
     }
 
     /// The versions of `kind` that the module reconciles.

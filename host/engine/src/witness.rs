@@ -2,7 +2,7 @@
 //!
 //! Events coalesce, so a decision sees only the latest state. These are the exceptions.
 
-use trimtab_conventions::marks::{CHILD_LABEL, JOBS, MUTATIONS};
+use trimtab_conventions::marks::{CHILD_LABEL, JOBS};
 use trimtab_model::{Key, Object, Parts, Propagation};
 
 use crate::cache::Update;
@@ -33,15 +33,21 @@ pub(crate) fn of<'a>(update: &'a Update, reconciled: &Key) -> Option<&'a Object>
         return Some(after);
     }
     let before = update.before.as_ref()?;
-    may_have_lost_records(before, after).then_some(before)
+    (has_lost_jobs(before, after) || may_be_rolled_back(before, after)).then_some(before)
+}
+
+/// `kubectl replace` drops each annotation that its manifest lacks.
+fn has_lost_jobs(before: &Object, after: &Object) -> bool {
+    let mut records = before.records();
+    records.any(|name| name.starts_with(JOBS.domain()) && !after.has_record(name))
 }
 
 /// `kubectl rollout undo` replaces a Deployment's annotations together with its template.
-fn may_have_lost_records(before: &Object, after: &Object) -> bool {
+fn may_be_rolled_back(before: &Object, after: &Object) -> bool {
     if !before.key().kind.is("apps", "Deployment") || before.generation() == after.generation() {
         return false;
     }
-    if !before.mentions(MUTATIONS.domain()) && !before.mentions(JOBS.domain()) {
+    if before.records().next().is_none() {
         return false;
     }
     let parts = Parts::of(["spec.template"]);

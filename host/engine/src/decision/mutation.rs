@@ -120,7 +120,7 @@ pub(super) fn original(view: &View) -> Option<Object> {
 
 fn has_record(view: &View) -> bool {
     let name = MUTATIONS.name(&view.module.writes_as);
-    view.object.mentions(MUTATIONS.domain()) && view.object.annotation(&name).is_some()
+    view.object.has_record(&name)
 }
 
 /// Whether there is plainly nothing to do, as for most objects of a policy.

@@ -139,7 +139,8 @@ fn is_likely_read(manifest: &Manifest, object: &Object) -> bool {
     if !manifest.sees(object) {
         return false;
     }
-    if manifest.selects(object) || manifest.holds(object) || object.label(CHILD_LABEL).is_some() {
+    let is_marked = manifest.holds(object) || manifest.has_mutated(object);
+    if manifest.selects(object) || is_marked || object.label(CHILD_LABEL).is_some() {
         return true;
     }
 

@@ -8,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
+use trimtab_conventions::marks::{JOBS, MUTATIONS};
 use trimtab_conventions::selector::Labeled;
 
 pub use self::reader::Reader;
@@ -41,6 +42,8 @@ struct Inner {
     labels: Box<[(Box<str>, Box<str>)]>,
     owners: Box<[Box<str>]>,
     finalizers: Box<[Box<str>]>,
+    /// The names of the annotations that record mutations or finished Jobs.
+    records: Box<[Box<str>]>,
     content: Option<Box<Content>>,
 }
 
@@ -64,6 +67,10 @@ impl PartialEq for ContentHash {
     fn eq(&self, _: &Self) -> bool {
         true
     }
+}
+
+fn mentions_a_record(text: &str) -> bool {
+    text.contains(MUTATIONS.domain()) || text.contains(JOBS.domain())
 }
 
 impl Labeled for Object {
@@ -107,6 +114,7 @@ impl Object {
         let text = |value: &Value| Box::<str>::from(value.as_str().unwrap_or_default());
         let items = |name: &str| meta[name].as_array().into_iter().flatten();
         let labels = meta["labels"].as_object().into_iter().flatten();
+        let annotations = meta["annotations"].as_object().into_iter().flatten();
         Self(Arc::new(Inner {
             key,
             uid: text(&meta["uid"]),
@@ -120,6 +128,10 @@ impl Object {
                 .map(|owner| text(&owner["uid"]))
                 .collect(),
             finalizers: items("finalizers").map(text).collect(),
+            records: annotations
+                .filter(|(name, _)| mentions_a_record(name))
+                .map(|(name, _)| name.as_str().into())
+                .collect(),
             content: None,
         }))
     }
@@ -161,7 +173,7 @@ impl Object {
         ))
     }
 
-    /// Whether it has only its key, uid, versions, labels, owners and finalizers. The rest is on the server.
+    /// Whether it has only its key, uid, versions, labels, owners, finalizers and the names of its records. The rest is on the server.
     pub fn is_partial(&self) -> bool {
         self.0.content.is_none()
     }
@@ -234,6 +246,16 @@ impl Object {
     /// The uids of its owners.
     pub fn owners(&self) -> impl Iterator<Item = &str> {
         self.0.owners.iter().map(|uid| &**uid)
+    }
+
+    /// The names of its annotations that record mutations or finished Jobs. A partial object knows them too.
+    pub fn records(&self) -> impl Iterator<Item = &str> {
+        self.0.records.iter().map(|name| &**name)
+    }
+
+    /// Whether `name` is among its [records](Self::records).
+    pub fn has_record(&self, name: &str) -> bool {
+        self.records().any(|own| own == name)
     }
 
     /// Its finalizers.

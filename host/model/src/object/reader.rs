@@ -6,7 +6,7 @@ use serde_json::value::to_raw_value;
 use serde_json::{Map, Value};
 
 use super::changes::status_length;
-use super::{Content, ContentHash, Object, ObjectError};
+use super::{Content, ContentHash, Object, ObjectError, mentions_a_record};
 use crate::{Key, Kind, Packer, parts};
 
 /// serde_json refuses anything deeper.
@@ -55,8 +55,10 @@ impl Reader {
         let managed_fields = meta.remove("managedFields");
 
         let mut small = Map::new();
-        for (name, text) in meta.iter().filter(|(name, _)| name.0 != "annotations") {
-            small.insert(name.0.to_string(), text.get().parse().map_err(unreadable)?);
+        for (name, text) in &meta {
+            if name.0 != "annotations" || mentions_a_record(text.get()) {
+                small.insert(name.0.to_string(), text.get().parse().map_err(unreadable)?);
+            }
         }
         let small = Value::Object(small);
         let partial = Object::of_metadata(self.key(&small)?, &small);
