@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_model::{Key, Verb};
 
 use super::forecast::{Forecast, foresee};
@@ -50,7 +50,14 @@ impl Preview<'_> {
             confirmation: None,
             direct: !self.changed.contains_key(&action.target),
         };
-        if let Operation::Write { verb, .. } = &action.operation {
+        // It would undo a part of the earlier write. That one brings a new decision, which makes this again.
+        if !step.direct
+            && replaces_metadata_as_read(action)
+            && let Some(body) = step.action.body_mut()
+        {
+            *body = json!({});
+            self.foresee_write(&mut step, &Verb::MergePatch(json!({})), view);
+        } else if let Operation::Write { verb, .. } = &action.operation {
             self.foresee_write(&mut step, verb, view);
         }
         self.steps.push(step);
@@ -130,6 +137,15 @@ impl Preview<'_> {
         let metadata = self.known_metadata.get(&binding.action)?;
         Some(metadata[binding.source.name()].clone())
     }
+}
+
+/// Whether `action` is a patch of the host's that carries a whole list from the metadata that was read.
+fn replaces_metadata_as_read(action: &Action) -> bool {
+    let Some(Verb::MergePatch(patch)) = action.verb_of_write() else {
+        return false;
+    };
+    let has = |list: &str| patch["metadata"].get(list).is_some();
+    has("managedFields") || (action.is_temporary && has("finalizers"))
 }
 
 /// An Event is a write too, so a quiet cluster must get none. A plan whose writes all change nothing
