@@ -1,6 +1,7 @@
 //! Tells by managedFields which module left a mark that does not name it.
 
 use serde_json::Value;
+use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_model::write::{FieldPath, MODULE_MANAGER_PREFIX, Owners, field_path};
 use trimtab_model::{Object, Parts};
 
@@ -26,6 +27,15 @@ pub(crate) fn holder(object: &Object, field: &FieldPath, manager: &str) -> Holde
     } else {
         Holder::Unknown
     }
+}
+
+/// Whether a user has written the marks of `child`, and no module has written anything, as in a copy of a child.
+pub(crate) fn is_users_copy(child: &Object) -> bool {
+    if child.whole_json().contains(MODULE_MANAGER_PREFIX) {
+        return false;
+    }
+    let owners = Owners::of(&child.whole_parts(&Parts::of([])));
+    owners.is_users(&field_path(&["metadata", "labels", CHILD_LABEL]))
 }
 
 pub(crate) fn finalizer_field(name: &str) -> FieldPath {

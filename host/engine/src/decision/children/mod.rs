@@ -158,14 +158,6 @@ impl Owner {
             found.extend(view.read_all(query));
         }
 
-        for entry in self.inventory()? {
-            if let Some(key) = self.key_of(&entry, view)
-                && let Some(child) = view.read(&key)
-            {
-                found.push(child);
-            }
-        }
-
         // An edit can remove the inventory. A search by label is slow, so it is made only then.
         let annotations = &self.metadata["metadata"]["annotations"];
         let has_inventory = !annotations[&self.settings.finalizer].is_null();
@@ -177,6 +169,17 @@ impl Owner {
                 let mut query = Query::within(kind.clone(), "");
                 query.selector = selector.clone();
                 found.extend(view.read_all(query));
+            }
+        }
+
+        // A backup under another name has a child's marks too.
+        found.retain(|object| !marks::is_users_copy(object));
+
+        for entry in self.inventory()? {
+            if let Some(key) = self.key_of(&entry, view)
+                && let Some(child) = view.read(&key)
+            {
+                found.push(child);
             }
         }
 
