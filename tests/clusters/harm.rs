@@ -17,6 +17,10 @@ stories! {
     a_finished_job_is_not_made_again,
     a_mutation_that_ends_leaves_the_users_deployment,
     a_rule_that_ends_its_own_condition_settles,
+    a_rule_does_not_build_on_its_own_change,
+    what_the_server_changes_with_a_field_goes_back,
+    a_users_copy_of_a_child_is_not_pruned,
+    two_modules_share_a_list,
 }
 
 /// A policy called `name`, with this config in YAML. It is about Sites unless it has a `match`.
@@ -322,4 +326,119 @@ rules: [{name: cap, when: object.spec.size > 5, mutate: {spec: {size: 5}}}]";
     let owner = world.get("Site/a");
     assert_eq!(owner["spec"]["size"], 3);
     assert!(owner["metadata"]["annotations"].is_null(), "{owner}");
+}
+
+fn a_rule_does_not_build_on_its_own_change(world: &mut dyn World) {
+    let config = r#"
+rules:
+  - name: feed
+    mutate:
+      metadata: {annotations: {first: "${object.metadata.?annotations.first.orValue(object.spec.name)}"}}
+      spec: {size: "${object.spec.size / 2}", list: "${object.spec.list + ['b']}"}
+  - name: follow
+    mutate: {spec: {copy: "${object.spec.size}"}}"#;
+    let feed = policy(world, "p", config);
+    world.create(&site("a", json!({"name": "x", "size": 8, "list": ["a"]})));
+    world.reconcile(&feed);
+    let wanted = json!({"name": "x", "size": 4, "copy": 4, "list": ["a", "b"]});
+    assert_eq!(world.get("Site/a")["spec"], wanted);
+
+    let edit = json!({"spec": {"name": "y", "list": ["a", "b", "c"]}});
+    world.patch("Site/a", edit);
+    world.reconcile(&feed);
+    let owner = world.get("Site/a");
+    assert_eq!(owner["spec"]["list"], json!(["a", "b", "c"]));
+    assert_eq!(owner["metadata"]["annotations"]["first"], "x");
+}
+
+fn what_the_server_changes_with_a_field_goes_back(world: &mut dyn World) {
+    let config = "
+match: [{apiVersion: apps/v1, kind: Deployment}, {apiVersion: v1, kind: Service}]
+rules:
+  - name: inside
+    when: object.kind == 'Service'
+    mutate: {spec: {type: ClusterIP, sessionAffinity: None}}
+  - name: mesh
+    when: object.kind == 'Deployment'
+    mutate:
+      spec:
+        strategy: {type: RollingUpdate}
+        template:
+          spec:
+            serviceAccountName: mesh
+            containers: [{name: app, env: [{name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}]}]";
+    let debug = policy_with(world, "p", config, json!({"selector": "debug"}));
+    world.create(WEB);
+    let app = json!({"name": "app", "image": "app:1", "env": [{"name": "NODE"}]});
+    let strategy = json!({"type": "Recreate", "rollingUpdate": null});
+    let spec = json!({"strategy": strategy, "template": {"spec": {"containers": [app]}}});
+    world.patch("Deployment/web", json!({"spec": spec}));
+    world.create(
+        "
+apiVersion: v1
+kind: Service
+metadata: {name: web, labels: {debug: 'on'}}
+spec:
+  type: LoadBalancer
+  externalTrafficPolicy: Local
+  sessionAffinity: ClientIP
+  sessionAffinityConfig: {clientIP: {timeoutSeconds: 60}}
+  ports: [{port: 80}]",
+    );
+    let objects = ["Deployment/web", "Service/web"];
+    let specs = |world: &dyn World| objects.map(|name| world.get(name)["spec"].take());
+    let before = specs(world);
+
+    world.reconcile(&debug);
+    let [deployment, service] = specs(world);
+    assert_eq!(deployment["template"]["spec"]["serviceAccount"], "mesh");
+    assert_eq!(service["type"], "ClusterIP");
+
+    for name in objects {
+        world.patch(name, json!({"metadata": {"labels": {"debug": null}}}));
+    }
+    world.reconcile(&debug);
+    assert_eq!(specs(world), before);
+}
+
+fn a_users_copy_of_a_child_is_not_pruned(world: &mut dyn World) {
+    let settings = policy(world, "p", SETTINGS);
+    world.create(&site("a", json!({"wanted": true, "data": {"a": "1"}})));
+    world.reconcile(&settings);
+    let metadata = world.get("ConfigMap/settings")["metadata"].take();
+    let backup = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {
+        "name": "backup",
+        "labels": metadata["labels"],
+        "ownerReferences": metadata["ownerReferences"],
+    }});
+    world.create(&backup.to_string());
+
+    world.patch("Site/a", json!({"spec": {"wanted": false}}));
+    world.reconcile(&settings);
+    let left = names(world, "ConfigMap");
+    assert!(left.contains(&"backup".into()), "{left:?}");
+    assert!(!left.contains(&"settings".into()), "{left:?}");
+}
+
+fn two_modules_share_a_list(world: &mut dyn World) {
+    let [a, b] = ["a", "b"].map(|name| {
+        let list = format!("${{object.spec.list + ['{name}']}}");
+        let when = format!("object.spec.{name}");
+        let rule = json!({"name": "add", "when": when, "mutate": {"spec": {"list": list}}});
+        policy(world, name, &json!({"rules": [rule]}).to_string())
+    });
+    let list = |world: &dyn World| world.get("Site/a")["spec"]["list"].take();
+    world.create(&site("a", json!({"a": true, "b": true, "list": ["own"]})));
+    world.reconcile(&a);
+    world.reconcile(&b);
+    assert_eq!(world.reconcile(&a), 0);
+    assert_eq!(list(world), json!(["own", "a", "b"]));
+
+    world.patch("Site/a", json!({"spec": {"a": false}}));
+    world.reconcile(&a);
+    world.reconcile(&b);
+    assert_eq!(list(world), json!(["own", "b"]));
+    world.patch("Site/a", json!({"spec": {"b": false}}));
+    world.reconcile(&b);
+    assert_eq!(list(world), json!(["own"]));
 }

@@ -33,10 +33,11 @@ struct Outcome<'a> {
 
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let mut scope = Scope::new(cx, cx.object(), config);
+    let original = cx.unmutated();
     let mut outcome = Outcome {
         notes: Vec::new(),
         generated: Vec::new(),
-        mutations: mutations_of_original(cx, config, &mut scope.has_read_now),
+        mutations: mutations_of_original(original.as_ref(), &mut scope),
         status: status::Edits::default(),
         deletion: None,
         violations: Vec::new(),
@@ -46,6 +47,10 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         for rule in &config.rules {
             outcome.add_rule(&mut scope, rule)?;
         }
+    }
+
+    if let Some(original) = &original {
+        outcome.mutations.stop_feedback(cx, original, config);
     }
 
     if let Some((time, rule)) = outcome.deletion
@@ -69,16 +74,17 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
 }
 
 /// What the `mutate` rules give for the object without their earlier changes.
-fn mutations_of_original(cx: &Context, config: &Config, has_read_now: &mut bool) -> Mutations {
-    let Some(original) = cx.unmutated() else {
+fn mutations_of_original(original: Option<&Object>, outer: &mut Scope<'_>) -> Mutations {
+    let Some(original) = original else {
         return Mutations::default();
     };
-    let mut scope = Scope::new(cx, &original, config);
+    let config = outer.config;
+    let mut scope = Scope::new(outer.cx, original, config);
     let mut mutations = Mutations::default();
     if exclusion(&mut scope).is_ok_and(|why| why.is_none()) {
         mutations = Mutations::for_original(&mut scope, config);
     }
-    *has_read_now = scope.has_read_now;
+    outer.has_read_now = scope.has_read_now;
     mutations
 }
 
@@ -148,7 +154,7 @@ impl<'a> Outcome<'a> {
     ) -> Result<()> {
         if let Some(template) = &rule.mutate {
             self.mutations
-                .add(scope.render_map(template, locals)?, rule.keep);
+                .add(rule, scope.render_map(template, locals)?);
         }
         if let Some(template) = &rule.status {
             if !scope.cx.has_status_subresource() {
