@@ -334,6 +334,6 @@ fn files_and_the_cluster_get_the_same_decisions() {
             .as_array()
             .unwrap()
             .len(),
-        5
+        6
     );
 }

@@ -11,8 +11,10 @@ fn plan(live: &Live, module: &str, flags: &[&str]) -> Output {
     command.args(flags).run().exits(0)
 }
 
-fn first_action(output: &Output) -> Value {
-    output.json()["decisions"][0]["actions"][0].take()
+fn first_write(output: &Output) -> Value {
+    let actions = output.json()["decisions"][0]["actions"].take();
+    let mut actions = actions.as_array().unwrap().iter();
+    actions.find(|own| own["verb"] != "assert").unwrap().clone()
 }
 
 #[test]
@@ -27,7 +29,7 @@ fn a_refusal_that_only_the_server_knows_is_shown() {
     assert_eq!(live.writes(), 0);
 
     let asked = live.requests().len();
-    let unasked = first_action(&plan(
+    let unasked = first_write(&plan(
         &live,
         &module,
         &["--no-server-dry-run", "-o", "json"],
@@ -120,7 +122,7 @@ fn a_reader_gets_the_forecast_and_is_told_so() {
     live.act_as(&["readers"]);
 
     let output = plan(&live, &module, &["-o", "json"]).logs("the server has not confirmed");
-    let action = first_action(&output);
+    let action = first_write(&output);
     assert_eq!(
         (&action["confirmed"], &action["refusal"]),
         (&json!(false), &Value::Null)

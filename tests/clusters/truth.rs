@@ -38,7 +38,9 @@ fn a_key_that_leaves_string_data_leaves_the_secret(world: &mut dyn World) {
 fn a_key_that_was_applied_as_string_data_by_an_earlier_release_leaves_too() {
     let Some(mut live) = Live::new() else { return };
     let module = module(&live, "gate", &gate(&[secret()]));
-    let old = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"},
+    let metadata =
+        json!({"name": "a", "labels": {"trimtab.dev/child": "true", "trimtab.dev/module": "gate"}});
+    let old = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata,
         "stringData": {"user": "u", "token": "old"}});
     let apply = [
         "apply",
@@ -94,8 +96,13 @@ fn a_headless_service_says_that_it_stays_headless(world: &mut dyn World) {
 
 fn a_field_that_is_no_longer_named_is_given_up(world: &mut dyn World) {
     let module = module(world, "gate", &gate(&[config_map()]));
-    world.create("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {shared: x}}");
-    world.create(&site("a", json!({"data": {"shared": "x", "own": "y"}})));
+    world.create(&site("a", json!({"data": {"own": "y"}})));
+    world.reconcile(&module);
+    world.patch("ConfigMap/a", json!({"data": {"shared": "x"}}));
+    world.patch(
+        "Site/a",
+        json!({"spec": {"data": {"shared": "x", "own": "z"}}}),
+    );
     world.reconcile(&module);
 
     world.patch("Site/a", json!({"spec": {"data": {"shared": null}}}));
@@ -149,7 +156,7 @@ fn a_template_follows_its_owners_labels(world: &mut dyn World) {
 }
 
 #[test]
-fn a_child_from_kubectl_apply_is_taken_over() {
+fn an_adopted_child_from_kubectl_apply_loses_only_what_the_module_drops() {
     let Some(mut live) = Live::new() else { return };
     let with_env =
         |env: Value| deployment(json!({"containers": [{"name": "c", "image": "i:1", "env": env}]}));
@@ -159,15 +166,19 @@ fn a_child_from_kubectl_apply_is_taken_over() {
     live.kubectl(&["apply", "-f", "-"], &existing.to_string());
     live.patch("Deployment/a", json!({"spec": {"minReadySeconds": 7}}));
 
-    let module = module(&live, "gate", &gate(&[with_env("${spec.env}".into())]));
-    let env = json!([{"name": "A", "value": "1"}]);
-    live.create(&site("a", json!({"env": env})));
+    let mut spec = gate(&[with_env("${spec.env}".into())]);
+    spec["adopt"] = true.into();
+    let module = module(&live, "gate", &spec);
+    live.create(&site("a", json!({"env": [{"name": "A", "value": "1"}]})));
     let plan = live.trimtab(&["plan", "--live", "-m", &module]).run();
-    plan.exits(0).prints("env[name=DEBUG]");
+    plan.exits(0).prints("it is taken over");
+    live.reconcile(&module);
 
+    live.patch("Site/a", json!({"spec": {"env": []}}));
     live.reconcile(&module);
     let spec = live.get("Deployment/a")["spec"].take();
-    assert_eq!(spec["template"]["spec"]["containers"][0]["env"], env);
+    let env = &spec["template"]["spec"]["containers"][0]["env"];
+    assert_eq!(*env, json!([{"name": "DEBUG", "value": "1"}]));
     assert_eq!(spec["minReadySeconds"], 7, "another manager's field stays");
 }
 

@@ -17,8 +17,11 @@ impl Edit {
             Self::Set(path, value) => *reach(object, path) = value.clone(),
             Self::Append(path, item) => items(reach(object, path)).push(item.clone()),
             Self::Remove(path) => {
-                let (parent, last) = path.rsplit_once(' ').unwrap();
-                match reach(object, parent) {
+                let (parent, last) = match path.rsplit_once(' ') {
+                    Some((parent, last)) => (reach(object, parent), last),
+                    None => (object, &**path),
+                };
+                match parent {
                     Value::Array(items) => items.retain(|item| !is_item(item, last)),
                     parent => drop(parent.as_object_mut().unwrap().remove(last)),
                 }

@@ -7,6 +7,7 @@ modules:
     metadata: {name: roles}
     spec:
       source: builtin:generation-gate
+      adopt: true
       config:
         owner: {apiVersion: test.example/v1, kind: App}
         children:
