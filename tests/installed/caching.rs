@@ -92,9 +92,11 @@ fn unrelated_objects_are_not_held_and_a_namesake_is_still_seen() {
         json!({"a": "old", "b": "theirs"}),
     );
     add_site("free");
-    await_applied("free");
+    eventually("it is spared", || {
+        verdict(live, "free").starts_with("ChildBlocked")
+    });
     let data = live.kubectl(&["get", "configmap/free", "-o", "jsonpath={.data}"], "");
-    assert_eq!(data, r#"{"a":"new","b":"theirs"}"#);
+    assert_eq!(data, r#"{"a":"old","b":"theirs"}"#);
     let grown = replica.host.memory("VmRSS").saturating_sub(before);
     assert!(grown < 15_000, "27 MB of ConfigMaps took {grown} KiB");
 

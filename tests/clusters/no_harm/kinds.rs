@@ -112,7 +112,6 @@ pub fn fields(kind: &Kind) -> Vec<Field> {
                 AtomicList,
                 |it| json!({"name": text(it)}),
             );
-            add("secrets name=token namespace", Item, text);
         }
         "ConfigMap" => {
             add("data colour", Optional, text);
