@@ -28,3 +28,6 @@ steps:
   - patch: {kind: App, metadata: {name: a, annotations: {jobs.trimtab.dev/migrate: '{"version":1,"jobs":[]}'}}}
   - expect:
       actions: [apply Job/migrate]
+  - delete: App
+  - expect:
+      absent: [App, Job]

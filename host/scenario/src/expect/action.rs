@@ -68,20 +68,11 @@ impl ActionPattern {
                 status,
                 target,
             } => {
-                verb_of(action) == verb
-                    && action.is_status() == *status
-                    && target.matches(&action.target)
+                // A mutation that is undone later is declarative, like an apply, although a patch carries it.
+                let has_verb = action.verb() == verb || (action.is_temporary && verb == "apply");
+                has_verb && action.is_status() == *status && target.matches(&action.target)
             }
         }
-    }
-}
-
-/// A mutation that is undone later is declarative, like an apply, although a patch carries it.
-fn verb_of(action: &Action) -> &'static str {
-    if action.is_temporary {
-        "apply"
-    } else {
-        action.verb()
     }
 }
 
@@ -91,7 +82,7 @@ pub(super) fn describe(action: &Action) -> String {
         return format!("event {}", event.reason);
     }
 
-    let verb = verb_of(action);
+    let verb = action.verb();
     let target = Pattern::from(&action.target);
     if action.is_status() {
         format!("{verb} status {target}")
