@@ -25,8 +25,11 @@ pub(super) fn without_change(
 
     let mut leaving = BTreeSet::new();
     for step in &change {
-        if !is_reworded(step, &edit, current) {
-            leaving.extend(step.new_range().filter_map(|index| follow(index, &edit)));
+        let found = Vec::from_iter(step.new_range().filter_map(|index| follow(index, &edit)));
+        // Texts go only together. One alone may be the value of a user's flag.
+        let has_texts = found.iter().any(|index| current[*index].is_string());
+        if !has_texts || found.len() == step.new_range().len() {
+            leaving.extend(found);
         }
     }
     // A user may also have moved an item. If it is there only once, it is still the module's.
@@ -69,15 +72,4 @@ fn follow(index: usize, edit: &[DiffOp]) -> Option<usize> {
     let step = edit.iter().find(|step| step.old_range().contains(&index))?;
     let offset = index - step.old_range().start;
     (step.tag() == DiffTag::Equal).then(|| step.new_range().start + offset)
-}
-
-/// Whether `edit` replaces one of the texts that `addition` has added. They then stay together, as a flag and its value must.
-fn is_reworded(addition: &DiffOp, edit: &[DiffOp], current: &[Value]) -> bool {
-    edit.iter().any(|step| {
-        step.tag() == DiffTag::Replace
-            && current[step.new_range().start].is_string()
-            && step
-                .old_range()
-                .any(|index| addition.new_range().contains(&index))
-    })
 }

@@ -298,6 +298,7 @@ fn arguments_are_told_apart_by_their_places() {
         ("-a 1", "-a 1 -m 1", "-u 1 -a 1 -m 1", "-u 1 -a 1"),
         ("-s a", "-s a -s m", "-s a -s m -s u", "-s a -s u"),
         ("-a -b", "-a -m", "-a -m -u", "-a -b -u"),
+        ("-a 1 -b 1", "-a 1 -b 1 -m 1", "1 1 -b 1", "1 1 -b 1"),
         ("-a", "-a -v debug", "-a -v warn", "-a -v warn"),
     ] {
         let mut story = Story::deployment();
@@ -336,4 +337,15 @@ fn a_probe_that_a_user_has_tuned_goes_whole() {
     tuned[0]["livenessProbe"]["initialDelaySeconds"] = 5.into();
     story.edit(containers(tuned));
     story.ends_as(&Story::deployment());
+}
+
+#[test]
+fn a_default_does_not_replace_a_value_that_was_dropped() {
+    let config = json!({"clientIP": {"timeoutSeconds": 60}});
+    let spec = json!({"sessionAffinity": "ClientIP", "sessionAffinityConfig": config});
+    let mut story = Story::new("v1", "Service", json!({"spec": spec}));
+    story.mutate(&[json!({"spec": {"sessionAffinity": "None"}})]);
+    story.edit(json!({"spec": {"sessionAffinity": "ClientIP"}}));
+    story.mutate(&[]);
+    assert_eq!(story.object["spec"]["sessionAffinityConfig"], config);
 }

@@ -90,6 +90,11 @@ impl<'a> Undo<'a> {
         if self.is_in_last_applied(field) {
             return false;
         }
+        // A field that had been dropped comes back as a default, with a user's write to another one.
+        let was_dropped = field.was_set_to(self.object, None);
+        if was_dropped && value.is_some() && self.is_default(&self.stored, &field.path) {
+            return true;
+        }
         // A write to any key of such a map takes all of it.
         if place::owned_part(self.root(), self.object, &field.path) != field.path {
             return is_same;
