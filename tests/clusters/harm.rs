@@ -195,6 +195,8 @@ rules:
             assert_eq!(names(world, "Secret"), [format!("{owner}-{version}")]);
         }
         world.delete(&format!("Site/{owner}"));
+        // The garbage collector may learn of a new child only after its owner has gone.
+        eventually("its Secret is collected", || world.all("Secret").is_empty());
     }
 }
 
@@ -229,6 +231,7 @@ rules: [{{name: copy, generate: {{apiVersion: v1, kind: {to}, metadata: {{name: 
     world.reconcile(&policy(world, "own", &copying("Secret", "Secret")));
     assert_eq!(names(world, "Secret"), ["a", "ax"]);
     world.delete("Secret/a");
+    eventually("its copy is collected", || world.all("Secret").is_empty());
 
     world.create("{apiVersion: v1, kind: Secret, metadata: {name: b}}");
     let there = policy(world, "there", &copying("Secret", "ConfigMap"));
