@@ -31,9 +31,6 @@ pub const API_VERSION: &str = "trimtab.dev/v1";
 /// The annotation of a ReconcileModule that releases its waiting deletes.
 pub const RELEASE_DELETES: &str = "trimtab.dev/release-deletes";
 
-/// The annotation in which `kubectl apply` records what it was given.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
 /// A WebAssembly module that Trimtab's host runs, and its settings.
 #[derive(JsonSchema)]
 #[schemars(rename_all = "camelCase", deny_unknown_fields)]

@@ -4,8 +4,9 @@
 
 use anyhow::{Result, bail};
 use serde_json::Value;
-use trimtab_api::{LAST_APPLIED, NARROWING_KEYS};
+use trimtab_api::NARROWING_KEYS;
 use trimtab_model::Selector;
+use trimtab_model::write::LAST_APPLIED;
 
 use crate::schema::{BadValue, Schema};
 

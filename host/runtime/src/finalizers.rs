@@ -201,7 +201,7 @@ fn is_record(name: &str) -> bool {
 
 fn carries(object: &Object, finalizer: &str) -> bool {
     if is_record(finalizer) {
-        return object.annotation(finalizer).is_some();
+        return object.has_record(finalizer);
     }
     object.finalizers().any(|name| name == finalizer)
 }

@@ -8,10 +8,10 @@ use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_conventions::object;
 use trimtab_engine::{Module, PAUSED};
 use trimtab_model::schema::Catalog;
+use trimtab_model::write::LAST_APPLIED;
 use trimtab_model::{Key, Object, Request, Verb, write};
 
-/// The annotation and the field manager of a client-side `kubectl apply`.
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// The field manager of a client-side `kubectl apply`.
 const KUBECTL: &str = "kubectl-client-side-apply";
 
 /// Whether the module would be asked about this object if it were new.

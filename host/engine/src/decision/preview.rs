@@ -50,7 +50,8 @@ impl Preview<'_> {
             confirmation: None,
             direct: !self.changed.contains_key(&action.target),
         };
-        // It would undo a part of the earlier write. That one brings a new decision, which makes this again.
+        // Such a patch would undo a part of the plan's earlier write to its target, so it is emptied.
+        // That write brings another decision, which sends the patch.
         if !step.direct
             && replaces_metadata_as_read(action)
             && let Some(body) = step.action.body_mut()

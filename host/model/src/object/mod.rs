@@ -238,11 +238,6 @@ impl Object {
         Some(value.to_owned())
     }
 
-    /// Whether its JSON has `text` anywhere. That is much cheaper to tell than where.
-    pub fn mentions(&self, text: &str) -> bool {
-        self.text().contains(text)
-    }
-
     /// The uids of its owners.
     pub fn owners(&self) -> impl Iterator<Item = &str> {
         self.0.owners.iter().map(|uid| &**uid)

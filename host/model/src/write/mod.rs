@@ -32,6 +32,9 @@ use crate::diff::Change;
 use crate::schema::KindInfo;
 use crate::{Key, Refusal, RefusalKind, Request, Verb};
 
+/// The annotation in which `kubectl apply` records what it was given.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
 /// The result of a write.
 #[derive(Clone, Debug)]
 pub struct Written {

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use tokio::time::Instant;
-use trimtab_api::{LAST_APPLIED, Status};
+use trimtab_api::Status;
 use trimtab_engine::{Census, Module, WatchEvent};
 use trimtab_loader::Loaded;
+use trimtab_model::write::LAST_APPLIED;
 use trimtab_model::{Object, text};
 
 use super::{Done, Host};

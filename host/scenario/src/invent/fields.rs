@@ -2,9 +2,9 @@
 
 use jsonptr::PointerBuf;
 use serde_json::{Map, Value};
+use trimtab_model::write::LAST_APPLIED;
 
 use super::values;
-use crate::as_new::LAST_APPLIED;
 
 /// Deeper fields are not tried, unless the sample has them.
 const MAX_SCHEMA_DEPTH: usize = 6;

@@ -41,13 +41,12 @@ pub(in crate::decision) fn expand(
     mut actions: Vec<Action>,
     view: &mut View,
 ) -> Result<Vec<Action>, String> {
-    let has_children = actions.iter().any(|action| action.role != Role::Plain);
+    let is_about_children = |action: &Action| action.role != Role::Plain;
     let Some(owner) = Owner::of(view) else {
-        return if has_children {
-            Err(UNDECLARED.into())
-        } else {
-            Ok(actions)
-        };
+        if actions.iter().any(is_about_children) {
+            return Err(UNDECLARED.into());
+        }
+        return Ok(actions);
     };
     actions.extend(prune::former_kinds(&owner, &actions, view)?);
     let named = mark_all(&owner, &mut actions, view)?;
@@ -55,7 +54,7 @@ pub(in crate::decision) fn expand(
 
     let mut prelude = Vec::new();
     let mut inventory = BTreeSet::new();
-    if actions.iter().any(|action| action.role != Role::Plain) {
+    if actions.iter().any(is_about_children) {
         inventory = update_inventory(&owner, &named, &mut prelude, view)?;
     }
 

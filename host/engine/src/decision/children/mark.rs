@@ -102,7 +102,7 @@ fn mark(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, S
     if let (Some(existing), Some(metadata)) = (&existing, &metadata) {
         match admit(owner, &action.target, metadata, create_only, view) {
             Err(_) if create_only && !existing.is_deleting() => {
-                replace_with_patch(action, existing, json!({}));
+                replace_with_empty_patch(action, existing);
                 return Ok(Marked::Nothing);
             }
             Err(why) => return Ok(Marked::Blocked(why)),
@@ -267,14 +267,14 @@ fn mark_only(
             marks["metadata"]["managedFields"] = owners;
         }
     }
-    replace_with_patch(action, existing, json!({}));
+    replace_with_empty_patch(action, existing);
     validate::action(action, view)?;
     *body_of(action) = marks;
     Ok(())
 }
 
-fn replace_with_patch(action: &mut Action, existing: &Object, patch: Value) {
-    let patch = Action::guarded_patch(existing, patch);
+fn replace_with_empty_patch(action: &mut Action, existing: &Object) {
+    let patch = Action::guarded_patch(existing, json!({}));
     action.operation = patch.operation;
     action.guard = patch.guard;
     action.bindings.clear();

@@ -6,11 +6,10 @@ use super::list;
 use super::place::{self, Part};
 use super::record::{Field, digest};
 use crate::schema::{KindInfo, Node};
+use crate::write::LAST_APPLIED;
 use crate::write::fields::{FieldPath, FieldSet, struct_fields};
 use crate::write::normalize::{normalized, not_restored};
 use crate::write::owners::Owners;
-
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// An object, and what tells who has written its fields.
 pub(super) struct Undo<'a> {
@@ -208,7 +207,8 @@ fn is_probe(path: &[String]) -> bool {
 fn put_back(root: Node<'_>, object: &mut Value, field: &Field) {
     place::set(root, object, &field.path, field.was.clone());
 
-    // The server would fill an empty name from its old spelling.
+    // The server fills a missing `serviceAccountName` from `serviceAccount`, its deprecated alias.
+    // A record that was made from an apply has no entry for that.
     if let [parent @ .., last] = &field.path[..]
         && last == "f:serviceAccountName"
     {
