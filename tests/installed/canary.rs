@@ -20,8 +20,7 @@ fn policy(live: &Live, version: &str) -> Value {
         "rules": [{"name": "copy", "generate": child}]}})
 }
 
-fn install() -> Option<Installed> {
-    let live = Live::on(ControlPlane::second()?);
+fn install(live: Live) -> Installed {
     live.kubectl(
         &["create", "namespace", &format!("{}-far", live.namespace())],
         "",
@@ -35,7 +34,7 @@ fn install() -> Option<Installed> {
         &String::from_iter((0..OWNERS).map(owner)),
     );
     let module = site::module(&live, "m", &policy(&live, "1"));
-    Some(Installed::new(live, &["-m", &module]))
+    Installed::new(live, &["-m", &module])
 }
 
 /// By name, one field of each child.
@@ -97,7 +96,8 @@ fn foreseen(installed: &Installed, percent: u8) -> BTreeSet<String> {
 
 #[test]
 fn five_percent_half_none_and_promotion_lose_no_edit_and_clean_nothing_up() {
-    let Some(installed) = install() else { return };
+    let Some(live) = Live::alone() else { return };
+    let installed = install(live);
     let live = &installed.live;
     let _replicas = [(); 2].map(|()| installed.start(&["--shards=2"]));
     installed.apply("m", &policy(live, "1"));
@@ -198,7 +198,10 @@ fn five_percent_half_none_and_promotion_lose_no_edit_and_clean_nothing_up() {
 
 #[test]
 fn a_failing_canary_stops_itself_and_stays_stopped_until_it_is_edited() {
-    let Some(installed) = install() else { return };
+    let Some(plane) = ControlPlane::second() else {
+        return;
+    };
+    let installed = install(Live::on(plane));
     let live = &installed.live;
     let replica = installed.start(&[]);
     installed.apply("m", &policy(live, "1"));
@@ -231,7 +234,8 @@ fn a_failing_canary_stops_itself_and_stays_stopped_until_it_is_edited() {
 
 #[test]
 fn deletes_past_the_budget_wait_through_a_restart_until_they_are_released() {
-    let Some(installed) = install() else { return };
+    let Some(live) = Live::alone() else { return };
+    let installed = install(live);
     let live = &installed.live;
     let replica = installed.start(&[]);
     let budget = json!({"deleteBudget": {"count": 3, "period": "1h"}});

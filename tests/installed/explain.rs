@@ -1,16 +1,14 @@
 //! `explain --live`.
 
 use serde_json::json;
-use trimtab_testkit::{ControlPlane, Installed, Live, Trimtab, World, eventually, site};
+use trimtab_testkit::{Installed, Live, Trimtab, World, eventually, site};
 
 use crate::{act, merged, unruly};
 
 #[test]
 fn the_responsible_replica_explains_to_those_who_may_ask() {
-    let Some(plane) = ControlPlane::second() else {
-        return;
-    };
-    let (installed, spec) = unruly(Live::on(plane));
+    let Some(live) = Live::alone() else { return };
+    let (installed, spec) = unruly(live);
     let (replicas, live) = (
         [(); 2].map(|()| installed.start(&["--shards=2"])),
         &installed.live,
@@ -106,7 +104,9 @@ fn the_responsible_replica_explains_to_those_who_may_ask() {
 
 #[test]
 fn a_secret_in_a_config_or_an_annotation_is_never_shown() {
-    let Some(mut live) = Live::new() else { return };
+    let Some(mut live) = Live::alone() else {
+        return;
+    };
     let mut fields = json!({"stringData": {"password": "correct-horse"}});
     fields["metadata"] = json!({"annotations": {"tool.example/dsn": "db://u:correct-horse@h"}});
     let spec = site::gate(&[site::template("v1", "Secret", fields)]);

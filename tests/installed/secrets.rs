@@ -5,7 +5,7 @@ use trimtab_testkit::{Installed, Live, Trimtab, World, eventually};
 
 #[test]
 fn a_copy_stays_masked_after_its_secret_has_changed_or_gone() {
-    let Some(live) = Live::new() else { return };
+    let Some(live) = Live::alone() else { return };
     let address = "amqp://app:${string(base64.decode(reads.login.data.password))}@queue";
     let child = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"address": address}});
     let config = json!({

@@ -34,6 +34,8 @@ impl Live {
     }
 
     /// A new namespace on a furnished control plane of its own, for a story that disturbs it.
+    ///
+    /// A story that runs `explain --live` or `history --live` needs one too, since every host on a cluster answers those.
     pub fn alone() -> Option<Self> {
         let plane = ControlPlane::start()?;
         plane.furnish();
@@ -249,11 +251,9 @@ impl World for Live {
         let uid = self.get(object)["metadata"]["uid"].clone();
         self.kubectl(&["delete", object, "--wait=false"], "");
         let owned = |child: &Value| child["metadata"]["ownerReferences"][0]["uid"] == uid;
+        let kinds = "configmaps,daemonsets,deployments,jobs,secrets,services,statefulsets";
         eventually("what it owned is gone", || {
-            !self
-                .several("daemonsets,deployments,services,jobs")
-                .iter()
-                .any(owned)
+            !self.several(kinds).iter().any(owned)
         });
     }
 
