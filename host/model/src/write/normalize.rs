@@ -192,7 +192,10 @@ fn normalize(node: Node<'_>, value: &mut Value) {
                 .iter()
                 .filter(|(_, default)| !is_zero(default))
             {
-                map.entry(name).or_insert_with(|| default.clone());
+                // To Go, an empty string is no value.
+                if map.get(name).is_none_or(|given| given == "") {
+                    map.insert(name.clone(), default.clone());
+                }
             }
             map.retain(|name, value| {
                 let field = node.field(name);

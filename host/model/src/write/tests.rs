@@ -61,6 +61,17 @@ fn an_apply_is_respelled_and_its_repeat_changes_nothing() {
 }
 
 #[test]
+fn an_empty_text_gets_the_fields_default() {
+    let port = json!({"containerPort": 80, "protocol": ""});
+    let create = Verb::Create(pod(json!({"name": "c", "ports": [port]})));
+    let stored = run(None, &deployment("m", create)).unwrap().object;
+    assert_eq!(
+        stored["spec"]["template"]["spec"]["containers"][0]["ports"],
+        json!([{"containerPort": 80, "protocol": "TCP"}])
+    );
+}
+
+#[test]
 fn an_apply_removes_what_it_dropped_and_keeps_what_others_own() {
     let env = |names: &[&str]| {
         apply(pod(
