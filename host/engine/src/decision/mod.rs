@@ -16,6 +16,7 @@ mod module;
 mod mutation;
 mod preview;
 pub(crate) mod random;
+mod rebase;
 mod recall;
 mod refusal;
 mod replace;

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use trimtab_model::{Key, Verb};
 
 use super::forecast::{Forecast, foresee};
 use super::view::View;
-use super::{Step, bind, messages, random};
+use super::{Step, bind, messages, random, rebase};
 use crate::plan::{Action, Binding, Event, Operation, Source};
 
 /// One step for each of `actions`, which must have been checked.
@@ -50,15 +50,17 @@ impl Preview<'_> {
             confirmation: None,
             direct: !self.changed.contains_key(&action.target),
         };
-        // Such a patch would undo a part of the plan's earlier write to its target, so it is emptied.
-        // That write brings another decision, which sends the patch.
-        if !step.direct
-            && replaces_metadata_as_read(action)
+        let mut verb = action.verb_of_write();
+        let rebased;
+        if let Some(changed) = self.changed.get(&action.target)
+            && let Some(patch) = rebase::patch(&step, changed.as_ref())
             && let Some(body) = step.action.body_mut()
         {
-            *body = json!({});
-            self.foresee_write(&mut step, &Verb::MergePatch(json!({})), view);
-        } else if let Operation::Write { verb, .. } = &action.operation {
+            body.clone_from(&patch);
+            rebased = Verb::MergePatch(patch);
+            verb = Some(&rebased);
+        }
+        if let Some(verb) = verb {
             self.foresee_write(&mut step, verb, view);
         }
         self.steps.push(step);
@@ -138,15 +140,6 @@ impl Preview<'_> {
         let metadata = self.known_metadata.get(&binding.action)?;
         Some(metadata[binding.source.name()].clone())
     }
-}
-
-/// Whether `action` is a patch of the host's that carries a whole list from the metadata that was read.
-fn replaces_metadata_as_read(action: &Action) -> bool {
-    let Some(Verb::MergePatch(patch)) = action.verb_of_write() else {
-        return false;
-    };
-    let has = |list: &str| patch["metadata"].get(list).is_some();
-    has("managedFields") || (action.is_temporary && has("finalizers"))
 }
 
 /// An Event is a write too, so a quiet cluster must get none. A plan whose writes all change nothing
