@@ -1,6 +1,6 @@
 apiVersion: trimtab.dev/v1
 kind: Scenario
-name: an attachment follows a related object, and goes with the annotation
+name: an attachment follows a related object, goes with the annotation, and leaves a user's namesake
 modules: [module.yaml]
 set: {related: [{apiVersion: v1, resource: configmaps}]}
 objects:
@@ -23,3 +23,10 @@ steps:
   - expect:
       absent: [ServiceAccount/robot]
       objects: [{kind: Service, metadata: {name: web, labels: null, finalizers: null}}]
+  - apply: {apiVersion: v1, kind: ServiceAccount, metadata: {name: mine, labels: {team: own}}}
+  - patch: {kind: Service, metadata: {name: web, annotations: {account: mine}}}
+  - expect:
+      errors: [set spec.adopt]
+  - patch: {kind: Service, metadata: {name: web, annotations: {account: null}}}
+  - expect:
+      objects: [{kind: ServiceAccount, metadata: {name: mine, labels: {team: own}, ownerReferences: null}}]
