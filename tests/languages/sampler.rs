@@ -10,6 +10,7 @@ crate::in_each_language! {
     the_config_is_typed,
     each_action_arrives_whole,
     the_status_and_the_finalizer_are_kept,
+    a_mutation_reads_the_users_value_and_is_undone,
     a_crash_names_the_authors_line,
     secure_random_fails_and_points_to_the_binding,
     a_list_of_a_thousand_fits_the_default_limits,
@@ -134,6 +135,26 @@ fn the_status_and_the_finalizer_are_kept(_: Language, built: &Built) {
         items[1]["metadata"]["finalizers"],
         json!(["example.com/other"])
     );
+}
+
+fn a_mutation_reads_the_users_value_and_is_undone(_: Language, built: &Built) {
+    let scratch = Scratch::default();
+    let settled = |object: Value| {
+        let end = command(built, &scratch, "simulate", vec![object]);
+        let mut items = end.run().exits(0).json()["items"].take();
+        let mut items = items.as_array_mut().unwrap().iter_mut();
+        items.find(|item| item["kind"] == "Sample").unwrap().take()
+    };
+    let mut object = sample("halve");
+    object["spec"] = json!({"size": 8, "halve": true});
+
+    let mut object = settled(object);
+    assert_eq!(object["spec"]["size"], 4);
+
+    object["spec"]["halve"] = false.into();
+    let object = settled(object);
+    assert_eq!(object["spec"]["size"], 8);
+    assert!(object["metadata"]["annotations"].is_null(), "{object}");
 }
 
 fn a_crash_names_the_authors_line(language: Language, built: &Built) {

@@ -86,6 +86,15 @@ func JSONPatch(target Target, operations any) Action {
 	return newAction("jsonPatch", target, operations)
 }
 
+// Mutate keeps fields on the reconciled object. Maps merge, and lists merge by their schema's keys. It needs
+// [Manifest.Mutates].
+//
+// A plan's mutations are all that is wanted: each field that they no longer name goes back to what it was, unless
+// someone has written it since. A plan with none leaves the fields as they are.
+func Mutate(fields any) Action {
+	return Action{Verb: "mutate", Body: fields}
+}
+
 // Delete deletes the object, and afterwards what it owns.
 func Delete(target Target) Action {
 	return DeleteWith(target, Background)

@@ -12,8 +12,10 @@ import (
 // manifest ends the decision.
 type Context struct {
 	// Object is the one to decide about.
-	Object   Object
-	Standing Standing
+	Object Object
+	// Unmutated is that object as it would be without the module's mutations. Work their values out from it.
+	Unmutated Object
+	Standing  Standing
 	// Module is the name that the module writes under.
 	Module string
 	Now    time.Time

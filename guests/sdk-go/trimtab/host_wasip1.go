@@ -80,6 +80,7 @@ func newContext(requestText, objectText []byte) *Context {
 		NowMs                    int64
 		Clusters                 map[string]string
 		Children                 []Ref
+		Unmutated                *Object
 	}](requestText)
 	cx := &Context{
 		Standing:  request.Standing,
@@ -94,6 +95,11 @@ func newContext(requestText, objectText []byte) *Context {
 		panic(err)
 	}
 	cx.Object.Cluster = request.Cluster
+	cx.Unmutated = cx.Object
+	if request.Unmutated != nil {
+		cx.Unmutated = *request.Unmutated
+		cx.Unmutated.Cluster = request.Cluster
+	}
 	return cx
 }
 

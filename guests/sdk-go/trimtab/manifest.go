@@ -18,6 +18,9 @@ type Manifest struct {
 	CRDs              []any   `json:"crds,omitempty"`
 	ReportsViolations bool    `json:"reportsViolations,omitempty"`
 	History           History `json:"history,omitzero"`
+	// Mutates says that the module uses [Mutate]. It needs [MayPatch] on the objects that it reconciles, and must
+	// not also apply to them.
+	Mutates bool `json:"mutates,omitempty"`
 }
 
 // History tells `trimtab check` what is meant to depend on the past.

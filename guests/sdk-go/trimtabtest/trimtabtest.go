@@ -47,6 +47,7 @@ func Decide[C any](t testing.TB, module trimtab.Module[C], config C, given Given
 		Refusal:  given.Refusal,
 		Host:     host,
 	}
+	cx.Unmutated = cx.Object
 	if cx.Standing == "" && cx.Object.IsDeleting {
 		cx.Standing = trimtab.Deleting
 	} else if cx.Standing == "" {

@@ -62,6 +62,7 @@ def new_context(request: Json, value: Json) -> Context:
         child_refs=children,
         refusal=request["refusal"],
         clusters=request["clusters"],
+        _unmutated=Object(request["unmutated"], request["cluster"]) if "unmutated" in request else None,
     )
 
 

@@ -56,6 +56,16 @@ class Action:
         return Action("jsonPatch", ref_of(target), operations)
 
     @staticmethod
+    def mutate(fields: Json) -> Action:
+        """Keeps `fields` on the reconciled object. Maps merge, and lists merge by their schema's keys.
+
+        A plan's mutations are all that is wanted: each field that they no longer name goes back to what it was,
+        unless someone has written it since. A plan with none leaves the fields as they are. It needs
+        `Manifest.mutates`.
+        """
+        return Action("mutate", None, fields)
+
+    @staticmethod
     def delete(target: Target, propagation: Literal["Background", "Foreground", "Orphan"] = "Background") -> Action:
         """Deletes the object, and treats what it owns as `propagation` says."""
         return Action("delete", ref_of(target), options={"propagation": propagation})

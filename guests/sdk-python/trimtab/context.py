@@ -54,6 +54,12 @@ class Context:
     """What failed in the object's previous plan, if a condition should report that."""
     clusters: dict[str, str | None] = field(default_factory=dict)
     """The others that the module may name, each with the namespace that it is kept to."""
+    _unmutated: Object | None = None
+
+    @property
+    def unmutated(self) -> Object:
+        """The object as it would be without the module's mutations. Work their values out from it."""
+        return self.object if self._unmutated is None else self._unmutated
 
     def get(self, target: Ref) -> Object | None:
         """One object, if it exists."""

@@ -86,6 +86,8 @@ class Manifest:
     """The CustomResourceDefinitions that the module carries."""
     reports_violations: bool = False
     history: History | None = None
+    mutates: bool = False
+    """Whether it uses `Action.mutate`. It needs `patch` on the objects that it reconciles, and must not apply them."""
 
     @staticmethod
     def operator(owner: Kind, children: Sequence[Kind]) -> Manifest:
@@ -103,4 +105,5 @@ class Manifest:
             "crds": self.crds,
             "reportsViolations": self.reports_violations,
             "history": self.history,
+            "mutates": self.mutates,
         }

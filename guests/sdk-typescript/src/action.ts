@@ -51,6 +51,17 @@ export class Action {
     return new Action("jsonPatch", refOf(target), operations);
   }
 
+  /**
+   * Keeps `fields` on the reconciled object. Maps merge, and lists merge by their schema's keys. It needs the
+   * manifest's `mutates`.
+   *
+   * A plan's mutations are all that is wanted: each field that they no longer name goes back to what it was, unless
+   * someone has written it since. A plan with none leaves the fields as they are.
+   */
+  static mutate(fields: object): Action {
+    return new Action("mutate", undefined, fields);
+  }
+
   /** Deletes the object, and treats what it owns as `propagation` says. */
   static delete(target: Target, propagation: "Background" | "Foreground" | "Orphan" = "Background"): Action {
     return new Action("delete", refOf(target)).with({ propagation });

@@ -51,6 +51,7 @@ export interface Request {
   children: Ref[];
   clusters: Record<string, string | null>;
   refusal: string | null;
+  unmutated?: KubeObject;
 }
 
 /**
@@ -62,6 +63,8 @@ export interface Request {
 export class Context<Reconciled extends KubeObject = KubeObject> {
   /** The one to decide about. */
   readonly object: Reconciled;
+  /** That object as it would be without the module's mutations. Work their values out from it. */
+  readonly unmutated: Reconciled;
   readonly standing: Standing;
   /** The name that the module writes under. */
   readonly module: string;
@@ -79,6 +82,7 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
     object: Reconciled,
   ) {
     this.object = inCluster(object, request.cluster);
+    this.unmutated = request.unmutated ? inCluster(request.unmutated as Reconciled, request.cluster) : this.object;
     this.standing = request.standing;
     this.module = request.module;
     this.now = new Date(request.nowMs);

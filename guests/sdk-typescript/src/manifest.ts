@@ -36,6 +36,8 @@ export interface Manifest {
   /** The CustomResourceDefinitions that the module carries. */
   crds?: object[];
   reportsViolations?: boolean;
+  /** Whether it uses `Action.mutate`. It needs `patch` on the objects that it reconciles, and must not apply them. */
+  mutates?: boolean;
   /** Tells `trimtab check` what is meant to depend on the past. */
   history?: {
     /** Those whose objects may differ from a new owner's. The reconciled kind stands for its status. */

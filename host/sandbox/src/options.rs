@@ -255,6 +255,12 @@ pub(crate) fn violations(text: Option<&str>) -> Result<Option<Vec<PolicyViolatio
     Ok(Some(given.into_iter().map(convert).collect()))
 }
 
+/// What the module is shown of the reconciled object without its mutations, if there are any.
+pub(crate) fn unmutated(view: &View) -> Option<Box<RawValue>> {
+    let text = view.manifest().show(&view.unmutated()?);
+    Some(RawValue::from_string(text).expect("it is JSON"))
+}
+
 /// What a request tells a module beside its fields.
 pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
     #[derive(Serialize)]
@@ -272,9 +278,8 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         unmutated: Option<Box<RawValue>>,
     }
     let info = view.kind_info();
-    let unmutated = view.unmutated().map(|object| view.manifest().show(&object));
     let told = Told {
-        unmutated: unmutated.map(|text| RawValue::from_string(text).expect("it is JSON")),
+        unmutated: unmutated(view),
         writes_as: &input.module.writes_as,
         builtin: info.origin == Origin::Builtin,
         status_subresource: info.status,

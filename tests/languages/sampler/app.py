@@ -26,6 +26,7 @@ def describe(config: Config) -> Manifest:
     manifest.uses = [Access(SECRET, ["create"]), Access(DEPLOYMENT)]
     manifest.finalizer = "example.com/sample"
     manifest.reports_violations = True
+    manifest.mutates = True
     return manifest
 
 
@@ -67,6 +68,10 @@ def reconcile(cx: Context, config: Config) -> Plan:
         case "status":
             said = Condition("Said", True, "Asked", "it was said")
             return Plan("it stays", [Action.add_finalizer(), Action.set_status({"word": config.word}, [said])])
+        case "halve":
+            spec = cx.unmutated["spec"]
+            fields = {"spec": {"size": spec["size"] // 2}} if spec["halve"] else {}
+            return Plan("as asked", [Action.mutate(fields)])
         case "crash":
             raise ValueError("the flux is too high")
         case "random":

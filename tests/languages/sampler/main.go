@@ -32,6 +32,7 @@ func describe(config Config) (trimtab.Manifest, error) {
 	manifest.Uses = []trimtab.Access{trimtab.To(secrets, trimtab.MayCreate), trimtab.To(deployments)}
 	manifest.Finalizer = "example.com/sample"
 	manifest.ReportsViolations = true
+	manifest.Mutates = true
 	return manifest, nil
 }
 
@@ -59,6 +60,21 @@ func everyAction(cx *trimtab.Context) trimtab.Plan {
 	return plan
 }
 
+func halve(cx *trimtab.Context) (trimtab.Plan, error) {
+	var sample struct {
+		Spec struct {
+			Size  int
+			Halve bool
+		}
+	}
+	err := cx.Unmutated.Decode(&sample)
+	fields := Map{}
+	if sample.Spec.Halve {
+		fields["spec"] = Map{"size": sample.Spec.Size / 2}
+	}
+	return trimtab.NewPlan("as asked", trimtab.Mutate(fields)), err
+}
+
 func reconcile(cx *trimtab.Context, config Config) (trimtab.Plan, error) {
 	switch cx.Object.Name {
 	case "config":
@@ -75,6 +91,8 @@ func reconcile(cx *trimtab.Context, config Config) (trimtab.Plan, error) {
 		}
 		said := trimtab.NewCondition("Said", true, "Asked", "it was said")
 		return trimtab.NewPlan("it stays", trimtab.AddFinalizer(), trimtab.SetStatus(Map{"word": config.Word}, said)), nil
+	case "halve":
+		return halve(cx)
 	case "crash":
 		panic("the flux is too high")
 	case "random":

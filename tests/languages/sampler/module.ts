@@ -44,6 +44,7 @@ export default defineModule({
       uses: [{ ...SECRET, verbs: ["create"] }, DEPLOYMENT],
       finalizer: "example.com/sample",
       reportsViolations: true,
+      mutates: true,
     };
   },
 
@@ -59,6 +60,11 @@ export default defineModule({
         }
         const said = { type: "Said", status: true, reason: "Asked", message: "it was said" };
         return { reason: "it stays", actions: [Action.addFinalizer(), Action.setStatus({ word }, [said])] };
+      }
+      case "halve": {
+        const { spec } = cx.unmutated as KubeObject & { spec: { size: number; halve: boolean } };
+        const fields = spec.halve ? { spec: { size: spec.size / 2 } } : {};
+        return { reason: "as asked", actions: [Action.mutate(fields)] };
       }
       case "crash":
         throw new Error("the flux is too high");

@@ -41,6 +41,7 @@ enum GivenVerb {
     Apply,
     Patch,
     JsonPatch,
+    Mutate,
     Delete,
     Event,
     Assert,
@@ -187,6 +188,10 @@ impl Action {
             }
             GivenVerb::Patch => Verb::MergePatch(body),
             GivenVerb::JsonPatch => Verb::JsonPatch(body),
+            GivenVerb::Mutate => {
+                role = Role::Mutation { keep: false };
+                Verb::MergePatch(body)
+            }
             GivenVerb::Delete => Verb::Delete(match self.propagation {
                 GivenPropagation::Background => Propagation::Background,
                 GivenPropagation::Foreground => Propagation::Foreground,

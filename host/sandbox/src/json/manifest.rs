@@ -18,6 +18,7 @@ pub(crate) struct Manifest {
     pub crds: Vec<Value>,
     pub history: Value,
     pub reports_violations: bool,
+    pub mutates: bool,
 }
 
 #[derive(Deserialize)]
@@ -75,6 +76,7 @@ impl Manifest {
             "crds": self.crds,
             "history": self.history,
             "reportsViolations": self.reports_violations,
+            "mutates": self.mutates,
         });
         wit::Manifest {
             reconciles: self.reconciles.into_iter().map(Access::into_wit).collect(),
