@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use trimtab_conventions::marks::{self, MODULE_LABEL, MUTATIONS, module_label};
 use trimtab_model::schema::KindInfo;
-use trimtab_model::write::Mutation;
+use trimtab_model::write::{Conflict, Mutation};
 use trimtab_model::{Object, Verb};
 
 use super::bind;
@@ -109,9 +109,9 @@ pub(super) fn alone(action: &mut Action, view: &View) -> Result<(), String> {
     Ok(())
 }
 
-/// The reconciled object without the module's mutations, if it has any.
+/// The reconciled object without the module's mutations and those that it may take over, if it has any.
 pub(super) fn original(view: &View) -> Option<Object> {
-    if !view.module.manifest.mutates || !has_record(view) {
+    if !view.module.manifest.mutates || !(has_record(view) || has_gone_modules_record(view)) {
         return None;
     }
     let original = with_mutation(view, &view.kind_info(), |mutation| mutation.original());
@@ -121,6 +121,12 @@ pub(super) fn original(view: &View) -> Option<Object> {
 fn has_record(view: &View) -> bool {
     let name = MUTATIONS.name(&view.module.writes_as);
     view.object.has_record(&name)
+}
+
+fn has_gone_modules_record(view: &View) -> bool {
+    let records = view.object.records();
+    let mut modules = records.filter_map(|name| MUTATIONS.module_in(name));
+    modules.any(|module| !view.living_modules.contains(module))
 }
 
 /// Whether there is plainly nothing to do, as for most objects of a policy.
@@ -142,12 +148,21 @@ fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
         is_temporary: layers.kept.is_empty(),
         ..Action::guarded_patch(&view.object, patch)
     }));
+    let mut causes = Vec::new();
     if !outcome.refused_keys.is_empty() {
-        let mut refused = Action::guarded_patch(&view.object, json!({}));
-        refused.blocked = Some(format!(
+        causes.push(format!(
             "it has a value under {}, which could not be put back; to replace that for good, use `keep`",
             outcome.refused_keys.join(", ")
         ));
+    }
+    for Conflict { field, module } in outcome.conflicts {
+        causes.push(format!(
+            "the module {module} keeps another value in {field}"
+        ));
+    }
+    if !causes.is_empty() {
+        let mut refused = Action::guarded_patch(&view.object, json!({}));
+        refused.blocked = Some(causes.join("; "));
         writes.push(refused);
     }
     Ok(writes)
@@ -168,7 +183,7 @@ fn with_mutation<T>(
     for other in MUTATIONS.modules_on(&whole) {
         if other != label {
             let is_gone = !view.living_modules.contains(other);
-            mutation.add_neighbour(&MUTATIONS.name(other), is_gone);
+            mutation.add_neighbour(other, &MUTATIONS.name(other), is_gone);
         }
     }
     for earlier in &view.witnessed {

@@ -93,6 +93,15 @@ pub fn field_path(names: &[&str]) -> FieldPath {
     names.iter().map(|name| format!("f:{name}")).collect()
 }
 
+/// `path` as the server's messages have it, as in `.spec.replicas`.
+pub(super) fn spell(path: &FieldPath) -> String {
+    let spell_element = |element: &String| match element.strip_prefix("f:") {
+        Some(name) => format!(".{name}"),
+        None => format!("[{}]", &element[2..]),
+    };
+    path.iter().map(spell_element).collect()
+}
+
 /// With no definition to go by, every map is taken for a struct.
 fn is_struct_field(info: &KindInfo, node: Node<'_>, element: &str) -> bool {
     let is_declared = |name| {

@@ -20,7 +20,7 @@ mod unseen;
 pub use check::{check, check_loaded, check_with_placeholders};
 use custom::Nulls;
 pub use fields::{FieldPath, field_path};
-pub use mutation::Mutation;
+pub use mutation::{Conflict, Mutation};
 pub use normalize::{encode_string_data, normalized};
 pub use owners::{MODULE_MANAGER_PREFIX, Owners};
 use serde_json::{Value, json};

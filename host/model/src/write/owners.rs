@@ -348,11 +348,7 @@ impl Owners {
         }
         if matches!(request.verb, Verb::Apply { force: false, .. }) && !taken.is_empty() {
             let describe = |(path, manager): &(FieldPath, String)| {
-                let path = path.iter().map(|part| {
-                    part.strip_prefix("f:")
-                        .map_or(format!("[{}]", &part[2..]), |name| format!(".{name}"))
-                });
-                format!("conflict with \"{manager}\": {}", path.collect::<String>())
+                format!("conflict with \"{manager}\": {}", fields::spell(path))
             };
             let conflicts = taken.iter().map(describe).collect::<Vec<_>>().join("; ");
             return Err(RefusalKind::Ownership.because(format!("Apply failed: {conflicts}")));

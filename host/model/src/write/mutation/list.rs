@@ -63,6 +63,17 @@ pub(super) fn only_adds(old: &[Value], new: &[Value]) -> bool {
     old.iter().all(|item| new.contains(item)) && new.iter().any(|item| !old.contains(item))
 }
 
+/// The items of `list` that are left once each of `others` has taken out one that equals it.
+pub(super) fn minus(list: &[Value], others: &[Value]) -> Vec<Value> {
+    let mut left = list.to_vec();
+    for other in others {
+        if let Some(index) = left.iter().position(|item| item == other) {
+            left.remove(index);
+        }
+    }
+    left
+}
+
 fn count(list: &[Value], item: &Value) -> usize {
     list.iter().filter(|own| *own == item).count()
 }

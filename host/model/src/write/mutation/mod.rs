@@ -9,6 +9,7 @@
 
 mod applied;
 mod list;
+mod neighbours;
 mod place;
 mod record;
 #[cfg(test)]
@@ -21,6 +22,8 @@ use serde_json::{Value, json};
 use trimtab_conventions::object::group_and_kind;
 use trimtab_conventions::status::merge_patch;
 
+pub use self::neighbours::Conflict;
+use self::neighbours::Neighbour;
 use self::record::{Field, Record, Taken};
 use self::undo::Undo;
 use super::fields::{FieldPath, field_path};
@@ -45,11 +48,6 @@ pub struct Mutation<'a> {
     has_new_owners: bool,
 }
 
-struct Neighbour {
-    record: Record,
-    is_gone: bool,
-}
-
 /// What a [`Mutation`] needs now.
 #[derive(Debug, Default)]
 pub struct Outcome {
@@ -57,6 +55,8 @@ pub struct Outcome {
     pub patch: Option<Value>,
     /// The keys of a Secret that were left out, because they have a value.
     pub refused_keys: Vec<String>,
+    /// The fields that were left out, because another module keeps them.
+    pub conflicts: Vec<Conflict>,
 }
 
 impl<'a> Mutation<'a> {
@@ -92,14 +92,6 @@ impl<'a> Mutation<'a> {
         merge_patch(object, &new)
     }
 
-    /// Tells of another module's record. The fields of one that `is_gone` are taken over, if they are wanted.
-    pub fn add_neighbour(&mut self, annotation: &str, is_gone: bool) {
-        if let Ok(record) = Record::read(&self.object, annotation) {
-            let neighbour = Neighbour { record, is_gone };
-            self.others.insert(annotation.into(), neighbour);
-        }
-    }
-
     /// Tells of the object as it was before `kubectl rollout undo` replaced its annotations.
     pub fn recall(&mut self, earlier: &Value) {
         // The module's own patch may change template and record at once too, and then has the newer record.
@@ -126,9 +118,11 @@ impl<'a> Mutation<'a> {
         Undo::new(self.info, &self.object, &self.owners, self.manager)
     }
 
-    /// The object as its users have written it.
+    /// The object without the module's changes, and without those that it may take over from gone modules.
     pub fn original(&self) -> Value {
-        self.undo().without(&self.record.fields, |_| true)
+        let mut record = self.record.clone();
+        record.add(self.values_of_gone_modules());
+        self.undo().without(&record.fields, |_| true)
     }
 
     /// Keeps the fields of `layers` on the object, and no others. Those of `kept` are written and not recorded.
@@ -140,25 +134,26 @@ impl<'a> Mutation<'a> {
         for layer in layers {
             place::merge_by_name(root, &mut wanted, spelled(&self.object, layer));
         }
+        self.drop_repeated_items(&mut wanted);
         self.inherit_from_gone_modules(&wanted);
 
-        let mut original = self.original();
+        let mut original = self.undo().without(&self.record.fields, |_| true);
         for layer in kept {
             place::merge_by_name(root, &mut original, spelled(&self.object, layer));
         }
         let refused_keys = self.spare_secret_values(&original, &mut wanted);
 
-        let paths = place::paths(root, &wanted);
+        let mut paths = place::paths(root, &wanted);
         let is_unwanted = |field: &Field| !paths.contains_key(&field.path);
         let mut new = self.undo().without(&self.record.fields, is_unwanted);
         for layer in kept {
             place::merge_by_name(root, &mut new, spelled(&self.object, layer));
         }
         let shared_lists = self.leave_shared_lists(&mut wanted);
-        let changes_something = !paths.is_empty();
         place::merge(root, &mut new, wanted);
-        if changes_something && group_and_kind(&new) == ("", "Service") {
-            service::drop_unused(&original, &mut new);
+        let conflicts = self.yield_to_living_modules(&mut new, &mut paths);
+        if !paths.is_empty() {
+            drop_unused(&original, &mut new);
         }
 
         let mut fields = self.changed_fields(paths, original, &new);
@@ -172,31 +167,7 @@ impl<'a> Mutation<'a> {
         Outcome {
             patch: self.patch_to(new),
             refused_keys,
-        }
-    }
-
-    fn inherit_from_gone_modules(&mut self, wanted: &Value) {
-        if self.others.is_empty() {
-            return;
-        }
-        let root = self.info.schema.root();
-        let mut paths = place::paths(root, wanted);
-        // In a list that both add to, each takes out its own items.
-        paths.retain(|path, _| {
-            let has_items = self
-                .record
-                .field(path)
-                .is_some_and(|own| !own.items.is_empty());
-            let current = place::get(root, &self.object, path).and_then(Value::as_array);
-            let asked = place::get(root, wanted, path).and_then(Value::as_array);
-            !has_items
-                && !current
-                    .zip(asked)
-                    .is_some_and(|(a, b)| list::only_adds(a, b))
-        });
-        for other in self.others.values_mut().filter(|other| other.is_gone) {
-            self.record
-                .inherit(&mut other.record, |path| paths.contains_key(path));
+            conflicts,
         }
     }
 
@@ -280,20 +251,6 @@ impl<'a> Mutation<'a> {
         fields
     }
 
-    /// What was at `path` before another module put `value` there, if one did. Otherwise `value`.
-    fn before_neighbours(&self, path: &FieldPath, value: Option<&Value>) -> Option<Value> {
-        for other in self.others.values() {
-            // In a list, each module takes out only its own items.
-            if let Some(field) = other.record.field(path)
-                && field.items.is_empty()
-                && field.was_set_to(&self.object, value)
-            {
-                return field.was.clone();
-            }
-        }
-        value.cloned()
-    }
-
     /// Gives up the fields that are no longer mutated, and says which are still to be handed back.
     fn hand_back(&mut self, fields: &[Field], new: &Value) -> Vec<Taken> {
         let root = self.info.schema.root();
@@ -352,6 +309,13 @@ impl<'a> Mutation<'a> {
             patch["metadata"]["managedFields"] = self.owners.into_patch();
         }
         patch
+    }
+}
+
+/// Takes out of `new` what the server would drop in a change from `old`.
+fn drop_unused(old: &Value, new: &mut Value) {
+    if group_and_kind(new) == ("", "Service") {
+        service::drop_unused(old, new);
     }
 }
 

@@ -1,8 +1,9 @@
 //! Each story runs a mutation on the model of the server, and ends with the object that its users wrote.
 
 use serde_json::{Value, json};
+use trimtab_conventions::marks::MUTATIONS;
 
-use super::Mutation;
+use super::{Conflict, Mutation};
 use crate::schema::Catalog;
 use crate::write::{identity, perform, without_managed_fields};
 use crate::{Key, Kind, Request, Verb};
@@ -71,6 +72,32 @@ impl Story {
             match outcome.patch {
                 Some(patch) => self.send(MODULE, Verb::MergePatch(patch)),
                 None => return outcome.refused_keys,
+            }
+        }
+        panic!("it does not settle: {:#}", self.object);
+    }
+
+    /// As [`Self::mutate`], for one of several modules. `layer` is given the object without that one's changes.
+    fn mutate_as(
+        &mut self,
+        module: &str,
+        living: &[&str],
+        layer: impl Fn(&Value) -> Value,
+    ) -> Vec<Conflict> {
+        let info = Catalog::default().get(&self.key.kind);
+        let (manager, record) = (format!("trimtab/{module}"), MUTATIONS.name(module));
+        for _ in 0..3 {
+            let mut mutation = Mutation::new(&info, &self.object, &manager, &record).unwrap();
+            for other in MUTATIONS.modules_on(&self.object) {
+                if other != module {
+                    mutation.add_neighbour(other, &MUTATIONS.name(other), !living.contains(&other));
+                }
+            }
+            let layers = [layer(&mutation.original())];
+            let outcome = mutation.plan(&layers, &[]);
+            match outcome.patch {
+                Some(patch) => self.send(&manager, Verb::MergePatch(patch)),
+                None => return outcome.conflicts,
             }
         }
         panic!("it does not settle: {:#}", self.object);
@@ -348,4 +375,85 @@ fn a_default_does_not_replace_a_value_that_was_dropped() {
     story.edit(json!({"spec": {"sessionAffinity": "ClientIP"}}));
     story.mutate(&[]);
     assert_eq!(story.object["spec"]["sessionAffinityConfig"], config);
+}
+
+type Rule = fn(&Value) -> Value;
+
+fn mirrored(object: &Value) -> Value {
+    let image = &object["spec"]["template"]["spec"]["containers"][0]["image"];
+    containers(json!([{"name": "app", "image": format!("mirror/{}", image.as_str().unwrap())}]))
+}
+
+fn tolerating(object: &Value) -> Value {
+    let mut list = object["spec"]["template"]["spec"]["tolerations"].clone();
+    list.as_array_mut().unwrap().push(json!({"key": "spot"}));
+    json!({"spec": {"template": {"spec": {"tolerations": list}}}})
+}
+
+#[test]
+fn a_rename_changes_no_field_and_leaves_the_old_module_nothing_to_undo() {
+    let balancer = json!({"spec": {"type": "LoadBalancer", "allocateLoadBalancerNodePorts": false, "ports": [{"port": 80}]}});
+    let cases: [(Story, Rule); 3] = [
+        (Story::deployment(), mirrored),
+        (Story::deployment(), tolerating),
+        (
+            Story::new("v1", "Service", balancer),
+            |_| json!({"spec": {"type": "NodePort"}}),
+        ),
+    ];
+    for (twin, layer) in cases {
+        let mut story = twin.clone();
+        story.mutate_as("old", &[], layer);
+        let mutated = story.object["spec"].clone();
+
+        for living in [&["old"][..], &[]] {
+            story.mutate_as("new", living, layer);
+            assert_eq!(story.object["spec"], mutated);
+        }
+        assert_eq!(MUTATIONS.modules_on(&story.object), ["new"]);
+        story.mutate_as("new", &[], |_| json!({}));
+        assert_eq!(story.content(), twin.content());
+    }
+}
+
+#[test]
+fn a_value_is_kept_by_the_first_module_that_changed_it() {
+    let twin = Story::deployment();
+    let mut story = twin.clone();
+    let both = ["a", "b"];
+    let conflict = |field: &str| Conflict {
+        field: format!(".spec.template.spec.{field}"),
+        module: "a".into(),
+    };
+    let first = |object: &Value| {
+        let mut layer = mirrored(object);
+        json_patch::merge(&mut layer, &tolerating(object));
+        layer
+    };
+    let second = |_: &Value| {
+        let mut layer = containers(json!([{"name": "app", "image": "b:1"}]));
+        layer["spec"]["template"]["spec"]["tolerations"] = json!([{"key": "b"}]);
+        layer["spec"]["replicas"] = 2.into();
+        layer
+    };
+    story.mutate_as("a", &both, first);
+    let pod = story.pod().clone();
+
+    assert_eq!(
+        story.mutate_as("b", &both, second),
+        [
+            conflict(r#"containers[{"name":"app"}].image"#),
+            conflict("tolerations")
+        ]
+    );
+    assert_eq!(
+        (story.pod(), &story.object["spec"]["replicas"]),
+        (&pod, &json!(2))
+    );
+
+    story.mutate_as("a", &both, |_| json!({}));
+    assert_eq!(story.mutate_as("b", &both, second), []);
+    assert_eq!(story.pod()["containers"][0]["image"], "b:1");
+    story.mutate_as("b", &both, |_| json!({}));
+    assert_eq!(story.content(), twin.content());
 }
