@@ -33,6 +33,10 @@ pub(crate) fn of<'a>(update: &'a Update, reconciled: &Key) -> Option<&'a Object>
         return Some(after);
     }
     let before = update.before.as_ref()?;
+    // This shows that the deletion is in the background.
+    if after.is_deleting() && !before.is_deleting() {
+        return Some(after);
+    }
     (has_lost_jobs(before, after) || may_be_rolled_back(before, after)).then_some(before)
 }
 

@@ -124,6 +124,7 @@ fn mark(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, S
     let is_adopted = takeover.as_ref().is_some_and(|takeover| takeover.adopts)
         || metadata.as_ref().is_some_and(children::is_adopted);
     let is_remote = owner.is_remote(&action.target);
+    let retain = retain || holds_retained_child(owner, &action.target, view);
     let bond = Bond::of(body_of(action), is_remote, retain, is_adopted);
     owner
         .parent()
@@ -147,6 +148,17 @@ fn mark(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, S
         jobs::note_result(action, existing, template, view);
     }
     Ok(Marked::Child(bond))
+}
+
+/// Whether `key` is a Namespace whose deletion would take one of the module's retained children along.
+fn holds_retained_child(owner: &Owner, key: &Key, view: &mut View) -> bool {
+    if !key.kind.is("", "Namespace") {
+        return false;
+    }
+    let inside = owner.modules_children_in(&key.name, view);
+    inside
+        .iter()
+        .any(|child| children::is_retained(&metadata_of(child)))
 }
 
 fn body_of(action: &mut Action) -> &mut Value {

@@ -189,6 +189,17 @@ impl Owner {
         Ok(found)
     }
 
+    /// The module's children in `namespace`, of any owner or none.
+    fn modules_children_in(&self, namespace: &str, view: &mut View) -> Vec<Object> {
+        let mut found = Vec::new();
+        for kind in &self.settings.kinds {
+            let mut query = Query::within(kind.clone(), namespace);
+            query.selector = view.module.children_selector();
+            found.extend(view.read_all(query));
+        }
+        found
+    }
+
     /// The key of a child in the inventory, if the module may see it.
     fn key_of(&self, entry: &Entry, view: &View) -> Option<Key> {
         let key = entry.key(&self.settings.kinds)?;

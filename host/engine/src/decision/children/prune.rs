@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use trimtab_conventions::children::{self, Bond};
+use trimtab_conventions::marks::OWNER_UID_LABEL;
 use trimtab_conventions::planner::Actions;
 use trimtab_model::{Guard, Key, Object, Propagation, Verb};
 
@@ -11,7 +12,7 @@ use super::{Owner, metadata_of};
 use crate::decision::module::Fault;
 use crate::decision::view::View;
 use crate::manifest::{Leaving, Standing};
-use crate::marks::Holder;
+use crate::marks::{self, Holder};
 use crate::plan::{Action, Operation, Plan, Role};
 use crate::witness;
 
@@ -38,11 +39,32 @@ fn confirm(key: Key, read: Option<&Object>) -> Action {
 }
 
 /// How the owner is being deleted. The garbage collector soon takes off the finalizer that says so.
-fn propagation(owner: &Owner, view: &View) -> Propagation {
-    let versions = view.witnessed.iter().chain([&owner.object]);
-    let mut own = versions.filter(|version| version.uid() == owner.object.uid());
-    own.find_map(witness::cascade)
-        .unwrap_or(Propagation::Background)
+fn propagation(owner: &Owner, view: &mut View) -> Propagation {
+    let is_owner = |version: &&Object| version.uid() == owner.object.uid() && version.is_deleting();
+    let witnessed = view.witnessed.iter().find(is_owner);
+    let may_have_missed_it = owner.object.is_deleting() && witnessed.is_none();
+    let shown = witness::cascade(witnessed.unwrap_or(&owner.object));
+    if let Some(propagation) = shown {
+        propagation
+    } else if may_have_missed_it && has_orphaned(owner, view) {
+        Propagation::Orphan
+    } else {
+        Propagation::Background
+    }
+}
+
+/// Whether the owner has no child beside it any more, and the module has one there with no owner.
+///
+/// That is all that shows of `--cascade=orphan` later. In a background deletion those children are still the owner's.
+fn has_orphaned(owner: &Owner, view: &mut View) -> bool {
+    let children = owner.modules_children_in(&owner.object.key().namespace, view);
+    let is_owners = |child: &Object| child.owners().any(|uid| uid == owner.object.uid());
+    let is_orphan = |child: &Object| {
+        child.owners().next().is_none()
+            && child.label(OWNER_UID_LABEL).is_none()
+            && !marks::is_users_copy(child)
+    };
+    !children.iter().any(is_owners) && children.iter().any(is_orphan)
 }
 
 /// The actions that remove every child which is not `wanted`, and then update the `inventory`.
