@@ -127,6 +127,66 @@ fn no_password_goes_with_a_typo_and_an_old_spec_has_no_limit_after_a_restart() {
 }
 
 #[test]
+fn a_rule_that_waits_for_another_does_not_get_past_the_brake() {
+    let waiting = |release: &str, name: &str| {
+        let metadata = json!({"name": "${object.metadata.name}", "labels": {"release": release}});
+        let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata});
+        let mut spec = policy(WANTED, true);
+        let mut login = spec["config"]["rules"][0].take();
+        login["after"] = json!(["account"]);
+        login["generate"]["metadata"]["name"] = format!("${{object.metadata.name}}-{name}").into();
+        spec["config"]["rules"] = json!([{"name": "account", "generate": account}, login]);
+        spec
+    };
+    let Some(installed) = install(&waiting("1", "login"), 3) else {
+        return;
+    };
+    let replica = installed.start(&[]);
+    settle(&installed, &waiting("1", "login"), 3);
+
+    // A child that the new spec has asked for goes at once when its owner no longer wants it.
+    let live = &installed.live;
+    settle(&installed, &waiting("2", "login"), 3);
+    let unwanted = json!({"data": {"wanted": "no"}}).to_string();
+    live.kubectl(&["patch", "configmap/o2", "-p", &unwanted], "");
+    await_secrets(&installed, 2);
+
+    // The wait lasts through a restart.
+    let mut typo = waiting("3", "lgoin");
+    typo["config"]["rules"][0]["readyWhen"] = "child.metadata.?labels.ready.hasValue()".into();
+    installed.apply("m", &typo);
+    eventually("each account has the new release", || {
+        let selected = ["get", "serviceaccounts", "-l", "release=3", "-o", "name"];
+        live.kubectl(&selected, "").lines().count() == 3
+    });
+    assert_eq!(replica.host.terminate(), Some(0));
+    live.kubectl(&["label", "serviceaccounts", "--all", "ready=yes"], "");
+    let _replica = installed.start(&[]);
+    await_waiting(&installed, "m", 2);
+    assert!(live.get("Secret/o0-login").is_object());
+}
+
+#[test]
+fn the_passwords_that_a_deleted_canary_has_made_wait_for_a_release() {
+    let Some(installed) = install(&policy(TYPO, true), 3) else {
+        return;
+    };
+    let _replica = installed.start(&[]);
+    settle(&installed, &policy(TYPO, true), 0);
+    let share = json!({"replaces": installed.name("m"), "canary": {"percent": 100}});
+    installed.apply("next", &merged(&policy(WANTED, true), share));
+    await_secrets(&installed, 3);
+
+    installed
+        .live
+        .kubectl(&["delete", "rmod", &installed.name("next")], "");
+    let stable = await_waiting(&installed, "m", 3);
+    assert_eq!(installed.live.all("Secret").len(), 3);
+    release(&installed, "m", &stable);
+    await_secrets(&installed, 0);
+}
+
+#[test]
 fn a_canary_is_a_new_spec_also_beside_a_standby_replica() {
     let Some(installed) = install(&policy(WANTED, true), 3) else {
         return;

@@ -2,12 +2,13 @@
 //!
 //! A mistake in a spec shows at once and for every object, and some of what it deletes cannot be made again.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use trimtab_conventions::marks::{CHILD_LABEL, GENERATED_ANNOTATION};
 use trimtab_model::write::{MODULE_MANAGER_PREFIX, Owners, field_path};
-use trimtab_model::{Object, Parts};
+use trimtab_model::{Key, Object, Parts};
 
 use crate::decision::{Decision, Forecast};
 
@@ -67,6 +68,41 @@ pub(crate) struct FirstDecision {
     pub digest: Arc<str>,
     /// Whether it failed, found the object paused, or has deletes that wait. The next then counts as the first.
     pub is_pending: bool,
+    /// The children that it kept and no decision since has asked for, as while a rule waits for another.
+    ///
+    /// The decision that deletes one of them counts as the first.
+    pub undecided_children: BTreeSet<Key>,
+}
+
+impl FirstDecision {
+    /// Makes an object's next decision under `spec` count as its first.
+    pub fn pending(spec: &SpecVersion) -> Self {
+        Self {
+            digest: spec.digest.clone(),
+            is_pending: true,
+            undecided_children: BTreeSet::new(),
+        }
+    }
+
+    /// Whether `decision` does what this one has put off.
+    pub fn is_continued_by(&self, decision: &Decision) -> bool {
+        let mut deletes = decision.steps().iter().filter(|step| step.deletes());
+        self.is_pending || deletes.any(|step| self.undecided_children.contains(&step.action.target))
+    }
+
+    /// Takes in the object's latest decision.
+    pub fn note(&mut self, decision: &Decision, has_waiting_deletes: bool) {
+        let planned = decision.result.as_ref().ok();
+        let Some(planned) = planned.filter(|_| !decision.is_paused) else {
+            return;
+        };
+        if self.is_pending {
+            self.undecided_children = planned.unnamed_children.clone();
+        } else {
+            self.undecided_children = &self.undecided_children & &planned.unnamed_children;
+        }
+        self.is_pending = has_waiting_deletes;
+    }
 }
 
 /// In a preview, warns of each delete that would wait if the spec were new to a host.

@@ -1,5 +1,6 @@
 //! Makes a decision: calls the module, then checks, completes and previews its plan.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use trimtab_model::schema::Catalog;
@@ -125,6 +126,7 @@ impl Job {
                 requeue: plan.requeue,
                 steps: Vec::new(),
                 violations: plan.violations,
+                unnamed_children: BTreeSet::new(),
             })
         });
         Decision {
@@ -164,7 +166,12 @@ fn check_and_preview(
         finalizer::share(&mut actions, view);
     }
 
+    let unnamed = view
+        .is_child_named
+        .iter()
+        .filter(|(_, is_named)| !**is_named);
     Ok(Planned {
+        unnamed_children: unnamed.map(|(key, _)| key.clone()).collect(),
         reason: plan.reason,
         requeue: plan.requeue,
         violations: plan.violations,

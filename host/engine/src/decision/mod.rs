@@ -23,11 +23,12 @@ mod replace;
 mod validate;
 mod view;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::json;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Object, Request, Verb, text, write};
+use trimtab_model::{Key, Object, Request, Verb, text, write};
 
 pub(crate) use self::bind::bound;
 pub use self::confirm::Confirmation;
@@ -82,6 +83,8 @@ pub struct Planned {
     pub steps: Vec<Step>,
     /// The rules that the object breaks.
     pub violations: Vec<PolicyViolation>,
+    /// The existing children that the module has not said it wants. The plan may still keep them.
+    pub(crate) unnamed_children: BTreeSet<Key>,
 }
 
 /// An action and its expected effect.

@@ -68,6 +68,8 @@ pub struct View {
     pub(super) owner: Option<Arc<children::Owner>>,
     /// The child Jobs whose results only their actions can tell.
     pub(super) finished_jobs: Vec<children::Finished>,
+    /// The children that have been found or named, and whether the module has named each in a write or a question.
+    pub(super) is_child_named: BTreeMap<Key, bool>,
     pub(super) before_restore: Option<Object>,
     pub(super) witnessed: Vec<Object>,
     pub(super) living_modules: Arc<BTreeSet<String>>,
@@ -116,6 +118,7 @@ impl View {
             object: input.object.clone(),
             owner: None,
             finished_jobs: Vec::new(),
+            is_child_named: BTreeMap::new(),
             before_restore: input.before_restore.clone(),
             witnessed: input.witnessed.clone(),
             living_modules: input.living_modules.clone(),

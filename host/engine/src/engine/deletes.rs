@@ -26,7 +26,8 @@ pub(super) struct WaitingDeletes {
 pub enum FirstDecisions {
     /// The caches are being filled, or some objects have had none yet.
     UnderWay,
-    /// Deletes were held back, and have been neither released nor dropped from their plans.
+    /// Deletes were held back, and have been neither released nor dropped from their plans. Or a plan has put off
+    /// what becomes of a child.
     Holding,
     /// Each object has had one.
     Made,
@@ -51,7 +52,10 @@ impl Engine {
             return Vec::new();
         }
 
-        let is_first = self.is_first_decision(decision);
+        let first = self.first_decision_of(decision);
+        let is_first = first
+            .as_ref()
+            .is_some_and(|own| own.is_continued_by(decision));
         let waiting = match self.payer_for(module) {
             Some((payer, budget)) => self.pay(decision, payer, PAST_BUDGET, |ledger, objects| {
                 ledger.spend(uids(objects), budget, now)
@@ -69,14 +73,11 @@ impl Engine {
             None => Vec::new(),
         };
 
-        if let Some(spec) = &module.spec_version
+        if let Some(mut first) = first
             && decision.gaps.is_empty()
         {
-            let is_open = !waiting.is_empty() || decision.result.is_err() || decision.is_paused;
-            self.work[&decision.id].first_decision = Some(FirstDecision {
-                digest: spec.digest.clone(),
-                is_pending: is_first && is_open,
-            });
+            first.note(decision, is_first && !waiting.is_empty());
+            self.work[&decision.id].first_decision = Some(first);
         }
         waiting
     }
@@ -112,14 +113,40 @@ impl Engine {
         steps
     }
 
-    fn is_first_decision(&self, decision: &Decision) -> bool {
+    /// How things stood before `decision`, if its module's first decisions have a limit.
+    fn first_decision_of(&self, decision: &Decision) -> Option<FirstDecision> {
         let module = &decision.input.module;
-        let Some(spec) = &module.spec_version else {
-            return false;
+        let spec = module.spec_version.as_ref()?;
+        Some(match &self.work[&decision.id].first_decision {
+            Some(first) if first.digest == spec.digest => first.clone(),
+            _ => FirstDecision {
+                is_pending: !self.is_spec_decided(&module.name),
+                ..FirstDecision::pending(spec)
+            },
+        })
+    }
+
+    /// Takes the spec of the module at `index` for new to those of `keys` that it is about to get from its canary.
+    pub(super) fn note_handover(&mut self, index: usize, keys: &BTreeSet<Key>) {
+        let Some(module) = self.modules[index].clone() else {
+            return;
         };
-        match &self.work[&decision.id].first_decision {
-            Some(first) if first.digest == spec.digest => first.is_pending,
-            _ => !self.is_spec_decided(&module.name),
+        let Some(spec) = &module.spec_version else {
+            return;
+        };
+        for other in (0..self.modules.len()).filter(|other| *other != index) {
+            // A canary that has been removed is known only by its work.
+            let writer = self
+                .work_of(other)
+                .find_map(|(_, work)| work.writes_as.clone());
+            if writer.as_ref() != Some(&module.writes_as) {
+                continue;
+            }
+            for key in &self.known_keys(other) & keys {
+                let work = self.work.entry(WorkId::new(index, &key)).or_default();
+                work.first_decision
+                    .get_or_insert(FirstDecision::pending(spec));
+            }
         }
     }
 
@@ -140,10 +167,14 @@ impl Engine {
         let (index, module) = self.indexed_modules().find(|(_, own)| *own.name == *name)?;
         let digest = &module.spec_version.as_ref()?.digest;
         let mut has_pending = false;
+        let mut has_undecided_children = false;
         let mut has_undecided = !self.schedule.is_synced(index);
         for (_, work) in self.work_of(index) {
             match &work.first_decision {
-                Some(first) if first.digest == *digest => has_pending |= first.is_pending,
+                Some(first) if first.digest == *digest => {
+                    has_pending |= first.is_pending;
+                    has_undecided_children |= !first.undecided_children.is_empty();
+                }
                 _ => has_undecided = true,
             }
         }
@@ -152,7 +183,7 @@ impl Engine {
         let is_exceeded = ledger.is_some_and(|ledger| ledger.spending.exceeded_at.is_some());
         Some(if has_undecided && !self.is_spec_decided(name) {
             FirstDecisions::UnderWay
-        } else if has_pending && is_exceeded {
+        } else if has_undecided_children || (has_pending && is_exceeded) {
             FirstDecisions::Holding
         } else if self.is_spec_decided(name) {
             FirstDecisions::Over

@@ -110,8 +110,10 @@ impl Engine {
         let work = self.work.entry(id.clone()).or_default();
         let woken = mem::take(&mut work.woken);
         if work.uid != object.uid() {
+            let is_namesake = !work.uid.is_empty();
             **work = Work {
                 uid: object.uid().into(),
+                first_decision: work.first_decision.take().filter(|_| !is_namesake),
                 witnessed: mem::take(&mut work.witnessed),
                 ..Work::default()
             };

@@ -231,6 +231,7 @@ impl Engine {
     /// Wakes `keys` with no backoff or brake. Those that are no longer assigned are dropped when
     /// their turn comes.
     pub(super) fn reassign(&mut self, index: usize, keys: BTreeSet<Key>) {
+        self.note_handover(index, &keys);
         for key in keys {
             let id = WorkId::new(index, &key);
             let work = self.work.entry(id.clone()).or_default();

@@ -54,6 +54,7 @@ impl Takeover {
 /// Turns a child's apply into the write that it needs, or blocks it.
 pub(super) fn child(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, String> {
     check(owner, action, view)?;
+    view.is_child_named.insert(action.target.clone(), true);
     let marked = mark(owner, action, view)?;
     if let Marked::Blocked(why) = &marked {
         action.blocked = Some(format!("it {why}"));

@@ -186,6 +186,9 @@ impl Owner {
         found.retain(|object| self.is_live_child(object, view));
         found.sort_by(|a, b| a.key().cmp(b.key()));
         found.dedup_by(|a, b| a.key() == b.key());
+        for child in &found {
+            view.is_child_named.entry(child.key().clone()).or_default();
+        }
         Ok(found)
     }
 
