@@ -47,6 +47,13 @@ fn delete(installed: &Installed, module: &str) {
     installed.until(module, Value::is_null);
 }
 
+/// Runs a module that is not kept to the story's namespace, until it is quiet.
+#[track_caller]
+fn run_once(live: &Live, module: &str) {
+    let run = Trimtab::new(["run", "--once", "-m", module]);
+    run.env("KUBECONFIG", &live.kubeconfig()).run().exits(0);
+}
+
 #[track_caller]
 fn await_state(live: &Live, size: i64, has_account: bool) {
     eventually(&format!("the size is {size}"), || {
@@ -118,6 +125,40 @@ fn a_renamed_module_loses_nothing_and_its_removal_undoes_its_fields() {
 }
 
 #[test]
+fn a_rename_applies_no_rule_twice_and_remakes_no_child() {
+    let Some((installed, _replica)) = install() else {
+        return;
+    };
+    let live = &installed.live;
+    let grow = json!({"name": "grow", "mutate": {"spec": {"size": "${object.spec.size + 8}"}}});
+    let mut spec = policy(&[account(), grow]);
+    spec["onRemoval"] = "cleanUp".into();
+    installed.apply("first", &spec);
+    await_state(live, 9, true);
+    let marks = || {
+        [
+            live.get("Site/a")["metadata"]["generation"].take(),
+            live.get("ServiceAccount/a")["metadata"]["uid"].take(),
+        ]
+    };
+    let before = marks();
+
+    installed.apply("second", &spec);
+    let error = |own: &Value| own["status"]["lastError"].to_string();
+    installed.until("second", |own| error(own).contains("-first"));
+    delete(&installed, "first");
+    assert_eq!(marks(), before);
+
+    // With no mutation, only its children make it wait for a successor.
+    spec["config"]["rules"] = json!([account()]);
+    installed.apply("second", &spec);
+    await_state(live, 1, true);
+    installed.apply("third", &spec);
+    delete(&installed, "second");
+    assert_eq!(marks()[1], before[1]);
+}
+
+#[test]
 fn a_narrower_match_undoes_the_fields_of_those_that_it_leaves_out() {
     let Some((installed, _replica)) = install() else {
         return;
@@ -177,6 +218,68 @@ fn a_cascade_reaches_children_in_any_namespace() {
             live.get(&format!("Site/{name}")).is_null()
         });
     }
+}
+
+#[test]
+fn an_orphaning_that_no_host_saw_keeps_the_remote_children_too() {
+    let Some(mut live) = Live::new() else { return };
+    let far = Live::on(live.plane);
+    let mut remote = generate("far", "v1", "ConfigMap", json!({}));
+    remote["generate"]["metadata"]["namespace"] = far.namespace().into();
+    let mut spec = policy(&[generate("near", "v1", "ConfigMap", json!({})), remote]);
+    spec["namespaces"] = json!([live.namespace(), far.namespace()]);
+    let path = module(&live, "m", &spec);
+    for name in ["orphan", "background"] {
+        live.create(&site(name, json!({})));
+    }
+    run_once(&live, &path);
+
+    for name in ["orphan", "background"] {
+        live.kubectl(
+            &[
+                "delete",
+                "site",
+                name,
+                &format!("--cascade={name}"),
+                "--wait=false",
+            ],
+            "",
+        );
+    }
+    eventually("no finalizer tells of it", || {
+        live.get("Site/orphan")["metadata"]["finalizers"] == json!(["children.trimtab.dev/m"])
+    });
+    run_once(&live, &path);
+    assert!(live.all("Site").is_empty());
+    assert!(far.get("ConfigMap/orphan").is_object() && far.get("ConfigMap/background").is_null());
+}
+
+#[test]
+fn a_namespace_stays_with_the_retained_child_in_it() {
+    let Some(mut live) = Live::alone() else {
+        return;
+    };
+    let mut password = generate(
+        "password",
+        "v1",
+        "Secret",
+        json!({"metadata": {"namespace": "${object.metadata.name}"}}),
+    );
+    password["retain"] = true.into();
+    password["when"] = "object.spec.size > 0".into();
+    password["after"] = json!(["home"]);
+    let spec = policy(&[generate("home", "v1", "Namespace", json!({})), password]);
+    let path = module(&live, "m", &spec);
+    live.create(&site("kept", json!({"size": 1})));
+    live.create(&site("empty", json!({"size": 0})));
+    run_once(&live, &path);
+
+    live.kubectl(&["delete", "sites", "--all", "--wait=false"], "");
+    run_once(&live, &path);
+    assert!(live.all("Site").is_empty());
+    let phase = |name: &str| live.get(&format!("Namespace/{name}"))["status"]["phase"].take();
+    assert_eq!(phase("kept"), "Active");
+    assert_ne!(phase("empty"), "Active");
 }
 
 #[test]

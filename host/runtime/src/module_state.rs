@@ -89,8 +89,8 @@ pub struct Removal {
     pub is_listing: bool,
     /// Since when the host has known of the deletion.
     pub since: Option<Instant>,
-    /// Whether a successor has had its time to take over the module's mutations.
-    pub may_undo: bool,
+    /// Whether a successor has had its time to take over the module's children and mutations.
+    pub is_handed_over: bool,
 }
 
 fn new_backoff() -> ExponentialBackoff {
@@ -223,12 +223,13 @@ impl ModuleState {
             return None;
         }
         let module = &self.running.as_ref()?.module;
+        let can_hand_over = module.manifest.mutates || module.manifest.children.is_some();
         let leaving = match self.on_removal() {
             None => return Some(module.clone()),
             // A canary's objects go back to its stable module as they are.
             Some(_) if module.canary.is_some() => return None,
             Some(OnRemoval::Release) => return None,
-            Some(_) if module.manifest.mutates && !self.removal.may_undo => return None,
+            Some(_) if can_hand_over && !self.removal.is_handed_over => return None,
             Some(OnRemoval::Hold) => Leaving::Holding,
             Some(OnRemoval::CleanUp) => Leaving::CleaningUp,
         };

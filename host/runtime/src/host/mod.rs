@@ -382,7 +382,7 @@ impl Host {
         self.start_due_admissions();
         self.end_stopped_canaries();
         self.lend_child_places();
-        self.start_undoing();
+        self.end_handovers();
         self.flush_history();
 
         let is_periodic = Instant::now() >= self.next_report;

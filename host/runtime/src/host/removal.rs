@@ -18,14 +18,15 @@ use crate::module_state::ModuleState;
 
 /// In a rename, the new module may be created this long after the old one is deleted.
 const SHORTEST_HANDOVER: Duration = Duration::from_secs(3);
-/// On a busy host the undoing starts after this long, although other modules still have work.
+/// On a busy host the clean-up starts after this long, although other modules still have work.
 const LONGEST_HANDOVER: Duration = Duration::from_secs(60);
 
 impl Host {
-    /// Has each deleted module undo its mutations, once a successor has had its turn.
+    /// Has each deleted module go on with what it still holds, once a successor has had its turn.
     ///
-    /// Otherwise a rename would take each field back and set it again, with two rollouts.
-    pub(super) fn start_undoing(&mut self) {
+    /// Otherwise a rename would take each field back and set it again, with two rollouts. The old module would
+    /// also delete the children that the new one wants, or report them as someone else's.
+    pub(super) fn end_handovers(&mut self) {
         let has_observed_all = self
             .modules
             .values()
@@ -33,7 +34,7 @@ impl Host {
         let is_at_rest = has_observed_all && self.engine().is_idle();
         let mut due = Vec::new();
         for (name, state) in &mut self.modules {
-            if state.removal.may_undo || state.on_removal().is_none() {
+            if state.removal.is_handed_over || state.on_removal().is_none() {
                 continue;
             }
             let waited = state
@@ -42,7 +43,7 @@ impl Host {
                 .get_or_insert_with(Instant::now)
                 .elapsed();
             if waited > LONGEST_HANDOVER || (waited > SHORTEST_HANDOVER && is_at_rest) {
-                state.removal.may_undo = true;
+                state.removal.is_handed_over = true;
                 due.push(name.clone());
             }
         }
