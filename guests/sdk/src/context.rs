@@ -209,7 +209,7 @@ impl Context {
         uids.iter().any(|uid| uid == dependent.uid())
     }
 
-    /// The object as it would be without this module's [mutations](Action::mutate), if it has any.
+    /// The object as it would be without the [mutations](Action::mutate) of this module and of gone ones, if it has any.
     pub fn unmutated(&self) -> Option<Object> {
         let value = self.options.unmutated.clone()?;
         Some(Object::new(value, self.object.kind().cluster.as_deref()))

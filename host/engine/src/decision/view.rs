@@ -153,7 +153,7 @@ impl View {
         self.catalog.get(&self.object.key().kind)
     }
 
-    /// The reconciled object as it would be without the module's mutations, if it has any.
+    /// The reconciled object as it would be without the mutations of this module and of gone ones, if it has any.
     pub fn unmutated(&self) -> Option<Object> {
         mutation::original(self)
     }
