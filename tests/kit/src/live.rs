@@ -250,6 +250,10 @@ impl World for Live {
     fn delete(&mut self, object: &str) {
         let uid = self.get(object)["metadata"]["uid"].clone();
         self.kubectl(&["delete", object, "--wait=false"], "");
+        // A finalizer keeps the object, and the garbage collector does not start before that is off.
+        if self.get(object)["metadata"]["uid"] == uid {
+            return;
+        }
         let owned = |child: &Value| child["metadata"]["ownerReferences"][0]["uid"] == uid;
         let kinds = "configmaps,daemonsets,deployments,jobs,secrets,services,statefulsets";
         eventually("what it owned is gone", || {

@@ -29,7 +29,7 @@ pub trait World {
     /// Sends a merge patch as `kubectl patch` does, to the status if it has nothing else.
     fn patch(&mut self, object: &str, patch: Value);
 
-    /// Deletes an object, and waits until what it owned is gone too.
+    /// Deletes an object. Unless a finalizer keeps it, this waits until what it owned is gone too.
     fn delete(&mut self, object: &str);
 
     /// Every object of a kind.
