@@ -156,7 +156,7 @@ pub fn growth(size: Size, table: &mut Table) {
             let config = json!({
                 "match": {"apiVersion": objects::OWNER_VERSION, "kind": "ClusterIngress"},
                 "reads": {"maps": {"apiVersion": "v1", "kind": "ConfigMap", "selector": selector}},
-                "rules": [{"name": "count", "mutate": patch}],
+                "rules": [{"name": "count", "mutate": patch, "keep": true}],
             });
             let module = scratch.file(
                 "module",
