@@ -29,6 +29,7 @@ fn encodings() {
     for (text, expected) in [
         ("base64.encode('hi')", json!("aGk=")),
         ("string(base64.decode('aGk='))", json!("hi")),
+        ("string(base64.decode('aGk'))", json!("hi")),
         (
             "json.encode({'b': 1, 'a': [true]})",
             json!(r#"{"a":[true],"b":1}"#),

@@ -195,6 +195,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn has(&mut self, operand: &Node, field: &str) -> Evaluated {
+        if let Node::Variable(place) = operand
+            && let Some(result) = self.variables.field(&self.names[*place], field)
+        {
+            return result.map(|_| true.into());
+        }
         let operand = match self.narrowable(operand) {
             Some(name) => self.variables.narrowed(name, &field.into())?,
             None => self.evaluate(operand)?,
@@ -306,10 +311,11 @@ impl<'a> Evaluator<'a> {
     }
 
     fn or(&mut self, optional: &Node, fallback: &Node, unwraps: bool) -> Evaluated {
-        match self.optional(if unwraps { "orValue" } else { "or" }, optional)? {
-            Some(value) if unwraps => Ok(value),
-            Some(value) => Ok(Value::optional(Some(value))),
-            None => self.evaluate(fallback),
+        match self.evaluate(optional)? {
+            Value::Optional(None) => self.evaluate(fallback),
+            Value::Optional(Some(value)) if unwraps => Ok(Value::clone(&value)),
+            // A server gives back a value that is no optional, too.
+            other => Ok(other),
         }
     }
 

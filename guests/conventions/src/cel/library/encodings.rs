@@ -1,5 +1,7 @@
 //! Base64, JSON and digests, which a policy needs for Secrets and ConfigMaps. A server has none of them.
 
+use base64::alphabet::STANDARD;
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
@@ -7,6 +9,14 @@ use super::{Function, MISMATCH, global};
 use crate::cel::budget::Meter;
 use crate::cel::eval::Evaluated;
 use crate::cel::{Error, Value};
+
+/// As cel-go does, it takes text with or without padding.
+const DECODER: GeneralPurpose = GeneralPurpose::new(
+    &STANDARD,
+    GeneralPurposeConfig::new()
+        .with_decode_padding_mode(DecodePaddingMode::Indifferent)
+        .with_decode_allow_trailing_bits(true),
+);
 
 pub const FUNCTIONS: &[Function] = &[
     global("base64.encode", 1..=1, encode_base64),
@@ -35,7 +45,7 @@ fn decode_base64(arguments: &[Value], _: &mut Meter) -> Evaluated {
     let [Value::String(text)] = arguments else {
         return MISMATCH;
     };
-    match BASE64_STANDARD.decode(&**text) {
+    match DECODER.decode(text.replace(['\r', '\n'], "")) {
         Ok(bytes) => Ok(Value::Bytes(bytes.into())),
         Err(_) => Err(Error::plain("the text is not base64")),
     }
