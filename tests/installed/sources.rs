@@ -107,6 +107,7 @@ fn with_a_key_only_what_it_has_signed_loads() {
             .exits(2)
             .logs("valid for the configured key");
         registry.sign("ours", &pinned, bundle);
+        registry.attest("ours", &pinned, 900_000);
         run(&["pull", &registry.at(&format!("{module}:1"))])
             .exits(0)
             .prints(&pinned);

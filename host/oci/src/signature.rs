@@ -142,6 +142,12 @@ async fn envelopes(repository: &Repository, id: &str) -> Result<Vec<Value>, Erro
             .as_array()
             .into_iter()
             .flatten()
+            // An attestation can be far larger than any signature.
+            .filter(|layer| {
+                layer["size"]
+                    .as_u64()
+                    .is_some_and(|size| size <= MAX_BYTES as u64)
+            })
             .take(MAX_SIGNATURES)
         {
             if let Some(signature) = layer["annotations"].get("dev.cosignproject.cosign/signature")

@@ -118,4 +118,22 @@ impl Registry {
             .concat(),
         );
     }
+
+    /// Attaches an attestation with a predicate of this many bytes.
+    pub fn attest(&self, key: &str, pinned: &str, bytes: usize) {
+        let predicate = self.scratch.file(
+            "predicate.json",
+            format!(r#"{{"a": "{}"}}"#, "x".repeat(bytes)),
+        );
+        self.cosign(&[
+            "attest",
+            "-y",
+            &format!("--key={key}.key"),
+            &format!("--predicate={predicate}"),
+            "--type=https://example.com/large",
+            "--use-signing-config=false",
+            "--tlog-upload=false",
+            pinned.trim_start_matches("oci://"),
+        ]);
+    }
 }
