@@ -65,7 +65,11 @@ fn a_violation_is_a_count_a_metric_an_event_and_a_report_until_it_is_mended() {
         let result = report(&resource)["results"][0].take();
         assert_eq!(result["rule"], "memory-limit");
         assert_eq!(result["resources"][0]["name"], "web");
+        assert!(result["timestamp"]["seconds"].is_i64(), "{result}");
     }
+    eventually("the older API's report is gone", || {
+        report("policyreports.wgpolicyk8s.io").is_null()
+    });
 
     // A new host sends no second Event, and takes over the report.
     drop(replica);

@@ -1,8 +1,9 @@
 //! The policy reports of openreports.io and wgpolicyk8s.io, which have the same fields.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 use trimtab_engine::{Module, Violator};
 use trimtab_model::schema::Catalog;
@@ -92,7 +93,7 @@ pub fn report_name(module: &str) -> String {
     format!("{MANAGER}-{module}")
 }
 
-/// What one report says. It holds no time, so it changes only when the violations do.
+/// What one report says.
 #[derive(Default, PartialEq)]
 pub struct Content {
     results: Vec<Value>,
@@ -121,6 +122,25 @@ impl Content {
                 "scored": true,
                 "resources": [reference(violator)],
             }));
+        }
+    }
+
+    /// Gives each result the time that it has in `stored`, or else `now`. So a report changes only when the violations do.
+    pub fn date(&mut self, stored: Option<&Self>, now: Timestamp) {
+        let identity = |result: &Value| {
+            json!([result["resources"], result["rule"], result["message"]]).to_string()
+        };
+        let mut times = HashMap::new();
+        for result in stored.iter().flat_map(|own| &own.results) {
+            if result["timestamp"].is_object() {
+                times.insert(identity(result), &result["timestamp"]);
+            }
+        }
+        for result in &mut self.results {
+            result["timestamp"] = match times.get(&identity(result)) {
+                Some(time) => Value::clone(time),
+                None => json!({"seconds": now.as_second(), "nanos": 0}),
+            };
         }
     }
 

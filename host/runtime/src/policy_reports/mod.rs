@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::{API_VERSION, ReconcileModule};
@@ -58,10 +59,10 @@ pub struct Reporter {
     /// How often it looks for the CRD, or reads its reports again.
     period: Duration,
     next_look: Instant,
-    /// None while the cluster has no such CRD.
-    api: Option<&'static ReportApi>,
-    /// By module, what the server has. None if that could not be read.
-    stored: BTreeMap<Arc<str>, Option<Reports>>,
+    /// The families of reports that the cluster serves. The first is written, and the others are emptied.
+    apis: Vec<&'static ReportApi>,
+    /// By family and module, what the server has. None if that could not be read.
+    stored: BTreeMap<(usize, Arc<str>), Option<Reports>>,
     /// The reports whose writes have failed in this period.
     failed: BTreeSet<Key>,
     /// The modules that it has had findings of.
@@ -76,7 +77,7 @@ impl Reporter {
             fence,
             period,
             next_look: Instant::now(),
-            api: None,
+            apis: Vec::new(),
             stored: BTreeMap::new(),
             failed: BTreeSet::new(),
             modules: BTreeSet::new(),
@@ -103,24 +104,25 @@ impl Reporter {
                 self.warn(&error);
             }
         }
-        let Some(api) = self.api else {
-            return;
-        };
 
-        for findings in all {
+        for mut findings in all {
             let name = findings.module.name.clone();
-            if !self.stored.contains_key(&name) {
-                let stored = self.read(api, &findings).await;
-                let stored = stored.inspect_err(|error| self.warn(error)).ok();
-                self.stored.insert(name.clone(), stored);
-                self.modules.insert(name);
+            for (family, api) in self.apis.clone().into_iter().enumerate() {
+                let place = (family, name.clone());
+                if !self.stored.contains_key(&place) {
+                    let stored = self.read(api, &findings).await;
+                    let stored = stored.inspect_err(|error| self.warn(error)).ok();
+                    self.stored.insert(place, stored);
+                    self.modules.insert(name.clone());
+                }
+                self.write_reports(family, &mut findings, share).await;
             }
-            self.write_reports(api, findings, share).await;
         }
     }
 
-    /// Finds the family of reports that the cluster serves. Schemas are not asked for again while it lasts.
+    /// Finds the families of reports that the cluster serves. Schemas are not asked for again while they last.
     async fn discover(&mut self) -> Result<()> {
+        let mut apis = Vec::new();
         for api in &REPORT_APIS {
             let mut is_served = false;
             for place in [Place::Cluster, Place::Namespace(Arc::default())] {
@@ -133,11 +135,10 @@ impl Reporter {
                 }
             }
             if is_served {
-                self.api = Some(api);
-                return Ok(());
+                apis.push(api);
             }
         }
-        self.api = None;
+        self.apis = apis;
         Ok(())
     }
 
@@ -154,9 +155,12 @@ impl Reporter {
         Ok(reports)
     }
 
-    async fn write_reports(&mut self, api: &ReportApi, mut findings: Findings, share: &Share) {
+    /// Takes the reports out of `findings`, so the next family is left with none to have.
+    async fn write_reports(&mut self, family: usize, findings: &mut Findings, share: &Share) {
+        let api = self.apis[family];
         let name = findings.module.name.clone();
-        let Some(mut stored) = self.stored.get_mut(&name).and_then(Option::take) else {
+        let place = (family, name.clone());
+        let Some(mut stored) = self.stored.get_mut(&place).and_then(Option::take) else {
             return;
         };
         let namespaces: BTreeSet<_> = stored
@@ -166,7 +170,10 @@ impl Reporter {
             .collect();
         for namespace in namespaces {
             let key = api.key(&name, &namespace);
-            let wanted = findings.reports.remove(&namespace);
+            let mut wanted = findings.reports.remove(&namespace);
+            if let Some(content) = &mut wanted {
+                content.date(stored.get(&namespace), Timestamp::now());
+            }
             let is_due = wanted.as_ref() != stored.get(&namespace) && !self.failed.contains(&key);
             let shard_name = findings.module.stable_name();
             if !is_due || !share(shard_name, &key) || !self.holds_lease(shard_name, &key) {
@@ -183,7 +190,7 @@ impl Reporter {
                 }
             }
         }
-        self.stored.insert(name, Some(stored));
+        self.stored.insert(place, Some(stored));
     }
 
     fn holds_lease(&self, module: &str, key: &Key) -> bool {
