@@ -11,10 +11,16 @@ spec:
     variables:
       - name: pod
         expression: object.spec.template.spec
+      - name: volumes
+        expression: variables.pod.?volumes.orValue([])
+      - name: containers
+        expression: variables.pod.containers + variables.pod.?initContainers.orValue([])
       - name: sources
         expression: >-
-          variables.pod.?volumes.orValue([]).map(v, v.?configMap.name) +
-          variables.pod.containers.map(c, c.?envFrom.orValue([])).flatten().map(e, e.?configMapRef.name)
+          variables.volumes.map(v, v.?configMap.name) +
+          variables.volumes.map(v, v.?projected.sources.orValue([])).flatten().map(s, s.?configMap.name) +
+          variables.containers.map(c, c.?envFrom.orValue([])).flatten().map(e, e.?configMapRef.name) +
+          variables.containers.map(c, c.?env.orValue([])).flatten().map(e, e.?valueFrom.configMapKeyRef.name)
       - name: data
         expression: >-
           reads.maps
