@@ -86,7 +86,8 @@ pub(crate) fn define(linker: &mut Linker<State>, import: &str) -> Result<()> {
     match name {
         "cli/environment" => {
             constant(instance, "get-environment", Vec::<(String, String)>::new)?;
-            constant(instance, "get-arguments", Vec::<String>::new)?;
+            // Libraries take it for granted that a program has a name, as Go's klog does.
+            constant(instance, "get-arguments", || vec![String::from("module")])?;
             constant(instance, "initial-cwd", || None::<String>)
         }
         "cli/exit" => instance.func_wrap("exit", |_, _: (Result<(), ()>,)| -> Result<()> {
