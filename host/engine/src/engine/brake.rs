@@ -1,13 +1,15 @@
 //! Slows a module that keeps rewriting one object, as in a fight with another manager.
 //!
 //! A write is a rewrite if it puts back values that the module wrote just before, or if it changes
-//! again the fields that the module's last write changed, with nothing else having happened.
+//! again the fields that the module's last write changed, with nothing else having happened. A write that
+//! only follows a source back and forth is none.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
 use trimtab_model::diff::Change;
 use trimtab_model::write::FieldPath;
 use trimtab_model::{Key, Object};
@@ -22,6 +24,8 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// After this long without a write, the earlier ones no longer count.
 const EXPIRY: SignedDuration = SignedDuration::from_secs(120);
+/// A source that changes sooner than this after a write may be answering it.
+const FEEDBACK_TIME: SignedDuration = SignedDuration::from_millis(200);
 /// A module that cycles through at most this many sets of values is recognised.
 const REMEMBERED_WRITES: usize = 4;
 
@@ -78,8 +82,15 @@ impl Brake {
         let input = &report.decision.input;
         let target = &step.action.target;
 
-        let values = hash_values(target, changes);
-        let repeats_values = self.recent_values.contains(&values);
+        let values = hash_values(target, changes, |change| &change.after);
+        let replaced = hash_values(target, changes, |change| &change.before);
+        let follows_source = self.recent_values.front() == Some(&replaced)
+            && input
+                .woken
+                .iter()
+                .any(|wake| is_about_another(wake, target))
+            && input.now.duration_since(self.last_written_at) >= FEEDBACK_TIME;
+        let repeats_values = self.recent_values.contains(&values) && !follows_source;
 
         let only_target_changed = input.woken.iter().all(|wake| match wake {
             Wake::Changed(key) => key == target,
@@ -122,12 +133,20 @@ impl Brake {
     }
 }
 
-fn hash_values(target: &Key, changes: &[Change]) -> u64 {
+fn is_about_another(wake: &Wake, target: &Key) -> bool {
+    match wake {
+        Wake::Seen(key) | Wake::Changed(key) | Wake::Gone(key) => key != target,
+        Wake::Probe => true,
+        Wake::Resync | Wake::Requeue | Wake::Retry | Wake::Assigned => false,
+    }
+}
+
+fn hash_values(target: &Key, changes: &[Change], side: fn(&Change) -> &Option<Value>) -> u64 {
     let mut hasher = DefaultHasher::new();
     target.hash(&mut hasher);
     for change in changes {
         change.path.hash(&mut hasher);
-        change.after.hash(&mut hasher);
+        side(change).hash(&mut hasher);
     }
     hasher.finish()
 }
