@@ -13,6 +13,7 @@ macro_rules! stories {
     };
 }
 
+mod builtin_validation;
 mod carried;
 mod cel;
 mod cluster_version;

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::types::TypeCheck;
-use super::{confine, identity, immutable, merge, normalized, remove};
+use super::{
+    MODULE_MANAGER_PREFIX, builtin, confine, identity, immutable, merge, normalized, remove,
+};
 use crate::schema::{Definition, KindInfo, Node, Origin};
 use crate::validation::{self, Operation, Placeholders};
 use crate::{FieldError, Refusal, RefusalKind, Request, Verb, names};
@@ -43,6 +45,10 @@ pub fn check_with_placeholders(
     check_rolling_update(request, result).map_err(invalid)?;
     check_strategy_type(request, result).map_err(invalid)?;
     check_size(result).map_err(invalid)?;
+    // A scenario's own objects may be as sketchy as those in a file.
+    if info.origin == Origin::Builtin && request.manager.starts_with(MODULE_MANAGER_PREFIX) {
+        builtin::check(info, request, old, result, unknown).map_err(invalid)?;
+    }
     if let Some(definition) = info.schema.definition() {
         let errors = check_custom(info, definition, request, old, result, unknown);
         if !errors.is_empty() {

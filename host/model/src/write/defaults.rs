@@ -273,6 +273,7 @@ fn pod_spec(parent: &mut Value, pointer: &str) {
 fn container(container: &mut Value) {
     let policy = pull_policy(container["image"].as_str().unwrap_or_default());
     default(container, "imagePullPolicy", policy);
+    default(container, "resources", json!({}));
     default(container, "terminationMessagePath", "/dev/termination-log");
     default(container, "terminationMessagePolicy", "File");
 
@@ -329,6 +330,7 @@ fn network_policy(object: &mut Value) {
     let Some(spec) = map_at(object, "/spec") else {
         return;
     };
+    default(spec, "podSelector", json!({}));
     if spec["egress"].is_null() {
         default(spec, "policyTypes", json!(["Ingress"]));
     } else {

@@ -1,5 +1,6 @@
 //! What the API server does to an object's content when it takes a write.
 
+mod builtin;
 mod check;
 mod custom;
 mod defaults;

@@ -185,6 +185,12 @@ fn normalize(node: Node<'_>, value: &mut Value) {
             }
         }
         (Shape::Object(shape), Value::Object(map)) => {
+            // In a Go map of strings, null is read as the empty string.
+            if shape.fields.is_empty() && shape.rest == Some(Shape::String) {
+                for value in map.values_mut().filter(|value| value.is_null()) {
+                    *value = "".into();
+                }
+            }
             // Unknown fields are kept: they may come from a server newer than the table.
             map.retain(|name, value| !value.is_null() || *node.field(name).shape == Shape::Any);
             for (name, default) in shape
