@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use trimtab_testkit::site::{self, module, site};
-use trimtab_testkit::{Fate, World, condition, documents, eventually};
+use trimtab_testkit::site::{self, module, policy, site};
+use trimtab_testkit::{Fate, World, condition, eventually};
 
 stories! {
     a_namesake_is_left_exactly_as_it_is,
@@ -26,17 +26,8 @@ stories! {
     a_rules_finalizer_and_the_hosts_are_added_by_one_plan,
 }
 
-/// A policy called `name`, with this config in YAML. It is about Sites unless it has a `match`.
-fn policy(world: &dyn World, name: &str, config: &str) -> String {
-    policy_with(world, name, config, json!({}))
-}
-
 fn policy_with(world: &dyn World, name: &str, config: &str, mut spec: Value) -> String {
-    spec["source"] = "builtin:rules".into();
-    spec["config"] = documents(config).remove(0);
-    if spec["config"]["match"].is_null() {
-        spec["config"]["match"] = json!({"apiVersion": site::API_VERSION, "kind": "Site"});
-    }
+    json_patch::merge(&mut spec, &site::rules(config));
     module(world, name, &spec)
 }
 
@@ -61,7 +52,7 @@ fn a_namesake_is_left_exactly_as_it_is(world: &mut dyn World) {
 
     let (output, writes) = world.attempt(&["-m", &policy(world, "p", SETTINGS)], &[]);
     assert!((output.stdout + &output.stderr).contains("set spec.adopt"));
-    assert_eq!(writes, 0);
+    assert_eq!((writes, world.all("Event").len()), (1, 1));
 
     let only_created = format!("{SETTINGS}\n    createOnly: true");
     assert_eq!(world.reconcile(&policy(world, "p", &only_created)), 0);

@@ -43,7 +43,12 @@ fn a_bad_decision_fails_alone_and_writes_nothing(world: &mut dyn World) {
         &["-m", &unruly(world, json!({"limits": {"fuel": "200M"}}))],
         &[],
     );
-    assert_eq!((writes, result(world, "behave")), (1, json!("done")));
+    assert_eq!(result(world, "behave"), "done");
+    // Each of the others gets only the Event that tells of its failure.
+    assert_eq!(
+        (writes, world.all("Event").len()),
+        (1 + bad.len(), bad.len())
+    );
     let output = output.exits(1);
     for (name, cause) in bad {
         let subject = format!("error: unruly: ConfigMap {}/{name}: ", world.namespace());

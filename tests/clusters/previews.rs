@@ -20,11 +20,18 @@ fn first_write(output: &Output) -> Value {
 #[test]
 fn a_refusal_that_only_the_server_knows_is_shown() {
     let Some(mut live) = Live::new() else { return };
-    let module = module(&live, "gate", &gate(&[config_map()]));
-    live.create(&site("a", json!({"data": {"not a key": "x"}})));
+    let limits = json!({"spec": {"hard": "${spec.data}"}});
+    let module = module(
+        &live,
+        "gate",
+        &gate(&[template("v1", "ResourceQuota", limits)]),
+    );
+    live.create(&site("a", json!({"data": {"not-a-resource": "1"}})));
 
-    plan(&live, &module, &[])
-        .prints("would be refused: ConfigMap \"a\" is invalid")
+    live.trimtab(&["plan", "--live", "-m", &module])
+        .run()
+        .exits(1)
+        .prints("would be refused: ResourceQuota \"a\" is invalid")
         .prints("the rest is sent only once nothing above is refused\n  ~ patch Site");
     assert_eq!(live.writes(), 0);
 
@@ -37,7 +44,7 @@ fn a_refusal_that_only_the_server_knows_is_shown() {
     assert!(unasked["refusal"].is_null() && unasked["confirmed"].is_null());
     assert_eq!(live.requests().len(), asked);
 
-    let fixed = "--against-set=children.0.template.data={a: b}";
+    let fixed = "--against-set=children.0.template.spec.hard={pods: '1'}";
     let diff = live
         .trimtab(&["diff", "--live", "-m", &module, fixed])
         .run();

@@ -6,7 +6,8 @@ const WORKLOADS: [&str; 3] = ["Deployment/w", "DaemonSet/w", "StatefulSet/w"];
 
 stories!(
     the_version_follows_the_rollout_of_each_kind,
-    a_paused_or_partitioned_rollout_gets_no_version
+    a_paused_or_partitioned_rollout_gets_no_version,
+    a_restart_keeps_the_version_and_a_scale_to_zero_does_not,
 );
 
 fn module() -> String {
@@ -54,7 +55,12 @@ fn the_version_follows_the_rollout_of_each_kind(world: &mut dyn World) {
         "the status may still be the last rollout's"
     );
     world.progress(Fate::Hold);
-    assert_eq!(world.reconcile(&module()), 0, "the rollouts are stuck");
+    world.reconcile(&module());
+    // Offline, the DaemonSet has one node, and so has lost its only old Pod.
+    assert_ne!(version(world, "DaemonSet/w"), "2");
+    for workload in ["Deployment/w", "StatefulSet/w"] {
+        assert_eq!(version(world, workload), "1", "the rollouts are stuck");
+    }
     world.progress(Fate::Succeed);
     assert_eq!(
         world
@@ -131,4 +137,91 @@ fn a_running_host_waits_for_the_last_pod() {
         host.log().contains("info: version-annotation: Deployment")
     });
     assert_eq!(host.terminate(), Some(0));
+}
+
+fn roll_out(world: &mut dyn World) {
+    world.progress(Fate::Succeed);
+    world.reconcile(&module());
+}
+
+fn a_restart_keeps_the_version_and_a_scale_to_zero_does_not(world: &mut dyn World) {
+    let workload = "Deployment/w";
+    create(world, "Deployment");
+    roll_out(world);
+    let restart = json!({"kubectl.kubernetes.io/restartedAt": "2026-01-01T00:00:00Z"});
+    world.patch(
+        workload,
+        json!({"spec": {"template": {"metadata": {"annotations": restart}}}}),
+    );
+    world.progress(Fate::Hold);
+    assert_eq!(world.reconcile(&module()), 0);
+
+    world.patch(workload, json!({"spec": {"replicas": 0}}));
+    roll_out(world);
+    assert_eq!(version(world, workload), Value::Null);
+    world.patch(workload, release("2"));
+    roll_out(world);
+    assert_eq!(version(world, workload), Value::Null);
+    world.patch(workload, json!({"spec": {"replicas": 1}}));
+    roll_out(world);
+    assert_eq!(version(world, workload), "2");
+}
+
+#[test]
+fn after_a_rollback_no_version_is_reported_that_does_not_run() {
+    let Some(mut live) = Live::new() else { return };
+    let live = &mut live;
+    let versions = |live: &Live| WORKLOADS.map(|workload| version(live, workload));
+    for kind in ["Deployment", "DaemonSet", "StatefulSet"] {
+        create(live, kind);
+    }
+    roll_out(live);
+    // The Deployment's controller copies the version to the ReplicaSet.
+    live.progress(Fate::Succeed);
+    for workload in WORKLOADS {
+        live.patch(workload, release("2"));
+    }
+    roll_out(live);
+    assert_eq!(versions(live), ["2"; 3]);
+
+    for workload in WORKLOADS {
+        live.kubectl(&["rollout", "undo", workload], "");
+    }
+    live.progress(Fate::Hold);
+    live.reconcile(&module());
+    assert_eq!(versions(live), [const { Value::Null }; 3]);
+
+    // Only a Deployment gets its desired version back.
+    roll_out(live);
+    assert_eq!(versions(live), [json!("1"), Value::Null, Value::Null]);
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    for workload in WORKLOADS {
+        live.patch(
+            workload,
+            json!({"metadata": {"annotations": {DESIRED: "1"}}}),
+        );
+    }
+    roll_out(live);
+    assert_eq!(versions(live), ["1"; 3]);
+}
+
+#[test]
+fn a_version_goes_when_a_rollout_was_missed_and_the_next_is_stuck() {
+    let Some(mut live) = Live::new() else { return };
+    let live = &mut live;
+    for kind in ["Deployment", "DaemonSet", "StatefulSet"] {
+        create(live, kind);
+    }
+    roll_out(live);
+    for (version, fate) in [("2", Fate::Succeed), ("3", Fate::Hold)] {
+        for workload in WORKLOADS {
+            live.patch(workload, release(version));
+        }
+        live.progress(fate);
+    }
+    live.reconcile(&module());
+    assert_eq!(
+        WORKLOADS.map(|workload| version(live, workload)),
+        [const { Value::Null }; 3]
+    );
 }

@@ -12,7 +12,7 @@ fn it_follows_a_rollout_by_watching() {
     live.trimtab(&["wait", "deployments.apps/web", "--timeout", "0"])
         .run()
         .exits(1)
-        .logs("timed out after 0s: waiting");
+        .logs("timed out after 0s: 0 of 1 Pods");
     live.progress(Fate::Succeed);
     eventually("it ends", || wait.ended().is_some());
     assert!(
@@ -33,7 +33,7 @@ fn it_follows_a_rollout_by_watching() {
 
     live.patch("Deployment/web", json!({"spec": {"replicas": 2}}));
     let mut wait = live.trimtab(&["wait", "deployment/web"]).spawn();
-    eventually("it waits", || wait.log().contains("waiting"));
+    eventually("it waits", || wait.log().contains("/web: "));
     live.delete("Deployment/web");
     eventually("it ends", || wait.ended().is_some());
     assert!(wait.ended() == Some(1) && wait.log().contains("it was deleted"));
@@ -50,7 +50,7 @@ fn what_cannot_be_waited_for_is_a_quick_error() {
         .exits(2)
         .logs("did you mean `Deployment`?");
     wait(&["web"]).exits(2).logs("is not KIND/NAME");
-    wait(&["deployment/web", "--for", "ready"])
+    wait(&["deployment/web", "--for", "done"])
         .exits(2)
         .logs("condition=TYPE");
 }

@@ -117,7 +117,7 @@ fn a_nameless_item_in_a_dump_is_skipped_with_a_warning() {
 fn the_empty_file_of_a_failed_export_is_pointed_out() {
     let scratch = Scratch::default();
     plan(&scratch.file("state.yaml", ""))
-        .exits(0)
+        .exits(2)
         .logs("the input holds no object");
     assert!(
         !plan(&example("version-annotation"))
@@ -188,7 +188,7 @@ fn bad_input_names_the_file_the_line_and_the_cause() {
 fn a_kind_in_another_version_is_not_passed_over_in_silence() {
     let scratch = Scratch::default();
     plan(&scratch.file("old.yaml", state().replace("apps/v1", "apps/v1beta2")))
-        .exits(0)
+        .exits(2)
         .logs("files are not converted");
 }
 

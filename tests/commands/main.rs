@@ -8,6 +8,7 @@ mod clusters;
 mod diff;
 mod digests;
 mod frozen;
+mod gate;
 mod history;
 mod input;
 mod inspect;

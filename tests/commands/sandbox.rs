@@ -95,6 +95,7 @@ fn none_of_a_refused_plan_is_applied() {
             .as_array()
             .unwrap()
             .iter()
+            .filter(|item| item["kind"] == "ConfigMap")
             .map(|item| item["data"].as_object().unwrap().len()),
     );
     assert_eq!(data, [1; 4]);

@@ -1,6 +1,7 @@
 """A mutating admission webhook for tests: webhook.py CONTROL_PLANE_DIR PORT BEHAVIOUR CALLED_FILE.
 
 With `rewrite` it sets data.value to "rewritten". With `throttle` it answers 429, and with `hang` never.
+With `inject` it gives a new Pod a sidecar and another probe, as a service mesh does.
 The object called `probe` is let through, and only makes CALLED_FILE. Those whose names start with
 `healthy` are let through too.
 """
@@ -15,6 +16,12 @@ from pathlib import Path
 
 plane, port, behaviour, called = sys.argv[1:]
 
+REWRITE = {"op": "add", "path": "/data/value", "value": "rewritten"}
+INJECTION = [
+    {"op": "replace", "path": "/spec/containers/0/readinessProbe/httpGet/port", "value": 15020},
+    {"op": "add", "path": "/spec/containers/0", "value": {"name": "proxy", "image": "proxy:1"}},
+]
+
 
 def verdict(request):
     if request["name"] == "probe":
@@ -28,7 +35,7 @@ def verdict(request):
     if behaviour == "throttle":
         status = {"code": 429, "message": "slow down", "details": {"retryAfterSeconds": 30}}
         return {"allowed": False, "status": status}
-    patch = json.dumps([{"op": "add", "path": "/data/value", "value": "rewritten"}])
+    patch = json.dumps(INJECTION if behaviour == "inject" else [REWRITE])
     return {"allowed": True, "patchType": "JSONPatch", "patch": base64.b64encode(patch.encode()).decode()}
 
 

@@ -1,7 +1,7 @@
 //! Each part of each SDK. The module in `sampler` does what the name of a Sample asks for.
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Language, Scratch, Trimtab, root};
+use trimtab_testkit::{Language, Scratch, Trimtab, condition, root};
 
 use crate::Built;
 
@@ -11,6 +11,7 @@ crate::in_each_language! {
     each_action_arrives_whole,
     the_status_and_the_finalizer_are_kept,
     a_mutation_reads_the_users_value_and_is_undone,
+    wanted_takes_a_childs_options_and_a_failure_turns_ready_false,
     a_crash_names_the_authors_line,
     secure_random_fails_and_points_to_the_binding,
     a_list_of_a_thousand_fits_the_default_limits,
@@ -111,7 +112,7 @@ fn each_action_arrives_whole(_: Language, built: &Built) {
 fn the_status_and_the_finalizer_are_kept(_: Language, built: &Built) {
     let mut leaving = sample("status");
     leaving["metadata"]["namespace"] = "leaving".into();
-    leaving["metadata"]["finalizers"] = json!(["example.com/sample", "example.com/other"]);
+    leaving["metadata"]["finalizers"] = json!(["oldCleanUp", "example.com/other"]);
     leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z".into();
     let scratch = Scratch::default();
     let end = command(built, &scratch, "simulate", vec![sample("status"), leaving]);
@@ -127,10 +128,7 @@ fn the_status_and_the_finalizer_are_kept(_: Language, built: &Built) {
         items[0]["status"],
         json!({"word": "hello", "observedGeneration": 1, "conditions": [condition]})
     );
-    assert_eq!(
-        items[0]["metadata"]["finalizers"],
-        json!(["example.com/sample"])
-    );
+    assert_eq!(items[0]["metadata"]["finalizers"], json!(["oldCleanUp"]));
     assert_eq!(
         items[1]["metadata"]["finalizers"],
         json!(["example.com/other"])
@@ -225,4 +223,34 @@ fn it_can_probe_and_cannot_wait(_: Language, built: &Built) {
             .json();
         assert_eq!(described["modules"][0]["world"], world);
     }
+}
+
+fn wanted_takes_a_childs_options_and_a_failure_turns_ready_false(_: Language, built: &Built) {
+    let mut owner = sample("wanted");
+    owner["spec"] = json!({"value": "1"});
+    let mut objects = vec![owner];
+    let find = |objects: &[Value], name: &str| {
+        objects
+            .iter()
+            .position(|own| own["metadata"]["name"] == name)
+            .unwrap()
+    };
+    let mut settle = |value: &str, code: i32| {
+        let owner = find(&objects, "wanted");
+        objects[owner]["spec"]["value"] = value.into();
+        let output = command(built, &Scratch::default(), "simulate", objects.clone()).run();
+        objects = output.exits(code).json()["items"]
+            .as_array()
+            .unwrap()
+            .clone();
+        ["wanted", "fixed", "beside"].map(|name| objects[find(&objects, name)].clone())
+    };
+    settle("1", 0);
+    let [owner, fixed, beside] = settle("2", 0);
+    assert_eq!([&fixed["data"]["k"], &beside["data"]["k"]], ["1", "2"]);
+    assert_eq!(owner["status"]["monitored"], false);
+    assert_eq!(condition(&owner, "Ready")["status"], "True");
+
+    let [owner, ..] = settle("", 1);
+    assert_eq!(condition(&owner, "Ready")["reason"], "ReconcileFailed");
 }

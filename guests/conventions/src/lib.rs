@@ -8,6 +8,7 @@ pub mod children;
 pub mod conditions;
 #[cfg(feature = "formats")]
 pub mod formats;
+pub mod health;
 pub mod jobs;
 pub mod marks;
 pub mod names;
@@ -19,5 +20,6 @@ pub mod quantity;
 pub mod rollout;
 pub mod selector;
 pub mod status;
+pub mod writers;
 #[cfg(feature = "yaml")]
 pub mod yaml;

@@ -52,6 +52,8 @@ pub const MUTATIONS: Record = Record::new("mutations.trimtab.dev/");
 pub const JOBS: Record = Record::new("jobs.trimtab.dev/");
 /// Lists the kinds of `generation-gate`'s children.
 pub const CHILD_KINDS: Record = Record::new("child-kinds.trimtab.dev/");
+/// Holds the revision of the Pod template at which `version-annotation` saw its version run.
+pub const REVISION: Record = Record::new("revision.trimtab.dev/");
 
 impl Record {
     const fn new(prefix: &'static str) -> Self {
@@ -98,7 +100,7 @@ fn is_mark(annotation: &str) -> bool {
         TTL_ANNOTATION,
         GENERATED_ANNOTATION,
     ];
-    let records = [CHILDREN, STATUS, MUTATIONS, JOBS, CHILD_KINDS];
+    let records = [CHILDREN, STATUS, MUTATIONS, JOBS, CHILD_KINDS, REVISION];
     CHILD_ANNOTATIONS.contains(&annotation)
         || others.contains(&annotation)
         || records

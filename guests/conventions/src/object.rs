@@ -54,7 +54,12 @@ pub fn generation(object: &Value) -> i64 {
 
 /// `status.observedGeneration`.
 pub fn observed_generation(object: &Value) -> Option<i64> {
-    object["status"]["observedGeneration"].as_i64()
+    as_generation(&object["status"]["observedGeneration"])
+}
+
+/// The generation in a field of a status. Some controllers write it as text.
+pub fn as_generation(value: &Value) -> Option<i64> {
+    value.as_i64().or_else(|| value.as_str()?.parse().ok())
 }
 
 /// Whether the object has a deletion timestamp.

@@ -8,9 +8,7 @@
 //! 4. Before a new generation is observed, an assert of each child that the cache shows as applied.
 //! 5. The status, which so never tells of a write that has failed.
 
-use serde_json::Value;
-
-use crate::rollout::{self, Rollout};
+use crate::health::Health;
 
 /// How the target of a child's write stands, before the write.
 #[derive(Clone, Debug)]
@@ -50,12 +48,12 @@ impl<Object> ChildState<Object> {
         }
     }
 
-    /// Whether the child is up to date and ready. `value_of` gives its JSON.
-    pub fn readiness(&self, value_of: impl Fn(&Object) -> Value) -> Rollout {
+    /// Whether the child is up to date and ready. `judge` gives the health of one that needs no write.
+    pub fn health(&self, judge: impl Fn(&Object) -> Health) -> Health {
         match self {
-            Self::Applied(child) | Self::Finished(child) => rollout::readiness(&value_of(child)),
-            Self::Missing | Self::Outdated(..) => Rollout::Waiting("it is being applied".into()),
-            Self::Blocked(why) => Rollout::Waiting(format!("it {why}")),
+            Self::Applied(child) | Self::Finished(child) => judge(child),
+            Self::Missing | Self::Outdated(..) => Health::Progressing("it is being applied".into()),
+            Self::Blocked(why) => Health::Progressing(format!("it {why}")),
         }
     }
 }

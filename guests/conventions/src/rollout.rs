@@ -1,4 +1,4 @@
-//! Whether a workload runs its present spec, and whether another object is ready.
+//! Whether a workload runs its present spec.
 
 use serde_json::Value;
 
@@ -116,6 +116,7 @@ fn count_mismatch(workload: &Value, desired: i64) -> Option<String> {
             &[UPDATED, PRESENT, READY, AVAILABLE]
         }
         Some("StatefulSet") => &[UPDATED, PRESENT, READY],
+        Some("ReplicaSet" | "ReplicationController") => &[PRESENT, AVAILABLE],
         _ => &[UPDATED, PRESENT, AVAILABLE],
     };
     for (field, word) in counts {
@@ -128,6 +129,15 @@ fn count_mismatch(workload: &Value, desired: i64) -> Option<String> {
         }
     }
     None
+}
+
+/// Whether a ReplicaSet or a ReplicationController has all its Pods available.
+pub fn of_replica_set(set: &Value) -> Rollout {
+    let generation = object::generation(set);
+    if object::observed_generation(set).is_none_or(|observed| observed < generation) {
+        return unobserved(generation);
+    }
+    count_mismatch(set, desired_pods(set)).map_or(Rollout::Complete, Rollout::Waiting)
 }
 
 /// Whether a Job has run to its end.
@@ -153,82 +163,11 @@ pub fn of_definition(definition: &Value) -> Rollout {
     }
 }
 
-/// Whether an object of any kind is ready.
-///
-/// A custom kind is judged by its condition `Ready`, or else `Available`. Until it has one, its controller
-/// may only be slow, so it is not ready. Other built-in kinds are ready as soon as they exist.
-pub fn readiness(object: &Value) -> Rollout {
-    let status = &object["status"];
-    match object::group_and_kind(object) {
-        (group, kind) if is_workload_kind(group, kind) => state(object),
-        ("batch", "Job") => of_job(object),
-        ("apiextensions.k8s.io", "CustomResourceDefinition") => of_definition(object),
-        ("", "PersistentVolumeClaim") if status["phase"] != "Bound" => {
-            Rollout::Waiting("it is not bound".into())
-        }
-        ("", "Service") if lacks_load_balancer(object) => {
-            Rollout::Waiting("it has no load balancer".into())
-        }
-        ("", "Pod") => by_condition(object),
-        (group, _) if object::is_builtin_group(group) => Rollout::Complete,
-        _ => by_condition(object),
-    }
-}
-
-fn lacks_load_balancer(service: &Value) -> bool {
-    service["spec"]["type"] == "LoadBalancer"
-        && !service["status"]["loadBalancer"]["ingress"][0].is_object()
-}
-
-fn by_condition(object: &Value) -> Rollout {
-    let ready = object::condition(object, "Ready");
-    let Some(condition) = ready.or(object::condition(object, "Available")) else {
-        return Rollout::Waiting("it has no condition Ready or Available".into());
-    };
-    let generation = object::generation(object);
-    let observed = condition["observedGeneration"]
-        .as_i64()
-        .or(object::observed_generation(object));
-    if observed.is_some_and(|observed| observed < generation) {
-        return unobserved(generation);
-    }
-    if condition["status"] == "True" {
-        return Rollout::Complete;
-    }
-    let text = |field: &str| condition[field].as_str().unwrap_or_default();
-    let summary = format!(
-        "{} is {}: {}",
-        text("type"),
-        text("status"),
-        text("message")
-    );
-    Rollout::Waiting(summary.trim_end_matches([':', ' ']).into())
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
 
     use super::*;
-
-    #[test]
-    fn only_a_custom_kind_needs_a_condition_to_be_ready() {
-        let ready = |observed: i64| json!({"conditions": [{"type": "Ready", "status": "True", "observedGeneration": observed}]});
-        for (group, status, is_ready) in [
-            ("scheduling.k8s.io", Value::Null, true),
-            ("policy", Value::Null, true),
-            ("gateway.networking.k8s.io", Value::Null, false),
-            ("x.dev", ready(1), false),
-            ("x.dev", ready(2), true),
-        ] {
-            let value = json!({"apiVersion": format!("{group}/v1"), "kind": "K", "metadata": {"generation": 2}, "status": status});
-            assert_eq!(
-                readiness(&value) == Rollout::Complete,
-                is_ready,
-                "{group} {status}"
-            );
-        }
-    }
 
     #[test]
     fn complete_means_what_each_controller_means() {

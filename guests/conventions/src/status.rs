@@ -2,12 +2,23 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::health::Health;
 use crate::object;
 use crate::planner::ChildState;
-use crate::rollout::Rollout;
 
 /// The condition that sums up an owner's children.
 pub const READY: &str = "Ready";
+
+/// The reason of `Ready` while a decision or a write keeps failing.
+pub const RECONCILE_FAILED: &str = "ReconcileFailed";
+/// The reasons that only Trimtab gives `Ready`.
+pub const OWN_REASONS: [&str; 5] = [
+    "ChildrenReady",
+    "ChildNotReady",
+    "ChildFailed",
+    "WriteRefused",
+    RECONCILE_FAILED,
+];
 
 /// The server's limit for a standard condition is 32 KiB. People read far less.
 const MAX_MESSAGE_BYTES: usize = 4096;
@@ -68,19 +79,21 @@ pub fn children_reason(wanted: usize, pending: usize) -> String {
     }
 }
 
-/// `Ready`, for an owner with these children, each by its name. `value_of` gives a child's JSON.
+/// `Ready`, for an owner with these children, each by its name. `judge` gives a child's health.
 pub fn ready<Object>(
     children: &[(String, ChildState<Object>)],
-    value_of: impl Fn(&Object) -> Value,
+    judge: impl Fn(&Object) -> Health,
 ) -> Condition {
     let mut waiting = None;
     for (name, state) in children {
         let not_ready =
             |reason, why: &str| Condition::new(READY, false, reason, format!("{name}: {why}"));
-        match state.readiness(&value_of) {
-            Rollout::Complete => {}
-            Rollout::Stuck(why) => return not_ready("ChildFailed", &why),
-            Rollout::Waiting(why) => waiting = waiting.or(Some(not_ready("ChildNotReady", &why))),
+        match &state.health(&judge) {
+            Health::Ready(_) => {}
+            Health::Failed(why) => return not_ready("ChildFailed", why),
+            Health::Progressing(why) | Health::Unknown(why) => {
+                waiting = waiting.or(Some(not_ready("ChildNotReady", why)));
+            }
         }
     }
     waiting.unwrap_or_else(|| Condition::new(READY, true, "ChildrenReady", "each child is ready"))

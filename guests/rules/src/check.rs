@@ -89,6 +89,7 @@ fn check_rule(rule: &Rule) -> Result<(), Problem> {
         (".readyWhen", "generate", rule.ready_when.is_some()),
         (".createOnly", "generate", rule.create_only),
         (".retain", "generate", rule.retain),
+        (".optional", "generate", rule.optional),
         (".leaveAlone", "generate", !rule.leave_alone.is_empty()),
         (".passwords", "generate", !rule.passwords.is_empty()),
         (".keep", "mutate", rule.keep),

@@ -87,6 +87,9 @@ pub struct Read {
     pub name: Option<String>,
     /// A template of a label selector: `a=b,c`, a map of labels, or `matchLabels` and `matchExpressions`.
     pub selector: Option<Value>,
+    /// The read finds nothing while the server lacks the kind.
+    #[serde(default)]
+    pub optional: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -121,6 +124,9 @@ pub struct Rule {
     /// With `generate`: the object stays when the rule no longer gives it, and when its owner goes.
     #[serde(default)]
     pub retain: bool,
+    /// With `generate`: the rule does not hold while the server lacks the object's kind.
+    #[serde(default)]
+    pub optional: bool,
     /// With `generate`: fields that are set only at creation, such as `spec.replicas`.
     #[serde(default)]
     pub leave_alone: Vec<String>,
@@ -177,6 +183,16 @@ impl Config {
     /// The rules that have `generate`.
     pub fn generators(&self) -> impl Iterator<Item = &Rule> {
         self.rules.iter().filter(|rule| rule.generate.is_some())
+    }
+
+    /// The types of the conditions that the `status` rules spell out.
+    pub fn condition_types(&self) -> Vec<&str> {
+        let templates = self.rules.iter().filter_map(|rule| rule.status.as_ref());
+        let lists = templates.filter_map(|template| template.get("conditions")?.as_array());
+        lists
+            .flatten()
+            .filter_map(|own| own["type"].as_str())
+            .collect()
     }
 
     /// The kinds that children can have.

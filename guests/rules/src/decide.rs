@@ -5,6 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use trimtab_conventions::cel;
+use trimtab_conventions::status::{READY, refused};
 use trimtab_sdk::jiff::Timestamp;
 use trimtab_sdk::jiff::tz::Offset;
 use trimtab_sdk::prelude::*;
@@ -16,9 +17,6 @@ use crate::mutate::Mutations;
 use crate::scope::{Locals, Scope, within};
 use crate::{check, reads, status};
 
-/// The condition that tells of a write which the server has refused, if the policy has it.
-const READY: &str = "Ready";
-
 /// What the rules give for one object.
 struct Outcome<'a> {
     /// What to say of each rule that holds.
@@ -29,6 +27,8 @@ struct Outcome<'a> {
     /// The earliest time of deletion, and its rule.
     deletion: Option<(Timestamp, &'a str)>,
     violations: Vec<Violation>,
+    /// The first rule that has failed. The others are evaluated all the same, for their violations.
+    error: Option<Error>,
 }
 
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
@@ -41,12 +41,18 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
         status: status::Edits::default(),
         deletion: None,
         violations: Vec::new(),
+        error: None,
     };
     let exclusion = exclusion(&mut scope)?;
     if exclusion.is_none() {
         for rule in &config.rules {
-            outcome.add_rule(&mut scope, rule)?;
+            if let Err(error) = outcome.add_rule(&mut scope, rule) {
+                outcome.error.get_or_insert(error);
+            }
         }
+    }
+    if let Some(error) = outcome.error {
+        return Err(error.with_violations(outcome.violations));
     }
 
     if let Some(original) = &original {
@@ -69,8 +75,10 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let mut plan = Plan::new(exclusion.map_or_else(|| outcome.reason(), String::from));
     plan.requeue = outcome.requeue(&scope)?;
     plan.violations = std::mem::take(&mut outcome.violations);
-    outcome.add_actions(scope, &mut plan)?;
-    Ok(plan)
+    match outcome.add_actions(scope, &mut plan) {
+        Ok(()) => Ok(plan),
+        Err(error) => Err(error.with_violations(plan.violations)),
+    }
 }
 
 /// What the `mutate` rules give for the object without their earlier changes.
@@ -137,8 +145,9 @@ impl<'a> Outcome<'a> {
                 item: item.as_ref(),
                 child: None,
             };
-            self.add_occasion(scope, rule, locals)
-                .map_err(within("rule ", name))?;
+            if let Err(error) = self.add_occasion(scope, rule, locals) {
+                self.error.get_or_insert(within("rule ", name)(error));
+            }
         }
         if !occasions.is_empty() {
             self.notes.push(name.clone());
@@ -173,9 +182,12 @@ impl<'a> Outcome<'a> {
         if let Some(test) = &rule.require
             && !scope.holds(test.text(), locals)?
         {
-            let message = match &rule.message {
-                Some(template) => scope.render_text(template, locals)?,
-                None => format!("this is false: {}", test.text()),
+            let plain = || format!("this is false: {}", test.text());
+            let template = rule.message.as_ref();
+            let message = match template.map(|own| scope.render_text(own, locals)) {
+                Some(Ok(message)) => message,
+                Some(Err(error)) => format!("{}; its message fails: {error}", plain()),
+                None => plain(),
             };
             self.violations
                 .push(Violation::new(&rule.name, message.trim()));
@@ -226,11 +238,14 @@ impl<'a> Outcome<'a> {
             && planner.pending() > 0
             && self.status.has_condition(READY)
         {
-            report = status.report(Condition::new(READY, false, "WriteRefused", refusal));
+            report = status.report(refused(refusal));
         }
         plan.extend(planner.children(cx.object(), report));
         plan.extend(self.mutations.actions(cx.object(), config));
 
+        let is_pruning = planner.unwanted.unwrap_or(0) > 0;
+        self.status
+            .remove_ended(cx, config, is_pruning, &mut status);
         self.status.make(&mut status);
         if let Some(write) = status.write() {
             let is_new_generation = observes_generation(cx, &write);

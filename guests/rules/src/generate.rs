@@ -4,10 +4,9 @@ use std::rc::Rc;
 
 use serde_json::Map;
 use trimtab_conventions::marks::{CHILD_LABEL, MODULE_LABEL, module_label};
-use trimtab_conventions::{cel, names};
+use trimtab_conventions::{cel, health, names};
 use trimtab_sdk::ChildState;
 use trimtab_sdk::prelude::*;
-use trimtab_sdk::rollout::{self, Rollout};
 
 use crate::config::{Password, Rule};
 use crate::reads::{check_namespace, default_namespace};
@@ -69,7 +68,10 @@ impl<'a> Scope<'a> {
         let rule = self.config.generators().find(|rule| rule.name == name);
         let rule = rule.expect("`describe` has checked each name");
 
+        let is_absent = |kind: Kind| !self.cx.serves(&kind);
+        let lacks_kind = rule.optional && rule.generated_kind().is_some_and(is_absent);
         let mut generated = match self.first_unready(&rule.after)? {
+            _ if lacks_kind => Generated::nothing(),
             Some(other) => self.wait(rule, other),
             None if self.would_feed_on_itself(rule) => Generated {
                 kept: self.children_of_its_kind(rule),
@@ -247,8 +249,11 @@ impl<'a> Scope<'a> {
 
     fn is_ready(&mut self, rule: &'a Rule, child: &Object, locals: Locals<'_>) -> Result<bool> {
         let Some(expression) = &rule.ready_when else {
-            return Ok(rollout::readiness(child) == Rollout::Complete);
+            return Ok(self.cx.health(child).is_ready());
         };
+        if health::is_stale(child) {
+            return Ok(false);
+        }
         let child = cel::Value::from(&**child);
         self.holds(
             expression,

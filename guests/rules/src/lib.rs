@@ -2,17 +2,19 @@
 //!
 //! # Guarantees
 //!
-//! - An expression that fails ends the decision. Nothing is written or removed for that object.
+//! - An expression that fails ends the decision. Nothing is written or removed for that object,
+//!   and the other rules' violations are still reported.
 //! - Only the config's text is evaluated. What an expression gives is never read as one.
 //! - Before anything is deleted, the server confirms the object, and each one that was read by name.
 //! - A status is written last, so it never tells of a child whose write has failed.
 //!
-//! `describe` refuses a bad config in `check` and `references`, and derives the manifest in `manifest`
-//! and `fields`. `reconcile` is in `decide`, and evaluates each expression through a `scope`.
+//! `describe` refuses a bad config in `check` and `references`, and derives the manifest in `manifest`,
+//! `fields` and `expected`. `reconcile` is in `decide`, and evaluates each expression through a `scope`.
 
 mod check;
 mod config;
 mod decide;
+mod expected;
 mod fields;
 mod generate;
 mod manifest;
@@ -35,6 +37,7 @@ fn describe(config: &Config) -> Result<Manifest> {
     let expressions = sites::compile_all(config)?;
     references::check(config, &expressions)?;
     let manifest = manifest::of(config)?;
+    let manifest = expected::declare(manifest, config, &expressions);
     Ok(fields::narrow(manifest, config, &expressions))
 }
 

@@ -1,6 +1,9 @@
 //! Derives from a config the least that the module must touch.
 
+use std::collections::BTreeSet;
+
 use trimtab_conventions::object::is_builtin_group;
+use trimtab_conventions::status::READY;
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Match, Read, Rule};
@@ -66,7 +69,62 @@ pub fn of(config: &Config) -> Result<Manifest> {
     if config.rules.iter().any(|rule| rule.require.is_some()) {
         manifest = manifest.reports_violations();
     }
-    Ok(manifest)
+    if config.condition_types().contains(&READY) {
+        manifest = manifest.reports_ready();
+    }
+    let (defined, others): (Vec<Kind>, Vec<Kind>) = custom_kinds(config)
+        .into_iter()
+        .partition(|kind| may_define(config, kind));
+    let optional = others.into_iter().filter(|kind| !is_needed(config, kind));
+    Ok(manifest.defines(defined).optional(optional))
+}
+
+/// The kinds that it generates or reads, and that a server may lack.
+fn custom_kinds(config: &Config) -> BTreeSet<Kind> {
+    let mut kinds = BTreeSet::from_iter(config.child_kinds());
+    kinds.extend(config.reads.values().map(Read::kind));
+    let marked = config.generators().filter(|rule| rule.optional);
+    let mut marked = Vec::from_iter(marked.filter_map(Rule::generated_kind));
+    marked.extend(
+        config
+            .reads
+            .values()
+            .filter(|own| own.optional)
+            .map(Read::kind),
+    );
+    kinds.retain(|kind| !is_builtin_group(kind.group()) || marked.contains(kind));
+    kinds
+}
+
+/// Whether a rule generates a CustomResourceDefinition that can be that of `kind`.
+fn may_define(config: &Config, kind: &Kind) -> bool {
+    let can_be = |template: &Value, text: &str| {
+        template
+            .as_str()
+            .is_some_and(|own| own == text || !is_literal(own))
+    };
+    config.generators().any(|rule| {
+        let is_definition = |own: Kind| own.is("apiextensions.k8s.io", "CustomResourceDefinition");
+        let spec = rule.generate.as_ref().and_then(|own| own.get("spec"));
+        let spec = spec.unwrap_or(&Value::Null);
+        let has_names =
+            can_be(&spec["group"], kind.group()) && can_be(&spec["names"]["kind"], &kind.kind);
+        rule.generated_kind().is_some_and(is_definition) && (spec.is_string() || has_names)
+    })
+}
+
+/// Whether the policy can decide nothing without `kind`. A rule with a `when` or a `forEach` may never hold.
+fn is_needed(config: &Config, kind: &Kind) -> bool {
+    let always_generates = |rule: &Rule| {
+        let may_not_hold = rule.optional || rule.when.is_some() || rule.for_each.is_some();
+        !may_not_hold && rule.generated_kind().as_ref() == Some(kind)
+    };
+    config.generators().any(always_generates)
+        || config.matches().iter().any(|own| own.kind() == *kind)
+        || config
+            .reads
+            .values()
+            .any(|own| !own.optional && own.kind() == *kind)
 }
 
 fn matched(config: &Config, own: &Match) -> Result<Access> {
@@ -80,7 +138,9 @@ fn matched(config: &Config, own: &Match) -> Result<Access> {
     }
 
     // What the rules keep must go with the label, so the module has to see an object that has lost it.
-    let keeps_something = !config.child_kinds().is_empty() || any(is_undone_later);
+    let keeps_something = !config.child_kinds().is_empty()
+        || any(is_undone_later)
+        || !config.condition_types().is_empty();
     if let Some(selector) = &own.selector
         && !keeps_something
     {

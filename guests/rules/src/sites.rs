@@ -22,7 +22,7 @@ pub enum Part<'a> {
 pub struct Site<'a> {
     pub part: Part<'a>,
     /// Such as `rules[2].generate.data["a.b"]`. The host finds the line by it.
-    path: String,
+    pub path: String,
     /// The variables that it has beside the global ones.
     locals: &'static [&'static str],
     /// The text before the expression, in a template's string.

@@ -2,8 +2,10 @@
 
 use serde::Deserialize;
 use serde_json::Map;
+use trimtab_conventions::conditions;
 use trimtab_sdk::prelude::*;
 
+use crate::config::Config;
 use crate::scope::{Locals, Scope};
 
 const CONDITIONS: &str = "conditions";
@@ -96,6 +98,39 @@ impl Edits {
             ));
         }
         Ok(())
+    }
+
+    /// Removes the conditions that the policy has written, and that no rule gives now.
+    ///
+    /// Only managedFields tell whose a condition is. In a list that is not keyed they have one writer for all.
+    /// There a type that the policy spells out counts if the policy wrote the list last, or `is_pruning` for the object.
+    pub fn remove_ended(
+        &self,
+        cx: &Context,
+        config: &Config,
+        is_pruning: bool,
+        status: &mut Status<'_>,
+    ) {
+        if config.rules.iter().all(|rule| rule.status.is_none()) {
+            return;
+        }
+        let types = conditions::of(cx.object()).filter_map(|own| own["type"].as_str());
+        for kind in types.filter(|kind| !self.has_condition(kind)) {
+            let keys = json!({"type": kind}).to_string();
+            let writers = cx.writers(&["status", CONDITIONS, &keys]);
+            let wrote_list = || {
+                let writers = cx.writers(&["status", CONDITIONS]);
+                writers.iter().any(|own| cx.is_self(own))
+            };
+            let is_own = if writers.is_empty() {
+                config.condition_types().contains(&kind) && (is_pruning || wrote_list())
+            } else {
+                writers.iter().all(|own| cx.is_self(own))
+            };
+            if is_own {
+                status.remove_condition(kind);
+            }
+        }
     }
 
     pub fn make(self, status: &mut Status<'_>) {

@@ -3,6 +3,7 @@ package trimtab
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -25,6 +26,8 @@ type Context struct {
 	Clusters map[string]string
 	// ChildRefs are the object's children that this module keeps, and that are not being deleted.
 	ChildRefs []Ref
+	// AbsentKinds are the manifest's optional kinds that the server lacks.
+	AbsentKinds []Kind
 	// Host answers the reads. Only a test sets it.
 	Host Host
 }
@@ -55,6 +58,11 @@ type Query struct {
 	Selector string `json:"selector,omitempty"`
 	// OwnerUID is one that an owner reference must have.
 	OwnerUID string `json:"ownerUid,omitempty"`
+}
+
+// Serves says whether the server has a kind that the manifest marks as optional.
+func (cx *Context) Serves(kind Kind) bool {
+	return !slices.Contains(cx.AbsentKinds, kind)
 }
 
 // Get gives one object, and whether it exists.

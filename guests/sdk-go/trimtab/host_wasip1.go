@@ -80,16 +80,18 @@ func newContext(requestText, objectText []byte) *Context {
 		NowMs                    int64
 		Clusters                 map[string]string
 		Children                 []Ref
+		AbsentKinds              []Kind
 		Unmutated                *Object
 	}](requestText)
 	cx := &Context{
-		Standing:  request.Standing,
-		Module:    request.Module,
-		Now:       time.UnixMilli(request.NowMs).UTC(),
-		Refusal:   request.Refusal,
-		Clusters:  request.Clusters,
-		ChildRefs: request.Children,
-		Host:      realHost{},
+		Standing:    request.Standing,
+		Module:      request.Module,
+		Now:         time.UnixMilli(request.NowMs).UTC(),
+		Refusal:     request.Refusal,
+		Clusters:    request.Clusters,
+		ChildRefs:   request.Children,
+		AbsentKinds: request.AbsentKinds,
+		Host:        realHost{},
 	}
 	if err := cx.Object.UnmarshalJSON(objectText); err != nil {
 		panic(err)

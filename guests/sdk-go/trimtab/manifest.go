@@ -14,6 +14,10 @@ type Manifest struct {
 	Finalizer string `json:"finalizer,omitempty"`
 	// Defines are the kinds whose CRDs the module may install, so that it starts without them.
 	Defines []Kind `json:"defines,omitempty"`
+	// Optional are the kinds that the server may lack. [Context.Serves] tells whether it has one.
+	Optional []Kind `json:"optional,omitempty"`
+	// ReportsReady says that the condition Ready is the module's, so the host sets it to False while a decision fails.
+	ReportsReady bool `json:"reportsReady,omitempty"`
 	// CRDs are the CustomResourceDefinitions that the module carries.
 	CRDs              []any   `json:"crds,omitempty"`
 	ReportsViolations bool    `json:"reportsViolations,omitempty"`

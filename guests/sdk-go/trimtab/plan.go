@@ -46,7 +46,8 @@ func (plan *Plan) RequeueAfter(delay time.Duration) {
 // Wanted is the children and the status that an owner wants. The host creates, updates and prunes
 // the children. It writes the status once they need no write.
 type Wanted struct {
-	// Children are whole manifests. One with no namespace goes into its owner's.
+	// Children are whole manifests, or actions from [Child] with their options. A manifest with no namespace goes
+	// into its owner's.
 	Children []any `json:"children,omitempty"`
 	// Status replaces every field but the conditions and `observedGeneration`.
 	Status     any         `json:"status,omitempty"`

@@ -53,6 +53,7 @@ def new_context(request: Json, value: Json) -> Context:
     for child in request["children"]:
         kind = Kind(child["apiVersion"], child["kind"], child["cluster"] or "")
         children.append(kind.named(child["namespace"], child["name"]))
+    absent = request.get("absentKinds", [])
     return Context(
         RealHost(),
         object=Object(value, request["cluster"]),
@@ -62,6 +63,7 @@ def new_context(request: Json, value: Json) -> Context:
         child_refs=children,
         refusal=request["refusal"],
         clusters=request["clusters"],
+        absent_kinds=[Kind(own["apiVersion"], own["kind"], own["cluster"] or "") for own in absent],
         _unmutated=Object(request["unmutated"], request["cluster"]) if "unmutated" in request else None,
     )
 

@@ -55,6 +55,12 @@ class Context:
     clusters: dict[str, str | None] = field(default_factory=dict)
     """The others that the module may name, each with the namespace that it is kept to."""
     _unmutated: Object | None = None
+    absent_kinds: list[Kind] = field(default_factory=list)
+    """The manifest's optional kinds that the server lacks."""
+
+    def serves(self, kind: Kind) -> bool:
+        """Whether the server has a kind that the manifest marks as optional."""
+        return kind not in self.absent_kinds
 
     @property
     def unmutated(self) -> Object:

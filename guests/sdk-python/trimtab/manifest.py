@@ -88,6 +88,10 @@ class Manifest:
     history: History | None = None
     mutates: bool = False
     """Whether it uses `Action.mutate`. It needs `patch` on the objects that it reconciles, and must not apply them."""
+    optional: Sequence[Kind] = ()
+    """The kinds that the server may lack. `Context.serves` tells whether it has one."""
+    reports_ready: bool = False
+    """The condition Ready is the module's, so the host sets it to False while a decision fails."""
 
     @staticmethod
     def operator(owner: Kind, children: Sequence[Kind]) -> Manifest:
@@ -106,4 +110,6 @@ class Manifest:
             "reportsViolations": self.reports_violations,
             "history": self.history,
             "mutates": self.mutates,
+            "optional": self.optional,
+            "reportsReady": self.reports_ready,
         }

@@ -26,8 +26,8 @@ class Wanted:
     The host creates, updates and prunes the children. It writes the status once they need no write.
     """
 
-    children: Sequence[Json] = ()
-    """Whole manifests. One with no namespace goes into its owner's."""
+    children: Sequence[Json | Action] = ()
+    """Whole manifests, or each an `Action.child`. A manifest with no namespace goes into its owner's."""
     status: Json | None = None
     """Replaces every field but the conditions and `observedGeneration`."""
     conditions: Sequence[Condition] = ()

@@ -52,6 +52,7 @@ export interface Request {
   clusters: Record<string, string | null>;
   refusal: string | null;
   unmutated?: KubeObject;
+  absentKinds?: Kind[];
 }
 
 /**
@@ -75,6 +76,7 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
   readonly clusters: Record<string, string | null>;
   /** What failed in the object's previous plan, if a condition should report that. */
   readonly refusal: string | null;
+  private readonly absentKinds: Kind[];
 
   constructor(
     private readonly host: Host,
@@ -89,6 +91,14 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
     this.childRefs = request.children;
     this.clusters = request.clusters;
     this.refusal = request.refusal;
+    this.absentKinds = request.absentKinds ?? [];
+  }
+
+  /** Whether the server has a kind that the manifest marks as optional. */
+  serves({ apiVersion, kind, cluster }: Kind): boolean {
+    const isSame = (own: Kind) =>
+      own.apiVersion === apiVersion && own.kind === kind && (own.cluster ?? "") === (cluster ?? "");
+    return !this.absentKinds.some(isSame);
   }
 
   /** One object, if it exists. */

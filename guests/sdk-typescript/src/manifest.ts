@@ -33,6 +33,10 @@ export interface Manifest {
   finalizer?: string;
   /** The kinds whose CRDs the module may install, so that it starts without them. */
   defines?: Kind[];
+  /** The kinds that the server may lack. `Context.serves` tells whether it has one. */
+  optional?: Kind[];
+  /** The condition Ready is the module's, so the host sets it to False while a decision fails. */
+  reportsReady?: boolean;
   /** The CustomResourceDefinitions that the module carries. */
   crds?: object[];
   reportsViolations?: boolean;

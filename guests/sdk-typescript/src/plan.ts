@@ -17,7 +17,7 @@ export interface Plan {
  * It writes the status once they need no write.
  */
 export interface Wanted {
-  /** Whole manifests. One with no namespace goes into its owner's. */
+  /** Whole manifests, or each an `Action.child` with its options. A manifest with no namespace goes into its owner's. */
   children: object[];
   /** Replaces every field but the conditions and `observedGeneration`. */
   status?: object;

@@ -1,14 +1,18 @@
 //! What `reconcile` is given.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use trimtab_conventions::health::{self, Health};
+use trimtab_conventions::writers::Writer;
 
+use crate::action::Role;
 use crate::export::Host;
 use crate::export::wit::Level;
-use crate::{Action, ChildState, Kind, Object, Ref, Result};
+use crate::{Action, ChildState, Kind, Object, Plan, Ref, Result};
 
 /// One decision's input, and its window on the cluster.
 ///
@@ -24,6 +28,16 @@ pub struct Context {
     pub(crate) clusters: BTreeMap<String, Option<String>>,
     pub(crate) options: Options,
     pub(crate) host: Host,
+    pub(crate) children: RefCell<ChildNotes>,
+}
+
+/// What [`Context::decide`] needs to tell a plan that has children beside those of its planner.
+#[derive(Default)]
+pub(crate) struct ChildNotes {
+    /// What [`Context::unwanted_children`] has given.
+    unwanted: Vec<Ref>,
+    /// The targets of the children's actions in an earlier try.
+    written: Vec<Ref>,
 }
 
 /// What a request tells in its `options`.
@@ -37,6 +51,8 @@ pub(crate) struct Options {
     pub before_restore: Option<Value>,
     pub unmutated: Option<Value>,
     pub restored_dependents: Vec<String>,
+    pub absent_kinds: Vec<Kind>,
+    pub kinds_without_status: Vec<Kind>,
 }
 
 /// Why an object is reconciled. Without the module's finalizer it is always `Active`.
@@ -230,19 +246,57 @@ impl Context {
 
     /// The [children](Self::children) that are not among `wanted`, and that a prune would remove.
     pub fn unwanted_children(&self, wanted: &[Ref]) -> Vec<&Ref> {
-        // The API version does not tell objects apart. A target may have its owner's namespace although
-        // its kind is cluster-scoped, and the child then has none.
-        fn identity(target: &Ref) -> [&str; 3] {
-            [target.kind.group(), &target.kind.kind, &target.name]
+        let mut notes = self.children.borrow_mut();
+        let unwanted = without(self.children(), wanted.iter().chain(&notes.written));
+        notes.unwanted = unwanted.iter().copied().cloned().collect();
+        unwanted
+    }
+
+    /// Calls `reconcile`. The host prunes no child that a plan writes. So if the plan writes one that
+    /// was counted as unwanted, the module is asked again with the right count.
+    pub(crate) fn decide(&self, reconcile: impl Fn(&Self) -> Result<Plan>) -> Result<Plan> {
+        let plan = reconcile(self)?;
+        let unwanted = self.children.take().unwanted;
+        if unwanted.is_empty() {
+            return Ok(plan);
         }
-        let mut kept = BTreeSet::new();
-        for target in wanted {
-            kept.insert((identity(target), target.namespace.as_deref()));
-            kept.insert((identity(target), None));
+        let is_childs = |action: &&Action| matches!(action.role, Role::Child { .. });
+        let writes = plan.actions.iter().filter(is_childs);
+        let written = Vec::from_iter(writes.map(|action| action.target.clone()));
+        if without(&unwanted, &written).len() == unwanted.len() {
+            return Ok(plan);
         }
-        let is_unwanted =
-            |child: &&Ref| !kept.contains(&(identity(child), child.namespace.as_deref()));
-        self.children().iter().filter(is_unwanted).collect()
+        self.children.borrow_mut().written = written;
+        reconcile(self)
+    }
+
+    /// Whether the server has `kind`, which the manifest marks as [optional](crate::Manifest::optional).
+    /// The host decides again when that changes.
+    pub fn serves(&self, kind: &Kind) -> bool {
+        !self.options.absent_kinds.contains(kind)
+    }
+
+    /// Whether `object` is ready. One of a custom kind that has no status is ready as soon as it exists.
+    pub fn health(&self, object: &Object) -> Health {
+        let lacks_status = self.options.kinds_without_status.contains(&object.kind());
+        health::of(object, !lacks_status)
+    }
+
+    /// The field managers that own the reconciled object's field at `path`, or a part of it.
+    ///
+    /// Each step is the name of a field, or for an item of a keyed list its keys, as in `{"type":"Ready"}`.
+    pub fn writers(&self, path: &[&str]) -> Vec<Writer> {
+        let path = Vec::from_iter(path.iter().map(|step| step.to_string()));
+        let answer = self.host.writers(&self.object, &path);
+        answer
+            .iter()
+            .filter_map(|text| Writer::read(text))
+            .collect()
+    }
+
+    /// Whether `writer` is this module.
+    pub fn is_self(&self, writer: &Writer) -> bool {
+        writer.is_module(&self.options.writes_as)
     }
 
     /// One object, if it exists.
@@ -290,4 +344,20 @@ impl Context {
     pub fn error(&self, message: &str) {
         self.host.log(Level::Error, message);
     }
+}
+
+/// Those of `children` that are not among `kept`.
+fn without<'a, 'b>(children: &'a [Ref], kept: impl IntoIterator<Item = &'b Ref>) -> Vec<&'a Ref> {
+    // The API version does not tell objects apart. A target may have its owner's namespace although
+    // its kind is cluster-scoped, and the child then has none.
+    fn identity(target: &Ref) -> [&str; 3] {
+        [target.kind.group(), &target.kind.kind, &target.name]
+    }
+    let mut places = BTreeSet::new();
+    for target in kept {
+        places.insert((identity(target), target.namespace.as_deref()));
+        places.insert((identity(target), None));
+    }
+    let is_left = |child: &&Ref| !places.contains(&(identity(child), child.namespace.as_deref()));
+    children.iter().filter(is_left).collect()
 }

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Violation;
+
 /// The result of `describe` and `reconcile`.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -12,6 +14,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Error {
     pub(crate) message: String,
     pub(crate) retry: bool,
+    pub(crate) violations: Vec<Violation>,
 }
 
 impl Error {
@@ -20,15 +23,21 @@ impl Error {
         Self {
             message: message.into(),
             retry: false,
+            violations: Vec::new(),
         }
     }
 
     /// An error that time may cure. The host tries again with backoff.
     pub fn retry(message: impl Into<String>) -> Self {
         Self {
-            message: message.into(),
             retry: true,
+            ..Self::new(message)
         }
+    }
+
+    /// Reports the violations that were found all the same, so that the error hides none.
+    pub fn with_violations(self, violations: Vec<Violation>) -> Self {
+        Self { violations, ..self }
     }
 }
 

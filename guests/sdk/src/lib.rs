@@ -91,7 +91,9 @@ pub use operator::Wanted;
 pub use plan::{ActionId, Plan, Violation};
 pub use probe::{Observation, Probe};
 pub use status::Status;
+pub use trimtab_conventions::health::Health;
 pub use trimtab_conventions::status::{Condition, merge_patch};
+pub use trimtab_conventions::writers::Writer;
 pub use trimtab_conventions::yaml;
 pub use {jiff, schemars, serde, serde_json};
 

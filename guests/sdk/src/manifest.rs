@@ -28,6 +28,9 @@ pub struct Manifest {
     pub(crate) prune_unselected: bool,
     pub(crate) mutates: bool,
     pub(crate) defines: Vec<Kind>,
+    pub(crate) optional: Vec<Kind>,
+    pub(crate) expected_fields: Vec<ExpectedField>,
+    pub(crate) reports_ready: bool,
     pub(crate) reports_violations: bool,
     pub(crate) crds: Vec<Value>,
     pub(crate) history: History,
@@ -38,6 +41,14 @@ pub(crate) struct History {
     kinds: Vec<Kind>,
     fields: Vec<String>,
     outlive: Vec<Kind>,
+}
+
+/// A field that a module reads, and that at least one of `kinds` should have.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct ExpectedField {
+    kinds: Vec<Kind>,
+    path: Vec<String>,
+    place: String,
 }
 
 impl Manifest {
@@ -108,6 +119,30 @@ impl Manifest {
     /// be able to read CustomResourceDefinitions. Until a kind's CRD is established, it has no objects.
     pub fn defines(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
         self.defines.extend(kinds);
+        self
+    }
+
+    /// The module also runs on a server that lacks these kinds. [`crate::Context::serves`] tells whether it has one.
+    pub fn optional(mut self, kinds: impl IntoIterator<Item = Kind>) -> Self {
+        self.optional.extend(kinds);
+        self
+    }
+
+    /// The condition `Ready` of each reconciled object is the module's, so the host sets it to `False` while a
+    /// decision keeps failing. The host can mostly tell that without being told, once the condition is there.
+    pub fn reports_ready(self) -> Self {
+        Self {
+            reports_ready: true,
+            ..self
+        }
+    }
+
+    /// Has the host warn if the schema of none of `kinds` has the field at `path`, in which `*` is any item.
+    /// The warning starts with `place`, which says where the config names the field.
+    pub fn expects_field(mut self, kinds: Vec<Kind>, path: Vec<String>, place: &str) -> Self {
+        let place = place.into();
+        self.expected_fields
+            .push(ExpectedField { kinds, path, place });
         self
     }
 

@@ -32,10 +32,16 @@ use crate::{Action, ChildState, Context, Error, Kind, Object, Plan, Planner, Res
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Wanted {
-    children: Vec<Value>,
+    children: Vec<Child>,
     status: Option<Value>,
     conditions: Vec<Condition>,
     reports_ready: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Child {
+    Manifest(Value),
+    Action(Box<Action>),
 }
 
 impl Wanted {
@@ -47,7 +53,13 @@ impl Wanted {
     /// Adds a child, as a whole manifest. Without a namespace it goes into its owner's. With the annotation
     /// `trimtab.dev/retain: "true"` it is [retained](Action::retain).
     pub fn child(mut self, manifest: impl Serialize) -> Self {
-        self.children.push(to_json(manifest));
+        self.children.push(Child::Manifest(to_json(manifest)));
+        self
+    }
+
+    /// Adds a child as an [`Action::child`] or an [`Action::create_only_child`], with any of their options.
+    pub fn child_action(mut self, write: Action) -> Self {
+        self.children.push(Child::Action(Box::new(write)));
         self
     }
 
@@ -78,8 +90,11 @@ impl Wanted {
         let owner = cx.object();
         let mut planner = Planner::default();
         let mut states = Vec::new();
-        for manifest in &self.children {
-            let write = child_write(manifest, owner)?;
+        for child in &self.children {
+            let write = match child {
+                Child::Manifest(manifest) => child_write(manifest, owner)?,
+                Child::Action(write) => Action::clone(write),
+            };
             let state = cx.child_state(&write);
             let name = format!("{} {}", write.target.kind.kind, write.target.name);
             planner.add(write, &state);
@@ -117,7 +132,7 @@ impl Wanted {
             status.set_fields(fields);
         }
         if self.reports_ready {
-            status.set_condition(status::ready(states, |child| Value::clone(child)));
+            status.set_condition(status::ready(states, |child| cx.health(child)));
         }
         for condition in self.conditions {
             status.set_condition(condition);
@@ -139,4 +154,42 @@ fn child_write(manifest: &Value, owner: &Object) -> Result<Action> {
     let namespace = metadata["namespace"].as_str().filter(|own| !own.is_empty());
     let namespace = namespace.or(owner.namespace());
     Ok(Action::child(kind.named(namespace, name), manifest))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::fake::Fake;
+    use crate::prelude::*;
+
+    fn describe(_: &NoConfig) -> Result<Manifest> {
+        Ok(Manifest::operator(
+            Kind::new("x.dev/v1", "Site"),
+            [Kind::new("v1", "ConfigMap")],
+        ))
+    }
+
+    fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
+        let target = |name| Kind::new("v1", "ConfigMap").named(Some("ns"), name);
+        let body = json!({"data": cx.object()["spec"]});
+        let wanted = Wanted::new().child_action(Action::create_only_child(target("once"), &body));
+        Ok(wanted
+            .report_ready()
+            .plan(cx)?
+            .with(Action::child(target("beside"), &body)))
+    }
+
+    #[test]
+    fn a_child_can_have_options_or_stand_beside_the_wanted_ones() {
+        let mut cluster = Fake::new(describe, reconcile, json!({}));
+        let site = cluster.put(json!({"apiVersion": "x.dev/v1", "kind": "Site",
+            "metadata": {"name": "a", "namespace": "ns"}, "spec": {"a": "1"}}));
+        cluster.settle();
+        assert!(cluster.object(&site).is("Ready"));
+        cluster.patch(&site, json!({"spec": {"a": "2"}}));
+        let writes = cluster.settle().join(", ");
+        assert!(
+            writes.contains("beside") && !writes.contains("once"),
+            "{writes}"
+        );
+    }
 }

@@ -1,7 +1,7 @@
 //! Whether a workload runs its present spec, and whether another object is ready.
 
-use trimtab_conventions::rollout;
 pub use trimtab_conventions::rollout::Rollout;
+use trimtab_conventions::{health, rollout};
 
 use crate::{Kind, Object};
 
@@ -33,10 +33,7 @@ pub(crate) fn of_definition(definition: &Object) -> Rollout {
     rollout::of_definition(definition)
 }
 
-/// Whether an object of any kind is ready.
-///
-/// A custom kind is judged by its condition `Ready`, or else `Available`. Until it has one, its controller
-/// may only be slow, so it is not ready. Other built-in kinds are ready as soon as they exist.
+/// Whether an object of any kind is ready. [`crate::Context::health`] says more, and knows which kinds have no status.
 pub fn readiness(object: &Object) -> Rollout {
-    rollout::readiness(object)
+    health::of(object, true).into()
 }

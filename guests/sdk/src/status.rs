@@ -157,6 +157,13 @@ impl<'a> Status<'a> {
         self.set_condition_for(self.cx.object().generation(), condition)
     }
 
+    /// Removes the condition of this type.
+    pub fn remove_condition(&mut self, kind: &str) {
+        if let Some(Value::Array(conditions)) = self.current.get_mut("conditions") {
+            conditions.retain(|condition| condition["type"] != kind);
+        }
+    }
+
     /// As [`Self::set_condition`], for a condition that is about an older generation's work.
     pub fn set_condition_for(&mut self, generation: i64, condition: Condition) -> bool {
         self.set_condition_in(&["conditions"], generation, condition)

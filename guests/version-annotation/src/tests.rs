@@ -109,3 +109,14 @@ fn it_waits_for_its_operator_resource_to_be_managed() {
     cluster.patch(&operator, json!({"spec": {"managementState": "Managed"}}));
     assert_eq!(cluster.settle(), ["patch DaemonSet node"]);
 }
+
+#[test]
+fn the_old_version_goes_with_its_last_pod() {
+    let (mut cluster, workload) = rolled_out(json!({}));
+    let progress = |updated: i64| json!({"status": {"currentNumberScheduled": 2, "updatedNumberScheduled": updated, "numberAvailable": 2 - updated}});
+    cluster.patch(&workload, progress(1));
+    assert!(cluster.settle().is_empty());
+    cluster.patch(&workload, progress(2));
+    cluster.settle();
+    assert_eq!(cluster.object(&workload).annotation(RUNNING), None);
+}

@@ -32,6 +32,8 @@ pub(crate) struct Ledger {
     pub spending: Spending,
     /// The uids whose deletes are paid for or released. A retry of one costs nothing.
     allowed: OrdSet<String>,
+    /// The `exceeded_at` that has been released last. A status may go on naming it for a moment.
+    pub released: Option<Timestamp>,
     /// Whether the spec is no longer new, since each object has had its first decision under it.
     pub is_spec_decided: bool,
 }
@@ -83,6 +85,9 @@ impl Ledger {
 
     /// Takes in what another host has recorded.
     pub fn adopt(&mut self, recorded: Spending) {
+        if recorded.exceeded_at.is_some() && recorded.exceeded_at == self.released {
+            return;
+        }
         let own = &mut self.spending;
         if (recorded.period_start, recorded.spent) > (own.period_start, own.spent) {
             own.period_start = recorded.period_start;

@@ -41,7 +41,9 @@ pub use decision::{
 pub use engine::{Census, Engine, FirstDecisions, Share, Trouble, Violator};
 pub use first_decisions::{FIRST_DELETES, SpecVersion};
 pub use former::{Place, succeed};
-pub use manifest::{Access, Children, History, Leaving, Manifest, Permission, Scope, Standing};
+pub use manifest::{
+    Access, Children, ExpectedField, History, Leaving, Manifest, Permission, Scope, Standing,
+};
 pub use pause::{PAUSED, is_paused};
 pub use plan::{
     Action, Binding, Event, Failure, FailureCause, Operation, Plan, PolicyViolation, Random, Role,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trimtab_conventions::marks::CHILDREN;
-use trimtab_model::schema::Catalog;
+use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
 /// Everything that a module touches under one config.
@@ -29,6 +29,14 @@ pub struct Manifest {
     pub mutation_record: Option<String>,
     /// The kinds whose CRDs it may install itself, so that it starts without them.
     pub defines: BTreeSet<Kind>,
+    /// The kinds that it can do without.
+    pub optional: BTreeSet<Kind>,
+    /// Those of `optional` that the server lacked when a host last asked.
+    pub unserved: BTreeSet<Kind>,
+    /// The fields that its config names, for a warning if no schema has one.
+    pub expected_fields: Vec<ExpectedField>,
+    /// Whether the condition `Ready` of its objects is its own.
+    pub reports_ready: bool,
     /// The CustomResourceDefinitions that it carries, for people and the offline commands to install.
     pub crds: Vec<Value>,
     /// The only parts that it is shown of some kinds.
@@ -41,6 +49,17 @@ pub struct Manifest {
     pub history: History,
     /// Whether it is being removed, which narrows what it is asked about.
     pub leaving: Option<Leaving>,
+}
+
+/// A field that at least one of some kinds should have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ExpectedField {
+    /// The kinds that the module looks for it in.
+    pub kinds: Vec<Kind>,
+    /// The way to it, in which `*` is any item.
+    pub path: Vec<String>,
+    /// Where the config names it.
+    pub place: String,
 }
 
 /// What a module means to depend on the past. Only `check` reads it.
@@ -233,6 +252,35 @@ impl Manifest {
 
     pub(crate) fn grants(&self) -> impl Iterator<Item = &Access> {
         self.reconciles.iter().chain(&self.access)
+    }
+
+    /// Whether the module starts although the server lacks `kind`.
+    pub fn can_lack(&self, kind: &Kind) -> bool {
+        self.defines.contains(kind) || self.optional.contains(kind)
+    }
+
+    /// The optional kinds that the cluster lacks.
+    pub fn absent_kinds<'a>(&'a self, catalog: &'a Catalog) -> impl Iterator<Item = &'a Kind> {
+        let is_unknown = |kind: &Kind| catalog.get(kind).origin == Origin::Unknown;
+        let optional = self.optional.iter();
+        optional.filter(move |kind| self.unserved.contains(kind) || is_unknown(kind))
+    }
+
+    /// A sentence for each field that its config names, and that the schemas lack.
+    pub fn unknown_fields(&self, catalog: &Catalog) -> Vec<String> {
+        let mut sentences = Vec::new();
+        for ExpectedField { kinds, path, place } in &self.expected_fields {
+            let lacks = kinds
+                .iter()
+                .map(|kind| catalog.get(kind).schema.lacks(path));
+            let lacking: Vec<String> = lacks.collect::<Option<_>>().unwrap_or_default();
+            if let Some(field) = lacking.first() {
+                let names = Vec::from_iter(kinds.iter().map(|kind| &*kind.name)).join(" or ");
+                sentences.push(format!("{place}: no {names} has the field {field}"));
+            }
+        }
+        sentences.dedup();
+        sentences
     }
 
     /// Keeps the module to `namespaces` in one cluster. It never widens a scope.

@@ -58,35 +58,44 @@ impl Report {
 
     /// More than one action can fail only if they are independent.
     pub fn failures(&self) -> impl Iterator<Item = &Failure> {
-        self.outcomes.iter().filter_map(|outcome| match outcome {
-            Outcome::Failed(failure) => Some(failure),
-            _ => None,
-        })
+        failures(&self.outcomes)
     }
 
     /// Whether the plan stopped only because what it read was out of date.
     pub fn is_stale(&self) -> bool {
-        let has_failed = self.failures().next().is_some();
-        has_failed
-            && self
-                .failures()
-                .all(|failure| failure.cause == FailureCause::Stale)
+        is_stale(&self.outcomes)
     }
 
     /// The decision's fault or the plan's failures, without Secret values. None means success.
     pub fn problem(&self) -> Option<String> {
-        if let Err(fault) = &self.decision.result {
-            return Some(self.decision.secrets().scrub(&fault.message));
-        }
-
-        let mut sentences = Vec::new();
-        for failure in self.failures() {
-            let action = &self.decision.steps()[failure.action].action;
-            sentences.push(format!("{action} failed: {}", failure.message));
-        }
-        if sentences.is_empty() {
-            return None;
-        }
-        Some(sentences.join("; "))
+        problem(&self.decision, &self.outcomes)
     }
+}
+
+fn failures(outcomes: &[Outcome]) -> impl Iterator<Item = &Failure> {
+    outcomes.iter().filter_map(|outcome| match outcome {
+        Outcome::Failed(failure) => Some(failure),
+        _ => None,
+    })
+}
+
+pub(crate) fn is_stale(outcomes: &[Outcome]) -> bool {
+    let has_failed = failures(outcomes).next().is_some();
+    has_failed && failures(outcomes).all(|failure| failure.cause == FailureCause::Stale)
+}
+
+pub(crate) fn problem(decision: &Decision, outcomes: &[Outcome]) -> Option<String> {
+    if let Err(fault) = &decision.result {
+        return Some(decision.secrets().scrub(&fault.message));
+    }
+
+    let mut sentences = Vec::new();
+    for failure in failures(outcomes) {
+        let action = &decision.steps()[failure.action].action;
+        sentences.push(format!("{action} failed: {}", failure.message));
+    }
+    if sentences.is_empty() {
+        return None;
+    }
+    Some(sentences.join("; "))
 }

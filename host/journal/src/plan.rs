@@ -10,20 +10,27 @@ use crate::reference::Reference;
 pub(crate) fn to_json(decision: &Decision, secrets: &Secrets) -> Value {
     let planned = match &decision.result {
         Ok(planned) => planned,
-        Err(fault) => return json!({"error": secrets.scrub(&fault.message)}),
+        Err(fault) => {
+            let record = json!({"error": secrets.scrub(&fault.message)});
+            return with_violations(record, decision, secrets);
+        }
     };
 
     let mut actions = Vec::new();
     for step in &planned.steps {
         actions.push(action_to_json(&step.action, secrets));
     }
-    let mut record = json!({
+    let record = json!({
         "reason": secrets.scrub(&planned.reason),
         "requeueMs": planned.requeue.map(|wait| wait.as_millis() as u64),
         "actions": actions,
     });
-    // Left out when there are none, so that old records stay equal.
-    if decision.has_violations() {
+    with_violations(record, decision, secrets)
+}
+
+/// They are left out when there are none, so that old records stay equal.
+fn with_violations(mut record: Value, decision: &Decision, secrets: &Secrets) -> Value {
+    if decision.violation_count() > 0 {
         record["violations"] = violations_to_json(decision, secrets);
     }
     record

@@ -66,12 +66,12 @@ impl Clusters {
         Ok(())
     }
 
-    /// Asks the clusters about the kinds that `modules` use. One that a module defines may be missing.
+    /// Asks the clusters about the kinds that `modules` use. One that a module can lack may be missing.
     pub async fn discover_for(&mut self, modules: &[Arc<Module>]) -> Result<(), Error> {
         let mut kinds = BTreeSet::new();
         for manifest in modules.iter().map(|module| &module.manifest) {
             for kind in manifest.scopes().map(|scope| &scope.kind) {
-                if !manifest.defines.contains(kind) || self.is_served(kind).await? {
+                if !manifest.can_lack(kind) || self.is_served(kind).await? {
                     kinds.insert(kind.clone());
                 }
             }

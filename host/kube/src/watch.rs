@@ -26,6 +26,7 @@ const PAGE: u32 = 500;
 const GRACE: Duration = Duration::from_secs(15);
 /// kube allows no longer.
 const LONGEST_REQUEST: Duration = Duration::from_secs(290);
+pub(crate) const GONE_SILENT: &str = "the watch has gone silent";
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
@@ -271,7 +272,7 @@ impl Clusters {
             match ended {
                 Ok(Ok(())) => deliver(Signal::Alive),
                 Ok(Err(refusal)) => return refusal,
-                Err(_) => return RefusalKind::Unavailable.because("the watch has gone silent"),
+                Err(_) => return RefusalKind::Unavailable.because(GONE_SILENT),
             }
 
             // A server that shuts down ends its watches in good order, and a gateway can hide its absence.

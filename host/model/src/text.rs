@@ -15,6 +15,12 @@ pub fn suggestion<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>
         .unwrap_or_default()
 }
 
+/// Whether one name could be a slip of the hand for the other.
+pub fn is_near(a: &str, b: &str) -> bool {
+    let slips = strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase());
+    slips <= 1 + a.len().min(b.len()) / 10
+}
+
 /// Whether a terminal would obey `c`, or reorder the text around it.
 pub fn is_unprintable(c: char) -> bool {
     let is_mark = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}');

@@ -213,7 +213,7 @@ impl Component {
                         .call_reconcile(store, &request)
                 })?;
                 let plan = answer.map_err(|error| convert::returned(error.message, error.retry))?;
-                convert::plan(plan).map_err(convert::refused)
+                convert::plan(plan)
             }
             Guest::Json(guest) => {
                 let request = json::request(input, held(view))?;

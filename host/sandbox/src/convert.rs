@@ -92,6 +92,9 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         reports_violations,
         crds,
         history,
+        optional,
+        expected_fields,
+        reports_ready,
     ] = options::known(
         manifest.options.as_deref(),
         [
@@ -102,20 +105,17 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
             "reportsViolations",
             "crds",
             "history",
+            "optional",
+            "expectedFields",
+            "reportsReady",
         ],
     )?;
     let mutates = options::flag("mutates", mutates)?;
     if manifest.reconciles.is_empty() {
         return Err("its manifest reconciles nothing".into());
     }
-    if let Some(name) = manifest
-        .finalizer
-        .as_ref()
-        .filter(|name| !name.contains('/') || !names::is_qualified(name))
-    {
-        return Err(format!(
-            "the finalizer `{name}` must have the form `example.com/name`"
-        ));
+    if let Some(name) = &manifest.finalizer {
+        check_finalizer(name)?;
     }
     Ok(Manifest {
         reconciles: manifest
@@ -136,7 +136,11 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         children: options::children(children, module)?,
         mutates,
         mutation_record: mutates.then(|| MUTATIONS.name(module)),
-        defines: options::defines(defines)?,
+        defines: options::kinds("defines", defines)?,
+        optional: options::kinds("optional", optional)?,
+        unserved: BTreeSet::new(),
+        expected_fields: options::expected_fields(expected_fields)?,
+        reports_ready: options::flag("reportsReady", reports_ready)?,
         crds: options::crds(crds)?,
         history: options::history(history)?,
         fields: options::fields(fields)?,
@@ -144,6 +148,19 @@ pub(crate) fn manifest(manifest: wit::Manifest, module: &str) -> Result<Manifest
         ignores_status_of: BTreeSet::new(),
         leaving: None,
     })
+}
+
+/// One with no domain is allowed, since an operator that the module replaces may have left it on objects.
+fn check_finalizer(name: &str) -> Result<(), String> {
+    if ["kubernetes", "orphan", "foregroundDeletion"].contains(&name) {
+        return Err(format!("the finalizer `{name}` is Kubernetes' own"));
+    }
+    if !names::is_qualified(name) {
+        return Err(format!(
+            "the finalizer `{name}` must have the form `example.com/name`"
+        ));
+    }
+    Ok(())
 }
 
 fn access(wit::Access { scope, verbs }: wit::Access) -> Result<Access, String> {
@@ -226,13 +243,20 @@ pub(crate) fn request(input: &Input, options: String) -> wit::Request {
     }
 }
 
-pub(crate) fn plan(mut plan: wit::Plan) -> Result<Plan, String> {
+pub(crate) fn plan(mut plan: wit::Plan) -> Result<Plan, Fault> {
     // The interface's plan has no `options`, so a last assert carries the violations, and is never sent.
     let mut violations = Vec::new();
     if let Some(last) = plan.actions.last()
         && matches!(last.operation, wit::Operation::Assert)
-        && let Some(given) = options::violations(last.options.as_deref())?
+        && let Some((given, error)) =
+            options::violations(last.options.as_deref()).map_err(refused)?
     {
+        if let Some(error) = error {
+            return Err(Fault {
+                violations: given,
+                ..error
+            });
+        }
         violations = given;
         plan.actions.pop();
     }
@@ -242,7 +266,7 @@ pub(crate) fn plan(mut plan: wit::Plan) -> Result<Plan, String> {
         .map(|(index, given)| action(given).map_err(|cause| format!("action {index}: {cause}")));
     Ok(Plan {
         reason: plan.reason,
-        actions: actions.collect::<Result<_, _>>()?,
+        actions: actions.collect::<Result<_, _>>().map_err(refused)?,
         requeue: plan.requeue_ms.map(Duration::from_millis),
         violations,
     })
@@ -251,9 +275,9 @@ pub(crate) fn plan(mut plan: wit::Plan) -> Result<Plan, String> {
 /// An error that the module itself returned.
 pub(crate) fn returned(message: String, retry: bool) -> Fault {
     Fault {
-        message,
         retry,
         trap: false,
+        ..Fault::new(message)
     }
 }
 

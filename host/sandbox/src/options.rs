@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
-use trimtab_engine::{Children, Fault, History, Input, PolicyViolation, Role, View};
+use trimtab_engine::{Children, ExpectedField, Fault, History, Input, PolicyViolation, Role, View};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Kind, Object, Parts};
 
@@ -35,6 +35,10 @@ pub(crate) fn flag(name: &str, option: Value) -> Result<bool, String> {
     Ok(parse(name, option)?.unwrap_or_default())
 }
 
+fn unless_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
 /// A struct that flattens this must deny unknown fields itself.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -45,6 +49,14 @@ pub(crate) struct KindRef {
 }
 
 impl KindRef {
+    pub fn of(kind: &Kind) -> Self {
+        Self {
+            api_version: kind.api_version.to_string(),
+            kind: kind.name.to_string(),
+            cluster: unless_empty(&kind.cluster),
+        }
+    }
+
     pub fn kind(&self) -> Kind {
         Kind::new(&self.api_version, &self.kind)
             .in_cluster(self.cluster.as_deref().unwrap_or_default())
@@ -62,20 +74,8 @@ pub(crate) struct ObjectRef {
 
 impl ObjectRef {
     pub fn of(key: &Key) -> Self {
-        let unless_empty = |text: &str| {
-            if text.is_empty() {
-                None
-            } else {
-                Some(text.to_owned())
-            }
-        };
-        let kind = KindRef {
-            api_version: key.kind.api_version.to_string(),
-            kind: key.kind.name.to_string(),
-            cluster: unless_empty(&key.kind.cluster),
-        };
         Self {
-            kind,
+            kind: KindRef::of(&key.kind),
             namespace: unless_empty(&key.namespace),
             name: key.name.to_string(),
         }
@@ -125,10 +125,28 @@ pub(crate) fn children(option: Value, module: &str) -> Result<Option<Children>, 
     }))
 }
 
-/// A manifest's `defines`.
-pub(crate) fn defines(option: Value) -> Result<BTreeSet<Kind>, String> {
-    let kinds = parse::<Vec<KindRef>>("defines", option)?.unwrap_or_default();
+/// A manifest's `defines` or `optional`.
+pub(crate) fn kinds(name: &str, option: Value) -> Result<BTreeSet<Kind>, String> {
+    let kinds = parse::<Vec<KindRef>>(name, option)?.unwrap_or_default();
     Ok(kinds.iter().map(KindRef::kind).collect())
+}
+
+/// A manifest's `expectedFields`.
+pub(crate) fn expected_fields(option: Value) -> Result<Vec<ExpectedField>, String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Given {
+        kinds: Vec<KindRef>,
+        path: Vec<String>,
+        place: String,
+    }
+    let convert = |Given { kinds, path, place }| ExpectedField {
+        kinds: kinds.iter().map(KindRef::kind).collect(),
+        path,
+        place,
+    };
+    let given = parse::<Vec<Given>>("expectedFields", option)?;
+    Ok(given.into_iter().flatten().map(convert).collect())
 }
 
 /// A manifest's `crds`. People apply them as administrators, so nothing else may pass for one.
@@ -187,6 +205,12 @@ pub(crate) fn take_child_state(text: &mut Option<String>) -> bool {
     option == Some(Value::Bool(true))
 }
 
+/// The path in the options of an action that a module asks about, if they have only `writersOf`.
+pub(crate) fn writers_of(text: Option<&str>) -> Option<Vec<String>> {
+    let [path] = known(text, ["writersOf"]).ok()?;
+    parse("writersOf", path).ok()?
+}
+
 /// An action's `child`, `prune` and `mutation`.
 pub(crate) fn role(child: Value, prune: Value, mutation: Value) -> Result<Role, String> {
     #[derive(Deserialize)]
@@ -237,22 +261,34 @@ pub(crate) fn leave_alone(option: Value) -> Result<Vec<PointerBuf>, String> {
     Ok(pointers)
 }
 
-/// The `violations` in the options of an assert, if it has nothing else.
-pub(crate) fn violations(text: Option<&str>) -> Result<Option<Vec<PolicyViolation>>, String> {
+/// The violations that a decision has found, and its error if it has failed all the same.
+type Findings = (Vec<PolicyViolation>, Option<Fault>);
+
+/// The `violations` and the `error` in the options of an assert, if it has nothing else.
+pub(crate) fn violations(text: Option<&str>) -> Result<Option<Findings>, String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Error {
+        message: String,
+        #[serde(default)]
+        retry: bool,
+    }
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct Given {
         rule: String,
         message: String,
     }
-    let Ok([option]) = known(text, ["violations"]) else {
+    let Ok([option, error]) = known(text, ["violations", "error"]) else {
         return Ok(None);
     };
     let Some(given) = parse::<Vec<Given>>("violations", option)? else {
         return Ok(None);
     };
     let convert = |Given { rule, message }| PolicyViolation { rule, message };
-    Ok(Some(given.into_iter().map(convert).collect()))
+    let error = parse::<Error>("error", error)?;
+    let error = error.map(|own| crate::convert::returned(own.message, own.retry));
+    Ok(Some((given.into_iter().map(convert).collect(), error)))
 }
 
 /// What the module is shown of the reconciled object without its mutations, if there are any.
@@ -274,12 +310,22 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         before_restore: Option<Value>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
         restored_dependents: Vec<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        absent_kinds: Vec<KindRef>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        kinds_without_status: Vec<KindRef>,
         #[serde(skip_serializing_if = "Option::is_none")]
         unmutated: Option<Box<RawValue>>,
     }
     let info = view.kind_info();
     let told = Told {
         unmutated: unmutated(view),
+        absent_kinds: view.absent_kinds().into_iter().map(KindRef::of).collect(),
+        kinds_without_status: view
+            .kinds_without_status()
+            .into_iter()
+            .map(KindRef::of)
+            .collect(),
         writes_as: &input.module.writes_as,
         builtin: info.origin == Origin::Builtin,
         status_subresource: info.status,
@@ -307,7 +353,7 @@ mod tests {
         for refusal in [
             fields(with(json!({"paths": [], "clustr": "edge"}))).err(),
             children(json!({"kinds": kinds}), "m").err(),
-            defines(kinds.clone()).err(),
+            super::kinds("defines", kinds.clone()).err(),
             history(json!({"outlive": kinds})).err(),
             role(Value::Null, json!({"keep": kept}), Value::Null).err(),
         ] {

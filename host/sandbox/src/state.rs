@@ -171,6 +171,9 @@ impl host::Host for State {
 
     fn changes(&mut self, mut action: types::Action) -> Result<Vec<String>> {
         self.charge_for_merging(convert::body_bytes(&action))?;
+        if let Some(path) = crate::options::writers_of(action.options.as_deref()) {
+            return Ok(self.view()?.writers(&path)?);
+        }
         let asks_for_state = crate::options::take_child_state(&mut action.options);
         let action = convert::action(action).map_err(bad_call("changes"))?;
         if asks_for_state {

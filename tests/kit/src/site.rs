@@ -50,6 +50,35 @@ pub fn module(world: &dyn World, name: &str, spec: &Value) -> String {
         .file(&format!("{name}.yaml"), resource.to_string())
 }
 
+/// The spec of a policy with this config in YAML. It is about Sites unless it has a `match`.
+pub fn rules(config: &str) -> Value {
+    let mut config = crate::documents(config).remove(0);
+    if config["match"].is_null() {
+        config["match"] = json!({"apiVersion": API_VERSION, "kind": "Site"});
+    }
+    json!({"source": "builtin:rules", "config": config})
+}
+
+/// Writes a policy as [`rules`] gives it, and gives its path.
+pub fn policy(world: &dyn World, name: &str, config: &str) -> String {
+    module(world, name, &rules(config))
+}
+
+/// A CRD that takes any spec. With the schema of a `status`, it has that subresource.
+pub fn crd(group: &str, kind: &str, status: Option<Value>) -> Value {
+    let plural = format!("{}s", kind.to_lowercase());
+    let any = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": any}}});
+    let mut version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
+    if let Some(status) = status {
+        version["schema"]["openAPIV3Schema"]["properties"]["status"] = status;
+        version["subresources"] = json!({"status": {}});
+    }
+    json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("{plural}.{group}")},
+        "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [version]}})
+}
+
 /// The reason and the message of a Site's condition.
 pub fn verdict(world: &dyn World, name: &str) -> String {
     let owner = world.get(&format!("Site/{name}"));

@@ -33,8 +33,13 @@ impl<'a> Webhook<'a> {
         let process = Host::spawn(&mut command);
         process.await_log("listening");
 
-        let configuration = configuration(plane, namespace, port).to_string();
-        plane.kubectl(&["create", "-f", "-"], &configuration);
+        let mut configuration = configuration(plane, namespace, port);
+        if behaviour == "inject" {
+            let rule = &mut configuration["webhooks"][0]["rules"][0];
+            rule["resources"] = json!(["configmaps", "pods"]);
+            rule["operations"] = json!(["CREATE"]);
+        }
+        plane.kubectl(&["create", "-f", "-"], &configuration.to_string());
         eventually("the server calls the webhook", || {
             let try_it = [
                 "-n",

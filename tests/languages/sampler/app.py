@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import uuid4
 
-from trimtab import Access, Action, Condition, Context, Error, Kind, Manifest, Module, Plan, Ref, Violation
+from trimtab import Access, Action, Condition, Context, Error, Kind, Manifest, Module, Plan, Ref, Violation, Wanted
 
 MAP = Kind("v1", "ConfigMap")
 SECRET = Kind("v1", "Secret")
+MONITOR = Kind("example.com/v1", "Monitor")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 
 
@@ -23,8 +24,9 @@ def describe(config: Config) -> Manifest:
     if config.word == "bad":
         raise Error("word: it is bad")
     manifest = Manifest.operator(Kind("example.com/v1", "Sample"), [MAP])
-    manifest.uses = [Access(SECRET, ["create"]), Access(DEPLOYMENT)]
-    manifest.finalizer = "example.com/sample"
+    manifest.uses = [Access(SECRET, ["create"]), Access(DEPLOYMENT), Access(MONITOR)]
+    manifest.optional = [MONITOR]
+    manifest.finalizer = "oldCleanUp"
     manifest.reports_violations = True
     manifest.mutates = True
     return manifest
@@ -57,6 +59,15 @@ def every_action(cx: Context) -> Plan:
     return plan
 
 
+def wanted(cx: Context) -> Plan:
+    value = cx.object["spec"]["value"]
+    if not value:
+        raise Error("it has no value")
+    fixed, beside = (Action.child(place(name), {"data": {"k": value}}) for name in ["fixed", "beside"])
+    status = {"monitored": cx.serves(MONITOR)}
+    return Plan(actions=[beside], wanted=Wanted([fixed.leave_alone("/data/k")], status, report_ready=True))
+
+
 def reconcile(cx: Context, config: Config) -> Plan:
     match cx.object.name:
         case "config":
@@ -72,6 +83,8 @@ def reconcile(cx: Context, config: Config) -> Plan:
             spec = cx.unmutated["spec"]
             fields = {"spec": {"size": spec["size"] // 2}} if spec["halve"] else {}
             return Plan("as asked", [Action.mutate(fields)])
+        case "wanted":
+            return wanted(cx)
         case "crash":
             raise ValueError("the flux is too high")
         case "random":

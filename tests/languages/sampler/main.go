@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 
@@ -22,6 +23,9 @@ var (
 	maps        = trimtab.KindOf("v1", "ConfigMap")
 	secrets     = trimtab.KindOf("v1", "Secret")
 	deployments = trimtab.KindOf("apps/v1", "Deployment")
+	monitors    = trimtab.KindOf("example.com/v1", "Monitor")
+	// As klog does, which k8s.io/api imports.
+	_ = os.Args[0]
 )
 
 func describe(config Config) (trimtab.Manifest, error) {
@@ -29,8 +33,9 @@ func describe(config Config) (trimtab.Manifest, error) {
 		return trimtab.Manifest{}, errors.New("word: it is bad")
 	}
 	manifest := trimtab.Operator(trimtab.KindOf("example.com/v1", "Sample"), maps)
-	manifest.Uses = []trimtab.Access{trimtab.To(secrets, trimtab.MayCreate), trimtab.To(deployments)}
-	manifest.Finalizer = "example.com/sample"
+	manifest.Uses = []trimtab.Access{trimtab.To(secrets, trimtab.MayCreate), trimtab.To(deployments), trimtab.To(monitors)}
+	manifest.Optional = []trimtab.Kind{monitors}
+	manifest.Finalizer = "oldCleanUp"
 	manifest.ReportsViolations = true
 	manifest.Mutates = true
 	return manifest, nil
@@ -75,6 +80,23 @@ func halve(cx *trimtab.Context) (trimtab.Plan, error) {
 	return trimtab.NewPlan("as asked", trimtab.Mutate(fields)), err
 }
 
+func wanted(cx *trimtab.Context) (trimtab.Plan, error) {
+	var sample struct{ Spec struct{ Value string } }
+	if cx.Object.Decode(&sample) != nil || sample.Spec.Value == "" {
+		return trimtab.Plan{}, errors.New("it has no value")
+	}
+	child := func(name string) trimtab.Action {
+		return trimtab.Child(maps.Named("default", name), Map{"data": Map{"k": sample.Spec.Value}})
+	}
+	plan := trimtab.Wanted{
+		Children:    []any{child("fixed").LeaveAlone("/data/k")},
+		Status:      Map{"monitored": cx.Serves(monitors)},
+		ReportReady: true,
+	}.Plan()
+	plan.Add(child("beside"))
+	return plan, nil
+}
+
 func reconcile(cx *trimtab.Context, config Config) (trimtab.Plan, error) {
 	switch cx.Object.Name {
 	case "config":
@@ -93,6 +115,8 @@ func reconcile(cx *trimtab.Context, config Config) (trimtab.Plan, error) {
 		return trimtab.NewPlan("it stays", trimtab.AddFinalizer(), trimtab.SetStatus(Map{"word": config.Word}, said)), nil
 	case "halve":
 		return halve(cx)
+	case "wanted":
+		return wanted(cx)
 	case "crash":
 		panic("the flux is too high")
 	case "random":

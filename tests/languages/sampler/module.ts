@@ -5,6 +5,7 @@ import * as z from "zod";
 
 const MAP = { apiVersion: "v1", kind: "ConfigMap" };
 const SECRET = { apiVersion: "v1", kind: "Secret" };
+const MONITOR = { apiVersion: "example.com/v1", kind: "Monitor" };
 const DEPLOYMENT = { apiVersion: "apps/v1", kind: "Deployment" };
 
 function everyAction(cx: Context) {
@@ -41,8 +42,9 @@ export default defineModule({
     }
     return {
       ...operator({ apiVersion: "example.com/v1", kind: "Sample" }, [MAP]),
-      uses: [{ ...SECRET, verbs: ["create"] }, DEPLOYMENT],
-      finalizer: "example.com/sample",
+      uses: [{ ...SECRET, verbs: ["create"] }, DEPLOYMENT, MONITOR],
+      optional: [MONITOR],
+      finalizer: "oldCleanUp",
       reportsViolations: true,
       mutates: true,
     };
@@ -65,6 +67,16 @@ export default defineModule({
         const { spec } = cx.unmutated as KubeObject & { spec: { size: number; halve: boolean } };
         const fields = spec.halve ? { spec: { size: spec.size / 2 } } : {};
         return { reason: "as asked", actions: [Action.mutate(fields)] };
+      }
+      case "wanted": {
+        const { spec } = cx.object as KubeObject & { spec: { value: string } };
+        if (!spec.value) {
+          throw new ModuleError("it has no value");
+        }
+        const child = (name: string) => Action.child(named(MAP, "default", name), { data: { k: spec.value } });
+        const status = { monitored: cx.serves(MONITOR) };
+        const children = [child("fixed").leaveAlone("/data/k")];
+        return { actions: [child("beside")], wanted: { children, status, reportReady: true } };
       }
       case "crash":
         throw new Error("the flux is too high");

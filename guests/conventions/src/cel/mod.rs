@@ -87,7 +87,17 @@ impl Program {
 
     /// The parts of its variables that it can read. Its value depends on no others.
     pub fn paths(&self) -> BTreeSet<Path> {
-        paths::find(&self.root, &self.variables)
+        paths::find(&self.root, &self.variables, false).0
+    }
+
+    /// [`Self::paths`], and those that it names below a choice, as in `a.?b.orValue([]).all(x, x.c)`.
+    pub fn named_paths(&self) -> BTreeSet<Path> {
+        paths::find(&self.root, &self.variables, true).0
+    }
+
+    /// The parts of variables that its value can be, as for `object.spec.containers`.
+    pub fn origins(&self) -> Vec<Path> {
+        paths::find(&self.root, &self.variables, true).1
     }
 
     /// Whether it is like `A.all(key, A[key] == B[key])`, where the variables are maps. If it was true, a change

@@ -27,27 +27,42 @@ pub enum Step {
     Presence,
 }
 
-/// The part of a variable that a node's value is. None is a value that the expression has made.
-type Origin = Option<Path>;
+/// The parts of variables that a node's value can be. A value that the expression has made has none.
+type Origin = Vec<Path>;
+
+/// A chain of choices would otherwise double them at each link.
+const MAX_ORIGINS: usize = 16;
 
 fn below(origin: &Origin, step: Step) -> Origin {
-    let mut path = origin.clone()?;
-    path.steps.push(step);
-    Some(path)
+    let mut paths = origin.clone();
+    for path in &mut paths {
+        path.steps.push(step.clone());
+    }
+    paths
 }
 
-pub fn find(root: &Node, variables: &[String]) -> BTreeSet<Path> {
+/// The parts that `root` reads, and those that it gives as they are.
+///
+/// With `follows_choices` it also looks through `?:`, `orValue` and `+`, whose operands count as read whole anyway.
+pub fn find(
+    root: &Node,
+    variables: &[String],
+    follows_choices: bool,
+) -> (BTreeSet<Path>, Vec<Path>) {
     let mut finder = Finder {
         variables,
+        follows_choices,
         locals: Vec::new(),
         found: BTreeSet::new(),
     };
-    finder.read(root);
-    finder.found
+    let origin = finder.origin(root);
+    finder.found.extend(origin.clone());
+    (finder.found, origin)
 }
 
 struct Finder<'a> {
     variables: &'a [String],
+    follows_choices: bool,
     locals: Vec<Origin>,
     found: BTreeSet<Path>,
 }
@@ -65,6 +80,14 @@ impl Finder<'_> {
         }
     }
 
+    /// Reads `nodes` whole, of which the result is one or the sum.
+    fn choose(&mut self, nodes: [&Node; 2]) -> Origin {
+        let mut origin = nodes.map(|node| self.origin(node)).concat();
+        self.found.extend(origin.clone());
+        origin.truncate(if self.follows_choices { MAX_ORIGINS } else { 0 });
+        origin
+    }
+
     fn read_presence(&mut self, origin: &Origin) {
         self.found.extend(below(origin, Step::Presence));
     }
@@ -75,10 +98,10 @@ impl Finder<'_> {
             Node::Literal(_) => {}
             Node::Variable(place) => {
                 let variable = self.variables[*place].clone();
-                return Some(Path {
+                return vec![Path {
                     variable,
                     steps: Vec::new(),
-                });
+                }];
             }
             Node::Local(place) => return self.locals[*place].clone(),
             Node::Select { operand, key, .. } => return self.select(operand, key),
@@ -103,10 +126,14 @@ impl Finder<'_> {
                 let compared = self.origin(&operands[0]);
                 self.read_presence(&compared);
             }
+            Node::Binary(Operator::Add, operands) => return self.choose(operands.each_ref()),
             Node::Binary(_, operands) | Node::Logical { operands, .. } => {
                 self.read_all(&**operands)
             }
-            Node::Conditional(parts) => self.read_all(&**parts),
+            Node::Conditional(parts) => {
+                self.read(&parts[0]);
+                return self.choose([&parts[1], &parts[2]]);
+            }
             Node::Call {
                 overloads,
                 arguments,
@@ -119,10 +146,7 @@ impl Finder<'_> {
             }
             Node::Or {
                 optional, fallback, ..
-            } => {
-                self.read(optional);
-                self.read(fallback);
-            }
+            } => return self.choose([optional, fallback]),
             Node::OptMap {
                 optional: value,
                 body,
@@ -137,7 +161,7 @@ impl Finder<'_> {
             }
             Node::Loop(each) => return self.run(each),
         }
-        None
+        Origin::new()
     }
 
     fn select(&mut self, operand: &Node, key: &Node) -> Origin {
@@ -156,7 +180,7 @@ impl Finder<'_> {
 
         let outer = self.locals.len();
         if each.has_two_variables {
-            self.locals.push(None);
+            self.locals.push(Origin::new());
         }
         self.locals.push(item);
         if let Some(filter) = &each.filter {
@@ -173,7 +197,7 @@ impl Finder<'_> {
         if is_filter || each.kind == LoopKind::SortBy {
             range
         } else {
-            None
+            Origin::new()
         }
     }
 }

@@ -67,6 +67,7 @@ pub(super) fn manifest(manifest: Manifest) -> wit::Manifest {
 pub(super) fn context(request: wit::Request) -> Result<Context> {
     Ok(Context {
         options: options::of_request(request.options.as_deref(), &request.module)?,
+        children: Default::default(),
         module: request.module,
         object: Object::new(
             serde_json::from_str(&request.object)?,
@@ -123,10 +124,7 @@ fn failure(failure: wit::Failure) -> Failure {
 pub(super) fn plan(plan: Plan, object: &Object) -> wit::Plan {
     let mut actions: Vec<_> = plan.actions.iter().map(action).collect();
     if !plan.violations.is_empty() {
-        actions.push(wit::Action {
-            options: options::of_violations(&plan.violations),
-            ..action(&Action::assert(object))
-        });
+        actions.push(carrier(&plan.violations, None, object));
     }
     let requeue_ms = plan
         .requeue
@@ -135,6 +133,26 @@ pub(super) fn plan(plan: Plan, object: &Object) -> wit::Plan {
         reason: plan.reason,
         actions,
         requeue_ms,
+    }
+}
+
+/// The interface's error has no room for violations, so a plan carries both.
+pub(super) fn failed_plan(error: &crate::Error, object: &Object) -> wit::Plan {
+    wit::Plan {
+        reason: String::new(),
+        actions: vec![carrier(&error.violations, Some(error), object)],
+        requeue_ms: None,
+    }
+}
+
+fn carrier(
+    violations: &[crate::Violation],
+    error: Option<&crate::Error>,
+    object: &Object,
+) -> wit::Action {
+    wit::Action {
+        options: options::of_violations(violations, error),
+        ..action(&Action::assert(object))
     }
 }
 

@@ -42,6 +42,12 @@ impl Host {
         host::changes(&convert::action(action))
     }
 
+    pub fn writers(&self, object: &Object, path: &[String]) -> Vec<String> {
+        let mut question = convert::action(&Action::assert(object));
+        question.options = options::of_writers(path);
+        host::changes(&question)
+    }
+
     pub fn child_state(&self, write: &Action) -> ChildState {
         let mut question = convert::action(write);
         question.options = options::of_question(write);

@@ -127,8 +127,11 @@ pub fn reconcile<C: DeserializeOwned>(
     let decide = |request: wit::Request| {
         let config = config(&request.config)?;
         let cx = convert::context(request)?;
-        let plan = reconcile(&cx, &config)?;
-        Ok(convert::plan(plan, cx.object()))
+        match cx.decide(|cx| reconcile(cx, &config)) {
+            Ok(plan) => Ok(convert::plan(plan, cx.object())),
+            Err(error) if error.violations.is_empty() => Err(error),
+            Err(error) => Ok(convert::failed_plan(&error, cx.object())),
+        }
     };
-    decide(request).map_err(|Error { message, retry }| wit::Error { message, retry })
+    decide(request).map_err(|Error { message, retry, .. }| wit::Error { message, retry })
 }

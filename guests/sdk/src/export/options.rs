@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::action::Role;
 use crate::context::Options;
 use crate::manifest::History;
-use crate::{Action, Kind, Manifest, Ref, Result, Violation};
+use crate::{Action, Error, Kind, Manifest, Ref, Result, Violation};
 
 fn text(options: Map<String, Value>) -> Option<String> {
     if options.is_empty() {
@@ -42,6 +42,15 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     if !manifest.defines.is_empty() {
         options.insert("defines".into(), json!(manifest.defines));
     }
+    if !manifest.optional.is_empty() {
+        options.insert("optional".into(), json!(manifest.optional));
+    }
+    if !manifest.expected_fields.is_empty() {
+        options.insert("expectedFields".into(), json!(manifest.expected_fields));
+    }
+    if manifest.reports_ready {
+        options.insert("reportsReady".into(), true.into());
+    }
     if !manifest.crds.is_empty() {
         options.insert("crds".into(), manifest.crds.clone().into());
     }
@@ -54,9 +63,14 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     text(options)
 }
 
-/// A plan has no `options`, so its violations go in those of a last action.
-pub(super) fn of_violations(violations: &[Violation]) -> Option<String> {
-    Some(json!({"violations": violations}).to_string())
+/// A plan has no `options`, so its violations go in those of a last action. So does the error of a decision
+/// that has found some before it failed.
+pub(super) fn of_violations(violations: &[Violation], error: Option<&Error>) -> Option<String> {
+    let mut options = json!({"violations": violations});
+    if let Some(error) = error {
+        options["error"] = json!({"message": error.message, "retry": error.retry});
+    }
+    Some(options.to_string())
 }
 
 pub(super) fn of_action(action: &Action) -> Option<String> {
@@ -69,6 +83,12 @@ pub(super) fn of_question(write: &Action) -> Option<String> {
     let mut options = action_options(write);
     options.insert("childState".into(), true.into());
     text(options)
+}
+
+/// The options with which `changes` tells who has written the field at `path`.
+#[cfg(target_family = "wasm")]
+pub(super) fn of_writers(path: &[String]) -> Option<String> {
+    Some(json!({"writersOf": path}).to_string())
 }
 
 fn action_options(action: &Action) -> Map<String, Value> {
@@ -109,6 +129,8 @@ pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
         before_restore: options.get("beforeRestore").cloned(),
         unmutated: options.get("unmutated").cloned(),
         restored_dependents: Vec::deserialize(&options["restoredDependents"]).unwrap_or_default(),
+        absent_kinds: read_kinds(&options["absentKinds"]),
+        kinds_without_status: read_kinds(&options["kindsWithoutStatus"]),
         builtin: options["builtin"] == true,
         status_subresource: options["statusSubresource"] != false,
         children: options["children"]
@@ -127,7 +149,16 @@ fn write_ref(target: &Ref) -> Value {
     value
 }
 
+fn read_kinds(list: &Value) -> Vec<Kind> {
+    let items = list.as_array().into_iter().flatten();
+    items.filter_map(read_kind).collect()
+}
+
+fn read_kind(value: &Value) -> Option<Kind> {
+    Some(Kind::of(value)?.in_cluster(value["cluster"].as_str()))
+}
+
 fn read_ref(value: &Value) -> Option<Ref> {
-    let kind = Kind::of(value)?.in_cluster(value["cluster"].as_str());
+    let kind = read_kind(value)?;
     Some(kind.named(value["namespace"].as_str(), value["name"].as_str()?))
 }

@@ -227,6 +227,11 @@ impl Host {
         }
     }
 
+    /// The fake keeps no managedFields.
+    pub fn writers(&self, _: &Object, _: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
     pub(super) fn changes_of_marked(&self, action: &Action) -> Vec<String> {
         let old = self.whole(&action.target);
         if action.body().is_none() {

@@ -206,6 +206,8 @@ impl Fake {
             before_restore: None,
             unmutated: None,
             restored_dependents: Vec::new(),
+            absent_kinds: Vec::new(),
+            kinds_without_status: Vec::new(),
             children: read.children().into_iter().map(Ref::from).collect(),
         };
         let cx = Context {
@@ -217,9 +219,10 @@ impl Fake {
             failures,
             clusters: self.clusters.clone(),
             host: read,
+            children: Default::default(),
         };
         Ok(Decision {
-            plan: (self.reconcile)(&cx)?,
+            plan: cx.decide(|cx| (self.reconcile)(cx))?,
             object,
             read: cx.host,
         })

@@ -319,7 +319,7 @@ pub struct Wait {
     /// The generation to wait for. The default is the object's present one
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(1..))]
     pub generation: Option<i64>,
-    /// condition=TYPE[=STATUS], rollout, deployed, history[=VERSION] or generation. The default fits the object
+    /// ready, condition=TYPE[=STATUS], rollout, deployed, history[=VERSION] or generation. The default fits the object
     #[arg(long = "for", value_name = "WORK")]
     pub goal: Option<Goal>,
     /// Give up after this long. 0 checks once

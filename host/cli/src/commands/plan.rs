@@ -41,6 +41,7 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
 
     let pieces: Vec<_> = kept.iter().map(|own| &own.piece).collect();
     warn_of_budgets(&set, &pieces);
+    warn_of_idle_policies(&set, &pieces);
     for own in &kept {
         own.logs.log();
     }
@@ -54,6 +55,22 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
         setup::write_file(path, junit::report(&cases))?;
     }
     Ok(Verdict::finding_if(has_finding))
+}
+
+/// A pull request may well have no object for a policy. But so it seems too with a wrong `-n` or selector.
+fn warn_of_idle_policies(set: &ModuleSet, pieces: &[&Piece]) {
+    for module in set
+        .modules
+        .iter()
+        .filter(|own| own.manifest.reports_violations)
+    {
+        if pieces
+            .iter()
+            .all(|piece| piece.stable_module != *module.stable_name())
+        {
+            tracing::warn!("{} has judged no object", module.name);
+        }
+    }
 }
 
 fn warn_of_budgets(set: &ModuleSet, pieces: &[&Piece]) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use tokio::runtime::Runtime;
 use trimtab_engine::Observations;
@@ -44,6 +44,7 @@ pub fn observations(files: &Files) -> Result<Option<Observations>> {
 
 pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
+    ensure!(state.keys().next().is_some(), "the input holds no object");
     let catalog = state.catalog.clone();
     Ok(Cluster::load(catalog, state.into_objects(), now(files)))
 }
@@ -63,10 +64,62 @@ pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
         set.namespace.as_deref(),
         set,
     )?;
-    if state.keys().next().is_none() {
-        tracing::warn!("the input holds no object");
-    }
+    refuse_impossible_kinds(&state, set)?;
+    refuse_unjudged_versions(&state, set)?;
     Ok(state)
+}
+
+/// A server would convert such an object, and a policy would then judge it.
+fn refuse_unjudged_versions(state: &State, set: &ModuleSet) -> Result<()> {
+    for module in set
+        .modules
+        .iter()
+        .filter(|own| own.manifest.reports_violations)
+    {
+        let judged = || module.manifest.reconciles.iter().map(|own| &own.scope.kind);
+        for key in state
+            .keys()
+            .filter(|key| judged().all(|own| *own != key.kind))
+        {
+            if let Some(own) = judged().find(|own| own.is_version_of(&key.kind)) {
+                bail!(
+                    "{} judges {own}, and cannot judge {key}, which is of {}: files are not converted",
+                    module.name,
+                    key.kind.api_version
+                );
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A module would find no object of such a kind, and so pass whatever the input holds.
+fn refuse_impossible_kinds(state: &State, set: &ModuleSet) -> Result<()> {
+    for module in &set.modules {
+        let manifest = &module.manifest;
+        for kind in manifest.scopes().map(|scope| &scope.kind) {
+            if !manifest.can_lack(kind)
+                && let Some(cause) = state.catalog.why_impossible(kind)
+            {
+                bail!("{}: {cause}", module.name);
+            }
+        }
+    }
+
+    // A dump may hold what is no object of any server, such as a kubeconfig. No module misses that.
+    let is_missed = |given: &Kind| {
+        let mut scopes = set.modules.iter().flat_map(|own| own.manifest.scopes());
+        scopes.any(|scope| text::is_near(&scope.kind.name, &given.name))
+    };
+    let mut seen = BTreeSet::new();
+    for key in state.keys().filter(|key| seen.insert(&key.kind)) {
+        if is_missed(&key.kind)
+            && let Some(cause) = state.catalog.why_impossible(&key.kind)
+        {
+            bail!("{key} in the input: {cause}");
+        }
+    }
+    Ok(())
 }
 
 /// The kinds that `-n` is taken to be about, although the input may lack their CRDs. A kind whose objects

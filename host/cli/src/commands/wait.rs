@@ -22,6 +22,7 @@ pub fn run(args: &Wait) -> Result<Verdict> {
     setup::block_on(async {
         let (clusters, key) =
             setup::locate(&args.connection, &args.object, args.namespace.as_deref()).await?;
+        let can_have_status = clusters.catalog().get(&key.kind).can_have_status();
         let mut watch = Watch::all(key.kind.clone(), &key.namespace);
         watch.name = key.name.clone();
         let (sender, mut events) = mpsc::unbounded_channel();
@@ -34,7 +35,7 @@ pub fn run(args: &Wait) -> Result<Verdict> {
         });
 
         let (mut waiter, mut last) = (
-            Waiter::new(args.goal.clone(), args.generation),
+            Waiter::new(args.goal.clone(), args.generation, can_have_status),
             None::<String>,
         );
         let mut deadline = std::pin::pin!(tokio::time::sleep(args.timeout));

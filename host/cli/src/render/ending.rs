@@ -37,8 +37,10 @@ pub fn warn_of_missing(engine: &Engine) {
         {
             tracing::warn!("{}: the canary takes no object: {cause}", module.name);
         }
-        for missing in engine.missing(module) {
-            tracing::warn!("{}: {missing}", module.name);
+        let mut warnings = module.manifest.unknown_fields(engine.catalog());
+        warnings.extend(engine.missing(module));
+        for warning in warnings {
+            tracing::warn!("{}: {warning}", module.name);
         }
     }
 }

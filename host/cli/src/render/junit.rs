@@ -45,7 +45,8 @@ pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String 
     report(&cases)
 }
 
-/// A test case for each rule that the object breaks, or else one for the decision.
+/// A test case for each rule that the object breaks and each refused write, and one for a decision that fails
+/// or has neither.
 pub fn of_decision(decision: &Decision, secrets: &Secrets) -> Vec<Case> {
     let object = decision.input.object.key();
     let case = |name: String, problem: Option<Problem>| Case {
@@ -71,12 +72,20 @@ pub fn of_decision(decision: &Decision, secrets: &Secrets) -> Vec<Case> {
             Some(failure),
         ));
     }
-    if cases.is_empty() {
-        let error = decision.result.as_ref().err().map(|fault| Problem {
-            element: "error",
-            message: secrets.scrub(&fault.message),
+    for (step, refusal) in decision.refusals() {
+        let failure = Problem {
+            element: "failure",
+            message: secrets.scrub(&refusal.message),
             details: Vec::new(),
-        });
+        };
+        cases.push(case(format!("{object}: {}", step.action), Some(failure)));
+    }
+    let error = decision.result.as_ref().err().map(|fault| Problem {
+        element: "error",
+        message: secrets.scrub(&fault.message),
+        details: Vec::new(),
+    });
+    if cases.is_empty() || error.is_some() {
         cases.push(case(object.to_string(), error));
     }
     cases

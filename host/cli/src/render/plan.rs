@@ -67,21 +67,29 @@ pub fn body(decision: &Decision, secrets: &Secrets) -> String {
     String::from_utf8_lossy(&text.into_inner()).into()
 }
 
+fn write_violations(
+    out: &mut impl Write,
+    decision: &Decision,
+    secrets: &Secrets,
+) -> io::Result<()> {
+    for violation in decision.violations(secrets) {
+        let rule = paint(BAD, format!("! violates {}:", violation.rule));
+        writeln!(out, "  {rule} {}", plain(violation.message))?;
+    }
+    Ok(())
+}
+
 fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<usize> {
     let mut refused = 0;
     match &decision.result {
-        Err(fault) => writeln!(
-            out,
-            "  {} {}",
-            paint(BAD, "failed:"),
-            plain(secrets.scrub(&fault.message))
-        )?,
+        Err(fault) => {
+            let cause = plain(secrets.scrub(&fault.message));
+            writeln!(out, "  {} {cause}", paint(BAD, "failed:"))?;
+            write_violations(out, decision, secrets)?;
+        }
         Ok(planned) => {
             writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
-            for violation in decision.violations(secrets) {
-                let rule = paint(BAD, format!("! violates {}:", violation.rule));
-                writeln!(out, "  {rule} {}", plain(violation.message))?;
-            }
+            write_violations(out, decision, secrets)?;
             let mut first_unreached = None;
             for (index, step) in planned.steps.iter().enumerate() {
                 if matches!(step.forecast, Forecast::Nothing) {

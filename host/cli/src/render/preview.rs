@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use trimtab_engine::{Decision, Forecast, Secrets};
 use trimtab_model::text::count;
 use trimtab_model::{Key, Packed, Packer};
@@ -22,7 +22,7 @@ pub struct Piece {
     pub stable_module: Arc<str>,
     pub deletions: Box<[Key]>,
     effects: Box<[(Key, Effect)]>,
-    /// How many of its writes would be refused. Only the formats for people count them.
+    /// How many of its writes would be refused.
     refused: usize,
     violations: usize,
     has_failed: bool,
@@ -31,7 +31,7 @@ pub struct Piece {
 
 impl Piece {
     pub fn is_finding(&self) -> bool {
-        self.has_failed || self.violations > 0
+        self.has_failed || self.violations > 0 || self.refused > 0
     }
 }
 
@@ -58,12 +58,16 @@ impl Preview {
                 (text, refused.expect("it is written to memory"))
             }
             PreviewFormat::Json => {
-                let text = format!("{:#}", json::decision(decision, secrets));
-                (escape_controls(&text).replace('\n', "\n    "), 0)
+                let item = json::decision(decision, secrets);
+                let text = escape_controls(&format!("{item:#}")).replace('\n', "\n    ");
+                (text, count_refusals(&item))
             }
             PreviewFormat::Yaml => {
-                let item = json!([json::decision(decision, secrets)]);
-                (trimtab_files::yaml::to_string(&item), 0)
+                let list = json!([json::decision(decision, secrets)]);
+                (
+                    trimtab_files::yaml::to_string(&list),
+                    count_refusals(&list[0]),
+                )
             }
         };
 
@@ -76,10 +80,7 @@ impl Preview {
             deletions: plan::deletions(decision).cloned().collect(),
             effects: effects.collect(),
             refused,
-            violations: decision
-                .result
-                .as_ref()
-                .map_or(0, |own| own.violations.len()),
+            violations: decision.violation_count(),
             has_failed: decision.result.is_err(),
             acts: steps().any(|step| !matches!(step.forecast, Forecast::Nothing)),
         }
@@ -96,6 +97,11 @@ impl Preview {
             PreviewFormat::Yaml => write_yaml(out, pieces),
         }
     }
+}
+
+fn count_refusals(decision: &Value) -> usize {
+    let actions = decision["actions"].as_array().into_iter().flatten();
+    actions.filter(|own| !own["refusal"].is_null()).count()
 }
 
 fn write_text(out: &mut impl Write, pieces: &[&Piece]) -> io::Result<()> {

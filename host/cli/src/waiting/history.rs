@@ -119,9 +119,11 @@ impl Memory {
                 ),
             }));
         };
+        let failing = current(object, "Failing", generation);
+        let failing = failing.filter(|condition| condition["status"] == "True");
         Some(
             match (is_met_by(target, head), head["state"] == "Completed") {
-                (true, true) => {
+                (true, true) if failing.is_none() => {
                     Standing::Done(format!("the update to {} is Completed", name(head)))
                 }
                 (false, _) if observed > generation => Standing::Failed(format!(
@@ -130,8 +132,6 @@ impl Memory {
                     name(head)
                 )),
                 _ => {
-                    let failing = current(object, "Failing", generation)
-                        .filter(|condition| condition["status"] == "True");
                     let news = failing
                         .or(current(object, "Progressing", generation))
                         .map(describe);

@@ -1,6 +1,5 @@
 //! What `trimtab wait` makes of each version of an object.
 
-mod health;
 mod history;
 mod reaction;
 #[cfg(test)]
@@ -10,30 +9,18 @@ use std::str::FromStr;
 
 use jiff::Timestamp;
 use serde_json::Value;
+use trimtab_conventions::conditions::{self, describe, is_about};
+use trimtab_conventions::health::{self, Health};
 use trimtab_conventions::object;
 use trimtab_conventions::rollout::{self, Rollout};
-
-use trimtab_conventions::conditions::{self, describe};
-
-/// The reasons of a `False` condition after which run-once work never succeeds: `deployed-flag`'s, and
-/// the one that operators take over from a failed Job.
-const ENDED_RUNS: [&str; 7] = [
-    "JobFailed",
-    "JobVanished",
-    "JobNameTaken",
-    "Interrupted",
-    "ForeignJobs",
-    "UnreadableRecord",
-    "BackoffLimitExceeded",
-];
 
 /// The work to wait for, once the generation is observed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Goal {
     Generation,
-    /// Each of these conditions has its status.
-    Conditions(Vec<(String, String)>),
-    /// Every condition whose type says what is healthy has that status.
+    /// The condition of this type has this status.
+    Condition(String, String),
+    /// The judge of health calls it ready.
     Health,
     Rollout,
     Deployed,
@@ -52,10 +39,10 @@ impl FromStr for Goal {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let condition =
-            |kind: &str, status: &str| Self::Conditions(vec![(kind.into(), status.into())]);
+        let condition = |kind: &str, status: &str| Self::Condition(kind.into(), status.into());
         match text.split('=').collect::<Vec<_>>()[..] {
             ["generation"] => Ok(Self::Generation),
+            ["ready"] => Ok(Self::Health),
             ["rollout"] => Ok(Self::Rollout),
             ["deployed"] => Ok(Self::Deployed),
             ["history"] => Ok(Self::History(None)),
@@ -67,7 +54,7 @@ impl FromStr for Goal {
                 Ok(condition(kind, status))
             }
             _ => Err(
-                "write condition=TYPE, condition=TYPE=False, rollout, deployed, history, history=VERSION or generation",
+                "write ready, condition=TYPE, condition=TYPE=False, rollout, deployed, history, history=VERSION or generation",
             ),
         }
     }
@@ -80,17 +67,15 @@ impl Goal {
         let is_refused = object::condition(object, "ReleaseAccepted")
             .is_some_and(|own| own["status"] == "False");
         let has_release = is_refused || object["spec"]["desiredUpdate"].is_object();
-        match object::group_and_kind(object) {
-            _ if rollout::is_workload(object) => Self::Rollout,
-            ("batch", "Job") => Self::Conditions(vec![("Complete".into(), "True".into())]),
-            _ if has_release || status["history"].is_array() => Self::History(None),
-            _ if status["deployed"].is_boolean()
-                || object::annotation(object, "trimtab.dev/run").is_some() =>
-            {
-                Self::Deployed
-            }
-            _ if health::wanted(object).is_empty() => Self::Generation,
-            _ => Self::Health,
+        let has_updates = ["Completed", "Partial"].contains(&text(&status["history"][0]["state"]));
+        let has_run = status["deployed"].is_boolean()
+            || object::annotation(object, "trimtab.dev/run").is_some();
+        if has_release || (has_updates && status["desired"].is_object()) {
+            Self::History(None)
+        } else if has_run && !rollout::is_workload(object) {
+            Self::Deployed
+        } else {
+            Self::Health
         }
     }
 }
@@ -99,16 +84,18 @@ pub struct Waiter {
     goal: Option<Goal>,
     generation: Option<i64>,
     uid: Option<String>,
+    can_have_status: bool,
     history: history::Memory,
     reaction: reaction::Reaction,
 }
 
 impl Waiter {
-    pub fn new(goal: Option<Goal>, generation: Option<i64>) -> Self {
+    pub fn new(goal: Option<Goal>, generation: Option<i64>, can_have_status: bool) -> Self {
         Self {
             goal,
             generation,
             uid: None,
+            can_have_status,
             history: history::Memory::default(),
             reaction: reaction::Reaction::default(),
         }
@@ -144,10 +131,8 @@ impl Waiter {
         // Not every status has the field, as a Job's has not. Then each condition speaks for itself.
         let is_behind = unobserved && object::observed_generation(object).is_some();
         let may_be_stale = self.reaction.is_awaited(object, now);
-        let waiting = Standing::Waiting(format!(
-            "waiting for its status to observe generation {generation}"
-        ));
-        match self.goal.clone().unwrap_or_else(|| Goal::infer(object)) {
+        let waiting = Standing::Waiting(why_behind(object, generation));
+        let standing = match self.goal.clone().unwrap_or_else(|| Goal::infer(object)) {
             Goal::History(version) => self
                 .history
                 .judge(object, generation, version, may_be_stale)
@@ -155,8 +140,10 @@ impl Waiter {
             Goal::Rollout if !rollout::is_workload(object) => {
                 Standing::Failed("only a Deployment, DaemonSet or StatefulSet has a rollout".into())
             }
-            Goal::Conditions(wanted) if !is_behind => have_statuses(object, generation, &wanted),
-            Goal::Health if !is_behind => health::judge(object, generation, may_be_stale),
+            Goal::Condition(kind, status) if !is_behind => {
+                has_status(object, generation, &kind, &status)
+            }
+            Goal::Health if !is_behind => self.by_health(object, generation, may_be_stale),
             Goal::Deployed => deployed(object, generation, is_behind).unwrap_or(waiting),
             _ if unobserved => waiting,
             Goal::Rollout => match rollout::state(object) {
@@ -169,10 +156,48 @@ impl Waiter {
                 }
                 Rollout::Stuck(why) => Standing::Failed(why),
             },
-            Goal::Generation | Goal::Conditions(_) | Goal::Health => {
+            Goal::Generation | Goal::Condition(..) | Goal::Health => {
                 Standing::Done(format!("generation {generation} is observed"))
             }
+        };
+        match standing {
+            Standing::Failed(why) if may_be_stale && object["kind"] == "Deployment" => {
+                Standing::Waiting(format!("before its last edit, {why}"))
+            }
+            other => other,
         }
+    }
+
+    /// `may_be_stale` says that the status is no newer than the spec.
+    fn by_health(&self, object: &Value, generation: i64, may_be_stale: bool) -> Standing {
+        let (group, _) = object::group_and_kind(object);
+        let is_in_doubt =
+            may_be_stale && !health::names_generation(object) && !object::is_builtin_group(group);
+        let only_observes = health::is_silent(object) && health::names_generation(object);
+        match health::of_generation(object, generation, self.can_have_status) {
+            Health::Ready(_) | Health::Failed(_) if is_in_doubt => Standing::Waiting(
+                "its status names no generation, and is no newer than its spec".into(),
+            ),
+            Health::Ready(what) => Standing::Done(what),
+            Health::Failed(why) => Standing::Failed(why),
+            Health::Progressing(why) => Standing::Waiting(why),
+            Health::Unknown(why) if only_observes => {
+                Standing::Done(format!("generation {generation} is observed, and {why}"))
+            }
+            Health::Unknown(why) => {
+                Standing::Waiting(format!("{why}; --for can say what to wait for"))
+            }
+        }
+    }
+}
+
+/// A controller that fails may say why in `Ready`, and leave `observedGeneration` behind.
+fn why_behind(object: &Value, generation: i64) -> String {
+    let waiting = format!("waiting for its status to observe generation {generation}");
+    let ready = current(object, "Ready", generation);
+    match ready.filter(|own| conditions::generation(own).is_some() && !conditions::is_well(own)) {
+        Some(ready) => format!("{waiting}; {}", describe(ready)),
+        None => waiting,
     }
 }
 
@@ -183,59 +208,34 @@ fn current<'a>(object: &'a Value, kind: &str, generation: i64) -> Option<&'a Val
     is_about(found, generation).then_some(found)
 }
 
-fn is_about(condition: &Value, generation: i64) -> bool {
-    condition["observedGeneration"]
-        .as_i64()
-        .is_none_or(|own| own >= generation)
-}
-
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
 /// The condition that says that the object's work has ended for good, without success.
 fn ending(object: &Value, generation: i64) -> Option<&Value> {
-    if object["kind"] == "Job" && object::is_condition_true(object, "Failed") {
-        return object::condition(object, "Failed");
-    }
-    conditions::of(object).find(|condition| {
-        let has_ended =
-            condition["status"] == "False" && ENDED_RUNS.contains(&text(&condition["reason"]));
-        has_ended && is_about(condition, generation)
-    })
+    conditions::of(object).find(|own| conditions::is_final(own) && is_about(own, generation))
 }
 
-fn have_statuses(object: &Value, generation: i64, wanted: &[(String, String)]) -> Standing {
-    for (kind, status) in wanted {
-        // Another controller's condition may have the type of one in a module's annotation. Both count.
-        let of_kind =
-            || conditions::of(object).filter(|own| text(&own["type"]).eq_ignore_ascii_case(kind));
-        let is_met = |own: &Value| {
-            is_about(own, generation) && text(&own["status"]).eq_ignore_ascii_case(status)
-        };
-        let unmet = of_kind().find(|own| !is_met(own));
-        if unmet.is_none() && of_kind().next().is_some() {
-            continue;
-        }
-        let condition = unmet.filter(|own| is_about(own, generation));
-        return match (ending(object, generation), condition) {
-            (Some(ending), _) => Standing::Failed(describe(ending)),
-            (None, Some(condition)) => Standing::Waiting(describe(condition)),
-            (None, None) => Standing::Waiting(format!(
-                "waiting for {kind} to be set for generation {generation}"
-            )),
-        };
+fn has_status(object: &Value, generation: i64, kind: &str, status: &str) -> Standing {
+    // Another controller's condition may have the type of one in a module's annotation. Both count.
+    let of_kind =
+        || conditions::of(object).filter(|own| text(&own["type"]).eq_ignore_ascii_case(kind));
+    let is_met = |own: &Value| {
+        is_about(own, generation) && text(&own["status"]).eq_ignore_ascii_case(status)
+    };
+    let unmet = of_kind().find(|own| !is_met(own));
+    if unmet.is_none() && of_kind().next().is_some() {
+        return Standing::Done(format!("{kind} is {status}"));
     }
-    if wanted.len() > 4 {
-        return Standing::Done(format!(
-            "its {} conditions on its health are as they should be",
-            wanted.len()
-        ));
+    let condition = unmet.filter(|own| is_about(own, generation));
+    match (ending(object, generation), condition) {
+        (Some(ending), _) => Standing::Failed(describe(ending)),
+        (None, Some(condition)) => Standing::Waiting(describe(condition)),
+        (None, None) => Standing::Waiting(format!(
+            "waiting for {kind} to be set for generation {generation}"
+        )),
     }
-    let met = wanted
-        .iter()
-        .map(|(kind, status)| format!("{kind} is {status}"));
-    Standing::Done(Vec::from_iter(met).join(" and "))
 }
 
 /// None means that the status has yet to observe `generation`.

@@ -36,6 +36,11 @@ impl Reaction {
         else {
             return false;
         };
+        // A Deployment's controller observes an edit, and only later takes back that the last rollout was stuck.
+        let stuck = object::condition(object, "Progressing");
+        let stuck = stuck.filter(|own| own["reason"] == "ProgressDeadlineExceeded");
+        let since = stuck.and_then(|own| text(&own["lastUpdateTime"]).parse().ok());
+        let status = since.unwrap_or(status);
         if object::generation(object) < 2 || spec < status {
             return false;
         }

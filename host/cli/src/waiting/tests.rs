@@ -7,7 +7,7 @@ const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
 
 /// What a waiter says of the last of these versions, each a change to the one before.
 fn verdict(goal: Option<&str>, generation: Option<i64>, changes: &[Value]) -> String {
-    let mut waiter = Waiter::new(goal.map(|goal| goal.parse().unwrap()), generation);
+    let mut waiter = Waiter::new(goal.map(|goal| goal.parse().unwrap()), generation, true);
     let mut value = json!({"apiVersion": "x.dev/v1", "kind": "K", "metadata": {"name": "a", "uid": "u", "generation": 2}});
     let standings = changes.iter().map(|change| {
         json_patch::merge(&mut value, change);
@@ -227,4 +227,53 @@ fn a_refused_install_fails_and_a_refusal_from_before_the_edit_does_not() {
     forced["metadata"]["managedFields"] = json!([{"time": "2025-12-31T23:59:58Z", "fieldsV1": {"f:spec": {}}},
         {"time": "2025-12-31T23:00:00Z", "fieldsV1": {"f:status": {}}}]);
     assert!(verdict(None, None, &[forced]).starts_with("Waiting"));
+}
+
+#[test]
+fn by_default_it_waits_for_what_the_judge_of_health_calls_ready() {
+    let after = |status: Value| verdict(None, None, &[json!({"status": status})]);
+    let observed = |kind: &str| status(2, kind, "True", 2, "");
+    assert!(verdict(None, None, &[observed("NotReady")]).starts_with("Waiting"));
+    assert!(verdict(None, None, &[observed("Reconciling")]).starts_with("Waiting"));
+    assert!(verdict(None, None, &[observed("Stalled")]).starts_with("Failed"));
+    assert!(verdict(None, None, &[observed("Sparkling")]).contains("no convention says"));
+    assert!(after(json!({"observedGeneration": "2", "phase": "Healthy"})).starts_with("Done"));
+    assert_eq!(
+        after(json!({"observedGeneration": 2, "pages": 1})),
+        r#"Done("generation 2 is observed, and its status says nothing of its health")"#
+    );
+
+    let mut release = observed("Ready");
+    release["status"]["history"] = json!([{"version": 2, "status": "deployed"}]);
+    assert_eq!(verdict(None, None, &[release]), r#"Done("Ready is True")"#);
+}
+
+#[test]
+fn a_deadline_that_passed_before_a_rollback_is_no_failure_of_it() {
+    let stuck_since = |time: &str| {
+        let entry = |field: &str| json!({"time": "2025-12-31T23:59:55Z", "fieldsV1": {field: {}}});
+        let mut object = status(2, "Progressing", "False", 2, "ProgressDeadlineExceeded");
+        object["status"]["conditions"][0]["lastUpdateTime"] =
+            format!("2025-12-31T23:{time}Z").into();
+        let metadata = json!({"managedFields": [entry("f:spec"), entry("f:status")]});
+        json_patch::merge(
+            &mut object,
+            &json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata}),
+        );
+        verdict(None, None, &[object])
+    };
+    assert!(stuck_since("50:00").starts_with("Waiting"));
+    assert!(stuck_since("59:59").starts_with("Failed"));
+}
+
+#[test]
+fn a_failure_is_told_behind_the_generation_and_after_an_update() {
+    let behind = status(1, "Ready", "False", 2, "ReconcileFailed");
+    assert!(verdict(None, None, &[behind]).contains("Ready is False: ReconcileFailed"));
+    let failing = status(2, "Failing", "True", 2, "Stuck");
+    let steps = [wants(2, "B"), failing, history(2, "B", "Completed")];
+    assert_eq!(
+        verdict(None, None, &steps),
+        r#"Waiting("Failing is True: Stuck")"#
+    );
 }

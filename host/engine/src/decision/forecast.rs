@@ -129,6 +129,10 @@ pub(crate) fn foresee(
     }
 
     let (mut changes, doubtful) = visible_changes(&info, history, target, request, &written);
+    // The module could not drop a field later that it has not taken while it named it.
+    if changes.is_empty() && takeover.is_some() && inheritance.is_some_and(|own| own.named) {
+        changes.push(change_of_share(request));
+    }
     if changes.is_empty() && !written.unsure.is_empty() {
         let record = history.get(request);
         match record.and_then(|record| record.verdict(&body_digest(request))) {
@@ -244,15 +248,19 @@ fn ownership_changes(
     if let Verb::MergePatch(patch) = &request.verb
         && patch["metadata"].get("managedFields").is_some()
     {
-        changes.push(Change {
-            pointer: "/metadata/managedFields".into(),
-            path: "metadata.managedFields".into(),
-            field: write::field_path(&["metadata", "managedFields"]),
-            after: Some(format!("the share of {} changes", request.manager).into()),
-            ..Change::default()
-        });
+        changes.push(change_of_share(request));
     }
     changes
+}
+
+fn change_of_share(request: &Request) -> Change {
+    Change {
+        pointer: "/metadata/managedFields".into(),
+        path: "metadata.managedFields".into(),
+        field: write::field_path(&["metadata", "managedFields"]),
+        after: Some(format!("the share of {} changes", request.manager).into()),
+        ..Change::default()
+    }
 }
 
 /// Describes each field in which an empty value of the apply would replace what a controller has written.

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use imbl::OrdMap;
 use trimtab_model::diff::Change;
+use trimtab_model::write::Admitted;
 use trimtab_model::{Key, Request, hash_of, text};
+
+use super::module::Module;
 
 /// How many dry runs are remembered for one writer and object. A module may ask about several bodies.
 const MAX_VERDICTS: usize = 64;
@@ -31,6 +34,8 @@ pub(crate) struct WriteRecord {
     pub last_body: String,
     /// Changes that were foreseen, and that a dry run showed the server not to make.
     pub no_ops: Vec<Change>,
+    /// The fields that admission has changed at creation, and that no update can change back.
+    admitted: Vec<Admitted>,
     /// Since the last write, the digest of each body that had a dry run, and whether it changed anything.
     verdicts: Vec<(String, bool)>,
 }
@@ -110,6 +115,23 @@ impl WriteHistory {
             .no_ops
             .retain(|old| !no_ops.iter().any(|new| new.path == old.path));
         record.no_ops.extend_from_slice(no_ops);
+    }
+
+    /// Notes what admission has made of `request` at creation, and says whether any of that is new.
+    pub fn record_admitted(&mut self, request: &Request, mut fields: Vec<Admitted>) -> bool {
+        let known = &mut self.entry(request).admitted;
+        fields.retain(|field| !known.contains(field));
+        known.extend_from_slice(&fields);
+        !fields.is_empty()
+    }
+
+    /// What admission has made of the applies of `module` to the object at `key`.
+    pub fn admitted(&self, key: &Key, module: &Module) -> &[Admitted] {
+        let mut records = self.records.get(key).into_iter().flatten();
+        let found = records.find(|(writer, record)| {
+            !record.admitted.is_empty() && *writer.manager == module.manager()
+        });
+        found.map_or(&[], |(_, record)| &record.admitted)
     }
 
     /// Whether some write may be held back because the server undoes it.

@@ -136,7 +136,12 @@ impl Job {
     }
 }
 
-fn decision(id: WorkId, input: Input, result: Result<Planned, Fault>, view: View) -> Decision {
+fn decision(id: WorkId, input: Input, mut result: Result<Planned, Fault>, view: View) -> Decision {
+    if let Err(fault) = &result
+        && let Err(cause) = validate::violations(&fault.violations, &view)
+    {
+        result = Err(Fault::new(format!("its plan is refused: {cause}")));
+    }
     Decision {
         id,
         input,
@@ -158,8 +163,12 @@ fn check_and_preview(
     previous_events: &[Event],
 ) -> Result<Planned, Fault> {
     let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
-    validate::plan(&mut plan.actions, view).map_err(refused)?;
     validate::violations(&plan.violations, view).map_err(refused)?;
+    let refused = |cause| Fault {
+        violations: plan.violations.clone(),
+        ..refused(cause)
+    };
+    validate::plan(&mut plan.actions, view).map_err(refused)?;
     let actions = mutation::expand(plan.actions, standing, view).map_err(refused)?;
     let mut actions = children::expand(actions, view).map_err(refused)?;
     if standing == Standing::Active {

@@ -123,23 +123,32 @@ impl Decision {
         }
     }
 
-    /// The violations of its plan, with `secrets` masked and long messages cut. A failed decision has none.
+    /// Whether its plan is to be carried out, and has a write that would be sent.
+    pub fn would_write(&self) -> bool {
+        let is_sent =
+            |step: &Step| step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing);
+        !self.input.module.shadow && self.steps().iter().any(is_sent)
+    }
+
+    /// The violations that it has found, even if it failed, with `secrets` masked and long messages cut.
     pub fn violations(&self, secrets: &Secrets) -> Vec<PolicyViolation> {
-        let Ok(planned) = &self.result else {
-            return Vec::new();
-        };
         let shown = |violation: &PolicyViolation| PolicyViolation {
             rule: secrets.scrub(&violation.rule),
             message: text::shorten(secrets.scrub(&violation.message), MAX_VIOLATION_BYTES),
         };
-        planned.violations.iter().map(shown).collect()
+        self.unmasked_violations().iter().map(shown).collect()
     }
 
-    /// Whether its plan has a violation.
-    pub fn has_violations(&self) -> bool {
-        self.result
-            .as_ref()
-            .is_ok_and(|planned| !planned.violations.is_empty())
+    /// How many violations it has found.
+    pub fn violation_count(&self) -> usize {
+        self.unmasked_violations().len()
+    }
+
+    fn unmasked_violations(&self) -> &[PolicyViolation] {
+        match &self.result {
+            Ok(planned) => &planned.violations,
+            Err(fault) => &fault.violations,
+        }
     }
 
     /// The Secret values that it knew (rule 8). The first call finds them, in time that grows with what it read.

@@ -14,7 +14,7 @@ use crate::first_decisions::SpecVersion;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder};
 use crate::pause::is_paused;
-use crate::plan::{Action, Failure, Plan};
+use crate::plan::{Action, Failure, Plan, PolicyViolation};
 use crate::probe::Allowed;
 
 /// Reconcile logic. The sandbox implements it.
@@ -234,6 +234,8 @@ pub struct Fault {
     pub retry: bool,
     /// Whether the host found it, as with a trap or a limit. If not, the module returned it.
     pub trap: bool,
+    /// The violations that the module has found all the same.
+    pub violations: Vec<PolicyViolation>,
 }
 
 impl Fault {
@@ -243,24 +245,23 @@ impl Fault {
             message: message.into(),
             retry: true,
             trap: true,
+            violations: Vec::new(),
         }
     }
 
     /// The host could not give the module something that it read.
     pub(crate) fn unread(message: String) -> Self {
         Self {
-            message,
-            retry: true,
             trap: false,
+            ..Self::new(message)
         }
     }
 
     /// A fault in the cluster's state that only an edit can cure, so that a retry is of no use.
     pub(crate) fn permanent(message: String) -> Self {
         Self {
-            message,
             retry: false,
-            trap: false,
+            ..Self::unread(message)
         }
     }
 }

@@ -71,6 +71,13 @@ impl Decision {
         checked.err()
     }
 
+    /// Each write that would be sent and refused, with the cause.
+    pub fn refusals(&self) -> impl Iterator<Item = (&Step, Refusal)> {
+        let steps = self.steps().iter();
+        let sent = steps.filter(|step| !matches!(step.forecast, Forecast::Nothing));
+        sent.filter_map(|step| Some((step, self.refusal(step)?)))
+    }
+
     fn request_with_body(&self, step: &Step) -> Option<Request> {
         let request = self.shown_request(step)?;
         request.verb.body().is_some().then_some(request)

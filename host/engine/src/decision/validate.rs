@@ -115,7 +115,27 @@ pub(super) fn action(action: &mut Action, view: &mut View) -> Result<(), String>
     check_body(verb, target)?;
     random::keep_mark(verb, current.as_ref());
     confinement::check(action, &sufficient, current.as_ref(), view)?;
+    if view.module.manifest.unserved.contains(&action.target.kind) {
+        action.blocked = Some(format!("the server has no kind {}", action.target.kind));
+    }
+    if current.is_some() {
+        keep_admitted(action, view);
+    }
     leave_alone(action, current.as_ref(), view)
+}
+
+/// Rewrites the body of an apply so that it keeps what admission has made of it at creation.
+fn keep_admitted(action: &mut Action, view: &View) {
+    let admitted = view.history.admitted(&action.target, &view.module);
+    if let Operation::Write {
+        verb: Verb::Apply { body, .. },
+        status: false,
+    } = &mut action.operation
+    {
+        for field in admitted {
+            field.put_into(&view.catalog.get(&action.target.kind), body);
+        }
+    }
 }
 
 /// Rewrites the body of an apply so that it changes nothing at the paths that it leaves alone.

@@ -4,8 +4,11 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
+use trimtab_conventions::health::{self, Health};
+use trimtab_conventions::object::is_builtin_group;
+use trimtab_conventions::writers::Writer;
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
-use trimtab_model::{Key, Object, Request, Verb};
+use trimtab_model::{Key, Kind, Object, Request, Verb};
 
 use super::children::Marked;
 use super::forecast::{Forecast, Foreseen, foresee, relevant_parts};
@@ -151,6 +154,38 @@ impl View {
     /// What is known of the reconciled object's kind.
     pub fn kind_info(&self) -> Arc<KindInfo> {
         self.catalog.get(&self.object.key().kind)
+    }
+
+    /// The optional kinds that the cluster lacks.
+    pub fn absent_kinds(&self) -> Vec<&Kind> {
+        self.manifest().absent_kinds(&self.catalog).collect()
+    }
+
+    /// The custom kinds that the module may read, and whose objects cannot have a status.
+    pub fn kinds_without_status(&self) -> Vec<&Kind> {
+        let mut kinds = BTreeSet::from_iter(self.manifest().scopes().map(|scope| &scope.kind));
+        kinds.retain(|kind| {
+            !is_builtin_group(kind.group()) && !self.catalog.get(kind).can_have_status()
+        });
+        kinds.into_iter().collect()
+    }
+
+    /// Whether `object` is ready.
+    pub fn health(&self, object: &Object) -> Health {
+        let info = self.catalog.get(&object.key().kind);
+        health::of(&object.value(), info.can_have_status())
+    }
+
+    /// Who owns the reconciled object's field at `path`. A record has no managedFields, so it keeps the answer.
+    pub fn writers(&mut self, path: &[String]) -> Result<Vec<String>, Fault> {
+        self.count_call()?;
+        let key = self.object.key().clone();
+        let answer = match self.recorded_changes.get(self.reads.changes.len()) {
+            Some((target, answer)) if *target == key => answer.clone(),
+            _ => Vec::from_iter(self.object.writers(path).iter().map(Writer::to_string)),
+        };
+        self.reads.changes.push((key, answer.clone()));
+        Ok(answer)
     }
 
     /// The reconciled object as it would be without the mutations of this module and of gone ones, if it has any.

@@ -36,10 +36,12 @@ impl Engine {
         std::mem::take(&mut self.has_new_definitions)
     }
 
-    /// Whether some module may install the CRD of `kind`.
-    pub fn is_defined_by_module(&self, kind: &Kind) -> bool {
-        self.modules()
-            .any(|module| module.manifest.defines.contains(kind))
+    /// Whether some module may install the CRD of `kind`, or all that use the kind can do without it.
+    pub fn can_lack(&self, kind: &Kind) -> bool {
+        let manifests = || self.modules().map(|module| &module.manifest);
+        let mut users = manifests().filter(|own| own.scopes().any(|scope| scope.kind == *kind));
+        manifests().any(|own| own.defines.contains(kind))
+            || users.all(|own| own.optional.contains(kind))
     }
 
     /// Takes the present version of a CRD. If it is new, the modules that use its kind decide again.

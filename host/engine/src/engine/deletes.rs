@@ -229,6 +229,19 @@ impl Engine {
         self.ledgers.remove(name);
     }
 
+    /// Whether it knows all the deletes that wait for the module `name`. After a start it has yet to find them again.
+    pub fn knows_waiting_deletes(&self, name: &str) -> bool {
+        let spenders = self.indexed_modules();
+        let spenders = Vec::from_iter(
+            spenders.filter(|(_, own)| *own.name == *name || **own.stable_name() == *name),
+        );
+        let has_decided = |index: usize| {
+            let mut all = self.work_of(index);
+            self.schedule.is_synced(index) && all.all(|(_, work)| work.has_whole_decision)
+        };
+        !spenders.is_empty() && spenders.iter().all(|(index, _)| has_decided(*index))
+    }
+
     /// Lets the waiting deletes of the module `name` go ahead, if it is since `exceeded_at` that they wait.
     pub fn release_deletes(&mut self, name: &str, exceeded_at: Timestamp, now: Timestamp) {
         let mut ids = Vec::new();
@@ -241,6 +254,7 @@ impl Engine {
             && ledger.spending.exceeded_at == Some(exceeded_at)
         {
             ledger.start_period(now, uids);
+            ledger.released = Some(exceeded_at);
             for id in ids {
                 self.wake(id, Wake::Retry);
             }

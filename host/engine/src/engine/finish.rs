@@ -11,7 +11,7 @@ use super::Engine;
 use super::brake::Slowdown;
 use super::work::{MAX_WAKES, Phase, Trouble, Work};
 use crate::decision::{Decision, Forecast, Wake};
-use crate::execution::Execution;
+use crate::execution::{Execution, Telling};
 use crate::plan::{FailureCause, Operation};
 use crate::report::Report;
 use crate::work_id::WorkId;
@@ -19,8 +19,8 @@ use crate::work_id::WorkId;
 /// A failed guard means deciding again at once, this many times in a row. Then it backs off too.
 const FREE_STALE_RETRIES: u32 = 5;
 /// A failing object counts as settled after this many tries. The second lets its module report the
-/// failure of the first.
-const TRIES_TO_SETTLE: u32 = 3;
+/// failure of the first, and after the last the host does.
+pub(super) const TRIES_TO_SETTLE: u32 = 3;
 /// A module that asks to be called again at once waits this long.
 const SHORTEST_REQUEUE: Duration = Duration::from_millis(100);
 
@@ -56,6 +56,9 @@ impl Engine {
         let work = &mut self.work[&id];
         work.phase = Phase::Idle;
         remember_plan(work, &report);
+        if execution.telling == Telling::Done {
+            work.told_of_failure = Some(report.decision.input.object.generation());
+        }
         let mut changed = mem::take(&mut work.changed);
         let retries_at_once = (1..=FREE_STALE_RETRIES).contains(&work.stale_tries);
 
@@ -74,6 +77,7 @@ impl Engine {
             }
             None => {
                 work.failed_tries = 0;
+                work.told_of_failure = None;
                 self.troubles.remove(&id);
                 if let Some(wait) = requeue_after(&report.decision)
                     && resync.is_none_or(|period| wait < period)

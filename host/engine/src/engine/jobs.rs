@@ -185,9 +185,12 @@ impl Engine {
 
         let is_shadow = decision.input.module.shadow;
         let has_gaps = !decision.gaps.is_empty();
+        self.work[&id].has_whole_decision |= !has_gaps;
         let entropy = self.schedule.settings.entropy;
         let waiting_deletes = self.budget_deletes(&decision, now);
+        let telling = self.work[&id].telling(&decision);
         let mut execution = Box::new(Execution::new(decision, entropy));
+        execution.telling = telling;
         execution.waiting_deletes = waiting_deletes;
         execution.new_violations = new_violations;
         execution.is_first = !was_decided;

@@ -237,6 +237,7 @@ impl Engine {
             let work = self.work.entry(id.clone()).or_default();
             work.brake = None;
             work.failed_tries = 0;
+            work.told_of_failure = None;
             // A failure under other logic or settings must not stop a canary.
             if let Some(trouble) = self.troubles.get_mut(&id) {
                 trouble.settled = false;

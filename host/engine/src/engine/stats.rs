@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use trimtab_model::Key;
 
 use super::Engine;
+use super::work::Phase;
 use crate::decision::Module;
 use crate::plan::PolicyViolation;
 use crate::query::Query;
@@ -33,6 +34,8 @@ pub struct Census {
     pub violations: BTreeMap<String, usize>,
     /// How many objects have yet to get their first decision.
     pub undecided: usize,
+    /// How many of `objects` have their first plan under way.
+    pub untried: usize,
 }
 
 /// An object that breaks some of a module's rules.
@@ -67,6 +70,8 @@ impl Engine {
             }
 
             stats.objects += 1;
+            stats.untried +=
+                usize::from(matches!(&work.phase, Phase::Executing(own, _) if own.is_first));
             stats.paused += usize::from(work.is_paused);
             for violation in &work.violations {
                 *stats.violations.entry(violation.rule.clone()).or_default() += 1;

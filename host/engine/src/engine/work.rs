@@ -6,8 +6,9 @@ use std::sync::Arc;
 use trimtab_model::{Key, Object};
 
 use super::brake::Brake;
+use super::finish::TRIES_TO_SETTLE;
 use crate::decision::{Decision, Wake};
-use crate::execution::Execution;
+use crate::execution::{Execution, Telling};
 use crate::first_decisions::FirstDecision;
 use crate::plan::{Event, Failure, PolicyViolation};
 
@@ -57,6 +58,8 @@ pub(super) struct Work {
     pub uid: String,
     /// Whether a decision about that object has come back.
     pub is_decided: bool,
+    /// Whether one has that was not void for a gap in the cache.
+    pub has_whole_decision: bool,
     /// Its first decision under the latest spec that it has had one under.
     pub first_decision: Option<FirstDecision>,
     /// Whether its last decision found it paused.
@@ -79,11 +82,13 @@ pub(super) struct Work {
     pub failures: Vec<Failure>,
     /// The failed tries in a row, which set the backoff.
     pub failed_tries: u32,
+    /// The generation at which the object was told of those failures, if it has been.
+    pub told_of_failure: Option<Option<i64>>,
     /// The plans in a row that stopped only because a guard no longer held.
     pub stale_tries: u32,
     /// The Events of the last plan, so that a plan with no writes does not repeat them.
     pub previous_events: Vec<Event>,
-    /// The violations in the last plan, without Secret values. A failed decision leaves them as they are.
+    /// The violations in the last plan, without Secret values. A failed decision only adds to them.
     pub violations: Vec<PolicyViolation>,
 }
 
@@ -94,18 +99,34 @@ impl Work {
 
     /// Keeps the violations of `decision`, and gives those that are new.
     pub fn note_violations(&mut self, decision: &Decision) -> Vec<PolicyViolation> {
-        if decision.has_violations() {
-            let found = decision.violations(&decision.secrets());
-            let known = std::mem::replace(&mut self.violations, found.clone());
-            return found
-                .into_iter()
-                .filter(|own| !known.contains(own))
-                .collect();
+        let mut found = Vec::new();
+        if decision.violation_count() > 0 {
+            found = decision.violations(&decision.secrets());
         }
-        if decision.result.is_ok() {
-            self.violations.clear();
+        let mut new = found.clone();
+        new.retain(|own| !self.violations.contains(own));
+        match decision.result {
+            Ok(_) => self.violations = found,
+            Err(_) => {
+                // What the failed rules had found before may still hold.
+                let is_untold =
+                    |known: &PolicyViolation| found.iter().all(|own| own.rule != known.rule);
+                self.violations.retain(is_untold);
+                self.violations.extend(found);
+            }
         }
-        Vec::new()
+        new
+    }
+
+    /// Whether the object is to be told, if `decision` or its plan fails.
+    pub fn telling(&self, decision: &Decision) -> Telling {
+        if self.told_of_failure == Some(decision.input.object.generation()) {
+            Telling::Done
+        } else if self.failed_tries + 1 >= TRIES_TO_SETTLE {
+            Telling::Due
+        } else {
+            Telling::Early
+        }
     }
 
     pub fn is_slowed(&self) -> bool {

@@ -27,6 +27,13 @@ pub(super) fn next(
     None
 }
 
+/// The step that the question with this number is about, unless that is a guess.
+pub(super) fn step(decision: &Decision, number: usize) -> Option<&Step> {
+    decision
+        .steps()
+        .get(number.checked_sub(decision.guesses.len())?)
+}
+
 fn request_for_guess(guess: &Guess) -> Request {
     let mut request = guess.request.clone();
     request.dry_run = true;

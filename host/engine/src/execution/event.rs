@@ -1,6 +1,7 @@
 //! Turns an event action into the creation of a Kubernetes Event.
 
 use serde_json::json;
+use trimtab_conventions::status::RECONCILE_FAILED;
 use trimtab_model::{Key, Kind, Object, Request, Verb, text, write};
 
 use crate::decision::Decision;
@@ -42,6 +43,18 @@ pub(super) fn of_violations(decision: &Decision, new: &[PolicyViolation]) -> Req
     let object = &decision.input.object;
     let all = sentences(&decision.violations(&decision.secrets()));
     let identity = format!("{} {all}", object.uid());
+    creation(decision, &event, object.key(), Some(object), &identity)
+}
+
+/// The Event that tells of a failure that lasts. Its name does not follow from the time, so a restart adds none.
+pub(super) fn of_failure(decision: &Decision, problem: &str) -> Request {
+    let event = Event {
+        warning: true,
+        reason: RECONCILE_FAILED.into(),
+        message: problem.into(),
+    };
+    let object = &decision.input.object;
+    let identity = format!("{} {:?} {problem}", object.uid(), object.generation());
     creation(decision, &event, object.key(), Some(object), &identity)
 }
 

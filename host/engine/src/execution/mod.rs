@@ -1,8 +1,10 @@
 //! Carries out one plan, a request at a time (rules 2, 3 and 4).
 
+mod as_new;
 mod dry_run;
 mod event;
 mod export;
+mod failing;
 mod fetch;
 mod guard;
 mod owner;
@@ -16,6 +18,7 @@ use std::time::Duration;
 use serde_json::Value;
 use trimtab_model::{Key, Object, Refusal, RefusalKind, Reply, Request, Verb, text};
 
+pub(crate) use self::failing::Telling;
 use self::owner::OwnerCheck;
 use self::prepare::Prepared;
 use crate::decision::{Decision, Forecast, Step, WriteHistory};
@@ -47,6 +50,8 @@ enum Awaiting {
     Fetch(usize),
     /// The answer to the question with this number: whether a write would change anything.
     DryRun(usize, Request),
+    /// What the server would make of that refused write, if its target were new.
+    Twin(usize, Request),
     /// Whether the server would accept the preflight step at this index.
     Preflight(usize),
     /// The owner, before the first write to a child.
@@ -60,6 +65,10 @@ enum Awaiting {
     EarlierViolationEvent(Request),
     /// The Event that tells of new violations.
     ViolationEvent,
+    /// The write that sets `Ready` to `False`, since this failure lasts.
+    FailingStatus(String),
+    /// The Event that tells of that failure.
+    FailingEvent,
     /// The Event that passes the warnings on. The plan is over then.
     WarningEvent,
     /// The next step itself.
@@ -84,6 +93,8 @@ pub(crate) struct Execution {
     pub is_first: bool,
     /// The indexes of the deletes that wait for a release, with the cause. They fail, so that nothing claims them.
     pub waiting_deletes: Vec<(usize, &'static str)>,
+    /// Whether, and when, the object is told of a failure.
+    pub telling: Telling,
     /// The longest rest that a refusal has asked for.
     pub retry_after: Duration,
     /// The index of the last step whose takeover was sent.
@@ -111,6 +122,7 @@ impl Execution {
             new_violations: Vec::new(),
             is_first: false,
             waiting_deletes: Vec::new(),
+            telling: Telling::Done,
             retry_after: Duration::ZERO,
             taken_over: None,
             replaceable: None,
@@ -133,7 +145,17 @@ impl Execution {
     pub fn handle_reply(&mut self, reply: Reply, history: &mut WriteHistory) -> Progress {
         match self.awaiting.take() {
             Some(Awaiting::Fetch(index)) => self.handle_fetched(index, reply),
+            Some(Awaiting::Twin(index, update)) => {
+                match as_new::record_reply(&self.decision, index, &update, reply, history) {
+                    Some(true) => Progress::DecideAgain,
+                    Some(false) | None => self.dry_run_from(index + 1, history),
+                }
+            }
             Some(Awaiting::DryRun(index, request)) => {
+                if let Some(trial) = as_new::trial(&self.decision, index, &request, &reply) {
+                    self.awaiting = Some(Awaiting::Twin(index, request));
+                    return Progress::Send(trial);
+                }
                 let was_wrong =
                     dry_run::record_reply(&self.decision, index, &request, reply, history);
                 if was_wrong {
@@ -154,14 +176,16 @@ impl Execution {
             },
             Some(Awaiting::EarlierViolationEvent(creation)) => {
                 let request = match reply {
-                    Ok(Some(_)) if self.is_first => return self.report_warnings(),
+                    Ok(Some(_)) if self.is_first => return self.report_failure(),
                     Ok(Some(earlier)) => event::repetition(creation, &earlier),
                     Ok(None) | Err(_) => creation,
                 };
                 self.awaiting = Some(Awaiting::ViolationEvent);
                 Progress::Send(request)
             }
-            Some(Awaiting::ViolationEvent) => self.report_warnings(),
+            Some(Awaiting::ViolationEvent) => self.report_failure(),
+            Some(Awaiting::FailingStatus(problem)) => self.handle_failing_status(&problem, reply),
+            Some(Awaiting::FailingEvent) => self.report_warnings(),
             Some(Awaiting::WarningEvent) => Progress::Finished,
             Some(Awaiting::Step(request)) => match reply {
                 Ok(after) => {
@@ -341,7 +365,7 @@ impl Execution {
     fn report_violations(&mut self) -> Progress {
         let violations = std::mem::take(&mut self.new_violations);
         if violations.is_empty() {
-            return self.report_warnings();
+            return self.report_failure();
         }
         let creation = event::of_violations(&self.decision, &violations);
         let read = Request::new(&creation.manager, creation.target.clone(), Verb::Get);

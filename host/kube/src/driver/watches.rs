@@ -9,6 +9,7 @@ use trimtab_engine::{Module, Share, Watch, WatchEvent};
 use trimtab_model::{Kind, RefusalKind};
 
 use super::{Driver, News, Outage};
+use crate::watch::GONE_SILENT;
 use crate::{Api, Signal};
 
 /// So many events, at most, are taken between two looks at anything else.
@@ -47,13 +48,23 @@ impl<A: Api> Driver<A> {
         self.update_retention();
         for (id, watch) in wanted {
             if !self.clusters.knows(&watch.kind) {
-                // A module is yet to install its CRD, and until then it has no objects.
+                // It is optional, or a module is yet to install its CRD. Until then it has no objects.
                 self.engine
                     .handle_event(id, WatchEvent::Listed(Vec::new(), None));
             } else if !self.followers.contains_key(&id) {
                 self.follow(id, watch);
             }
         }
+    }
+
+    /// Whether it has several watches, and all are taken and then get nothing, as behind a broken proxy.
+    pub fn is_cut_off(&self) -> bool {
+        let is_silent = |id: &usize| {
+            self.outages
+                .get(id)
+                .is_some_and(|own| own.cause.message == GONE_SILENT)
+        };
+        self.followers.len() > 1 && self.followers.keys().all(is_silent)
     }
 
     /// Caches only the namespaces in `share` from now on. It must include all that the engine reconciles.
@@ -158,10 +169,9 @@ impl<A: Api> Driver<A> {
                 self.outages.remove(&id);
             }
             Signal::Expired => self.engine.handle_interruption(id),
-            // The module that installs the CRD must keep running, to install it again.
+            // A module that installs the CRD must keep running, to install it again.
             Signal::Failed(cause)
-                if cause.kind == RefusalKind::NotFound
-                    && self.engine.is_defined_by_module(&watch.kind) =>
+                if cause.kind == RefusalKind::NotFound && self.engine.can_lack(&watch.kind) =>
             {
                 self.engine
                     .handle_event(id, WatchEvent::Listed(Vec::new(), None));

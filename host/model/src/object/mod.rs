@@ -10,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 use serde_json::Value;
 use trimtab_conventions::marks::{JOBS, MUTATIONS};
 use trimtab_conventions::selector::Labeled;
+use trimtab_conventions::writers::{self, Writer};
 
 pub use self::reader::Reader;
 use crate::{Key, Kind, Packed, Parts, parts, write};
@@ -339,6 +340,21 @@ impl Object {
                 .unwrap_or_else(|_| parse(&fields));
         }
         value
+    }
+
+    /// Whether it has managedFields, and `manager` is not among them.
+    pub fn is_managed_without(&self, manager: &str) -> bool {
+        let name = format!("\"{manager}\"");
+        self.managed_fields()
+            .is_some_and(|fields| fields.contains('{') && !fields.contains(&name))
+    }
+
+    /// Who owns the field at `path`, as [`writers::of`] tells it.
+    pub fn writers(&self, path: &[impl AsRef<str>]) -> Vec<Writer> {
+        let fields = self.managed_fields().map(|fields| parse(&fields));
+        let mut object = Value::Null;
+        object["metadata"]["managedFields"] = fields.unwrap_or_default();
+        writers::of(&object, path)
     }
 
     fn managed_fields(&self) -> Option<Cow<'_, str>> {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
+use trimtab_conventions::object;
 
 use super::builtin::BUILTIN;
 use super::openapi::{self, Entry, Table, id};
 use super::{Definition, ObjectShape, Scale, Schema, Shape, Structural, Types};
-use crate::Kind;
+use crate::{Kind, text};
 
 /// Where a kind is defined, which decides how the server stores its objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,6 +49,11 @@ impl KindInfo {
     /// Whether its CRD may have changed unnoticed. That is so if the host may read only the server's OpenAPI.
     pub fn may_be_outdated(&self) -> bool {
         self.origin == Origin::Custom && self.crd_version.is_none()
+    }
+
+    /// Whether its objects can have a status, in a subresource or in a field.
+    pub fn can_have_status(&self) -> bool {
+        self.status || self.schema.root().declared("status").is_some()
     }
 
     /// A kind with no definition. It is taken to have a status subresource.
@@ -149,6 +155,38 @@ impl Catalog {
     /// A number that no other catalog has while this one, or a clone of it, exists unchanged.
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.0).addr()
+    }
+
+    /// Why no server can have `kind`, if that is certain or a typo is plain.
+    ///
+    /// The group of a CRD always has a dot. Under a built-in apiVersion that has one, a later Kubernetes
+    /// or a CRD may add kinds, so there only a near miss counts.
+    pub fn why_impossible(&self, kind: &Kind) -> Option<String> {
+        if self.get(kind).origin != Origin::Unknown {
+            return None;
+        }
+        let builtin = BUILTIN.kinds.keys().filter_map(|id| id.split_once(' '));
+        let custom = self.0.keys().map(|own| (&*own.api_version, &*own.name));
+        let known = Vec::from_iter(builtin.chain(custom));
+        let is_builtin = object::is_builtin_group(kind.group());
+
+        let resembles = |name: &str| match is_builtin {
+            true => text::is_near(name, &kind.name),
+            false => name.eq_ignore_ascii_case(&kind.name),
+        };
+        let mut siblings = known.iter().filter(|(own, _)| **own == *kind.api_version);
+        if let Some((_, name)) = siblings.find(|(_, name)| resembles(name)) {
+            return Some(format!("there is no kind {kind}; did you mean `{name}`?"));
+        }
+        if kind.group().contains('.') {
+            return None;
+        }
+        Some(match known.iter().find(|(_, name)| **name == *kind.name) {
+            Some((api_version, _)) => {
+                format!("there is no kind {kind}; did you mean `apiVersion: {api_version}`?")
+            }
+            None => format!("there is no kind {kind}"),
+        })
     }
 
     /// The built-in kind that has the name `plural` in URLs.

@@ -15,6 +15,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub(crate) use structural::{AdditionalProperties, Bound, Count, Definition, Scale, Structural};
 
+use crate::text;
+
 /// The type of a value, reduced to what merging, comparing and checking need.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -87,6 +89,27 @@ impl Schema {
     /// What its CRD asks of a custom kind.
     pub(crate) fn definition(&self) -> Option<&Definition> {
         self.definition.as_deref()
+    }
+
+    /// Says which field along `path` no object of this kind can have, if there is one. `*` is any item or value.
+    pub fn lacks(&self, path: &[String]) -> Option<String> {
+        let mut node = self.root();
+        for (index, step) in path.iter().enumerate() {
+            node = match (step.as_str(), node.object()) {
+                ("*", Some(object)) => node.at(object.rest.as_ref()?),
+                ("*", None) => node.item(),
+                (name, object) => match node.declared(name) {
+                    Some(inner) => inner,
+                    None => {
+                        let names = object?.fields.keys().map(String::as_str);
+                        let near = names.filter(|own| text::is_near(own, name));
+                        let field = path[..=index].join(".").replace(".*", "[*]");
+                        return Some(format!("{field}{}", text::suggestion(name, near)));
+                    }
+                },
+            };
+        }
+        None
     }
 
     pub(crate) fn root(&self) -> Node<'_> {

@@ -1,5 +1,6 @@
 //! What the API server does to an object's content when it takes a write.
 
+mod admitted;
 mod builtin;
 mod check;
 mod custom;
@@ -18,6 +19,7 @@ mod tests;
 mod types;
 mod unseen;
 
+pub use admitted::Admitted;
 pub use check::{check, check_loaded, check_with_placeholders};
 use custom::Nulls;
 pub use fields::{FieldPath, field_path};

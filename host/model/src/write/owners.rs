@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+pub use trimtab_conventions::writers::MODULE_MANAGER_PREFIX;
 
 use super::fields::{self, Comparison, FieldPath, FieldSet};
 use super::merge;
@@ -9,8 +10,6 @@ use super::normalize::not_restored;
 use crate::schema::KindInfo;
 use crate::{Refusal, RefusalKind, Request, Verb};
 
-/// What the field manager of every module starts with.
-pub const MODULE_MANAGER_PREFIX: &str = "trimtab/";
 /// The server's name for whoever wrote an object before it had managedFields.
 const UNKNOWN_MANAGER: &str = "before-first-apply";
 

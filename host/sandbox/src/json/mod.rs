@@ -18,7 +18,7 @@ use trimtab_engine::{FailureCause, Fault, Input, Plan, PolicyViolation, Standing
 use self::action::Actions;
 use self::wanted::Wanted;
 use crate::convert;
-use crate::options::{self, ObjectRef};
+use crate::options::{self, KindRef, ObjectRef};
 use crate::wit::types as wit;
 
 /// The value of an export's answer, or the error that the module returned.
@@ -88,6 +88,8 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         children: Vec<ObjectRef>,
         clusters: &'a BTreeMap<String, Option<String>>,
         refusal: Option<String>,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        absent_kinds: Vec<KindRef>,
         #[serde(skip_serializing_if = "Option::is_none")]
         unmutated: Option<Box<RawValue>>,
     }
@@ -103,6 +105,7 @@ pub(crate) fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         children: view.children()?.iter().map(ObjectRef::of).collect(),
         clusters: &input.module.clusters,
         refusal: refusal(input),
+        absent_kinds: view.absent_kinds().into_iter().map(KindRef::of).collect(),
         unmutated: options::unmutated(view),
     };
     Ok(serde_json::to_string(&request).expect("its keys are text"))

@@ -72,12 +72,21 @@ impl Wanted {
     ) -> Result<(), Fault> {
         let mut children = Children::default();
         let mut states = Vec::new();
-        for manifest in self.children {
-            let write = child_write(manifest, &input.object, view)?;
+        for given in self.children {
+            let write = match given.get("verb") {
+                Some(_) => child_action(given, &input.object, view)?,
+                None => child_write(given, &input.object, view)?,
+            };
             let state = view.child_state(write.clone())?;
-            let name = format!("{} {}", write.target.kind.name, write.target.name);
+            states.push((name_of(&write), state.clone()));
             children.add(write, &state);
-            states.push((name, state));
+        }
+        // The plan's own actions come first. Their children stay, and count for `Ready`.
+        for write in plan.actions.iter().filter(|own| is_childs(own)) {
+            states.push((name_of(write), view.child_state(write.clone())?));
+            children
+                .targets
+                .extend(view.resolve_namespace(&write.target));
         }
         let mut report = Vec::new();
         if self.report_ready
@@ -95,13 +104,33 @@ impl Wanted {
             status.set_fields(fields);
         }
         if self.report_ready {
-            status.set_condition(status::ready(&states, Object::value));
+            status.set_condition(status::ready(&states, |child| view.health(child)));
         }
         for condition in self.conditions {
             status.set_condition(condition.into());
         }
         write_status(&children, status, plan, view)
     }
+}
+
+fn name_of(write: &Action) -> String {
+    format!("{} {}", write.target.kind.name, write.target.name)
+}
+
+fn is_childs(action: &Action) -> bool {
+    matches!(action.role, Role::Child { .. })
+}
+
+/// A wanted child that is given as an action, with its options.
+fn child_action(given: Value, owner: &Object, view: &View) -> Result<Action, Fault> {
+    let refused = |cause: String| convert::refused(format!("a wanted child: {cause}"));
+    let given: super::action::Action = super::parse(&given.to_string()).map_err(refused)?;
+    let mut write = given.into_plain(owner).map_err(refused)?;
+    if !is_childs(&write) {
+        return Err(refused("its verb must be `child`".into()));
+    }
+    write.target = view.resolve_namespace(&write.target).map_err(refused)?;
+    Ok(write)
 }
 
 /// The write of the condition and its warning, if that is new.

@@ -88,6 +88,7 @@ fn can_store(status: &Status<'_>, field: &[&str], value: &Value) -> bool {
 
 /// Sets each `readyCondition`. Several children may share one, which then needs them all.
 pub(super) fn set_readiness(
+    cx: &Context,
     config: &Config,
     children: &[(Ref, ChildState)],
     status: &mut Status<'_>,
@@ -98,7 +99,7 @@ pub(super) fn set_readiness(
             continue;
         };
         let causes = unready.entry(kind).or_default();
-        if let Some(why) = why_unready(state) {
+        if let Some(why) = why_unready(cx, state) {
             causes.push(format!("{target}: {why}"));
         }
     }
@@ -114,8 +115,8 @@ pub(super) fn set_readiness(
     }
 }
 
-fn why_unready(state: &ChildState) -> Option<String> {
-    match state.readiness(|child| Value::clone(child)) {
+fn why_unready(cx: &Context, state: &ChildState) -> Option<String> {
+    match state.health(|child| cx.health(child)).into() {
         Rollout::Complete => None,
         Rollout::Waiting(why) | Rollout::Stuck(why) => Some(why),
     }

@@ -204,7 +204,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     plan.extend(work.planner.children(owner, Vec::new()));
 
     let copied = mirror::copy_fields(config, &work.children, &mut status);
-    mirror::set_readiness(config, &work.children, &mut status);
+    mirror::set_readiness(cx, config, &work.children, &mut status);
     if !work.obstacles.is_empty() {
         return Ok(plan.with_all(status.write()));
     }

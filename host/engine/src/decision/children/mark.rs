@@ -138,7 +138,11 @@ fn mark(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, S
 
     if let (Some(existing), Some(metadata)) = (&existing, &metadata) {
         let marks = owner.parent().marks_patch(bond, metadata);
-        let inheritance = inheritance(takeover.as_ref(), &marks, metadata);
+        let mut inheritance = inheritance(takeover.as_ref(), &marks, metadata);
+        // A restore or a tool has made it again with all its marks, and now owns its fields.
+        if !create_only && existing.is_managed_without(&view.module.manager()) {
+            inheritance.get_or_insert_default().named = true;
+        }
         action.notice = takeover.map(|takeover| format!("it is taken over from {}", takeover.from));
         if create_only {
             mark_only(action, existing, marks, inheritance, view)?;

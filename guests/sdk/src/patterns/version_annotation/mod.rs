@@ -6,15 +6,19 @@
 //! # Guarantees
 //!
 //! - The version is written only if the workload is unchanged since it was seen to be rolled out.
-//! - Nothing else on the workload changes.
+//! - It is removed once no Pod of it can be running, or once a rollback has made it doubtful.
+//! - Nothing else on the workload changes, but a record of the revision that the version was seen at.
 //! - Versions are compared only for equality, so a downgrade works like an upgrade.
 //!
 //! # Assumes
 //!
 //! - The desired version is written in the same request as the spec that it describes.
 
+mod doubts;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
+use trimtab_conventions::marks;
 
 use super::{Named, RESYNC_PERIOD, non_empty};
 use crate::prelude::*;
@@ -25,14 +29,17 @@ pub const DESIRED: &str = "release.openshift.io/desired-version";
 /// The default annotation for the version that runs.
 pub const RUNNING: &str = "release.openshift.io/version";
 
-/// The fields of a status that [`rollout::state`] reads. A change to another causes no decision.
-const STATUS_FIELDS: [&str; 9] = [
+/// The fields of a status that it reads. A change to another causes no decision.
+const STATUS_FIELDS: [&str; 12] = [
     "status.observedGeneration",
     "status.conditions",
     "status.replicas",
     "status.updatedReplicas",
     "status.readyReplicas",
     "status.availableReplicas",
+    "status.currentReplicas",
+    "status.currentRevision",
+    "status.currentNumberScheduled",
     "status.desiredNumberScheduled",
     "status.updatedNumberScheduled",
     "status.numberAvailable",
@@ -108,7 +115,7 @@ pub fn describe(config: &Config) -> Result<Manifest> {
     Ok(manifest)
 }
 
-/// Copies the desired version once the rollout is complete.
+/// Copies the desired version once the rollout is complete, and takes back one that does not run.
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let workload = cx.object();
     if workload.is_deleting() {
@@ -121,9 +128,6 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     if desired.is_empty() {
         return skip(cx, "it has no desired version");
     }
-    if workload.annotation(&config.version_annotation) == Some(desired) {
-        return skip(cx, &format!("it already reports version {desired}"));
-    }
     if let Some(release) = non_empty(&config.version)
         && release != desired
     {
@@ -135,7 +139,37 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     {
         return skip(cx, &format!("{operator} is missing or not Managed"));
     }
-    if let Rollout::Waiting(why) | Rollout::Stuck(why) = rollout::state(workload) {
+
+    let reported = workload.annotation(&config.version_annotation);
+    let is_rolled_back = doubts::is_rolled_back_alone(cx, config);
+    let obstacle = match rollout::state(workload) {
+        _ if is_rolled_back => Some(doubts::ROLLED_BACK_ALONE.into()),
+        Rollout::Complete if !doubts::has_pods(workload) => Some(doubts::NO_PODS.into()),
+        Rollout::Complete => None,
+        Rollout::Waiting(why) | Rollout::Stuck(why) => Some(why),
+    };
+    if let Some(reported) = reported.filter(|_| obstacle.is_some())
+        && let Some(why) = doubts::why_untrue(cx, config, reported == desired, is_rolled_back)
+    {
+        let reason = format!("version {reported} is no longer reported: {why}");
+        return Ok(withdraw(cx, config, &reason));
+    }
+    let record = marks::REVISION.name(cx.module());
+    let revision = doubts::revision(workload);
+    if reported == Some(desired) {
+        // A restart makes a new revision of the same version.
+        if let (None, Some(revision), Some(recorded)) =
+            (&obstacle, revision, workload.annotation(&record))
+            && revision != recorded
+        {
+            let update = Action::annotate(workload, &record, revision).if_unchanged(workload);
+            return Ok(
+                Plan::new(format!("version {desired} runs at revision {revision}")).with(update),
+            );
+        }
+        return skip(cx, &format!("it already reports version {desired}"));
+    }
+    if let Some(why) = obstacle {
         let reason = format!("waiting for version {desired} to roll out: {why}");
         return skip(cx, &reason);
     }
@@ -144,10 +178,22 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     cx.info(&reason);
 
     // The status that was read is about the spec that was read, so a newer spec must fail the write.
-    let annotate =
-        Action::annotate(workload, &config.version_annotation, desired).if_unchanged(workload);
+    let mut patch = json!({"metadata": {"annotations": {&config.version_annotation: desired}}});
+    if let Some(revision) = revision {
+        patch["metadata"]["annotations"][record] = revision.into();
+    }
+    let annotate = Action::patch(workload, patch).if_unchanged(workload);
     let event = Action::event(workload, "VersionRolledOut", &reason);
     Ok(Plan::new(reason).with(annotate).with(event))
+}
+
+fn withdraw(cx: &Context, config: &Config, reason: &str) -> Plan {
+    cx.info(reason);
+    let workload = cx.object();
+    let patch = json!({"metadata": {"annotations": {&config.version_annotation: null}}});
+    Plan::new(reason)
+        .with(Action::patch(workload, patch).if_unchanged(workload))
+        .with(Action::event(workload, "VersionWithdrawn", reason))
 }
 
 fn skip(cx: &Context, reason: &str) -> Result<Plan> {

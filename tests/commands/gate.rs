@@ -1,0 +1,133 @@
+//! `plan` as a pull request's gate, which cannot pass on nothing.
+
+use trimtab_testkit::{Output, Scratch, Trimtab, site};
+
+use crate::resource;
+
+const WEB: &str = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  selector: {matchLabels: {app: web}}
+  template: {metadata: {labels: {app: web}}, spec: {containers: [{name: web, image: 'web:1'}]}}";
+const MATCH: &str = "match: {apiVersion: apps/v1, kind: Deployment}";
+
+fn plan(config: &str, state: &str, args: &[&str]) -> Output {
+    let scratch = Scratch::default();
+    let module = resource(&scratch, "p", site::rules(config));
+    let plan = Trimtab::new(["plan", "-f", "-", "-m", &module]).args(args);
+    plan.stdin(state).run()
+}
+
+#[test]
+fn a_refused_write_fails_in_every_format() {
+    let config = format!(
+        "{MATCH}\nrules: [{{name: r, mutate: {{spec: {{template: {{spec: {{containers: [{{name: agent}}]}}}}}}}}}}]"
+    );
+    let scratch = Scratch::default();
+    let report = scratch.path("report.xml");
+    for format in ["text", "json", "yaml", "markdown"] {
+        let output = plan(&config, WEB, &["-o", format, "--junit", &report]);
+        output.exits(1).prints("containers[1].image is required");
+    }
+    assert!(
+        std::fs::read_to_string(report)
+            .unwrap()
+            .contains(r#"failures="1""#)
+    );
+}
+
+#[test]
+fn a_kind_that_cannot_exist_and_empty_input_are_errors() {
+    let config = format!("{MATCH}\nrules: [{{name: r, require: 'true'}}]");
+    plan(
+        &config,
+        &format!("{WEB}\n---\n{{apiVersion: v1, kind: Config, metadata: {{name: a}}}}"),
+        &[],
+    )
+    .exits(0);
+    for (right, wrong, hint) in [
+        (
+            "kind: Deployment",
+            "kind: Deploymnet",
+            "did you mean `Deployment`?",
+        ),
+        (
+            "kind: Deployment",
+            "kind: deployment",
+            "did you mean `Deployment`?",
+        ),
+        ("apps/v1", "v1", "did you mean `apiVersion: apps/v1`?"),
+        (
+            "apps/v1",
+            "extensions/v1beta1",
+            "did you mean `apiVersion: apps/v1`?",
+        ),
+    ] {
+        plan(&config.replace(right, wrong), WEB, &[])
+            .exits(2)
+            .logs(hint);
+        plan(&config, &WEB.replace(right, wrong), &[])
+            .exits(2)
+            .logs(hint);
+    }
+    for nothing in [
+        "",
+        "---\n# no resources\n",
+        "{apiVersion: v1, kind: List, items: []}",
+    ] {
+        plan(&config, nothing, &[]).exits(2).logs("holds no object");
+    }
+}
+
+#[test]
+fn a_failing_rule_or_message_hides_no_violation() {
+    let rules = "
+rules:
+  - {name: fails, require: \"object.metadata.labels.team != ''\"}
+  - {name: items, forEach: [{}, {a: 1}], require: item.a == 2, message: 'a is ${item.a}'}
+  - {name: message, require: 'false', message: '${object.metadata.labels.owner}'}";
+    let config = format!("{MATCH}{rules}");
+    plan(&config, WEB, &[])
+        .exits(1)
+        .prints("failed: rule fails")
+        .prints("violates items: a is 1")
+        .prints("violates message: this is false: false; its message fails")
+        .prints("1 decision failed; 2 violations");
+}
+
+#[test]
+fn a_field_that_no_schema_has_brings_a_warning() {
+    let rules = "
+reads: {maps: {apiVersion: v1, kind: ConfigMap}}
+variables:
+  - {name: pod, expression: object.spec.template.spec}
+  - {name: defined, expression: has(variables.pod)}
+rules:
+  - {name: a, require: 'variables.defined && !variables.pod.?hostNetwrok.orValue(false)'}
+  - {name: b, forEach: variables.pod.containers, require: '!has(item.imag) && !has(item.resources.limits)'}
+  - {name: c, require: 'reads.maps.all(m, !has(m.dta))'}
+  - {name: e, require: 'variables.pod.?volumes.orValue([]).all(v, !has(v.hostpath))'}
+  - {name: f, require: '(variables.pod.containers + variables.pod.?initContainers.orValue([])).all(c, has(c.name))'}
+  - {name: d, require: \"object.metadata.?labels.anything.orValue('') == ''\"}";
+    let output = plan(&format!("{MATCH}{rules}"), WEB, &[])
+        .exits(0)
+        .logs("rules[0].require: no Deployment has the field spec.template.spec.hostNetwrok; did you mean `hostNetwork`?")
+        .logs("spec.template.spec.containers[*].imag; did you mean `image`?")
+        .logs("volumes[*].hostpath; did you mean `hostPath`?")
+        .logs("no ConfigMap has the field dta");
+    assert_eq!(output.stderr.matches("has the field").count(), 4);
+}
+
+#[test]
+fn a_policy_does_not_pass_what_it_has_not_seen() {
+    let config = "match: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler}\nrules: [{name: r, require: 'false'}]";
+    let older = "{apiVersion: autoscaling/v1, kind: HorizontalPodAutoscaler, metadata: {name: a}}";
+    plan(config, older, &[])
+        .exits(2)
+        .logs("files are not converted");
+    plan(config, WEB, &["-o", "json"])
+        .exits(0)
+        .logs("p has judged no object");
+}
