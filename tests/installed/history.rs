@@ -1,7 +1,9 @@
 //! `history --live`, and `diff --live` against the installed module.
 
 use serde_json::{Value, json};
-use trimtab_testkit::{ControlPlane, Live, Output, Trimtab, World, documents, eventually, site};
+use trimtab_testkit::{
+    ControlPlane, Live, Output, Trimtab, Webhook, World, documents, eventually, site,
+};
 
 use crate::{act, echo, merged, unruly};
 
@@ -61,7 +63,7 @@ fn history_comes_in_pages_outlasts_its_host_and_needs_the_role() {
 
     replica.host.terminate();
     let _replica = installed.start(&[]);
-    let forgetful = history(live, &[]).exits(0).json();
+    let forgetful = history(live, &[]).exits(1).json();
     assert!(written_values(&forgetful).is_empty());
     assert!(forgetful["reachesBack"].as_str() > before["decisions"][11]["time"].as_str());
 
@@ -133,4 +135,74 @@ fn diff_takes_the_installed_module_as_the_old_side() {
     // The host goes on with the last spec that loaded, and so does the old side.
     installed.apply("m", &merged(&spec, json!({"source": "configmap://none/x"})));
     diff("m", json!({})).exits(0);
+}
+
+fn notes(output: Output) -> String {
+    output.exits(1).json()["notes"].to_string()
+}
+
+#[test]
+fn history_hears_from_every_host_and_says_what_it_lacks() {
+    let Some(live) = Live::alone() else { return };
+    let (installed, spec) = unruly(live);
+    let live = &installed.live;
+    let start = |selector: &str| {
+        let args = [
+            "run",
+            "--host-namespace",
+            live.namespace(),
+            "--module-selector",
+            selector,
+        ];
+        let host = live.trimtab(&args).spawn();
+        host.await_log("watching the cluster's ReconcileModules");
+        host
+    };
+    let _idle = start("story=other");
+    let busy = start("story!=other");
+    installed.apply("m", &spec);
+    act(live, "a", "echo");
+    echo(live, "a", "1");
+    for _ in 0..3 {
+        let values = written_values(&history(live, &[]).exits(0).json());
+        assert_eq!(values.last().unwrap(), "1");
+        live.trimtab(&["explain", "--live", "configmap/a"])
+            .run()
+            .exits(0)
+            .prints("reconciles it");
+    }
+
+    drop(busy);
+    assert!(notes(history(live, &["--timeout=2s"])).contains("No host answered for the module"));
+    let _busy = start("story!=other");
+    echo(live, "a", "2");
+    assert!(notes(history(live, &[])).contains("It is not whole"));
+    history(live, &["--last=1"]).exits(0);
+}
+
+#[test]
+fn a_plan_that_a_crash_cuts_short_is_in_the_history() {
+    let Some(live) = Live::alone() else { return };
+    let (installed, spec) = unruly(live);
+    let live = &installed.live;
+    act(live, "a", "echo");
+    live.kubectl(
+        &["patch", "configmap/a", "-p", r#"{"data": {"value": "1"}}"#],
+        "",
+    );
+    let webhook = Webhook::start(live, "hang");
+    let folder = format!("--history={}", live.scratch().path("history"));
+    let replica = installed.start(&[&folder]);
+    installed.apply("m", &spec);
+    eventually("its write has reached the server", || webhook.calls() > 0);
+    drop(replica);
+    drop(webhook);
+
+    let _replica = installed.start(&[&folder]);
+    echo(live, "a", "2");
+    let output = history(live, &[]);
+    let first = output.json()["decisions"][0].take();
+    assert_eq!(first["object"]["name"], "a");
+    assert!(first["results"].is_null());
+    assert!(notes(output).contains("did not record the end of 1 plan"));
 }

@@ -7,6 +7,7 @@ mod connecting;
 mod embedded;
 mod explain;
 mod faults;
+mod gitops;
 mod harm;
 mod history;
 mod idling;

@@ -273,7 +273,7 @@ fn a_blank_key_is_refused_however_kubectl_sends_it() {
             let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": metadata, "spec": spec});
             live.kubectl(&[way, &["-f", "-"]].concat(), &resource.to_string());
 
-            let module = installed.until(&name, |own| own["status"].is_object());
+            let module = installed.until(&name, |own| own["status"]["observedGeneration"] == 1);
             let message = condition(&module, "Ready")["message"].as_str().unwrap();
             assert!(
                 message.contains(&format!("{key} is blank")),

@@ -18,6 +18,16 @@ fn reconcile_module() -> Value {
     let version = &mut definition["spec"]["versions"][0];
     version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     keep_nulls(&mut version["schema"]["openAPIV3Schema"]["properties"]["spec"]);
+    // Without a status, kstatus would call a module current that no host has seen.
+    version["schema"]["openAPIV3Schema"]["properties"]["status"]["default"] = json!({
+        "observedGeneration": -1,
+        "conditions": [{
+            "type": "Ready",
+            "status": "Unknown",
+            "reason": "NoHost",
+            "message": "no host has taken it up yet",
+        }],
+    });
     let ready = r#".status.conditions[?(@.type=="Ready")]"#;
     version["additionalPrinterColumns"] = json!([
         {"name": "Ready", "type": "string", "jsonPath": format!("{ready}.status")},

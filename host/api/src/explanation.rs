@@ -61,6 +61,9 @@ pub struct HistoryPage {
     pub peers: Vec<String>,
     /// Its writes from before this time may be missing.
     pub reaches_back: String,
+    /// Writes of its host up to this time are known to be missing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost_until: Option<String>,
     /// How many decisions were too large for any page.
     pub too_large: usize,
     /// Where its next page starts, if there is one.
@@ -83,6 +86,13 @@ pub struct ExplanationStatus {
 pub struct Answer {
     /// Every module that the host has.
     pub modules: Vec<String>,
+    /// The modules that other hosts have taken up. The answers are not complete without theirs.
+    #[serde(
+        default,
+        rename = "otherModules",
+        skip_serializing_if = "Vec::is_empty"
+    )]
+    pub other_modules: Vec<String>,
     /// For each module that this replica runs in the object's namespace, whether it reconciles the
     /// object.
     #[schemars(with = "BTreeMap<String, String>")]

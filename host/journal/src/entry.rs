@@ -150,6 +150,14 @@ impl Entry {
         outcomes.any(|outcome| !outcome.changes.is_empty())
     }
 
+    /// Whether its plan has a write, and the record does not tell how that ended, as after a crash.
+    pub fn is_unfinished(&self) -> bool {
+        let is_write = |verb: &Value| verb != "event" && verb != "assert";
+        self.results.is_none()
+            && !self.module.shadow
+            && self.actions().any(|(action, ..)| is_write(&action["verb"]))
+    }
+
     /// Whether the module `name` made it, or a canary in that one's place.
     pub fn is_by(&self, name: &str) -> bool {
         self.module.name == name || self.module.writes_as == name

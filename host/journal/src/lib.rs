@@ -26,5 +26,5 @@ pub use reads::{List, Probed, Reads};
 pub use reference::Reference;
 pub use replay::{Replay, Verdict};
 pub use results::{FieldChange, Outcome, Results};
-pub use store::{Error, Journal, has_decisions, module_bytes, read};
+pub use store::{Error, Journal, has_decisions, is_trimmed, module_bytes, read};
 pub use writes::{Writes, read_writes, writes_folder};

@@ -39,6 +39,14 @@ pub struct FieldChange {
 }
 
 impl Results {
+    /// Says only that the decision with this id has ended.
+    pub fn none(id: u64) -> Self {
+        Self {
+            id,
+            outcomes: Vec::new(),
+        }
+    }
+
     /// What became of the plan in `report`, with `secrets` masked.
     pub fn new(id: u64, report: &Report, secrets: &Secrets) -> Self {
         let mut outcomes = Vec::new();

@@ -209,6 +209,12 @@ pub fn has_decisions(folder: &Path) -> bool {
     segments(folder).is_ok_and(|files| !files.is_empty())
 }
 
+/// Whether the journal in `folder` has dropped its oldest decisions.
+pub fn is_trimmed(folder: &Path) -> bool {
+    let files = segments(folder).unwrap_or_default();
+    files.first().is_some_and(|(first_id, _)| *first_id > 1)
+}
+
 /// The decisions that `wanted` takes, oldest first, from a journal's folder or from one of its files.
 pub fn read(path: &Path, mut wanted: impl FnMut(&Entry) -> bool) -> Result<Vec<Entry>, Error> {
     let files = if path.is_file() {

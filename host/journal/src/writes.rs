@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use crate::entry::Entry;
-use crate::store::{Error, has_decisions, read};
+use crate::store::{Error, has_decisions, is_trimmed, read};
 
 /// The decisions that wrote, as far as they are known.
 #[derive(Default)]
@@ -15,6 +15,8 @@ pub struct Writes {
     pub decisions: Vec<Entry>,
     /// Writes from before this time may be missing.
     pub reaches_back: Option<Timestamp>,
+    /// Writes up to this time are known to be missing.
+    pub lost_until: Option<Timestamp>,
 }
 
 /// Where the journal in `folder` keeps that copy, which is a journal too.
@@ -30,6 +32,7 @@ pub fn read_writes(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Write
         paths.push(&copy);
     }
 
+    let has_lost = paths.iter().all(|path| is_trimmed(path));
     let mut oldest = None;
     let mut by_id = BTreeMap::new();
     for path in paths {
@@ -37,11 +40,13 @@ pub fn read_writes(path: &Path, wanted: impl Fn(&Entry) -> bool) -> Result<Write
             oldest = Some(entry.time.min(oldest.unwrap_or(Timestamp::MAX)));
             entry.actions().next().is_some() && wanted(entry)
         })?;
-        let written = entries.into_iter().filter(Entry::has_written);
+        let is_told = |entry: &Entry| entry.has_written() || entry.is_unfinished();
+        let written = entries.into_iter().filter(is_told);
         by_id.extend(written.map(|entry| (entry.id, entry)));
     }
     Ok(Writes {
         decisions: by_id.into_values().collect(),
         reaches_back: oldest,
+        lost_until: oldest.filter(|_| has_lost),
     })
 }

@@ -50,6 +50,11 @@ pub struct Admitted {
 }
 
 impl Admitted {
+    /// What is likely to be a mistake, although it runs.
+    pub fn warnings(&self) -> Vec<String> {
+        self.module.manifest.unknown_fields(self.clusters.catalog())
+    }
+
     /// A canary has none of its own. Those that it puts on are its stable module's.
     pub fn finalizers(&self) -> Option<Finalizers> {
         if self.module.canary.is_some() {
@@ -269,12 +274,14 @@ impl Admitter {
         let mut clusters = self.connect(loaded.spec()).await?;
         let child_places = past.hand_to(&mut module, &mut clusters).await;
 
-        let module = Arc::new(module);
-        let modules = std::slice::from_ref(&module);
         clusters
-            .discover_for(modules)
+            .discover_for(&[Arc::new(module.clone())])
             .await
             .or_reject("KindUnavailable")?;
+        let manifest = &mut module.manifest;
+        manifest.unserved = manifest.absent_kinds(clusters.catalog()).cloned().collect();
+        let module = Arc::new(module);
+        let modules = std::slice::from_ref(&module);
 
         // Watches are shared, so one that is forbidden would stop other modules too.
         let watches = clusters.watches_for(modules);

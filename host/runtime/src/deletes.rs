@@ -33,7 +33,7 @@ pub fn are_recorded_for(running: &Admitted, status: &Status) -> bool {
 }
 
 /// Tells the engine what a ReconcileModule records, and what a person has released on it.
-pub fn adopt(engine: &mut Engine, state: &ModuleState) {
+pub fn adopt(engine: &mut Engine, state: &ModuleState, has_shard: bool) {
     let (Some(resource), Some(running)) = (state.resource(), &state.running) else {
         return;
     };
@@ -49,6 +49,7 @@ pub fn adopt(engine: &mut Engine, state: &ModuleState) {
     let time = |text: &Option<String>| text.as_ref()?.parse::<Timestamp>().ok();
     let released = time(&resource.annotation(RELEASE_DELETES));
 
+    let mut is_outstanding = false;
     if let Some(deletes) = &status.deletes
         && are_recorded_for(running, &status)
     {
@@ -57,12 +58,12 @@ pub fn adopt(engine: &mut Engine, state: &ModuleState) {
             spent: deletes.spent,
             exceeded_at: time(&deletes.exceeded_at),
         };
-        // The status tells of a release only after its next write.
-        if released.is_none() || recorded.exceeded_at != released {
-            engine.adopt_spending(name, recorded);
-        }
+        is_outstanding = recorded.exceeded_at == released;
+        engine.adopt_spending(name, recorded);
     }
-    if let Some(exceeded_at) = released {
+    // A release is spent once, so it waits for a replica that knows what it frees.
+    let is_ready = has_shard && engine.knows_waiting_deletes(name);
+    if let Some(exceeded_at) = released.filter(|_| is_ready || !is_outstanding) {
         engine.release_deletes(name, exceeded_at, Timestamp::now());
     }
 }

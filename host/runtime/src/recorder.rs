@@ -72,6 +72,12 @@ impl Recorder {
 
     /// Records a decision, before any of its plan is sent.
     pub fn decided(&mut self, decision: &Decision) {
+        // A decision that is made again has sent nothing, and is never reported.
+        if let Some(earlier) = self.in_flight.remove(&module_and_object(decision)) {
+            let result = self.journal.add_results(&Results::none(earlier.id));
+            self.log_failure(result);
+        }
+
         let secrets = self.copies.secrets(decision);
         let entry = Entry::new(self.journal.next_id(), decision, &secrets);
         let result = self.journal.add(&entry);

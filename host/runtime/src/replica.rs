@@ -122,6 +122,14 @@ impl Replica {
         }
     }
 
+    /// Its identity, or for a host that works alone a new name.
+    pub fn unique_name(&self) -> String {
+        match self {
+            Self::Alone => new_identity(),
+            Self::Elected(candidate) => candidate.identity.clone(),
+        }
+    }
+
     /// Says until when this replica may write for an object: as long as it holds the object's shard.
     pub fn fence(&self) -> Option<Fence> {
         let Self::Elected(candidate) = self else {

@@ -18,6 +18,20 @@ use crate::leftovers;
 use crate::module_state::ModuleState;
 use crate::{deletes, first_decisions};
 
+const RUNNING: &str = "Running";
+const SUSPENDED: &str = "Suspended";
+/// The reasons of `Ready=False` that pass with no one's help, or that are no fault of the module's.
+const PASSING: [&str; 6] = [
+    "Starting",
+    "CannotReplace",
+    "HoldingObjects",
+    "Removing",
+    ALL_OBJECTS_FAILING,
+    HOST_STOPPED,
+];
+const ALL_OBJECTS_FAILING: &str = "AllObjectsFailing";
+const HOST_STOPPED: &str = "HostStopped";
+
 const MAX_CHANGES: usize = 10;
 const MAX_HELD: usize = 100;
 const MAX_MESSAGE_BYTES: usize = 1200;
@@ -115,7 +129,7 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         None => {}
     }
     if module.is_suspended() {
-        return State::new(false, "Suspended", "it is suspended");
+        return State::new(true, SUSPENDED, "it is suspended");
     }
     if let Some(failure) = module.failure() {
         let message = match &module.running {
@@ -139,7 +153,12 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         Some(running) if census.filled && running.module.shadow => {
             State::new(true, "Shadowing", "it decides, and writes nothing")
         }
-        Some(_) if census.filled => State::new(true, "Running", "it is running"),
+        Some(running) if census.filled => {
+            let mut sentences = running.warnings();
+            sentences.insert(0, "it is running".into());
+            let message = text::shorten(sentences.join("; "), MAX_MESSAGE_BYTES);
+            State::new(true, RUNNING, &message)
+        }
         _ => State::new(false, "Starting", "its caches are being filled"),
     }
 }
@@ -195,6 +214,53 @@ pub fn next(
     status
 }
 
+/// The status that follows `old` once only these replicas run.
+pub fn with_only(old: &Status, peers: &BTreeSet<String>, now: Timestamp) -> Status {
+    let mut replicas = old.replicas.clone();
+    replicas.retain(|replica| peers.contains(&replica.name));
+    if replicas.len() == old.replicas.len() {
+        return old.clone();
+    }
+    if !replicas.is_empty() {
+        return sum_up(old, replicas, now);
+    }
+
+    let mut status = Status {
+        replicas,
+        ..old.clone()
+    };
+    // That it is suspended, or cannot be loaded, holds with no host too.
+    let holds = |own: &Condition| own.reason == SUSPENDED || own.type_ == "Stalled";
+    if !old.conditions.iter().any(holds) {
+        let ready = State::new(false, HOST_STOPPED, "its last host has stopped");
+        let degraded = degradation(&old.replicas, old);
+        status.conditions = conditions(ready, degraded, old.observed_generation, old, now);
+    }
+    status
+}
+
+/// `Ready` and `Degraded`. Beside `Ready=False` comes one of the two conditions that kstatus reads.
+fn conditions(
+    ready: State,
+    degraded: State,
+    generation: i64,
+    old: &Status,
+    now: Timestamp,
+) -> Vec<Condition> {
+    let is_ready = ready.is_true;
+    let abnormal = State::new(true, &ready.reason, &ready.message);
+    let mut conditions = vec![
+        condition("Ready", ready, generation, old, now),
+        condition("Degraded", degraded, generation, old, now),
+    ];
+    if !is_ready {
+        let is_passing = PASSING.contains(&abnormal.reason.as_str());
+        let kind = if is_passing { "Reconciling" } else { "Stalled" };
+        conditions.push(condition(kind, abnormal, generation, old, now));
+    }
+    conditions
+}
+
 /// Derives from the replicas' entries all that can be. The other fields stay as they were.
 fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status {
     // The module is only as far on as the replica that is furthest behind.
@@ -204,17 +270,17 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
         .cloned()
         .unwrap_or_default();
     let generation = slowest.observed_generation;
-    let ready = State::new(slowest.ready, &slowest.reason, &slowest.message);
-    let conditions = vec![
-        condition("Ready", ready, generation, old, now),
-        condition(
-            "Degraded",
-            degradation(&replicas, old),
-            generation,
-            old,
-            now,
-        ),
-    ];
+    let objects: usize = replicas.iter().map(|replica| replica.objects).sum();
+    let failing: usize = replicas.iter().map(|replica| replica.failing).sum();
+    let degraded = degradation(&replicas, old);
+    // One object that fails says more about that object than about the module.
+    let fails_all = objects > 1 && failing == objects && degraded.reason == "ObjectsFailing";
+    let ready = if fails_all && slowest.reason == RUNNING {
+        State::new(false, ALL_OBJECTS_FAILING, &degraded.message)
+    } else {
+        State::new(slowest.ready, &slowest.reason, &slowest.message)
+    };
+    let conditions = conditions(ready, degraded, generation, old, now);
 
     let error = replicas.iter().find_map(|replica| replica.error.clone());
     let changes = replicas.iter().flat_map(|replica| &replica.changes);
@@ -223,8 +289,8 @@ fn sum_up(old: &Status, replicas: Vec<ReplicaStatus>, now: Timestamp) -> Status 
         observed_generation: generation,
         digest: slowest.digest,
         conditions,
-        objects: replicas.iter().map(|replica| replica.objects).sum(),
-        failing: replicas.iter().map(|replica| replica.failing).sum(),
+        objects,
+        failing,
         paused: replicas.iter().map(|replica| replica.paused).sum(),
         would_change: replicas.iter().map(|replica| replica.would_change).sum(),
         violations: violations.reduce(|a, b| a + b),

@@ -16,7 +16,7 @@ use crate::render::html::{self, Story};
 use crate::render::{self, STRONG, paint, plain};
 
 pub fn run(args: &History) -> Result<Verdict> {
-    let (mut writes, gaps) = match &args.journal {
+    let (mut writes, mut gaps) = match &args.journal {
         Some(journal) => {
             let writes = trimtab_journal::read_writes(journal, |entry| is_wanted(args, entry))?;
             (writes, Vec::new())
@@ -27,6 +27,7 @@ pub fn run(args: &History) -> Result<Verdict> {
     writes
         .decisions
         .drain(..writes.decisions.len().saturating_sub(last));
+    gaps.extend(gaps_in(&writes, args));
 
     let mut notes = Vec::new();
     if let Some(time) = writes.reaches_back {
@@ -60,6 +61,31 @@ pub fn run(args: &History) -> Result<Verdict> {
     Ok(Verdict::finding_if(!gaps.is_empty()))
 }
 
+/// Sentences on what `writes` are known to lack of what was asked for.
+fn gaps_in(writes: &Writes, args: &History) -> Vec<String> {
+    let is_full = args.last == Some(writes.decisions.len());
+    let oldest = writes.decisions.first().filter(|_| is_full);
+    let start = oldest.map(|entry| entry.time).or(args.since);
+
+    let mut gaps = Vec::new();
+    if let Some(time) = writes
+        .lost_until
+        .filter(|time| start.is_none_or(|start| start < *time))
+    {
+        gaps.push(format!(
+            "It is not whole: writes up to {time:.0} may be missing."
+        ));
+    }
+    let unfinished = writes.decisions.iter().filter(|own| own.is_unfinished());
+    if let number @ 1.. = unfinished.count() {
+        let plans = count(number, "plan");
+        gaps.push(format!(
+            "It is not whole: the host did not record the end of {plans}."
+        ));
+    }
+    gaps
+}
+
 fn is_wanted(args: &History, entry: &Entry) -> bool {
     args.module.as_ref().is_none_or(|name| entry.is_by(name))
         && args.since.is_none_or(|since| entry.time >= since)
@@ -79,6 +105,9 @@ async fn ask_host(args: &History) -> Result<(Writes, Vec<String>)> {
     let mut gaps = Vec::new();
     for replica in &all.unanswered {
         gaps.push(format!("The replica {replica} did not answer."));
+    }
+    for module in &all.uncovered {
+        gaps.push(format!("No host answered for the module {module}."));
     }
     if all.too_large > 0 {
         let decisions = count(all.too_large, "decision");

@@ -63,8 +63,12 @@ pub fn write_writes(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
     writeln!(out, "{}", heading(entry))?;
     writeln!(out, "  {}", plain(entry.reason()))?;
     for (action, target, outcome) in entry.actions() {
-        let Some(outcome) = outcome else { continue };
         let name = action_name(action, &target);
+        if entry.is_unfinished() && action["verb"] != "assert" {
+            let line = format!("? {name}: the record does not tell whether this was done");
+            writeln!(out, "  {}", paint(CHANGED, line))?;
+        }
+        let Some(outcome) = outcome else { continue };
         let whole = outcome.changes.iter().find(|change| change.path.is_empty());
         let line = match (whole, &outcome.message) {
             (_, Some(cause)) => paint(BAD, format!("! {name}: {cause}")),

@@ -36,7 +36,7 @@ pub async fn ask(mut clusters: Clusters, key: &Key, timeout: Duration) -> Result
         .with_context(|| format!("cannot read {key}"))?;
 
     let spec = json!({"object": summary(key, object.as_ref())});
-    let are_complete = |answers: &Answers| unanswered(answers).is_empty();
+    let are_complete = |answers: &Answers, _| unanswered(answers).is_empty();
     let answers = question::put(&clusters, spec, timeout, are_complete).await?;
 
     let mut reply = Reply {
@@ -75,11 +75,11 @@ fn summary(key: &Key, object: Option<&Object>) -> Value {
     summary
 }
 
-/// Each replica lists every module, and has a note only for those that it runs for the object.
+/// Each replica lists every module of every host, and has a note only for those that it runs for the object.
 fn unanswered(answers: &Answers) -> BTreeSet<String> {
     let mut modules = BTreeSet::new();
     for answer in answers.values() {
-        modules.extend(answer.modules.iter().cloned());
+        modules.extend(answer.modules.iter().chain(&answer.other_modules).cloned());
     }
     for answer in answers.values() {
         modules.retain(|module| !answer.notes.contains_key(module));

@@ -19,6 +19,8 @@ pub struct Recollection {
     pub writes: Writes,
     /// The replicas that did not give all their pages in time.
     pub unanswered: BTreeSet<String>,
+    /// The modules for which no host answered.
+    pub uncovered: BTreeSet<String>,
     /// How many decisions were too large to be sent.
     pub too_large: usize,
 }
@@ -35,16 +37,39 @@ pub async fn ask_history(
     let mut given = BTreeMap::<String, usize>::new();
     loop {
         let spec = json!({"history": question});
-        let are_complete = |answers: &Answers| silent(&question, answers).is_empty();
+        let are_complete = |answers: &Answers, have_had_time: bool| {
+            silent(&question, answers).is_empty()
+                && uncovered(&question, answers).is_empty()
+                && (have_had_time || !question.pages.is_empty())
+        };
         let answers = question::put(&clusters, spec, timeout, are_complete).await?;
         all.unanswered.extend(silent(&question, &answers));
+        all.uncovered.extend(uncovered(&question, &answers));
+        let mut known = answers
+            .values()
+            .flat_map(|own| own.modules.iter().chain(&own.other_modules));
+        if let Some(name) = &question.module
+            && question.pages.is_empty()
+            && !known.any(|own| own == name)
+        {
+            tracing::warn!("no host has a module called {name} now");
+        }
 
         question.pages.clear();
         for (replica, answer) in answers {
             all.writes.decisions.extend(question::decisions(&answer)?);
             let page = answer.history.context("the host keeps no history")?;
-            let reaches_back: Timestamp = page.reaches_back.parse()?;
-            all.writes.reaches_back = all.writes.reaches_back.max(Some(reaches_back));
+            let is_elsewhere = |name: &String| answer.other_modules.contains(name);
+            if question
+                .module
+                .as_ref()
+                .is_none_or(|name| !is_elsewhere(name))
+            {
+                let reaches_back: Timestamp = page.reaches_back.parse()?;
+                let lost_until = page.lost_until.map(|time| time.parse()).transpose()?;
+                all.writes.reaches_back = all.writes.reaches_back.max(Some(reaches_back));
+                all.writes.lost_until = all.writes.lost_until.max(lost_until);
+            }
             all.too_large += page.too_large;
 
             let given = given.entry(replica.clone()).or_default();
@@ -72,4 +97,15 @@ fn silent(question: &HistoryQuestion, answers: &Answers) -> BTreeSet<String> {
     }
     expected.retain(|replica| !answers.contains_key(replica));
     expected
+}
+
+/// The modules that the first page of `question` is about, and whose hosts have not answered.
+fn uncovered(question: &HistoryQuestion, answers: &Answers) -> BTreeSet<String> {
+    let mut modules = BTreeSet::new();
+    for answer in answers.values().filter(|_| question.pages.is_empty()) {
+        modules.extend(answer.other_modules.iter().cloned());
+    }
+    modules.retain(|name| question.module.as_ref().is_none_or(|asked| asked == name));
+    modules.retain(|name| answers.values().all(|own| !own.modules.contains(name)));
+    modules
 }

@@ -1,10 +1,12 @@
 //! Keeps the history in the background.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use jiff::Timestamp;
 use tokio::sync::oneshot;
+use trimtab_api::Status;
 use trimtab_engine::Report;
 use trimtab_kube::Driver;
 
@@ -18,22 +20,76 @@ pub struct Historian {
     history: Background<History>,
     /// The last time that a decision which wrote was dropped, until the history is told.
     lost_at: Option<Timestamp>,
+    /// Whether it has a folder. Then so have its peers, and one that comes back has its writes again.
+    is_kept: bool,
+    /// Whether that folder had been used before.
+    is_continued: bool,
+    /// The other replicas that it has known to be alive.
+    peers: BTreeSet<String>,
+    /// By the name of its Pod, when a replica was found to be gone.
+    gone: BTreeMap<String, Timestamp>,
+}
+
+/// An identity is the name of a Pod, and a suffix that is new at each start.
+fn pod_of(identity: &str) -> &str {
+    identity.rsplit_once('-').map_or(identity, |(pod, _)| pod)
 }
 
 impl Historian {
     /// Keeps the history of `driver`, and goes on from the writes in `folder`.
     pub async fn start(folder: Option<PathBuf>, driver: &mut Driver) -> Result<Self> {
+        let is_kept = folder.is_some();
+        let is_continued = folder.as_deref().is_some_and(History::has_used);
         let history =
             tokio::task::spawn_blocking(move || History::open(folder.as_deref())).await??;
         let history = Background::start("the history", history);
         let queue = history.queue().clone();
         driver.after_each_decision(move |decision| {
-            queue.wait_for_backlog(&decision.input.module.name, MAX_BACKLOG_BYTES);
+            let mut backlog = MAX_BACKLOG_BYTES;
+            // The plan waits for its record, so that a crash leaves no write untold.
+            if is_kept && decision.would_write() {
+                let own = decision.clone();
+                queue.record(Load::of(decision), move |history| history.begin(&own));
+                backlog = 0;
+            }
+            queue.wait_for_backlog(&decision.input.module.name, backlog);
         });
         Ok(Self {
             history,
             lost_at: None,
+            is_kept,
+            is_continued,
+            peers: BTreeSet::new(),
+            gone: BTreeMap::new(),
         })
+    }
+
+    /// Takes the status that a module had before this replica ran it, which tells of the replicas before this one.
+    pub fn note_first_status(&mut self, status: &Status) {
+        if status.observed_generation < 1 || self.is_continued {
+            return;
+        }
+        if status.replicas.is_empty() {
+            self.gone.insert(String::new(), Timestamp::now());
+        }
+        let replicas = status.replicas.iter();
+        self.peers.extend(replicas.map(|own| own.name.clone()));
+    }
+
+    /// Takes the other replicas that are alive now.
+    pub fn note_peers(&mut self, peers: BTreeSet<String>) {
+        for identity in self.peers.difference(&peers) {
+            self.gone.insert(pod_of(identity).into(), Timestamp::now());
+        }
+        for identity in peers.iter().filter(|_| self.is_kept) {
+            self.gone.remove(pod_of(identity));
+        }
+        self.peers = peers;
+    }
+
+    /// Up to when replicas that are gone may have written.
+    pub fn lost_elsewhere_until(&self) -> Option<Timestamp> {
+        self.gone.values().max().copied()
     }
 
     /// Records `report`, at the latest after the next [`Self::flush`].

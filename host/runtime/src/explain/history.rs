@@ -6,9 +6,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use trimtab_api::{HistoryPage, HistoryQuestion};
-use trimtab_engine::Report;
+use trimtab_engine::{Decision, Report};
 use trimtab_journal::{Copies, Entry, Journal};
 use trimtab_model::Key;
+
+use super::under_way::UnderWay;
 
 /// The sizes of the buffers, whose lines are compressed.
 const MAX_WRITES_BYTES: usize = 16 << 20;
@@ -34,6 +36,8 @@ pub struct History {
     copies: Copies,
     /// Keeps the writes for the next host.
     journal: Option<Journal>,
+    /// Keeps the plans that are under way, for a host that follows a crash.
+    under_way: Option<UnderWay>,
     is_journal_failing: bool,
 }
 
@@ -54,6 +58,8 @@ struct Buffer {
     max_bytes: usize,
     /// Records from before this time may be missing.
     reaches_back: Timestamp,
+    /// Whether some are known to be.
+    has_lost: bool,
 }
 
 impl History {
@@ -66,6 +72,7 @@ impl History {
             last_id: 0,
             copies: Copies::default(),
             journal: None,
+            under_way: None,
             is_journal_failing: false,
         };
         if let Some(folder) = folder {
@@ -77,9 +84,43 @@ impl History {
             if let Err(error) = history.restore(folder) {
                 tracing::error!("the earlier history is lost: {error}");
                 history.writes = Buffer::new(MAX_WRITES_BYTES);
+                history.writes.has_lost = true;
             }
+            let under_way = UnderWay::open(&folder.join("under-way"), |entry| {
+                history.add_unfinished(entry)
+            });
+            history.under_way = Some(under_way.context("cannot open the history")?);
         }
         Ok(history)
+    }
+
+    /// Whether a host has kept its history in `folder`.
+    pub fn has_used(folder: &Path) -> bool {
+        folder.join("modules").is_dir()
+    }
+
+    /// Takes a plan that was under way when the earlier host ended, unless its results were kept just before.
+    fn add_unfinished(&mut self, mut entry: Entry) {
+        let key = entry.object.key();
+        let is_same = |own: &Record| {
+            own.time == entry.time && own.objects[0] == key && own.modules[0] == entry.module.name
+        };
+        if self.writes.records.iter().any(is_same) {
+            return;
+        }
+        self.last_id += 1;
+        entry.id = self.last_id;
+        self.writes.reaches_back = self.writes.reaches_back.min(entry.time);
+        self.writes.push(Record::new(&entry));
+        self.keep(&entry);
+    }
+
+    /// Records a decision before any of its plan is sent.
+    pub fn begin(&mut self, decision: &Decision) {
+        if let Some(under_way) = &mut self.under_way {
+            let result = under_way.begin(decision, &self.copies.secrets(decision));
+            self.log_failure(result);
+        }
     }
 
     fn restore(&mut self, folder: &Path) -> Result<()> {
@@ -87,6 +128,7 @@ impl History {
             trimtab_journal::read(folder, |entry| {
                 if self.writes.records.is_empty() {
                     self.writes.reaches_back = entry.time;
+                    self.writes.has_lost = trimtab_journal::is_trimmed(folder);
                 }
                 self.last_id = self.last_id.max(entry.id);
                 self.writes.push(Record::new(entry));
@@ -109,16 +151,27 @@ impl History {
         } else {
             self.quiet.push(record);
         }
+        if let Some(under_way) = &mut self.under_way {
+            let result = under_way.end(&report.decision);
+            self.log_failure(result);
+        }
     }
 
     /// Takes note that writes up to `time` were not recorded.
     pub fn lacks_writes_until(&mut self, time: Timestamp) {
         self.writes.reaches_back = self.writes.reaches_back.max(time);
+        self.writes.has_lost = true;
     }
 
     fn keep(&mut self, entry: &Entry) {
-        if let Some(journal) = &mut self.journal
-            && let Err(error) = journal.add(entry)
+        if let Some(journal) = &mut self.journal {
+            let result = journal.add(entry);
+            self.log_failure(result);
+        }
+    }
+
+    fn log_failure(&mut self, result: Result<(), trimtab_journal::Error>) {
+        if let Err(error) = result
             && !std::mem::replace(&mut self.is_journal_failing, true)
         {
             tracing::error!("some of the history will not outlast this host: {error}");
@@ -140,6 +193,7 @@ impl History {
         question: &HistoryQuestion,
         start: u64,
         peers: Vec<String>,
+        lost_elsewhere_until: Option<Timestamp>,
     ) -> (Vec<String>, HistoryPage) {
         let since = question.since.as_ref().and_then(|time| time.parse().ok());
         let is_wanted = |record: &&Record| {
@@ -149,7 +203,11 @@ impl History {
                 && module.is_none_or(|name| record.modules.contains(name))
         };
         let size = MAX_PAGES_BYTES / (peers.len() + 1);
+        let lost_until = self.writes.has_lost.then_some(self.writes.reaches_back);
         let mut page = HistoryPage {
+            lost_until: lost_until
+                .max(lost_elsewhere_until)
+                .map(|time| time.to_string()),
             peers,
             reaches_back: self.writes.reaches_back.to_string(),
             ..HistoryPage::default()
@@ -178,7 +236,9 @@ impl Record {
     fn new(entry: &Entry) -> Self {
         let mut objects = vec![entry.object.key()];
         for (_, target, outcome) in entry.actions() {
-            if outcome.is_some_and(|own| !own.changes.is_empty() || own.outcome == "failed") {
+            if entry.is_unfinished()
+                || outcome.is_some_and(|own| !own.changes.is_empty() || own.outcome == "failed")
+            {
                 objects.push(target);
             }
         }
@@ -211,6 +271,7 @@ impl Buffer {
             bytes: 0,
             max_bytes,
             reaches_back: Timestamp::now(),
+            has_lost: false,
         }
     }
 
@@ -222,6 +283,7 @@ impl Buffer {
         {
             self.bytes -= oldest.compressed.len();
             self.reaches_back = self.reaches_back.max(oldest.time);
+            self.has_lost = true;
         }
     }
 

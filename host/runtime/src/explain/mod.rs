@@ -10,6 +10,7 @@ pub(crate) mod historian;
 pub(crate) mod history;
 pub(crate) mod note;
 mod question;
+mod under_way;
 
 pub use ask::{Reply, ask};
 pub use ask_history::{Recollection, ask_history};

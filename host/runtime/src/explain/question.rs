@@ -11,6 +11,8 @@ use trimtab_kube::Clusters;
 use trimtab_model::{Key, Propagation, Reply, Request, Verb, write};
 
 const MANAGER: &str = "trimtab-explain";
+/// No answer tells of a host that has no module left, so every host gets at least this long.
+const LEAST_WAIT: Duration = Duration::from_secs(1);
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 /// By the identity of a replica.
@@ -24,11 +26,13 @@ pub async fn find_host(clusters: &mut Clusters) -> Result<()> {
 }
 
 /// Waits until the answers are complete, or for `timeout`. It fails only if there is none at all.
+///
+/// `are_complete` is also told whether each host has had time to answer.
 pub async fn put(
     clusters: &Clusters,
     spec: Value,
     timeout: Duration,
-    are_complete: impl Fn(&Answers) -> bool,
+    are_complete: impl Fn(&Answers, bool) -> bool,
 ) -> Result<Answers> {
     let suffix: String = std::iter::repeat_with(fastrand::lowercase)
         .take(10)
@@ -42,7 +46,10 @@ pub async fn put(
 
     let start = Instant::now();
     let mut answers = Answers::new();
-    while start.elapsed() < timeout && (answers.is_empty() || !are_complete(&answers)) {
+    let is_done = |answers: &Answers| {
+        !answers.is_empty() && are_complete(answers, start.elapsed() >= LEAST_WAIT)
+    };
+    while start.elapsed() < timeout && !is_done(&answers) {
         tokio::time::sleep(POLL_PERIOD).await;
         if let Ok(Some(object)) = send(clusters, &question, Verb::Get).await
             && let Ok(explanation) = serde_json::from_value::<Explanation>(object.value())

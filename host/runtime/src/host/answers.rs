@@ -54,10 +54,11 @@ impl Host {
         let Ok(explanation) = serde_json::from_value::<Explanation>(question.value()) else {
             return;
         };
-        let identity = self.replica.identity().to_owned();
+        let identity = self.answerer.clone();
         if explanation.status.answers.contains_key(&identity) {
             return;
         }
+        self.note_lost_history();
         let answer = match explanation.spec.history {
             Some(question) => self.answer_from_history(question),
             None => self.answer(explanation.spec.object),
@@ -91,28 +92,48 @@ impl Host {
                 notes.insert(name.clone(), note(state, &object, self.engine()));
             }
         }
-        let modules = self.modules.keys().cloned().collect();
+        let empty = self.empty_answer();
         Some(Box::new(move |history| Answer {
-            modules,
             notes,
             decisions: history.about(object.key()),
-            history: None,
+            ..empty
         }))
+    }
+
+    fn empty_answer(&self) -> Answer {
+        let others = self.other_hosts_modules.iter();
+        let taken_up = others.filter(|(_, has_had_host)| **has_had_host);
+        Answer {
+            modules: self.modules.keys().cloned().collect(),
+            other_modules: taken_up.map(|(name, _)| name.clone()).collect(),
+            ..Answer::default()
+        }
+    }
+
+    /// Tells the history of the replicas that have gone, and have taken their own with them.
+    pub(super) fn note_lost_history(&mut self) {
+        if let Some(history) = &mut self.history
+            && let Some(peers) = self.replica.peers()
+        {
+            history.note_peers(peers);
+        }
     }
 
     fn answer_from_history(&self, question: HistoryQuestion) -> Option<Answering> {
         let start = if question.pages.is_empty() {
             u64::MAX
         } else {
-            *question.pages.get(self.replica.identity())?
+            *question.pages.get(&self.answerer)?
         };
         let peers = self.replica.peers().into_iter().flatten().collect();
+        let empty = self.empty_answer();
+        let elsewhere = self.history.as_ref()?.lost_elsewhere_until();
         Some(Box::new(move |history| {
-            let (decisions, page) = history.page(&question, start, peers);
+            let (decisions, page) = history.page(&question, start, peers, elsewhere);
             Answer {
                 decisions,
                 history: Some(page),
-                ..Answer::default()
+                ..empty
             }
         }))
     }

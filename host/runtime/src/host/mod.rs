@@ -5,12 +5,13 @@
 mod answers;
 mod canaries;
 mod journal;
+mod lookout;
 mod modules;
 mod policy_reports;
 mod removal;
 mod reports;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,12 +20,13 @@ use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
 use trimtab_api::{Explanation, ReconcileModule};
-use trimtab_engine::{Engine, Module, Watch};
+use trimtab_engine::{Engine, Watch};
 use trimtab_kube::{Clusters, Driver, News, Options, Signal};
 use trimtab_loader::{Loaded, Loader, ModuleSet};
 use trimtab_model::{Key, Object, RefusalKind, text};
 
 use self::journal::BackgroundRecorder;
+use self::lookout::{Lookout, Sighting};
 use crate::admission::{self, Admitter, Verdict};
 use crate::config::{Config, Modules};
 use crate::connect::connect;
@@ -42,7 +44,7 @@ use crate::{admin, logs};
 const TICK: Duration = Duration::from_millis(100);
 /// Counts are reported this often. A change of state is reported at the next tick.
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
-/// With the time to release the Leases, this fits the 30 seconds that a Pod has to stop by default.
+/// With the time to write the statuses and to release the Leases, this fits the 30 seconds that a Pod has to stop by default.
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// The host is unhealthy when a watch has failed for this many watch periods.
 const FAILED_PERIODS: u32 = 5;
@@ -73,6 +75,7 @@ enum Done {
     },
     /// The policy reports are written, and their reporter is free again.
     PolicyReports(Box<Reporter>),
+    Sighting(Sighting),
     /// The loop has nothing to learn from this task.
     Other,
 }
@@ -105,8 +108,9 @@ pub struct Host {
 
     admitter: Arc<Admitter>,
     modules: BTreeMap<String, ModuleState>,
-    /// The ReconcileModules that are outside the module selector, and are not being deleted.
-    other_hosts_modules: BTreeSet<String>,
+    /// The ReconcileModules that are outside the module selector, and are not being deleted. Each has
+    /// whether some host has taken it up.
+    other_hosts_modules: BTreeMap<String, bool>,
     /// Whether the first list of modules has arrived.
     has_module_list: bool,
     last_admission_id: u64,
@@ -116,12 +120,15 @@ pub struct Host {
     reloads: Channel<Vec<Loaded>>,
     /// Since when the watch of ReconcileModules has been failing.
     module_watch_failing_since: Option<Instant>,
+    lookout: Lookout,
 
     recorder: Option<BackgroundRecorder>,
     /// None while a task has it.
     reporter: Option<Box<Reporter>>,
     /// Only a host that watches Explanations keeps a history.
     history: Option<Historian>,
+    /// The name that it answers under. No other host has it, even if neither holds an election.
+    answerer: String,
     /// The Explanations that exist, each with the time when it was first seen.
     questions: BTreeMap<Key, (Object, Instant)>,
     metrics: Metrics,
@@ -198,19 +205,21 @@ impl Host {
 
         Ok(Self {
             reporter: Some(Box::new(reporter)),
+            answerer: replica.unique_name(),
             config,
             clusters,
             driver,
             replica,
             admitter: Arc::new(admitter),
             modules: BTreeMap::new(),
-            other_hosts_modules: BTreeSet::new(),
+            other_hosts_modules: BTreeMap::new(),
             has_module_list: false,
             last_admission_id: 0,
             tasks,
             own_watches: Channel::new(),
             reloads: Channel::new(),
             module_watch_failing_since: None,
+            lookout: Lookout::default(),
             recorder,
             history: None,
             questions: BTreeMap::new(),
@@ -303,6 +312,7 @@ impl Host {
             }
         };
         self.driver.abandon();
+        self.report_leaving().await;
         std::mem::replace(&mut self.replica, Replica::Alone)
             .resign()
             .await?;
@@ -357,6 +367,7 @@ impl Host {
                 }
             }
             Done::PolicyReports(reporter) => self.reporter = Some(reporter),
+            Done::Sighting(sighting) => self.handle_sighting(sighting),
             Done::Other => {}
         }
         Ok(())
@@ -391,6 +402,9 @@ impl Host {
             self.metrics.set_shards(self.replica.shard_count());
             self.metrics
                 .set_failing_watches(self.driver.outages().count());
+            self.look_at_server();
+            self.take_up_releases();
+            self.note_lost_history();
             self.list_held_objects();
             self.delete_abandoned_questions();
             self.start_policy_reports();
@@ -403,28 +417,14 @@ impl Host {
     /// Why the host cannot work, if that has lasted.
     fn failure(&self) -> Option<String> {
         let limit = self.config.watch_period * FAILED_PERIODS;
-        for outage in self.driver.outages() {
-            // A missing permission or CRD stops only the modules that need it.
-            if outage.cause.kind == RefusalKind::Unavailable && outage.since.elapsed() > limit {
-                return Some(format!("the watch of {} cannot be restarted", outage.watch));
-            }
-        }
-        let is_blocked = |module: &Arc<Module>| {
-            let mut lasting = self
-                .driver
-                .outages()
-                .filter(|own| own.since.elapsed() > limit);
-            lasting.any(|own| {
-                module
-                    .manifest
-                    .scopes()
-                    .any(|scope| scope.kind == own.watch.kind)
-            })
-        };
-        if let Some(outage) = self.driver.outages().next()
-            && self.engine().modules().all(is_blocked)
-        {
-            return Some(format!("no module can work: {}", outage.cause));
+        // While the server answers, a kind's trouble is that of its modules, and no restart would cure it.
+        let mut lasting = self
+            .driver
+            .outages()
+            .filter(|own| own.since.elapsed() > limit);
+        let is_cut_off = self.lookout.is_server_silent || self.driver.is_cut_off();
+        if let Some(outage) = lasting.next().filter(|_| is_cut_off) {
+            return Some(format!("the watch of {} cannot be restarted", outage.watch));
         }
         if self.replica.failing_for() > limit {
             return Some("its Leases cannot be read or written".into());

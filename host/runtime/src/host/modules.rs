@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use tokio::time::Instant;
-use trimtab_api::Status;
+use trimtab_api::{RELEASE_DELETES, Status};
 use trimtab_engine::{Census, Module, WatchEvent};
 use trimtab_loader::Loaded;
 use trimtab_model::write::LAST_APPLIED;
@@ -60,7 +60,8 @@ impl Host {
         if is_own || resource.is_deleting() {
             self.other_hosts_modules.remove(&name);
         } else {
-            self.other_hosts_modules.insert(name.clone());
+            let has_had_host = Status::of(&resource.value()).observed_generation > 0;
+            self.other_hosts_modules.insert(name.clone(), has_had_host);
         }
 
         if is_own {
@@ -73,7 +74,7 @@ impl Host {
 
     /// Tells the engine of every module that exists, since it may not take what is theirs.
     fn name_resting_modules(&mut self) {
-        let mut names = Vec::from_iter(self.other_hosts_modules.iter().cloned());
+        let mut names = Vec::from_iter(self.other_hosts_modules.keys().cloned());
         for (name, state) in &self.modules {
             if state.on_removal().is_none() {
                 names.push(name.clone());
@@ -97,6 +98,11 @@ impl Host {
                 && old.annotation(LAST_APPLIED) == resource.annotation(LAST_APPLIED)
         };
         let status = Status::of(&resource.value());
+        if let Some(history) = &mut self.history
+            && !self.modules.contains_key(&name)
+        {
+            history.note_first_status(&status);
+        }
         match self.modules.get_mut(&name) {
             // Only its metadata or its status has changed, so there is nothing to load.
             Some(state) if state.resource().is_some_and(has_same_spec) => {
@@ -104,8 +110,22 @@ impl Host {
             }
             _ => self.desire(name.clone(), Desired::Resource(resource)),
         }
-        deletes::adopt(self.driver.engine_mut(), &self.modules[&name]);
+        let has_shard = self.replica.shard_count() > 0;
+        deletes::adopt(self.driver.engine_mut(), &self.modules[&name], has_shard);
         self.adopt_stop(&name, &status);
+    }
+
+    /// Carries out the releases that were given while this replica could not tell what they free.
+    pub(super) fn take_up_releases(&mut self) {
+        let has_shard = self.replica.shard_count() > 0;
+        for state in self.modules.values() {
+            let release = state
+                .resource()
+                .and_then(|own| own.annotation(RELEASE_DELETES));
+            if release.is_some() && state.reporting.exceeded_at.is_some() {
+                deletes::adopt(self.driver.engine_mut(), state, has_shard);
+            }
+        }
     }
 
     fn desire(&mut self, name: String, desired: Desired) {
@@ -222,10 +242,13 @@ impl Host {
             && is_worth_a_swap(state, &admitted)
         {
             log_swap(name, &admitted.loaded, state.running.is_some());
+            for warning in admitted.warnings() {
+                tracing::warn!(module = %name, "{warning}");
+            }
             self.metrics.record_swap(name, true);
             deletes::swap(self.driver.engine_mut(), state.running.as_ref(), &admitted);
             state.running = Some(admitted);
-            deletes::adopt(self.driver.engine_mut(), state);
+            deletes::adopt(self.driver.engine_mut(), state, false);
             state.in_engine = None;
             state.reporting.was_interrupted = false;
         }

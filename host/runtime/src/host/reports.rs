@@ -1,20 +1,40 @@
 //! Keeps each module's metrics and status up to date.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::Status;
-use trimtab_engine::{Census, Engine, FirstDecisions, Spending};
+use trimtab_engine::{Census, Engine, FirstDecisions, Spending, Watch};
 use trimtab_kube::{Clusters, Driver};
-use trimtab_model::{Guard, Object, RefusalKind, Request, Verb};
+use trimtab_model::{Guard, Key, Object, RefusalKind, Request, Verb};
 
+use super::lookout::Lookout;
 use super::{Done, Host, canaries};
 use crate::MANAGER;
 use crate::module_state::{Admission, ModuleState};
 use crate::replica::Replica;
 use crate::status::{self, Progress};
 
+/// How long a host that stops tries to say so in the statuses.
+const LEAVING_LIMIT: Duration = Duration::from_secs(3);
+
 impl Host {
+    /// Takes this replica out of each status, so that none says `Running` with no host.
+    pub(super) async fn report_leaving(&self) {
+        let Some(peers) = self.replica.peers() else {
+            return;
+        };
+        let resources = self.modules.values().filter_map(ModuleState::resource);
+        let writes = resources.map(|own| leave(self.driver.clusters(), own.key(), &peers));
+        let all = futures::future::join_all(writes);
+        if tokio::time::timeout(LEAVING_LIMIT, all).await.is_err() {
+            tracing::warn!("some statuses do not say that this host has stopped");
+        }
+    }
+
     /// Reports on the modules whose state has changed, and in a periodic report on all.
     pub(super) fn report_modules(&mut self, is_periodic: bool) {
         let mut decided = Vec::new();
@@ -25,7 +45,7 @@ impl Host {
             if !is_periodic && !state.reporting.is_due && since == was_since {
                 continue;
             }
-            let progress = progress(&self.driver, name, state);
+            let progress = progress(&self.driver, &self.lookout, name, state);
             // A ReconcileModule's status says this, once all shards are as far.
             if state.resource().is_none() && progress.first_decisions == Some(FirstDecisions::Made)
             {
@@ -48,6 +68,7 @@ impl Host {
                 || progress.is_deciding_first;
             let must_wait = !state.has_observed_generation()
                 || state.reporting.is_sending
+                || is_unproven(state, &progress)
                 || (is_passing && !is_periodic);
             state.reporting.is_due = must_wait;
             if must_wait {
@@ -69,12 +90,26 @@ impl Host {
     }
 }
 
+/// Whether it may yet turn out to fail for all its objects. Helm would take a first `Running` for good.
+fn is_unproven(state: &ModuleState, progress: &Progress<'_>) -> bool {
+    let census = &progress.census;
+    let has_succeeded = census.objects > census.failing.len() + census.untried;
+    let is_open = census.undecided > 0 || (census.untried > 0 && !census.failing.is_empty());
+    let has_other_news = state.failure().is_some() || !progress.waiting_deletes.is_empty();
+    census.filled && is_open && !has_succeeded && !has_other_news
+}
+
 fn spending(engine: &Engine, name: &str) -> Option<Spending> {
     let (_, spending) = engine.spendings().find(|(own, _)| ***own == *name)?;
     Some(spending)
 }
 
-fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress<'a> {
+fn progress<'a>(
+    driver: &'a Driver,
+    lookout: &Lookout,
+    name: &str,
+    state: &ModuleState,
+) -> Progress<'a> {
     let engine = driver.engine();
     let mut progress = Progress {
         census: engine.census(name, Timestamp::now()).unwrap_or_default(),
@@ -86,10 +121,9 @@ fn progress<'a>(driver: &'a Driver, name: &str, state: &ModuleState) -> Progress
         return progress;
     };
 
-    // A server that does not answer is the host's trouble, and shows in its health.
     let outage = driver
         .outages()
-        .filter(|outage| outage.cause.kind != RefusalKind::Unavailable)
+        .filter(|outage| lookout.blames_kind(outage))
         .find(|outage| {
             module
                 .manifest
@@ -177,6 +211,25 @@ fn status_write(
         Timestamp::now(),
     );
     (new != old).then(|| replace_status(resource, &new))
+}
+
+/// Tries until no other replica has written in between.
+async fn leave(clusters: &Clusters, key: &Key, peers: &BTreeSet<String>) {
+    // The host has the right to list, and not to get.
+    let mut by_name = Watch::all(key.kind.clone(), "");
+    by_name.name = key.name.clone();
+    while let Some(resource) = clusters.list(&by_name).await.unwrap_or_default().pop() {
+        let old = Status::of(&resource.value());
+        let new = status::with_only(&old, peers, Timestamp::now());
+        if new == old {
+            return;
+        }
+        let reply = clusters.send(&replace_status(&resource, &new)).await;
+        if !reply.is_err_and(|own| matches!(own.kind, RefusalKind::Conflict | RefusalKind::Invalid))
+        {
+            return;
+        }
+    }
 }
 
 fn replace_status(resource: &Object, status: &Status) -> Request {
