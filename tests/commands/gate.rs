@@ -58,6 +58,7 @@ fn a_kind_that_cannot_exist_and_empty_input_are_errors() {
             "kind: deployment",
             "did you mean `Deployment`?",
         ),
+        ("Deployment", "Ｄｅｐｌｏｙｍｅｎｔ", "kind"),
         ("apps/v1", "v1", "did you mean `apiVersion: apps/v1`?"),
         (
             "apps/v1",

@@ -113,7 +113,7 @@ fn refuse_impossible_kinds(state: &State, set: &ModuleSet) -> Result<()> {
     };
     let mut seen = BTreeSet::new();
     for key in state.keys().filter(|key| seen.insert(&key.kind)) {
-        if is_missed(&key.kind)
+        if (is_missed(&key.kind) || !key.kind.name.is_ascii())
             && let Some(cause) = state.catalog.why_impossible(&key.kind)
         {
             bail!("{key} in the input: {cause}");
