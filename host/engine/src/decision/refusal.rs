@@ -117,15 +117,17 @@ fn catalog_after(catalog: &Catalog, steps: &[&Step]) -> Catalog {
     catalog
 }
 
-/// The placeholders that stand in the step's body for the results of earlier actions.
+/// The placeholders that stand in the step's body for the results of earlier actions, and for random values.
 fn placeholders_of(step: &Step) -> Vec<String> {
     let Some(body) = step.shown.as_ref().and_then(Verb::body) else {
         return Vec::new();
     };
     let mut placeholders = Vec::new();
-    for binding in &step.action.bindings {
+    let bound = step.action.bindings.iter().map(|own| &own.pointer);
+    let random = step.action.random.iter().map(|own| &own.pointer);
+    for pointer in bound.chain(random) {
         // No real uid or generation starts with `<`.
-        if let Some(Value::String(text)) = body.pointer(&binding.pointer)
+        if let Some(Value::String(text)) = body.pointer(pointer)
             && text.starts_with('<')
         {
             placeholders.push(text.clone());
