@@ -56,7 +56,7 @@ impl Source {
             }
             Cluster::holding(catalog, objects, setup::now(files))
         } else {
-            setup::memory_cluster(files, set)?
+            setup::cluster_to_preview(files, set)?
         };
         Ok(Self {
             cluster,

@@ -20,6 +20,8 @@ use crate::progress::Spinner;
 /// How long a command's watch request lasts before it is renewed.
 pub const WATCH_PERIOD: Duration = Duration::from_secs(60);
 
+const NO_OBJECT: &str = "the input holds no object";
+
 /// A dump may hold thousands of objects that are invalid in one way.
 const MAX_INVALID_OBJECTS: usize = 10;
 const MAX_ERRORS_PER_OBJECT: usize = 3;
@@ -44,9 +46,21 @@ pub fn observations(files: &Files) -> Result<Option<Observations>> {
 
 pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
-    ensure!(state.keys().next().is_some(), "the input holds no object");
-    let catalog = state.catalog.clone();
-    Ok(Cluster::load(catalog, state.into_objects(), now(files)))
+    if state.keys().next().is_none() {
+        tracing::warn!("{NO_OBJECT}");
+    }
+    Ok(load(state, files))
+}
+
+/// As [`memory_cluster`], for a preview, which would pass whatever it was meant to be given.
+pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<Cluster> {
+    let state = state(files, set)?;
+    ensure!(state.keys().next().is_some(), NO_OBJECT);
+    Ok(load(state, files))
+}
+
+fn load(state: State, files: &Files) -> Cluster {
+    Cluster::load(state.catalog.clone(), state.into_objects(), now(files))
 }
 
 /// The objects of `-f`, and those of the other clusters' files.
