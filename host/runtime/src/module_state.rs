@@ -78,6 +78,8 @@ pub struct Reporting {
     pub missing: Vec<String>,
     /// Since when its deletes had been waiting, at the last report.
     pub exceeded_at: Option<Timestamp>,
+    /// Since when its first decisions have been under way, with none that has succeeded.
+    pub unproven_since: Option<Instant>,
 }
 
 /// How far the deletion of a ReconcileModule has come.

@@ -394,6 +394,7 @@ impl Host {
         self.end_stopped_canaries();
         self.lend_child_places();
         self.end_handovers();
+        self.note_lost_history();
         self.flush_history();
 
         let is_periodic = Instant::now() >= self.next_report;
@@ -404,7 +405,6 @@ impl Host {
                 .set_failing_watches(self.driver.outages().count());
             self.look_at_server();
             self.take_up_releases();
-            self.note_lost_history();
             self.list_held_objects();
             self.delete_abandoned_questions();
             self.start_policy_reports();

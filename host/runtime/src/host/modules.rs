@@ -102,6 +102,7 @@ impl Host {
             && !self.modules.contains_key(&name)
         {
             history.note_first_status(&status);
+            self.note_lost_history();
         }
         match self.modules.get_mut(&name) {
             // Only its metadata or its status has changed, so there is nothing to load.

@@ -18,6 +18,8 @@ use crate::module_state::{Admission, ModuleState};
 use crate::replica::Replica;
 use crate::status::{self, Progress};
 
+/// A module whose decisions are slow to fail still gets a status after this long.
+const PROOF_LIMIT: Duration = Duration::from_secs(10);
 /// How long a host that stops tries to say so in the statuses.
 const LEAVING_LIMIT: Duration = Duration::from_secs(3);
 
@@ -66,9 +68,10 @@ impl Host {
             let is_passing = progress.is_filling_caches
                 || progress.census.queued > 0
                 || progress.is_deciding_first;
+            let awaits_proof = awaits_proof(state, &progress);
             let must_wait = !state.has_observed_generation()
                 || state.reporting.is_sending
-                || is_unproven(state, &progress)
+                || awaits_proof
                 || (is_passing && !is_periodic);
             state.reporting.is_due = must_wait;
             if must_wait {
@@ -90,7 +93,20 @@ impl Host {
     }
 }
 
-/// Whether it may yet turn out to fail for all its objects. Helm would take a first `Running` for good.
+/// Helm would take a first `Running` for good, so that waits a while for one object to succeed.
+fn awaits_proof(state: &mut ModuleState, progress: &Progress<'_>) -> bool {
+    if !is_unproven(state, progress) {
+        state.reporting.unproven_since = None;
+        return false;
+    }
+    let since = state
+        .reporting
+        .unproven_since
+        .get_or_insert_with(Instant::now);
+    since.elapsed() < PROOF_LIMIT
+}
+
+/// Whether it may yet turn out to fail for all its objects.
 fn is_unproven(state: &ModuleState, progress: &Progress<'_>) -> bool {
     let census = &progress.census;
     let has_succeeded = census.objects > census.failing.len() + census.untried;
