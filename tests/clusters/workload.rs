@@ -159,10 +159,20 @@ fn the_same_holds_across_two_control_planes() {
         &guest.variant("version-annotation", &across),
     ];
     let host = guest.trimtab(&["run"]).args(both).spawn();
-    let reaches = |management: &mut Live, generation: i64| {
+    // Each write of version-annotation's makes a generation too.
+    let reaches = |management: &mut Live, least: i64| {
         eventually("the generation is recorded and rolled out", || {
             management.progress(Fate::Succeed);
-            recorded(&guest) == generation
+            let deployment = management.get(DEPLOYMENT);
+            let generation = &deployment["metadata"]["generation"];
+            let notes = &deployment["metadata"]["annotations"];
+            let image = &deployment["spec"]["template"]["spec"]["containers"][0]["image"];
+            generation.as_i64() >= Some(least)
+                && image != "edited"
+                && notes["release.openshift.io/version"] == "4.18.0"
+                && notes["revision.trimtab.dev/version-annotation"]
+                    == notes["deployment.kubernetes.io/revision"]
+                && recorded(&guest) == *generation
                 && condition(&guest.get(&operator(&guest)), "Progressing")["status"] == "False"
         });
     };

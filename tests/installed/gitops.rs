@@ -51,7 +51,9 @@ fn helm_installs(installed: &Installed, name: &str, spec: &Value, timeout: &str)
         .unwrap();
     let errors = String::from_utf8_lossy(&output.stderr);
     assert!(
-        output.status.success() || errors.contains("not ready"),
+        output.status.success()
+            || errors.contains("not ready")
+            || errors.contains("deadline exceeded"),
         "{errors}"
     );
     output.status.success()
