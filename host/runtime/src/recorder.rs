@@ -41,7 +41,7 @@ struct Recorded {
     secrets: Secrets,
 }
 
-fn module_and_object(decision: &Decision) -> (Arc<str>, Key) {
+pub(crate) fn module_and_object(decision: &Decision) -> (Arc<str>, Key) {
     let input = &decision.input;
     (input.module.name.clone(), input.object.key().clone())
 }

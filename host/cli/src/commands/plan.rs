@@ -57,7 +57,8 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     Ok(Verdict::finding_if(has_finding))
 }
 
-/// A pull request may well have no object for a policy. But so it seems too with a wrong `-n` or selector.
+/// Warns of each policy that judged no object, which a wrong `-n` or selector can cause.
+/// That is no error, since a pull request may have no object of the policy's kind.
 fn warn_of_idle_policies(set: &ModuleSet, pieces: &[&Piece]) {
     for module in set
         .modules

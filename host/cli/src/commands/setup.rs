@@ -52,7 +52,7 @@ pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     Ok(load(state, files))
 }
 
-/// As [`memory_cluster`], for a preview, which would pass whatever it was meant to be given.
+/// As [`memory_cluster`], but refuses input with no object, on which a preview would always pass.
 pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
     ensure!(state.keys().next().is_some(), NO_OBJECT);

@@ -129,7 +129,8 @@ pub(crate) fn foresee(
     }
 
     let (mut changes, doubtful) = visible_changes(&info, history, target, request, &written);
-    // The module could not drop a field later that it has not taken while it named it.
+    // Take over the named fields now, though no value changes. Otherwise a field
+    // that the module later drops would stay, under its earlier manager.
     if changes.is_empty() && takeover.is_some() && inheritance.is_some_and(|own| own.named) {
         changes.push(change_of_share(request));
     }

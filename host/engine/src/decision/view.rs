@@ -176,7 +176,8 @@ impl View {
         health::of(&object.value(), info.can_have_status())
     }
 
-    /// Who owns the reconciled object's field at `path`. A record has no managedFields, so it keeps the answer.
+    /// The field managers that own the reconciled object's field at `path`.
+    /// A journal has no managedFields, so the answer is recorded for a replay.
     pub fn writers(&mut self, path: &[String]) -> Result<Vec<String>, Fault> {
         self.count_call()?;
         let key = self.object.key().clone();

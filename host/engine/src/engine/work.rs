@@ -58,7 +58,7 @@ pub(super) struct Work {
     pub uid: String,
     /// Whether a decision about that object has come back.
     pub is_decided: bool,
-    /// Whether one has that was not void for a gap in the cache.
+    /// Whether a decision about that object has come back that found all it read in the cache.
     pub has_whole_decision: bool,
     /// Its first decision under the latest spec that it has had one under.
     pub first_decision: Option<FirstDecision>,
@@ -88,7 +88,8 @@ pub(super) struct Work {
     pub stale_tries: u32,
     /// The Events of the last plan, so that a plan with no writes does not repeat them.
     pub previous_events: Vec<Event>,
-    /// The violations in the last plan, without Secret values. A failed decision only adds to them.
+    /// The violations in the last plan, without Secret values.
+    /// A failed decision replaces only those of the rules that it names.
     pub violations: Vec<PolicyViolation>,
 }
 

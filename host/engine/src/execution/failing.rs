@@ -118,7 +118,7 @@ impl Execution {
             return None;
         }
 
-        // Between its tries, a module that is told of a refusal has its own say.
+        // The module has reported the refusal itself, so leave its message as it is.
         let old = object::condition(holder, READY).unwrap_or(&Value::Null);
         if self.decision.result.is_ok()
             && old["status"] == "False"

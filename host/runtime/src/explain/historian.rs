@@ -70,6 +70,7 @@ impl Historian {
             return;
         }
         if status.replicas.is_empty() {
+            // A host has run the module, and has left the status. Its Pod's name is not known.
             self.gone.insert(String::new(), Timestamp::now());
         }
         let replicas = status.replicas.iter();
@@ -81,8 +82,10 @@ impl Historian {
         for identity in self.peers.difference(&peers) {
             self.gone.insert(pod_of(identity).into(), Timestamp::now());
         }
-        for identity in peers.iter().filter(|_| self.is_kept) {
-            self.gone.remove(pod_of(identity));
+        if self.is_kept {
+            for identity in &peers {
+                self.gone.remove(pod_of(identity));
+            }
         }
         self.peers = peers;
     }

@@ -11,7 +11,8 @@ use trimtab_kube::Clusters;
 use trimtab_model::{Key, Propagation, Reply, Request, Verb, write};
 
 const MANAGER: &str = "trimtab-explain";
-/// No answer tells of a host that has no module left, so every host gets at least this long.
+/// The least time to wait for answers. A host with no module left may have a history,
+/// and nothing shows that it exists until it answers.
 const LEAST_WAIT: Duration = Duration::from_secs(1);
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 

@@ -9,17 +9,14 @@ use trimtab_engine::{Decision, Secrets};
 use trimtab_journal::{Entry, Error, Journal, Results};
 use trimtab_model::Key;
 
+use crate::recorder::module_and_object;
+
 const MAX_BYTES: u64 = 16 << 20;
 
 pub struct UnderWay {
     journal: Journal,
     /// By module and object, the id of the entry that has no results yet.
     open: BTreeMap<(Arc<str>, Key), u64>,
-}
-
-fn module_and_object(decision: &Decision) -> (Arc<str>, Key) {
-    let input = &decision.input;
-    (input.module.name.clone(), input.object.key().clone())
 }
 
 impl UnderWay {

@@ -67,7 +67,7 @@ fn container(check: &mut Check<'_>, container: &Field<'_>, volumes: &[&str]) {
         check.required(&port.get("containerPort"));
         check.port(&port.get("containerPort"));
         check.port(&port.get("name"));
-        check.one_of(&port.get("protocol"), &PROTOCOLS);
+        protocol(check, port);
     }
 
     for variable in container.get("env").items() {
