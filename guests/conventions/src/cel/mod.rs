@@ -43,6 +43,7 @@ pub use error::{Cause, CompileError, Error};
 pub use library::Opaque;
 pub use list::{List, ListType};
 pub use map::{Key, Map};
+use paths::Choices;
 pub use paths::{Path, Step};
 pub use syntax::{closing_brace, position_of_field};
 pub use value::Value;
@@ -87,17 +88,17 @@ impl Program {
 
     /// The parts of its variables that it can read. Its value depends on no others.
     pub fn paths(&self) -> BTreeSet<Path> {
-        paths::find(&self.root, &self.variables, false).0
+        paths::find(&self.root, &self.variables, Choices::Stop).read
     }
 
     /// [`Self::paths`], and those that it names below a choice, as in `a.?b.orValue([]).all(x, x.c)`.
     pub fn named_paths(&self) -> BTreeSet<Path> {
-        paths::find(&self.root, &self.variables, true).0
+        paths::find(&self.root, &self.variables, Choices::Follow).read
     }
 
     /// The parts of variables that its value can be, as for `object.spec.containers`.
     pub fn origins(&self) -> Vec<Path> {
-        paths::find(&self.root, &self.variables, true).1
+        paths::find(&self.root, &self.variables, Choices::Follow).origins
     }
 
     /// Whether it is like `A.all(key, A[key] == B[key])`, where the variables are maps. If it was true, a change

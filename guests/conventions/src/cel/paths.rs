@@ -41,28 +41,39 @@ fn below(origin: &Origin, step: Step) -> Origin {
     paths
 }
 
-/// The parts that `root` reads, and those that it gives as they are.
-///
-/// With `follows_choices` it also looks through `?:`, `orValue` and `+`, whose operands count as read whole anyway.
-pub fn find(
-    root: &Node,
-    variables: &[String],
-    follows_choices: bool,
-) -> (BTreeSet<Path>, Vec<Path>) {
+/// Whether to look through `?:`, `orValue` and `+`, whose operands count as read whole anyway.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Choices {
+    Follow,
+    Stop,
+}
+
+/// The parts of variables in one expression.
+pub struct Found {
+    /// Those that it reads.
+    pub read: BTreeSet<Path>,
+    /// Those that it gives as they are.
+    pub origins: Vec<Path>,
+}
+
+pub fn find(root: &Node, variables: &[String], choices: Choices) -> Found {
     let mut finder = Finder {
         variables,
-        follows_choices,
+        choices,
         locals: Vec::new(),
         found: BTreeSet::new(),
     };
-    let origin = finder.origin(root);
-    finder.found.extend(origin.clone());
-    (finder.found, origin)
+    let origins = finder.origin(root);
+    finder.found.extend(origins.clone());
+    Found {
+        read: finder.found,
+        origins,
+    }
 }
 
 struct Finder<'a> {
     variables: &'a [String],
-    follows_choices: bool,
+    choices: Choices,
     locals: Vec<Origin>,
     found: BTreeSet<Path>,
 }
@@ -84,7 +95,10 @@ impl Finder<'_> {
     fn choose(&mut self, nodes: [&Node; 2]) -> Origin {
         let mut origin = nodes.map(|node| self.origin(node)).concat();
         self.found.extend(origin.clone());
-        origin.truncate(if self.follows_choices { MAX_ORIGINS } else { 0 });
+        match self.choices {
+            Choices::Follow => origin.truncate(MAX_ORIGINS),
+            Choices::Stop => origin.clear(),
+        }
         origin
     }
 
