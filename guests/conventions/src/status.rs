@@ -11,12 +11,14 @@ pub const READY: &str = "Ready";
 
 /// The reason of `Ready` while a decision or a write keeps failing.
 pub const RECONCILE_FAILED: &str = "ReconcileFailed";
+/// The reason of a condition while the server refuses one of the module's writes.
+pub const WRITE_REFUSED: &str = "WriteRefused";
 /// The reasons that only Trimtab gives `Ready`.
 pub const OWN_REASONS: [&str; 5] = [
     "ChildrenReady",
     "ChildNotReady",
     "ChildFailed",
-    "WriteRefused",
+    WRITE_REFUSED,
     RECONCILE_FAILED,
 ];
 
@@ -101,7 +103,7 @@ pub fn ready<Object>(
 
 /// `Ready`, for an owner one of whose writes the server has refused with `message`.
 pub fn refused(message: String) -> Condition {
-    Condition::new(READY, false, "WriteRefused", message)
+    Condition::new(READY, false, WRITE_REFUSED, message)
 }
 
 /// Puts `condition` into `conditions`, and says whether its status, reason or message is new.

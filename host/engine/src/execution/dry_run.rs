@@ -75,7 +75,9 @@ pub(super) fn record_reply(
         return changes;
     }
 
-    let step = &decision.steps()[number - decision.guesses.len()];
+    let Some(step) = step(decision, number) else {
+        return false;
+    };
     // If the dry run failed, the write itself will say why.
     let (Ok(Some(result)), Some(read)) = (&reply, &step.read) else {
         return false;

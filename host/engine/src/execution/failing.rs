@@ -3,7 +3,9 @@
 //! The host does this, since a module whose decision fails cannot, and one whose write fails may not.
 
 use serde_json::{Value, json};
-use trimtab_conventions::status::{self, Condition, OWN_REASONS, READY, RECONCILE_FAILED};
+use trimtab_conventions::status::{
+    self, Condition, OWN_REASONS, READY, RECONCILE_FAILED, WRITE_REFUSED,
+};
 use trimtab_conventions::writers::Writer;
 use trimtab_conventions::{conditions, marks, object};
 use trimtab_model::schema::Origin;
@@ -97,7 +99,7 @@ impl Execution {
         });
         let owner = self.decision.input.object.parts(&Parts::of(["status"]));
         let owner = conditions::with_annotated_statuses(owner);
-        let has_told = conditions::of(&owner).any(|own| own["reason"] == "WriteRefused");
+        let has_told = conditions::of(&owner).any(|own| own["reason"] == WRITE_REFUSED);
         has_sent_warning || (self.decision.result.is_ok() && has_told)
     }
 
@@ -122,7 +124,7 @@ impl Execution {
         let old = object::condition(holder, READY).unwrap_or(&Value::Null);
         if self.decision.result.is_ok()
             && old["status"] == "False"
-            && old["reason"] == "WriteRefused"
+            && old["reason"] == WRITE_REFUSED
         {
             return None;
         }

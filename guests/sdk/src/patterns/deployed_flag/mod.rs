@@ -34,6 +34,7 @@ pub use lanes::RUN_LABEL;
 use mark::{Mark, Phase};
 use run::Run;
 use store::Stored;
+use trimtab_conventions::status::WRITE_REFUSED;
 
 use super::short_list;
 use crate::prelude::*;
@@ -191,7 +192,7 @@ fn advance(
         None
     };
     let condition = match &refusal {
-        Some(refusal) => config.not_ready("WriteRefused", refusal),
+        Some(refusal) => config.not_ready(WRITE_REFUSED, refusal),
         None => unfinished_condition(config, &run, &progress),
     };
     let mut plan = Plan::new(&condition.message);

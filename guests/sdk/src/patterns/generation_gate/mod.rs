@@ -30,6 +30,7 @@ use record::SpecState;
 use schemars::JsonSchema;
 use serde::Deserialize;
 pub use trimtab_conventions::marks::CHILD_LABEL;
+use trimtab_conventions::status::WRITE_REFUSED;
 
 use super::{RESYNC_PERIOD, desired_annotation, short_list};
 use crate::prelude::*;
@@ -264,7 +265,7 @@ fn problem(cx: &Context, config: &Config, work: &Work, has_work: bool) -> Option
     if let Some(refusal) = cx.refusal()
         && (has_work || has_fields_to_copy(cx, config, work))
     {
-        return Some(config.not_reconciled(cx, "WriteRefused", refusal));
+        return Some(config.not_reconciled(cx, WRITE_REFUSED, refusal));
     }
     if !work.obstacles.is_empty() {
         return Some(config.not_reconciled(cx, "ChildBlocked", short_list(&work.obstacles)));

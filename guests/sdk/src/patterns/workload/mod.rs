@@ -24,6 +24,7 @@ use std::collections::BTreeMap;
 pub use operand::INPUTS_ANNOTATION;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use trimtab_conventions::status::WRITE_REFUSED;
 
 use super::{Named, RESYNC_PERIOD, desired_annotation, short_list};
 use crate::prelude::*;
@@ -212,7 +213,7 @@ fn create_or_update(
     let mut status = Status::new(cx);
     let mut plan = Plan::new(&reason);
     if let Some(refusal) = cx.refusal() {
-        plan.extend(status.report(config.degraded("WriteRefused", refusal)));
+        plan.extend(status.report(config.degraded(WRITE_REFUSED, refusal)));
     }
 
     status.set_condition(config.condition("Progressing", true, "Applying", &reason));
@@ -259,7 +260,7 @@ fn remove(cx: &Context, config: &Config, target: &Ref, existing: Option<&Object>
 
     if existing.is_some_and(|deployment| !deployment.is_deleting()) {
         if let Some(refusal) = cx.refusal() {
-            plan.extend(status.report(config.degraded("WriteRefused", refusal)));
+            plan.extend(status.report(config.degraded(WRITE_REFUSED, refusal)));
         }
         let message = format!("deleted {target}");
         plan.push(Action::delete(target));
