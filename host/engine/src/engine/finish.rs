@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -61,6 +62,9 @@ impl Engine {
         }
         let mut changed = mem::take(&mut work.changed);
         let retries_at_once = (1..=FREE_STALE_RETRIES).contains(&work.stale_tries);
+        let present = self.modules[id.module].as_ref();
+        let is_present = present.is_some_and(|own| Arc::ptr_eq(own, &report.decision.input.module));
+        work.is_tried |= is_present && !retries_at_once;
 
         let resync = report.decision.input.module.manifest.resync;
         let mut timer = resync.map(|period| Timer::new(period, Wake::Resync));

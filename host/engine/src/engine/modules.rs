@@ -236,6 +236,7 @@ impl Engine {
             let id = WorkId::new(index, &key);
             let work = self.work.entry(id.clone()).or_default();
             work.brake = None;
+            work.is_tried = false;
             work.failed_tries = 0;
             work.told_of_failure = None;
             // A failure under other logic or settings must not stop a canary.

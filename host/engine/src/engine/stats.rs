@@ -6,7 +6,6 @@ use jiff::Timestamp;
 use trimtab_model::Key;
 
 use super::Engine;
-use super::work::Phase;
 use crate::decision::Module;
 use crate::plan::PolicyViolation;
 use crate::query::Query;
@@ -34,7 +33,7 @@ pub struct Census {
     pub violations: BTreeMap<String, usize>,
     /// How many objects have yet to get their first decision.
     pub undecided: usize,
-    /// How many of `objects` have their first plan under way.
+    /// How many of `objects` have had no plan end under the module as it is now.
     pub untried: usize,
 }
 
@@ -70,8 +69,7 @@ impl Engine {
             }
 
             stats.objects += 1;
-            stats.untried +=
-                usize::from(matches!(&work.phase, Phase::Executing(own, _) if own.is_first));
+            stats.untried += usize::from(!work.is_tried);
             stats.paused += usize::from(work.is_paused);
             for violation in &work.violations {
                 *stats.violations.entry(violation.rule.clone()).or_default() += 1;

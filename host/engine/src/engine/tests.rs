@@ -316,3 +316,31 @@ fn a_resumed_module_waits_for_the_plan_that_it_had_in_flight() {
     let second = cluster.engine.poll_job(cluster.now).unwrap();
     assert_eq!(&*second.input().module.name, "keeper");
 }
+
+#[test]
+fn an_object_is_untried_until_a_plan_of_the_present_module_has_ended() {
+    let mut cluster = Cluster::new(CONSTANT, SETTINGS);
+    let untried = |cluster: &Cluster| {
+        cluster
+            .engine
+            .census("keeper", cluster.now)
+            .unwrap()
+            .untried
+    };
+    cluster.decide_all();
+    assert_eq!(untried(&cluster), 0);
+
+    cluster.edit("a", "input", "1");
+    let of_old_module = cluster.engine.poll_job(cluster.now).unwrap();
+    let swapped = Module::clone(cluster.engine.module("keeper").unwrap());
+    cluster
+        .engine
+        .set_modules(vec![Arc::new(swapped)], Catalog::default());
+    assert_eq!(untried(&cluster), 1);
+    cluster
+        .engine
+        .handle_decision(of_old_module.run(), cluster.now);
+    assert_eq!(untried(&cluster), 1);
+    cluster.decide_all();
+    assert_eq!(untried(&cluster), 0);
+}

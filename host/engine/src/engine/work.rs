@@ -60,6 +60,8 @@ pub(super) struct Work {
     pub is_decided: bool,
     /// Whether a decision about that object has come back that found all it read in the cache.
     pub has_whole_decision: bool,
+    /// Whether a plan for that object has ended under the module as it is now.
+    pub is_tried: bool,
     /// Its first decision under the latest spec that it has had one under.
     pub first_decision: Option<FirstDecision>,
     /// Whether its last decision found it paused.

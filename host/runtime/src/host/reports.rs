@@ -93,7 +93,7 @@ impl Host {
     }
 }
 
-/// Helm would take a first `Running` for good, so that waits a while for one object to succeed.
+/// Helm would take the first `Running` of a spec for good, so that waits a while for one object to succeed.
 fn awaits_proof(state: &mut ModuleState, progress: &Progress<'_>) -> bool {
     if !is_unproven(state, progress) {
         state.reporting.unproven_since = None;
@@ -110,7 +110,7 @@ fn awaits_proof(state: &mut ModuleState, progress: &Progress<'_>) -> bool {
 fn is_unproven(state: &ModuleState, progress: &Progress<'_>) -> bool {
     let census = &progress.census;
     let has_succeeded = census.objects > census.failing.len() + census.untried;
-    let is_open = census.undecided > 0 || (census.untried > 0 && !census.failing.is_empty());
+    let is_open = census.undecided > 0 || census.untried > 0;
     let has_other_news = state.failure().is_some() || !progress.waiting_deletes.is_empty();
     census.filled && is_open && !has_succeeded && !has_other_news
 }
