@@ -168,3 +168,28 @@ fn another_clusters_namespace_replaces_the_templates() {
         .named(Some("hosted"), "app");
     assert_eq!(Ref::from(&cluster.all("Deployment")[0]), wanted);
 }
+
+#[test]
+fn a_deadline_that_passed_before_an_update_counts_only_if_it_stays() {
+    let (mut cluster, operator, deployment, _) = settled();
+    let reason =
+        |cluster: &Fake| cluster.object(&operator).condition("Degraded").unwrap()["reason"].clone();
+    let stuck =
+        json!([{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}]);
+    cluster.patch(&deployment, json!({"status": {"conditions": stuck}}));
+    cluster.settle();
+    assert_eq!(reason(&cluster), "ProgressDeadlineExceeded");
+
+    cluster.patch(&operator, json!({"spec": {"image": "b"}}));
+    cluster.settle();
+    cluster.patch(&deployment, json!({"status": {"observedGeneration": 2}}));
+    cluster.settle();
+    assert_eq!(reason(&cluster), "NewRollout");
+    assert!(cluster.object(&operator).is("Progressing"));
+    let wait = cluster.decide(&operator).unwrap().plan.requeue;
+    assert!(wait.is_some());
+
+    cluster.advance(std::time::Duration::from_secs(30));
+    cluster.settle();
+    assert_eq!(reason(&cluster), "ProgressDeadlineExceeded");
+}

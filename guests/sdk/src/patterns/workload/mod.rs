@@ -70,6 +70,10 @@ pub struct Config {
 }
 
 impl Config {
+    fn condition_type(&self, kind: &str) -> String {
+        format!("{}{kind}", self.condition_prefix)
+    }
+
     fn condition(
         &self,
         kind: &str,
@@ -77,8 +81,7 @@ impl Config {
         reason: &str,
         message: impl Into<String>,
     ) -> Condition {
-        let kind = format!("{}{kind}", self.condition_prefix);
-        Condition::new(&kind, status, reason, message)
+        Condition::new(&self.condition_type(kind), status, reason, message)
     }
 
     fn degraded(&self, reason: &str, message: impl Into<String>) -> Condition {
@@ -217,8 +220,11 @@ fn create_or_update(
     }
 
     status.set_condition(config.condition("Progressing", true, "Applying", &reason));
-    if existing.is_none() {
-        status.set_condition(health::available(config, None));
+    match existing {
+        Some(deployment) => health::note_update(config, &mut status, deployment),
+        None => {
+            status.set_condition(health::available(config, None));
+        }
     }
     status.set("observedGeneration", operator.generation());
     let pointer = generations::reserve(&mut status, &apply.target);
@@ -235,14 +241,18 @@ fn create_or_update(
 /// Reports the health of a Deployment that `apply` would not change.
 fn observe(cx: &Context, config: &Config, apply: Action, deployment: &Object) -> Plan {
     let mut status = Status::new(cx);
-    let events = health::report(config, &mut status, deployment);
+    let events = health::report(cx, config, &mut status, deployment);
     status.set("observedGeneration", cx.object().generation());
 
     let target = &apply.target;
     let generation = deployment.generation();
     if generations::last_generation(&status, target) == Some(generation) {
         let reason = health::progressing(config, deployment).message;
-        return Plan::new(reason).with_all(status.write()).with_all(events);
+        let mut plan = Plan::new(reason).with_all(status.write()).with_all(events);
+        if let Some(left) = health::reaction_time_left(cx, config) {
+            plan = plan.requeue_after(left);
+        }
+        return plan;
     }
 
     // Someone else wrote. Only a generation that results from our own apply is ever recorded.
