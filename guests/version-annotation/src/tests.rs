@@ -120,3 +120,24 @@ fn the_old_version_goes_with_its_last_pod() {
     cluster.settle();
     assert_eq!(cluster.object(&workload).annotation(RUNNING), None);
 }
+
+#[test]
+fn a_stateful_set_keeps_its_version_while_its_last_old_pod_terminates() {
+    let mut cluster = Fake::new(describe, reconcile, json!({}));
+    let workload = cluster.put(json!({"apiVersion": "apps/v1", "kind": "StatefulSet",
+        "metadata": {"name": "db", "namespace": "ns", "annotations": {DESIRED: "1"}}, "spec": {"replicas": 3},
+        "status": {"observedGeneration": 1, "currentRevision": "a", "replicas": 3, "currentReplicas": 3, "updatedReplicas": 3, "readyReplicas": 3}}));
+    cluster.settle();
+    let mut version_with = |updated: i64| {
+        let status = json!({"currentReplicas": null, "updatedReplicas": updated});
+        cluster.patch(&workload, json!({"status": status}));
+        cluster.settle();
+        cluster
+            .object(&workload)
+            .annotation(RUNNING)
+            .map(String::from)
+    };
+    assert_eq!(version_with(2).as_deref(), Some("1"));
+    // These two are of a revision in between.
+    assert_eq!(version_with(1), None);
+}

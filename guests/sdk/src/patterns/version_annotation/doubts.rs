@@ -101,7 +101,10 @@ fn has_been_overtaken(cx: &Context) -> bool {
         return false;
     };
     if workload["kind"] == "StatefulSet" {
-        return recorded != now || workload["status"]["currentReplicas"].is_null();
+        // A terminating Pod is present, and is counted for no revision. In a sound rollout there is one.
+        let has_pods_in_between =
+            workload["status"]["currentReplicas"].is_null() && pods.present - pods.updated > 1;
+        return recorded != now || has_pods_in_between;
     }
     let number = |text: &str| text.parse::<i64>().unwrap_or(0);
     number(now).saturating_sub(number(recorded)) > 1
