@@ -35,6 +35,11 @@ pub(super) fn health(object: &Value, generation: i64) -> Option<Health> {
         ("", "PersistentVolumeClaim") if phase != "Bound" => waiting("it is not bound"),
         ("", "PersistentVolume") if phase == "Failed" => Health::Failed("it has failed".into()),
         ("", "Service") if lacks_load_balancer(object) => waiting("it has no load balancer"),
+        ("autoscaling", "HorizontalPodAutoscaler")
+            if object::condition(object, "AbleToScale").is_some() =>
+        {
+            by_condition(object, "AbleToScale")
+        }
         _ => match signs::health(object, generation) {
             None | Some(Health::Unknown(_)) => Health::Ready("it exists".into()),
             Some(health) => health,

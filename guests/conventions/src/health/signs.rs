@@ -71,10 +71,26 @@ pub(super) fn health(object: &Value, generation: i64) -> Option<Health> {
 fn nested(object: &Value) -> impl Iterator<Item = &Value> {
     let fields = object["status"].as_object().into_iter().flatten();
     let items = fields.filter_map(|(_, value)| value.as_array()).flatten();
+    let items = items.filter(|item| !is_of_former_parent(object, item));
     let lists = items.filter_map(|item| item["conditions"].as_array());
     lists
         .flatten()
         .filter(|own| NESTED_TYPES.contains(&text(&own["type"])))
+}
+
+/// Some controllers keep a route's status for a parent that its spec no longer names.
+fn is_of_former_parent(route: &Value, item: &Value) -> bool {
+    let parent = &item["parentRef"];
+    let Some(named) = route["spec"]["parentRefs"].as_array() else {
+        return false;
+    };
+    let is_same = |own: &Value| {
+        let fields = ["name", "sectionName", "port"];
+        fields.iter().all(|field| own[field] == parent[field])
+    };
+    let mut conditions = item["conditions"].as_array().into_iter().flatten();
+    let is_current = conditions.any(|own| conditions::is_about(own, object::generation(route)));
+    parent.is_object() && !is_current && !named.iter().any(is_same)
 }
 
 fn good_news(conditions: &[&Value]) -> String {

@@ -182,3 +182,36 @@ fn kubernetes_own_kinds_are_ready_by_their_own_rules() {
         assert_eq!(found, expected, "{kind} {status}");
     }
 }
+
+#[test]
+fn a_route_is_not_held_up_by_a_parent_that_it_has_left() {
+    let parent = |section: &str, conditions: &str| json!({"parentRef": {"name": "g", "sectionName": section}, "conditions": list(conditions)});
+    let status =
+        json!({"parents": [parent("old", "Accepted=False@1"), parent("new", "Accepted=True@2")]});
+    for (sections, expected) in [(&["new"][..], "ready"), (&["old", "new"], "progressing")] {
+        let parents = Vec::from_iter(
+            sections
+                .iter()
+                .map(|own| json!({"name": "g", "sectionName": own})),
+        );
+        let spec = json!({"parentRefs": parents});
+        assert_eq!(verdict("x.dev/v1", "K", spec, status.clone()), expected);
+    }
+}
+
+#[test]
+fn an_autoscaler_is_ready_unless_it_cannot_scale() {
+    for (conditions, expected) in [
+        ("AbleToScale=False/FailedGetScale", "progressing"),
+        ("AbleToScale=True ScalingLimited=True", "ready"),
+    ] {
+        let status = json!({"conditions": list(conditions)});
+        let found = verdict(
+            "autoscaling/v2",
+            "HorizontalPodAutoscaler",
+            json!({}),
+            status,
+        );
+        assert_eq!(found, expected, "{conditions}");
+    }
+}

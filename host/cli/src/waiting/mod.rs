@@ -191,14 +191,18 @@ impl Waiter {
     }
 }
 
-/// A controller that fails may say why in `Ready`, and leave `observedGeneration` behind.
+/// A controller that fails may say why in a condition, and leave `observedGeneration` behind.
 fn why_behind(object: &Value, generation: i64) -> String {
-    let waiting = format!("waiting for its status to observe generation {generation}");
-    let ready = current(object, "Ready", generation);
-    match ready.filter(|own| conditions::generation(own).is_some() && !conditions::is_well(own)) {
-        Some(ready) => format!("{waiting}; {}", describe(ready)),
-        None => waiting,
+    let mut sentences = vec![format!(
+        "waiting for its status to observe generation {generation}"
+    )];
+    for condition in conditions::of(object) {
+        let is_current = conditions::generation(condition).is_some_and(|own| own >= generation);
+        if is_current && !conditions::is_well(condition) {
+            sentences.push(describe(condition));
+        }
     }
+    sentences.join("; ")
 }
 
 /// The condition of this type, unless it is about an older generation.

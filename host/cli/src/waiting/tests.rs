@@ -270,6 +270,8 @@ fn a_deadline_that_passed_before_a_rollback_is_no_failure_of_it() {
 fn a_failure_is_told_behind_the_generation_and_after_an_update() {
     let behind = status(1, "Ready", "False", 2, "ReconcileFailed");
     assert!(verdict(None, None, &[behind]).contains("Ready is False: ReconcileFailed"));
+    let refused = status(1, "Reconciled", "False", 2, "WriteRefused");
+    assert!(verdict(None, None, &[refused]).contains("Reconciled is False: WriteRefused"));
     let failing = status(2, "Failing", "True", 2, "Stuck");
     let steps = [wants(2, "B"), failing, history(2, "B", "Completed")];
     assert_eq!(
