@@ -39,6 +39,42 @@ patches:
   - {container: {readinessProbe: {httpGet: {port: http}}}}
   - {container: {resources: {requests: {cpu: 2}, limits: {cpu: 1500m}}}}
   - {container: {resources: {requests: {memory: 1G}, limits: {memory: 1Gi}}}}
+  - {container: {resources: {requests: {example.com/gpu: 1}}}}
+  - {container: {resources: {requests: {kubernetes.io/a: 1}}}}
+  - {container: {volumeMounts: [{name: v, mountPath: /a, subPath: /b}]}}
+  - {container: {volumeMounts: [{name: v, mountPath: /a, subPath: b/../c}]}}
+  - {container: {volumeMounts: [{name: v, mountPath: /a, subPath: b..c}]}}
+  - {container: {env: [{name: A, valueFrom: {fieldRef: {fieldPath: metadata.nme}}}]}}
+  - {container: {env: [{name: A, valueFrom: {fieldRef: {fieldPath: status.podIPs}}}]}}
+  - {container: {env: [{name: A, valueFrom: {fieldRef: {fieldPath: "metadata.labels['a']"}}}]}}
+  - {spec: {initContainers: [{name: d, image: i, readinessProbe: {tcpSocket: {port: 80}}}]}}
+  - {spec: {initContainers: [{name: d, image: i, restartPolicy: Always, readinessProbe: {tcpSocket: {port: 80}}}]}}
+  - {spec: {tolerations: [{key: a, operator: Exists, value: b}]}}
+  - {spec: {nodeSelector: {a: b c}}}
+  - {spec: {nodeSelector: {a: ""}}}
+  - {spec: {serviceAccountName: A_b}}
+  - {spec: {dnsPolicy: None}}
+  - {spec: {dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.1]}}}
+  - {spec: {topologySpreadConstraints: [{maxSkew: 0, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}}
+  - {spec: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: a, whenUnsatisfiable: DoNotSchedule}]}}
+  - {spec: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: a}]}}
+  - {spec: {volumes: [{name: v, configMap: {optional: true}}]}}
+  - {spec: {volumes: [{name: v, secret: {optional: true}}]}}
+  - {spec: {volumes: [{name: v, persistentVolumeClaim: {readOnly: true}}]}}
+  - {spec: {volumes: [{name: v, configMap: {name: a, defaultMode: 644}}]}}
+  - {spec: {volumes: [{name: v, secret: {secretName: a, defaultMode: 420}}]}}
+---
+object:
+  apiVersion: apps/v1
+  kind: Deployment
+  spec:
+    selector: {matchLabels: {a: b}}
+    template: {metadata: {labels: {a: b}}, spec: {containers: [{name: c, image: i}]}}
+patches:
+  - {spec: {minReadySeconds: 600}}
+  - {spec: {minReadySeconds: 600, progressDeadlineSeconds: 601}}
+  - {spec: {template: {spec: {activeDeadlineSeconds: 5}}}}
+  - {spec: {template: {spec: {ephemeralContainers: [{name: d, image: i}]}}}}
 ---
 object:
   apiVersion: apps/v1
@@ -56,6 +92,8 @@ patches:
 object: {apiVersion: batch/v1, kind: Job, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}}
 patches:
   - {spec: {backoffLimit: -1}}
+  - {spec: {completionMode: Indexed}}
+  - {spec: {completionMode: Indexed, parallelism: 2}}
   - {spec: {template: {spec: {restartPolicy: null}}}}
 ---
 object:
@@ -79,6 +117,8 @@ patches:
   - {spec: {ports: [{port: 80, targetPort: 0}]}}
   - {spec: {ports: [{port: 80, nodePort: 30001}]}}
   - {spec: {type: ExternalName}}
+  - {spec: {type: LoadBalancer, clusterIP: None}}
+  - {spec: {selector: {a: b c}}}
 ---
 object: {apiVersion: v1, kind: ConfigMap, data: {a.b_c-D: x}}
 patches: [{data: {a/b: x}}, {binaryData: {a.b_c-D: eA==}}]
@@ -87,17 +127,22 @@ object: {apiVersion: v1, kind: Secret, stringData: {tls.crt: x}}
 patches: [{data: {a: "not base64!"}}, {data: {a: "eHh4\neA=="}}, {type: kubernetes.io/tls}, {type: kubernetes.io/tls, stringData: {tls.key: ""}}]
 ---
 object: {apiVersion: v1, kind: PersistentVolumeClaim, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}
-patches: [{spec: {accessModes: [RWO]}}, {spec: {resources: null}}]
+patches: [{spec: {accessModes: [RWO]}}, {spec: {resources: null}}, {spec: {resources: {requests: {storage: "0"}}}}]
 ---
 object: {apiVersion: policy/v1, kind: PodDisruptionBudget, spec: {minAvailable: 1}}
 patches: [{spec: {maxUnavailable: 1}}, {spec: {minAvailable: "1"}}, {spec: {minAvailable: 50%}}, {spec: {minAvailable: 110%}}]
 ---
 object: {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, spec: {maxReplicas: 2, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: a}}}
-patches: [{spec: {minReplicas: 3}}, {spec: {maxReplicas: null}}]
+patches:
+  - {spec: {minReplicas: 3}}
+  - {spec: {maxReplicas: null}}
+  - {spec: {metrics: [{type: Resource}]}}
+  - {spec: {metrics: [{type: Resource, resource: {name: cpu, target: {type: Utilization, averageUtilization: 50}}}]}}
 ---
 object: {apiVersion: networking.k8s.io/v1, kind: Ingress, spec: {defaultBackend: {service: {name: a, port: {number: 80}}}}}
 patches:
   - {spec: {defaultBackend: null}}
+  - {spec: {defaultBackend: {service: {port: null}}}}
   - {spec: {rules: [{host: A.example}]}}
   - {spec: {rules: [{host: "*.a.example"}]}}
   - {spec: {rules: [{http: {paths: [{path: /, pathType: Prefix, backend: {service: {name: a}}}]}}]}}
@@ -108,7 +153,21 @@ object: {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, rules: [{apiGroup
 patches: [{rules: [{resources: [pods], verbs: [get]}]}, {rules: []}]
 ---
 object: {apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, roleRef: {kind: Role, name: a}, subjects: [{kind: ServiceAccount, name: a}]}
-patches: [{roleRef: {kind: role}}, {roleRef: {apiGroup: rbac.authorization.k8s.io/v1}}, {subjects: [{kind: Person, name: a}]}]
+patches:
+  - {roleRef: {kind: role}}
+  - {roleRef: {apiGroup: rbac.authorization.k8s.io/v1}}
+  - {subjects: [{kind: Person, name: a}]}
+  - {subjects: [{kind: ServiceAccount, name: a, apiGroup: rbac.authorization.k8s.io}]}
+  - {subjects: [{kind: User, name: a, apiGroup: rbac.authorization.k8s.io}]}
+  - {subjects: [{kind: User, name: a, apiGroup: v1}]}
+---
+object: {apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, spec: {podSelector: {}}}
+patches:
+  - {spec: {policyTypes: [ingress]}}
+  - {spec: {ingress: [{from: [{ipBlock: {cidr: 192.0.2.1}}]}]}}
+  - {spec: {egress: [{to: [{ipBlock: {cidr: 192.0.2.0/24}}], ports: [{port: 53, protocol: UDP}]}]}}
+  - {spec: {egress: [{to: [{ipBlock: {cidr: "::/0"}}]}]}}
+  - {spec: {egress: [{ports: [{port: 53, protocol: udp}]}]}}
 "#;
 
 fn patched(object: &Value, patch: &Value) -> Value {

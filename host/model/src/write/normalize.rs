@@ -142,7 +142,7 @@ fn convert(object: &mut Value) {
                     .get("kind")
                     .is_some_and(|kind| kind == "ServiceAccount")
                 {
-                    subject.remove("apiGroup");
+                    subject.retain(|name, value| name != "apiGroup" || value != "");
                 } else {
                     subject
                         .entry("apiGroup")

@@ -64,6 +64,7 @@ fn faults_of(object: &Value, unknown: Placeholders<'_>) -> Vec<String> {
         ("policy", "PodDisruptionBudget") => others::disruption_budget(&mut check, &spec),
         ("autoscaling", "HorizontalPodAutoscaler") => others::autoscaler(&mut check, &spec),
         ("networking.k8s.io", "Ingress") => others::ingress(&mut check, &spec),
+        ("networking.k8s.io", "NetworkPolicy") => others::network_policy(&mut check, &spec),
         ("rbac.authorization.k8s.io", "Role" | "ClusterRole") => others::role(&mut check, &root),
         ("rbac.authorization.k8s.io", _) => others::binding(&mut check, &root),
         _ => {}
@@ -151,6 +152,19 @@ impl Check<'_> {
             field,
             "must be at most 63 lower-case letters, digits or `-`",
         );
+    }
+
+    fn forbidden(&mut self, field: &Field<'_>, place: &str) {
+        self.that(!field.is_set(), field, &format!("may not be set {place}"));
+    }
+
+    /// A map of labels to select by.
+    fn labels(&mut self, field: &Field<'_>) {
+        for name in field.keys() {
+            let label = field.get(name);
+            let is_valid = names::is_qualified(name) && names::is_label_value(label.text());
+            self.that(is_valid, &label, "must be a valid label");
+        }
     }
 
     /// A port's number, or its name.

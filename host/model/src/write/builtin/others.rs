@@ -3,9 +3,10 @@
 use std::net::Ipv4Addr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use trimtab_conventions::formats;
 
 use super::{Check, Field, pods};
-use crate::names;
+use crate::{names, quantity};
 
 const MAX_DATA_BYTES: usize = 1 << 20;
 
@@ -95,6 +96,15 @@ pub(super) fn service(check: &mut Check<'_>, spec: &Field<'_>) {
     } else if spec.get("clusterIP").text() != "None" {
         check.required(&spec.get("ports"));
     }
+    let address = spec.get("clusterIP");
+    let is_external = ["NodePort", "LoadBalancer"].contains(&kind.text());
+    let is_headless = address.text() == "None";
+    check.that(
+        !is_headless || !is_external,
+        &address,
+        "may be None only for the type ClusterIP",
+    );
+    check.labels(&spec.get("selector"));
 
     let ports = spec.get("ports").items();
     check.unique(&ports, "name");
@@ -129,7 +139,10 @@ pub(super) fn claim(check: &mut Check<'_>, spec: &Field<'_>) {
             ],
         );
     }
-    check.required(&spec.get("resources").get("requests").get("storage"));
+    let size = spec.get("resources").get("requests").get("storage");
+    check.required(&size);
+    let is_positive = quantity::amount(size.text()).is_none_or(|own| own.nanos > 0);
+    check.that(is_positive, &size, "must be more than 0");
 }
 
 pub(super) fn disruption_budget(check: &mut Check<'_>, spec: &Field<'_>) {
@@ -161,11 +174,24 @@ pub(super) fn autoscaler(check: &mut Check<'_>, spec: &Field<'_>) {
     check.required(&spec.get("maxReplicas"));
     let least = spec.value["minReplicas"].as_i64().unwrap_or(1);
     check.at_least(&spec.get("maxReplicas"), least);
+    for metric in spec.get("metrics").items() {
+        let sources = [
+            "containerResource",
+            "external",
+            "object",
+            "pods",
+            "resource",
+        ];
+        check.exactly_one(&metric, &sources);
+    }
 }
 
 pub(super) fn ingress(check: &mut Check<'_>, spec: &Field<'_>) {
     let routes = spec.get("rules").is_set() || spec.get("defaultBackend").is_set();
     check.that(routes, spec, "must have rules or a defaultBackend");
+    if spec.get("defaultBackend").is_set() {
+        backend(check, &spec.get("defaultBackend"));
+    }
     for rule in spec.get("rules").items() {
         let host = rule.get("host");
         let name = host.text().strip_prefix("*.").unwrap_or(host.text());
@@ -186,10 +212,34 @@ pub(super) fn ingress(check: &mut Check<'_>, spec: &Field<'_>) {
                 &path.get("path"),
                 "must start with `/`",
             );
-            check.exactly_one(&path.get("backend"), &["resource", "service"]);
-            let service = path.get("backend").get("service");
-            if service.is_set() {
-                check.exactly_one(&service.get("port"), &["name", "number"]);
+            backend(check, &path.get("backend"));
+        }
+    }
+}
+
+fn backend(check: &mut Check<'_>, backend: &Field<'_>) {
+    check.exactly_one(backend, &["resource", "service"]);
+    let service = backend.get("service");
+    if service.is_set() {
+        check.exactly_one(&service.get("port"), &["name", "number"]);
+    }
+}
+
+pub(super) fn network_policy(check: &mut Check<'_>, spec: &Field<'_>) {
+    for kind in spec.get("policyTypes").items() {
+        check.one_of(&kind, &["Ingress", "Egress"]);
+    }
+    for (rules, peers) in [("ingress", "from"), ("egress", "to")] {
+        for rule in spec.get(rules).items() {
+            for port in rule.get("ports").items() {
+                check.port(&port.get("port"));
+                pods::protocol(check, &port);
+            }
+            for peer in rule.get(peers).items() {
+                let cidr = peer.get("ipBlock").get("cidr");
+                let is_valid =
+                    !cidr.is_set() || formats::is_valid("cidr", cidr.text()) == Some(true);
+                check.that(is_valid, &cidr, "must be a CIDR, such as 192.0.2.0/24");
             }
         }
     }
@@ -221,7 +271,12 @@ pub(super) fn binding(check: &mut Check<'_>, object: &Field<'_>) {
         check.required(&subject.get("name"));
         check.required(&subject.get("kind"));
         check.one_of(&subject.get("kind"), &["ServiceAccount", "User", "Group"]);
-        if is_cluster_wide && subject.value["kind"] == "ServiceAccount" {
+        if subject.value["kind"] != "ServiceAccount" {
+            check.one_of(&subject.get("apiGroup"), &["rbac.authorization.k8s.io"]);
+            continue;
+        }
+        check.forbidden(&subject.get("apiGroup"), "for a ServiceAccount");
+        if is_cluster_wide {
             check.required(&subject.get("namespace"));
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Check, Field};
-use crate::quantity;
+use crate::{names, quantity};
 
 const PROTOCOLS: [&str; 3] = ["TCP", "UDP", "SCTP"];
 /// The fields of a Pod's spec that an update may change, beside the images.
@@ -12,6 +12,19 @@ const MUTABLE: [&str; 4] = [
     "schedulingGates",
     "terminationGracePeriodSeconds",
     "tolerations",
+];
+/// The fields of its Pod that a variable can have, beside one label or annotation.
+const DOWNWARD_FIELDS: [&str; 10] = [
+    "metadata.name",
+    "metadata.namespace",
+    "metadata.uid",
+    "spec.host",
+    "spec.nodeName",
+    "spec.serviceAccountName",
+    "status.hostIP",
+    "status.hostIPs",
+    "status.podIP",
+    "status.podIPs",
 ];
 
 /// `claims` are the names of the volumes that a StatefulSet adds.
@@ -23,18 +36,18 @@ pub(super) fn spec(check: &mut Check<'_>, spec: &Field<'_>, claims: &[&str]) {
     );
     let policies = ["ClusterFirst", "ClusterFirstWithHostNet", "Default", "None"];
     check.one_of(&spec.get("dnsPolicy"), &policies);
+    if spec.value["dnsPolicy"] == "None" {
+        check.required(&spec.get("dnsConfig").get("nameservers"));
+    }
+    let account = spec.get("serviceAccountName");
+    let is_name = !account.is_set() || names::is_subdomain(account.text());
+    check.that(is_name, &account, "must be a lower-case DNS name");
 
     let volumes = spec.get("volumes").items();
     let mut volume_names = claims.to_vec();
     check.unique(&volumes, "name");
     for volume in &volumes {
-        check.required(&volume.get("name"));
-        check.dns_label(&volume.get("name"));
-        check.that(
-            volume.keys().count() <= 2,
-            volume,
-            "may have only one source",
-        );
+        self::volume(check, volume);
         volume_names.push(volume.get("name").text());
     }
 
@@ -44,11 +57,71 @@ pub(super) fn spec(check: &mut Check<'_>, spec: &Field<'_>, claims: &[&str]) {
     for own in &containers {
         container(check, own, &volume_names);
     }
+    for own in spec.get("initContainers").items() {
+        if own.value["restartPolicy"] != "Always" {
+            for name in [
+                "lifecycle",
+                "livenessProbe",
+                "readinessProbe",
+                "startupProbe",
+            ] {
+                check.forbidden(&own.get(name), "without restartPolicy: Always");
+            }
+        }
+    }
+    scheduling(check, spec);
+}
 
+fn scheduling(check: &mut Check<'_>, spec: &Field<'_>) {
+    check.labels(&spec.get("nodeSelector"));
+    for constraint in spec.get("topologySpreadConstraints").items() {
+        for name in ["maxSkew", "topologyKey", "whenUnsatisfiable"] {
+            check.required(&constraint.get(name));
+        }
+        check.at_least(&constraint.get("maxSkew"), 1);
+        check.one_of(
+            &constraint.get("whenUnsatisfiable"),
+            &["DoNotSchedule", "ScheduleAnyway"],
+        );
+    }
     for toleration in spec.get("tolerations").items() {
         let effects = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
         check.one_of(&toleration.get("effect"), &effects);
         check.one_of(&toleration.get("operator"), &["Equal", "Exists"]);
+        if toleration.value["operator"] == "Exists" {
+            check.forbidden(&toleration.get("value"), "with the operator Exists");
+        }
+    }
+}
+
+fn volume(check: &mut Check<'_>, volume: &Field<'_>) {
+    check.required(&volume.get("name"));
+    check.dns_label(&volume.get("name"));
+    check.that(
+        volume.keys().count() <= 2,
+        volume,
+        "may have only one source",
+    );
+    for (source, name) in [
+        ("configMap", "name"),
+        ("persistentVolumeClaim", "claimName"),
+        ("secret", "secretName"),
+    ] {
+        if volume.get(source).is_set() {
+            check.required(&volume.get(source).get(name));
+        }
+    }
+    for source in ["configMap", "downwardAPI", "projected", "secret"] {
+        let mode = volume.get(source).get("defaultMode");
+        let is_mode = mode
+            .value
+            .as_i64()
+            .is_none_or(|bits| (0..=0o777).contains(&bits));
+        check.that(
+            is_mode,
+            &mode,
+            "must be between 0 and 511, which is 0777 in octal",
+        );
     }
 }
 
@@ -78,6 +151,10 @@ fn container(check: &mut Check<'_>, container: &Field<'_>, volumes: &[&str]) {
             &variable,
             "may not have both value and valueFrom",
         );
+        let path = variable.get("valueFrom").get("fieldRef").get("fieldPath");
+        if !path.text().ends_with(']') {
+            check.one_of(&path, &DOWNWARD_FIELDS);
+        }
     }
     for source in container.get("envFrom").items() {
         check.exactly_one(&source, &["configMapRef", "secretRef"]);
@@ -89,6 +166,9 @@ fn container(check: &mut Check<'_>, container: &Field<'_>, volumes: &[&str]) {
         check.required(&mount.get("mountPath"));
         let name = mount.get("name");
         check.that(volumes.contains(&name.text()), &name, "must name a volume");
+        let part = mount.get("subPath");
+        let leaves = part.text().starts_with('/') || part.text().split('/').any(|own| own == "..");
+        check.that(!leaves, &part, "must be a relative path with no `..`");
     }
 
     for name in ["livenessProbe", "readinessProbe", "startupProbe"] {
@@ -140,6 +220,10 @@ fn resources(check: &mut Check<'_>, resources: &Field<'_>) {
             .zip(limit)
             .is_some_and(|(own, limit)| own.nanos > limit.nanos);
         check.that(!exceeds, &request, "may not be more than its limit");
+        let is_extended = name.contains('/') && !name.contains("kubernetes.io/");
+        if is_extended {
+            check.required(&resources.get("limits").get(name));
+        }
     }
 }
 

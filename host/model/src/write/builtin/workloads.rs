@@ -8,6 +8,11 @@ use super::{Check, Field, others, pods};
 
 pub(super) fn of_apps(check: &mut Check<'_>, spec: &Field<'_>) {
     check.at_least(&spec.get("replicas"), 0);
+    let ready_seconds = spec.value["minReadySeconds"].as_i64().unwrap_or(0);
+    check.at_least(
+        &spec.get("progressDeadlineSeconds"),
+        ready_seconds.saturating_add(1),
+    );
     let (selector, template) = (spec.get("selector"), spec.get("template"));
     check.that(selector.keys().next().is_some(), &selector, "is required");
     if let Ok(selector) = Selector::from_structured(selector.value) {
@@ -28,11 +33,18 @@ pub(super) fn of_apps(check: &mut Check<'_>, spec: &Field<'_>) {
     others::metadata(check, &template.get("metadata"));
     pods::spec(check, &template.get("spec"), &claims);
     check.one_of(&template.get("spec").get("restartPolicy"), &["Always"]);
+    for name in ["activeDeadlineSeconds", "ephemeralContainers"] {
+        check.forbidden(&template.get("spec").get(name), "in this kind's template");
+    }
 }
 
 pub(super) fn job(check: &mut Check<'_>, spec: &Field<'_>) {
     for count in ["backoffLimit", "completions", "parallelism"] {
         check.at_least(&spec.get(count), 0);
+    }
+    // With no parallelism either, both are 1.
+    if spec.value["completionMode"] == "Indexed" && spec.get("parallelism").is_set() {
+        check.required(&spec.get("completions"));
     }
     let pod = spec.get("template").get("spec");
     pods::spec(check, &pod, &[]);
