@@ -132,3 +132,50 @@ fn a_policy_does_not_pass_what_it_has_not_seen() {
         .exits(0)
         .logs("p has judged no object");
 }
+
+#[test]
+fn a_mutation_of_a_field_that_no_schema_has_brings_a_warning() {
+    let rules = "
+rules:
+  - name: r
+    mutate:
+      metadata: {labels: {anything: a}}
+      spec: {template: {spec: {hostNetwrok: false, containers: [{name: web, workingDirr: /}]}}}";
+    let output = plan(&format!("{MATCH}{rules}"), WEB, &[])
+        .logs("rules[0].mutate: no Deployment has the field spec.template.spec.hostNetwrok; did you mean `hostNetwork`?")
+        .logs("spec.template.spec.containers[*].workingDirr");
+    assert_eq!(output.stderr.matches("has the field").count(), 2);
+}
+
+#[test]
+fn two_owners_cannot_both_make_one_child() {
+    let state = format!("{WEB}\n---{}", WEB.replace("web", "api"));
+    let config = |options: &str| {
+        let child = "{apiVersion: v1, kind: ConfigMap, metadata: {name: shared}}";
+        format!("{MATCH}\nrules: [{{name: r, {options}generate: {child}}}]")
+    };
+    let scratch = Scratch::default();
+    let report = scratch.path("report.xml");
+    plan(&config(""), &state, &["--junit", &report])
+        .exits(1)
+        .logs("ConfigMap default/shared can have one owner, and both Deployment default/api (p) and Deployment default/web (p) would make it")
+        .prints("1 write would be refused");
+    let report = std::fs::read_to_string(report).unwrap();
+    assert!(report.contains(r#"failures="1""#), "{report}");
+    plan(&config("createOnly: true, "), &state, &[]).exits(0);
+}
+
+#[test]
+fn a_manifest_cannot_pass_by_saying_that_it_is_being_deleted() {
+    let config = format!("{MATCH}\nrules: [{{name: r, require: 'false'}}]");
+    let deleting = |more: &str| {
+        let fields = "deletionTimestamp: '2020-01-01T00:00:00Z', finalizers: [x.dev/a]";
+        WEB.replace("{name: web}", &format!("{{name: web, {more}{fields}}}"))
+    };
+    plan(&config, &deleting(""), &[])
+        .exits(2)
+        .logs("Deployment default/web has a deletionTimestamp and no uid");
+    plan(&config, &deleting("uid: u, "), &[])
+        .exits(0)
+        .logs("p does not judge 1 object being deleted, such as Deployment default/web");
+}

@@ -1,4 +1,4 @@
-//! Tells the host which fields of which kinds the expressions name, so that it can warn of one that no schema has.
+//! Tells the host which fields of which kinds a policy names, so that it can warn of one that no schema has.
 
 use std::collections::BTreeSet;
 
@@ -8,6 +8,7 @@ use trimtab_sdk::prelude::*;
 use crate::config::{Config, Items, Match, Rule};
 use crate::scope::{CHILD, ITEM};
 use crate::sites::{Expression, Part};
+use crate::template::OPENING;
 
 /// The kinds that a value can be a part of, and the steps to that part.
 type Field = (Vec<Kind>, Vec<Step>);
@@ -32,7 +33,47 @@ pub fn declare(mut manifest: Manifest, config: &Config, all: &[Expression<'_>]) 
             }
         }
     }
+    declare_mutated(manifest, config)
+}
+
+/// The server drops an unknown field from a patch, where it refuses one in a child.
+fn declare_mutated(mut manifest: Manifest, config: &Config) -> Manifest {
+    let kinds = Vec::from_iter(config.matches().iter().map(Match::kind));
+    for (index, rule) in config.rules.iter().enumerate() {
+        let mut paths = BTreeSet::new();
+        for (name, value) in rule.mutate.iter().flatten() {
+            add_leaves(&mut paths, vec![name.clone()], value);
+        }
+        let place = format!("rules[{index}].mutate");
+        for path in paths {
+            manifest = manifest.expects_field(kinds.clone(), path, &place);
+        }
+    }
     manifest
+}
+
+/// Adds the path of each innermost value of `template`, which is at `path`. A key with an expression ends a path.
+fn add_leaves(paths: &mut BTreeSet<Vec<String>>, path: Vec<String>, template: &Value) {
+    if path.last().is_some_and(|name| name.contains(OPENING)) {
+        paths.insert(path[..path.len() - 1].to_vec());
+        return;
+    }
+    let below = |name: &str| [&path[..], &[name.to_owned()]].concat();
+    match template {
+        Value::Object(fields) if !fields.is_empty() => {
+            for (name, value) in fields {
+                add_leaves(paths, below(name), value);
+            }
+        }
+        Value::Array(items) if !items.is_empty() => {
+            for item in items {
+                add_leaves(paths, below("*"), item);
+            }
+        }
+        _ => {
+            paths.insert(path);
+        }
+    }
 }
 
 fn name_of(step: &Step) -> Option<String> {

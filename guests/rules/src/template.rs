@@ -6,7 +6,7 @@ use trimtab_sdk::prelude::*;
 
 use crate::scope::{Locals, Scope};
 
-const OPENING: &str = "${";
+pub const OPENING: &str = "${";
 
 /// A piece of a template's string.
 pub enum Piece<'a> {

@@ -10,7 +10,7 @@ use super::decide::{Logs, Source};
 use super::setup;
 use crate::args::Plan;
 use crate::render::junit::{self, Case};
-use crate::render::preview::{Piece, Preview};
+use crate::render::preview::{self, Piece, Preview};
 use crate::{Verdict, installed, modules, render};
 
 /// What is kept of a decision.
@@ -45,13 +45,18 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     for own in &kept {
         own.logs.log();
     }
+    let contests = preview::contests(&pieces);
+    for contest in &contests {
+        tracing::error!("{contest}");
+    }
     let mut out = render::stdout();
     preview.write(&mut out, &pieces)?;
     out.flush()?;
 
-    let has_finding = pieces.iter().any(|piece| piece.is_finding());
+    let has_finding = !contests.is_empty() || pieces.iter().any(|piece| piece.is_finding());
     if let Some(path) = &args.junit {
-        let cases: Vec<_> = kept.into_iter().flat_map(|own| own.cases).collect();
+        let mut cases = Vec::from_iter(contests.iter().map(junit::of_contest));
+        cases.extend(kept.into_iter().flat_map(|own| own.cases));
         setup::write_file(path, junit::report(&cases))?;
     }
     Ok(Verdict::finding_if(has_finding))

@@ -1,12 +1,15 @@
 //! Sets up the memory cluster from files, or the kube cluster from credentials.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::mpsc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
+use rayon::prelude::*;
 use tokio::runtime::Runtime;
+use trimtab_conventions::object;
 use trimtab_engine::Observations;
 use trimtab_files::{Document, Input, InvalidObject, Place, State};
 use trimtab_kube::{Clusters, Target};
@@ -49,18 +52,61 @@ pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     if state.keys().next().is_none() {
         tracing::warn!("{NO_OBJECT}");
     }
-    Ok(load(state, files))
+    Ok(Cluster::load(
+        state.catalog.clone(),
+        state.into_objects(),
+        now(files),
+    ))
 }
 
-/// As [`memory_cluster`], but refuses input with no object, on which a preview would always pass.
+/// As [`memory_cluster`], but refuses input on which a preview would always pass.
 pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     let state = state(files, set)?;
     ensure!(state.keys().next().is_some(), NO_OBJECT);
-    Ok(load(state, files))
+
+    // The memory cluster gives each object a uid, so this is the last chance to see which had none.
+    let (sender, deleting) = mpsc::channel();
+    let catalog = state.catalog.clone();
+    let objects = state.into_objects().inspect(move |(key, value)| {
+        if object::is_deleting(value) {
+            let _ = sender.send((key.clone(), !object::uid(value).is_empty()));
+        }
+    });
+    let cluster = Cluster::load(catalog, objects, now(files));
+    check_unjudged_deletions(&cluster, set, &deleting.try_iter().collect())?;
+    Ok(cluster)
 }
 
-fn load(state: State, files: &Files) -> Cluster {
-    Cluster::load(state.catalog.clone(), state.into_objects(), now(files))
+/// A policy judges no object that is being deleted. But a server drops the deletionTimestamp of a new one,
+/// so a manifest could pass by having one. `deleting` tells of each such object whether it came with a uid.
+fn check_unjudged_deletions(
+    cluster: &Cluster,
+    set: &ModuleSet,
+    deleting: &BTreeMap<Key, bool>,
+) -> Result<()> {
+    for module in set
+        .modules
+        .iter()
+        .filter(|own| own.manifest.reports_violations)
+    {
+        let name = &module.name;
+        let mut unjudged = Vec::new();
+        for (key, has_uid) in deleting {
+            let is_unjudged = cluster.objects().get(key).is_some_and(|object| {
+                module.manifest.selects(object) && module.standing(object).is_none()
+            });
+            ensure!(
+                !is_unjudged || *has_uid,
+                "{key} has a deletionTimestamp and no uid: a server would create it, and {name} would not have judged it"
+            );
+            unjudged.extend(is_unjudged.then_some(key));
+        }
+        if let Some(first) = unjudged.first() {
+            let count = text::count(unjudged.len(), "object");
+            tracing::warn!("{name} does not judge {count} being deleted, such as {first}");
+        }
+    }
+    Ok(())
 }
 
 /// The objects of `-f`, and those of the other clusters' files.

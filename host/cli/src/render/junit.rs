@@ -5,6 +5,7 @@ use std::time::Duration;
 use trimtab_engine::{Decision, Secrets};
 use trimtab_scenario::Outcome;
 
+use super::contested::Contest;
 use super::html::escape;
 
 #[derive(Default)]
@@ -89,6 +90,19 @@ pub fn of_decision(decision: &Decision, secrets: &Secrets) -> Vec<Case> {
         cases.push(case(object.to_string(), error));
     }
     cases
+}
+
+pub fn of_contest(contest: &Contest<'_>) -> Case {
+    Case {
+        name: contest.later.key.to_string(),
+        class: contest.later.module.to_string(),
+        problem: Some(Problem {
+            element: "failure",
+            message: contest.to_string(),
+            details: Vec::new(),
+        }),
+        ..Case::default()
+    }
 }
 
 pub fn report(cases: &[Case]) -> String {

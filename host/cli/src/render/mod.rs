@@ -4,6 +4,7 @@
 //! escape control characters.
 
 pub mod changes;
+mod contested;
 pub mod difference;
 pub mod ending;
 pub mod html;

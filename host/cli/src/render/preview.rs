@@ -9,6 +9,7 @@ use trimtab_engine::{Decision, Forecast, Secrets};
 use trimtab_model::text::count;
 use trimtab_model::{Key, Packed, Packer};
 
+use super::contested::{self, Contest, NewChild};
 use super::json::API_VERSION;
 use super::markdown::{self, Section};
 use super::plan::{self, Effect};
@@ -22,6 +23,7 @@ pub struct Piece {
     pub stable_module: Arc<str>,
     pub deletions: Box<[Key]>,
     effects: Box<[(Key, Effect)]>,
+    new_children: Box<[NewChild]>,
     /// How many of its writes would be refused.
     refused: usize,
     violations: usize,
@@ -33,6 +35,11 @@ impl Piece {
     pub fn is_finding(&self) -> bool {
         self.has_failed || self.violations > 0 || self.refused > 0
     }
+}
+
+/// The writes that would be refused only because of another of `pieces`.
+pub fn contests<'a>(pieces: &[&'a Piece]) -> Vec<Contest<'a>> {
+    contested::find(pieces.iter().flat_map(|piece| &piece.new_children))
 }
 
 /// Renders the decisions of one run.
@@ -79,6 +86,7 @@ impl Preview {
             stable_module: decision.input.module.stable_name().clone(),
             deletions: plan::deletions(decision).cloned().collect(),
             effects: effects.collect(),
+            new_children: NewChild::all_of(decision),
             refused,
             violations: decision.violation_count(),
             has_failed: decision.result.is_err(),
@@ -167,7 +175,8 @@ fn total(pieces: &[&Piece]) -> String {
     }
     let [create, change, delete] = [Effect::Create, Effect::Change, Effect::Delete]
         .map(|one| effects.values().filter(|own| **own == one).count());
-    let refused: usize = pieces.iter().map(|piece| piece.refused).sum();
+    let mut refused: usize = pieces.iter().map(|piece| piece.refused).sum();
+    refused += contests(pieces).len();
     let failed = pieces.iter().filter(|piece| piece.has_failed).count();
     let violations: usize = pieces.iter().map(|piece| piece.violations).sum();
 
