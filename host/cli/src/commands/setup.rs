@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -65,15 +65,20 @@ pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<Cluster> {
     ensure!(state.keys().next().is_some(), NO_OBJECT);
 
     // The memory cluster gives each object a uid, so this is the last chance to see which had none.
-    let (sender, deleting) = mpsc::channel();
+    let deleting = Mutex::new(BTreeMap::new());
     let catalog = state.catalog.clone();
-    let objects = state.into_objects().inspect(move |(key, value)| {
+    let objects = state.into_objects().inspect(|(key, value)| {
         if object::is_deleting(value) {
-            let _ = sender.send((key.clone(), !object::uid(value).is_empty()));
+            let has_uid = !object::uid(value).is_empty();
+            let mut deleting = deleting.lock().unwrap_or_else(PoisonError::into_inner);
+            deleting.insert(key.clone(), has_uid);
         }
     });
     let cluster = Cluster::load(catalog, objects, now(files));
-    check_unjudged_deletions(&cluster, set, &deleting.try_iter().collect())?;
+    let deleting = deleting
+        .into_inner()
+        .unwrap_or_else(PoisonError::into_inner);
+    check_unjudged_deletions(&cluster, set, &deleting)?;
     Ok(cluster)
 }
 
@@ -92,14 +97,17 @@ fn check_unjudged_deletions(
         let name = &module.name;
         let mut unjudged = Vec::new();
         for (key, has_uid) in deleting {
-            let is_unjudged = cluster.objects().get(key).is_some_and(|object| {
-                module.manifest.selects(object) && module.standing(object).is_none()
-            });
+            let Some(object) = cluster.objects().get(key) else {
+                continue;
+            };
+            if !module.manifest.selects(object) || module.standing(object).is_some() {
+                continue;
+            }
             ensure!(
-                !is_unjudged || *has_uid,
+                *has_uid,
                 "{key} has a deletionTimestamp and no uid: a server would create it, and {name} would not have judged it"
             );
-            unjudged.extend(is_unjudged.then_some(key));
+            unjudged.push(key);
         }
         if let Some(first) = unjudged.first() {
             let count = text::count(unjudged.len(), "object");
