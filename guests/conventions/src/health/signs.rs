@@ -84,13 +84,13 @@ fn is_of_former_parent(route: &Value, item: &Value) -> bool {
     let Some(named) = route["spec"]["parentRefs"].as_array() else {
         return false;
     };
-    let is_same = |own: &Value| {
+    let is_still_named = named.iter().any(|own| {
         let fields = ["name", "sectionName", "port"];
         fields.iter().all(|field| own[field] == parent[field])
-    };
+    });
     let mut conditions = item["conditions"].as_array().into_iter().flatten();
     let is_current = conditions.any(|own| conditions::is_about(own, object::generation(route)));
-    parent.is_object() && !is_current && !named.iter().any(is_same)
+    parent.is_object() && !is_current && !is_still_named
 }
 
 fn good_news(conditions: &[&Value]) -> String {

@@ -62,9 +62,13 @@ impl Engine {
         }
         let mut changed = mem::take(&mut work.changed);
         let retries_at_once = (1..=FREE_STALE_RETRIES).contains(&work.stale_tries);
-        let present = self.modules[id.module].as_ref();
-        let is_present = present.is_some_and(|own| Arc::ptr_eq(own, &report.decision.input.module));
-        work.is_tried |= is_present && !retries_at_once;
+        // A plan from before a swap says nothing of the module that runs now.
+        if let Some(current) = &self.modules[id.module]
+            && Arc::ptr_eq(current, &report.decision.input.module)
+            && !retries_at_once
+        {
+            work.is_tried = true;
+        }
 
         let resync = report.decision.input.module.manifest.resync;
         let mut timer = resync.map(|period| Timer::new(period, Wake::Resync));

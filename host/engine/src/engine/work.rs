@@ -58,7 +58,7 @@ pub(super) struct Work {
     pub uid: String,
     /// Whether a decision about that object has come back.
     pub is_decided: bool,
-    /// Whether a decision about that object has come back that found all it read in the cache.
+    /// Whether one of those decisions found everything that it read in the cache.
     pub has_whole_decision: bool,
     /// Whether a plan for that object has ended under the module as it is now.
     pub is_tried: bool,

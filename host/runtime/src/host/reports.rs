@@ -93,7 +93,8 @@ impl Host {
     }
 }
 
-/// Helm would take the first `Running` of a spec for good, so that waits a while for one object to succeed.
+/// Whether to hold back the status until one object has succeeded.
+/// Helm stops waiting at the first `Running` of a spec, even if every object then fails.
 fn awaits_proof(state: &mut ModuleState, progress: &Progress<'_>) -> bool {
     if !is_unproven(state, progress) {
         state.reporting.unproven_since = None;

@@ -101,7 +101,8 @@ fn has_been_overtaken(cx: &Context) -> bool {
         return false;
     };
     if workload["kind"] == "StatefulSet" {
-        // A terminating Pod is present, and is counted for no revision. In a sound rollout there is one.
+        // The status counts a terminating Pod under no revision, and a rollout terminates one Pod at a time.
+        // So if more Pods are neither current nor updated, they are of a revision in between.
         let has_pods_in_between =
             workload["status"]["currentReplicas"].is_null() && pods.present - pods.updated > 1;
         return recorded != now || has_pods_in_between;

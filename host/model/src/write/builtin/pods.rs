@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{Check, Field};
 use crate::{names, quantity};
 
+const PROBES: [&str; 3] = ["livenessProbe", "readinessProbe", "startupProbe"];
 const PROTOCOLS: [&str; 3] = ["TCP", "UDP", "SCTP"];
 /// The fields of a Pod's spec that an update may change, beside the images.
 const MUTABLE: [&str; 4] = [
@@ -13,7 +14,7 @@ const MUTABLE: [&str; 4] = [
     "terminationGracePeriodSeconds",
     "tolerations",
 ];
-/// The fields of its Pod that a variable can have, beside one label or annotation.
+/// What an environment variable's `fieldRef` may name, beside one label or annotation.
 const DOWNWARD_FIELDS: [&str; 10] = [
     "metadata.name",
     "metadata.namespace",
@@ -58,18 +59,21 @@ pub(super) fn spec(check: &mut Check<'_>, spec: &Field<'_>, claims: &[&str]) {
         container(check, own, &volume_names);
     }
     for own in spec.get("initContainers").items() {
-        if own.value["restartPolicy"] != "Always" {
-            for name in [
-                "lifecycle",
-                "livenessProbe",
-                "readinessProbe",
-                "startupProbe",
-            ] {
-                check.forbidden(&own.get(name), "without restartPolicy: Always");
-            }
-        }
+        init_container(check, &own);
     }
     scheduling(check, spec);
+}
+
+fn init_container(check: &mut Check<'_>, container: &Field<'_>) {
+    let is_sidecar = container.value["restartPolicy"] == "Always";
+    if is_sidecar {
+        return;
+    }
+    let place = "without restartPolicy: Always";
+    check.forbidden(&container.get("lifecycle"), place);
+    for name in PROBES {
+        check.forbidden(&container.get(name), place);
+    }
 }
 
 fn scheduling(check: &mut Check<'_>, spec: &Field<'_>) {
@@ -166,12 +170,17 @@ fn container(check: &mut Check<'_>, container: &Field<'_>, volumes: &[&str]) {
         check.required(&mount.get("mountPath"));
         let name = mount.get("name");
         check.that(volumes.contains(&name.text()), &name, "must name a volume");
-        let part = mount.get("subPath");
-        let leaves = part.text().starts_with('/') || part.text().split('/').any(|own| own == "..");
-        check.that(!leaves, &part, "must be a relative path with no `..`");
+        let sub_path = mount.get("subPath");
+        let is_absolute = sub_path.text().starts_with('/');
+        let goes_up = sub_path.text().split('/').any(|step| step == "..");
+        check.that(
+            !is_absolute && !goes_up,
+            &sub_path,
+            "must be a relative path with no `..`",
+        );
     }
 
-    for name in ["livenessProbe", "readinessProbe", "startupProbe"] {
+    for name in PROBES {
         let probe = container.get(name);
         if probe.is_set() {
             check.exactly_one(&probe, &["exec", "grpc", "httpGet", "tcpSocket"]);
