@@ -9,7 +9,7 @@ STD = $(shell rustc --print sysroot)/lib/rustlib/src/rust
 COMMIT = $(shell rustc -vV | sed -n 's/^commit-hash: //p')
 REMAP = $$(printf -- '--remap-path-prefix=%s=/crates ' $(CRATES)/*) --remap-path-prefix=$(STD)=/rustc/$(COMMIT)
 
-.PHONY: demo dist image examples test lint bench python parity harm soak oldest schemas cargo-component
+.PHONY: demo dist image examples test lint advisories bench python parity harm soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
@@ -56,8 +56,13 @@ lint: python
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-sdk -- -D warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-conventions --features cel -- -D warnings
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
+	cargo deny --locked --workspace check licenses bans sources
 	shellcheck .ci/run tests/control-plane tests/programs tests/frozen/freeze* host/cli/package
 	target/python/bin/ruff check --no-cache tests/benches tests/kit
+
+# Not part of `lint`, because it fetches the RustSec database and CI has no internet.
+advisories:
+	cargo deny --locked --workspace check advisories
 
 # Prints the table in docs/performance.md, and draws target/release/performance.svg.
 bench:
