@@ -8,6 +8,7 @@
 //!    the spec's namespaces, selector and grants.
 
 mod blank;
+mod components;
 pub mod config;
 mod config_map;
 mod dotted;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 use trimtab_api::{Mode, Spec};
 use trimtab_engine::{Limits, Manifest, Module};
@@ -23,8 +23,8 @@ pub struct Loaded {
     /// The name that it runs under: its resource's, or else the component's own.
     pub name: String,
     /// What the component says about itself.
-    pub info: Info,
-    /// The compiled code.
+    pub info: Arc<Info>,
+    /// The compiled code, which all modules with this `digest` share.
     pub component: Arc<Component>,
     /// `sha256:` and the digest of `bytes`.
     pub digest: String,
@@ -79,20 +79,6 @@ impl Loaded {
         if self.resource.name.is_some() && self.spec().source.contains("://") {
             self.resource.spec.grants.get_or_insert_default();
         }
-    }
-
-    /// The same component under another resource's settings, which saves compiling it again.
-    pub fn reconfigured(&self, resource: Resource) -> Result<Self> {
-        let origin = || resource.origin.clone();
-        let schema = Schema::new(&self.info.config_schema);
-        let config = resource.config(schema).with_context(origin)?;
-        let limits = spec::limits(&resource.spec).with_context(origin)?;
-        Ok(Self {
-            config,
-            limits,
-            resource,
-            ..self.clone()
-        })
     }
 
     pub(crate) fn check_config(&self, config: &Value) -> Result<()> {

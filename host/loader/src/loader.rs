@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use trimtab_api::Spec;
-use trimtab_model::{names, text};
+use trimtab_model::names;
 use trimtab_oci::{DockerConfig, PublicKey, Pulled};
 use trimtab_sandbox::{LoadError, Sandbox};
 
+use crate::components::Components;
 use crate::config_map::{ConfigMapKey, ConfigMaps};
 use crate::loaded::Loaded;
 use crate::resource::Resource;
@@ -43,11 +44,11 @@ pub struct ModuleList {
 
 /// Fetches and compiles components. Its methods block.
 ///
-/// Clones share one compiler and one pool of instances. The pool reserves much address space, so a
-/// process should make one loader and clone it.
+/// Clones share one compiler, one pool of instances, and the components that their modules hold. The
+/// pool reserves much address space, so a process should make one loader and clone it.
 #[derive(Clone)]
 pub struct Loader {
-    sandbox: Arc<Sandbox>,
+    components: Arc<Components>,
     registries: trimtab_oci::Settings,
     config_maps: Option<ConfigMaps>,
 }
@@ -58,8 +59,9 @@ impl Loader {
         // wasmtime deletes whatever it does not know in its folder, so each cache has its own.
         let compiled = settings.cache.as_ref().map(|cache| cache.join("compiled"));
         let pulled = settings.cache.as_ref().map(|cache| cache.join("oci"));
+        let sandbox = Sandbox::new(compiled.as_deref())?;
         Ok(Self {
-            sandbox: Arc::new(Sandbox::new(compiled.as_deref())?),
+            components: Arc::new(Components::new(sandbox)),
             registries: trimtab_oci::Settings {
                 cache: pulled,
                 key: settings.cosign_key,
@@ -142,8 +144,8 @@ impl Loader {
             Some(_) => anyhow!("{}: {error}", resource.spec.source),
             None => anyhow!("{error}"),
         };
-        let component = self.sandbox.load(&bytes).map_err(name_the_source)?;
-        let info = component.info(limits).map_err(name_the_source)?;
+        let compiled = self.components.compile(bytes).map_err(name_the_source)?;
+        let info = compiled.component.info(limits).map_err(name_the_source)?;
 
         let name = match &resource.name {
             Some(name) => name.clone(),
@@ -156,10 +158,10 @@ impl Loader {
         let config = resource.config(Schema::new(&info.config_schema))?;
         Ok(Loaded {
             name,
-            info,
-            component: Arc::new(component),
-            digest: format!("sha256:{}", text::digest(&bytes)),
-            bytes: Arc::new(bytes),
+            info: Arc::new(info),
+            component: compiled.component,
+            digest: compiled.digest,
+            bytes: compiled.bytes,
             config,
             limits,
             resource,

@@ -198,7 +198,7 @@ impl Admitter {
         value["spec"] = spec.clone();
 
         let resource = Resource::read(value, "its spec", Path::new("")).or_reject("InvalidSpec")?;
-        let loaded = self.load(resource, running.map(|own| &own.loaded)).await?;
+        let loaded = self.load(resource).await?;
         if let Some(running) = running
             && !interrupted
             && running.loaded.is_same(&loaded)
@@ -229,12 +229,8 @@ impl Admitter {
         Ok(admitted)
     }
 
-    /// Fetches the component, and compiles it unless it is the one that runs already.
-    async fn load(
-        &self,
-        mut resource: Resource,
-        running: Option<&Loaded>,
-    ) -> Result<Loaded, Rejection> {
+    /// Fetches and compiles the component, if the host's policy allows the spec.
+    async fn load(&self, mut resource: Resource) -> Result<Loaded, Rejection> {
         resource.origin = resource.spec.source.clone();
         self.policy
             .apply(&mut resource.spec)
@@ -250,12 +246,8 @@ impl Admitter {
             .await
             .or_reject("FetchFailed")?;
 
-        let compiled = running.filter(|old| old.bytes[..] == *bytes).cloned();
         let loader = self.loader.clone();
-        let compile = move || match compiled {
-            Some(compiled) => compiled.reconfigured(resource),
-            None => loader.compile(resource, bytes),
-        };
+        let compile = move || loader.compile(resource, bytes);
         let mut loaded = self.in_sandbox(compile).await.or_reject("LoadFailed")?;
         loaded.demand_grants();
         Ok(loaded)

@@ -7,7 +7,7 @@ mod kinds;
 mod object;
 mod rbac;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -79,7 +79,7 @@ impl Installation {
         objects.push(rbac::explain_role());
 
         let mut deployment = Deployment::new(self.shards, self.policy_flags(modules, &set));
-        deployment.make_room_for(modules.iter().map(|module| module.bytes.len()).collect());
+        deployment.make_room_for(component_sizes(modules));
         let mut clusters: BTreeSet<_> = set.clusters.keys().collect();
         clusters.extend(self.policy.allow_cluster.iter().map(|(name, _)| name));
         for name in clusters {
@@ -149,4 +149,13 @@ impl Installation {
         }
         flags
     }
+}
+
+/// The size of each component, once, since the modules that run one component share it.
+fn component_sizes(modules: &[Loaded]) -> Vec<usize> {
+    let mut sizes = BTreeMap::new();
+    for module in modules {
+        sizes.insert(&module.digest, module.bytes.len());
+    }
+    sizes.into_values().collect()
 }
