@@ -4,15 +4,15 @@ use jiff::Timestamp;
 use trimtab_api::{DeletesStatus, RELEASE_DELETES, ReplicaStatus, Status};
 use trimtab_engine::{Engine, Spending};
 
-use crate::admission::Admitted;
 use crate::first_decisions;
+use crate::loading::Runnable;
 use crate::module_state::ModuleState;
 
 /// A status lists at most this many waiting deletes.
 pub const MAX_LISTED: usize = 100;
 
 /// Starts a new ledger, unless `new` has the spec of `old`, or both have a budget.
-pub fn swap(engine: &mut Engine, old: Option<&Admitted>, new: &Admitted) {
+pub fn swap(engine: &mut Engine, old: Option<&Runnable>, new: &Runnable) {
     let name = &new.module.name;
     match old {
         Some(old) if digest(old) != digest(new) => engine.forget_spending(name),
@@ -22,12 +22,12 @@ pub fn swap(engine: &mut Engine, old: Option<&Admitted>, new: &Admitted) {
     }
 }
 
-fn digest(admitted: &Admitted) -> Option<&str> {
-    Some(&admitted.module.spec_version.as_ref()?.digest)
+fn digest(runnable: &Runnable) -> Option<&str> {
+    Some(&runnable.module.spec_version.as_ref()?.digest)
 }
 
 /// Whether the `deletes` in `status` are those of `running`, and not of a spec before or after it.
-pub fn are_recorded_for(running: &Admitted, status: &Status) -> bool {
+pub fn are_recorded_for(running: &Runnable, status: &Status) -> bool {
     let record = status.first_decisions.as_ref();
     digest(running) == record.map(|record| record.spec.as_str())
 }

@@ -8,13 +8,13 @@ use trimtab_api::{FirstDecisionsStatus, Mode, Status};
 use trimtab_engine::{FirstDecisions, SpecVersion};
 use trimtab_loader::Loaded;
 
-use crate::admission::Admitted;
+use crate::loading::Runnable;
 
 /// The version of the spec of `loaded`, if its first decisions have a limit.
 pub fn version_of(
     loaded: &Loaded,
     status: &Status,
-    running: Option<&Admitted>,
+    running: Option<&Runnable>,
 ) -> Option<SpecVersion> {
     let spec = loaded.spec();
     if spec.delete_budget.is_some() || spec.mode == Mode::Shadow {
@@ -32,7 +32,7 @@ pub fn version_of(
 }
 
 /// Whether each object has had its first decision under the spec of `running`, if `status` tells.
-pub fn is_decided(running: &Admitted, status: &Status) -> Option<bool> {
+pub fn is_decided(running: &Runnable, status: &Status) -> Option<bool> {
     let digest = &running.module.spec_version.as_ref()?.digest;
     match &status.first_decisions {
         Some(record) => (*record.spec == **digest).then_some(record.open_shards.is_empty()),

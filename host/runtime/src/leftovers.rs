@@ -53,7 +53,7 @@ pub async fn list_children(
     Ok(clusters.list(&watch).await?)
 }
 
-/// What is known of a module's past when it is admitted.
+/// What is known of a module's past when it is loaded.
 #[derive(Default)]
 pub struct Past {
     /// Where its earlier versions could have children.

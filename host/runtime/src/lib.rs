@@ -7,7 +7,6 @@
 //! signal itself.
 
 mod admin;
-mod admission;
 mod background;
 mod config;
 mod connect;
@@ -20,6 +19,7 @@ mod health;
 mod host;
 mod install;
 mod leftovers;
+mod loading;
 pub mod logs;
 mod metrics;
 mod module_state;

@@ -12,7 +12,7 @@ use trimtab_engine::{Leaving, Module, Place};
 use trimtab_loader::Source;
 use trimtab_model::{Key, Object};
 
-use crate::admission::{Admitted, Desired};
+use crate::loading::{Desired, Runnable};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -23,11 +23,11 @@ const TAG_REFRESH: Duration = Duration::from_secs(300);
 /// One module's name, and what runs under it.
 pub struct ModuleState {
     pub desired: Desired,
-    pub admission: Admission,
+    pub loading: Loading,
     backoff: ExponentialBackoff,
     pub last_attempt: Option<Attempt>,
-    /// The last module that was admitted. It goes on running while a newer one fails to load.
-    pub running: Option<Admitted>,
+    /// The last module that has loaded. It goes on running while a newer one fails to load.
+    pub running: Option<Runnable>,
     /// What the engine has of `running`. A removal narrows it, and a suspension takes it away.
     pub in_engine: Option<Arc<Module>>,
     /// Why it has stopped itself as a canary, under the present spec.
@@ -40,16 +40,16 @@ pub struct ModuleState {
 
 /// Where the loading of the desired module stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Admission {
+pub enum Loading {
     /// There is nothing to load until something changes.
     Idle,
     /// It is to be loaded at this time.
     Due(Instant),
-    /// It is being loaded. The verdict of an admission with another id is out of date.
-    Running { id: u64 },
+    /// It is being loaded. The result of a load with another id is out of date.
+    UnderWay { id: u64 },
 }
 
-/// An admission that has ended.
+/// A load that has ended.
 pub struct Attempt {
     /// The generation of the ReconcileModule that it tried.
     pub generation: i64,
@@ -72,7 +72,7 @@ pub struct Reporting {
     pub is_sending: bool,
     /// Whether its first start is over: its caches were filled once, or cannot be.
     pub has_started: bool,
-    /// Whether one of its watches has failed since it was admitted.
+    /// Whether one of its watches has failed since it was loaded.
     pub was_interrupted: bool,
     /// The warnings about missing objects that have been logged, and still hold.
     pub missing: Vec<String>,
@@ -107,7 +107,7 @@ impl ModuleState {
     pub fn new(desired: Desired) -> Self {
         Self {
             desired,
-            admission: Admission::Idle,
+            loading: Loading::Idle,
             backoff: new_backoff(),
             last_attempt: None,
             running: None,
@@ -119,26 +119,26 @@ impl ModuleState {
         }
     }
 
-    /// Has another module loaded at once. An admission that is under way no longer counts.
+    /// Has another module loaded at once. A load that is under way no longer counts.
     pub fn desire(&mut self, desired: Desired) {
         self.desired = desired;
         self.stopped = None;
-        self.admission = Admission::Due(Instant::now());
+        self.loading = Loading::Due(Instant::now());
         self.backoff = new_backoff();
         self.reporting.is_due = true;
     }
 
-    /// Ends the admission that is under way, and schedules the next.
-    pub fn finish_admission(&mut self, failure: Option<LoadFailure>) {
+    /// Ends the load that is under way, and schedules the next.
+    pub fn finish_load(&mut self, failure: Option<LoadFailure>) {
         let delay = if failure.is_some() {
             self.backoff.next()
         } else {
             self.backoff = new_backoff();
             self.refresh_period()
         };
-        self.admission = match delay {
-            Some(delay) => Admission::Due(Instant::now() + delay),
-            None => Admission::Idle,
+        self.loading = match delay {
+            Some(delay) => Loading::Due(Instant::now() + delay),
+            None => Loading::Idle,
         };
         self.last_attempt = Some(Attempt {
             generation: self.generation(),

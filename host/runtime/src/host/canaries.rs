@@ -62,7 +62,7 @@ impl Host {
         }
     }
 
-    /// Has each stable module admitted again whose canary makes a kind that it does not know.
+    /// Has each stable module loaded again whose canary makes a kind that it does not know.
     pub(super) fn lend_child_places(&mut self) {
         let mut lent: BTreeMap<String, BTreeSet<Place>> = BTreeMap::new();
         for running in self.modules.values().flat_map(|state| &state.running) {

@@ -7,7 +7,7 @@ use trimtab_kube::Outage;
 use trimtab_model::RefusalKind;
 
 use super::{Done, Host};
-use crate::module_state::Admission;
+use crate::module_state::Loading;
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// A server that takes longer to answer counts as silent.
@@ -96,10 +96,10 @@ impl Host {
         }
         for name in sighting.outdated {
             if let Some(state) = self.modules.get_mut(&name)
-                && !matches!(state.admission, Admission::Running { .. })
+                && !matches!(state.loading, Loading::UnderWay { .. })
             {
                 state.reporting.was_interrupted = true;
-                state.admission = Admission::Due(Instant::now());
+                state.loading = Loading::Due(Instant::now());
             }
         }
     }

@@ -27,12 +27,12 @@ use trimtab_model::{Key, Object, RefusalKind, text};
 
 use self::journal::BackgroundRecorder;
 use self::lookout::{Lookout, Sighting};
-use crate::admission::{self, Admitter, Verdict};
 use crate::config::{Config, Modules};
 use crate::connect::connect;
 use crate::explain::historian::Historian;
 use crate::file_watch::{self, FileWatch};
 use crate::health::Health;
+use crate::loading::{self, LoadResult, Preparer};
 use crate::metrics::Metrics;
 use crate::module_state::ModuleState;
 use crate::policy_reports::Reporter;
@@ -60,10 +60,10 @@ pub enum Ending {
 
 /// The result of a task.
 enum Done {
-    Admission {
+    Load {
         module: String,
         id: u64,
-        verdict: Box<Verdict>,
+        result: Box<LoadResult>,
     },
     /// The objects that carry the finalizers of a module which is being removed.
     HeldObjects {
@@ -106,14 +106,14 @@ pub struct Host {
     driver: Driver,
     replica: Replica,
 
-    admitter: Arc<Admitter>,
+    preparer: Arc<Preparer>,
     modules: BTreeMap<String, ModuleState>,
     /// The ReconcileModules that are outside the module selector, and are not being deleted. Each has
     /// whether some host has taken it up.
     other_hosts_modules: BTreeMap<String, bool>,
     /// Whether the first list of modules has arrived.
     has_module_list: bool,
-    last_admission_id: u64,
+    last_load_id: u64,
 
     tasks: JoinSet<Done>,
     own_watches: Channel<OwnWatch>,
@@ -192,7 +192,7 @@ impl Host {
         };
         let replica = Replica::start(config.leader_election, &clusters, &host_namespace);
         let options = Options {
-            max_decisions: trimtab_sandbox::MAX_CALLS - admission::CONCURRENCY,
+            max_decisions: trimtab_sandbox::MAX_CALLS - loading::MAX_LOADS,
             write_rate: config.write_rate,
             watch_period: config.watch_period,
             fence: replica.fence(),
@@ -200,7 +200,7 @@ impl Host {
         let mut driver = Driver::new(clusters.clone(), options)?;
         replica.restrict(&mut driver);
         let recorder = recorder.map(|own| BackgroundRecorder::start(own, &mut driver));
-        let admitter = Admitter::new(&config, loader, clusters.clone(), host_namespace);
+        let preparer = Preparer::new(&config, loader, clusters.clone(), host_namespace);
         let reporter = Reporter::new(clusters.clone(), replica.fence(), config.watch_period);
 
         Ok(Self {
@@ -210,11 +210,11 @@ impl Host {
             clusters,
             driver,
             replica,
-            admitter: Arc::new(admitter),
+            preparer: Arc::new(preparer),
             modules: BTreeMap::new(),
             other_hosts_modules: BTreeMap::new(),
             has_module_list: false,
-            last_admission_id: 0,
+            last_load_id: 0,
             tasks,
             own_watches: Channel::new(),
             reloads: Channel::new(),
@@ -355,11 +355,7 @@ impl Host {
 
     fn handle_done(&mut self, done: Done) -> Result<()> {
         match done {
-            Done::Admission {
-                module,
-                id,
-                verdict,
-            } => self.handle_verdict(&module, id, *verdict)?,
+            Done::Load { module, id, result } => self.handle_load_result(&module, id, *result)?,
             Done::HeldObjects { module, held } => self.handle_held_objects(&module, held),
             Done::StatusWrite { module } => {
                 if let Some(state) = self.modules.get_mut(&module) {
@@ -390,7 +386,7 @@ impl Host {
 
     fn tick(&mut self, is_stopping: bool) {
         self.replica.follow_election(&mut self.driver);
-        self.start_due_admissions();
+        self.start_due_loads();
         self.end_stopped_canaries();
         self.lend_child_places();
         self.end_handovers();

@@ -9,9 +9,9 @@ use trimtab_model::write::LAST_APPLIED;
 use trimtab_model::{Object, text};
 
 use super::{Done, Host};
-use crate::admission::{Admitted, Desired, Rejection, Verdict};
 use crate::deletes;
-use crate::module_state::{Admission, LoadFailure, ModuleState};
+use crate::loading::{Desired, LoadError, LoadResult, Runnable};
+use crate::module_state::{LoadFailure, Loading, ModuleState};
 
 const MAX_FAILURE_BYTES: usize = 4000;
 const MAX_OBJECT_LIST_BYTES: usize = 2000;
@@ -29,7 +29,7 @@ impl Host {
             }
         }
         self.name_resting_modules();
-        self.start_due_admissions();
+        self.start_due_loads();
     }
 
     pub(super) fn handle_resource_event(&mut self, event: WatchEvent) {
@@ -49,7 +49,7 @@ impl Host {
             }
         }
         self.name_resting_modules();
-        self.start_due_admissions();
+        self.start_due_loads();
     }
 
     /// A ReconcileModule outside the host's selector does not run here, and still keeps its children.
@@ -185,77 +185,75 @@ impl Host {
         }
     }
 
-    pub(super) fn start_due_admissions(&mut self) {
+    pub(super) fn start_due_loads(&mut self) {
         let now = Instant::now();
         for (name, state) in &mut self.modules {
-            let is_due = matches!(state.admission, Admission::Due(at) if at <= now);
+            let is_due = matches!(state.loading, Loading::Due(at) if at <= now);
             if !is_due || state.is_suspended() {
                 continue;
             }
-            self.last_admission_id += 1;
-            let id = self.last_admission_id;
-            state.admission = Admission::Running { id };
+            self.last_load_id += 1;
+            let id = self.last_load_id;
+            state.loading = Loading::UnderWay { id };
 
-            let admitter = self.admitter.clone();
+            let preparer = self.preparer.clone();
             let module = name.clone();
             let desired = state.desired.clone();
             let running = state.running.clone();
             let interrupted = state.reporting.was_interrupted;
             let lent = state.lent.clone();
             self.tasks.spawn(async move {
-                let verdict = Box::new(admitter.admit(desired, running, interrupted, lent).await);
-                Done::Admission {
-                    module,
-                    id,
-                    verdict,
-                }
+                let result = Box::new(preparer.load(desired, running, interrupted, lent).await);
+                Done::Load { module, id, result }
             });
         }
     }
 
-    pub(super) fn handle_verdict(&mut self, name: &str, id: u64, verdict: Verdict) -> Result<()> {
+    pub(super) fn handle_load_result(
+        &mut self,
+        name: &str,
+        id: u64,
+        result: LoadResult,
+    ) -> Result<()> {
         let Some(state) = self.modules.get_mut(name) else {
             return Ok(());
         };
-        if state.admission != (Admission::Running { id }) {
+        if state.loading != (Loading::UnderWay { id }) {
             return Ok(());
         }
-        let (admitted, failure) = match verdict {
-            Verdict::Admitted(admitted) => (Some(admitted), None),
-            Verdict::Rejected { rejection, .. } if self.config.once => {
-                return Err(rejection.error.context(format!("module {name}")));
+        let (runnable, failure) = match result {
+            LoadResult::Ready(runnable) => (Some(runnable), None),
+            LoadResult::Failed { error, .. } if self.config.once => {
+                return Err(error.source.context(format!("module {name}")));
             }
-            Verdict::Rejected {
-                rejection,
-                fallback,
-            } => {
-                let failure = load_failure(&rejection);
+            LoadResult::Failed { error, fallback } => {
+                let failure = load_failure(&error);
                 if state.failure() != Some(&failure) {
                     let has_old_one = state.running.is_some() || fallback.is_some();
-                    log_rejection(name, &rejection, has_old_one);
+                    log_failure(name, &error, has_old_one);
                     self.metrics.record_swap(name, false);
                 }
                 (fallback, Some(failure))
             }
         };
 
-        if let Some(admitted) = admitted
-            && is_worth_a_swap(state, &admitted)
+        if let Some(runnable) = runnable
+            && is_worth_a_swap(state, &runnable)
         {
-            log_swap(name, &admitted.loaded, state.running.is_some());
-            for warning in admitted.warnings() {
+            log_swap(name, &runnable.loaded, state.running.is_some());
+            for warning in runnable.warnings() {
                 tracing::warn!(module = %name, "{warning}");
             }
             self.metrics.record_swap(name, true);
-            deletes::swap(self.driver.engine_mut(), state.running.as_ref(), &admitted);
-            state.running = Some(admitted);
+            deletes::swap(self.driver.engine_mut(), state.running.as_ref(), &runnable);
+            state.running = Some(runnable);
             deletes::adopt(self.driver.engine_mut(), state, false);
             state.in_engine = None;
             state.reporting.was_interrupted = false;
         }
-        // A deleted canary may have been waiting for this verdict, even for a rejection.
+        // A deleted canary may have been waiting for this result, even for a failure.
         let was_awaited = !state.has_observed_generation();
-        state.finish_admission(failure);
+        state.finish_load(failure);
         if state.in_engine.is_none() || was_awaited {
             self.update_engine(name);
         }
@@ -284,7 +282,7 @@ impl Host {
     }
 }
 
-fn is_worth_a_swap(state: &ModuleState, new: &Admitted) -> bool {
+fn is_worth_a_swap(state: &ModuleState, new: &Runnable) -> bool {
     let Some(old) = &state.running else {
         return true;
     };
@@ -292,21 +290,21 @@ fn is_worth_a_swap(state: &ModuleState, new: &Admitted) -> bool {
     state.reporting.was_interrupted || !old.loaded.is_same(&new.loaded)
 }
 
-fn load_failure(rejection: &Rejection) -> LoadFailure {
+fn load_failure(error: &LoadError) -> LoadFailure {
     LoadFailure {
-        reason: rejection.reason,
-        message: text::shorten(format!("{:#}", rejection.error), MAX_FAILURE_BYTES),
+        reason: error.reason,
+        message: text::shorten(format!("{:#}", error.source), MAX_FAILURE_BYTES),
     }
 }
 
-fn log_rejection(name: &str, rejection: &Rejection, has_old_one: bool) {
+fn log_failure(name: &str, error: &LoadError, has_old_one: bool) {
     let meanwhile = if has_old_one {
         "the old one keeps running"
     } else {
         "it will be tried again"
     };
-    let error = &rejection.error;
-    tracing::error!(module = %name, "it cannot be loaded, and {meanwhile}: {error:#}");
+    let cause = &error.source;
+    tracing::error!(module = %name, "it cannot be loaded, and {meanwhile}: {cause:#}");
 }
 
 fn log_swap(name: &str, new: &Loaded, has_old_one: bool) {

@@ -14,7 +14,7 @@ use trimtab_model::{Guard, Key, Object, RefusalKind, Request, Verb};
 use super::lookout::Lookout;
 use super::{Done, Host, canaries};
 use crate::MANAGER;
-use crate::module_state::{Admission, ModuleState};
+use crate::module_state::{Loading, ModuleState};
 use crate::replica::Replica;
 use crate::status::{self, Progress};
 
@@ -186,18 +186,18 @@ fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
         state.reporting.has_started = true;
     }
     let is_at_rest =
-        state.failure().is_none() && !matches!(state.admission, Admission::Running { .. });
+        state.failure().is_none() && !matches!(state.loading, Loading::UnderWay { .. });
     if let Some(outage) = progress.outage {
         state.reporting.was_interrupted = true;
         // The module can do without a kind that only an earlier version made.
         let module = state.in_engine.as_ref();
         let children = module.and_then(|module| module.manifest.children.as_ref());
         if is_at_rest && children.is_some_and(|own| own.former_kinds.contains(&outage.watch.kind)) {
-            state.admission = Admission::Due(Instant::now());
+            state.loading = Loading::Due(Instant::now());
         }
     } else if state.reporting.was_interrupted && is_at_rest {
         // The kind is back, and its schema must be read again.
-        state.admission = Admission::Due(Instant::now());
+        state.loading = Loading::Due(Instant::now());
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::HistoryVolume;
 use super::object::{NAME, labels, new_object};
-use crate::admission::CONCURRENCY;
+use crate::loading::MAX_LOADS;
 
 const ADMIN_PORT: u16 = 8080;
 const CACHE_PATH: &str = "/var/cache/trimtab";
@@ -54,7 +54,7 @@ impl Deployment {
         sizes.sort_unstable();
         let mut bytes = 0;
         for (rank, size) in sizes.into_iter().rev().enumerate() {
-            let factor = if rank < CONCURRENCY {
+            let factor = if rank < MAX_LOADS {
                 COMPILING_FACTOR
             } else {
                 LOADED_FACTOR

@@ -1,7 +1,7 @@
 //! Makes a module ready while the old one goes on running.
 //!
-//! An admission fetches, compiles and describes the module, and asks the cluster whether the host
-//! may list what the module reads. Only a module that passes takes the old one's place.
+//! A load fetches, compiles and describes the module, and asks the cluster whether the host may
+//! list what the module reads. Only a module that passes each step takes the old one's place.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -25,7 +25,7 @@ use crate::policy::Policy;
 use crate::sources::Sources;
 
 /// How many modules are compiled and described at once. Each needs a place in the sandbox's pool.
-pub const CONCURRENCY: usize = 2;
+pub const MAX_LOADS: usize = 2;
 
 /// The module that should run under some name.
 #[derive(Clone)]
@@ -38,7 +38,7 @@ pub enum Desired {
 
 /// A module that is ready to run.
 #[derive(Clone)]
-pub struct Admitted {
+pub struct Runnable {
     pub loaded: Loaded,
     pub module: Arc<Module>,
     /// The connections and kinds that it needs.
@@ -49,7 +49,7 @@ pub struct Admitted {
     pub child_places: BTreeSet<Place>,
 }
 
-impl Admitted {
+impl Runnable {
     /// What is likely to be a mistake, although it runs.
     pub fn warnings(&self) -> Vec<String> {
         self.module.manifest.unknown_fields(self.clusters.catalog())
@@ -66,38 +66,38 @@ impl Admitted {
 }
 
 /// Why a module cannot run.
-pub struct Rejection {
+pub struct LoadError {
     /// The reason for its Ready condition.
     pub reason: &'static str,
-    pub error: anyhow::Error,
+    pub source: anyhow::Error,
 }
 
-/// How an admission ended.
-pub enum Verdict {
-    Admitted(Admitted),
-    Rejected {
-        rejection: Rejection,
+/// How a load ended.
+pub enum LoadResult {
+    Ready(Runnable),
+    Failed {
+        error: LoadError,
         /// If nothing runs under its name, the module of the last spec that did load.
-        fallback: Option<Admitted>,
+        fallback: Option<Runnable>,
     },
 }
 
 /// Names the step that an error belongs to.
-trait OrReject<T> {
-    fn or_reject(self, reason: &'static str) -> Result<T, Rejection>;
+trait AtStep<T> {
+    fn at_step(self, reason: &'static str) -> Result<T, LoadError>;
 }
 
-impl<T, E: Into<anyhow::Error>> OrReject<T> for Result<T, E> {
-    fn or_reject(self, reason: &'static str) -> Result<T, Rejection> {
-        self.map_err(|error| Rejection {
+impl<T, E: Into<anyhow::Error>> AtStep<T> for Result<T, E> {
+    fn at_step(self, reason: &'static str) -> Result<T, LoadError> {
+        self.map_err(|error| LoadError {
             reason,
-            error: error.into(),
+            source: error.into(),
         })
     }
 }
 
-/// What the admissions of one host share.
-pub struct Admitter {
+/// Makes modules ready to run. All the loads of one host share it, and may be under way at once.
+pub struct Preparer {
     loader: Loader,
     clusters: Clusters,
     own_cluster: Target,
@@ -108,7 +108,7 @@ pub struct Admitter {
     sandbox_slots: Semaphore,
 }
 
-impl Admitter {
+impl Preparer {
     pub fn new(
         config: &Config,
         loader: Loader,
@@ -122,7 +122,7 @@ impl Admitter {
             host_namespace,
             namespace: config.namespace.clone(),
             policy: config.policy.clone(),
-            sandbox_slots: Semaphore::new(CONCURRENCY),
+            sandbox_slots: Semaphore::new(MAX_LOADS),
         }
     }
 
@@ -130,13 +130,13 @@ impl Admitter {
     ///
     /// If the two are the same, the cluster is not asked again unless `running` has been `interrupted`. Its canaries
     /// can have children in the places `lent`.
-    pub async fn admit(
+    pub async fn load(
         &self,
         desired: Desired,
-        running: Option<Admitted>,
+        running: Option<Runnable>,
         interrupted: bool,
         lent: BTreeSet<Place>,
-    ) -> Verdict {
+    ) -> LoadResult {
         let mut past = Past {
             lent,
             ..Past::default()
@@ -154,51 +154,48 @@ impl Admitter {
             }
             Desired::Resource(resource) => {
                 let spec = resource.value()["spec"].take();
-                self.admit_spec(resource, spec, running.as_ref(), interrupted, past)
+                self.load_spec(resource, spec, running.as_ref(), interrupted, past)
                     .await
             }
         };
         match result {
-            Ok(admitted) => Verdict::Admitted(admitted),
-            Err(rejection) => {
+            Ok(runnable) => LoadResult::Ready(runnable),
+            Err(error) => {
                 let fallback = match (&desired, &running) {
-                    (Desired::Resource(resource), None) => self.admit_last_spec(resource).await,
+                    (Desired::Resource(resource), None) => self.load_last_spec(resource).await,
                     _ => None,
                 };
-                Verdict::Rejected {
-                    rejection,
-                    fallback,
-                }
+                LoadResult::Failed { error, fallback }
             }
         }
     }
 
     /// A host that restarts under a broken spec runs what it ran before.
-    async fn admit_last_spec(&self, resource: &Object) -> Option<Admitted> {
+    async fn load_last_spec(&self, resource: &Object) -> Option<Runnable> {
         let value = resource.value();
         let last = Status::of(&value).running_spec;
         if !last.is_object() || last == value["spec"] {
             return None;
         }
-        let admitted = self.admit_spec(resource, last, None, false, Past::default());
-        admitted.await.ok()
+        let runnable = self.load_spec(resource, last, None, false, Past::default());
+        runnable.await.ok()
     }
 
-    async fn admit_spec(
+    async fn load_spec(
         &self,
         object: &Object,
         spec: Value,
-        running: Option<&Admitted>,
+        running: Option<&Runnable>,
         interrupted: bool,
         mut past: Past,
-    ) -> Result<Admitted, Rejection> {
+    ) -> Result<Runnable, LoadError> {
         let mut value = object.value();
         let status = Status::of(&value);
         let recorded = status.finalizer.clone().map(Finalizers::from_status);
         value["spec"] = spec.clone();
 
-        let resource = Resource::read(value, "its spec", Path::new("")).or_reject("InvalidSpec")?;
-        let loaded = self.load(resource).await?;
+        let resource = Resource::read(value, "its spec", Path::new("")).at_step("InvalidSpec")?;
+        let loaded = self.compile(resource).await?;
         if let Some(running) = running
             && !interrupted
             && running.loaded.is_same(&loaded)
@@ -209,46 +206,43 @@ impl Admitter {
         past.places
             .extend(leftovers::places_in_status(&status.child_kinds));
         past.finalizers = recorded.clone().or(past.finalizers);
-        let admitted = self.prepare(loaded, spec, version, &past).await?;
+        let runnable = self.prepare(loaded, spec, version, &past).await?;
 
-        let finalizers = admitted.finalizers();
+        let finalizers = runnable.finalizers();
         if let Some(recorded) = &recorded
             && Some(recorded) != finalizers.as_ref()
             && let Some(recorded) = recorded.without_mutations()
         {
-            check_nothing_is_stranded(&recorded, &admitted)
+            check_nothing_is_stranded(&recorded, &runnable)
                 .await
-                .or_reject("WouldStrand")?;
+                .at_step("WouldStrand")?;
         }
         // This comes before the module can put its own finalizer on anything.
-        if finalizers.is_some() && admitted.loaded.spec().mode == Mode::Enforce {
-            finalizers::protect(&admitted.clusters, object)
+        if finalizers.is_some() && runnable.loaded.spec().mode == Mode::Enforce {
+            finalizers::protect(&runnable.clusters, object)
                 .await
-                .or_reject("LoadFailed")?;
+                .at_step("LoadFailed")?;
         }
-        Ok(admitted)
+        Ok(runnable)
     }
 
     /// Fetches and compiles the component, if the host's policy allows the spec.
-    async fn load(&self, mut resource: Resource) -> Result<Loaded, Rejection> {
+    async fn compile(&self, mut resource: Resource) -> Result<Loaded, LoadError> {
         resource.origin = resource.spec.source.clone();
         self.policy
             .apply(&mut resource.spec)
-            .or_reject("NotAllowed")?;
+            .at_step("NotAllowed")?;
 
         let sources = Sources {
             loader: &self.loader,
             clusters: &self.clusters,
             host_namespace: &self.host_namespace,
         };
-        let bytes = sources
-            .fetch(&mut resource)
-            .await
-            .or_reject("FetchFailed")?;
+        let bytes = sources.fetch(&mut resource).await.at_step("FetchFailed")?;
 
         let loader = self.loader.clone();
         let compile = move || loader.compile(resource, bytes);
-        let mut loaded = self.in_sandbox(compile).await.or_reject("LoadFailed")?;
+        let mut loaded = self.in_sandbox(compile).await.at_step("LoadFailed")?;
         loaded.demand_grants();
         Ok(loaded)
     }
@@ -260,7 +254,7 @@ impl Admitter {
         spec: Value,
         version: Option<SpecVersion>,
         past: &Past,
-    ) -> Result<Admitted, Rejection> {
+    ) -> Result<Runnable, LoadError> {
         let mut module = self.describe(loaded.clone()).await?;
         module.spec_version = version;
         let mut clusters = self.connect(loaded.spec()).await?;
@@ -269,7 +263,7 @@ impl Admitter {
         clusters
             .discover_for(&[Arc::new(module.clone())])
             .await
-            .or_reject("KindUnavailable")?;
+            .at_step("KindUnavailable")?;
         let manifest = &mut module.manifest;
         manifest.unserved = manifest.absent_kinds(clusters.catalog()).cloned().collect();
         let module = Arc::new(module);
@@ -280,14 +274,14 @@ impl Admitter {
         for watch in &watches {
             clusters
                 .check_watchable(&watch.kind)
-                .or_reject("KindUnavailable")?;
+                .at_step("KindUnavailable")?;
         }
         let lists = watches.iter().map(|watch| clusters.try_list(watch));
         futures::future::try_join_all(lists)
             .await
-            .or_reject("CannotList")?;
+            .at_step("CannotList")?;
 
-        Ok(Admitted {
+        Ok(Runnable {
             loaded,
             module,
             clusters,
@@ -296,17 +290,17 @@ impl Admitter {
         })
     }
 
-    async fn describe(&self, loaded: Loaded) -> Result<Module, Rejection> {
+    async fn describe(&self, loaded: Loaded) -> Result<Module, LoadError> {
         let namespace = self.namespace.clone();
         let describe = move || loaded.describe(namespace.as_deref());
         match self.in_sandbox(describe).await {
-            Err(error) if error.is::<Ungranted>() => Err(error).or_reject("NotGranted"),
-            result => result.or_reject("LoadFailed"),
+            Err(error) if error.is::<Ungranted>() => Err(error).at_step("NotGranted"),
+            result => result.at_step("LoadFailed"),
         }
     }
 
     /// The host's connections, and those to the other clusters that `spec` names.
-    async fn connect(&self, spec: &Spec) -> Result<Clusters, Rejection> {
+    async fn connect(&self, spec: &Spec) -> Result<Clusters, LoadError> {
         let mut targets = BTreeMap::new();
         for (name, cluster) in &spec.clusters {
             if let Some(target) = target_of(cluster, &self.own_cluster) {
@@ -315,13 +309,13 @@ impl Admitter {
         }
         let others = Clusters::connect(&targets)
             .await
-            .or_reject("ClusterUnavailable")?;
+            .at_step("ClusterUnavailable")?;
 
         let mut clusters = self.clusters.clone();
         clusters.extend(&others);
         if let Some(name) = spec.clusters.keys().find(|name| !clusters.has(name)) {
             let error = anyhow!("spec.clusters.{name} needs a kubeconfig or a context");
-            return Err(error).or_reject("InvalidSpec");
+            return Err(error).at_step("InvalidSpec");
         }
         Ok(clusters)
     }
@@ -336,7 +330,7 @@ impl Admitter {
 }
 
 /// Refuses a module that would not take off the finalizers that the one before it put on.
-async fn check_nothing_is_stranded(old: &Finalizers, new: &Admitted) -> Result<()> {
+async fn check_nothing_is_stranded(old: &Finalizers, new: &Runnable) -> Result<()> {
     let mut stranded = old.list_held(&new.clusters).await?;
     if new.module.canary.is_none() {
         stranded.retain(|object| !old.are_handled_by(&new.module.manifest, object));
