@@ -5,8 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use trimtab_files::{Input, State, yaml};
+use trimtab_install::{HistoryVolume, Installation};
 use trimtab_loader::Loader;
-use trimtab_runtime::{HistoryVolume, Installation};
 
 use crate::args::{Manifests, Registries};
 use crate::{Verdict, modules, render};

@@ -93,6 +93,19 @@ pub fn report_name(module: &str) -> String {
     format!("{MANAGER}-{module}")
 }
 
+/// Each policy report that the host may write for `module`, in either family, since the CRD may come
+/// later. A namespaced report with an empty namespace stands for one in every namespace.
+pub fn possible_reports(module: &Module, catalog: &Catalog) -> Vec<Key> {
+    let name = report_name(&module.name);
+    let mut reports = Vec::new();
+    for place in Place::all_of(module, catalog) {
+        for api in &REPORT_APIS {
+            reports.push(api.kind(&place).key(place.namespace(), &name));
+        }
+    }
+    reports
+}
+
 /// What one report says.
 #[derive(Default, PartialEq)]
 pub struct Content {

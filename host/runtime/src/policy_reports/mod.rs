@@ -18,8 +18,8 @@ use trimtab_engine::{Module, Share, Watch};
 use trimtab_kube::{Clusters, Driver, Fence};
 use trimtab_model::{Key, Object, Propagation, Request, Verb, write};
 
-use self::format::{Content, ReportApi};
-pub use self::format::{Place, REPORT_APIS, report_name};
+pub use self::format::possible_reports;
+use self::format::{Content, Place, REPORT_APIS, ReportApi, report_name};
 use crate::MANAGER;
 
 /// By namespace. The empty one is for cluster-scoped objects.

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use trimtab_api::GROUP;
 use trimtab_engine::{Access, Children, Module, Permission, watches_for};
 use trimtab_model::schema::{Catalog, Origin};
+use trimtab_runtime::possible_reports;
 
-use super::escalation;
-use super::object::{NAME, new_object};
-use crate::policy_reports::{Place, REPORT_APIS, report_name};
+use crate::escalation;
+use crate::object::{NAME, new_object};
 
 pub const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 const RBAC_VERSION: &str = "rbac.authorization.k8s.io/v1";
@@ -287,19 +287,13 @@ impl Rules {
         }
     }
 
-    /// Allows the module's own report by its name, in either family, since the CRD may come later.
+    /// Allows the module's own reports, by name.
     fn allow_policy_reports(&mut self, module: &Module, catalog: &Catalog) {
-        for api in &REPORT_APIS {
-            for place in Place::all_of(module, catalog) {
-                let kind = api.kind(&place);
-                let plural = format!("{}s", kind.name.to_lowercase());
-                let report = Resource::all(kind.group(), &plural).named(&report_name(&module.name));
-                self.allow(
-                    place.namespace(),
-                    report,
-                    &["list", "create", "patch", "delete"],
-                );
-            }
+        for key in possible_reports(module, catalog) {
+            let plural = format!("{}s", key.kind.name.to_lowercase());
+            let report = Resource::all(key.kind.group(), &plural).named(&key.name);
+            let verbs = ["list", "create", "patch", "delete"];
+            self.allow(&key.namespace, report, &verbs);
         }
     }
 

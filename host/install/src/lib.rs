@@ -13,11 +13,11 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use trimtab_loader::{ConfigMapKey, Loaded, ModuleSet, Source};
 use trimtab_model::schema::Catalog;
+use trimtab_runtime::Policy;
 
 use self::deployment::Deployment;
 use self::object::{NAME, new_object};
 use self::rbac::Rules;
-use crate::policy::Policy;
 
 /// How the host is to be installed.
 pub struct Installation {

@@ -1,10 +1,10 @@
 //! The host's Deployment, or its StatefulSet if each replica needs a volume.
 
 use serde_json::{Value, json};
+use trimtab_runtime::MAX_LOADS;
 
-use super::HistoryVolume;
-use super::object::{NAME, labels, new_object};
-use crate::loading::MAX_LOADS;
+use crate::HistoryVolume;
+use crate::object::{NAME, labels, new_object};
 
 const ADMIN_PORT: u16 = 8080;
 const CACHE_PATH: &str = "/var/cache/trimtab";

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::object::{NAME, labels, new_object};
+use crate::object::{NAME, labels, new_object};
 
 const API_VERSION: &str = "monitoring.coreos.com/v1";
 

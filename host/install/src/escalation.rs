@@ -4,7 +4,7 @@
 use serde_json::Value;
 use trimtab_engine::{Access, Module, Permission};
 
-use super::rbac::RBAC_GROUP;
+use crate::rbac::RBAC_GROUP;
 
 /// A role that a module's config binds.
 pub struct BoundRole {
