@@ -120,7 +120,8 @@ impl Loaded {
             grants::check(&manifest, granted)?;
         }
 
-        let mut module = Module::new(&self.name, self.component.clone(), manifest, self.limits);
+        let logic = self.component.logic(&config)?;
+        let mut module = Module::new(&self.name, logic, manifest, self.limits);
         module.config = config.into();
         module.source = spec.source.as_str().into();
         module.digest = self.digest.as_str().into();

@@ -1,13 +1,22 @@
 //! A loaded component: checked against the interface, linked, and ready to be called.
 
+use std::fmt::Display;
+use std::sync::Arc;
+
 use serde_json::Value;
 use trimtab_engine::{Fault, Input, Limits, Logic, Manifest, Plan, View};
-use wasmtime::component::{HasSelf, InstancePre, Linker};
-use wasmtime::{Engine, Store};
+use trimtab_interface::metacontroller::{Adapter, Webhook};
+use trimtab_interface::{Info, json, request_options};
+use wasmtime::component::{ComponentExportIndex, HasSelf, InstancePre, Linker};
+use wasmtime::{Engine, Store, format_err};
 
-use crate::outline::{Interface, Outline};
-use crate::state::{GIVEN_BACK, State, held};
-use crate::{convert, json, metacontroller, options, wasi, wit, wit_json};
+use crate::outline::{Interface, Outline, TYPED_GUEST};
+use crate::state::State;
+use crate::{typed, wasi, wit, wit_json};
+
+const GIVEN_BACK: &str = "each call gives the view back";
+
+type HookExports = wit_json::hooks::MetacontrollerPre<State>;
 
 /// Why a module cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -29,6 +38,16 @@ pub enum LoadError {
     Config(String),
 }
 
+impl LoadError {
+    fn in_call(name: &'static str, cause: impl Display) -> Self {
+        Self::Call(name, cause.to_string())
+    }
+
+    fn in_config(cause: impl Display) -> Self {
+        Self::Config(cause.to_string())
+    }
+}
+
 /// Whether a module can reach outside the cluster, as its imports prove.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum World {
@@ -48,20 +67,7 @@ impl World {
     }
 }
 
-/// What a module says that it is.
-#[derive(Clone, Debug)]
-pub struct Info {
-    /// Its default name.
-    pub name: String,
-    /// Its version.
-    pub version: String,
-    /// One line on what it does.
-    pub description: String,
-    /// The JSON Schema of its config.
-    pub config_schema: Value,
-}
-
-/// A compiled and linked module.
+/// Compiled and linked code. It has no state and no config, so any number of modules can share it.
 pub struct Component {
     engine: Engine,
     outline: Outline,
@@ -70,9 +76,30 @@ pub struct Component {
 
 /// A module's exports, ready to be instantiated.
 enum Guest {
-    Typed(wit::LivePre<State>),
+    Typed {
+        exports: wit::LivePre<State>,
+        reconcile: ComponentExportIndex,
+    },
     Json(wit_json::LivePre<State>),
-    Webhook(wit_json::hooks::MetacontrollerPre<State>),
+    Webhook(HookExports),
+}
+
+impl Guest {
+    fn new(linked: InstancePre<State>, interface: Interface) -> wasmtime::Result<Self> {
+        match interface {
+            Interface::Typed => {
+                let component = linked.component();
+                let guest = component.get_export_index(None, TYPED_GUEST);
+                let reconcile = component.get_export_index(guest.as_ref(), "reconcile");
+                Ok(Self::Typed {
+                    exports: wit::LivePre::new(linked)?,
+                    reconcile: reconcile.ok_or_else(|| format_err!("it has no `reconcile`"))?,
+                })
+            }
+            Interface::Json => wit_json::LivePre::new(linked).map(Self::Json),
+            Interface::Webhook => HookExports::new(linked).map(Self::Webhook),
+        }
+    }
 }
 
 impl Component {
@@ -81,13 +108,7 @@ impl Component {
         let component = wasmtime::component::Component::from_binary(engine, bytes)
             .map_err(|error| LoadError::NotComponent(format!("{error:#}")))?;
         let guest = link(&component, &outline)
-            .and_then(|linked| match outline.interface {
-                Interface::Typed => wit::LivePre::new(linked).map(Guest::Typed),
-                Interface::Json => wit_json::LivePre::new(linked).map(Guest::Json),
-                Interface::Webhook => {
-                    wit_json::hooks::MetacontrollerPre::new(linked).map(Guest::Webhook)
-                }
-            })
+            .and_then(|linked| Guest::new(linked, outline.interface))
             .map_err(|error| LoadError::Interface(format!("{error:#}")))?;
         Ok(Self {
             engine: engine.clone(),
@@ -108,22 +129,23 @@ impl Component {
 
     /// Calls `info`.
     pub fn info(&self, limits: Limits) -> Result<Info, LoadError> {
-        let failed = |cause| LoadError::Call("info", cause);
-        let info = match &self.guest {
-            Guest::Typed(guest) => self.ask("info", limits, |store| {
-                let instance = start(store, |store| guest.instantiate(store))?;
-                instance.trimtab_reconcile_guest().call_info(store)
-            })?,
-            Guest::Json(guest) => {
+        match &self.guest {
+            Guest::Typed { exports, .. } => {
+                let info = self.ask("info", limits, |store| {
+                    let instance = start(store, |store| exports.instantiate(store))?;
+                    instance.trimtab_reconcile_guest().call_info(store)
+                })?;
+                typed::info(info).map_err(|cause| LoadError::in_call("info", cause))
+            }
+            Guest::Json(exports) => {
                 let answer = self.ask("info", limits, |store| {
-                    let instance = start(store, |store| guest.instantiate(store))?;
+                    let instance = start(store, |store| exports.instantiate(store))?;
                     instance.trimtab_reconcile_json_guest().call_info(store)
                 })?;
-                json::info(&answer).map_err(|fault| failed(fault.message))?
+                json::answer(&answer).map_err(|fault| LoadError::in_call("info", fault))
             }
-            Guest::Webhook(_) => return Ok(metacontroller::info()),
-        };
-        convert::info(info).map_err(failed)
+            Guest::Webhook(_) => Ok(Adapter::info()),
+        }
     }
 
     /// Calls `describe`, for the module that writes under the name `module`.
@@ -133,29 +155,45 @@ impl Component {
         config: &str,
         limits: Limits,
     ) -> Result<Manifest, LoadError> {
-        let failed = |cause| LoadError::Call("describe", cause);
+        let invalid = |cause| LoadError::in_call("describe", cause);
         let manifest = match &self.guest {
-            Guest::Typed(guest) => self.ask("describe", limits, |store| {
-                let instance = start(store, |store| guest.instantiate(store))?;
-                let exports = instance.trimtab_reconcile_guest();
-                exports.call_describe(store, &config.to_owned())
-            })?,
-            Guest::Json(guest) => {
+            Guest::Typed { exports, .. } => {
                 let answer = self.ask("describe", limits, |store| {
-                    let instance = start(store, |store| guest.instantiate(store))?;
-                    let exports = instance.trimtab_reconcile_json_guest();
-                    exports.call_describe(store, config)
+                    let instance = start(store, |store| exports.instantiate(store))?;
+                    let guest = instance.trimtab_reconcile_guest();
+                    guest.call_describe(store, &config.to_owned())
+                })?;
+                typed::manifest(answer.map_err(LoadError::Config)?).map_err(invalid)?
+            }
+            Guest::Json(exports) => {
+                let answer = self.ask("describe", limits, |store| {
+                    let instance = start(store, |store| exports.instantiate(store))?;
+                    let guest = instance.trimtab_reconcile_json_guest();
+                    guest.call_describe(store, config)
                 })?;
                 match json::manifest(&answer) {
-                    Err(fault) if fault.trap => return Err(failed(fault.message)),
-                    result => result.map_err(|refusal| refusal.message),
+                    Err(fault) if fault.trap => return Err(LoadError::in_call("describe", fault)),
+                    answer => answer.map_err(LoadError::in_config)?,
                 }
             }
             Guest::Webhook(_) => {
-                return metacontroller::manifest(config, module).map_err(LoadError::Config);
+                let manifest = Adapter::new(config).and_then(|adapter| adapter.manifest(module));
+                return manifest.map_err(LoadError::in_config);
             }
         };
-        convert::manifest(manifest.map_err(LoadError::Config)?, module).map_err(failed)
+        manifest.check(module).map_err(invalid)
+    }
+
+    /// The logic of a module with this `config`. A hook's config is the host's to read, and is read here, once.
+    pub fn logic(self: &Arc<Self>, config: &str) -> Result<Arc<dyn Logic>, LoadError> {
+        let Guest::Webhook(exports) = &self.guest else {
+            return Ok(self.clone());
+        };
+        Ok(Arc::new(Hook {
+            component: self.clone(),
+            exports: exports.clone(),
+            adapter: Adapter::new(config).map_err(LoadError::in_config)?,
+        }))
     }
 
     /// Makes the call named `name`, which cannot read the cluster.
@@ -166,20 +204,7 @@ impl Component {
         call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
     ) -> Result<T, LoadError> {
         let (answer, _) = self.call(State::new(limits, None), call);
-        answer.map_err(|fault| LoadError::Call(name, fault.message))
-    }
-
-    /// Makes a call that reads through `view`, which is gone only while the call lasts.
-    fn decide<T>(
-        &self,
-        input: &Input,
-        view: &mut Option<View>,
-        call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
-    ) -> Result<T, Fault> {
-        let decision = view.take().map(|view| (view, input.now.as_millisecond()));
-        let (answer, state) = self.call(State::new(input.module.limits, decision), call);
-        *view = state.into_view();
-        answer
+        answer.map_err(|fault| LoadError::in_call(name, fault))
     }
 
     /// Runs `call` in a new store.
@@ -201,40 +226,74 @@ impl Component {
         state.flush_output();
         (result.map_err(|error| state.explain(&error)), state)
     }
+}
 
-    fn plan(&self, input: &Input, view: &mut Option<View>) -> Result<Plan, Fault> {
-        match &self.guest {
-            Guest::Typed(guest) => {
-                let request = convert::request(input, options::request(input, held(view))?);
-                let answer = self.decide(input, view, |store| {
-                    let instance = start(store, |store| guest.instantiate(store))?;
-                    instance
-                        .trimtab_reconcile_guest()
-                        .call_reconcile(store, &request)
+/// One decision's calls of a component. Each gets a new instance, and has the view while it lasts.
+struct Calls<'a> {
+    component: &'a Component,
+    input: &'a Input,
+    view: Option<View>,
+}
+
+impl<'a> Calls<'a> {
+    /// Lends `view` to the calls that `decide` makes.
+    fn with_view(
+        component: &'a Component,
+        input: &'a Input,
+        view: View,
+        decide: impl FnOnce(&mut Self) -> Result<Plan, Fault>,
+    ) -> (Result<Plan, Fault>, View) {
+        let mut calls = Self {
+            component,
+            input,
+            view: Some(view),
+        };
+        let plan = decide(&mut calls);
+        (plan, calls.view.expect(GIVEN_BACK))
+    }
+
+    fn view(&mut self) -> &mut View {
+        self.view.as_mut().expect(GIVEN_BACK)
+    }
+
+    fn call<T>(
+        &mut self,
+        call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+    ) -> Result<T, Fault> {
+        let now_ms = self.input.now.as_millisecond();
+        let decision = self.view.take().map(|view| (view, now_ms));
+        let state = State::new(self.input.module.limits, decision);
+        let (answer, state) = self.component.call(state, call);
+        self.view = state.into_view();
+        answer
+    }
+
+    fn plan(&mut self) -> Result<Plan, Fault> {
+        let input = self.input;
+        match &self.component.guest {
+            Guest::Typed { exports, reconcile } => {
+                let request = typed::Request::new(input, request_options(input, self.view())?);
+                // The generated bindings would check the types of all three exports for each instance.
+                let (answer,) = self.call(|store| {
+                    let instance = start(store, |store| exports.instance_pre().instantiate(store))?;
+                    let reconcile = instance.get_typed_func(&mut *store, reconcile)?;
+                    reconcile.call(store, (&request,))
                 })?;
-                let plan = answer.map_err(|error| convert::returned(error.message, error.retry))?;
-                convert::plan(plan)
+                typed::plan(answer)
             }
-            Guest::Json(guest) => {
-                let request = json::request(input, held(view))?;
+            Guest::Json(exports) => {
+                let request = json::request(input, self.view())?;
                 let object = input.module.manifest.show(&input.object);
-                let answer = self.decide(input, view, |store| {
-                    let instance = start(store, |store| guest.instantiate(store))?;
-                    let exports = instance.trimtab_reconcile_json_guest();
-                    exports.call_reconcile(store, &request, &object, &input.module.config)
+                let answer = self.call(|store| {
+                    let instance = start(store, |store| exports.instantiate(store))?;
+                    let guest = instance.trimtab_reconcile_json_guest();
+                    guest.call_reconcile(store, &request, &object, &input.module.config)
                 })?;
-                json::plan(&answer, input, held(view))
+                json::plan(&answer, input, self.view())
             }
-            Guest::Webhook(guest) => {
-                let post = |view: &mut Option<View>, path: &str, request: &Value| {
-                    let answer = self.decide(input, view, |store| {
-                        let instance = start(store, |store| guest.instantiate(store))?;
-                        let exports = instance.trimtab_reconcile_json_webhook();
-                        exports.call_post(store, path, &request.to_string())
-                    })?;
-                    json::answer(&answer)
-                };
-                metacontroller::plan(input, view, &post)
+            Guest::Webhook(exports) => {
+                let adapter = Adapter::new(&input.module.config)?;
+                adapter.plan(input, &mut Posts(self, exports))
             }
         }
     }
@@ -242,9 +301,41 @@ impl Component {
 
 impl Logic for Component {
     fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View) {
-        let mut view = Some(view);
-        let plan = self.plan(input, &mut view);
-        (plan, view.expect(GIVEN_BACK))
+        Calls::with_view(self, input, view, Calls::plan)
+    }
+}
+
+/// A hook with its controller's config.
+struct Hook {
+    component: Arc<Component>,
+    exports: HookExports,
+    adapter: Adapter,
+}
+
+impl Logic for Hook {
+    fn reconcile(&self, input: &Input, view: View) -> (Result<Plan, Fault>, View) {
+        Calls::with_view(&self.component, input, view, |calls| {
+            self.adapter.plan(input, &mut Posts(calls, &self.exports))
+        })
+    }
+}
+
+/// The calls of a decision, as the adapter for hooks makes them.
+struct Posts<'a, 'b>(&'a mut Calls<'b>, &'a HookExports);
+
+impl Webhook for Posts<'_, '_> {
+    fn post(&mut self, path: &str, request: &Value) -> Result<Value, Fault> {
+        let Self(calls, exports) = self;
+        let answer = calls.call(|store| {
+            let instance = start(store, |store| exports.instantiate(store))?;
+            let webhook = instance.trimtab_reconcile_json_webhook();
+            webhook.call_post(store, path, &request.to_string())
+        })?;
+        json::answer(&answer)
+    }
+
+    fn view(&mut self) -> &mut View {
+        self.0.view()
     }
 }
 

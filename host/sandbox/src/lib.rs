@@ -1,22 +1,20 @@
 //! Runs modules in wasmtime: compiled and linked once, and instantiated afresh for each call (rule 6).
 
 mod component;
-mod convert;
 mod json;
-mod metacontroller;
-mod options;
 mod outline;
 mod output;
 mod state;
+mod typed;
 mod wasi;
 
 use std::path::Path;
 
-pub use component::{Component, Info, LoadError, World};
-pub use metacontroller::check_hook_config;
+pub use component::{Component, LoadError, World};
+pub use trimtab_interface::Info;
 use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig};
 
-/// The generated types of `trimtab:reconcile@0.1.0`. Only `convert`, `state` and `component` see them.
+/// The generated types of `trimtab:reconcile@0.1.0`. Only `typed` and `component` see them.
 mod wit {
     wasmtime::component::bindgen!({ path: "../../wit", world: "live", imports: { default: trappable } });
     pub use trimtab::reconcile::{host, probes, types};

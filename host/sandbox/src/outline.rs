@@ -4,7 +4,7 @@ use wasmparser::{Encoding, Parser, Payload};
 
 use crate::{LoadError, World, wasi};
 
-const TYPED_GUEST: &str = "trimtab:reconcile/guest@0.1.0";
+pub(crate) const TYPED_GUEST: &str = "trimtab:reconcile/guest@0.1.0";
 const JSON_GUEST: &str = "trimtab:reconcile-json/guest@0.1.0";
 const WEBHOOK: &str = "trimtab:reconcile-json/webhook@0.1.0";
 const PROBES: [&str; 2] = [

@@ -1,23 +1,15 @@
 //! What one call holds on the host's side: its view, its output and what is left of its limits.
 
-use trimtab_engine::{Fault, Level, Limits, Observation, View};
-use trimtab_model::Object;
+use trimtab_engine::{Fault, Level, Limits, View};
+use trimtab_interface::Query;
+use trimtab_model::{Key, Object};
 use wasmtime::{Error, ResourceLimiter, Result, Trap};
 
-use crate::convert;
 use crate::output::{self, Output};
-use crate::wit::{host, probes, types};
 
 pub(crate) const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// What a call to the host counts as, in fuel, before its bytes.
 const CALL_COST: u64 = 10_000;
-
-pub(crate) const GIVEN_BACK: &str = "each call gives the view back";
-
-/// The view, between two calls that each take it and give it back.
-pub(crate) fn held(view: &mut Option<View>) -> &mut View {
-    view.as_mut().expect(GIVEN_BACK)
-}
 
 pub(crate) struct State {
     pub limits: Limits,
@@ -136,6 +128,28 @@ impl State {
         )
     }
 
+    /// Answers `get`, in either interface.
+    pub fn read(&mut self, key: &Key) -> Result<Option<String>> {
+        let object = self.view()?.get(key)?;
+        Ok(self.show(object.as_slice())?.pop())
+    }
+
+    /// Answers `list`, in either interface.
+    pub fn read_all(&mut self, query: Query) -> Result<Vec<String>> {
+        let view = self.view()?;
+        let objects = view.list(query.check().map_err(|cause| cause.in_call("list"))?)?;
+        self.show(&objects)
+    }
+
+    /// Answers `log`. Outside `reconcile` the line is dropped.
+    pub fn keep_line(&mut self, level: Level, message: &str) -> Result<()> {
+        self.charge(message.len())?;
+        if let Some(view) = &mut self.view {
+            view.log(level, message);
+        }
+        Ok(())
+    }
+
     fn show(&mut self, objects: &[Object]) -> Result<Vec<String>> {
         self.charge(objects.iter().map(Object::size).sum())?;
         let manifest = self.view()?.manifest();
@@ -147,56 +161,6 @@ impl State {
             .view
             .as_mut()
             .ok_or_else(|| Fault::new("it read the cluster outside `reconcile`"))?)
-    }
-}
-
-pub(crate) fn bad_call(name: &'static str) -> impl Fn(String) -> Fault {
-    move |cause| Fault::new(format!("its call of `{name}` is refused: {cause}"))
-}
-
-impl types::Host for State {}
-
-impl host::Host for State {
-    fn get(&mut self, target: types::ObjectRef) -> Result<Option<String>> {
-        let object = self.view()?.get(&convert::key(target))?;
-        Ok(self.show(object.as_slice())?.pop())
-    }
-
-    fn list(&mut self, query: types::Query) -> Result<Vec<String>> {
-        let objects = self
-            .view()?
-            .list(convert::query(query).map_err(bad_call("list"))?)?;
-        self.show(&objects)
-    }
-
-    fn changes(&mut self, mut action: types::Action) -> Result<Vec<String>> {
-        self.charge_for_merging(convert::body_bytes(&action))?;
-        if let Some(path) = crate::options::writers_of(action.options.as_deref()) {
-            return Ok(self.view()?.writers(&path)?);
-        }
-        let asks_for_state = crate::options::take_child_state(&mut action.options);
-        let action = convert::action(action).map_err(bad_call("changes"))?;
-        if asks_for_state {
-            return Ok(convert::child_state(self.view()?.child_state(action)?));
-        }
-        Ok(self.view()?.changes(action)?)
-    }
-
-    fn log(&mut self, level: types::Level, message: String) -> Result<()> {
-        self.charge(message.len())?;
-        self.view
-            .iter_mut()
-            .for_each(|view| view.log(convert::level(level), &message));
-        Ok(())
-    }
-}
-
-impl probes::Host for State {
-    fn probe(&mut self, check: probes::Check) -> Result<probes::Observation> {
-        self.charge(Observation::MAX_BODY_BYTES)?;
-        Ok(convert::observation(self.view()?.probe(
-            convert::check(check).map_err(bad_call("probe"))?,
-        )?))
     }
 }
 

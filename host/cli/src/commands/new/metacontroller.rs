@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use trimtab_files::{Input, State, yaml};
+use trimtab_interface::metacontroller::Adapter;
 
 use super::template::{Files, Template};
 use crate::args::Language;
@@ -56,7 +57,7 @@ pub fn files(name: &str, paths: &[PathBuf], hook: &Path) -> Result<Files> {
     };
 
     let module = module(name, controller, &kinds);
-    if let Err(cause) = trimtab_sandbox::check_hook_config(&module["spec"]["config"]) {
+    if let Err(cause) = Adapter::new(&module["spec"]["config"].to_string()) {
         bail!("--metacontroller: {cause}");
     }
 

@@ -195,9 +195,9 @@ enum ResponseMode {
 }
 
 /// With none given, it matches everything.
-pub(super) fn selector(given: Option<&Value>) -> Result<Selector, String> {
+pub(super) fn selector(given: Option<&Value>) -> Result<Selector, super::Error> {
     match given {
-        Some(given) => Selector::from_structured(given).map_err(|error| error.to_string()),
+        Some(given) => Ok(Selector::from_structured(given)?),
         None => Ok(Selector::default()),
     }
 }

@@ -8,9 +8,11 @@ use trimtab_engine::{Action, Input, Operation, View};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Parts, Verb};
 
+use crate::error::Invalid;
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct GivenCondition {
+pub(crate) struct JsonCondition {
     #[serde(rename = "type")]
     kind: String,
     /// None is `Unknown`.
@@ -20,8 +22,8 @@ pub(super) struct GivenCondition {
     message: String,
 }
 
-impl From<GivenCondition> for Condition {
-    fn from(given: GivenCondition) -> Self {
+impl From<JsonCondition> for Condition {
+    fn from(given: JsonCondition) -> Self {
         Self::new(&given.kind, given.status, &given.reason, given.message)
     }
 }
@@ -98,11 +100,11 @@ impl<'a> Status<'a> {
     }
 
     /// Merges `fields` into it, as a JSON merge patch.
-    pub fn merge(&mut self, fields: Value) -> Result<(), String> {
+    pub fn merge(&mut self, fields: Value) -> Result<(), Invalid> {
         match fields {
             Value::Null => {}
             Value::Object(_) => json_patch::merge(&mut self.edit().current, &fields),
-            _ => return Err("the fields of a status must be a map".into()),
+            _ => return Err(Invalid::StatusFields),
         }
         Ok(())
     }

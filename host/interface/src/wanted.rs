@@ -1,21 +1,25 @@
 //! Turns the children and the status that an owner wants into actions, as the Rust SDK's `Wanted` does.
 
+use std::fmt::Display;
+
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use trimtab_conventions::planner::Planner;
 use trimtab_conventions::status;
 use trimtab_engine::{Action, Event, Fault, Input, Operation, Plan, Role, View};
-use trimtab_model::{Kind, Object, Verb};
+use trimtab_model::{Key, Kind, Object, Verb};
 
-use super::status::{GivenCondition, Status};
-use crate::convert;
+use crate::error::{Invalid, Malformed, refused};
+use crate::json::action::JsonAction;
+use crate::request::refusal;
+use crate::status::{JsonCondition, Status};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
-pub(super) struct Wanted {
+pub(crate) struct Wanted {
     children: Vec<Value>,
     status: Option<Map<String, Value>>,
-    conditions: Vec<GivenCondition>,
+    conditions: Vec<JsonCondition>,
     report_ready: bool,
 }
 
@@ -75,7 +79,7 @@ impl Wanted {
         for given in self.children {
             let write = match given.get("verb") {
                 Some(_) => child_action(given, &input.object, view)?,
-                None => child_write(given, &input.object, view)?,
+                None => child_write(child_target(&given, &input.object, view)?, given),
             };
             let state = view.child_state(write.clone())?;
             states.push((name_of(&write), state.clone()));
@@ -90,7 +94,7 @@ impl Wanted {
         }
         let mut report = Vec::new();
         if self.report_ready
-            && let Some(refusal) = super::refusal(input)
+            && let Some(refusal) = refusal(input)
         {
             report = report_refusal(status.clone(), refusal, &input.object);
         }
@@ -123,14 +127,20 @@ fn is_childs(action: &Action) -> bool {
 
 /// A wanted child that is given as an action, with its options.
 fn child_action(given: Value, owner: &Object, view: &View) -> Result<Action, Fault> {
-    let refused = |cause: String| convert::refused(format!("a wanted child: {cause}"));
-    let given: super::action::Action = super::parse(&given.to_string()).map_err(refused)?;
-    let mut write = given.into_plain(owner).map_err(refused)?;
+    let given: JsonAction = serde_path_to_error::deserialize(given)
+        .map_err(|error| refused_child(Malformed::new(error)))?;
+    let mut write = given.alone(owner).map_err(refused_child)?;
     if !is_childs(&write) {
-        return Err(refused("its verb must be `child`".into()));
+        return Err(refused_child("its verb must be `child`"));
     }
-    write.target = view.resolve_namespace(&write.target).map_err(refused)?;
+    write.target = view
+        .resolve_namespace(&write.target)
+        .map_err(refused_child)?;
     Ok(write)
+}
+
+fn refused_child(cause: impl Display) -> Fault {
+    refused(format_args!("a wanted child: {cause}"))
 }
 
 /// The write of the condition and its warning, if that is new.
@@ -147,29 +157,32 @@ fn report_refusal(mut status: Status<'_>, refusal: String, owner: &Object) -> Ve
     vec![status.write(), Action::new(owner.key().clone(), warning)]
 }
 
-/// The apply of a whole manifest as a child. Without a namespace it goes into its owner's.
-pub(crate) fn child_write(manifest: Value, owner: &Object, view: &View) -> Result<Action, Fault> {
+/// Where the child with this manifest goes. Without a namespace it goes into its owner's.
+pub(crate) fn child_target(manifest: &Value, owner: &Object, view: &View) -> Result<Key, Fault> {
     let metadata = &manifest["metadata"];
     let (Some(api_version), Some(kind), Some(name)) = (
         manifest["apiVersion"].as_str(),
         manifest["kind"].as_str(),
         metadata["name"].as_str().filter(|name| !name.is_empty()),
     ) else {
-        return Err(convert::refused(status::UNNAMED_CHILD.into()));
+        return Err(refused(status::UNNAMED_CHILD));
     };
     let kind = Kind::new(api_version, kind).in_cluster(&owner.key().kind.cluster);
     let namespace = metadata["namespace"].as_str().filter(|own| !own.is_empty());
     let key = kind.key(namespace.unwrap_or(&owner.key().namespace), name);
     let target = view
         .resolve_namespace(&key)
-        .map_err(|cause| convert::refused(format!("the wanted child {key}: {cause}")))?;
+        .map_err(|cause| refused(format!("the wanted child {key}: {cause}")))?;
 
     let declared = view.manifest().children.as_ref();
     if declared.is_none_or(|children| !children.kinds.contains(&kind)) {
-        return Err(convert::refused(format!(
-            "it wants {target}, whose kind is not among the manifest's children"
-        )));
+        return Err(refused(Invalid::UndeclaredChild(target)));
     }
+    Ok(target)
+}
+
+/// The apply of a whole manifest as a child.
+pub(crate) fn child_write(target: Key, manifest: Value) -> Action {
     let apply = Operation::Write {
         verb: Verb::Apply {
             body: manifest,
@@ -177,11 +190,11 @@ pub(crate) fn child_write(manifest: Value, owner: &Object, view: &View) -> Resul
         },
         status: false,
     };
-    Ok(Action {
+    Action {
         role: Role::Child {
             create_only: false,
             retain: false,
         },
         ..Action::new(target, apply)
-    })
+    }
 }

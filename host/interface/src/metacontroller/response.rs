@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::controller::{ControllerKind, Hook, Resource};
+use super::error::ResponseError;
 
 /// What a sync or a finalize hook returns.
 #[derive(Deserialize)]
@@ -33,7 +34,7 @@ pub(super) struct RelatedRule {
 }
 
 impl Response {
-    pub fn read(kind: ControllerKind, hook: &Hook, response: Value) -> Result<Self, String> {
+    pub fn read(kind: ControllerKind, hook: &Hook, response: Value) -> Result<Self, ResponseError> {
         let mut keys = match kind {
             ControllerKind::CompositeController => vec!["children"],
             ControllerKind::DecoratorController => vec!["attachments", "labels", "annotations"],
@@ -44,7 +45,7 @@ impl Response {
 }
 
 impl RelatedRule {
-    pub fn read_all(hook: &Hook, response: Value) -> Result<Vec<Self>, String> {
+    pub fn read_all(hook: &Hook, response: Value) -> Result<Vec<Self>, ResponseError> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Rules {
@@ -57,22 +58,25 @@ impl RelatedRule {
 
 /// Unlike in Metacontroller, a hook of version 1 is not loose unasked: a misspelt `children` would
 /// delete them all.
-fn read<T: DeserializeOwned>(hook: &Hook, keys: &[&str], response: Value) -> Result<T, String> {
+fn read<T: DeserializeOwned>(
+    hook: &Hook,
+    keys: &[&str],
+    response: Value,
+) -> Result<T, ResponseError> {
     let Value::Object(mut fields) = response else {
-        return Err("it must be a JSON object".into());
+        return Err(ResponseError::NotObject);
     };
     fields.retain(|_, value| !value.is_null());
     if hook.is_loose() {
         fields.retain(|key, _| keys.contains(&key.as_str()));
     }
     if let Some(key) = fields.keys().find(|key| !keys.contains(&key.as_str())) {
-        return Err(format!(
-            "`{key}` is none of its keys, which are {}; \
-             to pass over others, give the webhook `responseUnMarshallMode: loose`",
-            keys.join(", ")
-        ));
+        return Err(ResponseError::UnknownKey {
+            key: key.clone(),
+            known: keys.join(", "),
+        });
     }
-    serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| error.to_string())
+    Ok(serde_path_to_error::deserialize(Value::Object(fields))?)
 }
 
 #[cfg(test)]
@@ -96,7 +100,13 @@ mod tests {
         ] {
             let read = |mode| Response::read(kind, &hook(mode), json!({key: {}}));
             for mode in [None, Some("strict")] {
-                assert!(read(mode).err().unwrap().starts_with(&format!("`{key}`")));
+                assert!(
+                    read(mode)
+                        .err()
+                        .unwrap()
+                        .to_string()
+                        .starts_with(&format!("`{key}`"))
+                );
             }
             assert!(read(Some("loose")).is_ok_and(|own| own.labels.is_none()));
         }
@@ -110,7 +120,7 @@ mod tests {
         };
         assert_eq!(read("names").unwrap().len(), 1);
         assert_eq!(
-            read("selector").err().unwrap(),
+            read("selector").err().unwrap().to_string(),
             "relatedResources[0]: unknown field `selector`"
         );
     }

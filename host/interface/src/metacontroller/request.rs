@@ -10,7 +10,7 @@ use trimtab_model::{Kind, Object};
 use super::children::Observed;
 use super::config::Config;
 use super::controller::{Hook, Resource, Version, selector};
-use super::invalid;
+use super::error::Error;
 use super::response::RelatedRule;
 
 /// By `KIND.APIVERSION`, and then by name.
@@ -48,7 +48,7 @@ impl<'a> Groups<'a> {
 
     pub fn add_children(&mut self, config: &Config, observed: &Observed) -> Result<(), Fault> {
         for rule in &config.controller.spec.child_resources {
-            let kind = config.kind(&rule.resource).map_err(invalid)?;
+            let kind = config.kind(&rule.resource)?;
             let children = observed.values().map(|child| &child.object);
             self.add(&kind, children.filter(|child| child.key().kind == kind));
         }
@@ -63,28 +63,24 @@ impl<'a> Groups<'a> {
         rule: &RelatedRule,
         view: &mut View,
     ) -> Result<(), Fault> {
-        config.relates(&rule.resource).map_err(invalid)?;
-        let kind = config.kind(&rule.resource).map_err(invalid)?;
+        config.relates(&rule.resource)?;
+        let kind = config.kind(&rule.resource)?;
         let home = &*self.parent.key().namespace;
         let mut namespace = rule.namespace.as_deref().unwrap_or_default();
 
         // Only the second version of the hooks lets a namespaced parent look into other namespaces.
         if !home.is_empty() && customize.version == Version::V1 {
             if rule.namespace_selector.is_some() {
-                let message = "for a namespaced parent, a `namespaceSelector` needs `version: v2` \
-                    on the customize hook";
-                return Err(invalid(message.into()));
+                return Err(Error::NamespaceSelectorInV1.into());
             }
             if !namespace.is_empty() && namespace != home {
-                return Err(invalid(format!(
-                    "the customize hook asks for the namespace {namespace}, which is not the parent's"
-                )));
+                return Err(Error::OtherNamespace(namespace.into()).into());
             }
             namespace = home;
         }
 
         let mut query = Query::within(kind.clone(), namespace);
-        query.selector = selector(rule.label_selector.as_ref()).map_err(invalid)?;
+        query.selector = selector(rule.label_selector.as_ref())?;
         let mut objects = view.list(query)?;
         if let Some(names) = rule.names.as_ref().filter(|names| !names.is_empty()) {
             objects.retain(|object| names.iter().any(|name| **name == *object.key().name));
@@ -107,16 +103,14 @@ fn selected_namespaces(
 ) -> Result<BTreeSet<Arc<str>>, Fault> {
     let anywhere = view.resolve_namespace(&kind.key("default", ""));
     if anywhere.is_ok_and(|key| key.namespace.is_empty()) {
-        return Err(invalid(format!(
-            "the customize hook has a `namespaceSelector` for {kind}, which is cluster-scoped"
-        )));
+        return Err(Error::ClusterScoped(kind.clone()).into());
     }
     if !config.reads_namespaces() {
-        config.relates(&Resource::namespaces()).map_err(invalid)?;
+        config.relates(&Resource::namespaces())?;
     }
 
     let mut query = Query::within(Kind::new("v1", "Namespace"), "");
-    query.selector = selector(Some(labels)).map_err(invalid)?;
+    query.selector = selector(Some(labels))?;
     let namespaces = view.list(query)?;
     Ok(namespaces
         .iter()

@@ -10,9 +10,10 @@ use trimtab_model::schema::Catalog;
 use trimtab_model::{Kind, Selector};
 
 use super::controller::{Controller, ControllerKind, ParentRule, Resource, Version, selector};
-use crate::json::manifest::{Access, Children, Manifest, Verb};
-use crate::json::parse;
-use crate::options::KindRef;
+use super::error::Error;
+use crate::error::parse;
+use crate::manifest::{Access, Children, Manifest, Verb};
+use crate::reference::KindRef;
 
 const DECORATOR_ANNOTATION: &str = "metacontroller.k8s.io/decorator-controller";
 const UID_LABEL: &str = "controller-uid";
@@ -49,14 +50,18 @@ pub(super) struct Config {
     kinds: BTreeMap<String, String>,
     #[serde(default)]
     related: Vec<Resource>,
+    /// `controller` as the user wrote it, which each request carries.
+    #[serde(skip)]
+    pub as_written: Value,
 }
 
 impl Config {
-    pub fn read(text: &str) -> Result<Self, String> {
-        let config: Self = parse(text)?;
+    pub fn read(text: &str) -> Result<Self, Error> {
+        let mut config: Self = parse(text)?;
+        config.as_written = parse::<Value>(text)?["controller"].clone();
         let Controller { kind, spec, .. } = &config.controller;
         if *kind == ControllerKind::DecoratorController && spec.generate_selector {
-            return Err("controller.spec.generateSelector: a DecoratorController has none".into());
+            return Err(Error::DecoratorWithSelector);
         }
         Ok(config)
     }
@@ -66,16 +71,19 @@ impl Config {
         spec.parent_resource.iter().chain(&spec.resources)
     }
 
-    pub fn kind(&self, rule: &Resource) -> Result<Kind, String> {
+    pub fn kind(&self, rule: &Resource) -> Result<Kind, Error> {
         let Resource {
             api_version,
             resource,
         } = rule;
         match self.kinds.get(resource) {
             Some(name) => Ok(Kind::new(api_version, name)),
-            None => Catalog::builtin_kind(api_version, resource).ok_or_else(|| {
-                format!("kinds: give the kind of the resource `{resource}` of {api_version}")
-            }),
+            None => {
+                Catalog::builtin_kind(api_version, resource).ok_or_else(|| Error::UnknownResource {
+                    api_version: api_version.clone(),
+                    resource: resource.clone(),
+                })
+            }
         }
     }
 
@@ -126,14 +134,14 @@ impl Config {
     }
 
     /// Whether the config lets the customize hook ask for `rule`.
-    pub fn relates(&self, rule: &Resource) -> Result<(), String> {
+    pub fn relates(&self, rule: &Resource) -> Result<(), Error> {
         if self.related.contains(rule) {
             return Ok(());
         }
-        Err(format!(
-            "the customize hook asks for more than the config allows; add {{apiVersion: {}, resource: {}}} to `related`",
-            rule.api_version, rule.resource
-        ))
+        Err(Error::NotRelated {
+            api_version: rule.api_version.clone(),
+            resource: rule.resource.clone(),
+        })
     }
 
     /// Whether the module may read Namespaces, as a `namespaceSelector` needs.
@@ -145,15 +153,9 @@ impl Config {
         self.related.contains(&Resource::namespaces()) || (is_v2 && !self.related.is_empty())
     }
 
-    pub fn manifest(&self) -> Result<Manifest, String> {
+    pub fn manifest(&self) -> Result<Manifest, Error> {
         let spec = &self.controller.spec;
-        let kind_ref = |rule: &Resource| {
-            self.kind(rule).map(|kind| KindRef {
-                api_version: kind.api_version.to_string(),
-                kind: kind.name.to_string(),
-                cluster: None,
-            })
-        };
+        let kind_ref = |rule: &Resource| self.kind(rule).map(|kind| KindRef::of(&kind));
         let mut manifest = Manifest {
             resync_seconds: spec.resync_period_seconds,
             finalizer: spec.hooks.finalize.as_ref().map(|_| self.finalizer()),
@@ -191,7 +193,7 @@ mod tests {
     use super::*;
 
     /// A config with `value` at `pointer` into its controller's spec.
-    fn read(kind: &str, pointer: &str, value: Value) -> Result<Config, String> {
+    fn read(kind: &str, pointer: &str, value: Value) -> Result<Config, Error> {
         let mut spec = json!({
             "parentResource": {"apiVersion": "v1", "resource": "services"},
             "childResources": [{"apiVersion": "v1", "resource": "pods"}],
@@ -227,10 +229,13 @@ mod tests {
         ] {
             let refusal = read("CompositeController", pointer, "x".into()).err();
             let (_, key) = pointer.rsplit_once('/').unwrap();
-            assert!(refusal.is_some_and(|own| own.contains(key)), "{pointer}");
+            assert!(
+                refusal.is_some_and(|own| own.to_string().contains(key)),
+                "{pointer}"
+            );
         }
         let refusal = read("DecoratorController", "/generateSelector", true.into()).err();
-        assert!(refusal.unwrap().contains("generateSelector"));
+        assert!(refusal.unwrap().to_string().contains("generateSelector"));
     }
 
     #[test]

@@ -3,9 +3,12 @@
 mod children;
 mod config;
 mod controller;
+mod error;
 mod origin;
 mod request;
 mod response;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 
@@ -15,60 +18,70 @@ use trimtab_engine::{Action, Fault, Input, Manifest, Plan, Standing, View};
 use self::children::Observed;
 use self::config::Config;
 use self::controller::{ControllerKind, Hook};
+pub use self::error::{Error, ResponseError};
 use self::request::Groups;
 use self::response::{RelatedRule, Response};
 use crate::json::action::set_finalizer;
-use crate::json::status::{Place, Status};
-use crate::json::wanted::{Children, write_children, write_status};
-use crate::state::held;
-use crate::{Info, convert};
+use crate::manifest::Info;
+use crate::status::{Place, Status};
+use crate::wanted::{Children, write_children, write_status};
 
 /// A parent has one of these while the garbage collector sets its children free, or deletes them.
 const COLLECTOR_FINALIZERS: [&str; 2] = ["orphan", "foregroundDeletion"];
 
-/// Calls the module with a path and a request.
-type Post<'a> = dyn Fn(&mut Option<View>, &str, &Value) -> Result<Value, Fault> + 'a;
+/// A hook's module, for the length of one decision.
+pub trait Webhook {
+    /// Calls the hook at `path`, and gives its response.
+    fn post(&mut self, path: &str, request: &Value) -> Result<Value, Fault>;
 
-pub(crate) fn info() -> Info {
-    Info {
-        name: "metacontroller-hook".into(),
-        version: "0.0.0".into(),
-        description: "A hook that was written for Metacontroller".into(),
-        config_schema: config::schema(),
+    /// What the decision reads through, between two calls.
+    fn view(&mut self) -> &mut View;
+}
+
+/// One controller's config, read once for all its decisions.
+pub struct Adapter {
+    config: Config,
+}
+
+impl Adapter {
+    /// What the host says of every hook, since a hook cannot describe itself.
+    pub fn info() -> Info {
+        Info {
+            name: "metacontroller-hook".into(),
+            version: "0.0.0".into(),
+            description: "A hook that was written for Metacontroller".into(),
+            config_schema: config::schema(),
+        }
+    }
+
+    /// Reads a module's config, and refuses a key that the host would not honour.
+    pub fn new(config: &str) -> Result<Self, Error> {
+        Config::read(config).map(|config| Self { config })
+    }
+
+    /// The manifest, for the module that writes under the name `module`.
+    pub fn manifest(&self, module: &str) -> Result<Manifest, Error> {
+        let config = &self.config;
+        let mut manifest = config.manifest()?.with_access_to_children().check(module)?;
+        for rule in config.parents().filter(|rule| rule.ignore_status_changes) {
+            let kind = config.kind(&rule.resource)?;
+            manifest.ignores_status_of.insert(kind);
+        }
+        Ok(manifest)
+    }
+
+    /// Makes one decision. It calls the customize hook and then sync or finalize, each at most once.
+    pub fn plan(&self, input: &Input, webhook: &mut dyn Webhook) -> Result<Plan, Fault> {
+        plan(&self.config, input, webhook)
     }
 }
 
-/// Refuses the config of a hook's module if it has a key that the host would not honour.
-pub fn check_hook_config(config: &Value) -> Result<(), String> {
-    Config::read(&config.to_string()).map(drop)
-}
-
-/// `module` is the name that the module writes under.
-pub(crate) fn manifest(config: &str, module: &str) -> Result<Manifest, String> {
-    let config = Config::read(config)?;
-    let mut manifest = convert::manifest(config.manifest()?.into_wit(), module)?;
-    for rule in config.parents().filter(|rule| rule.ignore_status_changes) {
-        let kind = config.kind(&rule.resource)?;
-        manifest.ignores_status_of.insert(kind);
-    }
-    Ok(manifest)
-}
-
-fn invalid(message: String) -> Fault {
-    convert::returned(message, false)
-}
-
-fn invalid_response(hook: &str) -> impl Fn(String) -> Fault {
-    move |cause| invalid(format!("the {hook} hook's response is not valid: {cause}"))
-}
-
-pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> Result<Plan, Fault> {
-    let config = Config::read(&input.module.config).map_err(invalid)?;
+fn plan(config: &Config, input: &Input, webhook: &mut dyn Webhook) -> Result<Plan, Fault> {
     let hooks = &config.controller.spec.hooks;
     let parent = &input.object;
     let finalizer = config.finalizer();
     let is_held = parent.finalizers().any(|name| name == finalizer);
-    let is_wanted = input.standing == Standing::Active && is_selected(&config, input);
+    let is_wanted = input.standing == Standing::Active && is_selected(config, input);
 
     let hook = match &hooks.finalize {
         _ if is_wanted => &hooks.sync,
@@ -83,7 +96,7 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
             "it needs the finalizer"
         });
         plan.actions
-            .push(set_finalizer(parent, Some(&finalizer), !is_held).map_err(invalid)?);
+            .push(set_finalizer(parent, &finalizer, !is_held));
         return Ok(plan);
     }
 
@@ -92,13 +105,13 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
         return Ok(idle("the garbage collector sees to its children first"));
     }
 
-    let observed = children::observe(&config, parent, held(view))?;
-    let request = gather(&config, hook, input, &observed, view, post, !is_wanted)?;
+    let observed = children::observe(config, parent, webhook.view())?;
+    let request = gather(config, hook, input, &observed, webhook, !is_wanted)?;
     let name = if is_wanted { "sync" } else { "finalize" };
-    let response = post(view, &hook.path(), &request)?;
-    let mut response =
-        Response::read(config.controller.kind, hook, response).map_err(invalid_response(name))?;
-    let view = held(view);
+    let response = webhook.post(&hook.path(), &request)?;
+    let mut response = Response::read(config.controller.kind, hook, response)
+        .map_err(|cause| Error::Response(name, cause))?;
+    let view = webhook.view();
 
     let mut plan = Plan {
         requeue: response
@@ -108,7 +121,7 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
         ..Plan::default()
     };
     let wanted = response.children.take().unwrap_or_default();
-    let mut children = children::compare(&config, parent, &observed, wanted, view)?;
+    let mut children = children::compare(config, parent, &observed, wanted, view)?;
     if !is_wanted {
         children::remove_unwanted(&mut children, &observed, parent);
     }
@@ -118,10 +131,9 @@ pub(crate) fn plan(input: &Input, view: &mut Option<View>, post: &Post<'_>) -> R
     }
 
     let is_finalized = !is_wanted && response.finalized == Some(true);
-    update_parent(&config, input, response, &children, &mut plan, view)?;
+    update_parent(config, input, response, &children, &mut plan, view)?;
     if is_finalized {
-        plan.actions
-            .push(set_finalizer(parent, Some(&finalizer), false).map_err(invalid)?);
+        plan.actions.push(set_finalizer(parent, &finalizer, false));
     }
     Ok(plan)
 }
@@ -149,24 +161,22 @@ fn gather(
     hook: &Hook,
     input: &Input,
     observed: &Observed,
-    view: &mut Option<View>,
-    post: &Post<'_>,
+    webhook: &mut dyn Webhook,
     is_finalizing: bool,
 ) -> Result<Value, Fault> {
     let parent = input.object.value();
-    let mut whole: Value = input.module.config.parse().unwrap_or_default();
-    let controller = whole["controller"].take();
+    let controller = &config.as_written;
 
     let mut children = Groups::new(&input.object, hook);
     children.add_children(config, observed)?;
     let mut related = Groups::new(&input.object, hook);
     if let Some(customize) = &config.controller.spec.hooks.customize {
         let request = json!({"controller": controller, "parent": parent});
-        let response = post(view, &customize.path(), &request)?;
-        let rules =
-            RelatedRule::read_all(customize, response).map_err(invalid_response("customize"))?;
+        let response = webhook.post(&customize.path(), &request)?;
+        let rules = RelatedRule::read_all(customize, response)
+            .map_err(|cause| Error::Response("customize", cause))?;
         for rule in &rules {
-            related.add_related(config, customize, rule, held(view))?;
+            related.add_related(config, customize, rule, webhook.view())?;
         }
     }
 

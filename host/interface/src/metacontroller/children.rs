@@ -11,8 +11,8 @@ use trimtab_model::{Guard, Key, Object, Propagation, Verb};
 
 use super::config::Config;
 use super::controller::{ConditionCheck, Method, UpdateStrategy};
-use super::{invalid, origin};
-use crate::json::wanted::{Children, child_write};
+use super::origin;
+use crate::wanted::{Children, child_target, child_write};
 
 const CREATE_ONLY: Role = Role::Child {
     create_only: true,
@@ -38,7 +38,7 @@ pub(super) fn observe(
     let parent_value = parent.value();
     let mut observed = Observed::new();
     for rule in &config.controller.spec.child_resources {
-        let mut query = Query::within(config.kind(&rule.resource).map_err(invalid)?, "");
+        let mut query = Query::within(config.kind(&rule.resource)?, "");
         query.owner = Some(parent.uid().into());
         for object in view.list(query)? {
             let value = object.value();
@@ -92,7 +92,7 @@ pub(super) fn compare(
 ) -> Result<Children, Fault> {
     let mut strategies = BTreeMap::new();
     for rule in &config.controller.spec.child_resources {
-        let kind = config.kind(&rule.resource).map_err(invalid)?;
+        let kind = config.kind(&rule.resource)?;
         strategies.insert(kind, &rule.update_strategy);
     }
 
@@ -102,7 +102,7 @@ pub(super) fn compare(
     let mut may_roll = true;
     for mut manifest in wanted {
         config.mark(&mut manifest, parent.uid());
-        let target = child_write(manifest.clone(), parent, view)?.target;
+        let target = child_target(&manifest, parent, view)?;
         // The host makes and changes no child of an owner that is being deleted.
         if parent.is_deleting() {
             children.targets.push(target);
@@ -114,8 +114,8 @@ pub(super) fn compare(
         match need(
             strategy.method,
             manifest,
+            &target,
             observed.get(&target),
-            parent,
             view,
         )? {
             Need::Nothing(child) => {
@@ -147,14 +147,14 @@ pub(super) fn compare(
 fn need(
     method: Method,
     mut manifest: Value,
+    target: &Key,
     child: Option<&Child>,
-    parent: &Object,
     view: &mut View,
 ) -> Result<Need, Fault> {
     if method.recreates() {
         origin::record(&mut manifest);
     }
-    let mut write = child_write(manifest.clone(), parent, view)?;
+    let mut write = child_write(target.clone(), manifest.clone());
     if method == Method::OnDelete {
         write.role = CREATE_ONLY;
         return Ok(Need::Upkeep(write));
