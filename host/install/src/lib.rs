@@ -159,3 +159,6 @@ fn component_sizes(modules: &[Loaded]) -> Vec<usize> {
     }
     sizes.into_values().collect()
 }
+
+#[cfg(test)]
+mod tests;

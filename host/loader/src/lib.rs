@@ -24,6 +24,8 @@ mod schema;
 mod set;
 mod source;
 pub mod spec;
+#[cfg(test)]
+mod tests;
 
 pub use config_map::{ConfigMapKey, ConfigMaps};
 pub use enforcement::enforcement;

@@ -228,3 +228,60 @@ async fn remove(clusters: &Clusters, object: &Object, finalizers: &[&str]) -> Re
     })?;
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use trimtab_engine::{Access, Scope};
+
+    use super::*;
+
+    const OWN: &str = "example.com/clean-up";
+
+    fn status() -> Value {
+        let on =
+            json!([{"apiVersion": "v1", "kind": "ConfigMap", "namespace": "shop", "name": "a"}]);
+        json!({"name": OWN, "others": [MUTATIONS.name("m")], "on": on})
+    }
+
+    fn recorded() -> Finalizers {
+        Finalizers::from_status(serde_json::from_value(status()).unwrap())
+    }
+
+    fn map_with(finalizers: &[&str]) -> Object {
+        let mut map = write::identity(&Kind::new("v1", "ConfigMap").key("shop", "a"));
+        map["metadata"]["finalizers"] = json!(finalizers);
+        Object::new("", map).unwrap()
+    }
+
+    #[test]
+    fn a_status_keeps_the_finalizers_and_tells_a_record_of_mutations_from_them() {
+        assert_eq!(json!(recorded().to_status()), status());
+        assert_eq!(recorded().without_mutations().unwrap().names, [OWN]);
+        let record = recorded().only_mutations().unwrap();
+        assert_eq!(record.names, [MUTATIONS.name("m")]);
+        assert!(record.without_mutations().is_none());
+    }
+
+    #[test]
+    fn a_successor_must_know_the_finalizer_and_reconcile_the_object() {
+        let held = map_with(&["example.com/other", OWN]);
+        assert_eq!(recorded().on(&held), [OWN]);
+        for (finalizer, kind, is_handled) in [
+            (Some(OWN), "ConfigMap", true),
+            (Some(OWN), "Secret", false),
+            (Some("example.com/renamed"), "ConfigMap", false),
+            (None, "ConfigMap", false),
+        ] {
+            let manifest = Manifest {
+                reconciles: vec![Access {
+                    scope: Scope::all(Kind::new("v1", kind)),
+                    writes: Default::default(),
+                }],
+                finalizer: finalizer.map(String::from),
+                ..Manifest::default()
+            };
+            let found = recorded().are_handled_by(&manifest, &held);
+            assert_eq!(found, is_handled, "{finalizer:?} on {kind}");
+        }
+    }
+}

@@ -240,3 +240,81 @@ impl ModuleState {
         Some(Arc::new(narrowed))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::ops::RangeInclusive;
+
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn desired(metadata: Value, spec: Value) -> Desired {
+        let mut resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": metadata, "spec": spec});
+        resource["metadata"]["name"] = "m".into();
+        Desired::Resource(Object::new("", resource).unwrap())
+    }
+
+    fn at_generation(generation: i64) -> Desired {
+        desired(json!({"generation": generation}), json!({}))
+    }
+
+    /// Ends a load with a failure, and gives the bounds of the delay until the next one.
+    fn fail(state: &mut ModuleState) -> RangeInclusive<Duration> {
+        let before = Instant::now();
+        state.finish_load(Some(LoadFailure {
+            reason: "FetchFailed",
+            message: String::new(),
+        }));
+        let Loading::Due(time) = state.loading else {
+            panic!("it is not tried again");
+        };
+        time - Instant::now()..=time - before
+    }
+
+    #[test]
+    fn a_failing_load_backs_off_until_it_succeeds_or_the_spec_changes() {
+        let mut state = ModuleState::new(at_generation(1));
+        for failures in 0..16 {
+            let delay = LONGEST_RETRY.min(FIRST_RETRY * 2u32.pow(failures));
+            assert!(fail(&mut state).contains(&delay), "{delay:?}");
+        }
+
+        state.desire(at_generation(2));
+        assert!(matches!(state.loading, Loading::Due(time) if time <= Instant::now()));
+        assert!(fail(&mut state).contains(&FIRST_RETRY));
+
+        state.finish_load(None);
+        assert!(state.loading == Loading::Idle && state.failure().is_none());
+        assert!(fail(&mut state).contains(&FIRST_RETRY));
+    }
+
+    #[test]
+    fn a_generation_is_observed_once_its_load_has_ended_either_way() {
+        let mut state = ModuleState::new(at_generation(1));
+        assert!(!state.has_been_tried() && !state.has_observed_generation());
+        state.finish_load(None);
+        assert!(state.has_observed_generation());
+
+        state.desire(at_generation(2));
+        assert!(state.has_been_tried() && !state.has_observed_generation());
+        fail(&mut state);
+        assert!(state.has_observed_generation());
+    }
+
+    #[test]
+    fn a_module_that_is_suspended_or_deleted_waits_for_no_load() {
+        let deleted = json!({"deletionTimestamp": "2026-01-01T00:00:00Z"});
+        let release = json!({"onRemoval": "release"});
+        for (metadata, spec, on_removal, is_stopping) in [
+            (json!({}), release.clone(), None, false),
+            (json!({}), json!({"suspend": true}), None, true),
+            (deleted.clone(), release, Some(OnRemoval::Release), true),
+            (deleted, json!({}), Some(OnRemoval::Hold), true),
+        ] {
+            let state = ModuleState::new(desired(metadata, spec.clone()));
+            assert!(state.on_removal() == on_removal, "{spec}");
+            assert_eq!(state.has_observed_generation(), is_stopping, "{spec}");
+        }
+    }
+}

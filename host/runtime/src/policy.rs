@@ -69,3 +69,71 @@ impl Policy {
         Ok(kubeconfig.clone())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// The spec with `key`, after a host that allows one variable, one target and one cluster has seen it.
+    fn apply(key: &str, value: &Value) -> Result<Spec> {
+        let policy = Policy {
+            allow_env: vec!["VERSION".into()],
+            allow_probe: vec!["http://web.example/health".parse().unwrap()],
+            allow_cluster: vec![("edge".into(), "edge.yaml".into())],
+            ..Policy::default()
+        };
+        let mut spec = json!({"source": "builtin:rules"});
+        spec[key] = value.clone();
+        let mut spec = serde_json::from_value(spec).unwrap();
+        policy.apply(&mut spec).map(|()| spec)
+    }
+
+    #[test]
+    fn a_spec_may_ask_for_what_the_flags_allow() {
+        for (key, value) in [
+            ("source", json!("oci://registry.example/a:1")),
+            ("source", json!("configmap://a/b")),
+            ("configFromEnv", json!({"version": "VERSION"})),
+            ("probeTargets", json!(["http://web.example/health/db"])),
+        ] {
+            assert!(apply(key, &value).is_ok(), "{value}");
+        }
+        let spec = apply("clusters", &json!({"edge": {}})).unwrap();
+        assert_eq!(spec.clusters["edge"].kubeconfig, Some("edge.yaml".into()));
+    }
+
+    #[test]
+    fn a_spec_that_asks_for_more_is_told_the_flag() {
+        for (key, value, cause) in [
+            ("source", json!("./a.wasm"), "never a path"),
+            ("source", json!("file:///a.wasm"), "never a path"),
+            ("configFromEnv", json!({"a": "OTHER"}), "--allow-env=OTHER"),
+            (
+                "probeTargets",
+                json!(["http://web.example/"]),
+                "--allow-probe=",
+            ),
+            ("clusters", json!({"far": {}}), "--allow-cluster=far="),
+            (
+                "clusters",
+                json!({"edge": {"kubeconfig": "a"}}),
+                "no kubeconfig",
+            ),
+            (
+                "clusters",
+                json!({"edge": {"context": "a"}}),
+                "no kubeconfig",
+            ),
+            (
+                "clusters",
+                json!({"edge": {"files": ["a"]}}),
+                "no kubeconfig",
+            ),
+        ] {
+            let refusal = apply(key, &value).err().expect(cause).to_string();
+            assert!(refusal.contains(cause), "{refusal}");
+        }
+    }
+}

@@ -26,6 +26,8 @@ mod scope;
 mod script;
 pub mod search;
 mod step;
+#[cfg(test)]
+mod tests;
 mod violation;
 
 pub use backend::Backend;
