@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use trimtab_api::{Answer, Explanation, HistoryQuestion};
 use trimtab_engine::WatchEvent;
 use trimtab_kube::Clusters;
-use trimtab_model::{Kind, Object, Propagation, Request, Verb};
+use trimtab_model::{Key, Kind, Object, Propagation, Request, Verb};
 
 use super::{Done, Host};
 use crate::MANAGER;
@@ -21,6 +21,38 @@ const QUESTION_LIFETIME: Duration = Duration::from_secs(120);
 /// Completes an answer, on the history's thread.
 type Answering = Box<dyn FnOnce(&History) -> Answer + Send>;
 
+/// The Explanations that exist.
+pub(super) struct Questions {
+    /// The name that this host answers under. No other host has it, even if neither holds an election.
+    answerer: String,
+    /// Each with the time when it was first seen.
+    open: BTreeMap<Key, (Object, Instant)>,
+}
+
+impl Questions {
+    pub fn new(answerer: String) -> Self {
+        Self {
+            answerer,
+            open: BTreeMap::new(),
+        }
+    }
+
+    /// An edit, such as another replica's answer, does not lengthen a question's life.
+    fn note(&mut self, question: &Object) {
+        let key = question.key().clone();
+        let known = self.open.get(&key);
+        let first_seen = known.map_or_else(Instant::now, |(_, first_seen)| *first_seen);
+        self.open.insert(key, (question.clone(), first_seen));
+    }
+
+    fn take_abandoned(&mut self) -> Vec<Object> {
+        let abandoned = self.open.extract_if(.., |_, (_, first_seen)| {
+            first_seen.elapsed() > QUESTION_LIFETIME
+        });
+        abandoned.map(|(_, (question, _))| question).collect()
+    }
+}
+
 impl Host {
     pub(super) fn handle_explanation_event(&mut self, event: WatchEvent) {
         match event {
@@ -31,7 +63,7 @@ impl Host {
             }
             WatchEvent::Changed(question) => self.handle_question(question),
             WatchEvent::Removed(question) => {
-                self.questions.remove(question.key());
+                self.questions.open.remove(question.key());
             }
         }
     }
@@ -44,17 +76,12 @@ impl Host {
 
     fn handle_question(&mut self, question: Object) {
         let key = question.key().clone();
-        let first_seen = match self.questions.get(&key) {
-            Some((_, first_seen)) => *first_seen,
-            None => Instant::now(),
-        };
-        self.questions
-            .insert(key.clone(), (question.clone(), first_seen));
+        self.questions.note(&question);
 
         let Ok(explanation) = serde_json::from_value::<Explanation>(question.value()) else {
             return;
         };
-        let identity = self.answerer.clone();
+        let identity = self.questions.answerer.clone();
         if explanation.status.answers.contains_key(&identity) {
             return;
         }
@@ -101,11 +128,9 @@ impl Host {
     }
 
     fn empty_answer(&self) -> Answer {
-        let others = self.other_hosts_modules.iter();
-        let taken_up = others.filter(|(_, has_had_host)| **has_had_host);
         Answer {
             modules: self.modules.keys().cloned().collect(),
-            other_modules: taken_up.map(|(name, _)| name.clone()).collect(),
+            other_modules: self.module_watch.others_with_host().collect(),
             ..Answer::default()
         }
     }
@@ -123,7 +148,7 @@ impl Host {
         let start = if question.pages.is_empty() {
             u64::MAX
         } else {
-            *question.pages.get(&self.answerer)?
+            *question.pages.get(&self.questions.answerer)?
         };
         let peers = self.replica.peers().into_iter().flatten().collect();
         let empty = self.empty_answer();
@@ -154,13 +179,8 @@ impl Host {
     }
 
     pub(super) fn delete_abandoned_questions(&mut self) {
-        let abandoned: Vec<_> = self
-            .questions
-            .extract_if(.., |_, (_, first_seen)| {
-                first_seen.elapsed() > QUESTION_LIFETIME
-            })
-            .collect();
-        for (key, (question, _)) in abandoned {
+        for question in self.questions.take_abandoned() {
+            let key = question.key().clone();
             let request = Request::new(MANAGER, key, Verb::Delete(Propagation::Background));
             let clusters = self.driver.clusters().clone();
             self.tasks.spawn(async move {

@@ -6,13 +6,13 @@ mod answers;
 mod canaries;
 mod journal;
 mod lookout;
+mod module_watch;
 mod modules;
 mod policy_reports;
 mod removal;
 mod reports;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -23,10 +23,13 @@ use trimtab_api::{Explanation, ReconcileModule};
 use trimtab_engine::{Engine, Watch};
 use trimtab_kube::{Clusters, Driver, News, Options, Signal};
 use trimtab_loader::{Loaded, Loader, ModuleSet};
-use trimtab_model::{Key, Object, RefusalKind, text};
+use trimtab_model::{Key, RefusalKind, text};
 
+use self::answers::Questions;
 use self::journal::BackgroundRecorder;
 use self::lookout::{Lookout, Sighting};
+use self::module_watch::ModuleWatch;
+use self::modules::Loads;
 use crate::config::{Config, Modules};
 use crate::connect::connect;
 use crate::explain::historian::Historian;
@@ -106,20 +109,13 @@ pub struct Host {
     driver: Driver,
     replica: Replica,
 
-    preparer: Arc<Preparer>,
     modules: BTreeMap<String, ModuleState>,
-    /// The ReconcileModules that are outside the module selector, and are not being deleted. Each has
-    /// whether some host has taken it up.
-    other_hosts_modules: BTreeMap<String, bool>,
-    /// Whether the first list of modules has arrived.
-    has_module_list: bool,
-    last_load_id: u64,
+    module_watch: ModuleWatch,
+    loads: Loads,
 
     tasks: JoinSet<Done>,
     own_watches: Channel<OwnWatch>,
     reloads: Channel<Vec<Loaded>>,
-    /// Since when the watch of ReconcileModules has been failing.
-    module_watch_failing_since: Option<Instant>,
     lookout: Lookout,
 
     recorder: Option<BackgroundRecorder>,
@@ -127,10 +123,7 @@ pub struct Host {
     reporter: Option<Box<Reporter>>,
     /// Only a host that watches Explanations keeps a history.
     history: Option<Historian>,
-    /// The name that it answers under. No other host has it, even if neither holds an election.
-    answerer: String,
-    /// The Explanations that exist, each with the time when it was first seen.
-    questions: BTreeMap<Key, (Object, Instant)>,
+    questions: Questions,
     metrics: Metrics,
     health: Health,
     next_report: Instant,
@@ -205,24 +198,20 @@ impl Host {
 
         Ok(Self {
             reporter: Some(Box::new(reporter)),
-            answerer: replica.unique_name(),
+            questions: Questions::new(replica.unique_name()),
             config,
             clusters,
             driver,
             replica,
-            preparer: Arc::new(preparer),
             modules: BTreeMap::new(),
-            other_hosts_modules: BTreeMap::new(),
-            has_module_list: false,
-            last_load_id: 0,
+            module_watch: ModuleWatch::default(),
+            loads: Loads::new(preparer),
             tasks,
             own_watches: Channel::new(),
             reloads: Channel::new(),
-            module_watch_failing_since: None,
             lookout: Lookout::default(),
             recorder,
             history: None,
-            questions: BTreeMap::new(),
             metrics,
             health,
             next_report: Instant::now(),
@@ -324,7 +313,7 @@ impl Host {
     }
 
     fn has_tried_every_module(&self) -> bool {
-        self.has_module_list && self.modules.values().all(ModuleState::has_been_tried)
+        self.module_watch.has_list() && self.modules.values().all(ModuleState::has_been_tried)
     }
 
     fn handle_news(&mut self, news: News) -> Result<()> {
@@ -372,11 +361,10 @@ impl Host {
     fn handle_own_watch(&mut self, signal: OwnWatch) {
         match signal {
             OwnWatch::ReconcileModules(Signal::Event(event)) => self.handle_resource_event(event),
-            OwnWatch::ReconcileModules(Signal::Alive) => self.module_watch_failing_since = None,
+            OwnWatch::ReconcileModules(Signal::Alive) => self.module_watch.note_recovery(),
             OwnWatch::ReconcileModules(Signal::Failed(cause)) => {
-                if self.module_watch_failing_since.is_none() {
+                if self.module_watch.note_failure() {
                     tracing::warn!("cannot watch ReconcileModules, and will try again: {cause}");
-                    self.module_watch_failing_since = Some(Instant::now());
                 }
             }
             OwnWatch::Explanations(Signal::Event(event)) => self.handle_explanation_event(event),
@@ -425,7 +413,7 @@ impl Host {
         if self.replica.failing_for() > limit {
             return Some("its Leases cannot be read or written".into());
         }
-        if self.module_watch_failing_since?.elapsed() > limit {
+        if self.module_watch.failing_for() > limit {
             return Some("the watch of ReconcileModules cannot be restarted".into());
         }
         None

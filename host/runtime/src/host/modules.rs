@@ -1,5 +1,7 @@
 //! Takes the host from the modules that are desired to modules that run.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use tokio::time::Instant;
 use trimtab_api::{RELEASE_DELETES, Status};
@@ -10,16 +12,52 @@ use trimtab_model::{Object, text};
 
 use super::{Done, Host};
 use crate::deletes;
-use crate::loading::{Desired, LoadError, LoadResult, Runnable};
+use crate::loading::{Desired, LoadError, LoadResult, Preparer, Runnable};
 use crate::module_state::{LoadFailure, Loading, ModuleState};
 
 const MAX_FAILURE_BYTES: usize = 4000;
 const MAX_OBJECT_LIST_BYTES: usize = 2000;
 
+/// Starts loads, and numbers them so that the result of one that was overtaken can be told.
+pub(super) struct Loads {
+    preparer: Arc<Preparer>,
+    last_id: u64,
+}
+
+impl Loads {
+    pub fn new(preparer: Preparer) -> Self {
+        Self {
+            preparer: Arc::new(preparer),
+            last_id: 0,
+        }
+    }
+
+    /// Marks `state` as loading, and gives the task that loads what it desires just now.
+    fn start(
+        &mut self,
+        module: String,
+        state: &mut ModuleState,
+    ) -> impl Future<Output = Done> + use<> {
+        self.last_id += 1;
+        let id = self.last_id;
+        state.loading = Loading::UnderWay { id };
+
+        let preparer = self.preparer.clone();
+        let desired = state.desired.clone();
+        let running = state.running.clone();
+        let interrupted = state.reporting.was_interrupted;
+        let lent = state.lent.clone();
+        async move {
+            let result = Box::new(preparer.load(desired, running, interrupted, lent).await);
+            Done::Load { module, id, result }
+        }
+    }
+}
+
 impl Host {
     /// Runs these modules and no others. One that has not changed goes on undisturbed.
     pub(super) fn set_given_modules(&mut self, modules: Vec<Loaded>) {
-        self.has_module_list = true;
+        self.module_watch.begin_list();
         self.remove_modules(|name| modules.iter().all(|module| module.name != name));
         for module in modules {
             let old = self.modules.get(&module.name).map(|state| &state.desired);
@@ -35,8 +73,7 @@ impl Host {
     pub(super) fn handle_resource_event(&mut self, event: WatchEvent) {
         match event {
             WatchEvent::Listed(resources, _) => {
-                self.has_module_list = true;
-                self.other_hosts_modules.clear();
+                self.module_watch.begin_list();
                 self.remove_modules(|name| resources.iter().all(|own| *own.key().name != *name));
                 for resource in resources {
                     self.handle_any_resource(resource);
@@ -44,7 +81,7 @@ impl Host {
             }
             WatchEvent::Changed(resource) => self.handle_any_resource(resource),
             WatchEvent::Removed(resource) => {
-                self.other_hosts_modules.remove(&*resource.key().name);
+                self.module_watch.forget(&resource.key().name);
                 self.remove_module(&resource.key().name);
             }
         }
@@ -57,13 +94,7 @@ impl Host {
         let name = resource.key().name.to_string();
         let selector = self.config.policy.module_selector.as_ref();
         let is_own = selector.is_none_or(|selector| selector.matches(&resource));
-        if is_own || resource.is_deleting() {
-            self.other_hosts_modules.remove(&name);
-        } else {
-            let has_had_host = Status::of(&resource.value()).observed_generation > 0;
-            self.other_hosts_modules.insert(name.clone(), has_had_host);
-        }
-
+        self.module_watch.note(&resource, is_own);
         if is_own {
             self.handle_resource(resource);
         } else {
@@ -74,7 +105,7 @@ impl Host {
 
     /// Tells the engine of every module that exists, since it may not take what is theirs.
     fn name_resting_modules(&mut self) {
-        let mut names = Vec::from_iter(self.other_hosts_modules.keys().cloned());
+        let mut names = self.module_watch.others();
         for (name, state) in &self.modules {
             if state.on_removal().is_none() {
                 names.push(name.clone());
@@ -192,20 +223,7 @@ impl Host {
             if !is_due || state.is_suspended() {
                 continue;
             }
-            self.last_load_id += 1;
-            let id = self.last_load_id;
-            state.loading = Loading::UnderWay { id };
-
-            let preparer = self.preparer.clone();
-            let module = name.clone();
-            let desired = state.desired.clone();
-            let running = state.running.clone();
-            let interrupted = state.reporting.was_interrupted;
-            let lent = state.lent.clone();
-            self.tasks.spawn(async move {
-                let result = Box::new(preparer.load(desired, running, interrupted, lent).await);
-                Done::Load { module, id, result }
-            });
+            self.tasks.spawn(self.loads.start(name.clone(), state));
         }
     }
 
