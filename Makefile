@@ -54,7 +54,7 @@ lint: python
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-sdk -- -D warnings
-	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-conventions --features cel -- -D warnings
+	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-cel -- -D warnings
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
 	cargo deny --locked --workspace check licenses bans sources
 	shellcheck .ci/run tests/control-plane tests/programs tests/frozen/freeze* host/cli/package

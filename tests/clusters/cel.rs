@@ -1,11 +1,11 @@
-//! Holds a real server to the tables of expressions and formats that `trimtab-conventions` is held to.
+//! Holds a real server to the tables of expressions and formats that `trimtab-cel` is held to.
 
 use serde_json::{Value, json};
 use trimtab_testkit::{ControlPlane, eventually};
 
-const EXPRESSIONS: &str = include_str!("../../guests/conventions/tests/expressions.txt");
-const FORMATS: &str = include_str!("../../guests/conventions/tests/formats.txt");
-const SELF: &str = include_str!("../../guests/conventions/tests/self.json");
+const EXPRESSIONS: &str = include_str!("../../guests/cel/tests/expressions.txt");
+const FORMATS: &str = include_str!("../../guests/cel/tests/formats.txt");
+const SELF: &str = include_str!("../../guests/cel/tests/self.json");
 
 /// Each case of a table, as its first word and the rest.
 fn cases(table: &str) -> Vec<(&str, &str)> {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use trimtab_conventions::{cel, names};
+use trimtab_cel as cel;
+use trimtab_conventions::names;
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Rule};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 use std::time::Duration;
 
-use trimtab_conventions::cel;
+use trimtab_cel as cel;
 use trimtab_conventions::status::{READY, refused};
 use trimtab_sdk::jiff::Timestamp;
 use trimtab_sdk::jiff::tz::Offset;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trimtab_conventions::cel::{Path, Step};
+use trimtab_cel::{Path, Step};
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Items, Match, Rule};

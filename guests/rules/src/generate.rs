@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use serde_json::Map;
+use trimtab_cel as cel;
 use trimtab_conventions::marks::{CHILD_LABEL, MODULE_LABEL, module_label};
-use trimtab_conventions::{cel, health, names};
+use trimtab_conventions::{health, names};
 use trimtab_sdk::ChildState;
 use trimtab_sdk::prelude::*;
 

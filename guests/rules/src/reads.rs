@@ -1,8 +1,9 @@
 //! The objects that a policy reads beside the matched one.
 
+use trimtab_cel as cel;
 use trimtab_conventions::marks::CHILD_LABEL;
+use trimtab_conventions::names;
 use trimtab_conventions::selector::Selector;
-use trimtab_conventions::{cel, names};
 use trimtab_sdk::prelude::*;
 
 use crate::config::Read;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use trimtab_conventions::cel::{self, Step};
+use trimtab_cel::{self as cel, Step};
 use trimtab_sdk::prelude::*;
 
 use crate::config::Config;

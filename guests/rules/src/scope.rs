@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use trimtab_conventions::cel::{self, Budget, Program, Variables};
+use trimtab_cel::{self as cel, Budget, Program, Variables};
 use trimtab_sdk::jiff::Timestamp;
 use trimtab_sdk::prelude::*;
 

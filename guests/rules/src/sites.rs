@@ -1,7 +1,7 @@
 //! Finds and compiles every expression of a config, so that a mistake is refused at load, with its place.
 
 use serde_json::Map;
-use trimtab_conventions::cel::{Cause, Program};
+use trimtab_cel::{Cause, Program};
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Items, Rule};

@@ -1,7 +1,7 @@
 //! Templates: JSON whose strings and keys may hold expressions, each in `${…}`.
 
 use serde_json::Map;
-use trimtab_conventions::cel;
+use trimtab_cel as cel;
 use trimtab_sdk::prelude::*;
 
 use crate::scope::{Locals, Scope};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use trimtab_conventions::cel::{self, Budget, Cause, CompileError, Program, Value};
+use trimtab_cel::{self as cel, Budget, Cause, CompileError, Program, Value};
 use trimtab_files::{Error, Place};
 
 use crate::reader::Reader;

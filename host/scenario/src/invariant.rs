@@ -1,6 +1,6 @@
 //! What must hold of each state and each change.
 
-use trimtab_conventions::cel::Value;
+use trimtab_cel::Value;
 use trimtab_files::Error;
 use trimtab_memory::Change;
 use trimtab_model::Pattern;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use imbl::OrdMap;
 use serde_json::json;
-use trimtab_conventions::cel::Value;
+use trimtab_cel::Value;
 use trimtab_engine::Snapshot;
 use trimtab_memory::Change;
 use trimtab_model::Object;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use trimtab_conventions::cel::{Error, Value, Variables};
+use trimtab_cel::{Error, Value, Variables};
 use trimtab_engine::{Query, Snapshot};
 use trimtab_model::{Key, Kind, Object};
 

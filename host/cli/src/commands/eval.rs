@@ -5,7 +5,7 @@ use std::io::Write;
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 use trimtab_api::API_VERSION;
-use trimtab_conventions::cel;
+use trimtab_cel as cel;
 use trimtab_engine::{Secrets, Snapshot};
 use trimtab_files::Input;
 use trimtab_loader::ModuleSet;

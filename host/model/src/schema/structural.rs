@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use trimtab_conventions::formats;
+use trimtab_cel::formats;
 
 use super::{ListType, Rule, openapi};
 use crate::validation::LazyPattern;

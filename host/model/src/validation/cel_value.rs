@@ -1,7 +1,7 @@
 //! What a rule sees of a value: its schema gives it a type, and its fields their names.
 
 use serde_json::{Map, Value};
-use trimtab_conventions::cel;
+use trimtab_cel as cel;
 
 use crate::schema::{ListType, Structural};
 

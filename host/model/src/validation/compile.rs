@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use trimtab_conventions::cel::Program;
-use trimtab_conventions::pattern::Pattern;
+use trimtab_cel::Program;
+use trimtab_cel::pattern::Pattern;
 
 use super::error::Path;
 

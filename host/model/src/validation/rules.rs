@@ -1,7 +1,7 @@
 //! Evaluates a CRD's `x-kubernetes-validations`.
 
 use serde_json::Value;
-use trimtab_conventions::cel::{self, Budget};
+use trimtab_cel::{self as cel, Budget};
 
 use super::error::{FieldError, Path, Reason};
 use super::ratchet::{self, OldItems};

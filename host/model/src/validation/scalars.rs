@@ -1,7 +1,7 @@
 //! The OpenAPI keywords that judge one value by itself: its type, text, number or enum.
 
 use serde_json::{Number, Value};
-use trimtab_conventions::formats;
+use trimtab_cel::formats;
 
 use super::error::{self, FieldError, Path, Reason};
 use crate::schema::{Bound, Structural};

@@ -3,7 +3,7 @@
 use std::net::Ipv4Addr;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use trimtab_conventions::formats;
+use trimtab_cel::formats;
 
 use super::{Check, Field, pods};
 use crate::{names, quantity};
