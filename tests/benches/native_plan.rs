@@ -19,7 +19,10 @@ pub fn decide(object: String) -> wit::Plan {
         now_ms: 0,
         failures: Vec::new(),
         clusters: Vec::new(),
-        options: None,
+        options: Some(
+            r#"{"writesAs": "version-annotation", "builtin": true, "statusSubresource": true}"#
+                .into(),
+        ),
     };
     export::reconcile(request, version_annotation::reconcile).unwrap()
 }

@@ -55,14 +55,10 @@ fn a_preview_and_a_journal_show_a_symbol() {
     }
 }
 
-/// Plans with the tests' own module, as if no SDK had built it, and with `section` at its end.
+/// Plans with the tests' own module, with `section` at its end.
 fn draw_secure_bytes(section: &[u8]) -> Output {
     let scratch = Scratch::default();
     let mut module = std::fs::read(scratch.module("unruly")).unwrap();
-    let name = b"trimtab-no-random";
-    while let Some(start) = module.windows(name.len()).position(|own| own == name) {
-        module[start] = b'x';
-    }
     module.extend(section);
     let module = scratch.file("plain.wasm", module);
     Trimtab::new(["plan", "-o", "json", "-f", "-", "-m", &module])

@@ -11,7 +11,6 @@ mod write;
 use std::fmt;
 
 pub use read::{MAX_DEPTH, for_each, for_each_split, parse};
-#[doc(hidden)]
 pub use scalar::number;
 use serde_json::Value;
 pub use write::to_string;

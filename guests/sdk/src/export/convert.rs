@@ -66,7 +66,7 @@ pub(super) fn manifest(manifest: Manifest) -> wit::Manifest {
 
 pub(super) fn context(request: wit::Request) -> Result<Context> {
     Ok(Context {
-        options: options::of_request(request.options.as_deref(), &request.module)?,
+        options: options::of_request(request.options.as_deref().unwrap_or("{}"))?,
         children: Default::default(),
         module: request.module,
         object: Object::new(

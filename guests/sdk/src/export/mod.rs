@@ -64,23 +64,8 @@ macro_rules! export {
         #[allow(unsafe_code)]
         const _: () = {
             $crate::random_section!();
-    $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
+            $crate::export::bindings::export_guest!(TrimtabModule with_types_in $crate::export::bindings);
         };
-    };
-}
-
-/// Has a host of 0.2.0 fail each request for secure random bytes. Later hosts do so unasked.
-///
-/// On WASI preview 1 the standard library makes such a request itself, for its hash maps.
-#[doc(hidden)]
-#[macro_export]
-#[cfg(not(feature = "fixed-random"))]
-macro_rules! random_section {
-    () => {
-        #[cfg(target_env = "p2")]
-        #[unsafe(link_section = "trimtab-no-random")]
-        #[used]
-        static NO_RANDOM: [u8; 1] = [1];
     };
 }
 
@@ -94,6 +79,13 @@ macro_rules! random_section {
         #[used]
         static FIXED_RANDOM: [u8; 1] = [1];
     };
+}
+
+#[doc(hidden)]
+#[macro_export]
+#[cfg(not(feature = "fixed-random"))]
+macro_rules! random_section {
+    () => {};
 }
 
 pub(crate) fn config<C: DeserializeOwned>(json: &str) -> Result<C> {

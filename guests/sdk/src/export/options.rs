@@ -121,24 +121,69 @@ fn action_options(action: &Action) -> Map<String, Value> {
     options
 }
 
-/// A host that tells nothing has the defaults: a custom kind with a status subresource.
-pub(super) fn of_request(text: Option<&str>, module: &str) -> Result<Options> {
-    let options: Value = serde_json::from_str(text.unwrap_or("{}"))?;
+/// The options of a request. The host leaves out a list that is empty.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Told {
+    writes_as: String,
+    builtin: bool,
+    status_subresource: bool,
+    #[serde(default)]
+    children: Vec<ToldRef>,
+    before_restore: Option<Value>,
+    unmutated: Option<Value>,
+    #[serde(default)]
+    restored_dependents: Vec<String>,
+    #[serde(default)]
+    absent_kinds: Vec<ToldRef>,
+    #[serde(default)]
+    kinds_without_status: Vec<ToldRef>,
+}
+
+/// An object, or without a name a kind. Unlike a [`Kind`] in a config, it may have keys that are not known here.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ToldRef {
+    api_version: String,
+    kind: String,
+    cluster: Option<String>,
+    namespace: Option<String>,
+    #[serde(default)]
+    name: String,
+}
+
+impl From<ToldRef> for Ref {
+    fn from(told: ToldRef) -> Self {
+        Self {
+            kind: Kind {
+                api_version: told.api_version,
+                kind: told.kind,
+                cluster: told.cluster,
+            },
+            namespace: told.namespace,
+            name: told.name,
+        }
+    }
+}
+
+pub(super) fn of_request(text: &str) -> Result<Options> {
+    let told: Told = serde_json::from_str(text).map_err(|error| {
+        Error::new(format!(
+            "the host may be older than this module's SDK; the request's options: {error}"
+        ))
+    })?;
+    let kinds =
+        |list: Vec<ToldRef>| Vec::from_iter(list.into_iter().map(|own| Ref::from(own).kind));
     Ok(Options {
-        writes_as: options["writesAs"].as_str().unwrap_or(module).into(),
-        before_restore: options.get("beforeRestore").cloned(),
-        unmutated: options.get("unmutated").cloned(),
-        restored_dependents: Vec::deserialize(&options["restoredDependents"]).unwrap_or_default(),
-        absent_kinds: read_kinds(&options["absentKinds"]),
-        kinds_without_status: read_kinds(&options["kindsWithoutStatus"]),
-        builtin: options["builtin"] == true,
-        status_subresource: options["statusSubresource"] != false,
-        children: options["children"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(read_ref)
-            .collect(),
+        writes_as: told.writes_as,
+        builtin: told.builtin,
+        status_subresource: told.status_subresource,
+        children: told.children.into_iter().map(Ref::from).collect(),
+        before_restore: told.before_restore,
+        unmutated: told.unmutated,
+        restored_dependents: told.restored_dependents,
+        absent_kinds: kinds(told.absent_kinds),
+        kinds_without_status: kinds(told.kinds_without_status),
     })
 }
 
@@ -147,18 +192,4 @@ fn write_ref(target: &Ref) -> Value {
     value["namespace"] = json!(target.namespace);
     value["name"] = json!(target.name);
     value
-}
-
-fn read_kinds(list: &Value) -> Vec<Kind> {
-    let items = list.as_array().into_iter().flatten();
-    items.filter_map(read_kind).collect()
-}
-
-fn read_kind(value: &Value) -> Option<Kind> {
-    Some(Kind::of(value)?.in_cluster(value["cluster"].as_str()))
-}
-
-fn read_ref(value: &Value) -> Option<Ref> {
-    let kind = read_kind(value)?;
-    Some(kind.named(value["namespace"].as_str(), value["name"].as_str()?))
 }

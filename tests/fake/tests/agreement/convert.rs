@@ -100,7 +100,7 @@ pub fn plan(plan: sdk::Plan) -> Plan {
         now_ms: 0,
         failures: Vec::new(),
         clusters: Vec::new(),
-        options: None,
+        options: Some(r#"{"writesAs": "m", "builtin": false, "statusSubresource": true}"#.into()),
     };
     let exported = export::reconcile::<sdk::NoConfig>(request, |_, _| Ok(PLAN.take())).unwrap();
     Plan {
