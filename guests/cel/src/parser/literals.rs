@@ -79,6 +79,8 @@ pub fn quoted(text: &str, prefix_length: usize) -> Scanned<'_> {
 }
 
 /// What the quotes at the start of `text` hold, and the length of that with them. None if they never close.
+///
+/// The server allows a line break only between triple quotes. A stored policy may have one between any.
 pub fn between_quotes(text: &str, is_raw: bool) -> Option<(&str, usize)> {
     let bytes = text.as_bytes();
     let is_triple = matches!(bytes, [b'\'', b'\'', b'\'', ..] | [b'"', b'"', b'"', ..]);
@@ -87,7 +89,6 @@ pub fn between_quotes(text: &str, is_raw: bool) -> Option<(&str, usize)> {
     loop {
         match *bytes.get(end)? {
             b'\\' if !is_raw => end += 2,
-            b'\n' | b'\r' if !is_triple => return None,
             byte if byte == quote[0] && bytes[end..].starts_with(quote) => {
                 return Some((&text[quote.len()..end], end + quote.len()));
             }

@@ -4,6 +4,9 @@ use super::lexer::{self, Token};
 use super::literals::between_quotes;
 use crate::error::position;
 
+/// The length of a pair of triple quotes.
+const TRIPLE_QUOTES: usize = 6;
+
 /// The line and column at which the expression `text` first has `variable.field`, or else `variable`.
 pub fn position_of_field(text: &str, variable: &str, field: &str) -> (usize, usize) {
     let tokens = lexer::tokens(text).unwrap_or_default();
@@ -22,7 +25,7 @@ pub fn position_of_field(text: &str, variable: &str, field: &str) -> (usize, usi
 
 /// The offset of the `}` that ends the expression with which `text` starts.
 ///
-/// The expression may be malformed. A quote that is never closed is passed over, for the parser to report.
+/// A lone quote that its line does not close is passed over. It is in a comment, or for the parser to report.
 pub fn closing_brace(text: &str) -> Option<usize> {
     let bytes = text.as_bytes();
     let mut depth = 0;
@@ -34,7 +37,9 @@ pub fn closing_brace(text: &str) -> Option<usize> {
             b'}' => depth -= 1,
             b'"' | b'\'' => {
                 let is_raw = text[..offset].ends_with(['r', 'R']);
-                if let Some((_, length)) = between_quotes(&text[offset..], is_raw) {
+                if let Some((inside, length)) = between_quotes(&text[offset..], is_raw)
+                    && (length == inside.len() + TRIPLE_QUOTES || !inside.contains('\n'))
+                {
                     offset += length;
                     continue;
                 }
