@@ -185,6 +185,10 @@ impl Config {
         self.rules.iter().filter(|rule| rule.generate.is_some())
     }
 
+    pub fn has_status_rule(&self) -> bool {
+        self.rules.iter().any(|rule| rule.status.is_some())
+    }
+
     /// The types of the conditions that the `status` rules spell out.
     pub fn condition_types(&self) -> Vec<&str> {
         let templates = self.rules.iter().filter_map(|rule| rule.status.as_ref());

@@ -232,9 +232,10 @@ impl<'a> Outcome<'a> {
         }
         planner.writes.extend(lasting_changes);
 
-        let mut status = Status::new(cx);
         let mut report = Vec::new();
-        if let Some(refusal) = cx.refusal()
+        let mut status = config.has_status_rule().then(|| Status::new(cx));
+        if let Some(status) = &mut status
+            && let Some(refusal) = cx.refusal()
             && planner.pending() > 0
             && self.status.has_condition(READY)
         {
@@ -243,12 +244,16 @@ impl<'a> Outcome<'a> {
         plan.extend(planner.children(cx.object(), report));
         plan.extend(self.mutations.actions(cx.object(), config));
 
+        let Some(mut status) = status else {
+            return Ok(());
+        };
         let is_pruning = planner.unwanted.unwrap_or(0) > 0;
         self.status
             .remove_ended(cx, config, is_pruning, &mut status);
         self.status.make(&mut status);
         if let Some(write) = status.write() {
-            let is_new_generation = observes_generation(cx, &write);
+            // The answer costs the host a forecast, and bears only on children that need no write.
+            let is_new_generation = !planner.applied.is_empty() && observes_generation(cx, &write);
             plan.extend(planner.status(vec![write], is_new_generation));
         }
         Ok(())

@@ -44,10 +44,8 @@ pub fn narrow(mut manifest: Manifest, config: &Config, expressions: &[Expression
 fn of_object(config: &Config, paths: &[Path]) -> Vec<String> {
     let own = paths.iter().filter(|path| path.variable == "object");
     let mut fields = Vec::from_iter(own.filter_map(|path| field_of(&path.steps)));
-    for rule in &config.rules {
-        if rule.status.is_some() {
-            fields.push("status".into());
-        }
+    if config.has_status_rule() {
+        fields.push("status".into());
     }
     fields
 }

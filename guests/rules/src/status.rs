@@ -111,9 +111,6 @@ impl Edits {
         is_pruning: bool,
         status: &mut Status<'_>,
     ) {
-        if config.rules.iter().all(|rule| rule.status.is_none()) {
-            return;
-        }
         let types = conditions::of(cx.object()).filter_map(|own| own["type"].as_str());
         for kind in types.filter(|kind| !self.has_condition(kind)) {
             let keys = json!({"type": kind}).to_string();

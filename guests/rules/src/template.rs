@@ -43,7 +43,8 @@ pub fn pieces(text: &str) -> Result<Vec<Piece<'_>>, usize> {
 
 /// Whether `text` means itself.
 pub fn is_literal(text: &str) -> bool {
-    !text.contains(OPENING)
+    // Most strings have no `$`, and to look for one byte is much cheaper than for two.
+    !text.as_bytes().contains(&b'$') || !text.contains(OPENING)
 }
 
 impl<'a> Scope<'a> {
@@ -81,6 +82,9 @@ impl<'a> Scope<'a> {
 
     /// A string that is one expression keeps the type of that.
     pub fn render_string(&mut self, text: &'a str, locals: Locals<'_>) -> Result<Option<Value>> {
+        if is_literal(text) {
+            return Ok(Some(text.into()));
+        }
         let pieces = checked_pieces(text);
         let [Piece::Expression(expression, _)] = pieces[..] else {
             return Ok(Some(self.join(&pieces, locals)?.into()));
@@ -93,6 +97,9 @@ impl<'a> Scope<'a> {
 
     /// Fills in a string that must give text.
     pub fn render_text(&mut self, text: &'a str, locals: Locals<'_>) -> Result<String> {
+        if is_literal(text) {
+            return Ok(text.into());
+        }
         self.join(&checked_pieces(text), locals)
     }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -14,6 +15,11 @@ use crate::{Error, Result};
 /// Only a map whose keys are not text can fail this, and that is a fault in the module's types.
 pub(crate) fn to_json(value: impl Serialize) -> Value {
     serde_json::to_value(value).expect("the value can be written as JSON")
+}
+
+/// This writes straight into a buffer, where a `Value`'s `to_string` goes through a formatter.
+pub(crate) fn to_text(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the value can be written as JSON")
 }
 
 /// A kind of object.
@@ -115,9 +121,11 @@ impl From<&Object> for Ref {
 }
 
 /// An object that was read. It dereferences to its JSON, so `object["spec"]["replicas"]` works.
+///
+/// It is cheap to clone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
-    value: Value,
+    value: Arc<Value>,
     cluster: Option<String>,
 }
 
@@ -133,14 +141,14 @@ impl Object {
     /// Takes `value` as an object of `cluster`.
     pub fn new(value: Value, cluster: Option<&str>) -> Self {
         Self {
-            value,
+            value: Arc::new(value),
             cluster: cluster.map(String::from),
         }
     }
 
     /// The object as a type of your own.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_path_to_error::deserialize(&self.value)
+        serde_path_to_error::deserialize(&*self.value)
             .map_err(|error| Error::new(format!("{}: {error}", Ref::from(self))))
     }
 

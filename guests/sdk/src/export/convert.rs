@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Host, options, wit};
+use crate::object::to_text;
 use crate::{
     Access, Action, Context, Failure, FailureCause, Kind, Manifest, Object, Operation, Plan,
     Precondition, Propagation, Ref, Result, Standing,
@@ -121,7 +122,7 @@ fn failure(failure: wit::Failure) -> Failure {
     }
 }
 
-pub(super) fn plan(plan: Plan, object: &Object) -> wit::Plan {
+pub(super) fn plan(plan: &Plan, object: &Object) -> wit::Plan {
     let mut actions: Vec<_> = plan.actions.iter().map(action).collect();
     if !plan.violations.is_empty() {
         actions.push(carrier(&plan.violations, None, object));
@@ -130,7 +131,7 @@ pub(super) fn plan(plan: Plan, object: &Object) -> wit::Plan {
         .requeue
         .map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX));
     wit::Plan {
-        reason: plan.reason,
+        reason: plan.reason.clone(),
         actions,
         requeue_ms,
     }
@@ -150,13 +151,17 @@ fn carrier(
     error: Option<&crate::Error>,
     object: &Object,
 ) -> wit::Action {
-    wit::Action {
-        options: options::of_violations(violations, error),
-        ..action(&Action::assert(object))
-    }
+    action_with(
+        &Action::assert(object),
+        options::of_violations(violations, error),
+    )
 }
 
 pub(super) fn action(action: &Action) -> wit::Action {
+    action_with(action, options::OfAction::new(action).text())
+}
+
+pub(super) fn action_with(action: &Action, options: Option<String>) -> wit::Action {
     let apply = if action.status {
         wit::Operation::ApplyStatus
     } else {
@@ -168,13 +173,13 @@ pub(super) fn action(action: &Action) -> wit::Action {
         wit::Operation::Patch
     };
     let operation = match &action.operation {
-        Operation::Create(body) => wit::Operation::Create(body.to_string()),
+        Operation::Create(body) => wit::Operation::Create(to_text(body)),
         Operation::Apply { body, force } => apply(wit::Apply {
-            body: body.to_string(),
+            body: to_text(body),
             force: *force,
         }),
-        Operation::Patch(body) => patch(wit::Patch::Merge(body.to_string())),
-        Operation::JsonPatch(body) => patch(wit::Patch::Json(body.to_string())),
+        Operation::Patch(body) => patch(wit::Patch::Merge(to_text(body))),
+        Operation::JsonPatch(body) => patch(wit::Patch::Json(to_text(body))),
         Operation::Delete(Propagation::Background) => {
             wit::Operation::Delete(wit::Propagation::Background)
         }
@@ -213,6 +218,6 @@ pub(super) fn action(action: &Action) -> wit::Action {
             .map(|(source, pointer)| wit::Binding { source, pointer })
             .collect(),
         independent: action.independent,
-        options: options::of_action(action),
+        options,
     }
 }

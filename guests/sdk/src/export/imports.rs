@@ -43,15 +43,14 @@ impl Host {
     }
 
     pub fn writers(&self, object: &Object, path: &[String]) -> Vec<String> {
-        let mut question = convert::action(&Action::assert(object));
-        question.options = options::of_writers(path);
+        let question = convert::action_with(&Action::assert(object), options::of_writers(path));
         host::changes(&question)
     }
 
     pub fn child_state(&self, write: &Action) -> ChildState {
-        let mut question = convert::action(write);
-        question.options = options::of_question(write);
-        let mut answer = host::changes(&question);
+        let mut options = options::OfAction::new(write);
+        options.child_state = true;
+        let mut answer = host::changes(&convert::action_with(write, options.text()));
         let existing = || self.get(&write.target).expect("the host has just read it");
         match answer.remove(0).as_str() {
             "missing" => ChildState::Missing,

@@ -119,11 +119,16 @@ pub fn reconcile<C: DeserializeOwned>(
     let decide = |request: wit::Request| {
         let config = config(&request.config)?;
         let cx = convert::context(request)?;
-        match cx.decide(|cx| reconcile(cx, &config)) {
+        let decided = cx.decide(|cx| reconcile(cx, &config));
+        let answer = match &decided {
             Ok(plan) => Ok(convert::plan(plan, cx.object())),
-            Err(error) if error.violations.is_empty() => Err(error),
-            Err(error) => Ok(convert::failed_plan(&error, cx.object())),
-        }
+            Err(error) if error.violations.is_empty() => Err(error.clone()),
+            Err(error) => Ok(convert::failed_plan(error, cx.object())),
+        };
+        // The instance ends with this call, so to free these value by value would only burn fuel.
+        #[cfg(target_family = "wasm")]
+        std::mem::forget((config, cx, decided));
+        answer
     };
     decide(request).map_err(|Error { message, retry, .. }| wit::Error { message, retry })
 }

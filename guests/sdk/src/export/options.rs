@@ -1,21 +1,16 @@
 //! The `options` of manifests, actions and requests. A host refuses an option that it does not know, so
 //! only those that a module uses are written.
 
-use serde::Deserialize;
+use std::ops::Not;
+
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::action::Role;
 use crate::context::Options;
 use crate::manifest::History;
+use crate::object::to_text;
 use crate::{Action, Error, Kind, Manifest, Ref, Result, Violation};
-
-fn text(options: Map<String, Value>) -> Option<String> {
-    if options.is_empty() {
-        None
-    } else {
-        Some(Value::Object(options).to_string())
-    }
-}
 
 pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     let mut options = Map::new();
@@ -60,7 +55,7 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     if manifest.reports_violations {
         options.insert("reportsViolations".into(), true.into());
     }
-    text(options)
+    (!options.is_empty()).then(|| to_text(&options))
 }
 
 /// A plan has no `options`, so its violations go in those of a last action. So does the error of a decision
@@ -73,52 +68,75 @@ pub(super) fn of_violations(violations: &[Violation], error: Option<&Error>) -> 
     Some(options.to_string())
 }
 
-pub(super) fn of_action(action: &Action) -> Option<String> {
-    text(action_options(action))
+/// The options of an action. What is false or empty is left out.
+#[derive(Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct OfAction<'a> {
+    #[serde(skip_serializing_if = "Not::not")]
+    preflight: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    leave_alone: &'a [String],
+    #[serde(flatten)]
+    role: Option<GivenRole<'a>>,
+    /// Has `changes` tell how a child stands.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub child_state: bool,
 }
 
-/// The options with which `changes` tells how a child stands.
-#[cfg(target_family = "wasm")]
-pub(super) fn of_question(write: &Action) -> Option<String> {
-    let mut options = action_options(write);
-    options.insert("childState".into(), true.into());
-    text(options)
+#[derive(PartialEq, Serialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+enum GivenRole<'a> {
+    Child { create_only: bool, retain: bool },
+    Mutation { keep: bool },
+    Prune { keep: Vec<GivenRef<'a>> },
+}
+
+#[derive(PartialEq, Serialize)]
+struct GivenRef<'a> {
+    #[serde(flatten)]
+    kind: &'a Kind,
+    namespace: Option<&'a str>,
+    name: &'a str,
+}
+
+impl<'a> OfAction<'a> {
+    pub fn new(action: &'a Action) -> Self {
+        let given = |target: &'a Ref| GivenRef {
+            kind: &target.kind,
+            namespace: target.namespace.as_deref(),
+            name: &target.name,
+        };
+        let role = match action.role {
+            Role::Plain => None,
+            Role::Child {
+                create_only,
+                retain,
+            } => Some(GivenRole::Child {
+                create_only,
+                retain,
+            }),
+            Role::Mutation { keep } => Some(GivenRole::Mutation { keep }),
+            Role::Prune { ref keep } => Some(GivenRole::Prune {
+                keep: keep.iter().map(given).collect(),
+            }),
+        };
+        Self {
+            preflight: action.preflight,
+            leave_alone: &action.leave_alone,
+            role,
+            child_state: false,
+        }
+    }
+
+    pub fn text(&self) -> Option<String> {
+        (*self != Self::default()).then(|| to_text(self))
+    }
 }
 
 /// The options with which `changes` tells who has written the field at `path`.
 #[cfg(target_family = "wasm")]
 pub(super) fn of_writers(path: &[String]) -> Option<String> {
     Some(json!({"writersOf": path}).to_string())
-}
-
-fn action_options(action: &Action) -> Map<String, Value> {
-    let mut options = Map::new();
-    if action.preflight {
-        options.insert("preflight".into(), true.into());
-    }
-    if !action.leave_alone.is_empty() {
-        options.insert("leaveAlone".into(), json!(action.leave_alone));
-    }
-    match &action.role {
-        Role::Plain => {}
-        Role::Child {
-            create_only,
-            retain,
-        } => {
-            let child = json!({"createOnly": create_only, "retain": retain});
-            options.insert("child".into(), child);
-        }
-        Role::Mutation { keep } => {
-            options.insert("mutation".into(), json!({"keep": keep}));
-        }
-        Role::Prune { keep } => {
-            options.insert(
-                "prune".into(),
-                json!({"keep": Vec::from_iter(keep.iter().map(write_ref))}),
-            );
-        }
-    }
-    options
 }
 
 /// The options of a request. The host leaves out a list that is empty.
@@ -185,11 +203,4 @@ pub(super) fn of_request(text: &str) -> Result<Options> {
         absent_kinds: kinds(told.absent_kinds),
         kinds_without_status: kinds(told.kinds_without_status),
     })
-}
-
-fn write_ref(target: &Ref) -> Value {
-    let mut value = json!(target.kind);
-    value["namespace"] = json!(target.namespace);
-    value["name"] = json!(target.name);
-    value
 }
