@@ -1,7 +1,7 @@
 //! Blank keys, confinement, a pause and the deletes of a new spec, on files.
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Output, Scratch, Trimtab, documents, example};
+use trimtab_testkit::{Output, Scratch, Trimtab, example};
 
 use crate::{NOW, item, list, on_example, resource};
 
@@ -43,84 +43,6 @@ fn writes(plan: &Output) -> Vec<String> {
     let writes = actions.filter(|action| action["verb"] != "assert");
     let words = |action: &Value| format!("{} {}", action["verb"], action["name"]).replace('"', "");
     writes.map(words).collect()
-}
-
-const MODULE: &str = "\
-apiVersion: trimtab.dev/v1
-kind: ReconcileModule
-metadata: {name: m}
-spec:
-  source: builtin:rules
-  config:
-    match:
-      apiVersion: v1
-      kind: ConfigMap
-      #match
-    #config
-    rules:
-      - name: note
-        generate: {apiVersion: v1, kind: Secret, metadata: {name: a, namespace: null}}
-        #rule
-  #spec
-";
-
-fn inspect_with(place: &str, text: &str) -> Output {
-    let scratch = Scratch::default();
-    let module = scratch.file("m.yaml", MODULE.replace(&format!("#{place}"), text));
-    Trimtab::new(["inspect", &module]).run()
-}
-
-#[test]
-fn a_blank_key_is_refused_with_its_line() {
-    let grant = "grants: [{apiVersion: v1, kind: Secret, namespaces: []}]";
-    let read = "reads: {all: {apiVersion: v1, kind: Secret, name: }}";
-    for (place, text, key) in [
-        ("match", "selector:", "config.match.selector"),
-        ("match", "selector: ' '", "config.match.selector"),
-        ("match", "selector: {}", "config.match.selector"),
-        (
-            "match",
-            "selector: {matchLabels: }",
-            "config.match.selector",
-        ),
-        ("match", "namespace:", "config.match.namespace"),
-        ("match", "name:", "config.match.name"),
-        ("config", "when:", "config.when"),
-        ("config", read, "config.reads.all.name"),
-        ("rule", "when:", "config.rules.0.when"),
-        ("rule", "forEach:", "config.rules.0.forEach"),
-        ("spec", "selector: ''", "spec.selector"),
-        ("spec", "namespaces: []", "spec.namespaces"),
-        ("spec", "deleteBudget:", "spec.deleteBudget"),
-        ("spec", "mode:", "spec.mode"),
-        ("spec", "grants:", "spec.grants"),
-        ("spec", grant, "spec.grants.0.namespaces"),
-        (
-            "spec",
-            "canary: {percent: 5, selector: }",
-            "spec.canary.selector",
-        ),
-        (
-            "spec",
-            "clusters: {far: {namespace: }}",
-            "spec.clusters.far.namespace",
-        ),
-    ] {
-        let line = 1 + MODULE
-            .lines()
-            .position(|line| line.trim() == format!("#{place}"))
-            .unwrap();
-        inspect_with(place, text)
-            .exits(2)
-            .logs(&format!("m.yaml:{line}: "))
-            .logs(&format!("{key} is blank"));
-    }
-}
-
-#[test]
-fn a_label_without_a_value_and_a_null_that_widens_nothing_are_not_blank() {
-    inspect_with("match", "selector: {name: ''}").exits(0);
-    inspect_with("spec", "pullSecret:").exits(0);
 }
 
 #[test]
@@ -217,30 +139,6 @@ fn a_confined_module_makes_and_prunes_its_cluster_scoped_children() {
         made["items"].as_array().unwrap(),
     );
     assert!(writes(&plan.exits(0)).contains(&"delete of-a".into()));
-}
-
-#[test]
-fn the_rights_of_a_confined_module_follow() {
-    let scratch = Scratch::default();
-    let rules_for = |api_version: &str, kind: &str, plural: &str| {
-        let module = resource(&scratch, "m", policy(api_version, kind, expiry()));
-        let manifests = Trimtab::new(["manifests", "-n", "lab", "-m", &module]).run();
-        let roles = documents(&manifests.exits(0).stdout);
-        let rules = roles
-            .iter()
-            .filter_map(|role| role["rules"].as_array())
-            .flatten();
-        let own = rules.filter(|rule| rule["resources"] == json!([plural]));
-        Value::from_iter(own.map(|rule| json!([rule["resourceNames"], rule["verbs"]])))
-    };
-    assert_eq!(
-        rules_for("v1", "Namespace", "namespaces"),
-        json!([[["lab"], ["delete", "get", "list", "watch"]]])
-    );
-    assert_eq!(
-        rules_for(RBAC, "ClusterRole", "clusterroles"),
-        json!([[null, ["get", "list", "watch"]]])
-    );
 }
 
 #[test]

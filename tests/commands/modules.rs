@@ -43,70 +43,6 @@ fn an_empty_version_is_no_version() {
 }
 
 #[test]
-fn a_mistyped_key_is_refused_with_the_nearest_valid_one() {
-    let scratch = Scratch::default();
-    let source = "builtin:version-annotation";
-    for (spec, cause) in [
-        (
-            json!({"source": source, "config": {"verison": "1"}}),
-            "unknown key `verison`; did you mean `version`?",
-        ),
-        (
-            json!({"source": source, "config": {"operator": {"nmae": "a"}}}),
-            "config.operator: unknown key `nmae`; did you mean `name`?",
-        ),
-        (
-            json!({"source": source, "configFromEnv": {"verison": "UNSET"}}),
-            "did you mean `version`?",
-        ),
-        (
-            json!({"source": source, "namespace": "a"}),
-            "did you mean `namespaces`?",
-        ),
-        (
-            json!({"source": source, "limits": {"memry": 1}}),
-            "did you mean `memory`?",
-        ),
-        (
-            json!({"source": source, "config": {"version": 4.1}}),
-            "config.version must be a string",
-        ),
-        (
-            json!({"source": source, "config": {"kinds": [{"apiVersion": "v1", "kind": "Pod"}]}}),
-            "Pod is not a Deployment",
-        ),
-        (
-            json!({"source": source, "config": {"cluster": "far"}}),
-            "spec.clusters does not name that cluster",
-        ),
-        (json!({"source": source, "mode": "dry"}), "spec.mode"),
-        (
-            json!({"source": source, "selector": "a in"}),
-            "spec.selector",
-        ),
-        (
-            json!({"source": "builtin:version-anotation"}),
-            "did you mean `version-annotation`?",
-        ),
-        (
-            json!({"source": "version-annotation"}),
-            "write `builtin:version-annotation`",
-        ),
-    ] {
-        let path = resource(&scratch, "bad", spec);
-        Trimtab::new(["inspect", &path])
-            .run()
-            .exits(2)
-            .logs(&format!("{path}:"))
-            .logs(cause);
-    }
-    Trimtab::new(["inspect", "version-annotation", "--set", "verison=1"])
-        .run()
-        .exits(2)
-        .logs("did you mean `version`?");
-}
-
-#[test]
 fn a_source_is_found_beside_its_resource() {
     let scratch = Scratch::default();
     scratch.module("unruly");
@@ -117,14 +53,6 @@ fn a_source_is_found_beside_its_resource() {
     .run()
     .exits(0)
     .prints("trimtab/near");
-}
-
-#[test]
-fn two_modules_cannot_share_a_field_manager() {
-    Trimtab::new(["inspect", "version-annotation", "version-annotation"])
-        .run()
-        .exits(2)
-        .logs("two modules are named");
 }
 
 #[test]

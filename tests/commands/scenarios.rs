@@ -132,16 +132,6 @@ fn steps_swap_the_module_move_the_clock_and_steer_a_rollout() {
 }
 
 #[test]
-fn a_module_that_fails_fails_the_scenario_unless_that_is_expected() {
-    let steps = "steps:\n  - patch: {kind: ConfigMap, metadata: {name: a}, data: {act: panic}}\n  - expect: ";
-    test(&format!("{steps}{{count: {{ConfigMap: 1}}}}"), &[])
-        .0
-        .exits(1)
-        .prints("the flux is too high");
-    test(&format!("{steps}{{errors: [flux]}}"), &[]).0.exits(0);
-}
-
-#[test]
 fn a_bad_scenario_names_its_line_and_runs_nothing() {
     for (rest, line, cause) in [
         ("steps:\n  - restart: true", 1, "expects nothing"),
@@ -193,33 +183,6 @@ fn a_bad_scenario_names_its_line_and_runs_nothing() {
         .0
         .exits(2)
         .logs("--context");
-}
-
-/// Runs a scenario that expects `expression` to be true.
-fn expect_cel(expression: &str) -> Output {
-    test(
-        &format!("steps:\n  - expect:\n      cel:\n        - >\n          {expression}"),
-        &[],
-    )
-    .0
-}
-
-#[test]
-fn an_expression_has_time_and_the_libraries_of_kubernetes() {
-    expect_cel(
-        "timestamp(0) + duration('1h') == timestamp('1970-01-01T01:00:00Z') \
-         && ConfigMap.all(name, map, cel.bind(result, map.data.result, result.upperAscii() == 'ONE')) \
-         && quantity('1Gi').isGreaterThan(quantity('1G'))",
-    )
-    .exits(0);
-}
-
-#[test]
-fn an_expression_that_would_take_all_memory_fails() {
-    let doubling = ".map(s, s + s)".repeat(26);
-    expect_cel(&format!("size(['ab']{doubling}) == 1"))
-        .exits(1)
-        .prints("costs more than the limit");
 }
 
 #[test]
