@@ -62,7 +62,7 @@ fn resource(scratch: &Scratch, name: &str, spec: Value) -> String {
 
 /// `command` with the tests' own module on `objects`.
 fn unruly(scratch: &Scratch, command: &str, objects: &[Value]) -> Trimtab {
-    let limits = json!({"fuel": "300M", "planSize": "1Mi", "reads": 100});
+    let limits = json!({"fuel": "300M", "planSize": "1Mi", "reads": 100, "actions": 1000});
     let spec =
         json!({"source": scratch.module("unruly"), "limits": limits, "namespaces": ["default"]});
     Trimtab::new([

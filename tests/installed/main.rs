@@ -4,6 +4,7 @@ mod caching;
 mod canary;
 mod children;
 mod connecting;
+mod cost;
 mod embedded;
 mod explain;
 mod faults;

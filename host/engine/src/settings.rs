@@ -11,7 +11,8 @@ pub struct Settings {
     pub seed: u64,
     /// The key from which random values in Secrets are made.
     pub entropy: [u8; 32],
-    /// Whether to slow a module that keeps rewriting one object. A simulation would rather name the loop.
+    /// Whether to slow a module that keeps rewriting one object, or that writes in a namespace which is being
+    /// deleted. A simulation would rather name the loop.
     pub brake: bool,
     /// Whether namespaces take turns, and retries wait apart. A simulation keeps the order of arrival.
     pub fair: bool,

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use trimtab_model::Kind;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Kind, Reader};
 
 use crate::connection::Connection;
+use crate::reader::KindReader;
 use crate::{Error, Target};
 
 /// The clusters that the host talks to, and the kinds that it has found in them.
@@ -15,7 +16,7 @@ pub struct Clusters {
     connections: BTreeMap<String, Connection>,
     pub(crate) catalog: Catalog,
     pub(crate) unwatchable: BTreeSet<Kind>,
-    readers: Arc<Mutex<BTreeMap<Kind, Arc<Reader>>>>,
+    readers: Arc<Mutex<BTreeMap<Kind, Arc<KindReader>>>>,
 }
 
 impl Clusters {
@@ -66,9 +67,9 @@ impl Clusters {
     }
 
     /// What reads the objects of `kind`, from watches and from replies alike.
-    pub(crate) fn reader(&self, kind: &Kind) -> Arc<Reader> {
+    pub(crate) fn reader(&self, kind: &Kind) -> Arc<KindReader> {
         let mut readers = self.readers.lock().unwrap_or_else(PoisonError::into_inner);
-        let new = || Arc::new(Reader::new(kind.clone()));
+        let new = || Arc::new(KindReader::new(kind.clone()));
         readers.entry(kind.clone()).or_insert_with(new).clone()
     }
 

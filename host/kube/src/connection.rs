@@ -1,6 +1,7 @@
 //! Makes HTTP requests to one API server, and keeps its credentials fresh.
 
-use std::io::Write;
+use std::error::Error;
+use std::io::{self, ErrorKind, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -126,7 +127,7 @@ impl Connection {
     /// Sends `http`, and reads the whole answer.
     pub async fn call(&self, http: Http) -> Result<Success, Refusal> {
         let (bytes, warnings) = self.call_into(http, Vec::new).await?;
-        let text = String::from_utf8_lossy(&bytes).into_owned();
+        let text = response::text(&bytes).into_owned();
         Ok(Success { text, warnings })
     }
 
@@ -215,13 +216,30 @@ struct Failure {
 
 impl From<kube::Error> for Failure {
     fn from(error: kube::Error) -> Self {
-        let message = causes(&error);
-        let words = ["reset", "closed before", "end of file", "Broken pipe"];
         Self {
-            is_passing: words.iter().any(|word| message.contains(word)),
-            refusal: RefusalKind::Unavailable.because(message),
+            is_passing: is_broken_connection(&error),
+            refusal: RefusalKind::Unavailable.because(causes(&error)),
         }
     }
+}
+
+/// Whether a connection was open, and ended before the whole answer had come.
+fn is_broken_connection(error: &(dyn Error + 'static)) -> bool {
+    if let Some(error) = error.downcast_ref::<io::Error>() {
+        let kinds = [
+            ErrorKind::ConnectionReset,
+            ErrorKind::ConnectionAborted,
+            ErrorKind::BrokenPipe,
+            ErrorKind::UnexpectedEof,
+        ];
+        // Its `source` would skip the error that it wraps.
+        let wrapped = error.get_ref();
+        return kinds.contains(&error.kind())
+            || wrapped.is_some_and(|own| is_broken_connection(own));
+    }
+    let from_hyper = error.downcast_ref::<hyper::Error>();
+    from_hyper.is_some_and(|own| own.is_incomplete_message() || own.is_canceled())
+        || error.source().is_some_and(is_broken_connection)
 }
 
 fn invalid(error: request::Error) -> Refusal {
@@ -230,5 +248,51 @@ fn invalid(error: request::Error) -> Refusal {
 
 async fn read(body: Body) -> Result<String, Failure> {
     let bytes = body.collect_bytes().await?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(response::text(&bytes).into_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::net::TcpListener;
+
+    use super::*;
+
+    /// How a read fails at a server that sends `answer` and closes. With none, nothing listens.
+    async fn failure(answer: Option<&'static str>) -> Failure {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        if let Some(answer) = answer {
+            tokio::spawn(async move {
+                let (mut stream, _) = listener.accept().await.unwrap();
+                assert!(stream.read(&mut [0; 4096]).await.unwrap() > 0);
+                stream.write_all(answer.as_bytes()).await.unwrap();
+            });
+        } else {
+            drop(listener);
+        }
+
+        let client = client::build(Config::new(url.parse().unwrap())).unwrap();
+        match client.send(get("/").unwrap().map(Body::from)).await {
+            Ok(response) => read(response.into_body()).await.unwrap_err(),
+            Err(error) => error.into(),
+        }
+    }
+
+    #[tokio::test]
+    async fn a_connection_that_breaks_is_worth_another_try_and_an_absent_server_is_not() {
+        for (answer, is_passing) in [
+            (Some(""), true),
+            (Some("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n{"), true),
+            (
+                Some("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"),
+                true,
+            ),
+            (Some("this is no HTTP\r\n\r\n"), false),
+            (None, false),
+        ] {
+            let failure = failure(answer).await;
+            assert_eq!(failure.is_passing, is_passing, "{}", failure.refusal);
+        }
+    }
 }

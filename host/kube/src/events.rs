@@ -5,14 +5,20 @@ use std::time::Duration;
 
 use serde_json::json;
 use tokio::time::Instant;
-use trimtab_model::{Key, Request, Verb, text};
+use trimtab_model::{Key, Refusal, Request, Verb, text};
 
 /// The server keeps an Event for an hour. One that is older than this gets a successor.
 const MEMORY: Duration = Duration::from_secs(600);
 const MAX_REMEMBERED: usize = 4096;
+/// A limit on Events is logged at most this often.
+const WARNING_PERIOD: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
-pub(crate) struct Events(HashMap<String, (Key, u32, Instant)>);
+pub(crate) struct Events {
+    /// By a digest of what it says, each Event's key, its count and when it was created.
+    created: HashMap<String, (Key, u32, Instant)>,
+    last_warning: Option<Instant>,
+}
 
 impl Events {
     /// The request to send for `request`: itself, unless it creates an Event that was created lately.
@@ -29,12 +35,12 @@ impl Events {
             body["reason"],
             body["message"]
         ]);
-        if self.0.len() >= MAX_REMEMBERED {
-            self.0.clear();
+        if self.created.len() >= MAX_REMEMBERED {
+            self.created.clear();
         }
         let first = || (request.target.clone(), 0, Instant::now());
         let seen = self
-            .0
+            .created
             .entry(text::digest(same.to_string()))
             .or_insert_with(first);
         if seen.2.elapsed() > MEMORY {
@@ -51,7 +57,12 @@ impl Events {
     }
 
     /// Forgets an Event that could not be written, so that its next time creates it.
-    pub fn forget(&mut self, event: &Key) {
-        self.0.retain(|_, (key, ..)| key != event);
+    pub fn handle_refusal(&mut self, event: &Key, refusal: &Refusal) {
+        self.created.retain(|_, (key, ..)| key != event);
+        let is_recent = |time: Instant| time.elapsed() < WARNING_PERIOD;
+        if refusal.is_overload && !self.last_warning.is_some_and(is_recent) {
+            self.last_warning = Some(Instant::now());
+            tracing::warn!("the server limits the rate of Events, so some are dropped");
+        }
     }
 }

@@ -11,12 +11,14 @@ mod events;
 mod kubeconfig;
 mod leases;
 mod page;
+mod reader;
 mod resolve;
 mod response;
 mod send;
 mod surroundings;
 mod throttle;
 mod watch;
+mod watch_timeout;
 
 pub use api::{Api, WatchTask};
 pub use connect::Clusters;

@@ -6,6 +6,8 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
+use crate::response;
+
 /// The items are at this depth: in the page's map, and in its only list.
 const ITEM_DEPTH: usize = 2;
 
@@ -64,7 +66,7 @@ impl<T, F: FnMut(&str) -> Option<T>> Page<T, F> {
             self.item.push(byte);
         } else if depth_before > ITEM_DEPTH {
             self.item.push(byte);
-            let text = String::from_utf8_lossy(&self.item);
+            let text = response::text(&self.item);
             self.kept.extend((self.read)(&text));
             self.item.clear();
         }
@@ -73,8 +75,15 @@ impl<T, F: FnMut(&str) -> Option<T>> Page<T, F> {
 
 impl<T, F: FnMut(&str) -> Option<T>> Write for Page<T, F> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        for byte in bytes {
-            self.take(*byte);
+        let is_syntax = |byte: &u8| matches!(byte, b'"' | b'\\' | b'{' | b'}' | b'[' | b']');
+        for run in bytes.split_inclusive(is_syntax) {
+            let (last, plain) = run.split_last().expect("no run is empty");
+            if self.in_items && self.depth > ITEM_DEPTH && !self.is_escaped {
+                self.item.extend_from_slice(plain);
+            } else {
+                plain.iter().for_each(|byte| self.take(*byte));
+            }
+            self.take(*last);
         }
         Ok(bytes.len())
     }
@@ -100,7 +109,7 @@ mod tests {
 
     #[test]
     fn the_items_do_not_depend_on_how_the_bytes_arrive() {
-        let items = vec![json!({"a": "]}\"\\", "b": [{}, []]}), json!({"é": "{["})];
+        let items = vec![json!({"a": "]}\"\\", "b": [{}, []]}), json!({"é": "{[\nx"})];
         let metadata = json!({"continue": "[", "resourceVersion": "7"});
         let page = json!({"apiVersion": "[v1", "items": items, "metadata": metadata});
         for text in [format!("{page}"), format!("{page:#}")] {

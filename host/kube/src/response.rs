@@ -1,5 +1,6 @@
 //! Reads what the server, or a proxy before it, has answered.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use http::header::{RETRY_AFTER, WARNING};
@@ -58,10 +59,20 @@ pub(crate) fn refusal(code: StatusCode, headers: &HeaderMap, body: &str) -> Refu
     // A webhook can answer 429 too, but only for the objects that it is about.
     let is_from_admission =
         message.contains("admission webhook") || message.contains("AdmissionPolicy");
+    let mut causes = status["details"]["causes"].as_array().into_iter().flatten();
     Refusal {
+        is_namespace_terminating: causes.any(|cause| cause["reason"] == "NamespaceTerminating"),
         is_overload: code == StatusCode::TOO_MANY_REQUESTS && !is_from_admission,
         retry_after: seconds.map(Duration::from_secs),
         ..kind.because(message)
+    }
+}
+
+/// A body as text. The check alone is several times as fast as the search for what to replace.
+pub(crate) fn text(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => String::from_utf8_lossy(bytes),
     }
 }
 
@@ -89,6 +100,18 @@ mod tests {
         let refusal = refusal(StatusCode::SERVICE_UNAVAILABLE, &HeaderMap::new(), body);
         assert_eq!(refusal.kind, RefusalKind::Unavailable);
         assert_eq!(refusal.message, format!("503 Service Unavailable: {body}"));
+    }
+
+    #[test]
+    fn a_terminating_namespace_is_told_by_its_cause_and_not_by_words() {
+        let is_terminating = |reason: &str| {
+            let status = serde_json::json!({"kind": "Status", "message": "it is being terminated",
+                "details": {"causes": [{"reason": reason}]}});
+            let body = status.to_string();
+            refusal(StatusCode::FORBIDDEN, &HeaderMap::new(), &body).is_namespace_terminating
+        };
+        assert!(is_terminating("NamespaceTerminating"));
+        assert!(!is_terminating("FieldValueForbidden"));
     }
 
     #[test]

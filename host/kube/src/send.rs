@@ -3,10 +3,11 @@
 use kube::core::params::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::request;
 use serde_json::Value;
-use trimtab_model::{Kind, Object, Propagation, Reader, RefusalKind, Reply, Request, Verb};
+use trimtab_model::{Kind, Object, Propagation, RefusalKind, Reply, Request, Verb};
 
 use crate::Clusters;
 use crate::connection::Http;
+use crate::reader::KindReader;
 
 /// A reply, with the warnings that came in its headers.
 pub struct Answer {
@@ -78,11 +79,11 @@ impl Clusters {
     }
 }
 
-fn read_reply(reader: &Reader, request: &Request, text: &str) -> Reply {
+fn read_reply(reader: &KindReader, request: &Request, text: &str) -> Reply {
     let unreadable = |cause: String| {
         RefusalKind::Unavailable.because(format!("the reply cannot be read: {cause}"))
     };
-    let object = reader.read(text);
+    let object = reader.read_if(text, |_| true);
     if matches!(request.verb, Verb::Delete(_)) || object.as_ref().is_ok_and(Object::is_deleting) {
         let value: Value =
             serde_json::from_str(text).map_err(|error| unreadable(error.to_string()))?;

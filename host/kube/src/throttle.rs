@@ -32,8 +32,11 @@ impl Throttle {
             .max(self.quiet_until)
     }
 
-    pub fn pause(&mut self, until: Instant) {
-        self.quiet_until = self.quiet_until.max(until);
+    /// Holds all writes back for `wait`, and says whether that begins a pause.
+    pub fn pause(&mut self, now: Instant, wait: Duration) -> bool {
+        let is_new = self.quiet_until <= now;
+        self.quiet_until = self.quiet_until.max(now + wait);
+        is_new
     }
 }
 
@@ -54,7 +57,8 @@ mod tests {
             Vec::from_iter((0..12).map(|_| wait(&mut throttle)))[9..],
             [0, 100, 200]
         );
-        throttle.pause(now + Duration::from_secs(5));
+        assert!(throttle.pause(now, Duration::from_secs(5)));
+        assert!(!throttle.pause(now, Duration::from_secs(1)));
         assert_eq!(wait(&mut throttle), 5000);
     }
 
@@ -63,7 +67,7 @@ mod tests {
         let (mut throttle, now) = (Throttle::new(None), Instant::now());
         assert!((0..10_000).all(|_| throttle.turn(now) <= now));
         let later = now + Duration::from_secs(5);
-        throttle.pause(later);
+        throttle.pause(now, later - now);
         assert_eq!(throttle.turn(now), later);
     }
 }

@@ -15,17 +15,17 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 use trimtab_engine::{Watch, WatchEvent};
-use trimtab_model::{Object, Reader, Refusal, RefusalKind};
+use trimtab_model::{Object, Refusal, RefusalKind};
 
 use crate::page::Page;
+use crate::reader::KindReader;
 use crate::response::causes;
+use crate::watch_timeout::WatchTimeout;
 use crate::{Clusters, Error};
 
 const PAGE: u32 = 500;
 /// How much longer than it should a watch may stay open, at most, before it counts as silent.
 const GRACE: Duration = Duration::from_secs(15);
-/// kube allows no longer.
-const LONGEST_REQUEST: Duration = Duration::from_secs(290);
 pub(crate) const GONE_SILENT: &str = "the watch has gone silent";
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -66,18 +66,23 @@ pub type Filter = Arc<dyn Fn(&Object) -> Keep + Send + Sync>;
 /// A watch, and what is kept of its objects.
 struct Stream<'a> {
     watch: &'a Watch,
-    reader: Arc<Reader>,
+    reader: Arc<KindReader>,
     filter: Filter,
 }
 
 impl Stream<'_> {
     /// The object, and whether to deliver it. One that cannot be read must not stop the stream (rule 1).
-    fn object(&self, text: &str) -> Option<(Object, bool)> {
+    fn object(&self, text: &str, is_listed: bool) -> Option<(Object, bool)> {
         let mut keep = Keep::Whole;
-        let read = self.reader.read_if(text, |partial| {
+        let is_wanted = |partial: &Object| {
             keep = (self.filter)(partial);
             keep == Keep::Whole
-        });
+        };
+        let read = if is_listed {
+            self.reader.plain.read_if(text, is_wanted)
+        } else {
+            self.reader.read_if(text, is_wanted)
+        };
         let warn = |cause: &_| tracing::warn!("skipped one {}: {cause}", self.watch.kind);
         Some((read.inspect_err(warn).ok()?, keep != Keep::Nothing))
     }
@@ -87,12 +92,37 @@ fn keep_all() -> Filter {
     Arc::new(|_| Keep::Whole)
 }
 
-#[derive(Deserialize)]
-struct Line<'a> {
-    #[serde(rename = "type")]
-    kind: &'a str,
-    #[serde(borrow)]
-    object: &'a RawValue,
+/// What one watch request leaves for the next.
+struct Progress {
+    /// The resourceVersion of the list, or of the last line since.
+    version: String,
+    /// When the server last sent anything, if it has accepted the request.
+    last_heard: Option<Instant>,
+    /// Whether the last request outlived its timeout. An accepted request then proves nothing, and only a line does.
+    was_silent: bool,
+    timeout: WatchTimeout,
+}
+
+/// The type of the event in `line`, and the text of its object.
+fn split_line(line: &str) -> serde_json::Result<(&str, &str)> {
+    #[derive(Deserialize)]
+    struct Line<'a> {
+        #[serde(rename = "type")]
+        kind: &'a str,
+        #[serde(borrow)]
+        object: &'a RawValue,
+    }
+
+    // The server's own spelling needs no pass over the object.
+    if let Some(rest) = line.strip_prefix(r#"{"type":""#)
+        && let Some((kind, rest)) = rest.split_once('"')
+        && let Some(rest) = rest.strip_prefix(r#","object":"#)
+        && let Some(object) = rest.strip_suffix('}')
+    {
+        return Ok((kind, object));
+    }
+    let Line { kind, object } = serde_json::from_str(line)?;
+    Ok((kind, object.get()))
 }
 
 /// The label and field selectors of `watch`.
@@ -147,7 +177,7 @@ impl Clusters {
         };
         let request = self.collection(&watch.kind, &watch.namespace).list(&params);
         let read = |text: &str| {
-            let (object, is_kept) = stream.object(text)?;
+            let (object, is_kept) = stream.object(text, true)?;
             is_kept.then_some(object)
         };
         let new_page = || Page::new(read);
@@ -204,7 +234,7 @@ impl Clusters {
         }
     }
 
-    /// Feeds `deliver` for as long as it is polled. The server ends each request after `period`, so one
+    /// Feeds `deliver` for as long as it is polled. The server ends each request within `period`, so one
     /// that outlives it has gone silent.
     ///
     /// Any failure leads to a new list. Resuming would be cheaper, but a server that was away may have been
@@ -224,17 +254,21 @@ impl Clusters {
     ) -> ! {
         let stream = self.stream(watch, filter);
         let mut pauses = BACKOFF.build();
-        let mut was_silent = false;
+        let mut progress = Progress {
+            version: String::new(),
+            last_heard: None,
+            was_silent: false,
+            timeout: WatchTimeout::new(period),
+        };
         loop {
             let refusal = match self.list_with_version(&stream).await {
                 Ok((objects, version)) => {
                     let event = WatchEvent::Listed(objects, version.parse().ok());
                     deliver(Signal::Event(event));
                     let since = Instant::now();
-                    let end =
-                        self.watch_from(&stream, period, version, &mut was_silent, &mut deliver);
-                    let refusal = end.await;
-                    if !was_silent && since.elapsed() > LONGEST_PAUSE {
+                    progress.version = version;
+                    let refusal = self.watch_from(&stream, &mut progress, &mut deliver).await;
+                    if !progress.was_silent && since.elapsed() > LONGEST_PAUSE {
                         pauses = BACKOFF.build();
                     }
                     refusal
@@ -259,16 +293,25 @@ impl Clusters {
     async fn watch_from(
         &self,
         stream: &Stream<'_>,
-        period: Duration,
-        mut version: String,
-        was_silent: &mut bool,
+        progress: &mut Progress,
         deliver: &mut impl FnMut(Signal),
     ) -> Refusal {
         loop {
             let start = Instant::now();
-            let request = self.watch(stream, period, *was_silent, &mut version, deliver);
-            let ended = tokio::time::timeout(period + period.min(GRACE), request).await;
-            *was_silent = ended.is_err();
+            let timeout = progress.timeout.get(start);
+            let request = self.watch(stream, timeout, progress, deliver);
+            let ended = tokio::time::timeout(timeout + timeout.min(GRACE), request).await;
+            progress.was_silent = ended.is_err();
+
+            let is_early = start.elapsed() < timeout.mul_f64(0.9);
+            // A load balancer may also cut a quiet request just before the server would end it.
+            let is_cut = is_early || matches!(ended, Ok(Err(_)));
+            if let Some(last_heard) = progress.last_heard.take()
+                && is_cut
+            {
+                let quiet = last_heard.elapsed().min(timeout);
+                progress.timeout.handle_early_end(quiet, Instant::now());
+            }
             match ended {
                 Ok(Ok(())) => deliver(Signal::Alive),
                 Ok(Err(refusal)) => return refusal,
@@ -276,8 +319,7 @@ impl Clusters {
             }
 
             // A server that shuts down ends its watches in good order, and a gateway can hide its absence.
-            if start.elapsed() < period.min(LONGEST_REQUEST).mul_f64(0.9)
-                && let Err(refusal) = self.check_not_behind(stream, &version).await
+            if is_early && let Err(refusal) = self.check_not_behind(stream, &progress.version).await
             {
                 return refusal;
             }
@@ -296,14 +338,12 @@ impl Clusters {
         }
     }
 
-    /// Follows one watch request to its end, and keeps `version` at the last event. If the last
-    /// request `was_silent`, an accepted one proves nothing: only a line shows that it is alive.
+    /// Follows one watch request to its end.
     async fn watch(
         &self,
         stream: &Stream<'_>,
-        period: Duration,
-        mut was_silent: bool,
-        version: &mut String,
+        timeout: Duration,
+        progress: &mut Progress,
         deliver: &mut impl FnMut(Signal),
     ) -> Result<(), Refusal> {
         let watch = stream.watch;
@@ -311,31 +351,32 @@ impl Clusters {
         let params = WatchParams {
             label_selector,
             field_selector,
-            timeout: Some(period.min(LONGEST_REQUEST).as_secs().max(1) as u32),
+            timeout: Some(timeout.as_secs() as u32),
             ..WatchParams::default()
         };
         let request = self
             .collection(&watch.kind, &watch.namespace)
-            .watch(&params, version);
+            .watch(&params, &progress.version);
         let response = self.connection(&watch.kind).open(request).await?;
         let chunks = response.into_body().into_data_stream();
         let body = chunks.map_err(std::io::Error::other).into_async_read();
-        if !was_silent {
+        progress.last_heard = Some(Instant::now());
+        if !progress.was_silent {
             deliver(Signal::Alive);
         }
 
         let mut lines = std::pin::pin!(body.lines());
         while let Some(line) = lines.next().await {
             let line = line.map_err(|error| RefusalKind::Unavailable.because(causes(&error)))?;
-            let Line { kind, object: raw } = serde_json::from_str(&line).map_err(garbled)?;
-            if was_silent {
-                was_silent = false;
+            let (kind, text) = split_line(&line).map_err(garbled)?;
+            progress.last_heard = Some(Instant::now());
+            if std::mem::take(&mut progress.was_silent) {
                 deliver(Signal::Alive);
             }
 
             match kind {
                 "ERROR" => {
-                    let status: Value = serde_json::from_str(raw.get()).map_err(garbled)?;
+                    let status: Value = serde_json::from_str(text).map_err(garbled)?;
                     let kind = if status["code"] == 410 {
                         RefusalKind::Conflict
                     } else {
@@ -344,17 +385,17 @@ impl Clusters {
                     return Err(kind.because(status["message"].as_str().unwrap_or_default()));
                 }
                 "BOOKMARK" => {
-                    let bookmark: Value = serde_json::from_str(raw.get()).map_err(garbled)?;
+                    let bookmark: Value = serde_json::from_str(text).map_err(garbled)?;
                     bookmark["metadata"]["resourceVersion"]
                         .as_str()
                         .unwrap_or_default()
-                        .clone_into(version);
+                        .clone_into(&mut progress.version);
                 }
                 _ => {
-                    let Some((object, is_kept)) = stream.object(raw.get()) else {
+                    let Some((object, is_kept)) = stream.object(text, false) else {
                         continue;
                     };
-                    object.resource_version().clone_into(version);
+                    object.resource_version().clone_into(&mut progress.version);
                     if kind == "DELETED" {
                         deliver(Signal::Event(WatchEvent::Removed(object)));
                     } else if is_kept {
@@ -364,5 +405,21 @@ impl Clusters {
             }
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_split_however_it_is_spelt() {
+        let object = r#"{"a":{"type":"x"}}"#;
+        for line in [
+            format!(r#"{{"type":"ADDED","object":{object}}}"#),
+            format!(r#"{{"object": {object}, "type": "ADDED"}}"#),
+        ] {
+            assert_eq!(split_line(&line).unwrap(), ("ADDED", object));
+        }
     }
 }

@@ -227,6 +227,8 @@ pub struct Refusal {
     pub retry_after: Option<std::time::Duration>,
     /// Whether the server as a whole has too many requests, so that all of them should wait.
     pub is_overload: bool,
+    /// Whether the target's namespace is being deleted, so that nothing can be created there.
+    pub is_namespace_terminating: bool,
 }
 
 impl Refusal {
@@ -252,6 +254,7 @@ impl RefusalKind {
             message: message.into(),
             retry_after: None,
             is_overload: false,
+            is_namespace_terminating: false,
         }
     }
 }

@@ -153,11 +153,11 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            fuel: 2_000_000_000,
-            memory: 64 << 20,
-            reads: 2_000,
-            actions: 1_000,
-            plan_bytes: 16 << 20,
+            fuel: 3_000_000_000,
+            memory: 128 << 20,
+            reads: 20_000,
+            actions: 10_000,
+            plan_bytes: 32 << 20,
             log_bytes: 16 << 10,
         }
     }

@@ -68,6 +68,7 @@ impl Engine {
     fn note_update(&mut self, update: &Update) -> BTreeSet<WorkId> {
         self.learn_from_update(update);
         self.restores.note(update);
+        self.terminating.note_update(update);
         if update.ends_an_object() || update.is_rollback() {
             self.history.forget(&update.key);
         }

@@ -43,9 +43,14 @@ impl Engine {
         self.due(now);
         while let Some(id) = self.schedule.pop() {
             if self.has_predecessor_in_flight(&id) {
-                self.schedule.decided(&id);
-                self.schedule.finished(&id);
                 self.work[&id].phase = Phase::Waiting;
+                self.schedule.wait_for_predecessor(id);
+                continue;
+            }
+            if let Some(object) = self.cache.objects().get(&id.key)
+                && let Some(until) = self.terminating.holds_until(object, now)
+            {
+                self.put_off(&id, until, now);
                 continue;
             }
             match self.start_job(&id, now) {
@@ -54,6 +59,16 @@ impl Engine {
             }
         }
         None
+    }
+
+    /// Sets a timer for an object that was just taken from the queue.
+    fn put_off(&mut self, id: &WorkId, until: Timestamp, now: Timestamp) {
+        let work = &mut self.work[id];
+        work.phase = Phase::Idle;
+        work.timer = Some(Wake::Retry);
+        self.schedule.skipped(id);
+        let wait = until.duration_since(now).unsigned_abs();
+        self.schedule.set_timer(id, now, wait);
     }
 
     /// Whether a module that has since been suspended or replaced still works on the object under the
@@ -76,28 +91,8 @@ impl Engine {
 
     /// Queues the work that was waiting for the plan of `id` to end.
     pub(super) fn wake_successors(&mut self, id: &WorkId) {
-        let Key {
-            kind,
-            namespace,
-            name,
-        } = &id.key;
-        let mut kinds = BTreeSet::from([kind.clone()]);
-        for module in self.modules() {
-            kinds.extend(module.manifest.versions_of(kind).cloned());
-        }
-        let mut others = Vec::new();
-        for index in 0..self.modules.len() {
-            others.extend(
-                kinds
-                    .iter()
-                    .map(|kind| WorkId::new(index, &kind.key(namespace, name))),
-            );
-        }
-        for other in others {
-            let phase = self.work.get(&other).map(|work| &work.phase);
-            if matches!(phase, Some(Phase::Waiting)) {
-                self.enqueue(other);
-            }
+        for successor in self.schedule.take_successors(id) {
+            self.enqueue(successor);
         }
     }
 
@@ -152,8 +147,7 @@ impl Engine {
 
     /// Forgets an object that was just taken from the queue.
     fn drop_work(&mut self, id: &WorkId) {
-        self.schedule.decided(id);
-        self.schedule.finished(id);
+        self.schedule.skipped(id);
         self.wakeups.forget(id);
         self.probing.register(id, BTreeSet::new());
         self.troubles.remove(id);
@@ -211,23 +205,29 @@ impl Engine {
     /// The keys at which the cache no longer gives the answers that `decision` got.
     fn changed_since(&self, decision: &Decision) -> BTreeSet<Key> {
         let cached = self.cache.objects();
-        let mut current = Vec::new();
-        for key in decision.reads.objects.keys() {
-            if let Some(object) = cached.get(key) {
-                current.push(object.clone());
+        let sees = |object: &Object| decision.input.module.manifest.sees(object);
+        let mut changed = BTreeSet::new();
+        for (key, read) in &decision.reads.objects {
+            let current = cached.get(key).filter(|object| sees(object));
+            if current.map(Object::resource_version) != read.as_ref().map(Object::resource_version)
+            {
+                changed.insert(key.clone());
             }
         }
-        for query in decision.reads.lists.keys() {
-            current.extend(cached.list(query));
-        }
-        current.retain(|object| decision.input.module.manifest.sees(object));
 
-        let read_versions: BTreeSet<_> = decision.reads.answers().map(key_and_version).collect();
-        let current_versions: BTreeSet<_> = current.iter().map(key_and_version).collect();
-        read_versions
-            .symmetric_difference(&current_versions)
-            .map(|&(key, _)| key.clone())
-            .collect()
+        for (query, read) in &decision.reads.lists {
+            let mut current = cached.list(query);
+            current.retain(sees);
+            let [read, current] = [read, &current].map(|list| list.iter().map(key_and_version));
+            if read.clone().ne(current.clone()) {
+                let [read, current] = [read, current].map(BTreeSet::from_iter);
+                changed.extend(
+                    read.symmetric_difference(&current)
+                        .map(|&(key, _)| key.clone()),
+                );
+            }
+        }
+        changed
     }
 }
 

@@ -9,6 +9,7 @@ mod canaries;
 mod definitions;
 mod deletes;
 mod events;
+mod fetches;
 mod finish;
 mod jobs;
 mod modules;
@@ -18,6 +19,7 @@ mod requests;
 mod restores;
 mod schedule;
 mod stats;
+mod terminating;
 #[cfg(test)]
 mod tests;
 mod wakeups;
@@ -34,11 +36,13 @@ use trimtab_model::schema::Catalog;
 
 pub use self::deletes::FirstDecisions;
 use self::deletes::WaitingDeletes;
+use self::fetches::Fetches;
 pub use self::modules::Share;
 use self::probing::Probing;
 use self::restores::Restores;
 use self::schedule::Schedule;
 pub use self::stats::{Census, Violator};
+use self::terminating::TerminatingNamespaces;
 use self::wakeups::Wakeups;
 pub use self::work::Trouble;
 use self::work::Work;
@@ -73,6 +77,8 @@ pub struct Engine {
     cache: Cache,
     history: WriteHistory,
     restores: Restores,
+    fetches: Fetches,
+    terminating: TerminatingNamespaces,
     schedule: Schedule,
     wakeups: Wakeups,
     probing: Probing,
@@ -101,6 +107,8 @@ impl Engine {
             cache: Cache::default(),
             history: WriteHistory::default(),
             restores: Restores::default(),
+            fetches: Fetches::default(),
+            terminating: TerminatingNamespaces::default(),
             schedule: Schedule::new(settings),
             wakeups: Wakeups::default(),
             probing: Probing::default(),

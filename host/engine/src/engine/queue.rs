@@ -26,6 +26,7 @@ struct Lane {
 /// An object that is deciding, or whose plan is being carried out.
 #[derive(Clone)]
 struct Flight {
+    id: WorkId,
     lane: Lane,
     is_stalled: bool,
 }
@@ -35,7 +36,8 @@ pub(super) struct ModuleQueue {
     /// No lane is empty.
     lanes: OrdMap<Lane, Vector<WorkId>>,
     last_served: Lane,
-    flights: OrdMap<WorkId, Flight>,
+    /// They are few, and are counted far more often than they change.
+    flights: Vec<Flight>,
     /// Whether every cache that the module reads is filled.
     pub synced: bool,
     pub deciding: usize,
@@ -62,11 +64,11 @@ impl ModuleQueue {
 
         self.last_served = lane.clone();
         self.deciding += 1;
-        let flight = Flight {
+        self.flights.push(Flight {
+            id: id.clone(),
             lane,
             is_stalled: false,
-        };
-        self.flights.insert(id.clone(), flight);
+        });
         Some(id)
     }
 
@@ -94,18 +96,18 @@ impl ModuleQueue {
     }
 
     fn count(&self, is_counted: impl Fn(&Flight) -> bool) -> usize {
-        self.flights.values().filter(|own| is_counted(own)).count()
+        self.flights.iter().filter(|own| is_counted(own)).count()
     }
 
     /// Lets another object start in the place of one whose request takes long.
     pub fn stall(&mut self, id: &WorkId) {
-        if let Some(flight) = self.flights.get_mut(id) {
+        if let Some(flight) = self.flights.iter_mut().find(|own| own.id == *id) {
             flight.is_stalled = true;
         }
     }
 
     pub fn finish(&mut self, id: &WorkId) {
-        self.flights.remove(id);
+        self.flights.retain(|own| own.id != *id);
     }
 
     pub fn waiting(&self) -> impl Iterator<Item = &WorkId> {
@@ -113,7 +115,7 @@ impl ModuleQueue {
     }
 
     pub fn flights(&self) -> impl Iterator<Item = &WorkId> {
-        self.flights.keys()
+        self.flights.iter().map(|own| &own.id)
     }
 
     pub fn queued(&self) -> usize {

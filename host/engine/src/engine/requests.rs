@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use trimtab_model::{Reply, Request};
 
 use super::Engine;
+use super::fetches::Turn;
 use super::work::{PendingRequest, Phase};
 use crate::cache::Update;
 use crate::decision::Decision;
@@ -37,6 +38,9 @@ impl Engine {
     /// Notes that the request that came with `id` is taking long. Another object may start in its place.
     pub fn handle_stall(&mut self, id: &WorkId) {
         self.schedule.stalled(id);
+        for waiter in self.fetches.stall(id) {
+            self.schedule.stalled(waiter);
+        }
     }
 
     /// Lets shadow modules ask the server by dry run too, so that a preview sees what `run` would.
@@ -66,7 +70,19 @@ impl Engine {
         if let Some(update) = self.cache_reply(&id, &reply) {
             self.handle_update(&update);
         }
+        if let (Phase::Executing(_, pending), Err(refusal)) = (&self.work[&id].phase, &reply)
+            && self.schedule.settings.brake
+        {
+            self.terminating.note_refusal(&pending.target, refusal, now);
+        }
 
+        for waiter in self.fetches.finish(&id) {
+            self.resume(waiter, reply.clone(), now);
+        }
+        self.resume(id, reply, now);
+    }
+
+    fn resume(&mut self, id: WorkId, reply: Reply, now: Timestamp) {
         let phase = mem::take(&mut self.work[&id].phase);
         if let Phase::Executing(mut execution, _) = phase {
             let progress = execution.handle_reply(reply, &mut self.history);
@@ -98,19 +114,18 @@ impl Engine {
     pub(super) fn proceed(
         &mut self,
         id: WorkId,
-        execution: Box<Execution>,
-        progress: Progress,
+        mut execution: Box<Execution>,
+        mut progress: Progress,
         now: Timestamp,
     ) {
+        while let Progress::Send(request) = &progress
+            && let Some(reply) = self.known_reply(&execution, request, now)
+        {
+            progress = execution.handle_reply(reply, &mut self.history);
+        }
+
         match progress {
-            Progress::Send(request) => {
-                let pending = PendingRequest {
-                    dry_run: request.dry_run,
-                    cached: self.cache.objects().get(&request.target).cloned(),
-                };
-                self.work[&id].phase = Phase::Executing(execution, pending);
-                self.requests.push_back((id, request));
-            }
+            Progress::Send(request) => self.send(id, execution, request),
             Progress::DecideAgain => {
                 // This decision is never reported, so the next one inherits its causes.
                 self.schedule.finished(&id);
@@ -125,4 +140,41 @@ impl Engine {
             Progress::Finished => self.finish(id, *execution, now),
         }
     }
+
+    /// The reply to `request`, if the server need not be asked.
+    fn known_reply(
+        &self,
+        execution: &Execution,
+        request: &Request,
+        now: Timestamp,
+    ) -> Option<Reply> {
+        if !execution.is_fetching() {
+            return self.terminating.refusal_of(request, now).map(Err);
+        }
+        match self.cache.objects().get(&request.target) {
+            Some(cached) if cached.is_partial() => None,
+            cached => Some(Ok(cached.cloned())),
+        }
+    }
+
+    fn send(&mut self, id: WorkId, execution: Box<Execution>, request: Request) {
+        let pending = PendingRequest {
+            target: request.target.clone(),
+            dry_run: request.dry_run,
+            cached: self.cache.objects().get(&request.target).cloned(),
+        };
+        let turn = match &pending.cached {
+            Some(partial) if execution.is_fetching() => self.fetches.join(&id, partial),
+            _ => Turn::Send,
+        };
+        self.work[&id].phase = Phase::Executing(execution, pending);
+        match turn {
+            Turn::Send => self.requests.push_back((id, request)),
+            Turn::Wait { is_stalled: true } => self.schedule.stalled(&id),
+            Turn::Wait { is_stalled: false } => {}
+        }
+    }
 }
+
+#[cfg(test)]
+mod tests;

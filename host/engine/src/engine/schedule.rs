@@ -1,5 +1,6 @@
 //! Who goes next: a queue for each module, served in turn, and a timer for each object (rule 1).
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub(super) struct Schedule {
     /// By the module's index.
     queues: Vec<ModuleQueue>,
     next_module: usize,
+    /// The objects that are due, and wait for another module's plan for them to end.
+    successors: BTreeSet<WorkId>,
     timers: OrdSet<(Timestamp, WorkId)>,
     timer_of: OrdMap<WorkId, Timestamp>,
     jitter: fastrand::Rng,
@@ -30,6 +33,7 @@ impl Schedule {
         Self {
             queues: Vec::new(),
             next_module: 0,
+            successors: BTreeSet::new(),
             timers: OrdSet::new(),
             timer_of: OrdMap::new(),
             jitter: fastrand::Rng::with_seed(settings.seed),
@@ -81,11 +85,28 @@ impl Schedule {
         self.queues[id.module].finish(id);
     }
 
+    /// Gives back the place of an object that was just taken, and gets no decision now.
+    pub fn skipped(&mut self, id: &WorkId) {
+        self.decided(id);
+        self.finished(id);
+    }
+
+    /// Keeps an object that was just taken for [`Self::take_successors`].
+    pub fn wait_for_predecessor(&mut self, id: WorkId) {
+        self.skipped(&id);
+        self.successors.insert(id);
+    }
+
+    /// The work that waits for a plan for the object of `id`, in any version of its kind.
+    pub fn take_successors(&mut self, id: &WorkId) -> Vec<WorkId> {
+        let is_successor = |other: &WorkId| other.key.is_version_of(&id.key);
+        self.successors.extract_if(.., is_successor).collect()
+    }
+
     /// Moves the object that would go next to the back of its queue. Its module loses its turn.
     pub fn defer(&mut self) -> Option<WorkId> {
         let id = self.pop()?;
-        self.decided(&id);
-        self.finished(&id);
+        self.skipped(&id);
         self.push(id.clone(), false);
         Some(id)
     }

@@ -44,6 +44,7 @@ pub(super) enum Phase {
 /// The request whose reply an execution is waiting for.
 #[derive(Clone)]
 pub(super) struct PendingRequest {
+    pub target: Key,
     pub dry_run: bool,
     /// Its target as cached when it was sent. A reply of "not found" says that this object is gone,
     /// and nothing about a namesake that the cache has seen since.

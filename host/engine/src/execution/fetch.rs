@@ -8,6 +8,11 @@ use super::{Awaiting, Execution, Progress};
 use crate::decision::Fault;
 
 impl Execution {
+    /// Whether its decision is void, so that each of its requests fills a gap.
+    pub fn is_fetching(&self) -> bool {
+        !self.decision.gaps.is_empty()
+    }
+
     /// Asks for the object at `index` among the decision's gaps.
     pub(super) fn fetch(&mut self, index: usize) -> Progress {
         let Some(object) = self.decision.gaps.objects.get(index) else {

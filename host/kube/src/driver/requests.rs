@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 use trimtab_engine::{Decision, WorkId};
-use trimtab_model::{Key, RefusalKind, Request, Verb};
+use trimtab_model::{Key, Refusal, RefusalKind, Request, Verb};
 
 use super::{Done, Driver, Fence};
 use crate::{Answer, Api};
@@ -50,16 +50,7 @@ impl<A: Api> Driver<A> {
     pub(super) fn handle_answer(&mut self, id: WorkId, target: &Key, answer: Answer) {
         let Answer { reply, warnings } = answer;
         if let Err(refusal) = &reply {
-            if refusal.is_overload
-                && let Some(wait) = refusal.retry_after
-            {
-                self.throttle.pause(Instant::now() + wait);
-            }
-            if let Some(events) = &mut self.events
-                && target.kind.is("", "Event")
-            {
-                events.forget(target);
-            }
+            self.handle_refusal(target, refusal);
         }
         if let Ok(Some(object)) = &reply
             && self
@@ -71,6 +62,20 @@ impl<A: Api> Driver<A> {
         }
         self.engine.handle_warnings(&id, &warnings);
         self.engine.handle_reply(id, reply, self.now());
+    }
+
+    /// Events have limits of their own, such as EventRateLimit's, which say nothing about other writes.
+    fn handle_refusal(&mut self, target: &Key, refusal: &Refusal) {
+        if target.kind.is("", "Event") || target.kind.is("events.k8s.io", "Event") {
+            if let Some(events) = &mut self.events {
+                events.handle_refusal(target, refusal);
+            }
+        } else if refusal.is_overload
+            && let Some(wait) = refusal.retry_after
+            && self.throttle.pause(Instant::now(), wait)
+        {
+            tracing::warn!("the server has too many requests, so all writes pause for {wait:?}");
+        }
     }
 }
 
