@@ -208,9 +208,16 @@ fn a_child_that_was_labelled_without_a_module_stays_its_makers() {
     live.kubectl(&apply, &old.to_string());
     let before = live.get("ConfigMap/one-a");
 
-    for name in ["two", "one"] {
-        let module = module(&live, name, &gate(&[named(name, "${spec.one}")]));
-        live.reconcile(&module);
-        assert_eq!(live.get("ConfigMap/one-a"), before);
-    }
+    let [one, two] =
+        ["one", "two"].map(|name| module(&live, name, &gate(&[named(name, "${spec.one}")])));
+    live.reconcile(&two);
+    assert_eq!(live.get("ConfigMap/one-a"), before);
+
+    // This one asks for the same child.
+    let rival = module(&live, "a-rival", &gate(&[named("one", "${spec.one}")]));
+    let (output, _) = live.attempt(&["-m", &rival, "-m", &one], &[]);
+    output.logs("belongs to the module one");
+    let after = live.get("ConfigMap/one-a");
+    assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
+    assert_eq!(after["metadata"]["labels"]["trimtab.dev/module"], "one");
 }

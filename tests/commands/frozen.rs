@@ -67,6 +67,19 @@ fn scenarios_and_their_resources_still_pass() {
     assert_eq!(releases().len(), 2, "a new release needs its count above");
 }
 
+/// The objects in `file`, once the children of 0.1.0 have their module's label. Nothing else may be written.
+fn label_children(release: &PathBuf, file: &str, module: &str) -> String {
+    let plan = run(release, &format!("plan -f {file} -m {module} -o json")).json();
+    let actions = plan["decisions"][0]["actions"].as_array().unwrap();
+    let changes = Vec::from_iter(actions.iter().map(|action| action["changes"].to_string()));
+    assert_eq!(changes, [r#"["/metadata/labels/trimtab.dev~1module"]"#; 2]);
+
+    let simulate = format!("simulate -f {file} -m {module}");
+    run(release, &simulate).prints("and 2 writes.");
+    let labelled = run(release, &format!("{simulate} -o json"));
+    labelled.json().to_string()
+}
+
 #[test]
 fn the_bundled_modules_accept_what_they_once_wrote() {
     for release in &releases() {
@@ -83,7 +96,11 @@ fn the_bundled_modules_accept_what_they_once_wrote() {
             module["spec"]["source"] = format!("builtin:{name}").into();
             let scratch = trimtab_testkit::Scratch::default();
             let today = scratch.file("module.yaml", module.to_string());
-            run(release, &format!("plan -f {name}.settled.yaml -m {today}")).prints("No changes");
+            let mut settled = format!("{name}.settled.yaml");
+            if release.ends_with("0.1.0") && name == "generation-gate" {
+                settled = scratch.file("labelled.json", label_children(release, &settled, &today));
+            }
+            run(release, &format!("plan -f {settled} -m {today}")).prints("No changes");
         }
         let finished = run(
             release,

@@ -194,6 +194,14 @@ fn children_a_run_in_progress_and_a_finalizer_are_taken_over() {
     );
     assert_eq!(identities(team.all("Secret")), copies);
 
+    let module = first_document(&gate)["metadata"]["name"].take();
+    for child in ["DaemonSet/router-default", "Service/router-default"] {
+        eventually("it names its module", || {
+            live.get(child)["metadata"]["labels"]["trimtab.dev/module"] == module
+        });
+    }
+    assert_eq!(kept(&live), after);
+
     // Each is really the new host's now.
     live.kubectl(&["delete", "secret/pull", "--timeout=60s"], "");
     assert!(team.all("Secret").is_empty());

@@ -164,7 +164,7 @@ impl<'a> Parent<'a> {
         if controller.is_none() && label(object, OWNER_UID_LABEL) != Some(self.uid()) {
             return earlier();
         }
-        if label(object, CHILD_LABEL).is_none() {
+        if module.is_none() || label(object, CHILD_LABEL).is_none() {
             return Claim::Inherited("the owner's previous controller".into());
         }
         Claim::Own
@@ -189,10 +189,7 @@ impl<'a> Parent<'a> {
         let mut references = Vec::from_iter(self.other_owners(body).cloned());
         let metadata = &mut body["metadata"];
         metadata["labels"][CHILD_LABEL] = "true".into();
-        // Labelling the children of 0.1.0 would make an upgrade of the host write to each of them.
-        if bond != Bond::Collected || own.is_none_or(|own| label(own, MODULE_LABEL).is_some()) {
-            metadata["labels"][MODULE_LABEL] = self.module.as_str().into();
-        }
+        metadata["labels"][MODULE_LABEL] = self.module.as_str().into();
 
         if bond == Bond::Collected {
             references.push(self.reference(own));

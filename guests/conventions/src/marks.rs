@@ -6,7 +6,7 @@ use crate::names;
 
 /// On every child, with the value `true`.
 pub const CHILD_LABEL: &str = "trimtab.dev/child";
-/// The module that a child belongs to. A child that 0.1.0 made lacks it.
+/// The module that a child belongs to.
 pub const MODULE_LABEL: &str = "trimtab.dev/module";
 /// On a child with no owner reference, its owner's uid.
 pub const OWNER_UID_LABEL: &str = "trimtab.dev/owner-uid";

@@ -93,7 +93,9 @@ impl FirstDecision {
     /// Takes in the object's latest decision.
     pub fn note(&mut self, decision: &Decision, has_waiting_deletes: bool) {
         let planned = decision.result.as_ref().ok();
-        let Some(planned) = planned.filter(|_| !decision.is_paused) else {
+        let Some(planned) =
+            planned.filter(|own| !decision.is_paused && !own.only_labels_children())
+        else {
             return;
         };
         if self.is_pending {

@@ -94,6 +94,9 @@ impl Job {
         if self.input.module.is_paused_for(&self.input.object) {
             return self.rest();
         }
+        if let Some(planned) = children::label_children(&mut self.view) {
+            return decision(self.id, self.input, Ok(planned), self.view);
+        }
         let (plan, mut view) = match children::finalize(self.input.standing, &mut self.view) {
             Some(hosts_plan) => (hosts_plan, self.view),
             None => self.input.module.logic.reconcile(&self.input, self.view),

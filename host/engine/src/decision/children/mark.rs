@@ -4,14 +4,14 @@
 
 use serde_json::{Value, json};
 use trimtab_conventions::children::{self, Bond, Claim, NOT_MADE_HERE};
-use trimtab_conventions::marks::{CHILD_LABEL, DEPTH_ANNOTATION};
+use trimtab_conventions::marks::{CHILD_LABEL, DEPTH_ANNOTATION, module_label};
 use trimtab_conventions::object::{annotation, owner_references};
 use trimtab_conventions::planner::BEING_DELETED;
 use trimtab_model::write::{self, FieldPath, Inheritance, MODULE_MANAGER_PREFIX, field_path};
 use trimtab_model::{Guard, Key, Object, Verb};
 
 use super::inventory::Entry;
-use super::{Owner, jobs, metadata_of};
+use super::{Owner, jobs, metadata_of, unlabelled};
 use crate::decision::view::View;
 use crate::decision::{random, validate};
 use crate::manifest::Permission;
@@ -101,7 +101,7 @@ fn mark(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, S
     let metadata = existing.as_ref().map(metadata_of);
     let mut takeover = None;
     if let (Some(existing), Some(metadata)) = (&existing, &metadata) {
-        match admit(owner, &action.target, metadata, create_only, view) {
+        match admit(owner, existing, metadata, create_only, view) {
             Err(_) if create_only && !existing.is_deleting() => {
                 replace_with_empty_patch(action, existing);
                 return Ok(Marked::Nothing);
@@ -170,15 +170,25 @@ fn body_of(action: &mut Action) -> &mut Value {
     action.body_mut().expect("`check` has seen an apply")
 }
 
-/// Whether the object at `key` may become the child, and from whom it is then taken over.
+/// Whether `existing` may become the child, and from whom it is then taken over.
 fn admit(
     owner: &Owner,
-    key: &Key,
-    object: &Value,
+    existing: &Object,
+    metadata: &Value,
     create_only: bool,
     view: &View,
 ) -> Result<Option<Takeover>, String> {
-    let takeover = match owner.parent().claim(object, owner.is_remote(key)) {
+    let key = existing.key();
+    let mut claim = owner.parent().claim(metadata, owner.is_remote(key));
+    let makers = unlabelled::makers(existing);
+    if matches!(claim, Claim::Inherited(_))
+        && !makers.contains(&module_label(&owner.module))
+        && let Some(maker) = makers.into_iter().next()
+    {
+        claim = Claim::OtherModule(maker);
+    }
+
+    let takeover = match claim {
         Claim::Own => return Ok(None),
         Claim::Inherited(from) => Takeover::new(from),
         Claim::OtherModule(name) if view.living_modules.contains(&name) => {

@@ -11,14 +11,14 @@ mod jobs;
 mod mark;
 mod prune;
 mod state;
+mod unlabelled;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 use trimtab_conventions::children::{self, Bond, Parent};
-use trimtab_conventions::marks::{CHILD_LABEL, MODULE_LABEL, OWNER_UID_LABEL};
-use trimtab_model::write::field_path;
+use trimtab_conventions::marks::OWNER_UID_LABEL;
 use trimtab_model::{Key, Object, Parts, Selector};
 
 pub(super) use self::expand::{expand, mark};
@@ -26,9 +26,10 @@ use self::inventory::Entry;
 pub(super) use self::jobs::Finished;
 pub(super) use self::mark::Marked;
 pub(super) use self::prune::finalize;
+pub(super) use self::unlabelled::label_children;
 use super::view::View;
 use crate::manifest::Children;
-use crate::marks::{self, Holder};
+use crate::marks;
 use crate::plan::Action;
 use crate::query::Query;
 
@@ -135,18 +136,14 @@ impl Owner {
     }
 
     /// Whether `object` is this module's child, and is neither retained nor being deleted.
-    fn is_live_child(&self, object: &Object, view: &View) -> bool {
+    fn is_live_child(&self, object: &Object) -> bool {
         let metadata = metadata_of(object);
-        if object.is_deleting() || !self.parent().has(&metadata) || children::is_retained(&metadata)
-        {
-            return false;
-        }
-        object.label(MODULE_LABEL).is_some() || !was_labelled_by_other_module(object, view)
+        !object.is_deleting() && self.parent().has(&metadata) && !children::is_retained(&metadata)
     }
 
     fn has_live_child_at(&self, key: &Key, view: &mut View) -> bool {
         view.read(key)
-            .is_some_and(|object| self.is_live_child(&object, view))
+            .is_some_and(|object| self.is_live_child(&object))
     }
 
     /// The children that exist and are neither retained nor being deleted, in key order.
@@ -183,7 +180,7 @@ impl Owner {
             }
         }
 
-        found.retain(|object| self.is_live_child(object, view));
+        found.retain(|object| self.is_live_child(object));
         found.sort_by(|a, b| a.key().cmp(b.key()));
         found.dedup_by(|a, b| a.key() == b.key());
         for child in &found {
@@ -208,10 +205,4 @@ impl Owner {
         let key = entry.key(&self.settings.kinds)?;
         view.module.manifest.may_read(&key).then_some(key)
     }
-}
-
-/// A child made by 0.1.0 does not name its module. Whoever wrote its label made it.
-fn was_labelled_by_other_module(child: &Object, view: &View) -> bool {
-    let label = field_path(&["metadata", "labels", CHILD_LABEL]);
-    marks::holder(child, &label, &view.module.manager()) == Holder::OtherModule
 }
