@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use imbl::OrdMap;
 use trimtab_model::{Key, Kind, Object};
 
+use crate::decision::Coverage;
 use crate::query::Query;
 use crate::snapshot::Snapshot;
 use crate::watch::Watch;
@@ -84,6 +85,8 @@ pub(crate) struct Cache {
     objects: Snapshot,
     /// The last version of each object that a reply showed to be gone before its stream did.
     tombstones: OrdMap<Key, Object>,
+    /// The namespaces that the streams deliver. None is all.
+    pub coverage: Option<Coverage>,
 }
 
 /// Whether `revision` is known to be no later than `other`.

@@ -38,7 +38,7 @@ pub use decision::{
     Confirmation, Coverage, Decision, Fault, Forecast, Gaps, Input, Job, Level, Limits, LogLine,
     Logic, Module, Planned, Reads, Recall, Step, View, Wake,
 };
-pub use engine::{Census, Engine, FirstDecisions, Share, Trouble, Violator};
+pub use engine::{Budgets, Engine, FailingObject, FirstDecisions, ModuleStats, Share, Violator};
 pub use first_decisions::{FIRST_DELETES, SpecVersion};
 pub use former::{Place, succeed};
 pub use manifest::{

@@ -2,6 +2,7 @@
 
 mod api;
 mod client;
+mod config_watches;
 mod connect;
 mod connection;
 mod credentials;
@@ -15,7 +16,6 @@ mod reader;
 mod resolve;
 mod response;
 mod send;
-mod surroundings;
 mod throttle;
 mod watch;
 mod watch_timeout;

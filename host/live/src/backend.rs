@@ -328,8 +328,12 @@ impl Backend for LiveBackend<'_> {
     fn restart(&mut self, modules: Vec<Arc<Module>>) -> Result<(), Stop> {
         let new = self.start_host(modules)?;
         let old = std::mem::replace(&mut self.host, new);
-        for (name, spending) in old.driver.engine().spendings() {
-            self.host.driver.engine_mut().adopt_spending(name, spending);
+        for (name, spending) in old.driver.engine().budgets().spendings() {
+            self.host
+                .driver
+                .engine_mut()
+                .budgets_mut()
+                .adopt_spending(name, spending);
         }
         Ok(())
     }

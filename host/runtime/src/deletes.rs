@@ -15,9 +15,11 @@ pub const MAX_LISTED: usize = 100;
 pub fn swap(engine: &mut Engine, old: Option<&Runnable>, new: &Runnable) {
     let name = &new.module.name;
     match old {
-        Some(old) if digest(old) != digest(new) => engine.forget_spending(name),
+        Some(old) if digest(old) != digest(new) => engine.budgets_mut().forget_spending(name),
         // A given module has no status to tell a new spec by, or to release on. A restart is its release.
-        None if new.spec.is_null() && digest(new).is_some() => engine.set_spec_decided(name, true),
+        None if new.spec.is_null() && digest(new).is_some() => {
+            engine.budgets_mut().set_spec_decided(name, true)
+        }
         _ => {}
     }
 }
@@ -39,11 +41,11 @@ pub fn adopt(engine: &mut Engine, state: &ModuleState, has_shard: bool) {
     };
     let name = &resource.key().name;
     if running.module.delete_budget.is_none() && digest(running).is_none() {
-        return engine.forget_spending(name);
+        return engine.budgets_mut().forget_spending(name);
     }
     let status = Status::of(&resource.value());
     if let Some(is_decided) = first_decisions::is_decided(running, &status) {
-        engine.set_spec_decided(name, is_decided);
+        engine.budgets_mut().set_spec_decided(name, is_decided);
     }
 
     let time = |text: &Option<String>| text.as_ref()?.parse::<Timestamp>().ok();
@@ -59,7 +61,7 @@ pub fn adopt(engine: &mut Engine, state: &ModuleState, has_shard: bool) {
             exceeded_at: time(&deletes.exceeded_at),
         };
         is_outstanding = recorded.exceeded_at == released;
-        engine.adopt_spending(name, recorded);
+        engine.budgets_mut().adopt_spending(name, recorded);
     }
     // A release is spent once, so it waits for a replica that knows what it frees.
     let is_ready = has_shard && engine.knows_waiting_deletes(name);

@@ -8,7 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use trimtab_engine::{Census, Decision, Outcome, Report};
+use trimtab_engine::{Decision, ModuleStats, Outcome, Report};
 
 use crate::MANAGER;
 
@@ -193,16 +193,16 @@ impl Metrics {
         self.swaps.get_or_create(&labels).inc();
     }
 
-    pub fn set_objects(&mut self, module: &str, census: &Census) {
+    pub fn set_objects(&mut self, module: &str, stats: &ModuleStats) {
         let labels = module_labels(module, "name", module);
-        self.depth.get_or_create(&labels).set(census.queued as i64);
+        self.depth.get_or_create(&labels).set(stats.queued as i64);
 
         let counts = [
-            ("all", census.objects),
-            ("failing", census.failing.len()),
-            ("paused", census.paused),
-            ("slowed", census.slowed.len()),
-            ("would_change", census.would_change.len()),
+            ("all", stats.objects),
+            ("failing", stats.failing.len()),
+            ("paused", stats.paused),
+            ("slowed", stats.slowed.len()),
+            ("would_change", stats.would_change.len()),
         ];
         for (state, count) in counts {
             let labels = module_labels(module, "state", state);
@@ -211,13 +211,13 @@ impl Metrics {
 
         // A rule that has had a violation keeps its series, which goes back to zero.
         let rules = self.rules.entry(module.into()).or_default();
-        for rule in census.violations.keys() {
+        for rule in stats.violations.keys() {
             if rules.len() < MAX_RULES {
                 rules.insert(rule.clone());
             }
         }
         for rule in rules.iter() {
-            let count = census.violations.get(rule).copied().unwrap_or(0);
+            let count = stats.violations.get(rule).copied().unwrap_or(0);
             let labels = module_labels(module, "rule", rule);
             self.violations.get_or_create(&labels).set(count as i64);
         }

@@ -10,7 +10,7 @@ use jiff::Timestamp;
 use trimtab_api::{
     Condition, OnRemoval, RELEASE_DELETES, ReplicaStatus, Status, StopStatus, VersionStatus,
 };
-use trimtab_engine::{Census, FIRST_DELETES, FirstDecisions, Spending};
+use trimtab_engine::{FIRST_DELETES, FirstDecisions, ModuleStats, Spending};
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
 
@@ -39,7 +39,7 @@ const MAX_MESSAGE_BYTES: usize = 1200;
 /// How a module's objects and watches stand just now.
 #[derive(Default)]
 pub struct Progress<'a> {
-    pub census: Census,
+    pub stats: ModuleStats,
     /// A watch that the module needs, and that the server refuses.
     pub outage: Option<&'a Outage>,
     pub is_filling_caches: bool,
@@ -74,10 +74,10 @@ impl State {
 
 /// What one replica has to say about a module.
 pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>) -> ReplicaStatus {
-    let census = &progress.census;
+    let stats = &progress.stats;
     let readiness = readiness(module, progress);
-    let missing = text::shorten(census.missing.join("; "), MAX_MESSAGE_BYTES);
-    let changes = census.would_change.iter().take(MAX_CHANGES);
+    let missing = text::shorten(stats.missing.join("; "), MAX_MESSAGE_BYTES);
+    let changes = stats.would_change.iter().take(MAX_CHANGES);
     let waiting = progress.waiting_deletes.iter().take(deletes::MAX_LISTED);
     let running = module.in_engine.as_ref();
     let reports_violations = running.is_some_and(|own| own.manifest.reports_violations);
@@ -91,13 +91,13 @@ pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>)
         ready: readiness.is_true,
         reason: readiness.reason,
         message: readiness.message,
-        objects: census.objects,
-        failing: census.failing.len(),
-        paused: census.paused,
-        would_change: census.would_change.len(),
-        violations: reports_violations.then(|| census.violations.values().sum()),
-        error: census.failing.first().map(about_object),
-        slowed: census.slowed.first().map(about_object),
+        objects: stats.objects,
+        failing: stats.failing.len(),
+        paused: stats.paused,
+        would_change: stats.would_change.len(),
+        violations: reports_violations.then(|| stats.violations.values().sum()),
+        error: stats.failing.first().map(about_object),
+        slowed: stats.slowed.first().map(about_object),
         missing: Some(missing).filter(|missing| !missing.is_empty()),
         changes: changes.map(about_object).collect(),
         versions: progress.versions.clone(),
@@ -112,7 +112,7 @@ fn about_object((key, message): &(Key, String)) -> String {
 
 /// Whether the module runs as its spec asks.
 fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
-    let census = &progress.census;
+    let stats = &progress.stats;
     match module.on_removal() {
         Some(OnRemoval::Hold) => {
             let message = "objects still carry its finalizer or its mutations, and status.held names them; \
@@ -150,10 +150,10 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         return State::new(false, "CannotList", &message);
     }
     match &module.running {
-        Some(running) if census.filled && running.module.shadow => {
+        Some(running) if stats.filled && running.module.shadow => {
             State::new(true, "Shadowing", "it decides, and writes nothing")
         }
-        Some(running) if census.filled => {
+        Some(running) if stats.filled => {
             let mut sentences = running.warnings();
             sentences.insert(0, "it is running".into());
             let message = text::shorten(sentences.join("; "), MAX_MESSAGE_BYTES);

@@ -15,15 +15,15 @@ pub fn log(engine: &Engine) -> bool {
     warn_of_missing(engine);
     warn_of_conditions(engine);
     warn_of_violations(engine);
-    for trouble in engine.troubles() {
+    for failing in engine.failing_objects() {
         tracing::error!(
             "{}: {}: {}",
-            trouble.module,
-            trouble.object,
-            trouble.message
+            failing.module,
+            failing.object,
+            failing.message
         );
     }
-    engine.troubles().next().is_some()
+    engine.failing_objects().next().is_some()
 }
 
 /// Warns of each object that a module is to reconcile by name and that does not exist, and of each

@@ -26,7 +26,7 @@ impl Engine {
     /// Says which namespaces the watches deliver from now on. If that is more than before, the driver
     /// interrupts them first. It also widens this for the [gaps](crate::Gaps) of each decision.
     pub fn set_coverage(&mut self, coverage: Coverage) {
-        self.coverage = Some(coverage);
+        self.cache.coverage = Some(coverage);
     }
 
     /// Notes that a watch has broken. The modules that read its kind get no decisions until it is
@@ -66,16 +66,16 @@ impl Engine {
 
     /// Learns from a change, and gives the work that it bears on.
     fn note_update(&mut self, update: &Update) -> BTreeSet<WorkId> {
-        self.learn_from_update(update);
+        self.definitions.note_update(update, &self.modules);
         self.restores.note(update);
-        self.terminating.note_update(update);
+        self.requests.terminating.note_update(update);
         if update.ends_an_object() || update.is_rollback() {
             self.history.forget(&update.key);
         }
 
         let labels = self.cache.objects().labels();
         let mut affected = self.wakeups.woken_by(update, labels);
-        for (index, module) in self.indexed_modules() {
+        for (index, module) in self.modules.indexed() {
             let id = WorkId::new(index, &update.key);
             let is_reconciled = match &update.after {
                 Some(object) => self.standing(module, object).is_some(),
@@ -99,10 +99,10 @@ impl Engine {
         let (Some(before), Some(after)) = (&update.before, &update.after) else {
             return;
         };
-        for (index, module) in self.indexed_modules() {
+        for (index, module) in self.modules.indexed() {
             let is_affected = affected.iter().any(|id| id.module == index);
-            if is_affected && module.manifest.overlooks(before, after, &self.catalog) {
-                affected.retain(|id| id.module != index || self.troubles.contains_key(id));
+            if is_affected && module.manifest.overlooks(before, after, self.catalog()) {
+                affected.retain(|id| id.module != index || self.failing.contains_key(id));
             }
         }
     }

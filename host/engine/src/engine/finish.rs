@@ -10,7 +10,7 @@ use trimtab_model::{Key, Object};
 
 use super::Engine;
 use super::brake::Slowdown;
-use super::work::{MAX_WAKES, Phase, Trouble, Work};
+use super::work::{FailingObject, MAX_WAKES, Phase, Work};
 use crate::decision::{Decision, Forecast, Wake};
 use crate::execution::{Execution, Telling};
 use crate::plan::{FailureCause, Operation};
@@ -63,7 +63,7 @@ impl Engine {
         let mut changed = mem::take(&mut work.changed);
         let retries_at_once = (1..=FREE_STALE_RETRIES).contains(&work.stale_tries);
         // A plan from before a swap says nothing of the module that runs now.
-        if let Some(current) = &self.modules[id.module]
+        if let Some(current) = self.modules.at(id.module)
             && Arc::ptr_eq(current, &report.decision.input.module)
             && !retries_at_once
         {
@@ -86,7 +86,7 @@ impl Engine {
             None => {
                 work.failed_tries = 0;
                 work.told_of_failure = None;
-                self.troubles.remove(&id);
+                self.failing.remove(&id);
                 if let Some(wait) = requeue_after(&report.decision)
                     && resync.is_none_or(|period| wait < period)
                 {
@@ -112,8 +112,11 @@ impl Engine {
             work.timer = Some(timer.cause);
             self.schedule.set_timer(&id, now, timer.wait);
         }
-        if report.problem().is_some() {
-            self.stop_failing_canary(report.decision.id.module);
+        if report.problem().is_some()
+            && let Some(module) = self.modules.at(report.decision.id.module)
+            && self.canaries.stop_if_failing(module, self.failing.values())
+        {
+            self.reassign_changes();
         }
         self.reports.push_back(report);
     }
@@ -135,14 +138,14 @@ impl Engine {
         };
         let mut failures = work.failures.iter();
         let is_unanswered = failures.any(|failure| failure.cause == FailureCause::Unavailable);
-        let failing = Trouble {
+        let failing = FailingObject {
             module: decision.input.module.name.clone(),
             object: id.key.clone(),
             message,
             is_unanswered: is_unanswered || !decision.gaps.is_empty(),
             settled: !should_retry || work.failed_tries >= TRIES_TO_SETTLE,
         };
-        self.troubles.insert(id.clone(), failing);
+        self.failing.insert(id.clone(), failing);
 
         if !should_retry {
             return None;

@@ -32,12 +32,6 @@ impl Engine {
         self.schedule.settings.plans = decisions;
     }
 
-    /// Moves the object that would go next to the back of its queue, and gives its key.
-    pub fn defer(&mut self) -> Option<Key> {
-        let id = self.schedule.defer()?;
-        Some(id.key)
-    }
-
     /// The next decision to make, if any is due. Its result goes to [`Self::handle_decision`].
     pub fn poll_job(&mut self, now: Timestamp) -> Option<Job> {
         self.due(now);
@@ -48,7 +42,7 @@ impl Engine {
                 continue;
             }
             if let Some(object) = self.cache.objects().get(&id.key)
-                && let Some(until) = self.terminating.holds_until(object, now)
+                && let Some(until) = self.requests.terminating.holds_until(object, now)
             {
                 self.put_off(&id, until, now);
                 continue;
@@ -75,7 +69,7 @@ impl Engine {
     /// same field manager. Its successor has another index or another version of the kind, so nothing else
     /// keeps the two apart (rule 1).
     fn has_predecessor_in_flight(&self, id: &WorkId) -> bool {
-        let Some(module) = self.modules[id.module].as_ref().filter(|own| !own.shadow) else {
+        let Some(module) = self.modules.at(id.module).filter(|own| !own.shadow) else {
             return false;
         };
         let flights = self.schedule.flights();
@@ -98,13 +92,15 @@ impl Engine {
 
     /// None if the module or the object is gone, or the object is no longer this engine's.
     fn start_job(&mut self, id: &WorkId, now: Timestamp) -> Option<Job> {
-        let module = self.modules[id.module].clone()?;
+        let module = self.modules.at(id.module).cloned()?;
         let object = self.cache.objects().get(&id.key)?.clone();
         let standing = self.standing(&module, &object)?;
 
+        let catalog = self.catalog().clone();
         let work = self.work.entry(id.clone()).or_default();
         let woken = mem::take(&mut work.woken);
         if work.uid != object.uid() {
+            self.violations.forget(id);
             let is_namesake = !work.uid.is_empty();
             **work = Work {
                 uid: object.uid().into(),
@@ -121,7 +117,7 @@ impl Engine {
             before_restore: self.restores.version_before(&id.key),
             restored_dependents: self.restores.restored_dependents_of(&object),
             witnessed: work.witnessed.values().cloned().collect(),
-            living_modules: self.living_modules.clone(),
+            living_modules: self.modules.living().clone(),
             object,
             standing,
             now,
@@ -132,8 +128,8 @@ impl Engine {
             &input,
             id.module,
             self.cache.objects().clone(),
-            self.probing.results.clone(),
-            self.catalog.clone(),
+            self.probes.results.clone(),
+            catalog,
             self.history.clone(),
         );
         Some(Job {
@@ -141,7 +137,7 @@ impl Engine {
             input,
             view,
             previous_events: work.previous_events.clone(),
-            coverage: self.coverage.clone(),
+            coverage: self.cache.coverage.clone(),
         })
     }
 
@@ -149,9 +145,10 @@ impl Engine {
     fn drop_work(&mut self, id: &WorkId) {
         self.schedule.skipped(id);
         self.wakeups.forget(id);
-        self.probing.register(id, BTreeSet::new());
-        self.troubles.remove(id);
-        self.waiting_deletes.remove(id);
+        self.probes.register(id, BTreeSet::new());
+        self.failing.remove(id);
+        self.budgets.drop_waiting(id);
+        self.violations.forget(id);
         self.work.remove(id);
     }
 
@@ -172,23 +169,26 @@ impl Engine {
             self.work[&id].woken.push(Wake::Probe);
         }
         let checks = decision.reads.probes.keys().cloned().collect();
-        self.probing.register(&id, checks);
+        self.probes.register(&id, checks);
 
         let was_decided = mem::replace(&mut self.work[&id].is_decided, true);
-        let new_violations = self.work[&id].note_violations(&decision);
+        let new_violations = self.violations.note(&decision);
 
         let is_shadow = decision.input.module.shadow;
         let has_gaps = !decision.gaps.is_empty();
         self.work[&id].has_whole_decision |= !has_gaps;
         let entropy = self.schedule.settings.entropy;
-        let waiting_deletes = self.budget_deletes(&decision, now);
+        let first_decision = &mut self.work[&id].first_decision;
+        let waiting_deletes = self
+            .budgets
+            .charge(&decision, first_decision, &self.modules, now);
         let telling = self.work[&id].telling(&decision);
         let mut execution = Box::new(Execution::new(decision, entropy));
         execution.telling = telling;
         execution.waiting_deletes = waiting_deletes;
         execution.new_violations = new_violations;
         execution.is_first = !was_decided;
-        let progress = if is_shadow && !self.has_shadow_dry_runs && !has_gaps {
+        let progress = if is_shadow && !self.requests.has_shadow_dry_runs && !has_gaps {
             Progress::Finished
         } else {
             execution.start(&self.history)
@@ -199,7 +199,7 @@ impl Engine {
     fn has_new_probe_result(&self, decision: &Decision) -> bool {
         let module = decision.id.module;
         let mut probes = decision.reads.probes.iter();
-        probes.any(|(check, read)| self.probing.results.get(module, check) != *read)
+        probes.any(|(check, read)| self.probes.results.get(module, check) != *read)
     }
 
     /// The keys at which the cache no longer gives the answers that `decision` got.

@@ -2,9 +2,12 @@
 //!
 //! An object passes through these files in order: `events` finds that it needs a decision, `jobs`
 //! hands that out and takes it back, `requests` carries out the plan, and `finish` sets the next.
+//! Those steps join the parts, which are the fields of [`Engine`]. No part calls the engine.
 
+mod assignment;
 mod backoff;
 mod brake;
+mod budgets;
 mod canaries;
 mod definitions;
 mod deletes;
@@ -13,79 +16,102 @@ mod fetches;
 mod finish;
 mod jobs;
 mod modules;
-mod probing;
+mod probes;
 mod queue;
 mod requests;
 mod restores;
 mod schedule;
+mod search;
 mod stats;
 mod terminating;
 #[cfg(test)]
 mod tests;
+mod violations;
 mod wakeups;
 mod work;
 
-use std::collections::{BTreeSet, VecDeque};
-use std::hash::{Hash, Hasher};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use imbl::OrdMap;
 use jiff::Timestamp;
-use trimtab_model::Request;
 use trimtab_model::schema::Catalog;
 
+pub use self::assignment::Share;
+pub use self::budgets::Budgets;
+use self::canaries::Canaries;
+use self::definitions::Definitions;
 pub use self::deletes::FirstDecisions;
-use self::deletes::WaitingDeletes;
-use self::fetches::Fetches;
-pub use self::modules::Share;
-use self::probing::Probing;
+use self::modules::Modules;
+use self::probes::Probes;
+use self::requests::Requests;
 use self::restores::Restores;
 use self::schedule::Schedule;
-pub use self::stats::{Census, Violator};
-use self::terminating::TerminatingNamespaces;
+pub use self::stats::ModuleStats;
+use self::violations::Violations;
+pub use self::violations::Violator;
 use self::wakeups::Wakeups;
-pub use self::work::Trouble;
+pub use self::work::FailingObject;
 use self::work::Work;
-use crate::budget::Ledger;
 use crate::cache::Cache;
-use crate::decision::{Coverage, Module, WriteHistory};
+use crate::decision::{Module, WriteHistory};
 use crate::report::Report;
 use crate::settings::Settings;
 use crate::work_id::WorkId;
 
 /// Reconciles the objects of one or more clusters with a set of modules.
 ///
-/// A clone is cheap, and goes on exactly as the original would on the same input.
+/// # What a driver does
+///
+/// Each call on the left gives work, and the call on the right takes its result.
+///
+/// | For each | The driver | And then calls |
+/// |---|---|---|
+/// | of [`watches`](Self::watches) | lists, and then watches | [`handle_event`](Self::handle_event) with the list, and then with each change in order |
+/// | watch that breaks | calls [`handle_interruption`](Self::handle_interruption), and only then lists again | [`handle_event`](Self::handle_event), as above |
+/// | [`poll_job`](Self::poll_job) | runs the job, on any thread | [`handle_decision`](Self::handle_decision), exactly once |
+/// | [`poll_request`](Self::poll_request) | sends the request once, and may call [`handle_stall`](Self::handle_stall) and [`handle_warnings`](Self::handle_warnings) | [`handle_reply`](Self::handle_reply), exactly once, also if no answer came |
+/// | [`poll_probe`](Self::poll_probe) | makes the probe | [`handle_observation`](Self::handle_observation), exactly once |
+/// | [`poll_report`](Self::poll_report) | logs or records it | nothing |
+///
+/// Any call that changes the engine can give each `poll_*` something, so the driver then polls them until they give
+/// none. It polls again at [`next_deadline`](Self::next_deadline). It reads [`watches`](Self::watches) again after
+/// [`set_modules`](Self::set_modules), and when [`take_new_definitions`](Self::take_new_definitions) says so. After a
+/// list it asks [`take_restored_clusters`](Self::take_restored_clusters).
+///
+/// # What the engine guarantees
+///
+/// - A module gets no job until each watch that it reads has been listed.
+/// - For each module, an object has at most one job or one request out. Results for different objects may come in
+///   any order, and so may a reply and the watch event of the same write.
+/// - Each decision ends in one report. One that is void, or that a dry run has proved wrong, is made again instead.
+/// - A clone is cheap, and goes on exactly as the original would on the same input.
+///
+/// # What it assumes
+///
+/// A result that never comes keeps its object in flight for good. One that comes twice, or to an engine that did not
+/// ask for it, may panic.
 #[derive(Clone)]
 pub struct Engine {
-    /// A module keeps its index when it is swapped, and leaves it empty when it is removed.
-    modules: Vec<Option<Arc<Module>>>,
-    /// The modules that exist and are not among `modules`, such as suspended ones.
-    resting_modules: Arc<[String]>,
-    /// The labels of those, and of the modules that write and are not being removed.
-    living_modules: Arc<BTreeSet<String>>,
+    modules: Modules,
+    canaries: Canaries,
     share: Option<Share>,
-    coverage: Option<Coverage>,
-    /// By name, why a canary has handed its objects back. A swap gives it a new try.
-    stopped_canaries: OrdMap<Arc<str>, String>,
-    /// By a module's name. A ledger outlasts a swap and a suspension.
-    ledgers: OrdMap<Arc<str>, Ledger>,
-    waiting_deletes: OrdMap<WorkId, WaitingDeletes>,
-    catalog: Catalog,
-    has_new_definitions: bool,
-    has_shadow_dry_runs: bool,
+    definitions: Definitions,
+
     cache: Cache,
-    history: WriteHistory,
     restores: Restores,
-    fetches: Fetches,
-    terminating: TerminatingNamespaces,
+    history: WriteHistory,
+    probes: Probes,
+
     schedule: Schedule,
     wakeups: Wakeups,
-    probing: Probing,
     /// Boxed, since the map's nodes are half empty.
     work: OrdMap<WorkId, Box<Work>>,
-    troubles: OrdMap<WorkId, Trouble>,
-    requests: VecDeque<(WorkId, Request)>,
+    requests: Requests,
+
+    budgets: Budgets,
+    violations: Violations,
+    failing: OrdMap<WorkId, FailingObject>,
     reports: VecDeque<Report>,
 }
 
@@ -93,28 +119,21 @@ impl Engine {
     /// An engine with empty caches. `catalog` must know the kinds in the modules' manifests.
     pub fn new(modules: Vec<Arc<Module>>, catalog: Catalog, settings: Settings) -> Self {
         let mut engine = Self {
-            modules: Vec::new(),
-            resting_modules: Arc::default(),
-            living_modules: Arc::default(),
+            modules: Modules::default(),
+            canaries: Canaries::default(),
             share: None,
-            coverage: None,
-            stopped_canaries: OrdMap::new(),
-            ledgers: OrdMap::new(),
-            waiting_deletes: OrdMap::new(),
-            catalog: Catalog::default(),
-            has_new_definitions: false,
-            has_shadow_dry_runs: false,
+            definitions: Definitions::default(),
             cache: Cache::default(),
-            history: WriteHistory::default(),
             restores: Restores::default(),
-            fetches: Fetches::default(),
-            terminating: TerminatingNamespaces::default(),
+            history: WriteHistory::default(),
+            probes: Probes::default(),
             schedule: Schedule::new(settings),
             wakeups: Wakeups::default(),
-            probing: Probing::default(),
             work: OrdMap::new(),
-            troubles: OrdMap::new(),
-            requests: VecDeque::new(),
+            requests: Requests::default(),
+            budgets: Budgets::default(),
+            violations: Violations::default(),
+            failing: OrdMap::new(),
             reports: VecDeque::new(),
         };
         engine.set_modules(modules, catalog);
@@ -124,7 +143,7 @@ impl Engine {
     /// When [`Self::poll_job`] or [`Self::poll_probe`] next has something because time passed.
     pub fn next_deadline(&self) -> Option<Timestamp> {
         let timer = self.schedule.next_deadline();
-        let probe = self.probing.next_deadline();
+        let probe = self.probes.next_deadline();
         [timer, probe].into_iter().flatten().min()
     }
 
@@ -141,36 +160,17 @@ impl Engine {
     /// Whether a run to completion may stop: the engine is idle, no object is slowed, every probe
     /// has a result, and every failing object has been retried a few times.
     pub fn is_settled(&self) -> bool {
-        if !self.is_idle() || self.probing.is_pending() {
+        if !self.is_idle() || self.probes.is_pending() {
             return false;
         }
         if self.schedule.settings.brake && self.work.values().any(|work| work.is_slowed()) {
             return false;
         }
-        self.troubles.values().all(|object| object.settled)
+        self.failing.values().all(|object| object.settled)
     }
 
     /// The objects whose last decision or plan failed.
-    pub fn troubles(&self) -> impl Iterator<Item = &Trouble> {
-        self.troubles.values()
-    }
-
-    /// Hashes the deletes that count against budgets, which a new host takes over.
-    pub fn hash_spendings(&self, hasher: &mut impl Hasher) {
-        self.ledgers.hash(hasher);
-    }
-
-    /// Hashes what else bears on later decisions, apart from the cache and the plans in flight.
-    pub fn hash_state(&self, hasher: &mut impl Hasher) {
-        self.schedule.hash(hasher);
-        self.stopped_canaries.hash(hasher);
-        for (id, work) in &self.work {
-            if work.failed_tries > 0 || !work.failures.is_empty() {
-                (id, &work.failures, work.failed_tries, work.stale_tries).hash(hasher);
-            }
-            for version in work.witnessed.values() {
-                (id, version.content_hash()).hash(hasher);
-            }
-        }
+    pub fn failing_objects(&self) -> impl Iterator<Item = &FailingObject> {
+        self.failing.values()
     }
 }

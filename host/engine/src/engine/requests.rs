@@ -1,5 +1,6 @@
 //! Passes the requests of the plans in flight to the driver, and the replies back.
 
+use std::collections::VecDeque;
 use std::mem;
 use std::sync::Arc;
 
@@ -7,17 +8,27 @@ use jiff::Timestamp;
 use trimtab_model::{Reply, Request};
 
 use super::Engine;
-use super::fetches::Turn;
+use super::fetches::{Fetches, Turn};
+use super::terminating::TerminatingNamespaces;
 use super::work::{PendingRequest, Phase};
 use crate::cache::Update;
 use crate::decision::Decision;
 use crate::execution::{Execution, Progress};
 use crate::work_id::WorkId;
 
+/// The requests that the driver has yet to take, and what spares it others.
+#[derive(Clone, Default)]
+pub(super) struct Requests {
+    unsent: VecDeque<(WorkId, Request)>,
+    fetches: Fetches,
+    pub terminating: TerminatingNamespaces,
+    pub has_shadow_dry_runs: bool,
+}
+
 impl Engine {
     /// The next request to send. Its reply goes to [`Self::handle_reply`].
     pub fn poll_request(&mut self) -> Option<(WorkId, Request)> {
-        self.requests.pop_front()
+        self.requests.unsent.pop_front()
     }
 
     /// The decision whose request came with `id`, until its plan has ended.
@@ -38,14 +49,14 @@ impl Engine {
     /// Notes that the request that came with `id` is taking long. Another object may start in its place.
     pub fn handle_stall(&mut self, id: &WorkId) {
         self.schedule.stalled(id);
-        for waiter in self.fetches.stall(id) {
+        for waiter in self.requests.fetches.stall(id) {
             self.schedule.stalled(waiter);
         }
     }
 
     /// Lets shadow modules ask the server by dry run too, so that a preview sees what `run` would.
     pub fn enable_shadow_dry_runs(&mut self) {
-        self.has_shadow_dry_runs = true;
+        self.requests.has_shadow_dry_runs = true;
     }
 
     /// Whether some write is held back because a dry run showed that the server undoes it.
@@ -73,10 +84,12 @@ impl Engine {
         if let (Phase::Executing(_, pending), Err(refusal)) = (&self.work[&id].phase, &reply)
             && self.schedule.settings.brake
         {
-            self.terminating.note_refusal(&pending.target, refusal, now);
+            self.requests
+                .terminating
+                .note_refusal(&pending.target, refusal, now);
         }
 
-        for waiter in self.fetches.finish(&id) {
+        for waiter in self.requests.fetches.finish(&id) {
             self.resume(waiter, reply.clone(), now);
         }
         self.resume(id, reply, now);
@@ -133,8 +146,8 @@ impl Engine {
                 let work = &mut self.work[&id];
                 work.woken = execution.decision.input.woken.clone();
                 work.is_decided = !execution.is_first;
-                work.violations
-                    .retain(|own| !execution.new_violations.contains(own));
+                self.violations
+                    .take_back(&execution.decision, &execution.new_violations);
                 self.enqueue(id);
             }
             Progress::Finished => self.finish(id, *execution, now),
@@ -149,7 +162,7 @@ impl Engine {
         now: Timestamp,
     ) -> Option<Reply> {
         if !execution.is_fetching() {
-            return self.terminating.refusal_of(request, now).map(Err);
+            return self.requests.terminating.refusal_of(request, now).map(Err);
         }
         match self.cache.objects().get(&request.target) {
             Some(cached) if cached.is_partial() => None,
@@ -164,12 +177,12 @@ impl Engine {
             cached: self.cache.objects().get(&request.target).cloned(),
         };
         let turn = match &pending.cached {
-            Some(partial) if execution.is_fetching() => self.fetches.join(&id, partial),
+            Some(partial) if execution.is_fetching() => self.requests.fetches.join(&id, partial),
             _ => Turn::Send,
         };
         self.work[&id].phase = Phase::Executing(execution, pending);
         match turn {
-            Turn::Send => self.requests.push_back((id, request)),
+            Turn::Send => self.requests.unsent.push_back((id, request)),
             Turn::Wait { is_stalled: true } => self.schedule.stalled(&id),
             Turn::Wait { is_stalled: false } => {}
         }

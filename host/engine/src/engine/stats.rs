@@ -6,13 +6,14 @@ use jiff::Timestamp;
 use trimtab_model::Key;
 
 use super::Engine;
+use super::violations::Violator;
 use crate::decision::Module;
-use crate::plan::PolicyViolation;
 use crate::query::Query;
+use crate::work_id::WorkId;
 
 /// The state of the objects that one module reconciles in this engine.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Census {
+pub struct ModuleStats {
     /// Whether every cache that the module reads is filled.
     pub filled: bool,
     /// How many objects have had a decision.
@@ -37,32 +38,17 @@ pub struct Census {
     pub untried: usize,
 }
 
-/// An object that breaks some of a module's rules.
-#[derive(Clone, Copy, Debug)]
-pub struct Violator<'a> {
-    /// The module's name.
-    pub module: &'a str,
-    /// The object's key.
-    pub object: &'a Key,
-    /// The object's uid.
-    pub uid: &'a str,
-    /// What its last plan said, without Secret values.
-    pub violations: &'a [PolicyViolation],
-}
-
 impl Engine {
     /// None if no module called `name` runs.
-    pub fn census(&self, name: &str, now: Timestamp) -> Option<Census> {
-        let (index, module) = self
-            .indexed_modules()
-            .find(|(_, module)| *module.name == *name)?;
-        let mut stats = Census {
+    pub fn stats(&self, name: &str, now: Timestamp) -> Option<ModuleStats> {
+        let (index, module) = self.modules.named(name)?;
+        let mut stats = ModuleStats {
             filled: self.schedule.is_synced(index),
             queued: self.schedule.queued_for(index),
-            ..Census::default()
+            ..ModuleStats::default()
         };
 
-        for (id, work) in self.work_of(index) {
+        for (id, work) in WorkId::within(&self.work, index) {
             if !work.is_decided {
                 stats.undecided += 1;
                 continue;
@@ -71,10 +57,7 @@ impl Engine {
             stats.objects += 1;
             stats.untried += usize::from(!work.is_tried);
             stats.paused += usize::from(work.is_paused);
-            for violation in &work.violations {
-                *stats.violations.entry(violation.rule.clone()).or_default() += 1;
-            }
-            if let Some(failing) = self.troubles.get(id) {
+            if let Some(failing) = self.failing.get(id) {
                 stats
                     .failing
                     .push((id.key.clone(), failing.message.clone()));
@@ -89,6 +72,9 @@ impl Engine {
             }
         }
 
+        for violation in self.violations.of_module(index) {
+            *stats.violations.entry(violation.rule.clone()).or_default() += 1;
+        }
         if stats.filled {
             stats.missing = self.missing(module);
         }
@@ -97,17 +83,7 @@ impl Engine {
 
     /// The objects that break a module's rules, by module and then by key.
     pub fn violators(&self) -> impl Iterator<Item = Violator<'_>> {
-        self.work.iter().filter_map(|(id, work)| {
-            if work.violations.is_empty() {
-                return None;
-            }
-            Some(Violator {
-                module: &self.modules[id.module].as_ref()?.name,
-                object: &id.key,
-                uid: &work.uid,
-                violations: &work.violations,
-            })
-        })
+        self.violations.violators(&self.modules)
     }
 
     /// A sentence for each name that `module` is to reconcile, and that no object of its kinds has.

@@ -151,7 +151,7 @@ impl Cluster {
     }
 
     fn slowed(&self) -> Vec<(Key, String)> {
-        self.engine.census("keeper", self.now).unwrap().slowed
+        self.engine.stats("keeper", self.now).unwrap().slowed
     }
 
     fn share(&mut self, namespaces: &'static [&'static str]) {
@@ -320,13 +320,7 @@ fn a_resumed_module_waits_for_the_plan_that_it_had_in_flight() {
 #[test]
 fn an_object_is_untried_until_a_plan_of_the_present_module_has_ended() {
     let mut cluster = Cluster::new(CONSTANT, SETTINGS);
-    let untried = |cluster: &Cluster| {
-        cluster
-            .engine
-            .census("keeper", cluster.now)
-            .unwrap()
-            .untried
-    };
+    let untried = |cluster: &Cluster| cluster.engine.stats("keeper", cluster.now).unwrap().untried;
     cluster.decide_all();
     assert_eq!(untried(&cluster), 0);
 

@@ -10,14 +10,14 @@ use super::finish::TRIES_TO_SETTLE;
 use crate::decision::{Decision, Wake};
 use crate::execution::{Execution, Telling};
 use crate::first_decisions::FirstDecision;
-use crate::plan::{Event, Failure, PolicyViolation};
+use crate::plan::{Event, Failure};
 
 /// A decision names at most this many of its causes.
 pub(super) const MAX_WAKES: usize = 8;
 
 /// An object whose last decision or plan failed.
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct FailingObject {
     /// The name of the module that reconciles it.
     pub module: Arc<str>,
     /// The reconciled object, which need not be the target of the action that failed.
@@ -91,35 +91,11 @@ pub(super) struct Work {
     pub stale_tries: u32,
     /// The Events of the last plan, so that a plan with no writes does not repeat them.
     pub previous_events: Vec<Event>,
-    /// The violations in the last plan, without Secret values.
-    /// A failed decision replaces only those of the rules that it names.
-    pub violations: Vec<PolicyViolation>,
 }
 
 impl Work {
     pub fn is_in_flight(&self) -> bool {
         matches!(self.phase, Phase::Deciding | Phase::Executing(..))
-    }
-
-    /// Keeps the violations of `decision`, and gives those that are new.
-    pub fn note_violations(&mut self, decision: &Decision) -> Vec<PolicyViolation> {
-        let mut found = Vec::new();
-        if decision.violation_count() > 0 {
-            found = decision.violations(&decision.secrets());
-        }
-        let mut new = found.clone();
-        new.retain(|own| !self.violations.contains(own));
-        match decision.result {
-            Ok(_) => self.violations = found,
-            Err(_) => {
-                // What the failed rules had found before may still hold.
-                let is_untold =
-                    |known: &PolicyViolation| found.iter().all(|own| own.rule != known.rule);
-                self.violations.retain(is_untold);
-                self.violations.extend(found);
-            }
-        }
-        new
     }
 
     /// Whether the object is to be told, if `decision` or its plan fails.

@@ -23,8 +23,8 @@ use trimtab_model::{Key, Refusal};
 
 use self::retention::Retention;
 use self::watches::{Follower, Source};
+use crate::config_watches::ConfigWatches;
 use crate::events::Events;
-use crate::surroundings::Surroundings;
 use crate::throttle::Throttle;
 use crate::{Answer, Api, Clusters, Error, Signal};
 
@@ -91,7 +91,7 @@ pub struct Driver<A: Api = Clusters> {
     followers: BTreeMap<usize, Follower<A>>,
     last_serial: u64,
     retention: Retention,
-    surroundings: Surroundings<A>,
+    config_watches: ConfigWatches<A>,
     /// When each cluster was last found to have been restored.
     restores: BTreeMap<Arc<str>, Instant>,
     outages: BTreeMap<usize, Outage>,
@@ -179,7 +179,7 @@ impl<A: Api> Driver<A> {
             followers: BTreeMap::new(),
             last_serial: 0,
             retention: Retention::default(),
-            surroundings: Surroundings::new(options.watch_period),
+            config_watches: ConfigWatches::new(options.watch_period),
             restores: BTreeMap::new(),
             outages: BTreeMap::new(),
             signals: mpsc::unbounded_channel(),
@@ -311,7 +311,7 @@ impl<A: Api> Driver<A> {
                 self.take_signals();
             }
             Some(id) = self.stalls.1.recv() => self.engine.handle_stall(&id),
-            next = self.surroundings.next() => self.surroundings.handle(next, &mut self.engine),
+            next = self.config_watches.next() => self.config_watches.handle(next, &mut self.engine),
             () = tokio::time::sleep(sleep), if can_decide => {}
         }
 
@@ -338,8 +338,8 @@ impl<A: Api> Driver<A> {
 
     fn start_work(&mut self) {
         self.follow_new_definitions();
-        if self.surroundings.is_outdated(&self.engine) {
-            self.follow_surroundings();
+        if self.config_watches.is_outdated(&self.engine) {
+            self.follow_config_watches();
         }
         while let Some((id, request)) = self.engine.poll_request() {
             self.send(id, request);

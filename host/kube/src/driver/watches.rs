@@ -36,7 +36,7 @@ impl<A: Api> Driver<A> {
     pub fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
         self.engine
             .set_modules(modules, self.clusters.catalog().clone());
-        self.follow_surroundings();
+        self.follow_config_watches();
         Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
         let wanted: BTreeMap<_, _> = self
             .engine
@@ -95,9 +95,9 @@ impl<A: Api> Driver<A> {
     }
 
     /// A stepped driver sees only the objects of its scenario.
-    pub(super) fn follow_surroundings(&mut self) {
+    pub(super) fn follow_config_watches(&mut self) {
         if self.virtual_now.is_none() {
-            self.surroundings.update(&mut self.engine, &self.clusters);
+            self.config_watches.update(&mut self.engine, &self.clusters);
         }
     }
 

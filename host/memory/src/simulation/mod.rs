@@ -165,7 +165,7 @@ impl Simulation {
                 object.content_hash().hash(hasher);
             }
         }
-        self.engine.hash_spendings(hasher);
+        self.engine.budgets().hash(hasher);
         self.workload_queue.hash(hasher);
         self.strays.hash(hasher);
         self.controllers_due.hash(hasher);

@@ -211,8 +211,8 @@ impl Simulation {
         let new = engine::with_empty_caches(&self.cluster, modules, self.seed);
         let old = std::mem::replace(&mut self.engine, new);
         // In a cluster, a module's status keeps this.
-        for (name, spending) in old.spendings() {
-            self.engine.adopt_spending(name, spending);
+        for (name, spending) in old.budgets().spendings() {
+            self.engine.budgets_mut().adopt_spending(name, spending);
         }
         self.engine.observe(self.observations.clone());
         self.watches = engine::watches(&self.engine);

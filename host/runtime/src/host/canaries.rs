@@ -113,13 +113,13 @@ pub(super) fn versions(engine: &Engine, module: &Module) -> Vec<VersionStatus> {
 
     let mut versions = Vec::new();
     for member in family {
-        let census = engine
-            .census(&member.name, Timestamp::now())
+        let stats = engine
+            .stats(&member.name, Timestamp::now())
             .unwrap_or_default();
         versions.push(VersionStatus {
             module: member.name.to_string(),
-            objects: census.objects,
-            failing: census.failing.len(),
+            objects: stats.objects,
+            failing: stats.failing.len(),
         });
     }
     versions.sort_by(|a, b| a.module.cmp(&b.module));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::time::Instant;
 use trimtab_api::{RELEASE_DELETES, Status};
-use trimtab_engine::{Census, Module, WatchEvent};
+use trimtab_engine::{Module, ModuleStats, WatchEvent};
 use trimtab_loader::Loaded;
 use trimtab_model::write::LAST_APPLIED;
 use trimtab_model::{Object, text};
@@ -196,10 +196,10 @@ impl Host {
         {
             self.warn_of_held_objects(module);
         }
-        self.metrics.set_objects(name, &Census::default());
+        self.metrics.set_objects(name, &ModuleStats::default());
         self.metrics.set_stopped(name, false);
         self.metrics.set_budget_exceeded(name, false);
-        self.driver.engine_mut().forget_spending(name);
+        self.driver.engine_mut().budgets_mut().forget_spending(name);
         self.update_engine(name);
     }
 

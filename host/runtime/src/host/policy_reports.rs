@@ -35,9 +35,9 @@ impl Host {
         for (name, state) in &self.modules {
             if let Some(module) = &state.in_engine
                 && reporter.follows(module)
-                && let Some(census) = self.engine().census(name, Timestamp::now())
-                && census.filled
-                && census.undecided == 0
+                && let Some(stats) = self.engine().stats(name, Timestamp::now())
+                && stats.filled
+                && stats.undecided == 0
             {
                 all.push(Findings::of(module, state.resource(), &self.driver));
             }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::Status;
-use trimtab_engine::{Census, Engine, FirstDecisions, Spending, Watch};
+use trimtab_engine::{Engine, FirstDecisions, ModuleStats, Spending, Watch};
 use trimtab_kube::{Clusters, Driver};
 use trimtab_model::{Guard, Key, Object, RefusalKind, Request, Verb};
 
@@ -53,20 +53,20 @@ impl Host {
             {
                 decided.push(name.clone());
             }
-            self.metrics.set_objects(name, &progress.census);
+            self.metrics.set_objects(name, &progress.stats);
             self.metrics.set_stopped(name, state.stopped.is_some());
             let exceeded_at = progress.spending.and_then(|spending| spending.exceeded_at);
             self.metrics
                 .set_budget_exceeded(name, exceeded_at.is_some());
             // A single run says this when it ends.
             if !self.config.once {
-                warn_of_missing_objects(name, state, &progress.census);
+                warn_of_missing_objects(name, state, &progress.stats);
             }
             note_progress(state, &progress);
 
             // A state that is about to pass is not worth a write of its own.
             let is_passing = progress.is_filling_caches
-                || progress.census.queued > 0
+                || progress.stats.queued > 0
                 || progress.is_deciding_first;
             let awaits_proof = awaits_proof(state, &progress);
             let must_wait = !state.has_observed_generation()
@@ -88,7 +88,10 @@ impl Host {
             }
         }
         for name in decided {
-            self.driver.engine_mut().set_spec_decided(&name, true);
+            self.driver
+                .engine_mut()
+                .budgets_mut()
+                .set_spec_decided(&name, true);
         }
     }
 }
@@ -109,15 +112,18 @@ fn awaits_proof(state: &mut ModuleState, progress: &Progress<'_>) -> bool {
 
 /// Whether it may yet turn out to fail for all its objects.
 fn is_unproven(state: &ModuleState, progress: &Progress<'_>) -> bool {
-    let census = &progress.census;
-    let has_succeeded = census.objects > census.failing.len() + census.untried;
-    let is_open = census.undecided > 0 || census.untried > 0;
+    let stats = &progress.stats;
+    let has_succeeded = stats.objects > stats.failing.len() + stats.untried;
+    let is_open = stats.undecided > 0 || stats.untried > 0;
     let has_other_news = state.failure().is_some() || !progress.waiting_deletes.is_empty();
-    census.filled && is_open && !has_succeeded && !has_other_news
+    stats.filled && is_open && !has_succeeded && !has_other_news
 }
 
 fn spending(engine: &Engine, name: &str) -> Option<Spending> {
-    let (_, spending) = engine.spendings().find(|(own, _)| ***own == *name)?;
+    let (_, spending) = engine
+        .budgets()
+        .spendings()
+        .find(|(own, _)| ***own == *name)?;
     Some(spending)
 }
 
@@ -129,9 +135,9 @@ fn progress<'a>(
 ) -> Progress<'a> {
     let engine = driver.engine();
     let mut progress = Progress {
-        census: engine.census(name, Timestamp::now()).unwrap_or_default(),
+        stats: engine.stats(name, Timestamp::now()).unwrap_or_default(),
         spending: spending(engine, name),
-        waiting_deletes: engine.waiting_deletes(name),
+        waiting_deletes: engine.budgets().waiting_deletes(name),
         ..Progress::default()
     };
     let Some(module) = &state.in_engine else {
@@ -148,14 +154,14 @@ fn progress<'a>(
                 .any(|scope| scope.kind == outage.watch.kind)
         });
     progress.outage = outage;
-    progress.is_filling_caches = !progress.census.filled && outage.is_none();
+    progress.is_filling_caches = !progress.stats.filled && outage.is_none();
     progress.versions = canaries::versions(engine, module);
     if module.canary.is_some() {
         progress.obstacle = engine.stable_of(module).err();
     }
 
     let first = engine.first_decisions(name);
-    progress.is_deciding_first = first == Some(FirstDecisions::UnderWay) && progress.census.filled;
+    progress.is_deciding_first = first == Some(FirstDecisions::UnderWay) && progress.stats.filled;
     // A canary that cannot take its objects, and a module whose canary has some, have yet to meet those.
     let has_canary = module.canary.is_none() && !progress.versions.is_empty();
     let lacks_objects = has_canary || progress.obstacle.is_some();
@@ -172,13 +178,13 @@ fn progress<'a>(
     progress
 }
 
-fn warn_of_missing_objects(name: &str, state: &mut ModuleState, census: &Census) {
-    for warning in &census.missing {
+fn warn_of_missing_objects(name: &str, state: &mut ModuleState, stats: &ModuleStats) {
+    for warning in &stats.missing {
         if !state.reporting.missing.contains(warning) {
             tracing::warn!(module = %name, "{warning}");
         }
     }
-    state.reporting.missing.clone_from(&census.missing);
+    state.reporting.missing.clone_from(&stats.missing);
 }
 
 fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {

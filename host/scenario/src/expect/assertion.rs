@@ -81,10 +81,10 @@ impl<'a> Evidence<'a> {
         }
 
         let mut errors = Vec::new();
-        for trouble in engine.troubles() {
+        for failing in engine.failing_objects() {
             errors.push(format!(
                 "{}: {}: {}",
-                trouble.module, trouble.object, trouble.message
+                failing.module, failing.object, failing.message
             ));
         }
 

@@ -338,7 +338,7 @@ impl Prober<'_> {
             },
             patch,
             effect,
-            is_refused: simulation.engine().troubles().next().is_some(),
+            is_refused: simulation.engine().failing_objects().next().is_some(),
             turns_off,
             namesakes: changes.iter().filter_map(Namesake::of).collect(),
         })
@@ -381,8 +381,8 @@ fn writes(changes: &[Change]) -> BTreeSet<String> {
 fn outcomes(simulation: &Simulation) -> BTreeSet<String> {
     let engine = simulation.engine();
     let failing = engine
-        .troubles()
-        .map(|trouble| format!("{} fails", trouble.object));
+        .failing_objects()
+        .map(|failing| format!("{} fails", failing.object));
     let breaking = engine
         .violators()
         .map(|own| format!("{} breaks {} rules", own.object, own.violations.len()));

@@ -133,19 +133,19 @@ impl Rest<'_> {
     }
 
     fn check_failures(&self) -> Result<(), Violation> {
-        for trouble in self.engine.troubles() {
-            if self.fresh.blocked.contains(&trouble.object) {
+        for failing in self.engine.failing_objects() {
+            if self.fresh.blocked.contains(&failing.object) {
                 continue;
             }
             if !self
                 .present
                 .objects
-                .get(&trouble.object)
+                .get(&failing.object)
                 .is_some_and(reports_a_problem)
             {
                 let detail = format!(
                     "{}: {}: {}",
-                    trouble.module, trouble.object, trouble.message
+                    failing.module, failing.object, failing.message
                 );
                 return Err(Violation::of(
                     Oracle::NoFailure,
@@ -395,10 +395,12 @@ impl Rest<'_> {
 }
 
 fn trouble_of(engine: &Engine, key: &Key) -> Option<String> {
-    let trouble = engine.troubles().find(|trouble| trouble.object == *key)?;
+    let failing = engine
+        .failing_objects()
+        .find(|failing| failing.object == *key)?;
     Some(format!(
         "{} keeps failing: {}",
-        trouble.module, trouble.message
+        failing.module, failing.message
     ))
 }
 

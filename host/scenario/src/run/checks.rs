@@ -82,7 +82,7 @@ impl<B: Backend> Run<'_, B> {
     /// A new host must find nothing to write in a cluster that has settled.
     pub(super) fn check_no_writes_once_settled(&mut self) -> Result<(), B::Error> {
         // A module reports a failure only while its host remembers it, so a failing one may well write.
-        if self.backend.engine().troubles().next().is_some() {
+        if self.backend.engine().failing_objects().next().is_some() {
             return Ok(());
         }
 

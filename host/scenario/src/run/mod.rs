@@ -178,7 +178,9 @@ impl<'a, B: Backend> Run<'a, B> {
         if let Some(deadline) = engine.next_deadline() {
             let is_passed = self.state.advance_to.is_some_and(|end| deadline <= end);
             // A lost request is tried again, however often its object has failed before.
-            let has_lost_request = engine.troubles().any(|trouble| trouble.is_unanswered);
+            let has_lost_request = engine
+                .failing_objects()
+                .any(|failing| failing.is_unanswered);
             if is_passed || has_lost_request || !engine.is_settled() {
                 return Move::Clock(deadline);
             }

@@ -141,7 +141,7 @@ fn a_fetch_that_hangs_holds_no_place_and_its_failure_reaches_all_who_wait() {
     assert!(engine.poll_request().is_none());
 
     engine.handle_reply(id, Err(RefusalKind::Unavailable.because("no")), NOW);
-    assert_eq!(engine.troubles().count(), 10);
+    assert_eq!(engine.failing_objects().count(), 10);
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn a_fetch_of_an_earlier_version_is_not_waited_for() {
 fn one_refusal_stops_the_writes_in_a_terminating_namespace_for_a_while() {
     let mut engine = engine(1, &[]);
     assert_eq!(serve(&mut engine, NOW, terminating), ["a/o0a"]);
-    assert_eq!(engine.troubles().count(), 1);
+    assert_eq!(engine.failing_objects().count(), 1);
 
     let later = |seconds| NOW + SignedDuration::from_secs(seconds);
     assert!(serve(&mut engine, later(9), terminating).is_empty());

@@ -28,7 +28,7 @@ struct Followed<S> {
     objects: Option<Vec<Object>>,
 }
 
-pub(crate) struct Surroundings<A: Api> {
+pub(crate) struct ConfigWatches<A: Api> {
     followed: Vec<Followed<A::Subscription>>,
     sender: UnboundedSender<(Watch, Signal)>,
     receiver: UnboundedReceiver<(Watch, Signal)>,
@@ -42,7 +42,7 @@ fn is_webhooks(watch: &Watch) -> bool {
     &*watch.kind.name == "MutatingWebhookConfiguration"
 }
 
-impl<A: Api> Surroundings<A> {
+impl<A: Api> ConfigWatches<A> {
     pub fn new(period: Duration) -> Self {
         let (sender, receiver) = mpsc::unbounded_channel();
         Self {

@@ -16,21 +16,21 @@ const MAX_IN_FLIGHT: usize = 64;
 impl Engine {
     /// Gives the modules these results in place of probes. A new engine has been given none.
     pub fn observe(&mut self, observations: Observations) {
-        self.probing.results = ProbeResults::Given(Arc::new(observations));
-        for id in self.probing.all_readers() {
+        self.probes.results = ProbeResults::Given(Arc::new(observations));
+        for id in self.probes.all_readers() {
             self.wake(id, Wake::Probe);
         }
     }
 
     /// Says that the driver will serve [`Self::poll_probe`]. Call it before the first decision.
     pub fn enable_probes(&mut self) {
-        self.probing.results = ProbeResults::Probed(OrdMap::new());
+        self.probes.results = ProbeResults::Probed(OrdMap::new());
     }
 
     /// The next probe to make, if any is due. Its result goes to [`Self::handle_observation`].
     pub fn poll_probe(&mut self, now: Timestamp) -> Option<Probe> {
-        let (module, check) = self.probing.pop(now)?;
-        let allowed = match &self.modules[module] {
+        let (module, check) = self.probes.pop(now)?;
+        let allowed = match self.modules.at(module) {
             Some(module) => module.probe_targets.clone(),
             None => Allowed::default(),
         };
@@ -44,14 +44,14 @@ impl Engine {
     /// Takes the result of a probe. If it differs from the last, the objects that read it wake.
     pub fn handle_observation(&mut self, probe: Probe, observation: Observation, now: Timestamp) {
         let check_id = (probe.module, probe.check);
-        for id in self.probing.observe(check_id, observation, now) {
+        for id in self.probes.observe(check_id, observation, now) {
             self.wake(id, Wake::Probe);
         }
     }
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Probing {
+pub(super) struct Probes {
     pub results: ProbeResults,
     readers: OrdMap<CheckId, OrdSet<WorkId>>,
     by_work: OrdMap<WorkId, BTreeSet<Check>>,
@@ -62,7 +62,7 @@ pub(super) struct Probing {
     in_flight: usize,
 }
 
-impl Probing {
+impl Probes {
     /// Replaces the checks that `id` reads. A check that is new is due at once.
     pub fn register(&mut self, id: &WorkId, checks: BTreeSet<Check>) {
         for check in self.by_work.remove(id).unwrap_or_default() {
