@@ -1,10 +1,14 @@
 //! Which of another module's objects a canary takes.
 
+use std::sync::Arc;
+
 use trimtab_model::{Object, Selector, text};
 
 /// Makes a module the canary of the one that it writes as, which is called its stable module.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Canary {
+    /// The name of its stable module.
+    pub stable: Arc<str>,
     /// It takes about this many of each hundred objects that match `selector`.
     pub percent: u8,
     /// It takes only objects with these labels.
@@ -14,12 +18,12 @@ pub struct Canary {
 }
 
 impl Canary {
-    /// Whether `object` is in its share of the objects of the module `stable`.
+    /// Whether `object` is in its share.
     ///
     /// Each object has a fixed rank, so a larger percentage keeps the objects of a smaller. Replicas of
     /// different versions must agree on it, and so must a preview on files, which lack the uid.
-    pub(crate) fn includes(&self, stable: &str, object: &Object) -> bool {
-        let key = object.key();
+    pub(crate) fn includes(&self, object: &Object) -> bool {
+        let (stable, key) = (&self.stable, object.key());
         let (kind, namespace, name) = (&key.kind.name, &key.namespace, &key.name);
         let digest = text::digest(format!("{stable}/{kind}/{namespace}/{name}"));
         let rank = u32::from_str_radix(&digest[..8], 16).unwrap_or(0) % 100;

@@ -113,7 +113,7 @@ pub(crate) fn warn_of_waiting_deletes(decision: &mut Decision) {
     let (Some(spec), Ok(planned)) = (&module.spec_version, &mut decision.result) else {
         return;
     };
-    if !module.shadow || decision.input.object.is_deleting() {
+    if !module.is_shadow() || decision.input.object.is_deleting() {
         return;
     }
 

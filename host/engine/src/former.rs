@@ -64,7 +64,7 @@ impl Module {
 
     /// Selects its children, of any owner.
     pub fn children_selector(&self) -> Selector {
-        let text = format!("{MODULE_LABEL}={}", module_label(&self.writes_as));
+        let text = format!("{MODULE_LABEL}={}", module_label(self.writes_as()));
         text.parse().expect("a module's label is a valid value")
     }
 
@@ -77,7 +77,7 @@ impl Module {
             scope: place.scope(self.children_selector()),
             writes: [Permission::Patch, Permission::Delete].into(),
         });
-        let none = Children::new(&self.writes_as, BTreeSet::new());
+        let none = Children::new(self.writes_as(), BTreeSet::new());
         let children = self.manifest.children.get_or_insert(none);
         children.kinds.insert(place.kind.clone());
         children.former_kinds.insert(place.kind.clone());
@@ -90,7 +90,7 @@ impl Module {
             scope: place.scope(nothing.parse().expect("it is a selector")),
             writes: BTreeSet::new(),
         });
-        self.manifest.mutation_record = Some(MUTATIONS.name(&self.writes_as));
+        self.manifest.mutation_record = Some(MUTATIONS.name(self.writes_as()));
     }
 }
 
@@ -99,10 +99,11 @@ pub fn succeed(modules: &[Arc<Module>], earlier: &[Arc<Module>]) -> Vec<Arc<Modu
     let mut successors = Vec::new();
     for module in modules {
         let mut successor = module.clone();
-        let is_predecessor = |old: &&Arc<Module>| old.writes_as == module.writes_as && !old.shadow;
+        let is_predecessor =
+            |old: &&Arc<Module>| old.writes_as() == module.writes_as() && !old.is_shadow();
         for old in earlier.iter().filter(is_predecessor) {
             for place in old.child_places() {
-                if module.canary.is_none() && !module.makes(&place.kind) {
+                if module.canary().is_none() && !module.makes(&place.kind) {
                     Arc::make_mut(&mut successor).prune_former_children(&place);
                 }
             }

@@ -19,6 +19,7 @@ mod former;
 mod label_index;
 mod manifest;
 mod marks;
+mod mode;
 mod pause;
 mod plan;
 mod probe;
@@ -44,6 +45,7 @@ pub use former::{Place, succeed};
 pub use manifest::{
     Access, Children, ExpectedField, History, Leaving, Manifest, Permission, Scope, Standing,
 };
+pub use mode::Mode;
 pub use pause::{PAUSED, is_paused};
 pub use plan::{
     Action, Binding, Event, Failure, FailureCause, Operation, Plan, PolicyViolation, Random, Role,

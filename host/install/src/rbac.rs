@@ -92,7 +92,7 @@ impl Rules {
         self.allow_watches(modules, catalog);
         for module in modules {
             self.allow_watches(std::slice::from_ref(module), catalog);
-            if module.shadow {
+            if module.is_shadow() {
                 continue;
             }
             // A write that a webhook undoes is held back, until the webhooks change.
@@ -119,7 +119,7 @@ impl Rules {
             }
         }
 
-        for module in modules.iter().filter(|module| !module.shadow) {
+        for module in modules.iter().filter(|module| !module.is_shadow()) {
             let config = module.config.parse().unwrap_or_default();
             self.allow_binding(module, &config, catalog);
             self.warn_of_escalation(module, &config, catalog);

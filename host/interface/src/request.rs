@@ -56,7 +56,7 @@ pub fn request_options(input: &Input, view: &mut View) -> Result<String, Fault> 
     let without_status = view.kinds_without_status().into_iter();
     let told = Told {
         kinds_without_status: without_status.map(KindRef::of).collect(),
-        writes_as: &input.module.writes_as,
+        writes_as: input.module.writes_as(),
         builtin: info.origin == Origin::Builtin,
         status_subresource: info.status,
         context: Context::of(view)?,

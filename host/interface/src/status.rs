@@ -75,7 +75,7 @@ impl<'a> Status<'a> {
     fn edit(&mut self) -> &mut Edit {
         self.edit.get_or_insert_with(|| {
             let owner = self.input.object.parts(&Parts::of(["status"]));
-            let name = marks::STATUS.name(&self.input.module.writes_as);
+            let name = marks::STATUS.name(self.input.module.writes_as());
             let read = match self.place {
                 Place::Annotation => status::read_record(&owner, &name),
                 Place::Subresource | Place::Field => owner["status"].clone(),
@@ -151,7 +151,7 @@ impl<'a> Status<'a> {
         let body = match (patch, place) {
             (None, _) => json!({}),
             (Some(_), Place::Annotation) => {
-                let name = marks::STATUS.name(&input.module.writes_as);
+                let name = marks::STATUS.name(input.module.writes_as());
                 let record = status::record(&edit.owner, &edit.current);
                 json!({"metadata": {"annotations": {name: record}}})
             }

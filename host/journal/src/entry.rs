@@ -208,14 +208,14 @@ impl Module {
         });
         Self {
             name: module.name.to_string(),
-            writes_as: module.writes_as.to_string(),
+            writes_as: module.writes_as().to_string(),
             source: module.source.to_string(),
             digest: module.digest.to_string(),
             config: secrets.redact_config(&module.config.parse().unwrap_or_default()),
             clusters: module.clusters.clone(),
             probe_targets: probe_targets.collect(),
             limits,
-            shadow: module.shadow,
+            shadow: module.is_shadow(),
             adopt: (module.manifest.children.as_ref()).is_some_and(|children| children.adopts),
         }
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::Value;
-use trimtab_api::{Mode, Spec};
+use trimtab_api::Spec;
 use trimtab_engine::{Limits, Manifest, Module};
 use trimtab_model::{names, text};
 use trimtab_sandbox::{Component, Info};
@@ -125,11 +125,9 @@ impl Loaded {
         module.config = config.into();
         module.source = spec.source.as_str().into();
         module.digest = self.digest.as_str().into();
-        module.writes_as = writes_as.as_str().into();
         module.probe_targets = spec::probe_targets(spec)?;
-        module.canary = spec::canary(spec)?;
+        module.mode = spec::mode(spec)?;
         module.delete_budget = spec::delete_budget(spec)?;
-        module.shadow = spec.mode == Mode::Shadow;
         for (name, cluster) in &spec.clusters {
             module
                 .clusters

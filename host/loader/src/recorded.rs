@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 use trimtab_api::{API_VERSION, ReconcileModule};
-use trimtab_engine::Module;
+use trimtab_engine::{Canary, Mode, Module};
 use trimtab_journal::Entry;
 use trimtab_model::text;
 
@@ -124,7 +124,15 @@ impl<'a> ReplayModules<'a> {
         config::set_from_flag(only, "the setting", &self.settings)?;
         let mut module = loaded.describe(None)?;
         module.name = recorded.name.as_str().into();
-        module.writes_as = recorded.writes_as.as_str().into();
+        if recorded.writes_as != recorded.name {
+            // A replay is given its object, so only the name matters.
+            module.mode = Mode::Canary(Canary {
+                stable: recorded.writes_as.as_str().into(),
+                percent: 100,
+                selector: Default::default(),
+                max_failing: None,
+            });
+        }
         Ok(module)
     }
 

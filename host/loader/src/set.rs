@@ -64,7 +64,7 @@ impl ModuleSet {
         let mut shadows = Vec::new();
         for module in &self.modules {
             let mut shadow = Module::clone(module);
-            shadow.shadow = true;
+            shadow.mode = module.mode.shadowed();
             // A preview's clock stands still, so a timer for each object would only take memory.
             shadow.manifest.resync = None;
             // So that a preview tells which deletes would wait under a new spec.

@@ -33,21 +33,32 @@ fn read_selector(given: &Value) -> Result<Selector> {
     Ok(selector)
 }
 
+/// What becomes of the module's plans, and whose objects it takes.
+pub fn mode(spec: &Spec) -> Result<trimtab_engine::Mode> {
+    Ok(match (canary(spec)?, spec.mode) {
+        (Some(canary), _) => trimtab_engine::Mode::Canary(canary),
+        (None, Mode::Enforce) => trimtab_engine::Mode::Enforce,
+        (None, Mode::Shadow) => trimtab_engine::Mode::Shadow {
+            replaces: spec.replaces.as_deref().map(Into::into),
+        },
+    })
+}
+
 /// The share that the module takes as a canary. In shadow mode it is none, and decides every object.
 pub fn canary(spec: &Spec) -> Result<Option<Canary>> {
     let Some(given) = &spec.canary else {
         return Ok(None);
     };
-    ensure!(
-        spec.replaces.is_some(),
-        "spec.canary needs `replaces`, with the name of the module whose objects it takes"
-    );
+    let stable = spec.replaces.as_deref().context(
+        "spec.canary needs `replaces`, with the name of the module whose objects it takes",
+    )?;
     let selector = read_selector(&given.selector).context("spec.canary.selector")?;
     ensure!(
         given.percent.is_some() || !selector.is_empty(),
         "spec.canary needs a `percent` or a `selector`"
     );
     let canary = Canary {
+        stable: stable.into(),
         percent: given.percent.unwrap_or(100),
         selector,
         max_failing: given.max_failing,

@@ -70,7 +70,7 @@ impl Past {
     /// What the host may not list is remembered and left, so that narrower RBAC never stops a module.
     pub async fn hand_to(&self, module: &mut Module, clusters: &mut Clusters) -> BTreeSet<Place> {
         let mut unreachable = BTreeSet::new();
-        if module.canary.is_some() {
+        if module.canary().is_some() {
             return module.child_places();
         }
         for place in self.places.union(&self.lent) {

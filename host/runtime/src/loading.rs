@@ -57,7 +57,7 @@ impl Runnable {
 
     /// A canary has none of its own. Those that it puts on are its stable module's.
     pub fn finalizers(&self) -> Option<Finalizers> {
-        if self.module.canary.is_some() {
+        if self.module.canary().is_some() {
             return None;
         }
         let on_removal = self.loaded.spec().on_removal;
@@ -332,7 +332,7 @@ impl Preparer {
 /// Refuses a module that would not take off the finalizers that the one before it put on.
 async fn check_nothing_is_stranded(old: &Finalizers, new: &Runnable) -> Result<()> {
     let mut stranded = old.list_held(&new.clusters).await?;
-    if new.module.canary.is_none() {
+    if new.module.canary().is_none() {
         stranded.retain(|object| !old.are_handled_by(&new.module.manifest, object));
     }
     let Some(first) = stranded.first() else {

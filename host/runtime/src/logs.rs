@@ -40,7 +40,7 @@ pub(crate) fn report(report: &Report) {
         let reason = || secrets.scrub(&planned.reason);
         if writes.is_empty() {
             tracing::debug!(%module, %object, "no write: {}", reason());
-        } else if decision.input.module.shadow {
+        } else if decision.input.module.is_shadow() {
             tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason());
         } else {
             tracing::info!(%module, %object, "{}: {writes}", reason());
@@ -74,7 +74,7 @@ fn describe_writes(report: &Report) -> String {
     for (step, ..) in report.writes() {
         writes.push(step.action.to_string());
     }
-    if report.decision.input.module.shadow {
+    if report.decision.input.module.is_shadow() {
         for step in report.decision.steps() {
             if step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing) {
                 writes.push(step.action.to_string());

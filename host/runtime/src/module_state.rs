@@ -229,7 +229,7 @@ impl ModuleState {
         let leaving = match self.on_removal() {
             None => return Some(module.clone()),
             // A canary's objects go back to its stable module as they are.
-            Some(_) if module.canary.is_some() => return None,
+            Some(_) if module.canary().is_some() => return None,
             Some(OnRemoval::Release) => return None,
             Some(_) if can_hand_over && !self.removal.is_handed_over => return None,
             Some(OnRemoval::Hold) => Leaving::Holding,

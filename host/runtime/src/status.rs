@@ -150,7 +150,7 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         return State::new(false, "CannotList", &message);
     }
     match &module.running {
-        Some(running) if stats.filled && running.module.shadow => {
+        Some(running) if stats.filled && running.module.is_shadow() => {
             State::new(true, "Shadowing", "it decides, and writes nothing")
         }
         Some(running) if stats.filled => {
@@ -206,7 +206,7 @@ pub fn next(
     } else if let Some(running) = &module.running {
         status.running_spec = running.spec.clone();
         // In shadow mode or in a removal, objects may still carry the finalizers of the old record.
-        if !running.module.shadow && module.on_removal().is_none() {
+        if !running.module.is_shadow() && module.on_removal().is_none() {
             status.finalizer = running.finalizers().map(|names| names.to_status());
             status.child_kinds = leftovers::places_to_status(&running.child_places);
         }

@@ -43,7 +43,7 @@ impl<'a> Request<'a> {
         };
         Self {
             // A module may put its name into what it writes, and a hand-over must change none of that.
-            module: &input.module.writes_as,
+            module: input.module.writes_as(),
             object: input.module.manifest.show(&input.object),
             cluster: Some(&*input.object.key().kind.cluster).filter(|name| !name.is_empty()),
             standing: match input.standing {

@@ -29,7 +29,7 @@ impl NewChild {
             {
                 children.push(Self {
                     key: step.action.target.clone(),
-                    module: decision.input.module.writes_as.clone(),
+                    module: decision.input.module.writes_as().clone(),
                     owner: decision.input.object.key().clone(),
                     is_create_only: create_only,
                 });

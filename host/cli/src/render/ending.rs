@@ -32,7 +32,7 @@ pub fn warn_of_missing(engine: &Engine) {
     for module in engine.modules() {
         if let Some(cause) = engine.why_stopped(&module.name) {
             tracing::warn!("{}: the canary has stopped: {cause}", module.name);
-        } else if module.canary.is_some()
+        } else if module.canary().is_some()
             && let Err(cause) = engine.stable_of(module)
         {
             tracing::warn!("{}: the canary takes no object: {cause}", module.name);

@@ -87,7 +87,7 @@ impl Timeline {
         let wanted = decision
             .steps()
             .iter()
-            .filter(|step| module.shadow && !matches!(step.forecast, Forecast::Nothing));
+            .filter(|step| module.is_shadow() && !matches!(step.forecast, Forecast::Nothing));
         details.extend(
             wanted.map(|step| paint(FAINT, format!("· would {} (shadow mode)", step.action))),
         );

@@ -34,7 +34,11 @@ pub fn after_each_step(
 
         // A module that is new to the engine decides every object again. That would hide an object
         // which is lost on its way between a canary and a module that has not changed.
-        if running.iter().chain(&next).any(|own| own.canary.is_some()) {
+        if running
+            .iter()
+            .chain(&next)
+            .any(|own| own.canary().is_some())
+        {
             keep_unchanged(&mut next, &running, &before, &loaded);
         }
         running = next;

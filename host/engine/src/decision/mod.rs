@@ -127,7 +127,7 @@ impl Decision {
     pub fn would_write(&self) -> bool {
         let is_sent =
             |step: &Step| step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing);
-        !self.input.module.shadow && self.steps().iter().any(is_sent)
+        !self.input.module.is_shadow() && self.steps().iter().any(is_sent)
     }
 
     /// The violations that it has found, even if it failed, with `secrets` masked and long messages cut.

@@ -9,10 +9,10 @@ use trimtab_model::{Key, Object, Request, Verb, write};
 
 use super::view::View;
 use crate::budget::DeleteBudget;
-use crate::canary::Canary;
 use crate::first_decisions::SpecVersion;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder};
+use crate::mode::Mode;
 use crate::pause::is_paused;
 use crate::plan::{Action, Failure, Plan, PolicyViolation};
 use crate::probe::Allowed;
@@ -28,9 +28,6 @@ pub trait Logic: Send + Sync {
 pub struct Module {
     /// Unique in an engine. A new module of the same name replaces this one.
     pub name: Arc<str>,
-    /// The name in its field manager and its children's marks. A shadow or a canary has that of
-    /// the module that it replaces.
-    pub writes_as: Arc<str>,
     /// Where its component came from, as a ReconcileModule's `source`.
     pub source: Arc<str>,
     /// `sha256:` and the digest of its component.
@@ -47,10 +44,8 @@ pub struct Module {
     pub probe_targets: Allowed,
     /// What one decision may use.
     pub limits: Limits,
-    /// Whether its plans are only reported, and never carried out.
-    pub shadow: bool,
-    /// With this, it takes a share of the objects of the module that it writes as.
-    pub canary: Option<Canary>,
+    /// What becomes of its plans, and whose objects it takes.
+    pub mode: Mode,
     /// With this, deletes past a number wait for a person.
     pub delete_budget: Option<DeleteBudget>,
     /// With this and no budget, the first decisions under its spec may delete only a little.
@@ -62,7 +57,6 @@ impl Module {
     pub fn new(name: &str, logic: Arc<dyn Logic>, manifest: Manifest, limits: Limits) -> Self {
         Self {
             name: name.into(),
-            writes_as: name.into(),
             source: Arc::default(),
             digest: Arc::default(),
             logic,
@@ -71,8 +65,7 @@ impl Module {
             clusters: BTreeMap::new(),
             probe_targets: Allowed::default(),
             limits,
-            shadow: false,
-            canary: None,
+            mode: Mode::Enforce,
             delete_budget: None,
             spec_version: None,
         }
@@ -80,16 +73,13 @@ impl Module {
 
     /// Its field manager (rule 7).
     pub fn manager(&self) -> String {
-        format!("{MODULE_MANAGER_PREFIX}{}", self.writes_as)
+        format!("{MODULE_MANAGER_PREFIX}{}", self.writes_as())
     }
 
     /// Its own name, or a canary's stable module's. Shards go by this, so that one engine runs both
     /// and can hand an object from one to the other.
     pub fn stable_name(&self) -> &Arc<str> {
-        match self.canary {
-            Some(_) => &self.writes_as,
-            None => &self.name,
-        }
+        self.canary().map_or(&self.name, |canary| &canary.stable)
     }
 
     /// Why the module is asked about `object`, if it is.
@@ -110,7 +100,7 @@ impl Module {
     /// Whether `object` is paused for this module, or for the one whose place it takes.
     pub fn is_paused_for(&self, object: &Object) -> bool {
         is_paused(object, &self.name)
-            || (self.writes_as != self.name && is_paused(object, &self.writes_as))
+            || (*self.writes_as() != self.name && is_paused(object, self.writes_as()))
     }
 
     /// Who has put this module's finalizer on `object`. None if it is not there.

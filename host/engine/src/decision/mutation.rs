@@ -119,7 +119,7 @@ pub(super) fn original(view: &View) -> Option<Object> {
 }
 
 fn has_record(view: &View) -> bool {
-    let name = MUTATIONS.name(&view.module.writes_as);
+    let name = MUTATIONS.name(view.module.writes_as());
     view.object.has_record(&name)
 }
 
@@ -176,7 +176,7 @@ fn with_mutation<T>(
     let (object, module) = (&view.object, &view.module);
     let whole = object.whole();
     let manager = module.manager();
-    let label = module_label(&module.writes_as);
+    let label = module_label(module.writes_as());
     let name = MUTATIONS.name(&label);
 
     let mut mutation = Mutation::new(info, &whole, &manager, &name)?;

@@ -48,7 +48,7 @@ impl Engine {
 
         // Beside a canary, even a module that has not changed may gain or lose objects.
         let mut old_and_new = previous.iter().chain(&modules);
-        if old_and_new.any(|module| module.canary.is_some()) {
+        if old_and_new.any(|module| module.canary().is_some()) {
             self.reassign_changes();
         }
         self.update_living_modules();
@@ -132,7 +132,7 @@ impl Engine {
     fn falls_to(&self, module: &Module, object: &Object) -> bool {
         match self.canary_for(module.stable_name(), object) {
             Some(canary) => canary.name == module.name,
-            None => module.canary.is_none(),
+            None => module.canary().is_none(),
         }
     }
 
@@ -160,7 +160,7 @@ impl Engine {
             return false;
         }
         let is_neighbour = |other: &Arc<Module>| {
-            other.writes_as != module.writes_as
+            other.writes_as() != module.writes_as()
                 && other.manifest.finalizer == manifest.finalizer
                 && other
                     .manifest

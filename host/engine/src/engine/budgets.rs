@@ -54,7 +54,7 @@ impl Budgets {
     ) -> Vec<(usize, &'static str)> {
         self.drop_waiting(&decision.id);
         let module = &decision.input.module;
-        if module.shadow {
+        if module.is_shadow() {
             return Vec::new();
         }
 

@@ -30,11 +30,11 @@ impl Canaries {
     ) -> Option<&'a Arc<Module>> {
         let standing = |module: &Module| module.standing(&module.manifest.in_own_version(object));
         let takes_it = |module: &&Arc<Module>| {
-            let Some(canary) = &module.canary else {
+            let Some(canary) = module.canary() else {
                 return false;
             };
-            *module.writes_as == *stable
-                && canary.includes(stable, object)
+            *canary.stable == *stable
+                && canary.includes(object)
                 && !self.stopped.contains_key(&module.name)
                 && stable_of(module, modules, catalog)
                     .is_ok_and(|stable| standing(stable) == standing(module))
@@ -58,7 +58,7 @@ impl Canaries {
         module: &Module,
         failing: impl Iterator<Item = &'a FailingObject>,
     ) -> bool {
-        let Some(limit) = module.canary.as_ref().and_then(|canary| canary.max_failing) else {
+        let Some(limit) = module.canary().and_then(|canary| canary.max_failing) else {
             return false;
         };
         let failing =
@@ -84,13 +84,13 @@ pub(super) fn stable_of<'a>(
     modules: &'a Modules,
     catalog: &Catalog,
 ) -> Result<&'a Arc<Module>, String> {
-    let name = &canary.writes_as;
+    let name = canary.writes_as();
     let stable = modules
         .named(name)
         .map(|(_, module)| module)
         .filter(|stable| stable.manifest.leaving.is_none())
         .ok_or_else(|| format!("{name} does not run"))?;
-    if stable.writes_as != *name || stable.shadow != canary.shadow {
+    if stable.writes_as() != name || stable.is_shadow() != canary.is_shadow() {
         return Err(format!("{name} is itself a shadow or a canary"));
     }
 

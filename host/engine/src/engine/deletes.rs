@@ -47,7 +47,7 @@ impl Engine {
             // A canary that has been removed is known only by its work.
             let writer =
                 WorkId::within(&self.work, other).find_map(|(_, work)| work.writes_as.clone());
-            if writer.as_ref() != Some(&module.writes_as) {
+            if writer.as_ref() != Some(module.writes_as()) {
                 continue;
             }
             for key in &self.known_keys(other) & keys {

@@ -222,7 +222,7 @@ fn remember_plan(work: &mut Work, report: &Report) {
 }
 
 fn shadow_writes(decision: &Decision) -> Option<String> {
-    if !decision.input.module.shadow {
+    if !decision.input.module.is_shadow() {
         return None;
     }
 

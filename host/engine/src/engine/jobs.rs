@@ -69,7 +69,7 @@ impl Engine {
     /// same field manager. Its successor has another index or another version of the kind, so nothing else
     /// keeps the two apart (rule 1).
     fn has_predecessor_in_flight(&self, id: &WorkId) -> bool {
-        let Some(module) = self.modules.at(id.module).filter(|own| !own.shadow) else {
+        let Some(module) = self.modules.at(id.module).filter(|own| !own.is_shadow()) else {
             return false;
         };
         let flights = self.schedule.flights();
@@ -79,7 +79,7 @@ impl Engine {
                 let Some(work) = self.work.get(other) else {
                     return false;
                 };
-                work.is_in_flight() && work.writes_as.as_ref() == Some(&module.writes_as)
+                work.is_in_flight() && work.writes_as.as_ref() == Some(module.writes_as())
             })
     }
 
@@ -110,7 +110,7 @@ impl Engine {
             };
         }
         work.phase = Phase::Deciding;
-        work.writes_as = (!module.shadow).then(|| module.writes_as.clone());
+        work.writes_as = (!module.is_shadow()).then(|| module.writes_as().clone());
 
         let input = Input {
             module,
@@ -174,7 +174,7 @@ impl Engine {
         let was_decided = mem::replace(&mut self.work[&id].is_decided, true);
         let new_violations = self.violations.note(&decision);
 
-        let is_shadow = decision.input.module.shadow;
+        let is_shadow = decision.input.module.is_shadow();
         let has_gaps = !decision.gaps.is_empty();
         self.work[&id].has_whole_decision |= !has_gaps;
         let entropy = self.schedule.settings.entropy;

@@ -46,7 +46,7 @@ impl Modules {
         let mut living = BTreeSet::from_iter(self.resting.iter().map(|name| module_label(name)));
         for module in self.iter() {
             if module.manifest.leaving.is_none() {
-                living.insert(module_label(&module.writes_as));
+                living.insert(module_label(module.writes_as()));
             }
         }
         let has_lost_one = !self.living.is_subset(&living);

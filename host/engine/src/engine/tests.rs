@@ -296,7 +296,7 @@ fn a_resumed_module_waits_for_the_plan_that_it_had_in_flight() {
     // This keeps the watch and its cache while the other is suspended.
     let mut shadow = Module::clone(&modules[0]);
     shadow.name = "shadow".into();
-    shadow.shadow = true;
+    shadow.mode = shadow.mode.shadowed();
     let shadow = Arc::new(shadow);
     let first = cluster.engine.poll_job(cluster.now).unwrap();
 
@@ -304,7 +304,7 @@ fn a_resumed_module_waits_for_the_plan_that_it_had_in_flight() {
     engine.set_modules(vec![shadow.clone()], Catalog::default());
     engine.set_modules(vec![shadow, modules[0].clone()], Catalog::default());
     let only = engine.poll_job(cluster.now).unwrap();
-    assert!(only.input().module.shadow);
+    assert!(only.input().module.is_shadow());
     assert!(engine.poll_job(cluster.now).is_none());
 
     engine.handle_decision(first.run(), cluster.now);

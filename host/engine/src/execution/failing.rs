@@ -111,7 +111,7 @@ impl Execution {
         let object = latest.map_or(Some(read), Option::as_ref)?;
         let owner = object.parts(&Parts::of(["status"]));
 
-        let name = marks::STATUS.name(&module.writes_as);
+        let name = marks::STATUS.name(module.writes_as());
         let record = json!({"status": status::read_record(&owner, &name)});
         let in_record = object::condition(&record, READY).is_some();
         let holder = if in_record { &record } else { &owner };
@@ -170,7 +170,7 @@ fn has_own_ready(module: &Module, object: &Object, owner: &Value, is_custom: boo
     let Some(ready) = object::condition(owner, READY) else {
         return module.manifest.reports_ready && is_custom;
     };
-    let is_module = |writer: &Writer| writer.is_module(&module.writes_as);
+    let is_module = |writer: &Writer| writer.is_module(module.writes_as());
     let writers = object.writers(&["status", "conditions", r#"{"type":"Ready"}"#]);
     if !writers.is_empty() {
         return writers.iter().all(is_module);

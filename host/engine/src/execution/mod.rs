@@ -311,7 +311,7 @@ impl Execution {
                 self.awaiting = Some(Awaiting::DryRun(index, request.clone()));
                 Progress::Send(request)
             }
-            None if self.decision.input.module.shadow => Progress::Finished,
+            None if self.decision.input.module.is_shadow() => Progress::Finished,
             None => self.advance(history),
         }
     }

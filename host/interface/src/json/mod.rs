@@ -61,7 +61,7 @@ pub fn request(input: &Input, view: &mut View) -> Result<String, Fault> {
         context: Context,
     }
     let request = Request {
-        module: &input.module.writes_as,
+        module: input.module.writes_as(),
         cluster: &input.object.key().kind.cluster,
         standing: match input.standing {
             Standing::Active => "active",

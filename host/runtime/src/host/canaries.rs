@@ -23,8 +23,8 @@ impl Host {
         // To promote a canary, its stable module is changed and the canary deleted. Until the new
         // version has loaded, the canary keeps its objects.
         for module in self.engine().modules() {
-            let is_deleted = module.canary.is_some() && !self.modules.contains_key(&*module.name);
-            let stable = self.modules.get(&*module.writes_as);
+            let is_deleted = module.canary().is_some() && !self.modules.contains_key(&*module.name);
+            let stable = self.modules.get(&**module.writes_as());
             if is_deleted && stable.is_some_and(|state| !state.has_observed_generation()) {
                 modules.push(module.clone());
             }
@@ -66,8 +66,8 @@ impl Host {
     pub(super) fn lend_child_places(&mut self) {
         let mut lent: BTreeMap<String, BTreeSet<Place>> = BTreeMap::new();
         for running in self.modules.values().flat_map(|state| &state.running) {
-            if running.module.canary.is_some() {
-                let places = lent.entry(running.module.writes_as.to_string());
+            if running.module.canary().is_some() {
+                let places = lent.entry(running.module.writes_as().to_string());
                 places.or_default().extend(running.child_places.clone());
             }
         }

@@ -192,7 +192,7 @@ impl Host {
         tracing::info!(module = %name, "it is removed, and its objects stay as they are");
         // A ReconcileModule goes only after its finalizers. Nothing holds back a given module.
         if let (Desired::Given(_), Some(module)) = (&state.desired, &state.in_engine)
-            && module.canary.is_none()
+            && module.canary().is_none()
         {
             self.warn_of_held_objects(module);
         }

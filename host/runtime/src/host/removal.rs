@@ -128,7 +128,7 @@ fn finalizers_of(state: &ModuleState) -> Option<Finalizers> {
 fn successors(engine: &Engine, name: &str) -> Vec<Manifest> {
     let mut manifests = Vec::new();
     for module in engine.modules() {
-        let stands_alone = !module.shadow && module.canary.is_none();
+        let stands_alone = !module.is_shadow() && module.canary().is_none();
         if *module.name != *name && stands_alone && module.manifest.leaving.is_none() {
             manifests.push(module.manifest.clone());
         }

@@ -156,14 +156,14 @@ fn progress<'a>(
     progress.outage = outage;
     progress.is_filling_caches = !progress.stats.filled && outage.is_none();
     progress.versions = canaries::versions(engine, module);
-    if module.canary.is_some() {
+    if module.canary().is_some() {
         progress.obstacle = engine.stable_of(module).err();
     }
 
     let first = engine.first_decisions(name);
     progress.is_deciding_first = first == Some(FirstDecisions::UnderWay) && progress.stats.filled;
     // A canary that cannot take its objects, and a module whose canary has some, have yet to meet those.
-    let has_canary = module.canary.is_none() && !progress.versions.is_empty();
+    let has_canary = module.canary().is_none() && !progress.versions.is_empty();
     let lacks_objects = has_canary || progress.obstacle.is_some();
     progress.first_decisions = match first {
         Some(FirstDecisions::Made) if lacks_objects => Some(FirstDecisions::UnderWay),

@@ -87,7 +87,7 @@ impl Reporter {
 
     /// Whether `module` may have reports. One that was swapped may still have those of its predecessor.
     pub fn follows(&self, module: &Module) -> bool {
-        !module.shadow
+        !module.is_shadow()
             && (module.manifest.reports_violations || self.modules.contains(&module.name))
     }
 

@@ -75,7 +75,7 @@ impl Rest<'_> {
     fn module(&self, maker: &Maker) -> Option<&Arc<Module>> {
         self.modules
             .iter()
-            .find(|module| module.writes_as == maker.module)
+            .find(|module| *module.writes_as() == maker.module)
     }
 
     /// Whether the module that made the object never means to remove it, or has itself been removed.
@@ -107,7 +107,8 @@ impl Rest<'_> {
             let (mut wanted, mut found) = (leaves::Leaves::new(), leaves::Leaves::new());
             for (field, name) in &twin.borrowed {
                 let mut modules = self.modules.iter();
-                let can_undo = modules.any(|it| it.writes_as == *name && self.is_at_work(it, key));
+                let can_undo =
+                    modules.any(|it| *it.writes_as() == *name && self.is_at_work(it, key));
                 let as_written = leaves_of_field(&written, field);
                 if can_undo && leaves_of_field(&new, field) == as_written {
                     wanted.extend(as_written);

@@ -132,7 +132,7 @@ impl Harm {
             return;
         }
 
-        let (module, owner) = (&decision.input.module.writes_as, &decision.input.object);
+        let (module, owner) = (decision.input.module.writes_as(), &decision.input.object);
         let is_owned = |object: &Object| object.owners().any(|uid| uid == owner.uid());
         let (old, new) = (before.value(), after.value());
         if !is_owned(before) && (is_owned(after) || after.label(CHILD_LABEL).is_some()) {

@@ -29,7 +29,7 @@ impl Maker {
         let input = &change.by.as_ref()?.input;
         let is_creation = change.before.is_none() && !change.is_event();
         is_creation.then(|| Self {
-            module: input.module.writes_as.clone(),
+            module: input.module.writes_as().clone(),
             owner: input.object.key().clone(),
             uid: input.object.uid().into(),
             generation: input.object.generation(),
@@ -125,7 +125,7 @@ impl Ledger {
     }
 
     fn check_module(&mut self, change: &Change, decision: &Decision) -> Result<(), Violation> {
-        let module = &decision.input.module.writes_as;
+        let module = decision.input.module.writes_as();
         let [before, after] = sides(change);
         // A module may delete the object that it reconciles, whoever else has written on it.
         let is_own_end = change.after.is_none() && change.key == *decision.input.object.key();

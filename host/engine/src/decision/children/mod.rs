@@ -55,7 +55,7 @@ impl Owner {
             view.owner = Some(Arc::new(Self {
                 object: view.object.clone(),
                 metadata: metadata_of(&view.object),
-                module: view.module.writes_as.to_string(),
+                module: view.module.writes_as().to_string(),
                 settings,
             }));
         }

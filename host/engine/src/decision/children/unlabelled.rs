@@ -32,7 +32,7 @@ pub(super) fn makers(object: &Object) -> Vec<String> {
 /// The host's own plan for an owner with such children of this module. It does nothing but label them.
 pub(in crate::decision) fn label_children(view: &mut View) -> Option<Planned> {
     let module = view.module.clone();
-    let label = module_label(&module.writes_as);
+    let label = module_label(module.writes_as());
     let mut actions = Vec::new();
     for kind in &module.manifest.children.as_ref()?.kinds {
         let mut query = Query::within(kind.clone(), "");
