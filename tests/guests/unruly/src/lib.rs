@@ -59,7 +59,7 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
         "loop" => loop {
             black_box(());
         },
-        "hog" => Plan::new(format!("{}", black_box(vec![1u8; 100 << 20]).len())),
+        "hog" => Plan::new(format!("{}", black_box(vec![1u8; 200 << 20]).len())),
         "recurse" => Plan::new(format!("{}", recurse(0))),
         "sleep" => {
             std::thread::sleep(Duration::from_secs(3600));
