@@ -12,5 +12,5 @@ fn main() {
         "version-annotation",
         "workload",
     ];
-    guests::embed(&modules, &["guests"]);
+    guests::embed(&modules, &[]);
 }

@@ -6,8 +6,8 @@ use std::process::Command;
 
 const TARGET: &str = "wasm32-wasip2";
 
-/// Builds `modules` from `sources`, and writes `$OUT_DIR/modules.rs`: their names and bytes. Each is a
-/// package, or with `examples/` before its name an example of the package `trimtab-examples`.
+/// Builds `modules`, and writes `$OUT_DIR/modules.rs`: their names and bytes. Each is a package, or with
+/// `examples/` before its name an example of the package `trimtab-examples`. `sources` are those outside `guests/`.
 pub fn embed(modules: &[&str], sources: &[&str]) {
     let variable =
         |name: &str| PathBuf::from(env::var_os(name).expect("cargo sets it for build scripts"));
@@ -15,15 +15,7 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
         variable("CARGO_MANIFEST_DIR").join("../.."),
         variable("OUT_DIR"),
     );
-    for input in sources.iter().chain(&[
-        "guests/conventions",
-        "guests/sdk",
-        "wit",
-        "Cargo.toml",
-        "Cargo.lock",
-    ]) {
-        println!("cargo::rerun-if-changed={}", root.join(input).display());
-    }
+    watch(&root, sources);
     ensure_target(&variable("RUSTC"));
 
     // One folder for every host profile, and not the outer build's own, which it has locked.
@@ -80,6 +72,19 @@ pub fn embed(modules: &[&str], sources: &[&str]) {
     };
     let entries: String = modules.iter().map(entry).collect();
     std::fs::write(out.join("modules.rs"), format!("&[{entries}]")).expect("OUT_DIR is writable");
+}
+
+/// Has cargo run the build script again after an edit to `sources`, or to what any guest is made of.
+fn watch(root: &Path, sources: &[&str]) {
+    let named = sources.iter().chain(&["wit", "Cargo.toml", "Cargo.lock"]);
+    let named = named.map(|source| root.join(source));
+    // The SDKs of the other languages are in this folder too, and no guest is made of them.
+    let folders = std::fs::read_dir(root.join("guests")).expect("the checkout has it");
+    let folders = folders.flatten().map(|entry| entry.path());
+    let crates = folders.filter(|folder| folder.join("Cargo.toml").exists());
+    for input in named.chain(crates) {
+        println!("cargo::rerun-if-changed={}", input.display());
+    }
 }
 
 /// A panic's message names its source file. With these flags it names nothing of the builder's machine, so
