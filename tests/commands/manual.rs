@@ -38,6 +38,11 @@ fn the_commands_in_the_manual_work_as_shown() {
             continue;
         }
         let mut terminal = Terminal::default();
+        // A new module's dependencies take minutes to build, so they are kept for the next run.
+        let kept = concat!(env!("CARGO_TARGET_TMPDIR"), "/new-module");
+        terminal.env("CARGO_BUILD_BUILD_DIR", kept);
+        terminal.env("CARGO_PROFILE_DEV_DEBUG", "false");
+        terminal.env("CARGO_INCREMENTAL", "0");
         for command in commands_in(&page) {
             terminal.reproduce(&command);
             count += 1;

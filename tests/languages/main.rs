@@ -7,7 +7,7 @@ mod sampler;
 
 use std::sync::{Mutex, OnceLock};
 
-use trimtab_testkit::{Language, Project};
+use trimtab_testkit::{Language, Project, Trimtab};
 
 /// The components of one language.
 struct Built {
@@ -29,6 +29,8 @@ fn built(language: Language) -> Option<&'static Built> {
         let mut build = |folder, world| {
             let path = project.build(folder, world);
             project.run("make lint", "");
+            // This fills the compile cache. Otherwise each test that starts now would compile the component.
+            Trimtab::new(["inspect", &path]).run();
             path
         };
         Built {

@@ -96,10 +96,27 @@ impl Project {
             .expect("it is a folder")
             .display();
         let path = self.built.path(&format!("{name}.wasm"));
-        self.run(
-            &format!("make build WORLD={world} && cp module.wasm '{path}'"),
-            "",
-        );
+        let mut build = format!("make build WORLD={world}");
+        if self.language == Language::Python {
+            build = unless_kept(&build, world);
+        }
+        self.run(&format!("{build} && cp module.wasm '{path}'"), "");
         path
     }
+}
+
+/// A line that runs `build` in a Python module's folder, unless an earlier run has built the same files.
+///
+/// No two such builds give the same bytes, so each would also take the host most of a minute to compile.
+fn unless_kept(build: &str, world: &str) -> String {
+    let folder = crate::profile().join("python-components");
+    std::fs::create_dir_all(&folder).expect("the target folder is writable");
+    let sources = "find app.py Makefile requirements.txt vendor -type f ! -name '*.pyc' | sort";
+    let digest = format!("{sources} | xargs sha256sum | sha256sum | cut -c-32");
+    format!(
+        r#"kept='{}'/{world}-$({digest}) &&
+        if [ -e "$kept" ]; then cp "$kept" module.wasm
+        else {build} && cp module.wasm "$kept.$$" && mv "$kept.$$" "$kept"; fi"#,
+        folder.display()
+    )
 }
