@@ -133,17 +133,9 @@ fn five_percent_half_none_and_promotion_lose_no_edit_and_clean_nothing_up() {
         });
         while !walk.is_finished() {
             edit += 1;
-            let patch = json!({"data": {"edit": edit.to_string()}}).to_string();
-            live.kubectl(
-                &[
-                    "patch",
-                    "configmap",
-                    &format!("o{}", edit % OWNERS),
-                    "-p",
-                    &patch,
-                ],
-                "",
-            );
+            let patch = json!({"data": {"edit": edit.to_string()}});
+            live.edit(&format!("ConfigMap/o{}", edit % OWNERS), &patch);
+            std::thread::sleep(std::time::Duration::from_millis(150));
         }
     });
 

@@ -36,27 +36,16 @@ use trimtab_testkit::{
 /// A ConfigMap that asks the tests' own module for `act`.
 fn act(live: &Live, name: &str, act: &str) {
     let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"act": act}});
-    live.kubectl(&["create", "-f", "-"], &map.to_string());
+    live.add(&map);
 }
 
 /// Edits the ConfigMap `name`, which asks for `echo`, and waits until a module has seen the edit.
 #[track_caller]
 fn echo(live: &Live, name: &str, value: &str) {
-    live.kubectl(
-        &[
-            "patch",
-            "configmap",
-            name,
-            "-p",
-            &json!({"data": {"value": value}}).to_string(),
-        ],
-        "",
-    );
+    let object = format!("ConfigMap/{name}");
+    live.edit(&object, &json!({"data": {"value": value}}));
     eventually(&format!("{value} is echoed"), || {
-        live.kubectl(
-            &["get", "configmap", name, "-o", "jsonpath={.data.result}"],
-            "",
-        ) == value
+        live.get(&object)["data"]["result"] == value
     });
 }
 

@@ -65,6 +65,7 @@ fn leases_and_health_go_on_while_it_compiles() {
         while !loading.is_finished() {
             assert_eq!(replica.page("/healthz").0, 200);
             renewals.insert(live.all("Lease")[0]["spec"]["renewTime"].to_string());
+            std::thread::sleep(std::time::Duration::from_millis(200));
         }
         loading.join().unwrap()
     });

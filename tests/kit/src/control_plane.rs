@@ -1,11 +1,14 @@
 //! A real etcd, kube-apiserver and kube-controller-manager on loopback.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Mutex, OnceLock};
 
-use serde_json::Value;
+use serde_json::{Value, json};
+
+use crate::api::Api;
 
 /// The exit status with which the script says that it has no binaries.
 const NO_BINARIES: i32 = 3;
@@ -16,6 +19,7 @@ pub struct ControlPlane {
     folder: PathBuf,
     /// Stops it and removes its folder when its standard input closes, however this process ends.
     janitor: Mutex<Child>,
+    api: OnceLock<Api>,
 }
 
 fn script() -> PathBuf {
@@ -70,6 +74,7 @@ impl ControlPlane {
         let plane = Self {
             folder,
             janitor: Mutex::new(janitor),
+            api: OnceLock::new(),
         };
         plane.control("up");
         Some(plane)
@@ -99,14 +104,21 @@ impl ControlPlane {
     /// Adds the examples' CRDs, and two nodes for DaemonSets to count.
     pub fn furnish(&self) {
         let read = |path| std::fs::read_to_string(path).expect("it was just listed");
-        let crds = crate::definitions().into_iter().map(read);
-        let nodes = ["a", "b"]
-            .map(|name| format!("{{apiVersion: v1, kind: Node, metadata: {{name: {name}}}}}"));
-        self.kubectl(
-            &["apply", "-f", "-"],
-            &Vec::from_iter(crds.chain(nodes)).join("\n---\n"),
-        );
-        self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+        let texts = crate::definitions().into_iter().map(read);
+        let crds = texts.flat_map(|text| crate::documents(&text));
+        let node = |name| json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": name}});
+        for object in crds.chain(["a", "b"].map(node)) {
+            self.api().apply("", &object).expect("it is valid");
+        }
+        crate::eventually("the CRDs are established", || {
+            let crds = self.api().list("", "CustomResourceDefinition");
+            let is_established = |crd| crate::condition(crd, "Established")["status"] == "True";
+            crds.expect("it is up").iter().all(is_established)
+        });
+    }
+
+    pub(crate) fn api(&self) -> &Api {
+        self.api.get_or_init(|| Api::new(&self.kubeconfig()))
     }
 
     /// The admin's kubeconfig.
@@ -176,8 +188,24 @@ impl ControlPlane {
 
     /// The audit log's entries that mention `text`. It records every request to write.
     pub fn audit(&self, text: &str) -> Vec<Value> {
-        let log = std::fs::read_to_string(self.folder.join("audit.log")).unwrap_or_default();
-        log.lines()
+        self.audit_from(0, text)
+    }
+
+    /// How many bytes the audit log has.
+    pub(crate) fn audit_length(&self) -> u64 {
+        let metadata = std::fs::metadata(self.folder.join("audit.log"));
+        metadata.expect("it is up").len()
+    }
+
+    /// As [`Self::audit`], past the log's first `offset` bytes.
+    pub(crate) fn audit_from(&self, offset: u64, text: &str) -> Vec<Value> {
+        let mut file = File::open(self.folder.join("audit.log")).expect("it is up");
+        let mut log = Vec::new();
+        file.seek(SeekFrom::Start(offset))
+            .and_then(|_| file.read_to_end(&mut log))
+            .expect("it is a file");
+        String::from_utf8_lossy(&log)
+            .lines()
             .filter(|line| line.contains(text))
             .filter_map(|line| line.parse().ok())
             .collect()

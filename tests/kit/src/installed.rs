@@ -68,15 +68,13 @@ impl Replica {
         scratch: &Scratch,
         more: &[&str],
     ) -> Trimtab {
-        let kubectl = |args: &[&str]| plane.kubectl(&[&["-n", namespace], args].concat(), "");
         let config = Self::kubeconfig(plane, namespace);
-        let args = kubectl(&[
-            "get",
-            "deployment/trimtab",
-            "-o",
-            "jsonpath={.spec.template.spec.containers[0].args}",
-        ]);
-        let args: Vec<String> = serde_json::from_str(&args).expect("it has arguments");
+        let deployment = plane
+            .api()
+            .get(namespace, "Deployment/trimtab")
+            .expect("it is up");
+        let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"].clone();
+        let args: Vec<String> = serde_json::from_value(args).expect("it has arguments");
         let is_replaced = |arg: &&String| {
             more.iter()
                 .chain(&["--listen"])
@@ -124,9 +122,8 @@ impl Installed {
         live.plane
             .kubectl(&["apply", "--server-side", "-f", "-"], &manifests.stdout);
         eventually("its kinds are served", || {
-            live.plane
-                .try_kubectl(&["get", "reconcilemodules,explanations"], "")
-                .is_ok()
+            let is_served = |kind| live.plane.api().list(live.namespace(), kind).is_ok();
+            is_served("ReconcileModule") && is_served("Explanation")
         });
         Self { live }
     }
@@ -157,10 +154,8 @@ impl Installed {
         let metadata =
             json!({"name": self.name(module), "labels": {"story": self.live.namespace()}});
         let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": metadata, "spec": spec});
-        self.live.kubectl(
-            &["apply", "--server-side", "-f", "-"],
-            &resource.to_string(),
-        );
+        let applied = self.live.plane.api().apply("", &resource);
+        applied.expect("the server takes the ReconcileModule");
         self.until(module, |own| {
             own["status"]["observedGeneration"] == own["metadata"]["generation"]
                 && condition(own, "Ready")["reason"] != "Starting"
@@ -172,18 +167,7 @@ impl Installed {
     pub fn until(&self, module: &str, holds: impl Fn(&Value) -> bool) -> Value {
         let (name, mut own) = (self.name(module), Value::Null);
         let held = crate::patiently(|| {
-            let text = self.live.kubectl(
-                &[
-                    "get",
-                    "reconcilemodule",
-                    &name,
-                    "-o",
-                    "json",
-                    "--ignore-not-found",
-                ],
-                "",
-            );
-            own = text.parse().unwrap_or_default();
+            own = self.live.get(&format!("ReconcileModule/{name}"));
             holds(&own)
         });
         assert!(held, "gave up waiting for {name}: {:#}", own["status"]);

@@ -1,5 +1,6 @@
 //! The harness of the command and live tests.
 
+mod api;
 mod browser;
 mod command;
 mod control_plane;
@@ -130,13 +131,18 @@ pub fn eventually(what: &str, check: impl FnMut() -> bool) {
 }
 
 fn patiently(mut check: impl FnMut() -> bool) -> bool {
+    const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+    const LONGEST_PAUSE: Duration = Duration::from_millis(250);
     let start = Instant::now();
     while !check() {
         if start.elapsed() > Duration::from_secs(150) {
             return false;
         }
-        std::thread::sleep(Duration::from_millis(100));
+        // Most waits are short, and a long one should leave the cores to other tests.
+        std::thread::sleep((start.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
+    // A test goes on to read what else the host wrote or left alone, so the host gets time to end its plan.
+    std::thread::sleep(Duration::from_millis(100));
     true
 }
 

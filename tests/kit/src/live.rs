@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::world::is_status;
 use crate::{
     ControlPlane, Fate, Output, Scratch, Trimtab, World, condition, documents, eventually,
 };
@@ -17,6 +16,8 @@ pub struct Live {
     scratch: Scratch,
     /// Whether the control plane stops when this is dropped.
     owns_plane: bool,
+    /// Where the audit log ended when the story began.
+    audit_offset: u64,
 }
 
 impl Drop for Live {
@@ -57,8 +58,10 @@ impl Live {
             namespace: format!("story-{:03}", COUNT.fetch_add(1, Ordering::Relaxed)),
             scratch: Scratch::default(),
             owns_plane: false,
+            audit_offset: plane.audit_length(),
         };
-        plane.kubectl(&["create", "namespace", &live.namespace], "");
+        let metadata = json!({"name": live.namespace});
+        live.add(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
         eventually("Pods can be made", || {
             !live.all("ServiceAccount").is_empty()
         });
@@ -102,22 +105,20 @@ impl Live {
     /// The URIs of the host's requests to write so far, refused ones and dry runs included.
     pub fn requests(&self) -> Vec<String> {
         // The server logs a request after it has answered. A later one shows that the log has caught up.
-        let marker = format!("{}-marker", self.namespace);
-        let seen = self.plane.audit(&marker).len();
-        let _ = self.plane.try_kubectl(
-            &[
-                "delete",
-                "--raw",
-                &format!("/api/v1/namespaces/default/configmaps/{marker}"),
-            ],
-            "",
+        let (marker, end) = (
+            format!("{}-marker", self.namespace),
+            self.plane.audit_length(),
         );
+        let _ = self
+            .plane
+            .api()
+            .delete("default", &format!("ConfigMap/{marker}"));
         eventually("the audit log has caught up", || {
-            self.plane.audit(&marker).len() > seen
+            !self.plane.audit_from(end, &marker).is_empty()
         });
         let own = self
             .plane
-            .audit(&self.user())
+            .audit_from(self.audit_offset, &self.user())
             .into_iter()
             .filter(|entry| entry["impersonatedUser"]["username"] == self.user());
         own.map(|entry| entry["requestURI"].as_str().unwrap_or_default().to_owned())
@@ -132,12 +133,27 @@ impl Live {
             .count()
     }
 
+    /// Creates an object, as `kubectl create` does.
+    #[track_caller]
+    pub fn add(&self, object: &Value) {
+        let created = self.plane.api().create(&self.namespace, object);
+        created.expect("the server takes the object");
+    }
+
+    /// Sends a merge patch, as [`World::patch`] does.
+    #[track_caller]
+    pub fn edit(&self, object: &str, patch: &Value) {
+        let patched = self.plane.api().patch(&self.namespace, object, patch);
+        patched.expect("the server takes the patch");
+    }
+
+    /// The objects of several kinds, with commas between those.
     fn several(&self, kinds: &str) -> Vec<Value> {
-        let mut list: Value = self
-            .kubectl(&["get", kinds, "-o", "json", "--show-managed-fields"], "")
-            .parse()
-            .expect("kubectl prints JSON");
-        serde_json::from_value(list["items"].take()).expect("it is a List")
+        let list = |kind| {
+            let listed = self.plane.api().list(&self.namespace, kind);
+            listed.unwrap_or_else(|error| panic!("cannot list {kind}: {error}"))
+        };
+        kinds.split(',').flat_map(list).collect()
     }
 
     /// Makes one Pod ready or, if it is a Job's, ends it as `fate` says.
@@ -149,25 +165,11 @@ impl Live {
                 json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"}]})
             }
         };
-        let (name, patch) = (
-            pod["metadata"]["name"].as_str().unwrap_or_default(),
-            json!({"status": status}).to_string(),
-        );
+        let [namespace, name] =
+            ["namespace", "name"].map(|field| pod["metadata"][field].as_str().unwrap_or_default());
+        let (object, patch) = (format!("Pod/{name}"), json!({"status": status}));
         // Its controller may have deleted it in the meantime.
-        let _ = self.plane.try_kubectl(
-            &[
-                "-n",
-                pod["metadata"]["namespace"].as_str().unwrap_or_default(),
-                "patch",
-                "pod",
-                name,
-                "--subresource=status",
-                "--type=merge",
-                "-p",
-                &patch,
-            ],
-            "",
-        );
+        let _ = self.plane.api().patch(namespace, &object, &patch);
     }
 
     /// The Pods that nothing has marked yet.
@@ -228,28 +230,19 @@ impl World for Live {
     }
 
     fn create(&mut self, yaml: &str) {
-        // kubectl would take a text that starts with a brace for JSON.
-        self.kubectl(&["create", "-f", "-"], &format!("---\n{yaml}"));
+        for object in documents(yaml) {
+            self.add(&object);
+        }
     }
 
     fn patch(&mut self, object: &str, patch: Value) {
-        let (text, subresource) = (
-            patch.to_string(),
-            if is_status(&patch) {
-                "--subresource=status"
-            } else {
-                "--subresource="
-            },
-        );
-        self.kubectl(
-            &["patch", object, subresource, "--type=merge", "-p", &text],
-            "",
-        );
+        self.edit(object, &patch);
     }
 
     fn delete(&mut self, object: &str) {
         let uid = self.get(object)["metadata"]["uid"].clone();
-        self.kubectl(&["delete", object, "--wait=false"], "");
+        let deleted = self.plane.api().delete(&self.namespace, object);
+        deleted.expect("the object exists");
         // A finalizer keeps the object, and the garbage collector does not start before that is off.
         if self.get(object)["metadata"]["uid"] == uid {
             return;
@@ -263,6 +256,11 @@ impl World for Live {
 
     fn all(&self, kind: &str) -> Vec<Value> {
         self.several(kind)
+    }
+
+    fn get(&self, object: &str) -> Value {
+        let got = self.plane.api().get(&self.namespace, object);
+        got.unwrap_or_else(|error| panic!("cannot get {object}: {error}"))
     }
 
     fn progress(&mut self, fate: Fate) {
