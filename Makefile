@@ -9,7 +9,7 @@ STD = $(shell rustc --print sysroot)/lib/rustlib/src/rust
 COMMIT = $(shell rustc -vV | sed -n 's/^commit-hash: //p')
 REMAP = $$(printf -- '--remap-path-prefix=%s=/crates ' $(CRATES)/*) --remap-path-prefix=$(STD)=/rustc/$(COMMIT)
 
-.PHONY: demo dist image examples test lint advisories bench python parity harm soak oldest schemas cargo-component
+.PHONY: demo dist image examples test test-crates lint advisories bench python parity harm soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
@@ -42,13 +42,23 @@ examples:
 # The live tests install their control plane on first use; see tests/control-plane.
 # cargo reports a skipped test as passed, so the tests note their own skips in this file.
 SKIPPED := target/skipped-tests
+TEST := MAKEFLAGS= cargo test --locked --workspace --no-fail-fast
+# These run three at a time and in this order, so that one computes while another waits.
+SUITES := installed languages clusters commands
+# The live tests mostly wait.
+export RUST_TEST_THREADS ?= $(shell echo $$(($$(nproc 2>/dev/null || echo 4) + 2)))
 test:
 	tests/programs
 	@rm -f $(SKIPPED)
-	cargo test --locked --workspace --no-fail-fast; status=$$?; \
+	$(TEST) --no-run
+	@$(MAKE) --no-print-directory -k -j3 $(if $(filter output-sync,$(.FEATURES)),-O) $(SUITES:%=test-%) test-crates; status=$$?; \
 	  if [ -s $(SKIPPED) ]; then printf '\nSkipped, although counted as passed above:\n'; sort -u $(SKIPPED); \
 	  else printf '\nNo test was skipped.\n'; fi; \
 	  exit $$status
+$(SUITES:%=test-%): test-%:
+	$(TEST) --test $*
+test-crates:
+	SUITES='$(SUITES)' $(TEST) --config 'target."cfg(unix)".runner = "tests/unless-suite"'
 
 lint: python
 	cargo fmt --all --check
@@ -57,7 +67,7 @@ lint: python
 	cargo clippy --locked --profile guest --target wasm32-wasip2 --target-dir $(TARGET)/guests -p trimtab-cel -- -D warnings
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
 	cargo deny --locked --workspace check licenses bans sources
-	shellcheck .ci/run tests/control-plane tests/programs tests/frozen/freeze* host/cli/package
+	shellcheck .ci/run tests/control-plane tests/programs tests/unless-suite tests/frozen/freeze* host/cli/package
 	target/python/bin/ruff check --no-cache tests/benches tests/kit
 
 # Not part of `lint`, because it fetches the RustSec database and CI has no internet.
