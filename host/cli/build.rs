@@ -1,4 +1,6 @@
-//! `trimtab new` embeds these folders, which cargo would not otherwise watch.
+//! `trimtab new` embeds these folders, and cargo would not otherwise notice a new file in one.
+//!
+//! The SDKs for Python and TypeScript need no such watch: a new file comes with an import in an embedded one.
 
 fn main() {
     for folder in [
@@ -6,8 +8,6 @@ fn main() {
         "../../guests/conventions",
         "../../guests/sdk",
         "../../guests/sdk-go",
-        "../../guests/sdk-python",
-        "../../guests/sdk-typescript",
         "../../wit",
     ] {
         println!("cargo::rerun-if-changed={folder}");

@@ -17,6 +17,16 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
+use include_dir::Dir;
+
+/// Two of the SDKs that `trimtab new` copies. The binary embeds them, so that an edit to one only links it again.
+#[derive(Clone, Copy)]
+pub struct Sdks {
+    /// `guests/sdk-python`.
+    pub python: &'static Dir<'static>,
+    /// `guests/sdk-typescript`.
+    pub typescript: &'static Dir<'static>,
+}
 
 /// How a command that could do its work ended. Bad usage or input is an error instead, and exits 2.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +44,9 @@ impl Verdict {
 }
 
 /// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
+pub fn main(sdks: Sdks) -> ExitCode {
     let cli = args::Cli::parse();
-    match commands::run(cli) {
+    match commands::run(cli, sdks) {
         Ok(Verdict::Done) => ExitCode::SUCCESS,
         Ok(Verdict::Finding) => ExitCode::from(1),
         Err(error) => {

@@ -27,9 +27,9 @@ use trimtab_loader::Loader;
 use trimtab_sandbox::World;
 
 use crate::args::{Cli, Command};
-use crate::{Verdict, logging, modules};
+use crate::{Sdks, Verdict, logging, modules};
 
-pub fn run(cli: Cli) -> Result<Verdict> {
+pub fn run(cli: Cli, sdks: Sdks) -> Result<Verdict> {
     let is_long_running = matches!(cli.command, Command::Run(_) | Command::Wait(_));
     logging::init(cli.verbose, is_long_running, cli.log_json);
     let settings = modules::settings(&cli.registries)?;
@@ -46,7 +46,7 @@ pub fn run(cli: Cli) -> Result<Verdict> {
         Command::Replay(args) => replay::run(&args, &loader()?),
         Command::Explain(args) => explain::run(&args),
         Command::History(args) => history::run(&args),
-        Command::New(args) => new::run(&args),
+        Command::New(args) => new::run(&args, sdks),
         Command::Componentize(args) => componentize::run(&args),
         Command::Eval(args) => eval::run(&args),
         Command::Push(args) => registry::push(&args, &loader()?),

@@ -9,17 +9,18 @@ use trimtab_files::{Input, State, yaml};
 use trimtab_interface::metacontroller::Adapter;
 
 use super::template::{Files, Template};
+use crate::Sdks;
 use crate::args::Language;
 
 /// `paths` hold the controller's resource, and may hold CRDs and sample parents.
-pub fn files(name: &str, paths: &[PathBuf], hook: &Path) -> Result<Files> {
+pub fn files(name: &str, paths: &[PathBuf], hook: &Path, sdks: Sdks) -> Result<Files> {
     let (language, parts, copy): (_, &[&str], _) =
         match hook.extension().and_then(|own| own.to_str()) {
             Some("py") => (Language::Python, &["python-hook"], "hook.py"),
             Some("js") => (Language::TypeScript, &["javascript-hook"], "hook.js"),
             _ => bail!("{}: a hook's name must end in .py or .js", hook.display()),
         };
-    let mut template = Template::of(language);
+    let mut template = Template::of(language, sdks);
     template.parts = parts;
     let mut files = template.files(name);
     let source = std::fs::read(hook).with_context(|| format!("cannot read {}", hook.display()))?;

@@ -12,9 +12,9 @@ use trimtab_model::names;
 use self::template::Template;
 use super::setup;
 use crate::args::{Language, New};
-use crate::{Verdict, render};
+use crate::{Sdks, Verdict, render};
 
-pub fn run(args: &New) -> Result<Verdict> {
+pub fn run(args: &New, sdks: Sdks) -> Result<Verdict> {
     let name = name_of(&args.path)?;
     let is_free = !args.path.exists()
         || args
@@ -29,15 +29,15 @@ pub fn run(args: &New) -> Result<Verdict> {
 
     let (files, next) = match (&args.hook, args.lang) {
         (Some(hook), _) => (
-            metacontroller::files(name, &args.metacontroller, hook)?,
+            metacontroller::files(name, &args.metacontroller, hook, sdks)?,
             "`make test` builds it, runs it on state.yaml, and checks it",
         ),
         (None, Language::Rules) => (
-            Template::of(args.lang).files(name),
+            Template::of(args.lang, sdks).files(name),
             "`trimtab test` runs its scenario, and `make test` also checks it",
         ),
         (None, language) => (
-            Template::of(language).files(name),
+            Template::of(language, sdks).files(name),
             "`make test` builds it, runs its unit test and its scenario, and checks it",
         ),
     };

@@ -4,14 +4,13 @@ use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, DirEntry, include_dir};
 
+use crate::Sdks;
 use crate::args::Language;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static CONVENTIONS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/conventions");
 static RUST: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/sdk");
 static GO: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/sdk-go");
-static PYTHON: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/sdk-python");
-static TYPESCRIPT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../guests/sdk-typescript");
 static JSON_WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../../wit/json");
 
 /// Each file's path in the module's folder, and its content.
@@ -25,7 +24,7 @@ pub struct Template {
 }
 
 impl Template {
-    pub fn of(language: Language) -> Self {
+    pub fn of(language: Language, sdks: Sdks) -> Self {
         match language {
             // The SDK's manifest names its neighbour as `../conventions`.
             Language::Rust => Self {
@@ -43,13 +42,13 @@ impl Template {
             Language::TypeScript => Self {
                 parts: &["common", "typescript"],
                 libraries: vec![
-                    (&TYPESCRIPT, "vendor/trimtab"),
+                    (sdks.typescript, "vendor/trimtab"),
                     (&JSON_WIT, "vendor/trimtab/wit/json"),
                 ],
             },
             Language::Python => Self {
                 parts: &["common", "python"],
-                libraries: vec![(&PYTHON, "vendor/sdk"), (&JSON_WIT, "vendor/wit/json")],
+                libraries: vec![(sdks.python, "vendor/sdk"), (&JSON_WIT, "vendor/wit/json")],
             },
             Language::Rules => Self {
                 parts: &["rules"],
