@@ -101,6 +101,10 @@ fn path_flags(rustc: &Path) -> String {
     let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
     let registries = std::fs::read_dir(home.unwrap_or_default().join("registry/src"));
     for registry in registries.into_iter().flatten().flatten() {
+        // `cargo package` leaves folders with no host. A flag for a new one would rebuild every guest.
+        if registry.file_name().to_string_lossy().starts_with('-') {
+            continue;
+        }
         flags.push(format!(
             "--remap-path-prefix={}=/crates",
             registry.path().display()
