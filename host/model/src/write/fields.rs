@@ -1,15 +1,12 @@
-//! Sets of fields, as managedFields name them.
+//! Finds the fields of an object, as managedFields name them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+pub use super::field_set::FieldPath;
+pub(super) use super::field_set::FieldSet;
 use crate::schema::{KindInfo, Node, Origin};
-
-/// The way to a field: `f:NAME` for a field, `k:{KEYS}` or `v:VALUE` for a list item.
-pub type FieldPath = Vec<String>;
-
-pub(super) type FieldSet = BTreeSet<FieldPath>;
 
 /// Metadata that no write sets.
 pub(super) const SERVER_METADATA: [&str; 7] = [
@@ -127,32 +124,41 @@ pub(super) fn struct_fields<'a>(
     })
 }
 
+/// `set`, and the fields of structs that hold any of it.
+pub(super) fn with_parents(info: &KindInfo, set: &FieldSet) -> FieldSet {
+    fn close(info: &KindInfo, node: Node<'_>, set: &FieldSet) -> FieldSet {
+        let mut closed = FieldSet::default();
+        for (element, child) in set.children() {
+            let mut inner = close(info, below(node, element), child);
+            inner.set_member(child.is_member() || is_struct_field(info, node, element));
+            closed.set_child(element, inner);
+        }
+        closed
+    }
+    close(info, info.schema.root(), set)
+}
+
 /// The fields that an apply of `body` comes to own.
 pub(super) fn named(info: &KindInfo, body: &Value) -> FieldSet {
-    fn add(
-        info: &KindInfo,
-        node: Node<'_>,
-        value: &Value,
-        path: &mut FieldPath,
-        set: &mut FieldSet,
-    ) {
+    fn inside(info: &KindInfo, node: Node<'_>, value: &Value, path: &mut FieldPath) -> FieldSet {
+        let mut set = FieldSet::default();
         for (element, value) in entries(node, value) {
             let inner = below(node, &element);
             let is_empty = value.as_object().is_some_and(|map| map.is_empty());
             let is_named =
                 inner.is_leaf(value) || is_empty || !is_struct_field(info, node, &element);
             path.push(element);
-            set.extend((is_named && is_ownable(path)).then(|| path.clone()));
-            add(info, inner, value, path, set);
-            path.pop();
+            let mut child = inside(info, inner, value, path);
+            child.set_member(is_named && is_ownable(path));
+            set.set_child(path.pop().unwrap_or_default(), child);
         }
+        set
     }
-    let mut set = FieldSet::new();
-    add(info, info.schema.root(), body, &mut Vec::new(), &mut set);
-    set
+    inside(info, info.schema.root(), body, &mut Vec::new())
 }
 
 /// How two objects differ.
+#[derive(Default)]
 pub(super) struct Comparison {
     /// Fields that are new or have a new value.
     pub changed: FieldSet,
@@ -160,11 +166,7 @@ pub(super) struct Comparison {
 }
 
 pub(super) fn compare(info: &KindInfo, before: &Value, after: &Value) -> Comparison {
-    let mut found = Comparison {
-        changed: FieldSet::new(),
-        removed: FieldSet::new(),
-    };
-    found.add(
+    let mut found = Comparison::at(
         info.schema.root(),
         Some(before),
         Some(after),
@@ -179,15 +181,15 @@ pub(super) fn compare(info: &KindInfo, before: &Value, after: &Value) -> Compari
 }
 
 impl Comparison {
-    fn add(
-        &mut self,
+    fn at(
         node: Node<'_>,
         before: Option<&Value>,
         after: Option<&Value>,
         path: &mut FieldPath,
-    ) {
+    ) -> Self {
+        let mut found = Self::default();
         if before == after {
-            return;
+            return found;
         }
         // Between null and a map or a list that has entries, only the entries change.
         let is_holder = |own: &Value, other: &Value| {
@@ -197,8 +199,8 @@ impl Comparison {
             _ if !is_ownable(path) => {}
             (Some(before), Some(after)) if is_holder(before, after) || is_holder(after, before) => {
             }
-            (_, Some(_)) => drop(self.changed.insert(path.clone())),
-            (_, None) => drop(self.removed.insert(path.clone())),
+            (_, Some(_)) => found.changed.set_member(true),
+            (_, None) => found.removed.set_member(true),
         }
         let mut old =
             BTreeMap::from_iter(before.map(|value| entries(node, value)).unwrap_or_default());
@@ -214,40 +216,11 @@ impl Comparison {
         for (before, after, element) in pairs {
             let inner = below(node, &element);
             path.push(element);
-            self.add(inner, before, after, path);
-            path.pop();
+            let inside = Self::at(inner, before, after, path);
+            let element = path.pop().unwrap_or_default();
+            found.changed.set_child(&element, inside.changed);
+            found.removed.set_child(element, inside.removed);
         }
+        found
     }
-}
-
-/// Reads a `fieldsV1` tree.
-pub(super) fn decode(tree: &Value, path: &mut FieldPath, set: &mut FieldSet) {
-    let Some(map) = tree.as_object() else { return };
-    if !path.is_empty() && (map.is_empty() || map.contains_key(".")) {
-        set.insert(path.clone());
-    }
-    for (element, below) in map.iter().filter(|(element, _)| *element != ".") {
-        // Go escapes characters such as `<` in the JSON of a list item, and serde_json does not.
-        let respelled = element
-            .split_at_checked(2)
-            .filter(|(prefix, text)| *prefix != "f:" && text.contains('\\'));
-        let respelled = respelled
-            .and_then(|(prefix, text)| Some(format!("{prefix}{}", text.parse::<Value>().ok()?)));
-        path.push(respelled.unwrap_or_else(|| element.clone()));
-        decode(below, path, set);
-        path.pop();
-    }
-}
-
-/// Writes a `fieldsV1` tree.
-pub(super) fn encode(set: &FieldSet) -> Value {
-    fn tree(paths: &[&FieldPath], depth: usize) -> Value {
-        let groups = paths.chunk_by(|a, b| a.get(depth) == b.get(depth));
-        let entry = |group: &[&FieldPath]| match group[0].get(depth) {
-            Some(element) => Some((element.clone(), tree(group, depth + 1))),
-            None => (paths.len() > 1).then(|| (".".into(), json!({}))),
-        };
-        Value::Object(groups.filter_map(entry).collect())
-    }
-    tree(&Vec::from_iter(set), 0)
 }

@@ -96,8 +96,8 @@ pub(super) fn restore(node: Node<'_>, merged: &mut Value, body: &Value) {
 
 /// Removes `fields` from `value`. A map or a list that this empties becomes null.
 pub(super) fn prune(root: Node<'_>, value: &mut Value, fields: &FieldSet) {
-    for path in fields {
-        remove(root, value, path);
+    for path in fields.paths() {
+        remove(root, value, &path);
     }
 }
 

@@ -5,6 +5,7 @@ mod builtin;
 mod check;
 mod custom;
 mod defaults;
+mod field_set;
 pub(crate) mod fields;
 mod immutable;
 mod merge;

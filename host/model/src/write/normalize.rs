@@ -51,7 +51,9 @@ pub(super) fn not_restored(info: &KindInfo, object: &Value, fields: &FieldSet) -
     merge::prune(info.schema.root(), &mut stripped, fields);
     let as_it_is = defaulted(info, object.clone());
     let compared = fields::compare(info, &as_it_is, &defaulted(info, stripped));
-    &compared.changed | &compared.removed
+    let mut differing = compared.changed;
+    differing |= &compared.removed;
+    differing
 }
 
 /// [`normalized`], but for the pruning of a custom resource.

@@ -21,10 +21,10 @@ pub(super) struct Manager {
 }
 
 /// An object's managedFields.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Owners(Vec<Entry>);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Entry {
     /// The entry without its `fieldsV1`.
     header: Value,
@@ -32,14 +32,19 @@ struct Entry {
 }
 
 impl Entry {
-    fn manager(&self) -> &str {
-        self.header["manager"].as_str().unwrap_or_default()
+    fn decode(entry: &Value) -> Option<Self> {
+        let header = entry.as_object()?.iter();
+        let header = header.filter(|(name, _)| *name != "fieldsV1");
+        Some(Self {
+            header: header
+                .map(|(name, value)| (name.clone(), value.clone()))
+                .collect(),
+            fields: FieldSet::decode(&entry["fieldsV1"]),
+        })
     }
 
-    /// Whether it has `field`, or something inside it.
-    fn has(&self, field: &FieldPath) -> bool {
-        let next = self.fields.range(field.clone()..).next();
-        next.is_some_and(|path| path.starts_with(field))
+    fn manager(&self) -> &str {
+        self.header["manager"].as_str().unwrap_or_default()
     }
 
     /// Whether it is for the object itself, and was written in this way.
@@ -65,48 +70,21 @@ fn operation(request: &Request) -> &'static str {
     }
 }
 
-/// `fields`, and the fields of structs that hold them.
-fn with_parents<'a>(
-    info: &'a KindInfo,
-    fields: &'a FieldSet,
-) -> impl Iterator<Item = &'a [String]> {
-    fields.iter().flat_map(|path| {
-        let ends = (1..).zip(fields::struct_fields(info, path));
-        ends.filter(|(end, is_field)| *end == path.len() || *is_field)
-            .map(|(end, _)| &path[..end])
-    })
-}
-
 impl Owners {
     /// Reads them from a whole object. In one that has none, nobody owns anything.
     pub fn of(object: &Value) -> Self {
-        let entries = object["metadata"]["managedFields"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_object);
-        let read = |entry: &serde_json::Map<String, Value>| {
-            let mut fields = FieldSet::new();
-            fields::decode(
-                entry.get("fieldsV1").unwrap_or(&Value::Null),
-                &mut Vec::new(),
-                &mut fields,
-            );
-            let header = entry
-                .iter()
-                .filter(|(name, _)| *name != "fieldsV1")
-                .map(|(name, value)| (name.clone(), value.clone()));
-            Entry {
-                header: header.collect(),
-                fields,
-            }
-        };
-        Self(entries.map(read).collect())
+        Self::of_list(&object["metadata"]["managedFields"])
+    }
+
+    /// Reads the value of `metadata.managedFields`.
+    pub fn of_list(managed_fields: &Value) -> Self {
+        let entries = managed_fields.as_array().into_iter().flatten();
+        Self(entries.filter_map(Entry::decode).collect())
     }
 
     /// The managers that own `field`, or something inside it. One may come twice.
     pub fn managers_of(&self, field: &FieldPath) -> impl Iterator<Item = &str> {
-        let entries = self.0.iter().filter(|entry| entry.has(field));
+        let entries = self.0.iter().filter(|entry| entry.fields.reaches(field));
         entries.map(Entry::manager)
     }
 
@@ -142,7 +120,7 @@ impl Owners {
     /// What the manager applied before, and does not want now.
     pub(super) fn released(&self, request: &Request, wanted: &FieldSet) -> Vec<FieldPath> {
         match self.applied_by(request) {
-            Some(own) => own.difference(wanted).cloned().collect(),
+            Some(own) => (own - wanted).paths(),
             None => Vec::new(),
         }
     }
@@ -152,13 +130,13 @@ impl Owners {
         if fields.is_empty() {
             return false;
         }
-        self.entry_for(request).fields.extend(fields);
+        self.entry_for(request).fields |= &fields;
         true
     }
 
     /// The managedFields in which the manager of `request` owns `field` too.
     pub fn shared_with(mut self, request: &Request, field: FieldPath) -> Value {
-        self.claim(request, FieldSet::from([field]));
+        self.claim(request, FieldSet::from_iter([field]));
         self.into_patch()
     }
 
@@ -175,11 +153,12 @@ impl Owners {
         request: &Request,
         is_taken: impl Fn(&str, &FieldPath) -> bool,
     ) -> FieldSet {
-        let mut taken = FieldSet::new();
+        let mut taken = FieldSet::default();
         for entry in &mut self.0 {
             if !entry.is_for(request) && entry.header["subresource"] != "status" {
-                let manager = entry.manager().to_owned();
-                taken.extend(entry.fields.extract_if(.., |path| is_taken(&manager, path)));
+                let picked = entry.fields.filter(|path| is_taken(entry.manager(), path));
+                entry.fields.remove_all(&picked);
+                taken |= &picked;
             }
         }
         taken
@@ -228,9 +207,9 @@ impl Owners {
         let Some(own) = self.0.iter_mut().find(|own| own.is(manager, "Update")) else {
             return false;
         };
-        let count = own.fields.len();
-        own.fields.retain(|path| path[0] == "f:metadata");
-        own.fields.len() < count
+        let content = own.fields.filter(|path| path[0] != "f:metadata");
+        own.fields.remove_all(&content);
+        !content.is_empty()
     }
 
     /// Makes it as if `manager` had patched what it has applied, and gives the fields that it then owns.
@@ -239,9 +218,11 @@ impl Owners {
     pub(super) fn turn_apply_into_update(&mut self, manager: &str) -> Option<FieldSet> {
         let index = self.0.iter().position(|own| own.is(manager, "Apply"))?;
         let Entry { header, mut fields } = self.0.remove(index);
-        fields.retain(|path| self.0.iter().all(|other| !other.fields.contains(path)));
+        for other in &self.0 {
+            fields.remove_all(&other.fields);
+        }
         let entry = self.entry(manager, "Update", &header["apiVersion"]);
-        entry.fields.extend(fields.iter().cloned());
+        entry.fields |= &fields;
         Some(fields)
     }
 
@@ -259,7 +240,7 @@ impl Owners {
             "apiVersion": api_version,
             "fieldsType": "FieldsV1",
         });
-        let fields = FieldSet::new();
+        let fields = FieldSet::default();
         self.0.push_mut(Entry { header, fields })
     }
 
@@ -287,24 +268,17 @@ impl Owners {
         let Some(previous) = previous.filter(|entry| !entry.fields.is_subset(wanted)) else {
             return;
         };
-        let closed =
-            |set: &FieldSet| FieldSet::from_iter(with_parents(info, set).map(<[String]>::to_vec));
-        let mut candidates = &closed(&previous.fields) & &closed(&fields::named(info, merged));
-        candidates.retain(|path| fields::is_ownable(path));
-        let others = self
-            .0
-            .iter()
-            .filter(|entry| !entry.is_for(request))
-            .map(|entry| &entry.fields);
-        let kept = FieldSet::from_iter(others.chain([wanted]).flat_map(closed));
-        let mut unwanted = &candidates - &kept;
+        let closed = |set: &FieldSet| fields::with_parents(info, set);
+        let candidates = &closed(&previous.fields) & &closed(&fields::named(info, merged));
+        let candidates = candidates.filter(|path| fields::is_ownable(path));
+        let mut unwanted = &candidates - &closed(wanted);
+        for other in self.0.iter().filter(|entry| !entry.is_for(request)) {
+            unwanted.remove_all(&closed(&other.fields));
+        }
         if !unwanted.is_subset(&previous.fields) {
             let authored = self.written_in_a_file(info, merged);
-            let holds_authored = |path| authored.iter().any(|own| own.starts_with(path));
-            let spared = unwanted
-                .difference(&previous.fields)
-                .filter(|path| holds_authored(path));
-            unwanted = &unwanted - &spared.cloned().collect();
+            let parents = &unwanted - &previous.fields;
+            unwanted.remove_all(&parents.filter(|path| authored.reaches(path)));
         }
         merge::prune(info.schema.root(), merged, &unwanted);
         // A struct that is left with nothing but empty lists goes too, whoever owns it.
@@ -317,10 +291,9 @@ impl Owners {
     fn written_in_a_file(&self, info: &KindInfo, object: &Value) -> FieldSet {
         let is_from_server = self.0.iter().any(|entry| entry.header["time"].is_string());
         if is_from_server {
-            return FieldSet::new();
+            return FieldSet::default();
         }
-        let mut unowned = fields::named(info, object);
-        unowned.retain(|path| fields::is_ownable(path) && !self.is_owned(path));
+        let unowned = fields::named(info, object).filter(|path| !self.is_owned(path));
         &unowned & &not_restored(info, object, &unowned)
     }
 
@@ -334,16 +307,12 @@ impl Owners {
         let mut taken = Vec::new();
         for entry in &mut self.0 {
             if !entry.is_for(request) {
-                taken.extend(
-                    entry
-                        .fields
-                        .intersection(changed)
-                        .map(|path| (path.clone(), entry.manager().to_owned())),
-                );
+                for path in (changed & &entry.fields).paths() {
+                    taken.push((path, entry.manager().to_owned()));
+                }
             }
-            entry
-                .fields
-                .retain(|path| !changed.contains(path) && !removed.contains(path));
+            entry.fields.remove_all(changed);
+            entry.fields.remove_all(removed);
         }
         if matches!(request.verb, Verb::Apply { force: false, .. }) && !taken.is_empty() {
             let describe = |(path, manager): &(FieldPath, String)| {
@@ -355,7 +324,7 @@ impl Owners {
         let entry = self.entry_for(request);
         match applied {
             Some(wanted) => entry.fields = wanted,
-            None => entry.fields.extend(changed.iter().cloned()),
+            None => entry.fields |= changed,
         }
         taken.retain(|(_, manager)| *manager != *request.manager);
         Ok(taken)
@@ -364,7 +333,7 @@ impl Owners {
     pub(super) fn store(self, object: &mut Value) {
         let entries = self.0.into_iter().filter(|entry| !entry.fields.is_empty());
         let write = |Entry { mut header, fields }| {
-            header["fieldsV1"] = fields::encode(&fields);
+            header["fieldsV1"] = fields.encode();
             header
         };
         let entries: Vec<_> = entries.map(write).collect();

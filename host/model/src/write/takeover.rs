@@ -53,11 +53,9 @@ pub fn takeover(
 
     // Without an entry of its own, as in a file, there is no telling a default from someone's choice.
     if has_defaults && let Some(own) = owners.applied_by(request) {
-        let mut leftovers = dropped_string_data(own, &wanted, current);
-        leftovers.retain(|path| !owners.is_owned_by_other(request, path));
-        leftovers.extend(stale_defaults(
-            info, current, request, &owners, &body, &wanted,
-        ));
+        let dropped = dropped_string_data(own, &wanted, current);
+        let mut leftovers = dropped.filter(|path| !owners.is_owned_by_other(request, path));
+        leftovers |= &stale_defaults(info, current, request, &owners, &body, &wanted);
         has_changed |= owners.claim(request, leftovers);
     }
     has_changed.then(|| owners.into_patch())
@@ -88,25 +86,24 @@ fn inherit(
         let is_mark = inheritance.marks.iter().any(|mark| path.starts_with(mark));
         is_mark || inheritance.predecessor.as_deref() == Some(manager)
     });
-    taken.extend(inheritance.marks.iter().cloned());
+    taken |= &inheritance.marks.iter().cloned().collect();
 
     if inheritance.named {
         // An item goes whole once its last owner drops it, so one that holds another's value stays shared.
-        let mut unnamed = &fields::named(info, current) - wanted;
-        unnamed.retain(|path| owners.is_owned_by_other(request, path));
+        let unnamed = &fields::named(info, current) - wanted;
+        let unnamed = unnamed.filter(|path| owners.is_owned_by_other(request, path));
         let chosen = &unnamed & &not_restored(info, current, &unnamed);
-        let is_all_named = |path: &FieldPath| !chosen.iter().any(|own| own.starts_with(path));
-        taken.extend(owners.take(request, |_, path| {
-            wanted.contains(path) && is_all_named(path)
-        }));
+        taken |= &owners.take(request, |_, path| {
+            wanted.contains(path) && !chosen.reaches(path)
+        });
     }
     owners.claim(request, taken)
 }
 
 /// A manager that applied `stringData` owns those keys there, and nobody owns them in `data`.
 fn dropped_string_data(own: &FieldSet, wanted: &FieldSet, secret: &Value) -> FieldSet {
-    let mut dropped = FieldSet::new();
-    for path in own {
+    let mut dropped = FieldSet::default();
+    for path in (own - wanted).paths() {
         if let [top, key] = &path[..]
             && top == "f:stringData"
             && let Some(name) = key.strip_prefix("f:")
@@ -133,14 +130,13 @@ fn stale_defaults(
     let mut merged = merge::merge(root, old.clone(), body);
     owners.prune(info, request, wanted, &mut merged);
     // To name a field that was a default can change other defaults, although its value stays.
-    let names_nothing_new = wanted.iter().all(|path| owners.is_owned(path));
+    let names_nothing_new = wanted.filter(|path| !owners.is_owned(path)).is_empty();
     if merged == old && names_nothing_new {
-        return FieldSet::new();
+        return FieldSet::default();
     }
 
     // An allocated value or a webhook's choice has no owner either, but defaulting does not restore it.
-    let mut unowned = fields::named(info, &old);
-    unowned.retain(|path| {
+    let unowned = fields::named(info, &old).filter(|path| {
         let is_field = path.last().is_some_and(|last| last.starts_with("f:"));
         is_field && path[0] != "f:status" && !owners.is_owned(path)
     });

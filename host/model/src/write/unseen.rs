@@ -28,9 +28,9 @@ pub(super) fn changes(
         return Vec::new();
     }
     let mut paths = match compared {
-        Some(compared) => compared.changed.clone(),
+        Some(compared) => compared.changed.paths(),
         None if is_builtin && !request.verb.body().is_some_and(holds_empty) => return Vec::new(),
-        None => fields::compare(info, old, new).changed,
+        None => fields::compare(info, old, new).changed.paths(),
     };
 
     // The model knows metadata in full.

@@ -32,8 +32,7 @@ pub(super) fn as_fields(undo: &Undo<'_>, owned: &FieldSet) -> Vec<Field> {
 
 /// Whether the map, list or item at `path` is there only for what the module has applied.
 fn was_added(undo: &Undo<'_>, owned: &FieldSet, path: &FieldPath) -> bool {
-    let mut inside = owned.iter().filter(|own| own.starts_with(path)).peekable();
-    if inside.peek().is_none() || !undo.owners.users_of(path).is_empty() {
+    if !owned.reaches(path) || !undo.owners.users_of(path).is_empty() {
         return false;
     }
     if !place::is_item(path) {
@@ -43,7 +42,8 @@ fn was_added(undo: &Undo<'_>, owned: &FieldSet, path: &FieldPath) -> bool {
 
     // In a file, the user's own container has no owner either.
     let mut rest: Value = undo.object.clone();
-    for own in inside.filter(|own| *own != path) {
+    let inside = owned.filter(|own| own.starts_with(path) && own != path);
+    for own in &inside.paths() {
         let is_key = own.len() == path.len() + 1 && is_key_of(path, &own[path.len()]);
         if !is_key {
             place::set(undo.root(), &mut rest, own, None);

@@ -143,7 +143,7 @@ impl<'a> Undo<'a> {
 
     /// Whether `object` has anything below `path` but defaults, and what the server added to the module's writes.
     pub fn holds_anything(&self, object: &Value, path: &FieldPath) -> bool {
-        let mut unowned = FieldSet::new();
+        let mut unowned = FieldSet::default();
         for (inner, part) in place::paths(self.root(), object) {
             let is_content = part == Part::Leaf || place::is_item(&inner);
             if !is_content || inner == *path || !inner.starts_with(path) {
@@ -162,7 +162,7 @@ impl<'a> Undo<'a> {
                 return true;
             }
         }
-        !unowned.is_disjoint(&not_restored(self.info, object, &unowned))
+        !(&unowned & &not_restored(self.info, object, &unowned)).is_empty()
     }
 
     fn is_default(&self, object: &Value, path: &FieldPath) -> bool {
