@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use trimtab_api::API_VERSION;
 use trimtab_files::{CLUSTER_FIELD, yaml};
-use trimtab_journal::Entry;
+use trimtab_journal::{Action, Entry};
 use trimtab_loader::{Loader, recorded};
 use trimtab_model::{Key, Pattern, text};
 use trimtab_scenario::format::Observed;
@@ -17,14 +17,14 @@ const HEADER: &str =
     "# This expects what was recorded. Change `expect` to what should have happened.\n";
 
 /// A recorded action as a scenario's `expect.actions` names it.
-pub fn action_name(action: &Value, target: &Key) -> String {
-    let verb = action["verb"].as_str().unwrap_or_default();
+pub fn action_name(action: &Action, target: &Key) -> String {
+    let verb = &action.verb;
     if verb == "event" {
-        let reason = action["body"]["reason"].as_str().unwrap_or_default();
+        let reason = action.body["reason"].as_str().unwrap_or_default();
         return format!("event {reason}");
     }
     let target = Pattern::from(target);
-    if action["status"] == true {
+    if action.status {
         format!("{verb} status {target}")
     } else {
         format!("{verb} {target}")
@@ -64,7 +64,7 @@ fn module_source(loader: &Loader, journal: &Path, entry: &Entry, path: &Path) ->
 }
 
 fn expectation(entry: &Entry) -> Value {
-    if let Some(error) = entry.plan["error"].as_str() {
+    if let Some(error) = entry.plan.error() {
         return json!({"errors": [error]});
     }
     let mut done = Vec::new();

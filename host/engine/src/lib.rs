@@ -37,7 +37,7 @@ pub use cache::WatchEvent;
 pub use canary::Canary;
 pub use decision::{
     Confirmation, Coverage, Decision, Fault, Forecast, Gaps, Input, Job, Level, Limits, LogLine,
-    Logic, Module, Planned, Reads, Recall, Step, View, Wake,
+    Logic, Module, Planned, Reads, Recall, Step, View, Wake, WriteKind, of_replacement,
 };
 pub use engine::{Budgets, Engine, FailingObject, FirstDecisions, ModuleStats, Share, Violator};
 pub use first_decisions::{FIRST_DELETES, SpecVersion};

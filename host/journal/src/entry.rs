@@ -5,14 +5,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use trimtab_engine::{self as engine, Decision, Report, Secrets};
+use trimtab_engine::{self as engine, Decision, Secrets};
 use trimtab_model::schema::Origin;
 use trimtab_model::{Key, Object};
 
-use crate::reads::Reads;
+use crate::plan::{Action, Plan};
+use crate::reads::{self, Reads};
+use crate::record::Record;
 use crate::reference::Reference;
 use crate::results::{Outcome, Results};
-use crate::{line, plan, words};
+use crate::{line, words};
 
 /// All that a replay needs of a decision, apart from the component and the values of Secrets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,8 +43,8 @@ pub struct Entry {
     /// Every answer that it got.
     pub reads: Reads,
     pub(crate) kinds: Vec<KindFacts>,
-    /// What the module returned: `reason`, `requeueMs` and `actions`, or `error`.
-    pub plan: Value,
+    /// What the module returned.
+    pub plan: Plan,
     /// What became of the plan. None means that the host ended before it knew, or wrote nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub results: Option<Results>,
@@ -94,14 +96,30 @@ pub(crate) struct KindFacts {
 }
 
 impl Entry {
-    /// The record of `decision`, with `secrets` masked and no results yet.
-    pub fn new(id: u64, decision: &Decision, secrets: &Secrets) -> Self {
-        let input = &decision.input;
-        let masked = |object: &Object| secrets.redact(&object.key().kind, "", &object.value());
+    /// `record` as it is stored. It has results only if some of its plan was reached.
+    pub fn new(id: u64, record: &Record<'_>) -> Self {
+        let (decision, secrets) = (record.decision, &record.secrets);
+        let mut entry = Self::outline(id, record);
+        entry
+            .module
+            .set_config(&decision.input.module.config, secrets);
+        let objects = reads::by_key(&decision.reads).into_values();
+        entry.reads.set_objects(objects, secrets);
+        if let Some(results) = &mut entry.results {
+            *results = Results::new(id, record);
+        }
+        entry
+    }
+
+    /// All but the config, the content of the objects that were read, and the changes that were made.
+    pub(crate) fn outline(id: u64, record: &Record<'_>) -> Self {
+        let input = &record.decision.input;
+        let masked = |object: &Object| record.body(object.key(), &object.value());
+        let has_results = !record.outcomes.is_empty();
         Self {
             id,
             time: input.now,
-            module: Module::new(&input.module, secrets),
+            module: Module::without_config(&input.module),
             object: input.object.key().into(),
             before_restore: input.before_restore.as_ref().map(masked),
             restored_dependents: input.restored_dependents.clone(),
@@ -112,36 +130,25 @@ impl Entry {
             standing: words::standing(input.standing).into(),
             woken_by: input.woken.iter().map(ToString::to_string).collect(),
             failures: input.failures.iter().map(Failure::new).collect(),
-            reads: Reads::new(&decision.reads, secrets),
-            kinds: KindFacts::of_manifest(decision),
-            plan: plan::to_json(decision, secrets),
-            results: None,
+            reads: Reads::without_content(record),
+            kinds: KindFacts::of_manifest(record.decision),
+            plan: Plan::new(record),
+            results: has_results.then(|| Results::without_changes(id, record)),
         }
-    }
-
-    /// The record of a decision whose plan has ended, with its results.
-    pub fn of_report(id: u64, report: &Report, secrets: &Secrets) -> Self {
-        let mut entry = Self::new(id, &report.decision, secrets);
-        if !report.outcomes.is_empty() {
-            entry.results = Some(Results::new(id, report, secrets));
-        }
-        entry
     }
 
     /// The plan's reason, or the error of a decision that gave no plan.
     pub fn reason(&self) -> &str {
-        let reason = self.plan["reason"].as_str();
-        let error = self.plan["error"].as_str();
-        reason.or(error).unwrap_or_default()
+        match &self.plan {
+            Plan::Made { reason, .. } => reason,
+            Plan::Failed { error, .. } => error,
+        }
     }
 
     /// Each action, with its target and what became of it, if that is known.
-    pub fn actions(&self) -> impl Iterator<Item = (&Value, Key, Option<&Outcome>)> {
-        let actions = self.plan["actions"].as_array().into_iter().flatten();
-        actions.enumerate().filter_map(|(index, action)| {
-            let target = Reference::deserialize(&action["target"]).ok()?;
-            Some((action, target.key(), self.outcome(index)))
-        })
+    pub fn actions(&self) -> impl Iterator<Item = (&Action, Key, Option<&Outcome>)> {
+        let actions = self.plan.actions().iter().enumerate();
+        actions.map(|(index, action)| (action, action.target.key(), self.outcome(index)))
     }
 
     /// Whether it changed an object. An Event does not count.
@@ -152,10 +159,9 @@ impl Entry {
 
     /// Whether its plan has a write, and the record does not tell how that ended, as after a crash.
     pub fn is_unfinished(&self) -> bool {
-        let is_write = |verb: &Value| verb != "event" && verb != "assert";
         self.results.is_none()
             && !self.module.shadow
-            && self.actions().any(|(action, ..)| is_write(&action["verb"]))
+            && self.plan.actions().iter().any(Action::is_write)
     }
 
     /// Whether the module `name` made it, or a canary in that one's place.
@@ -171,9 +177,9 @@ impl Entry {
         self.reads = Reads::default();
         self.before_restore = None;
         self.witnessed.clear();
-        for action in self.plan["actions"].as_array_mut().into_iter().flatten() {
-            if action["verb"] != "event" {
-                action["body"] = LEFT_OUT.into();
+        if let Plan::Made { actions, .. } = &mut self.plan {
+            for action in actions.iter_mut().filter(|own| own.verb != "event") {
+                action.body = LEFT_OUT.into();
             }
         }
         for outcome in self.results.iter_mut().flat_map(|own| &mut own.outcomes) {
@@ -196,7 +202,11 @@ impl Entry {
 }
 
 impl Module {
-    fn new(module: &engine::Module, secrets: &Secrets) -> Self {
+    pub(crate) fn set_config(&mut self, config: &str, secrets: &Secrets) {
+        self.config = secrets.redact_config(&config.parse().unwrap_or_default());
+    }
+
+    fn without_config(module: &engine::Module) -> Self {
         let probe_targets = module.probe_targets.0.iter().map(ToString::to_string);
         let limits = json!({
             "fuel": module.limits.fuel,
@@ -211,7 +221,7 @@ impl Module {
             writes_as: module.writes_as().to_string(),
             source: module.source.to_string(),
             digest: module.digest.to_string(),
-            config: secrets.redact_config(&module.config.parse().unwrap_or_default()),
+            config: Value::Null,
             clusters: module.clusters.clone(),
             probe_targets: probe_targets.collect(),
             limits,

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 use trimtab_engine::{self as engine, Check, Observation, Query, Secrets};
-use trimtab_model::Object;
+use trimtab_model::{Key, Object};
 
+use crate::record::Record;
 use crate::reference::Reference;
 
 /// What a decision read.
@@ -56,50 +57,63 @@ pub enum Probed {
     Failed(String),
 }
 
-impl Reads {
-    pub(crate) fn new(reads: &engine::Reads, secrets: &Secrets) -> Self {
-        // An object that was read in several ways is recorded once.
-        let mut by_key = BTreeMap::new();
-        for (key, object) in &reads.objects {
-            by_key.insert(key, object.as_ref());
-        }
-        for object in reads.lists.values().flatten() {
-            by_key.insert(object.key(), Some(object));
-        }
+/// What was found at each key. An object that was read in several ways is recorded once.
+pub(crate) fn by_key(reads: &engine::Reads) -> BTreeMap<&Key, Option<&Object>> {
+    let mut by_key = BTreeMap::new();
+    for (key, object) in &reads.objects {
+        by_key.insert(key, object.as_ref());
+    }
+    for object in reads.lists.values().flatten() {
+        by_key.insert(object.key(), Some(object));
+    }
+    by_key
+}
 
-        let mut objects = Vec::new();
-        let mut redacted = Vec::new();
-        for (key, object) in by_key {
-            if let Some(object) = object
-                && secrets.leaves_alone(&key.kind)
-            {
-                let text = RawValue::from_string(object.whole_json());
-                objects.push((key.into(), text.expect("an object is JSON")));
+impl Reads {
+    /// Gives each key its object. They come in the order of [`by_key`].
+    pub(crate) fn set_objects<'a>(
+        &mut self,
+        objects: impl Iterator<Item = Option<&'a Object>>,
+        secrets: &Secrets,
+    ) {
+        for ((reference, text), object) in self.objects.iter_mut().zip(objects) {
+            let Some(object) = object else { continue };
+            let kind = &object.key().kind;
+            if secrets.leaves_alone(kind) {
+                *text = RawValue::from_string(object.whole_json()).expect("an object is JSON");
                 continue;
             }
-
-            let whole = object.map(Object::whole).unwrap_or_default();
-            let shown = secrets.redact(&key.kind, "", &whole);
+            let whole = object.whole();
+            let shown = secrets.redact(kind, "", &whole);
             if shown != whole {
-                redacted.push(key.into());
+                self.redacted.push(reference.clone());
             }
-            objects.push((key.into(), to_raw_value(&shown).expect("a value is JSON")));
+            *text = to_raw_value(&shown).expect("a value is JSON");
+        }
+    }
+
+    /// Each object reads as missing until [`Self::set_objects`].
+    pub(crate) fn without_content(record: &Record<'_>) -> Self {
+        let reads = &record.decision.reads;
+        let mut objects = Vec::new();
+        for key in by_key(reads).into_keys() {
+            objects.push((key.into(), RawValue::NULL.to_owned()));
         }
 
         let mut lists = Vec::new();
         for (query, found) in &reads.lists {
-            lists.push(List::new(query, found.len(), secrets));
+            lists.push(List::new(query, found.len(), record));
         }
 
         let mut probes = BTreeMap::new();
         for (check, observation) in &reads.probes {
-            let target = secrets.scrub(&check.address.to_string());
-            probes.insert(target, Probed::new(observation, secrets));
+            let target = record.text(&check.address.to_string());
+            probes.insert(target, Probed::new(observation, record));
         }
 
         let mut changes = Vec::new();
         for (key, pointers) in &reads.changes {
-            let pointers = pointers.iter().map(|pointer| secrets.scrub(pointer));
+            let pointers = pointers.iter().map(|pointer| record.text(pointer));
             changes.push((key.into(), pointers.collect()));
         }
 
@@ -108,7 +122,7 @@ impl Reads {
             lists,
             probes,
             changes,
-            redacted,
+            redacted: Vec::new(),
         }
     }
 
@@ -155,10 +169,10 @@ impl Reads {
 }
 
 impl List {
-    fn new(query: &Query, found: usize, secrets: &Secrets) -> Self {
+    fn new(query: &Query, found: usize, record: &Record<'_>) -> Self {
         Self {
             of: Reference::from(&query.kind.key(&query.namespace, "")),
-            selector: secrets.scrub(&query.selector.to_string()),
+            selector: record.text(&query.selector.to_string()),
             owner: query.owner.as_deref().map(String::from),
             found,
         }
@@ -176,7 +190,7 @@ impl List {
 }
 
 impl Probed {
-    fn new(observation: &Observation, secrets: &Secrets) -> Self {
+    fn new(observation: &Observation, record: &Record<'_>) -> Self {
         match observation {
             Observation::Pending => Self::Pending,
             Observation::Unavailable => Self::Unavailable,
@@ -188,12 +202,12 @@ impl Probed {
             } => {
                 let mut masked = Vec::new();
                 for chunk in body.utf8_chunks() {
-                    masked.extend(secrets.scrub(chunk.valid()).bytes());
+                    masked.extend(record.text(chunk.valid()).bytes());
                     masked.extend(chunk.invalid());
                 }
                 Self::Replied(*status, BASE64_STANDARD.encode(masked), *truncated)
             }
-            Observation::Failed(cause) => Self::Failed(secrets.scrub(cause)),
+            Observation::Failed(cause) => Self::Failed(record.text(cause)),
         }
     }
 

@@ -9,7 +9,9 @@ use trimtab_model::schema::openapi::{self, Table};
 use trimtab_model::{Key, Object};
 
 use crate::entry::{Entry, Failure};
-use crate::{plan, words};
+use crate::plan::Plan;
+use crate::record::Record;
+use crate::words;
 
 /// How a replay compares with the record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +31,7 @@ pub struct Replay {
     /// The new decision, in which Secret values are not masked.
     pub decision: Decision,
     /// Its plan, as a journal would hold it.
-    pub plan: Value,
+    pub plan: Plan,
     /// How that plan compares with the recorded one.
     pub verdict: Verdict,
 }
@@ -90,7 +92,7 @@ impl Entry {
         };
         let decision = Job::replay(input, &recorded, self.catalog(), same_logic).run();
 
-        let plan = plan::to_json(&decision, &decision.secrets());
+        let plan = Plan::new(&Record::new(&decision, decision.secrets()));
         let verdict = if plan == self.plan {
             Verdict::Same
         } else {

@@ -1,9 +1,9 @@
 //! What became of a plan, as it is recorded: the kind `Results`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use trimtab_engine::{self as engine, Decision, Report, Secrets, Step};
-use trimtab_model::{Kind, Object, diff};
+
+use crate::change::FieldChange;
+use crate::record::{Record, StepEnd};
 
 /// What became of a plan.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -27,17 +27,6 @@ pub struct Outcome {
     pub changes: Vec<FieldChange>,
 }
 
-/// One changed field.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FieldChange {
-    /// The path for people, such as `spec.containers[name=web].image`.
-    pub path: String,
-    /// None if the field was added.
-    pub before: Option<Value>,
-    /// None if the field was removed.
-    pub after: Option<Value>,
-}
-
 impl Results {
     /// Says only that the decision with this id has ended.
     pub fn none(id: u64) -> Self {
@@ -47,56 +36,38 @@ impl Results {
         }
     }
 
-    /// What became of the plan in `report`, with `secrets` masked.
-    pub fn new(id: u64, report: &Report, secrets: &Secrets) -> Self {
-        let mut outcomes = Vec::new();
-        for (step, outcome) in report.steps() {
-            outcomes.push(Outcome::new(&report.decision, step, outcome, secrets));
+    /// What became of the plan of `record`.
+    pub fn new(id: u64, record: &Record<'_>) -> Self {
+        let mut results = Self::without_changes(id, record);
+        for (outcome, step) in results.outcomes.iter_mut().zip(record.steps()) {
+            if let Some(difference) = step.difference() {
+                outcome.changes = difference.changes;
+            }
         }
-        Self { id, outcomes }
+        results
+    }
+
+    pub(crate) fn without_changes(id: u64, record: &Record<'_>) -> Self {
+        let ends = record.steps().map_while(|step| step.end());
+        Self {
+            id,
+            outcomes: ends.map(Outcome::new).collect(),
+        }
     }
 }
 
 impl Outcome {
-    fn new(decision: &Decision, step: &Step, outcome: &engine::Outcome, secrets: &Secrets) -> Self {
-        let (name, message) = match outcome {
-            engine::Outcome::Skipped => ("skipped", None),
-            engine::Outcome::Done { .. } => ("done", None),
-            engine::Outcome::Failed(failure) => ("failed", Some(secrets.scrub(&failure.message))),
-            engine::Outcome::Dropped(cause) => ("dropped", Some(secrets.scrub(cause))),
+    fn new(end: StepEnd) -> Self {
+        let (name, message) = match end {
+            StepEnd::Skipped => ("skipped", None),
+            StepEnd::Done => ("done", None),
+            StepEnd::Failed(cause) => ("failed", Some(cause)),
+            StepEnd::Dropped(cause) => ("dropped", Some(cause)),
         };
-
-        // An Event or an assert is done too, and changes nothing in its target.
-        let is_write = step.shown.is_some();
-        let mut changes = Vec::new();
-        if is_write && let engine::Outcome::Done { before, after } = outcome {
-            let kind = &step.action.target.kind;
-            let info = decision.catalog.get(kind);
-            let [before, after] = match (before, after) {
-                (Some(before), Some(after)) => before.differing_parts(after).map(Some),
-                _ => [before, after].map(|object| object.as_ref().map(Object::value)),
-            };
-            for change in diff::objects(&info, before.as_ref(), after.as_ref()) {
-                changes.push(FieldChange::new(&change, kind, secrets));
-            }
-        }
-
         Self {
             outcome: name.into(),
             message,
-            changes,
-        }
-    }
-}
-
-impl FieldChange {
-    /// A change to an object of `kind`, without Secret values.
-    pub fn new(change: &diff::Change, kind: &Kind, secrets: &Secrets) -> Self {
-        let redact = |value: &Value| secrets.redact(kind, &change.pointer, value);
-        Self {
-            path: secrets.scrub(&change.path),
-            before: change.before.as_ref().map(redact),
-            after: change.after.as_ref().map(redact),
+            changes: Vec::new(),
         }
     }
 }

@@ -37,30 +37,45 @@ pub struct Change {
 /// The changes from `before` to `after`, apart from defaults, spelling and the server's bookkeeping.
 /// A creation or deletion is one change, with the pointer `""`.
 pub fn objects(info: &KindInfo, before: Option<&Value>, after: Option<&Value>) -> Vec<Change> {
-    let comparable = |value: &Value| {
-        let mut value = write::normalized(info, write::without_managed_fields(value));
-        if let Some(meta) = value["metadata"].as_object_mut() {
-            meta.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
-        }
-        value
-    };
-    let (before, after) = (before.map(comparable), after.map(comparable));
+    let [before, after] = [before, after].map(|side| side.map(|own| comparable(info, own)));
     let mut changes = Vec::new();
-    let root = Change::default();
-    match (before, after) {
-        (Some(before), Some(after)) => walk(
+    match (&before, &after) {
+        (Some(_), Some(_)) => walk(
             info.schema.root(),
-            Some(&before),
-            Some(&after),
-            root,
+            before.as_ref(),
+            after.as_ref(),
+            Change::default(),
             &mut changes,
         ),
         (None, None) => {}
-        (before, after) => changes.push(Change {
+        _ => changes.push(Change {
             before,
             after,
-            ..root
+            ..Change::default()
         }),
+    }
+    changes
+}
+
+fn comparable(info: &KindInfo, object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(metadata) = object["metadata"].as_object_mut() {
+        metadata.retain(|name, _| !BOOKKEEPING.contains(&name.as_str()));
+    }
+    write::normalized(info, object)
+}
+
+/// As [`objects`], for the top-level fields that are given with their earlier values. Both sides are normalized.
+pub(crate) fn top_level_fields(
+    info: &KindInfo,
+    before: &[(String, Option<Value>)],
+    after: &Value,
+) -> Vec<Change> {
+    let root = info.schema.root();
+    let mut changes = Vec::new();
+    for (name, old) in before {
+        let pair = [old.as_ref(), after.get(name)];
+        walk_field(root, name, pair, &Change::default(), &mut changes);
     }
     changes
 }
@@ -181,7 +196,6 @@ fn walk_map(
     at: &Change,
     out: &mut Vec<Change>,
 ) {
-    let leaf = node.object().is_some_and(|object| object.atomic);
     let names: BTreeSet<_> = before
         .into_iter()
         .chain(after)
@@ -189,20 +203,26 @@ fn walk_map(
         .flat_map(|map| map.keys())
         .collect();
     for name in names {
-        let (old, new) = (
-            before.and_then(|map| map.get(name)),
-            after.and_then(|map| map.get(name)),
-        );
-        if old != new {
-            let label = field_label(name);
-            walk(
-                node.field(name),
-                old,
-                new,
-                at.descend(name, &label, format!("f:{name}"), leaf),
-                out,
-            );
+        let is_bookkeeping = at.pointer == "/metadata" && BOOKKEEPING.contains(&name.as_str());
+        if !is_bookkeeping {
+            let pair = [before, after].map(|side| side.and_then(|map| map.get(name)));
+            walk_field(node, name, pair, at, out);
         }
+    }
+}
+
+/// `map` and `at` are those of the map that holds the field.
+fn walk_field(
+    map: Node<'_>,
+    name: &str,
+    [before, after]: [Option<&Value>; 2],
+    at: &Change,
+    out: &mut Vec<Change>,
+) {
+    if before != after {
+        let is_atomic = map.object().is_some_and(|object| object.atomic);
+        let inner = at.descend(name, &field_label(name), format!("f:{name}"), is_atomic);
+        walk(map.field(name), before, after, inner, out);
     }
 }
 

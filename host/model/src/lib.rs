@@ -1,7 +1,7 @@
 //! Kubernetes objects, their schemas, and what a write does to them.
 //!
-//! The engine uses [`write::perform`] to foresee a write, and the memory cluster uses the same
-//! function to carry one out. Nothing here does I/O or reads a clock.
+//! The engine foresees a write by its [`write::Effect`], and the memory cluster carries one out by the
+//! same. Nothing here does I/O or reads a clock.
 
 pub mod diff;
 mod key;

@@ -87,6 +87,14 @@ impl Packed {
         }
     }
 
+    /// The bytes that it takes in memory, apart from its sample.
+    pub fn held_bytes(&self) -> usize {
+        match &self.0 {
+            Form::Plain(text) => text.len(),
+            Form::Compressed { bytes, .. } => bytes.len(),
+        }
+    }
+
     /// Hashes the form that it is held in. Equal texts may differ in that.
     pub(crate) fn hash_form(&self, hasher: &mut impl Hasher) {
         match &self.0 {

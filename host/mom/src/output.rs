@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use trimtab_api::{API_VERSION, ClusterType, Mode, Spec};
 use trimtab_engine::{Decision, Step};
 use trimtab_files::yaml;
+use trimtab_journal::Record;
 use trimtab_model::{Key, Request, text};
 
 use crate::names::{Resource, cluster_type, folder_name};
@@ -60,9 +61,9 @@ impl Output {
     ) {
         let mut errors = Vec::new();
         for decision in decisions {
-            if let Err(fault) = &decision.result {
-                let object = decision.input.object.key();
-                let cause = decision.secrets().scrub(&fault.message);
+            let record = Record::new(decision, decision.secrets());
+            if let Err(cause) = record.reason() {
+                let object = record.object();
                 errors.push(json!({"message": format!("{object}: {cause}")}));
             } else if spec.mode == Mode::Enforce {
                 self.add_plan(decision, spec);

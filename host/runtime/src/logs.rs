@@ -1,54 +1,40 @@
 //! Logs decisions through `tracing`, with the fields `module` and `object`.
 
-use trimtab_engine::{Decision, Forecast, Level, LogLine, Outcome, Report, Secrets};
+use trimtab_engine::{Level, LogLine, Report};
+use trimtab_journal::{Record, StepEnd};
 use trimtab_model::Key;
 
-/// Passes on what a module logged or printed during `decision`.
-pub fn module_lines(decision: &Decision, secrets: &Secrets) {
-    let input = &decision.input;
-    lines(
-        &input.module.name,
-        input.object.key(),
-        &decision.logs,
-        secrets,
-    );
-}
-
-/// As [`module_lines`], for lines that have outlived their decision.
-pub fn lines(module: &str, object: &Key, lines: &[LogLine], secrets: &Secrets) {
-    for line in lines {
-        let message = || secrets.scrub(&line.message);
-        match line.level {
-            Level::Debug => tracing::debug!(%module, %object, "{}", message()),
-            Level::Info => tracing::info!(%module, %object, "{}", message()),
-            Level::Warn => tracing::warn!(%module, %object, "{}", message()),
-            Level::Error => tracing::error!(%module, %object, "{}", message()),
+/// Passes on what a module logged or printed. `lines` must be those of a [`Record`], which are masked.
+pub fn module_lines(module: &str, object: &Key, lines: &[LogLine]) {
+    for LogLine { level, message } in lines {
+        match level {
+            Level::Debug => tracing::debug!(%module, %object, "{message}"),
+            Level::Info => tracing::info!(%module, %object, "{message}"),
+            Level::Warn => tracing::warn!(%module, %object, "{message}"),
+            Level::Error => tracing::error!(%module, %object, "{message}"),
         }
     }
 }
 
 /// Logs what became of a decision on a cluster.
 pub(crate) fn report(report: &Report) {
-    let decision = &report.decision;
-    let module = &decision.input.module.name;
-    let object = decision.input.object.key();
-    let secrets = decision.secrets();
+    let record = Record::of_report(report, report.decision.secrets());
+    let (module, object) = (record.module(), record.object());
 
-    module_lines(decision, &secrets);
-    if let Ok(planned) = &decision.result {
-        let writes = describe_writes(report);
-        let reason = || secrets.scrub(&planned.reason);
+    module_lines(module, object, &record.logs());
+    if let Ok(reason) = record.reason() {
+        let writes = describe_writes(&record);
         if writes.is_empty() {
-            tracing::debug!(%module, %object, "no write: {}", reason());
-        } else if decision.input.module.is_shadow() {
-            tracing::info!(%module, %object, "{}: in shadow mode, would {writes}", reason());
+            tracing::debug!(%module, %object, "no write: {reason}");
+        } else if record.is_shadow() {
+            tracing::info!(%module, %object, "{reason}: in shadow mode, would {writes}");
         } else {
-            tracing::info!(%module, %object, "{}: {writes}", reason());
+            tracing::info!(%module, %object, "{reason}: {writes}");
         }
     }
-    for (step, outcome) in report.steps() {
-        if let Outcome::Dropped(cause) = outcome {
-            tracing::warn!(%module, %object, "{} was refused: {cause}", step.action);
+    for step in record.steps() {
+        if let Some(StepEnd::Dropped(cause)) = step.end() {
+            tracing::warn!(%module, %object, "{step} was refused: {cause}");
         }
     }
     for warning in &report.warnings {
@@ -69,17 +55,14 @@ pub(crate) fn report(report: &Report) {
 }
 
 /// The writes that were made, or in shadow mode those that would be.
-fn describe_writes(report: &Report) -> String {
-    let mut writes = Vec::new();
-    for (step, ..) in report.writes() {
-        writes.push(step.action.to_string());
-    }
-    if report.decision.input.module.is_shadow() {
-        for step in report.decision.steps() {
-            if step.shown.is_some() && !matches!(step.forecast, Forecast::Nothing) {
-                writes.push(step.action.to_string());
-            }
-        }
-    }
-    writes.join(", ")
+fn describe_writes(record: &Record<'_>) -> String {
+    let writes: Vec<_> = if record.is_shadow() {
+        record
+            .steps_that_act()
+            .filter(|own| own.is_write())
+            .collect()
+    } else {
+        record.steps().filter(|own| own.has_written()).collect()
+    };
+    Vec::from_iter(writes.iter().map(ToString::to_string)).join(", ")
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use trimtab_engine::{Decision, Report, Secrets};
-use trimtab_journal::{Copies, Entry, Journal, Results, writes_folder};
+use trimtab_journal::{Copies, Entry, Journal, Record, Results, writes_folder};
 use trimtab_loader::Loaded;
 use trimtab_model::Key;
 
@@ -79,7 +79,10 @@ impl Recorder {
         }
 
         let secrets = self.copies.secrets(decision);
-        let entry = Entry::new(self.journal.next_id(), decision, &secrets);
+        let entry = Entry::new(
+            self.journal.next_id(),
+            &Record::new(decision, secrets.clone()),
+        );
         let result = self.journal.add(&entry);
         if result.is_ok() {
             let recorded = Recorded {
@@ -100,14 +103,13 @@ impl Recorder {
         let Some(Recorded { id, secrets, .. }) = recorded else {
             return;
         };
+        let record = Record::of_report(report, secrets);
         if !report.outcomes.is_empty() {
-            let result = self
-                .journal
-                .add_results(&Results::new(id, report, &secrets));
+            let result = self.journal.add_results(&Results::new(id, &record));
             self.log_failure(result);
         }
         if report.writes().next().is_some() {
-            let result = self.writes.add(&Entry::of_report(id, report, &secrets));
+            let result = self.writes.add(&Entry::new(id, &record));
             self.log_failure(result);
         }
     }

@@ -63,7 +63,7 @@ fn read_journal(args: &Explain, journal: &Path) -> Result<Vec<Entry>> {
     let concerns_it = |entry: &Entry| {
         let mut writes = entry
             .actions()
-            .filter(|(action, ..)| action["verb"] != "assert");
+            .filter(|(action, ..)| action.verb != "assert");
         is_the_object(&entry.object.key()) || writes.any(|(_, target, _)| is_the_object(&target))
     };
     let entries = trimtab_journal::read(journal, concerns_it)?;

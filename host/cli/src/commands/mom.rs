@@ -13,7 +13,7 @@ use trimtab_memory::Cluster;
 use trimtab_mom::{Controllers, Output};
 use trimtab_sandbox::World;
 
-use super::decide::{self, Source};
+use super::decide;
 use super::setup;
 use crate::args::{ApplyConfiguration, Files, Format, Modules};
 use crate::{Verdict, modules, render};
@@ -113,6 +113,6 @@ fn enabled_modules(loaded: &[Loaded], controllers: &[String], world: World) -> R
 fn decide_once(state: &State, set: &ModuleSet, files: &Files) -> Result<Vec<Arc<Decision>>> {
     let now = setup::now(files);
     let cluster = Cluster::new(state.catalog.clone(), state.objects(), now);
-    let source = Source::with_probes(cluster, files)?;
-    Ok(source.decide(source.engine(set)))
+    let preview = decide::preview_with_probes(cluster, files)?;
+    Ok(decide::all(&preview, set))
 }

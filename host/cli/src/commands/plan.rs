@@ -5,35 +5,38 @@ use std::io::Write;
 use anyhow::Result;
 use trimtab_engine::FIRST_DELETES;
 use trimtab_loader::{Loader, ModuleSet};
+use trimtab_preview::NewChild;
 
-use super::decide::{Logs, Source};
+use super::decide::{self, Logs};
 use super::setup;
 use crate::args::Plan;
 use crate::render::junit::{self, Case};
-use crate::render::preview::{self, Piece, Preview};
+use crate::render::preview::{Piece, Renderer};
 use crate::{Verdict, installed, modules, render};
 
 /// What is kept of a decision.
 struct Kept {
     piece: Piece,
     logs: Logs,
+    new_children: Box<[NewChild]>,
     cases: Vec<Case>,
 }
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     let set = modules::load_set(&installed::loader(loader, &args.live), &args.modules)?;
-    let source = Source::read(&set, &args.files, &args.live)?;
-    let engine = source.engine(&set);
+    let preview = decide::preview(&set, &args.files, &args.live)?;
+    let engine = preview.engine(set.shadowed());
     render::ending::warn_of_missing(&engine);
 
-    let preview = Preview::new(args.output);
-    let kept = source.decide_and_keep(engine, |decision| {
-        let secrets = render::secrets(decision, args.files.show_secrets);
+    let renderer = Renderer::new(args.output);
+    let kept = preview.decide_and_keep(engine, &decide::spinner(), |decision| {
+        let record = render::record(decision, args.files.show_secrets);
         Box::new(Kept {
-            piece: preview.piece(decision, &secrets),
-            logs: Logs::of(decision, &secrets),
+            piece: renderer.piece(&record),
+            logs: Logs::of(&record),
+            new_children: NewChild::all_of(decision),
             cases: match args.junit {
-                Some(_) => junit::of_decision(decision, &secrets),
+                Some(_) => junit::of_decision(&record),
                 None => Vec::new(),
             },
         })
@@ -45,12 +48,12 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     for own in &kept {
         own.logs.log();
     }
-    let contests = preview::contests(&pieces);
+    let contests = trimtab_preview::contests(kept.iter().flat_map(|own| &own.new_children));
     for contest in &contests {
         tracing::error!("{contest}");
     }
     let mut out = render::stdout();
-    preview.write(&mut out, &pieces)?;
+    renderer.write(&mut out, &pieces, contests.len())?;
     out.flush()?;
 
     let has_finding = !contests.is_empty() || pieces.iter().any(|piece| piece.is_finding());

@@ -43,7 +43,7 @@ pub fn run(args: &Replay, loader: &Loader) -> Result<Verdict> {
     let mut out = render::stdout();
     if let Some(path) = &args.to_scenario {
         let eventful = |entry: &&Entry| {
-            entry.plan["error"].is_string()
+            entry.plan.error().is_some()
                 || entry
                     .actions()
                     .any(|(.., outcome)| outcome.is_some_and(|own| own.outcome != "skipped"))

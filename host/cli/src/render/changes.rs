@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
-use trimtab_engine::Secrets;
-use trimtab_model::diff::Change;
-use trimtab_model::{Kind, text};
+use trimtab_journal::{Difference, FieldChange, Plan};
+use trimtab_model::text;
 
 use super::{ADDED, CHANGED, FAINT, REMOVED, paint, plain};
 
@@ -15,14 +14,6 @@ const INDENT: &str = "      ";
 const LONGEST_VALUE: usize = 2000;
 const LONGEST_INLINE: usize = 60;
 const SUMMARY_PARTS: usize = 4;
-
-fn values(change: &Change, kind: &Kind, secrets: &Secrets) -> [Option<Value>; 2] {
-    [&change.before, &change.after].map(|value| {
-        value
-            .as_ref()
-            .map(|value| secrets.redact(kind, &change.pointer, value))
-    })
-}
 
 fn inline(value: &Value) -> String {
     text::shorten(value.to_string(), LONGEST_VALUE)
@@ -45,23 +36,18 @@ fn lines(value: Option<&Value>) -> String {
         .unwrap_or_default()
 }
 
-pub fn write(
-    out: &mut impl Write,
-    change: &Change,
-    kind: &Kind,
-    secrets: &Secrets,
-) -> io::Result<()> {
-    if change.is_release() {
-        let path = paint(CHANGED, format!("~ {}:", secrets.scrub(&change.path)));
+pub fn write(out: &mut impl Write, change: FieldChange) -> io::Result<()> {
+    if change.is_release {
+        let path = paint(CHANGED, format!("~ {}:", change.path));
         return writeln!(out, "{INDENT}{path} it stays, and the module gives it up");
     }
-    let [before, after] = values(change, kind, secrets);
+    let (before, after) = (change.before, change.after);
     let (style, sign) = match (&before, &after) {
         (None, _) => (ADDED, "+"),
         (_, None) => (REMOVED, "-"),
         _ => (CHANGED, "~"),
     };
-    let head = paint(style, format!("{sign} {}:", secrets.scrub(&change.path)));
+    let head = paint(style, format!("{sign} {}:", change.path));
     match (change.pointer.as_str(), after) {
         // The action's own line says which object is made or deleted.
         ("", None) => Ok(()),
@@ -92,10 +78,11 @@ pub fn write(
 /// Two plans as a journal holds them. A side with none does not reconcile the object.
 pub fn write_difference(
     out: &mut impl Write,
-    old: Option<&Value>,
-    new: Option<&Value>,
+    old: Option<&Plan>,
+    new: Option<&Plan>,
 ) -> io::Result<()> {
-    let [old, new] = [old, new].map(|plan| plan.map(trimtab_files::yaml::to_string));
+    let [old, new] =
+        [old, new].map(|plan| plan.map(|own| trimtab_files::yaml::to_string(&json!(own))));
     write_text_difference(out, old.as_deref(), new.as_deref())
 }
 
@@ -137,51 +124,46 @@ fn write_lines(out: &mut impl Write, before: &str, after: &str, indent: &str) ->
     Ok(())
 }
 
-/// The changes that made `object`, in a few words. A condition is told by how it stands now.
-pub fn summary(changes: &[Change], object: &Value, kind: &Kind, secrets: &Secrets) -> String {
-    let mut parts: Vec<String> = Vec::new();
-    for change in changes {
-        let conditions = match change
-            .pointer
-            .strip_prefix("/status/conditions")
-            .filter(|_| change.after.is_some())
-        {
-            Some("") => object["status"]["conditions"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .collect(),
-            Some(rest) => Vec::from_iter(
-                rest.split('/')
-                    .nth(1)
-                    .and_then(|index| object.pointer(&format!("/status/conditions/{index}"))),
-            ),
-            None => Vec::new(),
-        };
-        let word = |value: &Value| secrets.scrub(value.as_str().unwrap_or_default());
-        parts.extend(conditions.iter().map(|c| {
-            format!(
-                "{}={} ({})",
-                word(&c["type"]),
-                word(&c["status"]),
-                word(&c["reason"])
-            )
-        }));
-        if conditions.is_empty() {
-            let path = secrets.scrub(&change.path);
-            let path = path
-                .trim_start_matches("status.")
-                .trim_start_matches("metadata.");
-            parts.push(match &values(change, kind, secrets)[1] {
-                None => format!("{path} removed"),
-                Some(value)
-                    if value.to_string().len() <= LONGEST_INLINE / 2 && !value.is_object() =>
-                {
-                    format!("{path} → {value}")
-                }
-                Some(_) => path.into(),
-            });
+/// The conditions that `change` sets, each as it stands now.
+fn conditions_set_by(change: &FieldChange, conditions: &Value) -> Vec<String> {
+    let rest = change.pointer.strip_prefix("/status/conditions");
+    let set: Vec<&Value> = match rest.filter(|_| change.after.is_some()) {
+        Some("") => conditions.as_array().into_iter().flatten().collect(),
+        Some(rest) => {
+            let index = rest.split('/').nth(1);
+            Vec::from_iter(index.and_then(|index| conditions.pointer(&format!("/{index}"))))
         }
+        None => Vec::new(),
+    };
+    let describe = |condition: &Value| {
+        let [name, status, reason] =
+            ["type", "status", "reason"].map(|own| condition[own].as_str().unwrap_or_default());
+        format!("{name}={status} ({reason})")
+    };
+    set.into_iter().map(describe).collect()
+}
+
+fn gist(change: &FieldChange) -> String {
+    let path = change.path.trim_start_matches("status.");
+    let path = path.trim_start_matches("metadata.");
+    match &change.after {
+        None => format!("{path} removed"),
+        Some(value) if value.to_string().len() <= LONGEST_INLINE / 2 && !value.is_object() => {
+            format!("{path} → {value}")
+        }
+        Some(_) => path.into(),
+    }
+}
+
+/// The changes to an object, in a few words.
+pub fn summary(difference: &Difference) -> String {
+    let mut parts: Vec<String> = Vec::new();
+    for change in &difference.changes {
+        let conditions = conditions_set_by(change, &difference.conditions);
+        if conditions.is_empty() {
+            parts.push(gist(change));
+        }
+        parts.extend(conditions);
     }
     parts.dedup();
     if parts.len() > SUMMARY_PARTS {

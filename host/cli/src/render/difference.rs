@@ -12,7 +12,7 @@ use trimtab_model::Key;
 use trimtab_model::text::count;
 
 use super::markdown::{self, Section};
-use super::{BAD, CHANGED, NAME, REMOVED, STRONG, changes, json, paint, plain, plan, secrets};
+use super::{BAD, CHANGED, NAME, REMOVED, STRONG, changes, json, paint, plain, plan, record};
 
 /// One object's decision on each side. A side that does not reconcile it has none.
 #[derive(Default)]
@@ -53,9 +53,14 @@ impl Pair {
             return BTreeSet::new();
         }
         let [old, new] = [&self.old, &self.new]
-            .map(|side| BTreeSet::from_iter(side.iter().flat_map(|own| plan::deletions(own))));
+            .map(|side| BTreeSet::from_iter(side.iter().flat_map(|own| deletions(own))));
         &new - &old
     }
+}
+
+fn deletions(decision: &Decision) -> impl Iterator<Item = &Key> {
+    let deletes = decision.steps().iter().filter(|step| step.deletes());
+    deletes.map(|step| &step.action.target)
 }
 
 impl Setting {
@@ -133,7 +138,7 @@ impl Difference {
         if let Some(doubt) = &pair.doubt {
             writeln!(out, "  {}", paint(CHANGED, doubt))?;
         } else {
-            let body = |own: &Decision| plan::body(own, &secrets(own, self.show_secrets));
+            let body = |own: &Decision| plan::body(&record(own, self.show_secrets));
             let old = pair.old.as_deref().map(body);
             let new = pair.new.as_deref().map(body);
             changes::write_text_difference(out, old.as_deref(), new.as_deref())?;
@@ -163,7 +168,7 @@ impl Difference {
     }
 
     pub fn json(&self) -> Value {
-        let shown = |own: &Decision| json::decision(own, &secrets(own, self.show_secrets));
+        let shown = |own: &Decision| json!(json::decision(&record(own, self.show_secrets)));
         let mut differences = Vec::new();
         for pair in &self.pairs {
             let Some(either) = pair.either() else {

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::Value;
-use trimtab_journal::{Entry, FieldChange, Probed, Verdict};
+use trimtab_journal::{Entry, FieldChange, Probed, Verdict, Violation};
 use trimtab_model::text;
 
 use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, paint, plain};
@@ -36,15 +36,10 @@ pub fn doubt(verdict: &Verdict) -> Option<String> {
 }
 
 /// A changed field on one line, or for a whole object on as many as its YAML has.
-pub fn change_lines(
-    FieldChange {
-        path,
-        before,
-        after,
-    }: &FieldChange,
-) -> Vec<String> {
+pub fn change_lines(change: &FieldChange) -> Vec<String> {
+    let path = &change.path;
     let show = |value: &Value| text::shorten(value.to_string(), 300);
-    match (before, after) {
+    match (&change.before, &change.after) {
         (_, Some(object)) if path.is_empty() => trimtab_files::yaml::to_string(object)
             .lines()
             .map(|line| format!("+ {line}"))
@@ -64,7 +59,7 @@ pub fn write_writes(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
     writeln!(out, "  {}", plain(entry.reason()))?;
     for (action, target, outcome) in entry.actions() {
         let name = action_name(action, &target);
-        if entry.is_unfinished() && action["verb"] != "assert" {
+        if entry.is_unfinished() && action.verb != "assert" {
             let line = format!("? {name}: the record does not tell whether this was done");
             writeln!(out, "  {}", paint(CHANGED, line))?;
         }
@@ -73,7 +68,7 @@ pub fn write_writes(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
         let line = match (whole, &outcome.message) {
             (_, Some(cause)) => paint(BAD, format!("! {name}: {cause}")),
             _ if outcome.changes.is_empty() => continue,
-            _ if action["verb"] == "delete" => paint(REMOVED, format!("- {name}")),
+            _ if action.verb == "delete" => paint(REMOVED, format!("- {name}")),
             (Some(change), _) if change.after.is_some() => paint(ADDED, format!("+ {name}")),
             _ => paint(CHANGED, format!("~ {name}")),
         };
@@ -135,7 +130,7 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
             .map(|more| format!("and {} more", more + 1)),
     );
     section("read", reads)?;
-    let failed = entry.plan["error"].is_string();
+    let failed = entry.plan.error().is_some();
     section(
         if failed { "failed" } else { "why" },
         vec![if failed {
@@ -146,9 +141,8 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
     )?;
 
     let mut violations = Vec::new();
-    for violation in entry.plan["violations"].as_array().into_iter().flatten() {
-        let text = |field: &str| violation[field].as_str().unwrap_or_default();
-        violations.push(plain(format!("{}: {}", text("rule"), text("message"))));
+    for Violation { rule, message } in entry.plan.violations() {
+        violations.push(plain(format!("{rule}: {message}")));
     }
     section("breaks", violations)?;
 

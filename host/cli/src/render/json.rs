@@ -1,90 +1,141 @@
 //! The output that programs read. Fields may be added here, and never changed or removed.
 
+use serde::Serialize;
 use serde_json::{Value, json};
-use trimtab_engine::{Access, Decision, Forecast, Module, Operation, Secrets, Step};
+pub use trimtab_api::API_VERSION;
+use trimtab_engine::{Access, Binding, Module, Random, Secrets};
+use trimtab_journal::{Record, StepRecord, Violation, event_body};
+use trimtab_loader::Loaded;
 use trimtab_model::{Key, Object, Verb};
 
-pub use trimtab_api::API_VERSION;
-use trimtab_loader::Loaded;
+/// The fields of these structs are in the order of their names, as those of a JSON map are.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decision<'a> {
+    actions: Vec<Action<'a>>,
+    error: Option<String>,
+    module: &'a str,
+    object: Reference<'a>,
+    reason: String,
+    requeue_seconds: Option<f64>,
+    violations: Vec<Violation>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reference<'a> {
+    api_version: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<&'a str>,
+    kind: &'a str,
+    name: &'a str,
+    namespace: Option<&'a str>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Action<'a> {
+    api_version: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    bindings: Vec<Value>,
+    body: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    changes: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cluster: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confirmed: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    force: Option<bool>,
+    index: usize,
+    kind: &'a str,
+    name: &'a str,
+    namespace: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    patch_type: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    propagation_policy: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    random: Vec<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    refusal: Option<String>,
+    subresource: Option<&'static str>,
+    verb: &'static str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
+}
 
 fn optional(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.is_empty())
 }
 
-pub fn reference(key: &Key) -> Value {
-    let mut value = json!({"apiVersion": key.kind.api_version, "kind": key.kind.name, "namespace": optional(&key.namespace), "name": key.name});
-    if let Some(cluster) = optional(&key.kind.cluster) {
-        value["cluster"] = cluster.into();
+pub fn reference(key: &Key) -> Reference<'_> {
+    Reference {
+        api_version: &key.kind.api_version,
+        cluster: optional(&key.kind.cluster),
+        kind: &key.kind.name,
+        name: &key.name,
+        namespace: optional(&key.namespace),
     }
-    value
 }
 
-pub fn decision(decision: &Decision, secrets: &Secrets) -> Value {
-    let steps = decision
-        .steps()
-        .iter()
-        .enumerate()
-        .filter(|(_, step)| !matches!(step.forecast, Forecast::Nothing));
-    json!({
-        "module": decision.input.module.name,
-        "object": reference(decision.input.object.key()),
-        "reason": decision.result.as_ref().map(|planned| secrets.scrub(&planned.reason)).unwrap_or_default(),
-        "error": decision.result.as_ref().err().map(|fault| secrets.scrub(&fault.message)),
-        "requeueSeconds": decision.result.as_ref().ok().and_then(|planned| planned.requeue).map(|wait| wait.as_secs_f64()),
-        "violations": trimtab_journal::violations_to_json(decision, secrets),
-        "actions": Vec::from_iter(steps.map(|(index, step)| action(decision, index, step, secrets))),
-    })
-}
-
-fn action(decision: &Decision, index: usize, step: &Step, secrets: &Secrets) -> Value {
-    let (action, mut value) = (&step.action, reference(&step.action.target));
-    value["index"] = index.into();
-    value["verb"] = action.verb().into();
-    value["subresource"] = action.is_status().then_some("status").into();
-    value["body"] = match (&action.operation, step.shown.as_ref().and_then(Verb::body)) {
-        (Operation::Event(event), _) => {
-            json!({"type": event.type_name(), "reason": secrets.scrub(&event.reason), "message": secrets.scrub(&event.message)})
-        }
-        (_, Some(body)) => secrets.redact(&action.target.kind, "", body),
-        (_, None) => Value::Null,
+pub fn decision<'a>(record: &'a Record<'_>) -> Decision<'a> {
+    let (reason, error) = match record.reason() {
+        Ok(reason) => (reason, None),
+        Err(cause) => (String::new(), Some(cause)),
     };
-    match &step.shown {
-        Some(Verb::Apply { force, .. }) => value["force"] = (*force).into(),
-        Some(Verb::MergePatch(_)) => value["patchType"] = "merge".into(),
-        Some(Verb::JsonPatch(_)) => value["patchType"] = "json".into(),
-        Some(Verb::Delete(propagation)) => value["propagationPolicy"] = propagation.policy().into(),
-        _ => {}
+    Decision {
+        actions: record.steps_that_act().map(action).collect(),
+        error,
+        module: record.module(),
+        object: reference(record.object()),
+        reason,
+        requeue_seconds: record.requeue().map(|wait| wait.as_secs_f64()),
+        violations: Violation::all_of(record),
     }
-    if let Forecast::Changes { changes, .. } = &step.forecast {
-        value["changes"] = changes
-            .iter()
-            .map(|change| secrets.scrub(&change.pointer))
-            .collect();
+}
+
+fn action(step: StepRecord<'_>) -> Action<'_> {
+    let target = reference(step.target());
+    let mut action = Action {
+        api_version: target.api_version,
+        bindings: step.bindings().iter().map(binding).collect(),
+        changes: step.foreseen_pointers(),
+        cluster: target.cluster,
+        confirmed: step.confirmation().map(|verdict| verdict.is_ok()),
+        index: step.index,
+        kind: target.kind,
+        name: target.name,
+        namespace: target.namespace,
+        random: step.random().iter().map(random).collect(),
+        refusal: step.refusal(),
+        subresource: step.is_status().then_some("status"),
+        verb: step.verb(),
+        warnings: step.warnings(),
+        ..Action::default()
+    };
+    if let Some(event) = step.event() {
+        action.body = event_body(&event);
     }
-    if !action.bindings.is_empty() {
-        let bindings = action
-            .bindings
-            .iter()
-            .map(|b| json!({"index": b.action, "value": b.source.name(), "pointer": b.pointer}));
-        value["bindings"] = bindings.collect();
+    if let Some(mut verb) = step.write() {
+        action.body = verb.body_mut().map(Value::take).unwrap_or_default();
+        match verb {
+            Verb::Apply { force, .. } => action.force = Some(force),
+            Verb::MergePatch(_) => action.patch_type = Some("merge"),
+            Verb::JsonPatch(_) => action.patch_type = Some("json"),
+            Verb::Delete(propagation) => action.propagation_policy = Some(propagation.policy()),
+            Verb::Create(_) | Verb::Get => {}
+        }
     }
-    if !action.random.is_empty() {
-        let random = action.random.iter().map(
-            |own| json!({"pointer": own.pointer, "length": own.length, "alphabet": own.alphabet}),
-        );
-        value["random"] = random.collect();
-    }
-    if let Some(refusal) = decision.refusal(step) {
-        value["refusal"] = secrets.scrub(&refusal.message).into();
-    }
-    let warnings = step.warnings();
-    if !warnings.is_empty() {
-        value["warnings"] = warnings.iter().map(|text| secrets.scrub(text)).collect();
-    }
-    if step.confirmation.is_some() {
-        value["confirmed"] = step.why_unconfirmed().is_none().into();
-    }
-    value
+    action
+}
+
+fn binding(binding: &Binding) -> Value {
+    json!({"index": binding.action, "value": binding.source.name(), "pointer": binding.pointer})
+}
+
+fn random(random: &Random) -> Value {
+    json!({"pointer": random.pointer, "length": random.length, "alphabet": random.alphabet})
 }
 
 /// Every object, whole but for what `secrets` masks.

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use trimtab_engine::{Decision, Secrets};
+use trimtab_journal::Record;
+use trimtab_preview::Contest;
 use trimtab_scenario::Outcome;
 
-use super::contested::Contest;
 use super::html::escape;
 
 #[derive(Default)]
@@ -48,20 +48,17 @@ pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String 
 
 /// A test case for each rule that the object breaks and each refused write, and one for a decision that fails
 /// or has neither.
-pub fn of_decision(decision: &Decision, secrets: &Secrets) -> Vec<Case> {
-    let object = decision.input.object.key();
+pub fn of_decision(record: &Record<'_>) -> Vec<Case> {
+    let object = record.object();
     let case = |name: String, problem: Option<Problem>| Case {
         name,
-        class: decision.input.module.name.to_string(),
+        class: record.module().to_string(),
         problem,
         ..Case::default()
     };
 
     let mut cases = Vec::new();
-    for same_rule in decision
-        .violations(secrets)
-        .chunk_by(|a, b| a.rule == b.rule)
-    {
+    for same_rule in record.violations().chunk_by(|a, b| a.rule == b.rule) {
         let details: Vec<_> = same_rule.iter().map(|own| own.message.clone()).collect();
         let failure = Problem {
             element: "failure",
@@ -73,17 +70,20 @@ pub fn of_decision(decision: &Decision, secrets: &Secrets) -> Vec<Case> {
             Some(failure),
         ));
     }
-    for (step, refusal) in decision.refusals() {
+    for step in record.steps() {
+        let Some(message) = step.refusal() else {
+            continue;
+        };
         let failure = Problem {
             element: "failure",
-            message: secrets.scrub(&refusal.message),
+            message,
             details: Vec::new(),
         };
-        cases.push(case(format!("{object}: {}", step.action), Some(failure)));
+        cases.push(case(format!("{object}: {step}"), Some(failure)));
     }
-    let error = decision.result.as_ref().err().map(|fault| Problem {
+    let error = record.reason().err().map(|message| Problem {
         element: "error",
-        message: secrets.scrub(&fault.message),
+        message,
         details: Vec::new(),
     });
     if cases.is_empty() || error.is_some() {

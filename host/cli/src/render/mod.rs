@@ -4,7 +4,6 @@
 //! escape control characters.
 
 pub mod changes;
-mod contested;
 pub mod difference;
 pub mod ending;
 pub mod html;
@@ -25,6 +24,7 @@ use std::io::{self, BufWriter, Write};
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 use trimtab_engine::{Decision, Secrets};
+use trimtab_journal::Record;
 use trimtab_model::text;
 
 use crate::args::Format;
@@ -71,8 +71,12 @@ pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(text))
 }
 
-/// What to mask in the output about `decision`.
-pub fn secrets(decision: &Decision, show: bool) -> Secrets {
+/// What may be shown of `decision`.
+pub fn record(decision: &Decision, show_secrets: bool) -> Record<'_> {
+    Record::new(decision, secrets(decision, show_secrets))
+}
+
+fn secrets(decision: &Decision, show: bool) -> Secrets {
     if show {
         Secrets::revealed()
     } else {

@@ -3,36 +3,13 @@
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use trimtab_engine::{Decision, Forecast, Operation, Secrets, Step};
+use trimtab_engine::WriteKind;
+use trimtab_journal::{Record, StepRecord};
+use trimtab_model::Key;
 use trimtab_model::text::count;
-use trimtab_model::{Key, Verb};
 
 use super::markdown::Section;
 use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, changes, paint, plain};
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Effect {
-    Create,
-    Change,
-    Delete,
-}
-
-pub(super) fn effect(step: &Step) -> Option<Effect> {
-    let Forecast::Changes { changes, .. } = &step.forecast else {
-        return None;
-    };
-    Some(match &step.shown {
-        Some(Verb::Delete(_)) => Effect::Delete,
-        _ if changes.iter().any(|change| change.pointer.is_empty()) => Effect::Create,
-        _ => Effect::Change,
-    })
-}
-
-/// The objects that `decision` would delete.
-pub fn deletions(decision: &Decision) -> impl Iterator<Item = &Key> {
-    let deletes = decision.steps().iter().filter(|step| step.deletes());
-    deletes.map(|step| &step.action.target)
-}
 
 pub fn deletions_section(deleted: BTreeSet<&Key>) -> Section {
     Section {
@@ -44,131 +21,82 @@ pub fn deletions_section(deleted: BTreeSet<&Key>) -> Section {
     }
 }
 
-/// Says how many of its writes would be refused.
-pub(super) fn write_decision(
-    out: &mut impl Write,
-    decision: &Decision,
-    secrets: &Secrets,
-) -> io::Result<usize> {
-    writeln!(
-        out,
-        "{} {}",
-        paint(STRONG, decision.input.object.key()),
-        paint(NAME, format!("({})", decision.input.module.name))
-    )?;
-    let refused = write_body(out, decision, secrets)?;
-    writeln!(out).map(|()| refused)
+pub(super) fn write_decision(out: &mut impl Write, record: &Record<'_>) -> io::Result<()> {
+    let module = paint(NAME, format!("({})", record.module()));
+    writeln!(out, "{} {module}", paint(STRONG, record.object()))?;
+    write_body(out, record)?;
+    writeln!(out)
 }
 
 /// What a plan shows below a decision's heading, without colour.
-pub fn body(decision: &Decision, secrets: &Secrets) -> String {
+pub fn body(record: &Record<'_>) -> String {
     let mut text = anstream::StripStream::new(Vec::new());
-    let _ = write_body(&mut text, decision, secrets);
+    let _ = write_body(&mut text, record);
     String::from_utf8_lossy(&text.into_inner()).into()
 }
 
-fn write_violations(
-    out: &mut impl Write,
-    decision: &Decision,
-    secrets: &Secrets,
-) -> io::Result<()> {
-    for violation in decision.violations(secrets) {
+fn write_body(out: &mut impl Write, record: &Record<'_>) -> io::Result<()> {
+    match record.reason() {
+        Ok(reason) => writeln!(out, "  {}", plain(reason))?,
+        Err(cause) => writeln!(out, "  {} {}", paint(BAD, "failed:"), plain(cause))?,
+    }
+    for violation in record.violations() {
         let rule = paint(BAD, format!("! violates {}:", violation.rule));
         writeln!(out, "  {rule} {}", plain(violation.message))?;
     }
+
+    let mut first_unreached = record.first_unreached();
+    for step in record.steps_that_act() {
+        if first_unreached
+            .take_if(|first| step.index >= *first)
+            .is_some()
+        {
+            let line = "· the rest is sent only once nothing above is refused";
+            writeln!(out, "  {}", paint(FAINT, line))?;
+        }
+        write_step(out, step)?;
+    }
+    if let Some(wait) = record.requeue() {
+        let line = format!("· decide again in {wait:?}");
+        writeln!(out, "  {}", paint(FAINT, line))?;
+    }
     Ok(())
 }
 
-fn write_body(out: &mut impl Write, decision: &Decision, secrets: &Secrets) -> io::Result<usize> {
-    let mut refused = 0;
-    match &decision.result {
-        Err(fault) => {
-            let cause = plain(secrets.scrub(&fault.message));
-            writeln!(out, "  {} {cause}", paint(BAD, "failed:"))?;
-            write_violations(out, decision, secrets)?;
-        }
-        Ok(planned) => {
-            writeln!(out, "  {}", plain(secrets.scrub(&planned.reason)))?;
-            write_violations(out, decision, secrets)?;
-            let mut first_unreached = None;
-            for (index, step) in planned.steps.iter().enumerate() {
-                if matches!(step.forecast, Forecast::Nothing) {
-                    continue;
-                }
-                if first_unreached.take_if(|first| index >= *first).is_some() {
-                    let line = "· the rest is sent only once nothing above is refused";
-                    writeln!(out, "  {}", paint(FAINT, line))?;
-                }
-                write_step(out, step, secrets)?;
-                if let Some(refusal) = decision.refusal(step) {
-                    if refused == 0 {
-                        first_unreached = decision.first_unreached();
-                    }
-                    refused += 1;
-                    let cause = plain(secrets.scrub(&refusal.message));
-                    writeln!(out, "      {} {cause}", paint(BAD, "would be refused:"))?;
-                }
-                for warning in step.warnings() {
-                    let warning = plain(secrets.scrub(warning));
-                    writeln!(out, "      {} {warning}", paint(CHANGED, "warning:"))?;
-                }
-                if let Some(cause) = step.why_unconfirmed() {
-                    let line = format!("not confirmed: {}", secrets.scrub(cause));
-                    writeln!(out, "      {}", paint(FAINT, line))?;
-                }
-            }
-            if let Some(wait) = planned.requeue {
-                writeln!(
-                    out,
-                    "  {}",
-                    paint(FAINT, format!("· decide again in {wait:?}"))
-                )?;
-            }
+fn write_step(out: &mut impl Write, step: StepRecord<'_>) -> io::Result<()> {
+    writeln!(out, "  {}", heading(step))?;
+    for (change, losers) in step.foreseen_changes() {
+        changes::write(out, change)?;
+        if !losers.is_empty() {
+            let line = format!("taken from {}", losers.join(", "));
+            writeln!(out, "        {}", paint(FAINT, line))?;
         }
     }
-    Ok(refused)
-}
-
-fn write_step(out: &mut impl Write, step: &Step, secrets: &Secrets) -> io::Result<()> {
-    let action = &step.action;
-    let line = match (&action.operation, effect(step)) {
-        (Operation::Event(event), _) => paint(
-            FAINT,
-            secrets.scrub(&format!(
-                "· event {} {}: {}",
-                event.type_name(),
-                event.reason,
-                event.message
-            )),
-        ),
-        (Operation::Assert, _) => paint(FAINT, format!("· {action} is as it was read")),
-        (_, Some(Effect::Create)) => paint(ADDED.bold(), format!("+ create {}", action.target)),
-        (_, Some(Effect::Delete)) => paint(REMOVED.bold(), format!("- {action}")),
-        _ => paint(CHANGED.bold(), format!("~ {action}")),
-    };
-    writeln!(out, "  {line}")?;
-    if let Forecast::Changes { changes, taken, .. } = &step.forecast {
-        for change in changes {
-            changes::write(out, change, &action.target.kind, secrets)?;
-            let overlaps = |field: &Vec<String>| {
-                field.starts_with(&change.field) || change.field.starts_with(field)
-            };
-            let losers: BTreeSet<_> = taken
-                .iter()
-                .filter(|(field, _)| overlaps(field))
-                .map(|(_, manager)| manager.as_str())
-                .collect();
-            if !losers.is_empty() {
-                writeln!(
-                    out,
-                    "        {}",
-                    paint(
-                        FAINT,
-                        format!("taken from {}", Vec::from_iter(losers).join(", "))
-                    )
-                )?;
-            }
-        }
+    if let Some(cause) = step.refusal() {
+        let label = paint(BAD, "would be refused:");
+        writeln!(out, "      {label} {}", plain(cause))?;
+    }
+    for warning in step.warnings() {
+        let label = paint(CHANGED, "warning:");
+        writeln!(out, "      {label} {}", plain(warning))?;
+    }
+    if let Some(Err(cause)) = step.confirmation() {
+        let line = format!("not confirmed: {cause}");
+        writeln!(out, "      {}", paint(FAINT, line))?;
     }
     Ok(())
+}
+
+fn heading(step: StepRecord<'_>) -> String {
+    if let Some(event) = step.event() {
+        let kind = event.type_name();
+        let line = format!("· event {kind} {}: {}", event.reason, event.message);
+        return paint(FAINT, line);
+    }
+    match step.write_kind() {
+        _ if !step.is_write() => paint(FAINT, format!("· {step} is as it was read")),
+        Some(WriteKind::Create) => paint(ADDED.bold(), format!("+ create {}", step.target())),
+        Some(WriteKind::Delete) => paint(REMOVED.bold(), format!("- {step}")),
+        Some(WriteKind::Change) | None => paint(CHANGED.bold(), format!("~ {step}")),
+    }
 }

@@ -4,16 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use serde_json::{Value, json};
-use trimtab_engine::{Decision, Forecast, Secrets};
+use serde_json::json;
+use trimtab_engine::WriteKind;
+use trimtab_journal::{Record, StepRecord};
 use trimtab_model::text::count;
 use trimtab_model::{Key, Packed, Packer};
 
-use super::contested::{self, Contest, NewChild};
 use super::json::API_VERSION;
 use super::markdown::{self, Section};
-use super::plan::{self, Effect};
-use super::{STRONG, escape_controls, json, paint};
+use super::{STRONG, escape_controls, json, paint, plan};
 use crate::args::{Format, PreviewFormat};
 
 /// All that the output needs of one decision.
@@ -22,8 +21,7 @@ pub struct Piece {
     /// The module whose budget its deletes count against.
     pub stable_module: Arc<str>,
     pub deletions: Box<[Key]>,
-    effects: Box<[(Key, Effect)]>,
-    new_children: Box<[NewChild]>,
+    writes: Box<[(Key, WriteKind)]>,
     /// How many of its writes would be refused.
     refused: usize,
     violations: usize,
@@ -37,18 +35,13 @@ impl Piece {
     }
 }
 
-/// The writes that would be refused only because of another of `pieces`.
-pub fn contests<'a>(pieces: &[&'a Piece]) -> Vec<Contest<'a>> {
-    contested::find(pieces.iter().flat_map(|piece| &piece.new_children))
-}
-
 /// Renders the decisions of one run.
-pub struct Preview {
+pub struct Renderer {
     format: PreviewFormat,
     packer: Packer,
 }
 
-impl Preview {
+impl Renderer {
     pub fn new(format: PreviewFormat) -> Self {
         Self {
             format,
@@ -56,49 +49,48 @@ impl Preview {
         }
     }
 
-    pub fn piece(&self, decision: &Decision, secrets: &Secrets) -> Piece {
-        let (text, refused) = match self.format {
-            PreviewFormat::Text | PreviewFormat::Markdown => {
-                let mut text = Vec::new();
-                let refused = plan::write_decision(&mut text, decision, secrets);
-                let text = String::from_utf8_lossy(&text).into();
-                (text, refused.expect("it is written to memory"))
-            }
-            PreviewFormat::Json => {
-                let item = json::decision(decision, secrets);
-                let text = escape_controls(&format!("{item:#}")).replace('\n', "\n    ");
-                (text, count_refusals(&item))
-            }
-            PreviewFormat::Yaml => {
-                let list = json!([json::decision(decision, secrets)]);
-                (
-                    trimtab_files::yaml::to_string(&list),
-                    count_refusals(&list[0]),
-                )
-            }
-        };
-
-        let steps = || decision.steps().iter();
-        let effects =
-            steps().filter_map(|step| Some((step.action.target.clone(), plan::effect(step)?)));
+    pub fn piece(&self, record: &Record<'_>) -> Piece {
+        let deletes = record.steps().filter(|step| step.deletes());
+        let write = |step: StepRecord<'_>| Some((step.target().clone(), step.write_kind()?));
         Piece {
-            text: self.packer.pack(&text),
-            stable_module: decision.input.module.stable_name().clone(),
-            deletions: plan::deletions(decision).cloned().collect(),
-            effects: effects.collect(),
-            new_children: NewChild::all_of(decision),
-            refused,
-            violations: decision.violation_count(),
-            has_failed: decision.result.is_err(),
-            acts: steps().any(|step| !matches!(step.forecast, Forecast::Nothing)),
+            text: self.packer.pack(&self.text(record)),
+            stable_module: record.stable_module().clone(),
+            deletions: deletes.map(|step| step.target().clone()).collect(),
+            writes: record.steps().filter_map(write).collect(),
+            refused: record.steps().filter_map(StepRecord::refusal).count(),
+            violations: record.violations().len(),
+            has_failed: record.has_failed(),
+            acts: record.steps_that_act().next().is_some(),
         }
     }
 
-    pub fn write(&self, out: &mut impl Write, pieces: &[&Piece]) -> io::Result<()> {
+    fn text(&self, record: &Record<'_>) -> String {
+        const IN_MEMORY: &str = "it is written to memory";
+        match self.format {
+            PreviewFormat::Text | PreviewFormat::Markdown => {
+                let mut text = Vec::new();
+                plan::write_decision(&mut text, record).expect(IN_MEMORY);
+                String::from_utf8_lossy(&text).into()
+            }
+            PreviewFormat::Json => {
+                let item = serde_json::to_string_pretty(&json::decision(record));
+                escape_controls(&item.expect(IN_MEMORY)).replace('\n', "\n    ")
+            }
+            PreviewFormat::Yaml => trimtab_files::yaml::to_string(&json!([json::decision(record)])),
+        }
+    }
+
+    /// `contests` is the number of writes that would be refused only because of another decision.
+    pub fn write(
+        &self,
+        out: &mut impl Write,
+        pieces: &[&Piece],
+        contests: usize,
+    ) -> io::Result<()> {
         let nothing = json!({"apiVersion": API_VERSION, "decisions": []});
         match self.format {
-            PreviewFormat::Text => write_text(out, pieces),
-            PreviewFormat::Markdown => write_markdown(out, pieces),
+            PreviewFormat::Text => write_text(out, pieces, &total(pieces, contests)),
+            PreviewFormat::Markdown => write_markdown(out, pieces, &total(pieces, contests)),
             PreviewFormat::Json if pieces.is_empty() => super::data(out, Format::Json, &nothing),
             PreviewFormat::Yaml if pieces.is_empty() => super::data(out, Format::Yaml, &nothing),
             PreviewFormat::Json => write_json(out, pieces),
@@ -107,20 +99,15 @@ impl Preview {
     }
 }
 
-fn count_refusals(decision: &Value) -> usize {
-    let actions = decision["actions"].as_array().into_iter().flatten();
-    actions.filter(|own| !own["refusal"].is_null()).count()
-}
-
-fn write_text(out: &mut impl Write, pieces: &[&Piece]) -> io::Result<()> {
+fn write_text(out: &mut impl Write, pieces: &[&Piece], total: &str) -> io::Result<()> {
     for piece in deletions_first(pieces) {
         write!(out, "{}", piece.text.text())?;
     }
-    writeln!(out, "{}", paint(STRONG, total(pieces)))
+    writeln!(out, "{}", paint(STRONG, total))
 }
 
 /// The deletions, and then each decision that has something to show.
-fn write_markdown(out: &mut impl Write, pieces: &[&Piece]) -> io::Result<()> {
+fn write_markdown(out: &mut impl Write, pieces: &[&Piece], total: &str) -> io::Result<()> {
     let mut deleted = BTreeSet::new();
     let mut items = Vec::new();
     for piece in deletions_first(pieces) {
@@ -136,7 +123,7 @@ fn write_markdown(out: &mut impl Write, pieces: &[&Piece]) -> io::Result<()> {
             items,
         },
     ];
-    markdown::write(out, "plan", &total(pieces), &sections)
+    markdown::write(out, "plan", total, &sections)
 }
 
 fn write_json(out: &mut impl Write, pieces: &[&Piece]) -> io::Result<()> {
@@ -165,25 +152,25 @@ fn deletions_first<'a>(pieces: &[&'a Piece]) -> Vec<&'a Piece> {
     sorted
 }
 
-fn total(pieces: &[&Piece]) -> String {
-    let mut effects: BTreeMap<&Key, Effect> = BTreeMap::new();
-    for (key, effect) in pieces.iter().flat_map(|piece| &piece.effects) {
+fn total(pieces: &[&Piece], contests: usize) -> String {
+    let mut writes: BTreeMap<&Key, WriteKind> = BTreeMap::new();
+    for (key, kind) in pieces.iter().flat_map(|piece| &piece.writes) {
         // An object that is made and then changed counts as made.
-        if *effect != Effect::Change || !effects.contains_key(key) {
-            effects.insert(key, *effect);
+        if *kind != WriteKind::Change || !writes.contains_key(key) {
+            writes.insert(key, *kind);
         }
     }
-    let [create, change, delete] = [Effect::Create, Effect::Change, Effect::Delete]
-        .map(|one| effects.values().filter(|own| **own == one).count());
+    let [create, change, delete] = [WriteKind::Create, WriteKind::Change, WriteKind::Delete]
+        .map(|one| writes.values().filter(|own| **own == one).count());
     let mut refused: usize = pieces.iter().map(|piece| piece.refused).sum();
-    refused += contests(pieces).len();
+    refused += contests;
     let failed = pieces.iter().filter(|piece| piece.has_failed).count();
     let violations: usize = pieces.iter().map(|piece| piece.violations).sum();
 
     let decisions = count(pieces.len(), "decision");
     let mut total = if pieces.is_empty() {
         "No changes: there is no object that the modules reconcile".to_owned()
-    } else if effects.is_empty() && refused == 0 {
+    } else if writes.is_empty() && refused == 0 {
         format!("No changes, from {decisions}")
     } else {
         format!(

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use trimtab_engine::Secrets;
+use trimtab_journal::{Difference, Record};
 use trimtab_memory::Change;
+use trimtab_model::Object;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Object, diff};
 use trimtab_scenario::{Entry, Outcome, Violation};
 
 use super::{ADDED, BAD, REMOVED, changes, html, json as data, paint, plain};
@@ -87,24 +88,18 @@ fn tell(change: &Change, catalog: &Catalog, secrets: &Secrets) -> Option<String>
             .as_ref()
             .map(|note| format!("the cluster: {key}: {note}"));
     };
-    let [before, after] = [before, after].map(|object| object.as_ref().map(Object::value));
-    let what = match (&before, &after) {
+    let info = catalog.get(&key.kind);
+    let what = match (before, after) {
         (None, _) => format!("creates {key}"),
         (_, None) => format!("deletes {key}"),
-        (_, Some(now)) => {
-            let fields = diff::objects(&catalog.get(&key.kind), before.as_ref(), Some(now));
-            format!(
-                "changes {key}: {}",
-                changes::summary(&fields, now, &key.kind, secrets)
-            )
+        (Some(before), Some(after)) => {
+            let difference = Difference::new(&info, Some(before), Some(after), secrets);
+            format!("changes {key}: {}", changes::summary(&difference))
         }
     };
-    let reason = by
-        .result
-        .as_ref()
-        .map(|plan| secrets.scrub(&plan.reason))
-        .unwrap_or_default();
-    Some(format!("{} {what} (\"{reason}\")", by.input.module.name))
+    let record = Record::new(by, secrets.clone());
+    let reason = record.reason().unwrap_or_default();
+    Some(format!("{} {what} (\"{reason}\")", record.module()))
 }
 
 /// A run in a few lines. Each says whether it is a fault.
@@ -214,7 +209,7 @@ pub fn json(outcome: &Outcome<'_>) -> Value {
             (value["status"], value["metadata"]["resourceVersion"]) = (Value::Null, Value::Null);
             Some(value)
         };
-        let mut value = data::reference(key);
+        let mut value = json!(data::reference(key));
         value["module"] = json!(by.input.module.name);
         value["effect"] = json!(match (before, after) {
             (None, _) => "created",

@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_engine::{Forecast, Operation, Outcome, Report, Secrets, Step};
+use trimtab_engine::Report;
+use trimtab_journal::{Record, StepEnd, StepRecord};
 use trimtab_memory::{Ending, Happening};
+use trimtab_model::Key;
 use trimtab_model::text::count;
-use trimtab_model::{Key, Object, diff};
 
 use super::{ADDED, BAD, CHANGED, FAINT, NAME, REMOVED, STRONG, changes, paint, plain};
 
@@ -73,123 +74,67 @@ impl Timeline {
     }
 
     fn add_report(&mut self, report: &Report, lines: &mut Vec<String>) {
-        let decision = &report.decision;
-        let (module, key, secrets) = (
-            &decision.input.module,
-            decision.input.object.key(),
-            super::secrets(decision, self.show_secrets),
-        );
-        trimtab_runtime::logs::module_lines(decision, &secrets);
-        let mut details: Vec<_> = report
-            .steps()
-            .filter_map(|(step, outcome)| self.outcome(report, step, outcome, &secrets))
-            .collect();
-        let wanted = decision
-            .steps()
-            .iter()
-            .filter(|step| module.is_shadow() && !matches!(step.forecast, Forecast::Nothing));
-        details.extend(
-            wanted.map(|step| paint(FAINT, format!("· would {} (shadow mode)", step.action))),
-        );
-        let reason = match &decision.result {
-            Ok(planned) => plain(secrets.scrub(&planned.reason)),
-            Err(fault) => format!(
-                "{} {}",
-                paint(BAD, "failed:"),
-                plain(secrets.scrub(&fault.message))
-            ),
+        let secrets = super::secrets(&report.decision, self.show_secrets);
+        let record = Record::of_report(report, secrets);
+        let (module, key) = (record.module(), record.object());
+        trimtab_runtime::logs::module_lines(module, key, &record.logs());
+
+        let mut details = Vec::new();
+        for step in record.steps() {
+            details.extend(self.outcome(&record, step));
+        }
+        for step in record.steps_that_act().filter(|_| record.is_shadow()) {
+            details.push(paint(FAINT, format!("· would {step} (shadow mode)")));
+        }
+        let reason = match record.reason() {
+            Ok(reason) => plain(reason),
+            Err(cause) => format!("{} {}", paint(BAD, "failed:"), plain(cause)),
         };
+
         let said = format!("{reason}{}", report.problem().unwrap_or_default());
-        let repeated = self
+        let last = self
             .said
-            .insert((module.name.clone(), key.clone()), said.clone())
-            == Some(said);
-        if !repeated
-            || report
-                .outcomes
-                .iter()
-                .any(|outcome| matches!(outcome, Outcome::Done { .. }))
-        {
-            lines.push(format!(
-                "{} {}: {reason}",
-                paint(NAME, format!("{}:", module.name)),
-                paint(STRONG, key)
-            ));
+            .insert((module.clone(), key.clone()), said.clone());
+        let is_done = |step: StepRecord<'_>| matches!(step.end(), Some(StepEnd::Done));
+        if last != Some(said) || record.steps().any(is_done) {
+            let module = paint(NAME, format!("{module}:"));
+            lines.push(format!("{module} {}: {reason}", paint(STRONG, key)));
             lines.extend(details.into_iter().map(|line| format!("  {line}")));
         }
     }
 
-    fn outcome(
-        &mut self,
-        report: &Report,
-        step: &Step,
-        outcome: &Outcome,
-        secrets: &Secrets,
-    ) -> Option<String> {
-        let (action, own) = (&step.action, report.decision.input.object.key());
-        let (before, after) = match (outcome, &action.operation) {
-            (Outcome::Failed(failure), _) => {
-                return Some(paint(BAD, format!("✗ {action}: {}", failure.message)));
+    fn outcome(&mut self, record: &Record<'_>, step: StepRecord<'_>) -> Option<String> {
+        match (step.end()?, step.event()) {
+            (StepEnd::Failed(cause), _) => return Some(paint(BAD, format!("✗ {step}: {cause}"))),
+            (StepEnd::Done, Some(event)) => {
+                return Some(paint(FAINT, format!("· event {}", event.reason)));
             }
-            (Outcome::Done { .. }, Operation::Event(event)) => {
-                return Some(paint(
-                    FAINT,
-                    format!("· event {}", secrets.scrub(&event.reason)),
-                ));
-            }
-            (Outcome::Done { before, after }, Operation::Write { .. }) => (before, after),
-            _ => return None,
-        };
+            _ => {}
+        }
+        let difference = step.difference()?;
         self.writes += 1;
-        let (kind, target) = (&action.target.kind, name(&action.target, own));
-        let (line, fields) = match (
-            before,
-            after
-                .as_ref()
-                .filter(|_| action.verb() != "delete")
-                .map(Object::value),
-        ) {
-            (None, _) => (paint(ADDED, format!("+ created {target}")), String::new()),
-            (_, None) if action.verb() == "delete" => {
-                (paint(REMOVED, format!("- deleted {target}")), String::new())
-            }
-            (_, None) => (
-                paint(REMOVED, format!("- released {target}, which is now gone")),
-                String::new(),
-            ),
-            (Some(before), Some(after)) => {
-                let changes = diff::objects(
-                    &report.decision.catalog.get(kind),
-                    Some(&before.value()),
-                    Some(&after),
-                );
-                let whose = match (action.target == *own, action.is_status()) {
-                    (true, true) => "its status".into(),
-                    (true, false) => "itself".into(),
-                    (false, true) => format!("the status of {target}"),
-                    (false, false) => target,
-                };
-                let paths = Vec::from_iter(
-                    changes
-                        .iter()
-                        .take(LOOP_PARTS)
-                        .map(|change| change.path.as_str()),
-                )
-                .join(", ");
-                let summary = plain(changes::summary(&changes, &after, kind, secrets));
-                (
-                    format!(
-                        "{} {summary}",
-                        paint(CHANGED, format!("~ changed {whose}:"))
-                    ),
-                    format!(" ({})", secrets.scrub(&paths)),
-                )
-            }
+
+        let target = name(step.target(), record.object());
+        let mut write = format!("{} keeps sending {step}", record.module());
+        let line = if !difference.existed {
+            paint(ADDED, format!("+ created {target}"))
+        } else if step.verb() == "delete" {
+            paint(REMOVED, format!("- deleted {target}"))
+        } else if !difference.exists {
+            paint(REMOVED, format!("- released {target}, which is now gone"))
+        } else {
+            let whose = match (step.target() == record.object(), step.is_status()) {
+                (true, true) => "its status".into(),
+                (true, false) => "itself".into(),
+                (false, true) => format!("the status of {target}"),
+                (false, false) => target,
+            };
+            let first = difference.changes.iter().take(LOOP_PARTS);
+            let paths = Vec::from_iter(first.map(|change| change.path.as_str()));
+            write.push_str(&format!(" ({})", paths.join(", ")));
+            let label = paint(CHANGED, format!("~ changed {whose}:"));
+            format!("{label} {}", plain(changes::summary(&difference)))
         };
-        let write = format!(
-            "{} keeps sending {action}{fields}",
-            report.decision.input.module.name
-        );
         self.recent.back_mut()?.insert(write);
         Some(line)
     }

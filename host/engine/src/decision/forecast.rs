@@ -1,9 +1,11 @@
 //! Foresees what a write would change, so that one that changes nothing is not sent (rule 4).
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use trimtab_model::diff::{self, Change};
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
-use trimtab_model::write::{self, FieldPath, Owners, Written};
+use trimtab_model::write::{self, Effect, FieldPath, Owners, Stored};
 use trimtab_model::{Object, Parts, Refusal, RefusalKind, Request, Verb};
 
 use super::history::{WriteHistory, body_digest};
@@ -29,42 +31,20 @@ pub enum Forecast {
         takeover: Option<Value>,
         /// What a person should know of the write, although it goes ahead.
         warnings: Vec<String>,
+        /// The target as the write meets it, with the top-level fields that the plan's writes bear on.
+        before: Option<Arc<Stored>>,
+        /// The same fields afterwards. None after a delete.
+        after: Option<Arc<Stored>>,
     },
     /// The server would refuse it, or the host will.
     Refused(Refusal),
 }
 
-/// A forecast, and what follows from it.
-#[derive(Clone)]
-pub(crate) struct Foreseen {
-    pub forecast: Forecast,
-    /// The target afterwards, or none if it is gone.
-    pub after: Option<Value>,
-    /// Whether [`Forecast::Nothing`] is only the model's guess, which a dry run should confirm.
-    pub is_unsure: bool,
-}
-
-impl Foreseen {
-    fn new(forecast: Forecast, after: Option<Value>) -> Self {
-        Self {
-            forecast,
-            after,
-            is_unsure: false,
-        }
-    }
-}
+/// The model sees no change in a write, and only the server can tell whether that is right.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NeedsDryRun;
 
 impl Forecast {
-    fn of_changes(changes: Vec<Change>) -> Self {
-        Self::Changes {
-            changes,
-            taken: Vec::new(),
-            doubtful: false,
-            takeover: None,
-            warnings: Vec::new(),
-        }
-    }
-
     /// The managedFields that must be set before the write.
     pub(crate) fn takeover(&self) -> Option<&Value> {
         match self {
@@ -74,119 +54,117 @@ impl Forecast {
     }
 }
 
-/// `current`, once it has the managedFields of a takeover.
-pub(crate) fn taken_over(current: &Value, managed_fields: &Value) -> Value {
-    let mut object = current.clone();
-    object["metadata"]["managedFields"] = managed_fields.clone();
-    object
-}
-
-/// As much of `object` as foreseeing these writes needs, since unpacking all of it is slow. A merge
-/// patch bears only on the top-level fields that it names.
-pub(crate) fn relevant_parts(object: &Object, verbs: &[&Verb]) -> Value {
+/// The top-level fields that foreseeing these writes needs, since parsing the rest is slow. None is all of them.
+///
+/// A merge patch bears only on those that it names.
+pub(crate) fn relevant_parts(verbs: &[&Verb]) -> Option<Parts> {
     let mut names = Vec::new();
     for verb in verbs {
         let Verb::MergePatch(Value::Object(patch)) = verb else {
-            return object.whole();
+            return None;
         };
         for name in patch.keys() {
             // `stringData` is stored in `data`, and `Parts` would read a dot as a path.
             if name == "stringData" || name.contains('.') {
-                return object.whole();
+                return None;
             }
             names.push(name.as_str());
         }
     }
-    object.whole_parts(&Parts::of(names))
+    Some(Parts::of(names))
+}
+
+/// Parses these `parts` of `object`, or all of it.
+pub(crate) fn parse(object: &Object, parts: Option<&Parts>) -> Arc<Stored> {
+    let whole = match parts {
+        Some(parts) => object.whole_parts(parts),
+        None => object.whole(),
+    };
+    Arc::new(Stored::of(whole))
 }
 
 /// What `request`, which is that of `action`, would do to `current`.
 pub(crate) fn foresee(
     catalog: &Catalog,
     history: &WriteHistory,
-    current: Option<&Value>,
+    current: Option<&Arc<Stored>>,
     action: &Action,
     request: &Request,
-) -> Foreseen {
+) -> Result<Forecast, NeedsDryRun> {
     let info = catalog.get(&request.target.kind);
-    let unchanged = |forecast| Foreseen::new(forecast, current.cloned());
+    let mut before = current.cloned();
     if let Verb::Delete(_) = request.verb {
-        return foresee_delete(&info, current);
+        return Ok(foresee_delete(&info, before));
     }
 
     let inheritance = action.inheritance.as_ref();
     let takeover = current.and_then(|object| write::takeover(&info, object, request, inheritance));
-    let prepared = current
-        .zip(takeover.as_ref())
-        .map(|(object, managed_fields)| taken_over(object, managed_fields));
-    let target = prepared.as_ref().or(current);
-    let (written, conflict) = match perform_past_conflict(&info, target, request) {
+    if let (Some(object), Some(managed_fields)) = (&mut before, &takeover) {
+        Arc::make_mut(object).owners = Owners::of_list(managed_fields);
+    }
+    let target = before.as_deref();
+    let (effect, conflict) = match effect_past_conflict(&info, target, request) {
         Ok(result) => result,
-        Err(refusal) => return unchanged(Forecast::Refused(refusal)),
+        Err(refusal) => return Ok(Forecast::Refused(refusal)),
     };
-    if let Some(cause) = write::value_that_stays(&written) {
-        return unchanged(Forecast::Refused(RefusalKind::Conflict.because(cause)));
+    if let Some(cause) = write::value_that_stays(&effect) {
+        return Ok(Forecast::Refused(RefusalKind::Conflict.because(cause)));
     }
 
-    let (mut changes, doubtful) = visible_changes(&info, history, target, request, &written);
+    let (mut changes, doubtful) = visible_changes(&info, history, target, request, &effect);
     // Take over the named fields now, though no value changes. Otherwise a field
     // that the module later drops would stay, under its earlier manager.
     if changes.is_empty() && takeover.is_some() && inheritance.is_some_and(|own| own.named) {
         changes.push(change_of_share(request));
     }
-    if changes.is_empty() && !written.unsure.is_empty() {
+    if changes.is_empty() && !effect.unsure.is_empty() {
         let record = history.get(request);
-        match record.and_then(|record| record.verdict(&body_digest(request))) {
-            Some(true) => changes.clone_from(&written.unsure),
-            Some(false) => {}
-            None => {
-                return Foreseen {
-                    is_unsure: true,
-                    ..unchanged(Forecast::Nothing)
-                };
-            }
+        let verdict = record.and_then(|record| record.verdict(&body_digest(request)));
+        if verdict.ok_or(NeedsDryRun)? {
+            changes.clone_from(&effect.unsure);
         }
     }
     if changes.is_empty() {
-        return unchanged(Forecast::Nothing);
+        return Ok(Forecast::Nothing);
     }
     if let Some(refusal) = conflict {
-        return unchanged(Forecast::Refused(refusal));
+        return Ok(Forecast::Refused(refusal));
     }
 
-    let warnings = wiped_by_placeholders(&info, target, request, &written);
+    let warnings = wiped_by_placeholders(&info, target, request, &effect);
     if let Some(first) = warnings.first()
         && matches!(action.role, Role::Child { .. })
     {
         let cause = format!("{first}; name that path in the child's leaveAlone");
-        return unchanged(Forecast::Refused(RefusalKind::Conflict.because(cause)));
+        return Ok(Forecast::Refused(RefusalKind::Conflict.because(cause)));
     }
 
-    let forecast = Forecast::Changes {
+    Ok(Forecast::Changes {
         changes,
-        taken: written.taken,
+        taken: effect.taken,
         // A dry run could not see the takeover.
         doubtful: doubtful && takeover.is_none(),
         takeover,
         warnings,
-    };
-    Foreseen::new(forecast, Some(written.object))
+        before,
+        after: Some(Arc::new(effect.after)),
+    })
 }
 
 /// An unforced apply can conflict over a field that it only spells differently, and an apply that
 /// changes nothing is not sent at all. So this gives the result as if it were forced, beside the conflict.
-fn perform_past_conflict(
+fn effect_past_conflict(
     info: &KindInfo,
-    current: Option<&Value>,
+    current: Option<&Stored>,
     request: &Request,
-) -> Result<(Written, Option<Refusal>), Refusal> {
-    let refusal = match write::perform(info, current, request) {
-        Ok(written) => return Ok((written, None)),
+) -> Result<(Effect, Option<Refusal>), Refusal> {
+    let refusal = match Effect::of(info, current, request) {
+        Ok(effect) => return Ok((effect, None)),
         Err(refusal) => refusal,
     };
     match with_force(request) {
         Some(forced) if refusal.kind == RefusalKind::Ownership => {
-            Ok((write::perform(info, current, &forced)?, Some(refusal)))
+            Ok((Effect::of(info, current, &forced)?, Some(refusal)))
         }
         _ => Err(refusal),
     }
@@ -196,21 +174,20 @@ fn perform_past_conflict(
 fn visible_changes(
     info: &KindInfo,
     history: &WriteHistory,
-    current: Option<&Value>,
+    current: Option<&Stored>,
     request: &Request,
-    written: &Written,
+    effect: &Effect,
 ) -> (Vec<Change>, bool) {
-    let mut changes = diff::objects(info, current, Some(&written.object));
+    let mut changes = effect.changes(info, current);
     let Some(current) = current else {
         return (changes, false);
     };
-    changes.extend(ownership_changes(info, current, request, written));
+    changes.extend(ownership_changes(info, &current.value, request, effect));
     if changes.is_empty() {
         return (changes, false);
     }
 
-    let owners = Owners::of(current);
-    let is_own = |change: &Change| owners.owns(&request.manager, &change.field);
+    let is_own = |change: &Change| current.owners.owns(&request.manager, &change.field);
     if info.origin == Origin::Builtin {
         // Owning a field that is not there means that the server dropped its zero value.
         changes.retain(|change| !(adds_zero_value(change) && is_own(change)));
@@ -230,15 +207,15 @@ fn ownership_changes(
     info: &KindInfo,
     current: &Value,
     request: &Request,
-    written: &Written,
+    effect: &Effect,
 ) -> Vec<Change> {
     let mut changes: Vec<Change> = Vec::new();
-    for field in &written.released {
+    for field in &effect.released {
         let is_inside_last = changes
             .last()
             .is_some_and(|last| field.starts_with(&last.field));
         if !is_inside_last
-            && let Some(change) = diff::at(info, current, &written.object, field)
+            && let Some(change) = diff::at(info, current, &effect.after.value, field)
             && change.is_release()
         {
             changes.push(change);
@@ -267,16 +244,17 @@ fn change_of_share(request: &Request) -> Change {
 /// Describes each field in which an empty value of the apply would replace what a controller has written.
 fn wiped_by_placeholders(
     info: &KindInfo,
-    current: Option<&Value>,
+    current: Option<&Stored>,
     request: &Request,
-    written: &Written,
+    effect: &Effect,
 ) -> Vec<String> {
     let (Some(current), Verb::Apply { body, .. }) = (current, &request.verb) else {
         return Vec::new();
     };
+    let current = &current.value;
 
     let mut sentences = Vec::new();
-    for (field, manager) in &written.taken {
+    for (field, manager) in &effect.taken {
         // An edit by hand is drift, which the module is there to repair.
         let is_person = manager.starts_with("kubectl");
         if !is_person
@@ -294,16 +272,20 @@ fn wiped_by_placeholders(
     sentences
 }
 
-fn foresee_delete(info: &KindInfo, current: Option<&Value>) -> Foreseen {
-    let is_gone_or_going = match current {
-        Some(object) => !object["metadata"]["deletionTimestamp"].is_null(),
-        None => true,
-    };
-    if is_gone_or_going {
-        return Foreseen::new(Forecast::Nothing, current.cloned());
+fn foresee_delete(info: &KindInfo, before: Option<Arc<Stored>>) -> Forecast {
+    let object = before.as_ref().map(|own| &own.value);
+    if object.is_none_or(|own| !own["metadata"]["deletionTimestamp"].is_null()) {
+        return Forecast::Nothing;
     }
-    let changes = diff::objects(info, current, None);
-    Foreseen::new(Forecast::of_changes(changes), None)
+    Forecast::Changes {
+        changes: diff::objects(info, object, None),
+        taken: Vec::new(),
+        doubtful: false,
+        takeover: None,
+        warnings: Vec::new(),
+        before,
+        after: None,
+    }
 }
 
 /// None unless `request` is an apply.

@@ -9,7 +9,7 @@ use super::gaps::{Coverage, Gaps};
 use super::history::WriteHistory;
 use super::module::{Fault, Input};
 use super::view::{Reads, View};
-use super::{Decision, Planned, children, finalizer, mutation, preview, validate};
+use super::{Decision, Planned, children, finalizer, mutation, steps, validate};
 use crate::first_decisions;
 use crate::manifest::Standing;
 use crate::pause::PAUSED;
@@ -155,7 +155,7 @@ fn decision(id: WorkId, input: Input, mut result: Result<Planned, Fault>, view: 
         catalog: view.catalog,
         reads: view.reads,
         gaps: Gaps::default(),
-        guesses: view.guesses,
+        unconfirmed: view.unconfirmed,
     }
 }
 
@@ -187,6 +187,6 @@ fn check_and_preview(
         reason: plan.reason,
         requeue: plan.requeue,
         violations: plan.violations,
-        steps: preview::steps(&actions, view, previous_events),
+        steps: steps::of(actions, view, previous_events),
     })
 }

@@ -5,21 +5,21 @@
 mod bind;
 mod children;
 mod confinement;
-mod confirm;
 mod finalizer;
 mod forecast;
+mod forecasts;
 mod gaps;
 mod history;
 mod job;
 mod messages;
 mod module;
 mod mutation;
-mod preview;
+mod question;
 pub(crate) mod random;
 mod rebase;
 mod recall;
-mod refusal;
 mod replace;
+mod steps;
 mod validate;
 mod view;
 
@@ -28,19 +28,18 @@ use std::time::Duration;
 
 use serde_json::json;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Object, Request, Verb, text, write};
+use trimtab_model::{Key, Object, Refusal, Request, Verb, text};
 
 pub(crate) use self::bind::bound;
-pub use self::confirm::Confirmation;
 pub use self::forecast::Forecast;
-pub(crate) use self::forecast::{foresee, relevant_parts};
+pub(crate) use self::forecast::{NeedsDryRun, foresee, parse, relevant_parts};
 pub use self::gaps::{Coverage, Gaps};
 pub(crate) use self::history::{WriteHistory, body_digest};
 pub use self::job::Job;
 pub use self::module::{Fault, Input, Level, Limits, LogLine, Logic, Module, Wake};
 pub use self::recall::Recall;
-pub(crate) use self::replace::of_replacement;
-pub(crate) use self::view::Guess;
+pub use self::replace::of_replacement;
+pub(crate) use self::view::UnconfirmedNoOp;
 pub use self::view::{Reads, View};
 use crate::plan::{Action, PolicyViolation};
 use crate::secrets::Secrets;
@@ -48,8 +47,8 @@ use crate::work_id::WorkId;
 
 const MAX_VIOLATION_BYTES: usize = 1024;
 
-/// The result of [`Job::run`]. Nothing has been sent yet, and nothing in it is masked: pass what is
-/// shown to people through [`Self::secrets`].
+/// The result of [`Job::run`]. Nothing has been sent yet, and nothing in it is masked.
+/// Output is made from the journal's `Record` of it, which masks [`Self::secrets`].
 #[derive(Clone)]
 pub struct Decision {
     pub(crate) id: WorkId,
@@ -69,7 +68,7 @@ pub struct Decision {
     pub reads: Reads,
     /// With any, the decision is void, and its result is only a fault that says so.
     pub gaps: Gaps,
-    pub(crate) guesses: Vec<Guess>,
+    pub(crate) unconfirmed: Vec<UnconfirmedNoOp>,
 }
 
 /// A valid plan, with what each action is expected to do.
@@ -101,13 +100,49 @@ pub struct Step {
     pub symbolic: bool,
     /// What the action would do, once the actions before it are done.
     pub forecast: Forecast,
+    /// Why the server would refuse it. Only a preview works that out; `run` hears it from the server.
+    pub refusal: Option<Refusal>,
     /// What the server said of it, if a preview has asked.
     pub confirmation: Option<Confirmation>,
     /// Whether the forecast rests on nothing but what was read, and not on an earlier action.
-    pub(crate) direct: bool,
+    pub direct: bool,
+}
+
+/// What a dry run showed of one write.
+#[derive(Clone, Debug)]
+pub enum Confirmation {
+    /// The server would take it, with these warnings.
+    Accepted(Vec<String>),
+    /// The server would refuse it, and the step has the refusal.
+    Refused,
+    /// The user may not make the write, so the server said nothing about it.
+    Forbidden,
+    /// The server could not be asked, for this cause.
+    Unconfirmed(String),
+}
+
+/// What a write does to its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WriteKind {
+    /// The target does not exist before it.
+    Create,
+    /// The target exists before and after it.
+    Change,
+    /// It is a delete.
+    Delete,
 }
 
 impl Step {
+    /// None unless it would change its target.
+    pub fn write_kind(&self) -> Option<WriteKind> {
+        match &self.forecast {
+            Forecast::Changes { after: None, .. } => Some(WriteKind::Delete),
+            Forecast::Changes { before: None, .. } => Some(WriteKind::Create),
+            Forecast::Changes { .. } => Some(WriteKind::Change),
+            _ => None,
+        }
+    }
+
     /// Whether it would delete an object that exists.
     pub fn deletes(&self) -> bool {
         matches!(self.shown, Some(Verb::Delete(_))) && !matches!(self.forecast, Forecast::Nothing)
@@ -162,26 +197,27 @@ impl Decision {
     }
 
     /// The unguarded request of a write, as it is shown.
-    pub(crate) fn shown_request(&self, step: &Step) -> Option<Request> {
+    pub fn shown_request(&self, step: &Step) -> Option<Request> {
         let verb = step.shown.clone()?;
         Some(self.input.module.request(&step.action, verb))
     }
 
     /// An unguarded dry run of `step`, if it has a body and rests on no earlier action.
-    pub(crate) fn dry_run(&self, step: &Step) -> Option<Request> {
+    pub fn dry_run(&self, step: &Step) -> Option<Request> {
         if !step.direct || step.action.body().is_none() {
             return None;
         }
         let mut request = self.shown_request(step)?;
 
         // One dry run cannot see another's takeover. A patch to the result of both stands in for the two.
-        if let Some(managed_fields) = step.forecast.takeover() {
-            let read = step.read.as_ref()?;
-            let info = self.catalog.get(&request.target.kind);
-            let prepared = forecast::taken_over(&read.whole(), managed_fields);
-            let result = write::perform(&info, Some(&prepared), &request).ok()?;
-            let result = Object::new("", result.object).ok()?;
-            let patch = json_patch::diff(&read.value(), &result.value());
+        if let Forecast::Changes {
+            takeover: Some(_),
+            before: Some(before),
+            after: Some(after),
+            ..
+        } = &step.forecast
+        {
+            let patch = json_patch::diff(&before.value, &after.value);
             request.verb = Verb::JsonPatch(json!(patch));
         }
         request.dry_run = true;

@@ -18,8 +18,9 @@ pub(super) fn patch(step: &Step, changed: Option<&Value>) -> Option<Value> {
     }
 
     // A patch with no such guard does not claim to follow from what was read.
-    step.action.guard.resource_version.as_ref()?;
-    let asked = names(patch["metadata"].get("finalizers")?)?;
+    let is_guarded = step.action.guard.resource_version.is_some();
+    let asked = patch["metadata"].get("finalizers").filter(|_| is_guarded)?;
+    let asked = names(asked)?;
     let read = Vec::from_iter(step.read.as_ref()?.finalizers());
     let current = names(&changed?["metadata"]["finalizers"])?;
     if current == read {

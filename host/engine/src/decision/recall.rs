@@ -5,60 +5,19 @@
 //! have shown that the plan does not depend on it.
 
 use std::collections::BTreeSet;
-use std::hash::Hash;
 use std::sync::{Arc, PoisonError, RwLock};
 
-use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Memo, Object, Request, hash_of};
+use trimtab_model::{Key, Memo, Object, hash_of};
 
-use super::forecast::Foreseen;
+use super::forecasts::SharedForecasts;
 use super::view::{Reads, View};
 use super::{Decision, Job, Step};
-use crate::plan::{Action, Role};
 
 /// The decisions of the engines that share it.
 #[derive(Default)]
 pub struct Recall {
     decisions: Memo<Arc<RwLock<Vec<Known>>>>,
-    forecasts: Arc<Forecasts>,
-}
-
-/// Decisions that differ still make many of the same writes. Each forecast holds its catalog, so that no
-/// other gets its address.
-#[derive(Default)]
-pub(super) struct Forecasts(Memo<(Foreseen, Catalog)>);
-
-impl Forecasts {
-    /// The forecast of a write to `read`, from `work` unless it is known. `state` is all else that it follows from.
-    pub fn get_or(
-        &self,
-        catalog: &Catalog,
-        read: Option<&Object>,
-        (action, request): (&Action, &Request),
-        state: impl Hash,
-        work: impl FnOnce() -> Foreseen,
-    ) -> Foreseen {
-        let is_child = matches!(action.role, Role::Child { .. });
-        let write = (
-            &request.target,
-            &request.verb,
-            request.status,
-            &request.manager,
-            &action.inheritance,
-            is_child,
-        );
-        let key = (
-            catalog.address(),
-            read.map(Object::content_hash),
-            write,
-            state,
-        );
-        let (mut foreseen, _) = self.0.get_or(key, || (work(), catalog.clone()));
-        if let (Some(after), Some(read)) = (&mut foreseen.after, read) {
-            after["metadata"]["resourceVersion"] = read.resource_version().into();
-        }
-        foreseen
-    }
+    forecasts: Arc<SharedForecasts>,
 }
 
 struct Known {
@@ -110,7 +69,7 @@ impl Recall {
         }
 
         let history = job.view.history.clone();
-        job.view.forecasts = Some(self.forecasts.clone());
+        job.view.forecasts.shared = Some(self.forecasts.clone());
         let decision = Arc::new(job.run());
         let mut candidates = candidates.write().unwrap_or_else(PoisonError::into_inner);
         match similar {
@@ -202,10 +161,10 @@ fn with_reads(known: &Decision, job: &Job, reads: Reads) -> Decision {
         }
         step.read = now;
     }
-    let mut guesses = known.guesses.clone();
-    for guess in &mut guesses {
-        if let Some(now) = current(guess.read.key()) {
-            guess.read = now;
+    let mut unconfirmed = known.unconfirmed.clone();
+    for no_op in &mut unconfirmed {
+        if let Some(now) = current(no_op.read.key()) {
+            no_op.read = now;
         }
     }
 
@@ -219,7 +178,7 @@ fn with_reads(known: &Decision, job: &Job, reads: Reads) -> Decision {
         catalog: known.catalog.clone(),
         reads,
         gaps: known.gaps.clone(),
-        guesses,
+        unconfirmed,
     }
 }
 

@@ -1,6 +1,6 @@
 //! Deletes a child to make it again, and only if the server would take the new one.
 
-use trimtab_model::{Guard, Object, Propagation, Refusal, Request, Verb, write};
+use trimtab_model::{Guard, Object, Propagation, Refusal, Request, Verb};
 
 use super::module::Fault;
 use super::view::View;
@@ -38,7 +38,7 @@ impl Decision {
     ///
     /// The server judges each before it finds that the name is taken, so a conflict is a pass. Only an
     /// apply is refused for an unknown field, and only a create is admitted and validated as new.
-    pub(crate) fn replacement_trials(&self, step: &Step) -> Vec<Request> {
+    pub fn replacement_trials(&self, step: &Step) -> Vec<Request> {
         let Some(body) = &step.action.replacement else {
             return Vec::new();
         };
@@ -55,19 +55,10 @@ impl Decision {
         }
         trials
     }
-
-    /// Why the server would refuse the replacement of `step`, as far as the host can tell.
-    pub(super) fn refusal_of_replacement(&self, step: &Step) -> Option<Refusal> {
-        let apply = self.replacement_trials(step).into_iter().next()?;
-        let info = self.catalog.get(&apply.target.kind);
-        let checked = write::perform(&info, None, &apply)
-            .and_then(|new| write::check(&info, &apply, None, &new.object));
-        checked.err().map(of_replacement)
-    }
 }
 
 /// The refusal of a delete, for that of its replacement.
-pub(crate) fn of_replacement(refusal: Refusal) -> Refusal {
+pub fn of_replacement(refusal: Refusal) -> Refusal {
     let message = format!(
         "it stays, since its replacement is refused: {}",
         refusal.message

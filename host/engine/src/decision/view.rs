@@ -1,6 +1,5 @@
 //! What a module reads through: the snapshot, the allow-list, the limits and the record of answers.
 
-use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
@@ -8,23 +7,18 @@ use trimtab_conventions::health::{self, Health};
 use trimtab_conventions::object::is_builtin_group;
 use trimtab_conventions::writers::Writer;
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
-use trimtab_model::{Key, Kind, Object, Request, Verb};
+use trimtab_model::{Key, Kind, Object, Request};
 
-use super::children::Marked;
-use super::forecast::{Forecast, Foreseen, foresee, relevant_parts};
+use super::children;
+use super::forecast::{Forecast, NeedsDryRun};
+use super::forecasts::{Forecasts, Write};
 use super::history::WriteHistory;
 use super::module::{Fault, Input, Level, LogLine, Module};
-use super::recall::Forecasts;
-use super::{children, messages, mutation, validate};
 use crate::manifest::Manifest;
-use crate::plan::{Action, Operation};
 use crate::probe::{Check, Observation, ProbeResults};
 use crate::query::Query;
 use crate::secrets::Secrets;
 use crate::snapshot::Snapshot;
-
-/// The JSON pointer to the root.
-const WHOLE_OBJECT: &str = "";
 
 /// Every answer that a decision got, misses included.
 #[derive(Clone, Debug, Default)]
@@ -52,7 +46,7 @@ impl Reads {
 
 /// A write that was taken to change nothing, although only the server can tell.
 #[derive(Clone, Debug)]
-pub(crate) struct Guess {
+pub(crate) struct UnconfirmedNoOp {
     pub request: Request,
     /// Its target, as the decision read it.
     pub read: Object,
@@ -82,9 +76,8 @@ pub struct View {
     pub(super) recorded_changes: Vec<(Key, Vec<String>)>,
     pub(super) reads: Reads,
     pub(super) logs: Vec<LogLine>,
-    pub(super) guesses: Vec<Guess>,
-    /// Only a search has them.
-    pub(super) forecasts: Option<Arc<Forecasts>>,
+    pub(super) unconfirmed: Vec<UnconfirmedNoOp>,
+    pub(super) forecasts: Forecasts,
     snapshot: Snapshot,
     module_index: usize,
     probe_results: ProbeResults,
@@ -130,8 +123,8 @@ impl View {
             recorded_changes: Vec::new(),
             reads,
             logs: Vec::new(),
-            guesses: Vec::new(),
-            forecasts: None,
+            unconfirmed: Vec::new(),
+            forecasts: Forecasts::default(),
             snapshot,
             module_index,
             probe_results,
@@ -189,20 +182,6 @@ impl View {
         Ok(answer)
     }
 
-    /// The reconciled object as it would be without the mutations of this module and of gone ones, if it has any.
-    pub fn unmutated(&self) -> Option<Object> {
-        mutation::original(self)
-    }
-
-    /// The reconciled object's children of this module, sorted, without those that are retained or being deleted.
-    pub fn children(&mut self) -> Result<Vec<Key>, Fault> {
-        let Some(owner) = children::Owner::of(self) else {
-            return Ok(Vec::new());
-        };
-        let found = owner.children(self).map_err(Fault::permanent)?;
-        Ok(found.iter().map(|child| child.key().clone()).collect())
-    }
-
     /// The object at `key`. One outside the manifest's label selectors reads as missing.
     pub fn get(&mut self, key: &Key) -> Result<Option<Object>, Fault> {
         self.count_call()?;
@@ -237,109 +216,21 @@ impl View {
         Ok(self.read_all(query))
     }
 
-    /// The JSON pointers of the fields that `action` would change, sorted. An action that would be
-    /// refused counts as changing the whole object, so that the module tries it and is told why.
-    pub fn changes(&mut self, mut action: Action) -> Result<Vec<String>, Fault> {
-        match self.check_question(&mut action)? {
-            Marked::Finished(_) => Ok(Vec::new()),
-            _ => Ok(self.answer_question(action)),
+    /// What a write would do to its target as it was read.
+    pub(super) fn foresee(&mut self, write: &Write<'_>) -> Result<Forecast, NeedsDryRun> {
+        self.forecasts.of(&self.catalog, &self.history, write)
+    }
+
+    /// Has a dry run confirm that `write` changes nothing, before the plan is carried out.
+    pub(super) fn note_unconfirmed(&mut self, write: &Write<'_>) {
+        let request = write.request;
+        let is_new = self.unconfirmed.iter().all(|own| own.request != *request);
+        if is_new && let Some(read) = write.read {
+            self.unconfirmed.push(UnconfirmedNoOp {
+                request: request.clone(),
+                read: read.clone(),
+            });
         }
-    }
-
-    /// Makes an action that the module asks about into the write that the host would send.
-    pub(super) fn check_question(&mut self, action: &mut Action) -> Result<Marked, Fault> {
-        self.count_call()?;
-        action.bindings.clear();
-        self.check_and_mark(action)
-            .map_err(|cause| Fault::new(format!("it asked about {action}: {cause}")))
-    }
-
-    /// What a checked action would change.
-    pub(super) fn answer_question(&mut self, mut action: Action) -> Vec<String> {
-        if let Cow::Owned(mut masked) = messages::masked(std::slice::from_ref(&action), self) {
-            action = masked.remove(0);
-        }
-        let Operation::Write { verb, .. } = &action.operation else {
-            return Vec::new();
-        };
-
-        let current = self.read(&action.target);
-        let recorded = self.recorded_changes.get(self.reads.changes.len());
-        let pointers = match recorded {
-            Some((target, pointers)) if *target == action.target => pointers.clone(),
-            _ if action.blocked.is_some() => vec![WHOLE_OBJECT.into()],
-            _ => {
-                let request = self.module.request(&action, verb.clone());
-                self.changed_pointers(&action, request, current)
-            }
-        };
-
-        self.reads.changes.push((action.target, pointers.clone()));
-        pointers
-    }
-
-    fn check_and_mark(&mut self, action: &mut Action) -> Result<Marked, String> {
-        validate::action(action, self)?;
-        mutation::alone(action, self)?;
-        children::mark(action, self)
-    }
-
-    /// Notes that the forecast of `request` needs a dry run.
-    pub(super) fn note_guess(&mut self, request: Request, read: Option<Object>) {
-        let is_new = self.guesses.iter().all(|guess| guess.request != request);
-        if is_new && let Some(read) = read {
-            self.guesses.push(Guess { request, read });
-        }
-    }
-
-    /// What `request` would do to `read`. `verbs` are all the plan's writes to that object.
-    pub(super) fn foresee(
-        &self,
-        read: Option<&Object>,
-        verbs: &[&Verb],
-        action: &Action,
-        request: &Request,
-    ) -> Foreseen {
-        let work = || {
-            let current = read.map(|object| relevant_parts(object, verbs));
-            foresee(
-                &self.catalog,
-                &self.history,
-                current.as_ref(),
-                action,
-                request,
-            )
-        };
-        match &self.forecasts {
-            Some(forecasts) if !request.verb.names_a_version() => {
-                let state = (self.history.hash_of(&request.target), verbs);
-                forecasts.get_or(&self.catalog, read, (action, request), state, work)
-            }
-            _ => work(),
-        }
-    }
-
-    fn changed_pointers(
-        &mut self,
-        action: &Action,
-        request: Request,
-        read: Option<Object>,
-    ) -> Vec<String> {
-        let foreseen = self.foresee(read.as_ref(), &[&request.verb], action, &request);
-        if foreseen.is_unsure {
-            self.note_guess(request, read);
-        }
-
-        let mut pointers = match foreseen.forecast {
-            Forecast::Changes { changes, .. } => {
-                changes.into_iter().map(|change| change.pointer).collect()
-            }
-            Forecast::Refused(_) => vec![WHOLE_OBJECT.into()],
-            Forecast::Nothing | Forecast::Sent => Vec::new(),
-        };
-        pointers.sort();
-        pointers.dedup();
-        pointers
     }
 
     /// The latest result of a check. One that could not be parsed, or that the user has not allowed,
@@ -382,7 +273,7 @@ impl View {
         self.logs.push(line);
     }
 
-    fn count_call(&mut self) -> Result<(), Fault> {
+    pub(super) fn count_call(&mut self) -> Result<(), Fault> {
         self.calls += 1;
         let limit = self.module.limits.reads;
         if self.calls > limit {

@@ -4,21 +4,21 @@ use trimtab_model::diff::{self, Change};
 use trimtab_model::write::Owners;
 use trimtab_model::{Object, RefusalKind, Reply, Request};
 
-use crate::decision::{Decision, Forecast, Guess, Step, WriteHistory, body_digest};
+use crate::decision::{Decision, Forecast, Step, UnconfirmedNoOp, WriteHistory, body_digest};
 
 /// The first question from `first` on that needs a dry run, and that request.
 ///
-/// A decision's questions are numbered: first its guesses, then its steps.
+/// A decision's questions are numbered: first its unconfirmed no-ops, then its steps.
 pub(super) fn next(
     decision: &Decision,
     first: usize,
     history: &WriteHistory,
 ) -> Option<(usize, Request)> {
-    let guesses = decision.guesses.len();
-    for number in first..guesses + decision.steps().len() {
-        let request = match decision.guesses.get(number) {
-            Some(guess) => Some(request_for_guess(guess)),
-            None => request_for_step(decision, &decision.steps()[number - guesses], history),
+    let no_ops = decision.unconfirmed.len();
+    for number in first..no_ops + decision.steps().len() {
+        let request = match decision.unconfirmed.get(number) {
+            Some(no_op) => Some(request_for_no_op(no_op)),
+            None => request_for_step(decision, &decision.steps()[number - no_ops], history),
         };
         if let Some(request) = request {
             return Some((number, request));
@@ -27,17 +27,17 @@ pub(super) fn next(
     None
 }
 
-/// The step that the question with this number is about, unless that is a guess.
+/// The step that the question with this number is about, unless that is an unconfirmed no-op.
 pub(super) fn step(decision: &Decision, number: usize) -> Option<&Step> {
     decision
         .steps()
-        .get(number.checked_sub(decision.guesses.len())?)
+        .get(number.checked_sub(decision.unconfirmed.len())?)
 }
 
-fn request_for_guess(guess: &Guess) -> Request {
-    let mut request = guess.request.clone();
+fn request_for_no_op(no_op: &UnconfirmedNoOp) -> Request {
+    let mut request = no_op.request.clone();
     request.dry_run = true;
-    request.guard.uid = Some(guess.read.uid().to_owned());
+    request.guard.uid = Some(no_op.read.uid().to_owned());
     request
 }
 
@@ -67,8 +67,8 @@ pub(super) fn record_reply(
     reply: Reply,
     history: &mut WriteHistory,
 ) -> bool {
-    if let Some(guess) = decision.guesses.get(number) {
-        let Some(changes) = changes_anything(&guess.read, &reply) else {
+    if let Some(no_op) = decision.unconfirmed.get(number) {
+        let Some(changes) = changes_anything(&no_op.read, &reply) else {
             return false;
         };
         history.record_verdict(request, changes);

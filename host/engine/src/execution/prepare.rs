@@ -6,7 +6,9 @@ use serde_json::{Value, json};
 use trimtab_model::{Guard, Object, Refusal, RefusalKind, Request, Verb};
 
 use super::{Execution, event, guard};
-use crate::decision::{Forecast, WriteHistory, bound, foresee, random, relevant_parts};
+use crate::decision::{
+    Forecast, NeedsDryRun, WriteHistory, bound, foresee, parse, random, relevant_parts,
+};
 use crate::digest_input;
 use crate::plan::{Binding, Operation, Source};
 use crate::report::Outcome;
@@ -119,14 +121,16 @@ impl Execution {
             return Cow::Borrowed(&step.forecast);
         }
 
-        let current = current.map(|object| relevant_parts(object, &[&request.verb]));
+        let parts = relevant_parts(&[&request.verb]);
+        let current = current.map(|object| parse(object, parts.as_ref()));
         let catalog = &self.decision.catalog;
-        let foreseen = foresee(catalog, history, current.as_ref(), &step.action, request);
-        // In the middle of a plan it is too late to ask first.
-        if foreseen.is_unsure && self.has_written_target() {
-            return Cow::Owned(Forecast::Sent);
-        }
-        Cow::Owned(foreseen.forecast)
+        let forecast = match foresee(catalog, history, current.as_ref(), &step.action, request) {
+            Ok(forecast) => forecast,
+            // In the middle of a plan it is too late to ask first.
+            Err(NeedsDryRun) if self.has_written_target() => Forecast::Sent,
+            Err(NeedsDryRun) => Forecast::Nothing,
+        };
+        Cow::Owned(forecast)
     }
 
     fn has_written_target(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Object, version_field};
 use crate::Parts;
@@ -56,6 +56,17 @@ impl Object {
         let length = known.or_else(|| status_length(&fields(text)))?;
         let inside = text.strip_suffix('}')?;
         Some(inside.split_at(inside.len() - length as usize))
+    }
+
+    /// Its top-level fields that `parts` lacks.
+    pub fn fields_other_than(&self, parts: &Value) -> Map<String, Value> {
+        let mut rest = Map::new();
+        for (name, text) in fields(&self.text()) {
+            if parts.get(&*name.0).is_none() {
+                rest.insert(name.0.into(), super::parse(text.get()));
+            }
+        }
+        rest
     }
 
     /// It and `new`, each with its identity and metadata, and the top-level fields in which they may differ.

@@ -179,7 +179,7 @@ impl Object {
         self.0.content.is_none()
     }
 
-    /// Its place.
+    /// Its kind, namespace and name.
     pub fn key(&self) -> &Key {
         &self.0.key
     }
@@ -194,12 +194,12 @@ impl Object {
         object
     }
 
-    /// Its uid.
+    /// `metadata.uid`, or nothing if it has none.
     pub fn uid(&self) -> &str {
         &self.0.uid
     }
 
-    /// Its resourceVersion.
+    /// `metadata.resourceVersion`, or nothing if it has none.
     pub fn resource_version(&self) -> &str {
         &self.0.resource_version
     }
@@ -254,7 +254,7 @@ impl Object {
         self.records().any(|own| own == name)
     }
 
-    /// Its finalizers.
+    /// `metadata.finalizers`, in their order.
     pub fn finalizers(&self) -> impl Iterator<Item = &str> {
         self.0.finalizers.iter().map(|name| &**name)
     }
@@ -275,6 +275,22 @@ impl Object {
     /// The bytes of its JSON, without its managedFields.
     pub fn size(&self) -> usize {
         self.0.content.as_ref().map_or(0, |own| own.json.length())
+    }
+
+    /// About how much memory it takes.
+    pub fn held_bytes(&self) -> usize {
+        let mut bytes = size_of::<Inner>() + size_of::<Content>();
+        for (name, value) in &self.0.labels {
+            bytes += name.len() + value.len();
+        }
+        if let Some(content) = &self.0.content {
+            bytes += content.json.held_bytes();
+            bytes += content
+                .managed_fields
+                .as_ref()
+                .map_or(0, Packed::held_bytes);
+        }
+        bytes
     }
 
     /// Some parts of the object, without its managedFields.

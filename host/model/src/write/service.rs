@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::defaults::is_reachable_from_outside;
 use super::fields::field_path;
-use super::{Written, copy_field, remove};
+use super::{Effect, copy_field, remove};
 
 /// An update that leaves these out gets the old values back.
 const ALLOCATED: [&str; 4] = ["clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy"];
@@ -73,10 +73,11 @@ fn drop_unchanged(old: &Value, new: &mut Value, name: &str) {
 }
 
 /// Says which value an apply means to remove, and the server would keep, if a new Service would lack it.
-pub fn value_that_stays(written: &Written) -> Option<&'static str> {
-    let spec = &written.object["spec"];
-    let is_released = |name| written.released.contains(&field_path(&["spec", name]));
-    if written.object["apiVersion"] != "v1" || written.object["kind"] != "Service" {
+pub fn value_that_stays(effect: &Effect) -> Option<&'static str> {
+    let object = &effect.after.value;
+    let spec = &object["spec"];
+    let is_released = |name| effect.released.contains(&field_path(&["spec", name]));
+    if object["apiVersion"] != "v1" || object["kind"] != "Service" {
         return None;
     }
 

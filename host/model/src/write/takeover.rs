@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::fields::{self, FieldPath, FieldSet, field_path};
 use super::normalize::not_restored;
 use super::owners::Owners;
-use super::{confine, defaults, identity, merge, remove};
+use super::{Stored, confine, defaults, identity, merge};
 use crate::schema::{KindInfo, Origin};
 use crate::{Request, Verb};
 
@@ -27,13 +27,14 @@ pub struct Inheritance {
     pub marks: Vec<FieldPath>,
 }
 
-/// The managedFields that `current` needs before `request`, if it is an apply and needs others.
+/// The managedFields that `stored` needs before `request`, if it is an apply and needs others.
 pub fn takeover(
     info: &KindInfo,
-    current: &Value,
+    stored: &Stored,
     request: &Request,
     inheritance: Option<&Inheritance>,
 ) -> Option<Value> {
+    let current = &stored.value;
     let Verb::Apply { body, .. } = &request.verb else {
         return None;
     };
@@ -42,7 +43,7 @@ pub fn takeover(
         return None;
     }
 
-    let mut owners = Owners::of(current);
+    let mut owners = stored.owners.clone();
     let body = confine(info, request, &identity(&request.target), body.clone());
     let wanted = fields::named(info, &body);
 
@@ -118,28 +119,26 @@ fn dropped_string_data(own: &FieldSet, wanted: &FieldSet, secret: &Value) -> Fie
 /// The fields that the server once derived from others, and would now derive differently or not at all.
 fn stale_defaults(
     info: &KindInfo,
-    current: &Value,
+    old: &Value,
     request: &Request,
     owners: &Owners,
     body: &Value,
     wanted: &FieldSet,
 ) -> FieldSet {
     let root = info.schema.root();
-    let mut old = current.clone();
-    remove(&mut old["metadata"], "managedFields");
     let mut merged = merge::merge(root, old.clone(), body);
     owners.prune(info, request, wanted, &mut merged);
     // To name a field that was a default can change other defaults, although its value stays.
     let names_nothing_new = wanted.filter(|path| !owners.is_owned(path)).is_empty();
-    if merged == old && names_nothing_new {
+    if merged == *old && names_nothing_new {
         return FieldSet::default();
     }
 
     // An allocated value or a webhook's choice has no owner either, but defaulting does not restore it.
-    let unowned = fields::named(info, &old).filter(|path| {
+    let unowned = fields::named(info, old).filter(|path| {
         let is_field = path.last().is_some_and(|last| last.starts_with("f:"));
         is_field && path[0] != "f:status" && !owners.is_owned(path)
     });
-    let defaults = &(&unowned - &not_restored(info, &old, &unowned)) - wanted;
+    let defaults = &(&unowned - &not_restored(info, old, &unowned)) - wanted;
     &defaults & &not_restored(info, &merged, &defaults)
 }

@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::schema::Catalog;
-use crate::{Kind, diff};
+use crate::{Kind, RefusalKind, Verb, diff};
 
 fn request(manager: &str, api_version: &str, kind: &str, verb: Verb) -> Request {
     let mut request = Request::new(manager, Kind::new(api_version, kind).key("ns", "a"), verb);
@@ -258,5 +258,36 @@ fn invalid_writes_name_the_field() {
     ] {
         let refusal = run(None, &deployment("m", apply(body))).unwrap_err();
         assert!(refusal.message.contains(message), "{refusal}");
+    }
+}
+
+#[test]
+fn an_effect_gives_the_changes_that_a_diff_of_whole_objects_does() {
+    let container = json!({"name": "c", "image": "a", "resources": {"limits": {"cpu": "1000m"}}});
+    let first = deployment("m", apply(pod(container.clone())));
+    let info = Catalog::default().get(&first.target.kind);
+    let stored = run(None, &first).unwrap().object;
+    // A file has neither defaults nor managedFields.
+    let file = first.verb.body().unwrap().clone();
+
+    for (verb, is_change) in [
+        (apply(pod(container)), false),
+        (Verb::MergePatch(json!({"spec": {"replicas": 1}})), false),
+        (Verb::MergePatch(json!({"spec": {"replicas": 2}})), true),
+        (Verb::MergePatch(json!({"spec": null})), true),
+        (
+            Verb::MergePatch(json!({"metadata": {"labels": {"a": "b"}}})),
+            true,
+        ),
+        (Verb::MergePatch(json!({"extra": {"a": "b"}})), true),
+    ] {
+        let request = deployment("m", verb);
+        for current in [&stored, &file].map(|own| Stored::of(own.clone())) {
+            let effect = Effect::of(&info, Some(&current), &request).unwrap();
+            let changes = effect.changes(&info, Some(&current));
+            let whole = diff::objects(&info, Some(&current.value), Some(&effect.after.value));
+            assert_eq!(changes, whole, "{request:?}");
+            assert_eq!(!changes.is_empty(), is_change, "{request:?}");
+        }
     }
 }

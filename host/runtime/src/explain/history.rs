@@ -1,18 +1,19 @@
-//! The recent decisions, as lines of a journal.
+//! The recent decisions, which are printed as lines of a journal when someone asks.
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use trimtab_api::{HistoryPage, HistoryQuestion};
 use trimtab_engine::{Decision, Report};
-use trimtab_journal::{Copies, Entry, Journal};
-use trimtab_model::Key;
+use trimtab_journal::{Copies, Entry, Held, Journal, Record, StepEnd};
+use trimtab_model::{Key, Packer};
 
 use super::under_way::UnderWay;
 
-/// The sizes of the buffers, whose lines are compressed.
+/// The sizes of the buffers, whose decisions are compressed.
 const MAX_WRITES_BYTES: usize = 16 << 20;
 const MAX_FAILURES_BYTES: usize = 2 << 20;
 const MAX_QUIET_BYTES: usize = 2 << 20;
@@ -34,6 +35,7 @@ pub struct History {
     quiet: Buffer,
     last_id: u64,
     copies: Copies,
+    packer: Packer,
     /// Keeps the writes for the next host.
     journal: Option<Journal>,
     /// Keeps the plans that are under way, for a host that follows a crash.
@@ -41,19 +43,20 @@ pub struct History {
     is_journal_failing: bool,
 }
 
-struct Record {
+/// A decision in a buffer, with what questions select it by.
+struct Item {
     id: u64,
     time: Timestamp,
     /// The name that the module ran under, and the one that it wrote under.
-    modules: [String; 2],
+    modules: [Arc<str>; 2],
     /// The reconciled object, and those that the decision wrote or failed to write.
     objects: Vec<Key>,
-    compressed: Box<[u8]>,
+    held: Held,
 }
 
 /// Records, oldest first.
 struct Buffer {
-    records: VecDeque<Record>,
+    items: VecDeque<Item>,
     bytes: usize,
     max_bytes: usize,
     /// Records from before this time may be missing.
@@ -71,6 +74,7 @@ impl History {
             quiet: Buffer::new(MAX_QUIET_BYTES),
             last_id: 0,
             copies: Copies::default(),
+            packer: Packer::default(),
             journal: None,
             under_way: None,
             is_journal_failing: false,
@@ -102,23 +106,23 @@ impl History {
     /// Takes a plan that was under way when the earlier host ended, unless its results were kept just before.
     fn add_unfinished(&mut self, mut entry: Entry) {
         let key = entry.object.key();
-        let is_same = |own: &Record| {
-            own.time == entry.time && own.objects[0] == key && own.modules[0] == entry.module.name
+        let is_same = |own: &Item| {
+            own.time == entry.time && own.objects[0] == key && *own.modules[0] == entry.module.name
         };
-        if self.writes.records.iter().any(is_same) {
+        if self.writes.items.iter().any(is_same) {
             return;
         }
         self.last_id += 1;
         entry.id = self.last_id;
         self.writes.reaches_back = self.writes.reaches_back.min(entry.time);
-        self.writes.push(Record::new(&entry));
+        self.writes.push(Item::of_entry(&entry, &self.packer));
         self.keep(&entry);
     }
 
     /// Records a decision before any of its plan is sent.
     pub fn begin(&mut self, decision: &Decision) {
         if let Some(under_way) = &mut self.under_way {
-            let result = under_way.begin(decision, &self.copies.secrets(decision));
+            let result = under_way.begin(decision, self.copies.secrets(decision));
             self.log_failure(result);
         }
     }
@@ -126,12 +130,12 @@ impl History {
     fn restore(&mut self, folder: &Path) -> Result<()> {
         if trimtab_journal::has_decisions(folder) {
             trimtab_journal::read(folder, |entry| {
-                if self.writes.records.is_empty() {
+                if self.writes.items.is_empty() {
                     self.writes.reaches_back = entry.time;
                     self.writes.has_lost = trimtab_journal::is_trimmed(folder);
                 }
                 self.last_id = self.last_id.max(entry.id);
-                self.writes.push(Record::new(entry));
+                self.writes.push(Item::of_entry(entry, &self.packer));
                 false
             })?;
         }
@@ -141,15 +145,22 @@ impl History {
     pub fn add(&mut self, report: &Report) {
         self.last_id += 1;
         let secrets = self.copies.secrets(&report.decision);
-        let entry = Entry::of_report(self.last_id, report, &secrets);
-        let record = Record::new(&entry);
-        if entry.has_written() {
-            self.writes.push(record);
-            self.keep(&entry);
+        let record = Record::of_report(report, secrets);
+        let item = Item::new(
+            self.last_id,
+            report.decision.input.now,
+            &record,
+            &self.packer,
+        );
+        if record.steps().any(|step| step.has_written()) {
+            if self.journal.is_some() {
+                self.keep(&Entry::new(item.id, &record));
+            }
+            self.writes.push(item);
         } else if report.decision.result.is_err() || report.failures().next().is_some() {
-            self.failures.push(record);
+            self.failures.push(item);
         } else {
-            self.quiet.push(record);
+            self.quiet.push(item);
         }
         if let Some(under_way) = &mut self.under_way {
             let result = under_way.end(&report.decision);
@@ -196,11 +207,11 @@ impl History {
         lost_elsewhere_until: Option<Timestamp>,
     ) -> (Vec<String>, HistoryPage) {
         let since = question.since.as_ref().and_then(|time| time.parse().ok());
-        let is_wanted = |record: &&Record| {
+        let is_wanted = |item: &&Item| {
             let module = question.module.as_ref();
-            record.id <= start
-                && since.is_none_or(|since: Timestamp| record.time >= since)
-                && module.is_none_or(|name| record.modules.contains(name))
+            item.id <= start
+                && since.is_none_or(|since: Timestamp| item.time >= since)
+                && module.is_none_or(|name| item.modules.iter().any(|own| **own == **name))
         };
         let size = MAX_PAGES_BYTES / (peers.len() + 1);
         let lost_until = self.writes.has_lost.then_some(self.writes.reaches_back);
@@ -215,13 +226,21 @@ impl History {
 
         let mut lines = Vec::new();
         let mut room = size;
-        for record in self.writes.records.iter().rev().filter(is_wanted) {
-            let Some(line) = record.line_within(size) else {
+        for item in self.writes.items.iter().rev().filter(is_wanted) {
+            // A write may have changed nothing but managedFields.
+            let entry = item.held.entry();
+            if entry
+                .as_ref()
+                .is_some_and(|own| !own.has_written() && !own.is_unfinished())
+            {
+                continue;
+            }
+            let Some(line) = entry.and_then(|own| line_within(own, size)) else {
                 page.too_large += 1;
                 continue;
             };
             if line.len() > room {
-                page.next = Some(record.id);
+                page.next = Some(item.id);
                 break;
             }
             room -= line.len();
@@ -232,8 +251,25 @@ impl History {
     }
 }
 
-impl Record {
-    fn new(entry: &Entry) -> Self {
+impl Item {
+    fn new(id: u64, time: Timestamp, record: &Record<'_>, packer: &Packer) -> Self {
+        let mut objects = vec![record.object().clone()];
+        for step in record.steps() {
+            if step.has_written() || matches!(step.end(), Some(StepEnd::Failed(_))) {
+                objects.push(step.target().clone());
+            }
+        }
+        Self {
+            id,
+            time,
+            modules: [record.module().clone(), record.writes_as().clone()],
+            objects,
+            held: Held::new(id, record, packer),
+        }
+    }
+
+    /// For a decision of an earlier host.
+    fn of_entry(entry: &Entry, packer: &Packer) -> Self {
         let mut objects = vec![entry.object.key()];
         for (_, target, outcome) in entry.actions() {
             if entry.is_unfinished()
@@ -242,32 +278,35 @@ impl Record {
                 objects.push(target);
             }
         }
+        let module = &entry.module;
         Self {
             id: entry.id,
             time: entry.time,
-            modules: [entry.module.name.clone(), entry.module.writes_as.clone()],
+            modules: [&module.name, &module.writes_as].map(|name| name.as_str().into()),
             objects,
-            compressed: lz4_flex::compress_prepend_size(entry.line().as_bytes()).into(),
+            held: Held::printed(entry, packer),
         }
     }
 
-    /// Its line, which is abridged if it has more than `size` bytes. None if even that is too long.
-    fn line_within(&self, size: usize) -> Option<String> {
-        let bytes = lz4_flex::decompress_size_prepended(&self.compressed).ok()?;
-        let mut line = String::from_utf8(bytes).ok()?;
-        if line.len() > size {
-            let mut entry: Entry = serde_json::from_str(&line).ok()?;
-            entry.abridge();
-            line = entry.line();
-        }
-        (line.len() <= size).then_some(line)
+    fn bytes(&self) -> usize {
+        size_of::<Self>() + size_of_val(&self.objects[..]) + self.held.bytes()
     }
+}
+
+/// The line of `entry`, which is abridged if it has more than `size` bytes. None if even that is too long.
+fn line_within(mut entry: Entry, size: usize) -> Option<String> {
+    let mut line = entry.line();
+    if line.len() > size {
+        entry.abridge();
+        line = entry.line();
+    }
+    (line.len() <= size).then_some(line)
 }
 
 impl Buffer {
     fn new(max_bytes: usize) -> Self {
         Self {
-            records: VecDeque::new(),
+            items: VecDeque::new(),
             bytes: 0,
             max_bytes,
             reaches_back: Timestamp::now(),
@@ -275,13 +314,13 @@ impl Buffer {
         }
     }
 
-    fn push(&mut self, record: Record) {
-        self.bytes += record.compressed.len();
-        self.records.push_back(record);
+    fn push(&mut self, item: Item) {
+        self.bytes += item.bytes();
+        self.items.push_back(item);
         while self.bytes > self.max_bytes
-            && let Some(oldest) = self.records.pop_front()
+            && let Some(oldest) = self.items.pop_front()
         {
-            self.bytes -= oldest.compressed.len();
+            self.bytes -= oldest.bytes();
             self.reaches_back = self.reaches_back.max(oldest.time);
             self.has_lost = true;
         }
@@ -289,16 +328,17 @@ impl Buffer {
 
     /// Of the last `count` records about an object, the ids and lines of those that fit an answer.
     fn newest_about(&self, key: &Key, count: usize) -> Vec<(u64, String)> {
-        let newest_first = self.records.iter().rev();
-        let relevant = newest_first.filter(|record| record.objects.contains(key));
+        let newest_first = self.items.iter().rev();
+        let relevant = newest_first.filter(|item| item.objects.contains(key));
         let mut found = Vec::new();
         let mut room = MAX_ANSWER_BYTES;
-        for record in relevant.take(count) {
-            if let Some(line) = record.line_within(MAX_ANSWER_BYTES)
+        for item in relevant.take(count) {
+            if let Some(entry) = item.held.entry()
+                && let Some(line) = line_within(entry, MAX_ANSWER_BYTES)
                 && line.len() <= room
             {
                 room -= line.len();
-                found.push((record.id, line));
+                found.push((item.id, line));
             }
         }
         found

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use trimtab_engine::{Decision, Secrets};
-use trimtab_journal::{Entry, Error, Journal, Results};
+use trimtab_journal::{Entry, Error, Journal, Record, Results};
 use trimtab_model::Key;
 
 use crate::recorder::module_and_object;
@@ -38,10 +38,10 @@ impl UnderWay {
         })
     }
 
-    pub fn begin(&mut self, decision: &Decision, secrets: &Secrets) -> Result<(), Error> {
+    pub fn begin(&mut self, decision: &Decision, secrets: Secrets) -> Result<(), Error> {
         // A decision that is made again has sent nothing, and is never reported.
         self.end(decision)?;
-        let entry = Entry::new(self.journal.next_id(), decision, secrets);
+        let entry = Entry::new(self.journal.next_id(), &Record::new(decision, secrets));
         self.journal.add(&entry)?;
         self.open.insert(module_and_object(decision), entry.id);
         Ok(())

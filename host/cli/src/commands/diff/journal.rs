@@ -4,6 +4,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use trimtab_engine::Decision;
+use trimtab_journal::Replay;
 use trimtab_loader::Loader;
 use trimtab_loader::recorded::ReplayModules;
 
@@ -35,9 +37,14 @@ pub fn pairs(args: &Diff, journal: &Path, loader: &Loader) -> Result<Vec<Pair>> 
         pairs.push(Pair {
             id: Some(entry.id),
             doubt: replays.find_map(|replay| render::journal::doubt(&replay.verdict)),
-            old: old.map(|replay| Arc::new(replay.decision)),
-            new: new.map(|replay| Arc::new(replay.decision)),
+            old: old.map(previewed),
+            new: new.map(previewed),
         });
     }
     Ok(pairs)
+}
+
+fn previewed(mut replay: Replay) -> Arc<Decision> {
+    trimtab_preview::foresee_refusals(&mut replay.decision);
+    Arc::new(replay.decision)
 }

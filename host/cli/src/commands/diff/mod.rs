@@ -8,12 +8,12 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde_json::Value;
-use trimtab_engine::{Decision, Secrets};
+use serde_json::{Value, json};
+use trimtab_engine::Decision;
 use trimtab_loader::{Loader, ModuleSet};
 
 use self::sides::Sides;
-use super::decide::Source;
+use super::decide;
 use crate::args::{Diff, Format, PreviewFormat};
 use crate::render::difference::{Difference, Pair};
 use crate::{Verdict, installed, render};
@@ -48,7 +48,10 @@ pub fn run(args: &Diff, loader: &Loader) -> Result<Verdict> {
 
 /// What is compared of a decision. That includes the values of Secrets, which are not shown.
 fn gist(args: &Diff, side: &Option<Arc<Decision>>) -> Option<Value> {
-    let mut value = render::json::decision(side.as_ref()?, &Secrets::revealed());
+    let mut value = json!(render::json::decision(&render::record(
+        side.as_ref()?,
+        true
+    )));
     value["module"] = Value::Null;
     if args.ignore_reasons {
         value["reason"] = Value::Null;
@@ -63,11 +66,10 @@ fn gist(args: &Diff, side: &Option<Arc<Decision>>) -> Option<Value> {
 fn decide_on_state(args: &Diff, sides: &Sides) -> Result<Vec<Pair>> {
     let namespace = args.modules.namespace.as_deref();
     let both = ModuleSet::new(&[&sides.old[..], &sides.new].concat(), namespace)?;
-    let source = Source::read(&both, &args.files, &args.live)?;
+    let preview = decide::preview(&both, &args.files, &args.live)?;
     let old = ModuleSet::new(&sides.old, namespace)?;
     let mut new = ModuleSet::new(&sides.new, namespace)?;
     new.modules = trimtab_engine::succeed(&new.modules, &old.modules);
-    let decide = |side: &ModuleSet| source.decide(source.engine(side));
     // A canary's decision is compared with that of the module whose place it takes.
     let subject = |decision: &Decision| {
         let input = &decision.input;
@@ -78,11 +80,11 @@ fn decide_on_state(args: &Diff, sides: &Sides) -> Result<Vec<Pair>> {
     };
 
     let mut pairs: BTreeMap<_, Pair> = BTreeMap::new();
-    for decision in decide(&old) {
+    for decision in decide::all(&preview, &old) {
         let pair = pairs.entry(subject(&decision)).or_default();
         pair.old = Some(decision);
     }
-    for decision in decide(&new) {
+    for decision in decide::all(&preview, &new) {
         let pair = pairs.entry(subject(&decision)).or_default();
         pair.new = Some(decision);
     }

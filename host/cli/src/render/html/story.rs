@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use trimtab_engine::Secrets;
-use trimtab_journal::{FieldChange, Outcome};
+use trimtab_journal::{Difference, Outcome, Record};
 use trimtab_memory::Change;
+use trimtab_model::Key;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Object, diff};
 use trimtab_scenario::Entry;
 
 use crate::render::changes;
@@ -77,7 +77,7 @@ impl Step {
     fn of_change(change: &Change, owner: &Key, secrets: &Secrets) -> Self {
         let (actor, name, reason) = match (&change.by, &change.note) {
             (Some(by), _) => {
-                let reason = by.result.as_ref().map(|plan| secrets.scrub(&plan.reason));
+                let reason = Record::new(by, secrets.clone()).reason();
                 (
                     Actor::Module,
                     &*by.input.module.name,
@@ -97,24 +97,19 @@ impl Step {
 
 impl Mark {
     fn of_change(change: &Change, catalog: &Catalog, secrets: &Secrets) -> Self {
-        let kind = &change.key.kind;
-        let before = change.before.as_ref().map(Object::value);
-        let after = change.after.as_ref().map(Object::value);
-        let fields = diff::objects(&catalog.get(kind), before.as_ref(), after.as_ref());
-        let (effect, gist) = match (&before, &after) {
+        let info = catalog.get(&change.key.kind);
+        let [before, after] = [&change.before, &change.after].map(Option::as_ref);
+        let difference = Difference::new(&info, before, after, secrets);
+        let (effect, gist) = match (before, after) {
             (None, _) => (Effect::Created, String::new()),
             (_, None) => (Effect::Deleted, String::new()),
-            (_, Some(after)) => (
-                Effect::Changed,
-                changes::summary(&fields, after, kind, secrets),
-            ),
+            _ => (Effect::Changed, changes::summary(&difference)),
         };
-        let lines = |field| change_lines(&FieldChange::new(field, kind, secrets));
         Self {
             object: change.key.clone(),
             effect,
             gist,
-            diff: fields.iter().flat_map(lines).collect(),
+            diff: difference.changes.iter().flat_map(change_lines).collect(),
         }
     }
 
@@ -196,7 +191,7 @@ impl Story {
         let mut steps = Vec::new();
         for entry in entries {
             let mut marks = Vec::new();
-            if entry.plan["error"].is_string() {
+            if entry.plan.error().is_some() {
                 marks.push(Mark::failure(entry.object.key(), entry.reason()));
             }
             for (_, target, outcome) in entry.actions() {

@@ -15,6 +15,7 @@ use trimtab_model::{Key, Object, Verb};
 use super::inventory::Entry;
 use super::{Owner, metadata_of};
 use crate::decision::forecast::Forecast;
+use crate::decision::forecasts::Write;
 use crate::decision::view::View;
 use crate::plan::{Action, Operation, Role};
 
@@ -168,15 +169,19 @@ pub(super) fn note_result(
     }
 }
 
-fn changes_spec(action: &Action, existing: &Object, view: &View) -> bool {
+fn changes_spec(action: &Action, existing: &Object, view: &mut View) -> bool {
     let Operation::Write { verb, .. } = &action.operation else {
         return false;
     };
     let request = view.module.request(action, verb.clone());
-    match view
-        .foresee(Some(existing), &[verb], action, &request)
-        .forecast
-    {
+    let write = Write {
+        read: Some(existing),
+        verbs: &[verb],
+        action,
+        request: &request,
+        is_question: true,
+    };
+    match view.foresee(&write).unwrap_or(Forecast::Nothing) {
         Forecast::Nothing | Forecast::Sent => false,
         Forecast::Refused(_) => true,
         Forecast::Changes { changes, .. } => {

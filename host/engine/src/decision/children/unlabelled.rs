@@ -11,7 +11,7 @@ use trimtab_model::{Object, Parts};
 
 use super::metadata_of;
 use crate::decision::view::View;
-use crate::decision::{Planned, preview, validate};
+use crate::decision::{Planned, steps, validate};
 use crate::plan::{Action, Role};
 use crate::query::Query;
 
@@ -54,7 +54,7 @@ pub(in crate::decision) fn label_children(view: &mut View) -> Option<Planned> {
     (!actions.is_empty()).then(|| Planned {
         reason: REASON.into(),
         requeue: None,
-        steps: preview::steps(&actions, view, &[]),
+        steps: steps::of(actions, view, &[]),
         violations: Vec::new(),
         unnamed_children: Default::default(),
     })

@@ -22,7 +22,9 @@ pub(super) fn check(
     if request.status {
         return Ok(());
     }
-    let mut faults = faults_of(result, unknown);
+    let keeps_spec =
+        old.is_some_and(|old| old["spec"].is_object() && old["spec"] == result["spec"]);
+    let mut faults = faults_of(result, keeps_spec, unknown);
     let Some(old) = old else {
         return faults.into_iter().next().map_or(Ok(()), Err);
     };
@@ -34,12 +36,13 @@ pub(super) fn check(
         return Ok(());
     }
 
-    let earlier = faults_of(&normalized(info, old.clone()), unknown);
+    let earlier = faults_of(&normalized(info, old.clone()), keeps_spec, unknown);
     faults.retain(|fault| !earlier.contains(fault));
     faults.into_iter().next().map_or(Ok(()), Err)
 }
 
-fn faults_of(object: &Value, unknown: Placeholders<'_>) -> Vec<String> {
+/// A spec that a write keeps as it is can have no new fault, so it is not read.
+fn faults_of(object: &Value, keeps_spec: bool, unknown: Placeholders<'_>) -> Vec<String> {
     let mut check = Check {
         faults: Vec::new(),
         unknown,
@@ -51,6 +54,7 @@ fn faults_of(object: &Value, unknown: Placeholders<'_>) -> Vec<String> {
     let spec = root.get("spec");
     others::metadata(&mut check, &root.get("metadata"));
     match trimtab_conventions::object::group_and_kind(object) {
+        _ if keeps_spec => {}
         ("", "Pod") => pods::spec(&mut check, &spec, &[]),
         ("apps", "Deployment" | "DaemonSet" | "ReplicaSet" | "StatefulSet") => {
             workloads::of_apps(&mut check, &spec);

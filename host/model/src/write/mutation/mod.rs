@@ -29,7 +29,7 @@ use self::undo::Undo;
 use super::fields::{FieldPath, field_path};
 use super::normalize::{encode_string_data, normalized};
 use super::owners::Owners;
-use super::{service, without_managed_fields};
+use super::{Stored, service};
 use crate::schema::KindInfo;
 
 /// One module's mutations of one object.
@@ -67,8 +67,10 @@ impl<'a> Mutation<'a> {
         manager: &'a str,
         annotation: &'a str,
     ) -> Result<Self, String> {
-        let object = without_managed_fields(current);
-        let owners = Owners::of(current);
+        let Stored {
+            value: object,
+            owners,
+        } = Stored::of(current.clone());
         let mut record = Record::read(&object, annotation)?;
         record.note_origin(&object, &owners, annotation);
         Ok(Self {

@@ -5,7 +5,7 @@ use trimtab_conventions::marks::MUTATIONS;
 
 use super::{Conflict, Mutation};
 use crate::schema::Catalog;
-use crate::write::{identity, perform, without_managed_fields};
+use crate::write::{Stored, identity, perform};
 use crate::{Key, Kind, Request, Verb};
 
 const MODULE: &str = "trimtab/m";
@@ -108,7 +108,7 @@ impl Story {
     }
 
     fn content(&self) -> Value {
-        let mut content = without_managed_fields(&self.object);
+        let mut content = Stored::of(self.object.clone()).value;
         content["metadata"]["generation"] = Value::Null;
         content
     }

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use trimtab_engine::{Decision, Role};
+use trimtab_engine::{Decision, Role, WriteKind};
 use trimtab_model::Key;
-
-use super::plan::{Effect, effect};
 
 /// A child that a decision would create.
 pub struct NewChild {
+    /// The child itself.
     pub key: Key,
+    /// The name that its module writes under.
     pub module: Arc<str>,
     owner: Key,
     /// Such a child counts as there, whoever has made it.
@@ -21,11 +21,12 @@ pub struct NewChild {
 }
 
 impl NewChild {
+    /// The children that `decision` would create.
     pub fn all_of(decision: &Decision) -> Box<[Self]> {
         let mut children = Vec::new();
         for step in decision.steps() {
             if let Role::Child { create_only, .. } = step.action.role
-                && effect(step) == Some(Effect::Create)
+                && step.write_kind() == Some(WriteKind::Create)
             {
                 children.push(Self {
                     key: step.action.target.clone(),
@@ -42,6 +43,7 @@ impl NewChild {
 /// A child that `first` makes, so that the write of `later` is refused.
 pub struct Contest<'a> {
     first: &'a NewChild,
+    /// The child as the later decision would make it.
     pub later: &'a NewChild,
 }
 
@@ -56,7 +58,8 @@ impl fmt::Display for Contest<'_> {
     }
 }
 
-pub fn find<'a>(children: impl Iterator<Item = &'a NewChild>) -> Vec<Contest<'a>> {
+/// The writes that would be refused only because of an earlier one of `children`.
+pub fn contests<'a>(children: impl Iterator<Item = &'a NewChild>) -> Vec<Contest<'a>> {
     let mut makers: BTreeMap<&Key, &NewChild> = BTreeMap::new();
     let mut contests = Vec::new();
     for later in children {

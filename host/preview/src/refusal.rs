@@ -1,0 +1,132 @@
+//! Foresees which of a plan's writes the server's validation would refuse.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+use trimtab_engine::{Decision, Forecast, Step, of_replacement};
+use trimtab_model::schema::Catalog;
+use trimtab_model::write::{self, Effect, Stored};
+use trimtab_model::{Key, Object, Refusal, Verb};
+
+/// Gives each step the refusal that it would meet once the steps before it are done, as far as the host can tell.
+pub fn foresee_refusals(decision: &mut Decision) {
+    let mut plan = Validation {
+        decision,
+        catalog: decision.catalog.clone(),
+        targets: BTreeMap::new(),
+    };
+    let refusals = Vec::from_iter(decision.steps().iter().map(|step| plan.next(step)));
+    let steps = decision.result.iter_mut().flat_map(|own| &mut own.steps);
+    for (step, refusal) in steps.zip(refusals) {
+        step.refusal = refusal;
+    }
+}
+
+struct Validation<'a> {
+    decision: &'a Decision,
+    /// With the CRDs that the steps so far have brought.
+    catalog: Catalog,
+    /// The objects that those steps change.
+    targets: BTreeMap<&'a Key, Target>,
+}
+
+struct Target {
+    /// The top-level fields that the forecasts leave out, since no write bears on them.
+    rest: Map<String, Value>,
+    /// What stands in it for values that are not known yet.
+    placeholders: Vec<String>,
+    is_deleted: bool,
+}
+
+impl<'a> Validation<'a> {
+    fn next(&mut self, step: &'a Step) -> Option<Refusal> {
+        let (before, after) = match &step.forecast {
+            Forecast::Changes { before, after, .. } => (before.as_deref(), after.as_deref()),
+            Forecast::Refused(refusal) => return Some(refusal.clone()),
+            Forecast::Nothing | Forecast::Sent => return None,
+        };
+        let key = &step.action.target;
+        let target = self.targets.entry(key).or_insert_with(|| Target {
+            rest: rest(step.read.as_ref(), before),
+            placeholders: Vec::new(),
+            is_deleted: false,
+        });
+        let Some(mut after) = after else {
+            target.is_deleted = true;
+            return self.refusal_of_replacement(step);
+        };
+        // What a delete leaves is up to finalizers, so after one there is no telling.
+        if target.is_deleted {
+            return None;
+        }
+        target.placeholders.extend(placeholders_of(step));
+
+        let request = self.decision.shown_request(step)?;
+        let info = self.catalog.get(&key.kind);
+        // A plan may bring a CRD, or a new version of one, and then its objects.
+        let by_new_schema;
+        if self.catalog.address() != self.decision.catalog.address() {
+            by_new_schema = Effect::of(&info, before, &request).ok()?;
+            after = &by_new_schema.after;
+        }
+        if key
+            .kind
+            .is("apiextensions.k8s.io", "CustomResourceDefinition")
+            && let Verb::Create(crd) | Verb::Apply { body: crd, .. } = &request.verb
+        {
+            self.catalog.add_crd(&key.kind.cluster, crd);
+        }
+
+        let old = before.map(|own| target.whole(own));
+        let new = target.whole(after);
+        let unknown = &target.placeholders;
+        write::check_with_placeholders(&info, &request, old.as_deref(), &new, unknown).err()
+    }
+
+    fn refusal_of_replacement(&self, step: &Step) -> Option<Refusal> {
+        let apply = self.decision.replacement_trials(step).into_iter().next()?;
+        let info = self.catalog.get(&apply.target.kind);
+        let checked = Effect::of(&info, None, &apply)
+            .and_then(|new| write::check(&info, &apply, None, &new.after.value));
+        checked.err().map(of_replacement)
+    }
+}
+
+impl Target {
+    /// Validation judges the whole object.
+    fn whole<'v>(&self, parts: &'v Stored) -> Cow<'v, Value> {
+        let mut whole = Cow::Borrowed(&parts.value);
+        for (name, part) in &self.rest {
+            whole.to_mut()[name] = part.clone();
+        }
+        whole
+    }
+}
+
+/// The top-level fields of `read` that `parts` leaves out.
+fn rest(read: Option<&Object>, parts: Option<&Stored>) -> Map<String, Value> {
+    match (read, parts) {
+        (Some(read), Some(parts)) => read.fields_other_than(&parts.value),
+        _ => Map::new(),
+    }
+}
+
+/// The placeholders that stand in the step's body for the results of earlier actions, and for random values.
+fn placeholders_of(step: &Step) -> Vec<String> {
+    let Some(body) = step.shown.as_ref().and_then(Verb::body) else {
+        return Vec::new();
+    };
+    let mut placeholders = Vec::new();
+    let bound = step.action.bindings.iter().map(|own| &own.pointer);
+    let random = step.action.random.iter().map(|own| &own.pointer);
+    for pointer in bound.chain(random) {
+        // No real uid or generation starts with `<`.
+        if let Some(Value::String(text)) = body.pointer(pointer)
+            && text.starts_with('<')
+        {
+            placeholders.push(text.clone());
+        }
+    }
+    placeholders
+}
