@@ -11,7 +11,6 @@ mod budget;
 mod cache;
 mod canary;
 mod decision;
-mod digest_input;
 mod engine;
 mod execution;
 mod first_decisions;

@@ -10,7 +10,6 @@ use serde_json::Value;
 use trimtab_conventions::marks::GENERATED_ANNOTATION;
 use trimtab_model::{Object, Verb, text};
 
-use crate::digest_input;
 use crate::plan::{Action, Operation, Random};
 use crate::secrets::Secrets;
 
@@ -88,7 +87,7 @@ pub(super) fn show(verb: &mut Verb, action: &Action) {
 /// Puts the values in. They follow from the arguments alone, so an offline run repeats itself.
 /// `salt` tells this write from others to the same place.
 pub(crate) fn fill(verb: &mut Verb, action: &Action, entropy: &[u8; 32], salt: &str) {
-    let entropy = digest_input::bytes(entropy);
+    let entropy = hex::encode(entropy);
     for random in &action.random {
         let digest = text::digest(format!(
             "{entropy} {} {} {salt}",

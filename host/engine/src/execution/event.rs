@@ -5,7 +5,6 @@ use trimtab_conventions::status::RECONCILE_FAILED;
 use trimtab_model::{Key, Kind, Object, Request, Verb, text, write};
 
 use crate::decision::Decision;
-use crate::digest_input;
 use crate::plan::{Event, PolicyViolation};
 
 /// The server's limits.
@@ -21,9 +20,9 @@ pub(super) fn request(
     about: &Key,
     object: Option<&Object>,
 ) -> Request {
-    let version = digest_input::version(object);
-    let now = decision.input.now;
-    let identity = format!("{version} {now} {}", digest_input::event(event));
+    let version = object.map(|own| [own.uid(), own.resource_version()]);
+    let said = [event.type_name(), &event.reason, &event.message];
+    let identity = json!([version, decision.input.now, said]).to_string();
     creation(decision, event, about, object, &identity)
 }
 

@@ -9,7 +9,6 @@ use super::{Execution, event, guard};
 use crate::decision::{
     Forecast, NeedsDryRun, WriteHistory, bound, foresee, parse, random, relevant_parts,
 };
-use crate::digest_input;
 use crate::plan::{Binding, Operation, Source};
 use crate::report::Outcome;
 
@@ -87,7 +86,7 @@ impl Execution {
         if !action.random.is_empty() {
             // With the old data in the salt, a rotation gives a new value even if no time passed.
             let input = &self.decision.input;
-            let old_data = digest_input::secret_data(current);
+            let old_data = json!(current.map(|secret| secret.value()["data"].take()));
             let salt = format!("{} {} {old_data}", input.object.uid(), input.now);
             random::fill(&mut verb, action, &self.entropy, &salt);
         }
