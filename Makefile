@@ -9,7 +9,7 @@ STD = $(shell rustc --print sysroot)/lib/rustlib/src/rust
 COMMIT = $(shell rustc -vV | sed -n 's/^commit-hash: //p')
 REMAP = $$(printf -- '--remap-path-prefix=%s=/crates ' $(CRATES)/*) --remap-path-prefix=$(STD)=/rustc/$(COMMIT)
 
-.PHONY: demo dist image examples test test-crates lint advisories bench python parity harm soak oldest schemas cargo-component
+.PHONY: demo dist image examples test test-crates lint advisories bench quick-bench python parity harm soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
@@ -77,6 +77,10 @@ advisories:
 # Prints the table in docs/performance.md, and draws target/release/performance.svg.
 bench:
 	cargo bench --locked --bench bench -- $(ONLY)
+
+# The costs that a change to the engine moves, at a fifth of the size and with no kopf.
+quick-bench:
+	BENCH_DIVISOR=5 BENCH_ROUNDS=2 BENCH_NO_KOPF=1 $(MAKE) bench ONLY="versions owners decision plan"
 
 # The benchmarks' Python peer, and its linters.
 python: target/python/.installed

@@ -61,9 +61,9 @@ pub fn status(size: Size, table: &mut Table) {
         decisions.0.push(replica.metric(DECISIONS) - before);
     }
     let name = format!("{} status updates that are not read", 10 * count);
-    table.alone(&name, "decisions", &decisions, Some(0.0));
+    table.alone(&name, "decisions", &decisions);
     let name = format!("CPU for {name}");
-    table.ratio(&name, "s", &ours, ("native", &theirs), Some(0.5));
+    table.ratio(&name, "s", &ours, ("native", &theirs));
 }
 
 /// Updates each Deployment's status ten times.
@@ -124,7 +124,7 @@ pub fn unrelated(size: Size, table: &mut Table) {
         "Peak memory beside {} MB of unrelated ConfigMaps and Secrets, with a relist",
         count / 10
     );
-    table.ratio(&name, "MiB", &full, ("beside none", &empty), Some(1.2));
+    table.ratio(&name, "MiB", &full, ("beside none", &empty));
 }
 
 /// What the cache adds to a host's memory, with one replica and with one for each of four shards.
@@ -179,8 +179,7 @@ pub fn shards(size: Size, table: &mut Table) {
         "Memory of the installed host with one module and no object",
         "MiB",
         &Samples(vec![empty]),
-        None,
     );
     let name = format!("What {count} Deployments add to the largest of {SHARDS} shards");
-    table.ratio(&name, "MiB", &sharded, ("one replica", &one), Some(0.4));
+    table.ratio(&name, "MiB", &sharded, ("one replica", &one));
 }

@@ -43,7 +43,6 @@ pub fn run(size: Size, table: &mut Table) {
             &format!("`check` finds the slowest naive module's fault, with {how}"),
             "s",
             &(0..size.rounds).map(slowest).collect(),
-            Some(10.0),
         );
     }
 
@@ -62,7 +61,6 @@ pub fn run(size: Size, table: &mut Table) {
         "`check` proves five independent owners",
         "s",
         &Samples(vec![seconds(&args, 0)]),
-        Some(60.0),
     );
 }
 

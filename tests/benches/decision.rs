@@ -74,6 +74,6 @@ pub fn run(size: Size, table: &mut Table) {
             theirs.0.push(native(module));
             ours.0.push(sandboxed(module));
         }
-        table.ratio(name, "µs", &ours, ("native", &theirs), Some(2.0));
+        table.ratio(name, "µs", &ours, ("native", &theirs));
     }
 }

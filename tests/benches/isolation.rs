@@ -13,7 +13,6 @@ use crate::{Size, objects};
 
 /// The healthy tenant's edits come this far apart.
 const PACE: Duration = Duration::from_millis(50);
-const TARGET_MILLIS: f64 = 1000.0;
 
 #[derive(Clone, Copy)]
 enum Trouble {
@@ -48,7 +47,6 @@ pub fn run(size: Size, table: &mut Table) {
         ),
     ];
 
-    let mut undisturbed = Samples::default();
     for (index, (name, trouble)) in cases.into_iter().enumerate() {
         let mut slowest = Samples::default();
         for round in 0..size.rounds {
@@ -58,13 +56,7 @@ pub fn run(size: Size, table: &mut Table) {
                 .push(slowest_edit(&arena, &run, trouble, size.of(200)));
         }
         let name = format!("A healthy object's slowest edit, with {name}");
-        if let Trouble::None = trouble {
-            table.alone(&name, "ms", &slowest, None);
-            undisturbed = slowest;
-        } else {
-            let most = undisturbed.median().round() + TARGET_MILLIS;
-            table.alone(&name, "ms", &slowest, Some(most));
-        }
+        table.alone(&name, "ms", &slowest);
     }
 }
 

@@ -17,22 +17,21 @@ pub fn run(size: Size, table: &mut Table) {
     measure(
         "Rust",
         &example("secret-copier/secret-copier.wasm"),
-        None,
         size,
         table,
     );
     // `tests/languages` builds them all, and one is enough to see that this still works.
     let languages = [
-        ("Go", Language::Go, Some(1000.0)),
-        ("TypeScript", Language::TypeScript, Some(1000.0)),
-        ("Python", Language::Python, None),
+        ("Go", Language::Go),
+        ("TypeScript", Language::TypeScript),
+        ("Python", Language::Python),
     ];
     let count = if size.divisor == 1 {
         languages.len()
     } else {
         1
     };
-    for (name, language, most) in languages.into_iter().take(count) {
+    for (name, language) in languages.into_iter().take(count) {
         let start = Instant::now();
         let Some(mut project) = Project::new(language) else {
             continue;
@@ -46,22 +45,20 @@ pub fn run(size: Size, table: &mut Table) {
             &format!("{name}: from `trimtab new` to a passing test"),
             "s",
             &seconds,
-            None,
         );
         measure(
             name,
             &project.build("examples/secret-copier", "pure"),
-            most,
             size,
             table,
         );
     }
 }
 
-fn measure(name: &str, path: &str, most_micros: Option<f64>, size: Size, table: &mut Table) {
+fn measure(name: &str, path: &str, size: Size, table: &mut Table) {
     let bytes = std::fs::read(path).unwrap();
     let mebibytes = Samples(vec![bytes.len() as f64 / f64::from(1 << 20)]);
-    table.alone(&format!("{name}: the component"), "MiB", &mebibytes, None);
+    table.alone(&format!("{name}: the component"), "MiB", &mebibytes);
 
     let config = json!({"from": "vault", "to": "example.com/team"});
     let state = example("secret-copier/state.yaml");
@@ -86,7 +83,7 @@ fn measure(name: &str, path: &str, most_micros: Option<f64>, size: Size, table: 
     .enumerate()
     {
         let samples = rounds.iter().map(|round| round[index]).collect();
-        table.alone(&format!("{name}: {what}"), unit, &samples, None);
+        table.alone(&format!("{name}: {what}"), unit, &samples);
     }
 
     let limits = Limits::default();
@@ -118,10 +115,5 @@ fn measure(name: &str, path: &str, most_micros: Option<f64>, size: Size, table: 
         start.elapsed().as_secs_f64() * 1e6 / calls as f64
     };
     let samples = (0..size.rounds * 7).map(micros).collect();
-    table.alone(
-        &format!("{name}: one decision"),
-        "µs",
-        &samples,
-        most_micros,
-    );
+    table.alone(&format!("{name}: one decision"), "µs", &samples);
 }

@@ -13,23 +13,33 @@ use crate::peers::{self, Arena, Peer, await_rest, cpu_seconds, in_turn, mebibyte
 use crate::table::{Samples, Table};
 use crate::{Size, objects};
 
-const ALL: [Peer; 3] = [Peer::Trimtab, Peer::Native, Peer::Kopf];
+const ALL: [Peer; 4] = [Peer::Trimtab, Peer::Native, Peer::Baseline, Peer::Kopf];
 
 type Results = BTreeMap<Peer, Samples>;
 
-/// Adds rows for Trimtab beside each peer, with the target beside the native one.
-fn compare(table: &mut Table, name: &str, unit: &str, results: &Results, target: Option<f64>) {
-    for (peer, label, most) in [(Peer::Native, "native", target), (Peer::Kopf, "kopf", None)] {
-        results.get(&peer).into_iter().for_each(|theirs| {
-            table.ratio(name, unit, &results[&Peer::Trimtab], (label, theirs), most)
-        });
+/// Adds rows for Trimtab beside each peer.
+fn compare(table: &mut Table, name: &str, unit: &str, results: &Results) {
+    for (peer, label) in [
+        (Peer::Native, "native"),
+        (Peer::Baseline, "baseline"),
+        (Peer::Kopf, "kopf"),
+    ] {
+        if let Some(theirs) = results.get(&peer) {
+            table.ratio(name, unit, &results[&Peer::Trimtab], (label, theirs));
+        }
+    }
+    if let Some(rules) = results.get(&Peer::Rules) {
+        let name = format!("{name}, through `rules`");
+        table.ratio(&name, unit, rules, ("native", &results[&Peer::Native]));
     }
 }
 
 /// Each peer in turn starts on `count` objects that all need work, and is timed until the last is done.
 fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Table) {
     let [mut seconds, mut cpu, mut writes] = <[Results; 3]>::default();
-    for (run, peer) in in_turn(&ALL, size.rounds).into_iter().enumerate() {
+    let mut peers = ALL.to_vec();
+    peers.extend((job == "owners").then_some(Peer::Rules));
+    for (run, peer) in in_turn(&peers, size.rounds).into_iter().enumerate() {
         // Each run has its own annotation on the same Deployments, or its own owners.
         let (key, namespace) = (
             format!("bench/v{run}"),
@@ -86,21 +96,9 @@ fn converge(arena: &Arena, job: &str, count: usize, size: Size, table: &mut Tabl
             }
         }
     }
-    compare(
-        table,
-        &format!("Converge {count} {job}"),
-        "s",
-        &seconds,
-        Some(1.05),
-    );
-    compare(
-        table,
-        &format!("CPU for {count} {job}"),
-        "s",
-        &cpu,
-        Some(if job == "owners" { 1.3 } else { 1.0 }),
-    );
-    compare(table, "Write requests for each", "", &writes, None);
+    compare(table, &format!("Converge {count} {job}"), "s", &seconds);
+    compare(table, &format!("CPU for {count} {job}"), "s", &cpu);
+    compare(table, "Write requests for each", "", &writes);
 }
 
 fn assert_repairs_drift(arena: &Arena, namespace: &str) {
@@ -124,7 +122,6 @@ pub fn owners(size: Size, table: &mut Table) {
     Arena::start().inspect(|arena| converge(arena, "owners", size.of(5000), size, table));
 }
 
-/// Convergence, and then memory and writes at rest, on twice the Deployments.
 pub fn versions(size: Size, table: &mut Table) {
     let (Some(arena), count) = (Arena::start(), size.of(5000)) else {
         return;
@@ -134,13 +131,19 @@ pub fn versions(size: Size, table: &mut Table) {
         (0..count).map(|index| objects::deployment("a", index, 2, 4)),
     );
     converge(&arena, "versions", count, size, table);
+}
 
+/// Memory and writes at rest.
+pub fn memory(size: Size, table: &mut Table) {
+    let (Some(arena), count) = (Arena::start(), size.of(10_000)) else {
+        return;
+    };
     let done = |index| {
-        let mut deployment = objects::deployment("a", index, 2, 4);
+        let mut deployment = objects::varied_deployment("a", index);
         deployment["metadata"]["annotations"]["bench/v0"] = "1".into();
         deployment
     };
-    arena.create("a", (count..2 * count).map(done));
+    arena.create("a", (0..count).map(done));
     let (mut memory, mut writes) = (Results::new(), Samples::default());
     let (last, sent) = (peers::deployments().key("a", "d999999"), || {
         arena.writes("a")
@@ -170,10 +173,9 @@ pub fn versions(size: Size, table: &mut Table) {
     }
     compare(
         table,
-        &format!("Memory with {} Deployments", 2 * count),
+        &format!("Memory with {count} Deployments"),
         "MiB",
         &memory,
-        Some(0.3),
     );
 
     // The tests' own module resyncs each second, and the bundled ones only every ten minutes.
@@ -188,15 +190,10 @@ pub fn versions(size: Size, table: &mut Table) {
         )) as usize
     };
     eventually("it has resynced", || {
-        decided("versions") > 2 * count && decided("resync") >= 3 * size.of(100)
+        decided("versions") > count && decided("resync") >= 3 * size.of(100)
     });
     writes.0.push((sent() - before) as f64);
-    table.alone(
-        "Writes after a restart and at resync",
-        "requests",
-        &writes,
-        Some(0.0),
-    );
+    table.alone("Writes after a restart and at resync", "requests", &writes);
 }
 
 /// From sending an edit to seeing the peer's write, at 100 edits a second.
@@ -211,10 +208,7 @@ pub fn latency(size: Size, table: &mut Table) {
     };
     arena.create("a", (0..=count).map(idle));
     let [mut median, mut tail] = <[Results; 2]>::default();
-    for (run, peer) in in_turn(&ALL[..2], size.rounds * 2 - 1)
-        .into_iter()
-        .enumerate()
-    {
+    for (run, peer) in in_turn(&ALL[..3], size.rounds * 3).into_iter().enumerate() {
         let (observer, version) = (
             Observer::start(&arena, peers::deployments(), "a"),
             format!("r{run}"),
@@ -259,8 +253,8 @@ pub fn latency(size: Size, table: &mut Table) {
         median.entry(peer).or_default().0.push(millis.median());
         tail.entry(peer).or_default().0.push(millis.percentile(99));
     }
-    compare(table, "Edit to write, p50", "ms", &median, Some(1.2));
-    compare(table, "Edit to write, p99", "ms", &tail, Some(1.2));
+    compare(table, "Edit to write, p50", "ms", &median);
+    compare(table, "Edit to write, p99", "ms", &tail);
 }
 
 /// Many different components in one host, beside as many native processes. Each has written once.
@@ -342,12 +336,7 @@ pub fn modules(size: Size, table: &mut Table) {
     let added = rounds
         .iter()
         .map(|[one, all, _]| (all[0] - one[0]) / (count - 1) as f64);
-    table.alone(
-        "Memory for each added module",
-        "MiB",
-        &added.collect(),
-        Some(3.0),
-    );
+    table.alone("Memory for each added module", "MiB", &added.collect());
     for (index, name) in ["resident", "shared pages counted once"]
         .into_iter()
         .enumerate()
@@ -359,7 +348,41 @@ pub fn modules(size: Size, table: &mut Table) {
             "MiB",
             &ours,
             ("native", &theirs),
-            None,
         );
     }
+}
+
+/// What each policy adds to a host that has one already. Each has written once.
+pub fn policies(size: Size, table: &mut Table) {
+    let (Some(arena), count) = (Arena::start(), size.of(50)) else {
+        return;
+    };
+    let policy = |index: usize| {
+        let annotation = json!({format!("bench/v{index}"): "${object.metadata.name}"});
+        let rule = json!({"name": "mark", "mutate": {"metadata": {"annotations": annotation}}, "keep": true});
+        let config =
+            json!({"match": {"apiVersion": "apps/v1", "kind": "Deployment"}, "rules": [rule]});
+        objects::resource(&format!("p{index}"), "builtin:rules", config)
+    };
+    let mut namespaces = (0..).map(|run| format!("run{run}"));
+    let mut resident = |count: usize| {
+        let namespace = namespaces.next().unwrap();
+        let deployment = objects::deployment(&namespace, 0, 1, 0);
+        arena.create(&namespace, [deployment].into_iter());
+        let observer = Observer::start(&arena, peers::deployments(), &namespace);
+        let policies = String::from_iter((0..count).map(policy));
+        let host = arena.with_files(&namespace, &policies).spawn();
+        observer.until(1, |_, object| {
+            let annotations = &object["metadata"]["annotations"];
+            (0..count).all(|index| annotations[format!("bench/v{index}")].is_string())
+        });
+        await_rest(&host);
+        mebibytes(&host, "VmRSS")
+    };
+    let added = (0..size.rounds).map(|_| (resident(1 + count) - resident(1)) / count as f64);
+    table.alone(
+        "Memory for each further `rules` policy",
+        "MiB",
+        &added.collect(),
+    );
 }

@@ -1,5 +1,6 @@
 //! Every benchmark, as one table. `make bench` runs them at full size, and `make bench ONLY=NAME` some.
-//! `BENCH_DIVISOR` and `BENCH_ROUNDS` make a run smaller.
+//! `BENCH_DIVISOR`, `BENCH_ROUNDS` and `BENCH_NO_KOPF` make a run smaller. `BENCH_BASELINE` names another build of
+//! Trimtab, which then runs beside this one.
 
 mod caches;
 mod check;
@@ -56,6 +57,8 @@ fn main() {
         ("status", caches::status),
         ("versions", live::versions),
         ("owners", live::owners),
+        ("memory", live::memory),
+        ("policies", live::policies),
         ("latency", live::latency),
         ("modules", live::modules),
         ("isolation", isolation::run),

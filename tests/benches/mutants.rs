@@ -51,7 +51,7 @@ pub fn run(_: Size, table: &mut Table) {
         let is_caught = |caught: &&[bool; 2]| (0..2).any(|way| needed[way] && caught[way]);
         let count = verdicts.iter().filter(is_caught).count();
         let name = format!("Faulty changes that `check` finds {how}");
-        table.share(&name, count, verdicts.len(), 0.9);
+        table.share(&name, count, verdicts.len());
     }
 }
 

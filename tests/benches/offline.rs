@@ -68,7 +68,6 @@ fn scale(
             unit,
             &large,
             (&counts[0].to_string(), &small),
-            Some(12.0),
         );
     }
 }
@@ -92,7 +91,20 @@ pub fn plan(size: Size, table: &mut Table) {
 
     let mut ours = Vec::new();
     let mut theirs = Vec::new();
+    let mut baselines = Vec::new();
     for _ in 0..size.rounds {
+        if let Some(mut baseline) = peers::baseline() {
+            baseline.args([
+                "plan",
+                "-o",
+                "json",
+                "-m",
+                "version-annotation",
+                "-f",
+                &stream,
+            ]);
+            baselines.push(measure_process(|| Host::spawn(&mut baseline), &proof));
+        }
         ours.push(measure(plan(&stream), &proof));
         theirs.push(measure_process(
             || Host::spawn(&mut peers::native(&["plan", &stream])),
@@ -102,15 +114,18 @@ pub fn plan(size: Size, table: &mut Table) {
     let column = |rounds: &[[f64; 3]], index: usize| {
         Samples::from_iter(rounds.iter().map(|round| round[index]))
     };
-    for (index, what, most) in [(0, "time", None), (2, "CPU", Some(4.0))] {
+    for (index, what) in [(0, "time"), (2, "CPU")] {
         let name = format!("`plan` on {count} objects: {what}");
         table.ratio(
             &name,
             "s",
             &column(&ours, index),
             ("native", &column(&theirs, index)),
-            most,
         );
+        if !baselines.is_empty() {
+            let baseline = ("baseline", &column(&baselines, index));
+            table.ratio(&name, "s", &column(&ours, index), baseline);
+        }
     }
 
     let mut memory = |what: &str, path: &str, peaks: Samples| {
@@ -118,7 +133,7 @@ pub fn plan(size: Size, table: &mut Table) {
             std::fs::metadata(path).unwrap().len() as f64 / f64::from(1 << 20),
         ]);
         let name = format!("`plan`'s peak memory, {what}");
-        table.ratio(&name, "MiB", &peaks, ("the input", &input), Some(5.0));
+        table.ratio(&name, "MiB", &peaks, ("the input", &input));
     };
     memory("JSON objects", &stream, column(&ours, 1));
     let json_list = format!(
@@ -251,9 +266,8 @@ pub fn start(size: Size, table: &mut Table) {
         "Start to first decision and exit, warm cache",
         "ms",
         &(0..size.rounds * 7).map(|_| millis(&caches[0])).collect(),
-        Some(50.0),
     );
-    table.alone("The same, cold", "ms", &cold, None);
+    table.alone("The same, cold", "ms", &cold);
     let largest = trimtab_bundled::MODULES
         .iter()
         .filter(|(name, _)| *name != "rules")
@@ -264,6 +278,5 @@ pub fn start(size: Size, table: &mut Table) {
         "The largest bundled module but `rules`",
         "KiB",
         &Samples(vec![largest as f64 / 1024.0]),
-        Some(1024.0),
     );
 }

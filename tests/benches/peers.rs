@@ -1,4 +1,4 @@
-//! A control plane for a benchmark, and the three contestants on it.
+//! A control plane for a benchmark, and the contestants on it.
 
 use std::collections::BTreeMap;
 use std::process::Command;
@@ -20,12 +20,37 @@ use crate::objects;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 pub enum Peer {
     Trimtab,
+    /// Trimtab with a policy in place of the compiled module.
+    Rules,
+    /// Another build of Trimtab, such as the last release.
+    Baseline,
     Native,
     Kopf,
 }
 
+impl Peer {
+    /// Those of `peers` that take part. `BENCH_NO_KOPF` leaves kopf out, and `BENCH_BASELINE` brings the baseline in.
+    pub fn present(peers: &[Self]) -> Vec<Self> {
+        let is_present = |peer: &Self| match peer {
+            Self::Baseline => baseline().is_some(),
+            Self::Kopf => std::env::var_os("BENCH_NO_KOPF").is_none(),
+            Self::Trimtab | Self::Rules | Self::Native => true,
+        };
+        peers.iter().copied().filter(is_present).collect()
+    }
+}
+
+/// The binary that `BENCH_BASELINE` names.
+pub fn baseline() -> Option<Command> {
+    let mut command = Command::new(std::env::var_os("BENCH_BASELINE")?);
+    let cache = trimtab_testkit::profile().join("compile-cache");
+    command.env_clear().env("TRIMTAB_CACHE_DIR", cache);
+    Some(command)
+}
+
 /// The peers in an order that starts with another in each round.
 pub fn in_turn(peers: &[Peer], rounds: usize) -> Vec<Peer> {
+    let peers = Peer::present(peers);
     (0..rounds)
         .flat_map(|round| peers.iter().cycle().skip(round).take(peers.len()))
         .copied()
@@ -38,7 +63,6 @@ pub struct Arena {
     pub runtime: Runtime,
     pub clusters: Clusters,
     pub scratch: Scratch,
-    kopf: std::path::PathBuf,
 }
 
 pub fn deployments() -> Kind {
@@ -66,13 +90,16 @@ impl Arena {
             .unwrap();
         runtime.block_on(clusters.discover([owners()])).unwrap();
         // No run should pay for filling the compile cache.
-        Trimtab::new(["inspect", "version-annotation", "generation-gate"]).run();
+        let inspect = ["inspect", "version-annotation", "generation-gate", "rules"];
+        Trimtab::new(inspect).run();
+        if let Some(mut baseline) = baseline() {
+            baseline.args(inspect).output().unwrap();
+        }
         Some(Self {
             plane,
             runtime,
             clusters,
             scratch: Scratch::default(),
-            kopf: python().join("kopf"),
         })
     }
 
@@ -162,11 +189,12 @@ impl Arena {
         key: &str,
     ) -> Box<dyn FnOnce() -> Host> {
         let module = match job {
+            "owners" if peer == Peer::Rules => objects::owners_policy(key),
             "owners" => objects::owners_module(),
             _ => objects::versions_module(key),
         };
         let home = self.install(&[module], &["-n", namespace]);
-        if peer == Peer::Trimtab {
+        if matches!(peer, Peer::Trimtab | Peer::Rules) {
             let command = self.installed(&home);
             return Box::new(|| command.spawn());
         }
@@ -179,16 +207,28 @@ impl Arena {
         let kubeconfig = self.scratch.file("peer.kubeconfig", config.to_string());
         let mut command = match peer {
             Peer::Kopf => self.kopf(job, namespace, key, &config),
+            Peer::Baseline => self.baseline(&home),
             _ => native(&[job, namespace, key]),
         };
         command.env("KUBECONFIG", kubeconfig);
         Box::new(move || Host::spawn(&mut command))
     }
 
+    /// The baseline, with the arguments of the Pod in `home`.
+    fn baseline(&self, home: &str) -> Command {
+        let path = "jsonpath={.spec.template.spec.containers[0].args}";
+        let get = ["-n", home, "get", "deployment/trimtab", "-o", path];
+        let args: Vec<String> = serde_json::from_str(&self.plane.kubectl(&get, "")).unwrap();
+        let mut command = baseline().unwrap();
+        command.args(args.iter().filter(|arg| !arg.starts_with("--listen")));
+        command.arg("--listen=127.0.0.1:0");
+        command
+    }
+
     fn kopf(&self, job: &str, namespace: &str, key: &str, kubeconfig: &Value) -> Command {
         let (server, ca) = self.plane.endpoint();
         let token = kubeconfig["users"][0]["user"]["token"].as_str().unwrap();
-        let mut kopf = Command::new(&self.kopf);
+        let mut kopf = Command::new(python().join("kopf"));
         kopf.args(["run", "--standalone", "-n", namespace])
             .arg(root().join("tests/benches/kopf_peer.py"))
             .env_clear()

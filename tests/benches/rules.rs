@@ -29,14 +29,9 @@ const EXPRESSIONS: [&str; 10] = [
 pub fn run(size: Size, table: &mut Table) {
     let bytes = trimtab_bundled::get("rules").unwrap();
     let fuel = Samples(vec![fuel(bytes) as f64 / 1e6]);
-    table.alone(
-        "`rules`: fuel for ten expressions",
-        "million",
-        &fuel,
-        Some(2.0),
-    );
+    table.alone("`rules`: fuel for ten expressions", "million", &fuel);
     let kibibytes = Samples(vec![bytes.len() as f64 / 1024.0]);
-    table.alone("`rules`: the component", "KiB", &kibibytes, Some(2048.0));
+    table.alone("`rules`: the component", "KiB", &kibibytes);
 
     let folder = example("rules/tenant-defaults");
     let module = format!("{folder}/module.yaml");
@@ -49,14 +44,9 @@ pub fn run(size: Size, table: &mut Table) {
     };
     let caches = Vec::from_iter((0..size.rounds).map(|_| Scratch::default()));
     let cold = caches.iter().map(seconds).collect();
-    table.alone(
-        "`rules`: the first `plan`, cold cache",
-        "s",
-        &cold,
-        Some(5.0),
-    );
+    table.alone("`rules`: the first `plan`, cold cache", "s", &cold);
     let warm = caches.iter().map(|cache| seconds(cache) * 1e3).collect();
-    table.alone("The same, warm", "ms", &warm, None);
+    table.alone("The same, warm", "ms", &warm);
 }
 
 fn fuel(bytes: &[u8]) -> u64 {

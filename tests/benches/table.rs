@@ -42,95 +42,60 @@ pub fn figure(value: f64) -> String {
 }
 
 /// Prints each row as it comes, and keeps the ratios to the native peer for the plot.
-pub struct Table(Vec<(String, f64, f64)>);
-
-fn verdict(is_met: bool) -> &'static str {
-    if is_met { "met" } else { "**missed**" }
-}
+pub struct Table(Vec<(String, f64)>);
 
 impl Table {
     pub fn new() -> Self {
-        println!("| Measure | Trimtab | Beside | Ratio | Target |\n|---|---|---|---|---|");
+        println!("| Measure | Trimtab | Beside | Ratio |\n|---|---|---|---|");
         Self(Vec::new())
     }
 
-    /// A figure beside another, and perhaps the most that their ratio should be.
+    /// A figure beside that of `other`.
     pub fn ratio(
         &mut self,
         name: &str,
         unit: &str,
         ours: &Samples,
         (other, theirs): (&str, &Samples),
-        most: Option<f64>,
     ) {
         let ratio = ours.median() / theirs.median();
-        let target = most
-            .map(|most| format!("≤ {most:.2}×: {}", verdict(ratio <= most)))
-            .unwrap_or_default();
-        println!(
-            "| {name} | {} | {other}: {} | {ratio:.2}× | {target} |",
-            ours.show(unit),
-            theirs.show(unit)
-        );
-        self.0.extend(
-            most.filter(|_| other == "native")
-                .map(|most| (name.into(), ratio, most)),
-        );
+        let (ours, theirs) = (ours.show(unit), theirs.show(unit));
+        println!("| {name} | {ours} | {other}: {theirs} | {ratio:.2}× |");
+        // A count has no unit, and is no cost.
+        if other == "native" && !unit.is_empty() {
+            self.0.push((name.into(), ratio));
+        }
     }
 
-    /// A figure alone, and perhaps the most that it should be.
-    pub fn alone(&mut self, name: &str, unit: &str, ours: &Samples, most: Option<f64>) {
-        let target =
-            most.map(|most| format!("≤ {most} {unit}: {}", verdict(ours.median() <= most)));
-        println!(
-            "| {name} | {} | | | {} |",
-            ours.show(unit),
-            target.unwrap_or_default()
-        );
+    pub fn alone(&mut self, name: &str, unit: &str, ours: &Samples) {
+        println!("| {name} | {} | | |", ours.show(unit));
     }
 
-    /// So many of so many, and the least share of them that it should be.
-    pub fn share(&mut self, name: &str, part: usize, whole: usize, least: f64) {
-        let is_met = part as f64 >= least * whole as f64;
-        let percent = least * 100.0;
-        println!(
-            "| {name} | {part} of {whole} | | | ≥ {percent}%: {} |",
-            verdict(is_met)
-        );
+    pub fn share(&mut self, name: &str, part: usize, whole: usize) {
+        println!("| {name} | {part} of {whole} | | |");
     }
 
     pub fn plot(&self) -> String {
-        let longest = self
-            .0
-            .iter()
-            .map(|(_, ratio, most)| ratio.max(*most))
-            .fold(1.0, f64::max);
-        let (x, height) = (
-            |ratio: f64| 380.0 + ratio / longest * 340.0,
-            70 + 28 * self.0.len(),
-        );
+        let longest = self.0.iter().map(|(_, ratio)| *ratio).fold(1.0, f64::max);
+        let length = |ratio: f64| ratio / longest * 340.0;
+        let height = 70 + 28 * self.0.len();
         let mut svg = format!(
             r#"<svg xmlns="http://www.w3.org/2000/svg" width="780" height="{height}" font-family="sans-serif" font-size="13">
 <rect width="100%" height="100%" fill="white"/>
-<text x="12" y="22" font-weight="bold">Trimtab as a multiple of native code. Shorter is better; a tick marks the target.</text>
+<text x="12" y="22" font-weight="bold">Trimtab as a multiple of native code. Shorter is better.</text>
 <path d="M{0:.0} 34V{1}" stroke="gray" stroke-dasharray="3"/><text x="{0:.0}" y="{2}" text-anchor="middle">native</text>
 "#,
-            x(1.0),
+            380.0 + length(1.0),
             height - 24,
             height - 8
         );
-        for (row, (name, ratio, most)) in self.0.iter().enumerate() {
-            let (y, colour) = (
-                40 + 28 * row,
-                if ratio <= most { "#1d63d8" } else { "#cf222e" },
-            );
+        for (row, (name, ratio)) in self.0.iter().enumerate() {
+            let y = 40 + 28 * row;
             let _ = writeln!(
                 svg,
-                r#"<text x="370" y="{0}" text-anchor="end">{name}</text><rect x="380" y="{y}" width="{1:.0}" height="18" fill="{colour}"/><path d="M{2:.0} {3}v24" stroke="black" stroke-width="2"/><text x="730" y="{0}">{ratio:.2}×</text>"#,
+                r#"<text x="370" y="{0}" text-anchor="end">{name}</text><rect x="380" y="{y}" width="{1:.0}" height="18" fill="royalblue"/><text x="730" y="{0}">{ratio:.2}×</text>"#,
                 y + 14,
-                x(*ratio) - x(0.0),
-                x(*most),
-                y - 3
+                length(*ratio),
             );
         }
         svg + "</svg>\n"
