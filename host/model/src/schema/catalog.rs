@@ -1,7 +1,7 @@
 //! Finds out about kinds: from the built-in table, from CRDs, or from a server.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 
 use serde_json::Value;
 use trimtab_conventions::object;
@@ -10,6 +10,16 @@ use super::builtin::BUILTIN;
 use super::openapi::{self, Entry, Table, id};
 use super::{Definition, ObjectShape, Scale, Schema, Shape, Structural, Types};
 use crate::{Kind, text};
+
+/// By [`id`]. Each decision asks for its kinds many times.
+static BUILTIN_KINDS: LazyLock<BTreeMap<String, Arc<KindInfo>>> = LazyLock::new(|| {
+    let mut kinds = BTreeMap::new();
+    for (id, entry) in &BUILTIN.kinds {
+        let info = KindInfo::from_entry(Origin::Builtin, entry, BUILTIN.types.clone());
+        kinds.insert(id.clone(), Arc::new(info));
+    }
+    kinds
+});
 
 /// Where a kind is defined, which decides how the server stores its objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,6 +131,21 @@ impl KindInfo {
     }
 }
 
+/// A copy of `types`, or an equal one that some kind holds already. Each module discovers its kinds
+/// anew, and the types of the core group alone take most of a MiB.
+fn shared(types: &Types) -> Arc<Types> {
+    static HELD: Mutex<Vec<Weak<Types>>> = Mutex::new(Vec::new());
+    let mut held = HELD.lock().unwrap_or_else(PoisonError::into_inner);
+    held.retain(|own| own.strong_count() > 0);
+    let mut living = held.iter().filter_map(Weak::upgrade);
+    if let Some(equal) = living.find(|own| **own == *types) {
+        return equal;
+    }
+    let new = Arc::new(types.clone());
+    held.push(Arc::downgrade(&new));
+    new
+}
+
 fn custom_schema(schema: &Value, definition: Option<Definition>) -> Schema {
     let mut root = match openapi::shape(schema) {
         Shape::Object(root) => root,
@@ -144,12 +169,8 @@ pub struct Catalog(Arc<BTreeMap<Kind, Arc<KindInfo>>>);
 impl Catalog {
     /// What is known about `kind`.
     pub fn get(&self, kind: &Kind) -> Arc<KindInfo> {
-        self.0.get(kind).cloned().unwrap_or_else(|| {
-            Arc::new(match BUILTIN.kinds.get(&id(kind)) {
-                Some(entry) => KindInfo::from_entry(Origin::Builtin, entry, BUILTIN.types.clone()),
-                None => KindInfo::unknown(kind),
-            })
-        })
+        let known = self.0.get(kind).or_else(|| BUILTIN_KINDS.get(&id(kind)));
+        known.map_or_else(|| Arc::new(KindInfo::unknown(kind)), Arc::clone)
     }
 
     /// A number that no other catalog has while this one, or a clone of it, exists unchanged.
@@ -287,7 +308,7 @@ impl Catalog {
                 scale: None,
             });
             schema = Schema {
-                types: Arc::new(table.types.clone()),
+                types: shared(&table.types),
                 root: Shape::Ref(published.root.clone()),
                 definition: definition.map(Arc::new),
             };
@@ -314,5 +335,19 @@ impl Catalog {
                 crd_version: None,
             },
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_types_are_held_once_and_only_while_a_kind_has_them() {
+        let types = |shape| Types::from([("only in this test".to_owned(), shape)]);
+        let first = shared(&types(Shape::String));
+        assert!(Arc::ptr_eq(&first, &shared(&types(Shape::String))));
+        assert_eq!(*shared(&types(Shape::Integer)), types(Shape::Integer));
+        assert_eq!(Arc::strong_count(&first), 1);
     }
 }
