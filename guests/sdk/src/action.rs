@@ -27,6 +27,7 @@ pub struct Action {
     pub independent: bool,
     /// Whether it and the adjacent such writes are tried by dry run before any of them is sent.
     pub preflight: bool,
+    pub(crate) is_final: bool,
     pub(crate) bindings: Vec<(Source, String)>,
     pub(crate) role: Role,
     /// JSON pointers, in which a token may be `*`.
@@ -107,6 +108,7 @@ impl Action {
             precondition,
             independent: false,
             preflight: false,
+            is_final: false,
             bindings: Vec::new(),
             role: Role::Plain,
             leave_alone: Vec::new(),
@@ -336,6 +338,18 @@ impl Action {
     pub fn independent(self) -> Self {
         Self {
             independent: true,
+            ..self
+        }
+    }
+
+    /// Says that the module has nothing more to do once this write has had the effect that it asks for.
+    /// The host then does not call it again for that change.
+    ///
+    /// The write must be the plan's only one to an object that exists. If admission or another writer has
+    /// changed anything else in that object, the module is called as usual.
+    pub fn final_write(self) -> Self {
+        Self {
+            is_final: true,
             ..self
         }
     }

@@ -53,6 +53,8 @@ pub struct Action {
     pub independent: bool,
     /// Whether it and the adjacent such actions are all tried by dry run before any of them is sent.
     pub preflight: bool,
+    /// Whether the module needs no further decision for this write, if it goes as foreseen.
+    pub is_final: bool,
     /// Whether it is for a child, a prune or a mutation.
     pub role: Role,
     /// Why the host will not send it, as when its target is someone else's child.
@@ -182,6 +184,7 @@ impl Action {
             random: Vec::new(),
             independent: false,
             preflight: false,
+            is_final: false,
             role: Role::Plain,
             blocked: None,
             leave_alone: Vec::new(),

@@ -63,6 +63,7 @@ fn pointer_into_data<'de, D: Deserializer<'de>>(key: D) -> Result<String, D::Err
 /// What the host makes of an action, beyond sending it.
 pub struct ActionOptions {
     pub(crate) preflight: bool,
+    pub(crate) is_final: bool,
     pub(crate) role: Role,
     pub(crate) leave_alone: Vec<String>,
 }
@@ -72,6 +73,7 @@ impl ActionOptions {
     pub fn read(mut options: Options<'_>) -> Result<Self, Invalid> {
         let own = Self {
             preflight: options.take("preflight")?,
+            is_final: options.take("final")?,
             role: role(&mut options)?,
             leave_alone: options.take("leaveAlone")?,
         };
@@ -121,6 +123,7 @@ impl Action {
             guard: self.precondition.check()?,
             independent: self.independent,
             preflight: self.options.preflight,
+            is_final: self.options.is_final,
             role: self.options.role,
             ..engine::Action::new(self.target, self.operation)
         };

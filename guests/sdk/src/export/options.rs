@@ -74,6 +74,8 @@ pub(super) fn of_violations(violations: &[Violation], error: Option<&Error>) -> 
 pub(super) struct OfAction<'a> {
     #[serde(skip_serializing_if = "Not::not")]
     preflight: bool,
+    #[serde(rename = "final", skip_serializing_if = "Not::not")]
+    is_final: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     leave_alone: &'a [String],
     #[serde(flatten)]
@@ -122,6 +124,7 @@ impl<'a> OfAction<'a> {
         };
         Self {
             preflight: action.preflight,
+            is_final: action.is_final,
             leave_alone: &action.leave_alone,
             role,
             child_state: false,

@@ -143,6 +143,27 @@ impl Step {
         }
     }
 
+    /// Whether `result` differs from what was read by this write's foreseen changes, and by no others.
+    pub(crate) fn went_as_foreseen(&self, result: &Object) -> bool {
+        let Forecast::Changes {
+            before: Some(before),
+            after: Some(after),
+            ..
+        } = &self.forecast
+        else {
+            return false;
+        };
+        let Some(read) = self.read.as_ref().filter(|_| self.direct) else {
+            return false;
+        };
+        let mut expected = after.value.clone();
+        for (name, value) in read.fields_other_than(&before.value) {
+            expected[name] = value;
+        }
+        expected["metadata"]["resourceVersion"] = result.resource_version().into();
+        expected == result.value()
+    }
+
     /// Whether it would delete an object that exists.
     pub fn deletes(&self) -> bool {
         matches!(self.shown, Some(Verb::Delete(_))) && !matches!(self.forecast, Forecast::Nothing)

@@ -87,6 +87,7 @@ impl Engine {
                 work.failed_tries = 0;
                 work.told_of_failure = None;
                 self.failing.remove(&id);
+                self.drop_own_writes(&mut changed, &final_writes(&report));
                 if let Some(wait) = requeue_after(&report.decision)
                     && resync.is_none_or(|period| wait < period)
                 {
@@ -219,6 +220,17 @@ fn remember_plan(work: &mut Work, report: &Report) {
     } else {
         work.stale_tries = 0;
     }
+}
+
+/// The results of the writes after which the module has said that it needs no further decision.
+fn final_writes(report: &Report) -> BTreeMap<Key, Option<Object>> {
+    let mut results = BTreeMap::new();
+    for (step, _, after) in report.writes() {
+        if step.action.is_final && after.as_ref().is_some_and(|own| step.went_as_foreseen(own)) {
+            results.insert(step.action.target.clone(), after.clone());
+        }
+    }
+    results
 }
 
 fn shadow_writes(decision: &Decision) -> Option<String> {

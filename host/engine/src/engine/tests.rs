@@ -47,8 +47,12 @@ impl Logic for KeepValue {
             verb,
             status: false,
         };
+        let action = Action {
+            is_final: input.object.value()["data"]["final"] == "true",
+            ..Action::new(input.object.key().clone(), operation)
+        };
         let plan = Plan {
-            actions: vec![Action::new(input.object.key().clone(), operation)],
+            actions: vec![action],
             ..Plan::default()
         };
         (Ok(plan), view)
@@ -337,4 +341,27 @@ fn an_object_is_untried_until_a_plan_of_the_present_module_has_ended() {
     assert_eq!(untried(&cluster), 1);
     cluster.decide_all();
     assert_eq!(untried(&cluster), 0);
+}
+
+#[test]
+fn a_final_write_is_followed_by_a_decision_only_if_it_went_otherwise() {
+    for (is_final, is_rewritten, decides_again) in [
+        ("false", false, true),
+        ("true", false, false),
+        ("true", true, true),
+    ] {
+        let mut cluster = Cluster::new(CONSTANT, SETTINGS);
+        cluster.edit("a", "final", is_final);
+        let job = cluster.engine.poll_job(cluster.now).unwrap();
+        cluster.engine.handle_decision(job.run(), cluster.now);
+        let (id, mut request) = cluster.engine.poll_request().unwrap();
+        if is_rewritten {
+            request.verb.body_mut().unwrap()["immutable"] = true.into();
+        }
+        let reply = Ok(Some(cluster.serve(&request)));
+        cluster.engine.handle_reply(id, reply, cluster.now);
+
+        let next = cluster.engine.poll_job(cluster.now);
+        assert_eq!(next.is_some(), decides_again, "{is_final} {is_rewritten}");
+    }
 }

@@ -101,6 +101,7 @@ fn a_target_a_precondition_and_bindings_arrive_whole() {
         "precondition": {"uid": "1", "resourceVersion": "2"},
         "independent": true,
         "preflight": true,
+        "final": true,
         "leaveAlone": ["/a/*"],
         "bindings": [
             {"generation": {"of": 1, "pointer": "/g"}},
@@ -111,7 +112,7 @@ fn a_target_a_precondition_and_bindings_arrive_whole() {
     .unwrap();
 
     assert_eq!(action.target, map("other"));
-    assert!(action.is_status() && action.independent && action.preflight);
+    assert!(action.is_status() && action.independent && action.preflight && action.is_final);
     assert_eq!(action.guard.uid.as_deref(), Some("1"));
     assert_eq!(action.guard.resource_version.as_deref(), Some("2"));
     assert_eq!(action.leave_alone[0].as_str(), "/a/*");

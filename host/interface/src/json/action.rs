@@ -30,6 +30,8 @@ pub(crate) struct JsonAction {
     precondition: Precondition,
     independent: bool,
     preflight: bool,
+    #[serde(rename = "final")]
+    is_final: bool,
     leave_alone: Option<Vec<String>>,
     bindings: Vec<Binding>,
 }
@@ -102,6 +104,7 @@ impl JsonAction {
             independent: self.independent,
             options: ActionOptions {
                 preflight: self.preflight,
+                is_final: self.is_final,
                 role,
                 leave_alone: self.leave_alone.unwrap_or_default(),
             },

@@ -184,7 +184,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     }
     let annotate = Action::patch(workload, patch).if_unchanged(workload);
     let event = Action::event(workload, "VersionRolledOut", &reason);
-    Ok(Plan::new(reason).with(annotate).with(event))
+    Ok(Plan::new(reason).with(annotate.final_write()).with(event))
 }
 
 fn withdraw(cx: &Context, config: &Config, reason: &str) -> Plan {
