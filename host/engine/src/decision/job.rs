@@ -179,7 +179,8 @@ fn check_and_preview(
     }
 
     let unnamed = view
-        .is_child_named
+        .child_notes
+        .is_named
         .iter()
         .filter(|(_, is_named)| !**is_named);
     Ok(Planned {

@@ -1,8 +1,12 @@
 //! One decision: the module's call, then the check and the preview of its plan.
 //!
 //! A [`Job`] needs nothing from the engine, so a driver may run it on any thread.
+//!
+//! `view` reads and records, and uses none of the steps that read through it: `validate`, `mutation`, `children` and
+//! `steps`. `job` runs those in that order for a plan, and `question` for one write that a module asks about.
 
 mod bind;
+mod child_notes;
 mod children;
 mod confinement;
 mod finalizer;
@@ -10,6 +14,7 @@ mod forecast;
 mod forecasts;
 mod gaps;
 mod history;
+mod inventory;
 mod job;
 mod messages;
 mod module;
@@ -19,6 +24,7 @@ pub(crate) mod random;
 mod rebase;
 mod recall;
 mod replace;
+mod secrets;
 mod steps;
 mod validate;
 mod view;

@@ -9,7 +9,7 @@ use trimtab_conventions::writers::Writer;
 use trimtab_model::schema::{Catalog, KindInfo, Origin};
 use trimtab_model::{Key, Kind, Object, Request};
 
-use super::children;
+use super::child_notes::ChildNotes;
 use super::forecast::{Forecast, NeedsDryRun};
 use super::forecasts::{Forecasts, Write};
 use super::history::WriteHistory;
@@ -61,12 +61,7 @@ pub struct View {
     pub(super) module: Arc<Module>,
     /// The reconciled object.
     pub(super) object: Object,
-    /// That object as an owner of children, made on first use.
-    pub(super) owner: Option<Arc<children::Owner>>,
-    /// The child Jobs whose results only their actions can tell.
-    pub(super) finished_jobs: Vec<children::Finished>,
-    /// The children that have been found or named, and whether the module has named each in a write or a question.
-    pub(super) is_child_named: BTreeMap<Key, bool>,
+    pub(super) child_notes: ChildNotes,
     pub(super) before_restore: Option<Object>,
     pub(super) witnessed: Vec<Object>,
     pub(super) living_modules: Arc<BTreeSet<String>>,
@@ -112,9 +107,7 @@ impl View {
             fuel: 0,
             module: input.module.clone(),
             object: input.object.clone(),
-            owner: None,
-            finished_jobs: Vec::new(),
-            is_child_named: BTreeMap::new(),
+            child_notes: ChildNotes::default(),
             before_restore: input.before_restore.clone(),
             witnessed: input.witnessed.clone(),
             living_modules: input.living_modules.clone(),

@@ -6,7 +6,7 @@ use super::{MASK, Secrets};
 
 impl Secrets {
     /// Takes the literal values of the Secrets that a module's config holds, as in a template.
-    pub(super) fn learn_config(&mut self, config: &Value) {
+    pub(crate) fn learn_config(&mut self, config: &Value) {
         match config {
             Value::Object(_) if config["kind"] == "Secret" => {
                 let maps = ["data", "stringData"].map(|field| config[field].as_object());

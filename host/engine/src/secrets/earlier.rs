@@ -9,7 +9,7 @@ use super::Secrets;
 
 impl Secrets {
     /// Where `change` puts a Secret's value, it takes what stood there for that Secret's earlier value.
-    pub(super) fn learn_overwritten(&mut self, change: &Change) {
+    pub(crate) fn learn_overwritten(&mut self, change: &Change) {
         if !self.is_empty()
             && let (Some(before), Some(after)) = (&change.before, &change.after)
         {

@@ -1,6 +1,6 @@
 //! Keeps Secret values out of what people see (rule 8).
 //!
-//! [`Decision::secrets`] gives the values that a decision knew. Text goes through [`Secrets::scrub`] and
+//! [`Decision::secrets`](crate::Decision::secrets) gives the values that a decision knew. Text goes through [`Secrets::scrub`] and
 //! JSON through [`Secrets::redact`], both before they are cut or escaped.
 
 mod config;
@@ -21,8 +21,6 @@ use serde_json::Value;
 use trimtab_model::{Kind, Object};
 
 use self::index::Index;
-use crate::decision::{Decision, Forecast, Module, Reads};
-use crate::plan::Action;
 
 const MASK: &str = "<redacted>";
 
@@ -59,45 +57,6 @@ impl Secrets {
     /// Whether it knows no value.
     pub fn is_empty(&self) -> bool {
         self.indexes.iter().all(|index| index.is_empty())
-    }
-
-    /// Takes the values that `decision` read, would write or overwrite, or has in its config.
-    pub fn learn_decision(&mut self, decision: &Decision) {
-        let actions = decision.steps().iter().map(|step| &step.action);
-        self.learn_plan(&decision.input.module, &decision.reads, actions);
-        if let Some(object) = &decision.input.before_restore {
-            self.learn_object(object);
-        }
-
-        for step in decision.steps() {
-            if let Forecast::Changes { changes, .. } = &step.forecast {
-                for change in changes {
-                    self.learn_overwritten(change);
-                }
-            }
-        }
-    }
-
-    /// Takes the values that `module` has in its config, has read, and would write.
-    pub(crate) fn learn_plan<'a>(
-        &mut self,
-        module: &Module,
-        reads: &Reads,
-        actions: impl IntoIterator<Item = &'a Action>,
-    ) {
-        if module.config.contains("\"Secret\"") {
-            self.learn_config(&module.config.parse().unwrap_or_default());
-        }
-        for object in reads.answers() {
-            self.learn_object(object);
-        }
-        for action in actions {
-            if Self::is_secret(&action.target.kind)
-                && let Some(body) = action.body().or(action.replacement.as_ref())
-            {
-                self.learn(body);
-            }
-        }
     }
 
     /// Takes the values of `object`, if it is a Secret.

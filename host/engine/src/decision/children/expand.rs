@@ -7,9 +7,9 @@ use trimtab_conventions::marks::CHILDREN;
 use trimtab_conventions::planner::Actions;
 use trimtab_model::Key;
 
-use super::inventory::{self, Entry};
 use super::mark::{self, Marked};
 use super::{Owner, jobs, metadata_of, prune};
+use crate::decision::inventory::{self, Entry};
 use crate::decision::view::View;
 use crate::decision::{bind, validate};
 use crate::plan::{Action, Operation, Role};

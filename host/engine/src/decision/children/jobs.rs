@@ -12,10 +12,11 @@ use trimtab_conventions::names;
 use trimtab_conventions::object::annotation;
 use trimtab_model::{Key, Object, Verb};
 
-use super::inventory::Entry;
 use super::{Owner, metadata_of};
+use crate::decision::child_notes::Finished;
 use crate::decision::forecast::Forecast;
 use crate::decision::forecasts::Write;
+use crate::decision::inventory::Entry;
 use crate::decision::view::View;
 use crate::plan::{Action, Operation, Role};
 
@@ -23,16 +24,6 @@ const VERSION: u32 = 1;
 const DIGEST_LENGTH: usize = 16;
 /// The record keeps this many Jobs that are no longer wanted, in case they are wanted again.
 const MAX_UNWANTED: usize = 64;
-
-/// A Job that has ended.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub(in crate::decision) struct Finished {
-    job: Entry,
-    /// The digest of its Pod template.
-    template: String,
-    /// As much of its status as tells how it ended.
-    status: Value,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Record {
@@ -165,7 +156,7 @@ pub(super) fn note_result(
         && let Some(finished) = Finished::of(existing, template)
         && !changes_spec(action, existing, view)
     {
-        view.finished_jobs.push(finished);
+        view.child_notes.finished_jobs.push(finished);
     }
 }
 
@@ -214,7 +205,7 @@ pub(super) fn work(owner: &Owner, wanted: &BTreeSet<Key>, view: &mut View) -> Re
 
     let stored = read(&owner.metadata, &owner.module)?;
     let mut work = Work::default();
-    let mut found = std::mem::take(&mut view.finished_jobs);
+    let mut found = std::mem::take(&mut view.child_notes.finished_jobs);
     for job in &jobs {
         let Some(finished) = Finished::of(job, None) else {
             continue;

@@ -10,8 +10,8 @@ use trimtab_conventions::planner::BEING_DELETED;
 use trimtab_model::write::{self, FieldPath, Inheritance, MODULE_MANAGER_PREFIX, field_path};
 use trimtab_model::{Guard, Key, Object, Verb};
 
-use super::inventory::Entry;
 use super::{Owner, jobs, metadata_of, unlabelled};
+use crate::decision::inventory::Entry;
 use crate::decision::view::View;
 use crate::decision::{random, validate};
 use crate::manifest::Permission;
@@ -54,7 +54,9 @@ impl Takeover {
 /// Turns a child's apply into the write that it needs, or blocks it.
 pub(super) fn child(owner: &Owner, action: &mut Action, view: &mut View) -> Result<Marked, String> {
     check(owner, action, view)?;
-    view.is_child_named.insert(action.target.clone(), true);
+    view.child_notes
+        .is_named
+        .insert(action.target.clone(), true);
     let marked = mark(owner, action, view)?;
     if let Marked::Blocked(why) = &marked {
         action.blocked = Some(format!("it {why}"));

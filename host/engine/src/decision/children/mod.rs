@@ -6,7 +6,6 @@
 //! its owner.
 
 mod expand;
-mod inventory;
 mod jobs;
 mod mark;
 mod prune;
@@ -22,13 +21,12 @@ use trimtab_conventions::marks::OWNER_UID_LABEL;
 use trimtab_model::{Key, Object, Parts, Selector};
 
 pub(super) use self::expand::{expand, mark};
-use self::inventory::Entry;
-pub(super) use self::jobs::Finished;
 pub(super) use self::mark::Marked;
 pub(super) use self::prune::finalize;
 pub(super) use self::unlabelled::label_children;
+pub(super) use super::child_notes::Owner;
+use super::inventory::{self, Entry};
 use super::view::View;
-use crate::manifest::Children;
 use crate::marks;
 use crate::plan::Action;
 use crate::query::Query;
@@ -38,28 +36,19 @@ fn metadata_of(object: &Object) -> Value {
     object.parts(&Parts::of([]))
 }
 
-/// The reconciled object as an owner, for one module.
-pub(super) struct Owner {
-    object: Object,
-    metadata: Value,
-    /// The name that the module writes under.
-    module: String,
-    settings: Children,
-}
-
 impl Owner {
     /// None if the module's manifest has no children.
     pub fn of(view: &mut View) -> Option<Arc<Self>> {
-        if view.owner.is_none() {
+        if view.child_notes.owner.is_none() {
             let settings = view.module.manifest.children.clone()?;
-            view.owner = Some(Arc::new(Self {
+            view.child_notes.owner = Some(Arc::new(Self {
                 object: view.object.clone(),
                 metadata: metadata_of(&view.object),
                 module: view.module.writes_as().to_string(),
                 settings,
             }));
         }
-        view.owner.clone()
+        view.child_notes.owner.clone()
     }
 
     fn parent(&self) -> Parent<'_> {
@@ -184,7 +173,10 @@ impl Owner {
         found.sort_by(|a, b| a.key().cmp(b.key()));
         found.dedup_by(|a, b| a.key() == b.key());
         for child in &found {
-            view.is_child_named.entry(child.key().clone()).or_default();
+            view.child_notes
+                .is_named
+                .entry(child.key().clone())
+                .or_default();
         }
         Ok(found)
     }

@@ -7,8 +7,8 @@ use trimtab_conventions::marks::OWNER_UID_LABEL;
 use trimtab_conventions::planner::Actions;
 use trimtab_model::{Guard, Key, Object, Propagation, Verb};
 
-use super::inventory::Entry;
 use super::{Owner, metadata_of};
+use crate::decision::inventory::Entry;
 use crate::decision::module::Fault;
 use crate::decision::view::View;
 use crate::manifest::{Leaving, Standing};
