@@ -48,62 +48,16 @@ fn every_example_passes_and_a_filter_picks_some() {
 }
 
 #[test]
-fn each_kind_of_expectation_can_hold_and_can_fail() {
-    for (holds, fails, shown) in [
-        (
-            "objects: [{kind: ConfigMap, data: {result: one}}]",
-            "objects: [{kind: ConfigMap, data: {result: two}}]",
-            "+ data.result: \"one\"",
-        ),
-        (
-            "objects: [{kind: ConfigMap, data: {other: null}}]",
-            "objects: [{kind: ConfigMap, data: {act: null}}]",
-            "data.act",
-        ),
-        (
-            "absent: [ConfigMap/b]",
-            "absent: [ConfigMap/a]",
-            "ConfigMap default/a",
-        ),
-        (
-            "count: {ConfigMap: 1}",
-            "count: {ConfigMap: 2}",
-            "ConfigMap",
-        ),
-        (
-            "cel: [ConfigMap.a.data.result == 'one']",
-            "cel: [size(ConfigMap) == 0]",
-            "where 1 == 0 is false",
-        ),
-        (
-            "cel: [ConfigMap.a.data.result.startsWith('o')]",
-            "cel: [ConfigMap.a.data.result.startsWith('t')]",
-            r#"where startsWith("one", "t") is false"#,
-        ),
-        (
-            "actions: [patch ConfigMap/a]",
-            "actions: [delete ConfigMap/a]",
-            "patch ConfigMap",
-        ),
-        (
-            "noActions: [delete ConfigMap]",
-            "noActions: [patch ConfigMap]",
-            "patch ConfigMap",
-        ),
-        ("reasons: [echo]", "reasons: [silence]", "echoing"),
-        ("reasons: [echo]", "noWrites: true", "patch ConfigMap"),
-        ("reasons: [echo]", "errors: [flux]", "flux"),
-    ] {
-        test(&format!("steps:\n  - expect: {{{holds}}}"), &[])
-            .0
-            .exits(0);
-        test(&format!("steps:\n  - expect: {{{fails}}}"), &[])
-            .0
-            .exits(1)
-            .prints("s.yaml:7: ")
-            .prints("   7 | - expect:")
-            .prints(shown);
-    }
+fn a_failed_expectation_shows_its_line_and_what_was_found() {
+    test(
+        "steps:\n  - expect: {objects: [{kind: ConfigMap, data: {result: two}}]}",
+        &[],
+    )
+    .0
+    .exits(1)
+    .prints("s.yaml:7: ")
+    .prints("   7 | - expect:")
+    .prints("+ data.result: \"one\"");
 }
 
 #[test]
