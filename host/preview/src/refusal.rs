@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use trimtab_engine::{Decision, Forecast, Step, of_replacement};
 use trimtab_model::schema::Catalog;
 use trimtab_model::write::{self, Effect, Stored};
-use trimtab_model::{Key, Object, Refusal, Verb};
+use trimtab_model::{Key, Refusal, Verb};
 
 /// Gives each step the refusal that it would meet once the steps before it are done, as far as the host can tell.
 pub fn foresee_refusals(decision: &mut Decision) {
@@ -28,12 +28,12 @@ struct Validation<'a> {
     /// With the CRDs that the steps so far have brought.
     catalog: Catalog,
     /// The objects that those steps change.
-    targets: BTreeMap<&'a Key, Target>,
+    targets: BTreeMap<&'a Key, Target<'a>>,
 }
 
-struct Target {
-    /// The top-level fields that the forecasts leave out, since no write bears on them.
-    rest: Map<String, Value>,
+struct Target<'a> {
+    /// The top-level fields that the plan's writes bear on, as they were read. The forecasts have no others.
+    parts: Option<&'a Stored>,
     /// What stands in it for values that are not known yet.
     placeholders: Vec<String>,
     is_deleted: bool,
@@ -48,7 +48,7 @@ impl<'a> Validation<'a> {
         };
         let key = &step.action.target;
         let target = self.targets.entry(key).or_insert_with(|| Target {
-            rest: rest(step.read.as_ref(), before),
+            parts: before,
             placeholders: Vec::new(),
             is_deleted: false,
         });
@@ -78,8 +78,15 @@ impl<'a> Validation<'a> {
             self.catalog.add_crd(&key.kind.cluster, crd);
         }
 
-        let old = before.map(|own| target.whole(own));
-        let new = target.whole(after);
+        let mut rest = Map::new();
+        if let (Some(read), Some(parts)) = (&step.read, target.parts) {
+            let is_enough = |own: &Stored| write::is_judged_by_metadata(&info, read, &own.value);
+            if !(before.is_some_and(is_enough) && is_enough(after)) {
+                rest = read.fields_other_than(&parts.value);
+            }
+        }
+        let old = before.map(|own| whole(own, &rest));
+        let new = whole(after, &rest);
         let unknown = &target.placeholders;
         write::check_with_placeholders(&info, &request, old.as_deref(), &new, unknown).err()
     }
@@ -93,23 +100,13 @@ impl<'a> Validation<'a> {
     }
 }
 
-impl Target {
-    /// Validation judges the whole object.
-    fn whole<'v>(&self, parts: &'v Stored) -> Cow<'v, Value> {
-        let mut whole = Cow::Borrowed(&parts.value);
-        for (name, part) in &self.rest {
-            whole.to_mut()[name] = part.clone();
-        }
-        whole
+/// Validation judges the whole object.
+fn whole<'v>(parts: &'v Stored, rest: &Map<String, Value>) -> Cow<'v, Value> {
+    let mut whole = Cow::Borrowed(&parts.value);
+    for (name, part) in rest {
+        whole.to_mut()[name] = part.clone();
     }
-}
-
-/// The top-level fields of `read` that `parts` leaves out.
-fn rest(read: Option<&Object>, parts: Option<&Stored>) -> Map<String, Value> {
-    match (read, parts) {
-        (Some(read), Some(parts)) => read.fields_other_than(&parts.value),
-        _ => Map::new(),
-    }
+    whole
 }
 
 /// The placeholders that stand in the step's body for the results of earlier actions, and for random values.

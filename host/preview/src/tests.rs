@@ -63,6 +63,12 @@ fn a_write_is_judged_with_the_fields_that_it_does_not_name() {
     assert_eq!(refused(false, &[&edit]), [false]);
     assert_eq!(refused(true, &[&edit]), [true]);
     assert_eq!(refused(true, &[&json!({"data": {"key": "old"}})]), [false]);
+    assert_eq!(
+        refused(true, &[&json!({"binaryData": {"new": "YQ=="}})]),
+        [true]
+    );
+    let label = |value| json!({"metadata": {"labels": {"name": value}}});
+    assert_eq!(refused(true, &[&label("a"), &label("a b")]), [false, true]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::schema::{Definition, KindInfo, Node, Origin};
 use crate::validation::{self, Operation, Placeholders};
-use crate::{FieldError, Refusal, RefusalKind, Request, Verb, names};
+use crate::{FieldError, Object, Refusal, RefusalKind, Request, Verb, names};
 
 const MAX_ANNOTATION_BYTES: usize = 256 * 1024;
 const MAX_OBJECT_BYTES: usize = 1536 * 1024;
@@ -56,6 +56,17 @@ pub fn check_with_placeholders(
         }
     }
     Ok(())
+}
+
+/// Whether a write that bears only on these `parts` of `object` can be checked without the rest.
+///
+/// That holds for the metadata of a built-in object, unless it is near the limit on size. A Secret's
+/// annotations must fit its type, and a CRD's rules may read any field.
+pub fn is_judged_by_metadata(info: &KindInfo, object: &Object, parts: &Value) -> bool {
+    info.origin == Origin::Builtin
+        && builtin::has_only_metadata(parts)
+        && !object.key().kind.is("", "Secret")
+        && object.size() < MAX_OBJECT_BYTES / 2
 }
 
 /// What its CRD finds wrong with an object from a file. The errors quote nothing of its content.

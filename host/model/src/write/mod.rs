@@ -22,7 +22,7 @@ mod types;
 mod unseen;
 
 pub use admitted::Admitted;
-pub use check::{check, check_loaded, check_with_placeholders};
+pub use check::{check, check_loaded, check_with_placeholders, is_judged_by_metadata};
 pub use effect::{Effect, Stored};
 pub use fields::{FieldPath, field_path};
 pub use mutation::{Conflict, Mutation};

@@ -22,9 +22,13 @@ pub(super) fn check(
     if request.status {
         return Ok(());
     }
-    let keeps_spec =
-        old.is_some_and(|old| old["spec"].is_object() && old["spec"] == result["spec"]);
-    let mut faults = faults_of(result, keeps_spec, unknown);
+    let is_secret = request.target.kind.is("", "Secret");
+    let keeps_content = old.is_some_and(|old| {
+        let has_spec = old["spec"].is_object();
+        let has_no_content = has_only_metadata(old) && has_only_metadata(result);
+        (has_spec && old["spec"] == result["spec"]) || (has_no_content && !is_secret)
+    });
+    let mut faults = faults_of(result, keeps_content, unknown);
     let Some(old) = old else {
         return faults.into_iter().next().map_or(Ok(()), Err);
     };
@@ -36,13 +40,19 @@ pub(super) fn check(
         return Ok(());
     }
 
-    let earlier = faults_of(&normalized(info, old.clone()), keeps_spec, unknown);
+    let earlier = faults_of(&normalized(info, old.clone()), keeps_content, unknown);
     faults.retain(|fault| !earlier.contains(fault));
     faults.into_iter().next().map_or(Ok(()), Err)
 }
 
-/// A spec that a write keeps as it is can have no new fault, so it is not read.
-fn faults_of(object: &Value, keeps_spec: bool, unknown: Placeholders<'_>) -> Vec<String> {
+/// Whether `object` has nothing but its identity and its metadata.
+pub(super) fn has_only_metadata(object: &Value) -> bool {
+    let mut names = object.as_object().into_iter().flat_map(|own| own.keys());
+    names.all(|name| matches!(name.as_str(), "apiVersion" | "kind" | "metadata"))
+}
+
+/// Content that a write keeps as it is can have no new fault, so it is not read.
+fn faults_of(object: &Value, keeps_content: bool, unknown: Placeholders<'_>) -> Vec<String> {
     let mut check = Check {
         faults: Vec::new(),
         unknown,
@@ -54,7 +64,7 @@ fn faults_of(object: &Value, keeps_spec: bool, unknown: Placeholders<'_>) -> Vec
     let spec = root.get("spec");
     others::metadata(&mut check, &root.get("metadata"));
     match trimtab_conventions::object::group_and_kind(object) {
-        _ if keeps_spec => {}
+        _ if keeps_content => {}
         ("", "Pod") => pods::spec(&mut check, &spec, &[]),
         ("apps", "Deployment" | "DaemonSet" | "ReplicaSet" | "StatefulSet") => {
             workloads::of_apps(&mut check, &spec);
