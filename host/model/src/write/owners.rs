@@ -13,6 +13,9 @@ use crate::{Refusal, RefusalKind, Request, Verb};
 /// The server's name for whoever wrote an object before it had managedFields.
 const UNKNOWN_MANAGER: &str = "before-first-apply";
 
+/// The server keeps ten managers that update an object, and merges the oldest under this name.
+const MERGED_MANAGERS: &str = "ancient-changes";
+
 /// A manager's name, and its way of writing: `Apply` or `Update`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Manager {
@@ -97,9 +100,9 @@ impl Owners {
         self.owns(manager, field) && self.managers_of(field).all(|owner| owner == manager)
     }
 
-    /// Whether a manager that is no module owns `field`.
+    /// Whether a manager that is not known to be a module owns `field`.
     pub fn is_users(&self, field: &FieldPath) -> bool {
-        !self.users_of(field).is_empty()
+        !self.users_of(field).is_empty() || self.owns(MERGED_MANAGERS, field)
     }
 
     pub(super) fn is_owned(&self, field: &FieldPath) -> bool {
@@ -164,12 +167,13 @@ impl Owners {
         taken
     }
 
-    /// The managers that are no modules, and own `field` itself.
+    /// The managers that are known to be no modules, and own `field` itself.
     pub(super) fn users_of(&self, field: &FieldPath) -> Vec<Manager> {
         let mut users = Vec::new();
         for entry in &self.0 {
             let manager = entry.manager();
-            let is_user = !manager.starts_with(MODULE_MANAGER_PREFIX) && manager != UNKNOWN_MANAGER;
+            let is_unknown = manager == UNKNOWN_MANAGER || manager == MERGED_MANAGERS;
+            let is_user = !manager.starts_with(MODULE_MANAGER_PREFIX) && !is_unknown;
             if is_user && entry.fields.contains(field) {
                 users.push(Manager {
                     manager: manager.into(),

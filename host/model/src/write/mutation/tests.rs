@@ -457,3 +457,23 @@ fn a_value_is_kept_by_the_first_module_that_changed_it() {
     story.mutate_as("b", &both, |_| json!({}));
     assert_eq!(story.content(), twin.content());
 }
+
+#[test]
+fn a_mutation_is_undone_after_the_server_has_merged_its_manager_with_others() {
+    for (edit, replicas) in [(json!({}), 5), (json!({"spec": {"replicas": 2}}), 2)] {
+        let mut story = Story::deployment();
+        story
+            .mutate(&[json!({"metadata": {"labels": {"asleep": "yes"}}, "spec": {"replicas": 0}})]);
+        story.edit(edit);
+        let entries = story.object["metadata"]["managedFields"].as_array_mut();
+        for entry in entries.unwrap().iter_mut() {
+            if entry["operation"] == "Update" {
+                entry["manager"] = "ancient-changes".into();
+            }
+        }
+
+        story.mutate(&[]);
+        assert_eq!(story.object["spec"]["replicas"], replicas);
+        assert_eq!(story.object["metadata"]["labels"]["asleep"], Value::Null);
+    }
+}
