@@ -5,6 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use serde_json::{Map, Value};
+use trimtab_conventions::marks::CHILD_LABEL;
 use trimtab_engine::Secrets;
 use trimtab_loader::Loader;
 use trimtab_model::schema::Origin;
@@ -74,11 +75,13 @@ pub fn run(args: &Snapshot, loader: &Loader) -> Result<Verdict> {
     Ok(Verdict::Done)
 }
 
-/// Masks the Secrets, and their values wherever an annotation in their namespace repeats them. Other
-/// fields stay, since a value such as `admin` or `true` would match much that modules need.
+/// Masks the Secrets, and their values wherever an annotation in their namespace repeats them, or a module may have
+/// copied them. Other fields stay, since a value such as `admin` or `true` would match much that modules need.
 fn without_secret_values(objects: Vec<Object>) -> Result<Vec<Object>> {
     let mut by_namespace: BTreeMap<_, Secrets> = BTreeMap::new();
+    let mut all = Secrets::default();
     for object in &objects {
+        all.learn_object(object);
         let secrets = by_namespace
             .entry(object.key().namespace.clone())
             .or_default();
@@ -100,7 +103,61 @@ fn without_secret_values(objects: Vec<Object>) -> Result<Vec<Object>> {
                 *text = by_namespace[&key.namespace].scrub(text);
             }
         }
+        if object.label(CHILD_LABEL).is_some() || object.records().next().is_some() {
+            mask_content(&mut value, &all);
+        }
         masked.push(Object::new(&key.kind.cluster, value)?);
     }
     Ok(masked)
+}
+
+/// Masks the strings outside the object's identity and metadata. Keys stay.
+fn mask_content(object: &mut Value, secrets: &Secrets) {
+    let mut unseen = Vec::new();
+    for (name, value) in object.as_object_mut().into_iter().flatten() {
+        if !matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
+            unseen.push(value);
+        }
+    }
+    while let Some(value) = unseen.pop() {
+        match value {
+            Value::String(text) => *text = secrets.scrub(text),
+            Value::Array(items) => unseen.extend(items),
+            Value::Object(map) => unseen.extend(map.values_mut()),
+            _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_copy_that_a_module_has_made_is_masked_in_any_namespace() {
+        let object = |kind: &str, metadata: Value, text: &str| {
+            let mut value = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {"key": text}});
+            value["metadata"]["name"] = "a".into();
+            Object::new("", value).unwrap()
+        };
+        let record = json!({"mutations.trimtab.dev/m": "{}"});
+        let objects = vec![
+            object("Secret", json!({"namespace": "vault"}), "c3dvcmRmaXNo"),
+            object(
+                "ConfigMap",
+                json!({"labels": {CHILD_LABEL: "true"}}),
+                "u:swordfish",
+            ),
+            object("ConfigMap", json!({"annotations": record}), "u:swordfish"),
+            object("ConfigMap", json!({}), "u:swordfish"),
+        ];
+        let masked = without_secret_values(objects).unwrap();
+        let texts = Vec::from_iter(masked.iter().map(|own| own.value()["data"]["key"].take()));
+        assert_eq!(
+            texts,
+            ["<redacted>", "u:<redacted>", "u:<redacted>", "u:swordfish"]
+        );
+    }
 }

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use jsonptr::Token;
 use serde_json::{Map, Value};
+use trimtab_conventions::marks::MUTATIONS;
 use trimtab_model::Kind;
 
 use super::{MASK, Secrets};
@@ -93,6 +94,13 @@ impl Secrets {
             return MASK.into();
         }
 
+        // On a Secret itself, digests are too short to confirm a guess.
+        if !Self::is_secret(kind)
+            && let Some(record) = self.without_digests(pointer, value)
+        {
+            return self.scrub(&record).into();
+        }
+
         // An object's identity is shown beside its body in any case.
         let is_identity = matches!(
             pointer,
@@ -102,6 +110,27 @@ impl Secrets {
             Value::String(text) if !is_identity => self.scrub(text).into(),
             other => other.clone(),
         }
+    }
+}
+
+impl Secrets {
+    /// A record of mutations has a digest of each value, with which a guess at a copied password could be confirmed.
+    fn without_digests(&self, pointer: &str, value: &Value) -> Option<String> {
+        let name = pointer.strip_prefix("/metadata/annotations/")?;
+        if self.is_empty() || !name.starts_with(MUTATIONS.domain()) {
+            return None;
+        }
+        let mut record: Value = value.as_str()?.parse().ok()?;
+        for field in record.get_mut("fields")?.as_array_mut()? {
+            for key in ["set", "items", "despite"] {
+                match field.get_mut(key) {
+                    Some(Value::Array(digests)) => digests.fill(MASK.into()),
+                    Some(digest) => *digest = MASK.into(),
+                    None => {}
+                }
+            }
+        }
+        Some(record.to_string())
     }
 }
 

@@ -160,3 +160,16 @@ fn a_value_in_kubectls_copy_and_one_without_quotes_are_masked() {
     let text = secrets.scrub("before-rotation, 99887766");
     assert_eq!(text, "<redacted>, <redacted>");
 }
+
+#[test]
+fn the_digests_in_a_record_of_mutations_are_masked_beside_a_secret() {
+    let record = |digest: &str| {
+        let field = json!({"path": ["f:data", "f:list"], "set": digest, "items": [digest]});
+        let text = json!({"fields": [field], "version": 1}).to_string();
+        json!({"metadata": {"annotations": {"mutations.trimtab.dev/m": text}}})
+    };
+    let shown =
+        |secrets: Secrets| secrets.redact(&Kind::new("v1", "ConfigMap"), "", &record("80b45514"));
+    assert_eq!(shown(knowing(&["swordfish"])), record("<redacted>"));
+    assert_eq!(shown(knowing(&[])), record("80b45514"));
+}
