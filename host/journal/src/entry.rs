@@ -16,6 +16,9 @@ use crate::reference::Reference;
 use crate::results::{Outcome, Results};
 use crate::{line, words};
 
+/// What stands for a part of an entry that has been abridged.
+const LEFT_OUT: &str = "(too large)";
+
 /// All that a replay needs of a decision, apart from the component and the values of Secrets.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -172,7 +175,6 @@ impl Entry {
     /// Drops all that may be large: the config, the reads, the bodies and the changed values.
     /// What is left says which fields were written and why, and cannot be replayed.
     pub fn abridge(&mut self) {
-        const LEFT_OUT: &str = "(too large)";
         self.module.config = LEFT_OUT.into();
         self.reads = Reads::default();
         self.before_restore = None;
@@ -189,6 +191,11 @@ impl Entry {
                 }
             }
         }
+    }
+
+    /// Whether it has lost what a replay needs, by [`Self::abridge`].
+    pub fn is_abridged(&self) -> bool {
+        self.module.config == LEFT_OUT
     }
 
     fn outcome(&self, index: usize) -> Option<&Outcome> {

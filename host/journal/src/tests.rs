@@ -110,5 +110,9 @@ fn an_entry_that_was_held_is_the_one_that_a_journal_gets() {
         assert!(entry.has_written());
         assert_eq!(line["module"]["config"], json!({"size": 1}));
         assert_eq!(line["reads"]["objects"][0][1]["kind"], kind);
+
+        let mut abridged = entry.clone();
+        abridged.abridge();
+        assert!(abridged.is_abridged() && !entry.is_abridged());
     }
 }

@@ -105,6 +105,12 @@ impl<'a> ReplayModules<'a> {
 
     /// The module for `entry`, under the name and the field manager that the recorded one had.
     pub fn module(&mut self, entry: &Entry) -> Result<Arc<Module>> {
+        anyhow::ensure!(
+            !entry.is_abridged(),
+            "decision {} cannot be replayed: it was too large for the host's answer, which left out what it read; \
+             record it with `run --journal`",
+            entry.id
+        );
         let id = json!(entry.module).to_string();
         if let Some(module) = self.loaded.get(&id) {
             return Ok(module.clone());
