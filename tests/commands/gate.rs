@@ -179,3 +179,23 @@ fn a_manifest_cannot_pass_by_saying_that_it_is_being_deleted() {
         .exits(0)
         .logs("p does not judge 1 object being deleted, such as Deployment default/web");
 }
+
+#[test]
+fn nothing_can_be_created_in_a_namespace_that_is_being_deleted() {
+    let config = "match: {apiVersion: v1, kind: Namespace, selector: a=b}
+rules: [{name: r, generate: {apiVersion: v1, kind: ConfigMap, metadata: {name: c, namespace: old}}}]";
+    let state = |metadata| {
+        format!(
+            "{{apiVersion: v1, kind: Namespace, metadata: {{name: new, labels: {{a: b}}}}}}\n---\n\
+             {{apiVersion: v1, kind: Namespace, metadata: {{name: old, uid: u, {metadata}}}}}"
+        )
+    };
+    plan(config, &state(""), &[]).exits(0).prints("1 to create");
+    plan(
+        config,
+        &state("deletionTimestamp: '2026-01-01T00:00:00Z'"),
+        &[],
+    )
+    .exits(1)
+    .prints("namespace old is being terminated");
+}

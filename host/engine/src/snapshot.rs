@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, OrdSet};
-use trimtab_model::{Key, Kind, Object};
+use trimtab_model::{Key, Kind, Object, Refusal, RefusalKind};
 
 use crate::label_index::LabelIndex;
 use crate::query::Query;
@@ -22,6 +22,16 @@ impl Snapshot {
     /// The object at `key`, which must name the same API version.
     pub fn get(&self, key: &Key) -> Option<&Object> {
         self.objects.get(key)
+    }
+
+    /// Why a server with these objects would create nothing at `key`, whatever its content.
+    pub fn refusal_to_create(&self, key: &Key) -> Option<Refusal> {
+        let namespaces = Kind::new("v1", "Namespace").in_cluster(&key.kind.cluster);
+        let namespace = self.get(&namespaces.key("", &key.namespace))?;
+        let cause = format!("namespace {} is being terminated", key.namespace);
+        namespace
+            .is_deleting()
+            .then(|| RefusalKind::Forbidden.because(cause))
     }
 
     /// Every object, in key order.

@@ -8,9 +8,7 @@ use rayon::iter::ParallelIterator;
 use serde_json::Value;
 use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::{Catalog, Origin};
-use trimtab_model::{
-    Key, Kind, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write,
-};
+use trimtab_model::{Key, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write};
 
 use crate::definitions;
 use crate::memos::{Memos, Written};
@@ -210,18 +208,10 @@ impl Cluster {
             return Ok(current);
         };
 
-        if current.is_none() {
-            let namespace = Kind::new("v1", "Namespace")
-                .in_cluster(&key.kind.cluster)
-                .key("", &key.namespace);
-            if self
-                .objects
-                .get(&namespace)
-                .is_some_and(Object::is_deleting)
-            {
-                return Err(RefusalKind::Forbidden
-                    .because(format!("namespace {} is being terminated", key.namespace)));
-            }
+        if current.is_none()
+            && let Some(refusal) = self.objects.refusal_to_create(key)
+        {
+            return Err(refusal);
         }
         if request.dry_run {
             let version = current.as_ref().map_or("", Object::resource_version);

@@ -112,7 +112,7 @@ impl Preview {
 
             let run = |job: Job| {
                 let mut decision = job.run();
-                foresee_refusals(&mut decision);
+                foresee_refusals(&mut decision, self.cluster.objects());
                 let decision = Arc::new(decision);
                 (keep(&decision), decision)
             };

@@ -4,15 +4,17 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
-use trimtab_engine::{Decision, Forecast, Step, of_replacement};
+use trimtab_engine::{Decision, Forecast, Snapshot, Step, of_replacement};
 use trimtab_model::schema::Catalog;
 use trimtab_model::write::{self, Effect, Stored};
 use trimtab_model::{Key, Refusal, Verb};
 
 /// Gives each step the refusal that it would meet once the steps before it are done, as far as the host can tell.
-pub fn foresee_refusals(decision: &mut Decision) {
+/// `objects` are those of the cluster, in which it looks for Namespaces.
+pub fn foresee_refusals(decision: &mut Decision, objects: &Snapshot) {
     let mut plan = Validation {
         decision,
+        objects,
         catalog: decision.catalog.clone(),
         targets: BTreeMap::new(),
     };
@@ -25,6 +27,7 @@ pub fn foresee_refusals(decision: &mut Decision) {
 
 struct Validation<'a> {
     decision: &'a Decision,
+    objects: &'a Snapshot,
     /// With the CRDs that the steps so far have brought.
     catalog: Catalog,
     /// The objects that those steps change.
@@ -59,6 +62,11 @@ impl<'a> Validation<'a> {
         // What a delete leaves is up to finalizers, so after one there is no telling.
         if target.is_deleted {
             return None;
+        }
+        if before.is_none()
+            && let Some(refusal) = self.objects.refusal_to_create(key)
+        {
+            return Some(refusal);
         }
         target.placeholders.extend(placeholders_of(step));
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use trimtab_engine::Decision;
+use trimtab_engine::{Decision, Snapshot};
 use trimtab_journal::Replay;
 use trimtab_loader::Loader;
 use trimtab_loader::recorded::ReplayModules;
@@ -45,6 +45,6 @@ pub fn pairs(args: &Diff, journal: &Path, loader: &Loader) -> Result<Vec<Pair>> 
 }
 
 fn previewed(mut replay: Replay) -> Arc<Decision> {
-    trimtab_preview::foresee_refusals(&mut replay.decision);
+    trimtab_preview::foresee_refusals(&mut replay.decision, &Snapshot::default());
     Arc::new(replay.decision)
 }
