@@ -37,7 +37,12 @@ steps:
   # As 0.1.0 left them. Their field managers still tell whose they are.
   - patch: {kind: ConfigMap, metadata: {name: one, labels: {trimtab.dev/module: null}}}
   - patch: {kind: ConfigMap, metadata: {name: two, labels: {trimtab.dev/module: null}}}
-  - expect: {noWrites: true}
+  - expect:
+      actions: [patch ConfigMap/one, patch ConfigMap/two]
+      noActions: [apply ConfigMap, delete ConfigMap]
+      objects:
+        - {kind: ConfigMap, metadata: {name: one, labels: {trimtab.dev/module: one}}}
+        - {kind: ConfigMap, metadata: {name: two, labels: {trimtab.dev/module: two}}}
   - set: {"two:children.0.template.metadata.name": second}
   - expect:
       actions: [apply ConfigMap/second, delete ConfigMap/two]

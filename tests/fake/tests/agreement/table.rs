@@ -683,7 +683,7 @@ pub fn differences() -> Vec<Case> {
             })
             .gives(["patch Widget w", "apply Gadget a"]),
         case("limits")
-            .run(|_| Plan::new("it is too long").with_all(vec![Action::assert(a()); 1001]))
+            .run(|_| Plan::new("it is too long").with_all(vec![Action::assert(a()); 10_001]))
             .gives([PLAN_REFUSED]),
     ]
 }
