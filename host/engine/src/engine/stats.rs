@@ -39,7 +39,13 @@ pub struct ModuleStats {
 }
 
 impl Engine {
-    /// None if no module called `name` runs.
+    /// How many objects wait for a decision by the module `name`.
+    pub fn queued(&self, name: &str) -> usize {
+        let module = self.modules.named(name);
+        module.map_or(0, |(index, _)| self.schedule.queued_for(index))
+    }
+
+    /// None if no module called `name` runs. It visits each of the module's objects.
     pub fn stats(&self, name: &str, now: Timestamp) -> Option<ModuleStats> {
         let (index, module) = self.modules.named(name)?;
         let mut stats = ModuleStats {

@@ -44,7 +44,10 @@ impl Host {
             // Until the status says that deletes wait, a crash would forget what was spent.
             let since = spending(self.driver.engine(), name).and_then(|own| own.exceeded_at);
             let was_since = std::mem::replace(&mut state.reporting.exceeded_at, since);
-            if !is_periodic && !state.reporting.is_due && since == was_since {
+            state.reporting.is_due |= since != was_since;
+            // While objects are queued, the status waits for the next periodic report anyway.
+            let is_busy = state.reporting.has_started && self.driver.engine().queued(name) > 0;
+            if !is_periodic && (is_busy || !state.reporting.is_due) {
                 continue;
             }
             let progress = progress(&self.driver, &self.lookout, name, state);
