@@ -196,7 +196,8 @@ pub fn memory(size: Size, table: &mut Table) {
     table.alone("Writes after a restart and at resync", "requests", &writes);
 }
 
-/// From sending an edit to seeing the peer's write, at 100 edits a second.
+/// From sending an edit to seeing the peer's write, at 50 edits a second. Twice as many keep two cores
+/// busy, and the slowest edits then measure the API server's queue.
 pub fn latency(size: Size, table: &mut Table) {
     let (Some(arena), count) = (Arena::start(), size.of(1000)) else {
         return;
@@ -238,7 +239,7 @@ pub fn latency(size: Size, table: &mut Table) {
         let (start, mut millis) = (Instant::now(), Samples::default());
         let pace = |index: &usize| {
             std::thread::sleep(
-                (Duration::from_millis(10) * *index as u32).saturating_sub(start.elapsed()),
+                (Duration::from_millis(20) * *index as u32).saturating_sub(start.elapsed()),
             )
         };
         let sent = Vec::from_iter((0..count).inspect(pace).map(edit));
