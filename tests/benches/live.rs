@@ -378,17 +378,12 @@ pub fn policies(size: Size, table: &mut Table) {
             (0..count).all(|index| annotations[format!("bench/v{index}")].is_string())
         });
         await_rest(&host);
-        let at_once = mebibytes(&host, "VmRSS");
-        // The threads that decided end when they are idle, and the allocator then gives their memory back.
-        std::thread::sleep(Duration::from_secs(45) / size.divisor as u32);
-        [at_once, mebibytes(&host, "VmRSS")]
+        mebibytes(&host, "VmRSS")
     };
-    let rounds = Vec::from_iter((0..size.rounds).map(|_| [resident(1 + count), resident(1)]));
-    for (index, when) in ["after its write", "45 seconds later"].iter().enumerate() {
-        let added = rounds
-            .iter()
-            .map(|[many, one]| (many[index] - one[index]) / count as f64);
-        let name = format!("Memory for each further `rules` policy, {when}");
-        table.alone(&name, "MiB", &added.collect());
-    }
+    let added = (0..size.rounds).map(|_| (resident(1 + count) - resident(1)) / count as f64);
+    table.alone(
+        "Memory for each further `rules` policy",
+        "MiB",
+        &added.collect(),
+    );
 }
