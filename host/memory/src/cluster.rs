@@ -8,6 +8,7 @@ use rayon::iter::ParallelIterator;
 use serde_json::Value;
 use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::{Catalog, Origin};
+use trimtab_model::write::{Effect, Stored};
 use trimtab_model::{Key, Object, Propagation, RefusalKind, Reply, Request, Verb, text, write};
 
 use crate::definitions;
@@ -220,6 +221,7 @@ impl Cluster {
         Ok(self.store_object(&new))
     }
 
+    /// The uid of the object that a request creates at `key`, or has created and not deleted yet.
     fn next_uid(&self, key: &Key) -> String {
         let mut uids = (0..).map(|namesakes| uid(key, self.loaded_at, namesakes));
         uids.find(|uid| !self.deleted.contains(uid.as_str()))
@@ -236,7 +238,13 @@ impl Cluster {
         let key = &request.target;
         let old = current.map(Object::whole);
         let info = self.catalog.get(&key.kind);
-        let mut new = write::perform(&info, old.as_ref(), request)?.object;
+        let mut stored = old.clone().map(Stored::of);
+        let was_created_here = current.is_some_and(|own| own.uid() == self.next_uid(key));
+        if was_created_here && let Some(stored) = &mut stored {
+            stored.owners.set_complete();
+        }
+        let effect = Effect::of(&info, stored.as_ref(), request)?;
+        let mut new = effect.after.into_whole();
         write::check(&info, request, old.as_ref(), &new)?;
         if old.as_ref() == Some(&new) {
             return Ok(None);

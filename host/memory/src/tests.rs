@@ -407,3 +407,22 @@ fn a_reference_cannot_lead_into_another_namespace() {
     assert_eq!(exist(&mut simulation), [false, false, true]);
     assert!(value(simulation.cluster(), widget("w")).is_null());
 }
+
+#[test]
+fn a_default_keeps_no_struct_alive_in_an_object_that_a_request_created() {
+    let key = Kind::new("apps/v1", "DaemonSet").key("default", "a");
+    let mut cluster = Cluster::new(Catalog::default(), Vec::new(), NOW);
+    let mut apply = |strategy: Value| {
+        let labels = json!({"app": "a"});
+        let pod = json!({"containers": [{"name": "c", "image": "i"}]});
+        let mut body = write::identity(&key);
+        body["spec"] = json!({"selector": {"matchLabels": labels}, "updateStrategy": strategy,
+            "template": {"metadata": {"labels": labels}, "spec": pod}});
+        let request = Request::new("m", key.clone(), Verb::Apply { body, force: false });
+        cluster.handle(&request).unwrap().unwrap().value()["spec"]["updateStrategy"].take()
+    };
+    let rolling = apply(json!({"rollingUpdate": {"maxUnavailable": 2}}));
+    assert_eq!(rolling["rollingUpdate"]["maxSurge"], 0);
+    let on_delete = json!({"type": "OnDelete"});
+    assert_eq!(apply(on_delete.clone()), on_delete);
+}

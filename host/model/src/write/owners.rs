@@ -25,7 +25,11 @@ pub(super) struct Manager {
 
 /// An object's managedFields.
 #[derive(Clone, Debug, Default)]
-pub struct Owners(Vec<Entry>);
+pub struct Owners {
+    entries: Vec<Entry>,
+    /// Whether they go back to the object's creation. Those of an object from a file do not.
+    is_complete: bool,
+}
 
 #[derive(Clone, Debug)]
 struct Entry {
@@ -82,12 +86,26 @@ impl Owners {
     /// Reads the value of `metadata.managedFields`.
     pub fn of_list(managed_fields: &Value) -> Self {
         let entries = managed_fields.as_array().into_iter().flatten();
-        Self(entries.filter_map(Entry::decode).collect())
+        let entries = Vec::from_iter(entries.filter_map(Entry::decode));
+        // Only a real server gives them times.
+        let is_complete = entries.iter().any(|entry| entry.header["time"].is_string());
+        Self {
+            entries,
+            is_complete,
+        }
+    }
+
+    /// Says that they go back to the object's creation, so that no field without an owner is a file's.
+    pub fn set_complete(&mut self) {
+        self.is_complete = true;
     }
 
     /// The managers that own `field`, or something inside it. One may come twice.
     pub fn managers_of(&self, field: &FieldPath) -> impl Iterator<Item = &str> {
-        let entries = self.0.iter().filter(|entry| entry.fields.reaches(field));
+        let entries = self
+            .entries
+            .iter()
+            .filter(|entry| entry.fields.reaches(field));
         entries.map(Entry::manager)
     }
 
@@ -116,7 +134,7 @@ impl Owners {
 
     /// What the manager of `request` owns through earlier requests like it.
     pub(super) fn applied_by(&self, request: &Request) -> Option<&FieldSet> {
-        let entry = self.0.iter().find(|entry| entry.is_for(request))?;
+        let entry = self.entries.iter().find(|entry| entry.is_for(request))?;
         Some(&entry.fields)
     }
 
@@ -157,7 +175,7 @@ impl Owners {
         is_taken: impl Fn(&str, &FieldPath) -> bool,
     ) -> FieldSet {
         let mut taken = FieldSet::default();
-        for entry in &mut self.0 {
+        for entry in &mut self.entries {
             if !entry.is_for(request) && entry.header["subresource"] != "status" {
                 let picked = entry.fields.filter(|path| is_taken(entry.manager(), path));
                 entry.fields.remove_all(&picked);
@@ -170,7 +188,7 @@ impl Owners {
     /// The managers that are known to be no modules, and own `field` itself.
     pub(super) fn users_of(&self, field: &FieldPath) -> Vec<Manager> {
         let mut users = Vec::new();
-        for entry in &self.0 {
+        for entry in &self.entries {
             let manager = entry.manager();
             let is_unknown = manager == UNKNOWN_MANAGER || manager == MERGED_MANAGERS;
             let is_user = !manager.starts_with(MODULE_MANAGER_PREFIX) && !is_unknown;
@@ -195,7 +213,10 @@ impl Owners {
         heirs: &[Manager],
         api_version: &Value,
     ) -> bool {
-        let own = self.0.iter_mut().find(|own| own.is(manager, "Update"));
+        let own = self
+            .entries
+            .iter_mut()
+            .find(|own| own.is(manager, "Update"));
         if !own.is_some_and(|own| own.fields.remove(field)) {
             return false;
         }
@@ -208,7 +229,11 @@ impl Owners {
 
     /// Takes all but metadata from the patches of `manager`, and says whether it had any.
     pub(super) fn give_up_content(&mut self, manager: &str) -> bool {
-        let Some(own) = self.0.iter_mut().find(|own| own.is(manager, "Update")) else {
+        let Some(own) = self
+            .entries
+            .iter_mut()
+            .find(|own| own.is(manager, "Update"))
+        else {
             return false;
         };
         let content = own.fields.filter(|path| path[0] != "f:metadata");
@@ -220,9 +245,12 @@ impl Owners {
     ///
     /// A patch takes only what it changes, so those are the ones that no other manager shares.
     pub(super) fn turn_apply_into_update(&mut self, manager: &str) -> Option<FieldSet> {
-        let index = self.0.iter().position(|own| own.is(manager, "Apply"))?;
-        let Entry { header, mut fields } = self.0.remove(index);
-        for other in &self.0 {
+        let index = self
+            .entries
+            .iter()
+            .position(|own| own.is(manager, "Apply"))?;
+        let Entry { header, mut fields } = self.entries.remove(index);
+        for other in &self.entries {
             fields.remove_all(&other.fields);
         }
         let entry = self.entry(manager, "Update", &header["apiVersion"]);
@@ -231,8 +259,12 @@ impl Owners {
     }
 
     fn entry(&mut self, manager: &str, operation: &str, api_version: &Value) -> &mut Entry {
-        match self.0.iter().position(|own| own.is(manager, operation)) {
-            Some(index) => &mut self.0[index],
+        match self
+            .entries
+            .iter()
+            .position(|own| own.is(manager, operation))
+        {
+            Some(index) => &mut self.entries[index],
             None => self.add_entry(manager, operation, api_version),
         }
     }
@@ -245,12 +277,12 @@ impl Owners {
             "fieldsType": "FieldsV1",
         });
         let fields = FieldSet::default();
-        self.0.push_mut(Entry { header, fields })
+        self.entries.push_mut(Entry { header, fields })
     }
 
     fn entry_for(&mut self, request: &Request) -> &mut Entry {
-        if let Some(index) = self.0.iter().position(|entry| entry.is_for(request)) {
-            return &mut self.0[index];
+        if let Some(index) = self.entries.iter().position(|entry| entry.is_for(request)) {
+            return &mut self.entries[index];
         }
         let api_version = json!(request.target.kind.api_version);
         let entry = self.add_entry(&request.manager, operation(request), &api_version);
@@ -268,7 +300,7 @@ impl Owners {
         wanted: &FieldSet,
         merged: &mut Value,
     ) {
-        let previous = self.0.iter().find(|entry| entry.is_for(request));
+        let previous = self.entries.iter().find(|entry| entry.is_for(request));
         let Some(previous) = previous.filter(|entry| !entry.fields.is_subset(wanted)) else {
             return;
         };
@@ -276,7 +308,7 @@ impl Owners {
         let candidates = &closed(&previous.fields) & &closed(&fields::named(info, merged));
         let candidates = candidates.filter(|path| fields::is_ownable(path));
         let mut unwanted = &candidates - &closed(wanted);
-        for other in self.0.iter().filter(|entry| !entry.is_for(request)) {
+        for other in self.entries.iter().filter(|entry| !entry.is_for(request)) {
             unwanted.remove_all(&closed(&other.fields));
         }
         if !unwanted.is_subset(&previous.fields) {
@@ -293,8 +325,7 @@ impl Owners {
     /// The fields of an object from a file that have no owner and are no defaults. On a server, whoever
     /// created the object would own them.
     fn written_in_a_file(&self, info: &KindInfo, object: &Value) -> FieldSet {
-        let is_from_server = self.0.iter().any(|entry| entry.header["time"].is_string());
-        if is_from_server {
+        if self.is_complete {
             return FieldSet::default();
         }
         let unowned = fields::named(info, object).filter(|path| !self.is_owned(path));
@@ -309,7 +340,7 @@ impl Owners {
         Comparison { changed, removed }: &Comparison,
     ) -> Result<Vec<(FieldPath, String)>, Refusal> {
         let mut taken = Vec::new();
-        for entry in &mut self.0 {
+        for entry in &mut self.entries {
             if !entry.is_for(request) {
                 for path in (changed & &entry.fields).paths() {
                     taken.push((path, entry.manager().to_owned()));
@@ -335,7 +366,10 @@ impl Owners {
     }
 
     pub(super) fn store(self, object: &mut Value) {
-        let entries = self.0.into_iter().filter(|entry| !entry.fields.is_empty());
+        let entries = self
+            .entries
+            .into_iter()
+            .filter(|entry| !entry.fields.is_empty());
         let write = |Entry { mut header, fields }| {
             header["fieldsV1"] = fields.encode();
             header
