@@ -421,7 +421,7 @@ fn a_default_keeps_no_struct_alive_in_an_object_that_a_request_created() {
         let request = Request::new("m", key.clone(), Verb::Apply { body, force: false });
         cluster.handle(&request).unwrap().unwrap().value()["spec"]["updateStrategy"].take()
     };
-    let rolling = apply(json!({"rollingUpdate": {"maxUnavailable": 2}}));
+    let rolling = apply(json!({"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 2}}));
     assert_eq!(rolling["rollingUpdate"]["maxSurge"], 0);
     let on_delete = json!({"type": "OnDelete"});
     assert_eq!(apply(on_delete.clone()), on_delete);
