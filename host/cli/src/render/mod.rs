@@ -94,7 +94,7 @@ pub fn data(out: &mut impl Write, format: Format, value: &Value) -> io::Result<(
 
 /// JSON allows these control and direction characters in a string, and a terminal would obey them.
 pub fn escape_controls(json: &str) -> Cow<'_, str> {
-    // Up to the tilde, JSON's own escapes have left only the line ends of its layout.
+    // JSON has escaped the controls below the space itself, and the ASCII from there to `~` is printable.
     let is_control = |c: char| c > '~' && text::is_unprintable(c);
     let escape = |c: char| {
         if is_control(c) {
