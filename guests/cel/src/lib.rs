@@ -45,7 +45,7 @@ pub use error::{Cause, CompileError, Error};
 pub use library::Opaque;
 pub use list::{List, ListType};
 pub use map::{Key, Map};
-pub use parser::{closing_brace, position_of_field};
+pub use parser::{Use, closing_brace, function_that_servers_lack, position_of_field, uses};
 use paths::Choices;
 pub use paths::{Path, Step};
 pub use value::Value;

@@ -72,6 +72,13 @@ impl Selector {
         self.0.iter().filter_map(Requirement::exact_label)
     }
 
+    /// Each requirement: its key, its values, and whether it is negated. With no values it is about the key alone.
+    pub fn requirements(&self) -> impl Iterator<Item = (&str, &BTreeSet<String>, bool)> {
+        self.0
+            .iter()
+            .map(|own| (&*own.key, &own.values, own.negated))
+    }
+
     /// The selector that asks for both.
     pub fn and(&self, other: &Self) -> Self {
         Self(self.0.union(&other.0).cloned().collect())

@@ -24,7 +24,7 @@ mod places;
 mod tests;
 
 use lexer::Token;
-pub use places::{closing_brace, position_of_field};
+pub use places::{Use, closing_brace, function_that_servers_lack, position_of_field, uses};
 
 use crate::library::{self, Style};
 use crate::operators::Operator;
@@ -45,6 +45,12 @@ type Parsed<T = Node> = Result<T, CompileError>;
 
 /// The tree of `text`, and the declared variables that it uses.
 pub fn parse(text: &str, is_declared: &dyn Fn(&str) -> bool) -> Parsed<(Node, Vec<String>)> {
+    let (root, parser) = read(text, is_declared)?;
+    Ok((root, parser.variables))
+}
+
+/// The tree of `text`, and the parser that has read it.
+fn read<'a>(text: &'a str, is_declared: &'a dyn Fn(&str) -> bool) -> Parsed<(Node, Parser<'a>)> {
     if text.len() > MAX_BYTES {
         let cause = Cause::Limit(format!("it is longer than {MAX_BYTES} bytes"));
         return Err(CompileError::at(text, 0, cause));
@@ -57,12 +63,13 @@ pub fn parse(text: &str, is_declared: &dyn Fn(&str) -> bool) -> Parsed<(Node, Ve
         height: 0,
         is_declared,
         variables: Vec::new(),
+        uses: Vec::new(),
         locals: Vec::new(),
         pattern_size: 0,
     };
     let root = parser.expression()?;
     match parser.peek(0) {
-        Token::End => Ok((root, parser.variables)),
+        Token::End => Ok((root, parser)),
         _ => Err(parser.expected("an operator")),
     }
 }
@@ -79,6 +86,8 @@ struct Parser<'a> {
     is_declared: &'a dyn Fn(&str) -> bool,
     /// The declared variables, in the order of their first use.
     variables: Vec<String>,
+    /// The index of each token that is one of them.
+    uses: Vec<usize>,
     /// The macros' variables that are in scope, outermost first.
     locals: Vec<&'a str>,
     /// The size of the literal regular expressions so far.

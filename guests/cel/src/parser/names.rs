@@ -74,6 +74,7 @@ impl<'a> Parser<'a> {
     }
 
     fn variable(&mut self, name: &str) -> Node {
+        self.uses.push(self.next);
         let known = self.variables.iter().position(|known| known == name);
         Node::Variable(known.unwrap_or_else(|| {
             self.variables.push(name.into());
