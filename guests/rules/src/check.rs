@@ -23,7 +23,11 @@ pub fn config(config: &Config) -> Result<()> {
         if let Some(selector) = &own.selector {
             reads::selector(selector).map_err(within("match", ".selector"))?;
         }
+        if let Some(selector) = &own.namespace_selector {
+            reads::selector(selector).map_err(within("match", ".namespaceSelector"))?;
+        }
     }
+    check_templates(config).map_err(within("match", ""))?;
 
     let mut names = BTreeSet::new();
     for (index, variable) in config.variables.iter().enumerate() {
@@ -48,6 +52,27 @@ pub fn config(config: &Config) -> Result<()> {
                 "rules[{index}]{key}: rule {name}: {cause}"
             )));
         }
+    }
+    Ok(())
+}
+
+fn check_templates(config: &Config) -> Result<()> {
+    let matches = config.matches();
+    if matches.iter().all(|own| !own.templates) {
+        return Ok(());
+    }
+    if matches
+        .iter()
+        .any(|own| own.templates != own.kind().is("", "Pod"))
+    {
+        return Err(Error::new(
+            "`templates` goes with each match of the kind Pod, and with no other",
+        ));
+    }
+    if config.rules.iter().all(|rule| rule.require.is_none()) {
+        return Err(Error::new(
+            "`templates` needs a rule with `require`, since a template is only judged",
+        ));
     }
     Ok(())
 }
@@ -95,6 +120,8 @@ fn check_rule(rule: &Rule) -> Result<(), Problem> {
         (".passwords", "generate", !rule.passwords.is_empty()),
         (".keep", "mutate", rule.keep),
         (".message", "require", rule.message.is_some()),
+        (".severity", "require", rule.severity.is_some()),
+        (".warn", "require", rule.warn),
     ];
     for (key, needed, is_given) in options {
         if is_given && needed != action {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::Deserialize;
 use serde_json::Map;
+use trimtab_sdk::Severity;
 use trimtab_sdk::prelude::*;
 
 /// Rules in YAML and CEL. In a template, `${…}` holds an expression, and `$${` is a literal `${`.
@@ -63,6 +64,11 @@ pub struct Match {
     pub name: Option<String>,
     /// Only objects with these labels: `a=b,c`, a map of labels, or `matchLabels` and `matchExpressions`.
     pub selector: Option<Value>,
+    /// Only objects whose Namespace has these labels. It has the forms of `selector`.
+    pub namespace_selector: Option<Value>,
+    /// For Pods: the `require` rules also judge each workload's Pod template as a Pod.
+    #[serde(default)]
+    pub templates: bool,
 }
 
 /// An expression that gives true or false, or one of those itself.
@@ -151,6 +157,11 @@ pub struct Rule {
     pub require: Option<Test>,
     /// With `require`: a template of the violation's message.
     pub message: Option<String>,
+    /// With `require`: how much a violation matters.
+    pub severity: Option<Severity>,
+    /// With `require`: a violation never refuses a request, and never fails `plan`.
+    #[serde(default)]
+    pub warn: bool,
 }
 
 #[derive(Deserialize, JsonSchema)]

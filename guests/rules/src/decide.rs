@@ -9,8 +9,9 @@ use trimtab_conventions::status::{READY, refused};
 use trimtab_sdk::jiff::Timestamp;
 use trimtab_sdk::jiff::tz::Offset;
 use trimtab_sdk::prelude::*;
-use trimtab_sdk::{Planner, Violation};
+use trimtab_sdk::{Planner, Purpose, Violation};
 
+use crate::admission::Selection;
 use crate::config::{Config, Rule};
 use crate::generate::Generated;
 use crate::mutate::Mutations;
@@ -19,6 +20,7 @@ use crate::{check, reads, status};
 
 /// What the rules give for one object.
 struct Outcome<'a> {
+    selection: Selection<'a>,
     /// What to say of each rule that holds.
     notes: Vec<String>,
     generated: Vec<Rc<Generated>>,
@@ -33,19 +35,32 @@ struct Outcome<'a> {
 
 pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let mut scope = Scope::new(cx, cx.object(), config);
+    let selection = Selection::new(cx, config)?;
     let original = cx.unmutated();
     let mut outcome = Outcome {
         notes: Vec::new(),
         generated: Vec::new(),
-        mutations: mutations_of_original(original.as_ref(), &mut scope),
+        mutations: mutations_of_original(original.as_ref(), &mut scope, &selection),
+        selection,
         status: status::Edits::default(),
         deletion: None,
         violations: Vec::new(),
         error: None,
     };
-    let exclusion = exclusion(&mut scope)?;
+    // The policy's `when` may need a request too.
+    let rules = Vec::from_iter(
+        config
+            .rules
+            .iter()
+            .filter(|rule| outcome.selection.has(rule)),
+    );
+    let exclusion = if rules.is_empty() {
+        Some("no rule applies")
+    } else {
+        exclusion(&mut scope)?
+    };
     if exclusion.is_none() {
-        for rule in &config.rules {
+        for rule in rules {
             if let Err(error) = outcome.add_rule(&mut scope, rule) {
                 outcome.error.get_or_insert(error);
             }
@@ -75,6 +90,14 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
     let mut plan = Plan::new(exclusion.map_or_else(|| outcome.reason(), String::from));
     plan.requeue = outcome.requeue(&scope)?;
     plan.violations = std::mem::take(&mut outcome.violations);
+    match cx.purpose() {
+        Purpose::Judge => return Ok(plan),
+        Purpose::Mutate => {
+            plan.extend(outcome.mutations.lasting_changes(cx));
+            return Ok(plan.with_all(outcome.mutations.actions(cx.object(), config)));
+        }
+        _ => {}
+    }
     match outcome.add_actions(scope, &mut plan) {
         Ok(()) => Ok(plan),
         Err(error) => Err(error.with_violations(plan.violations)),
@@ -82,7 +105,11 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
 }
 
 /// What the `mutate` rules give for the object without their earlier changes.
-fn mutations_of_original(original: Option<&Object>, outer: &mut Scope<'_>) -> Mutations {
+fn mutations_of_original(
+    original: Option<&Object>,
+    outer: &mut Scope<'_>,
+    selection: &Selection<'_>,
+) -> Mutations {
     let Some(original) = original else {
         return Mutations::default();
     };
@@ -90,7 +117,7 @@ fn mutations_of_original(original: Option<&Object>, outer: &mut Scope<'_>) -> Mu
     let mut scope = Scope::new(outer.cx, original, config);
     let mut mutations = Mutations::default();
     if exclusion(&mut scope).is_ok_and(|why| why.is_none()) {
-        mutations = Mutations::for_original(&mut scope, config);
+        mutations = Mutations::for_original(&mut scope, selection);
     }
     outer.has_read_now = scope.has_read_now;
     mutations
@@ -99,7 +126,7 @@ fn mutations_of_original(original: Option<&Object>, outer: &mut Scope<'_>) -> Mu
 /// Why no rule holds for the object, if that is so.
 fn exclusion(scope: &mut Scope<'_>) -> Result<Option<&'static str>> {
     let object = scope.matched;
-    let mut is_selected = false;
+    let mut exclusion = Some("its labels do not match");
     for own in scope.config.matches() {
         let is_named = own.kind() == object.kind()
             && own.name.as_ref().is_none_or(|name| name == object.name())
@@ -109,10 +136,20 @@ fn exclusion(scope: &mut Scope<'_>) -> Result<Option<&'static str>> {
                 .zip(reads::default_namespace(object))
                 .is_none_or(|(a, b)| a == b);
         let selector = own.selector.as_ref().map(reads::selector).transpose()?;
-        is_selected |= is_named && selector.is_none_or(|selector| selector.matches(&**object));
+        if !is_named || selector.is_some_and(|selector| !selector.matches(&**object)) {
+            continue;
+        }
+        if let Some(selector) = &own.namespace_selector
+            && !scope.is_in_selected_namespace(&reads::selector(selector)?)?
+        {
+            exclusion = Some("the labels of its Namespace do not match");
+            continue;
+        }
+        exclusion = None;
+        break;
     }
-    if !is_selected {
-        return Ok(Some("its labels do not match"));
+    if exclusion.is_some() {
+        return Ok(exclusion);
     }
 
     if let Some(when) = &scope.config.when
@@ -162,8 +199,8 @@ impl<'a> Outcome<'a> {
         locals: Locals<'_>,
     ) -> Result<()> {
         if let Some(template) = &rule.mutate {
-            self.mutations
-                .add(rule, scope.render_map(template, locals)?);
+            let fields = scope.render_map(template, locals)?;
+            self.mutations.add(rule, fields, &self.selection);
         }
         if let Some(template) = &rule.status {
             if !scope.cx.has_status_subresource() {
@@ -189,8 +226,10 @@ impl<'a> Outcome<'a> {
                 Some(Err(error)) => format!("{}; its message fails: {error}", plain()),
                 None => plain(),
             };
-            self.violations
-                .push(Violation::new(&rule.name, message.trim()));
+            let mut violation = Violation::new(&rule.name, message.trim());
+            violation.severity = rule.severity;
+            violation.warn = rule.warn;
+            self.violations.push(violation);
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use trimtab_cel::{Path, Step};
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Items, Match, Rule};
+use crate::namespace;
 use crate::scope::{CHILD, ITEM};
 use crate::sites::{Expression, Part};
 use crate::template::OPENING;
@@ -134,7 +135,8 @@ fn field(path: &Path, part: Part<'_>, config: &Config) -> Option<Field> {
         _ => Some((vec![kind], steps.to_vec())),
     };
     match (&*path.variable, &path.steps[..]) {
-        ("object", steps) => {
+        (namespace::VARIABLE, steps) => Some((vec![namespace::kind()], steps.to_vec())),
+        ("object" | "oldObject", steps) => {
             let kinds = config.matches().iter().map(Match::kind);
             Some((kinds.collect(), steps.to_vec()))
         }

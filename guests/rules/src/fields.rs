@@ -6,6 +6,7 @@ use trimtab_cel::{Path, Step};
 use trimtab_sdk::prelude::*;
 
 use crate::config::{Config, Read};
+use crate::namespace;
 use crate::sites::Expression;
 
 /// Stands for the whole object among a kind's paths.
@@ -28,6 +29,13 @@ pub fn narrow(mut manifest: Manifest, config: &Config, expressions: &[Expression
             .or_default()
             .extend(of_read(name, read, &paths));
     }
+    if namespace::is_read(config, expressions) {
+        let own = paths
+            .iter()
+            .filter(|path| path.variable == namespace::VARIABLE);
+        let fields = own.filter_map(|path| field_of(&path.steps));
+        wanted.entry(namespace::kind()).or_default().extend(fields);
+    }
     // Any field of a child may bear on its readiness.
     for kind in config.child_kinds() {
         wanted.remove(&kind);
@@ -42,7 +50,9 @@ pub fn narrow(mut manifest: Manifest, config: &Config, expressions: &[Expression
 }
 
 fn of_object(config: &Config, paths: &[Path]) -> Vec<String> {
-    let own = paths.iter().filter(|path| path.variable == "object");
+    let own = paths
+        .iter()
+        .filter(|path| matches!(&*path.variable, "object" | "oldObject"));
     let mut fields = Vec::from_iter(own.filter_map(|path| field_of(&path.steps)));
     if config.has_status_rule() {
         fields.push("status".into());

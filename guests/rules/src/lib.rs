@@ -9,8 +9,9 @@
 //! - A status is written last, so it never tells of a child whose write has failed.
 //!
 //! `describe` refuses a bad config in `check` and `references`, and derives the manifest in `manifest`,
-//! `fields` and `expected`. `reconcile` is in `decide`, and evaluates each expression through a `scope`.
+//! `fields`, `expected` and `policy`. `reconcile` is in `decide`, and evaluates each expression through a `scope`.
 
+mod admission;
 mod check;
 mod config;
 mod decide;
@@ -19,6 +20,8 @@ mod fields;
 mod generate;
 mod manifest;
 mod mutate;
+mod namespace;
+mod policy;
 mod reads;
 mod references;
 mod scope;
@@ -36,7 +39,10 @@ fn describe(config: &Config) -> Result<Manifest> {
     check::config(config)?;
     let expressions = sites::compile_all(config)?;
     references::check(config, &expressions)?;
+    admission::check(config, &expressions)?;
     let manifest = manifest::of(config)?;
+    let manifest = namespace::declare(manifest, config, &expressions);
+    let manifest = manifest.policy(policy::of(config)?);
     let manifest = expected::declare(manifest, config, &expressions);
     Ok(fields::narrow(manifest, config, &expressions))
 }

@@ -137,6 +137,10 @@ fn matched(config: &Config, own: &Match) -> Result<Access> {
         access = access.named(name);
     }
 
+    if own.templates {
+        access = access.pod_templates();
+    }
+
     // What the rules keep must go with the label, so the module has to see an object that has lost it.
     let keeps_something = !config.child_kinds().is_empty()
         || any(is_undone_later)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use trimtab_sdk::prelude::*;
 
+use crate::admission::Selection;
 use crate::config::{Config, Rule};
 use crate::scope::{Locals, Scope};
 
@@ -23,8 +24,8 @@ pub fn is_undone_later(rule: &Rule) -> bool {
 }
 
 impl Mutations {
-    pub fn add(&mut self, rule: &Rule, fields: Value) {
-        if rule.keep {
+    pub fn add(&mut self, rule: &Rule, fields: Value, selection: &Selection<'_>) {
+        if rule.keep || selection.needs_request(rule) {
             self.kept.push(fields);
         } else {
             let layers = self.for_object.entry(rule.name.clone()).or_default();
@@ -36,9 +37,12 @@ impl Mutations {
     ///
     /// So a rule whose own change ends its `when`, such as "add the label if it is missing", goes on holding.
     /// A rule that fails there may need what another has set, and the object as it is decides about it.
-    pub fn for_original<'a>(scope: &mut Scope<'a>, config: &'a Config) -> Self {
+    pub fn for_original(scope: &mut Scope<'_>, selection: &Selection<'_>) -> Self {
         let mut mutations = Self::default();
-        for rule in config.rules.iter().filter(|rule| is_undone_later(rule)) {
+        let is_recorded = |rule: &&Rule| {
+            is_undone_later(rule) && selection.has(rule) && !selection.needs_request(rule)
+        };
+        for rule in scope.config.rules.iter().filter(is_recorded) {
             let layers = layers_of(scope, rule).unwrap_or_default();
             mutations.for_original.insert(rule.name.clone(), layers);
         }

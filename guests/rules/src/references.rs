@@ -12,6 +12,33 @@ use crate::sites::{Expression, Part};
 /// For each part of the config, the others that must be worked out for it.
 type Needs<'a> = BTreeMap<Part<'a>, BTreeSet<Part<'a>>>;
 
+/// The rules that use one of `variables`, themselves or through what they need.
+pub fn rules_using<'a>(
+    variables: &[&str],
+    config: &'a Config,
+    expressions: &[Expression<'a>],
+) -> Result<BTreeSet<&'a str>> {
+    let mut users = BTreeSet::new();
+    loop {
+        let known = users.len();
+        for expression in expressions {
+            let is_direct = variables
+                .iter()
+                .any(|own| expression.program.refers_to(own));
+            let needed = referred_to(config, expression)?;
+            if is_direct || needed.iter().any(|part| users.contains(part)) {
+                users.insert(expression.site.part);
+            }
+        }
+        if users.len() == known {
+            break;
+        }
+    }
+    let is_user = |name: &&str| users.contains(&Part::When) || users.contains(&Part::Rule(name));
+    let names = config.rules.iter().map(|rule| rule.name.as_str());
+    Ok(names.filter(is_user).collect())
+}
+
 pub fn check<'a>(config: &'a Config, expressions: &[Expression<'a>]) -> Result<()> {
     let mut needs = Needs::new();
     for expression in expressions {

@@ -14,7 +14,17 @@ use crate::config::{Config, Items, Rule};
 use crate::generate::Generated;
 
 /// The variables that every expression has.
-pub const GLOBALS: [&str; 6] = ["object", "reads", "variables", "children", "ready", "now"];
+pub const GLOBALS: [&str; 9] = [
+    "object",
+    "reads",
+    "variables",
+    "children",
+    "ready",
+    "now",
+    "namespaceObject",
+    "request",
+    "oldObject",
+];
 pub const ITEM: &str = "item";
 pub const CHILD: &str = "child";
 
@@ -50,6 +60,8 @@ pub struct Scope<'a> {
     /// A sentence for each of those that does not exist.
     pub missing: Vec<String>,
     pub has_read_now: bool,
+    /// The matched object's Namespace, once it has been looked for.
+    pub namespace: Option<Option<Value>>,
     pub generated: BTreeMap<&'a str, Rc<Generated>>,
     object: cel::Value,
     programs: BTreeMap<&'a str, Program>,
@@ -84,6 +96,7 @@ impl<'a> Scope<'a> {
             guards: Vec::new(),
             missing: Vec::new(),
             has_read_now: false,
+            namespace: None,
             generated: BTreeMap::new(),
             object: cel::Value::from(&**matched),
             programs: BTreeMap::new(),
@@ -250,6 +263,17 @@ impl Variables for Frame<'_, '_> {
             |value: Option<&cel::Value>| value.expect("`describe` has checked its use").clone();
         match name {
             "object" => Ok(self.scope.object.clone()),
+            "namespaceObject" => Ok(self.scope.namespace_object()),
+            "request" | "oldObject" => {
+                let review = self.scope.cx.review();
+                let review = review
+                    .ok_or_else(|| cel::Error::Variable(format!("only a review has `{name}`")))?;
+                Ok(match (name, &review.old_object) {
+                    ("request", _) => cel::Value::from(&review.request),
+                    (_, Some(old)) => cel::Value::from(&**old),
+                    (_, None) => cel::Value::Null,
+                })
+            }
             ITEM => Ok(local(self.locals.item)),
             CHILD => Ok(local(self.locals.child)),
             "now" => {

@@ -12,7 +12,7 @@ use trimtab_conventions::writers::Writer;
 use crate::action::Role;
 use crate::export::Host;
 use crate::export::wit::Level;
-use crate::{Action, ChildState, Kind, Object, Plan, Ref, Result};
+use crate::{Action, ChildState, Kind, Object, Plan, Purpose, Ref, Result, Review};
 
 /// One decision's input, and its window on the cluster.
 ///
@@ -53,6 +53,9 @@ pub(crate) struct Options {
     pub restored_dependents: Vec<String>,
     pub absent_kinds: Vec<Kind>,
     pub kinds_without_status: Vec<Kind>,
+    pub purpose: Purpose,
+    pub review: Option<Review>,
+    pub excepted_rules: Vec<String>,
 }
 
 /// Why an object is reconciled. Without the module's finalizer it is always `Active`.
@@ -153,6 +156,22 @@ impl Context {
     /// Why the object is reconciled.
     pub fn standing(&self) -> Standing {
         self.standing
+    }
+
+    /// At admission, the request that brings the object.
+    pub fn review(&self) -> Option<&Review> {
+        self.options.review.as_ref()
+    }
+
+    /// Which part of the plan the host will use.
+    pub fn purpose(&self) -> Purpose {
+        self.options.purpose
+    }
+
+    /// Whether an exception lets the object break `rule`. The host drops such a violation in any case.
+    pub fn is_excepted(&self, rule: &str) -> bool {
+        let mut rules = self.options.excepted_rules.iter();
+        rules.any(|own| own == rule || own == "*")
     }
 
     /// The time of this decision.

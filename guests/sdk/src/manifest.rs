@@ -34,6 +34,7 @@ pub struct Manifest {
     pub(crate) reports_violations: bool,
     pub(crate) crds: Vec<Value>,
     pub(crate) history: History,
+    pub(crate) policy: Option<Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -201,6 +202,15 @@ impl Manifest {
         }
     }
 
+    /// Gives the module's rules as CEL, so that the API server can enforce them. The bundled `rules` does.
+    #[doc(hidden)]
+    pub fn policy(self, policy: Value) -> Self {
+        Self {
+            policy: Some(policy),
+            ..self
+        }
+    }
+
     /// Shows the module only the metadata of objects of `kind`, and these fields, such as `spec.replicas`.
     /// Most of a decision's time goes to parsing, so this makes one on a large object faster.
     ///
@@ -248,6 +258,7 @@ pub struct Access {
     pub(crate) names: Vec<String>,
     pub(crate) selector: Option<String>,
     pub(crate) verbs: Verbs,
+    pub(crate) pod_templates: bool,
 }
 
 impl Access {
@@ -259,6 +270,7 @@ impl Access {
             names: Vec::new(),
             selector: None,
             verbs: Verbs::READ,
+            pod_templates: false,
         }
     }
 
@@ -287,6 +299,15 @@ impl Access {
     pub fn matching(self, selector: &str) -> Self {
         Self {
             selector: Some(selector.into()),
+            ..self
+        }
+    }
+
+    /// For the Pods that the module reconciles: it is also shown each workload's Pod template as a Pod.
+    /// The host takes only the violations of that, and reports each on the topmost object.
+    pub fn pod_templates(self) -> Self {
+        Self {
+            pod_templates: true,
             ..self
         }
     }

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::Action;
 
@@ -29,6 +30,27 @@ pub struct Violation {
     pub rule: String,
     /// What is wrong, for people.
     pub message: String,
+    /// How much it matters, for reports.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub severity: Option<Severity>,
+    /// Whether it never refuses a request, and never fails `plan`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub warn: bool,
+}
+
+/// How much a violation matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[allow(
+    missing_docs,
+    reason = "with comments the schema is a `oneOf`, whose errors do not list the values"
+)]
+pub enum Severity {
+    Info,
+    Low,
+    Medium,
+    High,
+    Critical,
 }
 
 impl Violation {
@@ -37,7 +59,22 @@ impl Violation {
         Self {
             rule: rule.into(),
             message: message.into(),
+            severity: None,
+            warn: false,
         }
+    }
+
+    /// Gives it a severity.
+    pub fn severity(self, severity: Severity) -> Self {
+        Self {
+            severity: Some(severity),
+            ..self
+        }
+    }
+
+    /// Makes it only a warning.
+    pub fn warning(self) -> Self {
+        Self { warn: true, ..self }
     }
 }
 
@@ -73,8 +110,13 @@ impl Plan {
     }
 
     /// Reports that the object breaks a rule. That changes nothing, and stops no action.
-    pub fn violates(mut self, rule: &str, message: impl Into<String>) -> Self {
-        self.violations.push(Violation::new(rule, message));
+    pub fn violates(self, rule: &str, message: impl Into<String>) -> Self {
+        self.with_violation(Violation::new(rule, message))
+    }
+
+    /// As [`Self::violates`], for a violation with a severity, or one that only warns.
+    pub fn with_violation(mut self, violation: Violation) -> Self {
+        self.violations.push(violation);
         self
     }
 

@@ -14,8 +14,8 @@ pub use explanation::{
 use schemars::JsonSchema;
 use serde_json::{Map, Value};
 pub use spec::{
-    Amount, CanarySpec, ClusterSpec, ClusterType, DeleteBudgetSpec, Grant, LimitsSpec, Mode,
-    MomSpec, NARROWING_KEYS, OnRemoval, Spec,
+    AdmissionSpec, Amount, CanarySpec, ClusterSpec, ClusterType, DeleteBudgetSpec, ExceptionSpec,
+    FailurePolicy, Grant, LimitsSpec, Mode, MomSpec, NARROWING_KEYS, OnRemoval, Spec, Violations,
 };
 pub use status::{
     Condition, DeletesStatus, FinalizerScope, FinalizerStatus, FirstDecisionsStatus, ReplicaStatus,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 /// The keys, at any depth of a spec, without which a module would touch more. None may be blank.
-pub const NARROWING_KEYS: [&str; 13] = [
+pub const NARROWING_KEYS: [&str; 16] = [
     "canary",
     "cluster",
     "context",
@@ -17,11 +17,14 @@ pub const NARROWING_KEYS: [&str; 13] = [
     "kubeconfig",
     "maxFailing",
     "mode",
+    "name",
     "names",
     "namespace",
     "namespaces",
     "percent",
+    "rules",
     "selector",
+    "until",
 ];
 
 /// Where a module comes from, its config, and what it may do.
@@ -50,6 +53,13 @@ pub struct Spec {
     /// With `replaces`, the share of that module's objects which this one takes.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub canary: Option<CanarySpec>,
+    /// Has the module review each create and update before it is stored. Without it, the module sees only
+    /// stored objects.
+    #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+    pub admission: Option<AdmissionSpec>,
+    /// The objects that may break some of the module's rules.
+    #[serde(default)]
+    pub exceptions: Vec<ExceptionSpec>,
     /// Past this many deletes in a period, further ones wait until a person releases them. Without it,
     /// only the first decisions under a new or changed spec have a limit.
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
@@ -91,6 +101,63 @@ pub struct Spec {
     #[serde(default)]
     #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
     pub mom: MomSpec,
+}
+
+/// What a module does at admission.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub struct AdmissionSpec {
+    /// Whether a new violation refuses the request, or only warns its sender.
+    pub violations: Option<Violations>,
+    /// Makes the module's changes to the object itself before that is stored.
+    #[serde(default)]
+    pub mutate: bool,
+    /// What becomes of a request that cannot be reviewed. The default is `Fail` with `deny`, and otherwise `Ignore`.
+    pub failure_policy: Option<FailurePolicy>,
+}
+
+/// What a new violation does to its request.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[expect(
+    missing_docs,
+    reason = "with comments the schema is a `oneOf`, whose errors do not list the values"
+)]
+pub enum Violations {
+    Deny,
+    Warn,
+}
+
+/// Whether a request that cannot be reviewed is refused.
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[expect(
+    missing_docs,
+    reason = "with comments the schema is a `oneOf`, whose errors do not list the values"
+)]
+pub enum FailurePolicy {
+    Fail,
+    Ignore,
+}
+
+/// Lets the objects that fit each of its keys break some rules.
+#[derive(Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
+pub struct ExceptionSpec {
+    /// The names of the rules. Without the key, all.
+    #[serde(default)]
+    pub rules: BTreeSet<String>,
+    /// Only in this namespace.
+    pub namespace: Option<String>,
+    /// Only objects with this name, in which `*` stands for any text.
+    pub name: Option<String>,
+    /// Only objects with these labels: kubectl's syntax, or matchLabels and matchExpressions.
+    #[serde(default)]
+    pub selector: Value,
+    /// When it ends, such as `2027-06-01T00:00:00Z`.
+    pub until: Option<String>,
+    /// Why it is needed.
+    pub reason: String,
 }
 
 /// A share of another module's objects. With both `percent` and `selector`, an object must fit both.

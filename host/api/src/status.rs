@@ -127,6 +127,9 @@ pub struct ReplicaStatus {
     pub reason: String,
     /// The message that it gives for the Ready condition.
     pub message: String,
+    /// Whether it is the one that keeps the module's webhook configurations and ValidatingAdmissionPolicy.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub registers: bool,
     /// How many objects it reconciles.
     pub objects: usize,
     /// How many objects' last decision or plan failed.

@@ -85,12 +85,23 @@ impl Module {
 
     /// Has the host undo its mutations at `place`, where it selects nothing any more.
     pub fn undo_former_mutations(&mut self, place: &Place) {
-        let nothing = format!("{MODULE_LABEL},!{MODULE_LABEL}");
         self.manifest.reconciles.push(Access {
-            scope: place.scope(nothing.parse().expect("it is a selector")),
+            scope: place.scope(selector_of_nothing()),
             writes: BTreeSet::new(),
         });
         self.manifest.mutation_record = Some(MUTATIONS.name(self.writes_as()));
+    }
+}
+
+fn selector_of_nothing() -> Selector {
+    let text = format!("{MODULE_LABEL},!{MODULE_LABEL}");
+    text.parse().expect("it is a selector")
+}
+
+impl Access {
+    /// Whether it is only there to undo the mutations of an earlier version.
+    pub fn is_former(&self) -> bool {
+        self.scope.selector == selector_of_nothing()
     }
 }
 

@@ -9,6 +9,8 @@ use trimtab_conventions::marks::CHILDREN;
 use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{Key, Kind, Object, Parts, Selector, Verb};
 
+use crate::policy::Policy;
+
 /// Everything that a module touches under one config.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Manifest {
@@ -45,6 +47,10 @@ pub struct Manifest {
     pub ignores_status_of: BTreeSet<Kind>,
     /// Whether its plans may have violations.
     pub reports_violations: bool,
+    /// Whether workloads are among `reconciles` only to have their Pod templates judged.
+    pub pod_templates: bool,
+    /// Its rules in CEL, if it gives them.
+    pub policy: Option<Arc<Policy>>,
     /// What `check` should not hold against it.
     pub history: History,
     /// Whether it is being removed, which narrows what it is asked about.
@@ -201,6 +207,13 @@ impl Permission {
     }
 }
 
+impl Access {
+    /// Whether it allows a change to an object that exists, other than to its status.
+    pub fn may_change(&self) -> bool {
+        self.writes.contains(&Permission::Patch) || self.writes.contains(&Permission::Apply)
+    }
+}
+
 impl Scope {
     /// Every object of `kind`.
     pub fn all(kind: Kind) -> Self {
@@ -254,6 +267,11 @@ impl Manifest {
         self.reconciles.iter().chain(&self.access)
     }
 
+    /// Whether admission could have any work for the module: it reports violations, or changes its objects.
+    pub fn can_review(&self) -> bool {
+        self.reports_violations || self.reconciles.iter().any(Access::may_change)
+    }
+
     /// Whether the module starts although the server lacks `kind`.
     pub fn can_lack(&self, kind: &Kind) -> bool {
         self.defines.contains(kind) || self.optional.contains(kind)
@@ -299,8 +317,12 @@ impl Manifest {
 
     /// Keeps the module to reconciling the objects that match `selector`.
     pub fn select(&mut self, selector: &Selector) {
-        for Access { scope, .. } in &mut self.reconciles {
-            scope.selector = scope.selector.and(selector);
+        for index in 0..self.reconciles.len() {
+            // A template is selected by its own labels, as a Pod.
+            if !self.shows_template_of(&self.reconciles[index].scope.kind) {
+                let scope = &mut self.reconciles[index].scope;
+                scope.selector = scope.selector.and(selector);
+            }
         }
     }
 

@@ -21,13 +21,32 @@ pub struct Plan {
     pub violations: Vec<PolicyViolation>,
 }
 
+impl Plan {
+    /// A plan with nothing but its reason.
+    pub(crate) fn because(reason: &str) -> Self {
+        Self {
+            reason: reason.into(),
+            ..Self::default()
+        }
+    }
+}
+
 /// A rule of a module that the reconciled object breaks.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PolicyViolation {
     /// The rule's name, which is fit for the label of a metric.
     pub rule: String,
     /// What is wrong, in the module's words.
     pub message: String,
+    /// One of [`Self::SEVERITIES`].
+    pub severity: Option<String>,
+    /// Whether it never refuses a request, and never fails `plan`.
+    pub warn: bool,
+}
+
+impl PolicyViolation {
+    /// As policy reports have them, from the least.
+    pub const SEVERITIES: [&str; 5] = ["info", "low", "medium", "high", "critical"];
 }
 
 impl fmt::Display for PolicyViolation {

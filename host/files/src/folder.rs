@@ -29,16 +29,30 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         .collect())
 }
 
+/// The YAML and JSON files below a folder whose text has `word`, in order.
+pub fn manifests_that_mention(word: &str, folder: &Path) -> Result<Vec<PathBuf>, Error> {
+    let mut found = Vec::new();
+    for path in files_in(folder)? {
+        if may_hold_manifests(&path) && text::read(&path)?.0.contains(word) {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+fn may_hold_manifests(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+    ["yaml", "yml", "json"]
+        .iter()
+        .any(|known| extension == *known)
+}
+
 /// What `keep` makes of each manifest in a file, or nothing if the file is of some other kind.
 pub(crate) fn manifests_in<T>(
     path: &Path,
     keep: impl Fn(Document) -> T,
 ) -> Result<Option<Vec<T>>, Error> {
-    let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-    if !["yaml", "yml", "json"]
-        .iter()
-        .any(|known| extension == *known)
-    {
+    if !may_hold_manifests(path) {
         return Ok(None);
     }
     let (text, place) = text::read(path)?;

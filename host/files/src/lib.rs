@@ -4,6 +4,7 @@ mod document;
 mod folder;
 mod lines;
 mod objects;
+mod places;
 mod split;
 mod state;
 #[cfg(test)]
@@ -14,9 +15,10 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use document::{Document, parse, read};
-pub use folder::files_in;
+pub use folder::{files_in, manifests_that_mention};
 pub use lines::{Lines, read_with_lines};
 pub use objects::{CLUSTER_FIELD, read_objects};
+pub use places::Places;
 pub use state::{Input, InvalidObject, State};
 pub use trimtab_conventions::yaml;
 

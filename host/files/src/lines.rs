@@ -36,7 +36,7 @@ impl Lines {
 /// The documents of a file, each with its lines.
 pub fn read_with_lines(path: &Path) -> Result<Vec<(Document, Lines)>, Error> {
     let (text, place) = text::read(path)?;
-    let (documents, mut all) = (document::parse_at(&text, &place)?, scan(&text));
+    let (documents, mut all) = (document::parse_at(&text, &place)?, scan(&text, usize::MAX));
     let with_lines = |document: Document| {
         let lines = document
             .place
@@ -59,7 +59,10 @@ struct Open {
 }
 
 /// By the line that a document starts on, its values' lines.
-fn scan(text: &str) -> BTreeMap<usize, BTreeMap<String, usize>> {
+pub(crate) type LinesByDocument = BTreeMap<usize, BTreeMap<String, usize>>;
+
+/// The lines of the values that are at most `depth` deep.
+pub(crate) fn scan(text: &str, depth: usize) -> LinesByDocument {
     let (mut all, mut open, mut start) =
         (BTreeMap::<_, BTreeMap<_, _>>::new(), Vec::<Open>::new(), 0);
     for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
@@ -84,10 +87,10 @@ fn scan(text: &str) -> BTreeMap<usize, BTreeMap<String, usize>> {
                 start
             };
             let pointer = pointer.unwrap_or_default();
-            all.entry(start)
-                .or_default()
-                .entry(pointer.clone())
-                .or_insert(span.start.line());
+            if open.len() <= depth {
+                let lines = all.entry(start).or_default();
+                lines.entry(pointer.clone()).or_insert(span.start.line());
+            }
             if let Event::SequenceStart(..) | Event::MappingStart(..) = event {
                 open.push(Open {
                     pointer,

@@ -5,13 +5,17 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde_json::Value;
-use trimtab_model::{Key, Object, ObjectError};
+use trimtab_model::{Key, Object, ObjectError, text};
 
 use crate::split::Split;
 use crate::{Document, Error, Place, document};
 
 /// A top-level field with which a dump of several clusters says which one an object is in.
 pub const CLUSTER_FIELD: &str = "trimtab.dev/cluster";
+
+/// Together they fit a label's value.
+const MAX_PREFIX_LENGTH: usize = 58;
+const SUFFIX_LENGTH: usize = 5;
 
 /// A checked object as JSON text, which takes far less memory than its value would.
 #[derive(Debug)]
@@ -60,7 +64,8 @@ impl Packed {
         let mut nameless = Vec::new();
         for document in documents {
             let name = &document.value["metadata"]["name"];
-            if document.place.item.is_some() && (name.is_null() || name == "") {
+            let has_prefix = document.value["metadata"]["generateName"].is_string();
+            if document.place.item.is_some() && (name.is_null() || name == "") && !has_prefix {
                 nameless.push(document.place);
             } else {
                 objects.push(Self::new(cluster, document)?);
@@ -74,6 +79,7 @@ impl Packed {
             .as_object_mut()
             .and_then(|map| map.remove(CLUSTER_FIELD));
         let cluster = named.as_ref().and_then(Value::as_str).unwrap_or(cluster);
+        generate_name(&mut value);
         let given = Object::key_of(cluster, &value).map_err(|error| place.error(error))?;
         check_metadata(&value).map_err(|cause| place.error(format!("{given}: {cause}")))?;
         value["metadata"]
@@ -93,6 +99,20 @@ impl Packed {
             value["metadata"]["namespace"] = namespace.into();
         }
         value
+    }
+}
+
+/// Names an object that has only a `generateName`, as the server would. The suffix follows from its content.
+fn generate_name(object: &mut Value) {
+    let metadata = &object["metadata"];
+    if let Some(prefix) = metadata["generateName"]
+        .as_str()
+        .filter(|own| !own.is_empty())
+        && (metadata["name"].is_null() || metadata["name"] == "")
+    {
+        let prefix = String::from_iter(prefix.chars().take(MAX_PREFIX_LENGTH));
+        let suffix = &text::digest(object.to_string())[..SUFFIX_LENGTH];
+        object["metadata"]["name"] = format!("{prefix}{suffix}").into();
     }
 }
 

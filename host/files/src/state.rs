@@ -11,7 +11,7 @@ use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::{FieldError, Key, Kind, write};
 
 use crate::objects::Packed;
-use crate::{Document, Error, Place, document, folder, text};
+use crate::{Document, Error, Place, Places, document, folder, text};
 
 /// The files of one cluster.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +79,15 @@ impl State {
     /// The keys of the objects, in an order that does not depend on the input's.
     pub fn keys(&self) -> impl Iterator<Item = &Key> {
         self.objects.iter().map(|(key, _)| key)
+    }
+
+    /// Where the objects are written whose keys are `wanted`.
+    pub fn places(&self, wanted: impl Fn(&Key) -> bool) -> Places {
+        let mut places = Places::default();
+        for (key, object) in self.objects.iter().filter(|(key, _)| wanted(key)) {
+            places.add(key, &object.place);
+        }
+        places
     }
 
     /// The objects, in the same order.

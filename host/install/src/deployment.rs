@@ -7,6 +7,7 @@ use crate::HistoryVolume;
 use crate::object::{NAME, labels, new_object};
 
 const ADMIN_PORT: u16 = 8080;
+const WEBHOOK_PORT: u16 = 9443;
 const CACHE_PATH: &str = "/var/cache/trimtab";
 const HISTORY_PATH: &str = "/var/lib/trimtab";
 /// The group of the image's user.
@@ -23,6 +24,7 @@ const LOADED_FACTOR: usize = 6;
 /// The parts of the Deployment that depend on what is installed.
 pub struct Deployment {
     args: Vec<String>,
+    ports: Vec<Value>,
     volumes: Vec<Value>,
     mounts: Vec<Value>,
     claims: Vec<Value>,
@@ -38,6 +40,7 @@ impl Deployment {
                 format!("--listen=0.0.0.0:{ADMIN_PORT}"),
                 "--log-json".into(),
             ],
+            ports: vec![json!({"name": "admin", "containerPort": ADMIN_PORT})],
             volumes: Vec::new(),
             mounts: Vec::new(),
             claims: Vec::new(),
@@ -86,6 +89,20 @@ impl Deployment {
             &path,
         );
         self.args.push(format!("--cosign-key={path}/cosign.pub"));
+    }
+
+    /// Has each replica answer admission reviews, and gives the Service before them.
+    pub fn serve_webhook(&mut self, namespace: &str) -> Value {
+        self.args
+            .push(format!("--admission-listen=0.0.0.0:{WEBHOOK_PORT}"));
+        self.ports
+            .push(json!({"name": "admission", "containerPort": WEBHOOK_PORT}));
+        let mut service = new_object("v1", "Service", Some(namespace), trimtab_admission::SERVICE);
+        service["spec"] = json!({
+            "selector": labels(),
+            "ports": [{"name": "admission", "port": WEBHOOK_PORT, "targetPort": "admission"}],
+        });
+        service
     }
 
     /// Gives each replica a volume for its history.
@@ -151,7 +168,7 @@ impl Deployment {
             "name": NAME,
             "image": image,
             "args": args,
-            "ports": [{"name": "admin", "containerPort": ADMIN_PORT}],
+            "ports": self.ports,
             "env": [{"name": "TRIMTAB_CACHE_DIR", "value": CACHE_PATH}],
             "livenessProbe": probe("/healthz"),
             "readinessProbe": probe("/readyz"),

@@ -92,6 +92,10 @@ impl Installation {
             objects.push(config_map);
             deployment.mount_cosign_key(&name);
         }
+        // Also for rules that the server can enforce, since it may refuse their policy.
+        if set.modules.iter().any(|own| own.admission.is_some()) {
+            objects.push(deployment.serve_webhook(&self.host_namespace));
+        }
         if let Some(volume) = &self.history_volume {
             deployment.claim_history(volume);
         }
@@ -105,6 +109,7 @@ impl Installation {
     fn rules(&self, modules: &[Loaded], set: &ModuleSet, catalog: &Catalog) -> Rules {
         let mut rules = Rules::of_host(&self.host_namespace);
         rules.allow_modules(&set.modules, catalog);
+        rules.allow_admission(&set.modules, &self.host_namespace);
         for module in modules {
             if let Some(secret) = &module.spec().pull_secret {
                 rules.allow_get(&self.host_namespace, "secrets", secret);

@@ -126,6 +126,41 @@ impl Rules {
         }
     }
 
+    /// Allows each module's own objects of admission, by name, and the webhook's certificates.
+    pub fn allow_admission(&mut self, modules: &[Arc<Module>], host_namespace: &str) {
+        let named = |kind: &str, name: &str| {
+            let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies");
+            Resource::all("admissionregistration.k8s.io", &plural).named(name)
+        };
+        for module in modules {
+            let name = trimtab_admission::name_for(module.stable_name());
+            let verbs: &[&str] = match module.admission {
+                Some(_) => &["get", "create", "patch", "delete"],
+                // An earlier spec of the policy may have had admission.
+                None if module.manifest.reports_violations || module.manifest.mutates => {
+                    &["get", "delete"]
+                }
+                None => continue,
+            };
+            for kind in trimtab_admission::KINDS {
+                self.allow(ALL, named(kind, &name), verbs);
+            }
+        }
+        if modules.iter().any(|own| own.admission.is_some()) {
+            let probe = named(
+                "ValidatingWebhookConfiguration",
+                &trimtab_admission::probe_name(host_namespace),
+            );
+            self.allow(ALL, probe, &["create", "patch", "delete"]);
+            let certificates = Resource::all("", "secrets").named(trimtab_admission::SERVICE);
+            self.allow(
+                host_namespace,
+                certificates,
+                &["get", "list", "watch", "create", "patch"],
+            );
+        }
+    }
+
     /// Allows binding exactly the roles that the module's config names.
     fn allow_binding(&mut self, module: &Module, config: &Value, catalog: &Catalog) {
         for access in escalation::writers(module, ["RoleBinding", "ClusterRoleBinding"]) {

@@ -61,6 +61,12 @@ pub enum Invalid {
     Kind(Kind),
     #[error("`{0}` is not a valid name or namespace for {1}")]
     Name(String, Kind),
+    #[error(
+        "only a module that reconciles Pods and reports violations can have Pod templates judged"
+    )]
+    PodTemplates,
+    #[error("it has Pod templates judged, so it cannot also reconcile {0}")]
+    Workload(Kind),
     #[error("each of `crds` must be a named CustomResourceDefinition of apiextensions.k8s.io/v1")]
     NotCrd,
     #[error("it may not carry {0}, which is the host's own CRD")]

@@ -15,6 +15,7 @@ mod manifest;
 pub mod metacontroller;
 mod options;
 mod plan;
+mod policy;
 mod reference;
 mod request;
 mod status;

@@ -12,6 +12,7 @@ use trimtab_model::{Kind, Parts, names};
 
 use crate::error::Invalid;
 use crate::options::Options;
+use crate::policy::Policy;
 use crate::reference::{KindRef, kinds, selector};
 
 /// What a module says that it is.
@@ -56,11 +57,17 @@ pub struct Manifest {
     /// The JSON interface lacks these.
     #[serde(skip)]
     pub(crate) expected_fields: Vec<ExpectedField>,
+    /// The JSON interface has this in an access to Pods.
+    #[serde(skip)]
+    pub(crate) pod_templates: bool,
+    /// The JSON interface lacks this.
+    #[serde(skip)]
+    pub(crate) policy: Option<Policy>,
 }
 
 /// Some objects that a module may read, and the writes that it may make to them.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Access {
     /// In JSON its keys stand beside the others.
     #[serde(flatten)]
@@ -78,6 +85,9 @@ pub struct Access {
     pub verbs: Vec<Verb>,
     /// The only paths that the module is shown of this kind, beside the metadata.
     pub fields: Option<Vec<String>>,
+    /// For reconciled Pods, whether the workloads' templates are judged as Pods too.
+    #[serde(default)]
+    pub pod_templates: bool,
 }
 
 /// A write that a manifest can ask for.
@@ -138,6 +148,8 @@ impl Manifest {
             mutates: options.take("mutates")?,
             fields: options.take("fields")?,
             expected_fields: options.take("expectedFields")?,
+            pod_templates: options.take("podTemplates")?,
+            policy: options.take("policy")?,
             ..Self::default()
         };
         options.refuse_the_rest()?;
@@ -164,9 +176,10 @@ impl Manifest {
         self.crds.iter().try_for_each(check_crd)?;
 
         let fields = self.shown_fields();
+        let pod_templates = self.wants_pod_templates()?;
         let resync_seconds = self.resync_seconds.filter(|seconds| *seconds > 0);
         let expected_fields = self.expected_fields.into_iter();
-        Ok(engine::Manifest {
+        let mut manifest = engine::Manifest {
             reconciles: Access::check_all(self.reconciles)?,
             access: Access::check_all(self.uses)?,
             resync: resync_seconds.map(|seconds| Duration::from_secs(seconds.into())),
@@ -182,8 +195,28 @@ impl Manifest {
             history: self.history.unwrap_or_default().check()?,
             fields,
             reports_violations: self.reports_violations,
+            policy: self.policy.map(Policy::check).transpose()?,
             ..engine::Manifest::default()
-        })
+        };
+        if pod_templates {
+            manifest.add_pod_templates().map_err(Invalid::Workload)?;
+        }
+        Ok(manifest)
+    }
+
+    fn wants_pod_templates(&self) -> Result<bool, Invalid> {
+        let is_pod = |access: &Access| access.kind.kind().is("", "Pod");
+        let is_asked = self.pod_templates || self.reconciles.iter().any(|own| own.pod_templates);
+        let is_misplaced = self.uses.iter().any(|own| own.pod_templates)
+            || self
+                .reconciles
+                .iter()
+                .any(|own| own.pod_templates && !is_pod(own));
+        let can_judge = self.reports_violations && self.reconciles.iter().any(is_pod);
+        if is_misplaced || (is_asked && !can_judge) {
+            return Err(Invalid::PodTemplates);
+        }
+        Ok(is_asked)
     }
 
     fn shown_fields(&self) -> BTreeMap<Kind, Parts> {
@@ -235,6 +268,7 @@ impl Access {
             selector: None,
             verbs: verbs.into(),
             fields: None,
+            pod_templates: false,
         }
     }
 

@@ -11,10 +11,18 @@ use crate::options::Options;
 pub(crate) struct Violation {
     rule: String,
     message: String,
+    severity: Option<String>,
+    #[serde(default)]
+    warn: bool,
 }
 
 pub(crate) fn violations(given: Vec<Violation>) -> Vec<PolicyViolation> {
-    let convert = |Violation { rule, message }| PolicyViolation { rule, message };
+    let convert = |own: Violation| PolicyViolation {
+        rule: own.rule,
+        message: own.message,
+        severity: own.severity,
+        warn: own.warn,
+    };
     given.into_iter().map(convert).collect()
 }
 

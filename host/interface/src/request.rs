@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use trimtab_engine::{FailureCause, Fault, Input, View};
+use trimtab_engine::{FailureCause, Fault, Input, Purpose, View};
 use trimtab_model::Object;
 use trimtab_model::schema::Origin;
 
@@ -18,13 +18,37 @@ pub(crate) struct Context {
     /// The reconciled object without the module's mutations, if it has any.
     #[serde(skip_serializing_if = "Option::is_none")]
     unmutated: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    purpose: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    review: Option<Review>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    excepted_rules: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Review {
+    request: serde_json::Value,
+    old_object: Option<Box<RawValue>>,
 }
 
 impl Context {
     pub fn of(view: &mut View) -> Result<Self, Fault> {
         let unmutated = view.unmutated();
+        let show = |object: &Object| raw(view.manifest().show(object));
         Ok(Self {
-            unmutated: unmutated.map(|object| raw(view.manifest().show(&object))),
+            unmutated: unmutated.as_ref().map(show),
+            purpose: match view.purpose() {
+                Purpose::Reconcile => None,
+                Purpose::Judge => Some("judge"),
+                Purpose::Mutate => Some("mutate"),
+            },
+            review: view.review().map(|review| Review {
+                request: review.request.clone(),
+                old_object: review.old.as_ref().map(show),
+            }),
+            excepted_rules: view.excepted_rules().iter().cloned().collect(),
             absent_kinds: view.absent_kinds().into_iter().map(KindRef::of).collect(),
             children: view.children()?.iter().map(ObjectRef::of).collect(),
         })

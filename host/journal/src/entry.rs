@@ -78,6 +78,32 @@ pub struct Module {
     /// Whether it could adopt namesakes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub adopt: bool,
+    /// Whether it mutated at admission, which leaves the watch less to change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mutates_at_admission: bool,
+    /// Its `spec.exceptions`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<serde_json::Value>,
+}
+
+/// An exception as a spec has it.
+fn exception(exception: &trimtab_engine::Exception) -> serde_json::Value {
+    let mut entry = serde_json::json!({"reason": exception.reason});
+    if !exception.rules.is_empty() {
+        entry["rules"] = exception.rules.iter().cloned().collect();
+    }
+    let selector = Some(exception.selector.to_string()).filter(|text| !text.is_empty());
+    for (key, text) in [
+        ("namespace", exception.namespace.clone()),
+        ("name", exception.name.clone()),
+        ("selector", selector),
+        ("until", exception.until.map(|time| time.to_string())),
+    ] {
+        if let Some(text) = text {
+            entry[key] = text.into();
+        }
+    }
+    entry
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -234,6 +260,8 @@ impl Module {
             limits,
             shadow: module.is_shadow(),
             adopt: (module.manifest.children.as_ref()).is_some_and(|children| children.adopts),
+            mutates_at_admission: module.admission.is_some_and(|own| own.mutates),
+            exceptions: module.exceptions.iter().map(exception).collect(),
         }
     }
 }

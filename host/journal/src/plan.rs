@@ -46,6 +46,12 @@ pub struct Violation {
     pub message: String,
     /// The rule's name.
     pub rule: String,
+    /// From `info` to `critical`, if the rule has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub severity: Option<String>,
+    /// Whether it only warns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub warn: bool,
 }
 
 /// An action as the host has checked it, before any binding is filled in.
@@ -125,6 +131,8 @@ impl Violation {
             violations.push(Self {
                 message: own.message,
                 rule: own.rule,
+                severity: own.severity,
+                warn: own.warn,
             });
         }
         violations

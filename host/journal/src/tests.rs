@@ -38,6 +38,7 @@ impl Logic for Repeat {
             violations: vec![PolicyViolation {
                 rule: "rule".into(),
                 message: value,
+                ..PolicyViolation::default()
             }],
             ..Plan::default()
         };

@@ -50,6 +50,12 @@ pub fn check(script: &Script) -> Result<()> {
         "{place}: --live runs on one cluster, and a module names another"
     );
     ensure!(
+        script
+            .all_modules()
+            .all(|module| module.admission.is_none()),
+        "{place}: --live puts no webhook or policy into the cluster, and a module has `admission`"
+    );
+    ensure!(
         scenario.faults.iter().all(Injection::is_portable),
         "{place}: on a real cluster only crash, outsideEdit, recreate and jobCleanUp can be injected, with afterStep"
     );

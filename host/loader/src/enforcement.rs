@@ -32,6 +32,8 @@ pub fn enforcement(spec: &Spec) -> Result<BTreeMap<&'static str, String>> {
         ("probeTargets", sorted(&spec.probe_targets)),
         ("grants", grants(spec)),
         ("canary", canary(spec)?),
+        ("admission", admission(spec)?),
+        ("exceptions", exceptions(spec)?),
         ("deleteBudget", delete_budget(spec)?),
     ]);
     for value in settings.values_mut().filter(|value| value.is_empty()) {
@@ -84,6 +86,17 @@ fn canary(spec: &Spec) -> Result<String> {
         words += &format!(", until more than {limit} fail");
     }
     Ok(words)
+}
+
+fn admission(spec: &Spec) -> Result<String> {
+    let admission = crate::admission::admission(spec)?;
+    Ok(admission.map(|own| own.to_string()).unwrap_or_default())
+}
+
+fn exceptions(spec: &Spec) -> Result<String> {
+    let exceptions = crate::admission::exceptions(spec)?;
+    let described = BTreeSet::from_iter(exceptions.iter().map(ToString::to_string));
+    Ok(Vec::from_iter(described).join("; "))
 }
 
 fn delete_budget(spec: &Spec) -> Result<String> {

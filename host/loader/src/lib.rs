@@ -7,6 +7,7 @@
 //! 3. [`Loaded::describe`] checks the config, asks the component for its manifest, and holds that to
 //!    the spec's namespaces, selector and grants.
 
+mod admission;
 mod blank;
 mod components;
 pub mod config;

@@ -15,7 +15,7 @@ use trimtab_sandbox::{Component, Info};
 use crate::resource::Resource;
 use crate::schema::Schema;
 use crate::source::BUILTIN;
-use crate::{blank, grants, locate, spec};
+use crate::{admission, blank, grants, locate, spec};
 
 /// A module that is compiled and has its config, which has not been checked yet.
 #[derive(Clone)]
@@ -120,6 +120,11 @@ impl Loaded {
             grants::check(&manifest, granted)?;
         }
 
+        // A journal's exceptions may be replayed with another module.
+        if !self.resource.is_recorded {
+            admission::check(spec, &manifest)?;
+        }
+
         let logic = self.component.logic(&config)?;
         let mut module = Module::new(&self.name, logic, manifest, self.limits);
         module.config = config.into();
@@ -127,6 +132,8 @@ impl Loaded {
         module.digest = self.digest.as_str().into();
         module.probe_targets = spec::probe_targets(spec)?;
         module.mode = spec::mode(spec)?;
+        module.admission = admission::admission(spec)?;
+        module.exceptions = admission::exceptions(spec)?;
         module.delete_budget = spec::delete_budget(spec)?;
         for (name, cluster) in &spec.clusters {
             module

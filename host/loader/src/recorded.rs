@@ -32,12 +32,16 @@ pub fn resource(module: &trimtab_journal::Module, source: &str) -> Value {
         ("limits", json!(module.limits)),
         ("probeTargets", json!(module.probe_targets)),
         ("clusters", json!(clusters)),
+        ("exceptions", json!(module.exceptions)),
     ];
     let mut spec = Map::new();
     for (name, value) in fields {
         if value != json!({}) && value != json!([]) {
             spec.insert(name.into(), value);
         }
+    }
+    if module.mutates_at_admission {
+        spec.insert("admission".into(), json!({"mutate": true}));
     }
     if module.adopt {
         spec.insert("adopt".into(), true.into());

@@ -47,28 +47,43 @@ pub struct Resource {
 
 impl Resource {
     /// The ReconcileModules that one argument of `-m` stands for: a bundled module's name, a source,
-    /// a component's file or a YAML file. A relative path starts from `folder`.
+    /// a component's file, a YAML file, or a folder of those. A relative path starts from `folder`.
     pub fn find(argument: &str, folder: &Path) -> Result<Vec<Self>> {
         let path = folder.join(argument);
         let is_name = !argument.contains(['/', '.', ':']) && argument != "-";
-        if is_name && (trimtab_bundled::get(argument).is_some() || !path.is_file()) {
+        if is_name && (trimtab_bundled::get(argument).is_some() || !path.exists()) {
             let source = format!("{BUILTIN}{argument}");
             return Ok(vec![Self::bare(argument, source, folder)]);
         }
         if argument.starts_with(BUILTIN) || argument.contains("://") || is_component(&path) {
             return Ok(vec![Self::bare(argument, argument.into(), folder)]);
         }
+        if path.is_dir() {
+            let mut resources = Vec::new();
+            for file in trimtab_files::manifests_that_mention(ReconcileModule::KIND, &path)? {
+                resources.extend(Self::in_file(&file)?);
+            }
+            ensure!(
+                !resources.is_empty(),
+                "the folder {argument} holds no ReconcileModule"
+            );
+            return Ok(resources);
+        }
+        let resources = Self::in_file(&path)?;
         ensure!(
-            !path.is_dir(),
-            "{argument} is a folder; give its module.yaml"
+            !resources.is_empty(),
+            "{argument} is not a WebAssembly component, and holds no ReconcileModule"
         );
+        Ok(resources)
+    }
 
-        let folder = path.parent().unwrap_or(folder);
+    fn in_file(path: &Path) -> Result<Vec<Self>> {
+        let folder = path.parent().unwrap_or(Path::new(""));
         let mut resources = Vec::new();
         let mut config_maps = BTreeMap::new();
-        for document in trimtab_files::read_objects(&path)? {
+        for document in trimtab_files::read_objects(path)? {
             if document.value["kind"] == ReconcileModule::KIND {
-                let resource = Self::read_in(Some(&path), &document.value, document.place, folder)?;
+                let resource = Self::read_in(Some(path), &document.value, document.place, folder)?;
                 resources.push(resource);
             } else if document.value["kind"] == "ConfigMap"
                 && let Some(name) = document.value["metadata"]["name"].as_str()
@@ -80,10 +95,6 @@ impl Resource {
         for resource in &mut resources {
             resource.config_maps = config_maps.clone();
         }
-        ensure!(
-            !resources.is_empty(),
-            "{argument} is not a WebAssembly component, and holds no ReconcileModule"
-        );
         Ok(resources)
     }
 

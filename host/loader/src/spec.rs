@@ -24,7 +24,7 @@ pub fn selector(spec: &Spec) -> Result<Selector> {
     read_selector(&spec.selector).context("spec.selector")
 }
 
-fn read_selector(given: &Value) -> Result<Selector> {
+pub(crate) fn read_selector(given: &Value) -> Result<Selector> {
     let selector = match given {
         Value::Null => Selector::default(),
         Value::String(text) => text.parse()?,

@@ -6,6 +6,7 @@ use imbl::OrdSet;
 use jiff::Timestamp;
 use rayon::iter::ParallelIterator;
 use serde_json::Value;
+use trimtab_admission::Chain;
 use trimtab_engine::{Snapshot, WatchEvent};
 use trimtab_model::schema::{Catalog, Origin};
 use trimtab_model::write::{Effect, Stored};
@@ -26,6 +27,7 @@ pub struct Cluster {
     pub(crate) deleted: OrdSet<Arc<str>>,
     /// What changed since the last [`Self::take_changes`], each with the version before it.
     changes: Vec<(Option<Object>, WatchEvent)>,
+    pub(crate) admission: Chain,
     /// The virtual clock.
     pub now: Timestamp,
     /// With these, no decision or write is worked out twice.
@@ -34,6 +36,8 @@ pub struct Cluster {
 
 /// Stands for the resourceVersion of an object that is not stored yet.
 const NO_VERSION: &str = "none yet";
+/// The resourceVersion of an object whose file gives it none. No object on a server has it.
+pub(crate) const FILE_VERSION: &str = "1";
 
 impl Cluster {
     /// A cluster that holds `objects`, given with their clusters' names. They keep their status,
@@ -73,6 +77,7 @@ impl Cluster {
             objects: Snapshot::default(),
             deleted: OrdSet::new(),
             changes: Vec::new(),
+            admission: Chain::default(),
             now,
             memos: None,
         }
@@ -92,7 +97,7 @@ impl Cluster {
         let version = meta["resourceVersion"].as_str().unwrap_or_default();
         let revision = version.parse().ok().filter(|number| *number < 1 << 62);
         if revision.is_none() {
-            meta["resourceVersion"] = "1".into();
+            meta["resourceVersion"] = FILE_VERSION.into();
         }
         if meta["uid"].as_str().is_none_or(str::is_empty) {
             meta["uid"] = uid(key, 0, 0).into();
@@ -140,6 +145,11 @@ impl Cluster {
         &self.objects
     }
 
+    /// Puts `object` in the place of its namesake, as if the cluster had been loaded with it.
+    pub fn replace(&mut self, object: Object) {
+        self.objects.set(&object.key().clone(), Some(object));
+    }
+
     /// Its latest resourceVersion.
     pub fn revision(&self) -> u64 {
         self.revision
@@ -170,10 +180,15 @@ impl Cluster {
                 Err(RefusalKind::Conflict.because(cause))
             }
             (_, _, Some(cause)) => Err(RefusalKind::Conflict.because(cause)),
-            (Verb::Delete(propagation), Some(object), _) if request.dry_run => {
-                Ok(self.clone().delete(object, *propagation))
+            (Verb::Delete(propagation), Some(object), _) => {
+                if let Some(attempt) = self.attempt(request, Some(&object.whole())) {
+                    self.admission.validate(&attempt, None)?;
+                }
+                if request.dry_run {
+                    return Ok(self.clone().delete(object, *propagation));
+                }
+                Ok(self.delete(object, *propagation))
             }
-            (Verb::Delete(propagation), Some(object), _) => Ok(self.delete(object, *propagation)),
             _ => self.write(request, current),
         }
     }
@@ -182,8 +197,10 @@ impl Cluster {
         let key = &request.target;
         let new_uid = current.is_none().then(|| self.next_uid(key));
         let perform = || self.perform(request, current.as_ref(), new_uid.as_deref());
+        // Admission may read any object, which a memo's key does not cover.
+        let can_recall = !request.verb.names_a_version() && self.admission.is_idle(&self.objects);
         let written = match &self.memos {
-            Some(memos) if !request.verb.names_a_version() => {
+            Some(memos) if can_recall => {
                 let asked = (
                     key,
                     &request.verb,
@@ -245,14 +262,21 @@ impl Cluster {
         }
         let effect = Effect::of(&info, stored.as_ref(), request)?;
         let mut new = effect.after.into_whole();
-        write::check(&info, request, old.as_ref(), &new)?;
-        if old.as_ref() == Some(&new) {
-            return Ok(None);
+        let attempt = self.attempt(request, old.as_ref());
+        if let Some(attempt) = &attempt {
+            new = self.admission.mutate(attempt, new)?.object;
         }
+        write::check(&info, request, old.as_ref(), &new)?;
 
         if let Some(uid) = new_uid {
             new["metadata"]["uid"] = uid.into();
             new["metadata"]["creationTimestamp"] = self.timestamp();
+        }
+        if let Some(attempt) = &attempt {
+            self.admission.validate(attempt, Some(&new))?;
+        }
+        if old.as_ref() == Some(&new) {
+            return Ok(None);
         }
         if definitions::is_crd(&key.kind) && !request.dry_run {
             definitions::establish(&mut new, &self.timestamp());

@@ -2,6 +2,7 @@
 //!
 //! `docs/memory-cluster.md` says what it models and what it does not.
 
+mod admission;
 mod cluster;
 mod collector;
 mod definitions;

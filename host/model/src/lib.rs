@@ -22,7 +22,7 @@ pub use memo::{Memo, hash_of};
 pub use object::{Object, ObjectError, Reader};
 pub use packed::{Packed, Packer};
 pub use parts::Parts;
-pub use pattern::Pattern;
+pub use pattern::{Pattern, matches_wildcard};
 pub use request::{Guard, Propagation, Refusal, RefusalKind, Reply, Request, Verb};
 pub use trimtab_conventions::quantity;
 pub use trimtab_conventions::selector::{Selector, SelectorError};

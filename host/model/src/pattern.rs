@@ -11,6 +11,11 @@ use crate::Key;
 /// which no name can contain.
 type Glob = WildMatchPattern<'*', '/'>;
 
+/// Whether `name` fits `pattern`, in which `*` stands for any text.
+pub fn matches_wildcard(pattern: &str, name: &str) -> bool {
+    Glob::new(pattern).matches(name)
+}
+
 /// Some objects of one kind. A `*` in the name stands for any text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
@@ -36,7 +41,7 @@ impl Pattern {
                 .cluster
                 .as_deref()
                 .is_none_or(|cluster| cluster == &*key.kind.cluster)
-            && Glob::new(&self.name).matches(&key.name)
+            && matches_wildcard(&self.name, &key.name)
     }
 }
 

@@ -151,6 +151,8 @@ pub struct Request {
     pub manager: Arc<str>,
     /// Whether to ask for the result without storing it.
     pub dry_run: bool,
+    /// The `userInfo` that admission in the memory cluster is to see. A server goes by the credentials.
+    pub user: Option<Arc<Value>>,
 }
 
 impl Request {
@@ -163,6 +165,7 @@ impl Request {
             guard: Guard::default(),
             manager: manager.into(),
             dry_run: false,
+            user: None,
         }
     }
 

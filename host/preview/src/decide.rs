@@ -112,7 +112,11 @@ impl Preview {
 
             let run = |job: Job| {
                 let mut decision = job.run();
-                foresee_refusals(&mut decision, self.cluster.objects());
+                foresee_refusals(
+                    &mut decision,
+                    self.cluster.objects(),
+                    self.cluster.admission(),
+                );
                 let decision = Arc::new(decision);
                 (keep(&decision), decision)
             };

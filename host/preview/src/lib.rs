@@ -3,6 +3,7 @@
 //! A [`Preview`] runs the engine with every module as a shadow. It then fills in each step's refusal: by the
 //! model's validation, and by the server's dry run where there is a server.
 
+mod admission;
 mod confirm;
 mod contested;
 mod decide;

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
+use trimtab_admission::{Attempt, Chain};
 use trimtab_engine::{Decision, Forecast, Snapshot, Step, of_replacement};
 use trimtab_model::schema::Catalog;
 use trimtab_model::write::{self, Effect, Stored};
@@ -11,23 +12,33 @@ use trimtab_model::{Key, Refusal, Verb};
 
 /// Gives each step the refusal that it would meet once the steps before it are done, as far as the host can tell.
 /// `objects` are those of the cluster, in which it looks for Namespaces.
-pub fn foresee_refusals(decision: &mut Decision, objects: &Snapshot) {
+pub fn foresee_refusals(decision: &mut Decision, objects: &Snapshot, admission: &Chain) {
     let mut plan = Validation {
         decision,
         objects,
+        admission: Some(admission).filter(|own| !own.is_idle(objects)),
+        warnings: Vec::new(),
         catalog: decision.catalog.clone(),
         targets: BTreeMap::new(),
     };
-    let refusals = Vec::from_iter(decision.steps().iter().map(|step| plan.next(step)));
+    let next = |step| (plan.next(step), std::mem::take(&mut plan.warnings));
+    let results = Vec::from_iter(decision.steps().iter().map(next));
     let steps = decision.result.iter_mut().flat_map(|own| &mut own.steps);
-    for (step, refusal) in steps.zip(refusals) {
+    for (step, (refusal, of_admission)) in steps.zip(results) {
         step.refusal = refusal;
+        if let Forecast::Changes { warnings, .. } = &mut step.forecast {
+            warnings.extend(of_admission);
+        }
     }
 }
 
 struct Validation<'a> {
     decision: &'a Decision,
     objects: &'a Snapshot,
+    /// None if it would let every write pass as it is.
+    admission: Option<&'a Chain>,
+    /// What admission has said of the step at hand.
+    warnings: Vec<String>,
     /// With the CRDs that the steps so far have brought.
     catalog: Catalog,
     /// The objects that those steps change.
@@ -57,7 +68,8 @@ impl<'a> Validation<'a> {
         });
         let Some(mut after) = after else {
             target.is_deleted = true;
-            return self.refusal_of_replacement(step);
+            let refusal = self.refusal_of_delete(step);
+            return refusal.or_else(|| self.refusal_of_replacement(step));
         };
         // What a delete leaves is up to finalizers, so after one there is no telling.
         if target.is_deleted {
@@ -89,14 +101,51 @@ impl<'a> Validation<'a> {
         let mut rest = Map::new();
         if let (Some(read), Some(parts)) = (&step.read, target.parts) {
             let is_enough = |own: &Stored| write::is_judged_by_metadata(&info, read, &own.value);
-            if !(before.is_some_and(is_enough) && is_enough(after)) {
+            if self.admission.is_some() || !(before.is_some_and(is_enough) && is_enough(after)) {
                 rest = read.fields_other_than(&parts.value);
             }
         }
         let old = before.map(|own| whole(own, &rest));
         let new = whole(after, &rest);
         let unknown = &target.placeholders;
-        write::check_with_placeholders(&info, &request, old.as_deref(), &new, unknown).err()
+        let check = |new: &Value| {
+            write::check_with_placeholders(&info, &request, old.as_deref(), new, unknown)
+        };
+        let Some(admission) = self.admission else {
+            return check(&new).err();
+        };
+
+        let attempt = Attempt {
+            request: &request,
+            old: old.as_deref(),
+            catalog: &self.catalog,
+            objects: self.objects,
+            now: self.decision.input.now,
+        };
+        let admitted = admission
+            .mutate(&attempt, new.into_owned())
+            .and_then(|mut mutated| {
+                check(&mutated.object)?;
+                let created = &mut mutated.object["metadata"]["creationTimestamp"];
+                if created.is_null() {
+                    *created = format!("{:.0}", attempt.now).into();
+                }
+                admission.validate(&attempt, Some(&mutated.object))
+            });
+        admitted.map(|warnings| self.warnings = warnings).err()
+    }
+
+    fn refusal_of_delete(&self, step: &Step) -> Option<Refusal> {
+        let admission = self.admission?;
+        let request = self.decision.shown_request(step)?;
+        let attempt = Attempt {
+            request: &request,
+            old: Some(&step.read.as_ref()?.value()),
+            catalog: &self.catalog,
+            objects: self.objects,
+            now: self.decision.input.now,
+        };
+        admission.validate(&attempt, None).err()
     }
 
     fn refusal_of_replacement(&self, step: &Step) -> Option<Refusal> {

@@ -52,7 +52,7 @@ fn refused(is_immutable: bool, patches: &[&Value]) -> Vec<bool> {
 
     let mut engine = trimtab_memory::start(&cluster, vec![Arc::new(module)], 0);
     let mut decision = engine.poll_job(cluster.now).unwrap().run();
-    foresee_refusals(&mut decision, cluster.objects());
+    foresee_refusals(&mut decision, cluster.objects(), cluster.admission());
     let steps = decision.steps().iter();
     steps.map(|step| step.refusal.is_some()).collect()
 }

@@ -24,6 +24,8 @@ pub struct Config {
     pub once: bool,
     /// Where to serve `/healthz`, `/readyz` and `/metrics`.
     pub listen: Option<SocketAddr>,
+    /// Without this, only the rules that the API server can enforce on its own hold at admission.
+    pub webhook: Option<Webhook>,
     /// The most writes to send in a second. Without it, the server's priority and fairness sets the pace.
     pub write_rate: Option<u32>,
     /// How long one watch request lasts before it is renewed.
@@ -46,6 +48,7 @@ impl Default for Config {
             namespace: None,
             once: false,
             listen: None,
+            webhook: None,
             write_rate: None,
             watch_period: Duration::from_secs(60),
             leader_election: None,
@@ -54,6 +57,17 @@ impl Default for Config {
             policy: Policy::default(),
         }
     }
+}
+
+/// Where a host answers the API server's admission reviews.
+#[derive(Clone)]
+pub struct Webhook {
+    /// The address to serve HTTPS on.
+    pub listen: SocketAddr,
+    /// The `https` URL at which the server reaches that. Without it, the Service that `trimtab manifests` prints.
+    pub url: Option<String>,
+    /// How long each certificate is valid.
+    pub certificate_lifetime: Duration,
 }
 
 /// How replicas share the work, through Leases.

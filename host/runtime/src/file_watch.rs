@@ -73,6 +73,7 @@ impl FileWatch {
         for argument in &self.list.modules {
             paths.push(argument.into());
             for resource in Resource::find(argument, Path::new("")).unwrap_or_default() {
+                paths.extend(resource.file);
                 paths.push(resource.folder.join(resource.spec.source));
             }
         }

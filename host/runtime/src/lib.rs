@@ -7,6 +7,7 @@
 //! signal itself.
 
 mod admin;
+mod admission;
 mod background;
 mod config;
 mod connect;
@@ -29,7 +30,7 @@ mod replica;
 mod sources;
 mod status;
 
-pub use config::{Config, LeaderElection, Modules};
+pub use config::{Config, LeaderElection, Modules, Webhook};
 pub use connect::connect;
 pub use host::{Ending, Host};
 pub use loading::MAX_LOADS;

@@ -8,6 +8,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
+use trimtab_admission::Phase;
 use trimtab_engine::{Decision, ModuleStats, Outcome, Report};
 
 use crate::MANAGER;
@@ -17,7 +18,40 @@ const MAX_RULES: usize = 100;
 
 type Labels = Vec<(&'static str, String)>;
 
+/// The series that the webhook's thread writes.
+#[derive(Clone)]
+pub struct ReviewMetrics {
+    reviews: Family<Labels, Counter>,
+    seconds: Family<Labels, Histogram, fn() -> Histogram>,
+    unanswered: Counter,
+}
+
+impl ReviewMetrics {
+    pub fn record(&self, module: &str, phase: Phase, result: &str, duration: Duration) {
+        let phase = match phase {
+            Phase::Mutate => "mutate",
+            Phase::Validate => "validate",
+        };
+        let mut labels = module_labels(module, "phase", phase);
+        self.seconds
+            .get_or_create(&labels)
+            .observe(duration.as_secs_f64());
+        labels.push(("result", result.into()));
+        self.reviews.get_or_create(&labels).inc();
+    }
+
+    /// It has no labels, since anyone may put any name in a request's path.
+    pub fn record_unanswered(&self) {
+        self.unanswered.inc();
+    }
+}
+
+fn seconds() -> Histogram {
+    Histogram::new(exponential_buckets(0.0001, 4.0, 9))
+}
+
 pub struct Metrics {
+    admission: ReviewMetrics,
     reconciles: Family<Labels, Counter>,
     errors: Family<Labels, Counter>,
     seconds: Family<Labels, Histogram, fn() -> Histogram>,
@@ -41,9 +75,12 @@ pub struct Metrics {
 impl Default for Metrics {
     fn default() -> Self {
         Self {
-            seconds: Family::new_with_constructor(|| {
-                Histogram::new(exponential_buckets(0.0001, 4.0, 9))
-            }),
+            admission: ReviewMetrics {
+                reviews: Family::default(),
+                seconds: Family::new_with_constructor(seconds),
+                unanswered: Counter::default(),
+            },
+            seconds: Family::new_with_constructor(seconds),
             reconciles: Family::default(),
             errors: Family::default(),
             depth: Family::default(),
@@ -155,7 +192,26 @@ impl Metrics {
             "Watches that are failing",
             self.outages.clone(),
         );
+        registry.register(
+            "trimtab_admission_reviews",
+            "Requests that the webhook has reviewed, by result",
+            self.admission.reviews.clone(),
+        );
+        registry.register(
+            "trimtab_admission_review_seconds",
+            "The time of a review, with its wait for a place",
+            self.admission.seconds.clone(),
+        );
+        registry.register(
+            "trimtab_admission_unanswered",
+            "Requests that the webhook has left to their failurePolicy",
+            self.admission.unanswered.clone(),
+        );
         registry
+    }
+
+    pub fn reviews(&self) -> ReviewMetrics {
+        self.admission.clone()
     }
 
     pub fn record_decision(&self, decision: &Decision, duration: Duration) {

@@ -12,6 +12,7 @@ use trimtab_engine::{Leaving, Module, Place};
 use trimtab_loader::Source;
 use trimtab_model::{Key, Object};
 
+use crate::admission::Standing;
 use crate::loading::{Desired, Runnable};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
@@ -34,6 +35,7 @@ pub struct ModuleState {
     pub stopped: Option<String>,
     /// Where its canaries can have children, which it must prune once it has their objects back.
     pub lent: BTreeSet<Place>,
+    pub registering: Registering,
     pub reporting: Reporting,
     pub removal: Removal,
 }
@@ -47,6 +49,25 @@ pub enum Loading {
     Due(Instant),
     /// It is being loaded. The result of a load with another id is out of date.
     UnderWay { id: u64 },
+}
+
+/// Who keeps the objects with which the API server enforces the module.
+#[derive(PartialEq)]
+pub enum Registering {
+    /// It has no admission, or does not run.
+    Nothing,
+    /// This replica does. None until the server has taken them up.
+    Here(Option<Standing>),
+    /// Another replica does, and has said so in the status.
+    Elsewhere,
+    /// No replica is known to.
+    Nowhere,
+}
+
+impl Registering {
+    pub fn is_pending(&self) -> bool {
+        matches!(self, Self::Here(None) | Self::Nowhere)
+    }
 }
 
 /// A load that has ended.
@@ -114,6 +135,7 @@ impl ModuleState {
             in_engine: None,
             stopped: None,
             lent: BTreeSet::new(),
+            registering: Registering::Nothing,
             reporting: Reporting::default(),
             removal: Removal::default(),
         }
@@ -212,6 +234,12 @@ impl ModuleState {
         let resource = self.resource().filter(|object| object.is_deleting())?;
         let on_removal = resource.value()["spec"]["onRemoval"].take();
         Some(serde_json::from_value(on_removal).unwrap_or_default())
+    }
+
+    /// Whether the cluster may hold objects of admission for it, also from an earlier spec.
+    pub fn may_be_registered(&self) -> bool {
+        let running = self.running.as_ref();
+        running.is_none_or(|own| own.module.manifest.can_review())
     }
 
     /// Whether it is suspended or being deleted.

@@ -14,15 +14,18 @@ use trimtab_engine::{FIRST_DELETES, FirstDecisions, ModuleStats, Spending};
 use trimtab_kube::Outage;
 use trimtab_model::{Key, text};
 
+use crate::admission::Standing;
 use crate::leftovers;
-use crate::module_state::ModuleState;
+use crate::module_state::{ModuleState, Registering};
 use crate::{deletes, first_decisions};
 
 const RUNNING: &str = "Running";
 const SUSPENDED: &str = "Suspended";
 /// The reasons of `Ready=False` that pass with no one's help, or that are no fault of the module's.
-const PASSING: [&str; 6] = [
+const PASSING: [&str; 7] = [
     "Starting",
+    // A new Service takes a while to reach its Pods.
+    WEBHOOK_UNREACHABLE,
     "CannotReplace",
     "HoldingObjects",
     "Removing",
@@ -30,6 +33,7 @@ const PASSING: [&str; 6] = [
     HOST_STOPPED,
 ];
 const ALL_OBJECTS_FAILING: &str = "AllObjectsFailing";
+const WEBHOOK_UNREACHABLE: &str = "WebhookUnreachable";
 const HOST_STOPPED: &str = "HostStopped";
 
 const MAX_CHANGES: usize = 10;
@@ -91,6 +95,7 @@ pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>)
         ready: readiness.is_true,
         reason: readiness.reason,
         message: readiness.message,
+        registers: matches!(module.registering, Registering::Here(_)),
         objects: stats.objects,
         failing: stats.failing.len(),
         paused: stats.paused,
@@ -149,6 +154,21 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         let message = format!("cannot watch {}: {}", outage.watch, outage.cause);
         return State::new(false, "CannotList", &message);
     }
+    let shortened = |cause: &str| text::shorten(cause.into(), MAX_MESSAGE_BYTES);
+    let mut note = None;
+    match &module.registering {
+        Registering::Here(Some(Standing::Unreachable(cause))) => {
+            return State::new(false, WEBHOOK_UNREACHABLE, &shortened(cause));
+        }
+        Registering::Here(Some(Standing::Failed(cause))) => {
+            return State::new(false, "AdmissionFailed", &shortened(cause));
+        }
+        Registering::Here(Some(Standing::Enforced(own))) => note.clone_from(own),
+        Registering::Here(None) | Registering::Nowhere => {
+            return State::new(false, "Starting", "the server does not enforce it yet");
+        }
+        Registering::Nothing | Registering::Elsewhere => {}
+    }
     match &module.running {
         Some(running) if stats.filled && running.module.is_shadow() => {
             State::new(true, "Shadowing", "it decides, and writes nothing")
@@ -156,6 +176,7 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         Some(running) if stats.filled => {
             let mut sentences = running.warnings();
             sentences.insert(0, "it is running".into());
+            sentences.extend(note);
             let message = text::shorten(sentences.join("; "), MAX_MESSAGE_BYTES);
             State::new(true, RUNNING, &message)
         }

@@ -32,6 +32,8 @@ mod wit_json {
 
 /// How many calls may be in flight at once, over all modules.
 pub const MAX_CALLS: usize = 32;
+/// How many more are kept for admission, so that no review waits for a decision.
+pub const MAX_REVIEWS: usize = 8;
 
 /// The compiler and the pool of instances, shared by all modules.
 pub struct Sandbox {
@@ -83,7 +85,7 @@ fn pool() -> PoolingAllocationConfig {
     const MEMORIES: u32 = 2;
     const TABLES: u32 = 4;
     const WARM_SLOTS: u32 = 8;
-    let calls = MAX_CALLS as u32;
+    let calls = (MAX_CALLS + MAX_REVIEWS) as u32;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls)
         .max_core_instances_per_component(INSTANCES)

@@ -138,6 +138,7 @@ fn access(wit::Access { scope, verbs }: wit::Access) -> wire::Access {
         selector: scope.selector,
         verbs: asked.map(|(_, verb)| verb).collect(),
         fields: None,
+        pod_templates: false,
     }
 }
 

@@ -113,9 +113,22 @@ pub struct Step {
     pub observe: Option<Vec<Observed>>,
     /// What must hold now.
     pub expect: Option<Expect>,
+    /// Who sends an `apply`, a `patch` or a `delete`, for admission.
+    pub user: Option<User>,
     /// Keeps `check` from taking this step while the host is still busy with the one before.
     #[serde(default)]
     pub wait_for_quiet: bool,
+}
+
+/// The `userInfo` of a request.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct User {
+    /// The user's name.
+    pub username: String,
+    /// The user's groups.
+    #[serde(default)]
+    pub groups: Vec<String>,
 }
 
 /// A change of module.
@@ -128,7 +141,7 @@ pub struct Swap {
     pub to: Value,
 }
 
-/// What must hold. `actions`, `noActions`, `reasons` and `noWrites` are about the steps since the last expectation.
+/// What must hold. `actions`, `noActions`, `reasons`, `refused` and `noWrites` are about the steps since the last expectation.
 #[derive(Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Expect {
@@ -153,6 +166,9 @@ pub struct Expect {
     /// Parts of the reasons that were given.
     #[serde(default)]
     pub reasons: Vec<String>,
+    /// Parts of the refusals of steps, or of modules' writes. Any other refusal fails the scenario.
+    #[serde(default)]
+    pub refused: Vec<String>,
     /// Nothing was written, not even an Event.
     #[serde(default)]
     pub no_writes: bool,

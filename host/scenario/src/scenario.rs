@@ -163,6 +163,7 @@ fn read_steps(
                 kind,
                 place: reader.lines.place(&pointer),
                 expects: Vec::new(),
+                user: entry.user.as_ref().map(|own| serde_json::json!(own).into()),
                 wait_for_quiet: entry.wait_for_quiet,
             });
         } else if let Some(expect) = &entry.expect {

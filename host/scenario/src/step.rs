@@ -1,6 +1,7 @@
 //! The steps of a scenario: what a user or the cluster does while the host runs.
 
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Span, SpanRelativeTo};
 use serde_json::{Map, Value, json};
@@ -25,6 +26,8 @@ pub struct Step {
     pub place: Place,
     /// What must hold once host and cluster have settled after it.
     pub expects: Vec<Expect>,
+    /// The `userInfo` of its requests, if it gives one.
+    pub(crate) user: Option<Arc<Value>>,
     /// Whether the `earlyStep` fault must leave it alone.
     pub(crate) wait_for_quiet: bool,
 }
@@ -121,6 +124,13 @@ impl StepKind {
             let help = "a step has exactly one of apply, patch, delete, advance, complete, hold, \
                         fail, pause, resume, set, swap, add, remove, restart, observe and expect";
             return Err(reader.error(pointer, help));
+        }
+        let sends = matches!(
+            found[..],
+            [Self::Apply(_) | Self::Patch(..) | Self::Delete(_)]
+        );
+        if given.user.is_some() && !sends {
+            return Err(reader.error(pointer, "`user` goes with apply, patch and delete"));
         }
         Ok(found.pop())
     }

@@ -45,6 +45,7 @@ pub(super) fn manifest(manifest: Manifest) -> wit::Manifest {
                       names,
                       selector,
                       verbs,
+                      pod_templates: _,
                   }| wit::Access {
         scope: wit::Scope {
             kind: kind_ref(kind),

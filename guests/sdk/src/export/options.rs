@@ -10,7 +10,7 @@ use crate::action::Role;
 use crate::context::Options;
 use crate::manifest::History;
 use crate::object::to_text;
-use crate::{Action, Error, Kind, Manifest, Ref, Result, Violation};
+use crate::{Action, Error, Kind, Manifest, Object, Purpose, Ref, Result, Review, Violation};
 
 pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     let mut options = Map::new();
@@ -54,6 +54,12 @@ pub(super) fn of_manifest(manifest: &Manifest) -> Option<String> {
     }
     if manifest.reports_violations {
         options.insert("reportsViolations".into(), true.into());
+    }
+    if manifest.reconciles.iter().any(|own| own.pod_templates) {
+        options.insert("podTemplates".into(), true.into());
+    }
+    if let Some(policy) = &manifest.policy {
+        options.insert("policy".into(), policy.clone());
     }
     (!options.is_empty()).then(|| to_text(&options))
 }
@@ -159,6 +165,18 @@ struct Told {
     absent_kinds: Vec<ToldRef>,
     #[serde(default)]
     kinds_without_status: Vec<ToldRef>,
+    #[serde(default)]
+    purpose: Purpose,
+    review: Option<ToldReview>,
+    #[serde(default)]
+    excepted_rules: Vec<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ToldReview {
+    request: Value,
+    old_object: Option<Value>,
 }
 
 /// An object, or without a name a kind. Unlike a [`Kind`] in a config, it may have keys that are not known here.
@@ -205,5 +223,11 @@ pub(super) fn of_request(text: &str) -> Result<Options> {
         restored_dependents: told.restored_dependents,
         absent_kinds: kinds(told.absent_kinds),
         kinds_without_status: kinds(told.kinds_without_status),
+        purpose: told.purpose,
+        review: told.review.map(|review| Review {
+            request: review.request,
+            old_object: review.old_object.map(|old| Object::new(old, None)),
+        }),
+        excepted_rules: told.excepted_rules,
     })
 }

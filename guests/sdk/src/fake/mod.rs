@@ -37,7 +37,7 @@ use store::Store;
 
 use crate::context::Options;
 use crate::prelude::*;
-use crate::{Failure, export};
+use crate::{Failure, Purpose, Review, export};
 
 /// How many passes over the objects [`Fake::settle`] makes before it gives up.
 const MAX_PASSES: usize = 200;
@@ -188,6 +188,57 @@ impl Fake {
 
     /// Calls the module for one object, and writes nothing.
     pub fn decide(&self, target: &Ref) -> Result<Decision> {
+        self.decide_in(target, None)
+    }
+
+    /// Calls the module as at admission, for a request that would store `object`, and writes nothing.
+    ///
+    /// It is an update if there is an `old` object. `request` is merged into the AdmissionRequest.
+    /// The plan has all the violations, where the host would refuse only those that `old` lacks.
+    ///
+    /// ```
+    /// # use trimtab_sdk::prelude::*;
+    /// fn describe(_: &NoConfig) -> Result<Manifest> {
+    ///     Ok(Manifest::new().reconciles(Access::to(Kind::new("v1", "Pod"))).reports_violations())
+    /// }
+    ///
+    /// fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
+    ///     let plan = Plan::new("judged");
+    ///     let Some(review) = cx.review() else { return Ok(plan) };
+    ///     Ok(match &review.old_object {
+    ///         Some(old) if old.label("team") != cx.object().label("team") => {
+    ///             plan.violates("team", format!("{} may not change the team", review.username()))
+    ///         }
+    ///         _ => plan,
+    ///     })
+    /// }
+    ///
+    /// let cluster = trimtab_sdk::fake::Fake::new(describe, reconcile, json!({}));
+    /// let pod = |team| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "labels": {"team": team}}});
+    /// let request = json!({"userInfo": {"username": "intern"}});
+    /// let plan = cluster.review(pod("b"), Some(pod("a")), request).unwrap();
+    /// assert_eq!(plan.violations[0].message, "intern may not change the team");
+    /// assert!(cluster.review(pod("b"), None, json!({})).unwrap().violations.is_empty());
+    /// ```
+    pub fn review(&self, object: Value, old: Option<Value>, request: Value) -> Result<Plan> {
+        let mut incoming = self.clone();
+        let target = incoming.put(object);
+        let mut whole = json!({
+            "operation": if old.is_some() { "UPDATE" } else { "CREATE" },
+            "name": target.name,
+            "namespace": target.namespace,
+            "userInfo": {"username": "user", "groups": ["system:authenticated"]},
+            "dryRun": false,
+        });
+        json_patch::merge(&mut whole, &request);
+        let review = Review {
+            request: whole,
+            old_object: old.map(|old| self.host().show(&Object::new(old, None))),
+        };
+        Ok(incoming.decide_in(&target, Some(review))?.plan)
+    }
+
+    fn decide_in(&self, target: &Ref, review: Option<Review>) -> Result<Decision> {
         let object = self.object(target);
         let read = Host {
             owner: Some(object.clone()),
@@ -208,6 +259,9 @@ impl Fake {
             restored_dependents: Vec::new(),
             absent_kinds: Vec::new(),
             kinds_without_status: Vec::new(),
+            purpose: Purpose::Reconcile,
+            review,
+            excepted_rules: Vec::new(),
             children: read.children().into_iter().map(Ref::from).collect(),
         };
         let cx = Context {

@@ -231,6 +231,12 @@ pub struct Plan {
     /// Also write the violations as a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Also write them as a SARIF report, each with its file and line
+    #[arg(long, value_name = "FILE")]
+    pub sarif: Option<PathBuf>,
+    /// In text, also show the objects that pass a policy
+    #[arg(long)]
+    pub all: bool,
     /// The output's format
     #[arg(short, long, value_enum, default_value_t)]
     pub output: PreviewFormat,

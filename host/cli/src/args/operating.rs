@@ -51,6 +51,20 @@ pub struct Run {
     /// Renew each watch this often. Health fails when one has not worked for five times as long
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = period)]
     pub watch_period: Duration,
+    /// Serve the admission webhook here, over HTTPS
+    #[arg(
+        long,
+        value_name = "ADDRESS",
+        conflicts_with = "once",
+        help_heading = "Admission"
+    )]
+    pub admission_listen: Option<SocketAddr>,
+    /// The https URL at which the API server reaches that [default: the Service that `manifests` prints]
+    #[arg(long, value_name = "URL", value_parser = https_url, requires = "admission_listen", help_heading = "Admission")]
+    pub admission_url: Option<String>,
+    /// How long each of the webhook's certificates is valid. The next is made after two thirds of this
+    #[arg(long, value_name = "DURATION", default_value = "8760h", value_parser = lifetime, help_heading = "Admission")]
+    pub admission_certificate_lifetime: Duration,
     /// Share the work with other replicas, through Leases
     #[arg(long, help_heading = "Replicas")]
     pub leader_elect: bool,
@@ -102,6 +116,24 @@ fn cluster(text: &str) -> Result<(String, PathBuf), String> {
         namespace(name).map_err(|_| "a cluster's name is lowercase letters, digits and `-`")?,
         path.into(),
     ))
+}
+
+fn https_url(text: &str) -> Result<String, String> {
+    let url = url::Url::parse(text).ok().filter(|url| {
+        let has_more =
+            url.query().is_some() || url.fragment().is_some() || !url.username().is_empty();
+        url.scheme() == "https" && !has_more
+    });
+    url.map(String::from)
+        .ok_or("write a URL such as https://host.example:9443".into())
+}
+
+fn lifetime(text: &str) -> Result<Duration, String> {
+    const TEN_YEARS: u64 = 87_600 * 3600;
+    duration(text)
+        .ok()
+        .filter(|lifetime| (10..=TEN_YEARS).contains(&lifetime.as_secs()))
+        .ok_or("write a duration from 10s to 87600h".into())
 }
 
 fn period(text: &str) -> Result<Duration, String> {
@@ -180,7 +212,7 @@ pub struct Manifests {
     #[arg(long, default_value = concat!("trimtab:", env!("CARGO_PKG_VERSION")))]
     pub image: String,
     /// The namespace to install it in
-    #[arg(long, value_name = "NAMESPACE", default_value = "trimtab", value_parser = namespace)]
+    #[arg(long, value_name = "NAMESPACE", default_value = trimtab_admission::DEFAULT_HOST_NAMESPACE, value_parser = namespace)]
     pub host_namespace: String,
     /// How many replicas to run
     #[arg(long, value_name = "N", default_value_t = 2)]

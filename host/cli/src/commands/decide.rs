@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use trimtab_engine::{Decision, LogLine};
+use trimtab_files::Places;
 use trimtab_journal::Record;
 use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
@@ -15,7 +16,7 @@ use crate::args::{Files, Live};
 use crate::progress::Spinner;
 
 /// Reads all that the modules of `set` may read, from files or from a cluster.
-pub fn preview(set: &ModuleSet, files: &Files, live: &Live) -> Result<Preview> {
+pub fn preview(set: &ModuleSet, files: &Files, live: &Live) -> Result<(Preview, Places)> {
     let connection = &live.connection;
     let connects = connection.kubeconfig.is_some() || connection.context.is_some();
     ensure!(
@@ -26,7 +27,7 @@ pub fn preview(set: &ModuleSet, files: &Files, live: &Live) -> Result<Preview> {
     let runtime = setup::runtime()?;
 
     let mut servers = None;
-    let cluster = if live.live {
+    let (cluster, places) = if live.live {
         let mut clusters = runtime.block_on(setup::kube_clusters(connection, set))?;
         let _spinner = Spinner::new("reading the cluster");
         let objects = runtime.block_on(clusters.read_for(&set.modules))?;
@@ -34,11 +35,14 @@ pub fn preview(set: &ModuleSet, files: &Files, live: &Live) -> Result<Preview> {
         if !live.no_server_dry_run {
             servers = Some(clusters);
         }
-        Cluster::holding(catalog, objects, setup::now(files))
+        (
+            Cluster::holding(catalog, objects, setup::now(files)),
+            Places::default(),
+        )
     } else {
         setup::cluster_to_preview(files, set)?
     };
-    Ok(Preview {
+    let preview = Preview {
         cluster,
         observations,
         network: Network {
@@ -47,7 +51,8 @@ pub fn preview(set: &ModuleSet, files: &Files, live: &Live) -> Result<Preview> {
             servers,
         },
         concurrency: trimtab_sandbox::MAX_CALLS,
-    })
+    };
+    Ok((preview, places))
 }
 
 /// A preview of a state that is given, for modules whose probes are really made.

@@ -1,9 +1,10 @@
 //! `trimtab plan`.
 
 use std::io::Write;
+use std::sync::Arc;
 
 use anyhow::Result;
-use trimtab_engine::FIRST_DELETES;
+use trimtab_engine::{Decision, FIRST_DELETES};
 use trimtab_loader::{Loader, ModuleSet};
 use trimtab_preview::NewChild;
 
@@ -12,6 +13,7 @@ use super::setup;
 use crate::args::Plan;
 use crate::render::junit::{self, Case};
 use crate::render::preview::{Piece, Renderer};
+use crate::render::sarif::{self, Finding};
 use crate::{Verdict, installed, modules, render};
 
 /// What is kept of a decision.
@@ -20,27 +22,41 @@ struct Kept {
     logs: Logs,
     new_children: Box<[NewChild]>,
     cases: Vec<Case>,
+    findings: Vec<Finding>,
 }
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     let set = modules::load_set(&installed::loader(loader, &args.live), &args.modules)?;
-    let preview = decide::preview(&set, &args.files, &args.live)?;
+    let (mut preview, places) = decide::preview(&set, &args.files, &args.live)?;
+    let at_admission = preview.admit_through(&set.modules);
     let engine = preview.engine(set.shadowed());
     render::ending::warn_of_missing(&engine);
 
     let renderer = Renderer::new(args.output);
-    let kept = preview.decide_and_keep(engine, &decide::spinner(), |decision| {
+    let keep = |decision: &Arc<Decision>| {
         let record = render::record(decision, args.files.show_secrets);
+        let is_refused = decision.steps().iter().any(|own| own.refusal.is_some());
+        let has_news = is_refused || decision.violation_count() > 0 || record.has_failed();
+        let place = has_news.then(|| places.of(record.object())).flatten();
+        let place = place.as_ref();
+        // Most objects pass a policy, and would bury the few that do not.
+        let shows_pass = args.all || !decision.input.module.manifest.reports_violations;
         Box::new(Kept {
-            piece: renderer.piece(&record),
+            piece: renderer.piece(&record, place, shows_pass),
             logs: Logs::of(&record),
             new_children: NewChild::all_of(decision),
             cases: match args.junit {
-                Some(_) => junit::of_decision(&record),
+                Some(_) => junit::of_decision(&record, place),
+                None => Vec::new(),
+            },
+            findings: match args.sarif {
+                Some(_) => sarif::of_decision(&record, place),
                 None => Vec::new(),
             },
         })
-    });
+    };
+    let mut kept = Vec::from_iter(at_admission.iter().map(keep));
+    kept.extend(preview.decide_and_keep(engine, &decide::spinner(), keep));
 
     let pieces: Vec<_> = kept.iter().map(|own| &own.piece).collect();
     warn_of_budgets(&set, &pieces);
@@ -57,6 +73,11 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     out.flush()?;
 
     let has_finding = !contests.is_empty() || pieces.iter().any(|piece| piece.is_finding());
+    if let Some(path) = &args.sarif {
+        let mut findings = Vec::from_iter(contests.iter().map(sarif::of_contest));
+        findings.extend(kept.iter().flat_map(|own| own.findings.clone()));
+        setup::write_file(path, sarif::report(findings))?;
+    }
     if let Some(path) = &args.junit {
         let mut cases = Vec::from_iter(contests.iter().map(junit::of_contest));
         cases.extend(kept.into_iter().flat_map(|own| own.cases));

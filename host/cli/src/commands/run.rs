@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use trimtab_loader::Loader;
-use trimtab_runtime::{Config, Ending, Host, LeaderElection, Modules};
+use trimtab_runtime::{Config, Ending, Host, LeaderElection, Modules, Webhook};
 
 use super::setup;
 use crate::args::Run;
@@ -73,6 +73,11 @@ fn config(args: &Run) -> Config {
         namespace: args.modules.namespace.clone(),
         once: args.once,
         listen: args.listen,
+        webhook: args.admission_listen.map(|listen| Webhook {
+            listen,
+            url: args.admission_url.clone(),
+            certificate_lifetime: args.admission_certificate_lifetime,
+        }),
         write_rate: args.write_rate,
         watch_period: args.watch_period,
         leader_election: shares_work.then_some(leader_election),

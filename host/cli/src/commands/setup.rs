@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use tokio::runtime::Runtime;
 use trimtab_conventions::object;
 use trimtab_engine::Observations;
-use trimtab_files::{Document, Input, InvalidObject, Place, State};
+use trimtab_files::{Document, Input, InvalidObject, Place, Places, State};
 use trimtab_kube::{Clusters, Target};
 use trimtab_loader::ModuleSet;
 use trimtab_memory::Cluster;
@@ -60,9 +60,13 @@ pub fn memory_cluster(files: &Files, set: &ModuleSet) -> Result<Cluster> {
 }
 
 /// As [`memory_cluster`], but refuses input on which a preview would always pass.
-pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<Cluster> {
+/// It also tells where each object that a module reconciles is written.
+pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<(Cluster, Places)> {
     let state = state(files, set)?;
     ensure!(state.keys().next().is_some(), NO_OBJECT);
+    let owners = set.modules.iter().flat_map(|own| &own.manifest.reconciles);
+    let reconciled = BTreeSet::from_iter(owners.map(|own| &own.scope.kind));
+    let places = state.places(|key| reconciled.contains(&key.kind));
 
     // The memory cluster gives each object a uid, so this is the last chance to see which had none.
     let deleting = Mutex::new(BTreeMap::new());
@@ -79,7 +83,7 @@ pub fn cluster_to_preview(files: &Files, set: &ModuleSet) -> Result<Cluster> {
         .into_inner()
         .unwrap_or_else(PoisonError::into_inner);
     check_unjudged_deletions(&cluster, set, &deleting)?;
-    Ok(cluster)
+    Ok((cluster, places))
 }
 
 /// A policy judges no object that is being deleted. But a server drops the deletionTimestamp of a new one,

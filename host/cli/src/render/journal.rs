@@ -141,7 +141,7 @@ pub fn explain(out: &mut impl Write, entry: &Entry) -> io::Result<()> {
     )?;
 
     let mut violations = Vec::new();
-    for Violation { rule, message } in entry.plan.violations() {
+    for Violation { rule, message, .. } in entry.plan.violations() {
         violations.push(plain(format!("{rule}: {message}")));
     }
     section("breaks", violations)?;

@@ -1,9 +1,13 @@
 //! The output that programs read. Fields may be added here, and never changed or removed.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde_json::{Value, json};
+use trimtab_admission::Route;
 pub use trimtab_api::API_VERSION;
-use trimtab_engine::{Access, Binding, Module, Random, Secrets};
+use trimtab_engine::{Access, Binding, Enforcement, Module, Random, Secrets};
+use trimtab_files::Place;
 use trimtab_journal::{Record, StepRecord, Violation, event_body};
 use trimtab_loader::Loaded;
 use trimtab_model::{Key, Object, Verb};
@@ -18,7 +22,29 @@ pub struct Decision<'a> {
     object: Reference<'a>,
     reason: String,
     requeue_seconds: Option<f64>,
-    violations: Vec<Violation>,
+    violations: Vec<PlacedViolation>,
+}
+
+/// A violation, and where its object starts in the input.
+#[derive(Serialize)]
+struct PlacedViolation {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<Arc<str>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    line: Option<usize>,
+    #[serde(flatten)]
+    violation: Violation,
+}
+
+impl Decision<'_> {
+    /// Gives each violation the place of its object.
+    pub fn at(mut self, place: Option<&Place>) -> Self {
+        for violation in &mut self.violations {
+            violation.file = place.map(|own| own.file.clone());
+            violation.line = place.and_then(|own| own.line);
+        }
+        self
+    }
 }
 
 #[derive(Serialize)]
@@ -84,6 +110,11 @@ pub fn decision<'a>(record: &'a Record<'_>) -> Decision<'a> {
         Ok(reason) => (reason, None),
         Err(cause) => (String::new(), Some(cause)),
     };
+    let unplaced = |violation| PlacedViolation {
+        file: None,
+        line: None,
+        violation,
+    };
     Decision {
         actions: record.steps_that_act().map(action).collect(),
         error,
@@ -91,7 +122,10 @@ pub fn decision<'a>(record: &'a Record<'_>) -> Decision<'a> {
         object: reference(record.object()),
         reason,
         requeue_seconds: record.requeue().map(|wait| wait.as_secs_f64()),
-        violations: Violation::all_of(record),
+        violations: Violation::all_of(record)
+            .into_iter()
+            .map(unplaced)
+            .collect(),
     }
 }
 
@@ -150,6 +184,28 @@ pub fn list<'a>(objects: impl Iterator<Item = &'a Object>, secrets: &Secrets) ->
     json!({"apiVersion": "v1", "kind": "List", "items": Vec::from_iter(objects.map(item))})
 }
 
+fn admission(module: &Module) -> Option<Value> {
+    let admission = module.admission?;
+    let route = |route: Route| {
+        json!({
+            "name": route.rule,
+            "enforcedBy": if route.obstacle.is_some() { "Webhook" } else { "ValidatingAdmissionPolicy" },
+            "cause": route.obstacle.map(|own| own.to_string()),
+            "onlyAtAdmission": route.needs_request,
+        })
+    };
+    let routes = trimtab_admission::routes(module, &Default::default());
+    Some(json!({
+        "violations": admission.violations.map(|own| match own {
+            Enforcement::Deny => "deny",
+            Enforcement::Warn => "warn",
+        }),
+        "mutate": admission.mutates,
+        "failurePolicy": if admission.fails_closed { "Fail" } else { "Ignore" },
+        "rules": Vec::from_iter(routes.into_iter().map(route)),
+    }))
+}
+
 pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
     let access = |Access { scope, writes }: &Access| {
         json!({
@@ -184,5 +240,6 @@ pub fn module(loaded: &Loaded, module: Option<&Module>) -> Value {
         "config": loaded.config,
         "configSchema": loaded.info.config_schema,
         "manifest": manifest,
+        "admission": module.and_then(admission),
     })
 }

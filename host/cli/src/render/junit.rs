@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use trimtab_files::Place;
 use trimtab_journal::Record;
 use trimtab_preview::Contest;
 use trimtab_scenario::Outcome;
@@ -13,6 +14,7 @@ pub struct Case {
     name: String,
     class: String,
     file: Option<String>,
+    line: Option<usize>,
     duration: Duration,
     problem: Option<Problem>,
 }
@@ -39,6 +41,7 @@ pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String 
             name: scenario.name.clone(),
             class: file.clone(),
             file: Some(file),
+            line: None,
             duration: *duration,
             problem,
         });
@@ -48,17 +51,21 @@ pub fn of_scenarios(outcomes: &[Outcome<'_>], durations: &[Duration]) -> String 
 
 /// A test case for each rule that the object breaks and each refused write, and one for a decision that fails
 /// or has neither.
-pub fn of_decision(record: &Record<'_>) -> Vec<Case> {
+pub fn of_decision(record: &Record<'_>, place: Option<&Place>) -> Vec<Case> {
     let object = record.object();
     let case = |name: String, problem: Option<Problem>| Case {
         name,
         class: record.module().to_string(),
+        file: place.map(|own| own.file.to_string()),
+        line: place.and_then(|own| own.line),
         problem,
         ..Case::default()
     };
 
     let mut cases = Vec::new();
-    for same_rule in record.violations().chunk_by(|a, b| a.rule == b.rule) {
+    let mut violations = record.violations();
+    violations.retain(|own| !own.warn);
+    for same_rule in violations.chunk_by(|a, b| a.rule == b.rule) {
         let details: Vec<_> = same_rule.iter().map(|own| own.message.clone()).collect();
         let failure = Problem {
             element: "failure",
@@ -129,10 +136,14 @@ fn test_case(case: &Case) -> String {
         Some(file) => format!(r#" file="{}""#, escape(file)),
         None => String::new(),
     };
+    let line = case
+        .line
+        .map(|line| format!(r#" line="{line}""#))
+        .unwrap_or_default();
     let seconds = case.duration.as_secs_f64();
     let problem = case.problem.as_ref().map(problem).unwrap_or_default();
     format!(
-        "    <testcase name=\"{name}\" classname=\"{class}\"{file} time=\"{seconds:.3}\">{problem}</testcase>\n"
+        "    <testcase name=\"{name}\" classname=\"{class}\"{file}{line} time=\"{seconds:.3}\">{problem}</testcase>\n"
     )
 }
 

@@ -14,6 +14,7 @@ pub mod markdown;
 pub mod module;
 pub mod plan;
 pub mod preview;
+pub mod sarif;
 pub mod scenario;
 pub mod timeline;
 

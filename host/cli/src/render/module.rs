@@ -71,7 +71,7 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
         }
     }
 
-    let Some(Module { manifest, .. }) = module else {
+    let Some(module @ Module { manifest, .. }) = module else {
         return writeln!(
             out,
             "\nWhat it touches depends on its config. Give a ReconcileModule file or --set to see its manifest."
@@ -108,6 +108,7 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
     if manifest.reports_violations {
         writeln!(out, "\nIt reports violations.")?;
     }
+    write_admission(out, module)?;
     let resync = manifest
         .resync
         .and_then(|period| SignedDuration::try_from(period).ok());
@@ -127,6 +128,47 @@ pub fn write(out: &mut impl Write, loaded: &Loaded, module: Option<&Module>) -> 
         .finalizer
         .iter()
         .try_for_each(|name| writeln!(out, "Finalizer: {}", plain(name)))
+}
+
+/// Which way each rule goes at admission, and the exceptions.
+fn write_admission(out: &mut impl Write, module: &Module) -> io::Result<()> {
+    if let Some(admission) = module.admission {
+        writeln!(out, "\n{} ({admission})", paint(STRONG, "At admission"))?;
+        let routes = trimtab_admission::routes(module, &Default::default());
+        if routes.is_empty() && admission.violations.is_some() && module.manifest.reports_violations
+        {
+            writeln!(
+                out,
+                "  violations: the webhook, since only a `rules` policy has its rules in CEL"
+            )?;
+        }
+        for route in routes {
+            let way = match route.obstacle {
+                Some(obstacle) => format!("the webhook, since {obstacle}"),
+                None => "a ValidatingAdmissionPolicy".into(),
+            };
+            let only = if route.needs_request {
+                "; it holds only at admission"
+            } else {
+                ""
+            };
+            writeln!(out, "  {}", plain(format!("{}: {way}{only}", route.rule)))?;
+        }
+        if admission.mutates {
+            writeln!(out, "  changes: the webhook")?;
+        }
+    }
+    if !module.exceptions.is_empty() {
+        writeln!(out, "\n{}", paint(STRONG, "Exceptions"))?;
+    }
+    for exception in &module.exceptions {
+        writeln!(
+            out,
+            "  {}",
+            plain(format!("{exception}: {}", exception.reason))
+        )?;
+    }
+    Ok(())
 }
 
 fn describe(Access { scope, writes }: &Access) -> String {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use trimtab_engine::WriteKind;
+use trimtab_files::Place;
 use trimtab_journal::{Record, StepRecord};
 use trimtab_model::Key;
 use trimtab_model::text::count;
@@ -21,28 +22,44 @@ pub fn deletions_section(deleted: BTreeSet<&Key>) -> Section {
     }
 }
 
-pub(super) fn write_decision(out: &mut impl Write, record: &Record<'_>) -> io::Result<()> {
+pub(super) fn write_decision(
+    out: &mut impl Write,
+    record: &Record<'_>,
+    place: Option<&Place>,
+) -> io::Result<()> {
     let module = paint(NAME, format!("({})", record.module()));
     writeln!(out, "{} {module}", paint(STRONG, record.object()))?;
-    write_body(out, record)?;
+    write_body(out, record, place)?;
     writeln!(out)
 }
 
 /// What a plan shows below a decision's heading, without colour.
 pub fn body(record: &Record<'_>) -> String {
     let mut text = anstream::StripStream::new(Vec::new());
-    let _ = write_body(&mut text, record);
+    let _ = write_body(&mut text, record, None);
     String::from_utf8_lossy(&text.into_inner()).into()
 }
 
-fn write_body(out: &mut impl Write, record: &Record<'_>) -> io::Result<()> {
+fn write_body(out: &mut impl Write, record: &Record<'_>, place: Option<&Place>) -> io::Result<()> {
+    let violations = record.violations();
+    let acts = record.steps_that_act().next().is_some();
     match record.reason() {
+        // The violations say more than the reason for doing nothing.
+        Ok(_) if !violations.is_empty() && !acts => {}
         Ok(reason) => writeln!(out, "  {}", plain(reason))?,
         Err(cause) => writeln!(out, "  {} {}", paint(BAD, "failed:"), plain(cause))?,
     }
-    for violation in record.violations() {
-        let rule = paint(BAD, format!("! violates {}:", violation.rule));
-        writeln!(out, "  {rule} {}", plain(violation.message))?;
+    for violation in violations {
+        let style = if violation.warn { CHANGED } else { BAD };
+        let rule = paint(style, format!("! violates {}:", violation.rule));
+        write!(out, "  {rule} {}", plain(violation.message))?;
+        let warning = violation.warn.then(|| "warning".to_owned());
+        let notes = [warning, violation.severity, place.map(Place::to_string)];
+        let notes = Vec::from_iter(notes.into_iter().flatten());
+        if !notes.is_empty() {
+            write!(out, " {}", paint(FAINT, format!("({})", notes.join(", "))))?;
+        }
+        writeln!(out)?;
     }
 
     let mut first_unreached = record.first_unreached();

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use trimtab_engine::WriteKind;
+use trimtab_files::Place;
 use trimtab_journal::{Record, StepRecord};
 use trimtab_model::text::count;
 use trimtab_model::{Key, Packed, Packer};
@@ -25,6 +26,8 @@ pub struct Piece {
     /// How many of its writes would be refused.
     refused: usize,
     violations: usize,
+    /// The violations that only warn. They are not among `violations`.
+    warnings: usize,
     has_failed: bool,
     acts: bool,
 }
@@ -49,34 +52,47 @@ impl Renderer {
         }
     }
 
-    pub fn piece(&self, record: &Record<'_>) -> Piece {
+    /// `place` is where the object is written. Without `shows_pass`, text leaves out a decision with nothing to tell.
+    pub fn piece(&self, record: &Record<'_>, place: Option<&Place>, shows_pass: bool) -> Piece {
+        let violations = record.violations();
+        let warnings = violations.iter().filter(|own| own.warn).count();
+        let acts = record.steps_that_act().next().is_some();
+        let passes = violations.is_empty() && !acts && !record.has_failed();
+        let mut text = String::new();
+        if shows_pass || !passes || self.format != PreviewFormat::Text {
+            text = self.text(record, place);
+        }
+
         let deletes = record.steps().filter(|step| step.deletes());
         let write = |step: StepRecord<'_>| Some((step.target().clone(), step.write_kind()?));
         Piece {
-            text: self.packer.pack(&self.text(record)),
+            text: self.packer.pack(&text),
             stable_module: record.stable_module().clone(),
             deletions: deletes.map(|step| step.target().clone()).collect(),
             writes: record.steps().filter_map(write).collect(),
             refused: record.steps().filter_map(StepRecord::refusal).count(),
-            violations: record.violations().len(),
+            violations: violations.len() - warnings,
+            warnings,
             has_failed: record.has_failed(),
-            acts: record.steps_that_act().next().is_some(),
+            acts,
         }
     }
 
-    fn text(&self, record: &Record<'_>) -> String {
+    fn text(&self, record: &Record<'_>, place: Option<&Place>) -> String {
         const IN_MEMORY: &str = "it is written to memory";
         match self.format {
             PreviewFormat::Text | PreviewFormat::Markdown => {
                 let mut text = Vec::new();
-                plan::write_decision(&mut text, record).expect(IN_MEMORY);
+                plan::write_decision(&mut text, record, place).expect(IN_MEMORY);
                 String::from_utf8_lossy(&text).into()
             }
             PreviewFormat::Json => {
-                let item = serde_json::to_string_pretty(&json::decision(record));
+                let item = serde_json::to_string_pretty(&json::decision(record).at(place));
                 escape_controls(&item.expect(IN_MEMORY)).replace('\n', "\n    ")
             }
-            PreviewFormat::Yaml => trimtab_files::yaml::to_string(&json!([json::decision(record)])),
+            PreviewFormat::Yaml => {
+                trimtab_files::yaml::to_string(&json!([json::decision(record).at(place)]))
+            }
         }
     }
 
@@ -111,7 +127,7 @@ fn write_markdown(out: &mut impl Write, pieces: &[&Piece], total: &str) -> io::R
     let mut deleted = BTreeSet::new();
     let mut items = Vec::new();
     for piece in deletions_first(pieces) {
-        if piece.acts || piece.is_finding() {
+        if piece.acts || piece.is_finding() || piece.warnings > 0 {
             items.push(anstream::adapter::strip_str(&piece.text.text()).to_string());
             deleted.extend(&piece.deletions);
         }
@@ -185,6 +201,10 @@ fn total(pieces: &[&Piece], contests: usize) -> String {
     }
     if violations > 0 {
         total.push_str(&format!("; {}", count(violations, "violation")));
+    }
+    let warnings: usize = pieces.iter().map(|piece| piece.warnings).sum();
+    if warnings > 0 {
+        total.push_str(&format!("; {}", count(warnings, "warning")));
     }
     total + "."
 }

@@ -9,7 +9,8 @@ use super::gaps::{Coverage, Gaps};
 use super::history::WriteHistory;
 use super::module::{Fault, Input};
 use super::view::{Reads, View};
-use super::{Decision, Planned, children, finalizer, mutation, steps, validate};
+use super::{Decision, Planned, call, children, finalizer, mutation, own_changes, steps, validate};
+use crate::admission::Purpose;
 use crate::first_decisions;
 use crate::manifest::Standing;
 use crate::pause::PAUSED;
@@ -91,15 +92,22 @@ impl Job {
     }
 
     fn decide(mut self) -> Decision {
-        if self.input.module.is_paused_for(&self.input.object) {
-            return self.rest();
+        let (module, object) = (&self.input.module, &self.input.object);
+        match self.view.purpose {
+            Purpose::Mutate => return self.change_incoming(),
+            Purpose::Judge => return self.judge(),
+            Purpose::Reconcile if module.is_paused_for(object) => return self.rest(),
+            Purpose::Reconcile if module.manifest.shows_template_of(&object.key().kind) => {
+                return self.judge();
+            }
+            Purpose::Reconcile => {}
         }
         if let Some(planned) = children::label_children(&mut self.view) {
             return decision(self.id, self.input, Ok(planned), self.view);
         }
         let (plan, mut view) = match children::finalize(self.input.standing, &mut self.view) {
             Some(hosts_plan) => (hosts_plan, self.view),
-            None => self.input.module.logic.reconcile(&self.input, self.view),
+            None => call::reconcile(&self.input, self.view),
         };
         let result = match plan {
             Ok(plan) => {
@@ -113,37 +121,62 @@ impl Job {
 
     /// The decision about a paused object. It has violations and no action, not even the host's own clean-up.
     fn rest(self) -> Decision {
-        let module = &self.input.module;
-        let is_judged =
-            module.manifest.reports_violations && self.input.standing == Standing::Active;
+        let mut decision = self.judge();
+        if let Ok(planned) = &mut decision.result {
+            planned.reason = format!("it is paused by the annotation {PAUSED}");
+        }
+        decision.is_paused = true;
+        decision
+    }
+
+    /// A decision with violations and no action.
+    fn judge(self) -> Decision {
+        let manifest = &self.input.module.manifest;
+        let is_judged = manifest.reports_violations && self.input.standing == Standing::Active;
         let (plan, view) = if is_judged {
-            module.logic.reconcile(&self.input, self.view)
+            call::reconcile(&self.input, self.view)
         } else {
-            (Ok(Plan::default()), self.view)
+            (Ok(Plan::because("there is nothing to judge")), self.view)
         };
         let result = plan.and_then(|plan| {
-            validate::violations(&plan.violations, &view)
-                .map_err(|cause| Fault::new(format!("its plan is refused: {cause}")))?;
+            validate::violations(&plan.violations, &view).map_err(refused)?;
             Ok(Planned {
-                reason: format!("it is paused by the annotation {PAUSED}"),
+                reason: plan.reason,
                 requeue: plan.requeue,
                 steps: Vec::new(),
                 violations: plan.violations,
                 unnamed_children: BTreeSet::new(),
             })
         });
-        Decision {
-            is_paused: true,
-            ..decision(self.id, self.input, result, view)
-        }
+        decision(self.id, self.input, result, view)
     }
+
+    /// A decision with nothing but the changes to an object that is not stored yet.
+    fn change_incoming(self) -> Decision {
+        let (plan, mut view) = call::reconcile(&self.input, self.view);
+        let result = plan.and_then(|plan| {
+            let actions = own_changes::actions(plan.actions, &mut view).map_err(refused)?;
+            Ok(Planned {
+                reason: format!("at admission: {}", plan.reason),
+                requeue: None,
+                steps: steps::of(actions, &mut view, &[]),
+                violations: Vec::new(),
+                unnamed_children: BTreeSet::new(),
+            })
+        });
+        decision(self.id, self.input, result, view)
+    }
+}
+
+fn refused(cause: String) -> Fault {
+    Fault::new(format!("its plan is refused: {cause}"))
 }
 
 fn decision(id: WorkId, input: Input, mut result: Result<Planned, Fault>, view: View) -> Decision {
     if let Err(fault) = &result
         && let Err(cause) = validate::violations(&fault.violations, &view)
     {
-        result = Err(Fault::new(format!("its plan is refused: {cause}")));
+        result = Err(refused(cause));
     }
     Decision {
         id,
@@ -165,7 +198,6 @@ fn check_and_preview(
     view: &mut View,
     previous_events: &[Event],
 ) -> Result<Planned, Fault> {
-    let refused = |cause| Fault::new(format!("its plan is refused: {cause}"));
     validate::violations(&plan.violations, view).map_err(refused)?;
     let refused = |cause| Fault {
         violations: plan.violations.clone(),

@@ -6,6 +6,7 @@
 //! `steps`. `job` runs those in that order for a plan, and `question` for one write that a module asks about.
 
 mod bind;
+mod call;
 mod child_notes;
 mod children;
 mod confinement;
@@ -19,6 +20,7 @@ mod job;
 mod messages;
 mod module;
 mod mutation;
+mod own_changes;
 mod question;
 pub(crate) mod random;
 mod rebase;
@@ -197,6 +199,7 @@ impl Decision {
         let shown = |violation: &PolicyViolation| PolicyViolation {
             rule: secrets.scrub(&violation.rule),
             message: text::shorten(secrets.scrub(&violation.message), MAX_VIOLATION_BYTES),
+            ..violation.clone()
         };
         self.unmasked_violations().iter().map(shown).collect()
     }

@@ -8,7 +8,9 @@ use trimtab_model::write::MODULE_MANAGER_PREFIX;
 use trimtab_model::{Key, Object, Request, Verb, write};
 
 use super::view::View;
+use crate::admission::Admission;
 use crate::budget::DeleteBudget;
+use crate::exception::Exception;
 use crate::first_decisions::SpecVersion;
 use crate::manifest::{Manifest, Standing};
 use crate::marks::{self, Holder};
@@ -50,6 +52,10 @@ pub struct Module {
     pub delete_budget: Option<DeleteBudget>,
     /// With this and no budget, the first decisions under its spec may delete only a little.
     pub spec_version: Option<SpecVersion>,
+    /// Without this, it sees only stored objects.
+    pub admission: Option<Admission>,
+    /// The violations that do not count.
+    pub exceptions: Vec<Exception>,
 }
 
 impl Module {
@@ -68,6 +74,8 @@ impl Module {
             mode: Mode::Enforce,
             delete_budget: None,
             spec_version: None,
+            admission: None,
+            exceptions: Vec::new(),
         }
     }
 

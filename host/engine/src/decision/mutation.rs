@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use trimtab_conventions::marks::{self, MODULE_LABEL, MUTATIONS, module_label};
 use trimtab_model::schema::KindInfo;
-use trimtab_model::write::{Conflict, Mutation};
-use trimtab_model::{Object, Verb};
+use trimtab_model::write::{self, Conflict, Mutation};
+use trimtab_model::{Object, Request, Verb};
 
 use super::bind;
 use super::view::View;
@@ -142,7 +142,27 @@ fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
         return Ok(Vec::new());
     }
     let plan = |mutation: Mutation<'_>| mutation.plan(&layers.undone_later, &layers.kept);
-    let outcome = with_mutation(view, &view.kind_info(), plan)?;
+    let info = view.kind_info();
+    let mut outcome = with_mutation(view, &info, plan)?;
+
+    // What could not be undone is changed only as the object is created, and then for good.
+    let mutates_at_admission = view.module.admission.is_some_and(|own| own.mutates);
+    if mutates_at_admission
+        && !has_record(view)
+        && let Some(patch) = &outcome.patch
+        && !can_be_undone(patch, &view.object, &info)
+    {
+        let is_create = view.review().is_some_and(|review| review.old.is_none());
+        if !is_create {
+            return Ok(Vec::new());
+        }
+        outcome.patch = Mutation::patch_for_good(
+            &info,
+            &view.object.value(),
+            &layers.undone_later,
+            &layers.kept,
+        );
+    }
 
     let mut writes = Vec::from_iter(outcome.patch.map(|patch| Action {
         is_temporary: layers.kept.is_empty(),
@@ -168,6 +188,21 @@ fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
     Ok(writes)
 }
 
+/// Whether the server would take `patch`, and the way back. The few fields of a Pod that can change restart it.
+fn can_be_undone(patch: &Value, object: &Object, info: &KindInfo) -> bool {
+    if object.key().kind.is("", "Pod") {
+        return false;
+    }
+    let before = write::normalized(info, object.value());
+    let mut after = before.clone();
+    json_patch::merge(&mut after, patch);
+    let after = write::normalized(info, after);
+
+    let request = Request::new("", object.key().clone(), Verb::MergePatch(json!({})));
+    let is_taken = |old, new| write::check(info, &request, Some(old), new).is_ok();
+    is_taken(&before, &after) && is_taken(&after, &before)
+}
+
 fn with_mutation<T>(
     view: &View,
     info: &KindInfo,
@@ -180,6 +215,9 @@ fn with_mutation<T>(
     let name = MUTATIONS.name(&label);
 
     let mut mutation = Mutation::new(info, &whole, &manager, &name)?;
+    if let Some(review) = view.review() {
+        mutation.make_at_admission(review.old.is_none());
+    }
     for other in MUTATIONS.modules_on(&whole) {
         if other != label {
             let is_gone = !view.living_modules.contains(other);

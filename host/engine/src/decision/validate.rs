@@ -56,7 +56,13 @@ pub(super) fn violations(violations: &[PolicyViolation], view: &View) -> Result<
             violations.len()
         ));
     }
-    for PolicyViolation { rule, .. } in violations {
+    for PolicyViolation { rule, severity, .. } in violations {
+        if let Some(severity) = severity.as_deref()
+            && !PolicyViolation::SEVERITIES.contains(&severity)
+        {
+            let known = PolicyViolation::SEVERITIES.join(", ");
+            return Err(format!("the severity `{severity}` is none of {known}"));
+        }
         if rule.is_empty() || !names::is_label_value(rule) {
             return Err(format!(
                 "the rule's name `{rule}` must be 1 to 63 letters, digits, `-`, `_` and `.`"

@@ -14,6 +14,7 @@ use super::forecast::{Forecast, NeedsDryRun};
 use super::forecasts::{Forecasts, Write};
 use super::history::WriteHistory;
 use super::module::{Fault, Input, Level, LogLine, Module};
+use crate::admission::{Purpose, Review};
 use crate::manifest::Manifest;
 use crate::probe::{Check, Observation, ProbeResults};
 use crate::query::Query;
@@ -61,6 +62,10 @@ pub struct View {
     pub(super) module: Arc<Module>,
     /// The reconciled object.
     pub(super) object: Object,
+    pub(super) purpose: Purpose,
+    pub(super) review: Option<Arc<Review>>,
+    pub(super) heeds_exceptions: bool,
+    pub(super) excepted_rules: BTreeSet<String>,
     pub(super) child_notes: ChildNotes,
     pub(super) before_restore: Option<Object>,
     pub(super) witnessed: Vec<Object>,
@@ -107,6 +112,10 @@ impl View {
             fuel: 0,
             module: input.module.clone(),
             object: input.object.clone(),
+            purpose: Purpose::Reconcile,
+            review: None,
+            heeds_exceptions: true,
+            excepted_rules: BTreeSet::new(),
             child_notes: ChildNotes::default(),
             before_restore: input.before_restore.clone(),
             witnessed: input.witnessed.clone(),
@@ -125,6 +134,28 @@ impl View {
             calls: 0,
             logged_bytes: 0,
         }
+    }
+
+    /// Makes this the view of a decision at admission. With no `review`, it is about the stored object.
+    pub(crate) fn set_review(&mut self, purpose: Purpose, review: Option<Arc<Review>>) {
+        self.purpose = purpose;
+        self.heeds_exceptions = review.is_some();
+        self.review = review;
+    }
+
+    /// Which part of the plan will be used.
+    pub fn purpose(&self) -> Purpose {
+        self.purpose
+    }
+
+    /// At admission, the request that brings the object.
+    pub fn review(&self) -> Option<&Review> {
+        self.review.as_deref()
+    }
+
+    /// The rules whose violations the host will drop. `*` is all.
+    pub fn excepted_rules(&self) -> &BTreeSet<String> {
+        &self.excepted_rules
     }
 
     /// The module's manifest, as narrowed by the user's settings.

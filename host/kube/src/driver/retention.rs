@@ -68,7 +68,10 @@ impl Rules {
             for scope in module.manifest.scopes() {
                 let info = engine.catalog().get(&scope.kind);
                 // Each replica reports the named objects that are missing, wherever they should be.
-                if !info.namespaced || info.origin == Origin::Unknown || scope.names.is_some() {
+                let is_named = scope.names.is_some();
+                // Any replica may be asked to review an object of any namespace.
+                let reviews = module.admission.is_some();
+                if !info.namespaced || info.origin == Origin::Unknown || is_named || reviews {
                     everywhere.insert(scope.kind.clone());
                 }
                 let readers = sharded.entry(scope.kind.clone()).or_default();

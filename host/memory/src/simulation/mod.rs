@@ -61,7 +61,7 @@ pub struct Simulation {
 impl Simulation {
     /// Starts `modules` on `cluster`. The random values in Secrets follow from `seed`.
     pub fn new(
-        cluster: Cluster,
+        mut cluster: Cluster,
         modules: Vec<Arc<Module>>,
         mut workloads: Workloads,
         seed: u64,
@@ -78,6 +78,7 @@ impl Simulation {
             }
         }
 
+        cluster.admit_through(&modules);
         let engine = start(&cluster, modules, seed);
         let watches = engine::watches(&engine);
         Self {

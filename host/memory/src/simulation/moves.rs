@@ -189,6 +189,7 @@ impl Simulation {
     pub fn swap(&mut self, modules: Vec<Arc<Module>>) {
         let running = Vec::from_iter(self.engine.modules().cloned());
         let modules = trimtab_engine::succeed(&modules, &running);
+        self.cluster.admit_through(&modules);
         self.engine
             .set_modules(modules, self.cluster.catalog().clone());
         let earlier = std::mem::replace(&mut self.watches, engine::watches(&self.engine));
@@ -208,6 +209,7 @@ impl Simulation {
     /// Like [`Self::restart`], but the new host lists each kind in `stale` from that earlier state,
     /// and the kind lags.
     pub fn restart_from(&mut self, modules: Vec<Arc<Module>>, stale: &BTreeMap<Kind, Snapshot>) {
+        self.cluster.admit_through(&modules);
         let new = engine::with_empty_caches(&self.cluster, modules, self.seed);
         let old = std::mem::replace(&mut self.engine, new);
         // In a cluster, a module's status keeps this.

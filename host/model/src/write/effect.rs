@@ -151,6 +151,16 @@ impl Effect {
     }
 }
 
+/// What the server stores of `new`, which admission has changed. `old` is the stored object, if there is one.
+pub fn after_admission(info: &KindInfo, key: &Key, old: Option<&Value>, new: Value) -> Value {
+    let mut new = normalized(info, new);
+    let old = old.map(|old| normalized(info, old.clone()));
+    if let Some(generation) = next_generation(info, key, old.as_ref(), &new) {
+        new["metadata"]["generation"] = generation.into();
+    }
+    new
+}
+
 /// A patch, unlike an apply, may say who owns what.
 fn owners_before(current: Option<&Stored>, request: &Request) -> Owners {
     match (&request.verb, current) {

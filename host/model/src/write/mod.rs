@@ -23,7 +23,7 @@ mod unseen;
 
 pub use admitted::Admitted;
 pub use check::{check, check_loaded, check_with_placeholders, is_judged_by_metadata};
-pub use effect::{Effect, Stored};
+pub use effect::{Effect, Stored, after_admission};
 pub use fields::{FieldPath, field_path};
 pub use mutation::{Conflict, Mutation};
 pub use normalize::{encode_string_data, normalized};

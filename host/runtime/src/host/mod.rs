@@ -2,6 +2,7 @@
 //!
 //! Anything slow runs in a task of its own, and its result comes back as a [`Done`].
 
+mod admission;
 mod answers;
 mod canaries;
 mod journal;
@@ -12,7 +13,7 @@ mod policy_reports;
 mod removal;
 mod reports;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -30,6 +31,7 @@ use self::journal::BackgroundRecorder;
 use self::lookout::{Lookout, Sighting};
 use self::module_watch::ModuleWatch;
 use self::modules::Loads;
+use crate::admission::Admission;
 use crate::config::{Config, Modules};
 use crate::connect::connect;
 use crate::explain::historian::Historian;
@@ -112,6 +114,9 @@ pub struct Host {
     modules: BTreeMap<String, ModuleState>,
     module_watch: ModuleWatch,
     loads: Loads,
+    admission: Admission,
+    /// The modules that have gone while this host ran, whose objects of admission must go too.
+    removed: BTreeSet<String>,
 
     tasks: JoinSet<Done>,
     own_watches: Channel<OwnWatch>,
@@ -193,6 +198,7 @@ impl Host {
         let mut driver = Driver::new(clusters.clone(), options)?;
         replica.restrict(&mut driver);
         let recorder = recorder.map(|own| BackgroundRecorder::start(own, &mut driver));
+        let admission = Admission::start(&config, &clusters, &host_namespace, metrics.reviews())?;
         let preparer = Preparer::new(&config, loader, clusters.clone(), host_namespace);
         let reporter = Reporter::new(clusters.clone(), replica.fence(), config.watch_period);
 
@@ -206,6 +212,8 @@ impl Host {
             modules: BTreeMap::new(),
             module_watch: ModuleWatch::default(),
             loads: Loads::new(preparer),
+            admission,
+            removed: BTreeSet::new(),
             tasks,
             own_watches: Channel::new(),
             reloads: Channel::new(),
@@ -285,8 +293,9 @@ impl Host {
                     self.driver.stop();
                 }
             }
+            self.publish_desk();
             if let Some(since) = stopping_since {
-                if self.driver.is_drained() {
+                if self.driver.is_drained() && since.elapsed() >= self.admission.linger() {
                     break Ending::Stopped;
                 }
                 if since.elapsed() > DRAIN_LIMIT {
@@ -301,6 +310,7 @@ impl Host {
             }
         };
         self.driver.abandon();
+        self.warn_of_lasting_admission();
         self.report_leaving().await;
         std::mem::replace(&mut self.replica, Replica::Alone)
             .resign()
@@ -380,6 +390,7 @@ impl Host {
         self.end_handovers();
         self.note_lost_history();
         self.flush_history();
+        self.follow_registrations();
 
         let is_periodic = Instant::now() >= self.next_report;
         if is_periodic {
@@ -429,6 +440,9 @@ impl Host {
             .all(|module| module.reporting.has_started);
         if !self.has_tried_every_module() || !have_started {
             return Some("its modules are starting");
+        }
+        if self.admission.lacks_certificate() {
+            return Some("its webhook has no certificate yet");
         }
         None
     }

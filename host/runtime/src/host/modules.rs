@@ -190,6 +190,9 @@ impl Host {
             return;
         };
         tracing::info!(module = %name, "it is removed, and its objects stay as they are");
+        if state.may_be_registered() {
+            self.removed.insert(name.into());
+        }
         // A ReconcileModule goes only after its finalizers. Nothing holds back a given module.
         if let (Desired::Given(_), Some(module)) = (&state.desired, &state.in_engine)
             && module.canary().is_none()

@@ -69,6 +69,7 @@ impl Host {
 
             // A state that is about to pass is not worth a write of its own.
             let is_passing = progress.is_filling_caches
+                || state.registering.is_pending()
                 || progress.stats.queued > 0
                 || progress.is_deciding_first;
             let awaits_proof = awaits_proof(state, &progress);
@@ -220,7 +221,8 @@ fn status_write(
     let live_peers = replica.peers()?;
     let old = Status::of(&resource.value());
     // A restart must not take a module that was Ready back to Starting.
-    if progress.is_filling_caches && old.observed_generation == state.generation() {
+    let is_starting = progress.is_filling_caches || state.registering.is_pending();
+    if is_starting && old.observed_generation == state.generation() {
         return None;
     }
 

@@ -112,6 +112,7 @@ pub struct Content {
     results: Vec<Value>,
     /// This also counts the violations for which `results` has no room.
     failures: u64,
+    warnings: u64,
 }
 
 impl Content {
@@ -119,22 +120,29 @@ impl Content {
         Self {
             results: report["results"].as_array().cloned().unwrap_or_default(),
             failures: report["summary"]["fail"].as_u64().unwrap_or(0),
+            warnings: report["summary"]["warn"].as_u64().unwrap_or(0),
         }
     }
 
     pub fn add(&mut self, violator: Violator<'_>) {
-        self.failures += violator.violations.len() as u64;
+        let warnings = violator.violations.iter().filter(|own| own.warn).count();
+        self.warnings += warnings as u64;
+        self.failures += (violator.violations.len() - warnings) as u64;
         let room = MAX_RESULTS - self.results.len();
         for violation in violator.violations.iter().take(room) {
-            self.results.push(json!({
+            let mut result = json!({
                 "source": MANAGER,
                 "policy": violator.module,
                 "rule": violation.rule,
                 "message": violation.message,
-                "result": "fail",
+                "result": if violation.warn { "warn" } else { "fail" },
                 "scored": true,
                 "resources": [reference(violator)],
-            }));
+            });
+            if let Some(severity) = &violation.severity {
+                result["severity"] = json!(severity);
+            }
+            self.results.push(result);
         }
     }
 
@@ -161,6 +169,9 @@ impl Content {
     pub fn write_into(&self, report: &mut Value) {
         report["results"] = json!(self.results);
         report["summary"] = json!({"fail": self.failures});
+        if self.warnings > 0 {
+            report["summary"]["warn"] = self.warnings.into();
+        }
     }
 }
 

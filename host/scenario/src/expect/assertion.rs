@@ -1,7 +1,7 @@
 //! The single things that an `expect` can ask for, and what is shown when one does not hold.
 
 use serde_json::Value;
-use trimtab_engine::{Action, Engine, Outcome, Report, Snapshot};
+use trimtab_engine::{Action, Engine, FailureCause, Outcome, Report, Snapshot};
 use trimtab_model::{Object, Pattern, text};
 
 use super::action::{ActionPattern, describe};
@@ -25,6 +25,8 @@ pub(super) enum Assertion {
     NoAction(ActionPattern),
     /// Some decision's reason contains this.
     Reason(String),
+    /// The refusal of some step or write contains this.
+    Refused(String),
     NoWrites,
     /// Some object is still failing with an error that contains this.
     Error(String),
@@ -41,6 +43,8 @@ pub(crate) struct Evidence<'a> {
     reports: Option<&'a [Report]>,
     /// The actions in `reports` that were carried out, in order.
     actions: Vec<&'a Action>,
+    /// Why the writes in `reports`, and the steps since the last expectation, were refused.
+    pub refusals: Vec<String>,
     /// One for each object that is failing.
     pub errors: Vec<String>,
 }
@@ -59,6 +63,7 @@ impl Assertion {
             Self::Action(pattern) => evidence.check_action(pattern, next_action),
             Self::NoAction(pattern) => evidence.check_no_action(pattern),
             Self::Reason(part) => evidence.check_reason(part),
+            Self::Refused(part) => evidence.check_refusal(part),
             Self::NoWrites => evidence.check_no_writes(),
         }
     }
@@ -72,7 +77,14 @@ impl<'a> Evidence<'a> {
         engine: &'a Engine,
     ) -> Self {
         let mut actions = Vec::new();
+        let mut refusals = Vec::new();
         for report in reports.unwrap_or_default() {
+            for failure in report
+                .failures()
+                .filter(|own| own.cause == FailureCause::Refused)
+            {
+                refusals.push(format!("{}: {}", failure.target, failure.message));
+            }
             for (step, outcome) in report.steps() {
                 if matches!(outcome, Outcome::Done { .. }) {
                     actions.push(&step.action);
@@ -94,6 +106,7 @@ impl<'a> Evidence<'a> {
             engine,
             reports,
             actions,
+            refusals,
             errors,
         }
     }
@@ -158,6 +171,17 @@ impl<'a> Evidence<'a> {
         }
         let found = self.errors.clone();
         Err(mismatch("no object fails with this error", part, found))
+    }
+
+    fn check_refusal(&self, part: &str) -> Result<(), Violation> {
+        if self.refusals.iter().any(|own| own.contains(part)) {
+            return Ok(());
+        }
+        Err(mismatch(
+            "nothing was refused with these words",
+            part,
+            self.refusals.clone(),
+        ))
     }
 
     fn check_violations(&self, patterns: &[ViolationPattern]) -> Result<(), Violation> {

@@ -73,6 +73,10 @@ impl Expect {
             let text = not_blank(reader, &pointer, text)?;
             expect.push(reader, &pointer, Assertion::Error(text.into()));
         }
+        for (pointer, text) in items(pointer, "refused", &given.refused) {
+            let text = not_blank(reader, &pointer, text)?;
+            expect.push(reader, &pointer, Assertion::Refused(text.into()));
+        }
         if let Some(violations) = &given.violations {
             let pointer = format!("{pointer}/violations");
             let mut patterns = Vec::new();
@@ -134,11 +138,16 @@ impl Expect {
         Ok(())
     }
 
+    pub(crate) fn expects_refusal(&self, cause: &str) -> bool {
+        let mut assertions = self.assertions.iter();
+        assertions.any(|(_, own)| matches!(own, Assertion::Refused(part) if cause.contains(part)))
+    }
+
     fn expects_error(&self, error: &str) -> bool {
         self.assertions
             .iter()
             .any(|(_, assertion)| match assertion {
-                Assertion::Error(part) => error.contains(part),
+                Assertion::Error(part) | Assertion::Refused(part) => error.contains(part),
                 _ => false,
             })
     }

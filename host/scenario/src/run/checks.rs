@@ -42,8 +42,9 @@ impl<B: Backend> Run<'_, B> {
         if is_last || (!self.has_faults() && !expects.is_empty()) {
             let objects = self.backend.objects();
             let reports = self.reports.as_deref();
-            let evidence =
+            let mut evidence =
                 Evidence::new(objects, &scenario.namespace, reports, self.backend.engine());
+            evidence.refusals.append(&mut self.refusals);
             if scenario.file.oracles.is_empty() {
                 Expect::check_errors(expects, &evidence)?;
             }

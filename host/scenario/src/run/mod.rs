@@ -43,6 +43,8 @@ pub struct Run<'a, B> {
     pub(crate) moves: usize,
     /// The decisions since the last expectation. None in a run with faults, where they prove nothing.
     reports: Option<Vec<Report>>,
+    /// The refusals of the steps since the last expectation.
+    refusals: Vec<String>,
     /// None in a search, which plays a run again if it wants the story.
     story: Option<Vec<Entry>>,
 }
@@ -93,6 +95,7 @@ impl<'a, B: Backend> Run<'a, B> {
             state,
             moves: 0,
             reports: None,
+            refusals: Vec::new(),
             story: None,
         }
     }

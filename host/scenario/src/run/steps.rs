@@ -55,12 +55,18 @@ impl<B: Backend> Run<'_, B> {
             Err(cause) => return self.fail_step(step, cause),
         };
 
-        for request in requests {
+        for mut request in requests {
+            request.user.clone_from(&step.user);
             let before = self.backend.objects().get(&request.target).cloned();
             let after = match self.backend.request(&request)? {
                 Ok(after) => after,
                 Err(refusal) => {
-                    return self.fail_step(step, format!("{}: {refusal}", request.target));
+                    let cause = format!("{}: {refusal}", request.target);
+                    if !self.expects_refusal(&cause) {
+                        return self.fail_step(step, cause);
+                    }
+                    self.refusals.push(cause);
+                    return Ok(());
                 }
             };
             let (harm, catalog) = (&mut self.state.ledger.harm, &self.script.catalog);
@@ -68,6 +74,13 @@ impl<B: Backend> Run<'_, B> {
             self.state.user_objects.record(&request);
         }
         Ok(())
+    }
+
+    /// Whether the next expectation names a refusal of the step that is being taken.
+    fn expects_refusal(&self, cause: &str) -> bool {
+        let mut steps = self.script.scenario.steps[self.state.steps_done - 1..].iter();
+        let next = steps.find(|step| !step.expects.is_empty());
+        next.is_some_and(|step| step.expects.iter().any(|own| own.expects_refusal(cause)))
     }
 
     fn fail_step(&self, step: &Step, cause: String) -> Result<(), B::Error> {

@@ -45,6 +45,10 @@ pub fn pairs(args: &Diff, journal: &Path, loader: &Loader) -> Result<Vec<Pair>> 
 }
 
 fn previewed(mut replay: Replay) -> Arc<Decision> {
-    trimtab_preview::foresee_refusals(&mut replay.decision, &Snapshot::default());
+    trimtab_preview::foresee_refusals(
+        &mut replay.decision,
+        &Snapshot::default(),
+        &Default::default(),
+    );
     Arc::new(replay.decision)
 }

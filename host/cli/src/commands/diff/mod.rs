@@ -66,27 +66,32 @@ fn gist(args: &Diff, side: &Option<Arc<Decision>>) -> Option<Value> {
 fn decide_on_state(args: &Diff, sides: &Sides) -> Result<Vec<Pair>> {
     let namespace = args.modules.namespace.as_deref();
     let both = ModuleSet::new(&[&sides.old[..], &sides.new].concat(), namespace)?;
-    let preview = decide::preview(&both, &args.files, &args.live)?;
+    let (mut preview, _) = decide::preview(&both, &args.files, &args.live)?;
     let old = ModuleSet::new(&sides.old, namespace)?;
     let mut new = ModuleSet::new(&sides.new, namespace)?;
     new.modules = trimtab_engine::succeed(&new.modules, &old.modules);
-    // A canary's decision is compared with that of the module whose place it takes.
-    let subject = |decision: &Decision| {
-        let input = &decision.input;
-        (
-            input.module.stable_name().clone(),
-            input.object.key().clone(),
-        )
+    let given = preview.cluster.clone();
+    let mut decide = |set: &ModuleSet| {
+        preview.cluster = given.clone();
+        let at_admission = preview.admit_through(&set.modules);
+        let mut decisions = Vec::new();
+        for (is_stored, own) in [(false, at_admission), (true, decide::all(&preview, set))] {
+            for decision in own {
+                // A canary's decision is compared with that of the module whose place it takes.
+                let input = &decision.input;
+                let module = input.module.stable_name().clone();
+                decisions.push(((module, input.object.key().clone(), is_stored), decision));
+            }
+        }
+        decisions
     };
 
     let mut pairs: BTreeMap<_, Pair> = BTreeMap::new();
-    for decision in decide::all(&preview, &old) {
-        let pair = pairs.entry(subject(&decision)).or_default();
-        pair.old = Some(decision);
+    for (subject, decision) in decide(&old) {
+        pairs.entry(subject).or_default().old = Some(decision);
     }
-    for decision in decide::all(&preview, &new) {
-        let pair = pairs.entry(subject(&decision)).or_default();
-        pair.new = Some(decision);
+    for (subject, decision) in decide(&new) {
+        pairs.entry(subject).or_default().new = Some(decision);
     }
     Ok(pairs.into_values().collect())
 }

@@ -46,6 +46,8 @@ pub struct Mutation<'a> {
     others: BTreeMap<String, Neighbour>,
     /// Whether `owners` differ from the stored managedFields.
     has_new_owners: bool,
+    /// Whether the changes become a part of someone else's write.
+    is_at_admission: bool,
 }
 
 /// What a [`Mutation`] needs now.
@@ -82,7 +84,36 @@ impl<'a> Mutation<'a> {
             record,
             others: BTreeMap::new(),
             has_new_owners: false,
+            is_at_admission: false,
         })
+    }
+
+    /// Says that the object is on its way to the server. managedFields will not tell that the module has changed it.
+    pub fn make_at_admission(&mut self, is_new: bool) {
+        self.is_at_admission = true;
+        if is_new {
+            self.object["metadata"]["uid"] = "".into();
+        }
+    }
+
+    /// The merge patch that changes `object` as [`Self::plan`] does, and records nothing.
+    pub fn patch_for_good(
+        info: &KindInfo,
+        object: &Value,
+        layers: &[Value],
+        kept: &[Value],
+    ) -> Option<Value> {
+        let root = info.schema.root();
+        let mut wanted = json!({});
+        for layer in layers {
+            place::merge_by_name(root, &mut wanted, spelled(object, layer));
+        }
+        let mut new = object.clone();
+        for layer in kept {
+            place::merge_by_name(root, &mut new, spelled(object, layer));
+        }
+        place::merge(root, &mut new, wanted);
+        merge_patch(object, &new)
     }
 
     /// The merge patch that writes `layers` and records nothing, if `object` needs one.
@@ -247,6 +278,7 @@ impl<'a> Mutation<'a> {
             if let Some(known) = self.record.field(path) {
                 field.by_value = known.by_value && known.set == field.set;
             }
+            field.by_value |= self.is_at_admission && value != undo.value(path);
             field.despite = undo.declaration(path, value);
             fields.push(field);
         }

@@ -18,7 +18,7 @@ const SECRET_DIGEST_LENGTH: usize = 4;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
     version: u32,
-    /// The object that it was written on. A restored one has another uid.
+    /// The object that it was written on. A restored one has another uid, and one at admission may have had none.
     #[serde(default)]
     uid: String,
     /// In the order of their paths, so that a holder comes before what is in it.
@@ -186,6 +186,10 @@ impl Record {
     }
 
     pub fn replace(&mut self, object: &Value, fields: Vec<Field>, taken: Vec<Taken>) {
+        // To add the uid is not worth a write to each new object.
+        if self.uid.is_empty() && self.fields == fields && self.taken == taken {
+            return;
+        }
         *self = Self {
             version: VERSION,
             uid: object::uid(object).into(),
