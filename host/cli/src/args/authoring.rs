@@ -219,6 +219,9 @@ pub struct New {
     /// The hook's source, in Python or JavaScript
     #[arg(long, value_name = "FILE", requires = "metacontroller")]
     pub hook: Option<PathBuf>,
+    /// Convert a ValidatingAdmissionPolicy, or Kyverno's ValidatingPolicy. Repeat it for a binding, a parameter or a CRD
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["lang", "metacontroller", "hook"])]
+    pub from: Vec<PathBuf>,
 }
 
 #[derive(Args)]

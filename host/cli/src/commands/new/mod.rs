@@ -1,14 +1,17 @@
 //! `trimtab new`.
 
+mod from_policy;
 mod metacontroller;
 mod template;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use trimtab_model::names;
+use trimtab_model::schema::Catalog;
 
+use self::from_policy::{Converted, Resource};
 use self::template::Template;
 use super::setup;
 use crate::args::{Language, New};
@@ -27,7 +30,16 @@ pub fn run(args: &New, sdks: Sdks) -> Result<Verdict> {
         args.path.display()
     );
 
+    let mut notes = Vec::new();
     let (files, next) = match (&args.hook, args.lang) {
+        _ if !args.from.is_empty() => {
+            let converted = convert(name, &args.from)?;
+            notes = converted.notes;
+            (
+                vec![(PathBuf::from("module.yaml"), converted.module.into_bytes())],
+                "`trimtab plan -m module.yaml -f FILE` tries it on your objects",
+            )
+        }
         (Some(hook), _) => (
             metacontroller::files(name, &args.metacontroller, hook, sdks)?,
             "`make test` builds it, runs it on state.yaml, and checks it",
@@ -48,8 +60,28 @@ pub fn run(args: &New, sdks: Sdks) -> Result<Verdict> {
     let mut out = render::stdout();
     let folder = render::plain(args.path.display());
     writeln!(out, "Made the module {name} in {folder}. There, {next}.")?;
+    for note in notes {
+        writeln!(out, "Note: {}.", render::plain(note))?;
+    }
     out.flush()?;
     Ok(Verdict::Done)
+}
+
+fn convert(name: &str, paths: &[PathBuf]) -> Result<Converted> {
+    let mut documents = Vec::new();
+    for path in paths {
+        let read = trimtab_files::read(path)?;
+        documents.extend(read.into_iter().map(|document| document.value));
+    }
+    from_policy::convert(name, &documents, &builtin_resource)
+}
+
+fn builtin_resource(api_version: &str, plural: &str) -> Option<Resource> {
+    let kind = Catalog::builtin_kind(api_version, plural)?;
+    Some(Resource {
+        kind: kind.name.to_string(),
+        namespaced: Catalog::default().get(&kind).namespaced,
+    })
 }
 
 fn name_of(folder: &Path) -> Result<&str> {
