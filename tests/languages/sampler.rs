@@ -57,8 +57,8 @@ fn config_map(name: &str) -> Value {
 fn a_decision_is_tested_natively(language: Language, built: &Built) {
     let (line, shown) = match language {
         Language::Go => ("go test -v .", "PASS: TestReads"),
-        Language::TypeScript => ("npx tsx --test *.test.ts", "pass 1"),
-        Language::Python => (".venv/bin/python -m unittest", "Ran 2 tests"),
+        Language::TypeScript => ("npx tsx --test *.test.ts", "pass 5"),
+        Language::Python => (".venv/bin/python -m unittest", "Ran 6 tests"),
     };
     built.project.lock().unwrap().run(line, shown);
 }

@@ -17,6 +17,7 @@ type Action struct {
 	IsRetained    bool         `json:"retain,omitempty"`
 	IsIndependent bool         `json:"independent,omitempty"`
 	IsPreflighted bool         `json:"preflight,omitempty"`
+	IsFinal       bool         `json:"final,omitempty"`
 	IsWarning     bool         `json:"warning,omitempty"`
 	Propagation   Propagation  `json:"propagation,omitempty"`
 	Reason        string       `json:"reason,omitempty"`
@@ -205,6 +206,13 @@ func (action Action) Retain() Action {
 // Preflight has adjacent such writes tried by dry run first. If the server refuses one, none is sent.
 func (action Action) Preflight() Action {
 	action.IsPreflighted = true
+	return action
+}
+
+// FinalWrite saves the decision that follows this write, if its result is what the host foresaw. It must be the
+// plan's only write to an object that exists.
+func (action Action) FinalWrite() Action {
+	action.IsFinal = true
 	return action
 }
 

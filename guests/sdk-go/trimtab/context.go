@@ -28,6 +28,9 @@ type Context struct {
 	ChildRefs []Ref
 	// AbsentKinds are the manifest's optional kinds that the server lacks.
 	AbsentKinds []Kind
+	// Review is nil except at admission. There the object has no name yet if it is created with `generateName`.
+	Review  *Review
+	Purpose Purpose
 	// Host answers the reads. Only a test sets it.
 	Host Host
 }

@@ -82,6 +82,8 @@ func newContext(requestText, objectText []byte) *Context {
 		Children                 []Ref
 		AbsentKinds              []Kind
 		Unmutated                *Object
+		Review                   *Review
+		Purpose                  Purpose
 	}](requestText)
 	cx := &Context{
 		Standing:    request.Standing,
@@ -91,6 +93,8 @@ func newContext(requestText, objectText []byte) *Context {
 		Clusters:    request.Clusters,
 		ChildRefs:   request.Children,
 		AbsentKinds: request.AbsentKinds,
+		Review:      request.Review,
+		Purpose:     request.Purpose,
 		Host:        realHost{},
 	}
 	if err := cx.Object.UnmarshalJSON(objectText); err != nil {

@@ -47,6 +47,9 @@ type Access struct {
 	Selector   string   `json:"selector,omitempty"`
 	// Fields, such as `spec.replicas`, are all that the module is shown of this kind beside the metadata.
 	Fields []string `json:"fields,omitzero"`
+	// PodTemplates, for Pods in [Manifest.Reconciles], also shows the module each workload's Pod template as a Pod.
+	// The host takes only its violations.
+	PodTemplates bool `json:"podTemplates,omitempty"`
 }
 
 // Verb is a kind of write.

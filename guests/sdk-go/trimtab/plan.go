@@ -18,9 +18,24 @@ type ActionID int
 
 // Violation is a rule that the reconciled object breaks. The manifest must say that it reports any.
 type Violation struct {
-	Rule    string `json:"rule"`
-	Message string `json:"message"`
+	Rule     string   `json:"rule"`
+	Message  string   `json:"message"`
+	Severity Severity `json:"severity,omitempty"`
+	// Warn says that it never refuses a request, and never fails `trimtab plan`.
+	Warn bool `json:"warn,omitempty"`
 }
+
+// Severity says how much a violation matters.
+type Severity string
+
+// The severities, from the least.
+const (
+	SeverityInfo     Severity = "info"
+	SeverityLow      Severity = "low"
+	SeverityMedium   Severity = "medium"
+	SeverityHigh     Severity = "high"
+	SeverityCritical Severity = "critical"
+)
 
 // NewPlan gives a plan with these actions.
 func NewPlan(reason string, actions ...Action) Plan {
@@ -35,7 +50,12 @@ func (plan *Plan) Add(action Action) ActionID {
 
 // Violates reports that the object breaks a rule. That stops no action.
 func (plan *Plan) Violates(rule, message string) {
-	plan.Violations = append(plan.Violations, Violation{Rule: rule, Message: message})
+	plan.Report(Violation{Rule: rule, Message: message})
+}
+
+// Report is [Plan.Violates] for a violation that has a severity, or only warns.
+func (plan *Plan) Report(violation Violation) {
+	plan.Violations = append(plan.Violations, violation)
 }
 
 // RequeueAfter asks for another decision. A change to what the module read needs no such request.

@@ -29,6 +29,9 @@ type Given struct {
 	Observations map[string]trimtab.Observation
 	// Changes answers Context.Changes. By default each write changes the whole object.
 	Changes func(trimtab.Action) []string
+	// Review makes the decision an admission review.
+	Review  *Review
+	Purpose trimtab.Purpose
 }
 
 // Decide calls Describe and then Reconcile. It ends the test if the config is refused.
@@ -40,12 +43,18 @@ func Decide[C any](t testing.TB, module trimtab.Module[C], config C, given Given
 
 	host := &host{t: t, given: given}
 	cx := &trimtab.Context{
-		Object:   host.add(given.Object),
 		Standing: given.Standing,
 		Module:   module.Name,
 		Now:      given.Now,
 		Refusal:  given.Refusal,
+		Purpose:  given.Purpose,
 		Host:     host,
+	}
+	if given.Review == nil {
+		cx.Object = host.add(given.Object)
+	} else {
+		cx.Object = host.read(given.Object)
+		cx.Review = host.review(*given.Review, cx.Object)
 	}
 	cx.Unmutated = cx.Object
 	if cx.Standing == "" && cx.Object.IsDeleting {
@@ -78,7 +87,8 @@ type host struct {
 	objects []trimtab.Object
 }
 
-func (host *host) add(value any) trimtab.Object {
+// read takes an object with no name, as a review may have one.
+func (host *host) read(value any) trimtab.Object {
 	text, isText := value.(string)
 	if !isText {
 		text = JSON(host.t, value)
@@ -87,8 +97,16 @@ func (host *host) add(value any) trimtab.Object {
 	if err := json.Unmarshal([]byte(text), &object); err != nil {
 		host.t.Fatal(err)
 	}
-	if object.APIVersion == "" || object.Kind.Kind == "" || object.Name == "" {
-		host.t.Fatalf("a given object needs an apiVersion, a kind and a name: %s", text)
+	if object.APIVersion == "" || object.Kind.Kind == "" {
+		host.t.Fatalf("a given object needs an apiVersion and a kind: %s", text)
+	}
+	return object
+}
+
+func (host *host) add(value any) trimtab.Object {
+	object := host.read(value)
+	if object.Name == "" {
+		host.t.Fatalf("a stored object needs a name: %s", JSON(host.t, object))
 	}
 	host.objects = append(host.objects, object)
 	return object

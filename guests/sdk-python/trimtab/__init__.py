@@ -9,11 +9,13 @@ from .context import Context, Observation, Standing
 from .manifest import Access, Children, History, Manifest
 from .module import Error, Module, NoConfig
 from .object import Json, Kind, Object, Ref
-from .plan import Plan, Violation, Wanted
+from .plan import Plan, Severity, Violation, Wanted
+from .review import AdmissionRequest, Operation, Purpose, Review
 
 __all__ = [
     "Access",
     "Action",
+    "AdmissionRequest",
     "Children",
     "Condition",
     "Context",
@@ -26,8 +28,12 @@ __all__ = [
     "NoConfig",
     "Object",
     "Observation",
+    "Operation",
     "Plan",
+    "Purpose",
     "Ref",
+    "Review",
+    "Severity",
     "Standing",
     "Violation",
     "Wanted",

@@ -16,6 +16,7 @@ from trimtab.action import Action
 from trimtab.context import Context, Level, Observation
 from trimtab.module import Module
 from trimtab.object import Json, Kind, Object, Ref
+from trimtab.review import Review
 
 fix_the_seed()
 with refuse_random():
@@ -48,6 +49,11 @@ class RealHost:
         host.log(level, message)
 
 
+def new_review(review: Json) -> Review:
+    old = review.get("oldObject")
+    return Review(review["request"], Object(old) if old else None)
+
+
 def new_context(request: Json, value: Json) -> Context:
     children = []
     for child in request["children"]:
@@ -65,6 +71,8 @@ def new_context(request: Json, value: Json) -> Context:
         clusters=request["clusters"],
         absent_kinds=[Kind(own["apiVersion"], own["kind"], own["cluster"] or "") for own in absent],
         _unmutated=Object(request["unmutated"], request["cluster"]) if "unmutated" in request else None,
+        review=new_review(request["review"]) if "review" in request else None,
+        purpose=request.get("purpose"),
     )
 
 

@@ -145,6 +145,13 @@ class Action:
         """Has adjacent such writes tried by dry run first. If the server refuses one, none is sent."""
         return self._with(preflight=True)
 
+    def final_write(self) -> Action:
+        """Saves the decision that follows this write, if its result is what the host foresaw.
+
+        It must be the plan's only write to an object that exists.
+        """
+        return self._with(final=True)
+
     def bind_generation(self, of: int, pointer: str) -> Action:
         """Has the host put the generation that results from an earlier action at a JSON pointer in the body."""
         return self._bind(generation={"of": of, "pointer": pointer})

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 
 from .action import Action
 from .object import Json, Kind, Object, Ref
+from .review import Purpose, Review
 
 Standing = Literal["active", "deleting", "unselected"]
 Level = Literal["debug", "info", "warn", "error"]
@@ -57,6 +58,10 @@ class Context:
     _unmutated: Object | None = None
     absent_kinds: list[Kind] = field(default_factory=list)
     """The manifest's optional kinds that the server lacks."""
+    review: Review | None = None
+    """Only at admission. There the object's name is empty if it is created with `generateName`."""
+    purpose: Purpose | None = None
+    """The host will use only the violations, or only the changes to the object. Heeding it only saves work."""
 
     def serves(self, kind: Kind) -> bool:
         """Whether the server has a kind that the manifest marks as optional."""

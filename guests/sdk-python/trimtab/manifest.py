@@ -27,9 +27,14 @@ class Access:
     names: Sequence[str] = ()
     selector: str | None = None
     fields: Sequence[str] | None = None
+    pod_templates: bool = False
+    """For Pods in `reconciles`: also shows each workload's Pod template as a Pod. Only its violations are taken."""
 
     def to_json(self) -> Json:
-        return {**vars(self), **self.kind.to_json()}
+        access = {**vars(self), **self.kind.to_json()}
+        if access.pop("pod_templates"):
+            access["podTemplates"] = True
+        return access
 
 
 @dataclass

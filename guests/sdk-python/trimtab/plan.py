@@ -1,11 +1,14 @@
 """What `reconcile` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import timedelta
+from typing import Literal
 
 from .action import Action, Condition
 from .object import Json
+
+Severity = Literal["info", "low", "medium", "high", "critical"]
 
 
 @dataclass(frozen=True)
@@ -14,9 +17,18 @@ class Violation:
 
     rule: str
     message: str
+    _: KW_ONLY
+    severity: Severity | None = None
+    warn: bool = False
+    """It never refuses a request, and never fails `trimtab plan`."""
 
     def to_json(self) -> Json:
-        return vars(self)
+        violation: Json = {"rule": self.rule, "message": self.message}
+        if self.severity:
+            violation["severity"] = self.severity
+        if self.warn:
+            violation["warn"] = True
+        return violation
 
 
 @dataclass

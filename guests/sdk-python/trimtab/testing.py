@@ -15,10 +15,25 @@ from .context import Context, Level, Observation, Standing
 from .module import Config, Module
 from .object import Json, Kind, Object, Ref
 from .plan import Plan
+from .review import AdmissionRequest, Purpose, Review
 
 # A comma between parentheses does not end a term.
 _TERMS = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=|in\b|notin\b)\s*\(?([^()]*)\)?)?\s*")
+
+
+@dataclass(kw_only=True)
+class GivenReview:
+    """Makes a decision an admission review of its object. Reads find the old object in its place."""
+
+    old_object: Json | None = None
+    """Makes it an update. Without one it is a create."""
+    username: str | None = None
+    """The default is `test-user`."""
+    groups: Sequence[str] | None = None
+    """The default is `system:authenticated` alone."""
+    request: AdmissionRequest | None = None
+    """The rest, such as `dryRun`. Its operation, kind, name and namespace come from the objects."""
 
 
 def decide(
@@ -33,24 +48,45 @@ def decide(
     refusal: str | None = None,
     observations: Mapping[str, Observation] | None = None,
     changes: Callable[[Action], list[str]] = lambda _: [""],
+    review: GivenReview | None = None,
+    purpose: Purpose | None = None,
 ) -> Plan:
     """Calls `describe`, and then `reconcile` for one object. Reads can find `others` and `children`.
 
     `observations` are the results of probes, by target. By default each write changes the whole object.
     """
-    objects = [Object(value) for value in (reconciled, *others, *children)]
+    incoming = Object(deepcopy(reconciled))
+    stored = review.old_object if review else reconciled
+    objects = [Object(value) for value in (stored, *others, *children) if value is not None]
     cx = Context(
         _GivenHost(objects, observations or {}, changes),
-        object=Object(deepcopy(reconciled)),
-        standing=standing or ("deleting" if objects[0].is_deleting else "active"),
+        object=incoming,
+        standing=standing or ("deleting" if incoming.is_deleting else "active"),
         module=module.name,
         now=now,
         child_refs=[Object(child).ref for child in children],
         refusal=refusal,
+        review=_review_of(incoming, review) if review else None,
+        purpose=purpose,
     )
     with refuse_random():
         module.describe(config)
         return module.decide(cx, config)
+
+
+def _review_of(incoming: Object, given: GivenReview) -> Review:
+    old = Object(deepcopy(given.old_object)) if given.old_object else None
+    group, _, version = incoming.kind.api_version.rpartition("/")
+    request: AdmissionRequest = deepcopy(given.request) or {}
+    request["operation"] = "UPDATE" if old else "CREATE"
+    request["kind"] = {"group": group, "version": version, "kind": incoming.kind.kind}
+    request["name"] = incoming.name
+    request["namespace"] = incoming.namespace or ""
+
+    user = request.setdefault("userInfo", {})
+    user["username"] = given.username or user.get("username", "test-user")
+    user["groups"] = user.get("groups", ["system:authenticated"]) if given.groups is None else list(given.groups)
+    return Review(request, old)
 
 
 @dataclass

@@ -155,6 +155,14 @@ export class Action {
     return this.with({ preflight: true });
   }
 
+  /**
+   * Saves the decision that follows this write, if its result is what the host foresaw. It must be the plan's only
+   * write to an object that exists.
+   */
+  finalWrite(): Action {
+    return this.with({ final: true });
+  }
+
   /** Has the host put the generation that results from the plan's action at the index `of` into the body. */
   bindGeneration(of: number, pointer: string): Action {
     return this.bind({ generation: { of, pointer } });

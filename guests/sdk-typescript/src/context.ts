@@ -1,5 +1,6 @@
 import type { Action } from "./action.ts";
 import { inCluster, type Kind, type KubeObject, type Ref } from "./object.ts";
+import { type AdmissionRequest, type Purpose, Review } from "./review.ts";
 
 /** Why an object is reconciled. Without the module's finalizer that is always `active`. */
 export type Standing = "active" | "deleting" | "unselected";
@@ -53,6 +54,8 @@ export interface Request {
   refusal: string | null;
   unmutated?: KubeObject;
   absentKinds?: Kind[];
+  review?: { request: AdmissionRequest; oldObject: KubeObject | null } | undefined;
+  purpose?: Purpose | undefined;
 }
 
 /**
@@ -76,6 +79,10 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
   readonly clusters: Record<string, string | null>;
   /** What failed in the object's previous plan, if a condition should report that. */
   readonly refusal: string | null;
+  /** Only at admission. There the object's name is empty if it is created with `generateName`. */
+  readonly review: Review<Reconciled> | undefined;
+  /** An ordinary decision has none. */
+  readonly purpose: Purpose | undefined;
   private readonly absentKinds: Kind[];
 
   constructor(
@@ -83,6 +90,8 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
     request: Request,
     object: Reconciled,
   ) {
+    // The server generates a name only after mutating admission.
+    object.metadata.name ??= "";
     this.object = inCluster(object, request.cluster);
     this.unmutated = request.unmutated ? inCluster(request.unmutated as Reconciled, request.cluster) : this.object;
     this.standing = request.standing;
@@ -92,6 +101,8 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
     this.clusters = request.clusters;
     this.refusal = request.refusal;
     this.absentKinds = request.absentKinds ?? [];
+    this.review = request.review && new Review(request.review.request, request.review.oldObject as Reconciled | null);
+    this.purpose = request.purpose;
   }
 
   /** Whether the server has a kind that the manifest marks as optional. */

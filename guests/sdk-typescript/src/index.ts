@@ -10,4 +10,5 @@ export type { Context, Observation, Probe, Query, Standing } from "./context.ts"
 export { type Access, type Manifest, operator } from "./manifest.ts";
 export { defineModule, type Module, ModuleError } from "./module.ts";
 export { type Kind, type KubeObject, type Metadata, named, type Ref, refOf, type Target } from "./object.ts";
-export type { Plan, Violation, Wanted } from "./plan.ts";
+export type { Plan, Severity, Violation, Wanted } from "./plan.ts";
+export type { AdmissionRequest, Operation, Purpose, Review } from "./review.ts";

@@ -11,6 +11,8 @@ export interface Access extends Kind {
   selector?: string;
   /** All that the module is shown of this kind beside the metadata, such as `spec.replicas`. */
   fields?: string[];
+  /** For Pods in `reconciles`: also shows each workload's Pod template as a Pod. The host takes only its violations. */
+  podTemplates?: boolean;
 }
 
 /** Everything that a module touches. The host watches these kinds, and refuses anything else. */

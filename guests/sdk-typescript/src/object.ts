@@ -15,6 +15,7 @@ export interface Ref extends Kind {
 
 export interface Metadata {
   name: string;
+  generateName?: string;
   namespace?: string;
   uid?: string;
   resourceVersion?: string;

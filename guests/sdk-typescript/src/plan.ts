@@ -30,4 +30,10 @@ export interface Wanted {
 export interface Violation {
   rule: string;
   message: string;
+  severity?: Severity;
+  /** It never refuses a request, and never fails `trimtab plan`. */
+  warn?: boolean;
 }
+
+/** How much a violation matters. */
+export type Severity = "info" | "low" | "medium" | "high" | "critical";

@@ -5,10 +5,11 @@
  */
 
 import type { Action } from "./action.ts";
-import { Context, type Host, type Observation, type Query, type Standing } from "./context.ts";
+import { Context, type Host, type Observation, type Query, type Request, type Standing } from "./context.ts";
 import { type Module, readConfig } from "./module.ts";
 import { type Kind, type KubeObject, refOf } from "./object.ts";
 import type { Plan } from "./plan.ts";
+import type { AdmissionRequest, Purpose } from "./review.ts";
 
 /** What a decision sees. */
 export interface Given<Reconciled> {
@@ -27,6 +28,21 @@ export interface Given<Reconciled> {
   observations?: Record<string, Observation>;
   /** Answers `cx.changes`. By default each write changes the whole object. */
   changes?: (action: Action) => string[];
+  /** Makes the decision an admission review of `object`. Reads find the old object in its place. */
+  review?: GivenReview<Reconciled>;
+  purpose?: Purpose;
+}
+
+/** The request of an admission review. */
+export interface GivenReview<Reconciled> {
+  /** Makes it an update. Without one it is a create. */
+  oldObject?: Reconciled;
+  /** The default is `test-user`. */
+  username?: string;
+  /** The default is `system:authenticated` alone. */
+  groups?: string[];
+  /** The rest, such as `dryRun`. */
+  request?: Omit<AdmissionRequest, "operation" | "kind" | "name" | "namespace">;
 }
 
 /** Calls `describe`, and then `reconcile`. */
@@ -44,12 +60,31 @@ export function decide<Config, Reconciled extends KubeObject>(
     children: (given.children ?? []).map(refOf),
     clusters: {},
     refusal: given.refusal ?? null,
+    review: given.review && reviewOf(given.object, given.review),
+    purpose: given.purpose,
   };
   return module.reconcile(new Context(hostOf(given), request, structuredClone(given.object)), config);
 }
 
+function reviewOf({ apiVersion, kind, metadata }: KubeObject, given: GivenReview<KubeObject>): Request["review"] {
+  const [version = "", group = ""] = apiVersion.split("/").reverse();
+  const user = given.request?.userInfo;
+  const username = given.username ?? user?.username ?? "test-user";
+  const groups = given.groups ?? user?.groups ?? ["system:authenticated"];
+  const request: AdmissionRequest = {
+    ...given.request,
+    operation: given.oldObject ? "UPDATE" : "CREATE",
+    userInfo: { ...user, username, groups },
+    kind: { group, version, kind },
+    name: metadata.name,
+    namespace: metadata.namespace,
+  };
+  return structuredClone({ request, oldObject: given.oldObject ?? null });
+}
+
 function hostOf(given: Given<KubeObject>): Host {
-  const objects = [given.object, ...(given.others ?? []), ...(given.children ?? [])];
+  const stored = given.review ? given.review.oldObject : given.object;
+  const objects = [...(stored ? [stored] : []), ...(given.others ?? []), ...(given.children ?? [])];
   const key = ({ metadata }: KubeObject): string => `${metadata.namespace ?? ""} ${metadata.name}`;
   objects.sort((a, b) => (key(a) < key(b) ? -1 : 1));
   return {

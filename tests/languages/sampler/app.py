@@ -1,4 +1,4 @@
-"""Does what the name of a Sample asks for."""
+"""Does what the name of a Sample asks for. At admission it reports on the request, whatever the name."""
 
 import secrets
 import time
@@ -6,7 +6,22 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from uuid import uuid4
 
-from trimtab import Access, Action, Condition, Context, Error, Kind, Manifest, Module, Plan, Ref, Violation, Wanted
+from trimtab import (
+    Access,
+    Action,
+    Condition,
+    Context,
+    Error,
+    Kind,
+    Manifest,
+    Module,
+    Object,
+    Plan,
+    Ref,
+    Review,
+    Violation,
+    Wanted,
+)
 
 MAP = Kind("v1", "ConfigMap")
 SECRET = Kind("v1", "Secret")
@@ -68,7 +83,25 @@ def wanted(cx: Context) -> Plan:
     return Plan(actions=[beside], wanted=Wanted([fixed.leave_alone("/data/k")], status, report_ready=True))
 
 
+def size_of(sample: Object) -> int:
+    return int(sample.get("spec", {}).get("size", 0))
+
+
+def reviewed(sample: Object, review: Review) -> Plan:
+    plan = Plan("it is reviewed")
+    message = f"{review.operation} by {review.username}"
+    if review.old_object:
+        old_size = size_of(review.old_object)
+        message += f", from size {old_size}"
+        if size_of(sample) < old_size:
+            plan.violations.append(Violation("no-shrinking", message, severity="high"))
+    plan.violations.append(Violation("reviewed", message, warn=True))
+    return plan
+
+
 def reconcile(cx: Context, config: Config) -> Plan:
+    if cx.review:
+        return reviewed(cx.object, cx.review)
     match cx.object.name:
         case "config":
             return Plan(f"{config.word} " * config.times + f"at {cx.now.year}")

@@ -1,4 +1,4 @@
-// Does what the name of a Sample asks for.
+// Does what the name of a Sample asks for. At admission it reports on the request, whatever the name.
 package main
 
 import (
@@ -97,7 +97,34 @@ func wanted(cx *trimtab.Context) (trimtab.Plan, error) {
 	return plan, nil
 }
 
+func sizeOf(object trimtab.Object) (int, error) {
+	var sample struct{ Spec struct{ Size int } }
+	err := object.Decode(&sample)
+	return sample.Spec.Size, err
+}
+
+func reviewed(object trimtab.Object, review trimtab.Review) (trimtab.Plan, error) {
+	plan := trimtab.NewPlan("it is reviewed")
+	message := review.Operation() + " by " + review.Username()
+	if review.OldObject != nil {
+		size, err := sizeOf(object)
+		oldSize, oldErr := sizeOf(*review.OldObject)
+		if err := errors.Join(err, oldErr); err != nil {
+			return plan, err
+		}
+		message += fmt.Sprintf(", from size %d", oldSize)
+		if size < oldSize {
+			plan.Report(trimtab.Violation{Rule: "no-shrinking", Message: message, Severity: trimtab.SeverityHigh})
+		}
+	}
+	plan.Report(trimtab.Violation{Rule: "reviewed", Message: message, Warn: true})
+	return plan, nil
+}
+
 func reconcile(cx *trimtab.Context, config Config) (trimtab.Plan, error) {
+	if cx.Review != nil {
+		return reviewed(cx.Object, *cx.Review)
+	}
 	switch cx.Object.Name {
 	case "config":
 		times := 2

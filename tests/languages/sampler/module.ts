@@ -1,6 +1,7 @@
-// Does what the name of a Sample asks for.
+// Does what the name of a Sample asks for. At admission it reports on the request, whatever the name.
 
-import { Action, type Context, defineModule, type KubeObject, ModuleError, named, operator } from "@trimtab/sdk";
+import type { Context, KubeObject, Plan, Review, Violation } from "@trimtab/sdk";
+import { Action, defineModule, ModuleError, named, operator } from "@trimtab/sdk";
 import * as z from "zod";
 
 const MAP = { apiVersion: "v1", kind: "ConfigMap" };
@@ -32,6 +33,25 @@ function everyAction(cx: Context) {
   return { reason, actions, violations: [{ rule: "tidy", message: "it is not tidy" }], requeueMs: 60_000 };
 }
 
+function sizeOf(object: KubeObject): number {
+  const { spec } = object as KubeObject & { spec?: { size?: number } };
+  return spec?.size ?? 0;
+}
+
+function reviewed(object: KubeObject, review: Review): Plan {
+  const violations: Violation[] = [];
+  let message = `${review.operation} by ${review.username}`;
+  if (review.oldObject) {
+    const oldSize = sizeOf(review.oldObject);
+    message += `, from size ${oldSize}`;
+    if (sizeOf(object) < oldSize) {
+      violations.push({ rule: "no-shrinking", message, severity: "high" });
+    }
+  }
+  violations.push({ rule: "reviewed", message, warn: true });
+  return { reason: "it is reviewed", violations };
+}
+
 export default defineModule({
   name: "sampler",
   config: z.strictObject({ word: z.string().describe("What to say."), times: z.int().default(2) }),
@@ -51,6 +71,9 @@ export default defineModule({
   },
 
   reconcile(cx, { word, times }) {
+    if (cx.review) {
+      return reviewed(cx.object, cx.review);
+    }
     switch (cx.object.metadata.name) {
       case "config":
         return { reason: `${`${word} `.repeat(times)}at ${cx.now.getUTCFullYear()}` };
