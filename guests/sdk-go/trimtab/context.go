@@ -28,7 +28,7 @@ type Context struct {
 	ChildRefs []Ref
 	// AbsentKinds are the manifest's optional kinds that the server lacks.
 	AbsentKinds []Kind
-	// Review is nil except at admission. There the object has no name yet if it is created with `generateName`.
+	// Review is nil except at admission. There an object with only `generateName: a-` has the name `a-xxxxx`.
 	Review  *Review
 	Purpose Purpose
 	// Host answers the reads. Only a test sets it.

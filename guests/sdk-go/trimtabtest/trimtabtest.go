@@ -53,8 +53,7 @@ func Decide[C any](t testing.TB, module trimtab.Module[C], config C, given Given
 	if given.Review == nil {
 		cx.Object = host.add(given.Object)
 	} else {
-		cx.Object = host.read(given.Object)
-		cx.Review = host.review(*given.Review, cx.Object)
+		cx.Object, cx.Review = host.review(*given.Review, given.Object)
 	}
 	cx.Unmutated = cx.Object
 	if cx.Standing == "" && cx.Object.IsDeleting {
@@ -87,27 +86,27 @@ type host struct {
 	objects []trimtab.Object
 }
 
-// read takes an object with no name, as a review may have one.
-func (host *host) read(value any) trimtab.Object {
+func (host *host) decode(value, into any) {
 	text, isText := value.(string)
 	if !isText {
 		text = JSON(host.t, value)
 	}
-	var object trimtab.Object
-	if err := json.Unmarshal([]byte(text), &object); err != nil {
+	if err := json.Unmarshal([]byte(text), into); err != nil {
 		host.t.Fatal(err)
 	}
-	if object.APIVersion == "" || object.Kind.Kind == "" {
-		host.t.Fatalf("a given object needs an apiVersion and a kind: %s", text)
+}
+
+func (host *host) read(value any) trimtab.Object {
+	var object trimtab.Object
+	host.decode(value, &object)
+	if object.APIVersion == "" || object.Kind.Kind == "" || object.Name == "" {
+		host.t.Fatalf("a given object needs an apiVersion, a kind and a name: %s", JSON(host.t, object))
 	}
 	return object
 }
 
 func (host *host) add(value any) trimtab.Object {
 	object := host.read(value)
-	if object.Name == "" {
-		host.t.Fatalf("a stored object needs a name: %s", JSON(host.t, object))
-	}
 	host.objects = append(host.objects, object)
 	return object
 }

@@ -59,7 +59,7 @@ class Context:
     absent_kinds: list[Kind] = field(default_factory=list)
     """The manifest's optional kinds that the server lacks."""
     review: Review | None = None
-    """Only at admission. There the object's name is empty if it is created with `generateName`."""
+    """Only at admission. There an object with only `generateName: a-` has the name `a-xxxxx`."""
     purpose: Purpose | None = None
     """The host will use only the violations, or only the changes to the object. Heeding it only saves work."""
 

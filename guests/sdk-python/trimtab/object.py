@@ -43,7 +43,7 @@ class Object(Json):
         super().__init__(value)
         self._metadata: Json = value["metadata"]
         self.kind = Kind(value["apiVersion"], value["kind"], cluster)
-        self.name: str = self._metadata.get("name", "")
+        self.name: str = self._metadata["name"]
         self.namespace: str | None = self._metadata.get("namespace")
 
     @property

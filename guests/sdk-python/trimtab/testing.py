@@ -24,7 +24,10 @@ _TERM = re.compile(r"\s*(!?)\s*([\w./-]+)\s*(?:(==?|!=|in\b|notin\b)\s*\(?([^()]
 
 @dataclass(kw_only=True)
 class GivenReview:
-    """Makes a decision an admission review of its object. Reads find the old object in its place."""
+    """Makes a decision an admission review of its object. Reads find that object, and not the old one.
+
+    If it has only `generateName: a-`, it gets the name `a-xxxxx`, and the request has no name.
+    """
 
     old_object: Json | None = None
     """Makes it an update. Without one it is a create."""
@@ -55,18 +58,17 @@ def decide(
 
     `observations` are the results of probes, by target. By default each write changes the whole object.
     """
-    incoming = Object(deepcopy(reconciled))
-    stored = review.old_object if review else reconciled
-    objects = [Object(value) for value in (stored, *others, *children) if value is not None]
+    shown = _with_name(reconciled) if review else reconciled
+    objects = [Object(value) for value in (shown, *others, *children)]
     cx = Context(
         _GivenHost(objects, observations or {}, changes),
-        object=incoming,
-        standing=standing or ("deleting" if incoming.is_deleting else "active"),
+        object=Object(deepcopy(shown)),
+        standing=standing or ("deleting" if objects[0].is_deleting else "active"),
         module=module.name,
         now=now,
         child_refs=[Object(child).ref for child in children],
         refusal=refusal,
-        review=_review_of(incoming, review) if review else None,
+        review=_review_of(reconciled, review) if review else None,
         purpose=purpose,
     )
     with refuse_random():
@@ -74,14 +76,20 @@ def decide(
         return module.decide(cx, config)
 
 
-def _review_of(incoming: Object, given: GivenReview) -> Review:
+def _with_name(incoming: Json) -> Json:
+    metadata = incoming["metadata"]
+    name = metadata.get("name") or metadata.get("generateName", "") + "xxxxx"
+    return {**incoming, "metadata": {**metadata, "name": name}}
+
+
+def _review_of(incoming: Json, given: GivenReview) -> Review:
     old = Object(deepcopy(given.old_object)) if given.old_object else None
-    group, _, version = incoming.kind.api_version.rpartition("/")
+    group, _, version = incoming["apiVersion"].rpartition("/")
     request: AdmissionRequest = deepcopy(given.request) or {}
     request["operation"] = "UPDATE" if old else "CREATE"
-    request["kind"] = {"group": group, "version": version, "kind": incoming.kind.kind}
-    request["name"] = incoming.name
-    request["namespace"] = incoming.namespace or ""
+    request["kind"] = {"group": group, "version": version, "kind": incoming["kind"]}
+    request["name"] = incoming["metadata"].get("name") or ""
+    request["namespace"] = incoming["metadata"].get("namespace") or ""
 
     user = request.setdefault("userInfo", {})
     user["username"] = given.username or user.get("username", "test-user")

@@ -79,7 +79,7 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
   readonly clusters: Record<string, string | null>;
   /** What failed in the object's previous plan, if a condition should report that. */
   readonly refusal: string | null;
-  /** Only at admission. There the object's name is empty if it is created with `generateName`. */
+  /** Only at admission. There an object with only `generateName: a-` has the name `a-xxxxx`. */
   readonly review: Review<Reconciled> | undefined;
   /** An ordinary decision has none. */
   readonly purpose: Purpose | undefined;
@@ -90,8 +90,6 @@ export class Context<Reconciled extends KubeObject = KubeObject> {
     request: Request,
     object: Reconciled,
   ) {
-    // The server generates a name only after mutating admission.
-    object.metadata.name ??= "";
     this.object = inCluster(object, request.cluster);
     this.unmutated = request.unmutated ? inCluster(request.unmutated as Reconciled, request.cluster) : this.object;
     this.standing = request.standing;

@@ -28,7 +28,10 @@ export interface Given<Reconciled> {
   observations?: Record<string, Observation>;
   /** Answers `cx.changes`. By default each write changes the whole object. */
   changes?: (action: Action) => string[];
-  /** Makes the decision an admission review of `object`. Reads find the old object in its place. */
+  /**
+   * Makes the decision an admission review of `object`. Reads find that object, and not the old one. If it has only
+   * `generateName: a-`, it gets the name `a-xxxxx`, and the request has no name.
+   */
   review?: GivenReview<Reconciled>;
   purpose?: Purpose;
 }
@@ -63,7 +66,13 @@ export function decide<Config, Reconciled extends KubeObject>(
     review: given.review && reviewOf(given.object, given.review),
     purpose: given.purpose,
   };
-  return module.reconcile(new Context(hostOf(given), request, structuredClone(given.object)), config);
+  const object = given.review ? withName(given.object) : given.object;
+  return module.reconcile(new Context(hostOf({ ...given, object }), request, structuredClone(object)), config);
+}
+
+function withName<Incoming extends KubeObject>(object: Incoming): Incoming {
+  const { name, generateName = "" } = object.metadata;
+  return { ...object, metadata: { ...object.metadata, name: name || `${generateName}xxxxx` } };
 }
 
 function reviewOf({ apiVersion, kind, metadata }: KubeObject, given: GivenReview<KubeObject>): Request["review"] {
@@ -76,15 +85,14 @@ function reviewOf({ apiVersion, kind, metadata }: KubeObject, given: GivenReview
     operation: given.oldObject ? "UPDATE" : "CREATE",
     userInfo: { ...user, username, groups },
     kind: { group, version, kind },
-    name: metadata.name,
+    name: metadata.name ?? "",
     namespace: metadata.namespace,
   };
   return structuredClone({ request, oldObject: given.oldObject ?? null });
 }
 
 function hostOf(given: Given<KubeObject>): Host {
-  const stored = given.review ? given.review.oldObject : given.object;
-  const objects = [...(stored ? [stored] : []), ...(given.others ?? []), ...(given.children ?? [])];
+  const objects = [given.object, ...(given.others ?? []), ...(given.children ?? [])];
   const key = ({ metadata }: KubeObject): string => `${metadata.namespace ?? ""} ${metadata.name}`;
   objects.sort((a, b) => (key(a) < key(b) ? -1 : 1));
   return {

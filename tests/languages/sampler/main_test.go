@@ -70,7 +70,9 @@ func TestReviewOfACreateWithNoName(t *testing.T) {
 	expectJSON(t, []any{review.Operation(), review.OldObject, review.IsDryRun()}, `["CREATE",null,false]`)
 	expectJSON(t, []any{review.Username(), review.Groups()}, `["test-user",["system:authenticated"]]`)
 	expectJSON(t, review.Request.Kind, `{"group":"","version":"v1","kind":"Pod"}`)
-	expectJSON(t, cx.List(trimtab.Query{Kind: cx.Object.Kind}), `[]`)
+	expectJSON(t, []any{cx.Object.Name, review.Request.Name}, `["a-xxxxx",""]`)
+	shown := `{"apiVersion":"v1","kind":"Pod","metadata":{"generateName":"a-","name":"a-xxxxx"}}`
+	expectJSON(t, cx.List(trimtab.Query{Kind: cx.Object.Kind}), "["+shown+"]")
 }
 
 func TestReviewWithAGivenRequest(t *testing.T) {
@@ -79,8 +81,11 @@ func TestReviewWithAGivenRequest(t *testing.T) {
 	cx := contextOf(t, trimtabtest.Given{Object: sized(4), Review: review, Purpose: trimtab.ToJudge})
 	expectJSON(t, []any{cx.Review.Groups(), cx.Review.IsDryRun(), cx.Purpose}, `[["ops"],true,"judge"]`)
 	expectJSON(t, []any{cx.Review.Request.Kind.Group, cx.Review.Request.Namespace}, `["example.com","shop"]`)
-	stored, _ := cx.Get(cx.Object.Ref)
-	expectJSON(t, stored, trimtabtest.JSON(t, sized(8)))
+	expectJSON(t, []any{cx.Object.Name, cx.Review.Request.Name}, `["a","a"]`)
+	found, _ := cx.Get(cx.Object.Ref)
+	incoming := trimtabtest.JSON(t, sized(4))
+	expectJSON(t, found, incoming)
+	expectJSON(t, cx.List(trimtab.Query{Kind: cx.Object.Kind}), "["+incoming+"]")
 }
 
 func TestOptionsHaveTheHostsKeys(t *testing.T) {

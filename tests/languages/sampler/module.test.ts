@@ -49,11 +49,11 @@ test("a review of a create with no name", () => {
   const pod = { apiVersion: "v1", kind: "Pod", metadata: { generateName: "a-" } } as KubeObject;
   const cx = contextOf({ object: pod, review: {} });
   const { review } = cx;
-  assert.equal(cx.object.metadata.name, "");
+  assert.deepEqual([cx.object.metadata.name, review?.request.name], ["a-xxxxx", ""]);
   assert.deepEqual([review?.operation, review?.oldObject, review?.isDryRun], ["CREATE", null, false]);
   assert.deepEqual([review?.username, review?.groups], ["test-user", ["system:authenticated"]]);
   assert.deepEqual(review?.request.kind, { group: "", version: "v1", kind: "Pod" });
-  assert.deepEqual(cx.list({ apiVersion: "v1", kind: "Pod" }), []);
+  assert.deepEqual(cx.list({ apiVersion: "v1", kind: "Pod" }), [cx.object]);
 });
 
 test("a review with a given request", () => {
@@ -61,7 +61,9 @@ test("a review with a given request", () => {
   const cx = contextOf({ object: sized(4), review, purpose: "judge" });
   assert.deepEqual([cx.review?.groups, cx.review?.isDryRun, cx.purpose], [["ops"], true, "judge"]);
   assert.deepEqual([cx.review?.request.kind?.group, cx.review?.request.namespace], ["example.com", "shop"]);
-  assert.deepEqual(cx.get(refOf(cx.object)), sized(8));
+  assert.deepEqual([cx.object.metadata.name, cx.review?.request.name], ["a", "a"]);
+  assert.deepEqual(cx.get(refOf(cx.object)), sized(4));
+  assert.deepEqual(cx.list({ apiVersion: "example.com/v1", kind: "Sample" }), [sized(4)]);
 });
 
 test("a final write has the host's key", () => {

@@ -55,18 +55,20 @@ class Sampler(unittest.TestCase):
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"generateName": "a-"}}
         cx = context_of(pod, review=GivenReview())
         review = cx.review
-        self.assertEqual(cx.object.name, "")
+        self.assertEqual([cx.object.name, review.request["name"]], ["a-xxxxx", ""])
         self.assertEqual([review.operation, review.old_object, review.is_dry_run], ["CREATE", None, False])
         self.assertEqual([review.username, review.groups], ["test-user", ["system:authenticated"]])
         self.assertEqual(review.request["kind"], {"group": "", "version": "v1", "kind": "Pod"})
-        self.assertEqual(cx.list(cx.object.kind), [])
+        self.assertEqual(cx.list(cx.object.kind), [cx.object])
 
     def test_review_with_a_given_request(self):
         review = GivenReview(old_object=sized(8), groups=["ops"], request={"dryRun": True})
         cx = context_of(sized(4), review=review, purpose="judge")
         self.assertEqual([cx.review.groups, cx.review.is_dry_run, cx.purpose], [["ops"], True, "judge"])
         self.assertEqual([cx.review.request["kind"]["group"], cx.review.request["namespace"]], ["example.com", "shop"])
-        self.assertEqual(cx.get(cx.object.ref), sized(8))
+        self.assertEqual([cx.object.name, cx.review.request["name"]], ["a", "a"])
+        self.assertEqual(cx.get(cx.object.ref), sized(4))
+        self.assertEqual(cx.list(cx.object.kind), [sized(4)])
 
     def test_options_have_the_hosts_keys(self):
         pods = Kind("v1", "Pod")
