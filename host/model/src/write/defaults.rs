@@ -239,6 +239,20 @@ fn cron_job(object: &mut Value) {
 }
 
 fn pod(object: &mut Value) {
+    // The admission plugin ServiceAccount does this one.
+    if let Some(spec) = map_at(object, "/spec").filter(|own| own["serviceAccount"].is_null()) {
+        default(spec, "serviceAccountName", "default");
+    }
+    for list in ["/spec/initContainers", "/spec/containers"] {
+        for container in items_at(object, list) {
+            let limits = container["resources"]["limits"].as_object().cloned();
+            for (name, limit) in limits.into_iter().flatten() {
+                if let Some(requests) = struct_in(&mut container["resources"], "requests") {
+                    default(requests, &name, limit);
+                }
+            }
+        }
+    }
     pod_spec(object, "/spec");
     if let Some(spec) = map_at(object, "/spec") {
         default(spec, "enableServiceLinks", true);

@@ -8,7 +8,7 @@ use super::normalize::{self, normalized};
 use super::owners::Owners;
 use super::{confine, identity, merge, service, unseen};
 use crate::diff::{self, Change};
-use crate::schema::KindInfo;
+use crate::schema::{KindInfo, Origin};
 use crate::{Key, Refusal, RefusalKind, Request, Verb};
 
 /// An object as a write meets it, or some of its top-level fields.
@@ -109,6 +109,8 @@ impl Effect {
         if exists {
             unsure = unseen::changes(info, request, &owners, old, &new, as_spelled.as_ref());
             before = normalized(info, before);
+        } else if info.origin == Origin::Builtin {
+            normalize::spell_absent_rules(&mut before);
         }
         let mut new = if is_apply {
             normalize::defaulted(info, new)

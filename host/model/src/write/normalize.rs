@@ -62,6 +62,7 @@ pub(super) fn defaulted(info: &KindInfo, mut object: Value) -> Value {
         convert(&mut object);
         normalize(info.schema.root(), &mut object);
         defaults::fill(&mut object);
+        spell_absent_rules(&mut object);
         return object;
     }
     if let Some(metadata) = object.get_mut("metadata") {
@@ -72,6 +73,15 @@ pub(super) fn defaulted(info: &KindInfo, mut object: Value) -> Value {
     }
     respell_numbers(&mut object);
     object
+}
+
+/// The server writes a role's `rules` even if there are none, so policies go through the field unguarded.
+pub(super) fn spell_absent_rules(object: &mut Value) {
+    if let Some("Role" | "ClusterRole") = object["kind"].as_str()
+        && object["rules"].is_null()
+    {
+        object["rules"] = Value::Null;
+    }
 }
 
 pub(super) fn prune(info: &KindInfo, object: &mut Value, nulls: Nulls) {
