@@ -1,6 +1,8 @@
 //! Uses a JSON Schema to check settings, to type text from flags and variables, and to name typos.
 
 use anyhow::{Result, anyhow, bail};
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 use trimtab_model::text;
 
@@ -24,6 +26,20 @@ pub(crate) struct BadValue {
 pub struct Schema<'a> {
     root: &'a Value,
     node: &'a Value,
+}
+
+/// An optional value's schema is "this, or null". Of one that is given, only the first tells what is wrong.
+fn within_option<'e, 'v>(error: &'e ValidationError<'v>) -> &'e ValidationError<'v> {
+    if let ValidationErrorKind::AnyOf { context } = error.kind()
+        && let [given, null] = &context[..]
+        && null
+            .iter()
+            .all(|own| own.to_string().ends_with(r#"type "null""#))
+        && let Some(first) = given.first()
+    {
+        return within_option(first);
+    }
+    error
 }
 
 impl<'a> Schema<'a> {
@@ -156,6 +172,7 @@ impl<'a> Schema<'a> {
             return Ok(());
         };
 
+        let error = within_option(&error);
         let pointer = error.instance_path().as_str();
         let key = pointer.replace('/', ".");
         let found = value.pointer(pointer).unwrap_or(&Value::Null);
