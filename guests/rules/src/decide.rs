@@ -54,7 +54,7 @@ pub fn reconcile(cx: &Context, config: &Config) -> Result<Plan> {
             .iter()
             .filter(|rule| outcome.selection.has(rule)),
     );
-    let exclusion = if rules.is_empty() {
+    let exclusion = if rules.is_empty() && !config.rules.is_empty() {
         Some("no rule applies")
     } else {
         exclusion(&mut scope)?

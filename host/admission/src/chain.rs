@@ -114,6 +114,14 @@ impl Chain {
         self.modules = modules.into();
     }
 
+    /// Admission by the ValidatingAdmissionPolicies alone.
+    pub fn without_modules(&self) -> Self {
+        Self {
+            modules: Arc::default(),
+            policies: self.policies.clone(),
+        }
+    }
+
     /// Whether every write passes as it is, in a cluster with these objects.
     pub fn is_idle(&self, objects: &Snapshot) -> bool {
         self.modules.is_empty() && !self.policies.are_among(objects)

@@ -44,6 +44,15 @@ impl Side {
     }
 }
 
+/// The form of a rule's verdict.
+#[derive(Clone, Copy)]
+enum Form {
+    /// True or false.
+    IsMet,
+    /// With `forEach`, the items that break it.
+    Offenders,
+}
+
 /// The `variables` and `validations` of a policy.
 pub struct Expressions {
     pub variables: Vec<Value>,
@@ -108,6 +117,9 @@ impl Writer<'_> {
                 "{{'apiVersion': dyn('v1'), 'kind': dyn('Pod'), 'spec': {template}.spec, 'metadata': dyn({{\
                  'name': {root}.metadata.name, 'namespace': {root}.metadata.namespace, \
                  ?'uid': {root}.metadata.?uid, ?'creationTimestamp': {root}.metadata.?creationTimestamp, \
+                 'ownerReferences': dyn([{{'apiVersion': {root}.apiVersion, 'name': {root}.metadata.name, \
+                 'kind': dyn({root}.kind == 'Deployment' ? 'ReplicaSet' : {root}.kind == 'CronJob' ? 'Job' : {root}.kind), \
+                 ?'uid': {root}.metadata.?uid, 'controller': dyn(true)}}]), \
                  ?'labels': {template}.?metadata.?labels, ?'annotations': {template}.?metadata.?annotations}})}}"
             )
         });
@@ -156,48 +168,57 @@ impl Writer<'_> {
         self.define(side.name(&format!("{PREFIX}applies")), expression)
     }
 
-    /// Whether the rule is broken, or with `forEach` the items that break it.
+    /// What the rule says of one side. One that does not apply is met, and has no offenders.
     ///
     /// `&&` would swallow an error, which the module does not. So each condition is a `?:`.
-    fn breach(&mut self, rule: &PolicyRule, route: &Route, side: Side) -> String {
+    fn verdict(&mut self, rule: &PolicyRule, route: &Route, side: Side, form: Form) -> String {
         self.define_variables(route, side);
-        let mut expression = format!("!{}", self.translate(&rule.require, side));
+        let mut expression = self.translate(&rule.require, side);
         let mut when = rule.when.as_deref();
-        let mut nothing = "false";
         if let Some(items) = &rule.for_each {
             if let Some(filter) = when.take_if(|text| uses_item(text)) {
-                expression = format!("{} ? {expression} : false", self.translate(filter, side));
+                expression = format!("({} ? {expression} : true)", self.translate(filter, side));
             }
             let items = self.translate(items, side);
-            expression = format!("dyn{items}.filter({ITEM}, {expression})");
-            nothing = "[]";
+            expression = match form {
+                Form::IsMet => format!("dyn{items}.all({ITEM}, {expression})"),
+                Form::Offenders => format!("dyn{items}.filter({ITEM}, !{expression})"),
+            };
         }
+        let otherwise = match form {
+            Form::IsMet => TRUE,
+            Form::Offenders => "[]",
+        };
         if let Some(when) = when {
             expression = format!(
-                "({} ? {expression} : {nothing})",
+                "({} ? {expression} : {otherwise})",
                 self.translate(when, side)
             );
         }
-        format!("({} ? {expression} : {nothing})", self.applies(side))
+        format!("({} ? {expression} : {otherwise})", self.applies(side))
     }
 
     fn validation(&mut self, index: usize, rule: &PolicyRule, route: &Route) -> Value {
-        let mut passes = self.exceptions(rule);
+        let mut offenders = String::new();
+        if rule.for_each.is_some() {
+            let items = self.verdict(rule, route, Side::Incoming, Form::Offenders);
+            offenders = self.define(format!("{PREFIX}items{index}"), items);
+        }
+        let was_as_bad = match &rule.for_each {
+            _ if route.needs_request => "false".into(),
+            Some(_) => {
+                let old = self.verdict(rule, route, Side::Stored, Form::Offenders);
+                format!("size({offenders}) <= size({old})")
+            }
+            None => format!("!{}", self.verdict(rule, route, Side::Stored, Form::IsMet)),
+        };
+
+        // Most objects meet the rule, and the server then evaluates nothing else.
+        let is_met = self.verdict(rule, route, Side::Incoming, Form::IsMet);
+        let mut passes = vec![format!("({is_met} ? true : {was_as_bad})")];
+        passes.extend(self.exceptions(rule));
         if !route.needs_request {
             passes.extend(self.is_unchanged(rule, route));
-        }
-
-        let mut new = self.breach(rule, route, Side::Incoming);
-        let old = (!route.needs_request).then(|| self.breach(rule, route, Side::Stored));
-        if rule.for_each.is_some() {
-            new = self.define(format!("{PREFIX}items{index}"), new);
-            passes.push(format!("size({new}) == 0"));
-            passes.extend(old.map(|old| format!("size({new}) <= size({old})")));
-        } else {
-            passes.push(format!(
-                "({new} ? {} : true)",
-                old.as_deref().unwrap_or("false")
-            ));
         }
 
         let name = &rule.name;
@@ -212,7 +233,7 @@ impl Writer<'_> {
             let message = self.translate(message, Side::Incoming);
             let mut expression = format!("{} + {message}", quoted(&format!("{name}: ")));
             if rule.for_each.is_some() {
-                expression = format!("{new}.map({ITEM}, {expression}).join('; ')");
+                expression = format!("{offenders}.map({ITEM}, {expression}).join('; ')");
             }
             validation["messageExpression"] = expression.into();
         }

@@ -89,10 +89,7 @@ pub fn routes(module: &Module, catalog: &Catalog) -> Vec<Route> {
 
     let mut routes = Vec::new();
     for rule in &policy.rules {
-        let mut needs = Needs::new(policy);
-        for expression in expressions_of(policy, rule).chain(rule.message.as_deref()) {
-            needs.add(expression);
-        }
+        let needs = Needs::of(policy, rule);
         let of_rule = rule.obstacle.clone().map(Obstacle::Other);
         let warns = (denies && rule.warn).then_some(Obstacle::Warns);
         routes.push(Route {
@@ -104,6 +101,11 @@ pub fn routes(module: &Module, catalog: &Catalog) -> Vec<Route> {
         });
     }
     routes
+}
+
+/// Whether `rule` uses `request` or `oldObject`, and so holds only at admission.
+pub fn needs_request(policy: &Policy, rule: &PolicyRule) -> bool {
+    Needs::of(policy, rule).request
 }
 
 /// The expressions that decide whether `rule` is broken.
@@ -127,14 +129,18 @@ struct Needs<'a> {
 }
 
 impl<'a> Needs<'a> {
-    fn new(policy: &'a Policy) -> Self {
-        Self {
+    fn of(policy: &'a Policy, rule: &PolicyRule) -> Self {
+        let mut needs = Self {
             policy,
             request: false,
             obstacle: None,
             variables: Vec::new(),
             entered: BTreeSet::new(),
+        };
+        for expression in expressions_of(policy, rule).chain(rule.message.as_deref()) {
+            needs.add(expression);
         }
+        needs
     }
 
     fn meet(&mut self, obstacle: Obstacle) {

@@ -116,13 +116,8 @@ pub fn rules(targets: &[Target], catalog: &Catalog, phase: Phase) -> Vec<Value> 
     let mut rules = Vec::new();
     for kind in BTreeSet::from_iter(targets.iter().flat_map(Target::kinds)) {
         let plural = &catalog.get(&kind).plural;
-        let is_pod = kind.is("", "Pod");
-        if is_pod && phase == Phase::Mutate {
-            rules.push(rule(&kind, &[plural], &["CREATE"]));
-            continue;
-        }
         rules.push(rule(&kind, &[plural], &["CREATE", "UPDATE"]));
-        if is_pod {
+        if kind.is("", "Pod") && phase == Phase::Validate {
             rules.push(rule(&kind, &POD_SUBRESOURCES, &["UPDATE"]));
         }
     }

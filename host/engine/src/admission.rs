@@ -59,4 +59,6 @@ pub struct Review {
     pub request: Value,
     /// The stored object. None for a create.
     pub old: Option<Object>,
+    /// The name and the uid that the object has only here, if the server has yet to give it its own.
+    pub(crate) stand_ins: Vec<String>,
 }

@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use trimtab_model::{Object, Selector, text};
 
+use crate::manifest::Manifest;
+use crate::templates;
+
 /// Makes a module the canary of the one that it writes as, which is called its stable module.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Canary {
@@ -22,11 +25,22 @@ impl Canary {
     ///
     /// Each object has a fixed rank, so a larger percentage keeps the objects of a smaller. Replicas of
     /// different versions must agree on it, and so must a preview on files, which lack the uid.
-    pub(crate) fn includes(&self, object: &Object) -> bool {
+    ///
+    /// With Pod templates the rank is the namespace's, and the labels are the template's. A workload and its Pods
+    /// must meet one version, or the first might be admitted and the others refused.
+    pub(crate) fn includes(&self, object: &Object, manifest: &Manifest) -> bool {
         let (stable, key) = (&self.stable, object.key());
         let (kind, namespace, name) = (&key.kind.name, &key.namespace, &key.name);
-        let digest = text::digest(format!("{stable}/{kind}/{namespace}/{name}"));
+        let digest = if manifest.pod_templates {
+            text::digest(format!("{stable}/{namespace}"))
+        } else {
+            text::digest(format!("{stable}/{kind}/{namespace}/{name}"))
+        };
+        let mut labelled = object.clone();
+        if manifest.shows_template_of(&key.kind) && !self.selector.is_empty() {
+            labelled = templates::pod_of(object);
+        }
         let rank = u32::from_str_radix(&digest[..8], 16).unwrap_or(0) % 100;
-        rank < self.percent.into() && self.selector.matches(object)
+        rank < self.percent.into() && self.selector.matches(&labelled)
     }
 }

@@ -267,9 +267,9 @@ impl Manifest {
         self.reconciles.iter().chain(&self.access)
     }
 
-    /// Whether admission could have any work for the module: it reports violations, or changes its objects.
-    pub fn can_review(&self) -> bool {
-        self.reports_violations || self.reconciles.iter().any(Access::may_change)
+    /// Whether it judges or mutates its objects. Such a module is the likely one to gain or lose admission.
+    pub fn is_policy(&self) -> bool {
+        self.reports_violations || self.mutates
     }
 
     /// Whether the module starts although the server lacks `kind`.

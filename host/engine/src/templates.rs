@@ -65,7 +65,7 @@ impl Manifest {
     }
 }
 
-/// The template of `workload` as a Pod, under the workload's own name.
+/// The template of `workload` as a Pod, under the workload's own name. Its owner has the kind that its Pods' will.
 pub(crate) fn pod_of(workload: &Object) -> Object {
     let kind = &workload.key().kind;
     let path = path_to_template(kind).expect("it is a workload");
@@ -84,7 +84,32 @@ pub(crate) fn pod_of(workload: &Object) -> Object {
     let inherited = ["labels", "annotations"];
     copy(&template["metadata"], &inherited, &mut pod["metadata"]);
     copy(template, &["spec"], &mut pod);
+    let controller = match &*kind.name {
+        "Deployment" => "ReplicaSet",
+        "CronJob" => "Job",
+        other => other,
+    };
+    pod["metadata"]["ownerReferences"] = json!([{
+        "apiVersion": kind.api_version,
+        "kind": controller,
+        "name": workload.key().name,
+        "uid": workload.uid(),
+        "controller": true,
+    }]);
     Object::new(&kind.cluster, pod).expect("it has the workload's name")
+}
+
+/// Whether `object` is a Deployment's ReplicaSet. If its template changed, the Deployment would make another, without end.
+pub(crate) fn is_deployments_copy(object: &Object) -> bool {
+    if !object.key().kind.is("apps", "ReplicaSet") {
+        return false;
+    }
+    let value = object.parts(&Parts::of([]));
+    let mut owners = value["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    owners.any(|own| own["controller"] == true && own["kind"] == "Deployment")
 }
 
 fn copy(from: &Value, names: &[&str], to: &mut Value) {

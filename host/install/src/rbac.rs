@@ -137,9 +137,7 @@ impl Rules {
             let verbs: &[&str] = match module.admission {
                 Some(_) => &["get", "create", "patch", "delete"],
                 // An earlier spec of the policy may have had admission.
-                None if module.manifest.reports_violations || module.manifest.mutates => {
-                    &["get", "delete"]
-                }
+                None if module.manifest.is_policy() => &["get", "delete"],
                 None => continue,
             };
             for kind in trimtab_admission::KINDS {

@@ -17,7 +17,7 @@ use trimtab_scenario::{Backend, Script, Violation};
 
 use crate::controllers;
 use crate::executor::Executor;
-use crate::host::{self, Host, Write};
+use crate::host::{Host, Write};
 use crate::kubelet::{Kubelet, pod_kind};
 use crate::mirror::{Mirror, Update};
 use crate::scratch::Scratch;
@@ -283,7 +283,7 @@ impl Backend for LiveBackend<'_> {
     fn set_clock(&mut self, now: Timestamp) {
         self.now = self.now.max(now);
         self.scratch.set_clock(self.now);
-        self.host.driver.set_clock(self.now);
+        self.host.set_clock(self.now);
     }
 
     fn has_work(&mut self) -> bool {
@@ -311,7 +311,7 @@ impl Backend for LiveBackend<'_> {
     }
 
     fn request(&mut self, request: &Request) -> Result<Reply, Stop> {
-        let sending = async { Ok(host::send(&self.scratch, request).await) };
+        let sending = async { Ok(self.host.send(request).await) };
         let reply = self.executor.block_on(sending)?;
         if let Ok(after) = &reply {
             self.mirror_reply(&request.target, after.clone(), None);
@@ -339,7 +339,7 @@ impl Backend for LiveBackend<'_> {
     }
 
     fn swap(&mut self, modules: Vec<Arc<Module>>) {
-        self.host.driver.give_engine(modules);
+        self.host.swap(modules);
     }
 
     fn observe(&mut self, observations: Observations) {

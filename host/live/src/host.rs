@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use jiff::Timestamp;
+use trimtab_admission::{Attempt, Chain};
 use trimtab_engine::{Decision, Module, Observations, Report, Snapshot, Watch, WatchEvent};
 use trimtab_kube::{Answer, Api, Driver, Error, News, Signal};
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Key, Kind, Object, Reply, Request, Verb};
+use trimtab_model::{Key, Kind, Object, Refusal, Reply, Request, Verb};
 
 use crate::mirror::Update;
 use crate::scratch::Scratch;
@@ -36,6 +37,9 @@ struct Shared {
     objects: Snapshot,
     subscribers: Vec<Weak<Subscriber>>,
     writes: Vec<Write>,
+    /// None unless a module has `admission`.
+    admission: Option<Chain>,
+    now: Timestamp,
 }
 
 /// One of the driver's watches.
@@ -61,6 +65,8 @@ impl Host {
             objects,
             subscribers: Vec::new(),
             writes: Vec::new(),
+            admission: admission_of(&modules),
+            now,
         }));
         let api = ScratchApi {
             scratch,
@@ -70,6 +76,22 @@ impl Host {
         let mut driver = Driver::stepped(api, modules, now)?;
         driver.observe(observations);
         Ok(Self { driver, shared })
+    }
+
+    /// Runs `modules` from now on.
+    pub fn swap(&mut self, modules: Vec<Arc<Module>>) {
+        lock(&self.shared).admission = admission_of(&modules);
+        self.driver.give_engine(modules);
+    }
+
+    pub fn set_clock(&mut self, now: Timestamp) {
+        lock(&self.shared).now = now;
+        self.driver.set_clock(now);
+    }
+
+    /// Sends the request of a step.
+    pub async fn send(&self, request: &Request) -> Reply {
+        self.driver.clusters().admit_and_send(request).await
     }
 
     /// Tells each of the driver's watches what it would see of `update`.
@@ -114,15 +136,52 @@ impl Host {
     }
 }
 
-/// Sends a request of the host's or of a step. An Event is only answered as if it had been sent: one
-/// about a cluster-scoped object could go nowhere but into the real `default` namespace.
-pub async fn send(scratch: &Scratch, request: &Request) -> Reply {
-    if request.target.kind.is("", "Event")
-        && let Some(body) = request.verb.body()
-    {
-        return Ok(Object::new("", body.clone()).ok());
+fn admission_of(modules: &[Arc<Module>]) -> Option<Chain> {
+    modules.iter().find(|own| own.admission.is_some())?;
+    let mut chain = Chain::default();
+    chain.set_modules(modules);
+    Some(chain)
+}
+
+impl ScratchApi {
+    /// Sends a request of the host's or of a step. An Event is only answered as if it had been sent: one
+    /// about a cluster-scoped object could go nowhere but into the real `default` namespace.
+    async fn admit_and_send(&self, request: &Request) -> Reply {
+        if request.target.kind.is("", "Event")
+            && let Some(body) = request.verb.body()
+        {
+            return Ok(Object::new("", body.clone()).ok());
+        }
+        self.admit(request).await?;
+        self.scratch.send(request).await
     }
-    scratch.send(request).await
+
+    /// Has the modules review what a dry run says that the server would store.
+    async fn admit(&self, request: &Request) -> Result<(), Refusal> {
+        let (admission, objects, now) = {
+            let shared = lock(&self.shared);
+            (shared.admission.clone(), shared.objects.clone(), shared.now)
+        };
+        let Some(admission) = admission.filter(|_| request.verb.body().is_some()) else {
+            return Ok(());
+        };
+        let dry_run = Request {
+            dry_run: true,
+            ..request.clone()
+        };
+        let Some(new) = self.scratch.send(&dry_run).await? else {
+            return Ok(());
+        };
+        let old = objects.get(&request.target).map(Object::whole);
+        let attempt = Attempt {
+            request,
+            old: old.as_ref(),
+            catalog: self.catalog(),
+            objects: &objects,
+            now,
+        };
+        admission.validate(&attempt, Some(&new.whole())).map(drop)
+    }
 }
 
 impl Api for ScratchApi {
@@ -141,7 +200,7 @@ impl Api for ScratchApi {
     }
 
     async fn send(&self, request: &Request) -> Answer {
-        let reply = send(&self.scratch, request).await;
+        let reply = self.admit_and_send(request).await;
         if let Ok(after) = &reply
             && !request.dry_run
             && request.verb != Verb::Get

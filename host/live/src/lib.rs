@@ -49,11 +49,10 @@ pub fn check(script: &Script) -> Result<()> {
             .all(|module| module.clusters.is_empty()),
         "{place}: --live runs on one cluster, and a module names another"
     );
+    let mut admissions = script.all_modules().filter_map(|own| own.admission);
     ensure!(
-        script
-            .all_modules()
-            .all(|module| module.admission.is_none()),
-        "{place}: --live puts no webhook or policy into the cluster, and a module has `admission`"
+        admissions.all(|own| !own.mutates),
+        "{place}: --live puts no webhook into the cluster, so no module can mutate at admission"
     );
     ensure!(
         scenario.faults.iter().all(Injection::is_portable),

@@ -80,6 +80,17 @@ pub fn check(spec: &Spec, manifest: &Manifest) -> Result<()> {
     let Some(policy) = &manifest.policy else {
         return Ok(());
     };
+    let reviews = spec
+        .admission
+        .as_ref()
+        .is_some_and(|own| own.violations.is_some());
+    for rule in policy.rules.iter().filter(|_| !reviews) {
+        ensure!(
+            !trimtab_admission::needs_request(policy, rule),
+            "the rule {} uses `request` or `oldObject`, so it would never hold; add spec.admission.violations",
+            rule.name
+        );
+    }
     let known = || policy.rules.iter().map(|rule| rule.name.as_str());
     for (index, exception) in spec.exceptions.iter().enumerate() {
         if let Some(rule) = exception

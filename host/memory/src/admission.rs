@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use trimtab_admission::{Attempt, Chain};
 use trimtab_engine::{Decision, Module};
-use trimtab_model::{Object, Request, Verb};
+use trimtab_model::{Object, Refusal, Request, Verb};
 
 use crate::Cluster;
 use crate::cluster::FILE_VERSION;
@@ -34,6 +34,18 @@ impl Cluster {
             objects: self.objects(),
             now: self.now,
         })
+    }
+
+    /// Why the cluster's ValidatingAdmissionPolicies would refuse to create an object from a manifest, if they would.
+    pub fn refusal_by_policies(&self, object: &Object) -> Option<Refusal> {
+        let policies = self.admission.without_modules();
+        if object.resource_version() != FILE_VERSION || policies.is_idle(self.objects()) {
+            return None;
+        }
+        let request = Request::new("", object.key().clone(), Verb::Create(Value::Null));
+        policies
+            .validate(&self.attempt(&request, None)?, Some(&object.value()))
+            .err()
     }
 
     /// An object from a manifest as its create would store it, and the decisions that change it. None if none does.

@@ -36,6 +36,8 @@ pub struct ModuleState {
     /// Where its canaries can have children, which it must prune once it has their objects back.
     pub lent: BTreeSet<Place>,
     pub registering: Registering,
+    /// Whether any spec of its that this host knows of has admission.
+    had_admission: bool,
     pub reporting: Reporting,
     pub removal: Removal,
 }
@@ -124,6 +126,18 @@ fn new_backoff() -> ExponentialBackoff {
         .build()
 }
 
+/// Whether the spec has admission, or the last one that ran.
+fn mentions_admission(desired: &Desired) -> bool {
+    match desired {
+        Desired::Given(loaded) => loaded.spec().admission.is_some(),
+        Desired::Resource(object) => {
+            let value = object.value();
+            let specs = [&value["spec"], &value["status"]["runningSpec"]];
+            specs.iter().any(|spec| spec["admission"].is_object())
+        }
+    }
+}
+
 impl ModuleState {
     pub fn new(desired: Desired) -> Self {
         Self {
@@ -136,6 +150,7 @@ impl ModuleState {
             stopped: None,
             lent: BTreeSet::new(),
             registering: Registering::Nothing,
+            had_admission: false,
             reporting: Reporting::default(),
             removal: Removal::default(),
         }
@@ -143,6 +158,8 @@ impl ModuleState {
 
     /// Has another module loaded at once. A load that is under way no longer counts.
     pub fn desire(&mut self, desired: Desired) {
+        self.had_admission |= mentions_admission(&desired);
+        self.registering = Registering::Nothing;
         self.desired = desired;
         self.stopped = None;
         self.loading = Loading::Due(Instant::now());
@@ -239,7 +256,7 @@ impl ModuleState {
     /// Whether the cluster may hold objects of admission for it, also from an earlier spec.
     pub fn may_be_registered(&self) -> bool {
         let running = self.running.as_ref();
-        running.is_none_or(|own| own.module.manifest.can_review())
+        self.had_admission || running.is_some_and(|own| own.module.manifest.is_policy())
     }
 
     /// Whether it is suspended or being deleted.

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use trimtab_engine::{Decision, FIRST_DELETES};
 use trimtab_loader::{Loader, ModuleSet};
+use trimtab_memory::Cluster;
 use trimtab_preview::NewChild;
 
 use super::decide::{self, Logs};
@@ -31,6 +32,7 @@ pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
     let at_admission = preview.admit_through(&set.modules);
     let engine = preview.engine(set.shadowed());
     render::ending::warn_of_missing(&engine);
+    warn_of_refused_manifests(&preview.cluster);
 
     let renderer = Renderer::new(args.output);
     let keep = |decision: &Arc<Decision>| {
@@ -100,6 +102,26 @@ fn warn_of_idle_policies(set: &ModuleSet, pieces: &[&Piece]) {
         {
             tracing::warn!("{} has judged no object", module.name);
         }
+    }
+}
+
+/// `plan` judges by its modules, and someone who gives it a ValidatingAdmissionPolicy may expect more.
+fn warn_of_refused_manifests(cluster: &Cluster) {
+    if cluster
+        .admission()
+        .without_modules()
+        .is_idle(cluster.objects())
+    {
+        return;
+    }
+    let mut objects = cluster.objects().iter();
+    if let Some((key, refusal)) =
+        objects.find_map(|own| Some((own.key(), cluster.refusal_by_policies(own)?)))
+    {
+        tracing::warn!(
+            "{key} could not be created: {refusal}; to have `plan` judge each object by that policy, \
+             make it a module with `trimtab new --from`"
+        );
     }
 }
 

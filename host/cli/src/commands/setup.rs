@@ -141,6 +141,11 @@ pub fn state(files: &Files, set: &ModuleSet) -> Result<State> {
     Ok(state)
 }
 
+fn place_of(key: &Key, state: &State) -> Place {
+    let place = state.places(|own| own == key).of(key);
+    place.expect("it is one of the state's keys")
+}
+
 /// A server would convert such an object, and a policy would then judge it.
 fn refuse_unjudged_versions(state: &State, set: &ModuleSet) -> Result<()> {
     for module in set
@@ -155,7 +160,8 @@ fn refuse_unjudged_versions(state: &State, set: &ModuleSet) -> Result<()> {
         {
             if let Some(own) = judged().find(|own| own.is_version_of(&key.kind)) {
                 bail!(
-                    "{} judges {own}, and cannot judge {key}, which is of {}: files are not converted",
+                    "{}: {} judges {own}, and cannot judge {key}, which is of {}: files are not converted",
+                    place_of(key, state),
                     module.name,
                     key.kind.api_version
                 );
@@ -188,7 +194,7 @@ fn refuse_impossible_kinds(state: &State, set: &ModuleSet) -> Result<()> {
         if (is_missed(&key.kind) || !key.kind.name.is_ascii())
             && let Some(cause) = state.catalog.why_impossible(&key.kind)
         {
-            bail!("{key} in the input: {cause}");
+            bail!("{}: {key} in the input: {cause}", place_of(key, state));
         }
     }
     Ok(())

@@ -84,8 +84,8 @@ fn about_template(pod: Object, input: &Input, mut view: View) -> Called {
     view.purpose = Purpose::Judge;
     view.review = view.review.take().map(|review| {
         Arc::new(Review {
-            request: review.request.clone(),
             old: review.old.as_ref().map(templates::pod_of),
+            ..Review::clone(&review)
         })
     });
 

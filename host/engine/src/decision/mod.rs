@@ -17,6 +17,7 @@ mod gaps;
 mod history;
 mod inventory;
 mod job;
+mod lasting;
 mod messages;
 mod module;
 mod mutation;
@@ -32,10 +33,12 @@ mod validate;
 mod view;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 use trimtab_model::schema::Catalog;
+use trimtab_model::write::Stored;
 use trimtab_model::{Key, Object, Refusal, Request, Verb, text};
 
 pub(crate) use self::bind::bound;
@@ -224,6 +227,19 @@ impl Decision {
             secrets
         };
         self.reads.secrets.get_or_init(find).clone()
+    }
+
+    /// Empties each forecast's `before` and `after`. They are most of its memory, and of no use once its plan has ended.
+    pub(crate) fn shed_parsed_targets(&mut self) {
+        let empty = Arc::new(Stored::of(json!({})));
+        for step in self.result.iter_mut().flat_map(|own| &mut own.steps) {
+            if let Forecast::Changes { before, after, .. } = &mut step.forecast {
+                before
+                    .iter_mut()
+                    .chain(after)
+                    .for_each(|own| *own = empty.clone());
+            }
+        }
     }
 
     /// The unguarded request of a write, as it is shown.

@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 use trimtab_conventions::marks::{self, MODULE_LABEL, MUTATIONS, module_label};
 use trimtab_model::schema::KindInfo;
-use trimtab_model::write::{self, Conflict, Mutation};
-use trimtab_model::{Object, Request, Verb};
+use trimtab_model::write::{Conflict, Mutation};
+use trimtab_model::{Object, Verb};
 
-use super::bind;
 use super::view::View;
+use super::{bind, lasting};
 use crate::manifest::Standing;
 use crate::plan::{Action, Role};
+use crate::templates;
 
 /// The bodies of a plan's mutations.
 #[derive(Default)]
@@ -41,6 +42,11 @@ impl Layers {
 
         let mut body = body.clone();
         marks::strip(&mut body);
+        if let Some(Value::Object(spec)) = body.get_mut("spec")
+            && templates::is_deployments_copy(&view.object)
+        {
+            spec.remove("template");
+        }
         if keep {
             self.kept.push(body);
         } else {
@@ -145,23 +151,21 @@ fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
     let info = view.kind_info();
     let mut outcome = with_mutation(view, &info, plan)?;
 
-    // What could not be undone is changed only as the object is created, and then for good.
     let mutates_at_admission = view.module.admission.is_some_and(|own| own.mutates);
     if mutates_at_admission
         && !has_record(view)
         && let Some(patch) = &outcome.patch
-        && !can_be_undone(patch, &view.object, &info)
+        && !lasting::can_be_undone(patch, &view.object, &info)
     {
-        let is_create = view.review().is_some_and(|review| review.old.is_none());
-        if !is_create {
+        let Some(review) = view.review() else {
             return Ok(Vec::new());
-        }
-        outcome.patch = Mutation::patch_for_good(
-            &info,
-            &view.object.value(),
-            &layers.undone_later,
-            &layers.kept,
-        );
+        };
+        let object = view.object.value();
+        let patch = Mutation::patch_for_good(&info, &object, &layers.undone_later, &layers.kept);
+        outcome.patch = match &review.old {
+            Some(old) => patch.and_then(|own| lasting::in_update(&own, &object, old, &info)),
+            None => patch,
+        };
     }
 
     let mut writes = Vec::from_iter(outcome.patch.map(|patch| Action {
@@ -186,21 +190,6 @@ fn writes(layers: &Layers, view: &View) -> Result<Vec<Action>, String> {
         writes.push(refused);
     }
     Ok(writes)
-}
-
-/// Whether the server would take `patch`, and the way back. The few fields of a Pod that can change restart it.
-fn can_be_undone(patch: &Value, object: &Object, info: &KindInfo) -> bool {
-    if object.key().kind.is("", "Pod") {
-        return false;
-    }
-    let before = write::normalized(info, object.value());
-    let mut after = before.clone();
-    json_patch::merge(&mut after, patch);
-    let after = write::normalized(info, after);
-
-    let request = Request::new("", object.key().clone(), Verb::MergePatch(json!({})));
-    let is_taken = |old, new| write::check(info, &request, Some(old), new).is_ok();
-    is_taken(&before, &after) && is_taken(&after, &before)
 }
 
 fn with_mutation<T>(

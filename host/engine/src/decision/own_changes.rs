@@ -1,6 +1,6 @@
 //! The part of a plan that admission can carry out: its changes to the object itself.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_model::{Verb, write};
 
 use super::view::View;
@@ -39,12 +39,46 @@ pub(super) fn actions(all: Vec<Action>, view: &mut View) -> Result<Vec<Action>, 
     }
 
     validate::plan(&mut own, view)?;
+    let early = own
+        .extract_if(.., |action| has_stand_in(action, view))
+        .count();
     let mut own = mutation::expand(own, Standing::Active, view)?;
-    own.retain(|action| action.blocked.is_none());
+    if early > 0 {
+        let mut blocked = Action::guarded_patch(&view.object, json!({}));
+        blocked.blocked = Some("it needs a name or a uid that the object does not have yet".into());
+        own.push(blocked);
+    }
     Ok(own)
 }
 
+/// Whether `action` would write a name or a uid that the stored object will not have.
+fn has_stand_in(action: &Action, view: &View) -> bool {
+    let (Some(review), Some(body)) = (view.review(), action.body()) else {
+        return false;
+    };
+    let mut body = body.clone();
+    if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+        metadata.remove("name");
+    }
+    let text = body.to_string();
+    review.stand_ins.iter().any(|own| text.contains(own))
+}
+
 impl Decision {
+    /// Removes the steps that the host will not carry out, and says why for each.
+    pub(crate) fn take_blocked(&mut self) -> Vec<String> {
+        let Ok(planned) = &mut self.result else {
+            return Vec::new();
+        };
+        let blocked = planned
+            .steps
+            .extract_if(.., |step| step.action.blocked.is_some());
+        let causes = blocked.filter_map(|step| step.action.blocked);
+        causes
+            .map(|cause| format!("a change is left out: {cause}"))
+            .collect()
+    }
+
     /// The whole object after the steps of a decision at admission. None if they change nothing.
     pub(crate) fn changed_object(&self) -> Option<Value> {
         let object = &self.input.object;

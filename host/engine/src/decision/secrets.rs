@@ -1,5 +1,7 @@
 //! Finds the Secret values that a decision knew (rule 8).
 
+use trimtab_model::Key;
+
 use super::module::Module;
 use super::view::Reads;
 use super::{Decision, Forecast};
@@ -15,10 +17,14 @@ impl Secrets {
             self.learn_object(object);
         }
 
+        let may_copy = may_copy_a_secret(decision);
         for step in decision.steps() {
             if let Forecast::Changes { changes, .. } = &step.forecast {
                 for change in changes {
                     self.learn_overwritten(change);
+                    if may_copy && step.action.target.kind.is("", "ConfigMap") {
+                        self.learn_removed_data(change);
+                    }
                 }
             }
         }
@@ -45,4 +51,13 @@ impl Secrets {
             }
         }
     }
+}
+
+/// Whether it has asked for a Secret that is none of its children.
+fn may_copy_a_secret(decision: &Decision) -> bool {
+    let is_target = |key: &Key| decision.steps().iter().any(|own| own.action.target == *key);
+    let mut keys = decision.reads.objects.keys();
+    let mut queries = decision.reads.lists.keys();
+    keys.any(|key| Secrets::is_secret(&key.kind) && !is_target(key))
+        || queries.any(|query| Secrets::is_secret(&query.kind) && query.owner.is_none())
 }

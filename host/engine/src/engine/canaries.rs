@@ -34,7 +34,7 @@ impl Canaries {
                 return false;
             };
             *canary.stable == *stable
-                && canary.includes(object)
+                && canary.includes(object, &module.manifest)
                 && !self.stopped.contains_key(&module.name)
                 && stable_of(module, modules, catalog)
                     .is_ok_and(|stable| standing(stable) == standing(module))

@@ -40,7 +40,11 @@ impl Timer {
 impl Engine {
     /// The next decision whose plan has ended. Reports pile up until they are taken.
     pub fn poll_report(&mut self) -> Option<Report> {
-        self.reports.pop_front()
+        let mut report = self.reports.pop_front()?;
+        if let Some(decision) = Arc::get_mut(&mut report.decision) {
+            decision.shed_parsed_targets();
+        }
+        Some(report)
     }
 
     pub(super) fn finish(&mut self, id: WorkId, execution: Execution, now: Timestamp) {

@@ -17,6 +17,21 @@ impl Secrets {
         }
     }
 
+    /// Takes what `change` removes from a ConfigMap for the copy of a key that its Secret has lost.
+    pub(crate) fn learn_removed_data(&mut self, change: &Change) {
+        let (Some(before), None) = (&change.before, &change.after) else {
+            return;
+        };
+        match change.pointer.split('/').nth(1) {
+            Some("data" | "binaryData") => self.learn_values(before),
+            Some(_) => {}
+            None => {
+                self.learn_values(&before["data"]);
+                self.learn_values(&before["binaryData"]);
+            }
+        }
+    }
+
     fn learn_replaced(&mut self, before: &Value, after: &Value) {
         match (before, after) {
             (Value::String(before), Value::String(after)) => {

@@ -303,10 +303,11 @@ impl Registrar {
         policy: &Value,
         stored: &Stored,
     ) -> Result<Option<Refusal>, Refusal> {
-        if self.is_current(policy, stored.get(&key_of(policy))) {
+        let old = stored.get(&key_of(policy));
+        if self.is_current(policy, old) {
             return Ok(None);
         }
-        let mut request = apply_request(policy.clone());
+        let mut request = write_of(policy, old);
         request.dry_run = true;
         match self.clusters.send(&request).await {
             Err(refusal) if refusal.kind == RefusalKind::Unavailable => Err(refusal),
@@ -327,7 +328,7 @@ impl Registrar {
         if self.is_current(&body, old.as_ref()) {
             return Ok(());
         }
-        if let Some(new) = self.clusters.send(&apply_request(body.clone())).await? {
+        if let Some(new) = self.clusters.send(&write_of(&body, old.as_ref())).await? {
             self.has_changed_any |= old.is_none_or(|old| old.generation() != new.generation());
             self.applied
                 .insert(key, (body, new.uid().into(), new.generation()));
@@ -352,8 +353,25 @@ impl Registrar {
     }
 }
 
-fn apply_request(body: Value) -> Request {
-    Request::new(MANAGER, key_of(&body), Verb::Apply { body, force: true })
+/// An object that exists is patched. An apply would leave what someone has added, such as a condition that is never met.
+fn write_of(body: &Value, old: Option<&Object>) -> Request {
+    let Some(old) = old else {
+        let apply = Verb::Apply {
+            body: body.clone(),
+            force: true,
+        };
+        return Request::new(MANAGER, key_of(body), apply);
+    };
+    let mut operations = Vec::new();
+    for path in ["/spec", "/webhooks", "/metadata/ownerReferences"] {
+        operations.extend(
+            body.pointer(path)
+                .map(|value| json!({"op": "add", "path": path, "value": value})),
+        );
+    }
+    let mut request = Request::new(MANAGER, key_of(body), Verb::JsonPatch(operations.into()));
+    request.guard.uid = Some(old.uid().into());
+    request
 }
 
 /// Whether `old` fails closed, and calls the same host as `new`.

@@ -265,6 +265,11 @@ fn respond(verdict: &Verdict, sender: &str) -> (Value, &'static str) {
         tracing::warn!(%module, %object, "the review of a {sender} has failed: {cause}");
     }
 
+    // The sender is often a controller, which shows its warnings to nobody.
+    for cause in &verdict.withheld {
+        tracing::warn!(%module, %object, "in a {sender}, {cause}");
+    }
+
     let mut response = json!({"allowed": true});
     if verdict.module().is_shadow() {
         if let Some(cause) = refusal {

@@ -73,6 +73,8 @@ impl Host {
                 Some(stable) if self.replica.is_responsible(stable, "") => {
                     Registering::Here(self.admission.standing(stable))
                 }
+                // That holds until the spec changes, and to parse the status at each tick is slow.
+                Some(_) if state.registering == Registering::Elsewhere => Registering::Elsewhere,
                 Some(_) if is_registered_by_a_peer(state) => Registering::Elsewhere,
                 Some(_) => Registering::Nowhere,
             };

@@ -18,8 +18,6 @@ pub struct Incoming {
     /// It has a name, a uid and a resourceVersion, also where the server has given it none yet.
     pub object: Object,
     pub(super) review: Arc<Review>,
-    /// The texts in `object` that the stored one will not have.
-    stand_ins: Vec<String>,
 }
 
 impl Incoming {
@@ -53,18 +51,16 @@ impl Incoming {
         }
         Ok(Self {
             object: Object::new("", object)?,
-            review: Arc::new(Review { request, old }),
-            stand_ins,
+            review: Arc::new(Review {
+                request,
+                old,
+                stand_ins,
+            }),
         })
     }
 
     /// The stored object, unless this is a create.
     pub fn old(&self) -> Option<&Object> {
         self.review.old.as_ref()
-    }
-
-    /// Whether `text` has a name or a uid that the object only has here.
-    pub(super) fn has_stand_in(&self, text: &str) -> bool {
-        self.stand_ins.iter().any(|own| text.contains(own))
     }
 }

@@ -25,6 +25,7 @@ use crate::plan::PolicyViolation;
 use crate::probe::ProbeResults;
 use crate::secrets::Secrets;
 use crate::snapshot::Snapshot;
+use crate::templates;
 use crate::work_id::WorkId;
 
 /// Some modules and the state that they read, fixed in time. A clone is cheap, and any thread may use it.
@@ -98,19 +99,26 @@ impl Reviewer {
     pub fn mutate(&self, stable: &str, incoming: &Incoming, now: Timestamp) -> Option<Verdict> {
         let module = self.module_for(stable, incoming)?;
         let kind = &incoming.object.key().kind;
-        let is_stored_pod = kind.is("", "Pod") && incoming.old().is_some();
-        if !module.admission?.mutates || module.manifest.shows_template_of(kind) || is_stored_pod {
+        if !module.admission?.mutates || module.manifest.shows_template_of(kind) {
             return None;
         }
 
         let mut verdict = self.review(module, incoming, Purpose::Mutate, now);
         verdict.violations.clear();
+        verdict.withheld = verdict.decision.take_blocked();
         if let Some(changed) = verdict.decision.changed_object()
             && !self.spoils_update(incoming, &changed)
         {
-            let patch = json_patch::diff(&incoming.object.whole(), &changed);
-            verdict.withheld = why_withheld(&json!(patch).to_string(), incoming, &verdict.decision);
-            if verdict.withheld.is_none() {
+            let mut patch = json_patch::diff(&incoming.object.whole(), &changed);
+            if templates::is_deployments_copy(&incoming.object) {
+                patch
+                    .0
+                    .retain(|own| !own.path().as_str().starts_with("/spec/template"));
+            }
+            if has_secret_value(&patch, &verdict.decision) {
+                let cause = "its changes are not made now, since one has a value of another Secret";
+                verdict.withheld.push(cause.into());
+            } else {
                 verdict.patch = patch;
             }
         }
@@ -150,7 +158,10 @@ impl Reviewer {
                 self.note_doubts(&earlier, &mut doubts);
                 known = earlier.violations(&secrets);
                 let earlier_fault = earlier.result.as_ref().err();
-                fault.take_if(|own| earlier_fault.is_some_and(|old| old.message == own.message));
+                fault.take_if(|own| {
+                    earlier_fault.is_some_and(|earlier| earlier.message == own.message)
+                        && content(module, old) == content(module, &incoming.object)
+                });
             }
             violations = new_violations(decision.violations(&secrets), &known);
             failure = fault.map(|own| secrets.scrub(&own.message));
@@ -160,7 +171,7 @@ impl Reviewer {
             violations,
             failure,
             patch: json_patch::Patch::default(),
-            withheld: None,
+            withheld: Vec::new(),
             doubts,
         }
     }
@@ -239,6 +250,15 @@ impl Reviewer {
     }
 }
 
+/// What `module` is shown of `object`, with only the labels of its metadata.
+///
+/// An edit of anything else, such as a finalizer, is let through although the module fails for the object.
+fn content(module: &Module, object: &Object) -> Value {
+    let mut shown: Value = module.manifest.show(object).parse().expect("it is JSON");
+    shown["metadata"] = shown["metadata"]["labels"].take();
+    shown
+}
+
 /// Those of `found` whose rule is broken more often than among `known`. A message may change with any edit.
 fn new_violations(found: Vec<PolicyViolation>, known: &[PolicyViolation]) -> Vec<PolicyViolation> {
     let count =
@@ -248,19 +268,14 @@ fn new_violations(found: Vec<PolicyViolation>, known: &[PolicyViolation]) -> Vec
     new
 }
 
-fn why_withheld(patch: &str, incoming: &Incoming, decision: &Decision) -> Option<&'static str> {
-    if incoming.has_stand_in(patch) {
-        return Some(
-            "its change is not made now, since it needs a name or a uid that the object does not have yet",
-        );
-    }
-    // Anyone who can reach the webhook sees its patch, and so does anyone who may ask for a dry run.
+/// Anyone who can reach the webhook sees its patch, and so does anyone who may ask for a dry run.
+fn has_secret_value(patch: &json_patch::Patch, decision: &Decision) -> bool {
     let mut secrets = Secrets::default();
     for object in decision.reads.answers() {
-        if object.key() != incoming.object.key() {
+        if object.key() != decision.input.object.key() {
             secrets.learn_object(object);
         }
     }
-    let has_secret = !secrets.is_empty() && secrets.scrub(patch) != patch;
-    has_secret.then_some("its change is not made now, since it has a value of another Secret")
+    let text = json!(patch).to_string();
+    secrets.scrub(&text) != text
 }

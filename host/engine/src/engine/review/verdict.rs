@@ -19,12 +19,12 @@ pub struct Verdict {
     pub decision: Decision,
     /// The violations that the stored object does not have.
     pub violations: Vec<PolicyViolation>,
-    /// Why the module has given no plan, unless it fails in the same way for the stored object.
+    /// Why the module has given no plan, unless it fails alike for the stored object, which the edit hardly changes.
     pub failure: Option<String>,
     /// What to change in the object. It is empty for no change.
     pub patch: json_patch::Patch,
-    /// Why a change that the module wants is not in `patch`.
-    pub withheld: Option<&'static str>,
+    /// Why each change that the module wants is not in `patch`.
+    pub withheld: Vec<String>,
     /// What a cache may have got wrong.
     pub doubts: Doubts,
 }
@@ -73,7 +73,7 @@ impl Verdict {
         let warning = self.violations.iter().filter(|own| !self.refuses_for(own));
         let mut causes = Vec::from_iter(warning.map(ToString::to_string));
         causes.extend(self.failure_in_words().filter(|_| !self.fails_closed()));
-        causes.extend(self.withheld.map(String::from));
+        causes.extend(self.withheld.iter().cloned());
 
         let name = &self.module().name;
         let line = |cause: &String| on_one_line(&format!("{name}: {cause}"), MAX_WARNING_BYTES);

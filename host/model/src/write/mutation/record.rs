@@ -187,7 +187,8 @@ impl Record {
 
     pub fn replace(&mut self, object: &Value, fields: Vec<Field>, taken: Vec<Taken>) {
         // To add the uid is not worth a write to each new object.
-        if self.uid.is_empty() && self.fields == fields && self.taken == taken {
+        let is_from_admission = self.version == VERSION && self.uid.is_empty();
+        if is_from_admission && self.fields == fields && self.taken == taken {
             return;
         }
         *self = Self {
