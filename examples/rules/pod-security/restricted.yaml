@@ -1,5 +1,5 @@
-# The restricted level of the Pod Security Standards of Kubernetes 1.34, with one rule for each control.
-# It repeats the rules of baseline.yaml, so apply only one of the two.
+# The restricted level of the Pod Security Standards of Kubernetes 1.34. It has the rules of baseline.yaml too.
+# Each offender is a violation of its own, so an object that breaks a rule cannot gain another.
 apiVersion: trimtab.dev/v1
 kind: ReconcileModule
 metadata: {name: pod-security-restricted}
@@ -18,151 +18,128 @@ spec:
       # The same, with the Pod's spec, for the settings that both can have.
       - name: levels
         expression: "has(object.spec.securityContext) ? variables.secured + [object.spec] : variables.secured"
-      # A long test is a list of offenders, so that its rule and its message share it.
-      - name: addCapabilities
-        expression: >-
-          variables.secured.filter(c, c.securityContext.?capabilities.?add.orValue([]).exists(a, !(a in [
-          'AUDIT_WRITE', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'MKNOD', 'NET_BIND_SERVICE',
-          'SETFCAP', 'SETGID', 'SETPCAP', 'SETUID', 'SYS_CHROOT'])))
-      - name: probeHosts
-        expression: >-
-          variables.containers.filter(c,
-          [?c.?livenessProbe, ?c.?readinessProbe, ?c.?startupProbe, ?c.?lifecycle.?postStart, ?c.?lifecycle.?preStop]
-          .exists(p, p.?httpGet.?host.orValue('') != '' || p.?tcpSocket.?host.orValue('') != ''))
-      - name: setSELinux
-        expression: >-
-          variables.levels.filter(c, [?c.securityContext.?seLinuxOptions].exists(o,
-          o.?user.orValue('') != '' || o.?role.orValue('') != '' ||
-          !(o.?type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t'])))
-      - name: unsafeSysctls
-        expression: >-
-          object.spec.?securityContext.?sysctls.orValue([]).filter(s, !(s.name in [
-          'kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports',
-          'net.ipv4.ip_unprivileged_port_start', 'net.ipv4.ping_group_range', 'net.ipv4.tcp_fin_timeout',
-          'net.ipv4.tcp_keepalive_intvl', 'net.ipv4.tcp_keepalive_probes', 'net.ipv4.tcp_keepalive_time',
-          'net.ipv4.tcp_rmem', 'net.ipv4.tcp_syncookies', 'net.ipv4.tcp_wmem']))
-      # The rest are for the restricted level. A Windows Pod cannot have the settings that three of its rules ask for.
-      - name: windows
-        expression: object.spec.?os.?name.orValue('') == 'windows'
-      - name: otherVolumes
-        expression: >-
-          object.spec.?volumes.orValue([]).filter(v, v.exists(key, !(key in ['name', 'hostPath',
-          'configMap', 'csi', 'downwardAPI', 'emptyDir', 'ephemeral', 'image', 'persistentVolumeClaim', 'projected',
-          'secret'])))
-      - name: keepCapabilities
-        expression: >-
-          variables.containers.filter(c, !('ALL' in c.?securityContext.?capabilities.?drop.orValue([])) ||
-          c.securityContext.capabilities.?add.orValue([]).exists(a, a != 'NET_BIND_SERVICE'))
+      # A Windows Pod cannot have the settings that three of the restricted rules ask for.
+      - name: linux
+        expression: "object.spec.?os.?name.orValue('') == 'windows' ? [] : variables.containers"
     rules:
       - name: host-process
         severity: critical
-        require: variables.levels.all(c, !c.securityContext.?windowsOptions.?hostProcess.orValue(false))
-        message: securityContext.windowsOptions.hostProcess must not be true, in the Pod or in a container
+        forEach: variables.levels
+        require: "!item.securityContext.?windowsOptions.?hostProcess.orValue(false)"
+        message: ${item.?name.orValue('the Pod')} must not set securityContext.windowsOptions.hostProcess
       - name: host-namespaces
         severity: critical
-        require: >-
-          !(object.spec.?hostNetwork.orValue(false) || object.spec.?hostPID.orValue(false) ||
-          object.spec.?hostIPC.orValue(false))
-        message: hostNetwork, hostPID and hostIPC must not be true
+        forEach: "['hostNetwork', 'hostPID', 'hostIPC']"
+        require: "!(item in object.spec && object.spec[item])"
+        message: ${item} must not be true
       - name: privileged
         severity: critical
-        require: variables.secured.all(c, !c.securityContext.?privileged.orValue(false))
-        message: >-
-          securityContext.privileged must not be true in:
-          ${variables.secured.map(c, c.securityContext.?privileged.orValue(false), c.name).join(', ')}
+        forEach: variables.secured
+        require: "!item.securityContext.?privileged.orValue(false)"
+        message: the container ${item.name} must not be privileged
       - name: capabilities
         severity: high
-        require: size(variables.addCapabilities) == 0
-        message: >-
-          securityContext.capabilities.add must not have NET_RAW, or go beyond a runtime's default set, in:
-          ${variables.addCapabilities.map(c, c.name).join(', ')}
+        forEach: variables.secured
+        require: >-
+          item.securityContext.?capabilities.?add.orValue([]).all(a, a in [
+          'AUDIT_WRITE', 'CHOWN', 'DAC_OVERRIDE', 'FOWNER', 'FSETID', 'KILL', 'MKNOD', 'NET_BIND_SERVICE',
+          'SETFCAP', 'SETGID', 'SETPCAP', 'SETUID', 'SYS_CHROOT'])
+        message: the container ${item.name} must not add NET_RAW, or a capability beyond a runtime's default set
       - name: host-path-volumes
         severity: high
-        require: object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))
-        message: >-
-          these volumes must not be a hostPath: ${object.spec.volumes.map(v, has(v.hostPath), v.name).join(', ')}
+        forEach: object.spec.?volumes.orValue([])
+        require: "!has(item.hostPath)"
+        message: the volume ${item.name} must not be a hostPath
       - name: host-ports
         severity: medium
-        require: variables.containers.all(c, c.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0))
-        message: >-
-          no port may have a hostPort in:
-          ${variables.containers.map(c, c.?ports.orValue([]).exists(p, p.?hostPort.orValue(0) != 0), c.name).join(', ')}
+        forEach: variables.containers
+        require: item.?ports.orValue([]).all(p, p.?hostPort.orValue(0) == 0)
+        message: the container ${item.name} must have no hostPort
       - name: host-probes
         severity: medium
-        require: size(variables.probeHosts) == 0
-        message: >-
-          no probe or lifecycle hook may name a host in: ${variables.probeHosts.map(c, c.name).join(', ')}
+        forEach: variables.containers
+        require: >-
+          [?item.?livenessProbe, ?item.?readinessProbe, ?item.?startupProbe, ?item.?lifecycle.?postStart,
+          ?item.?lifecycle.?preStop].all(p, p.?httpGet.?host.orValue('') == '' && p.?tcpSocket.?host.orValue('') == '')
+        message: no probe or lifecycle hook of the container ${item.name} may name a host
       - name: apparmor
         severity: medium
+        forEach: variables.levels
+        require: item.securityContext.?appArmorProfile.?type.orValue('') != 'Unconfined'
+        message: the AppArmor profile of ${item.?name.orValue('the Pod')} must not be Unconfined
+      - name: apparmor-annotations
+        severity: medium
+        forEach: >-
+          object.metadata.?annotations.orValue({}).filter(k, k.startsWith('container.apparmor.security.beta.kubernetes.io/'))
         require: >-
-          variables.levels.all(c, c.securityContext.?appArmorProfile.?type.orValue('') != 'Unconfined') &&
-          object.?metadata.?annotations.orValue({}).all(k,
-          !k.startsWith('container.apparmor.security.beta.kubernetes.io/') ||
-          object.metadata.annotations[k] in ['', 'runtime/default'] ||
-          object.metadata.annotations[k].startsWith('localhost/'))
-        message: an AppArmor profile, in a securityContext or an annotation, must be the runtime's default or a local one
+          object.metadata.annotations[item] in ['', 'runtime/default'] ||
+          object.metadata.annotations[item].startsWith('localhost/')
+        message: ${item} must be runtime/default or a local profile
       - name: selinux
         severity: medium
-        require: size(variables.setSELinux) == 0
+        forEach: variables.levels
+        require: >-
+          [?item.securityContext.?seLinuxOptions].all(o, o.?user.orValue('') == '' && o.?role.orValue('') == '' &&
+          o.?type.orValue('') in ['', 'container_t', 'container_init_t', 'container_kvm_t', 'container_engine_t'])
         message: >-
-          securityContext.seLinuxOptions must have no user, no role, and no type but container_t, container_init_t,
-          container_kvm_t or container_engine_t in: ${variables.setSELinux.map(c, c.?name.orValue('the Pod')).join(', ')}
+          the seLinuxOptions of ${item.?name.orValue('the Pod')} must have no user, no role, and no type but container_t,
+          container_init_t, container_kvm_t or container_engine_t
       - name: proc-mount
         severity: medium
-        require: variables.secured.all(c, c.securityContext.?procMount.orValue('Default') == 'Default')
-        message: >-
-          securityContext.procMount must be Default in:
-          ${variables.secured.map(c, c.securityContext.?procMount.orValue('Default') != 'Default', c.name).join(', ')}
+        forEach: variables.secured
+        require: item.securityContext.?procMount.orValue('Default') == 'Default'
+        message: the procMount of the container ${item.name} must be Default
       - name: seccomp
         severity: medium
-        require: variables.levels.all(c, c.securityContext.?seccompProfile.?type.orValue('') != 'Unconfined')
-        message: >-
-          securityContext.seccompProfile.type must not be Unconfined in:
-          ${variables.levels.map(c, c.securityContext.?seccompProfile.?type.orValue('') == 'Unconfined',
-          c.?name.orValue('the Pod')).join(', ')}
+        forEach: variables.levels
+        require: item.securityContext.?seccompProfile.?type.orValue('') != 'Unconfined'
+        message: the seccomp profile of ${item.?name.orValue('the Pod')} must not be Unconfined
       - name: sysctls
         severity: medium
-        require: size(variables.unsafeSysctls) == 0
-        message: >-
-          these sysctls are not among the safe ones: ${variables.unsafeSysctls.map(s, s.name).join(', ')}
+        forEach: object.spec.?securityContext.?sysctls.orValue([])
+        require: >-
+          item.name in [
+          'kernel.shm_rmid_forced', 'net.ipv4.ip_local_port_range', 'net.ipv4.ip_local_reserved_ports',
+          'net.ipv4.ip_unprivileged_port_start', 'net.ipv4.ping_group_range', 'net.ipv4.tcp_fin_timeout',
+          'net.ipv4.tcp_keepalive_intvl', 'net.ipv4.tcp_keepalive_probes', 'net.ipv4.tcp_keepalive_time',
+          'net.ipv4.tcp_rmem', 'net.ipv4.tcp_syncookies', 'net.ipv4.tcp_wmem']
+        message: the sysctl ${item.name} is not among the safe ones
       # The rest are the restricted level. A hostPath is left to host-path-volumes, and Unconfined to seccomp.
       - name: volume-types
         severity: medium
-        require: size(variables.otherVolumes) == 0
+        forEach: object.spec.?volumes.orValue([])
+        require: >-
+          item.all(key, key in ['name', 'hostPath',
+          'configMap', 'csi', 'downwardAPI', 'emptyDir', 'ephemeral', 'image', 'persistentVolumeClaim', 'projected', 'secret'])
         message: >-
-          these volumes must be a configMap, csi, downwardAPI, emptyDir, ephemeral, image, persistentVolumeClaim,
-          projected or secret: ${variables.otherVolumes.map(v, v.name).join(', ')}
+          the volume ${item.name} must be a configMap, csi, downwardAPI, emptyDir, ephemeral, image, persistentVolumeClaim,
+          projected or secret
       - name: privilege-escalation
         severity: medium
-        require: >-
-          variables.windows || variables.containers.all(c, !c.?securityContext.?allowPrivilegeEscalation.orValue(true))
-        message: >-
-          securityContext.allowPrivilegeEscalation must be false in:
-          ${variables.containers.map(c, c.?securityContext.?allowPrivilegeEscalation.orValue(true), c.name).join(', ')}
+        forEach: variables.linux
+        require: "!item.?securityContext.?allowPrivilegeEscalation.orValue(true)"
+        message: the container ${item.name} must set securityContext.allowPrivilegeEscalation to false
       - name: run-as-non-root
         severity: medium
+        forEach: variables.containers
         require: >-
-          variables.levels.all(c, c.securityContext.?runAsNonRoot.orValue(true)) &&
-          (object.spec.?securityContext.?runAsNonRoot.hasValue() ||
-          variables.containers.all(c, c.?securityContext.?runAsNonRoot.hasValue()))
-        message: securityContext.runAsNonRoot must be true in the Pod or in each container, and false in none
+          item.?securityContext.?runAsNonRoot.or(object.spec.?securityContext.?runAsNonRoot).orValue(false) &&
+          object.spec.?securityContext.?runAsNonRoot.orValue(true)
+        message: securityContext.runAsNonRoot must be true in the Pod or in the container ${item.name}, and false in neither
       - name: run-as-user
         severity: medium
-        require: variables.levels.all(c, c.securityContext.?runAsUser.orValue(1) != 0)
-        message: >-
-          securityContext.runAsUser must not be 0 in:
-          ${variables.levels.map(c, c.securityContext.?runAsUser.orValue(1) == 0, c.?name.orValue('the Pod')).join(', ')}
+        forEach: variables.levels
+        require: item.securityContext.?runAsUser.orValue(1) != 0
+        message: the runAsUser of ${item.?name.orValue('the Pod')} must not be 0
       - name: seccomp-required
         severity: low
-        require: >-
-          variables.windows || object.spec.?securityContext.?seccompProfile.hasValue() ||
-          variables.containers.all(c, c.?securityContext.?seccompProfile.hasValue())
-        message: >-
-          securityContext.seccompProfile.type must be RuntimeDefault or Localhost in the Pod, or else in:
-          ${variables.containers.map(c, !c.?securityContext.?seccompProfile.hasValue(), c.name).join(', ')}
+        forEach: variables.linux
+        require: object.spec.?securityContext.?seccompProfile.hasValue() || item.?securityContext.?seccompProfile.hasValue()
+        message: the Pod or the container ${item.name} must have the seccomp profile RuntimeDefault or Localhost
       - name: drop-capabilities
         severity: medium
-        require: variables.windows || size(variables.keepCapabilities) == 0
-        message: >-
-          securityContext.capabilities must drop ALL, and add nothing but NET_BIND_SERVICE, in:
-          ${variables.keepCapabilities.map(c, c.name).join(', ')}
+        forEach: variables.linux
+        require: >-
+          'ALL' in item.?securityContext.?capabilities.?drop.orValue([]) &&
+          item.securityContext.capabilities.?add.orValue([]).all(a, a == 'NET_BIND_SERVICE')
+        message: the container ${item.name} must drop ALL capabilities, and add none but NET_BIND_SERVICE

@@ -15,6 +15,13 @@ steps:
         - {rule: seccomp-required, object: CronJob/report, message: report}
         - {rule: drop-capabilities, object: CronJob/report, message: report}
       noWrites: true
+  # A new violation is refused, and so is a further offender.
+  - patch: {kind: Deployment, metadata: {name: api}, spec: {template: {spec: {hostNetwork: true}}}}
+  - patch: {kind: CronJob, metadata: {name: report}, spec: {jobTemplate: {spec: {template: {spec: {initContainers: [{name: more, image: more}]}}}}}}
+  - expect:
+      refused: ["hostNetwork must not be true", "the container more must drop ALL"]
+  # An object that already breaks a rule can still be edited and deleted.
+  - patch: {kind: Pod, metadata: {name: debug, labels: {seen: "true"}}}
   - delete: Pod/debug
   - patch:
       kind: CronJob
