@@ -157,7 +157,10 @@ fn compare(folder: &str) {
             ![
                 "\"Deployment\"",
                 "\"DaemonSet\"",
+                "\"ReplicaSet\"",
+                "\"Pod\"",
                 "\"Job\"",
+                "\"CronJob\"",
                 "\"Service\"",
                 "\"Secret\"",
                 "\"ClusterRole\"",

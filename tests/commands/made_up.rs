@@ -166,7 +166,10 @@ macro_rules! no_findings {
 
 fn has_no_finding(folder: &str) {
     let scratch = Scratch::default();
-    let module = example(&format!("{folder}/module.yaml"));
+    let module = match folder {
+        "rules/pod-security" => example(&format!("{folder}/restricted.yaml")),
+        _ => example(&format!("{folder}/module.yaml")),
+    };
     let mut check = Trimtab::new(["check", "--depth=1", "-m", &module]).folder(scratch.path(""));
     for name in ["crd", "state"] {
         let file = example(&format!("{folder}/{name}.yaml"));

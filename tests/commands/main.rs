@@ -1,5 +1,6 @@
 //! The commands as a user runs them, on files.
 
+mod admission;
 mod alerts;
 mod browser;
 mod check;
@@ -7,6 +8,7 @@ mod children;
 mod clusters;
 mod diff;
 mod digests;
+mod findings;
 mod frozen;
 mod gate;
 mod history;

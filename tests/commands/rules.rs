@@ -26,7 +26,7 @@ fn plan_lists_violations_as_text_json_and_junit() {
     assert_eq!(decisions[0]["violations"], json!([]));
     assert_eq!(
         decisions[1]["violations"],
-        json!([{"rule": "memory-limit", "message": message}])
+        json!([{"rule": "memory-limit", "message": message, "file": trimtab_testkit::example("rules/limits/state.yaml"), "line": 12}])
     );
 
     let xml = std::fs::read_to_string(report).unwrap();

@@ -165,3 +165,27 @@ fn a_failed_scenario_shows_no_value_of_its_run() {
         }
     }
 }
+
+#[test]
+fn the_copy_of_a_key_that_its_secret_has_lost_is_masked() {
+    let scratch = Scratch::default();
+    let data = "${reads.login.data.transformMap(key, value, string(base64.decode(value)))}";
+    let module = module(&scratch, settings(data.into()));
+    let settled = on("simulate", &module, &[secret("tulip-one"), service()])
+        .args(["-o", "json"])
+        .run()
+        .json();
+    let mut login = secret("");
+    login["stringData"] = json!({"database": "store"});
+    let objects = [
+        login,
+        item(&settled, "Service", "store"),
+        item(&settled, "ConfigMap", "settings"),
+    ];
+    assert_hidden(
+        &on("plan", &module, &objects)
+            .run()
+            .exits(0)
+            .prints("data.password"),
+    );
+}

@@ -1,5 +1,6 @@
 //! The host as a platform team runs it, on a real control plane.
 
+mod admission;
 mod caching;
 mod canary;
 mod children;

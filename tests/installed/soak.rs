@@ -10,14 +10,26 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use trimtab_testkit::site::{self, config_map, gate, module, site, template};
 use trimtab_testkit::{
-    Fate, Installed, Live, Mishap, Proxy, Replica, Webhook, World, condition, eventually, example,
-    example_document,
+    Balancer, Fate, Installed, Live, Mishap, Proxy, Replica, Webhook, World, condition, eventually,
+    example, example_document, free_port,
 };
 
 use crate::{RUN, merged, start_run};
 
 const SITES: usize = 12;
 const EDITS_PER_FAULT: usize = 4;
+/// The host's own namespace is exempt from admission, so its policy is for another.
+const GUARDED: &str = "guarded";
+
+/// The server enforces one rule, and the webhook the other.
+fn policy() -> Value {
+    let rules = json!([
+        {"name": "native", "require": "object.data.a != 'bad'"},
+        {"name": "webhook", "require": "object.data.b != 'bad' && now > timestamp(0)"},
+    ]);
+    let config = json!({"match": {"apiVersion": "v1", "kind": "ConfigMap"}, "rules": rules});
+    json!({"source": "builtin:rules", "namespaces": [GUARDED], "admission": {"violations": "deny"}, "config": config})
+}
 
 #[derive(Clone, Copy, Debug)]
 enum Fault {
@@ -50,6 +62,8 @@ const FAULTS: [Fault; 10] = [
 struct Users {
     rng: Rng,
     edits: usize,
+    /// How many writes that break no rule have been stored.
+    admitted: usize,
     /// By name, the uids of the Jobs that have had a Pod.
     started: BTreeMap<String, BTreeSet<String>>,
 }
@@ -59,7 +73,31 @@ impl Users {
         for _ in 0..EDITS_PER_FAULT {
             self.edit_once(live);
         }
+        self.try_to_violate(live);
         self.finish_pods(live);
+    }
+
+    /// A frozen replica would hold a request for its whole timeout, so kubectl gives up sooner.
+    fn try_to_violate(&mut self, live: &Live) {
+        let name = format!("g{}", self.rng.usize(..SITES));
+        for (a, b) in [("bad", "good"), ("good", "bad"), ("good", "good")] {
+            let data = json!({"a": a, "b": b, "edit": self.edits.to_string()});
+            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data});
+            let args = [
+                "-n",
+                GUARDED,
+                "--request-timeout=1s",
+                "apply",
+                "--server-side",
+                "--validate=false",
+                "-f",
+                "-",
+            ];
+            if live.plane.try_kubectl(&args, &map.to_string()).is_ok() {
+                assert_eq!((a, b), ("good", "good"), "a violator is stored");
+                self.admitted += 1;
+            }
+        }
     }
 
     fn edit_once(&mut self, live: &Live) {
@@ -98,6 +136,9 @@ struct Soak {
     installed: Installed,
     proxy: Proxy,
     gate: Value,
+    /// The webhook's port in each replica, and what stands for the Service before them.
+    ports: [u16; 2],
+    balancer: Balancer,
     /// The second reaches the server through the proxy.
     replicas: Vec<Replica>,
     users: Users,
@@ -109,7 +150,18 @@ impl Soak {
         let gate = gate(&[config_map(), secret]);
         let steps = example("deployed-flag/module.yaml");
         let sites = site::definition();
+        live.plane.kubectl(&["create", "namespace", GUARDED], "");
+        let guard = format!("{}-guard", live.namespace());
+        let metadata = json!({"name": guard});
+        let guard = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": metadata, "spec": policy()});
+        let home = json!({"namespaces": [live.namespace()]});
+        let gate = merged(&gate, home.clone());
+        let ports = [free_port(), free_port()];
         let args = [
+            format!(
+                "--module={}",
+                live.scratch().file("guard.json", guard.to_string())
+            ),
             format!("--module={}", module(&live, "gate", &gate)),
             format!("--module={steps}"),
             format!("-f={sites}"),
@@ -117,26 +169,34 @@ impl Soak {
         ];
         let mut soak = Self {
             proxy: Proxy::start(live.plane),
-            installed: Installed::confined(live, &args.each_ref().map(String::as_str)),
+            installed: Installed::new(live, &args.each_ref().map(String::as_str)),
             gate,
+            ports,
+            balancer: Balancer::start(&ports),
             replicas: Vec::new(),
             users: Users {
                 rng: Rng::with_seed(seed),
                 edits: 0,
+                admitted: 0,
                 started: BTreeMap::new(),
             },
         };
         soak.replicas = vec![soak.start(0), soak.start(1)];
         soak.installed.apply("gate", &soak.gate);
         let steps = example_document("deployed-flag/module.yaml");
-        soak.installed.apply("steps", &steps["spec"]);
+        soak.installed.apply("steps", &merged(&steps["spec"], home));
+        soak.installed.apply("guard", &policy());
+        soak.installed
+            .until("guard", |own| condition(own, "Ready")["status"] == "True");
         soak
     }
 
     fn start(&self, index: usize) -> Replica {
         let home = format!("--host-namespace={}", self.installed.live.namespace());
         let through_proxy = format!("--kubeconfig={}", self.proxy.kubeconfig());
-        let mut flags = vec!["--shards=4", "--lease-duration=4s", &home];
+        let listen = format!("--admission-listen=127.0.0.1:{}", self.ports[index]);
+        let url = format!("--admission-url=https://127.0.0.1:{}", self.balancer.port);
+        let mut flags = vec!["--shards=4", "--lease-duration=4s", &home, &listen, &url];
         if index == 1 {
             flags.push(&through_proxy);
         }
@@ -278,7 +338,7 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 #[test]
-fn faults_leave_every_child_right_and_run_no_job_twice() {
+fn faults_leave_every_child_right_run_no_job_twice_and_let_no_violator_in() {
     let Some(live) = Live::alone() else { return };
     let mut soak = Soak::new(live, setting("SOAK_SEED", 1));
     let end = Instant::now() + Duration::from_secs(setting("SOAK_SECONDS", 0));
@@ -317,6 +377,23 @@ fn faults_leave_every_child_right_and_run_no_job_twice() {
     });
     assert!(endings.contains_key("Deployed"), "{endings:?}");
 
+    // A request that kubectl has given up on might still have been stored.
+    let stored = live.plane.kubectl(
+        &[
+            "-n",
+            GUARDED,
+            "get",
+            "configmaps",
+            "-o",
+            "jsonpath={..data}",
+        ],
+        "",
+    );
+    assert!(
+        soak.users.admitted > 0 && !stored.contains("bad"),
+        "{stored}"
+    );
+
     let releases = releases(live);
     assert!(!releases.is_empty());
     for (job, count) in &releases {
@@ -331,8 +408,9 @@ fn faults_leave_every_child_right_and_run_no_job_twice() {
         eventually("it is healthy", || replica.page("/healthz").0 == 200);
     }
     println!(
-        "{struck} faults, {} edits, {} Jobs; the runs ended as {endings:?}",
+        "{struck} faults, {} edits, {} admitted writes, {} Jobs; the runs ended as {endings:?}",
         soak.users.edits,
+        soak.users.admitted,
         releases.len()
     );
 }

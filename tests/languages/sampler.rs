@@ -16,6 +16,7 @@ crate::in_each_language! {
     secure_random_fails_and_points_to_the_binding,
     a_list_of_a_thousand_fits_the_default_limits,
     it_can_probe_and_cannot_wait,
+    a_review_shows_the_user_and_the_old_object,
 }
 
 fn sample(name: &str) -> Value {
@@ -253,4 +254,20 @@ fn wanted_takes_a_childs_options_and_a_failure_turns_ready_false(_: Language, bu
 
     let [owner, ..] = settle("", 1);
     assert_eq!(condition(&owner, "Ready")["reason"], "ReconcileFailed");
+}
+
+fn a_review_shows_the_user_and_the_old_object(_: Language, built: &Built) {
+    let spec = json!({"source": built.sampler, "config": {"word": "hello"}, "admission": {"violations": "deny"}});
+    let module = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": {"name": "m"}, "spec": spec});
+    let sized = |size: u8| {
+        let mut object = sample("config");
+        object["spec"] = json!({"size": size});
+        json!({"apply": object, "user": {"username": "alice"}})
+    };
+    let refused = json!({"expect": {"refused": ["no-shrinking: UPDATE by alice, from size 8"]}});
+    let steps = [sized(8), sized(4), refused];
+    let scenario = json!({"apiVersion": "trimtab.dev/v1", "kind": "Scenario", "modules": [module], "steps": steps});
+    let scratch = Scratch::default();
+    let path = scratch.file("scenario.json", scenario.to_string());
+    Trimtab::new(["test", &path]).run().exits(0);
 }

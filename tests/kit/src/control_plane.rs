@@ -22,6 +22,13 @@ pub struct ControlPlane {
     api: OnceLock<Api>,
 }
 
+fn words_of(error: kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message,
+        other => other.to_string(),
+    }
+}
+
 fn script() -> PathBuf {
     crate::root().join("tests/control-plane")
 }
@@ -119,6 +126,26 @@ impl ControlPlane {
 
     pub(crate) fn api(&self) -> &Api {
         self.api.get_or_init(|| Api::new(&self.kubeconfig()))
+    }
+
+    /// Creates `object`, and gives what is stored or the server's refusal.
+    pub fn try_create(&self, namespace: &str, object: &Value) -> Result<Value, String> {
+        self.api().create(namespace, object).map_err(words_of)
+    }
+
+    /// As [`Self::try_create`], by server-side apply.
+    pub fn try_apply(&self, namespace: &str, object: &Value) -> Result<Value, String> {
+        self.api().apply(namespace, object).map_err(words_of)
+    }
+
+    /// As [`Self::try_create`], by a merge patch of `Kind/name`.
+    pub fn try_patch(&self, namespace: &str, object: &str, patch: &Value) -> Result<Value, String> {
+        self.api().patch(namespace, object, patch).map_err(words_of)
+    }
+
+    /// `Kind/name`, or null.
+    pub fn get(&self, namespace: &str, object: &str) -> Value {
+        self.api().get(namespace, object).expect("it is up")
     }
 
     /// The admin's kubeconfig.

@@ -1,6 +1,7 @@
 //! The harness of the command and live tests.
 
 mod api;
+mod balancer;
 mod browser;
 mod command;
 mod control_plane;
@@ -21,6 +22,7 @@ mod world;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use balancer::Balancer;
 pub use browser::Browser;
 pub use command::{Host, Output, Scratch, Trimtab};
 pub use control_plane::ControlPlane;
