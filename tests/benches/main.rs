@@ -2,6 +2,7 @@
 //! `BENCH_DIVISOR`, `BENCH_ROUNDS` and `BENCH_NO_KOPF` make a run smaller. `BENCH_BASELINE` names another build of
 //! Trimtab, which then runs beside this one.
 
+mod admission;
 mod caches;
 mod check;
 mod decision;
@@ -62,6 +63,7 @@ fn main() {
         ("latency", live::latency),
         ("modules", live::modules),
         ("isolation", isolation::run),
+        ("admission", admission::run),
         ("decision", decision::run),
         ("start", offline::start),
         ("plan", offline::plan),
