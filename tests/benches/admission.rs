@@ -1,5 +1,5 @@
 //! What the restricted level of Pod Security adds to a Pod's creation, beside the same rules
-//! as one plain ValidatingAdmissionPolicy, and beside a webhook that does nothing.
+//! as one ValidatingAdmissionPolicy, and beside a webhook that does nothing.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use crate::peers::Arena;
 use crate::table::{Samples, Table};
 
 /// Each is a namespace, in which only that way of admission is in force.
-const WAYS: [&str; 5] = ["none", "plain", "native", "empty", "webhook"];
+const WAYS: [&str; 6] = ["none", "plain", "telling", "native", "empty", "webhook"];
 const CLIENTS: usize = 50;
 const GROUP: &str = "admissionregistration.k8s.io/v1";
 
@@ -33,10 +33,11 @@ pub fn run(size: Size, table: &mut Table) {
         arena.create(namespace, [account].into_iter());
     }
     let spec = example_document("rules/pod-security/restricted.yaml")["spec"].take();
-    add_plain_policy(&arena, &spec["config"]);
+    add_merged_policy(&arena, "plain", &spec["config"]);
+    add_merged_policy(&arena, "telling", &spec["config"]);
     add_empty_webhook(&arena);
     let host = start_host(&arena, &spec);
-    for namespace in ["plain", "native", "webhook"] {
+    for namespace in ["plain", "telling", "native", "webhook"] {
         let mut violator = pod(namespace);
         violator["spec"]["hostPID"] = true.into();
         eventually("it is enforced", || {
@@ -74,7 +75,8 @@ pub fn run(size: Size, table: &mut Table) {
             &tails["none"],
         );
         for (ours, theirs, other) in [
-            ("native", "plain", "one plain policy"),
+            ("native", "plain", "one policy with fixed messages"),
+            ("native", "telling", "one policy with the same messages"),
             ("webhook", "empty", "an empty webhook"),
         ] {
             table.ratio(
@@ -154,27 +156,47 @@ fn pods() -> Value {
     json!([{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE", "UPDATE"]}])
 }
 
-/// The policy's own expressions, with no templates, and no allowance for old violators.
-fn add_plain_policy(arena: &Arena, config: &Value) {
+/// A rule's message, which has `${}` in it, as an expression.
+fn message_expression(rule: &Value) -> String {
+    let mut parts = Vec::new();
+    let mut rest = rule["message"].as_str().unwrap();
+    while let Some((text, after)) = rest.split_once("${") {
+        let (expression, after) = after.split_once('}').unwrap();
+        parts.extend([json!(text).to_string(), format!("string({expression})")]);
+        rest = after;
+    }
+    parts.push(json!(rest).to_string());
+    parts.join(" + ")
+}
+
+/// The policy's own expressions, with no templates, and no allowance for old violators. Only "telling" has its messages.
+fn add_merged_policy(arena: &Arena, way: &str, config: &Value) {
     let validation = |rule: &Value| {
         let mut expression = rule["require"].as_str().unwrap().to_owned();
+        let mut message = message_expression(rule);
         if let Some(items) = rule["forEach"].as_str() {
+            message =
+                format!("({items}).filter(item, !({expression})).map(item, {message}).join('; ')");
             expression = format!("({items}).all(item, {expression})");
         }
-        json!({"expression": expression, "message": rule["name"]})
+        let mut validation = json!({"expression": expression, "message": rule["name"]});
+        if way == "telling" {
+            validation["messageExpression"] = message.into();
+        }
+        validation
     };
     let spec = json!({
-        "matchConstraints": {"resourceRules": pods(), "namespaceSelector": only_in("plain")},
+        "matchConstraints": {"resourceRules": pods(), "namespaceSelector": only_in(way)},
         "variables": config["variables"],
         "validations": Value::from_iter(config["rules"].as_array().unwrap().iter().map(validation)),
     });
-    let binding = json!({"policyName": "plain", "validationActions": ["Deny"]});
+    let binding = json!({"policyName": way, "validationActions": ["Deny"]});
     for (kind, spec) in [
         ("ValidatingAdmissionPolicy", spec),
         ("ValidatingAdmissionPolicyBinding", binding),
     ] {
         let object =
-            json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": "plain"}, "spec": spec});
+            json!({"apiVersion": GROUP, "kind": kind, "metadata": {"name": way}, "spec": spec});
         arena.plane.try_create("", &object).unwrap();
     }
 }
