@@ -208,7 +208,8 @@ fn generate(host: &str, now: Timestamp, lifetime: Duration) -> Result<Certificat
     let name = format!("trimtab {}", now.as_millisecond());
     params.distinguished_name.push(DnType::CommonName, name);
 
-    let key = KeyPair::generate()?;
+    // Under load the server often opens new connections, and to sign with P-384, the default, is slow.
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?;
     Ok(Certificate {
         host: host.into(),
         not_after: now + lifetime,
