@@ -102,10 +102,11 @@ soak:
 	SOAK_SECONDS=600 cargo test --locked --workspace --test installed soak:: -- --nocapture
 
 # Runs the live tests on the oldest Kubernetes that is supported. Those that are left out
-# hold our offline copy of 1.34 to a server, so they can only pass on 1.34.
+# hold our offline copy of 1.34 to a server, or need ValidatingAdmissionPolicies.
 oldest:
 	KUBERNETES_VERSION=1.29 cargo test --locked --workspace --no-fail-fast --test clusters --test installed -- \
-	  --skip cel::the_server --skip random_schemas:: --skip random_parity::
+	  --skip cel::the_server --skip random_schemas:: --skip random_parity:: \
+	  --skip admission::enforcement:: --skip admission::verdicts:: --skip no_violator_gets_in
 
 # Rewrites the table of built-in kinds from a real server's OpenAPI.
 schemas:
