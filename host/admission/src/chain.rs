@@ -104,7 +104,7 @@ impl Attempt<'_> {
 }
 
 impl Chain {
-    /// Has those of `modules` review each write that have `admission`.
+    /// From now on, the modules that have `admission` review each write.
     pub fn set_modules(&mut self, modules: &[Arc<Module>]) {
         let mut modules = modules.to_vec();
         if modules.iter().all(|own| own.admission.is_none()) {

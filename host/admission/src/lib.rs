@@ -18,6 +18,7 @@ mod webhooks;
 pub use chain::{Attempt, Chain, Mutated};
 pub use registration::{KINDS, LABEL, Registration, name_for};
 pub use routes::{Obstacle, Route, needs_request, routes};
+pub use targets::POD_SUBRESOURCES;
 pub use webhooks::{Address, Endpoint, PROBE_LABEL, Phase, SERVICE, TIMEOUT, probe, probe_name};
 
 /// Where `trimtab manifests` installs the host, unless it is told otherwise.

@@ -154,7 +154,9 @@ impl<'a> Registration<'a> {
         ca_bundle: &str,
     ) -> Option<Value> {
         let targets = self.targets(phase, has_native);
-        targets.first()?;
+        if targets.is_empty() {
+            return None;
+        }
         let endpoint = Endpoint::Review {
             module: self.module.name.to_string(),
             phase,

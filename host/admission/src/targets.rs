@@ -14,7 +14,7 @@ use crate::webhooks::Phase;
 pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 pub const SYSTEM_NAMESPACE: &str = "kube-system";
 /// A request to one of these changes a Pod's spec, and carries the whole Pod.
-const POD_SUBRESOURCES: [&str; 2] = ["pods/ephemeralcontainers", "pods/resize"];
+pub const POD_SUBRESOURCES: [&str; 2] = ["pods/ephemeralcontainers", "pods/resize"];
 
 /// Some objects of one kind that a module reviews.
 pub struct Target {

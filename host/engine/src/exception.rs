@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
+use trimtab_conventions::object::controller;
 use trimtab_model::{Kind, Object, Parts, Selector, matches_wildcard};
 
 /// One entry of `spec.exceptions`. It covers the objects that fit each of its keys.
@@ -93,20 +94,17 @@ fn workload_names(object: &Object) -> Vec<String> {
         return names;
     }
     let value = object.parts(&Parts::of([]));
-    let owners = value["metadata"]["ownerReferences"].as_array();
-    for owner in owners.into_iter().flatten() {
-        let Some(name) = owner["name"]
-            .as_str()
-            .filter(|_| owner["controller"] == true)
-        else {
-            continue;
-        };
-        names.push(name.to_owned());
-        if let Some((stem, suffix)) = name.rsplit_once('-') {
-            let is_time = !suffix.is_empty() && suffix.bytes().all(|byte| byte.is_ascii_digit());
-            if owner["kind"] == "ReplicaSet" || (owner["kind"] == "Job" && is_time) {
-                names.push(stem.to_owned());
-            }
+    let Some(owner) = controller(&value) else {
+        return names;
+    };
+    let Some(name) = owner["name"].as_str() else {
+        return names;
+    };
+    names.push(name.to_owned());
+    if let Some((stem, suffix)) = name.rsplit_once('-') {
+        let is_time = !suffix.is_empty() && suffix.bytes().all(|byte| byte.is_ascii_digit());
+        if owner["kind"] == "ReplicaSet" || (owner["kind"] == "Job" && is_time) {
+            names.push(stem.to_owned());
         }
     }
     names

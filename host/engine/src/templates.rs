@@ -1,6 +1,7 @@
 //! The Pod templates of workloads, which a module can have judged as Pods.
 
 use serde_json::{Value, json};
+use trimtab_conventions::object::controller;
 use trimtab_model::{Kind, Object, Parts, Selector};
 
 use crate::manifest::{Access, Manifest, Scope};
@@ -84,14 +85,14 @@ pub(crate) fn pod_of(workload: &Object) -> Object {
     let inherited = ["labels", "annotations"];
     copy(&template["metadata"], &inherited, &mut pod["metadata"]);
     copy(template, &["spec"], &mut pod);
-    let controller = match &*kind.name {
+    let owner_kind = match &*kind.name {
         "Deployment" => "ReplicaSet",
         "CronJob" => "Job",
         other => other,
     };
     pod["metadata"]["ownerReferences"] = json!([{
         "apiVersion": kind.api_version,
-        "kind": controller,
+        "kind": owner_kind,
         "name": workload.key().name,
         "uid": workload.uid(),
         "controller": true,
@@ -105,11 +106,7 @@ pub(crate) fn is_deployments_copy(object: &Object) -> bool {
         return false;
     }
     let value = object.parts(&Parts::of([]));
-    let mut owners = value["metadata"]["ownerReferences"]
-        .as_array()
-        .into_iter()
-        .flatten();
-    owners.any(|own| own["controller"] == true && own["kind"] == "Deployment")
+    controller(&value).is_some_and(|own| own["kind"] == "Deployment")
 }
 
 fn copy(from: &Value, names: &[&str], to: &mut Value) {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use trimtab_api::GROUP;
 use trimtab_engine::{Access, Children, Module, Permission, watches_for};
+use trimtab_model::Kind;
 use trimtab_model::schema::{Catalog, Origin};
 use trimtab_runtime::possible_reports;
 
@@ -129,8 +130,8 @@ impl Rules {
     /// Allows each module's own objects of admission, by name, and the webhook's certificates.
     pub fn allow_admission(&mut self, modules: &[Arc<Module>], host_namespace: &str) {
         let named = |kind: &str, name: &str| {
-            let plural = format!("{}s", kind.to_lowercase()).replace("policys", "policies");
-            Resource::all("admissionregistration.k8s.io", &plural).named(name)
+            let kind = Kind::new("admissionregistration.k8s.io/v1", kind);
+            Resource::all(kind.group(), &Catalog::default().get(&kind).plural).named(name)
         };
         for module in modules {
             let name = trimtab_admission::name_for(module.stable_name());

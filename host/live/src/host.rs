@@ -137,7 +137,9 @@ impl Host {
 }
 
 fn admission_of(modules: &[Arc<Module>]) -> Option<Chain> {
-    modules.iter().find(|own| own.admission.is_some())?;
+    if modules.iter().all(|own| own.admission.is_none()) {
+        return None;
+    }
     let mut chain = Chain::default();
     chain.set_modules(modules);
     Some(chain)

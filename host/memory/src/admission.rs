@@ -39,7 +39,7 @@ impl Cluster {
     /// Why the cluster's ValidatingAdmissionPolicies would refuse to create an object from a manifest, if they would.
     pub fn refusal_by_policies(&self, object: &Object) -> Option<Refusal> {
         let policies = self.admission.without_modules();
-        if object.resource_version() != FILE_VERSION || policies.is_idle(self.objects()) {
+        if object.resource_version() != FILE_VERSION {
             return None;
         }
         let request = Request::new("", object.key().clone(), Verb::Create(Value::Null));
@@ -60,7 +60,9 @@ impl Cluster {
             .admission
             .mutate(&self.attempt(&request, None)?, value)
             .ok()?;
-        mutated.decisions.first()?;
+        if mutated.decisions.is_empty() {
+            return None;
+        }
 
         mutated.object["metadata"]["uid"] = object.uid().into();
         if let Some(generation) = object.generation() {

@@ -114,14 +114,15 @@ fn warn_of_refused_manifests(cluster: &Cluster) {
     {
         return;
     }
-    let mut objects = cluster.objects().iter();
-    if let Some((key, refusal)) =
-        objects.find_map(|own| Some((own.key(), cluster.refusal_by_policies(own)?)))
-    {
-        tracing::warn!(
-            "{key} could not be created: {refusal}; to have `plan` judge each object by that policy, \
-             make it a module with `trimtab new --from`"
-        );
+    for object in cluster.objects().iter() {
+        if let Some(refusal) = cluster.refusal_by_policies(object) {
+            let key = object.key();
+            tracing::warn!(
+                "{key} could not be created: {refusal}; to have `plan` judge each object by that policy, \
+                 make it a module with `trimtab new --from`"
+            );
+            return;
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use trimtab_conventions::object::controller;
 use trimtab_model::{Object, Parts};
 
 use super::module::{Fault, Input};
@@ -101,8 +102,7 @@ fn about_template(pod: Object, input: &Input, mut view: View) -> Called {
 /// The workload that controls `object`, if its template is judged too.
 fn controlling_workload(object: &Object, view: &mut View) -> Option<Object> {
     let value = object.parts(&Parts::of([]));
-    let owners = value["metadata"]["ownerReferences"].as_array()?;
-    let owner = owners.iter().find(|own| own["controller"] == true)?;
+    let owner = controller(&value)?;
 
     let key = object.key();
     let kind = trimtab_model::Kind::new(owner["apiVersion"].as_str()?, owner["kind"].as_str()?);

@@ -82,11 +82,13 @@ impl Decision {
     /// The whole object after the steps of a decision at admission. None if they change nothing.
     pub(crate) fn changed_object(&self) -> Option<Value> {
         let object = &self.input.object;
-        let mut steps = self.steps().iter().peekable();
-        steps.peek()?;
+        if self.steps().is_empty() {
+            return None;
+        }
 
         let before = object.whole();
         let mut after = before.clone();
+        let steps = self.steps().iter();
         for step in steps.filter(|own| matches!(own.forecast, Forecast::Changes { .. })) {
             let mut request = self.shown_request(step)?;
             match &mut request.verb {

@@ -19,7 +19,7 @@ pub struct Verdict {
     pub decision: Decision,
     /// The violations that the stored object does not have.
     pub violations: Vec<PolicyViolation>,
-    /// Why the module has given no plan, unless it fails alike for the stored object, which the edit hardly changes.
+    /// Why the module has failed. None if it fails alike for the stored object, and the edit is only of metadata other than labels.
     pub failure: Option<String>,
     /// What to change in the object. It is empty for no change.
     pub patch: json_patch::Patch,

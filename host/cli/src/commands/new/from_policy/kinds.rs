@@ -1,6 +1,7 @@
 //! From the resources that a policy names to the kinds that a module matches.
 
 use serde_json::Value;
+use trimtab_admission::POD_SUBRESOURCES;
 use trimtab_conventions::object::is_builtin_group;
 
 use super::findings::Findings;
@@ -8,9 +9,6 @@ use super::source::{Source, list, text, texts};
 
 /// The versions in which built-in resources are served, with the preferred one first.
 const BUILTIN_VERSIONS: [&str; 2] = ["v2", "v1"];
-
-/// A Pod's update through one of these is reviewed as any other.
-pub const POD_SUBRESOURCES: [&str; 2] = ["pods/ephemeralcontainers", "pods/resize"];
 
 /// Looks up a built-in resource by its apiVersion and its plural.
 pub type Builtin<'a> = &'a dyn Fn(&str, &str) -> Option<Resource>;

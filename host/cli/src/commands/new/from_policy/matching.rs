@@ -1,9 +1,10 @@
 //! From `matchConstraints` and a binding's `matchResources` to `match`, and to conditions for what that cannot say.
 
 use serde_json::{Map, Value, json};
+use trimtab_admission::POD_SUBRESOURCES;
 
 use super::findings::Findings;
-use super::kinds::{self, Builtin, POD_SUBRESOURCES, Target, api_version};
+use super::kinds::{self, Builtin, Target, api_version};
 use super::module::Match;
 use super::names::{Names, covers};
 use super::source::{Source, list, texts};

@@ -3,6 +3,7 @@
 use serde_json::Value;
 use trimtab_cel::closing_brace;
 use trimtab_conventions::names;
+use trimtab_engine::PolicyViolation;
 
 use super::expression::{Expressions, ended};
 use super::findings::Findings;
@@ -10,7 +11,6 @@ use super::module::{Rule, Variable};
 use super::source::{Source, list, text};
 
 const SEVERITY: &str = "policies.kyverno.io/severity";
-const SEVERITIES: [&str; 5] = ["info", "low", "medium", "high", "critical"];
 
 /// This leaves room for a number in a label value.
 const MAX_STEM: usize = 58;
@@ -98,13 +98,13 @@ fn stem(policy: &str) -> &str {
 
 fn severity(source: &Source<'_>, findings: &mut Findings) -> Option<&'static str> {
     let given = source.policy["metadata"]["annotations"][SEVERITY].as_str()?;
-    let known = SEVERITIES
+    let known = PolicyViolation::SEVERITIES
         .into_iter()
         .find(|known| known.eq_ignore_ascii_case(given));
     if known.is_none() {
         findings.note(&format!(
             "the severity `{given}` is left out, since it is none of {}",
-            SEVERITIES.join(", ")
+            PolicyViolation::SEVERITIES.join(", ")
         ));
     }
     known
