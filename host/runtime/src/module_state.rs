@@ -253,6 +253,11 @@ impl ModuleState {
         Some(serde_json::from_value(on_removal).unwrap_or_default())
     }
 
+    /// The uid of its ReconcileModule. None for a given module.
+    pub fn uid(&self) -> Option<String> {
+        self.resource().map(|own| own.uid().into())
+    }
+
     /// Whether the cluster may hold objects of admission for it, also from an earlier spec.
     pub fn may_be_registered(&self) -> bool {
         let running = self.running.as_ref();

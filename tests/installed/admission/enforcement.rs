@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
-use trimtab_testkit::{condition, eventually};
+use trimtab_testkit::{Trimtab, World, condition, eventually};
 
 use super::{Door, SHOP, assert_refused, deployment, named, no_latest, pod};
 use crate::merged;
@@ -224,5 +224,47 @@ fn what_someone_adds_to_a_policy_or_a_webhook_is_taken_out_again() {
                 .to_string()
                 .contains(r#""never""#)
         });
+    }
+}
+
+#[test]
+fn a_given_module_deletes_neither_a_users_policy_nor_that_of_an_installed_namesake() {
+    let mut spec = no_latest("true");
+    let Some(door) = Door::new(&[("installed", &spec)]) else {
+        return;
+    };
+    let host = door.start(&[]);
+    door.enforce("installed", &spec);
+    drop(host);
+    let policy = door.registered(POLICY, "installed");
+    for (module, labels) in [
+        ("users", json!({})),
+        ("stale", policy["metadata"]["labels"].clone()),
+    ] {
+        let mut copy = policy.clone();
+        let name = format!("trimtab-{}", door.installed.name(module));
+        copy["metadata"] = json!({"name": name, "labels": labels});
+        door.plane().try_create("", &copy).unwrap();
+    }
+
+    spec.as_object_mut().unwrap().remove("admission");
+    let mut run = Trimtab::new(["run", "--kubeconfig"]).args([door.plane().kubeconfig()]);
+    for module in ["installed", "users", "stale"] {
+        let metadata = json!({"name": door.installed.name(module)});
+        let resource = json!({"apiVersion": "trimtab.dev/v1", "kind": "ReconcileModule", "metadata": metadata, "spec": spec});
+        let path = door
+            .installed
+            .live
+            .scratch()
+            .file(&format!("given-{module}.json"), resource.to_string());
+        run = run.args(["-m", &path]);
+    }
+    let _given = run.spawn();
+    eventually("what an earlier run left is deleted", || {
+        door.registered(POLICY, "stale").is_null()
+    });
+    std::thread::sleep(std::time::Duration::from_secs(2));
+    for module in ["users", "installed"] {
+        assert!(!door.registered(POLICY, module).is_null(), "{module}");
     }
 }

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use trimtab_admission::{Address, KINDS, LABEL, Phase, Registration, name_for};
+use trimtab_conventions::object::owner_references;
 use trimtab_engine::Module;
 use trimtab_kube::Clusters;
 use trimtab_model::schema::Catalog;
@@ -34,6 +35,16 @@ pub struct Want {
     /// The uid of its ReconcileModule, with which the objects are collected.
     pub owner: Option<String>,
     pub catalog: Catalog,
+}
+
+impl Want {
+    /// No object, for the module whose ReconcileModule has the uid `owner`.
+    pub fn nothing(owner: Option<String>) -> Self {
+        Self {
+            owner,
+            ..Self::default()
+        }
+    }
 }
 
 impl PartialEq for Want {
@@ -78,6 +89,10 @@ type Stored = BTreeMap<Key, Object>;
 
 fn key_of(body: &Value) -> Key {
     Object::key_of("", body).expect("it has a name")
+}
+
+fn has_owner(object: &Object) -> bool {
+    owner_references(&object.value()).next().is_some()
 }
 
 impl Registrar {
@@ -165,6 +180,16 @@ impl Registrar {
     /// Writes what `want` needs, and gives the objects that it does not.
     async fn register(&mut self, name: &str, want: &Want) -> Result<(Standing, Stored), Refusal> {
         let mut stored = self.stored(name).await?;
+        // A module from `-m` may have the name of one that is installed.
+        if want.owner.is_none() && stored.values().any(has_owner) {
+            if want.family.is_empty() {
+                return Ok((Standing::Enforced(None), Stored::new()));
+            }
+            let cause = format!(
+                "the ReconcileModule {name} has admission already; give this module another name"
+            );
+            return Err(RefusalKind::Conflict.because(cause));
+        }
         let Some((module, canaries)) = want.family.split_first() else {
             return Ok((Standing::Enforced(None), stored));
         };

@@ -41,12 +41,9 @@ impl Host {
         if self.config.once {
             return;
         }
-        self.removed.retain(|name| !self.modules.contains_key(name));
-        let mut wants = BTreeMap::from_iter(
-            self.removed
-                .iter()
-                .map(|name| (name.clone(), Want::default())),
-        );
+        self.removed
+            .retain(|name, _| !self.modules.contains_key(name));
+        let mut wants = self.removed.clone();
         let canaries = self.engine().modules().filter(|own| own.canary().is_some());
         let canaries = Vec::from_iter(canaries.filter(|own| self.engine().stable_of(own).is_ok()));
         for (name, state) in &self.modules {
@@ -85,7 +82,11 @@ impl Host {
 
     /// None leaves the cluster's objects as they are, as while the module is loading.
     fn want_for(&self, name: &str, state: &ModuleState, canaries: &[&Arc<Module>]) -> Option<Want> {
-        let nothing = || state.may_be_registered().then(Want::default);
+        let nothing = || {
+            state
+                .may_be_registered()
+                .then(|| Want::nothing(state.uid()))
+        };
         let Some(module) = self.engine().module(name) else {
             return nothing().filter(|_| state.is_stopping());
         };
@@ -99,7 +100,7 @@ impl Host {
         }
         Some(Want {
             family,
-            owner: state.resource().map(|own| own.uid().into()),
+            owner: state.uid(),
             catalog: self.engine().catalog().clone(),
         })
     }

@@ -13,7 +13,7 @@ mod policy_reports;
 mod removal;
 mod reports;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -31,7 +31,7 @@ use self::journal::BackgroundRecorder;
 use self::lookout::{Lookout, Sighting};
 use self::module_watch::ModuleWatch;
 use self::modules::Loads;
-use crate::admission::Admission;
+use crate::admission::{Admission, Want};
 use crate::config::{Config, Modules};
 use crate::connect::connect;
 use crate::explain::historian::Historian;
@@ -116,7 +116,7 @@ pub struct Host {
     loads: Loads,
     admission: Admission,
     /// The modules that have gone while this host ran, whose objects of admission must go too.
-    removed: BTreeSet<String>,
+    removed: BTreeMap<String, Want>,
 
     tasks: JoinSet<Done>,
     own_watches: Channel<OwnWatch>,
@@ -213,7 +213,7 @@ impl Host {
             module_watch: ModuleWatch::default(),
             loads: Loads::new(preparer),
             admission,
-            removed: BTreeSet::new(),
+            removed: BTreeMap::new(),
             tasks,
             own_watches: Channel::new(),
             reloads: Channel::new(),

@@ -11,6 +11,7 @@ use trimtab_model::write::LAST_APPLIED;
 use trimtab_model::{Object, text};
 
 use super::{Done, Host};
+use crate::admission::Want;
 use crate::deletes;
 use crate::loading::{Desired, LoadError, LoadResult, Preparer, Runnable};
 use crate::module_state::{LoadFailure, Loading, ModuleState};
@@ -191,7 +192,7 @@ impl Host {
         };
         tracing::info!(module = %name, "it is removed, and its objects stay as they are");
         if state.may_be_registered() {
-            self.removed.insert(name.into());
+            self.removed.insert(name.into(), Want::nothing(state.uid()));
         }
         // A ReconcileModule goes only after its finalizers. Nothing holds back a given module.
         if let (Desired::Given(_), Some(module)) = (&state.desired, &state.in_engine)
