@@ -101,15 +101,18 @@ impl DockerConfig {
         })
     }
 
-    /// That of a Secret of type `kubernetes.io/dockerconfigjson`. It can name no program to run.
+    /// That of a Secret of type `kubernetes.io/dockerconfigjson` or `kubernetes.io/dockercfg`. It can name no
+    /// program to run.
     pub fn of_secret(secret: &Value) -> Option<Self> {
-        let config: Value = serde_json::from_slice(
-            &BASE64_STANDARD
-                .decode(secret["data"][".dockerconfigjson"].as_str()?)
-                .ok()?,
-        )
-        .ok()?;
-        Some(Self(json!({"auths": config["auths"]})))
+        let entry = |key: &str| {
+            let bytes = BASE64_STANDARD.decode(secret["data"][key].as_str()?).ok()?;
+            serde_json::from_slice::<Value>(&bytes).ok()
+        };
+        let auths = match entry(".dockerconfigjson") {
+            Some(config) => config["auths"].clone(),
+            None => entry(".dockercfg")?,
+        };
+        Some(Self(json!({"auths": auths})))
     }
 
     /// As in Docker, a helper comes before what the file holds, which may be stale.
@@ -169,6 +172,20 @@ fn ask(helper: &str, server: &str) -> Result<Value, Error> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn both_types_of_pull_secret_give_their_credentials() {
+        let auths = json!({"r.example": {"username": "u", "password": "p"}});
+        for (key, content) in [
+            (".dockerconfigjson", json!({"auths": auths})),
+            (".dockercfg", auths),
+        ] {
+            let secret = json!({"data": {key: BASE64_STANDARD.encode(content.to_string())}});
+            let config = DockerConfig::of_secret(&secret).expect(key);
+            let expected = Credential::Password("u".into(), "p".into());
+            assert_eq!(config.for_repository("r.example", "m").unwrap(), expected);
+        }
+    }
 
     #[test]
     fn the_key_with_the_longest_matching_path_wins() {
