@@ -3,6 +3,8 @@
 use trimtab_conventions::writers::Writer;
 use trimtab_model::Object;
 
+use crate::team::split_module_name;
+
 /// The annotation that pauses an object: `true` for all modules, or their names between commas.
 pub const PAUSED: &str = "trimtab.dev/paused";
 
@@ -11,8 +13,10 @@ pub fn is_paused(object: &Object, name: &str) -> bool {
     let Some(value) = object.annotation(PAUSED) else {
         return false;
     };
-    let mut entries = value.split(',').map(str::trim);
-    entries.any(|entry| entry == name || entry.eq_ignore_ascii_case("true")) && !is_copy(object)
+    let (_, resource_name) = split_module_name(name);
+    let names_it =
+        |entry: &str| entry == name || entry == resource_name || entry.eq_ignore_ascii_case("true");
+    value.split(',').map(str::trim).any(names_it) && !is_copy(object)
 }
 
 /// Whether only a copy has put the annotation there. A Deployment's annotations are copied to its

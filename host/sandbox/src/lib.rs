@@ -34,6 +34,8 @@ mod wit_json {
 pub const MAX_CALLS: usize = 32;
 /// How many more are kept for admission, so that no review waits for a decision.
 pub const MAX_REVIEWS: usize = 8;
+/// How many more are kept for the modules of teams, so that none of those holds up another module.
+pub const MAX_TEAM_CALLS: usize = 20;
 
 /// The compiler and the pool of instances, shared by all modules.
 pub struct Sandbox {
@@ -85,7 +87,7 @@ fn pool() -> PoolingAllocationConfig {
     const MEMORIES: u32 = 2;
     const TABLES: u32 = 4;
     const WARM_SLOTS: u32 = 8;
-    let calls = (MAX_CALLS + MAX_REVIEWS) as u32;
+    let calls = (MAX_CALLS + MAX_REVIEWS + MAX_TEAM_CALLS) as u32;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls)
         .max_core_instances_per_component(INSTANCES)
