@@ -5,16 +5,45 @@ use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 use serde_json::{Value, json};
 
-use crate::{Explanation, GROUP, NARROWING_KEYS, ReconcileModule};
+use crate::{Explanation, GROUP, NARROWING_KEYS, NamespacedReconcileModule, ReconcileModule};
 
-/// The definitions of ReconcileModule and Explanation.
-pub fn definitions() -> [Value; 2] {
-    [reconcile_module(), explanation()]
+/// The definitions of ReconcileModule and Explanation, and of their namespaced kinds.
+pub fn definitions() -> [Value; 4] {
+    [
+        reconcile_module(),
+        namespaced_reconcile_module(),
+        definition::<Explanation>(&Explanation::kind().name),
+        namespaced(definition::<Explanation>(
+            &Explanation::namespaced_kind().name,
+        )),
+    ]
+}
+
+fn namespaced(mut definition: Value) -> Value {
+    definition["spec"]["scope"] = "Namespaced".into();
+    definition
 }
 
 fn reconcile_module() -> Value {
-    let mut definition = definition::<ReconcileModule>(ReconcileModule::KIND);
-    definition["spec"]["names"]["shortNames"] = json!(["rmod"]);
+    module(ReconcileModule::KIND, "rmod")
+}
+
+/// It keeps the fields that a team cannot have, so that the host refuses them, where the server would drop them.
+fn namespaced_reconcile_module() -> Value {
+    let mut definition = module(NamespacedReconcileModule::KIND, "nrmod");
+    let schema = &mut definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["description"] =
+        "A WebAssembly module that sees and writes only its own namespace, as a ServiceAccount."
+            .into();
+    let spec = &mut schema["properties"]["spec"];
+    spec["properties"]["serviceAccountName"] = NamespacedReconcileModule::account_schema();
+    spec["required"] = json!(["source", "serviceAccountName"]);
+    namespaced(definition)
+}
+
+fn module(kind: &str, short_name: &str) -> Value {
+    let mut definition = definition::<ReconcileModule>(kind);
+    definition["spec"]["names"]["shortNames"] = json!([short_name]);
     let version = &mut definition["spec"]["versions"][0];
     version["schema"]["openAPIV3Schema"]["required"] = json!(["spec"]);
     keep_nulls(&mut version["schema"]["openAPIV3Schema"]["properties"]["spec"]);
@@ -25,7 +54,7 @@ fn reconcile_module() -> Value {
             "type": "Ready",
             "status": "Unknown",
             "reason": "NoHost",
-            "message": "no host has taken it up yet",
+            "message": "no host has taken it up yet; one with a module selector needs the roles that `trimtab manifests --only roles` prints for it",
         }],
     });
     let ready = r#".status.conditions[?(@.type=="Ready")]"#;
@@ -60,10 +89,6 @@ fn keep_nulls(schema: &mut Value) {
             keep_nulls(inner);
         }
     }
-}
-
-fn explanation() -> Value {
-    definition::<Explanation>(&Explanation::kind().name)
 }
 
 /// A cluster-scoped kind with one version, whose `spec` and `status` are those of `T`.

@@ -23,6 +23,20 @@ impl Explanation {
     pub fn kind() -> Kind {
         Kind::new(crate::API_VERSION, "Explanation")
     }
+
+    /// The kind of a question to the modules of one namespace. It has the same fields.
+    pub fn namespaced_kind() -> Kind {
+        Kind::new(crate::API_VERSION, "NamespacedExplanation")
+    }
+
+    /// The kind of a question to the modules in `namespace`, or with an empty one to the ReconcileModules.
+    pub fn kind_in(namespace: &str) -> Kind {
+        if namespace.is_empty() {
+            Self::kind()
+        } else {
+            Self::namespaced_kind()
+        }
+    }
 }
 
 /// Asks what the host has decided about one object, or what it has written.

@@ -12,7 +12,7 @@ pub use explanation::{
     Answer, Explanation, ExplanationSpec, ExplanationStatus, HistoryPage, HistoryQuestion, Note,
 };
 use schemars::JsonSchema;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 pub use spec::{
     AdmissionSpec, Amount, CanarySpec, ClusterSpec, ClusterType, DeleteBudgetSpec, ExceptionSpec,
     FailurePolicy, Grant, LimitsSpec, Mode, MomSpec, NARROWING_KEYS, OnRemoval, Spec, Violations,
@@ -54,5 +54,41 @@ impl ReconcileModule {
     /// The kind, in the host's own cluster.
     pub fn kind() -> Kind {
         Kind::new(API_VERSION, Self::KIND)
+    }
+
+    /// The kind of the modules in `namespace`, which is this one if that is empty.
+    pub fn kind_in(namespace: &str) -> Kind {
+        if namespace.is_empty() {
+            Self::kind()
+        } else {
+            NamespacedReconcileModule::kind()
+        }
+    }
+
+    /// Whether `object` is a module of either kind.
+    pub fn is_any(object: &Value) -> bool {
+        object["kind"] == Self::KIND || object["kind"] == NamespacedReconcileModule::KIND
+    }
+}
+
+/// A team's module: a ReconcileModule that sees only its own namespace, as a ServiceAccount.
+pub struct NamespacedReconcileModule;
+
+impl NamespacedReconcileModule {
+    /// The value of `kind`.
+    pub const KIND: &str = "NamespacedReconcileModule";
+
+    /// The kind, in the host's own cluster.
+    pub fn kind() -> Kind {
+        Kind::new(API_VERSION, Self::KIND)
+    }
+
+    /// The schema of the one field that its spec adds, `serviceAccountName`.
+    pub fn account_schema() -> Value {
+        json!({
+            "type": "string",
+            "description": "The ServiceAccount in this namespace that a NamespacedReconcileModule reads and writes as. \
+                A Role must let the host impersonate it.",
+        })
     }
 }

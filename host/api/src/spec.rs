@@ -89,7 +89,8 @@ pub struct Spec {
     /// All that the module may read and write. A component from a registry or a ConfigMap runs only
     /// with this.
     pub grants: Option<Vec<Grant>>,
-    /// In a cluster, a Secret in the host's namespace with the registry's credentials.
+    /// In a cluster, a Secret with the registry's credentials. It is in the host's namespace, or beside a
+    /// NamespacedReconcileModule.
     pub pull_secret: Option<String>,
     /// Stops the module, and keeps its resource.
     #[serde(default)]
