@@ -12,7 +12,7 @@ use trimtab_engine::Watch;
 use trimtab_kube::{Clusters, Target};
 use trimtab_model::{Kind, Object, Request, Verb};
 use trimtab_testkit::{
-    ControlPlane, Host, Replica, Scratch, Trimtab, eventually, python, released_example, root,
+    ControlPlane, Host, Replica, Scratch, Trimtab, python, released_example, root,
 };
 
 use crate::objects;
@@ -150,16 +150,14 @@ impl Arena {
         }
 
         let manifests = Trimtab::new(["manifests", "--replicas=0", "--host-namespace", &home])
+            .args(["--only=namespace,crds,roles,host"])
             .args([format!("--module-selector=host={home}")])
             .args(["-m", &self.scratch.file("modules", &resources)])
             .args(["-f", &released_example("generation-gate/crd.yaml")])
             .args(flags);
         let apply = ["apply", "--server-side", "-f", "-"];
         self.plane.kubectl(&apply, &manifests.run().exits(0).stdout);
-        eventually("its kinds are served", || {
-            let kinds = ["get", "reconcilemodules,explanations"];
-            self.plane.try_kubectl(&kinds, "").is_ok()
-        });
+        self.plane.await_own_kinds();
         self.plane
             .kubectl(&["delete", "reconcilemodules", "--all"], "");
         self.plane.kubectl(&apply, &resources);
@@ -203,7 +201,7 @@ impl Arena {
         let role = "--clusterrole=cluster-admin";
         self.plane
             .kubectl(&["create", "clusterrolebinding", &home, role, &account], "");
-        let config = Replica::kubeconfig(&self.plane, &home);
+        let config = self.plane.config_of(&home, "trimtab");
         let kubeconfig = self.scratch.file("peer.kubeconfig", config.to_string());
         let mut command = match peer {
             Peer::Kopf => self.kopf(job, namespace, key, &config),
@@ -220,7 +218,7 @@ impl Arena {
         let get = ["-n", home, "get", "deployment/trimtab", "-o", path];
         let args: Vec<String> = serde_json::from_str(&self.plane.kubectl(&get, "")).unwrap();
         let mut command = baseline().unwrap();
-        command.args(args.iter().filter(|arg| !arg.starts_with("--listen")));
+        command.args(args.iter().filter(|arg| !arg.contains("-listen=")));
         command.arg("--listen=127.0.0.1:0");
         command
     }

@@ -116,3 +116,22 @@ fn a_token_service_takes_an_identity_token_and_may_go_down() {
     is_down.store(true, Ordering::Relaxed);
     pull().logs("using the cached");
 }
+
+#[test]
+fn a_registrys_own_authority_is_trusted_only_if_it_is_given() {
+    let Some(registry) = Registry::start() else {
+        return;
+    };
+    registry.push(MODULE, "m:1");
+    let (_server, address) = registry.with_tls();
+    let pull = |flags: &[&str]| {
+        let command = registry.trimtab(&["pull", &format!("oci://{address}/m:1")]);
+        let command = command.env("TRIMTAB_CACHE_DIR", &registry.scratch.path("cache"));
+        command.args(flags).folder(registry.scratch.path("")).run()
+    };
+    pull(&[]).exits(2).logs("UnknownIssuer");
+    pull(&["--registry-ca=ca.key"])
+        .exits(2)
+        .logs("no certificate");
+    pull(&["--registry-ca=ca.crt"]).exits(0).prints("@sha256:");
+}

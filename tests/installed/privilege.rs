@@ -242,7 +242,7 @@ fn missing_rbac_is_reported_until_it_is_given_and_other_modules_go_on() {
             "create",
             "role",
             "more",
-            "--verb=list,watch",
+            "--verb=get,list,watch,patch",
             "--resource=deployments,daemonsets,statefulsets",
         ],
         "",

@@ -55,7 +55,7 @@ fn a_swap_that_would_strand_a_finalizer_is_refused() {
         return;
     };
     let live = &installed.live;
-    bind(live, "--clusterrole=view", "trimtab");
+    bind(live, "--clusterrole=edit", "trimtab");
     let other = json!({"source": "builtin:version-annotation"});
     assert_ready(
         &installed.apply("m", &other),

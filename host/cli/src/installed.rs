@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde_json::Value;
 use trimtab_api::{ReconcileModule, Status};
-use trimtab_engine::Watch;
+use trimtab_engine::{Watch, module_name, split_module_name};
 use trimtab_loader::{Loaded, Loader, Resource};
 use trimtab_model::Object;
 use trimtab_runtime::Sources;
@@ -15,7 +15,7 @@ use trimtab_runtime::Sources;
 use crate::args::Live;
 use crate::commands::setup;
 
-/// `loader`, which with `--live` also reads the ConfigMaps of the host's namespace.
+/// `loader`, which with `--live` also reads ConfigMaps from the cluster, and guesses no team's namespace.
 pub fn loader(loader: &Loader, live: &Live) -> Loader {
     if !live.live {
         return loader.clone();
@@ -23,12 +23,13 @@ pub fn loader(loader: &Loader, live: &Live) -> Loader {
     let plain = loader.clone();
     let connection = live.connection.clone();
     let host_namespace = live.host_namespace.clone();
-    loader.with_config_maps(Arc::new(move |name| {
+    let loader = loader.with_default_namespace(None);
+    loader.with_config_maps(Arc::new(move |namespace, name| {
         setup::block_on(async {
             let sources = Sources {
                 loader: &plain,
                 clusters: &setup::own_cluster(&connection).await?,
-                host_namespace: &host_namespace,
+                namespace: namespace.unwrap_or(&host_namespace),
             };
             sources.get("ConfigMap", name).await
         })
@@ -38,13 +39,16 @@ pub fn loader(loader: &Loader, live: &Live) -> Loader {
 /// The installed modules with these names, and their canaries, as the host runs them.
 pub fn modules(loader: &Loader, live: &Live, names: &BTreeSet<&str>) -> Result<Vec<Loaded>> {
     let mut modules = Vec::new();
-    for object in list(live)? {
-        let name = &*object.key().name;
+    let namespaces = names.iter().map(|name| split_module_name(name).0);
+    for object in list(live, namespaces.collect())? {
+        let namespace = &object.key().namespace;
+        let name = &*module_name(namespace, &object.key().name);
         let mut value = object.value();
         let status = Status::of(&value);
+        let replaced = value["spec"]["replaces"].as_str().unwrap_or_default();
         let is_canary_of_one = value["spec"]["canary"].is_object()
             && status.stopped.is_none()
-            && names.contains(value["spec"]["replaces"].as_str().unwrap_or_default());
+            && names.contains(&*module_name(namespace, replaced));
         if !names.contains(name) && !is_canary_of_one {
             continue;
         }
@@ -62,17 +66,20 @@ pub fn modules(loader: &Loader, live: &Live, names: &BTreeSet<&str>) -> Result<V
     Ok(modules)
 }
 
-fn list(live: &Live) -> Result<Vec<Object>> {
+/// The modules of `namespaces`, of which an empty one stands for the ReconcileModules.
+fn list(live: &Live, namespaces: BTreeSet<&str>) -> Result<Vec<Object>> {
     setup::block_on(async {
         let mut clusters = setup::own_cluster(&live.connection).await?;
-        clusters.discover([ReconcileModule::kind()]).await.context(
-            "no host is installed, so give the old side with -m and the new one with --against",
-        )?;
-        let all = Watch::all(ReconcileModule::kind(), "");
-        clusters
-            .list(&all)
-            .await
-            .context("cannot list the installed modules")
+        let mut modules = Vec::new();
+        for namespace in namespaces {
+            let kind = ReconcileModule::kind_in(namespace);
+            clusters.discover([kind.clone()]).await.context(
+                "no host is installed, so give the old side with -m and the new one with --against",
+            )?;
+            let listed = clusters.list(&Watch::all(kind, namespace)).await;
+            modules.extend(listed.context("cannot list the installed modules")?);
+        }
+        Ok(modules)
     })
 }
 

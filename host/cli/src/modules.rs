@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use trimtab_loader::{Loaded, Loader, ModuleList, ModuleSet, PublicKey, Settings};
+use trimtab_loader::{Authorities, Loaded, Loader, ModuleList, ModuleSet, PublicKey, Settings};
 
 use crate::args::{Modules, Registries};
 use crate::progress::Spinner;
@@ -17,11 +17,22 @@ pub fn settings(args: &Registries) -> Result<Settings> {
         }
         None => None,
     };
+    let registry_authorities = match &args.registry_ca {
+        Some(path) => {
+            read_authorities(path).with_context(|| format!("--registry-ca {}", path.display()))?
+        }
+        None => Authorities::default(),
+    };
     Ok(Settings {
+        registry_authorities,
         cache: cache_directory(),
         cosign_key,
         plain_http: args.plain_http.clone(),
     })
+}
+
+fn read_authorities(path: &Path) -> Result<Authorities> {
+    Ok(Authorities::from_pem(&std::fs::read(path)?)?)
 }
 
 fn read_key(path: &Path) -> Result<PublicKey> {
@@ -77,7 +88,15 @@ pub fn load(loader: &Loader, args: &Modules) -> Result<Vec<Loaded>> {
         Vec::from_iter(trimtab_loader::bundled_names()).join(", ")
     );
     let _spinner = Spinner::new(&format!("loading {}", list.modules.join(", ")));
-    loader.load_list(&list)
+    in_namespace(loader, args).load_list(&list)
+}
+
+/// `loader`, which puts a NamespacedReconcileModule with no namespace in that of `-n`.
+pub fn in_namespace(loader: &Loader, args: &Modules) -> Loader {
+    match &args.namespace {
+        Some(namespace) => loader.with_default_namespace(Some(namespace)),
+        None => loader.clone(),
+    }
 }
 
 /// Loads the modules that `args` name, and makes them ready to run.

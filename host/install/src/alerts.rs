@@ -8,7 +8,7 @@ const API_VERSION: &str = "monitoring.coreos.com/v1";
 
 struct Alert {
     name: &'static str,
-    /// `NAMESPACE` stands for the matcher of the host's namespace.
+    /// `NAMESPACE` stands for the matcher of the host's namespace, and `MODULES` for that of its ReconcileModules.
     expression: &'static str,
     lasting: &'static str,
     severity: &'static str,
@@ -35,7 +35,7 @@ const ALERTS: [Alert; 6] = [
     },
     Alert {
         name: "TrimtabObjectsFailing",
-        expression: r#"sum by (namespace, controller) (trimtab_objects{NAMESPACE, state="failing"}) > 0"#,
+        expression: r#"sum by (namespace, controller) (trimtab_objects{MODULES, state="failing"}) > 0"#,
         lasting: "15m",
         severity: "warning",
         summary: "A module's decisions or writes keep failing.",
@@ -43,7 +43,7 @@ const ALERTS: [Alert; 6] = [
     },
     Alert {
         name: "TrimtabFight",
-        expression: r#"sum by (namespace, controller) (trimtab_objects{NAMESPACE, state="slowed"}) > 0"#,
+        expression: r#"sum by (namespace, controller) (trimtab_objects{MODULES, state="slowed"}) > 0"#,
         lasting: "10m",
         severity: "warning",
         summary: "A module keeps rewriting an object.",
@@ -51,7 +51,7 @@ const ALERTS: [Alert; 6] = [
     },
     Alert {
         name: "TrimtabDeletesWaiting",
-        expression: "max by (namespace, controller) (trimtab_delete_budget_exceeded{NAMESPACE}) > 0",
+        expression: "max by (namespace, controller) (trimtab_delete_budget_exceeded{MODULES}) > 0",
         lasting: "1m",
         severity: "warning",
         summary: "A module's deletes wait for a release.",
@@ -59,7 +59,7 @@ const ALERTS: [Alert; 6] = [
     },
     Alert {
         name: "TrimtabCanaryStopped",
-        expression: "max by (namespace, controller) (trimtab_canary_stopped{NAMESPACE}) > 0",
+        expression: "max by (namespace, controller) (trimtab_canary_stopped{MODULES}) > 0",
         lasting: "1m",
         severity: "warning",
         summary: "A canary has stopped itself, and handed its objects back.",
@@ -83,9 +83,13 @@ pub fn objects(namespace: &str) -> [Value; 2] {
 impl Alert {
     fn rule(&self, namespace: &str) -> Value {
         let matcher = format!("namespace={}", json!(namespace));
+        // A team's module is the team's to look after, and must not page the platform's people.
+        let expression = self
+            .expression
+            .replace("MODULES", r#"NAMESPACE, controller!~".*_.*""#);
         json!({
             "alert": self.name,
-            "expr": self.expression.replace("NAMESPACE", &matcher),
+            "expr": expression.replace("NAMESPACE", &matcher),
             "for": self.lasting,
             "labels": {"severity": self.severity, "namespace": namespace},
             "annotations": {"summary": self.summary, "description": self.description},

@@ -1,23 +1,27 @@
-//! The objects that install the host in a cluster.
+//! The objects that install the host and its modules in a cluster, and the Helm chart.
 
 mod alerts;
+pub mod chart;
 mod deployment;
 mod escalation;
+mod host_rbac;
 mod kinds;
+mod module_rbac;
 mod object;
-mod rbac;
+mod roles;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use anyhow::Result;
-use serde_json::{Value, json};
-use trimtab_loader::{ConfigMapKey, Loaded, ModuleSet, Source};
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value};
+use trimtab_engine::Module;
+use trimtab_loader::{Loaded, ModuleSet, Source};
 use trimtab_model::schema::Catalog;
 use trimtab_runtime::Policy;
 
-use self::deployment::Deployment;
-use self::object::{NAME, new_object};
-use self::rbac::Rules;
+use self::deployment::{Additions, COSIGN_KEY, REGISTRY_CA};
+use self::object::{NAME, early, kept, new_object, verbatim};
 
 /// How the host is to be installed.
 pub struct Installation {
@@ -35,10 +39,14 @@ pub struct Installation {
     pub policy: Policy,
     /// A public key as PEM, with which the host loads only signed and bundled modules.
     pub cosign_key: Option<String>,
+    /// Certificates as PEM, which the host trusts for registries.
+    pub registry_ca: Option<String>,
     /// Registries that the host speaks plain HTTP to.
     pub plain_http: Vec<String>,
     /// With this the host is a StatefulSet, and its history outlasts a Pod.
     pub history_volume: Option<HistoryVolume>,
+    /// Whether the cluster assigns each Pod its user and its groups, and refuses any others.
+    pub openshift: bool,
     /// Whether to add alert rules for the Prometheus operator.
     pub alerts: bool,
 }
@@ -51,12 +59,52 @@ pub struct HistoryVolume {
     pub storage_class: Option<String>,
 }
 
+/// Some of an installation's objects, which one party owns. They are applied in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// The host's namespace.
+    Namespace,
+    /// What all hosts of a cluster share: Trimtab's CRDs, those of the modules, and the ClusterRoles for people.
+    Crds,
+    /// Each module's roles.
+    Roles,
+    /// The host, with the rights that it needs for itself.
+    Host,
+    /// The modules' own resources, with their grants.
+    Modules,
+}
+
 impl Installation {
-    /// The objects to apply, in order, with the least RBAC and policy that `modules` need.
+    /// The parts that are this installation's alone, so that to delete them removes nothing else.
+    pub fn own_parts(&self, modules: &[Loaded]) -> BTreeSet<Part> {
+        let mut parts = BTreeSet::from([Part::Roles]);
+        if !modules.is_empty() && modules.iter().all(|own| own.team().is_some()) {
+            return parts;
+        }
+        parts.insert(Part::Host);
+        let shares_cluster = self.policy.module_selector.is_some();
+        if !shares_cluster {
+            parts.insert(Part::Crds);
+        }
+        let home = &self.host_namespace;
+        let is_named_for_it = home == NAME || home.starts_with(&format!("{NAME}-"));
+        let holds_objects = self.namespace.as_ref() == Some(home);
+        if is_named_for_it || !(shares_cluster || holds_objects) {
+            parts.insert(Part::Namespace);
+        }
+        parts
+    }
+
+    /// The objects of `parts`, in order, with the least RBAC and policy that `modules` need.
     ///
     /// `catalog` tells the plurals and scopes of custom kinds. Those that it lacks are guessed, with
     /// a warning.
-    pub fn objects(&self, modules: &[Loaded], catalog: Catalog) -> Result<Vec<Value>> {
+    pub fn objects(
+        &self,
+        modules: &[Loaded],
+        catalog: Catalog,
+        parts: &BTreeSet<Part>,
+    ) -> Result<Vec<Value>> {
         let set = ModuleSet::new(modules, self.namespace.as_deref())?;
         let mut carried = Catalog::default();
         for (_, crd) in set.crds() {
@@ -66,94 +114,151 @@ impl Installation {
         let mut catalog = carried;
         // A module that is kept to a namespace no longer shows which of its kinds have none.
         kinds::guess_unknown(&mut catalog, &ModuleSet::new(modules, None)?);
-        let namespace = Some(self.host_namespace.as_str());
 
-        let mut objects = vec![new_object("v1", "Namespace", None, &self.host_namespace)];
-        objects.extend(trimtab_api::crd::definitions());
-        objects.extend(set.crds().into_iter().map(|(_, crd)| crd.clone()));
-        objects.push(new_object("v1", "ServiceAccount", namespace, NAME));
-        objects.extend(
-            self.rules(modules, &set, &catalog)
-                .objects(&self.host_namespace),
-        );
-        objects.push(rbac::explain_role());
+        let mut described = Vec::new();
+        for loaded in modules {
+            let module = set.named(&loaded.name).expect("the set is of these");
+            if let Some(team) = loaded.team() {
+                team.check_manifest(&module.manifest, &catalog)?;
+            }
+            described.push((loaded, module));
+        }
 
-        let mut deployment = Deployment::new(self.shards, self.policy_flags(modules, &set));
-        deployment.make_room_for(component_sizes(modules));
-        let mut clusters: BTreeSet<_> = set.clusters.keys().collect();
-        clusters.extend(self.policy.allow_cluster.iter().map(|(name, _)| name));
-        for name in clusters {
-            deployment.mount_kubeconfig(name);
+        let mut objects = Vec::new();
+        for part in parts {
+            match part {
+                Part::Namespace => {
+                    let namespace = new_object("v1", "Namespace", None, &self.host_namespace);
+                    objects.push(early(kept(namespace)));
+                }
+                Part::Crds => {
+                    objects.extend(shared_objects());
+                    let crds = set.crds().into_iter();
+                    objects.extend(crds.map(|(_, crd)| early(kept(verbatim(crd.clone())))));
+                }
+                Part::Roles => {
+                    for (loaded, module) in &described {
+                        let roles = self.roles_of(loaded, module, &catalog);
+                        objects.extend(roles.into_iter().map(early));
+                    }
+                }
+                Part::Host => objects.extend(self.host(modules, &set).into_iter().map(early)),
+                Part::Modules => {
+                    for (loaded, module) in &described {
+                        objects.push(resource_of(loaded, module)?);
+                    }
+                }
+            }
         }
-        if let Some(pem) = &self.cosign_key {
-            let name = format!("{NAME}-cosign");
-            let mut config_map = new_object("v1", "ConfigMap", namespace, &name);
-            config_map["data"] = json!({"cosign.pub": pem});
-            objects.push(config_map);
-            deployment.mount_cosign_key(&name);
+
+        if !parts.contains(&Part::Modules) {
+            set.warn_of_missing_grants(modules);
         }
-        // Also for rules that the server can enforce, since it may refuse their policy.
-        if set.modules.iter().any(|own| own.admission.is_some()) {
-            objects.push(deployment.serve_webhook(&self.host_namespace));
-        }
-        if let Some(volume) = &self.history_volume {
-            deployment.claim_history(volume);
-        }
-        objects.push(deployment.object(&self.host_namespace, &self.image, self.replicas));
-        if self.alerts {
-            objects.extend(alerts::objects(&self.host_namespace));
+        let mut flags = flags_for(modules, &set);
+        let clusters = set.clusters.keys().map(|name| format!("{name}=KUBECONFIG"));
+        flags.extend(flags_with("allow-cluster", clusters));
+        if !parts.contains(&Part::Host) && !flags.is_empty() {
+            let flags = Vec::from_iter(flags).join(" ");
+            tracing::warn!("the host must have the flags {flags}");
         }
         Ok(objects)
     }
 
-    fn rules(&self, modules: &[Loaded], set: &ModuleSet, catalog: &Catalog) -> Rules {
-        let mut rules = Rules::of_host(&self.host_namespace);
-        rules.allow_modules(&set.modules, catalog);
-        rules.allow_admission(&set.modules, &self.host_namespace);
-        for module in modules {
-            if let Some(secret) = &module.spec().pull_secret {
-                rules.allow_get(&self.host_namespace, "secrets", secret);
-            }
-            if let Source::ConfigMap(place) = Source::parse(&module.spec().source)
-                && let Ok(place) = ConfigMapKey::parse(place)
-            {
-                rules.allow_get(&self.host_namespace, "configmaps", place.name);
-            }
-            // A component that is a file here will be in a ConfigMap, whose name is not known yet.
-            if module.file().is_some() && self.cosign_key.is_none() {
-                rules.allow_get(&self.host_namespace, "configmaps", "");
+    fn host(&self, modules: &[Loaded], set: &ModuleSet) -> Vec<Value> {
+        let home = &self.host_namespace;
+        let namespace = self.namespace.as_deref().unwrap_or_default();
+        let shares_cluster = self.policy.module_selector.is_some();
+        let mut objects = vec![deployment::service_account(home)];
+        objects.extend(host_rbac::of_host(home, namespace, shares_cluster));
+        objects.push(deployment::service(home));
+        objects.push(deployment::disruption_budget(home));
+
+        let mut additions = Additions::room_for(component_sizes(modules));
+        if let Some(volume) = &self.history_volume {
+            additions.add(Additions::history(volume, !self.openshift));
+        }
+        additions.add(Additions::webhook());
+        let mut annotations = Map::new();
+        for (file, pem) in [
+            (COSIGN_KEY, &self.cosign_key),
+            (REGISTRY_CA, &self.registry_ca),
+        ] {
+            if let Some(pem) = pem {
+                objects.push(file.config_map(home, pem));
+                additions.add(file.additions());
+                annotations.extend([file.annotation(pem)]);
             }
         }
-        rules
+        let mut clusters: BTreeSet<_> = set.clusters.keys().collect();
+        clusters.extend(self.policy.allow_cluster.iter().map(|(name, _)| name));
+        for (index, name) in clusters.into_iter().enumerate() {
+            additions.add(Additions::kubeconfig(index, name));
+        }
+        additions.add(Additions::flags(&self.flags() | &flags_for(modules, set)));
+
+        let mut workload = deployment::workload(home, &additions);
+        workload["spec"]["replicas"] = self.replicas.into();
+        let template = &mut workload["spec"]["template"];
+        template["spec"]["containers"][0]["image"] = self.image.clone().into();
+        if !annotations.is_empty() {
+            template["metadata"]["annotations"] = annotations.into();
+        }
+        objects.push(workload);
+        if self.alerts {
+            objects.extend(alerts::objects(home));
+        }
+        objects
     }
 
-    /// The flags of `trimtab run` that say what modules may do.
-    fn policy_flags(&self, modules: &[Loaded], set: &ModuleSet) -> BTreeSet<String> {
+    /// The flags of `trimtab run` that need no volume.
+    fn flags(&self) -> BTreeSet<String> {
+        let policy = &self.policy;
         let mut flags = BTreeSet::new();
-        if let Some(namespace) = &self.namespace {
-            flags.insert(format!("--namespace={namespace}"));
-        }
-        if let Some(selector) = &self.policy.module_selector {
-            flags.insert(format!("--module-selector={selector}"));
-        }
-        let variables = modules
-            .iter()
-            .flat_map(|module| module.spec().config_from_env.values());
-        for variable in variables.chain(&self.policy.allow_env) {
-            flags.insert(format!("--allow-env={variable}"));
-        }
-        let targets = set
-            .modules
-            .iter()
-            .flat_map(|module| module.probe_targets.0.iter());
-        for target in targets.chain(&self.policy.allow_probe) {
-            flags.insert(format!("--allow-probe={target}"));
-        }
-        for registry in &self.plain_http {
-            flags.insert(format!("--plain-http={registry}"));
-        }
+        flags.extend(flags_with("shards", [self.shards]));
+        flags.extend(flags_with("namespace", &self.namespace));
+        flags.extend(flags_with("module-selector", &policy.module_selector));
+        flags.extend(flags_with("allow-env", &policy.allow_env));
+        flags.extend(flags_with("allow-probe", &policy.allow_probe));
+        flags.extend(flags_with("team-registry", &policy.team_registries));
+        flags.extend(flags_with("team-limit", &policy.team_limits.0));
+        flags.extend(flags_with("plain-http", &self.plain_http));
         flags
     }
+}
+
+fn flags_with(name: &str, values: impl IntoIterator<Item: std::fmt::Display>) -> Vec<String> {
+    let flag = |value| format!("--{name}={value}");
+    values.into_iter().map(flag).collect()
+}
+
+/// The flags without which the host would refuse these modules, but for those that need a kubeconfig.
+fn flags_for(modules: &[Loaded], set: &ModuleSet) -> BTreeSet<String> {
+    let mut flags = BTreeSet::new();
+    for module in modules {
+        let variables = module.spec().config_from_env.values();
+        flags.extend(flags_with("allow-env", variables));
+    }
+    for module in &set.modules {
+        flags.extend(flags_with("allow-probe", module.probe_targets.0.iter()));
+    }
+    flags
+}
+
+/// Trimtab's CRDs, and the ClusterRoles for people.
+fn shared_objects() -> Vec<Value> {
+    let definitions = trimtab_api::crd::definitions().into_iter();
+    let objects = definitions.chain(host_rbac::for_people());
+    objects.map(|object| early(kept(object))).collect()
+}
+
+fn resource_of(loaded: &Loaded, module: &Arc<Module>) -> Result<Value> {
+    let source = &loaded.spec().source;
+    ensure!(
+        !matches!(Source::parse(source), Source::Path(_)),
+        "{}: a cluster cannot read the file {source}; make its source configmap://NAME/KEY or oci://HOST/NAME:TAG",
+        loaded.name
+    );
+    Ok(verbatim(loaded.to_resource(module)))
 }
 
 /// The size of each component, once, since the modules that run one component share it.

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use serde_json::json;
 use trimtab_loader::{Loader, Resource, Settings};
 
 use super::*;
@@ -48,11 +49,16 @@ fn install(modules: &[Loaded]) -> Vec<Value> {
         namespace: Some("lab".into()),
         policy: Policy::default(),
         cosign_key: None,
+        registry_ca: None,
+        openshift: false,
         plain_http: Vec::new(),
         history_volume: None,
         alerts: false,
     };
-    installation.objects(modules, Catalog::default()).unwrap()
+    let parts = installation.own_parts(modules);
+    installation
+        .objects(modules, Catalog::default(), &parts)
+        .unwrap()
 }
 
 /// The namespace, the names and the verbs of each rule about `plural`.

@@ -21,6 +21,11 @@ pub trait Api: Clone + Send + Sync + 'static {
     /// Whether `kind` can be watched yet.
     fn knows(&self, kind: &Kind) -> bool;
 
+    /// Whether it shows one namespace only, and no cluster-scoped object.
+    fn is_confined(&self) -> bool {
+        false
+    }
+
     /// Takes what an engine has learnt from CRDs.
     fn learn(&mut self, catalog: &Catalog);
 
@@ -65,6 +70,10 @@ impl Api for Clusters {
 
     fn knows(&self, kind: &Kind) -> bool {
         Clusters::knows(self, kind)
+    }
+
+    fn is_confined(&self) -> bool {
+        self.account.is_some()
     }
 
     fn learn(&mut self, catalog: &Catalog) {

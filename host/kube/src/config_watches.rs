@@ -22,7 +22,7 @@ const BLIND_PERIOD: Duration = Duration::from_secs(3600);
 
 struct Followed<S> {
     watch: Watch,
-    /// None once the server has refused it.
+    /// None once the server has refused it, or if it would.
     subscription: Option<S>,
     /// What it last showed.
     objects: Option<Vec<Object>>,
@@ -100,6 +100,16 @@ impl<A: Api> ConfigWatches<A> {
     }
 
     fn follow(&mut self, watch: Watch, api: &Arc<A>) {
+        if api.is_confined() {
+            if is_webhooks(&watch) {
+                self.admission_due = Some(Instant::now() + BLIND_PERIOD);
+            }
+            return self.followed.push(Followed {
+                watch,
+                subscription: None,
+                objects: None,
+            });
+        }
         let sender = self.sender.clone();
         let label = watch.clone();
         let deliver = move |signal| {

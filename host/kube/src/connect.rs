@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use trimtab_model::Kind;
 use trimtab_model::schema::Catalog;
+use trimtab_model::{Kind, Refusal, RefusalKind};
 
-use crate::connection::Connection;
+use crate::connection::{Connection, Impersonation};
 use crate::reader::KindReader;
-use crate::{Error, Target};
+use crate::{Error, Quota, Target};
 
 /// The clusters that the host talks to, and the kinds that it has found in them.
 #[derive(Clone)]
@@ -17,11 +17,66 @@ pub struct Clusters {
     pub(crate) catalog: Catalog,
     pub(crate) unwatchable: BTreeSet<Kind>,
     readers: Arc<Mutex<BTreeMap<Kind, Arc<KindReader>>>>,
+    /// With this, it acts as a team's ServiceAccount.
+    pub(crate) account: Option<Account>,
+}
+
+/// The ServiceAccount of a team's modules.
+#[derive(Clone)]
+pub(crate) struct Account {
+    namespace: String,
+    user: String,
+    pub quota: Quota,
 }
 
 impl Clusters {
     /// Makes a client for each target. The host's own cluster has the empty name.
     pub async fn connect(targets: &BTreeMap<String, Target>) -> Result<Self, Error> {
+        Self::connect_with(targets, Impersonation::AsConfigured).await
+    }
+
+    /// Makes a client for the host's own cluster, from which [`Self::acting_as`] makes those of teams.
+    pub async fn connect_for_teams(own: &Target) -> Result<Self, Error> {
+        let targets = BTreeMap::from([(String::new(), own.clone())]);
+        Self::connect_with(&targets, Impersonation::ByRequest).await
+    }
+
+    /// The host's own cluster as a ServiceAccount sees it, and of that only its namespace. Its watches may hold
+    /// `quota`. It shares nothing that has been read through `self`.
+    ///
+    /// Both names must be valid.
+    pub fn acting_as(&self, namespace: &str, account: &str, quota: Quota) -> Self {
+        let user = format!("system:serviceaccount:{namespace}:{account}");
+        let mut connection = self.connections[""].clone();
+        connection.acts_as = Some(user.parse().expect("names are ASCII"));
+        Self {
+            connections: BTreeMap::from([(String::new(), connection)]),
+            catalog: Catalog::default(),
+            unwatchable: BTreeSet::new(),
+            readers: Arc::default(),
+            account: Some(Account {
+                namespace: namespace.into(),
+                user,
+                quota,
+            }),
+        }
+    }
+
+    /// Refuses a team's request outside its namespace, whatever rights its account has there.
+    pub(crate) fn check_namespace(&self, namespace: &str) -> Result<(), Refusal> {
+        match &self.account {
+            // In the server's words, since `is_unauthorized` goes by those.
+            Some(own) if own.namespace != namespace => Err(RefusalKind::Forbidden.because(
+                format!("User \"{}\" cannot act outside its namespace", own.user),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    async fn connect_with(
+        targets: &BTreeMap<String, Target>,
+        impersonation: Impersonation,
+    ) -> Result<Self, Error> {
         let mut connections = BTreeMap::new();
         for (name, target) in targets {
             let cluster = if name.is_empty() {
@@ -29,7 +84,7 @@ impl Clusters {
             } else {
                 format!("cluster {name}")
             };
-            let connection = Connection::new(target)
+            let connection = Connection::new(target, impersonation)
                 .await
                 .map_err(|cause| Error::Config { cluster, cause })?;
             connections.insert(name.clone(), connection);
@@ -39,6 +94,7 @@ impl Clusters {
             unwatchable: BTreeSet::new(),
             readers: Arc::default(),
             catalog: Catalog::default(),
+            account: None,
         })
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use http::{Method, Request, Response, StatusCode};
+use http::{HeaderValue, Method, Request, Response, StatusCode};
 use http_body_util::BodyExt;
 use jiff::Timestamp;
 use kube::client::Body;
@@ -44,11 +44,22 @@ pub(crate) struct Success {
 pub(crate) struct Connection {
     pub url: String,
     pub default_namespace: String,
+    /// The user that each request impersonates.
+    pub acts_as: Option<HeaderValue>,
     session: Arc<Mutex<Session>>,
+}
+
+/// What becomes of a kubeconfig's `as` and `as-groups`.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Impersonation {
+    AsConfigured,
+    /// They are dropped. Its groups would otherwise be added to each user that a request acts as.
+    ByRequest,
 }
 
 struct Session {
     target: Target,
+    impersonation: Impersonation,
     client: Client,
     /// The token that the client sends, if it has one.
     token: Option<SecretString>,
@@ -57,8 +68,17 @@ struct Session {
 }
 
 /// The settings of `target` with their credentials, and when those expire.
-async fn load(target: &mut Target) -> Result<(Config, Option<Timestamp>), String> {
+async fn load(
+    target: &mut Target,
+    impersonation: Impersonation,
+) -> Result<(Config, Option<Timestamp>), String> {
     let mut config = target.load().await?;
+    if impersonation == Impersonation::ByRequest {
+        config.auth_info.impersonate = None;
+        config.auth_info.impersonate_groups = None;
+        config.auth_info.impersonate_uid = None;
+        config.auth_info.impersonate_user_extra = None;
+    }
     let resolve = move || {
         let expires = credentials::resolve(&mut config.auth_info)?;
         Ok((config, expires))
@@ -81,7 +101,7 @@ impl Session {
     }
 
     async fn try_renew(&mut self, url: &str) -> Result<(), String> {
-        let (config, expires) = load(&mut self.target).await?;
+        let (config, expires) = load(&mut self.target, self.impersonation).await?;
         if config.cluster_url != url {
             return Err("the kubeconfig now names another server".into());
         }
@@ -107,11 +127,12 @@ pub(crate) fn get(path: &str) -> Http {
 }
 
 impl Connection {
-    pub async fn new(target: &Target) -> Result<Self, String> {
+    pub async fn new(target: &Target, impersonation: Impersonation) -> Result<Self, String> {
         let mut target = target.clone();
-        let (config, expires) = load(&mut target).await?;
+        let (config, expires) = load(&mut target, impersonation).await?;
         let session = Session {
             target,
+            impersonation,
             token: config.auth_info.token.clone(),
             client: client::build(config.clone())?,
             expires,
@@ -120,6 +141,7 @@ impl Connection {
         Ok(Self {
             url: config.cluster_url.to_string(),
             default_namespace: config.default_namespace,
+            acts_as: None,
             session: Arc::new(Mutex::new(session)),
         })
     }
@@ -182,7 +204,13 @@ impl Connection {
     }
 
     async fn send(&self, request: &Request<Vec<u8>>) -> Result<Response<Body>, Failure> {
-        let copy = || request.clone().map(Body::from);
+        let copy = || {
+            let mut copy = request.clone().map(Body::from);
+            if let Some(user) = &self.acts_as {
+                copy.headers_mut().insert("impersonate-user", user.clone());
+            }
+            copy
+        };
         let mut response = self.client(false).await.send(copy()).await?;
         // A request that was not authenticated has done nothing, so even a write can go again.
         if response.status() == StatusCode::UNAUTHORIZED {

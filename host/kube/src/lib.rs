@@ -12,11 +12,15 @@ mod events;
 mod kubeconfig;
 mod leases;
 mod page;
+mod quota;
 mod reader;
 mod resolve;
 mod response;
+mod rights;
 mod send;
+mod survey;
 mod throttle;
+mod turns;
 mod watch;
 mod watch_timeout;
 
@@ -25,7 +29,10 @@ pub use connect::Clusters;
 pub use driver::{Driver, Fence, News, Options, Outage};
 pub use kubeconfig::Target;
 pub use leases::{Election, Shards};
+pub use quota::Quota;
+pub use rights::Right;
 pub use send::Answer;
+pub use turns::{Turn, Turns};
 pub use watch::{Filter, Keep, Signal};
 
 /// Why the host cannot work with a cluster.

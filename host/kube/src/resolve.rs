@@ -5,10 +5,6 @@ use trimtab_model::{Kind, text};
 
 use crate::{Clusters, Error};
 
-/// Before Kubernetes 1.30 there is only the second, which has the same form.
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
-    application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList";
-
 /// Whether `word` is the kind, a name or a short name of a resource, alone or before its group.
 fn means(word: &str, kind: &Kind, resource: &Value) -> bool {
     let (name, rest) = word.split_once('.').unwrap_or((word, ""));
@@ -32,42 +28,8 @@ impl Clusters {
             word: word.into(),
             cause,
         };
-        let mut served = Vec::new();
-        for path in ["/api", "/apis"] {
-            let request = http::Request::get(path)
-                .header(http::header::ACCEPT, AGGREGATED)
-                .body(Vec::new());
-            let text = own
-                .call(request.map_err(kube::core::request::Error::BuildRequest))
-                .await;
-            let list: Value = text
-                .map_err(|refusal| unknown(refusal.message))?
-                .text
-                .parse()
-                .unwrap_or_default();
-            let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
-            // Groups and versions come in the order that the server prefers.
-            for group in items(&list["items"]) {
-                let prefix = group["metadata"]["name"]
-                    .as_str()
-                    .map(|name| format!("{name}/"))
-                    .unwrap_or_default();
-                for version in items(&group["versions"]) {
-                    let api_version = format!(
-                        "{prefix}{}",
-                        version["version"].as_str().unwrap_or_default()
-                    );
-                    served.extend(items(&version["resources"]).into_iter().filter_map(
-                        |resource| {
-                            Some((
-                                Kind::new(&api_version, resource["responseKind"]["kind"].as_str()?),
-                                resource,
-                            ))
-                        },
-                    ));
-                }
-            }
-        }
+        let served = self.served().await;
+        let served = served.map_err(|refusal| unknown(refusal.message))?;
         let mut found: Vec<_> = served
             .iter()
             .filter(|(kind, resource)| means(word, kind, resource))

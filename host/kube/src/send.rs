@@ -60,6 +60,9 @@ impl Clusters {
 
     /// Sends one request, and also gives the server's warnings.
     pub async fn exchange(&self, request: &Request) -> Answer {
+        if let Err(refusal) = self.check_namespace(&request.target.namespace) {
+            return Err(refusal).into();
+        }
         let kind = &request.target.kind;
         let http = build(&self.collection(kind, &request.target.namespace), request);
         match self.connection(kind).call(http).await {

@@ -3,7 +3,7 @@
 //! kube's own watcher does not tell the resourceVersion of a list. The cache needs it to know whether
 //! an object that the host has just written is missing from the list or merely newer (rule 5).
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
@@ -18,10 +18,11 @@ use trimtab_engine::{Watch, WatchEvent};
 use trimtab_model::{Object, Refusal, RefusalKind};
 
 use crate::page::Page;
+use crate::quota::Meter;
 use crate::reader::KindReader;
 use crate::response::causes;
 use crate::watch_timeout::WatchTimeout;
-use crate::{Clusters, Error};
+use crate::{Clusters, Error, Quota};
 
 const PAGE: u32 = 500;
 /// How much longer than it should a watch may stay open, at most, before it counts as silent.
@@ -68,9 +69,22 @@ struct Stream<'a> {
     watch: &'a Watch,
     reader: Arc<KindReader>,
     filter: Filter,
+    /// Only a team's stream has one.
+    meter: Option<Mutex<Meter>>,
 }
 
 impl Stream<'_> {
+    fn with_meter<T>(&self, change: impl FnOnce(&mut Meter) -> T) -> Option<T> {
+        let meter = self.meter.as_ref()?.lock();
+        Some(change(&mut meter.unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// Counts an object whose JSON has `size` bytes. Even a partial one may be fetched whole later.
+    fn count(&self, object: &Object, size: usize) -> Result<(), Refusal> {
+        self.with_meter(|meter| meter.add(object.key(), size))
+            .unwrap_or(Ok(()))
+    }
+
     /// The object, and whether to deliver it. One that cannot be read must not stop the stream (rule 1).
     fn object(&self, text: &str, is_listed: bool) -> Option<(Object, bool)> {
         let mut keep = Keep::Whole;
@@ -151,12 +165,19 @@ fn garbled(error: serde_json::Error) -> Refusal {
 }
 
 impl Clusters {
-    fn stream<'a>(&self, watch: &'a Watch, filter: Filter) -> Stream<'a> {
+    fn stream<'a>(&self, watch: &'a Watch, filter: Filter, quota: Option<Quota>) -> Stream<'a> {
         Stream {
             watch,
             reader: self.reader(&watch.kind),
             filter,
+            meter: quota.map(|quota| Mutex::new(Meter::new(&quota))),
         }
+    }
+
+    /// A stream for a single list, whose objects are not cached.
+    fn passing_stream<'a>(&self, watch: &'a Watch) -> Stream<'a> {
+        let quota = self.account.as_ref().map(|own| own.quota.apart());
+        self.stream(watch, keep_all(), quota)
     }
 
     /// One page of the stream's objects, and the list's metadata.
@@ -167,6 +188,7 @@ impl Clusters {
         continue_token: Option<String>,
     ) -> Result<(Vec<Object>, Value), Refusal> {
         let watch = stream.watch;
+        self.check_namespace(&watch.namespace)?;
         let (label_selector, field_selector) = selectors(watch);
         let params = ListParams {
             label_selector,
@@ -176,19 +198,29 @@ impl Clusters {
             ..ListParams::default()
         };
         let request = self.collection(&watch.kind, &watch.namespace).list(&params);
+        let over_quota = OnceLock::new();
         let read = |text: &str| {
+            if over_quota.get().is_some() {
+                return None;
+            }
             let (object, is_kept) = stream.object(text, true)?;
+            if let Err(refusal) = stream.count(&object, text.len()) {
+                over_quota.get_or_init(|| refusal);
+            }
             is_kept.then_some(object)
         };
         let new_page = || Page::new(read);
         let connection = self.connection(&watch.kind);
         let (page, _) = connection.call_into(request, new_page).await?;
-        page.finish().map_err(garbled)
+        match over_quota.get() {
+            Some(refusal) => Err(refusal.clone()),
+            None => page.finish().map_err(garbled),
+        }
     }
 
     /// Asks whether the host may list the stream at all.
     pub async fn try_list(&self, watch: &Watch) -> Result<(), Error> {
-        self.page(&self.stream(watch, keep_all()), 1, None)
+        self.page(&self.passing_stream(watch), 1, None)
             .await
             .map(drop)
             .map_err(|cause| Error::List {
@@ -199,7 +231,7 @@ impl Clusters {
 
     /// Everything in the stream now.
     pub async fn list(&self, watch: &Watch) -> Result<Vec<Object>, Error> {
-        let stream = self.stream(watch, keep_all());
+        let stream = self.passing_stream(watch);
         let listed = self.list_with_version(&stream).await;
         listed
             .map(|(objects, _)| objects)
@@ -252,7 +284,8 @@ impl Clusters {
         filter: Filter,
         mut deliver: impl FnMut(Signal),
     ) -> ! {
-        let stream = self.stream(watch, filter);
+        let quota = self.account.as_ref().map(|own| own.quota.clone());
+        let stream = self.stream(watch, filter, quota);
         let mut pauses = BACKOFF.build();
         let mut progress = Progress {
             version: String::new(),
@@ -261,7 +294,10 @@ impl Clusters {
             timeout: WatchTimeout::new(period),
         };
         loop {
-            let refusal = match self.list_with_version(&stream).await {
+            stream.with_meter(Meter::begin_list);
+            let listed = self.list_with_version(&stream).await;
+            stream.with_meter(|meter| meter.end_list(listed.is_ok()));
+            let refusal = match listed {
                 Ok((objects, version)) => {
                     let event = WatchEvent::Listed(objects, version.parse().ok());
                     deliver(Signal::Event(event));
@@ -397,8 +433,12 @@ impl Clusters {
                     };
                     object.resource_version().clone_into(&mut progress.version);
                     if kind == "DELETED" {
+                        stream.with_meter(|meter| meter.remove(object.key()));
                         deliver(Signal::Event(WatchEvent::Removed(object)));
-                    } else if is_kept {
+                        continue;
+                    }
+                    stream.count(&object, text.len())?;
+                    if is_kept {
                         deliver(Signal::Event(WatchEvent::Changed(object)));
                     }
                 }

@@ -40,7 +40,7 @@ fn set_with(
     if let Some(name) = only_module {
         let names = || modules.iter().map(|module| module.name.as_str());
         ensure!(
-            names().any(|known| known == name),
+            modules.iter().any(|module| module.is_called(name)),
             "no module is named `{name}`{}",
             text::suggestion(name, names())
         );
@@ -49,7 +49,7 @@ fn set_with(
     let mut is_set = false;
     let mut errors = Vec::new();
     for module in modules {
-        if only_module.is_some_and(|name| name != module.name) {
+        if only_module.is_some_and(|name| !module.is_called(name)) {
             continue;
         }
         match Schema::new(&module.info.config_schema).at(key) {

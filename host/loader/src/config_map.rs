@@ -10,8 +10,8 @@ use trimtab_model::names;
 use crate::resource::Resource;
 use crate::source;
 
-/// Reads the ConfigMap of a name from the host's namespace in a cluster.
-pub type ConfigMaps = Arc<dyn Fn(&str) -> Result<Value> + Send + Sync>;
+/// Reads a ConfigMap from a cluster, by its namespace and its name. No namespace is the host's.
+pub type ConfigMaps = Arc<dyn Fn(Option<&str>, &str) -> Result<Value> + Send + Sync>;
 
 /// A key of a ConfigMap.
 #[derive(Clone, Copy)]
@@ -27,7 +27,10 @@ impl<'a> ConfigMapKey<'a> {
         let (name, key) = text
             .split_once('/')
             .filter(|(name, key)| names::is_subdomain(name) && names::is_path_segment(key))
-            .context("write configmap://NAME/KEY, for a ConfigMap in the host's namespace")?;
+            .context(
+                "write configmap://NAME/KEY, with no namespace: the ConfigMap is in the host's, \
+                 or beside a NamespacedReconcileModule",
+            )?;
         Ok(Self { name, key })
     }
 
@@ -64,6 +67,7 @@ impl<'a> ConfigMapKey<'a> {
                  or the ConfigMap into its file; `plan` and `diff` can also read it with --live"
             );
         };
-        self.component(&read(name)?)
+        let namespace = resource.team.as_ref().map(|team| team.namespace.as_str());
+        self.component(&read(namespace, name)?)
     }
 }

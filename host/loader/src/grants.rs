@@ -1,10 +1,10 @@
 //! Holds a module's manifest against what its ReconcileModule grants.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use serde_json::json;
+use serde_json::{Value, json};
 use trimtab_api::Grant;
 use trimtab_engine::{Access, Manifest, Permission, Scope};
 use trimtab_model::Kind;
@@ -73,6 +73,35 @@ pub fn check(manifest: &Manifest, grants: &[Grant]) -> Result<()> {
         Ungranted(Vec::from_iter(missing).join(", "))
     );
     Ok(())
+}
+
+/// The least grants that cover `manifest`. Those of a team need not repeat its namespace.
+pub fn needed(manifest: &Manifest, is_team: bool) -> Value {
+    let mut grants: BTreeMap<String, (Value, BTreeSet<&str>)> = BTreeMap::new();
+    for Access { scope, writes } in manifest.reconciles.iter().chain(&manifest.access) {
+        // An empty list would mean all.
+        if scope.namespaces.as_ref().is_some_and(BTreeSet::is_empty) {
+            continue;
+        }
+        let mut grant = json!({"apiVersion": scope.kind.api_version, "kind": scope.kind.name});
+        if let Some(namespaces) = scope.namespaces.as_ref().filter(|_| !is_team) {
+            grant["namespaces"] = json!(namespaces);
+        }
+        if let Some(names) = &scope.names {
+            grant["names"] = json!(names);
+        }
+        if !scope.kind.cluster.is_empty() {
+            grant["cluster"] = json!(scope.kind.cluster);
+        }
+        let entry = grants.entry(grant.to_string());
+        let (_, verbs) = entry.or_insert((grant, BTreeSet::from(["read"])));
+        verbs.extend(writes.iter().map(|write| write.name()));
+    }
+    let with_verbs = |(mut grant, verbs): (Value, BTreeSet<&str>)| {
+        grant["verbs"] = json!(verbs);
+        grant
+    };
+    grants.into_values().map(with_verbs).collect()
 }
 
 fn ungranted_verbs(access: &Access, grants: &[Grant]) -> Vec<&'static str> {

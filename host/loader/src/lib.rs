@@ -25,6 +25,7 @@ mod schema;
 mod set;
 mod source;
 pub mod spec;
+mod team;
 #[cfg(test)]
 mod tests;
 
@@ -37,4 +38,5 @@ pub use resource::Resource;
 pub use schema::Schema;
 pub use set::{ModuleSet, check_names};
 pub use source::{Source, bundled_names};
-pub use trimtab_oci::{DockerConfig, PublicKey, Pulled};
+pub use team::{OutsideNamespace, TEAM_LIMITS, Team};
+pub use trimtab_oci::{Authorities, DockerConfig, PublicKey, Pulled};

@@ -6,21 +6,23 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
-use trimtab_api::Spec;
-use trimtab_engine::{Limits, Manifest, Module};
+use serde_json::{Value, json};
+use trimtab_api::{API_VERSION, ReconcileModule, Spec};
+use trimtab_engine::{Limits, Manifest, Module, split_module_name};
+use trimtab_model::schema::Catalog;
 use trimtab_model::{names, text};
 use trimtab_sandbox::{Component, Info};
 
 use crate::resource::Resource;
 use crate::schema::Schema;
 use crate::source::BUILTIN;
+use crate::team::Team;
 use crate::{admission, blank, grants, locate, spec};
 
 /// A module that is compiled and has its config, which has not been checked yet.
 #[derive(Clone)]
 pub struct Loaded {
-    /// The name that it runs under: its resource's, or else the component's own.
+    /// The name that it runs under: its resource's, or else the component's own. A team's has its namespace in front.
     pub name: String,
     /// What the component says about itself.
     pub info: Arc<Info>,
@@ -41,6 +43,48 @@ impl Loaded {
     /// The spec that it was loaded from.
     pub fn spec(&self) -> &Spec {
         &self.resource.spec
+    }
+
+    /// Its namespace and its account, if it is a NamespacedReconcileModule.
+    pub fn team(&self) -> Option<&Team> {
+        self.resource.team.as_ref()
+    }
+
+    /// Whether `name` is the one that it runs under, or its resource's.
+    pub fn is_called(&self, name: &str) -> bool {
+        self.name == name || split_module_name(&self.name).1 == name
+    }
+
+    /// The `grants` that a host would demand of `module`, which it describes, if its spec has none.
+    pub fn missing_grants(&self, module: &Module) -> Option<Value> {
+        let spec = self.spec();
+        let is_demanded = !spec.source.starts_with(BUILTIN) && spec.grants.is_none();
+        is_demanded.then(|| grants::needed(&module.manifest, self.team().is_some()))
+    }
+
+    /// Its resource as a cluster is to have it, with the grants that `module` needs.
+    pub fn to_resource(&self, module: &Module) -> Value {
+        let (namespace, name) = split_module_name(&self.name);
+        let mut metadata = self.resource.metadata.clone();
+        metadata["name"] = name.into();
+        if !namespace.is_empty() {
+            metadata["namespace"] = namespace.into();
+        }
+        let mut spec = self.resource.written.clone();
+        spec["source"] = self.spec().source.clone().into();
+        // A variable's value is not for a file.
+        if self.spec().config_from_env.is_empty() && self.config != json!({}) {
+            spec["config"] = self.config.clone();
+        }
+        if let Some(grants) = self.missing_grants(module) {
+            spec["grants"] = grants;
+        }
+        json!({
+            "apiVersion": API_VERSION,
+            "kind": ReconcileModule::kind_in(namespace).name,
+            "metadata": metadata,
+            "spec": spec,
+        })
     }
 
     /// Whether it would run just as `other` does.
@@ -111,6 +155,18 @@ impl Loaded {
         let writes_as = spec.replaces.as_ref().unwrap_or(&self.name);
 
         let mut manifest = self.component.describe(writes_as, &config, self.limits)?;
+        if let Some(team) = self.team() {
+            let own = &team.namespace;
+            ensure!(
+                namespace.is_none_or(|given| given == own),
+                "it is in the namespace {own}, and -n names another"
+            );
+            team.check_manifest(&manifest, &Catalog::default())?;
+            // It can have no remote child, so its resource needs no finalizer for those.
+            if let Some(children) = &mut manifest.children {
+                children.other_namespaces = false;
+            }
+        }
         narrow(&mut manifest, spec, namespace)?;
         if let Some(children) = &mut manifest.children {
             children.adopts = spec.adopt;

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use trimtab_api::Spec;
+use trimtab_engine::{Limits, module_name};
 use trimtab_model::names;
-use trimtab_oci::{DockerConfig, PublicKey, Pulled};
+use trimtab_oci::{Authorities, DockerConfig, PublicKey, Pulled};
 use trimtab_sandbox::{LoadError, Sandbox};
 
 use crate::components::Components;
@@ -17,6 +18,7 @@ use crate::resource::Resource;
 use crate::schema::Schema;
 use crate::set::check_names;
 use crate::source::{self, Source};
+use crate::team::TEAM_LIMITS;
 use crate::{config, registry, spec};
 
 /// A field manager has at most 128 characters, and a module's is `trimtab/NAME`.
@@ -31,6 +33,8 @@ pub struct Settings {
     pub cosign_key: Option<PublicKey>,
     /// Registries to speak plain HTTP to, beside those on loopback.
     pub plain_http: Vec<String>,
+    /// The certificate authorities to trust for registries, beside the system's.
+    pub registry_authorities: Authorities,
 }
 
 /// Modules as a command line names them.
@@ -51,6 +55,8 @@ pub struct Loader {
     components: Arc<Components>,
     registries: trimtab_oci::Settings,
     config_maps: Option<ConfigMaps>,
+    /// The namespace of a NamespacedReconcileModule that names none.
+    default_namespace: Option<String>,
 }
 
 impl Loader {
@@ -66,8 +72,11 @@ impl Loader {
                 cache: pulled,
                 key: settings.cosign_key,
                 plain_http: settings.plain_http,
+                authorities: settings.registry_authorities,
+                max_module_bytes: None,
             },
             config_maps: None,
+            default_namespace: Some("default".into()),
         })
     }
 
@@ -77,6 +86,24 @@ impl Loader {
             config_maps: Some(config_maps),
             ..self.clone()
         }
+    }
+
+    /// A loader that puts a NamespacedReconcileModule with no namespace in this one, or with none refuses it.
+    pub fn with_default_namespace(&self, namespace: Option<&str>) -> Self {
+        Self {
+            default_namespace: namespace.map(String::from),
+            ..self.clone()
+        }
+    }
+
+    /// A loader for a team, which pulls no component above `max_bytes`.
+    ///
+    /// It has no cache of pulled components, since that would give a team what another's credentials have pulled.
+    pub fn for_team(&self, max_bytes: usize) -> Self {
+        let mut loader = self.clone();
+        loader.registries.cache = None;
+        loader.registries.max_module_bytes = Some(max_bytes);
+        loader
     }
 
     /// Loads every module of `list`, and gives each its settings.
@@ -96,11 +123,22 @@ impl Loader {
     }
 
     /// Fetches and compiles a module, and gives it the config of its resource.
-    pub fn load(&self, resource: Resource) -> Result<Loaded> {
+    pub fn load(&self, mut resource: Resource) -> Result<Loaded> {
         let bytes = self
-            .fetch(&resource)
+            .give_namespace(&mut resource)
+            .and_then(|()| self.fetch(&resource))
             .with_context(|| resource.origin.clone())?;
         self.compile(resource, bytes)
+    }
+
+    fn give_namespace(&self, resource: &mut Resource) -> Result<()> {
+        if let Some(team) = &mut resource.team
+            && team.namespace.is_empty()
+        {
+            let default = self.default_namespace.clone();
+            team.namespace = default.context("give it a `metadata.namespace`, or give -n")?;
+        }
+        Ok(())
     }
 
     /// The bytes of a module's component.
@@ -137,8 +175,13 @@ impl Loader {
         self.try_compile(resource, bytes).context(origin)
     }
 
-    fn try_compile(&self, resource: Resource, bytes: Cow<'static, [u8]>) -> Result<Loaded> {
-        let limits = spec::limits(&resource.spec)?;
+    fn try_compile(&self, mut resource: Resource, bytes: Cow<'static, [u8]>) -> Result<Loaded> {
+        let mut default_limits = Limits::default();
+        if let Some(team) = &resource.team {
+            team.confine(&mut resource.spec)?;
+            default_limits = TEAM_LIMITS;
+        }
+        let limits = spec::limits(&resource.spec, default_limits)?;
         // The origin of a component that is named directly is its source already.
         let name_the_source = |error: LoadError| match resource.name {
             Some(_) => anyhow!("{}: {error}", resource.spec.source),
@@ -151,10 +194,13 @@ impl Loader {
             Some(name) => name.clone(),
             None => info.name.replace('_', "-").to_lowercase(),
         };
+        let namespace = resource.team.as_ref().map_or("", |team| &team.namespace);
+        let longest = MAX_NAME_LENGTH - module_name(namespace, "").len();
         ensure!(
-            names::is_subdomain(&name) && name.len() <= MAX_NAME_LENGTH,
-            "the name `{name}` must be a lowercase DNS name of at most {MAX_NAME_LENGTH} characters"
+            names::is_subdomain(&name) && name.len() <= longest,
+            "the name `{name}` must be a lowercase DNS name of at most {longest} characters"
         );
+        let name = module_name(namespace, &name);
         let config = resource.config(Schema::new(&info.config_schema))?;
         Ok(Loaded {
             name,
@@ -184,6 +230,10 @@ impl Loader {
         }
         let mut new = self.load(resource)?;
         new.name = old.name.clone();
+        if inherits {
+            new.limits = old.limits;
+            new.resource.team.clone_from(&old.resource.team);
+        }
         if inherits && (new.info.name == old.info.name || new.check_config(&old.config).is_ok()) {
             new.config = old.config.clone();
         }

@@ -66,8 +66,7 @@ fn place_of(file: &Path, name: &str, pointer: &str) -> Option<Place> {
 
 /// The pointer to the ReconcileModule called `name`: the document, or an item of a List or a scenario.
 fn find(document: &Value, name: &str) -> Option<String> {
-    let is_it =
-        |value: &Value| value["kind"] == ReconcileModule::KIND && value["metadata"]["name"] == name;
+    let is_it = |value: &Value| ReconcileModule::is_any(value) && value["metadata"]["name"] == name;
     if is_it(document) {
         return Some(String::new());
     }

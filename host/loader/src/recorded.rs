@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 use trimtab_api::{API_VERSION, ReconcileModule};
-use trimtab_engine::{Canary, Mode, Module};
+use trimtab_engine::{Canary, Mode, Module, split_module_name};
 use trimtab_journal::Entry;
 use trimtab_model::text;
 
@@ -46,10 +46,17 @@ pub fn resource(module: &trimtab_journal::Module, source: &str) -> Value {
     if module.adopt {
         spec.insert("adopt".into(), true.into());
     }
+    let (namespace, name) = split_module_name(&module.writes_as);
+    let mut metadata = json!({"name": name});
+    if !namespace.is_empty() {
+        metadata["namespace"] = namespace.into();
+        // A journal does not record the account, and nothing that reads one acts as it.
+        spec.insert("serviceAccountName".into(), "default".into());
+    }
     json!({
         "apiVersion": API_VERSION,
-        "kind": ReconcileModule::KIND,
-        "metadata": {"name": module.writes_as},
+        "kind": ReconcileModule::kind_in(namespace).name,
+        "metadata": metadata,
         "spec": spec,
     })
 }

@@ -9,13 +9,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 use trimtab_api::{API_VERSION, Mode, ReconcileModule, Spec};
 use trimtab_model::names;
 use trimtab_oci::DockerConfig;
 
 use crate::schema::Schema;
 use crate::source::BUILTIN;
+use crate::team::Team;
 use crate::{blank, dotted, locate};
 
 const TOP_LEVEL_KEYS: [&str; 5] = ["apiVersion", "kind", "metadata", "spec", "status"];
@@ -29,6 +30,10 @@ pub struct Resource {
     pub name: Option<String>,
     /// Its settings.
     pub spec: Spec,
+    /// What it has in addition, if it is a NamespacedReconcileModule.
+    pub team: Option<Team>,
+    /// The `labels` and the `annotations` of its metadata.
+    pub metadata: Value,
     /// The file that it is written in, where an error in its config can find its line.
     pub file: Option<PathBuf>,
     /// The folder that its relative paths start from.
@@ -82,7 +87,7 @@ impl Resource {
         let mut resources = Vec::new();
         let mut config_maps = BTreeMap::new();
         for document in trimtab_files::read_objects(path)? {
-            if document.value["kind"] == ReconcileModule::KIND {
+            if ReconcileModule::is_any(&document.value) {
                 let resource = Self::read_in(Some(path), &document.value, document.place, folder)?;
                 resources.push(resource);
             } else if document.value["kind"] == "ConfigMap"
@@ -118,6 +123,8 @@ impl Resource {
                 source,
                 ..Spec::default()
             },
+            team: None,
+            metadata: json!({}),
             file: None,
             folder: folder.into(),
             config_maps: Arc::default(),
@@ -141,17 +148,23 @@ impl Resource {
     ) -> Result<Self> {
         let name = read_name(value).with_context(|| place.to_string())?;
         let written = blank::written_spec(value);
-        let spec =
-            read_spec(value["spec"].clone(), &written, folder).map_err(|error| {
-                match file.and_then(|file| locate::in_spec(file, &name, &error)) {
-                    Some(line) => error.context(line.to_string()),
-                    None => error.context(place.to_string()),
-                }
-            })?;
+        let team = Team::of(value).with_context(|| place.to_string())?;
+        let mut stored = value["spec"].clone();
+        if team.is_some() {
+            Team::strip(&mut stored);
+        }
+        let spec = read_spec(stored, &written, folder).map_err(|error| {
+            match file.and_then(|file| locate::in_spec(file, &name, &error)) {
+                Some(line) => error.context(line.to_string()),
+                None => error.context(place.to_string()),
+            }
+        })?;
         Ok(Self {
             origin: format!("{place}: module {name}"),
             name: Some(name),
             spec,
+            team,
+            metadata: labels_and_annotations(value),
             file: file.map(Path::to_owned),
             folder: folder.into(),
             config_maps: Arc::default(),
@@ -200,6 +213,16 @@ impl Resource {
     }
 }
 
+fn labels_and_annotations(resource: &Value) -> Value {
+    let mut metadata = json!({});
+    for key in ["labels", "annotations"] {
+        if let Some(map) = resource["metadata"][key].as_object() {
+            metadata[key] = map.clone().into();
+        }
+    }
+    metadata
+}
+
 /// Checks all that is outside the spec, and gives the name.
 fn read_name(resource: &Value) -> Result<String> {
     let api_version = &resource["apiVersion"];
@@ -226,6 +249,11 @@ fn read_spec(mut stored: Value, written: &Value, folder: &Path) -> Result<Spec> 
     // In YAML a key with nothing after it is null. For the other keys that means what no key means.
     let fields = stored.as_object_mut().context("`spec` is missing")?;
     fields.retain(|_, value| !value.is_null());
+
+    ensure!(
+        !fields.contains_key("serviceAccountName"),
+        "spec.serviceAccountName needs `kind: NamespacedReconcileModule`"
+    );
 
     schema.check(&stored, "spec")?;
     let mut spec = Spec::deserialize(stored)?;

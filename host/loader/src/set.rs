@@ -43,8 +43,31 @@ impl ModuleSet {
         Ok(Self {
             modules,
             clusters,
-            namespace: namespace.map(String::from),
+            namespace: namespace.or(only_team(loaded)).map(String::from),
         })
+    }
+
+    /// The module that runs under `name`.
+    pub fn named(&self, name: &str) -> Option<&Arc<Module>> {
+        self.modules.iter().find(|module| *module.name == *name)
+    }
+
+    /// Warns of each of `loaded` that a host would refuse, since it comes from a registry or a ConfigMap with no grants.
+    pub fn warn_of_missing_grants(&self, loaded: &[Loaded]) {
+        for own in loaded
+            .iter()
+            .filter(|own| own.spec().source.contains("://"))
+        {
+            let grants = self
+                .named(&own.name)
+                .and_then(|module| own.missing_grants(module));
+            if let Some(grants) = grants {
+                let name = &own.name;
+                tracing::warn!(
+                    "in a cluster, {name} runs only with this in its spec: grants: {grants}"
+                );
+            }
+        }
     }
 
     /// The CustomResourceDefinitions that the modules carry, each with the name of the first to carry it.
@@ -77,6 +100,13 @@ impl ModuleSet {
         }
         shadows
     }
+}
+
+/// The namespace of `modules`, if all are one team's.
+fn only_team(modules: &[Loaded]) -> Option<&str> {
+    let namespace = &modules.first()?.team()?.namespace;
+    let is_there = |own: &Loaded| own.team().is_some_and(|team| team.namespace == *namespace);
+    modules.iter().all(is_there).then_some(namespace)
 }
 
 /// Refuses two modules with one name. They would share a field manager, and remove each other's

@@ -21,7 +21,7 @@ pub enum Source<'a> {
         /// Whether it is named by digest, and so cannot change.
         is_pinned: bool,
     },
-    /// `NAME/KEY` of a ConfigMap in the host's namespace.
+    /// `NAME/KEY` of a ConfigMap in the host's namespace, or in a team's.
     ConfigMap(&'a str),
     /// A file.
     Path(&'a str),

@@ -83,10 +83,9 @@ pub fn delete_budget(spec: &Spec) -> Result<Option<DeleteBudget>> {
     }))
 }
 
-/// The limits of one decision, with the default for each that the spec leaves out.
-pub fn limits(spec: &Spec) -> Result<Limits> {
+/// The limits of one decision, with that of `default` for each that the spec leaves out.
+pub fn limits(spec: &Spec, default: Limits) -> Result<Limits> {
     let given = &spec.limits;
-    let default = Limits::default();
     let actions = amount("actions", &given.actions, default.actions)?;
     // A module reads each object before it writes it, and asks what the write would change.
     let default_reads = default.reads.max(actions.saturating_mul(2));

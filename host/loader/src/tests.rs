@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 use trimtab_engine::{Limits, Module};
 
-use crate::{Loaded, Loader, ModuleList, Resource, Settings, config, spec};
+use crate::{Loaded, Loader, ModuleList, Resource, Settings, config};
 
 const VERSIONS: &str = "builtin:version-annotation";
 
@@ -232,7 +232,7 @@ fn the_settings_of_a_spec_reach_the_module() {
 
 #[test]
 fn a_limit_is_a_number_or_a_quantity_and_reads_follow_actions() {
-    let limits = |given| spec::limits(loaded(json!({"limits": given})).spec()).unwrap();
+    let limits = |given| loaded(json!({"limits": given})).limits;
     assert_eq!(limits(json!({})), Limits::default());
     assert_eq!(limits(json!({"memory": "128Mi"})).memory, 128 << 20);
     assert_eq!(limits(json!({"actions": 50_000})).reads, 100_000);

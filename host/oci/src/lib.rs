@@ -1,5 +1,6 @@
 //! Pushes, pulls and verifies modules in OCI registries, in the CNCF Wasm layout: one `application/wasm` layer.
 
+mod authorities;
 mod cache;
 mod credentials;
 mod signature;
@@ -9,6 +10,7 @@ use std::net::IpAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use authorities::Authorities;
 use cache::Cache;
 pub use credentials::DockerConfig;
 use futures::TryStreamExt;
@@ -115,6 +117,10 @@ pub struct Settings {
     pub key: Option<PublicKey>,
     /// Registries to speak plain HTTP to, beside those on loopback.
     pub plain_http: Vec<String>,
+    /// The certificate authorities to trust, beside the system's.
+    pub authorities: Authorities,
+    /// The size of the largest module to pull, if that is less than the fixed limit.
+    pub max_module_bytes: Option<usize>,
 }
 
 /// A module and the reference that pins it.
@@ -134,6 +140,8 @@ pub(crate) struct Repository {
     /// It is got on first use, since a module from the cache needs none.
     pull_auth: OnceCell<RegistryAuth>,
     cache: Cache,
+    authorities: Authorities,
+    max_module_bytes: usize,
 }
 
 fn digest(bytes: &[u8]) -> String {
@@ -181,6 +189,7 @@ impl Settings {
             read_timeout: Some(READ_TIMEOUT),
             use_monolithic_push: true,
             user_agent: USER_AGENT,
+            extra_root_certificates: self.authorities.for_oci_client(),
             ..ClientConfig::default()
         };
         let scheme = if plain { "http" } else { "https" };
@@ -191,6 +200,8 @@ impl Settings {
             pull_auth: OnceCell::new(),
             reference,
             cache: Cache(self.cache.clone()),
+            authorities: self.authorities.clone(),
+            max_module_bytes: MAX_MODULE_BYTES.min(self.max_module_bytes.unwrap_or(usize::MAX)),
         })
     }
 
@@ -266,7 +277,7 @@ impl Repository {
             .credentials
             .for_repository(self.reference.registry(), repository)?;
         let scope = format!("repository:{repository}:{actions}");
-        token::log_in(&self.base_url, &scope, credential).await
+        token::log_in(&self.base_url, &scope, credential, &self.authorities).await
     }
 
     async fn auth(&self) -> Result<&RegistryAuth, Error> {
@@ -319,7 +330,7 @@ impl Repository {
             )));
         };
 
-        let bytes = self.blob(layer, MAX_MODULE_BYTES).await?;
+        let bytes = self.blob(layer, self.max_module_bytes).await?;
         self.cache.add_blob(&bytes);
         self.cache.remember(&self.reference.whole(), id.as_bytes());
         Ok(Pulled {

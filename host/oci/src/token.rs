@@ -9,7 +9,7 @@ use serde_json::Value;
 use url::form_urlencoded;
 
 use crate::credentials::Credential;
-use crate::{CONNECT_TIMEOUT, Error, READ_TIMEOUT, USER_AGENT, innermost_cause};
+use crate::{Authorities, CONNECT_TIMEOUT, Error, READ_TIMEOUT, USER_AGENT, innermost_cause};
 
 /// Where a registry sends its clients for a token.
 struct Challenge {
@@ -22,6 +22,7 @@ pub(crate) async fn log_in(
     base_url: &str,
     scope: &str,
     credential: Credential,
+    authorities: &Authorities,
 ) -> Result<RegistryAuth, Error> {
     if let Credential::AccessToken(token) = credential {
         return bearer(token);
@@ -30,6 +31,7 @@ pub(crate) async fn log_in(
         .connect_timeout(CONNECT_TIMEOUT)
         .timeout(READ_TIMEOUT)
         .user_agent(USER_AGENT)
+        .tls_certs_merge(authorities.for_reqwest().map_err(unavailable)?)
         .build()
         .map_err(unavailable)?;
     let greeting = client.get(format!("{base_url}/v2/")).send().await;

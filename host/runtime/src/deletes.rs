@@ -39,7 +39,7 @@ pub fn adopt(engine: &mut Engine, state: &ModuleState, has_shard: bool) {
     let (Some(resource), Some(running)) = (state.resource(), &state.running) else {
         return;
     };
-    let name = &resource.key().name;
+    let name = &running.module.name;
     if running.module.delete_budget.is_none() && digest(running).is_none() {
         return engine.budgets_mut().forget_spending(name);
     }

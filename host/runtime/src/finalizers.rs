@@ -7,16 +7,18 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use trimtab_api::{FinalizerScope, FinalizerStatus, OnRemoval, ReconcileModule};
-use trimtab_conventions::marks::MUTATIONS;
+use trimtab_api::{FinalizerScope, FinalizerStatus, OnRemoval};
+use trimtab_conventions::marks::{CHILDREN, MUTATIONS};
 use trimtab_engine::{Manifest, Module, Watch, watches_for};
 use trimtab_kube::Clusters;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Guard, Kind, Object, Request, Verb, write};
+use trimtab_model::{Guard, Kind, Object, Refusal, RefusalKind, Request, Verb, write};
 
 use crate::MANAGER;
 
-const HOST_FINALIZER: &str = "trimtab.dev/held-objects";
+pub const HOST_FINALIZER: &str = "trimtab.dev/held-objects";
+/// How often to try a removal on an object that others keep writing.
+const TRIES: usize = 10;
 
 /// A module's finalizers, and where the objects that carry them can be.
 #[derive(Clone, PartialEq)]
@@ -91,6 +93,32 @@ impl Finalizers {
         self.only(|name| !is_record(name))
     }
 
+    /// The host's finalizer for the module's children alone, if it is among them.
+    pub fn only_children(&self) -> Option<Self> {
+        self.only(|name| CHILDREN.module_in(name).is_some())
+    }
+
+    /// The same, on the objects in `namespace` of the host's own cluster. An empty one leaves them as they are.
+    pub fn within(mut self, namespace: &str) -> Self {
+        if namespace.is_empty() {
+            return self;
+        }
+        self.scopes.retain(|scope| {
+            let is_there = scope.namespace.is_empty() || *scope.namespace == *namespace;
+            is_there && scope.kind.cluster.is_empty()
+        });
+        for scope in &mut self.scopes {
+            scope.namespace = namespace.into();
+        }
+        self
+    }
+
+    /// Whether `name` is one of them, and `object` one of those that can carry it.
+    pub fn covers(&self, object: &Object, name: &str) -> bool {
+        let mut scopes = self.scopes.iter();
+        self.names.iter().any(|own| own == name) && scopes.any(|own| own.covers(object.key()))
+    }
+
     fn only(&self, is_kept: impl Fn(&str) -> bool) -> Option<Self> {
         let mut part = self.clone();
         part.names.retain(|name| is_kept(name));
@@ -136,6 +164,10 @@ impl Finalizers {
             let Some(kind) = served_version(&mut clusters, &scope.kind).await? else {
                 continue;
             };
+            // `within` gives a namespace to any kind.
+            if !scope.namespace.is_empty() && !clusters.catalog().get(&kind).namespaced {
+                continue;
+            }
             let scope = Watch {
                 kind,
                 ..scope.clone()
@@ -170,14 +202,16 @@ pub async fn served_version(clusters: &mut Clusters, kind: &Kind) -> Result<Opti
     }
 }
 
+/// Whether a ReconcileModule has the host's finalizer.
+pub fn is_protected(resource: &Object) -> bool {
+    carries(resource, HOST_FINALIZER)
+}
+
 /// Puts the host's finalizer on a ReconcileModule.
 pub async fn protect(clusters: &Clusters, resource: &Object) -> Result<()> {
-    if carries(resource, HOST_FINALIZER) || resource.is_deleting() {
+    if is_protected(resource) || resource.is_deleting() {
         return Ok(());
     }
-    let mut clusters = clusters.clone();
-    clusters.discover([ReconcileModule::kind()]).await?;
-
     let mut body = write::identity(resource.key());
     body["metadata"]["finalizers"] = json!([HOST_FINALIZER]);
     let apply = Verb::Apply { body, force: true };
@@ -193,6 +227,31 @@ pub async fn protect(clusters: &Clusters, resource: &Object) -> Result<()> {
 /// Takes the host's finalizer off a ReconcileModule.
 pub async fn unprotect(clusters: &Clusters, resource: &Object) -> Result<()> {
     remove(clusters, resource, &[HOST_FINALIZER]).await
+}
+
+/// Takes `finalizers` off `object`, which it reads again if that has changed. One that has gone needs nothing.
+pub async fn remove_persistently(
+    clusters: &Clusters,
+    object: &Object,
+    finalizers: &[String],
+) -> Result<()> {
+    let finalizers = Vec::from_iter(finalizers.iter().map(String::as_str));
+    let mut latest = object.clone();
+    for _ in 1..TRIES {
+        let Err(error) = remove(clusters, &latest, &finalizers).await else {
+            return Ok(());
+        };
+        let kind = error.downcast_ref::<Refusal>().map(|own| own.kind);
+        if !matches!(kind, Some(RefusalKind::Conflict | RefusalKind::NotFound)) {
+            return Err(error);
+        }
+        let get = Request::new(MANAGER, object.key().clone(), Verb::Get);
+        match clusters.send(&get).await? {
+            Some(found) if found.uid() == object.uid() => latest = found,
+            _ => return Ok(()),
+        }
+    }
+    remove(clusters, &latest, &finalizers).await
 }
 
 fn is_record(name: &str) -> bool {
@@ -260,6 +319,15 @@ mod tests {
         let record = recorded().only_mutations().unwrap();
         assert_eq!(record.names, [MUTATIONS.name("m")]);
         assert!(record.without_mutations().is_none());
+    }
+
+    #[test]
+    fn a_status_that_names_other_places_reaches_only_its_own_namespace() {
+        let scope = |namespace: &str, cluster: &str| json!({"apiVersion": "v1", "kind": "Secret", "namespace": namespace, "cluster": cluster});
+        let on = [scope("", ""), scope("bank", ""), scope("shop", "far")];
+        let forged = serde_json::from_value(json!({"name": OWN, "on": on})).unwrap();
+        let scopes = Finalizers::from_status(forged).within("shop").scopes;
+        assert_eq!(scopes, [Watch::all(Kind::new("v1", "Secret"), "shop")]);
     }
 
     #[test]

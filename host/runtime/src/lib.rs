@@ -17,6 +17,7 @@ mod file_watch;
 mod finalizers;
 mod first_decisions;
 mod health;
+pub mod held;
 mod host;
 mod leftovers;
 mod loading;
@@ -26,9 +27,12 @@ mod module_state;
 mod policy;
 mod policy_reports;
 mod recorder;
+mod removal;
 mod replica;
+pub mod rights;
 mod sources;
 mod status;
+mod teams;
 
 pub use config::{Config, LeaderElection, Modules, Webhook};
 pub use connect::connect;
@@ -38,6 +42,7 @@ pub use policy::Policy;
 pub use policy_reports::possible_reports;
 pub use recorder::{JournalConfig, Recorder};
 pub use sources::Sources;
+pub use teams::{TeamLimit, TeamLimits};
 pub use trimtab_kube::Target;
 
 /// The field manager of the host's own writes, and the prefix of its Leases' names.

@@ -5,15 +5,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use trimtab_api::{Mode, Spec, Status};
-use trimtab_engine::{Module, Place, SpecVersion};
-use trimtab_kube::{Clusters, Target};
-use trimtab_loader::{Loaded, Loader, Resource, Ungranted};
+use trimtab_engine::{Access, Module, Place, SpecVersion};
+use trimtab_kube::{Clusters, Target, Turn, Turns};
+use trimtab_loader::{Loaded, Loader, OutsideNamespace, Resource, Source, Team, Ungranted};
 use trimtab_model::{Object, text};
 
 use crate::config::Config;
@@ -22,10 +22,13 @@ use crate::finalizers::{self, Finalizers};
 use crate::first_decisions;
 use crate::leftovers::{self, Past};
 use crate::policy::Policy;
+use crate::rights::{self, Lack, Needs};
 use crate::sources::Sources;
 
 /// How many modules are compiled and described at once. Each needs a place in the sandbox's pool.
 pub const MAX_LOADS: usize = 2;
+/// Each watch is a connection to the server.
+const MAX_TEAM_WATCHES: usize = 64;
 
 /// The module that should run under some name.
 #[derive(Clone)]
@@ -47,6 +50,23 @@ pub struct Runnable {
     pub spec: Value,
     /// Where it, or an earlier version of it, can have children.
     pub child_places: BTreeSet<Place>,
+    /// The rights that it needs.
+    pub needs: Arc<Needs>,
+    /// Those that it lacked when it was loaded.
+    pub lack: Option<Lack>,
+}
+
+/// What to load.
+pub struct Order {
+    pub desired: Desired,
+    /// The module whose place it takes.
+    pub running: Option<Runnable>,
+    /// If the two are the same, the cluster is not asked again unless `running` has been interrupted.
+    pub interrupted: bool,
+    /// Where its canaries can have children.
+    pub lent: BTreeSet<Place>,
+    /// Once this is dead, the result is of no use.
+    pub token: Weak<()>,
 }
 
 impl Runnable {
@@ -70,6 +90,15 @@ pub struct LoadError {
     /// The reason for its Ready condition.
     pub reason: &'static str,
     pub source: anyhow::Error,
+}
+
+impl From<Lack> for LoadError {
+    fn from(lack: Lack) -> Self {
+        Self {
+            reason: "MissingRights",
+            source: anyhow!(lack.message),
+        }
+    }
 }
 
 /// How a load ended.
@@ -99,9 +128,15 @@ impl<T, E: Into<anyhow::Error>> AtStep<T> for Result<T, E> {
 /// Makes modules ready to run. All the loads of one host share it, and may be under way at once.
 pub struct Preparer {
     loader: Loader,
+    /// The modules' connection.
     clusters: Clusters,
+    /// The host's, for the modules' own resources.
+    own: Arc<Clusters>,
     own_cluster: Target,
-    host_namespace: String,
+    /// The namespace of the modules' ConfigMaps and pull secrets.
+    source_namespace: String,
+    /// The team whose modules it loads, with its turns.
+    team: Option<(Team, Turns)>,
     /// The one namespace that modules are kept to.
     namespace: Option<String>,
     policy: Policy,
@@ -113,30 +148,38 @@ impl Preparer {
         config: &Config,
         loader: Loader,
         clusters: Clusters,
-        host_namespace: String,
+        own: Arc<Clusters>,
+        source_namespace: String,
+        team: Option<(Team, Turns)>,
     ) -> Self {
         Self {
             loader,
             clusters,
+            own,
             own_cluster: config.cluster.clone(),
-            host_namespace,
+            source_namespace,
+            team,
             namespace: config.namespace.clone(),
             policy: config.policy.clone(),
             sandbox_slots: Semaphore::new(MAX_LOADS),
         }
     }
 
-    /// Makes `desired` ready to take the place of `running`.
-    ///
-    /// If the two are the same, the cluster is not asked again unless `running` has been `interrupted`. Its canaries
-    /// can have children in the places `lent`.
-    pub async fn load(
-        &self,
-        desired: Desired,
-        running: Option<Runnable>,
-        interrupted: bool,
-        lent: BTreeSet<Place>,
-    ) -> LoadResult {
+    /// Makes a module ready to take the place of the one that runs. None if the order was overtaken while it waited.
+    pub async fn load(&self, order: Order) -> Option<LoadResult> {
+        let Order {
+            desired,
+            running,
+            interrupted,
+            lent,
+            token,
+        } = order;
+        let mut turn = match &self.team {
+            Some((_, turns)) => Some(turns.wait().await),
+            None => None,
+        };
+        token.upgrade()?;
+
         let mut past = Past {
             lent,
             ..Past::default()
@@ -154,30 +197,44 @@ impl Preparer {
             }
             Desired::Resource(resource) => {
                 let spec = resource.value()["spec"].take();
-                self.load_spec(resource, spec, running.as_ref(), interrupted, past)
+                let running = running.as_ref();
+                self.load_spec(resource, spec, running, interrupted, past, &mut turn)
                     .await
             }
         };
-        match result {
-            Ok(runnable) => LoadResult::Ready(runnable),
-            Err(error) => {
-                let fallback = match (&desired, &running) {
-                    (Desired::Resource(resource), None) => self.load_last_spec(resource).await,
-                    _ => None,
-                };
-                LoadResult::Failed { error, fallback }
-            }
+        let error = match result {
+            Ok(runnable) => return Some(LoadResult::Ready(runnable)),
+            Err(error) => self.blame_impersonation(error).await,
+        };
+        let fallback = match (&desired, &running) {
+            (Desired::Resource(resource), None) => self.load_last_spec(resource, &mut turn).await,
+            _ => None,
+        };
+        Some(LoadResult::Failed { error, fallback })
+    }
+
+    /// If the host may not act as a team's account, that is the cause, whichever step has met it first.
+    async fn blame_impersonation(&self, error: LoadError) -> LoadError {
+        if let Some((team, _)) = &self.team
+            && matches!(
+                error.reason,
+                "FetchFailed" | "KindUnavailable" | "CannotList"
+            )
+            && let Ok(Some(lack)) = Lack::of_impersonation(team, &self.own).await
+        {
+            return LoadError::from(lack);
         }
+        error
     }
 
     /// A host that restarts under a broken spec runs what it ran before.
-    async fn load_last_spec(&self, resource: &Object) -> Option<Runnable> {
+    async fn load_last_spec(&self, resource: &Object, turn: &mut Option<Turn>) -> Option<Runnable> {
         let value = resource.value();
         let last = Status::of(&value).running_spec;
         if !last.is_object() || last == value["spec"] {
             return None;
         }
-        let runnable = self.load_spec(resource, last, None, false, Past::default());
+        let runnable = self.load_spec(resource, last, None, false, Past::default(), turn);
         runnable.await.ok()
     }
 
@@ -188,6 +245,7 @@ impl Preparer {
         running: Option<&Runnable>,
         interrupted: bool,
         mut past: Past,
+        turn: &mut Option<Turn>,
     ) -> Result<Runnable, LoadError> {
         let mut value = object.value();
         let status = Status::of(&value);
@@ -195,7 +253,7 @@ impl Preparer {
         value["spec"] = spec.clone();
 
         let resource = Resource::read(value, "its spec", Path::new("")).at_step("InvalidSpec")?;
-        let loaded = self.compile(resource).await?;
+        let loaded = self.compile(resource, turn).await?;
         if let Some(running) = running
             && !interrupted
             && running.loaded.is_same(&loaded)
@@ -206,7 +264,17 @@ impl Preparer {
         past.places
             .extend(leftovers::places_in_status(&status.child_kinds));
         past.finalizers = recorded.clone().or(past.finalizers);
-        let runnable = self.prepare(loaded, spec, version, &past).await?;
+        let mut runnable = self.prepare(loaded, spec, version, &past).await?;
+
+        // A server that cannot tell is no reason to hold a module back. The next review asks again.
+        let review = runnable.needs.review(&self.own, &self.clusters).await;
+        runnable.lack = review.unwrap_or_default();
+        // A spec that has run goes on with what it may still do, also after a restart.
+        let is_new = runnable.spec != status.running_spec
+            || running.is_some_and(|old| !old.loaded.is_same(&runnable.loaded));
+        if let Some(lack) = runnable.lack.clone().filter(|_| is_new) {
+            return Err(lack.into());
+        }
 
         let finalizers = runnable.finalizers();
         if let Some(recorded) = &recorded
@@ -219,7 +287,7 @@ impl Preparer {
         }
         // This comes before the module can put its own finalizer on anything.
         if finalizers.is_some() && runnable.loaded.spec().mode == Mode::Enforce {
-            finalizers::protect(&runnable.clusters, object)
+            finalizers::protect(&self.own, object)
                 .await
                 .at_step("LoadFailed")?;
         }
@@ -227,24 +295,46 @@ impl Preparer {
     }
 
     /// Fetches and compiles the component, if the host's policy allows the spec.
-    async fn compile(&self, mut resource: Resource) -> Result<Loaded, LoadError> {
+    async fn compile(
+        &self,
+        mut resource: Resource,
+        turn: &mut Option<Turn>,
+    ) -> Result<Loaded, LoadError> {
         resource.origin = resource.spec.source.clone();
-        self.policy
-            .apply(&mut resource.spec)
-            .at_step("NotAllowed")?;
+        let spec = &mut resource.spec;
+        if let Some(team) = &resource.team {
+            team.check_spec(spec).at_step("NotAllowed")?;
+            self.policy.apply_to_team(spec).at_step("NotAllowed")?;
+        }
+        self.policy.apply(spec).at_step("NotAllowed")?;
 
         let sources = Sources {
             loader: &self.loader,
             clusters: &self.clusters,
-            host_namespace: &self.host_namespace,
+            namespace: &self.source_namespace,
         };
         let bytes = sources.fetch(&mut resource).await.at_step("FetchFailed")?;
+        if let Some(turn) = turn {
+            self.check_size(&resource.spec, bytes.len())
+                .at_step("NotAllowed")?;
+            // Not before now, so that a slow registry holds up only its own team.
+            turn.take_place().await;
+        }
 
         let loader = self.loader.clone();
         let compile = move || loader.compile(resource, bytes);
         let mut loaded = self.in_sandbox(compile).await.at_step("LoadFailed")?;
         loaded.demand_grants();
         Ok(loaded)
+    }
+
+    fn check_size(&self, spec: &Spec, size: usize) -> Result<()> {
+        let limit = self.policy.team_limits.component_bytes();
+        ensure!(
+            size <= limit || matches!(Source::parse(&spec.source), Source::Builtin(_)),
+            "its component has {size} bytes, and the host's --team-limit componentSize is {limit}"
+        );
+        Ok(())
     }
 
     /// Asks a module for its manifest, and the clusters for the kinds in it.
@@ -257,6 +347,8 @@ impl Preparer {
     ) -> Result<Runnable, LoadError> {
         let mut module = self.describe(loaded.clone()).await?;
         module.spec_version = version;
+        // What only an earlier version needs never stops a module.
+        let own_part = module.clone();
         let mut clusters = self.connect(loaded.spec()).await?;
         let child_places = past.hand_to(&mut module, &mut clusters).await;
 
@@ -271,6 +363,9 @@ impl Preparer {
 
         // Watches are shared, so one that is forbidden would stop other modules too.
         let watches = clusters.watches_for(modules);
+        if let Some(team) = loaded.team() {
+            check_team(team, &module, watches.len(), &clusters).at_step("NotAllowed")?;
+        }
         for watch in &watches {
             clusters
                 .check_watchable(&watch.kind)
@@ -282,6 +377,8 @@ impl Preparer {
             .at_step("CannotList")?;
 
         Ok(Runnable {
+            needs: Arc::new(self.needs_of(own_part, &clusters)),
+            lack: None,
             loaded,
             module,
             clusters,
@@ -290,11 +387,29 @@ impl Preparer {
         })
     }
 
+    fn needs_of(&self, mut module: Module, clusters: &Clusters) -> Needs {
+        // A kind that the server lacks has no resource to ask about.
+        let is_served = |access: &Access| clusters.knows(&access.scope.kind);
+        module.manifest.reconciles.retain(is_served);
+        module.manifest.access.retain(is_served);
+        let module = Arc::new(module);
+
+        let mut writes = rights::to_write(&module, clusters.catalog());
+        writes.extend(rights::to_admit(&module, &self.source_namespace));
+        Needs {
+            of_host: rights::to_report_on(&module.name),
+            reads: rights::to_read(&module, clusters.catalog()),
+            writes,
+            team: self.team.as_ref().map(|(team, _)| team.clone()),
+        }
+    }
+
     async fn describe(&self, loaded: Loaded) -> Result<Module, LoadError> {
         let namespace = self.namespace.clone();
         let describe = move || loaded.describe(namespace.as_deref());
         match self.in_sandbox(describe).await {
             Err(error) if error.is::<Ungranted>() => Err(error).at_step("NotGranted"),
+            Err(error) if error.is::<OutsideNamespace>() => Err(error).at_step("NotAllowed"),
             result => result.at_step("LoadFailed"),
         }
     }
@@ -324,9 +439,24 @@ impl Preparer {
         &self,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        if self.team.is_some() {
+            // A compile otherwise takes every core, and every other compile waits for it.
+            let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
+            return tokio::task::spawn_blocking(move || one_core.install(work)).await?;
+        }
         let _slot = self.sandbox_slots.acquire().await?;
         tokio::task::spawn_blocking(work).await?
     }
+}
+
+/// Holds a team's module to its namespace again, now that the server has told the scope of each custom kind.
+fn check_team(team: &Team, module: &Module, watches: usize, clusters: &Clusters) -> Result<()> {
+    team.check_manifest(&module.manifest, clusters.catalog())?;
+    ensure!(
+        watches <= MAX_TEAM_WATCHES,
+        "it needs {watches} watches, and a team's module may have {MAX_TEAM_WATCHES}"
+    );
+    Ok(())
 }
 
 /// Refuses a module that would not take off the finalizers that the one before it put on.

@@ -50,6 +50,8 @@ fn seconds() -> Histogram {
     Histogram::new(exponential_buckets(0.0001, 4.0, 9))
 }
 
+/// Clones write the same series.
+#[derive(Clone)]
 pub struct Metrics {
     admission: ReviewMetrics,
     reconciles: Family<Labels, Counter>,
@@ -107,6 +109,16 @@ fn module_label(module: &str) -> Labels {
 
 fn module_labels(module: &str, name: &'static str, value: &str) -> Labels {
     vec![("controller", module.into()), (name, value.into())]
+}
+
+fn counts(stats: &ModuleStats) -> [(&'static str, usize); 5] {
+    [
+        ("all", stats.objects),
+        ("failing", stats.failing.len()),
+        ("paused", stats.paused),
+        ("slowed", stats.slowed.len()),
+        ("would_change", stats.would_change.len()),
+    ]
 }
 
 impl Metrics {
@@ -253,14 +265,7 @@ impl Metrics {
         let labels = module_labels(module, "name", module);
         self.depth.get_or_create(&labels).set(stats.queued as i64);
 
-        let counts = [
-            ("all", stats.objects),
-            ("failing", stats.failing.len()),
-            ("paused", stats.paused),
-            ("slowed", stats.slowed.len()),
-            ("would_change", stats.would_change.len()),
-        ];
-        for (state, count) in counts {
+        for (state, count) in counts(stats) {
             let labels = module_labels(module, "state", state);
             self.objects.get_or_create(&labels).set(count as i64);
         }
@@ -276,6 +281,36 @@ impl Metrics {
             let count = stats.violations.get(rule).copied().unwrap_or(0);
             let labels = module_labels(module, "rule", rule);
             self.violations.get_or_create(&labels).set(count as i64);
+        }
+    }
+
+    /// Drops the series of a module that has no admission.
+    pub fn forget(&mut self, module: &str) {
+        let labels = module_label(module);
+        self.seconds.remove(&labels);
+        self.stopped.remove(&labels);
+        self.budget_exceeded.remove(&labels);
+        self.depth.remove(&module_labels(module, "name", module));
+        for family in [
+            &self.errors,
+            &self.fuel,
+            &self.traps,
+            &self.writes,
+            &self.skipped,
+        ] {
+            family.remove(&labels);
+        }
+        for result in ReconcileResult::ALL {
+            let labels = module_labels(module, "result", result.label());
+            self.reconciles.remove(&labels);
+            self.swaps.remove(&labels);
+        }
+        for (state, _) in counts(&ModuleStats::default()) {
+            self.objects.remove(&module_labels(module, "state", state));
+        }
+        for rule in self.rules.remove(module).unwrap_or_default() {
+            self.violations
+                .remove(&module_labels(module, "rule", &rule));
         }
     }
 
@@ -313,6 +348,13 @@ enum ReconcileResult {
 }
 
 impl ReconcileResult {
+    const ALL: [Self; 4] = [
+        Self::Success,
+        Self::Requeue,
+        Self::RequeueAfter,
+        Self::Error,
+    ];
+
     fn of(report: &Report) -> Self {
         if report.is_stale() {
             return Self::Requeue;

@@ -8,12 +8,13 @@ use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use jiff::Timestamp;
 use tokio::time::Instant;
 use trimtab_api::OnRemoval;
-use trimtab_engine::{Leaving, Module, Place};
+use trimtab_engine::{Leaving, Module, Place, module_name};
 use trimtab_loader::Source;
 use trimtab_model::{Key, Object};
 
 use crate::admission::Standing;
 use crate::loading::{Desired, Runnable};
+use crate::rights::Lack;
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -25,6 +26,8 @@ const TAG_REFRESH: Duration = Duration::from_secs(300);
 pub struct ModuleState {
     pub desired: Desired,
     pub loading: Loading,
+    /// It lives as long as the last load that was started is wanted.
+    pub load_token: Arc<()>,
     backoff: ExponentialBackoff,
     pub last_attempt: Option<Attempt>,
     /// The last module that has loaded. It goes on running while a newer one fails to load.
@@ -35,9 +38,15 @@ pub struct ModuleState {
     pub stopped: Option<String>,
     /// Where its canaries can have children, which it must prune once it has their objects back.
     pub lent: BTreeSet<Place>,
+    /// The rights that `running` lacks.
+    pub lack: Option<Lack>,
+    /// When the server was last asked about those. None while it is being asked.
+    pub rights_reviewed: Option<Instant>,
+    /// Whether the server has refused a write since then, for lack of a right.
+    pub was_refused: bool,
     pub registering: Registering,
     /// Whether any spec of its that this host knows of has admission.
-    had_admission: bool,
+    pub had_admission: bool,
     pub reporting: Reporting,
     pub removal: Removal,
 }
@@ -95,6 +104,8 @@ pub struct Reporting {
     pub is_sending: bool,
     /// Whether its first start is over: its caches were filled once, or cannot be.
     pub has_started: bool,
+    /// Whether the caches of the module that runs now have been filled.
+    pub was_filled: bool,
     /// Whether one of its watches has failed since it was loaded.
     pub was_interrupted: bool,
     /// The warnings about missing objects that have been logged, and still hold.
@@ -110,12 +121,21 @@ pub struct Reporting {
 pub struct Removal {
     /// The objects that carried the module's finalizers at the last list, if that succeeded.
     pub held: Option<Vec<Key>>,
+    /// What the module held when it last had its rights, if the host knows.
+    pub last_seen: Option<Vec<Object>>,
+    /// Why the host cannot list that now.
+    pub obstacle: Option<String>,
     /// Whether a list is in flight.
     pub is_listing: bool,
     /// Since when the host has known of the deletion.
     pub since: Option<Instant>,
     /// Whether a successor has had its time to take over the module's children and mutations.
     pub is_handed_over: bool,
+}
+
+/// The name under which the module of a ReconcileModule, or of a NamespacedReconcileModule, runs.
+pub fn name_of(resource: &Object) -> String {
+    module_name(&resource.key().namespace, &resource.key().name)
 }
 
 fn new_backoff() -> ExponentialBackoff {
@@ -143,12 +163,16 @@ impl ModuleState {
         Self {
             desired,
             loading: Loading::Idle,
+            load_token: Arc::default(),
             backoff: new_backoff(),
             last_attempt: None,
             running: None,
             in_engine: None,
             stopped: None,
             lent: BTreeSet::new(),
+            lack: None,
+            rights_reviewed: None,
+            was_refused: false,
             registering: Registering::Nothing,
             had_admission: false,
             reporting: Reporting::default(),
@@ -200,6 +224,24 @@ impl ModuleState {
         self.last_attempt.as_ref()?.failure.as_ref()
     }
 
+    /// Notes which rights the module called `name` lacks, and logs a change.
+    pub fn set_lack(&mut self, name: &str, lack: Option<Lack>) {
+        if lack == self.lack {
+            return;
+        }
+        match &lack {
+            Some(lack) => tracing::warn!(module = %name, "{}", lack.message),
+            None => tracing::info!(module = %name, "it has all its rights again"),
+        }
+        self.lack = lack;
+        self.reporting.is_due = true;
+    }
+
+    /// Whether it may not watch what it reads.
+    pub fn is_blind(&self) -> bool {
+        self.lack.as_ref().is_some_and(|lack| lack.is_blind)
+    }
+
     /// Whether the host has tried to load it at all, or has no need to.
     pub fn has_been_tried(&self) -> bool {
         self.last_attempt.is_some() || self.is_suspended()
@@ -241,7 +283,10 @@ impl ModuleState {
             Desired::Resource(object) => {
                 let spec = object.value()["spec"].take();
                 spec["canary"].as_object()?;
-                spec["replaces"].as_str().map(String::from)
+                Some(module_name(
+                    &object.key().namespace,
+                    spec["replaces"].as_str()?,
+                ))
             }
         }
     }
@@ -271,7 +316,7 @@ impl ModuleState {
 
     /// What the engine should run for it now.
     pub fn module_for_engine(&self) -> Option<Arc<Module>> {
-        if self.is_suspended() || self.stopped.is_some() {
+        if self.is_suspended() || self.stopped.is_some() || self.is_blind() {
             return None;
         }
         let module = &self.running.as_ref()?.module;

@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use trimtab_api::Spec;
 use trimtab_engine::{Address, Allowed};
 use trimtab_loader::Source;
-use trimtab_model::Selector;
+use trimtab_model::{Object, Selector};
+
+use crate::teams::TeamLimits;
 
 /// What the cluster's ReconcileModules may ask of the host. The default allows nothing.
 ///
@@ -22,9 +24,37 @@ pub struct Policy {
     pub allow_probe: Vec<Address>,
     /// The names that `clusters` may use, each with its kubeconfig.
     pub allow_cluster: Vec<(String, PathBuf)>,
+    /// The registries that teams may pull from: `HOST`, or `HOST/PATH` for the repositories below that.
+    pub team_registries: Vec<String>,
+    /// What each team may use.
+    pub team_limits: TeamLimits,
 }
 
 impl Policy {
+    /// Whether this host is the one to run a module of either kind.
+    pub(crate) fn selects(&self, resource: &Object) -> bool {
+        let selector = self.module_selector.as_ref();
+        selector.is_none_or(|selector| selector.matches(resource))
+    }
+
+    /// Refuses a team's registry that is not listed, and holds its limits to their caps.
+    pub(crate) fn apply_to_team(&self, spec: &mut Spec) -> Result<()> {
+        if let Some(reference) = spec.source.strip_prefix("oci://") {
+            let covers = |allowed: &String| {
+                let rest = reference.strip_prefix(allowed.as_str());
+                // After a host, a colon starts a port. After a path, it starts a tag.
+                let ends = if allowed.contains('/') { "/:@" } else { "/" };
+                rest.is_some_and(|rest| rest.starts_with(|next| ends.contains(next)))
+            };
+            let (host, _) = reference.split_once('/').unwrap_or((reference, ""));
+            ensure!(
+                self.team_registries.iter().any(covers),
+                "spec.source: the host lacks --team-registry={host}, or one with a path that leads to this module"
+            );
+        }
+        self.team_limits.apply(spec)
+    }
+
     /// Refuses a spec that asks for more, and gives each cluster that it names its kubeconfig.
     pub(crate) fn apply(&self, spec: &mut Spec) -> Result<()> {
         ensure!(
@@ -102,6 +132,32 @@ mod tests {
         }
         let spec = apply("clusters", &json!({"edge": {}})).unwrap();
         assert_eq!(spec.clusters["edge"].kubeconfig, Some("edge.yaml".into()));
+    }
+
+    #[test]
+    fn a_team_pulls_only_from_below_a_listed_registry() {
+        let policy = Policy {
+            team_registries: vec!["a.example".into(), "b.example/teams".into()],
+            ..Policy::default()
+        };
+        for (source, is_allowed) in [
+            ("oci://a.example/m:1", true),
+            ("oci://a.example.org/m:1", false),
+            ("oci://a.example:5000/m:1", false),
+            ("oci://a.example@b.example/m:1", false),
+            ("oci://b.example/teams/m:1", true),
+            ("oci://b.example/teams:1", true),
+            ("oci://b.example/teams-secret/m:1", false),
+            ("oci://b.example/m:1", false),
+            ("builtin:rules", true),
+        ] {
+            let mut spec = serde_json::from_value(json!({"source": source})).unwrap();
+            assert_eq!(
+                policy.apply_to_team(&mut spec).is_ok(),
+                is_allowed,
+                "{source}"
+            );
+        }
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! This replica's share of the work.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -27,21 +27,57 @@ pub enum Replica {
     Elected(Candidate),
 }
 
-/// A replica that takes part in an election. Dropping it gives up its Leases in the background.
+/// One engine's part in an election. A replica has an engine for the cluster's modules, and one for each team's account.
 pub struct Candidate {
+    membership: Membership,
+    /// The shards that the engine has been told to work in.
+    active: BTreeSet<usize>,
+    active_since: Instant,
+    /// Those, and the ones in which it still has plans in flight.
+    in_use: Arc<InUse>,
+    /// The shards that it caches. None if there is only one, so that a standby takes over with full caches.
+    cached: Option<BTreeSet<usize>>,
+    /// The first engine has the election, which goes on until the sender is dropped.
+    election: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
+
+type InUse = Mutex<BTreeSet<usize>>;
+
+/// What the engines of one replica share.
+#[derive(Clone)]
+pub struct Membership {
     identity: String,
     shards: Shards,
     /// How many shards the replicas have together.
     total: usize,
-    /// The shards that the engine has been told to work in.
-    active: BTreeSet<usize>,
-    active_since: Instant,
-    /// The shards that it caches. None if there is only one, so that a standby takes over with full caches.
-    cached: Option<BTreeSet<usize>>,
     lease_duration: Duration,
-    /// The election goes on until this is dropped.
-    stop: oneshot::Sender<()>,
-    election: JoinHandle<()>,
+    engines: Arc<Mutex<Vec<Weak<InUse>>>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Membership {
+    fn candidate(self) -> Candidate {
+        let in_use = Arc::default();
+        lock(&self.engines).retain(|own| own.strong_count() > 0);
+        lock(&self.engines).push(Arc::downgrade(&in_use));
+        Candidate {
+            active: BTreeSet::new(),
+            active_since: Instant::now(),
+            in_use,
+            cached: (self.total > 1).then(BTreeSet::new),
+            election: None,
+            membership: self,
+        }
+    }
+
+    fn is_in_use(&self, shard: usize) -> bool {
+        let engines = lock(&self.engines);
+        let mut living = engines.iter().filter_map(Weak::upgrade);
+        living.any(|in_use| lock(&in_use).contains(&shard))
+    }
 }
 
 /// A restarted container has the old one's name, and must not take the old one's Leases for its own.
@@ -59,7 +95,7 @@ fn new_identity() -> String {
 impl Candidate {
     fn share_of(&self, wanted: &BTreeSet<usize>) -> Share {
         let wanted = wanted.clone();
-        let shards = self.shards.clone();
+        let shards = self.membership.shards.clone();
         Arc::new(move |module, key| wanted.contains(&shards.of(module, &key.namespace)))
     }
 
@@ -69,7 +105,7 @@ impl Candidate {
             return;
         };
         let is_steady = !self.active.is_empty()
-            && self.active_since.elapsed() > self.lease_duration * LEASES_TO_FORGET;
+            && self.active_since.elapsed() > self.membership.lease_duration * LEASES_TO_FORGET;
         let wanted = if is_steady {
             self.active.clone()
         } else {
@@ -102,23 +138,36 @@ impl Replica {
         let election = tokio::spawn(election.run(async {
             let _ = stopped.await;
         }));
-        Self::Elected(Candidate {
+        let membership = Membership {
             identity,
             shards,
             total: config.shards,
-            active: BTreeSet::new(),
-            active_since: Instant::now(),
-            cached: (config.shards > 1).then(BTreeSet::new),
             lease_duration: config.lease_duration,
-            stop,
-            election,
+            engines: Arc::default(),
+        };
+        Self::Elected(Candidate {
+            election: Some((stop, election)),
+            ..membership.candidate()
         })
+    }
+
+    /// What a further engine needs to work in the same shards.
+    pub fn membership(&self) -> Option<Membership> {
+        match self {
+            Self::Alone => None,
+            Self::Elected(candidate) => Some(candidate.membership.clone()),
+        }
+    }
+
+    /// The share of such an engine.
+    pub fn beside(membership: Option<Membership>) -> Self {
+        membership.map_or(Self::Alone, |own| Self::Elected(own.candidate()))
     }
 
     pub fn identity(&self) -> &str {
         match self {
             Self::Alone => ONLY_REPLICA,
-            Self::Elected(candidate) => &candidate.identity,
+            Self::Elected(candidate) => &candidate.membership.identity,
         }
     }
 
@@ -126,7 +175,7 @@ impl Replica {
     pub fn unique_name(&self) -> String {
         match self {
             Self::Alone => new_identity(),
-            Self::Elected(candidate) => candidate.identity.clone(),
+            Self::Elected(candidate) => candidate.membership.identity.clone(),
         }
     }
 
@@ -135,7 +184,7 @@ impl Replica {
         let Self::Elected(candidate) = self else {
             return None;
         };
-        let shards = candidate.shards.clone();
+        let shards = candidate.membership.shards.clone();
         Some(Arc::new(move |module: &str, key: &Key| {
             shards.deadline(shards.of(module, &key.namespace))
         }))
@@ -146,7 +195,7 @@ impl Replica {
         match self {
             Self::Alone => true,
             Self::Elected(candidate) => {
-                let shard = candidate.shards.of(module, namespace);
+                let shard = candidate.membership.shards.of(module, namespace);
                 candidate.active.contains(&shard)
             }
         }
@@ -156,7 +205,7 @@ impl Replica {
     pub fn failing_for(&self) -> Duration {
         match self {
             Self::Alone => Duration::ZERO,
-            Self::Elected(candidate) => candidate.shards.failing_for(),
+            Self::Elected(candidate) => candidate.membership.shards.failing_for(),
         }
     }
 
@@ -164,7 +213,7 @@ impl Replica {
     pub fn shards(&self) -> (BTreeSet<usize>, usize) {
         match self {
             Self::Alone => (BTreeSet::from([0]), 1),
-            Self::Elected(candidate) => (candidate.active.clone(), candidate.total),
+            Self::Elected(candidate) => (candidate.active.clone(), candidate.membership.total),
         }
     }
 
@@ -180,11 +229,11 @@ impl Replica {
         let Self::Elected(candidate) = self else {
             return Some(BTreeSet::new());
         };
-        let mut members = candidate.shards.members();
+        let mut members = candidate.membership.shards.members();
         if members.is_empty() {
             return None;
         }
-        members.remove(&candidate.identity);
+        members.remove(&candidate.membership.identity);
         Some(members)
     }
 
@@ -213,27 +262,37 @@ impl Replica {
         let Self::Elected(candidate) = self else {
             return;
         };
-        let shards = candidate.shards.clone();
+        let shards = candidate.membership.shards.clone();
         let active = shards.active();
         if active != candidate.active {
-            tracing::info!("{} now holds the shards {active:?}", candidate.identity);
+            if candidate.election.is_some() {
+                let identity = &candidate.membership.identity;
+                tracing::info!("{identity} now holds the shards {active:?}");
+            }
             candidate.active = active.clone();
             candidate.active_since = Instant::now();
             driver.set_share(candidate.share_of(&active));
         }
         candidate.update_cache(driver);
-        let engine = driver.engine();
-        shards.drain(|shard| {
-            let is_in_shard = |module: &str, key: &Key| shards.of(module, &key.namespace) == shard;
-            !active.contains(&shard) && !engine.is_busy_with(&is_in_shard)
+
+        let mut in_use = lock(&candidate.in_use).clone();
+        in_use.retain(|shard| {
+            let is_in_shard = |module: &str, key: &Key| shards.of(module, &key.namespace) == *shard;
+            !active.contains(shard) && driver.engine().is_busy_with(&is_in_shard)
         });
+        *lock(&candidate.in_use) = &in_use | &active;
+        if candidate.election.is_some() {
+            shards.drain(|shard| !candidate.membership.is_in_use(shard));
+        }
     }
 
     /// Gives up the Leases, so that another replica need not wait for them to expire.
     pub async fn resign(self) -> Result<()> {
-        if let Self::Elected(candidate) = self {
-            drop(candidate.stop);
-            candidate.election.await?;
+        if let Self::Elected(candidate) = self
+            && let Some((stop, election)) = candidate.election
+        {
+            drop(stop);
+            election.await?;
         }
         Ok(())
     }

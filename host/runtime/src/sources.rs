@@ -16,8 +16,8 @@ pub struct Sources<'a> {
     pub loader: &'a Loader,
     /// The connection to the host's cluster.
     pub clusters: &'a Clusters,
-    /// Only this namespace is read, so that a ReconcileModule cannot borrow another team's Secret.
-    pub host_namespace: &'a str,
+    /// The host's namespace, or a team's. Only this is read, so that a module cannot borrow another team's Secret.
+    pub namespace: &'a str,
 }
 
 impl Sources<'_> {
@@ -25,9 +25,13 @@ impl Sources<'_> {
     pub async fn fetch(&self, resource: &mut Resource) -> Result<Cow<'static, [u8]>> {
         if let Some(name) = &resource.spec.pull_secret {
             let secret = self.get("Secret", name).await?;
-            let credentials = DockerConfig::of_secret(&secret)
-                .with_context(|| format!("the Secret {name} has no .dockerconfigjson"))?;
+            let credentials = DockerConfig::of_secret(&secret).with_context(|| {
+                format!("the Secret {name} has no .dockerconfigjson or .dockercfg")
+            })?;
             resource.credentials = Some(credentials);
+        } else if resource.team.is_some() {
+            // With none, the loader would use the host's own.
+            resource.credentials = Some(DockerConfig::default());
         }
         // A ConfigMap cannot carry a signature. Where one is required, the loader refuses the source.
         if let Source::ConfigMap(name_and_key) = Source::parse(&resource.spec.source)
@@ -42,13 +46,13 @@ impl Sources<'_> {
         tokio::task::spawn_blocking(move || loader.fetch(&resource)).await?
     }
 
-    /// An object of the core group in the host's namespace.
+    /// An object of the core group in its namespace.
     pub async fn get(&self, kind: &str, name: &str) -> Result<Value> {
         ensure!(
             names::is_subdomain(name),
             "`{name}` is not the name of a {kind}"
         );
-        let key = Kind::new("v1", kind).key(self.host_namespace, name);
+        let key = Kind::new("v1", kind).key(self.namespace, name);
         let request = Request::new(MANAGER, key.clone(), Verb::Get);
         let reply = self.clusters.send(&request).await;
         let found = reply.with_context(|| format!("cannot read {key}"))?;

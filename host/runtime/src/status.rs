@@ -7,17 +7,18 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use serde_json::json;
 use trimtab_api::{
     Condition, OnRemoval, RELEASE_DELETES, ReplicaStatus, Status, StopStatus, VersionStatus,
 };
 use trimtab_engine::{FIRST_DELETES, FirstDecisions, ModuleStats, Spending};
 use trimtab_kube::Outage;
-use trimtab_model::{Key, text};
+use trimtab_model::{Guard, Key, Object, Request, Verb, text};
 
 use crate::admission::Standing;
 use crate::leftovers;
 use crate::module_state::{ModuleState, Registering};
-use crate::{deletes, first_decisions};
+use crate::{MANAGER, deletes, first_decisions};
 
 const RUNNING: &str = "Running";
 const SUSPENDED: &str = "Suspended";
@@ -118,6 +119,14 @@ fn about_object((key, message): &(Key, String)) -> String {
 /// Whether the module runs as its spec asks.
 fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
     let stats = &progress.stats;
+    if let Some(cause) = &module.removal.obstacle {
+        let cause = text::shorten(cause.clone(), MAX_MESSAGE_BYTES);
+        let message = format!(
+            "the host cannot finish its removal: {cause}; apply its roles again, \
+             or let its objects go as they are with `trimtab held --release`"
+        );
+        return State::new(false, "HoldingObjects", &message);
+    }
     match module.on_removal() {
         Some(OnRemoval::Hold) => {
             let message = "objects still carry its finalizer or its mutations, and status.held names them; \
@@ -142,6 +151,9 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
             None => failure.message.clone(),
         };
         return State::new(false, failure.reason, &message);
+    }
+    if let Some(lack) = &module.lack {
+        return State::new(false, "MissingRights", &lack.message);
     }
     if let Some(cause) = &module.stopped {
         let message = format!("it has handed its objects back, since {cause}");
@@ -233,6 +245,36 @@ pub fn next(
         }
     }
     status
+}
+
+/// The status of a module that no host is to run. Every replica writes the same.
+pub fn refused(
+    old: &Status,
+    generation: i64,
+    (reason, message): (&str, &str),
+    now: Timestamp,
+) -> Status {
+    let ready = State::new(false, reason, message);
+    let degraded = degradation(&[], &Status::default());
+    Status {
+        observed_generation: generation,
+        digest: None,
+        conditions: conditions(ready, degraded, generation, old, now),
+        objects: 0,
+        failing: 0,
+        replicas: Vec::new(),
+        ..old.clone()
+    }
+}
+
+/// The write that gives `resource` this status.
+pub fn replace(resource: &Object, status: &Status) -> Request {
+    let patch = Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": status}]));
+    let mut request = Request::new(MANAGER, resource.key().clone(), patch);
+    request.status = true;
+    // If another replica writes first, this fails, and the next report starts from that status.
+    request.guard = Guard::unchanged(resource);
+    request
 }
 
 /// The status that follows `old` once only these replicas run.

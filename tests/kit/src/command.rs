@@ -222,6 +222,15 @@ impl Host {
         line.and_then(|figure| figure.parse().ok()).unwrap_or(0)
     }
 
+    /// How many of its threads are on a core, or wait for one.
+    pub fn running_threads(&self) -> usize {
+        let threads = std::fs::read_dir(format!("/proc/{}/task", self.child.id()));
+        let ids = threads.expect("it runs").flatten();
+        let statuses =
+            ids.map(|own| self.proc(&format!("task/{}/status", own.file_name().display())));
+        statuses.filter(|own| own.contains("R (running)")).count()
+    }
+
     /// Waits until it has printed `text`.
     #[track_caller]
     pub fn await_log(&self, text: &str) {

@@ -124,6 +124,36 @@ impl ControlPlane {
         });
     }
 
+    /// Waits until it serves Trimtab's own kinds.
+    pub fn await_own_kinds(&self) {
+        let kinds = ["ReconcileModule", "Explanation"];
+        crate::eventually("the host's kinds are served", || {
+            let is_served = |kind: &str| self.api().list("default", kind).is_ok();
+            let are_served = |kind| is_served(kind) && is_served(&format!("Namespaced{kind}"));
+            kinds.into_iter().all(are_served)
+        });
+    }
+
+    /// Writes a kubeconfig with the token of a ServiceAccount, and gives its path.
+    pub fn kubeconfig_of(&self, namespace: &str, account: &str) -> String {
+        let path = self
+            .folder
+            .join(format!("{namespace}.{account}.kubeconfig"));
+        let config = self.config_of(namespace, account).to_string();
+        std::fs::write(&path, config).expect("the folder is writable");
+        path.display().to_string()
+    }
+
+    /// A kubeconfig with the token of a ServiceAccount.
+    pub fn config_of(&self, namespace: &str, account: &str) -> Value {
+        let admin = std::fs::read_to_string(self.kubeconfig()).expect("it is up");
+        let token = self.kubectl(&["-n", namespace, "create", "token", account], "");
+        let mut config = crate::documents(&admin).remove(0);
+        config["users"][0]["user"] = json!({"token": token.trim()});
+        config["contexts"][0]["context"]["namespace"] = namespace.into();
+        config
+    }
+
     pub(crate) fn api(&self) -> &Api {
         self.api.get_or_init(|| Api::new(&self.kubeconfig()))
     }
@@ -146,6 +176,18 @@ impl ControlPlane {
     /// `Kind/name`, or null.
     pub fn get(&self, namespace: &str, object: &str) -> Value {
         self.api().get(namespace, object).expect("it is up")
+    }
+
+    /// `Kind/name`, or null, once `holds` is true of it.
+    #[track_caller]
+    pub fn until(&self, namespace: &str, object: &str, holds: impl Fn(&Value) -> bool) -> Value {
+        let mut own = Value::Null;
+        let held = crate::patiently(|| {
+            own = self.get(namespace, object);
+            holds(&own)
+        });
+        assert!(held, "gave up waiting for {object}: {:#}", own["status"]);
+        own
     }
 
     /// The admin's kubeconfig.

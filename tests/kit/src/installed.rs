@@ -2,9 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{
-    ControlPlane, Host, Live, Scratch, Trimtab, World, condition, documents, eventually, http,
-};
+use crate::{ControlPlane, Host, Live, Scratch, Trimtab, World, condition, eventually, http};
 
 /// An installation in a story's namespace, which runs only the ReconcileModules that have its label.
 pub struct Installed {
@@ -51,16 +49,6 @@ impl Replica {
         Self::start(Self::command(plane, namespace, scratch, more))
     }
 
-    /// A kubeconfig for the service account `trimtab` in `namespace`.
-    pub fn kubeconfig(plane: &ControlPlane, namespace: &str) -> Value {
-        let admin = std::fs::read_to_string(plane.kubeconfig()).expect("it is up");
-        let token = plane.kubectl(&["-n", namespace, "create", "token", "trimtab"], "");
-        let mut config = documents(&admin).remove(0);
-        config["users"][0]["user"] = json!({"token": token.trim()});
-        config["contexts"][0]["context"]["namespace"] = namespace.into();
-        config
-    }
-
     /// The command of that Deployment's Pod.
     pub fn command(
         plane: &ControlPlane,
@@ -68,7 +56,7 @@ impl Replica {
         scratch: &Scratch,
         more: &[&str],
     ) -> Trimtab {
-        let config = Self::kubeconfig(plane, namespace);
+        let config = plane.config_of(namespace, "trimtab");
         let deployment = plane
             .api()
             .get(namespace, "Deployment/trimtab")
@@ -80,7 +68,10 @@ impl Replica {
                 .chain(&["--listen"])
                 .any(|own| own.split('=').next() == arg.split('=').next())
         };
-        let run = Trimtab::new(args.iter().filter(|arg| !is_replaced(arg))).args(more);
+        let kept = args.iter().filter(|arg| !is_replaced(arg));
+        // All replicas are on one machine.
+        let run =
+            Trimtab::new(kept.map(|arg| arg.replace("0.0.0.0:9443", "127.0.0.1:0"))).args(more);
         run.env(
             "KUBECONFIG",
             &scratch.file("pod.kubeconfig", config.to_string()),
@@ -111,6 +102,7 @@ impl Installed {
         );
         let manifests = Trimtab::new([
             "manifests",
+            "--only=crds,roles,host",
             "--replicas=0",
             "--host-namespace",
             home,
@@ -121,10 +113,18 @@ impl Installed {
         .exits(0);
         live.plane
             .kubectl(&["apply", "--server-side", "-f", "-"], &manifests.stdout);
-        eventually("its kinds are served", || {
-            let is_served = |kind| live.plane.api().list(live.namespace(), kind).is_ok();
-            is_served("ReconcileModule") && is_served("Explanation")
-        });
+        live.plane.await_own_kinds();
+
+        // Stories apply modules under names that `manifests` was not given.
+        let name = format!("statuses-{home}");
+        let resources = "--resource=reconcilemodules,reconcilemodules/status";
+        let role = ["create", "clusterrole", &name, "--verb=patch", resources];
+        let (own, account) = (
+            format!("--clusterrole={name}"),
+            format!("--serviceaccount={home}:trimtab"),
+        );
+        live.kubectl(&role, "");
+        live.kubectl(&["create", "clusterrolebinding", &name, &own, &account], "");
         Self { live }
     }
 
@@ -165,13 +165,8 @@ impl Installed {
     /// A ReconcileModule, or null, once `holds` is true of it.
     #[track_caller]
     pub fn until(&self, module: &str, holds: impl Fn(&Value) -> bool) -> Value {
-        let (name, mut own) = (self.name(module), Value::Null);
-        let held = crate::patiently(|| {
-            own = self.live.get(&format!("ReconcileModule/{name}"));
-            holds(&own)
-        });
-        assert!(held, "gave up waiting for {name}: {:#}", own["status"]);
-        own
+        let object = format!("ReconcileModule/{}", self.name(module));
+        self.live.plane.until("", &object, holds)
     }
 
     /// Puts a component in a ConfigMap, and gives the source that names it.

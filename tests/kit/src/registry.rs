@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::{Host, Scratch, Trimtab, eventually, free_port, http, tool};
+use crate::{Host, Scratch, Trimtab, eventually, free_port, http, openssl, tool};
 
 /// The user `author`, with the password `s3cret`.
 const USERS: &str = "author:$2b$04$04es2iBiflHXa5Jtb5G5deWw7wrPg8zxafHLRkpP3b5QMnUHVFx06\n";
@@ -48,6 +48,30 @@ impl Registry {
             scratch,
             process: Some(process),
         })
+    }
+
+    /// Serves the same repositories over TLS too, under the authority `ca.crt`, and gives that address.
+    pub fn with_tls(&self) -> (Host, String) {
+        let key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+        let leaf = "-addext subjectAltName=IP:0.0.0.0 -addext basicConstraints=CA:FALSE -CA ca.crt -CAkey ca.key";
+        openssl(
+            &self.scratch,
+            &format!("req -x509 {key} -subj /CN=ca -keyout ca.key -out ca.crt"),
+        );
+        openssl(
+            &self.scratch,
+            &format!("req -x509 {key} {leaf} -subj /CN=registry -keyout tls.key -out tls.crt"),
+        );
+        let port = free_port();
+        let tls = json!({"certificate": self.scratch.path("tls.crt"), "key": self.scratch.path("tls.key")});
+        let config = json!({"version": "0.1", "http": {"addr": format!("127.0.0.1:{port}"), "tls": tls},
+            "storage": {"filesystem": {"rootdirectory": self.scratch.path("data")}}});
+        let config = self.scratch.file("tls.yml", config.to_string());
+        let program = tool("docker-registry").expect("the registry started with it");
+        let process = Host::spawn(Command::new(program).args(["serve", &config]));
+        process.await_log("listening on");
+        // This reaches loopback too, and is not a name for which Trimtab speaks plain HTTP.
+        (process, format!("0.0.0.0:{port}"))
     }
 
     /// Begins an outage.

@@ -88,6 +88,7 @@ pub enum Command {
     /// List the decisions that wrote
     #[command(after_help = "Examples:
   trimtab history --live --module copier --since 1h
+  trimtab history --live -n shop
   trimtab history --journal journal/ --html history.html")]
     History(History),
     /// Start a module of your own, with a unit test and a scenario
@@ -117,9 +118,20 @@ pub enum Command {
   trimtab pull oci://registry.example/policies/team-label:1.0 --cosign-key cosign.pub -o module.wasm")]
     Pull(Pull),
     /// Print what installs the host in a cluster, with the least RBAC that the modules need
-    #[command(after_help = "Example:
-  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.2.0 | kubectl apply -f -")]
+    #[command(after_help = "Examples:
+  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.2.0 | kubectl apply -f -
+  trimtab manifests --only modules -m module.yaml > deploy/module.yaml")]
     Manifests(Manifests),
+    /// Write the Helm chart that installs the host
+    #[command(after_help = "Example:
+  trimtab chart chart/ && helm install trimtab chart/ -n trimtab --create-namespace")]
+    Chart(Chart),
+    /// List what waits for modules' finalizers, and release it. It needs no host
+    #[command(after_help = "Examples:
+  trimtab held
+  trimtab held --release
+  trimtab held -n shop --release copier")]
+    Held(Held),
     /// Print the JSON Schema of a file format
     #[command(after_help = "Example:
   trimtab schema scenario > scenario.schema.json")]

@@ -4,10 +4,11 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use jiff::Timestamp;
 use trimtab_engine::Address;
 use trimtab_model::{Selector, quantity};
+use trimtab_runtime::{TeamLimit, TeamLimits};
 
 use super::{Connection, Format, Modules, Recording, duration, namespace};
 
@@ -20,6 +21,9 @@ pub struct Registries {
     /// Speak plain HTTP to this registry, as to those on loopback. May be repeated
     #[arg(long, global = true, value_name = "HOST")]
     pub plain_http: Vec<String>,
+    /// Trust the certificate authorities in this PEM file for registries, beside the system's
+    #[arg(long, global = true, value_name = "FILE", env = "TRIMTAB_REGISTRY_CA")]
+    pub registry_ca: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -97,6 +101,12 @@ pub struct Policy {
     /// A cluster that they may name, and its kubeconfig. May be repeated
     #[arg(long, value_name = "NAME=KUBECONFIG", value_parser = cluster)]
     pub allow_cluster: Vec<(String, PathBuf)>,
+    /// A registry that NamespacedReconcileModules may pull from, or a path in one. May be repeated
+    #[arg(long, value_name = "HOST[/PATH]", value_parser = registry)]
+    pub team_registry: Vec<String>,
+    /// A cap for each namespace's modules: modules, cacheSize, componentSize, or a key of spec.limits. May be repeated
+    #[arg(long, value_name = "KEY=VALUE")]
+    pub team_limit: Vec<TeamLimit>,
 }
 
 impl Policy {
@@ -106,8 +116,22 @@ impl Policy {
             allow_env: self.allow_env.clone(),
             allow_probe: self.allow_probe.clone(),
             allow_cluster: self.allow_cluster.clone(),
+            team_registries: self.team_registry.clone(),
+            team_limits: TeamLimits(self.team_limit.clone()),
         }
     }
+}
+
+fn registry(text: &str) -> Result<String, &'static str> {
+    let place = text.trim_start_matches("oci://").trim_end_matches('/');
+    if place.is_empty()
+        || place.starts_with('/')
+        || place.contains("://")
+        || place.contains(['*', '@', ' '])
+    {
+        return Err("write a host such as registry.example, perhaps with a path, and no wildcard");
+    }
+    Ok(place.into())
 }
 
 fn cluster(text: &str) -> Result<(String, PathBuf), String> {
@@ -153,6 +177,9 @@ pub struct History {
     pub live: bool,
     #[command(flatten)]
     pub connection: Connection,
+    /// With --live, ask about this namespace's NamespacedReconcileModules, and not about the ReconcileModules
+    #[arg(short = 'n', long, value_parser = namespace, requires = "live", conflicts_with = "journal")]
+    pub namespace: Option<String>,
     /// Only the decisions of this module and its canaries
     #[arg(long, value_name = "NAME")]
     pub module: Option<String>,
@@ -208,6 +235,9 @@ pub struct Manifests {
     /// The definitions of the modules' custom kinds, which tell their plurals and scopes. May be repeated
     #[arg(short = 'f', long = "file", value_name = "CRD")]
     pub files: Vec<PathBuf>,
+    /// Print only these parts, with commas between them
+    #[arg(long, value_enum, value_name = "PARTS", value_delimiter = ',')]
+    pub only: Vec<Part>,
     /// The host's image
     #[arg(long, default_value = concat!("trimtab:", env!("CARGO_PKG_VERSION")))]
     pub image: String,
@@ -226,11 +256,53 @@ pub struct Manifests {
     /// The storage class of that volume
     #[arg(long, value_name = "NAME", requires = "history_volume")]
     pub storage_class: Option<String>,
+    /// Leave the Pod's fsGroup to OpenShift, which refuses any other
+    #[arg(long)]
+    pub openshift: bool,
     /// Add a PodMonitor and a PrometheusRule, for the Prometheus operator
     #[arg(long)]
     pub alerts: bool,
     #[command(flatten)]
     pub policy: Policy,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Part {
+    /// The host's namespace
+    Namespace,
+    /// What all hosts share: the CRDs, and the ClusterRoles for people
+    Crds,
+    /// The host, and the rights that it needs for itself
+    Host,
+    /// Each module's roles
+    Roles,
+    /// Each module's roles, and the module itself with its grants
+    Modules,
+}
+
+#[derive(Args)]
+pub struct Chart {
+    /// The folder to write it to. It must be empty, or hold an earlier version of the chart
+    #[arg(value_name = "DIR")]
+    pub folder: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Held {
+    /// Only these modules. One that is not being deleted is released only if it is named
+    #[arg(value_name = "MODULE")]
+    pub modules: Vec<String>,
+    /// Only in this namespace
+    #[arg(short = 'n', long, value_parser = namespace)]
+    pub namespace: Option<String>,
+    /// Take the finalizers off. Nothing is cleaned up, and children and mutations stay as they are
+    #[arg(long)]
+    pub release: bool,
+    /// Another cluster in which a module holds objects, and its kubeconfig. May be repeated
+    #[arg(long, value_name = "NAME=KUBECONFIG", value_parser = cluster)]
+    pub cluster: Vec<(String, PathBuf)>,
+    #[command(flatten)]
+    pub connection: Connection,
 }
 
 fn volume_size(text: &str) -> Result<String, &'static str> {

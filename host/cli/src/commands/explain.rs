@@ -106,6 +106,11 @@ async fn ask_host(args: &Explain) -> Result<(Vec<Entry>, Vec<String>)> {
     for module in &reply.unanswered {
         sentences.push(format!("No replica answered for {module}."));
     }
+    if reply.is_teams_only {
+        sentences.push(
+            "You may ask only this namespace's modules, and not the ReconcileModules.".into(),
+        );
+    }
     Ok((reply.decisions, sentences))
 }
 

@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 use trimtab_api::{API_VERSION, HistoryQuestion};
+use trimtab_engine::{module_name, split_module_name};
 use trimtab_journal::{Entry, Writes};
 use trimtab_model::text::count;
 use trimtab_runtime::explain;
@@ -93,14 +94,19 @@ fn is_wanted(args: &History, entry: &Entry) -> bool {
 
 /// The replicas' writes, and sentences on what is missing from them.
 async fn ask_host(args: &History) -> Result<(Writes, Vec<String>)> {
+    let namespace = args.namespace.as_deref().unwrap_or_default();
+    let qualify = |name: &String| match split_module_name(name) {
+        ("", name) => module_name(namespace, name),
+        _ => name.clone(),
+    };
     let question = HistoryQuestion {
-        module: args.module.clone(),
+        module: args.module.as_ref().map(qualify),
         since: args.since.map(|time| time.to_string()),
         ..HistoryQuestion::default()
     };
     let clusters = setup::own_cluster(&args.connection).await?;
     let last = args.last.unwrap_or(usize::MAX);
-    let all = explain::ask_history(clusters, question, last, args.timeout).await?;
+    let all = explain::ask_history(clusters, namespace, question, last, args.timeout).await?;
 
     let mut gaps = Vec::new();
     for replica in &all.unanswered {

@@ -1,21 +1,22 @@
 //! `trimtab manifests`.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use trimtab_files::{Input, State, yaml};
-use trimtab_install::{HistoryVolume, Installation};
+use trimtab_install::{HistoryVolume, Installation, Part};
 use trimtab_loader::Loader;
 
-use crate::args::{Manifests, Registries};
+use crate::args::{self, Manifests, Registries};
 use crate::{Verdict, modules, render};
 
 pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result<Verdict> {
     let modules = if args.modules.modules.is_empty() {
         Vec::new()
     } else {
-        modules::load(loader, &args.modules)?
+        modules::load(&loader.with_default_namespace(None), &args.modules)?
     };
     let definitions = State::read(&[Input {
         paths: args.files.clone(),
@@ -29,15 +30,31 @@ pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result
         shards: args.shards,
         namespace: args.modules.namespace.clone(),
         policy: args.policy.config(),
-        cosign_key: registries.cosign_key.as_deref().map(read_key).transpose()?,
+        cosign_key: registries.cosign_key.as_deref().map(read_pem).transpose()?,
+        registry_ca: registries
+            .registry_ca
+            .as_deref()
+            .map(read_pem)
+            .transpose()?,
         plain_http: registries.plain_http.clone(),
         history_volume: args.history_volume.clone().map(|size| HistoryVolume {
             size,
             storage_class: args.storage_class.clone(),
         }),
+        openshift: args.openshift,
         alerts: args.alerts,
     };
-    let objects = installation.objects(&modules, definitions.catalog)?;
+    let mut parts = parts(&args.only);
+    if parts.is_empty() {
+        parts = installation.own_parts(&modules);
+        if parts.contains(&Part::Host) && !parts.contains(&Part::Crds) {
+            tracing::warn!(
+                "a host with a module selector shares its CRDs with others; `--only crds` prints them"
+            );
+        }
+    }
+    let objects = installation.objects(&modules, definitions.catalog, &parts)?;
+    ensure!(!objects.is_empty(), "give the modules with -m");
 
     let documents: Vec<_> = objects.iter().map(yaml::to_string).collect();
     let mut out = render::stdout();
@@ -46,6 +63,20 @@ pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result
     Ok(Verdict::Done)
 }
 
-fn read_key(path: &Path) -> Result<String> {
+fn parts(only: &[args::Part]) -> BTreeSet<Part> {
+    let mut parts = BTreeSet::new();
+    for part in only {
+        parts.extend(match part {
+            args::Part::Namespace => &[Part::Namespace][..],
+            args::Part::Crds => &[Part::Crds],
+            args::Part::Host => &[Part::Host],
+            args::Part::Roles => &[Part::Roles],
+            args::Part::Modules => &[Part::Roles, Part::Modules],
+        });
+    }
+    parts
+}
+
+fn read_pem(path: &Path) -> Result<String> {
     std::fs::read_to_string(path).with_context(|| path.display().to_string())
 }

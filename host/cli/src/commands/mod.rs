@@ -1,11 +1,13 @@
 //! One file for each command, and what several of them share.
 
+mod chart;
 mod check;
 mod componentize;
 mod decide;
 mod diff;
 mod eval;
 mod explain;
+mod held;
 mod history;
 mod inspect;
 mod manifests;
@@ -52,6 +54,8 @@ pub fn run(cli: Cli, sdks: Sdks) -> Result<Verdict> {
         Command::Push(args) => registry::push(&args, &loader()?),
         Command::Pull(args) => registry::pull(&args, &loader()?),
         Command::Manifests(args) => manifests::run(&args, &cli.registries, &loader()?),
+        Command::Chart(args) => chart::run(&args),
+        Command::Held(args) => held::run(&args),
         Command::Schema(args) => support::schema(&args, &loader()?),
         Command::Completions(args) => support::completions(&args),
         Command::Inspect(args) => inspect::run(args, &loader()?),

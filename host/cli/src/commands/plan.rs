@@ -27,7 +27,9 @@ struct Kept {
 }
 
 pub fn run(args: &Plan, loader: &Loader) -> Result<Verdict> {
-    let set = modules::load_set(&installed::loader(loader, &args.live), &args.modules)?;
+    let loaded = modules::load(&installed::loader(loader, &args.live), &args.modules)?;
+    let set = ModuleSet::new(&loaded, args.modules.namespace.as_deref())?;
+    set.warn_of_missing_grants(&loaded);
     let (mut preview, places) = decide::preview(&set, &args.files, &args.live)?;
     let at_admission = preview.admit_through(&set.modules);
     let engine = preview.engine(set.shadowed());

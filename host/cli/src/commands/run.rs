@@ -15,6 +15,7 @@ use crate::{Verdict, modules, render, signals};
 const INTERRUPTED: i32 = 130;
 
 pub fn run(args: &Run, loader: &Loader) -> Result<Verdict> {
+    let loader = &loader.with_default_namespace(args.modules.namespace.as_deref());
     let modules = modules_to_run(args, loader)?;
     let timeout = if args.once {
         args.timeout

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use clap::CommandFactory;
 use serde_json::{Value, json};
-use trimtab_api::{API_VERSION, ReconcileModule};
+use trimtab_api::{API_VERSION, NamespacedReconcileModule, ReconcileModule};
 use trimtab_loader::{Loader, Resource};
 
 use crate::args::{Cli, Completions, FileFormat, Format, Schema};
@@ -22,6 +22,10 @@ pub fn schema(args: &Schema, loader: &Loader) -> Result<Verdict> {
     schema["properties"]["kind"] = json!({"const": schema["title"]});
     if let FileFormat::Module = args.format {
         add_rules_config(&mut schema, loader)?;
+        let kinds = [ReconcileModule::KIND, NamespacedReconcileModule::KIND];
+        schema["properties"]["kind"] = json!({"enum": kinds});
+        schema["$defs"]["Spec"]["properties"]["serviceAccountName"] =
+            NamespacedReconcileModule::account_schema();
     }
     let mut out = render::stdout();
     render::data(&mut out, Format::Json, &schema)?;

@@ -135,7 +135,8 @@ fn remove(loaded: &mut Vec<Loaded>, name: &str) -> Result<ModuleSet> {
 
 fn index_of(loaded: &[Loaded], name: &str) -> Result<usize> {
     let names = || loaded.iter().map(|module| &*module.name);
-    names().position(|own| own == name).with_context(|| {
+    let index = loaded.iter().position(|own| own.is_called(name));
+    index.with_context(|| {
         let suggestion = text::suggestion(name, names());
         format!("no module is named `{name}`{suggestion}")
     })

@@ -1,7 +1,10 @@
 # `trimtab schema module` prints a JSON Schema of this file, for your editor.
 apiVersion: trimtab.dev/v1
 kind: ReconcileModule
-metadata: {name: MODULE_NAME}
+metadata:
+  name: MODULE_NAME
+  # Flux would take a template for a variable of its own.
+  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled}
 spec:
   source: builtin:rules
   config:

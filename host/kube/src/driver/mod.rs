@@ -26,10 +26,12 @@ use self::watches::{Follower, Source};
 use crate::config_watches::ConfigWatches;
 use crate::events::Events;
 use crate::throttle::Throttle;
-use crate::{Answer, Api, Clusters, Error, Signal};
+use crate::{Answer, Api, Clusters, Error, Signal, Turn, Turns};
 
 /// Objects that one module may be deciding or writing for at once.
 const PLANS_PER_MODULE: usize = 16;
+/// Each plan is held in memory, and a team chooses how large its plans are.
+const PLANS_PER_TEAM_MODULE: usize = 4;
 /// Timers are set by the wall clock, which can jump, so no sleep is longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 
@@ -47,6 +49,8 @@ pub struct Options {
     pub watch_period: Duration,
     /// Without one, it may always write.
     pub fence: Option<Fence>,
+    /// With this, the driver is a team's, and each decision waits for its turn.
+    pub turns: Option<Turns>,
 }
 
 /// What a driver has to tell.
@@ -123,7 +127,10 @@ impl Driver {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let settings = Settings {
             decisions: cores.min(8),
-            plans: PLANS_PER_MODULE,
+            plans: match options.turns {
+                Some(_) => PLANS_PER_TEAM_MODULE,
+                None => PLANS_PER_MODULE,
+            },
             seed: fastrand::u64(..),
             entropy: entropy()?,
             brake: true,
@@ -153,6 +160,7 @@ impl<A: Api> Driver<A> {
             write_rate: None,
             watch_period: Duration::from_secs(60),
             fence: None,
+            turns: None,
         };
         let settings = Settings {
             decisions: 1,
@@ -273,17 +281,26 @@ impl<A: Api> Driver<A> {
             return false;
         };
         let hooks = self.decision_hooks.clone();
-        self.tasks.spawn_blocking(move || {
+        let decide = move |turn: Option<Turn>| {
             let start = Instant::now();
             let decision = Arc::new(job.run());
             let took = start.elapsed();
             // The first call reads every Secret that the module did. The loop then only masks.
             decision.secrets();
+            drop(turn);
             if decision.gaps.is_empty() {
                 hooks.iter().for_each(|hook| hook(&decision));
             }
             Done::Decision(decision, took)
-        });
+        };
+        match self.options.turns.clone() {
+            None => self.tasks.spawn_blocking(move || decide(None)),
+            Some(turns) => self.tasks.spawn(async move {
+                let turn = turns.take().await;
+                let decided = tokio::task::spawn_blocking(move || decide(Some(turn))).await;
+                decided.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+            }),
+        };
         self.deciding += 1;
         true
     }

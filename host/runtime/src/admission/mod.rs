@@ -48,9 +48,10 @@ struct Webhook {
 }
 
 impl Admission {
-    /// Opens the webhook's port if `config` has one, and starts the registrar.
+    /// Opens the port of `webhook`, if there is one, and starts the registrar.
     pub fn start(
         config: &Config,
+        given: Option<&crate::config::Webhook>,
         clusters: &Clusters,
         host_namespace: &str,
         metrics: ReviewMetrics,
@@ -58,7 +59,7 @@ impl Admission {
         let mut tasks = JoinSet::new();
         let mut webhook = None;
         let mut served = None;
-        if let Some(given) = &config.webhook {
+        if let Some(given) = given {
             let (desk, desks) = watch::channel(None);
             let (acceptor, tls) = watch::channel(None);
             let server = Server::start(given.listen, tls.clone(), Reviews::new(desks, metrics))?;
@@ -105,6 +106,11 @@ impl Admission {
             standings,
             _tasks: tasks,
         })
+    }
+
+    /// Whether it has opened the webhook's port.
+    pub fn has_webhook(&self) -> bool {
+        self.webhook.is_some()
     }
 
     /// Gives the webhook what it reviews with from now on, if there is a webhook.

@@ -9,7 +9,7 @@ use trimtab_api::Note;
 use trimtab_engine::{PAUSED, is_paused};
 use trimtab_journal::Entry;
 use trimtab_kube::Clusters;
-use trimtab_model::{Key, Object, Verb, write};
+use trimtab_model::{Key, Object, Refusal, Verb, write};
 
 use super::question::{self, Answers};
 
@@ -26,24 +26,49 @@ pub struct Reply {
     pub notes: BTreeMap<String, Note>,
     /// The modules for which no replica answered in time.
     pub unanswered: BTreeSet<String>,
+    /// Whether the caller may ask only the modules of the object's namespace.
+    pub is_teams_only: bool,
 }
 
 /// Asks about the object `key`, and waits until every module is answered for, or for `timeout`.
 pub async fn ask(mut clusters: Clusters, key: &Key, timeout: Duration) -> Result<Reply> {
-    question::find_host(&mut clusters).await?;
+    question::find_host(&mut clusters, "").await?;
     let object = question::send(&clusters, key, Verb::Get)
         .await
         .with_context(|| format!("cannot read {key}"))?;
 
     let spec = json!({"object": summary(key, object.as_ref())});
     let are_complete = |answers: &Answers, _| unanswered(answers).is_empty();
-    let answers = question::put(&clusters, spec, timeout, are_complete).await?;
+    let namespace = &*key.namespace;
+    // Someone who may not list a namespace's modules may not ask them either.
+    let has_team = question::has_modules(&mut clusters, namespace).await;
+    let has_team = has_team.unwrap_or(false);
+    if has_team {
+        question::find_host(&mut clusters, namespace).await?;
+    }
+
+    let put = |namespace| question::put(&clusters, namespace, spec.clone(), timeout, are_complete);
+    let mut answers = Answers::new();
+    let mut is_teams_only = false;
+    match put("").await {
+        Err(error) if has_team && error.downcast_ref().is_some_and(Refusal::is_unauthorized) => {
+            is_teams_only = true;
+        }
+        result => answers = result?,
+    }
+    if has_team {
+        match put(namespace).await {
+            Err(error) if !is_teams_only => tracing::warn!("the modules of {namespace}: {error:#}"),
+            result => answers.extend(result?),
+        }
+    }
 
     let mut reply = Reply {
         exists: object.is_some(),
         decisions: Vec::new(),
         notes: BTreeMap::new(),
         unanswered: unanswered(&answers),
+        is_teams_only,
     };
     for answer in answers.into_values() {
         reply.decisions.extend(question::decisions(&answer)?);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 use serde_json::json;
 use trimtab_api::HistoryQuestion;
@@ -26,13 +26,20 @@ pub struct Recollection {
 }
 
 /// Asks each replica, page by page, until it has given all its writes or its newest `count`.
+///
+/// It asks about the modules of `namespace`, or with an empty one about the ReconcileModules.
 pub async fn ask_history(
     mut clusters: Clusters,
+    namespace: &str,
     mut question: HistoryQuestion,
     count: usize,
     timeout: Duration,
 ) -> Result<Recollection> {
-    question::find_host(&mut clusters).await?;
+    question::find_host(&mut clusters, namespace).await?;
+    ensure!(
+        namespace.is_empty() || question::has_modules(&mut clusters, namespace).await?,
+        "the namespace {namespace} has no NamespacedReconcileModule; for the ReconcileModules, leave out -n"
+    );
     let mut all = Recollection::default();
     let mut given = BTreeMap::<String, usize>::new();
     loop {
@@ -42,7 +49,7 @@ pub async fn ask_history(
                 && uncovered(&question, answers).is_empty()
                 && (have_had_time || !question.pages.is_empty())
         };
-        let answers = question::put(&clusters, spec, timeout, are_complete).await?;
+        let answers = question::put(&clusters, namespace, spec, timeout, are_complete).await?;
         all.unanswered.extend(silent(&question, &answers));
         all.uncovered.extend(uncovered(&question, &answers));
         let mut known = answers

@@ -42,6 +42,18 @@ impl Historian {
         let is_continued = folder.as_deref().is_some_and(History::has_used);
         let history =
             tokio::task::spawn_blocking(move || History::open(folder.as_deref())).await??;
+        Ok(Self {
+            is_continued,
+            ..Self::keep(history, is_kept, driver)
+        })
+    }
+
+    /// Keeps the history of a team's `driver`.
+    pub fn of_team(driver: &mut Driver) -> Result<Self> {
+        Ok(Self::keep(History::of_team()?, false, driver))
+    }
+
+    fn keep(history: History, is_kept: bool, driver: &mut Driver) -> Self {
         let history = Background::start("the history", history);
         let queue = history.queue().clone();
         driver.after_each_decision(move |decision| {
@@ -54,14 +66,14 @@ impl Historian {
             }
             queue.wait_for_backlog(&decision.input.module.name, backlog);
         });
-        Ok(Self {
+        Self {
             history,
             lost_at: None,
             is_kept,
-            is_continued,
+            is_continued: false,
             peers: BTreeSet::new(),
             gone: BTreeMap::new(),
-        })
+        }
     }
 
     /// Takes the status that a module had before this replica ran it, which tells of the replicas before this one.

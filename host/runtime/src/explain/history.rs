@@ -17,6 +17,8 @@ use super::under_way::UnderWay;
 const MAX_WRITES_BYTES: usize = 16 << 20;
 const MAX_FAILURES_BYTES: usize = 2 << 20;
 const MAX_QUIET_BYTES: usize = 2 << 20;
+/// The history of a team has buffers that are so many times smaller.
+const TEAM_DIVISOR: usize = 16;
 /// The size of the folder that keeps the writes, where they are not compressed.
 const MAX_FOLDER_BYTES: u64 = 64 << 20;
 
@@ -94,6 +96,19 @@ impl History {
                 history.add_unfinished(entry)
             });
             history.under_way = Some(under_way.context("cannot open the history")?);
+        }
+        Ok(history)
+    }
+
+    /// A small history, which is kept in memory only.
+    pub fn of_team() -> Result<Self> {
+        let mut history = Self::open(None)?;
+        for buffer in [
+            &mut history.writes,
+            &mut history.failures,
+            &mut history.quiet,
+        ] {
+            buffer.max_bytes /= TEAM_DIVISOR;
         }
         Ok(history)
     }

@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
-use trimtab_api::{Answer, Explanation};
+use trimtab_api::{Answer, Explanation, NamespacedReconcileModule};
+use trimtab_engine::Watch;
 use trimtab_journal::Entry;
 use trimtab_kube::Clusters;
 use trimtab_model::{Key, Propagation, Reply, Request, Verb, write};
@@ -19,11 +20,23 @@ const POLL_PERIOD: Duration = Duration::from_millis(100);
 /// By the identity of a replica.
 pub type Answers = BTreeMap<String, Answer>;
 
-pub async fn find_host(clusters: &mut Clusters) -> Result<()> {
+/// Finds the kind of a question to the modules of `namespace`, or with an empty one to the ReconcileModules.
+pub async fn find_host(clusters: &mut Clusters, namespace: &str) -> Result<()> {
     clusters
-        .discover([Explanation::kind()])
+        .discover([Explanation::kind_in(namespace)])
         .await
         .context("no host is installed; `trimtab manifests` prints one")
+}
+
+/// Whether `namespace` has a NamespacedReconcileModule.
+pub async fn has_modules(clusters: &mut Clusters, namespace: &str) -> Result<bool> {
+    let kind = NamespacedReconcileModule::kind();
+    if namespace.is_empty() || !clusters.is_served(&kind).await? {
+        return Ok(false);
+    }
+    clusters.discover([kind.clone()]).await?;
+    let modules = clusters.list(&Watch::all(kind, namespace)).await?;
+    Ok(!modules.is_empty())
 }
 
 /// Waits until the answers are complete, or for `timeout`. It fails only if there is none at all.
@@ -31,6 +44,7 @@ pub async fn find_host(clusters: &mut Clusters) -> Result<()> {
 /// `are_complete` is also told whether each host has had time to answer.
 pub async fn put(
     clusters: &Clusters,
+    namespace: &str,
     spec: Value,
     timeout: Duration,
     are_complete: impl Fn(&Answers, bool) -> bool,
@@ -38,12 +52,18 @@ pub async fn put(
     let suffix: String = std::iter::repeat_with(fastrand::lowercase)
         .take(10)
         .collect();
-    let question = Explanation::kind().key("", &format!("question-{suffix}"));
+    let question = Explanation::kind_in(namespace).key(namespace, &format!("question-{suffix}"));
     let mut body = write::identity(&question);
     body["spec"] = spec;
+    let hint = match namespace {
+        "" => {
+            "the ClusterRole trimtab-explain allows it, and with -n a team can ask about its own modules"
+        }
+        _ => "`admin` or `edit` in the namespace allows it",
+    };
     send(clusters, &question, Verb::Create(body))
         .await
-        .context("cannot ask the host; the ClusterRole trimtab-explain allows it")?;
+        .with_context(|| format!("cannot ask the host; {hint}"))?;
 
     let start = Instant::now();
     let mut answers = Answers::new();

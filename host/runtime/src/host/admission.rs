@@ -3,21 +3,47 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use anyhow::Result;
 use trimtab_api::Status;
 use trimtab_engine::Module;
 
 use super::Host;
-use crate::admission::{Absence, Desk, Standing, Want};
+use crate::admission::{Absence, Admission, Desk, Standing, Want};
 use crate::module_state::{ModuleState, Registering};
 
 impl Host {
+    /// Behind its Service, the webhook opens for the first module with admission, whose role has the rights for it.
+    /// So a module needs no change to the host's Deployment.
+    pub(super) fn open_webhook_if_needed(&mut self) -> Result<()> {
+        if let Some(webhook) = &self.config.webhook
+            && !self.admission.has_webhook()
+            && self.modules.values().any(|state| state.had_admission)
+        {
+            self.admission = Admission::start(
+                &self.config,
+                Some(webhook),
+                &self.clusters,
+                &self.host_namespace,
+                self.metrics.reviews(),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Whether a module that runs needs a certificate that the webhook does not have yet.
+    pub(super) fn awaits_certificate(&self) -> bool {
+        let mut running = self.modules.values().flat_map(|state| &state.running);
+        self.admission.lacks_certificate() && running.any(|own| own.module.admission.is_some())
+    }
+
     /// Gives the webhook the modules and the caches as they are now.
     pub(super) fn publish_desk(&self) {
         self.admission.publish(|| {
             let mut absent = BTreeMap::new();
             for (name, state) in &self.modules {
                 if self.engine().module(name).is_none() && !state.is_stopping() {
-                    let is_broken = state.running.is_none() && state.failure().is_some();
+                    let has_failed = state.running.is_none() && state.failure().is_some();
+                    let is_broken = has_failed || state.is_blind();
                     let absence = if is_broken {
                         Absence::Broken
                     } else {
@@ -38,7 +64,7 @@ impl Host {
     /// Says which objects the cluster is to hold, and notes how far that has come.
     pub(super) fn follow_registrations(&mut self) {
         // What a single run left behind would have nobody to look after it.
-        if self.config.once {
+        if self.config.once || self.team.is_some() {
             return;
         }
         self.removed

@@ -17,6 +17,8 @@ use crate::explain::note::note;
 
 /// A question that its asker has not deleted by then is deleted by the host.
 const QUESTION_LIFETIME: Duration = Duration::from_secs(120);
+/// A team's host ignores a question while it has so many open.
+const MAX_TEAM_QUESTIONS: usize = 16;
 
 /// Completes an answer, on the history's thread.
 type Answering = Box<dyn FnOnce(&History) -> Answer + Send>;
@@ -76,12 +78,16 @@ impl Host {
 
     fn handle_question(&mut self, question: Object) {
         let key = question.key().clone();
+        let open = &self.questions.open;
+        if self.team.is_some() && open.len() >= MAX_TEAM_QUESTIONS && !open.contains_key(&key) {
+            return;
+        }
         self.questions.note(&question);
 
         let Ok(explanation) = serde_json::from_value::<Explanation>(question.value()) else {
             return;
         };
-        let identity = self.questions.answerer.clone();
+        let identity = self.answering_as(&self.questions.answerer);
         if explanation.status.answers.contains_key(&identity) {
             return;
         }
@@ -95,7 +101,7 @@ impl Host {
         };
 
         let answer = history.read(answer);
-        let clusters = self.driver.clusters().clone();
+        let clusters = self.own.clone();
         self.tasks.spawn(async move {
             if let Some(answer) = answer.await {
                 let patch = Verb::MergePatch(json!({"status": {"answers": {identity: answer}}}));
@@ -105,6 +111,14 @@ impl Host {
             }
             Done::Other
         });
+    }
+
+    /// The name under which `replica` answers. For a namespace, it does once for each account.
+    fn answering_as(&self, replica: &str) -> String {
+        match &self.team {
+            Some(team) => format!("{replica}/{}", team.service_account),
+            None => replica.into(),
+        }
     }
 
     fn answer(&self, object: Value) -> Option<Answering> {
@@ -148,9 +162,12 @@ impl Host {
         let start = if question.pages.is_empty() {
             u64::MAX
         } else {
-            *question.pages.get(&self.questions.answerer)?
+            *question
+                .pages
+                .get(&self.answering_as(&self.questions.answerer))?
         };
-        let peers = self.replica.peers().into_iter().flatten().collect();
+        let peers = self.replica.peers().into_iter().flatten();
+        let peers = peers.map(|peer| self.answering_as(&peer)).collect();
         let empty = self.empty_answer();
         let elsewhere = self.history.as_ref()?.lost_elsewhere_until();
         Some(Box::new(move |history| {
@@ -182,7 +199,7 @@ impl Host {
         for question in self.questions.take_abandoned() {
             let key = question.key().clone();
             let request = Request::new(MANAGER, key, Verb::Delete(Propagation::Background));
-            let clusters = self.driver.clusters().clone();
+            let clusters = self.own.clone();
             self.tasks.spawn(async move {
                 send_for_question(&clusters, &question, request).await;
                 Done::Other

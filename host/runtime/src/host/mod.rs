@@ -12,19 +12,22 @@ mod modules;
 mod policy_reports;
 mod removal;
 mod reports;
+mod rights;
+mod start;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
+use futures::future::OptionFuture;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, MissedTickBehavior};
-use trimtab_api::{Explanation, ReconcileModule};
-use trimtab_engine::{Engine, Watch};
-use trimtab_kube::{Clusters, Driver, News, Options, Signal};
-use trimtab_loader::{Loaded, Loader, ModuleSet};
-use trimtab_model::{Key, RefusalKind, text};
+use trimtab_engine::Engine;
+use trimtab_kube::{Clusters, Driver, News, Signal};
+use trimtab_loader::{Loaded, Team};
+use trimtab_model::{Refusal, RefusalKind, text};
 
 use self::answers::Questions;
 use self::journal::BackgroundRecorder;
@@ -32,21 +35,23 @@ use self::lookout::{Lookout, Sighting};
 use self::module_watch::ModuleWatch;
 use self::modules::Loads;
 use crate::admission::{Admission, Want};
-use crate::config::{Config, Modules};
-use crate::connect::connect;
+use crate::config::Config;
 use crate::explain::historian::Historian;
-use crate::file_watch::{self, FileWatch};
 use crate::health::Health;
-use crate::loading::{self, LoadResult, Preparer};
+use crate::loading::LoadResult;
+use crate::logs;
 use crate::metrics::Metrics;
 use crate::module_state::ModuleState;
 use crate::policy_reports::Reporter;
-use crate::recorder::Recorder;
+use crate::removal::Holds;
 use crate::replica::Replica;
-use crate::{admin, logs};
+use crate::rights::Lack;
+use crate::teams::{Names, Roster, Teams};
 
 /// How often the host looks at its shards, its retries and its statuses.
 const TICK: Duration = Duration::from_millis(100);
+/// A replica may have hundreds of hosts for teams.
+const TEAM_TICK: Duration = Duration::from_millis(250);
 /// Counts are reported this often. A change of state is reported at the next tick.
 const REPORT_PERIOD: Duration = Duration::from_secs(2);
 /// With the time to write the statuses and to release the Leases, this fits the 30 seconds that a Pod has to stop by default.
@@ -73,7 +78,11 @@ enum Done {
     /// The objects that carry the finalizers of a module which is being removed.
     HeldObjects {
         module: String,
-        held: Result<Vec<Key>>,
+        held: Result<Holds>,
+    },
+    Rights {
+        module: String,
+        lack: Result<Option<Lack>, Refusal>,
     },
     StatusWrite {
         module: String,
@@ -86,8 +95,10 @@ enum Done {
 }
 
 /// What the watches of the host's own kinds report.
-enum OwnWatch {
+pub(crate) enum OwnWatch {
     ReconcileModules(Signal),
+    /// A team's host gets this in the place of the ReconcileModules.
+    Roster(Roster),
     Explanations(Signal),
 }
 
@@ -106,10 +117,20 @@ impl<T> Channel<T> {
 /// Runs modules on a cluster. Dropping it ends its tasks, and closes its port.
 pub struct Host {
     config: Config,
-    /// The connections that the host started with.
+    host_namespace: String,
+    /// The connections that its modules start with.
     clusters: Clusters,
+    /// For the host's own kinds. It has the host's rights, also where the modules have an account's.
+    own: Arc<Clusters>,
     driver: Driver,
     replica: Replica,
+
+    /// With this, it is the host of one team's account, inside the cluster's.
+    team: Option<Team>,
+    /// The hosts that are inside this one.
+    teams: Option<Teams>,
+    /// The modules that exist, and that neither `modules` nor `module_watch` has.
+    modules_elsewhere: Names,
 
     modules: BTreeMap<String, ModuleState>,
     module_watch: ModuleWatch,
@@ -135,139 +156,9 @@ pub struct Host {
 }
 
 impl Host {
-    /// Connects to the clusters, joins the election, and begins to load the modules.
-    ///
-    /// It fails if a cluster cannot be reached, if given modules cannot run together, or if the
-    /// cluster's ReconcileModules are wanted and cannot be listed.
-    pub async fn start(config: Config, loader: Loader, mut modules: Modules) -> Result<Self> {
-        let given = match &mut modules {
-            Modules::Given { modules, .. } => {
-                file_watch::check(modules, config.namespace.as_deref())?
-            }
-            Modules::FromCluster => ModuleSet::default(),
-        };
-        let clusters = connect(&config.cluster, &given).await?;
-        clusters.greet().await?;
-
-        let mut host = Self::new(config, loader.clone(), clusters).await?;
-        match modules {
-            Modules::FromCluster => host.watch_own_kinds().await.context(
-                "without -m, the host runs the cluster's ReconcileModules; \
-                 `trimtab manifests` prints their definition",
-            )?,
-            Modules::Given { modules, reload } => {
-                if let Some(list) = reload {
-                    let namespace = host.config.namespace.clone();
-                    let watch = FileWatch {
-                        loader,
-                        list,
-                        namespace,
-                    };
-                    watch.spawn(host.reloads.sender.clone());
-                }
-                host.set_given_modules(modules);
-            }
-        }
-        Ok(host)
-    }
-
-    async fn new(config: Config, loader: Loader, clusters: Clusters) -> Result<Self> {
-        let recorder = config.journal.as_ref().map(Recorder::open).transpose()?;
-        let metrics = Metrics::default();
-        let health = Health::default();
-        let mut tasks = JoinSet::new();
-        if let Some(address) = config.listen {
-            let server = admin::listen(address, health.clone(), metrics.registry()).await?;
-            tasks.spawn(async {
-                server.await;
-                Done::Other
-            });
-        }
-
-        let host_namespace = match &config.host_namespace {
-            Some(namespace) => namespace.clone(),
-            None => clusters.default_namespace().to_owned(),
-        };
-        let replica = Replica::start(config.leader_election, &clusters, &host_namespace);
-        let options = Options {
-            max_decisions: trimtab_sandbox::MAX_CALLS - loading::MAX_LOADS,
-            write_rate: config.write_rate,
-            watch_period: config.watch_period,
-            fence: replica.fence(),
-        };
-        let mut driver = Driver::new(clusters.clone(), options)?;
-        replica.restrict(&mut driver);
-        let recorder = recorder.map(|own| BackgroundRecorder::start(own, &mut driver));
-        let admission = Admission::start(&config, &clusters, &host_namespace, metrics.reviews())?;
-        let preparer = Preparer::new(&config, loader, clusters.clone(), host_namespace);
-        let reporter = Reporter::new(clusters.clone(), replica.fence(), config.watch_period);
-
-        Ok(Self {
-            reporter: Some(Box::new(reporter)),
-            questions: Questions::new(replica.unique_name()),
-            config,
-            clusters,
-            driver,
-            replica,
-            modules: BTreeMap::new(),
-            module_watch: ModuleWatch::default(),
-            loads: Loads::new(preparer),
-            admission,
-            removed: BTreeMap::new(),
-            tasks,
-            own_watches: Channel::new(),
-            reloads: Channel::new(),
-            lookout: Lookout::default(),
-            recorder,
-            history: None,
-            metrics,
-            health,
-            next_report: Instant::now(),
-        })
-    }
-
     /// The engine, which tells what is cached and what is failing.
     pub fn engine(&self) -> &Engine {
         self.driver.engine()
-    }
-
-    async fn watch_own_kinds(&mut self) -> Result<()> {
-        let mut clusters = self.clusters.clone();
-        clusters
-            .discover([ReconcileModule::kind(), Explanation::kind()])
-            .await?;
-        self.driver.set_modules(Vec::new(), &clusters);
-
-        let modules = Watch::all(ReconcileModule::kind(), "");
-        self.follow(&clusters, modules, OwnWatch::ReconcileModules)
-            .await?;
-        let explanations = Watch::all(Explanation::kind(), "");
-        self.follow(&clusters, explanations, OwnWatch::Explanations)
-            .await?;
-
-        let history = Historian::start(self.config.history.clone(), &mut self.driver).await?;
-        self.history = Some(history);
-        tracing::info!("watching the cluster's ReconcileModules");
-        Ok(())
-    }
-
-    async fn follow(
-        &mut self,
-        clusters: &Clusters,
-        watch: Watch,
-        label: fn(Signal) -> OwnWatch,
-    ) -> Result<()> {
-        clusters.try_list(&watch).await?;
-        let clusters = clusters.clone();
-        let sender = self.own_watches.sender.clone();
-        let period = self.config.watch_period;
-        self.tasks.spawn(async move {
-            let forward = |signal| {
-                let _ = sender.send(label(signal));
-            };
-            clusters.follow(&watch, period, forward).await
-        });
-        Ok(())
     }
 
     /// Reconciles until `stop` ends or, with [`Config::once`], until nothing is left to do.
@@ -277,7 +168,7 @@ impl Host {
     pub async fn serve(&mut self, stop: impl Future<Output = ()>) -> Result<Ending> {
         let mut stop = std::pin::pin!(stop);
         let mut stopping_since: Option<Instant> = None;
-        let mut ticks = tokio::time::interval(TICK);
+        let mut ticks = tokio::time::interval(if self.team.is_some() { TEAM_TICK } else { TICK });
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
         let ending = loop {
@@ -290,9 +181,10 @@ impl Host {
                 _ = ticks.tick() => self.tick(is_stopping),
                 () = &mut stop, if !is_stopping => {
                     stopping_since = Some(Instant::now());
-                    self.driver.stop();
+                    self.stop();
                 }
             }
+            self.open_webhook_if_needed()?;
             self.publish_desk();
             if let Some(since) = stopping_since {
                 if self.driver.is_drained() && since.elapsed() >= self.admission.linger() {
@@ -311,11 +203,23 @@ impl Host {
         };
         self.driver.abandon();
         self.warn_of_lasting_admission();
-        self.report_leaving().await;
+        let teams = self.teams.take().map(Teams::finish);
+        tokio::join!(self.report_leaving(), OptionFuture::from(teams));
         std::mem::replace(&mut self.replica, Replica::Alone)
             .resign()
             .await?;
         Ok(ending)
+    }
+
+    fn stop(&mut self) {
+        self.driver.stop();
+        if let Some(teams) = &self.teams {
+            teams.stop();
+        }
+        // A team's host also stops when its last module has gone to another account.
+        while let Ok(signal) = self.own_watches.receiver.try_recv() {
+            self.handle_own_watch(signal);
+        }
     }
 
     fn is_quiet(&self) -> bool {
@@ -329,10 +233,18 @@ impl Host {
     fn handle_news(&mut self, news: News) -> Result<()> {
         match news {
             News::Moved => {}
-            News::Decided(decision, duration) => self.metrics.record_decision(&decision, duration),
+            News::Decided(decision, duration) => {
+                if self.modules.contains_key(&*decision.input.module.name) {
+                    self.metrics.record_decision(&decision, duration);
+                }
+            }
             News::Finished(report) => {
                 logs::report(&report);
-                self.metrics.record_report(&report);
+                // A plan can end after its module has gone.
+                if let Some(state) = self.modules.get_mut(&*report.decision.input.module.name) {
+                    state.was_refused |= rights::was_refused(&report);
+                    self.metrics.record_report(&report);
+                }
                 if let Some(recorder) = &self.recorder {
                     recorder.finished(report.clone());
                 }
@@ -356,6 +268,7 @@ impl Host {
         match done {
             Done::Load { module, id, result } => self.handle_load_result(&module, id, *result)?,
             Done::HeldObjects { module, held } => self.handle_held_objects(&module, held),
+            Done::Rights { module, lack } => self.handle_rights(&module, lack),
             Done::StatusWrite { module } => {
                 if let Some(state) = self.modules.get_mut(&module) {
                     state.reporting.is_sending = false;
@@ -371,6 +284,7 @@ impl Host {
     fn handle_own_watch(&mut self, signal: OwnWatch) {
         match signal {
             OwnWatch::ReconcileModules(Signal::Event(event)) => self.handle_resource_event(event),
+            OwnWatch::Roster(roster) => self.handle_roster(roster),
             OwnWatch::ReconcileModules(Signal::Alive) => self.module_watch.note_recovery(),
             OwnWatch::ReconcileModules(Signal::Failed(cause)) => {
                 if self.module_watch.note_failure() {
@@ -384,7 +298,9 @@ impl Host {
 
     fn tick(&mut self, is_stopping: bool) {
         self.replica.follow_election(&mut self.driver);
+        self.follow_teams();
         self.start_due_loads();
+        self.review_rights();
         self.end_stopped_canaries();
         self.lend_child_places();
         self.end_handovers();
@@ -395,9 +311,12 @@ impl Host {
         let is_periodic = Instant::now() >= self.next_report;
         if is_periodic {
             self.next_report = Instant::now() + REPORT_PERIOD;
-            self.metrics.set_shards(self.replica.shard_count());
-            self.metrics
-                .set_failing_watches(self.driver.outages().count());
+            // A team's trouble shows in its modules' statuses, and is not the replica's.
+            if self.team.is_none() {
+                self.metrics.set_shards(self.replica.shard_count());
+                let failing = self.driver.outages().count();
+                self.metrics.set_failing_watches(failing);
+            }
             self.look_at_server();
             self.take_up_releases();
             self.list_held_objects();
@@ -441,7 +360,7 @@ impl Host {
         if !self.has_tried_every_module() || !have_started {
             return Some("its modules are starting");
         }
-        if self.admission.lacks_certificate() {
+        if self.awaits_certificate() {
             return Some("its webhook has no certificate yet");
         }
         None

@@ -7,6 +7,8 @@ use tokio::time::Instant;
 use trimtab_api::Status;
 use trimtab_model::Object;
 
+use crate::module_state::name_of;
+
 /// The state of the list of modules, and the modules in it that other hosts run.
 #[derive(Default)]
 pub(super) struct ModuleWatch {
@@ -32,12 +34,12 @@ impl ModuleWatch {
 
     /// Notes a ReconcileModule, which `is_own` if it matches the host's module selector.
     pub fn note(&mut self, resource: &Object, is_own: bool) {
-        let name = &resource.key().name;
+        let name = name_of(resource);
         if is_own || resource.is_deleting() {
-            self.forget(name);
+            self.forget(&name);
         } else {
             let has_had_host = Status::of(&resource.value()).observed_generation > 0;
-            self.others.insert(name.to_string(), has_had_host);
+            self.others.insert(name, has_had_host);
         }
     }
 

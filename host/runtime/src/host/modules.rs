@@ -1,5 +1,6 @@
 //! Takes the host from the modules that are desired to modules that run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -13,8 +14,9 @@ use trimtab_model::{Object, text};
 use super::{Done, Host};
 use crate::admission::Want;
 use crate::deletes;
-use crate::loading::{Desired, LoadError, LoadResult, Preparer, Runnable};
-use crate::module_state::{LoadFailure, Loading, ModuleState};
+use crate::loading::{Desired, LoadError, LoadResult, Order, Preparer, Runnable};
+use crate::module_state::{LoadFailure, Loading, ModuleState, name_of};
+use crate::teams::{Roster, Teams, account_of};
 
 const MAX_FAILURE_BYTES: usize = 4000;
 const MAX_OBJECT_LIST_BYTES: usize = 2000;
@@ -43,14 +45,26 @@ impl Loads {
         let id = self.last_id;
         state.loading = Loading::UnderWay { id };
 
+        state.load_token = Arc::default();
+
         let preparer = self.preparer.clone();
-        let desired = state.desired.clone();
-        let running = state.running.clone();
-        let interrupted = state.reporting.was_interrupted;
-        let lent = state.lent.clone();
+        let order = Order {
+            desired: state.desired.clone(),
+            running: state.running.clone(),
+            interrupted: state.reporting.was_interrupted,
+            lent: state.lent.clone(),
+            token: Arc::downgrade(&state.load_token),
+        };
         async move {
-            let result = Box::new(preparer.load(desired, running, interrupted, lent).await);
-            Done::Load { module, id, result }
+            // A compile cannot be stopped, so the load must keep its team's turn even if its host ends.
+            let load = tokio::spawn(async move { preparer.load(order).await });
+            match load.await {
+                Ok(Some(result)) => {
+                    let result = Box::new(result);
+                    Done::Load { module, id, result }
+                }
+                _ => Done::Other,
+            }
         }
     }
 }
@@ -75,26 +89,42 @@ impl Host {
         match event {
             WatchEvent::Listed(resources, _) => {
                 self.module_watch.begin_list();
-                self.remove_modules(|name| resources.iter().all(|own| *own.key().name != *name));
+                let listed = BTreeSet::from_iter(resources.iter().map(name_of));
+                self.remove_modules(|name| !listed.contains(name));
                 for resource in resources {
                     self.handle_any_resource(resource);
                 }
             }
             WatchEvent::Changed(resource) => self.handle_any_resource(resource),
             WatchEvent::Removed(resource) => {
-                self.module_watch.forget(&resource.key().name);
-                self.remove_module(&resource.key().name);
+                let name = name_of(&resource);
+                self.module_watch.forget(&name);
+                self.remove_module(&name);
             }
         }
         self.name_resting_modules();
         self.start_due_loads();
     }
 
-    /// A ReconcileModule outside the host's selector does not run here, and still keeps its children.
+    pub(super) fn handle_roster(&mut self, roster: Roster) {
+        self.modules_elsewhere = roster.others;
+        self.handle_resource_event(WatchEvent::Listed(roster.resources, None));
+    }
+
+    /// Takes note of the teams' modules that have come or gone.
+    pub(super) fn follow_teams(&mut self) {
+        if let Some(names) = self.teams.as_mut().and_then(Teams::modules) {
+            self.modules_elsewhere = names;
+            self.name_resting_modules();
+        }
+    }
+
+    /// A module outside the host's selector, or of another account, does not run here. It still keeps its children.
     fn handle_any_resource(&mut self, resource: Object) {
-        let name = resource.key().name.to_string();
-        let selector = self.config.policy.module_selector.as_ref();
-        let is_own = selector.is_none_or(|selector| selector.matches(&resource));
+        let name = name_of(&resource);
+        let account = self.team.as_ref().map(|team| &team.service_account);
+        let is_own = self.config.policy.selects(&resource)
+            && account.is_none_or(|own| account_of(&resource).as_ref() == Ok(own));
         self.module_watch.note(&resource, is_own);
         if is_own {
             self.handle_resource(resource);
@@ -112,11 +142,19 @@ impl Host {
                 names.push(name.clone());
             }
         }
+        // A single run would not wait for the teams' modules, so it starts none.
+        if let Some(teams) = &self.teams
+            && self.module_watch.has_list()
+            && !self.config.once
+        {
+            teams.set_cluster_modules(names.iter().cloned().collect());
+        }
+        names.extend(self.modules_elsewhere.iter().cloned());
         self.driver.engine_mut().set_resting_modules(names);
     }
 
     fn handle_resource(&mut self, resource: Object) {
-        let name = resource.key().name.to_string();
+        let name = name_of(&resource);
         let old = self.modules.get(&name).and_then(ModuleState::resource);
         // A new resource with the name of a deleted one inherits nothing from it.
         if old.is_some_and(|old| old.uid() != resource.uid()) {
@@ -203,6 +241,10 @@ impl Host {
         self.metrics.set_objects(name, &ModuleStats::default());
         self.metrics.set_stopped(name, false);
         self.metrics.set_budget_exceeded(name, false);
+        // A team could otherwise leave any number of series behind.
+        if self.team.is_some() {
+            self.metrics.forget(name);
+        }
         self.driver.engine_mut().budgets_mut().forget_spending(name);
         self.update_engine(name);
     }
@@ -268,6 +310,9 @@ impl Host {
             }
             self.metrics.record_swap(name, true);
             deletes::swap(self.driver.engine_mut(), state.running.as_ref(), &runnable);
+            state.set_lack(name, runnable.lack.clone());
+            state.rights_reviewed = Some(Instant::now());
+            state.reporting.was_filled = false;
             state.running = Some(runnable);
             deletes::adopt(self.driver.engine_mut(), state, false);
             state.in_engine = None;
@@ -286,8 +331,19 @@ impl Host {
     pub(super) fn update_engine(&mut self, name: &str) {
         // The driver keeps the kinds that it knows. It is told only of those that this module needs.
         let mut needed = self.clusters.fresh();
+        let is_at_work = |module: &Arc<Module>| module.manifest.leaving.is_none();
+        let next = self
+            .modules
+            .get(name)
+            .and_then(ModuleState::module_for_engine);
+        let will_work = next.as_ref().is_some_and(is_at_work);
+        let stops = !will_work && self.engine().module(name).is_some_and(is_at_work);
+        let held = stops.then(|| self.held_in_cache(name)).flatten();
         if let Some(state) = self.modules.get_mut(name) {
-            state.in_engine = state.module_for_engine();
+            if stops || will_work {
+                state.removal.last_seen = held;
+            }
+            state.in_engine = next;
             if let Some(running) = &state.running {
                 needed.extend(&running.clusters);
             }

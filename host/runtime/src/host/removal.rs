@@ -1,20 +1,17 @@
 //! Lets a deleted ReconcileModule go once no object carries its module's finalizers or mutations.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::Instant;
-use trimtab_api::{OnRemoval, Status};
-use trimtab_conventions::object::controller;
-use trimtab_engine::{Engine, Manifest, Module, is_paused};
-use trimtab_kube::Clusters;
-use trimtab_model::{Key, Object, Parts};
+use trimtab_api::Status;
+use trimtab_engine::{Engine, Manifest};
+use trimtab_model::{Key, Object};
 
 use super::{Done, Host};
 use crate::finalizers::{self, Finalizers};
-use crate::leftovers;
 use crate::module_state::ModuleState;
+use crate::removal::{Holds, Search};
 
 /// In a rename, the new module may be created this long after the old one is deleted.
 const SHORTEST_HANDOVER: Duration = Duration::from_secs(3);
@@ -55,47 +52,72 @@ impl Host {
     /// Starts to list what each deleted module still holds.
     pub(super) fn list_held_objects(&mut self) {
         for (name, state) in &mut self.modules {
-            let Some(on_removal) = state.on_removal() else {
+            let Some((on_removal, resource)) = state.on_removal().zip(state.resource()) else {
                 continue;
             };
             if state.removal.is_listing || !self.replica.is_responsible(name, "") {
                 continue;
             }
-            state.removal.is_listing = true;
-
             let module = name.clone();
-            let finalizers = finalizers_of(state);
-            let successors = successors(self.driver.engine(), name);
-            let clusters = self.driver.clusters().clone();
-            let running = state.running.as_ref().map(|own| own.module.clone());
+            let search = finalizers_of(state).map(|finalizers| Search {
+                module: module.clone(),
+                resource: resource.key().clone(),
+                finalizers,
+                successors: successors(self.driver.engine(), name),
+                on_removal,
+                running: state.running.as_ref().map(|own| own.module.clone()),
+                can_undo: state.running.is_some() && state.lack.is_none(),
+                last_seen: state.removal.last_seen.clone(),
+                clusters: self.driver.clusters().clone(),
+                own: self.own.clone(),
+            });
+            state.removal.is_listing = true;
             self.tasks.spawn(async move {
-                let list = async {
-                    let Some(finalizers) = finalizers else {
-                        return Ok(Vec::new());
-                    };
-                    let mut keys =
-                        held(&module, &finalizers, &successors, on_removal, &clusters).await?;
-                    if let Some(running) = running.filter(|_| on_removal == OnRemoval::CleanUp) {
-                        keys.extend(local_children(&running, &finalizers, &clusters).await?);
-                    }
-                    Ok(keys)
+                let held = match search {
+                    Some(search) => search.run().await,
+                    None => Ok(Holds::default()),
                 };
-                let held = list.await;
                 Done::HeldObjects { module, held }
             });
         }
     }
 
-    pub(super) fn handle_held_objects(&mut self, name: &str, held: Result<Vec<Key>>) {
+    /// What the cache shows the module `name` to hold, if it shows all of that. Its roles may go with its resource.
+    pub(super) fn held_in_cache(&self, name: &str) -> Option<Vec<Object>> {
+        let state = self.modules.get(name)?;
+        let finalizers = state.running.as_ref()?.finalizers()?;
+        let (_, shards) = self.replica.shards();
+        let is_its_work = |module: &str, _: &Key| module == name;
+        if shards > 1 || !state.reporting.was_filled || self.engine().is_busy_with(&is_its_work) {
+            return None;
+        }
+        let cached = self.engine().cached().iter();
+        let held = cached.filter(|object| !finalizers.on(object).is_empty());
+        Some(held.cloned().collect())
+    }
+
+    pub(super) fn handle_held_objects(&mut self, name: &str, held: Result<Holds>) {
         let Some(state) = self.modules.get_mut(name) else {
             return;
         };
-        if let Err(error) = &held {
-            tracing::warn!(module = %name, "its removal waits: {error:#}");
+        let removal = &mut state.removal;
+        let was_empty = removal.held.as_ref().is_some_and(Vec::is_empty);
+        let is_empty = held.as_ref().is_ok_and(|own| own.keys.is_empty());
+        let obstacle = match held {
+            Ok(holds) => {
+                removal.held = Some(holds.keys);
+                removal.last_seen = Some(holds.last_seen);
+                holds.obstacle.filter(|_| !is_empty)
+            }
+            Err(error) => {
+                removal.held = None;
+                Some(format!("{error:#}"))
+            }
+        };
+        if let Some(cause) = obstacle.as_ref().filter(|_| obstacle != removal.obstacle) {
+            tracing::warn!(module = %name, "its removal waits: {cause}");
         }
-        let was_empty = state.removal.held.as_ref().is_some_and(Vec::is_empty);
-        let is_empty = held.as_ref().is_ok_and(Vec::is_empty);
-        state.removal.held = held.ok();
+        removal.obstacle = obstacle;
         state.removal.is_listing = false;
         state.reporting.is_due = true;
 
@@ -104,7 +126,7 @@ impl Host {
             && is_empty
             && let Some(resource) = state.resource().cloned()
         {
-            let clusters = self.driver.clusters().clone();
+            let clusters = self.own.clone();
             self.tasks.spawn(async move {
                 if let Err(error) = finalizers::unprotect(&clusters, &resource).await {
                     tracing::debug!("{error:#}");
@@ -134,47 +156,4 @@ fn successors(engine: &Engine, name: &str) -> Vec<Manifest> {
         }
     }
     manifests
-}
-
-/// The objects whose finalizers no successor would take off. With `release`, this takes them off.
-async fn held(
-    module: &str,
-    finalizers: &Finalizers,
-    successors: &[Manifest],
-    on_removal: OnRemoval,
-    clusters: &Clusters,
-) -> Result<Vec<Key>> {
-    let mut objects = finalizers.list_held(clusters).await?;
-    for successor in successors {
-        objects.retain(|object| !finalizers.are_handled_by(successor, object));
-    }
-    if on_removal == OnRemoval::Release {
-        let mut unpaused = objects.clone();
-        unpaused.retain(|object| !is_paused(object, module));
-        finalizers.release(clusters, &unpaused).await?;
-    }
-    Ok(objects.iter().map(|object| object.key().clone()).collect())
-}
-
-/// The children that `module` has yet to delete, of those that no finalizer waits for.
-async fn local_children(
-    module: &Module,
-    finalizers: &Finalizers,
-    clusters: &Clusters,
-) -> Result<Vec<Key>> {
-    let mut owners = finalizers.list_reconciled(clusters).await?;
-    owners.retain(|owner| !owner.is_deleting());
-    let uids: BTreeSet<&str> = owners.iter().map(Object::uid).collect();
-
-    let mut keys = Vec::new();
-    for place in module.child_places() {
-        for child in leftovers::list_children(module, &place, &mut clusters.clone()).await? {
-            let metadata = child.parts(&Parts::of([]));
-            let owner = controller(&metadata).and_then(|reference| reference["uid"].as_str());
-            if !child.is_deleting() && owner.is_some_and(|uid| uids.contains(uid)) {
-                keys.push(child.key().clone());
-            }
-        }
-    }
-    Ok(keys)
 }

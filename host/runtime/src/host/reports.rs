@@ -4,16 +4,14 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::Status;
 use trimtab_engine::{Engine, FirstDecisions, ModuleStats, Spending, Watch};
 use trimtab_kube::{Clusters, Driver};
-use trimtab_model::{Guard, Key, Object, RefusalKind, Request, Verb};
+use trimtab_model::{Key, RefusalKind, Request};
 
 use super::lookout::Lookout;
 use super::{Done, Host, canaries};
-use crate::MANAGER;
 use crate::module_state::{Loading, ModuleState};
 use crate::replica::Replica;
 use crate::status::{self, Progress};
@@ -25,12 +23,12 @@ const LEAVING_LIMIT: Duration = Duration::from_secs(3);
 
 impl Host {
     /// Takes this replica out of each status, so that none says `Running` with no host.
-    pub(super) async fn report_leaving(&self) {
+    pub(super) async fn report_leaving(&mut self) {
         let Some(peers) = self.replica.peers() else {
             return;
         };
         let resources = self.modules.values().filter_map(ModuleState::resource);
-        let writes = resources.map(|own| leave(self.driver.clusters(), own.key(), &peers));
+        let writes = resources.map(|own| leave(&self.own, own.key(), &peers));
         let all = futures::future::join_all(writes);
         if tokio::time::timeout(LEAVING_LIMIT, all).await.is_err() {
             tracing::warn!("some statuses do not say that this host has stopped");
@@ -84,7 +82,7 @@ impl Host {
             if let Some(request) = status_write(state, &progress, &self.replica) {
                 state.reporting.is_sending = true;
                 let module = name.clone();
-                let clusters = self.driver.clusters().clone();
+                let clusters = self.own.clone();
                 self.tasks.spawn(async move {
                     send_status(&clusters, &module, &request).await;
                     Done::StatusWrite { module }
@@ -192,6 +190,7 @@ fn warn_of_missing_objects(name: &str, state: &mut ModuleState, stats: &ModuleSt
 }
 
 fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
+    state.reporting.was_filled |= progress.stats.filled;
     if state.has_been_tried() && !progress.is_filling_caches {
         state.reporting.has_started = true;
     }
@@ -205,7 +204,7 @@ fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
         if is_at_rest && children.is_some_and(|own| own.former_kinds.contains(&outage.watch.kind)) {
             state.loading = Loading::Due(Instant::now());
         }
-    } else if state.reporting.was_interrupted && is_at_rest {
+    } else if state.reporting.was_interrupted && is_at_rest && !state.is_blind() {
         // The kind is back, and its schema must be read again.
         state.loading = Loading::Due(Instant::now());
     }
@@ -238,13 +237,13 @@ fn status_write(
         replica.shards(),
         Timestamp::now(),
     );
-    (new != old).then(|| replace_status(resource, &new))
+    (new != old).then(|| status::replace(resource, &new))
 }
 
 /// Tries until no other replica has written in between.
 async fn leave(clusters: &Clusters, key: &Key, peers: &BTreeSet<String>) {
     // The host has the right to list, and not to get.
-    let mut by_name = Watch::all(key.kind.clone(), "");
+    let mut by_name = Watch::all(key.kind.clone(), &key.namespace);
     by_name.name = key.name.clone();
     while let Some(resource) = clusters.list(&by_name).await.unwrap_or_default().pop() {
         let old = Status::of(&resource.value());
@@ -252,21 +251,12 @@ async fn leave(clusters: &Clusters, key: &Key, peers: &BTreeSet<String>) {
         if new == old {
             return;
         }
-        let reply = clusters.send(&replace_status(&resource, &new)).await;
+        let reply = clusters.send(&status::replace(&resource, &new)).await;
         if !reply.is_err_and(|own| matches!(own.kind, RefusalKind::Conflict | RefusalKind::Invalid))
         {
             return;
         }
     }
-}
-
-fn replace_status(resource: &Object, status: &Status) -> Request {
-    let patch = Verb::JsonPatch(json!([{"op": "add", "path": "/status", "value": status}]));
-    let mut request = Request::new(MANAGER, resource.key().clone(), patch);
-    request.status = true;
-    // If another replica writes first, this fails, and the next report starts from that status.
-    request.guard = Guard::unchanged(resource);
-    request
 }
 
 async fn send_status(clusters: &Clusters, module: &str, request: &Request) {

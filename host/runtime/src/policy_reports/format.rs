@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use trimtab_engine::{Module, Violator};
+use trimtab_engine::{Module, Violator, split_module_name};
 use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind};
 
@@ -90,7 +90,10 @@ impl ReportApi {
 }
 
 pub fn report_name(module: &str) -> String {
-    format!("{MANAGER}-{module}")
+    match split_module_name(module) {
+        ("", name) => format!("{MANAGER}-{name}"),
+        (_, name) => format!("{MANAGER}.team.{name}"),
+    }
 }
 
 /// Each policy report that the host may write for `module`, in either family, since the CRD may come

@@ -14,7 +14,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tokio::time::Instant;
 use trimtab_api::{API_VERSION, ReconcileModule};
-use trimtab_engine::{Module, Share, Watch};
+use trimtab_engine::{Module, Share, Watch, split_module_name};
 use trimtab_kube::{Clusters, Driver, Fence};
 use trimtab_model::{Key, Object, Propagation, Request, Verb, write};
 
@@ -218,8 +218,10 @@ fn request(key: &Key, content: Option<&Content>, owner: Option<&str>, module: &s
     content.write_into(&mut body);
     body["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": MANAGER});
     if let Some(uid) = owner {
+        let (namespace, name) = split_module_name(module);
+        let kind = ReconcileModule::kind_in(namespace).name.clone();
         body["metadata"]["ownerReferences"] = json!([
-            {"apiVersion": API_VERSION, "kind": ReconcileModule::KIND, "name": module, "uid": uid},
+            {"apiVersion": API_VERSION, "kind": kind, "name": name, "uid": uid},
         ]);
     }
     Request::new(MANAGER, key.clone(), Verb::Apply { body, force: true })

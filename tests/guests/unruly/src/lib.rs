@@ -69,6 +69,17 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
         "error" => return Err(Error::new("it cannot be done")),
         "get-outside" => Plan::new(format!("{:?}", cx.get(&beside("Pod", "p")))),
         "list-outside" => Plan::new(format!("{:?}", cx.list(&Query::all(kind("Pod"))))),
+        "get-elsewhere" => {
+            let secret = kind("Secret").named(map["data"]["value"].as_str(), "source");
+            Plan::new(format!("{:?}", cx.get(&secret)))
+        }
+        "list-elsewhere" => {
+            let namespace = map["data"]["value"].as_str().unwrap_or_default();
+            Plan::new(format!(
+                "{:?}",
+                cx.list(&Query::all(kind("Secret")).in_namespace(namespace))
+            ))
+        }
         "other-namespace" => plan.with(Action::create(
             kind("ConfigMap").named(Some("kube-public"), "stray"),
             json!({}),

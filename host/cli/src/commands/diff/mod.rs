@@ -16,13 +16,14 @@ use self::sides::Sides;
 use super::decide;
 use crate::args::{Diff, Format, PreviewFormat};
 use crate::render::difference::{Difference, Pair};
-use crate::{Verdict, installed, render};
+use crate::{Verdict, installed, modules, render};
 
 pub fn run(args: &Diff, loader: &Loader) -> Result<Verdict> {
     let (settings, mut pairs) = match &args.journal {
         Some(folder) => (Vec::new(), journal::pairs(args, folder, loader)?),
         None => {
-            let sides = Sides::load(args, &installed::loader(loader, &args.live))?;
+            let loader = installed::loader(loader, &args.live);
+            let sides = Sides::load(args, &modules::in_namespace(&loader, &args.modules))?;
             (sides.settings()?, decide_on_state(args, &sides)?)
         }
     };
