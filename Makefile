@@ -9,7 +9,7 @@ STD = $(shell rustc --print sysroot)/lib/rustlib/src/rust
 COMMIT = $(shell rustc -vV | sed -n 's/^commit-hash: //p')
 REMAP = $$(printf -- '--remap-path-prefix=%s=/crates ' $(CRATES)/*) --remap-path-prefix=$(STD)=/rustc/$(COMMIT)
 
-.PHONY: demo dist image examples test test-crates lint advisories bench quick-bench python parity harm soak oldest schemas cargo-component
+.PHONY: demo static dist image examples test test-dist test-crates lint advisories bench quick-bench python parity harm soak oldest schemas cargo-component
 
 # Tells each bundled module's story on the memory cluster. A release build would take twice as long.
 demo:
@@ -21,13 +21,30 @@ demo:
 	  $(TARGET)/debug/trimtab simulate -f examples/$$name -m examples/$$name/module.yaml || exit; \
 	done
 
+# The static binaries. zig compiles their C and links them, for either architecture on either.
+ARCHITECTURES := x86_64 aarch64
+TRIPLES := $(ARCHITECTURES:%=%-unknown-linux-musl)
+binary = $(TARGET)/$(1)-unknown-linux-musl/release/trimtab
+BUILDS := $(foreach architecture,$(ARCHITECTURES),$(architecture)=$(call binary,$(architecture)))
+static: target/zig/.installed
+	rustup target add $(TRIPLES)
+	PATH="$(CURDIR)/target/zig/bin:$$PATH" cargo zigbuild --locked --release $(TRIPLES:%=--target %)
+target/zig/.installed: host/cli/requirements.txt
+	python3 -m venv target/zig
+	target/zig/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
 # Each leaves its result in target/dist.
-dist:
-	cargo build --locked --release
-	host/cli/package archive $(TARGET)/release/trimtab $(TARGET)/dist
-image:
-	cargo build --locked --release
-	host/cli/package image $(TARGET)/release/trimtab $(TARGET)/dist
+dist: static
+	for build in $(BUILDS); do host/cli/package archive $(TARGET)/dist $$build || exit; done
+	host/cli/package chart $(TARGET)/dist $(call binary,$(shell uname -m))
+image: static
+	host/cli/package image $(TARGET)/dist $(BUILDS)
+
+# Tests those very files. It needs qemu-user, and the right to answer DNS on port 53 of loopback.
+test-dist: dist image
+	tests/programs
+	$(TEST) --test installed -- --ignored packages::
 
 # Builds the example modules that are not bundled, each beside its source.
 examples:
@@ -68,6 +85,7 @@ lint: python
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
 	cargo deny --locked --workspace check licenses bans sources
 	shellcheck .ci/run tests/control-plane tests/programs tests/unless-suite tests/frozen/freeze* host/cli/package
+	actionlint .github/workflows/release.yaml examples/gitops/pull-request.yaml
 	target/python/bin/ruff check --no-cache tests/benches tests/kit
 
 # Not part of `lint`, because it fetches the RustSec database and CI has no internet.
