@@ -18,6 +18,7 @@ mod offline;
 mod peers;
 mod rules;
 mod table;
+mod teams;
 
 use table::Table;
 
@@ -63,6 +64,7 @@ fn main() {
         ("latency", live::latency),
         ("modules", live::modules),
         ("isolation", isolation::run),
+        ("teams", teams::run),
         ("admission", admission::run),
         ("decision", decision::run),
         ("start", offline::start),

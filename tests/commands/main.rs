@@ -3,6 +3,7 @@
 mod admission;
 mod alerts;
 mod browser;
+mod chart;
 mod check;
 mod children;
 mod clusters;
@@ -14,6 +15,7 @@ mod gate;
 mod history;
 mod input;
 mod inspect;
+mod installing;
 mod journal;
 mod limits;
 mod made_up;

@@ -34,7 +34,8 @@ fn without_indentation(text: &str) -> String {
 fn the_commands_in_the_manual_work_as_shown() {
     let mut count = 0;
     for page in pages() {
-        if ["docs/operating.md", "docs/swapping.md"].contains(&&*page) {
+        let live = ["gitops", "installing", "operating", "swapping", "teams"];
+        if live.iter().any(|name| page == format!("docs/{name}.md")) {
             continue;
         }
         let mut terminal = Terminal::default();

@@ -3,6 +3,7 @@
 mod admission;
 mod caching;
 mod canary;
+mod chart;
 mod children;
 mod connecting;
 mod cost;
@@ -24,9 +25,12 @@ mod replicas;
 mod restore;
 mod rules;
 mod secrets;
+mod sharing;
 mod soak;
 mod sources;
 mod swaps;
+mod teams;
+mod uninstall;
 mod upgrade;
 
 use serde_json::{Value, json};
