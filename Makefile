@@ -85,7 +85,7 @@ lint: python
 	cargo package --locked --allow-dirty -p trimtab-conventions -p trimtab-sdk
 	cargo deny --locked --workspace check licenses bans sources
 	shellcheck .ci/run tests/control-plane tests/programs tests/unless-suite tests/frozen/freeze* host/cli/package
-	actionlint .github/workflows/release.yaml examples/gitops/pull-request.yaml
+	actionlint .github/workflows/release.yaml docs/gitops/pull-request.yaml
 	target/python/bin/ruff check --no-cache tests/benches tests/kit
 
 # Not part of `lint`, because it fetches the RustSec database and CI has no internet.

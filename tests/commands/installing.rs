@@ -1,7 +1,7 @@
 //! What `manifests` prints for a repository, and a team's module on files.
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Scratch, Terminal, Trimtab, documents, example, first_document};
+use trimtab_testkit::{Scratch, Terminal, Trimtab, documents, example, first_document, root};
 
 fn manifests(args: &[&str]) -> Vec<Value> {
     documents(&Trimtab::new(["manifests"]).args(args).run().exits(0).stdout)
@@ -127,7 +127,7 @@ fn a_teams_module_is_kept_to_its_namespace_on_files_too() {
 
 #[test]
 fn the_pull_requests_job_writes_its_comment_and_its_report() {
-    let workflow = first_document(&example("gitops/pull-request.yaml"));
+    let workflow = first_document(&root().join("docs/gitops/pull-request.yaml").display().to_string());
     let step = |id: &str| {
         let mut steps = workflow["jobs"]["review"]["steps"]
             .as_array()
