@@ -127,7 +127,12 @@ fn a_teams_module_is_kept_to_its_namespace_on_files_too() {
 
 #[test]
 fn the_pull_requests_job_writes_its_comment_and_its_report() {
-    let workflow = first_document(&root().join("docs/gitops/pull-request.yaml").display().to_string());
+    let workflow = first_document(
+        &root()
+            .join("docs/gitops/pull-request.yaml")
+            .display()
+            .to_string(),
+    );
     let step = |id: &str| {
         let mut steps = workflow["jobs"]["review"]["steps"]
             .as_array()

@@ -5,10 +5,11 @@
 //! waits for it, and records are dropped until it moves again.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+use tokio::runtime::Handle;
 use trimtab_engine::Decision;
 use trimtab_model::Object;
 
@@ -20,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const DECISION_BYTES: usize = 4 << 10;
 
 /// Owns the thread, which owns a `T`. Dropping it waits for the tasks that are left, unless they are stuck.
-pub struct Background<T> {
+pub struct Background<T: Send + 'static> {
     queue: Arc<Queue<T>>,
     thread: Option<JoinHandle<()>>,
 }
@@ -32,9 +33,13 @@ pub struct Queue<T> {
     state: Mutex<State<T>>,
     has_tasks: Condvar,
     has_progressed: Condvar,
+    /// With this it has no thread of its own, and borrows one from the runtime while it has tasks.
+    lender: Option<(Handle, Weak<Self>)>,
 }
 
 struct State<T> {
+    /// The `T`, while no borrowed thread has it.
+    at_rest: Option<T>,
     tasks: VecDeque<Task<T>>,
     /// By module, the bytes of its tasks that are not finished.
     backlogs: BTreeMap<Arc<str>, usize>,
@@ -69,20 +74,23 @@ impl<T: Send + 'static> Background<T> {
         Self::with_patience(name, kept, PATIENCE)
     }
 
-    fn with_patience(name: &'static str, kept: T, patience: Duration) -> Self {
-        let queue = Arc::new(Queue {
-            name,
-            patience,
-            state: Mutex::new(State {
-                tasks: VecDeque::new(),
-                backlogs: BTreeMap::new(),
-                is_stuck: false,
-                is_closed: false,
-                has_ended: false,
-            }),
-            has_tasks: Condvar::new(),
-            has_progressed: Condvar::new(),
+    /// For one of many that are mostly idle. Each thread keeps about a MiB of the allocator's pages.
+    ///
+    /// Dropping it waits for nothing.
+    pub fn on_borrowed_threads(name: &'static str, kept: T) -> Self {
+        let queue = Arc::new_cyclic(|own| Queue {
+            lender: Some((Handle::current(), own.clone())),
+            ..Queue::new(name, PATIENCE)
         });
+        queue.state().at_rest = Some(kept);
+        Self {
+            queue,
+            thread: None,
+        }
+    }
+
+    fn with_patience(name: &'static str, kept: T, patience: Duration) -> Self {
+        let queue = Arc::new(Queue::new(name, patience));
         let own = queue.clone();
         Self {
             queue,
@@ -95,18 +103,47 @@ impl<T: Send + 'static> Background<T> {
     }
 }
 
-impl<T> Drop for Background<T> {
+impl<T: Send + 'static> Drop for Background<T> {
     fn drop(&mut self) {
         self.queue.state().is_closed = true;
-        if self.queue.wait_until(|state| state.has_ended)
-            && let Some(thread) = self.thread.take()
+        if let Some(thread) = self.thread.take()
+            && self.queue.wait_until(|state| state.has_ended)
         {
             let _ = thread.join();
         }
     }
 }
 
-impl<T> Queue<T> {
+impl<T: Send + 'static> Queue<T> {
+    fn new(name: &'static str, patience: Duration) -> Self {
+        Self {
+            name,
+            patience,
+            state: Mutex::new(State {
+                at_rest: None,
+                tasks: VecDeque::new(),
+                backlogs: BTreeMap::new(),
+                is_stuck: false,
+                is_closed: false,
+                has_ended: false,
+            }),
+            has_tasks: Condvar::new(),
+            has_progressed: Condvar::new(),
+            lender: None,
+        }
+    }
+
+    /// Has a thread take up the tasks, unless one is at it.
+    fn wake(&self, state: &mut State<T>) {
+        self.has_tasks.notify_one();
+        if let Some((runtime, own)) = &self.lender
+            && let Some(own) = own.upgrade()
+            && let Some(kept) = state.at_rest.take()
+        {
+            runtime.spawn_blocking(move || own.work_on(kept));
+        }
+    }
+
     /// Queues the making of a record, which starts at the latest with the next [`Self::flush`].
     /// False means that it is dropped.
     pub fn record(&self, load: Load, work: impl FnOnce(&mut T) + Send + 'static) -> bool {
@@ -120,23 +157,25 @@ impl<T> Queue<T> {
             work: Box::new(work),
         });
         if state.tasks.len() == BATCH {
-            self.has_tasks.notify_one();
+            self.wake(&mut state);
         }
         true
     }
 
     /// Has `work` done after the records so far. It is never dropped.
     pub fn run(&self, work: impl FnOnce(&mut T) + Send + 'static) {
-        self.state().tasks.push_back(Task {
+        let mut state = self.state();
+        state.tasks.push_back(Task {
             load: None,
             work: Box::new(work),
         });
-        self.has_tasks.notify_one();
+        self.wake(&mut state);
     }
 
     pub fn flush(&self) {
-        if !self.state().tasks.is_empty() {
-            self.has_tasks.notify_one();
+        let mut state = self.state();
+        if !state.tasks.is_empty() {
+            self.wake(&mut state);
         }
     }
 
@@ -149,7 +188,7 @@ impl<T> Queue<T> {
     fn wait_until(&self, holds: impl Fn(&State<T>) -> bool) -> bool {
         let mut state = self.state();
         while !holds(&state) {
-            self.has_tasks.notify_one();
+            self.wake(&mut state);
             if state.is_stuck {
                 return false;
             }
@@ -168,7 +207,14 @@ impl<T> Queue<T> {
     }
 
     fn work_on(&self, mut kept: T) {
-        while let Some(task) = self.next_task() {
+        loop {
+            let mut state = self.state_with_tasks();
+            let Some(task) = state.tasks.pop_front() else {
+                state.at_rest = self.lender.is_some().then_some(kept);
+                state.has_ended = true;
+                break;
+            };
+            drop(state);
             (task.work)(&mut kept);
 
             let mut state = self.state();
@@ -183,18 +229,16 @@ impl<T> Queue<T> {
             }
             self.has_progressed.notify_all();
         }
-        self.state().has_ended = true;
         self.has_progressed.notify_all();
     }
 
-    /// None once the queue is closed and empty.
-    fn next_task(&self) -> Option<Task<T>> {
-        let is_idle = |state: &mut State<T>| state.tasks.is_empty() && !state.is_closed;
-        let state = self.has_tasks.wait_while(self.state(), is_idle);
-        state
-            .unwrap_or_else(PoisonError::into_inner)
-            .tasks
-            .pop_front()
+    /// A thread of its own waits for a task, or until the queue is closed.
+    fn state_with_tasks(&self) -> MutexGuard<'_, State<T>> {
+        let waits = |state: &mut State<T>| {
+            state.tasks.is_empty() && !state.is_closed && self.lender.is_none()
+        };
+        let state = self.has_tasks.wait_while(self.state(), waits);
+        state.unwrap_or_else(PoisonError::into_inner)
     }
 
     fn state(&self) -> MutexGuard<'_, State<T>> {
@@ -242,6 +286,17 @@ mod tests {
         queue.wait_for_backlog("busy", 0);
         assert!(queue.state().tasks.is_empty());
         assert_eq!(made(queue), Vec::from_iter(0..1000));
+    }
+
+    #[tokio::test]
+    async fn a_borrowed_thread_is_given_back_and_another_goes_on() {
+        let background = Background::on_borrowed_threads("it", Vec::new());
+        let queue = background.queue();
+        for number in 0..3 {
+            assert!(queue.record(load("m"), move |made| made.push(number)));
+            assert!(queue.wait_until(|state| state.at_rest.is_some() && state.tasks.is_empty()));
+        }
+        assert_eq!(made(queue), [0, 1, 2]);
     }
 
     #[test]

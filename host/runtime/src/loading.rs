@@ -24,6 +24,7 @@ use crate::leftovers::{self, Past};
 use crate::policy::Policy;
 use crate::rights::{self, Lack, Needs};
 use crate::sources::Sources;
+use crate::teams::one_core;
 
 /// How many modules are compiled and described at once. Each needs a place in the sandbox's pool.
 pub const MAX_LOADS: usize = 2;
@@ -440,9 +441,7 @@ impl Preparer {
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if self.team.is_some() {
-            // A compile otherwise takes every core, and every other compile waits for it.
-            let one_core = rayon::ThreadPoolBuilder::new().num_threads(1).build()?;
-            return tokio::task::spawn_blocking(move || one_core.install(work)).await?;
+            return tokio::task::spawn_blocking(|| one_core::run(work)).await?;
         }
         let _slot = self.sandbox_slots.acquire().await?;
         tokio::task::spawn_blocking(work).await?

@@ -44,17 +44,17 @@ impl Historian {
             tokio::task::spawn_blocking(move || History::open(folder.as_deref())).await??;
         Ok(Self {
             is_continued,
-            ..Self::keep(history, is_kept, driver)
+            ..Self::keep(Background::start("the history", history), is_kept, driver)
         })
     }
 
     /// Keeps the history of a team's `driver`.
     pub fn of_team(driver: &mut Driver) -> Result<Self> {
-        Ok(Self::keep(History::of_team()?, false, driver))
+        let history = Background::on_borrowed_threads("a team's history", History::of_team()?);
+        Ok(Self::keep(history, false, driver))
     }
 
-    fn keep(history: History, is_kept: bool, driver: &mut Driver) -> Self {
-        let history = Background::start("the history", history);
+    fn keep(history: Background<History>, is_kept: bool, driver: &mut Driver) -> Self {
         let queue = history.queue().clone();
         driver.after_each_decision(move |decision| {
             let mut backlog = MAX_BACKLOG_BYTES;

@@ -6,6 +6,7 @@
 
 mod dispatcher;
 mod limits;
+pub mod one_core;
 mod roster;
 
 use std::collections::BTreeSet;
