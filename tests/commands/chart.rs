@@ -47,6 +47,16 @@ fn each_value_gives_what_its_flag_gives() {
         ("ops", json!({"namespace": "true"}), "-n true"),
         (
             "ops",
+            json!({"moduleSelector": "!a,b!=c"}),
+            "--module-selector=!a,b!=c",
+        ),
+        (
+            "ops",
+            json!({"moduleSelector": "!a,b"}),
+            "--module-selector=!a,b",
+        ),
+        (
+            "ops",
             json!({"history": {"size": "2Gi", "storageClass": "fast"}}),
             "--history-volume=2Gi --storage-class=fast",
         ),
@@ -99,7 +109,7 @@ fn the_charts_own_values_reach_the_pod() {
         "resources": {"requests": {"memory": "1Gi"}, "limits": {"memory": "2Gi"}},
         "tolerations": [{"operator": "Exists"}],
         "podLabels": {"app.kubernetes.io/name": "other", "team": "platform"},
-        "podDisruptionBudget": {"maxUnavailable": "50%"},
+        "podDisruptionBudget": {"minAvailable": "50%"},
         "admission": {"enabled": false},
         "history": {"size": "1Gi"},
         "crds": false,
@@ -119,10 +129,8 @@ fn the_charts_own_values_reach_the_pod() {
         template["metadata"]["labels"],
         json!({"app.kubernetes.io/name": "trimtab", "team": "platform"})
     );
-    assert_eq!(
-        of_kind(&objects, "PodDisruptionBudget")["spec"]["maxUnavailable"],
-        "50%"
-    );
+    let budget = &of_kind(&objects, "PodDisruptionBudget")["spec"];
+    assert!(budget["minAvailable"] == "50%" && budget["maxUnavailable"].is_null());
     assert!(
         of_kind(&objects, "Service").is_null()
             && of_kind(&objects, "CustomResourceDefinition").is_null()
@@ -145,6 +153,10 @@ fn a_mistake_in_the_values_or_the_folder_is_refused() {
     for (values, word) in [
         (json!({"replica": 1}), "replica"),
         (json!({"shards": 65}), "shards"),
+        (
+            json!({"image": {"repository": "r.example:5000/t:1"}}),
+            "repository",
+        ),
         (json!({"image": {"tag": 1.10}}), "tag"),
         (json!({"history": {"size": "1Mi"}}), "size"),
         (json!({"teams": {"limits": {"feul": 1}}}), "feul"),

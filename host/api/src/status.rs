@@ -62,6 +62,9 @@ pub struct Status {
     /// The module's finalizers, and its record of mutations. With this the host can remove a module that no longer loads.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizer: Option<FinalizerStatus>,
+    /// Where an earlier version may have made mutations that the host lacks the rights to undo.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub former_mutations: Option<FinalizerStatus>,
     /// Where the module, an earlier version of it or its canary can have children. With this record the
     /// host prunes those of a kind that the module no longer makes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -151,6 +154,9 @@ pub struct ReplicaStatus {
     /// The objects that the module reconciles by name, and that do not exist.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+    /// What an earlier version of the module may have left, and the replica may not clean up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub left_behind: Option<String>,
     /// In shadow mode, some of the writes that it would make.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub changes: Vec<String>,

@@ -1,5 +1,5 @@
 image:
-  # Where you have pushed the image that `make image` builds.
+  # Where you have pushed the image that `make image` builds, with no tag.
   repository: trimtab
   # The default is the chart's version.
   tag: ""
@@ -24,6 +24,7 @@ podLabels: {}
 
 podDisruptionBudget:
   enabled: true
+  # A minAvailable takes its place.
   maxUnavailable: 1
 
 admission:

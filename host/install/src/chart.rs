@@ -8,6 +8,7 @@ use trimtab_runtime::TeamLimit;
 use trimtab_runtime::rights::ALL;
 
 use crate::deployment::{self, Additions};
+use crate::host_rbac::Reach;
 use crate::object::{NAME, early};
 use crate::{HistoryVolume, alerts, host_rbac, shared_objects};
 
@@ -75,8 +76,8 @@ fn schema() -> Value {
 /// The host's objects, in each of the forms that the values choose between.
 fn host() -> Value {
     let all_early = |objects: Vec<Value>| Vec::from_iter(objects.into_iter().map(early));
-    let rbac = |shares| {
-        let kept_to = |namespace| all_early(host_rbac::of_host(HOST_NAMESPACE, namespace, shares));
+    let rbac = |reach| {
+        let kept_to = |namespace| all_early(host_rbac::of_host(HOST_NAMESPACE, namespace, reach));
         json!({"everywhere": kept_to(ALL), "atHome": kept_to(HOST_NAMESPACE), "elsewhere": kept_to(NAMESPACE)})
     };
     let history = HistoryVolume {
@@ -90,7 +91,7 @@ fn host() -> Value {
         "service": early(deployment::service(HOST_NAMESPACE)),
         "disruptionBudget": early(deployment::disruption_budget(HOST_NAMESPACE)),
         "alerts": all_early(alerts::objects(HOST_NAMESPACE).into()),
-        "rbac": {"alone": rbac(false), "sharing": rbac(true)},
+        "rbac": {"noSelector": rbac(Reach::All), "unlabelled": rbac(Reach::Teams), "labelled": rbac(Reach::Nothing)},
         "deployment": workload(&Additions::default()),
         "statefulSet": workload(&with_history),
         "additions": {

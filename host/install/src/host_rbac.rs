@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use trimtab_api::{GROUP, NamespacedReconcileModule, ReconcileModule};
+use trimtab_model::{Object, Selector, write};
 use trimtab_runtime::rights::{self, ALL, Rights, of};
 
 use crate::object::NAME;
@@ -18,29 +19,48 @@ pub fn role_name(host_namespace: &str) -> String {
     }
 }
 
+/// Which modules a host may write, beside those whose own roles say so.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// It has no module selector.
+    All,
+    /// It runs the modules that have no label. A team's Roles go with its namespace, and the host must then still be
+    /// able to let that team's modules go.
+    Teams,
+    /// It runs only modules with some label.
+    Nothing,
+}
+
+impl Reach {
+    pub fn of(selector: Option<&Selector>) -> Self {
+        let unlabelled = write::identity(&ReconcileModule::kind().key("", NAME));
+        let unlabelled = Object::new("", unlabelled).expect("it has a name");
+        match selector {
+            None => Self::All,
+            Some(selector) if selector.matches(&unlabelled) => Self::Teams,
+            Some(_) => Self::Nothing,
+        }
+    }
+}
+
 /// What a host needs for itself, if it is kept to `namespace`.
-///
-/// One that `shares` the cluster with other hosts may write no module but those whose roles say so.
-pub fn of_host(host_namespace: &str, namespace: &str, shares: bool) -> Vec<Value> {
+pub fn of_host(host_namespace: &str, namespace: &str, reach: Reach) -> Vec<Value> {
     let mut own = Rights::new();
-    for (kind, place, modules, questions) in [
-        (
-            ReconcileModule::kind(),
-            ALL,
-            "reconcilemodules",
-            "explanations",
-        ),
-        (
-            NamespacedReconcileModule::kind(),
+    if reach == Reach::All {
+        own.extend(rights::to_report(&ReconcileModule::kind(), ALL, ALL));
+    }
+    if reach != Reach::Nothing {
+        own.extend(rights::to_report(
+            &NamespacedReconcileModule::kind(),
             namespace,
-            TEAM_MODULES.1,
-            "namespacedexplanations",
-        ),
+            ALL,
+        ));
+    }
+    for (place, modules, questions) in [
+        (ALL, "reconcilemodules", "explanations"),
+        (namespace, TEAM_MODULES.1, "namespacedexplanations"),
     ] {
         own.extend(of(&["list", "watch"], (GROUP, modules), place, ALL));
-        if !shares {
-            own.extend(rights::to_report(&kind, place, ALL));
-        }
         let answers = format!("{questions}/status");
         let verbs = ["list", "watch", "delete"];
         own.extend(of(&verbs, (GROUP, questions), place, ALL));

@@ -21,6 +21,7 @@ use trimtab_model::schema::Catalog;
 use trimtab_runtime::Policy;
 
 use self::deployment::{Additions, COSIGN_KEY, REGISTRY_CA};
+use self::host_rbac::Reach;
 use self::object::{NAME, early, kept, new_object, verbatim};
 
 /// How the host is to be installed.
@@ -37,6 +38,8 @@ pub struct Installation {
     pub namespace: Option<String>,
     /// What ReconcileModules may ask for, beside what the modules at hand need.
     pub policy: Policy,
+    /// Earlier versions of the modules. The roles keep their rights, so that the host can clean up after them.
+    pub previous: Vec<Loaded>,
     /// A public key as PEM, with which the host loads only signed and bundled modules.
     pub cosign_key: Option<String>,
     /// Certificates as PEM, which the host trusts for registries.
@@ -105,7 +108,19 @@ impl Installation {
         catalog: Catalog,
         parts: &BTreeSet<Part>,
     ) -> Result<Vec<Value>> {
+        ensure!(
+            self.host_namespace != "explain",
+            "a host in the namespace explain would take the ClusterRole trimtab-explain; choose another"
+        );
         let set = ModuleSet::new(modules, self.namespace.as_deref())?;
+        let previous = ModuleSet::new(&self.previous, self.namespace.as_deref())?;
+        for old in &previous.modules {
+            let name = &old.name;
+            ensure!(
+                set.named(name).is_some(),
+                "--previous has {name}, and -m has no module of that name"
+            );
+        }
         let mut carried = Catalog::default();
         for (_, crd) in set.crds() {
             carried.add_crd("", crd);
@@ -113,7 +128,10 @@ impl Installation {
         carried.extend(&catalog);
         let mut catalog = carried;
         // A module that is kept to a namespace no longer shows which of its kinds have none.
-        kinds::guess_unknown(&mut catalog, &ModuleSet::new(modules, None)?);
+        kinds::guess_unknown(
+            &mut catalog,
+            &ModuleSet::new(&[modules, &self.previous].concat(), None)?,
+        );
 
         let mut described = Vec::new();
         for loaded in modules {
@@ -138,7 +156,8 @@ impl Installation {
                 }
                 Part::Roles => {
                     for (loaded, module) in &described {
-                        let roles = self.roles_of(loaded, module, &catalog);
+                        let roles =
+                            self.roles_of(loaded, module, previous.named(&loaded.name), &catalog);
                         objects.extend(roles.into_iter().map(early));
                     }
                 }
@@ -167,9 +186,9 @@ impl Installation {
     fn host(&self, modules: &[Loaded], set: &ModuleSet) -> Vec<Value> {
         let home = &self.host_namespace;
         let namespace = self.namespace.as_deref().unwrap_or_default();
-        let shares_cluster = self.policy.module_selector.is_some();
+        let reach = Reach::of(self.policy.module_selector.as_ref());
         let mut objects = vec![deployment::service_account(home)];
-        objects.extend(host_rbac::of_host(home, namespace, shares_cluster));
+        objects.extend(host_rbac::of_host(home, namespace, reach));
         objects.push(deployment::service(home));
         objects.push(deployment::disruption_budget(home));
 

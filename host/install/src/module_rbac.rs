@@ -18,9 +18,14 @@ impl Installation {
         &self,
         loaded: &Loaded,
         module: &Arc<Module>,
+        previous: Option<&Arc<Module>>,
         catalog: &Catalog,
     ) -> Vec<Value> {
-        let mut own = &rights::to_read(module, catalog) | &rights::to_write(module, catalog);
+        let mut own = Rights::new();
+        for version in [module].into_iter().chain(previous) {
+            own.extend(rights::to_read(version, catalog));
+            own.extend(rights::to_write(version, catalog));
+        }
         if !module.is_shadow() {
             own.extend(for_events(module, catalog));
             own.extend(escalation::to_bind(module, catalog));

@@ -48,6 +48,7 @@ fn install(modules: &[Loaded]) -> Vec<Value> {
         shards: 1,
         namespace: Some("lab".into()),
         policy: Policy::default(),
+        previous: Vec::new(),
         cosign_key: None,
         registry_ca: None,
         openshift: false,

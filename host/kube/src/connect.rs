@@ -62,6 +62,12 @@ impl Clusters {
         }
     }
 
+    /// A team's connection as another ServiceAccount of the same namespace. None for any other connection.
+    pub fn as_other_account(&self, account: &str) -> Option<Self> {
+        let own = self.account.as_ref()?;
+        Some(self.acting_as(&own.namespace, account, own.quota.clone()))
+    }
+
     /// Refuses a team's request outside its namespace, whatever rights its account has there.
     pub(crate) fn check_namespace(&self, namespace: &str) -> Result<(), Refusal> {
         match &self.account {

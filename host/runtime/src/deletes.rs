@@ -5,8 +5,8 @@ use trimtab_api::{DeletesStatus, RELEASE_DELETES, ReplicaStatus, Status};
 use trimtab_engine::{Engine, Spending};
 
 use crate::first_decisions;
-use crate::loading::Runnable;
 use crate::module_state::ModuleState;
+use crate::runnable::Runnable;
 
 /// A status lists at most this many waiting deletes.
 pub const MAX_LISTED: usize = 100;

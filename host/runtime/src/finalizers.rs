@@ -12,7 +12,7 @@ use trimtab_conventions::marks::{CHILDREN, MUTATIONS};
 use trimtab_engine::{Manifest, Module, Watch, watches_for};
 use trimtab_kube::Clusters;
 use trimtab_model::schema::Catalog;
-use trimtab_model::{Guard, Kind, Object, Refusal, RefusalKind, Request, Verb, write};
+use trimtab_model::{Guard, Kind, Object, Refusal, RefusalKind, Request, Selector, Verb, write};
 
 use crate::MANAGER;
 
@@ -111,6 +111,41 @@ impl Finalizers {
             scope.namespace = namespace.into();
         }
         self
+    }
+
+    /// The same names, for one scope at a time.
+    pub fn each_scope(&self) -> Vec<Self> {
+        let alone = |scope: &Watch| Self {
+            names: self.names.clone(),
+            // A status records no selector.
+            scopes: vec![Watch {
+                selector: Selector::default(),
+                except: Default::default(),
+                ..scope.clone()
+            }],
+        };
+        self.scopes.iter().map(alone).collect()
+    }
+
+    /// The same names, also where `other` is.
+    pub fn with_scopes_of(mut self, other: Self) -> Self {
+        for scope in other.scopes {
+            if !self.scopes.contains(&scope) {
+                self.scopes.push(scope);
+            }
+        }
+        self
+    }
+
+    /// The kinds that can carry them.
+    pub fn kinds(&self) -> impl Iterator<Item = &Kind> {
+        self.scopes.iter().map(|scope| &scope.kind)
+    }
+
+    /// Whether `object` is in their scopes, and carries one.
+    pub fn is_on(&self, object: &Object) -> bool {
+        let mut names = self.names.iter();
+        names.any(|name| carries(object, name) && self.covers(object, name))
     }
 
     /// Whether `name` is one of them, and `object` one of those that can carry it.

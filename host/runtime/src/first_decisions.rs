@@ -8,7 +8,7 @@ use trimtab_api::{FirstDecisionsStatus, Mode, Status};
 use trimtab_engine::{FirstDecisions, SpecVersion};
 use trimtab_loader::Loaded;
 
-use crate::loading::Runnable;
+use crate::runnable::Runnable;
 
 /// The version of the spec of `loaded`, if its first decisions have a limit.
 pub fn version_of(

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use trimtab_api::{NamespacedReconcileModule, ReconcileModule, Status};
 use trimtab_conventions::marks::{CHILDREN, module_label};
 use trimtab_engine::{Watch, split_module_name};
-use trimtab_kube::Clusters;
+use trimtab_kube::{Clusters, Error};
 use trimtab_model::{Guard, Key, Kind, Object, Propagation, Request, Verb};
 
 use crate::MANAGER;
@@ -22,6 +22,8 @@ pub enum State {
     Present,
     /// It has no resource: that has gone, or the module runs under `run -m`.
     Absent,
+    /// The caller may not list its resource. Only the objects that are being deleted count.
+    Unknown,
 }
 
 /// What one module holds.
@@ -41,10 +43,10 @@ pub struct Holding {
 pub struct Survey {
     /// The modules that hold anything, or whose own deletion waits.
     pub holdings: Vec<Holding>,
-    /// Sentences on where the survey could not look.
-    pub gaps: Vec<String>,
-    /// Whether that includes the objects of a module which it has found.
-    pub is_incomplete: bool,
+    /// Sentences on what the survey should have been able to read, and could not.
+    pub failures: Vec<String>,
+    /// Whether it has left out some kinds, as those that a team may not list.
+    pub is_partial: bool,
 }
 
 /// A module's resource, and the finalizers that its status records.
@@ -75,7 +77,8 @@ impl Record {
 pub async fn survey(clusters: &mut Clusters, namespace: &str) -> Result<Survey> {
     let mut survey = Survey::default();
     let mut records = Vec::new();
-    for (kind, namespace) in [
+    let mut knows_cluster_modules = true;
+    for (kind, place) in [
         (ReconcileModule::kind(), ""),
         (NamespacedReconcileModule::kind(), namespace),
     ] {
@@ -83,20 +86,23 @@ pub async fn survey(clusters: &mut Clusters, namespace: &str) -> Result<Survey> 
             continue;
         }
         clusters.discover([kind.clone()]).await?;
-        match clusters.list(&Watch::all(kind, namespace)).await {
+        match clusters.list(&Watch::all(kind, place)).await {
             Ok(resources) => records.extend(resources.into_iter().map(Record::of)),
-            Err(error) => survey.gaps.push(error.to_string()),
+            Err(Error::List { cause, .. }) if place != namespace && cause.is_unauthorized() => {
+                knows_cluster_modules = false;
+                survey.is_partial = true;
+            }
+            Err(error) if namespace.is_empty() => bail!("{error}; -n keeps to one namespace"),
+            Err(error) => return Err(error.into()),
         }
     }
-    let knows_all_modules = survey.gaps.is_empty();
 
     for record in &records {
         match holding_of(record, &records, clusters, namespace).await {
             Ok(holding) => survey.holdings.extend(holding),
             Err(error) => {
                 let module = name_of(&record.resource);
-                survey.gaps.push(format!("{module}: {error:#}"));
-                survey.is_incomplete = true;
+                survey.failures.push(format!("{module}: {error:#}"));
             }
         }
     }
@@ -106,13 +112,21 @@ pub async fn survey(clusters: &mut Clusters, namespace: &str) -> Result<Survey> 
         .iter()
         .map(|own| module_label(&name_of(&own.resource)));
     let mut absent = of_absent_modules(objects, &labels.collect());
-    absent.retain(|own| knows_all_modules || !split_module_name(&own.module).0.is_empty());
+    for holding in &mut absent {
+        if !knows_cluster_modules && split_module_name(&holding.module).0.is_empty() {
+            holding.state = State::Unknown;
+            holding.objects.retain(|(object, _)| object.is_deleting());
+        }
+    }
+    absent.retain(|holding| !holding.objects.is_empty());
     survey.holdings.extend(absent);
-    if let Some((kind, cause)) = unlisted.first() {
-        let count = trimtab_model::text::count(unlisted.len(), "kind");
-        survey.gaps.push(format!(
-            "{count} could not be searched for the finalizers of modules that have gone, such as {kind}: {cause}"
-        ));
+    for (kind, cause) in unlisted {
+        survey.is_partial = true;
+        if !cause.is_unauthorized() {
+            tracing::warn!(
+                "{kind} is not searched for the finalizers of modules that have gone: {cause}"
+            );
+        }
     }
     Ok(survey)
 }

@@ -30,6 +30,7 @@ mod recorder;
 mod removal;
 mod replica;
 pub mod rights;
+mod runnable;
 mod sources;
 mod status;
 mod teams;

@@ -3,15 +3,15 @@
 //! A load fetches, compiles and describes the module, and asks the cluster whether the host may
 //! list what the module reads. Only a module that passes each step takes the old one's place.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use trimtab_api::{Mode, Spec, Status};
-use trimtab_engine::{Access, Module, Place, SpecVersion};
+use trimtab_engine::{Access, Module, SpecVersion};
 use trimtab_kube::{Clusters, Target, Turn, Turns};
 use trimtab_loader::{Loaded, Loader, OutsideNamespace, Resource, Source, Team, Ungranted};
 use trimtab_model::{Object, text};
@@ -23,6 +23,7 @@ use crate::first_decisions;
 use crate::leftovers::{self, Past};
 use crate::policy::Policy;
 use crate::rights::{self, Lack, Needs};
+use crate::runnable::{Desired, LoadError, LoadResult, Order, Runnable};
 use crate::sources::Sources;
 use crate::teams::one_core;
 
@@ -30,87 +31,6 @@ use crate::teams::one_core;
 pub const MAX_LOADS: usize = 2;
 /// Each watch is a connection to the server.
 const MAX_TEAM_WATCHES: usize = 64;
-
-/// The module that should run under some name.
-#[derive(Clone)]
-pub enum Desired {
-    /// The program that runs the host has loaded it.
-    Given(Box<Loaded>),
-    /// It is a ReconcileModule in the cluster.
-    Resource(Object),
-}
-
-/// A module that is ready to run.
-#[derive(Clone)]
-pub struct Runnable {
-    pub loaded: Loaded,
-    pub module: Arc<Module>,
-    /// The connections and kinds that it needs.
-    pub clusters: Clusters,
-    /// The spec as the cluster has it. A given module has null.
-    pub spec: Value,
-    /// Where it, or an earlier version of it, can have children.
-    pub child_places: BTreeSet<Place>,
-    /// The rights that it needs.
-    pub needs: Arc<Needs>,
-    /// Those that it lacked when it was loaded.
-    pub lack: Option<Lack>,
-}
-
-/// What to load.
-pub struct Order {
-    pub desired: Desired,
-    /// The module whose place it takes.
-    pub running: Option<Runnable>,
-    /// If the two are the same, the cluster is not asked again unless `running` has been interrupted.
-    pub interrupted: bool,
-    /// Where its canaries can have children.
-    pub lent: BTreeSet<Place>,
-    /// Once this is dead, the result is of no use.
-    pub token: Weak<()>,
-}
-
-impl Runnable {
-    /// What is likely to be a mistake, although it runs.
-    pub fn warnings(&self) -> Vec<String> {
-        self.module.manifest.unknown_fields(self.clusters.catalog())
-    }
-
-    /// A canary has none of its own. Those that it puts on are its stable module's.
-    pub fn finalizers(&self) -> Option<Finalizers> {
-        if self.module.canary().is_some() {
-            return None;
-        }
-        let on_removal = self.loaded.spec().on_removal;
-        Finalizers::of(&self.module, on_removal, self.clusters.catalog())
-    }
-}
-
-/// Why a module cannot run.
-pub struct LoadError {
-    /// The reason for its Ready condition.
-    pub reason: &'static str,
-    pub source: anyhow::Error,
-}
-
-impl From<Lack> for LoadError {
-    fn from(lack: Lack) -> Self {
-        Self {
-            reason: "MissingRights",
-            source: anyhow!(lack.message),
-        }
-    }
-}
-
-/// How a load ended.
-pub enum LoadResult {
-    Ready(Runnable),
-    Failed {
-        error: LoadError,
-        /// If nothing runs under its name, the module of the last spec that did load.
-        fallback: Option<Runnable>,
-    },
-}
 
 /// Names the step that an error belongs to.
 trait AtStep<T> {
@@ -127,6 +47,7 @@ impl<T, E: Into<anyhow::Error>> AtStep<T> for Result<T, E> {
 }
 
 /// Makes modules ready to run. All the loads of one host share it, and may be under way at once.
+#[derive(Clone)]
 pub struct Preparer {
     loader: Loader,
     /// The modules' connection.
@@ -134,14 +55,13 @@ pub struct Preparer {
     /// The host's, for the modules' own resources.
     own: Arc<Clusters>,
     own_cluster: Target,
-    /// The namespace of the modules' ConfigMaps and pull secrets.
-    source_namespace: String,
+    host_namespace: String,
     /// The team whose modules it loads, with its turns.
     team: Option<(Team, Turns)>,
     /// The one namespace that modules are kept to.
     namespace: Option<String>,
     policy: Policy,
-    sandbox_slots: Semaphore,
+    sandbox_slots: Arc<Semaphore>,
 }
 
 impl Preparer {
@@ -150,7 +70,7 @@ impl Preparer {
         loader: Loader,
         clusters: Clusters,
         own: Arc<Clusters>,
-        source_namespace: String,
+        host_namespace: String,
         team: Option<(Team, Turns)>,
     ) -> Self {
         Self {
@@ -158,11 +78,11 @@ impl Preparer {
             clusters,
             own,
             own_cluster: config.cluster.clone(),
-            source_namespace,
+            host_namespace,
             team,
             namespace: config.namespace.clone(),
             policy: config.policy.clone(),
-            sandbox_slots: Semaphore::new(MAX_LOADS),
+            sandbox_slots: Arc::new(Semaphore::new(MAX_LOADS)),
         }
     }
 
@@ -173,6 +93,7 @@ impl Preparer {
             running,
             interrupted,
             lent,
+            traces,
             token,
         } = order;
         let mut turn = match &self.team {
@@ -183,12 +104,17 @@ impl Preparer {
 
         let mut past = Past {
             lent,
+            traces,
             ..Past::default()
         };
         if let Some(running) = &running {
             past.places.clone_from(&running.child_places);
             past.finalizers = running.finalizers();
+            past.former_mutations
+                .clone_from(&running.left_behind.mutations);
         }
+        let other = self.for_other_account(&desired);
+        let preparer = other.as_ref().unwrap_or(self);
         let result = match &desired {
             Desired::Given(loaded) => {
                 let version =
@@ -198,20 +124,38 @@ impl Preparer {
             }
             Desired::Resource(resource) => {
                 let spec = resource.value()["spec"].take();
-                let running = running.as_ref();
-                self.load_spec(resource, spec, running, interrupted, past, &mut turn)
+                let running = running.as_ref().filter(|_| other.is_none());
+                preparer
+                    .load_spec(resource, spec, running, interrupted, past, &mut turn)
                     .await
             }
         };
         let error = match result {
+            Ok(runnable) if other.is_some() => return Some(LoadResult::Moves(runnable.spec)),
             Ok(runnable) => return Some(LoadResult::Ready(runnable)),
-            Err(error) => self.blame_impersonation(error).await,
+            Err(error) => preparer.blame_impersonation(error).await,
         };
         let fallback = match (&desired, &running) {
             (Desired::Resource(resource), None) => self.load_last_spec(resource, &mut turn).await,
             _ => None,
         };
         Some(LoadResult::Failed { error, fallback })
+    }
+
+    /// With this a spec that names another account is tried, while the old one goes on under this.
+    fn for_other_account(&self, desired: &Desired) -> Option<Self> {
+        let (Desired::Resource(resource), Some((own, turns))) = (desired, &self.team) else {
+            return None;
+        };
+        let team = Team::of(&resource.value()).ok()??;
+        if team.service_account == own.service_account {
+            return None;
+        }
+        Some(Self {
+            clusters: self.clusters.as_other_account(&team.service_account)?,
+            team: Some((team, turns.clone())),
+            ..self.clone()
+        })
     }
 
     /// If the host may not act as a team's account, that is the cause, whichever step has met it first.
@@ -221,7 +165,7 @@ impl Preparer {
                 error.reason,
                 "FetchFailed" | "KindUnavailable" | "CannotList"
             )
-            && let Ok(Some(lack)) = Lack::of_impersonation(team, &self.own).await
+            && let Ok(Some(lack)) = Lack::of_impersonation(team, &self.host_name(), &self.own).await
         {
             return LoadError::from(lack);
         }
@@ -265,6 +209,8 @@ impl Preparer {
         past.places
             .extend(leftovers::places_in_status(&status.child_kinds));
         past.finalizers = recorded.clone().or(past.finalizers);
+        let former = status.former_mutations.clone().map(Finalizers::from_status);
+        past.former_mutations = past.former_mutations.or(former);
         let mut runnable = self.prepare(loaded, spec, version, &past).await?;
 
         // A server that cannot tell is no reason to hold a module back. The next review asks again.
@@ -312,7 +258,10 @@ impl Preparer {
         let sources = Sources {
             loader: &self.loader,
             clusters: &self.clusters,
-            namespace: &self.source_namespace,
+            namespace: self
+                .team
+                .as_ref()
+                .map_or(&self.host_namespace, |(team, _)| &team.namespace),
         };
         let bytes = sources.fetch(&mut resource).await.at_step("FetchFailed")?;
         if let Some(turn) = turn {
@@ -351,7 +300,8 @@ impl Preparer {
         // What only an earlier version needs never stops a module.
         let own_part = module.clone();
         let mut clusters = self.connect(loaded.spec()).await?;
-        let child_places = past.hand_to(&mut module, &mut clusters).await;
+        let left_behind = past.hand_to(&mut module, &mut clusters).await;
+        let child_places = &module.child_places() | &left_behind.children;
 
         clusters
             .discover_for(&[Arc::new(module.clone())])
@@ -385,7 +335,12 @@ impl Preparer {
             clusters,
             spec,
             child_places,
+            left_behind,
         })
+    }
+
+    fn host_name(&self) -> String {
+        format!("the host in {}", self.host_namespace)
     }
 
     fn needs_of(&self, mut module: Module, clusters: &Clusters) -> Needs {
@@ -396,11 +351,12 @@ impl Preparer {
         let module = Arc::new(module);
 
         let mut writes = rights::to_write(&module, clusters.catalog());
-        writes.extend(rights::to_admit(&module, &self.source_namespace));
+        writes.extend(rights::to_admit(&module, &self.host_namespace));
         Needs {
             of_host: rights::to_report_on(&module.name),
             reads: rights::to_read(&module, clusters.catalog()),
             writes,
+            host: self.host_name(),
             team: self.team.as_ref().map(|(team, _)| team.clone()),
         }
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use jiff::Timestamp;
+use serde_json::Value;
 use tokio::time::Instant;
 use trimtab_api::OnRemoval;
 use trimtab_engine::{Leaving, Module, Place, module_name};
@@ -13,8 +14,8 @@ use trimtab_loader::Source;
 use trimtab_model::{Key, Object};
 
 use crate::admission::Standing;
-use crate::loading::{Desired, Runnable};
 use crate::rights::Lack;
+use crate::runnable::{Desired, Runnable};
 
 const FIRST_RETRY: Duration = Duration::from_secs(1);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -38,6 +39,8 @@ pub struct ModuleState {
     pub stopped: Option<String>,
     /// Where its canaries can have children, which it must prune once it has their objects back.
     pub lent: BTreeSet<Place>,
+    /// The spec with which it goes to the host of another account, once its status records that.
+    pub moves_with: Option<Value>,
     /// The rights that `running` lacks.
     pub lack: Option<Lack>,
     /// When the server was last asked about those. None while it is being asked.
@@ -170,6 +173,7 @@ impl ModuleState {
             in_engine: None,
             stopped: None,
             lent: BTreeSet::new(),
+            moves_with: None,
             lack: None,
             rights_reviewed: None,
             was_refused: false,
@@ -186,6 +190,7 @@ impl ModuleState {
         self.registering = Registering::Nothing;
         self.desired = desired;
         self.stopped = None;
+        self.moves_with = None;
         self.loading = Loading::Due(Instant::now());
         self.backoff = new_backoff();
         self.reporting.is_due = true;
@@ -316,7 +321,8 @@ impl ModuleState {
 
     /// What the engine should run for it now.
     pub fn module_for_engine(&self) -> Option<Arc<Module>> {
-        if self.is_suspended() || self.stopped.is_some() || self.is_blind() {
+        let is_handing_over = self.stopped.is_some() || self.moves_with.is_some();
+        if self.is_suspended() || is_handing_over || self.is_blind() {
             return None;
         }
         let module = &self.running.as_ref()?.module;
@@ -340,7 +346,7 @@ impl ModuleState {
 mod tests {
     use std::ops::RangeInclusive;
 
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 

@@ -183,13 +183,14 @@ pub fn to_act_as(team: &Team) -> Rights {
 }
 
 /// What a module that runs needs.
-#[derive(Default)]
 pub(crate) struct Needs {
     /// The host has these itself. The others are those of a team's account, if there is one.
     pub of_host: Rights,
     pub reads: Rights,
     pub writes: Rights,
     pub team: Option<Team>,
+    /// What to call the host, of which a cluster may have several.
+    pub host: String,
 }
 
 /// Rights that are missing.
@@ -213,9 +214,13 @@ impl Lack {
     }
 
     /// That the host may not act as the team's account, if it may not.
-    pub async fn of_impersonation(team: &Team, host: &Clusters) -> Result<Option<Self>, Refusal> {
+    pub async fn of_impersonation(
+        team: &Team,
+        who: &str,
+        host: &Clusters,
+    ) -> Result<Option<Self>, Refusal> {
         let missing = missing(&to_act_as(team), host).await?;
-        Ok((!missing.is_empty()).then(|| Self::new("the host", &missing, true)))
+        Ok((!missing.is_empty()).then(|| Self::new(who, &missing, true)))
     }
 }
 
@@ -226,9 +231,9 @@ impl Needs {
         host: &Clusters,
         clusters: &Clusters,
     ) -> Result<Option<Lack>, Refusal> {
-        let mut who = "the host".to_owned();
+        let mut who = self.host.clone();
         if let Some(team) = &self.team {
-            if let Some(lack) = Lack::of_impersonation(team, host).await? {
+            if let Some(lack) = Lack::of_impersonation(team, &who, host).await? {
                 return Ok(Some(lack));
             }
             who = format!("the ServiceAccount {}", team.service_account);
@@ -240,7 +245,7 @@ impl Needs {
             return Ok(Some(Lack::new(&who, &lacking, is_blind)));
         }
         let lacking = missing(&self.of_host, host).await?;
-        Ok((!lacking.is_empty()).then(|| Lack::new("the host", &lacking, false)))
+        Ok((!lacking.is_empty()).then(|| Lack::new(&self.host, &lacking, false)))
     }
 
     /// Whether the server confirms each write. The loss of a read shows in the watches.

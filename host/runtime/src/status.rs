@@ -105,6 +105,10 @@ pub fn of_replica(identity: &str, module: &ModuleState, progress: &Progress<'_>)
         error: stats.failing.first().map(about_object),
         slowed: stats.slowed.first().map(about_object),
         missing: Some(missing).filter(|missing| !missing.is_empty()),
+        left_behind: module
+            .running
+            .as_ref()
+            .and_then(|own| own.left_behind.message()),
         changes: changes.map(about_object).collect(),
         versions: progress.versions.clone(),
         waiting_deletes: waiting.map(Key::to_string).collect(),
@@ -119,6 +123,9 @@ fn about_object((key, message): &(Key, String)) -> String {
 /// Whether the module runs as its spec asks.
 fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
     let stats = &progress.stats;
+    if module.moves_with.is_some() {
+        return State::new(false, "Starting", "it is starting under another account");
+    }
     if let Some(cause) = &module.removal.obstacle {
         let cause = text::shorten(cause.clone(), MAX_MESSAGE_BYTES);
         let message = format!(
@@ -128,8 +135,14 @@ fn readiness(module: &ModuleState, progress: &Progress<'_>) -> State {
         return State::new(false, "HoldingObjects", &message);
     }
     match module.on_removal() {
+        Some(OnRemoval::Hold | OnRemoval::CleanUp) if module.is_suspended() => {
+            let message = "it is suspended, so it cleans up nothing for the objects in status.held; \
+                set spec.suspend to false, or spec.onRemoval to release to leave them as they are";
+            return State::new(false, "HoldingObjects", message);
+        }
         Some(OnRemoval::Hold) => {
             let message = "objects still carry its finalizer or its mutations, and status.held names them; \
+                one that is paused waits for the end of its pause; \
                 the condition Degraded tells of a mutation that cannot be undone; \
                 set spec.onRemoval to cleanUp to have it clean up after a finalizer, \
                 or to release to leave the objects as they are";
@@ -234,13 +247,17 @@ pub fn next(
         status.held = held.iter().take(MAX_HELD).map(Key::to_string).collect();
         status.held_count = Some(held.len());
     }
-    if let Some(failure) = module.failure() {
+    if let Some(spec) = &module.moves_with {
+        status.running_spec = spec.clone();
+    } else if let Some(failure) = module.failure() {
         status.last_error = Some(failure.message.clone());
     } else if let Some(running) = &module.running {
         status.running_spec = running.spec.clone();
         // In shadow mode or in a removal, objects may still carry the finalizers of the old record.
         if !running.module.is_shadow() && module.on_removal().is_none() {
             status.finalizer = running.finalizers().map(|names| names.to_status());
+            let former = running.left_behind.mutations.as_ref();
+            status.former_mutations = former.map(|record| record.to_status());
             status.child_kinds = leftovers::places_to_status(&running.child_places);
         }
     }
@@ -403,6 +420,12 @@ fn degradation(replicas: &[ReplicaStatus], status: &Status) -> State {
     }
     if let Some(missing) = replicas.iter().find_map(|replica| replica.missing.as_ref()) {
         return State::new(true, "ObjectsMissing", missing);
+    }
+    if let Some(left) = replicas
+        .iter()
+        .find_map(|replica| replica.left_behind.as_ref())
+    {
+        return State::new(true, "LeftBehind", left);
     }
     State::new(false, "AsExpected", "no object is failing")
 }

@@ -45,14 +45,13 @@ fn two_teams_install_swap_and_remove_a_policy_and_a_compiled_module() {
             .run()
             .exits(0)
             .prints(&format!("{own}_code reconciles it"));
-        let history = team.trimtab(&["history", "--live", "-n", own, "--module", "policy"]);
+        let history = team.trimtab(&["history", "--live", "--module", "policy"]);
         let history = history.run().exits(0).prints(&format!("Secret/{own}/a"));
         assert!(!format!("{}{}", explain.stdout, history.stdout).contains(other));
         Trimtab::new(["replay", &saved, "--module", &next])
             .run()
             .exits(1);
         for refused in [
-            team.trimtab(&["history", "--live"]),
             team.trimtab(&["history", "--live", "-n", other]),
             team.trimtab(&["explain", "--live", "-n", other, "configmap/a"]),
         ] {
@@ -110,7 +109,7 @@ fn replicas_share_the_teams_and_take_them_over() {
 
 #[test]
 fn a_module_and_its_roles_or_its_namespace_can_go_at_once() {
-    let Some(platform) = Platform::install(json!({})) else {
+    let Some(platform) = Platform::install(json!({"moduleSelector": "!host"})) else {
         return;
     };
     let _replica = platform.start(&[]);
@@ -143,6 +142,34 @@ fn a_module_and_its_roles_or_its_namespace_can_go_at_once() {
     shop.until("code", Value::is_null);
     assert!(!is_protected(&shop.get("ConfigMap/a")) && shop.get("ConfigMap/note").is_object());
 
+    // It cannot see the platform's modules, and is told of one that holds its object.
+    let finalizers = json!({"metadata": {"finalizers": ["children.trimtab.dev/far"]}});
+    shop.plane
+        .try_patch("shop", "ConfigMap/note", &finalizers)
+        .unwrap();
+    let held = || shop.trimtab(&["held", "-n", "shop"]).run();
+    assert_eq!(held().exits(0).stderr, "");
+    shop.kubectl(&["delete", "configmap", "note", "--wait=false"], "");
+    held().exits(1).prints("ask the platform");
+    shop.trimtab(&["held"])
+        .run()
+        .exits(2)
+        .logs("-n keeps to one namespace");
+
+    // A suspended module undoes nothing, and says so.
+    bank.put("b", json!({}));
+    bank.install("resting", &labeller());
+    bank.plane.until("bank", "ConfigMap/b", |own| {
+        own["metadata"]["labels"]["seen"] == "true"
+    });
+    bank.apply("resting", &merged(&labeller(), json!({"suspend": true})));
+    bank.kubectl(&["delete", "nrmod/resting", "--wait=false"], "");
+    assert_ready(
+        &bank.await_reason("resting", "HoldingObjects"),
+        "HoldingObjects",
+        "it is suspended",
+    );
+
     // A mutation is not worth undoing in a namespace that goes.
     bank.put("a", json!({}));
     bank.install("labels", &labeller());
@@ -151,4 +178,58 @@ fn a_module_and_its_roles_or_its_namespace_can_go_at_once() {
     });
     bank.plane
         .kubectl(&["delete", "namespace", "bank", "--timeout=100s"], "");
+}
+
+#[test]
+fn a_swap_that_narrows_the_roles_says_what_it_leaves_until_it_may_clean_up() {
+    let Some(platform) = Platform::install(json!({})) else {
+        return;
+    };
+    let start = || platform.start(&["--watch-period=2s"]);
+    let replica = start();
+    let shop = platform.team("shop");
+    let is_seen = |own: &Value| own["metadata"]["labels"]["seen"] == "true";
+    let await_degraded = |reason: &str| {
+        shop.until("m", |own| {
+            condition(own, "Degraded")["reason"] == reason
+                && condition(own, "Ready")["reason"] == "Running"
+        })
+    };
+    shop.put("a", json!({}));
+    shop.install("m", &labeller());
+    shop.plane.until("shop", "ConfigMap/a", is_seen);
+
+    let of_services = merged(
+        &labeller(),
+        json!({"config": {"match": {"kind": "Service"}}}),
+    );
+    shop.install("m", &of_services);
+    await_degraded("LeftBehind");
+    replica.host.terminate();
+    let _replica = start();
+    await_degraded("LeftBehind");
+
+    let old = shop.scratch.path("old.json");
+    std::fs::rename(shop.file("m", &labeller()), &old).unwrap();
+    let both = [
+        "manifests",
+        "--only=roles",
+        "--previous",
+        &old,
+        "-m",
+        &shop.file("m", &of_services),
+    ];
+    shop.kubectl(
+        &["apply", "-f", "-"],
+        &shop.trimtab(&both).run().exits(0).stdout,
+    );
+    shop.plane.until("shop", "ConfigMap/a", |own| !is_seen(own));
+    await_degraded("AsExpected");
+
+    // Now the host knows that nothing is left, so narrower roles are no trouble.
+    shop.install("m", &of_services);
+    shop.until("m", |own| {
+        own["status"]["finalizer"]["on"].as_array().unwrap().len() == 1
+    });
+    assert!(await_degraded("AsExpected")["status"]["formerMutations"].is_null());
 }

@@ -250,14 +250,14 @@ fn a_right_that_is_revoked_stops_the_module_until_it_is_back() {
     assert_ready(
         &shop.apply("m", &spec),
         "MissingRights",
-        "the host is forbidden to impersonate",
+        "the host in trimtab is forbidden to impersonate",
     );
 
     for (round, (binding, message)) in [
         ("trimtab-team:m", "the ServiceAccount robot is forbidden to"),
         (
             "trimtab-team:m:host",
-            "the host is forbidden to impersonate",
+            "the host in trimtab is forbidden to impersonate",
         ),
     ]
     .into_iter()
@@ -286,7 +286,10 @@ fn a_right_that_is_revoked_stops_the_module_until_it_is_back() {
     // Another account is another host, which has only that account's rights.
     let other = merged(&spec, json!({"serviceAccountName": "second"}));
     assert_ready(&shop.apply("m", &other), "MissingRights", "named second");
+    shop.put("meanwhile", json!({}));
+    await_secret(&shop, "meanwhile", "v");
     shop.install("m", &other);
+    shop.await_reason("m", "Running");
     shop.put("moved", json!({}));
     await_secret(&shop, "moved", "v");
     let writes = shop.plane.audit("/secrets/moved");

@@ -238,6 +238,9 @@ pub struct Manifests {
     /// Print only these parts, with commas between them
     #[arg(long, value_enum, value_name = "PARTS", value_delimiter = ',')]
     pub only: Vec<Part>,
+    /// The version of a module that runs now. Its roles keep that one's rights, to clean up after it. May be repeated
+    #[arg(long, value_name = "MODULE")]
+    pub previous: Vec<String>,
     /// The host's image
     #[arg(long, default_value = concat!("trimtab:", env!("CARGO_PKG_VERSION")))]
     pub image: String,

@@ -19,8 +19,8 @@ pub fn run(args: &Held) -> Result<Verdict> {
         let mut clusters = connect(args).await?;
         let namespace = args.namespace.as_deref().unwrap_or_default();
         let mut survey = held::survey(&mut clusters, namespace).await?;
-        for gap in &survey.gaps {
-            tracing::warn!("{gap}");
+        for failure in &survey.failures {
+            tracing::error!("{failure}");
         }
         choose(&mut survey.holdings, args)?;
 
@@ -46,14 +46,14 @@ pub fn run(args: &Held) -> Result<Verdict> {
             writeln!(out)?;
         }
 
-        let total = match (left, survey.gaps.is_empty()) {
+        let total = match (left, survey.failures.is_empty() && !survey.is_partial) {
             (0, true) => "Nothing is held.".into(),
             (0, false) => "Nothing is held where it could look.".into(),
             _ => format!("Something waits for {}.", count(left, "module")),
         };
         writeln!(out, "{}", paint(STRONG, total))?;
         out.flush()?;
-        Ok(Verdict::finding_if(left > 0 || survey.is_incomplete))
+        Ok(Verdict::finding_if(left > 0 || !survey.failures.is_empty()))
     })
 }
 
@@ -93,6 +93,9 @@ fn describe(out: &mut impl Write, holding: &Holding) -> Result<()> {
     let state = match holding.state {
         State::Deleted => "is being deleted",
         State::Present => "exists, and if its host runs, it is still cleaning up",
+        State::Unknown => {
+            "is a ReconcileModule, which you may not see; ask the platform why it has not cleaned up"
+        }
         State::Absent => "has no resource: it has gone, or runs under `run -m`",
     };
     writeln!(out, "{} {state}.", paint(STRONG, plain(&holding.module)))?;

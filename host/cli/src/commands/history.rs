@@ -7,6 +7,7 @@ use serde_json::json;
 use trimtab_api::{API_VERSION, HistoryQuestion};
 use trimtab_engine::{module_name, split_module_name};
 use trimtab_journal::{Entry, Writes};
+use trimtab_model::Refusal;
 use trimtab_model::text::count;
 use trimtab_runtime::explain;
 
@@ -94,19 +95,34 @@ fn is_wanted(args: &History, entry: &Entry) -> bool {
 
 /// The replicas' writes, and sentences on what is missing from them.
 async fn ask_host(args: &History) -> Result<(Writes, Vec<String>)> {
-    let namespace = args.namespace.as_deref().unwrap_or_default();
-    let qualify = |name: &String| match split_module_name(name) {
-        ("", name) => module_name(namespace, name),
-        _ => name.clone(),
-    };
-    let question = HistoryQuestion {
-        module: args.module.as_ref().map(qualify),
-        since: args.since.map(|time| time.to_string()),
-        ..HistoryQuestion::default()
-    };
     let clusters = setup::own_cluster(&args.connection).await?;
-    let last = args.last.unwrap_or(usize::MAX);
-    let all = explain::ask_history(clusters, namespace, question, last, args.timeout).await?;
+    let ask = |namespace| {
+        let qualify = |name: &String| match split_module_name(name) {
+            ("", name) => module_name(namespace, name),
+            _ => name.clone(),
+        };
+        let question = HistoryQuestion {
+            module: args.module.as_ref().map(qualify),
+            since: args.since.map(|time| time.to_string()),
+            ..HistoryQuestion::default()
+        };
+        let last = args.last.unwrap_or(usize::MAX);
+        explain::ask_history(clusters.clone(), namespace, question, last, args.timeout)
+    };
+    let all = match ask(args.namespace.as_deref().unwrap_or_default()).await {
+        Err(error)
+            if args.namespace.is_none()
+                && error.downcast_ref().is_some_and(Refusal::is_unauthorized) =>
+        {
+            let namespace = clusters.default_namespace();
+            let own = ask(namespace).await.map_err(|_| error)?;
+            tracing::warn!(
+                "you may not ask the ReconcileModules, so these are the modules of {namespace}"
+            );
+            own
+        }
+        result => result?,
+    };
 
     let mut gaps = Vec::new();
     for replica in &all.unanswered {

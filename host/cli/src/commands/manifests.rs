@@ -9,15 +9,21 @@ use trimtab_files::{Input, State, yaml};
 use trimtab_install::{HistoryVolume, Installation, Part};
 use trimtab_loader::Loader;
 
-use crate::args::{self, Manifests, Registries};
+use crate::args::{self, Manifests, Modules, Registries};
 use crate::{Verdict, modules, render};
 
 pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result<Verdict> {
-    let modules = if args.modules.modules.is_empty() {
-        Vec::new()
-    } else {
-        modules::load(&loader.with_default_namespace(None), &args.modules)?
+    let loader = loader.with_default_namespace(None);
+    let load = |args: &Modules| match args.modules.is_empty() {
+        true => Ok(Vec::new()),
+        false => modules::load(&loader, args),
     };
+    let modules = load(&args.modules)?;
+    let previous = load(&Modules {
+        modules: args.previous.clone(),
+        settings: Vec::new(),
+        namespace: args.modules.namespace.clone(),
+    })?;
     let definitions = State::read(&[Input {
         paths: args.files.clone(),
         namespace: "default".into(),
@@ -30,6 +36,7 @@ pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result
         shards: args.shards,
         namespace: args.modules.namespace.clone(),
         policy: args.policy.config(),
+        previous,
         cosign_key: registries.cosign_key.as_deref().map(read_pem).transpose()?,
         registry_ca: registries
             .registry_ca
@@ -58,6 +65,12 @@ pub fn run(args: &Manifests, registries: &Registries, loader: &Loader) -> Result
 
     let documents: Vec<_> = objects.iter().map(yaml::to_string).collect();
     let mut out = render::stdout();
+    if parts.contains(&Part::Host) {
+        writeln!(
+            out,
+            "# To uninstall, delete the modules first. If a deletion hangs, `trimtab held` shows why."
+        )?;
+    }
     write!(out, "{}", documents.join("---\n"))?;
     out.flush()?;
     Ok(Verdict::Done)

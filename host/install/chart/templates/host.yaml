@@ -1,7 +1,18 @@
 {{- $host := include "trimtab.host" . | fromJson }}
 {{- $objects := list $host.serviceAccount }}
 
-{{- $rbac := ternary $host.rbac.alone $host.rbac.sharing (empty .Values.moduleSelector) }}
+{{- if eq .Release.Namespace "explain" }}
+{{- fail "a host in the namespace explain would take the ClusterRole trimtab-explain; choose another" }}
+{{- end }}
+
+{{- /* A selector matches a module with no label if it has only `!key`, `key!=value` and `key notin (…)`. */}}
+{{- $negative := `\s*(![^,]+|[^,]+!=[^,]*|[^,]+\snotin\s*\([^)]*\))\s*` }}
+{{- $rbac := $host.rbac.labelled }}
+{{- if not .Values.moduleSelector }}
+{{- $rbac = $host.rbac.noSelector }}
+{{- else if regexMatch (printf "^%s(,%s)*$" $negative $negative) .Values.moduleSelector }}
+{{- $rbac = $host.rbac.unlabelled }}
+{{- end }}
 {{- if not .Values.namespace }}
 {{- $objects = concat $objects $rbac.everywhere }}
 {{- else if eq .Values.namespace .Release.Namespace }}
@@ -15,7 +26,10 @@
 {{- end }}
 
 {{- if .Values.podDisruptionBudget.enabled }}
-{{- $_ := set $host.disruptionBudget.spec "maxUnavailable" .Values.podDisruptionBudget.maxUnavailable }}
+{{- $budget := $host.disruptionBudget.spec }}
+{{- $_ := unset $budget "maxUnavailable" }}
+{{- $key := ternary "minAvailable" "maxUnavailable" (hasKey .Values.podDisruptionBudget "minAvailable") }}
+{{- $_ := set $budget $key (get .Values.podDisruptionBudget $key) }}
 {{- $objects = append $objects $host.disruptionBudget }}
 {{- end }}
 

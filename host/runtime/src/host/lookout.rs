@@ -7,7 +7,6 @@ use trimtab_kube::Outage;
 use trimtab_model::RefusalKind;
 
 use super::{Done, Host};
-use crate::module_state::Loading;
 
 const PERIOD: Duration = Duration::from_secs(5);
 /// A server that takes longer to answer counts as silent.
@@ -95,12 +94,7 @@ impl Host {
             self.lookout.last_silence = Some(Instant::now());
         }
         for name in sighting.outdated {
-            if let Some(state) = self.modules.get_mut(&name)
-                && !matches!(state.loading, Loading::UnderWay { .. })
-            {
-                state.reporting.was_interrupted = true;
-                state.loading = Loading::Due(Instant::now());
-            }
+            self.load_again(&name);
         }
     }
 }

@@ -38,7 +38,6 @@ use crate::admission::{Admission, Want};
 use crate::config::Config;
 use crate::explain::historian::Historian;
 use crate::health::Health;
-use crate::loading::LoadResult;
 use crate::logs;
 use crate::metrics::Metrics;
 use crate::module_state::ModuleState;
@@ -46,6 +45,7 @@ use crate::policy_reports::Reporter;
 use crate::removal::Holds;
 use crate::replica::Replica;
 use crate::rights::Lack;
+use crate::runnable::LoadResult;
 use crate::teams::{Names, Roster, Teams};
 
 /// How often the host looks at its shards, its retries and its statuses.
@@ -84,6 +84,8 @@ enum Done {
         module: String,
         lack: Result<Option<Lack>, Refusal>,
     },
+    /// The host may now list what an earlier version of this module has left.
+    InReach(String),
     StatusWrite {
         module: String,
     },
@@ -269,6 +271,7 @@ impl Host {
             Done::Load { module, id, result } => self.handle_load_result(&module, id, *result)?,
             Done::HeldObjects { module, held } => self.handle_held_objects(&module, held),
             Done::Rights { module, lack } => self.handle_rights(&module, lack),
+            Done::InReach(module) => self.load_again(&module),
             Done::StatusWrite { module } => {
                 if let Some(state) = self.modules.get_mut(&module) {
                     state.reporting.is_sending = false;

@@ -6,16 +6,19 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::time::Instant;
 use trimtab_api::{RELEASE_DELETES, Status};
-use trimtab_engine::{Module, ModuleStats, WatchEvent};
+use trimtab_engine::{Engine, Module, ModuleStats, WatchEvent};
 use trimtab_loader::Loaded;
 use trimtab_model::write::LAST_APPLIED;
-use trimtab_model::{Object, text};
+use trimtab_model::{Key, Object, text};
 
 use super::{Done, Host};
 use crate::admission::Want;
 use crate::deletes;
-use crate::loading::{Desired, LoadError, LoadResult, Order, Preparer, Runnable};
+use crate::leftovers::Traces;
+use crate::loading::Preparer;
 use crate::module_state::{LoadFailure, Loading, ModuleState, name_of};
+use crate::replica::Replica;
+use crate::runnable::{Desired, LoadError, LoadResult, Order, Runnable};
 use crate::teams::{Roster, Teams, account_of};
 
 const MAX_FAILURE_BYTES: usize = 4000;
@@ -40,6 +43,7 @@ impl Loads {
         &mut self,
         module: String,
         state: &mut ModuleState,
+        traces: Option<Traces>,
     ) -> impl Future<Output = Done> + use<> {
         self.last_id += 1;
         let id = self.last_id;
@@ -53,6 +57,7 @@ impl Loads {
             running: state.running.clone(),
             interrupted: state.reporting.was_interrupted,
             lent: state.lent.clone(),
+            traces,
             token: Arc::downgrade(&state.load_token),
         };
         async move {
@@ -262,6 +267,16 @@ impl Host {
         }
     }
 
+    /// Has the module `name` loaded afresh, since the cluster now has more or less for it.
+    pub(super) fn load_again(&mut self, name: &str) {
+        if let Some(state) = self.modules.get_mut(name)
+            && !matches!(state.loading, Loading::UnderWay { .. })
+        {
+            state.reporting.was_interrupted = true;
+            state.loading = Loading::Due(Instant::now());
+        }
+    }
+
     pub(super) fn start_due_loads(&mut self) {
         let now = Instant::now();
         for (name, state) in &mut self.modules {
@@ -269,7 +284,16 @@ impl Host {
             if !is_due || state.is_suspended() {
                 continue;
             }
-            self.tasks.spawn(self.loads.start(name.clone(), state));
+            // To go through the cache is not worth it for a source that is only read again.
+            let may_swap = !state.has_observed_generation()
+                || state.failure().is_some()
+                || state.reporting.was_interrupted;
+            let engine = self.driver.engine();
+            let is_known = may_swap && is_cached_whole(name, state, engine, &self.replica);
+            let running = state.running.as_ref().filter(|_| is_known);
+            let traces = running.map(|own| Traces::of(own, engine.cached()));
+            self.tasks
+                .spawn(self.loads.start(name.clone(), state, traces));
         }
     }
 
@@ -287,6 +311,12 @@ impl Host {
         }
         let (runnable, failure) = match result {
             LoadResult::Ready(runnable) => (Some(runnable), None),
+            LoadResult::Moves(spec) => {
+                tracing::info!(module = %name, "it goes to the account {}", spec["serviceAccountName"]);
+                state.moves_with = Some(spec);
+                state.in_engine = None;
+                (None, None)
+            }
             LoadResult::Failed { error, .. } if self.config.once => {
                 return Err(error.source.context(format!("module {name}")));
             }
@@ -358,6 +388,19 @@ impl Host {
             recorder.keep(running.map(|running| &running.loaded));
         }
     }
+}
+
+/// Whether the cache has all that the module `name` has written, as far as this replica can know.
+pub(super) fn is_cached_whole(
+    name: &str,
+    state: &ModuleState,
+    engine: &Engine,
+    replica: &Replica,
+) -> bool {
+    let (_, shards) = replica.shards();
+    let is_its_work = |module: &str, _: &Key| module == name;
+    let is_watching = state.reporting.was_filled && engine.module(name).is_some();
+    shards == 1 && is_watching && !engine.is_busy_with(&is_its_work)
 }
 
 fn is_worth_a_swap(state: &ModuleState, new: &Runnable) -> bool {

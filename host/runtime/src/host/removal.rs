@@ -6,8 +6,9 @@ use anyhow::Result;
 use tokio::time::Instant;
 use trimtab_api::Status;
 use trimtab_engine::{Engine, Manifest};
-use trimtab_model::{Key, Object};
+use trimtab_model::Object;
 
+use super::modules::is_cached_whole;
 use super::{Done, Host};
 use crate::finalizers::{self, Finalizers};
 use crate::module_state::ModuleState;
@@ -66,7 +67,7 @@ impl Host {
                 successors: successors(self.driver.engine(), name),
                 on_removal,
                 running: state.running.as_ref().map(|own| own.module.clone()),
-                can_undo: state.running.is_some() && state.lack.is_none(),
+                can_undo: state.running.is_some() && state.lack.is_none() && !state.is_suspended(),
                 last_seen: state.removal.last_seen.clone(),
                 clusters: self.driver.clusters().clone(),
                 own: self.own.clone(),
@@ -86,9 +87,7 @@ impl Host {
     pub(super) fn held_in_cache(&self, name: &str) -> Option<Vec<Object>> {
         let state = self.modules.get(name)?;
         let finalizers = state.running.as_ref()?.finalizers()?;
-        let (_, shards) = self.replica.shards();
-        let is_its_work = |module: &str, _: &Key| module == name;
-        if shards > 1 || !state.reporting.was_filled || self.engine().is_busy_with(&is_its_work) {
+        if !is_cached_whole(name, state, self.engine(), &self.replica) {
             return None;
         }
         let cached = self.engine().cached().iter();

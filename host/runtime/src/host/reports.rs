@@ -1,14 +1,15 @@
 //! Keeps each module's metrics and status up to date.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
 use trimtab_api::Status;
-use trimtab_engine::{Engine, FirstDecisions, ModuleStats, Spending, Watch};
+use trimtab_engine::{Engine, FirstDecisions, Manifest, Module, ModuleStats, Spending, Watch};
 use trimtab_kube::{Clusters, Driver};
-use trimtab_model::{Key, RefusalKind, Request};
+use trimtab_model::{Key, Kind, RefusalKind, Request};
 
 use super::lookout::Lookout;
 use super::{Done, Host, canaries};
@@ -198,16 +199,22 @@ fn note_progress(state: &mut ModuleState, progress: &Progress<'_>) {
         state.failure().is_none() && !matches!(state.loading, Loading::UnderWay { .. });
     if let Some(outage) = progress.outage {
         state.reporting.was_interrupted = true;
-        // The module can do without a kind that only an earlier version made.
-        let module = state.in_engine.as_ref();
-        let children = module.and_then(|module| module.manifest.children.as_ref());
-        if is_at_rest && children.is_some_and(|own| own.former_kinds.contains(&outage.watch.kind)) {
+        let is_former = |module: &Arc<Module>| is_former_kind(&module.manifest, &outage.watch.kind);
+        if is_at_rest && state.in_engine.as_ref().is_some_and(is_former) {
             state.loading = Loading::Due(Instant::now());
         }
     } else if state.reporting.was_interrupted && is_at_rest && !state.is_blind() {
         // The kind is back, and its schema must be read again.
         state.loading = Loading::Due(Instant::now());
     }
+}
+
+/// Whether only an earlier version made or mutated `kind`, so that the module can do without it.
+fn is_former_kind(manifest: &Manifest, kind: &Kind) -> bool {
+    let mut children = manifest.children.iter();
+    let mut reconciles = manifest.reconciles.iter();
+    children.any(|own| own.former_kinds.contains(kind))
+        || reconciles.any(|own| own.is_former() && own.scope.kind == *kind)
 }
 
 /// The write that brings a ReconcileModule's status up to date, if one is needed.

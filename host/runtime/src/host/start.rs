@@ -150,7 +150,7 @@ impl Host {
                 .own
                 .acting_as(&team.namespace, &team.service_account, quota),
             own: site.own.clone(),
-            host_namespace: team.namespace.clone(),
+            host_namespace: site.host_namespace.clone(),
             replica: Replica::beside(site.membership.clone()),
             metrics: site.metrics.clone(),
             team: Some((team, allowance)),
@@ -241,6 +241,7 @@ impl Host {
         self.history = Some(history);
         let site = Site {
             config: self.config.clone(),
+            host_namespace: self.host_namespace.clone(),
             loader,
             own: self.own.clone(),
             membership: self.replica.membership(),

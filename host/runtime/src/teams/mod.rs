@@ -39,6 +39,7 @@ pub type Names = Arc<BTreeSet<String>>;
 /// What the hosts of all teams have in common.
 pub struct Site {
     pub config: Config,
+    pub host_namespace: String,
     pub loader: Loader,
     /// Has the host's own rights, and knows the host's own kinds.
     pub own: Arc<Clusters>,

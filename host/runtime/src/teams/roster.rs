@@ -6,7 +6,7 @@ use std::sync::Arc;
 use trimtab_api::Status;
 use trimtab_engine::module_name;
 use trimtab_loader::Team;
-use trimtab_model::{Object, Parts};
+use trimtab_model::{Object, Parts, names};
 
 use super::Names;
 
@@ -51,9 +51,21 @@ pub struct Division {
     pub living: BTreeSet<String>,
 }
 
-/// The ServiceAccount that a NamespacedReconcileModule names, or why that is not one.
+/// The ServiceAccount whose host has a NamespacedReconcileModule, or why it has none.
+///
+/// That is the account of the last spec that loaded. So a spec that names another stops nothing until it can run.
 pub fn account_of(resource: &Object) -> Result<String, String> {
-    let value = resource.parts(&Parts::of(["spec.serviceAccountName"]));
+    let mut value = resource.parts(&Parts::of([
+        "spec.serviceAccountName",
+        "status.runningSpec.serviceAccountName",
+    ]));
+    let last = value["status"]["runningSpec"].take();
+    if last["serviceAccountName"]
+        .as_str()
+        .is_some_and(names::is_subdomain)
+    {
+        value["spec"] = last;
+    }
     match Team::of(&value) {
         Ok(team) => Ok(team.ok_or("it is of another kind")?.service_account),
         Err(error) => Err(error.to_string()),
