@@ -1,4 +1,4 @@
-//! Bounds what the watches of one team may hold together.
+//! Bounds what the watches and the engines of one team may hold together.
 //!
 //! It counts the JSON that the server sends, as that arrives. So a list that is too large is never held whole.
 
@@ -70,7 +70,7 @@ impl Drop for Tally {
     }
 }
 
-/// Counts the objects of one watch.
+/// Counts the objects of one watch, or of one module.
 pub(crate) struct Meter {
     held: Tally,
     /// The list under way, which takes the place of `held` if it succeeds.
@@ -104,8 +104,8 @@ impl Meter {
         let Quota { limit, used } = &self.held.quota;
         if used.load(Ordering::Relaxed) - replaced + size > *limit {
             let mut refusal = RefusalKind::Invalid.because(format!(
-                "the objects that this namespace's modules watch have more than {limit} bytes, \
-                 which is the host's --team-limit cacheSize"
+                "the objects that this namespace's modules watch, and what the host remembers of their decisions, \
+                 would take more than {limit} bytes, which is its --team-limit cacheSize"
             ));
             refusal.retry_after = Some(RETRY);
             return Err(refusal);

@@ -124,7 +124,7 @@ impl Host {
             match self.driver.next().await {
                 News::Decided(decision, _) => made = Some(decision),
                 News::Finished(report) => reports.push(report),
-                News::Outage(_) | News::Moved => {}
+                News::Outage(_) | News::OverQuota(..) | News::Moved => {}
             }
         }
         made

@@ -74,3 +74,23 @@ fn a_team_whose_modules_spin_has_one_decision_at_a_time() {
     assert!(shop.get("ConfigMap/next")["data"]["result"].is_null());
     eventually("only one spins", || replica.host.running_threads() == 1);
 }
+
+#[test]
+fn what_is_remembered_of_its_decisions_counts_too() {
+    let Some(platform) = Platform::install(json!({"teams": {"limits": {"cacheSize": "2Mi"}}}))
+    else {
+        return;
+    };
+    let _replica = platform.start(&[]);
+    let shop = platform.team("shop");
+    shop.put("first", json!({"act": "read-widely"}));
+    assert_ready(&shop.install("m", &shop.unruly()), "Running", "");
+    for index in 0..5 {
+        shop.put(&format!("more{index}"), json!({"act": "read-widely"}));
+    }
+    assert_ready(
+        &shop.await_reason("m", "NotAllowed"),
+        "NotAllowed",
+        "--team-limit cacheSize",
+    );
+}

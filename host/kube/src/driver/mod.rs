@@ -3,6 +3,7 @@
 //! `run` lets a [`Driver`] work freely. A scenario on a real cluster [steps](Driver::stepped) one instead,
 //! a decision at a time and on the scenario's own clock.
 
+mod remembered;
 mod requests;
 mod retention;
 mod watches;
@@ -21,6 +22,7 @@ use trimtab_engine::{
 };
 use trimtab_model::{Key, Refusal};
 
+use self::remembered::Remembered;
 use self::retention::Retention;
 use self::watches::{Follower, Source};
 use crate::config_watches::ConfigWatches;
@@ -61,6 +63,8 @@ pub enum News {
     Finished(Report),
     /// A watch has begun to fail, or fails in a new way.
     Outage(Outage),
+    /// What is remembered of this module's decisions no longer fits its team's quota. The caller must stop it.
+    OverQuota(Arc<str>, Refusal),
     /// The caches, a probe or the clock moved on.
     Moved,
 }
@@ -111,6 +115,8 @@ pub struct Driver<A: Api = Clusters> {
     /// None if each Event is to be sent as the module gave it.
     events: Option<Events>,
     news: VecDeque<News>,
+    /// Only a team's driver has this.
+    remembered: Option<Remembered>,
 }
 
 /// The key from which an engine makes the random values in Secrets.
@@ -137,7 +143,9 @@ impl Driver {
             fair: true,
         };
 
+        let quota = clusters.account.as_ref().map(|own| own.quota.clone());
         let mut driver = Self::with_settings(clusters, options, settings);
+        driver.remembered = quota.map(Remembered::new);
         driver.engine.enable_probes();
         Ok(driver)
     }
@@ -200,6 +208,7 @@ impl<A: Api> Driver<A> {
             throttle: Throttle::new(options.write_rate),
             events: Some(Events::default()),
             news: VecDeque::new(),
+            remembered: None,
             options,
         }
     }
@@ -378,6 +387,14 @@ impl<A: Api> Driver<A> {
                 self.deciding -= 1;
                 self.cache_everywhere(&decision.gaps.kinds);
                 self.engine.handle_decision(decision.clone(), self.now());
+                let module = &decision.input.module.name;
+                if let Some(remembered) = &mut self.remembered
+                    && self.engine.module(module).is_some()
+                    && let Err(refusal) = remembered.count(&decision)
+                {
+                    self.news
+                        .push_back(News::OverQuota(module.clone(), refusal));
+                }
                 if decision.gaps.is_empty() {
                     self.news.push_back(News::Decided(decision, took));
                 }

@@ -36,6 +36,9 @@ impl<A: Api> Driver<A> {
     pub fn give_engine(&mut self, modules: Vec<Arc<Module>>) {
         self.engine
             .set_modules(modules, self.clusters.catalog().clone());
+        if let Some(remembered) = &mut self.remembered {
+            remembered.follow(&self.engine);
+        }
         self.follow_config_watches();
         Arc::make_mut(&mut self.clusters).learn(self.engine.catalog());
         let wanted: BTreeMap<_, _> = self
@@ -161,6 +164,9 @@ impl<A: Api> Driver<A> {
             Signal::Event(event) => {
                 if let WatchEvent::Removed(object) = &event {
                     self.retention.rules().unpin(object.key());
+                    if let Some(remembered) = &mut self.remembered {
+                        remembered.forget_object(object.key());
+                    }
                 }
                 self.engine.handle_event(id, event);
                 self.list_restored_clusters(id);

@@ -241,7 +241,10 @@ impl Host {
                 }
             }
             News::Finished(report) => {
-                logs::report(&report);
+                // A team has its history, and could flood a log that it cannot read.
+                if self.team.is_none() || tracing::enabled!(tracing::Level::DEBUG) {
+                    logs::report(&report);
+                }
                 // A plan can end after its module has gone.
                 if let Some(state) = self.modules.get_mut(&*report.decision.input.module.name) {
                     state.was_refused |= rights::was_refused(&report);
@@ -254,6 +257,7 @@ impl Host {
                     history.add(report);
                 }
             }
+            News::OverQuota(module, cause) => self.unload(&module, &cause),
             News::Outage(outage) => {
                 let watch = &outage.watch;
                 let cause = &outage.cause;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::time::Instant;
@@ -9,7 +10,7 @@ use trimtab_api::{RELEASE_DELETES, Status};
 use trimtab_engine::{Engine, Module, ModuleStats, WatchEvent};
 use trimtab_loader::Loaded;
 use trimtab_model::write::LAST_APPLIED;
-use trimtab_model::{Key, Object, text};
+use trimtab_model::{Key, Object, Refusal, text};
 
 use super::{Done, Host};
 use crate::admission::Want;
@@ -21,6 +22,7 @@ use crate::replica::Replica;
 use crate::runnable::{Desired, LoadError, LoadResult, Order, Runnable};
 use crate::teams::{Roster, Teams, account_of};
 
+const OVER_QUOTA_PAUSE: Duration = Duration::from_secs(60);
 const MAX_FAILURE_BYTES: usize = 4000;
 const MAX_OBJECT_LIST_BYTES: usize = 2000;
 
@@ -265,6 +267,21 @@ impl Host {
             let held = text::shorten(held.join(", "), MAX_OBJECT_LIST_BYTES);
             tracing::warn!(module = %module.name, "its finalizer is still on {held}");
         }
+    }
+
+    /// Stops a team's module that has grown too large, and tries it again later.
+    pub(super) fn unload(&mut self, name: &str, cause: &Refusal) {
+        let Some(state) = self.modules.get_mut(name) else {
+            return;
+        };
+        tracing::warn!(module = %name, "it is stopped: {cause}");
+        state.running = None;
+        state.finish_load(Some(LoadFailure {
+            reason: "NotAllowed",
+            message: cause.to_string(),
+        }));
+        state.loading = Loading::Due(Instant::now() + OVER_QUOTA_PAUSE);
+        self.update_engine(name);
     }
 
     /// Has the module `name` loaded afresh, since the cluster now has more or less for it.

@@ -1,5 +1,6 @@
 //! Notices that a running module has lost a right, or has it back.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -22,14 +23,17 @@ pub(super) fn was_refused(report: &Report) -> bool {
 impl Host {
     /// Asks about each module's writes once in a watch period, and about all its rights if the server has refused one.
     pub(super) fn review_rights(&mut self) {
-        let mut outages = self.driver.outages();
-        let is_watch_refused = outages.any(|own| own.cause.is_unauthorized());
+        let outages = self.driver.outages();
+        let refused =
+            outages.filter(|own| own.cause.is_unauthorized() && own.watch.kind.cluster.is_empty());
+        let refused = BTreeSet::from_iter(refused.map(|own| &own.watch.kind));
         for (name, state) in &mut self.modules {
             // A given module has no status to say it in.
             let Some(running) = state.running.as_ref().filter(|own| !own.spec.is_null()) else {
                 continue;
             };
-            let is_in_doubt = is_watch_refused || state.lack.is_some();
+            let mut scopes = running.module.manifest.scopes();
+            let is_in_doubt = state.lack.is_some() || scopes.any(|own| refused.contains(&own.kind));
             let period = if is_in_doubt {
                 PERIOD_IN_DOUBT.min(self.config.watch_period)
             } else {

@@ -90,6 +90,13 @@ fn reconcile(cx: &Context, _: &NoConfig) -> Result<Plan> {
         "read-on" => loop {
             cx.get(&map.into());
         },
+        "read-widely" => {
+            let names = (0..1500).map(|index| beside("ConfigMap", &format!("m{index}")));
+            Plan::new(format!(
+                "{}",
+                names.filter_map(|name| cx.get(&name)).count()
+            ))
+        }
         "long-plan" => plan.with_all((0..2000).map(|_| set("x"))),
         "large-plan" => plan.with(set(&"x".repeat(2 << 20))),
         "bad-pointer" => plan.with(set("x").bind_uid(first, "/no/such/place")),
