@@ -96,7 +96,10 @@ fn the_commands_print_a_carried_crd_and_use_it_unless_a_file_has_another() {
     .remove(0);
     assert_eq!(crd["metadata"]["name"], "websites.example.com");
     let manifests = Trimtab::new(["manifests", "-m", &module]).run().exits(0);
-    assert!(documents(&manifests.stdout).contains(&crd));
+    let printed = documents(&manifests.stdout);
+    let printed = printed.iter().find(|own| own["spec"] == crd["spec"]);
+    let annotations = &printed.unwrap()["metadata"]["annotations"];
+    assert_eq!(annotations["helm.sh/resource-policy"], "keep");
     assert_eq!(manifests.stderr, "");
 
     let site = json!({"apiVersion": "example.com/v1", "kind": "Website", "metadata": {"name": "a"},

@@ -159,6 +159,7 @@ fn compare(folder: &str) {
                 "\"DaemonSet\"",
                 "\"ReplicaSet\"",
                 "\"Pod\"",
+                "\"PodDisruptionBudget\"",
                 "\"Job\"",
                 "\"CronJob\"",
                 "\"Service\"",

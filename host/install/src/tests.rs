@@ -80,7 +80,12 @@ fn a_confined_module_may_delete_only_in_its_namespace() {
     let all = json!(["delete", "get", "list", "watch"]);
     for (api_version, kind, expected) in [
         ("v1", "Secret", json!([["lab", null, all]])),
-        ("v1", "Namespace", json!([[null, ["lab"], all]])),
+        // The second rule is the host's own, to see whether a team's namespace is being deleted.
+        (
+            "v1",
+            "Namespace",
+            json!([[null, ["lab"], all], ["lab", null, ["get"]]]),
+        ),
         (
             RBAC,
             "ClusterRole",
