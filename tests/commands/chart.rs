@@ -172,4 +172,10 @@ fn a_mistake_in_the_values_or_the_folder_is_refused() {
         .exits(2)
         .logs("is not empty");
     assert_eq!(std::fs::read_to_string(own).unwrap(), "mine");
+
+    let write = || Trimtab::new(["chart", &scratch.path("chart")]).run();
+    write().exits(0);
+    let edited = scratch.file("chart/values.yaml", "edited");
+    write().exits(2).logs("is not empty");
+    assert_eq!(std::fs::read_to_string(edited).unwrap(), "edited");
 }

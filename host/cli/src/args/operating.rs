@@ -285,7 +285,7 @@ pub enum Part {
 
 #[derive(Args)]
 pub struct Chart {
-    /// The folder to write it to. It must be empty, or hold an earlier version of the chart
+    /// The folder to write it to. It must be new or empty
     #[arg(value_name = "DIR")]
     pub folder: PathBuf,
 }
