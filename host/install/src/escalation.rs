@@ -72,19 +72,22 @@ fn holds_rules(held: &Rights, namespace: &str, rules: &Value) -> bool {
     };
     let holds_rule = |rule: &Value| {
         let list = |field: &str| rule[field].as_array().filter(|own| !own.is_empty());
-        let (groups, resources, verbs) = (list("apiGroups")?, list("resources")?, list("verbs")?);
+        let (Some(groups), Some(resources), Some(verbs)) =
+            (list("apiGroups"), list("resources"), list("verbs"))
+        else {
+            return false;
+        };
         for group in groups {
             for resource in resources {
-                verbs
-                    .iter()
-                    .all(|verb| holds(group, resource, verb))
-                    .then_some(())?;
+                if !verbs.iter().all(|verb| holds(group, resource, verb)) {
+                    return false;
+                }
             }
         }
-        Some(())
+        true
     };
     match rules {
-        Value::Array(rules) => rules.iter().all(|rule| holds_rule(rule).is_some()),
+        Value::Array(rules) => rules.iter().all(holds_rule),
         other => other.is_null(),
     }
 }

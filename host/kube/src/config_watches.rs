@@ -104,11 +104,12 @@ impl<A: Api> ConfigWatches<A> {
             if is_webhooks(&watch) {
                 self.admission_due = Some(Instant::now() + BLIND_PERIOD);
             }
-            return self.followed.push(Followed {
+            self.followed.push(Followed {
                 watch,
                 subscription: None,
                 objects: None,
             });
+            return;
         }
         let sender = self.sender.clone();
         let label = watch.clone();

@@ -26,7 +26,7 @@ pub struct Clusters {
 pub(crate) struct Account {
     namespace: String,
     user: String,
-    pub quota: Quota,
+    quota: Quota,
 }
 
 impl Clusters {
@@ -47,7 +47,7 @@ impl Clusters {
     /// Both names must be valid.
     pub fn acting_as(&self, namespace: &str, account: &str, quota: Quota) -> Self {
         let user = format!("system:serviceaccount:{namespace}:{account}");
-        let mut connection = self.connections[""].clone();
+        let mut connection = self.own_connection().clone();
         connection.acts_as = Some(user.parse().expect("names are ASCII"));
         Self {
             connections: BTreeMap::from([(String::new(), connection)]),
@@ -138,5 +138,15 @@ impl Clusters {
     /// A module's manifest is refused at load if it names a cluster that has no target.
     pub(crate) fn connection(&self, kind: &Kind) -> &Connection {
         &self.connections[&*kind.cluster]
+    }
+
+    /// The connection to the host's own cluster.
+    pub(crate) fn own_connection(&self) -> &Connection {
+        &self.connections[""]
+    }
+
+    /// What a team's watches and engines may hold. None for any other connection.
+    pub(crate) fn quota(&self) -> Option<Quota> {
+        Some(self.account.as_ref()?.quota.clone())
     }
 }

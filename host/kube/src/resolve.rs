@@ -22,7 +22,7 @@ impl Clusters {
     /// The kind in the host's own cluster that `word` names, such as `deploy` or `jobs.batch`. It is
     /// discovered too.
     pub async fn resolve(&mut self, word: &str) -> Result<Kind, Error> {
-        let own = self.connection(&Kind::new("v1", "")).clone();
+        let own = self.own_connection().clone();
         let unknown = |cause: String| Error::Word {
             url: own.url.clone(),
             word: word.into(),
@@ -60,6 +60,6 @@ impl Clusters {
 
     /// The namespace of the host's own context or service account.
     pub fn default_namespace(&self) -> &str {
-        &self.connection(&Kind::new("v1", "")).default_namespace
+        &self.own_connection().default_namespace
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde_json::{Value, json};
-use trimtab_model::{Kind, Refusal};
+use trimtab_model::Refusal;
 
 use crate::Clusters;
 
@@ -57,7 +57,7 @@ impl Clusters {
             .header(http::header::CONTENT_TYPE, "application/json")
             .body(review.to_string().into_bytes())
             .map_err(kube::core::request::Error::BuildRequest);
-        let answer = self.connection(&Kind::new("v1", "")).call(request).await?;
+        let answer = self.own_connection().call(request).await?;
         let answer: Value = answer.text.parse().unwrap_or_default();
         Ok(answer["status"]["allowed"] == true)
     }

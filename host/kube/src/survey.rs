@@ -28,7 +28,7 @@ impl Clusters {
                 .header(http::header::ACCEPT, AGGREGATED)
                 .body(Vec::new())
                 .map_err(request::Error::BuildRequest);
-            let answer = self.connection(&Kind::new("v1", "")).call(request).await?;
+            let answer = self.own_connection().call(request).await?;
             let list: Value = answer.text.parse().unwrap_or_default();
             for group in items(&list["items"]) {
                 for version in items(&group["versions"]) {

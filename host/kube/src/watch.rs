@@ -176,7 +176,7 @@ impl Clusters {
 
     /// A stream for a single list, whose objects are not cached.
     fn passing_stream<'a>(&self, watch: &'a Watch) -> Stream<'a> {
-        let quota = self.account.as_ref().map(|own| own.quota.apart());
+        let quota = self.quota().map(|quota| quota.apart());
         self.stream(watch, keep_all(), quota)
     }
 
@@ -284,8 +284,7 @@ impl Clusters {
         filter: Filter,
         mut deliver: impl FnMut(Signal),
     ) -> ! {
-        let quota = self.account.as_ref().map(|own| own.quota.clone());
-        let stream = self.stream(watch, filter, quota);
+        let stream = self.stream(watch, filter, self.quota());
         let mut pauses = BACKOFF.build();
         let mut progress = Progress {
             version: String::new(),

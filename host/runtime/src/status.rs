@@ -268,7 +268,8 @@ pub fn next(
 pub fn refused(
     old: &Status,
     generation: i64,
-    (reason, message): (&str, &str),
+    reason: &str,
+    message: &str,
     now: Timestamp,
 ) -> Status {
     let ready = State::new(false, reason, message);

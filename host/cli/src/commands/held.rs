@@ -30,8 +30,11 @@ pub fn run(args: &Held) -> Result<Verdict> {
             describe(&mut out, holding)?;
             let is_chosen = holding.state == State::Deleted || !args.modules.is_empty();
             if !args.release || !is_chosen {
-                let flag = args.namespace.iter().map(|own| format!(" -n {own}"));
-                let (flag, module) = (String::from_iter(flag), plain(&holding.module));
+                let flag = match &args.namespace {
+                    Some(namespace) => format!(" -n {namespace}"),
+                    None => String::new(),
+                };
+                let module = plain(&holding.module);
                 writeln!(
                     out,
                     "  To let go with no clean-up: trimtab held{flag} --release {module}"

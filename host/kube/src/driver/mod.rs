@@ -143,7 +143,7 @@ impl Driver {
             fair: true,
         };
 
-        let quota = clusters.account.as_ref().map(|own| own.quota.clone());
+        let quota = clusters.quota();
         let mut driver = Self::with_settings(clusters, options, settings);
         driver.remembered = quota.map(Remembered::new);
         driver.engine.enable_probes();

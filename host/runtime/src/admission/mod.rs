@@ -48,7 +48,7 @@ struct Webhook {
 }
 
 impl Admission {
-    /// Opens the port of `webhook`, if there is one, and starts the registrar.
+    /// Opens the port of the `given` webhook, if there is one, and starts the registrar.
     pub fn start(
         config: &Config,
         given: Option<&crate::config::Webhook>,

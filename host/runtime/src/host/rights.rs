@@ -9,7 +9,6 @@ use trimtab_model::{Refusal, RefusalKind};
 
 use super::{Done, Host};
 use crate::rights::Lack;
-use crate::runnable::Runnable;
 
 /// How often the host asks while something is missing, or may be.
 const PERIOD_IN_DOUBT: Duration = Duration::from_secs(4);
@@ -55,13 +54,10 @@ impl Host {
             let host = self.own.clone();
             let clusters = self.driver.clusters().clone();
             if running.left_behind.message().is_some() {
-                let (running, clusters) = (running.clone(), clusters.clone());
+                let module = running.module.clone();
+                let left_behind = running.left_behind.clone();
+                let clusters = clusters.clone();
                 self.tasks.spawn(async move {
-                    let Runnable {
-                        module,
-                        left_behind,
-                        ..
-                    } = running;
                     if left_behind.is_in_reach(&module, &clusters).await {
                         return Done::InReach(module.name.to_string());
                     }

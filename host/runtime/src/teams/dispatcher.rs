@@ -297,8 +297,8 @@ async fn report_refusals(own: Arc<Clusters>, mut wanted: watch::Receiver<Vec<Ref
             if before.get(&name) != Some(&version) {
                 let old = Status::of(&resource.value());
                 let generation = resource.generation().unwrap_or(0);
-                let cause = (refused.reason, refused.message.as_str());
-                let new = status::refused(&old, generation, cause, Timestamp::now());
+                let now = Timestamp::now();
+                let new = status::refused(&old, generation, refused.reason, &refused.message, now);
                 if new != old && own.send(&status::replace(resource, &new)).await.is_err() {
                     continue;
                 }
