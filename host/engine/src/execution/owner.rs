@@ -67,12 +67,13 @@ impl Execution {
             return Some("its owner is paused");
         }
 
-        // A newer owner may have the result of a Job on record.
+        // A newer owner may have the result of a Job on record, or want a child again that the plan removes.
         let written = self.written.get(fresh.key()).and_then(Option::as_ref);
         let known = written.unwrap_or(&input.object);
         let mut steps = self.remaining_steps().iter();
-        let has_job = steps.any(|step| step.action.target.kind.is("batch", "Job"));
-        if has_job && fresh.resource_version() != known.resource_version() {
+        let cannot_be_undone =
+            steps.any(|step| step.action.target.kind.is("batch", "Job") || step.deletes());
+        if cannot_be_undone && fresh.resource_version() != known.resource_version() {
             return Some("its owner changed after it was read");
         }
         None
