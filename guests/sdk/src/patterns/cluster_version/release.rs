@@ -90,6 +90,8 @@ pub(super) struct Release {
     pub target: Target,
     /// Each stage's objects, by the stage's key.
     pub stages: BTreeMap<String, Vec<Resource>>,
+    /// They make the server confirm its ConfigMaps.
+    pub asserts: Vec<Action>,
 }
 
 impl Release {
@@ -123,7 +125,12 @@ impl Release {
             let message = format!("{wanted}: {part} has no manifest in a .yaml key");
             return Err(Problem::new(INVALID, message));
         }
-        Ok(Self { target, stages })
+        let assert = |part: &&Object| Action::assert(*part).if_unchanged(part);
+        Ok(Self {
+            target,
+            stages,
+            asserts: parts.iter().map(assert).collect(),
+        })
     }
 
     pub fn digest(&self) -> String {

@@ -97,6 +97,14 @@ pub(super) fn next(
         }
     }
 
+    // A Job cannot be taken back, so none starts from a release that has been withdrawn.
+    if work
+        .writes
+        .iter()
+        .any(|write| write.target.kind.is("batch", "Job"))
+    {
+        work.asserts.extend(release.asserts.iter().cloned());
+    }
     if let Some(jobs) = jobs {
         work.record = jobs.write(owner, status, config.history_limit);
     }

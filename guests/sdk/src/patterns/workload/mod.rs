@@ -7,6 +7,8 @@
 //! - Any other generation means that someone else wrote. It applies and records again, once, and
 //!   leaves alone the fields that it does not name.
 //! - A plan that changes the Deployment never reports it as rolled out.
+//! - The server confirms the Deployment before a new generation is reported as rolled out, and the operator
+//!   resource before the Deployment is deleted.
 //! - A change in a named ConfigMap or Secret rolls the Pods.
 //!
 //! # Assumes
@@ -242,13 +244,21 @@ fn create_or_update(
 fn observe(cx: &Context, config: &Config, apply: Action, deployment: &Object) -> Plan {
     let mut status = Status::new(cx);
     let events = health::report(cx, config, &mut status, deployment);
+    let observed = status.get("observedGeneration").as_i64();
     status.set("observedGeneration", cx.object().generation());
+
+    // A stale cache must not have a new generation reported as rolled out.
+    let is_new_generation = observed != Some(cx.object().generation());
+    let confirm = is_new_generation.then(|| Action::assert(deployment).if_unchanged(deployment));
 
     let target = &apply.target;
     let generation = deployment.generation();
     if generations::last_generation(&status, target) == Some(generation) {
         let reason = health::progressing(config, deployment).message;
-        let mut plan = Plan::new(reason).with_all(status.write()).with_all(events);
+        let mut plan = Plan::new(reason)
+            .with_all(confirm)
+            .with_all(status.write())
+            .with_all(events);
         if let Some(left) = health::reaction_time_left(cx, config) {
             plan = plan.requeue_after(left);
         }
@@ -256,7 +266,8 @@ fn observe(cx: &Context, config: &Config, apply: Action, deployment: &Object) ->
     }
 
     // Someone else wrote. Only a generation that results from our own apply is ever recorded.
-    let mut plan = Plan::new(format!("record generation {generation} of {target}"));
+    let mut plan =
+        Plan::new(format!("record generation {generation} of {target}")).with_all(confirm);
     let pointer = generations::reserve(&mut status, target);
     let applied = plan.push(apply);
     plan.extend(status.write_with_generation(applied, &pointer));
@@ -269,6 +280,8 @@ fn remove(cx: &Context, config: &Config, target: &Ref, existing: Option<&Object>
     let mut plan = Plan::new(format!("it is Removed, and so is {target}"));
 
     if existing.is_some_and(|deployment| !deployment.is_deleting()) {
+        // The operator resource may be Managed again by now.
+        plan.push(Action::assert(operator).if_unchanged(operator));
         if let Some(refusal) = cx.refusal() {
             plan.extend(status.report(config.degraded(WRITE_REFUSED, refusal)));
         }
