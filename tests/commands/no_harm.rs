@@ -143,3 +143,31 @@ rules:
 ";
     check(&module(config), SHOP).exits(0);
 }
+
+#[test]
+fn a_child_that_is_marked_as_adopted_outlives_its_owner_even_while_its_rule_waits() {
+    let scratch = Scratch::default();
+    let [module, crd, state] = ["module", "crd", "state"]
+        .map(|name| trimtab_testkit::example(&format!("rules/web-app/{name}.yaml")));
+    let servers = json!({"kind": "Deployment", "metadata": {"name": "shop"}});
+    let scenario = json!({
+        "apiVersion": "trimtab.dev/v1", "kind": "Scenario", "modules": [module], "files": [crd, state],
+        "steps": [
+            {"hold": "Deployment/shop-db"},
+            {"patch": {"kind": "Deployment", "metadata": {"name": "shop-db"}, "spec": {"template": {"metadata": {"labels": {"a": "b"}}}}}},
+            {"patch": {"kind": "Deployment", "metadata": {"name": "shop", "annotations": {"trimtab.dev/adopted": "true"}}}},
+            {"complete": "Deployment/shop-db"},
+            // The host's roles need not let it patch the owner.
+            {"expect": {"actions": ["patch Deployment/shop"], "noActions": ["patch WebApp/shop"]}},
+            {"delete": "WebApp/shop"},
+            {"expect": {"objects": [servers], "absent": ["Deployment/shop-db"]}},
+        ],
+    });
+    let mut while_waiting = scenario.clone();
+    while_waiting["steps"].as_array_mut().unwrap().drain(3..5);
+    for scenario in [scenario, while_waiting] {
+        Trimtab::new(["test", &scratch.file("scenario.json", scenario.to_string())])
+            .run()
+            .exits(0);
+    }
+}

@@ -93,8 +93,7 @@ impl FirstDecision {
     /// Takes in the object's latest decision.
     pub fn note(&mut self, decision: &Decision, has_waiting_deletes: bool) {
         let planned = decision.result.as_ref().ok();
-        let Some(planned) =
-            planned.filter(|own| !decision.is_paused && !own.only_labels_children())
+        let Some(planned) = planned.filter(|own| !decision.is_paused && !own.only_mends_marks())
         else {
             return;
         };

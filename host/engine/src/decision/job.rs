@@ -102,7 +102,7 @@ impl Job {
             }
             Purpose::Reconcile => {}
         }
-        if let Some(planned) = children::label_children(&mut self.view) {
+        if let Some(planned) = children::mend_marks(&mut self.view) {
             return decision(self.id, self.input, Ok(planned), self.view);
         }
         let (plan, mut view) = match children::finalize(self.input.standing, &mut self.view) {

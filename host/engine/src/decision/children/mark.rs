@@ -10,7 +10,7 @@ use trimtab_conventions::planner::BEING_DELETED;
 use trimtab_model::write::{self, FieldPath, Inheritance, MODULE_MANAGER_PREFIX, field_path};
 use trimtab_model::{Guard, Key, Object, Verb};
 
-use super::{Owner, jobs, metadata_of, unlabelled};
+use super::{Owner, jobs, metadata_of, outdated_marks};
 use crate::decision::inventory::Entry;
 use crate::decision::view::View;
 use crate::decision::{random, validate};
@@ -182,7 +182,7 @@ fn admit(
 ) -> Result<Option<Takeover>, String> {
     let key = existing.key();
     let mut claim = owner.parent().claim(metadata, owner.is_remote(key));
-    let makers = unlabelled::makers(existing);
+    let makers = outdated_marks::makers(existing);
     if matches!(claim, Claim::Inherited(_))
         && !makers.contains(&module_label(&owner.module))
         && let Some(maker) = makers.into_iter().next()

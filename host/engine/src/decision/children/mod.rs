@@ -8,9 +8,9 @@
 mod expand;
 mod jobs;
 mod mark;
+mod outdated_marks;
 mod prune;
 mod state;
-mod unlabelled;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ use trimtab_model::{Key, Object, Parts, Selector};
 
 pub(super) use self::expand::{expand, mark};
 pub(super) use self::mark::Marked;
+pub(super) use self::outdated_marks::mend_marks;
 pub(super) use self::prune::finalize;
-pub(super) use self::unlabelled::label_children;
 pub(super) use super::child_notes::Owner;
 use super::inventory::{self, Entry};
 use super::view::View;
@@ -96,7 +96,9 @@ impl Owner {
     /// Whether the owner lists a child with this bond, and is held by the finalizer for it.
     fn tracks(&self, bond: Bond) -> bool {
         match bond {
-            Bond::Remote | Bond::Adopted => true,
+            Bond::Remote => true,
+            // Without `adopt`, the host may lack the right to patch the owner.
+            Bond::Adopted => self.settings.adopts || self.has_finalizer(),
             Bond::Collected => self.settings.prune_unselected && !self.object.is_deleting(),
             Bond::Retained => false,
         }
