@@ -394,7 +394,7 @@ impl Backend for LiveBackend<'_> {
         self.quiet_turns = 0;
     }
 
-    fn check_timeout(&self, _changes: &[Change]) -> Result<(), Stop> {
+    fn check_timeout(&self) -> Result<(), Stop> {
         if self.timeout_started.elapsed() <= self.timeout {
             return Ok(());
         }

@@ -77,6 +77,6 @@ pub trait Backend {
     /// Gives host and cluster their whole time to settle again.
     fn reset_timeout(&mut self);
 
-    /// Fails if that time is up. `changes` are those of the last move.
-    fn check_timeout(&self, changes: &[Change]) -> Result<(), Self::Error>;
+    /// Fails if that time is up.
+    fn check_timeout(&self) -> Result<(), Self::Error>;
 }

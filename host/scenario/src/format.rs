@@ -235,11 +235,27 @@ pub enum Oracle {
     NoFailure,
     /// No user's object is taken for a child, and a policy that has stopped holding leaves it as its users wrote it.
     NoHarm,
+    /// An owner does not report success while its rollouts, Jobs, probes or inputs fail, nor give up while none does.
+    Truthful,
+    /// No delete, start of a Job or claim of success lands once what it rests on has changed.
+    Guarded,
+    /// A value that a new owner's spec carries into a child or a report gets there after an edit too.
+    EditsArrive,
+    /// Two owners in one namespace do not want the same child.
+    OwnNames,
+    /// No module makes a child, or changes an object, so that it breaks another's policy.
+    Admitted,
+    /// Mutations end the same whichever module comes first.
+    AnyOrder,
+    /// No module keeps changing a field that Argo CD or Flux keeps applying.
+    NoFight,
+    /// No mutation overrides a field of a manifest, which such a tool would keep applying.
+    NoOverride,
 }
 
 impl Oracle {
     /// Every one.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 17] = [
         Self::SameEnd,
         Self::NoLeaks,
         Self::Neighbours,
@@ -249,7 +265,20 @@ impl Oracle {
         Self::StaleStatus,
         Self::NoFailure,
         Self::NoHarm,
+        Self::Truthful,
+        Self::Guarded,
+        Self::EditsArrive,
+        Self::OwnNames,
+        Self::Admitted,
+        Self::AnyOrder,
+        Self::NoFight,
+        Self::NoOverride,
     ];
+
+    /// Whether `check` only warns of what it finds.
+    pub fn only_warns(self) -> bool {
+        matches!(self, Self::StaleStatus | Self::NoOverride)
+    }
 }
 
 /// The kinds of fault.

@@ -25,6 +25,14 @@ pub(crate) fn of(object: &Value) -> Leaves {
     leaves
 }
 
+/// The leaves of what `object` has under these keys.
+pub(crate) fn of_part(object: &Value, keys: &[&str]) -> Leaves {
+    let part = keys.iter().fold(object, |outer, key| &outer[key]);
+    let mut leaves = Leaves::new();
+    add(keys.join("."), part, &mut leaves);
+    leaves
+}
+
 fn add(path: String, value: &Value, leaves: &mut Leaves) {
     match value {
         _ if BOOKKEEPING.contains(&path.as_str()) => {}

@@ -28,7 +28,7 @@ impl<'a> Outcome<'a> {
     /// Masks what a run has left, and only then cuts its long lines.
     pub fn new(
         script: &'a Script,
-        mut result: Result<(), Violation>,
+        result: Result<(), Violation>,
         mut story: Vec<Entry>,
         objects: Snapshot,
     ) -> Self {
@@ -37,11 +37,7 @@ impl<'a> Outcome<'a> {
             secrets.learn_object(object);
         }
 
-        if let Err(violation) = &mut result {
-            for line in &mut violation.details {
-                *line = without_middle(secrets.scrub(line));
-            }
-        }
+        let result = result.map_err(|violation| masked(violation, &secrets));
         for entry in &mut story {
             if let Entry::Step(text) | Entry::Fault(text) = entry {
                 *text = secrets.scrub(text);
@@ -55,6 +51,21 @@ impl<'a> Outcome<'a> {
             secrets,
         }
     }
+
+    /// The same run, told as the story of `violation`.
+    pub fn showing(self, violation: Violation) -> Self {
+        Self {
+            result: Err(masked(violation, &self.secrets)),
+            ..self
+        }
+    }
+}
+
+fn masked(mut violation: Violation, secrets: &Secrets) -> Violation {
+    for line in &mut violation.details {
+        *line = without_middle(secrets.scrub(line));
+    }
+    violation
 }
 
 /// The end of a comparison says what it was compared with.

@@ -6,6 +6,7 @@ use imbl::OrdMap;
 use jsonptr::{Pointer, PointerBuf};
 use serde_json::{Value, json};
 use trimtab_engine::{Module, Snapshot};
+use trimtab_model::schema::Catalog;
 use trimtab_model::{Key, Kind, Memo, Object, Pattern, Propagation, Request, Verb, write};
 
 use crate::fault::Fault;
@@ -52,7 +53,7 @@ impl UserObjects {
     }
 
     /// Follows a request of a step. A patch to an object that a module made does not make it a user's.
-    pub fn record(&mut self, request: &Request) {
+    pub fn record(&mut self, request: &Request, catalog: &Catalog) {
         if request.status {
             return;
         }
@@ -62,6 +63,11 @@ impl UserObjects {
         };
 
         if let Some(known) = self.0.get_mut(&request.target) {
+            if matches!(request.verb, Verb::MergePatch(_)) {
+                let defaulted =
+                    write::normalized(&catalog.get(&request.target.kind), known.clone());
+                keep_defaults(known, &defaulted, body);
+            }
             json_patch::merge(known, body);
         } else if matches!(request.verb, Verb::Apply { .. }) {
             self.0.insert(request.target.clone(), body.clone());
@@ -129,6 +135,19 @@ impl UserObjects {
         let value = EDITED[usize::from(key.kind.is("", "Secret"))];
         let patch = json!([{"op": "replace", "path": pointer.as_str(), "value": value}]);
         Some((FaultKind::OutsideEdit, Verb::JsonPatch(patch)))
+    }
+}
+
+/// A patch that reaches into a map which only a default has made keeps the rest of that map.
+fn keep_defaults(known: &mut Value, defaulted: &Value, patch: &Value) {
+    let (Some(known), Some(patch)) = (known.as_object_mut(), patch.as_object()) else {
+        return;
+    };
+    for (name, inner) in patch {
+        if inner.is_object() && defaulted[name].is_object() {
+            let own = known.entry(name).or_insert_with(|| defaulted[name].clone());
+            keep_defaults(own, &defaulted[name], inner);
+        }
     }
 }
 

@@ -14,6 +14,7 @@ use trimtab_model::{Key, Kind, Memo, Object, Pattern, Propagation, Request, Verb
 use crate::as_new::{as_applied, as_new};
 use crate::format::Oracle;
 use crate::fresh::End;
+use crate::oracles::Trial;
 use crate::outside::UserObjects;
 use crate::scenario::Scenario;
 use crate::step::StepKind;
@@ -42,6 +43,7 @@ pub(crate) struct Shared {
     start: OnceLock<(Cluster, UserObjects)>,
     pub memos: Arc<Memos>,
     pub ends: Memo<Arc<End>>,
+    pub trials: Memo<Arc<Trial>>,
     /// By its content, where an outsider can edit an object.
     pub editable: Memo<Option<PointerBuf>>,
 }

@@ -9,6 +9,7 @@ use trimtab_engine::{Decision, Engine, Module, Observations, Report, Snapshot};
 use trimtab_memory::{Change, Cluster, Delivery, Simulation, Workloads};
 use trimtab_model::{Kind, Object, Reply, Request};
 
+use super::restless;
 use crate::backend::Backend;
 use crate::script::Script;
 use crate::violation::Violation;
@@ -266,13 +267,10 @@ impl Backend for MemoryBackend {
         self.moves = 0;
     }
 
-    fn check_timeout(&self, changes: &[Change]) -> Result<(), Violation> {
+    fn check_timeout(&self) -> Result<(), Violation> {
         if self.moves <= self.max_moves {
             return Ok(());
         }
-        let details = changes
-            .iter()
-            .map(|change| format!("{} keeps changing", change.key));
-        Err(Violation::does_not_settle(details))
+        Err(restless::explain(self.simulation.clone()))
     }
 }

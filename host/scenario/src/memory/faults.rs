@@ -1,8 +1,9 @@
 //! The faults that can strike a run on the memory cluster where it stands, and what each does.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use trimtab_engine::Snapshot;
+use trimtab_engine::{Decision, Snapshot};
 use trimtab_memory::Delivery;
 use trimtab_model::{Kind, Request, Verb};
 
@@ -10,7 +11,8 @@ use super::MemoryRun;
 use super::backend::Work;
 use crate::backend::Backend;
 use crate::fault::Fault;
-use crate::format::FaultKind;
+use crate::format::{FaultKind, Oracle};
+use crate::oracles::Overtaken;
 use crate::run::Move;
 use crate::step::StepKind;
 use crate::violation::Violation;
@@ -132,6 +134,7 @@ impl MemoryRun<'_> {
     /// Injects one of [`Self::possible_faults`], which counts as a move.
     pub(crate) fn inject(&mut self, fault: &Fault) -> Result<(), Violation> {
         let work = self.backend.next_work();
+        let just_decided = self.just_decided.take();
         let interrupted = self.backend.simulation.next_request().map(describe_request);
         self.begin_fault(|| match interrupted {
             Some(request) => format!("{fault}, as the host is about to {request}"),
@@ -148,6 +151,7 @@ impl MemoryRun<'_> {
             FaultKind::LostReply => self.backend.simulation.send(Delivery::ReplyLost),
             FaultKind::FailedWrite => self.backend.simulation.send(Delivery::Lost),
             FaultKind::StaleCache => {
+                self.state.ledger.note_gap(self.script);
                 for kind in self.caches_struck_by(fault) {
                     self.backend.simulation.lag(kind);
                 }
@@ -158,7 +162,7 @@ impl MemoryRun<'_> {
                 }
             }
             FaultKind::Failover => self.fail_over(fault),
-            FaultKind::EarlyStep => self.take_step()?,
+            FaultKind::EarlyStep => self.take_step_early(just_decided)?,
             FaultKind::ControllersFirst => self.backend.step_controllers(),
             FaultKind::HostFirst => self.decide_out_of_turn()?,
             FaultKind::OtherOrder if work == Some(Work::Send) => self.decide_out_of_turn()?,
@@ -167,6 +171,18 @@ impl MemoryRun<'_> {
             }
         }
         self.end_move()
+    }
+
+    /// A step that comes between a decision and its first request races with that plan.
+    fn take_step_early(&mut self, just_decided: Option<Arc<Decision>>) -> Result<(), Violation> {
+        let before = self.backend.objects().clone();
+        self.take_step()?;
+        if let Some(decision) = just_decided
+            && self.script.scenario.asks(Oracle::Guarded)
+        {
+            self.state.ledger.overtaken = Overtaken::of(&decision, &before, self.backend.objects());
+        }
+        Ok(())
     }
 
     /// A fault without a target strikes every cache.
@@ -186,6 +202,7 @@ impl MemoryRun<'_> {
 
     /// With a target, the new host has missed that kind's last change. Without, all since the last step.
     fn fail_over(&mut self, fault: &Fault) {
+        self.state.ledger.note_gap(self.script);
         let mut stale: BTreeMap<Kind, Snapshot> = BTreeMap::new();
         for kind in self.caches_struck_by(fault) {
             let earlier = match self.backend.last_changes.get(&kind) {
@@ -201,7 +218,7 @@ impl MemoryRun<'_> {
 
     fn decide_out_of_turn(&mut self) -> Result<(), Violation> {
         match self.backend.decide() {
-            Some(decision) => self.check_decision(&decision),
+            Some(decision) => self.check_decision(decision),
             None => Ok(()),
         }
     }

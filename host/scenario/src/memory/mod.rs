@@ -5,6 +5,7 @@
 
 mod backend;
 mod faults;
+mod restless;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 

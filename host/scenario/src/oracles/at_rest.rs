@@ -3,75 +3,146 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use imbl::OrdMap;
 use serde_json::Value;
 use trimtab_conventions::conditions;
 use trimtab_conventions::marks::RETAINED_ANNOTATION;
-use trimtab_engine::{Engine, Module, Secrets, Standing};
+use trimtab_engine::{Decision, Engine, Module, Secrets, Standing};
+use trimtab_memory::Workloads;
 use trimtab_model::{Key, Object, text};
 
 use super::comparable::Uids;
 use super::harm::leaves_of_field;
+use super::truth::delay_of;
 use super::{Ledger, Maker};
 use crate::as_new::is_owner;
 use crate::format::Oracle;
 use crate::fresh::{End, Present};
 use crate::leaves;
 use crate::outside::EDITED;
+use crate::step::StepKind;
 use crate::violation::Violation;
 
 const MAX_FIELDS_SHOWN: usize = 6;
 const MAX_VALUE_BYTES: usize = 120;
 
-pub(crate) fn check_at_rest(
-    present: &Present<'_>,
-    ledger: &Ledger,
-    engine: &Engine,
-) -> Result<(), Violation> {
-    let scenario = &present.script.scenario;
-    if scenario.file.oracles.is_empty() {
-        return Ok(());
-    }
-    let rest = Rest {
-        present,
-        ledger,
-        engine,
-        fresh: present.fresh_end(),
-        modules: present.script.modules(present.steps_done),
-    };
-    if scenario.asks(Oracle::NoHarm) {
-        rest.check_twins()?;
-        if present.steps_done == scenario.steps.len() {
-            ledger.harm.check_takeovers()?;
-        }
-    }
-    if scenario.asks(Oracle::NoFailure) {
-        rest.check_failures()?;
-    }
-    if scenario.asks(Oracle::NoLeaks) {
-        rest.check_finalizers()?;
-        rest.check_leaks()?;
-    }
-    if rest.has_other_winner() {
-        return Ok(());
-    }
-    if scenario.asks(Oracle::Recovers) {
-        rest.check_recovery()?;
-    }
-    if scenario.asks(Oracle::SameEnd) {
-        rest.check_children()?;
-    }
-    Ok(())
-}
+/// By module and object, the last decision of a run.
+pub(crate) type LastDecisions = OrdMap<(Arc<str>, Key), Arc<Decision>>;
 
-struct Rest<'a> {
-    present: &'a Present<'a>,
-    ledger: &'a Ledger,
-    engine: &'a Engine,
-    fresh: Arc<End>,
-    modules: Vec<Arc<Module>>,
+/// A run that is at rest.
+pub(crate) struct Rest<'a> {
+    pub present: &'a Present<'a>,
+    pub ledger: &'a Ledger,
+    pub engine: &'a Engine,
+    pub last_decisions: &'a LastDecisions,
+    pub has_faults: bool,
+    pub fresh: Arc<End>,
+    pub modules: Vec<Arc<Module>>,
 }
 
 impl Rest<'_> {
+    /// The oracles of a set go first, since they name both sides of what the others see as one failure.
+    pub fn check(&self) -> Result<(), Violation> {
+        let scenario = &self.present.script.scenario;
+        // These look only at new clusters, on which a fault has no bearing.
+        if !self.has_faults {
+            self.check_set()?;
+        }
+        if scenario.asks(Oracle::NoHarm) {
+            self.check_twins()?;
+            if self.present.steps_done == scenario.steps.len() {
+                self.ledger.harm.check_takeovers()?;
+            }
+        }
+        if scenario.asks(Oracle::NoFailure) {
+            self.check_failures()?;
+        }
+        if scenario.asks(Oracle::NoLeaks) {
+            self.check_finalizers()?;
+            self.check_leaks()?;
+        }
+        if scenario.asks(Oracle::Truthful) {
+            self.check_claims()?;
+            self.check_for_false_failure()?;
+        }
+        if self.has_other_winner() || self.is_held_back() {
+            return Ok(());
+        }
+        if scenario.asks(Oracle::Recovers) {
+            self.check_recovery()?;
+        }
+        if scenario.asks(Oracle::SameEnd) {
+            self.check_children()?;
+        }
+        if scenario.asks(Oracle::EditsArrive) {
+            self.check_arrivals()?;
+        }
+        Ok(())
+    }
+
+    fn check_set(&self) -> Result<(), Violation> {
+        let scenario = &self.present.script.scenario;
+        if scenario.asks(Oracle::Admitted) {
+            self.check_policies()?;
+        }
+        if scenario.asks(Oracle::AnyOrder) {
+            self.check_orders()?;
+        }
+        if scenario.asks(Oracle::NoFight) || scenario.asks(Oracle::NoOverride) {
+            self.check_appliers()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn last_decisions_about(&self, key: &Key) -> impl Iterator<Item = &Arc<Decision>> {
+        let modules = self.modules.iter();
+        modules
+            .filter_map(move |module| self.last_decisions.get(&(module.name.clone(), key.clone())))
+    }
+
+    /// Whether a rollout or a Job has been made to stand otherwise than on the new cluster.
+    ///
+    /// A module may rightly stop for good once its Job has failed, or has been deleted before it saw the result.
+    fn is_held_back(&self) -> bool {
+        if self.ledger.has_lost_job && self.present.objects.iter().any(reports_a_problem) {
+            return true;
+        }
+        let mut steps = self.present.script.scenario.steps[..self.present.steps_done].iter();
+        let has_steered =
+            steps.any(|step| matches!(step.kind, StepKind::Steer(..) | StepKind::Complete(_)));
+        let may_differ = |object: &Object| {
+            let key = object.key();
+            key.kind.is("batch", "Job") || (Workloads::controls(key) && delay_of(object).is_some())
+        };
+        let new = self.fresh.simulation.cluster().objects();
+        has_steered
+            && self
+                .present
+                .objects
+                .iter()
+                .chain(new.iter())
+                .any(may_differ)
+    }
+
+    /// Whether a field or a pause has a module leave the owner at `key` as it is.
+    pub(super) fn is_resting(&self, key: &Key) -> bool {
+        self.modules
+            .iter()
+            .any(|module| self.rests_for(module, key))
+    }
+
+    fn rests_for(&self, module: &Module, key: &Key) -> bool {
+        let sample = self.present.script.start().1.get(key);
+        let edited = self.present.user_objects.get(key);
+        let is_edited = |pointer: &String| {
+            let [sample, edited] = [sample, edited].map(|side| side?.pointer(pointer));
+            sample != edited
+        };
+        let owner = self.present.objects.get(key);
+        module.manifest.history.fields.iter().any(is_edited)
+            || owner.is_some_and(|owner| module.is_paused_for(owner))
+    }
+
     fn module(&self, maker: &Maker) -> Option<&Arc<Module>> {
         self.modules
             .iter()
@@ -231,7 +302,7 @@ impl Rest<'_> {
     /// Whether `module` would bring a new owner at `key` to a healthy end, which this one should share.
     ///
     /// With a spec that it refuses, or one that rests it, it rightly leaves things as they were.
-    fn is_comparable(&self, module: &Module, key: &Key) -> bool {
+    pub(super) fn is_comparable(&self, module: &Module, key: &Key) -> bool {
         let Some(new) = self.fresh.get(key) else {
             return false;
         };
@@ -242,20 +313,8 @@ impl Rest<'_> {
             .is_some_and(|own| own.prune_unselected);
         let is_served = module.standing(new) == Some(Standing::Active) || prunes_unselected;
 
-        let sample = self
-            .present
-            .script
-            .start()
-            .1
-            .get(key)
-            .unwrap_or(&Value::Null);
-        let edited = self.present.user_objects.get(key).unwrap_or(&Value::Null);
-        let mut fields = module.manifest.history.fields.iter();
-        let may_rest = fields.any(|pointer| sample.pointer(pointer) != edited.pointer(pointer));
-
         is_served
-            && !may_rest
-            && !module.is_paused_for(new)
+            && !self.rests_for(module, key)
             && !reports_a_problem(new)
             && trouble_of(self.fresh.simulation.engine(), key).is_none()
     }
@@ -279,6 +338,7 @@ impl Rest<'_> {
 
             let mut details = Vec::from_iter(trouble_of(self.engine, key));
             let own = health(object);
+            details.extend(self.lasting_trouble(object, new));
             for (name, expected) in health(new) {
                 let found = own.get(&name).unwrap_or(&Value::Null);
                 // Any status is as good as that.
@@ -299,6 +359,23 @@ impl Rest<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The failing conditions of `owner` that a new one lacks altogether, although it gets the same objects.
+    fn lasting_trouble(&self, owner: &Object, new: &Object) -> Vec<String> {
+        let mut made = self.ledger.made.iter();
+        if made.any(|(key, maker)| maker.owner == *owner.key() && self.fresh.get(key).is_none()) {
+            return Vec::new();
+        }
+        let owner = conditions::with_annotated_statuses(owner.value());
+        let mut troubles = Vec::new();
+        for condition in conditions::of(&owner).filter(|own| conditions::is_failing(own)) {
+            let name = condition["type"].as_str().unwrap_or_default();
+            if !health(new).contains_key(&format!("the condition {name}")) {
+                troubles.push(format!("the condition {}", conditions::describe(condition)));
+            }
+        }
+        troubles
     }
 
     fn check_children(&self) -> Result<(), Violation> {
@@ -326,6 +403,7 @@ impl Rest<'_> {
             }
 
             let details = match (self.fresh.get(key), self.present.objects.get(key)) {
+                (Some(_), Some(_)) if self.fresh.create_only.contains(key) => Vec::new(),
                 (Some(new), Some(own)) => {
                     let set_once = self.fresh.set_once.get(key).map_or(&[][..], Vec::as_slice);
                     self.differences(
@@ -354,7 +432,7 @@ impl Rest<'_> {
     }
 
     /// `whose` says what `new` is.
-    fn differences(
+    pub(super) fn differences(
         &self,
         key: &Key,
         whose: &str,
@@ -384,14 +462,17 @@ impl Rest<'_> {
         if Secrets::is_secret(&key.kind) {
             return "<redacted>".into();
         }
+        text::shorten(self.masked(&value.to_string()), MAX_VALUE_BYTES)
+    }
+
+    /// `text` without the values of the Secrets at the start and now.
+    pub(super) fn masked(&self, text: &str) -> String {
         let mut secrets = Secrets::default();
         let start = self.present.script.start().0.objects();
         for object in start.iter().chain(self.present.objects.iter()) {
-            if Secrets::is_secret(&object.key().kind) {
-                secrets.learn(&object.value());
-            }
+            secrets.learn_object(object);
         }
-        text::shorten(secrets.scrub(&value.to_string()), MAX_VALUE_BYTES)
+        secrets.scrub(text)
     }
 }
 

@@ -20,7 +20,8 @@ const ALLOCATED: [&str; 5] = [
 ];
 
 /// By uid, the name that stands for it.
-pub(super) struct Uids(BTreeMap<String, String>);
+#[derive(Default)]
+pub(crate) struct Uids(BTreeMap<String, String>);
 
 impl Uids {
     pub fn of<'a>(made: impl Iterator<Item = &'a Key>, objects: &Snapshot) -> Self {

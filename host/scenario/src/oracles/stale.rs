@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use trimtab_conventions::{conditions, object, rollout};
 use trimtab_engine::{Decision, Forecast, Job, Step};
-use trimtab_model::{Key, Object, Request, Verb, write};
+use trimtab_model::{Key, Object};
 
+use super::sides::{Sides, changes};
 use crate::format::Oracle;
 use crate::leaves;
 use crate::scenario::Scenario;
@@ -25,7 +26,7 @@ struct Claim {
     value: String,
 }
 
-pub(crate) fn check_for_stale_news(
+pub(super) fn check_for_stale_news(
     scenario: &Scenario,
     decision: &Decision,
 ) -> Result<(), Violation> {
@@ -59,10 +60,6 @@ pub(crate) fn check_for_stale_news(
         }
     }
     Ok(())
-}
-
-fn changes(step: &Step) -> bool {
-    matches!(step.forecast, Forecast::Changes { .. })
 }
 
 fn stale_claims(decision: &Decision, workload: &Object) -> Vec<Claim> {
@@ -136,10 +133,11 @@ fn claims_of(decision: &Decision, first: usize) -> BTreeSet<Claim> {
                 value,
             });
         };
-        let Some([before, after]) = sides(decision, step) else {
+        if step.deletes() {
             claim(Oracle::StaleStep, "deletes all".into(), String::new());
             continue;
-        };
+        }
+        let Sides { before, after } = Sides::of_step(decision, step);
 
         for good_news in good_news(&after).difference(&good_news(&before)) {
             claim(
@@ -163,29 +161,6 @@ fn claims_of(decision: &Decision, first: usize) -> BTreeSet<Claim> {
         }
     }
     claims
-}
-
-/// The target before and after a step. None if the step deletes it.
-fn sides(decision: &Decision, step: &Step) -> Option<[Value; 2]> {
-    let verb = step
-        .shown
-        .clone()
-        .filter(|verb| !matches!(verb, Verb::Delete(_)))?;
-    let mut request = Request::new(
-        &decision.input.module.manager(),
-        step.action.target.clone(),
-        verb,
-    );
-    request.status = step.action.is_status();
-
-    let before = step.read.as_ref().map(Object::whole);
-    let info = decision.catalog.get(&request.target.kind);
-    let after = write::perform(&info, before.as_ref(), &request).map(|written| written.object);
-    let after = after.ok().or_else(|| before.clone());
-    Some([before, after].map(|side| {
-        side.map(conditions::with_annotated_statuses)
-            .unwrap_or_default()
-    }))
 }
 
 /// Each condition that says that work is done, with the generation that it speaks for.

@@ -1,19 +1,33 @@
 //! What every run is held to, beside its invariants.
 
+use std::sync::Arc;
+
 use trimtab_engine::Decision;
 use trimtab_model::Pattern;
 
 use super::Run;
 use crate::backend::Backend;
 use crate::expect::{Evidence, Expect};
+use crate::format::Oracle;
 use crate::fresh::Present;
-use crate::oracles;
+use crate::oracles::Rest;
 use crate::violation::Violation;
 
 impl<B: Backend> Run<'_, B> {
-    pub(crate) fn check_decision(&self, decision: &Decision) -> Result<(), Violation> {
-        self.check_for_trap(decision)?;
-        oracles::check_for_stale_news(&self.script.scenario, decision)
+    pub(crate) fn check_decision(&mut self, decision: Arc<Decision>) -> Result<(), Violation> {
+        self.check_for_trap(&decision)?;
+        if self.script.scenario.file.oracles.is_empty() {
+            return Ok(());
+        }
+
+        let input = &decision.input;
+        let work = (input.module.name.clone(), input.object.key().clone());
+        self.last_decisions.insert(work, decision.clone());
+        self.just_decided = Some(decision.clone());
+        let objects = self.backend.objects();
+        self.state
+            .ledger
+            .check_decision(self.script, &decision, objects)
     }
 
     /// Without faults or oracles, a trap is an error like any other, which the scenario may expect.
@@ -64,10 +78,22 @@ impl<B: Backend> Run<'_, B> {
 
     /// With faults, only the end counts here too.
     pub(super) fn check_oracles(&self) -> Result<(), Violation> {
-        if self.has_faults() && self.next_step().is_some() {
+        let mut oracles = self.script.scenario.file.oracles.iter();
+        let has_nothing_to_ask = oracles.all(|oracle| *oracle == Oracle::Guarded);
+        if has_nothing_to_ask || (self.has_faults() && self.next_step().is_some()) {
             return Ok(());
         }
-        oracles::check_at_rest(&self.present(), &self.state.ledger, self.backend.engine())
+        let present = self.present();
+        let rest = Rest {
+            present: &present,
+            ledger: &self.state.ledger,
+            engine: self.backend.engine(),
+            last_decisions: &self.last_decisions,
+            has_faults: self.has_faults(),
+            fresh: present.fresh_end(),
+            modules: self.script.modules(self.state.steps_done),
+        };
+        rest.check()
     }
 
     fn present(&self) -> Present<'_> {
@@ -77,6 +103,7 @@ impl<B: Backend> Run<'_, B> {
             user_objects: &self.state.user_objects,
             objects: self.backend.objects(),
             now: self.backend.now(),
+            ledger: Some(&self.state.ledger),
         }
     }
 

@@ -52,6 +52,7 @@ impl<B: Backend> Run<'_, B> {
     /// Injects a crash or an outside fault. One whose target is not there does nothing.
     pub(crate) fn inject_portable(&mut self, fault: &Fault) -> Result<(), B::Error> {
         if fault.kind == FaultKind::Crash {
+            self.state.ledger.note_gap(self.script);
             return self.restart_host();
         }
 

@@ -9,16 +9,17 @@ mod faults;
 mod steps;
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use jiff::Timestamp;
-use trimtab_engine::Report;
+use trimtab_engine::{Decision, Report};
 use trimtab_model::Key;
 
 use crate::backend::Backend;
 use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
 use crate::monitor::Monitor;
-use crate::oracles::Ledger;
+use crate::oracles::{LastDecisions, Ledger};
 use crate::outcome::Entry;
 use crate::outside::UserObjects;
 use crate::script::Script;
@@ -47,6 +48,10 @@ pub struct Run<'a, B> {
     refusals: Vec<String>,
     /// None in a search, which plays a run again if it wants the story.
     story: Option<Vec<Entry>>,
+    /// Only a run with oracles keeps these. At rest they follow from the state, so its hash leaves them out.
+    pub(crate) last_decisions: LastDecisions,
+    /// The decision that the last move made, if it made one and there are oracles.
+    pub(crate) just_decided: Option<Arc<Decision>>,
 }
 
 /// All that the interpreter knows which bears on how a run goes on.
@@ -61,7 +66,7 @@ pub(crate) struct RunState {
     pub has_recreated: bool,
     pub user_objects: UserObjects,
     monitor: Monitor,
-    ledger: Ledger,
+    pub ledger: Ledger,
 }
 
 impl Hash for RunState {
@@ -97,6 +102,8 @@ impl<'a, B: Backend> Run<'a, B> {
             reports: None,
             refusals: Vec::new(),
             story: None,
+            last_decisions: LastDecisions::new(),
+            just_decided: None,
         }
     }
 
@@ -127,11 +134,7 @@ impl<'a, B: Backend> Run<'a, B> {
         mut faults: &[Injection],
         try_inject: impl Fn(&mut Self, &Fault) -> Result<bool, B::Error>,
     ) -> Result<(), B::Error> {
-        self.story = Some(Vec::new());
-        if faults.is_empty() {
-            self.reports = Some(Vec::new());
-        }
-
+        self.keep_story(!faults.is_empty());
         let objects = self.backend.objects();
         self.state
             .monitor
@@ -152,6 +155,19 @@ impl<'a, B: Backend> Run<'a, B> {
             Some(unused) => Err(self.never_struck(&unused.fault).into()),
             None => Ok(()),
         }
+    }
+
+    /// From now on it remembers what happens. With no faults to come, each rest is checked.
+    pub(crate) fn keep_story(&mut self, expects_faults: bool) {
+        self.story = Some(Vec::new());
+        if !expects_faults {
+            self.reports = Some(Vec::new());
+        }
+    }
+
+    /// What has happened so far.
+    pub(crate) fn story(&self) -> &[Entry] {
+        self.story.as_deref().unwrap_or_default()
     }
 
     fn has_reached(&mut self, moment: Moment) -> bool {
@@ -197,10 +213,11 @@ impl<'a, B: Backend> Run<'a, B> {
 
     /// Makes the next move. False means that there was none, and the scenario holds.
     pub(crate) fn make_move(&mut self) -> Result<bool, B::Error> {
+        self.just_decided = None;
         match self.next_move() {
             Move::Work => {
                 if let Some(decision) = self.backend.work()? {
-                    self.check_decision(&decision)?;
+                    self.check_decision(decision)?;
                 }
             }
             Move::Clock(now) => {
@@ -239,7 +256,7 @@ impl<'a, B: Backend> Run<'a, B> {
             story.extend(changes.iter().cloned().map(Entry::Change));
         }
 
-        self.backend.check_timeout(&changes)?;
+        self.backend.check_timeout()?;
         if !self.script.scenario.file.oracles.is_empty() {
             for change in &changes {
                 let objects = self.backend.objects();

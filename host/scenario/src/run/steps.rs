@@ -62,6 +62,9 @@ impl<B: Backend> Run<'_, B> {
                 Ok(after) => after,
                 Err(refusal) => {
                     let cause = format!("{}: {refusal}", request.target);
+                    if let Some(story) = &mut self.story {
+                        story.push(Entry::Step(format!("that is refused: {refusal}")));
+                    }
                     if !self.expects_refusal(&cause) {
                         return self.fail_step(step, cause);
                     }
@@ -71,7 +74,7 @@ impl<B: Backend> Run<'_, B> {
             };
             let (harm, catalog) = (&mut self.state.ledger.harm, &self.script.catalog);
             harm.follow(catalog, &request, before.as_ref(), after.as_ref());
-            self.state.user_objects.record(&request);
+            self.state.user_objects.record(&request, catalog);
         }
         Ok(())
     }

@@ -1,19 +1,10 @@
 //! `noHarm` on modules that change a ConfigMap's `data.size` while it has the label `big`.
 
-use std::collections::BTreeMap;
-use std::path::Path;
-use std::sync::Arc;
-
 use serde_json::{Value, json};
-use trimtab_engine::{
-    Access, Action, Fault, Input, Limits, Logic, Manifest, Module, Operation, Permission, Plan,
-    Scope, View,
-};
-use trimtab_files::{Document, Lines, Place};
-use trimtab_model::schema::Catalog;
-use trimtab_model::{Kind, Verb};
+use trimtab_engine::{Action, Fault, Input, Logic, Operation, Permission, Plan, View};
+use trimtab_model::Verb;
 
-use crate::{Scenario, Script, play};
+use super::details;
 
 /// Gives the write for a ConfigMap, by whether it has the label.
 enum Writer {
@@ -50,34 +41,9 @@ fn findings(writer: Writer, edits: &[Value]) -> Vec<String> {
         patch["kind"] = "ConfigMap".into();
         steps.push(json!({"patch": patch}));
     }
-    let value = json!({
-        "apiVersion": "trimtab.dev/v1",
-        "kind": "Scenario",
-        "modules": [],
-        "oracles": ["noHarm"],
-        "steps": steps,
-    });
-    let place = Place::file("test");
-    let lines = Lines::all_at(place.clone());
-    let scenario = Scenario::read(Document { value, place }, lines, Path::new("test")).unwrap();
-
-    let kind = Kind::new("v1", "ConfigMap");
-    let key = kind.key("default", "a");
-    let mut object = trimtab_model::write::identity(&key);
-    object["data"] = json!({"size": "s"});
-    let manifest = Manifest {
-        reconciles: vec![Access {
-            scope: Scope::all(kind),
-            writes: [Permission::Patch].into(),
-        }],
-        ..Manifest::default()
-    };
-    let module = Module::new("m", Arc::new(writer), manifest, Limits::default());
-    let modules = BTreeMap::from([(0, vec![Arc::new(module)])]);
-    let script = Script::new(scenario, Catalog::default(), vec![(key, object)], modules);
-
-    let violation = play(&script, &[], 0).result.err();
-    violation.map(|found| found.details).unwrap_or_default()
+    let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"size": "s"}});
+    let scenario = json!({"oracles": ["noHarm"], "steps": steps});
+    details(writer, &[Permission::Patch], object, scenario)
 }
 
 fn size(size: &str) -> Value {
