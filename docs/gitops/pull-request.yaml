@@ -24,15 +24,22 @@ jobs:
           GH_REPO: ${{ vars.TRIMTAB_REPOSITORY }}
         working-directory: ${{ runner.temp }}
         run: |
-          gh release download v0.2.0 --pattern '*-linux-x86_64.tar.gz' --pattern SHA256SUMS
+          gh release download v0.3.0 --pattern '*-linux-x86_64.tar.gz' --pattern SHA256SUMS
           sha256sum --check --ignore-missing SHA256SUMS
-          tar -xf trimtab-0.2.0-linux-x86_64.tar.gz
-          echo "$PWD/trimtab-0.2.0" >>"$GITHUB_PATH"
+          tar -xf trimtab-0.3.0-linux-x86_64.tar.gz
+          echo "$PWD/trimtab-0.3.0" >>"$GITHUB_PATH"
       - id: diff
         name: Compare the modules
         # It exits with 1 for a difference, and with 2 for bad input.
         run: trimtab diff -f manifests -m .base/modules --against modules -o markdown >comment.md || [ $? = 1 ]
+      - id: check
+        name: Check the change
+        # It fails for a difference that accepted.yaml does not list.
+        run: |
+          touch accepted.yaml
+          trimtab check -f manifests -m .base/modules --against modules --accept-from accepted.yaml -o markdown >>"$GITHUB_STEP_SUMMARY"
       - name: Comment
+        if: ${{ !cancelled() && steps.diff.outcome == 'success' }}
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}

@@ -143,6 +143,7 @@ fn the_pull_requests_job_writes_its_comment_and_its_report() {
             .unwrap()
     };
     let mut terminal = Terminal::default();
+    terminal.env("GITHUB_STEP_SUMMARY", "summary.md");
     for line in [
         "mkdir -p manifests modules .base/modules",
         "cp examples/rules/limits/state.yaml manifests",
@@ -150,6 +151,9 @@ fn the_pull_requests_job_writes_its_comment_and_its_report() {
         "sed 's/require: .*/require: \"true\"/' modules/module.yaml >.base/modules/module.yaml",
         step("diff"),
         "grep 'has no memory limit' comment.md",
+        &format!("! (\n{})", step("check")),
+        "sed -n 's/.*--accept \\(.*\\)\\./\\1: meant/p' summary.md >accepted.yaml",
+        step("check"),
         &format!("! {}", step("plan")),
         "grep manifests/state.yaml trimtab.sarif",
         "echo 'spec: [' >modules/module.yaml",

@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use trimtab_testkit::{Scratch, Trimtab, example};
 
+use crate::{check_example, fails_test_too};
+
 fn check_naive(name: &str, scratch: &Scratch) -> Trimtab {
     let [module, crd, samples] = [&format!("{name}.wasm"), "crd.yaml", "samples.yaml"]
         .map(|file| example(&format!("naive/{file}")));
@@ -32,12 +34,7 @@ fn each_oracle_catches_a_module_that_passes_its_own_scenario() {
 
         let output = check_naive(name, &scratch).run().exits(1).prints(told);
         let output = output.prints(&format!("The oracle is {oracle}."));
-        let (_, rest) = output.stdout.rsplit_once("Saved as ").unwrap();
-        let (saved, _) = rest.split_once(',').unwrap();
-        Trimtab::new(["test", &scratch.path(saved)])
-            .run()
-            .exits(1)
-            .prints("0 passed, 1 failed");
+        fails_test_too(&scratch, &output);
     }
 }
 
@@ -131,7 +128,7 @@ spec:
         .run()
         .exits(1)
         .prints("sweeper deletes ConfigMap default/a")
-        .prints("it does not settle");
+        .prints("maker and sweeper keep creating or deleting ConfigMap default/a");
 }
 
 #[test]
@@ -155,6 +152,45 @@ fn input_that_gives_nothing_to_check_is_an_error() {
         .logs("expected one of `sameEnd`");
 }
 
+#[test]
+fn a_release_whose_job_is_deleted_may_stop_for_good() {
+    let scratch = Scratch::default();
+    let mut install = trimtab_testkit::example_document("cluster-version/install.yaml");
+    let release = &mut install["objects"][1];
+    release["metadata"]["namespace"] = "openshift-cluster-version".into();
+    release["data"]
+        .as_object_mut()
+        .unwrap()
+        .remove("20-operator.yaml");
+    let [module, crd] =
+        ["module", "crd"].map(|name| example(&format!("cluster-version/{name}.yaml")));
+    Trimtab::new([
+        "check",
+        "--depth=1",
+        "--set=initialVersion=4.18.0",
+        "-m",
+        &module,
+        "-f",
+        &crd,
+        "-f",
+        "-",
+    ])
+    .stdin(crate::list(install["objects"].as_array().unwrap()))
+    .folder(scratch.path(""))
+    .run()
+    .exits(0);
+}
+
+#[test]
+fn the_host_guards_a_prune_that_its_module_leaves_unguarded() {
+    let scratch = Scratch::default();
+    check_example(&scratch, "expose", &example("expose/module.yaml"))
+        .args(["--depth=1"])
+        .run()
+        .exits(0)
+        .prints(" races.");
+}
+
 macro_rules! no_findings {
     ($($test:ident: $folder:literal,)*) => {
         $(#[test]
@@ -170,13 +206,7 @@ fn has_no_finding(folder: &str) {
         "rules/pod-security" => example(&format!("{folder}/restricted.yaml")),
         _ => example(&format!("{folder}/module.yaml")),
     };
-    let mut check = Trimtab::new(["check", "--depth=1", "-m", &module]).folder(scratch.path(""));
-    for name in ["crd", "state"] {
-        let file = example(&format!("{folder}/{name}.yaml"));
-        if std::fs::exists(&file).unwrap() {
-            check = check.args(["-f", &file]);
-        }
-    }
+    let check = check_example(&scratch, folder, &module).args(["--depth=1"]);
     let output = check.run().exits(0).prints("of them with up to 1 fault");
     assert!(!output.stdout.contains("WARN"), "{}", output.stdout);
 }
@@ -188,6 +218,9 @@ no_findings! {
     workload_has_no_finding: "workload",
     endpoint_health_has_no_finding: "endpoint-health",
     cluster_version_has_no_finding: "cluster-version",
+    rotating_password_has_no_finding: "rotating-password",
+    secret_copier_has_no_finding: "secret-copier",
+    website_has_no_finding: "website",
 }
 
 #[test]

@@ -19,6 +19,9 @@ mod installing;
 mod journal;
 mod limits;
 mod made_up;
+mod made_up_change;
+mod made_up_set;
+mod made_up_world;
 mod manual;
 mod mistakes;
 mod modules;
@@ -40,7 +43,7 @@ mod validation;
 mod verdicts;
 
 use serde_json::{Value, json};
-use trimtab_testkit::{Scratch, Trimtab, example};
+use trimtab_testkit::{Output, Scratch, Trimtab, example};
 
 const NOW: &str = "2026-01-01T00:00:00Z";
 
@@ -48,6 +51,35 @@ const NOW: &str = "2026-01-01T00:00:00Z";
 fn on_example(command: &str, name: &str) -> Trimtab {
     let module = example(&format!("{name}/module.yaml"));
     Trimtab::new([command, "--now", NOW, "-f", &example(name), "-m", &module])
+}
+
+/// A copy of an example's file, with `new` in the one place of `old`.
+fn changed_example(scratch: &Scratch, file: &str, old: &str, new: &str) -> String {
+    let text = std::fs::read_to_string(example(file)).unwrap();
+    assert_eq!(text.matches(old).count(), 1, "{file}: {old}");
+    scratch.file(&format!("changed/{file}"), text.replace(old, new))
+}
+
+/// `check` with no scenario, of `module` on the samples of the example in `folder`.
+fn check_example(scratch: &Scratch, folder: &str, module: &str) -> Trimtab {
+    let mut check = Trimtab::new(["check", "-m", module]).folder(scratch.path(""));
+    for name in ["crd", "state"] {
+        let file = example(&format!("{folder}/{name}.yaml"));
+        if std::fs::exists(&file).unwrap() {
+            check = check.args(["-f", &file]);
+        }
+    }
+    check
+}
+
+/// `test` must fail on the last scenario that `check` has saved.
+fn fails_test_too(scratch: &Scratch, check: &Output) {
+    let (_, rest) = check.stdout.rsplit_once("Saved as ").unwrap();
+    let (saved, _) = rest.split_once(',').unwrap();
+    Trimtab::new(["test", &scratch.path(saved)])
+        .run()
+        .exits(1)
+        .prints("0 passed, 1 failed");
 }
 
 /// A ConfigMap that asks the tests' own module for `act`.

@@ -5,12 +5,14 @@ mod json;
 mod outline;
 mod output;
 mod state;
+mod strings;
 mod typed;
 mod wasi;
 
 use std::path::Path;
 
 pub use component::{Component, LoadError, World};
+pub use strings::strings;
 pub use trimtab_interface::Info;
 use wasmtime::{Cache, CacheConfig, Config, Enabled, Engine, PoolingAllocationConfig};
 

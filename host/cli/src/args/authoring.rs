@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::{ArgGroup, Args, ValueEnum};
 use jiff::Timestamp;
 use trimtab_model::{Pattern, quantity};
 use trimtab_runtime::JournalConfig;
@@ -50,15 +50,15 @@ pub struct Scenarios {
     /// Also draw the writes on a page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
-    /// The output's format
-    #[arg(short, long, value_enum, default_value_t)]
-    pub output: Format,
 }
 
 #[derive(Args)]
 pub struct Test {
     #[command(flatten)]
     pub scenarios: Scenarios,
+    /// The output's format
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: Format,
     /// Also write a JUnit report
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
@@ -73,6 +73,7 @@ pub struct Test {
 }
 
 #[derive(Args)]
+#[command(group = ArgGroup::new("change").multiple(true))]
 pub struct Check {
     #[command(flatten)]
     pub scenarios: Scenarios,
@@ -84,6 +85,30 @@ pub struct Check {
     /// With -f, an oracle to leave out, such as sameEnd. May be repeated
     #[arg(long, value_name = "ORACLE", requires = "files", value_parser = oracle)]
     pub skip: Vec<Oracle>,
+    /// With -f, what is to take the place of -m: show where the two end differently. May be repeated
+    #[arg(
+        long,
+        value_name = "MODULE",
+        group = "change",
+        requires = "files",
+        conflicts_with = "save"
+    )]
+    pub against: Vec<String>,
+    /// As --set, for the new side alone
+    #[arg(
+        long,
+        value_name = "KEY=VALUE",
+        group = "change",
+        requires = "files",
+        conflicts_with = "save"
+    )]
+    pub against_set: Vec<String>,
+    /// With --against, the id of a difference that is meant. May be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',', requires = "change")]
+    pub accept: Vec<String>,
+    /// With --against, a YAML file with a line `ID: why` for each difference that is meant
+    #[arg(long, value_name = "FILE", requires = "change")]
+    pub accept_from: Option<PathBuf>,
     /// Try every run with up to this many faults
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u8).range(..=8))]
     pub depth: u8,
@@ -93,6 +118,9 @@ pub struct Check {
     /// Where to save a failure as a scenario. The default is NAME.failure.yaml in the current folder
     #[arg(long, value_name = "FILE")]
     pub save: Option<PathBuf>,
+    /// The output's format
+    #[arg(short, long, value_enum, default_value_t)]
+    pub output: PreviewFormat,
 }
 
 #[derive(Args)]

@@ -18,6 +18,7 @@ mod registry;
 mod replay;
 mod run;
 pub mod setup;
+pub mod sides;
 mod simulate;
 mod snapshot;
 mod support;

@@ -40,7 +40,7 @@ pub fn run(args: &Test, loader: &Loader) -> Result<Verdict> {
         live = Some(Live { runtime, clusters });
     }
 
-    let format = args.scenarios.output;
+    let format = args.output;
     let mut out = render::stdout();
     let mut outcomes = Vec::new();
     let mut durations = Vec::new();

@@ -12,7 +12,7 @@ use trimtab_files::{Document, Input, InvalidObject};
 use trimtab_loader::Loader;
 use trimtab_scenario::{Scenario, Script};
 
-pub use self::made_up::made_up;
+pub use self::made_up::{MadeUp, made_up};
 use crate::args;
 use crate::commands::setup;
 use crate::progress::Spinner;

@@ -71,13 +71,16 @@ impl<'a> Field<'a> {
         name
     }
 
-    pub fn value<'v>(&self, object: &'v Value) -> &'v Value {
-        let tokens = self.steps.iter().map(|step| match step {
+    pub fn pointer(&self) -> PointerBuf {
+        PointerBuf::from_tokens(self.steps.iter().map(|step| match step {
             Step::Key(name) => name.as_str(),
             Step::First => "0",
-        });
+        }))
+    }
+
+    pub fn value<'v>(&self, object: &'v Value) -> &'v Value {
         object
-            .pointer(PointerBuf::from_tokens(tokens).as_str())
+            .pointer(self.pointer().as_str())
             .unwrap_or(&Value::Null)
     }
 

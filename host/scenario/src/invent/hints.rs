@@ -1,18 +1,23 @@
 //! What the modules' configs and the other samples say of the fields and values that matter.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
+use trimtab_conventions::rollout::is_workload_kind;
 use trimtab_engine::Secrets;
 use trimtab_model::{Key, Kind, Selector};
 
 use super::fields::Field;
-use super::values;
+use super::{Subject, rules, strings, values};
 use crate::leaves;
 use crate::script::Script;
 
 /// A longer text is no name, version or label.
 const MAX_HINT_BYTES: usize = 100;
 
-pub(super) struct Hints {
+pub(super) struct Hints<'a> {
+    /// The strings of each component. A policy's has only the interpreter's, and is left out.
+    strings: Vec<&'a [String]>,
     /// Each text in a config.
     texts: Vec<String>,
     /// Each short text in the samples, with its key.
@@ -24,12 +29,21 @@ pub(super) struct Hints {
     pub labels: Vec<Map<String, Value>>,
 }
 
-impl Hints {
-    pub fn of(script: &Script) -> Self {
+impl<'a> Hints<'a> {
+    pub fn of(subject: &'a Subject) -> Self {
+        let script = &subject.script;
+        let mut strings = Vec::new();
         let mut texts = Vec::new();
         let mut conditions = Vec::new();
         let mut labels = Vec::new();
         for module in script.all_modules() {
+            let own = subject
+                .strings
+                .iter()
+                .find(|(name, _)| **name == *module.name);
+            if let Some((_, own)) = own.filter(|_| rules::of(module).is_empty()) {
+                strings.push(&own[..]);
+            }
             let config = module.config.parse().unwrap_or_default();
             let whens = values_at("when", &config).into_iter();
             conditions.extend(whens.filter_map(Value::as_str).map(String::from));
@@ -55,12 +69,27 @@ impl Hints {
             }
         }
         Self {
+            strings,
             texts,
             values,
             keys,
             conditions,
             labels,
         }
+    }
+
+    pub fn strings_near(&self, key: &str) -> Vec<&'a str> {
+        self.strings
+            .iter()
+            .flat_map(|own| strings::near(own, key))
+            .collect()
+    }
+
+    pub fn string_keys(&self) -> Vec<&'a str> {
+        self.strings
+            .iter()
+            .flat_map(|own| strings::keys(own))
+            .collect()
     }
 
     /// The paths that a config names, and those that a manifest asks to be shown of `kind`.
@@ -71,7 +100,20 @@ impl Hints {
         let texts = shown
             .flat_map(|parts| parts.paths())
             .chain(self.texts.clone());
-        texts.flat_map(|text| paths_in(&text)).collect()
+        let mut paths = Vec::from_iter(texts.flat_map(|text| paths_in(&text)));
+        // A policy for Pods that judges templates names their fields as a Pod's.
+        if script.all_modules().any(|own| own.manifest.pod_templates)
+            && is_workload_kind(kind.group(), &kind.name)
+        {
+            let template = ["spec", "template"].map(String::from);
+            paths.extend(
+                paths
+                    .clone()
+                    .into_iter()
+                    .map(|path| [&template[..], &path].concat()),
+            );
+        }
+        paths
     }
 
     /// Whether a `when` asks for the `current` value of `field`, so that `value` is an ordinary way to end that.
@@ -89,7 +131,15 @@ impl Hints {
         }
     }
 
-    /// Texts that mean something in `field`, which now holds `current`.
+    /// The texts in the expressions that ask for an object's name or namespace.
+    pub fn identities(&self) -> Vec<String> {
+        let asks = |text: &&String| text.contains("metadata.name") && !text.contains("${");
+        let texts = self.texts.iter().filter(asks);
+        let quoted = texts.flat_map(|text| text.split('\'').skip(1).step_by(2));
+        Vec::from_iter(BTreeSet::from_iter(quoted.map(String::from)))
+    }
+
+    /// Texts and numbers that mean something in `field`, which now holds `current`.
     pub fn values(&self, field: &Field<'_>, current: &Value) -> Vec<Value> {
         let mut found = Vec::new();
         // What an expression compares the field with.
@@ -116,6 +166,14 @@ impl Hints {
         }
 
         let mut hints = Vec::new();
+        if current.is_number() || current.is_null() {
+            for text in self.texts.iter().filter(|text| names(text, field)) {
+                let bounds = bounds_of(field.key(), text).into_iter();
+                let around =
+                    bounds.flat_map(|own| [own, own.saturating_add(1), own.saturating_sub(1)]);
+                hints.extend(around.map(Value::from).filter(|number| number != current));
+            }
+        }
         for text in found.into_iter().map(Value::from) {
             if text != *current
                 && !hints.contains(&text)
@@ -133,6 +191,17 @@ fn names(text: &str, field: &Field<'_>) -> bool {
     let key = field.key();
     let spellings = [format!(".{key}"), format!(".?{key}"), format!("'{key}'")];
     spellings.iter().any(|spelling| text.contains(spelling))
+}
+
+/// The number that comes first after each comparison of `key` in the expression `text`.
+fn bounds_of(key: &str, text: &str) -> Vec<i64> {
+    let bound = |rest: &str| {
+        let clause = rest.split(['&', '|', '?']).next()?;
+        let (_, other) = clause.split_once(['<', '>', '='])?;
+        let mut words = other.split(|letter: char| !letter.is_alphanumeric() && letter != '-');
+        words.find(|word| !word.is_empty())?.parse().ok()
+    };
+    text.split(key).skip(1).filter_map(bound).collect()
 }
 
 /// Each value in `config` whose key is `name`.
@@ -231,6 +300,12 @@ mod tests {
             paths_in(text),
             [vec!["spec", "a", "b"], vec!["metadata", "labels", "tier"]]
         );
+    }
+
+    #[test]
+    fn bounds_are_found_in_comparisons() {
+        let text = "object.spec.?replicas.orValue(1) > 2 && object.spec.replicas <= 50 && a.replicas == b && c < 7";
+        assert_eq!(bounds_of("replicas", text), [2, 50]);
     }
 
     #[test]

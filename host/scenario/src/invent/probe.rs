@@ -1,28 +1,29 @@
-//! Tries each edit once on the settled samples, to find those that the modules react to.
+//! Tries values in one sample, and notes how the modules react to each.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use rayon::prelude::*;
 use serde_json::{Value, json};
 use trimtab_conventions::status::merge_patch;
-use trimtab_engine::Secrets;
+use trimtab_engine::{Report, Secrets};
 use trimtab_memory::{Change, Happening, Simulation, Workloads};
+use trimtab_model::schema::Origin;
+use trimtab_model::write::MODULE_MANAGER_PREFIX;
 use trimtab_model::{Key, Object, Propagation, Request, Verb};
 
-use super::fields::{self, Field, Step};
+use super::fields::{Field, Step};
 use super::hints::Hints;
 use super::namesakes::Namesake;
-use super::values;
-use crate::as_new::{is_owner, without_last_applied};
+use super::trace::{plain_words, words_of};
+use super::{story, strings, values};
+use crate::as_new::without_last_applied;
 use crate::leaves;
+use crate::oracles::is_denial;
 use crate::script::{Script, USER};
 
-/// Of each kind, this many owners and this many of the objects that they read are edited.
-const MAX_SAMPLES: usize = 2;
-/// For one object.
-const MAX_FIELDS: usize = 600;
-const MAX_ROUNDS: usize = 100;
+/// The most guessed values that a field keeps.
+const MAX_GUESSES: usize = 5;
+pub(super) const MAX_ROUNDS: usize = 100;
 
 /// A valid edit, and how the modules react to it.
 #[derive(Clone)]
@@ -36,10 +37,30 @@ pub(super) struct Edit {
     pub effect: BTreeSet<String>,
     /// Whether some owner then fails.
     pub is_refused: bool,
+    /// Whether admission denies the edit itself.
+    pub is_denied: bool,
     /// Whether it only makes a `when` false, for which no owner should fail.
     pub turns_off: bool,
     /// One for each child that modules made for it.
     pub namesakes: Vec<Namesake>,
+    /// What the field held, if that was a text of a few letters or more.
+    pub old_text: Option<String>,
+    /// The reasons and errors of the decisions that followed it, one to a line.
+    pub said: String,
+    /// Those without names and values.
+    pub reason: String,
+}
+
+impl Edit {
+    /// The step that makes it.
+    pub fn there(&self) -> Value {
+        story::patch(&self.target, &self.patch)
+    }
+
+    /// The step that takes it back.
+    pub fn back(&self) -> Value {
+        story::patch(&self.target, &self.undo)
+    }
 }
 
 /// An owner with a value that the server takes only in a new one.
@@ -49,170 +70,18 @@ pub(super) struct Variant {
     pub object: Value,
 }
 
-/// What the edits of the samples have shown.
-#[derive(Default)]
-pub(super) struct Survey {
-    pub owners: Vec<Key>,
-    /// The users' other objects that a decision read.
-    pub inputs: Vec<Key>,
-    pub edits: Vec<Edit>,
-    /// The valid edits that no module reacted to, although it may have had to. Those of busy fields are first.
-    pub idle_edits: Vec<Edit>,
-    /// The edits of labels with which a selector starts or stops matching. They are among `edits` too.
-    pub switches: Vec<Edit>,
-    pub variants: Vec<Variant>,
-    /// One for each child of the samples.
-    pub namesakes: Vec<Namesake>,
-    /// The owners' fields, each after its kind: those that were edited, and those of them that changed nothing.
-    pub tried: BTreeSet<String>,
-    pub idle: BTreeSet<String>,
-    /// How many of the owners' fields got no valid edit, or were over the limit.
-    pub untried: usize,
-}
-
-pub(super) fn survey(script: &Script, expired: &(dyn Fn() -> bool + Sync)) -> Survey {
-    let (cluster, user_objects) = script.start();
-    let modules = script.modules(0);
-    let mut settled = Simulation::new(cluster.clone(), modules.clone(), Workloads::default(), 0);
-    settled.observe(script.scenario.observations.clone());
-    settled.take_changes();
-    let mut read = BTreeSet::new();
-    settled.run(cluster.now, MAX_ROUNDS, |_, happenings| {
-        for happening in happenings {
-            if let Happening::Decided(report) = happening {
-                read.extend(
-                    report
-                        .decision
-                        .reads
-                        .answers()
-                        .map(|object| object.key().clone()),
-                );
-            }
-        }
-    });
-
-    let changes = settled.take_changes();
-    let mut survey = Survey {
-        namesakes: changes.iter().filter_map(Namesake::of).collect(),
-        ..Survey::default()
-    };
-    for object in cluster.objects().iter() {
-        let key = object.key();
-        let list = if is_owner(object, &modules) {
-            &mut survey.owners
-        } else {
-            &mut survey.inputs
-        };
-        let has_room = list.iter().filter(|own| own.kind == key.kind).count() < MAX_SAMPLES;
-        if has_room
-            && key.kind.cluster.is_empty()
-            && read.contains(key)
-            && user_objects.get(key).is_some()
-        {
-            list.push(key.clone());
-        }
-    }
-
-    let hints = Hints::of(script);
-    let mut busy = BTreeSet::new();
-    for key in survey.owners.clone().iter().chain(&survey.inputs.clone()) {
-        let is_owner = survey.owners.contains(key);
-        let sample = user_objects.get(key).expect("it is a user's");
-        let mentioned = if is_owner {
-            hints.paths(script, &key.kind)
-        } else {
-            Vec::new()
-        };
-        let schema = if is_owner {
-            schema_of(script, key)
-        } else {
-            &Value::Null
-        };
-        let fields = fields::of(sample, schema, &mentioned);
-
-        let prober = Prober {
-            settled: &settled,
-            hints: &hints,
-            key,
-            sample,
-            end: OnceLock::new(),
-        };
-        if is_owner {
-            let switches = prober.switches();
-            survey.edits.extend(switches.clone());
-            survey.switches.extend(switches);
-        }
-        let try_field = |(index, field)| {
-            if index < MAX_FIELDS && !expired() {
-                prober.edits(field)
-            } else {
-                Vec::new()
-            }
-        };
-        let results: Vec<_> = fields.par_iter().enumerate().map(try_field).collect();
-        for (field, edits) in fields.iter().zip(results) {
-            let name = format!("{} {}", key.kind.name, field.name());
-            // A CRD may forbid every change to a field.
-            let may_be_immutable = is_owner && edits.is_empty() && !schema.is_null() && !expired();
-            let variants = if may_be_immutable {
-                prober.variants(script, field)
-            } else {
-                Vec::new()
-            };
-            if is_owner && edits.is_empty() && variants.is_empty() {
-                survey.untried +=
-                    usize::from(!field.schema().is_null() || !field.value(sample).is_null());
-            } else if is_owner {
-                survey.tried.insert(name.clone());
-            }
-            for (variant, _) in variants.into_iter().filter(|(_, has_effect)| *has_effect) {
-                busy.insert(name.clone());
-                survey.variants.push(variant);
-            }
-            for edit in edits {
-                if edit.effect.is_empty() {
-                    survey.idle_edits.push(edit);
-                } else {
-                    busy.insert(name.clone());
-                    survey.edits.push(edit);
-                }
-            }
-        }
-    }
-    let is_busy = |edit: &Edit| busy.contains(&format!("{} {}", edit.target.kind.name, edit.field));
-    survey.idle_edits.sort_by_key(|edit| !is_busy(edit));
-    survey.idle = survey.tried.difference(&busy).cloned().collect();
-    survey
-}
-
-/// The schema of the object's kind, or null if the samples lack its CRD.
-fn schema_of<'a>(script: &'a Script, key: &Key) -> &'a Value {
-    for (_, crd) in script.objects.iter() {
-        let spec = &crd["spec"];
-        if spec["group"] != key.kind.group() || spec["names"]["kind"] != *key.kind.name {
-            continue;
-        }
-        for version in spec["versions"].as_array().into_iter().flatten() {
-            if key.kind.api_version.rsplit('/').next() == version["name"].as_str() {
-                return &version["schema"]["openAPIV3Schema"];
-            }
-        }
-    }
-    &Value::Null
-}
-
-struct Prober<'a> {
-    settled: &'a Simulation,
-    hints: &'a Hints,
-    key: &'a Key,
-    sample: &'a Value,
+pub(super) struct Prober<'a> {
+    pub settled: &'a Simulation,
+    pub hints: &'a Hints<'a>,
+    pub key: &'a Key,
+    pub sample: &'a Value,
     /// What [`Self::end_with`] gives for the sample itself.
-    end: OnceLock<Option<Vec<leaves::Leaves>>>,
+    pub end: OnceLock<Option<Vec<leaves::Leaves>>>,
 }
 
 impl Prober<'_> {
     /// The valid edits of `field`, with or without an effect.
-    fn edits(&self, field: &Field<'_>) -> Vec<Edit> {
+    pub fn edits(&self, field: &Field<'_>) -> Vec<Edit> {
         let (name, current) = (field.name(), field.value(self.sample));
         let groups = match name.split_once('.') {
             _ if !Secrets::is_secret(&self.key.kind) || name.starts_with("metadata.") => {
@@ -232,8 +101,54 @@ impl Prober<'_> {
         edits
     }
 
+    pub fn takes_any_text(&self, field: &Field<'_>) -> bool {
+        let schema = field.schema();
+        let is_text = schema["type"] == "string" || field.value(self.sample).is_string();
+        is_text && schema.get("enum").is_none() && !Secrets::is_secret(&self.key.kind)
+    }
+
+    /// Tries `count` of the module's own strings in `field`, and adds those that it takes otherwise than any other value.
+    pub fn add_guesses(&self, field: &Field<'_>, count: usize, edits: &mut Vec<Edit>) {
+        let said = String::from_iter(edits.iter().map(|edit| edit.said.as_str()));
+        let mut guesses = strings::in_complaint(&said, field.key());
+        guesses.extend(self.hints.strings_near(field.key()));
+        guesses.truncate(count);
+
+        let limit = edits.len() + MAX_GUESSES;
+        for guess in guesses {
+            let Some(edit) = self.try_value(field, guess.into()) else {
+                continue;
+            };
+            // A reason that only quotes the value is no other.
+            let reason = plain_words(&edit.said.replace(guess, "")).join(" ");
+            let is_known = |own: &Edit| own.effect == edit.effect && own.reason == reason;
+            let is_new = !edit.is_refused && !edits.iter().any(is_known);
+            if is_new && edits.len() < limit {
+                edits.push(Edit { reason, ..edit });
+            }
+        }
+    }
+
+    /// The edits that give the sample a label or an annotation that a module's component names, and have an effect.
+    pub fn guessed_keys(&self) -> Vec<Edit> {
+        let metadata = Field::root(&Value::Null).inner(Step::Key("metadata".into()));
+        let mut edits = Vec::new();
+        for key in self.hints.string_keys() {
+            for map in ["labels", "annotations"] {
+                let field = metadata
+                    .inner(Step::Key(map.into()))
+                    .inner(Step::Key(key.into()));
+                if field.value(self.sample).is_null() {
+                    edits.extend(self.try_value(&field, "true".into()));
+                }
+            }
+        }
+        edits.retain(|edit| !edit.effect.is_empty());
+        edits
+    }
+
     /// The edits that give the sample the labels of a selector, and have an effect.
-    fn switches(&self) -> Vec<Edit> {
+    pub fn switches(&self) -> Vec<Edit> {
         let metadata = Field::root(&Value::Null).inner(Step::Key("metadata".into()));
         let field = metadata.inner(Step::Key("labels".into()));
         let mut edits = Vec::new();
@@ -247,7 +162,7 @@ impl Prober<'_> {
     }
 
     /// The valid new owners with another value in `field`, and whether each ends otherwise than the sample.
-    fn variants(&self, script: &Script, field: &Field<'_>) -> Vec<(Variant, bool)> {
+    pub fn variants(&self, script: &Script, field: &Field<'_>) -> Vec<(Variant, bool)> {
         let current = field.value(self.sample);
         let mut variants = Vec::new();
         for group in values::of(field, current, self.hints.values(field, current)) {
@@ -311,24 +226,10 @@ impl Prober<'_> {
             .turns_off(field, field.value(self.sample), &value);
         let edited = field.with(self.sample, value)?;
         let patch = merge_patch(self.sample, &edited)?;
-        let mut simulation = self.settled.clone();
-        let request = Request::new(USER, self.key.clone(), Verb::MergePatch(patch.clone()));
-        simulation.request(&request).ok()?;
-        let change = simulation.take_changes().pop()?;
-        // A field that the CRD does not declare is dropped, and one that is removed may get its default.
-        let [before, after] = [change.before?, change.after?].map(|object| object.value());
-        if field.value(&before) == field.value(&after) {
-            return None;
-        }
-
-        simulation.run(simulation.cluster().now, MAX_ROUNDS, |_, _| {});
-        let changes = simulation.take_changes();
-        let mut effect = writes(&changes);
-        let (before, after) = (outcomes(self.settled), outcomes(&simulation));
-        effect.extend(before.symmetric_difference(&after).cloned());
         let is_secret =
             Secrets::is_secret(&self.key.kind) && !field.name().starts_with("metadata.");
-        Some(Edit {
+        let old_text = field.value(self.sample).as_str();
+        let mut edit = Edit {
             target: self.key.clone(),
             field: field.name(),
             undo: if is_secret {
@@ -337,11 +238,84 @@ impl Prober<'_> {
                 merge_patch(&edited, self.sample)?
             },
             patch,
-            effect,
-            is_refused: simulation.engine().failing_objects().next().is_some(),
+            effect: BTreeSet::new(),
+            is_refused: false,
+            is_denied: false,
             turns_off,
-            namesakes: changes.iter().filter_map(Namesake::of).collect(),
-        })
+            old_text: old_text.filter(|text| text.len() > 2).map(String::from),
+            said: String::new(),
+            reason: String::new(),
+            namesakes: Vec::new(),
+        };
+        if !self.is_valid(&edit.patch) {
+            let wider = self.without_siblings(field, &edit.patch);
+            edit.patch = wider.filter(|patch| self.is_valid(patch))?;
+        }
+
+        let mut simulation = self.settled.clone();
+        let request = Request::new(USER, self.key.clone(), Verb::MergePatch(edit.patch.clone()));
+        if let Err(refusal) = simulation.request(&request) {
+            // Another version of a policy may let it in.
+            edit.said = refusal.to_string();
+            edit.effect.insert(plain_words(&edit.said).join(" "));
+            (edit.is_refused, edit.is_denied) = (true, true);
+            return is_denial(&edit.said).then_some(edit);
+        }
+        let change = simulation.take_changes().pop()?;
+        // A field that the CRD does not declare is dropped, and one that is removed may get its default.
+        let [before, after] = [change.before?, change.after?].map(|object| object.value());
+        if field.value(&before) == field.value(&after) {
+            return None;
+        }
+
+        let mut said = String::new();
+        simulation.run(simulation.cluster().now, MAX_ROUNDS, |_, happenings| {
+            for happening in happenings {
+                if let Happening::Decided(Report { decision, .. }) = happening {
+                    said += &decision.secrets().scrub(words_of(&decision));
+                    said.push('\n');
+                }
+            }
+        });
+        let changes = simulation.take_changes();
+        edit.effect = writes(&changes);
+        let (before, after) = (outcomes(self.settled), outcomes(&simulation));
+        edit.effect
+            .extend(before.symmetric_difference(&after).cloned());
+        edit.is_refused = simulation.engine().failing_objects().next().is_some();
+        edit.namesakes = changes.iter().filter_map(Namesake::of).collect();
+        edit.reason = plain_words(&said).join(" ");
+        edit.said = said;
+        Some(edit)
+    }
+
+    /// Whether a server would take `patch` for the built-in kind. The memory cluster checks that only for a module.
+    fn is_valid(&self, patch: &Value) -> bool {
+        let cluster = self.settled.cluster();
+        if cluster.catalog().get(&self.key.kind).origin != Origin::Builtin {
+            return true;
+        }
+        let verb = Verb::MergePatch(patch.clone());
+        let request = Request::new(MODULE_MANAGER_PREFIX, self.key.clone(), verb);
+        match cluster.clone().handle(&request) {
+            Ok(_) => true,
+            Err(refusal) => is_denial(&refusal.to_string()),
+        }
+    }
+
+    /// A `type` may rule out the fields beside it, as `Recreate` does `rollingUpdate`. This patch removes those too.
+    fn without_siblings(&self, field: &Field<'_>, patch: &Value) -> Option<Value> {
+        let mut parent = field.clone();
+        parent.steps.pop().filter(|_| field.key() == "type")?;
+        let stored = self.settled.cluster().objects().get(self.key)?.value();
+        let mut patch = patch.clone();
+        let own = patch
+            .pointer_mut(parent.pointer().as_str())?
+            .as_object_mut()?;
+        for name in parent.value(&stored).as_object()?.keys() {
+            own.entry(name).or_insert(Value::Null);
+        }
+        Some(patch)
     }
 }
 

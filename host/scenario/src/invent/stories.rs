@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
-use trimtab_conventions::rollout;
-use trimtab_engine::Secrets;
-use trimtab_model::{Key, Pattern, Request, Verb, write};
+use trimtab_conventions::{names, rollout};
+use trimtab_model::{Key, Request, Verb};
 
 use super::namesakes::Namesake;
-use super::probe::{Edit, Survey, Variant};
+use super::probe::{Edit, Variant};
+use super::story::{self, Story, Weight, delete, merge_keeping_nulls, patch};
+use super::survey::Survey;
 use super::values;
-use crate::as_new::without_last_applied;
 use crate::script::{Script, USER};
 
 /// The most stories of one edit, and of two.
@@ -25,25 +25,6 @@ const MAX_NAMESAKES: usize = 40;
 /// The longest names that a label's value and a DNS subdomain can have.
 const LONG_NAMES: [usize; 2] = [63, 253];
 
-/// How hard a story is tried.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Weight {
-    NoFault,
-    OneFault,
-    /// With as many faults as were asked for.
-    Full,
-}
-
-pub(super) struct Story {
-    pub name: String,
-    pub steps: Vec<Value>,
-    /// Whether every spec in it is a sample's own, or only turns a rule off, so that no owner should fail.
-    pub has_good_specs: bool,
-    /// Whether an owner may fail for its name, which is only a warning.
-    pub has_long_names: bool,
-    pub weight: Weight,
-}
-
 struct Writer<'a> {
     script: &'a Script,
     survey: &'a Survey,
@@ -57,19 +38,16 @@ pub(super) fn write(script: &Script, survey: &Survey, seed: u64) -> Vec<Story> {
         stories: Vec::new(),
     };
     writer
-        .add("the samples settle", Vec::new(), Weight::NoFault)
+        .add(story::SAMPLES_ALONE, Vec::new(), Weight::NoFault)
         .has_good_specs = true;
     for (index, owner) in survey.owners.iter().enumerate() {
         let is_first = index == 0;
         writer.add_life(owner, is_first);
         writer.add_neighbours(owner, is_first);
+        writer.add_named_in_config(owner);
         writer.add_rollout(owner);
     }
-    for input in survey
-        .inputs
-        .iter()
-        .filter(|key| !key.kind.is("", "Namespace"))
-    {
+    for input in survey.removable_inputs() {
         let steps = vec![delete(input), writer.apply(input, input)];
         writer.add(
             &format!("{input} goes and comes back"),
@@ -93,11 +71,7 @@ pub(super) fn write(script: &Script, survey: &Survey, seed: u64) -> Vec<Story> {
     writer.add_singles();
     for edit in survey.idle_edits.iter().take(MAX_IDLE) {
         let name = format!("{} of {} is edited", edit.field, edit.target);
-        writer.add(
-            &name,
-            vec![patch(&edit.target, &edit.patch)],
-            Weight::NoFault,
-        );
+        writer.add(&name, vec![edit.there()], Weight::NoFault);
     }
     writer.add_pairs(seed);
     writer.add_switches();
@@ -106,36 +80,11 @@ pub(super) fn write(script: &Script, survey: &Survey, seed: u64) -> Vec<Story> {
     writer.stories
 }
 
-fn patch(key: &Key, patch: &Value) -> Value {
-    let mut partial = write::identity(key);
-    merge_keeping_nulls(&mut partial, patch);
-    json!({"patch": partial})
-}
-
-/// Joins two merge patches.
-fn merge_keeping_nulls(into: &mut Value, patch: &Value) {
-    match (into, patch) {
-        (Value::Object(into), Value::Object(patch)) => {
-            for (name, value) in patch {
-                merge_keeping_nulls(into.entry(name).or_insert(Value::Null), value);
-            }
-        }
-        (into, patch) => *into = patch.clone(),
-    }
-}
-
-fn delete(key: &Key) -> Value {
-    json!({"delete": Pattern::from(key).to_string()})
-}
-
 impl Writer<'_> {
     fn add(&mut self, name: &str, steps: Vec<Value>, weight: Weight) -> &mut Story {
         self.stories.push_mut(Story {
-            name: name.into(),
-            steps,
-            has_good_specs: false,
-            has_long_names: false,
             weight,
+            ..Story::new(name, steps)
         })
     }
 
@@ -143,34 +92,13 @@ impl Writer<'_> {
         self.script.start().1.get(key).expect("it is a user's")
     }
 
-    /// The step that applies a copy of the sample at `sample` as `key`.
     fn apply(&self, sample: &Key, key: &Key) -> Value {
-        let mut object = without_last_applied(self.sample(sample));
-        json_patch::merge(&mut object, &write::identity(key));
-        // A saved scenario must not hold a real Secret's values.
-        if Secrets::is_secret(&key.kind)
-            && let Some(Value::Object(data)) = object.get_mut("data")
-        {
-            data.values_mut().for_each(|value| *value = "e30=".into());
-        }
-        json!({"apply": object})
+        story::apply(self.script, sample, key)
     }
 
     fn is_valid(&self, step: &Value, key: &Key) -> bool {
         let create = Request::new(USER, key.clone(), Verb::Create(step["apply"].clone()));
         self.script.start().0.clone().handle(&create).is_ok()
-    }
-
-    /// The edit of `owner` that does most, among those that are not refused and remove nothing.
-    fn main_edit(&self, owner: &Key) -> Option<&Edit> {
-        let edits = self.survey.edits.iter().rev();
-        let good = edits.filter(|edit| edit.target == *owner && !edit.is_refused);
-        good.max_by_key(|edit| {
-            let is_gentle = !edit.patch.to_string().contains(":null")
-                && !edit.effect.iter().any(|own| own.ends_with("deleted"));
-            let kinds = BTreeSet::from_iter(edit.effect.iter().map(|own| own.split(' ').next()));
-            (is_gentle, kinds.len())
-        })
     }
 
     fn add_life(&mut self, owner: &Key, is_first: bool) {
@@ -181,7 +109,11 @@ impl Writer<'_> {
             Weight::NoFault,
         );
 
-        let edit = Vec::from_iter(self.main_edit(owner).map(|edit| patch(owner, &edit.patch)));
+        let edit = Vec::from_iter(
+            self.survey
+                .main_edit(owner)
+                .map(|edit| patch(owner, &edit.patch)),
+        );
         let [most, some] = if is_first {
             [Weight::Full, Weight::OneFault]
         } else {
@@ -213,7 +145,7 @@ impl Writer<'_> {
     }
 
     fn add_neighbours(&mut self, owner: &Key, is_first: bool) {
-        let edit = self.main_edit(owner).map(|edit| edit.patch.clone());
+        let edit = self.survey.main_edit(owner).map(|edit| edit.patch.clone());
         let mut places = vec![
             owner
                 .kind
@@ -267,14 +199,39 @@ impl Writer<'_> {
         }
     }
 
+    /// A config may single out an owner by its namespace, or by how its name starts or ends.
+    fn add_named_in_config(&mut self, owner: &Key) {
+        let Key {
+            kind,
+            namespace,
+            name,
+        } = owner;
+        for text in self.survey.named_in_config.iter().take(MAX_FAULTED) {
+            let names = [
+                text.clone(),
+                format!("{text}{name}"),
+                format!("{name}{text}"),
+            ];
+            let mut places = Vec::from(names.map(|name| kind.key(namespace, &name)));
+            if !namespace.is_empty() && names::is_dns_label(text) {
+                places.push(kind.key(text, name));
+            }
+            for other in places.iter().filter(|other| *other != owner) {
+                let arrival = self.apply(owner, other);
+                if names::is_subdomain(&other.name) && self.is_valid(&arrival, other) {
+                    self.add(&format!("{other} comes"), vec![arrival], Weight::NoFault);
+                }
+            }
+        }
+    }
+
     /// A module of workloads may react to no edit of a Pod template alone, but to one that comes with another.
     fn add_rollout(&mut self, owner: &Key) {
         if !rollout::is_workload_kind(owner.kind.group(), &owner.kind.name) {
             return;
         }
-        let mut both =
-            json!({"spec": {"template": {"metadata": {"annotations": {"restarted": "once"}}}}});
-        if let Some(edit) = self.main_edit(owner) {
+        let mut both = story::restart();
+        if let Some(edit) = self.survey.main_edit(owner) {
             merge_keeping_nulls(&mut both, &edit.patch);
         }
         self.add(
@@ -285,23 +242,18 @@ impl Writer<'_> {
     }
 
     fn add_singles(&mut self) {
-        let mut effects = BTreeSet::new();
         // Those with an effect that no earlier one had come first, in case there are too many.
-        let (new, known): (Vec<&Edit>, Vec<&Edit>) = self
-            .survey
-            .edits
-            .iter()
-            .partition(|edit| effects.insert(&edit.effect));
+        let (new, known) = self.survey.edits_by_novelty();
         for (index, edit) in new.iter().chain(&known).take(MAX_SINGLES).enumerate() {
             let Edit { target, field, .. } = edit;
-            let there = patch(target, &edit.patch);
-            let back = patch(target, &edit.undo);
-            self.add(
+            let (there, back) = (edit.there(), edit.back());
+            let story = self.add(
                 &format!("{field} of {target} is edited and put back"),
                 vec![there.clone(), back],
                 Weight::NoFault,
-            )
-            .has_good_specs = edit.turns_off;
+            );
+            story.opening = Some(format!("{field} of {target} is edited"));
+            story.has_good_specs = edit.turns_off;
             if index >= new.len() {
                 continue;
             }
@@ -331,7 +283,7 @@ impl Writer<'_> {
             let target = &edit.target;
             self.add(
                 &format!("{target} has the labels of a selector for a while"),
-                vec![patch(target, &edit.patch), patch(target, &edit.undo)],
+                vec![edit.there(), edit.back()],
                 Weight::OneFault,
             );
         }
@@ -347,7 +299,7 @@ impl Writer<'_> {
             let mut edits = survey.edits.iter();
             if let Some(edit) = edits.find(|it| it.target == *owner && it.effect.contains(&effect))
             {
-                let (off, on) = (patch(owner, &edit.patch), patch(owner, &edit.undo));
+                let (off, on) = (edit.there(), edit.back());
                 stories.push((key, vec![off.clone(), namesake.apply(), on, off]));
             }
             if survey.owners.contains(owner) {
@@ -360,13 +312,14 @@ impl Writer<'_> {
         let mut known = BTreeSet::from_iter(survey.namesakes.iter().map(|own| &own.key));
         for edit in &survey.edits {
             for namesake in edit.namesakes.iter().filter(|own| known.insert(&own.key)) {
-                let [on, off] = [&edit.patch, &edit.undo].map(|it| patch(&edit.target, it));
+                let (on, off) = (edit.there(), edit.back());
                 stories.push((&namesake.key, vec![namesake.apply(), on, off]));
             }
         }
 
         for (key, steps) in stories.into_iter().take(MAX_NAMESAKES) {
-            self.add(&format!("a user has made {key}"), steps, Weight::NoFault);
+            self.add(&format!("a user has made {key}"), steps, Weight::NoFault)
+                .has_namesake = true;
         }
     }
 
@@ -404,11 +357,7 @@ impl Writer<'_> {
         }
         for (first, second) in pairs.into_iter().filter(|(first, second)| first != second) {
             let [first, second] = [&edits[first], &edits[second]];
-            let steps = vec![
-                patch(&first.target, &first.patch),
-                patch(&second.target, &second.patch),
-                patch(&first.target, &first.undo),
-            ];
+            let steps = vec![first.there(), second.there(), first.back()];
             self.add(
                 &format!("{} and then {} are edited", first.field, second.field),
                 steps,

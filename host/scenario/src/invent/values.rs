@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use super::fields::Field;
 
 const MAX_CHOICES: usize = 5;
+const MAX_HINTS: usize = 9;
 /// Longer than a label's value may be.
 const LONG_TEXT: usize = 70;
 const MAX_TEXT: u64 = 300;
@@ -39,7 +40,7 @@ pub(super) fn of(field: &Field<'_>, current: &Value, hints: Vec<Value>) -> Vec<V
         (_, "object") => maps(schema, current),
         _ => vec![vec![json!("a"), json!(2), json!(true)]],
     };
-    groups.splice(0..0, singly(hints.into_iter().take(MAX_CHOICES)));
+    groups.splice(0..0, singly(hints.into_iter().take(MAX_HINTS)));
     if !current.is_null() {
         groups.push(vec![Value::Null]);
     }

@@ -6,7 +6,7 @@
 mod shrink;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use shrink::shrink;
@@ -33,6 +33,8 @@ pub struct Settings<'a> {
     pub threads: usize,
     /// Is asked before each move. The search stops once it says that the time is up.
     pub expired: &'a (dyn Fn() -> bool + Sync),
+    /// Whether it ever will. If not, the search of made-up stories limits its moves.
+    pub has_time_limit: bool,
 }
 
 /// How far a search has come. Another thread may read it.
@@ -46,8 +48,18 @@ pub struct Progress {
     pub merged: AtomicU64,
     /// The random runs that reached their end.
     pub random: AtomicU64,
-    /// The number of faults that is being tried.
-    pub depth: AtomicUsize,
+    stage: Mutex<String>,
+}
+
+impl Progress {
+    /// What is being done, in a few words.
+    pub fn stage(&self) -> String {
+        lock(&self.stage).clone()
+    }
+
+    pub(crate) fn begin(&self, stage: String) {
+        *lock(&self.stage) = stage;
+    }
 }
 
 /// What a search found.
@@ -123,7 +135,10 @@ impl Search<'_> {
 
         let start = Run::new(self.script, backend);
         for depth in 1..=settings.depth {
-            self.progress.depth.store(depth, Relaxed);
+            // Among made-up stories, one search is only a part of a stage.
+            if settings.random_runs > 0 {
+                self.progress.begin(format!("depth {depth}"));
+            }
             let result = self.exhaust(&start, depth, settings.threads);
 
             // Which thread is first is chance. One alone always finds the same failure.

@@ -1,9 +1,10 @@
 //! `trimtab check`.
 
+mod change;
 mod report;
 mod save;
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -13,14 +14,16 @@ use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
 use trimtab_api::API_VERSION;
 use trimtab_loader::Loader;
-use trimtab_scenario::invent::{self, Exploration};
+use trimtab_scenario::invent::{self, Exploration, Subject};
 use trimtab_scenario::search::{self, Findings, Progress, Settings};
 use trimtab_scenario::{Injection, Script};
 
 use self::report::{Effort, Report};
-use crate::args::{Check, Format};
+use crate::args::{Check, Format, PreviewFormat};
 use crate::progress::Spinner;
+use crate::render::markdown::{self, Section};
 use crate::render::{self, html};
+use crate::scenarios::MadeUp;
 use crate::{Verdict, scenarios};
 
 /// How many random runs follow the exhaustive search when no time is given.
@@ -30,6 +33,7 @@ pub fn run(args: &Check, loader: &Loader) -> Result<Verdict> {
     let mut output = Output {
         args,
         listed: Vec::new(),
+        items: Vec::new(),
         pages: Vec::new(),
         saved: Vec::new(),
     };
@@ -50,20 +54,25 @@ pub fn run(args: &Check, loader: &Loader) -> Result<Verdict> {
             output.add(script, &findings, &effort, None, false)?;
         }
     } else {
-        has_failed = check_made_up(&scenarios::made_up(loader, args)?, &mut output)?;
+        let MadeUp { old, new } = scenarios::made_up(loader, args)?;
+        if let Some(new) = new {
+            return change::run(args, &old, &new).map(Verdict::finding_if);
+        }
+        has_failed = check_made_up(&old, &mut output)?;
     }
-    output.finish()?;
+    output.finish(has_failed)?;
     Ok(Verdict::finding_if(has_failed))
 }
 
 /// Says whether it has found a failure.
-fn check_made_up(base: &Script, output: &mut Output<'_>) -> Result<bool> {
+fn check_made_up(subject: &Subject, output: &mut Output<'_>) -> Result<bool> {
+    let base = &subject.script;
     let (result, effort) = timed(output.args, base, |settings, progress| {
-        invent::explore(base, settings, progress)
+        invent::explore(subject, settings, progress)
     });
     let Exploration {
         coverage,
-        failure,
+        failures,
         warnings,
     } = result.map_err(|cause| anyhow!(cause))?;
     let findings = |faults: Option<&Vec<Injection>>| Findings {
@@ -80,8 +89,9 @@ fn check_made_up(base: &Script, output: &mut Output<'_>) -> Result<bool> {
             true,
         )?;
     }
-    let script = failure.as_ref().map_or(base, |failure| &failure.script);
-    let faults = failure.as_ref().map(|failure| &failure.faults);
+    let failure = failures.first();
+    let script = failure.map_or(base, |failure| &failure.script);
+    let faults = failure.map(|failure| &failure.faults);
     output.add(script, &findings(faults), &effort, Some(&coverage), false)?;
     Ok(failure.is_some())
 }
@@ -105,6 +115,7 @@ fn timed<T>(
         },
         threads: threads.min(trimtab_sandbox::MAX_CALLS),
         expired: &|| args.time.is_some_and(|limit| start.elapsed() > limit),
+        has_time_limit: args.time.is_some(),
     };
 
     let progress = &Progress::default();
@@ -112,8 +123,8 @@ fn timed<T>(
         let (_running, ended) = channel::<()>();
         scope.spawn(move || {
             while ended.recv_timeout(Duration::from_millis(200)) == Err(RecvTimeoutError::Timeout) {
-                let (depth, states) = (progress.depth.load(Relaxed), progress.states.load(Relaxed));
-                spinner.say(|| format!("depth {depth}: {states} states"));
+                let (stage, states) = (progress.stage(), progress.states.load(Relaxed));
+                spinner.say(|| format!("{stage}: {states} states"));
             }
         });
         search(&settings, progress)
@@ -125,6 +136,8 @@ fn timed<T>(
 struct Output<'a> {
     args: &'a Check,
     listed: Vec<Value>,
+    /// The results as text, for Markdown.
+    items: Vec<String>,
     pages: Vec<html::Story>,
     saved: Vec<PathBuf>,
 }
@@ -156,27 +169,48 @@ impl Output<'_> {
             is_warning,
             saved,
         };
-        if self.args.scenarios.output == Format::Text {
-            let mut out = render::stdout();
-            report.write(&mut out)?;
-            out.flush()?;
-        } else {
-            self.listed.push(report.json());
+        match self.args.output {
+            PreviewFormat::Text => {
+                let mut out = render::stdout();
+                report.write(&mut out)?;
+                out.flush()?;
+            }
+            PreviewFormat::Markdown => self.items.push(without_colour(|text| report.write(text))?),
+            PreviewFormat::Json | PreviewFormat::Yaml => self.listed.push(report.json()),
         }
         Ok(())
     }
 
-    fn finish(self) -> Result<()> {
-        let scenarios = &self.args.scenarios;
-        if scenarios.output != Format::Text {
-            let mut out = render::stdout();
-            let all = json!({"apiVersion": API_VERSION, "scenarios": self.listed});
-            render::data(&mut out, scenarios.output, &all)?;
-            out.flush()?;
+    fn finish(self, has_failed: bool) -> Result<()> {
+        let mut out = render::stdout();
+        let all = json!({"apiVersion": API_VERSION, "scenarios": self.listed});
+        match self.args.output {
+            PreviewFormat::Text => {}
+            PreviewFormat::Json => render::data(&mut out, Format::Json, &all)?,
+            PreviewFormat::Yaml => render::data(&mut out, Format::Yaml, &all)?,
+            PreviewFormat::Markdown => {
+                let total = match has_failed {
+                    true => "It has found a failure.",
+                    false => "It has found no failure in what it tried.",
+                };
+                let mut items = self.items;
+                // Those at the end may not fit.
+                items.sort_by_key(|item| !item.starts_with("FAIL"));
+                let heading = "Results".into();
+                markdown::write(&mut out, "check", total, &[Section { heading, items }])?;
+            }
         }
-        if let Some(path) = &scenarios.html {
+        out.flush()?;
+        if let Some(path) = &self.args.scenarios.html {
             html::write(path, &self.pages)?;
         }
         Ok(())
     }
+}
+
+/// What `write` writes for a terminal, as plain text.
+fn without_colour(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<String> {
+    let mut text = Vec::new();
+    write(&mut text)?;
+    Ok(anstream::adapter::strip_str(&String::from_utf8_lossy(&text)).to_string())
 }

@@ -1,5 +1,6 @@
 //! What `check` says of one search, for people and for programs.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,9 +9,9 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::{Value, json};
 use trimtab_model::text::count;
-use trimtab_scenario::Outcome;
-use trimtab_scenario::invent::Coverage;
+use trimtab_scenario::invent::{Coverage, IdleRules};
 use trimtab_scenario::search::{Findings, Progress};
+use trimtab_scenario::{Outcome, Violation};
 
 use super::save::written;
 use crate::render::{self, ADDED, BAD, CHANGED, FAINT, paint, plain};
@@ -38,6 +39,22 @@ impl Effort {
             random_runs: progress.random.load(Relaxed),
             seconds: time.as_secs_f64(),
         }
+    }
+}
+
+impl fmt::Display for Effort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            states,
+            runs,
+            merged,
+            random_runs,
+            seconds,
+        } = self;
+        write!(
+            f,
+            "{states} states in {runs} runs ({merged} merged, {random_runs} random), {seconds:.1} s"
+        )
     }
 }
 
@@ -77,13 +94,7 @@ impl Report<'_> {
             search.extend(effort);
         }
         if let Some(coverage) = self.coverage {
-            search["madeUp"] = json!({
-                "storiesByFaults": coverage.stories,
-                "fieldsTried": coverage.fields_tried,
-                "fieldsThatChangedNothing": coverage.fields_idle,
-                "fieldsNotTried": coverage.fields_untried,
-                "cut": coverage.is_cut,
-            });
+            search["madeUp"] = coverage_json(coverage);
         }
 
         let mut entry = render::scenario::json(&self.outcome);
@@ -108,10 +119,7 @@ impl Report<'_> {
 
         if let (Err(violation), Some(file)) = (&self.outcome.result, &self.saved) {
             render::scenario::write_story(out, &self.outcome)?;
-            render::scenario::write_violation(out, violation, &self.outcome.secrets)?;
-            if let Some(oracle) = violation.oracle {
-                writeln!(out, "  The oracle is {}.", name(oracle))?;
-            }
+            write_violation(out, violation, &self.outcome)?;
             writeln!(
                 out,
                 "  Saved as {}, which `trimtab test` fails on.",
@@ -122,20 +130,18 @@ impl Report<'_> {
             return writeln!(out);
         }
         if let Some(coverage) = self.coverage {
+            if coverage.stopped > 0 {
+                let stopped = coverage.stopped;
+                writeln!(
+                    out,
+                    "  The search for faults was stopped early in {stopped} of them. --time lifts that limit."
+                )?;
+            }
             write_fields(out, coverage)?;
+            write_rules(out, &coverage.rules)?;
         }
 
-        let Effort {
-            states,
-            runs,
-            merged,
-            random_runs,
-            seconds,
-        } = self.effort;
-        let effort = format!(
-            "{states} states in {runs} runs ({merged} merged, {random_runs} random), {seconds:.1} s"
-        );
-        writeln!(out, "  {}", paint(FAINT, effort))?;
+        writeln!(out, "  {}", paint(FAINT, self.effort))?;
 
         let mut faults = Vec::new();
         for (kind, times) in &self.findings.injected {
@@ -195,6 +201,50 @@ impl Report<'_> {
     }
 }
 
+pub fn write_violation(
+    out: &mut impl Write,
+    violation: &Violation,
+    outcome: &Outcome<'_>,
+) -> io::Result<()> {
+    render::scenario::write_violation(out, violation, &outcome.secrets)?;
+    match violation.oracle {
+        Some(oracle) => writeln!(out, "  The oracle is {}.", name(oracle)),
+        None => Ok(()),
+    }
+}
+
+pub fn coverage_json(coverage: &Coverage) -> Value {
+    json!({
+        "storiesByFaults": coverage.stories,
+        "searchesStopped": coverage.stopped,
+        "races": coverage.races,
+        "fieldsTried": coverage.fields_tried,
+        "fieldsThatChangedNothing": coverage.fields_idle,
+        "fieldsNotTried": coverage.fields_untried,
+        "rulesThatNeverHeld": coverage.rules.never_held,
+        "rulesNeverBroken": coverage.rules.never_broken,
+        "cut": coverage.is_cut,
+    })
+}
+
+pub fn write_rules(out: &mut impl Write, rules: &IdleRules) -> io::Result<()> {
+    for (names, what) in [
+        (&rules.never_held, "never held"),
+        (&rules.never_broken, "that no object broke"),
+    ] {
+        if !names.is_empty() {
+            let list = Vec::from_iter(names.iter().map(String::as_str)).join(", ");
+            writeln!(
+                out,
+                "  {} {what}: {}",
+                count(names.len(), "rule"),
+                plain(list)
+            )?;
+        }
+    }
+    Ok(())
+}
+
 /// The name that a scenario has for a fault or an oracle.
 fn name(value: impl Serialize) -> String {
     json!(value).as_str().unwrap_or_default().into()
@@ -207,6 +257,9 @@ fn stories(coverage: &Coverage) -> String {
             0 => format!("{stories} hold"),
             _ => format!("{stories} of them with up to {}", count(*faults, "fault")),
         });
+    }
+    if coverage.races > 0 {
+        parts.push(format!("and {}", count(coverage.races, "race")));
     }
     parts.join(", ")
 }
@@ -226,13 +279,14 @@ fn write_fields(out: &mut impl Write, coverage: &Coverage) -> io::Result<()> {
         };
         let mut names = Vec::from_iter(fields.iter().map(|own| own.as_str()));
         names.retain(|outer| !fields.iter().any(|inner| holds(outer, inner)));
-        if names.len() > MAX_FIELDS_SHOWN {
+        let total = names.len();
+        if total > MAX_FIELDS_SHOWN {
             names.splice(MAX_FIELDS_SHOWN.., ["…"]);
         }
         writeln!(
             out,
             "  Edits of {} {result}: {}",
-            count(fields.len(), "field"),
+            count(total, "field"),
             plain(names.join(", "))
         )?;
     }

@@ -1,7 +1,6 @@
 //! `trimtab diff`.
 
 mod journal;
-mod sides;
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -12,8 +11,8 @@ use serde_json::{Value, json};
 use trimtab_engine::Decision;
 use trimtab_loader::{Loader, ModuleSet};
 
-use self::sides::Sides;
 use super::decide;
+use super::sides::Sides;
 use crate::args::{Diff, Format, PreviewFormat};
 use crate::render::difference::{Difference, Pair};
 use crate::{Verdict, installed, modules, render};

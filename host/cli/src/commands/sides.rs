@@ -1,4 +1,4 @@
-//! The modules on the two sides of a diff.
+//! The modules on the two sides of `diff`, and of `check --against`.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -7,7 +7,7 @@ use anyhow::Result;
 use trimtab_api::Mode;
 use trimtab_loader::{Loaded, Loader, Resource, config, enforcement};
 
-use crate::args::Diff;
+use crate::args::{Diff, Modules};
 use crate::progress::Spinner;
 use crate::render::difference::Setting;
 use crate::{installed, modules};
@@ -65,13 +65,16 @@ impl Sides {
         };
         let mut sides = match new_side.filter(|_| args.live.live) {
             Some(arguments) => Self::beside_installed(args, arguments, loader)?,
-            None => {
-                let old = modules::load(loader, &args.modules)?;
-                Self::new(old, Candidate::load_all(loader, &args.against)?, loader)?
-            }
+            None => Self::of_files(&args.modules, &args.against, loader)?,
         };
         config::set_from_flag(&mut sides.new, "--against-set", &args.against_set)?;
         Ok(sides)
+    }
+
+    /// The modules of `-m`, and those with each of `against` in its place.
+    pub fn of_files(old: &Modules, against: &[String], loader: &Loader) -> Result<Self> {
+        let old = modules::load(loader, old)?;
+        Self::new(old, Candidate::load_all(loader, against)?, loader)
     }
 
     fn beside_installed(args: &Diff, arguments: &[String], loader: &Loader) -> Result<Self> {
