@@ -61,6 +61,7 @@ pub enum Command {
     #[command(after_help = "Examples:
   trimtab check examples/deployed-flag
   trimtab check -m module.yaml -f crd.yaml -f sample.yaml
+  trimtab check -m old/module.yaml --against module.yaml -f samples/ -o markdown
   trimtab check scenario.yaml --depth 3 --time 5m --html failure.html")]
     Check(Check),
     /// Show the decisions that another module or config would change
@@ -111,7 +112,7 @@ pub enum Command {
     /// Push a module to an OCI registry, and print the reference that pins it
     #[command(after_help = "Examples:
   trimtab push ./module.wasm oci://registry.example/policies/team-label:1.0
-  trimtab push version-annotation oci://registry.example/trimtab/version-annotation:0.2.0")]
+  trimtab push version-annotation oci://registry.example/trimtab/version-annotation:0.3.0")]
     Push(Push),
     /// Pull a module from an OCI registry, and print the reference that pins it
     #[command(after_help = "Example:
@@ -119,7 +120,7 @@ pub enum Command {
     Pull(Pull),
     /// Print what installs the host in a cluster, with the least RBAC that the modules need
     #[command(after_help = "Examples:
-  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.2.0 | kubectl apply -f -
+  trimtab manifests -m module.yaml -f crd.yaml --image registry.example/trimtab:0.3.0 | kubectl apply -f -
   trimtab manifests --only modules -m module.yaml > deploy/module.yaml")]
     Manifests(Manifests),
     /// Write the Helm chart that installs the host
