@@ -60,11 +60,11 @@ fn compiled_modules_plan_and_replay_as_they_did() {
 
 #[test]
 fn scenarios_and_their_resources_still_pass() {
-    for (version, count) in [("0.1.0", 7), ("0.2.0", 17)] {
+    for (version, count) in [("0.1.0", 7), ("0.2.0", 17), ("0.3.0", 20)] {
         let release = root().join("tests/frozen").join(version);
         run(&release, "test").prints(&format!("\n{count} passed"));
     }
-    assert_eq!(releases().len(), 2, "a new release needs its count above");
+    assert_eq!(releases().len(), 3, "a new release needs its count above");
 }
 
 /// The objects in `file`, once the children of 0.1.0 have their module's label. Nothing else may be written.
@@ -111,5 +111,27 @@ fn the_bundled_modules_accept_what_they_once_wrote() {
             item(&finished, "OpenStackDataPlaneDeployment", "update")["status"]["deployed"],
             true
         );
+    }
+}
+
+#[test]
+fn policies_accept_their_records_and_can_undo_their_mutations() {
+    let mut releases = releases();
+    releases.retain(|release| release.join("records").exists());
+    assert!(!releases.is_empty());
+    for release in &releases {
+        let on =
+            |name: &str| format!("--now {NOW} -f records/{name}.yaml -m rules/{name}/module.yaml");
+        for name in ["roll-on-config", "tenant-defaults", "web-app"] {
+            run(release, &format!("plan {}", on(name))).prints("No changes");
+        }
+        let ended = format!(
+            "simulate {} --set when=false -o json",
+            on("tenant-defaults")
+        );
+        let labels =
+            item(&run(release, &ended).json(), "Namespace", "shop")["metadata"]["labels"].take();
+        assert_eq!(labels["tier"], "tenant");
+        assert_eq!(labels["pod-security.kubernetes.io/warn"], Value::Null);
     }
 }

@@ -1,0 +1,18 @@
+# Gives each Deployment with several replicas a PodDisruptionBudget.
+apiVersion: trimtab.dev/v1
+kind: ReconcileModule
+metadata: {name: disruption-budget}
+spec:
+  source: builtin:rules
+  config:
+    match: {apiVersion: apps/v1, kind: Deployment}
+    rules:
+      - name: budget
+        when: object.spec.replicas > 1
+        generate:
+          apiVersion: policy/v1
+          kind: PodDisruptionBudget
+          metadata: {name: "${object.metadata.name}"}
+          spec:
+            maxUnavailable: 1
+            selector: ${object.spec.selector}

@@ -1,0 +1,8 @@
+apiVersion: trimtab.dev/v1
+kind: ReconcileModule
+metadata:
+  name: team-label
+spec:
+  source: ./module.wasm
+  config:
+    team: platform
