@@ -90,7 +90,9 @@ impl Library {
         mut stories: Vec<Story>,
         effort: &Effort<'_>,
     ) -> (Vec<Trace>, Vec<Story>) {
-        stories.retain(|story| self.plots.insert(story.plot()) || story.weight > Weight::NoFault);
+        // A story that is held to more than others stays, even if one of those has its plot.
+        let asks_more = |story: &Story| story.weight > Weight::NoFault || story.has_good_specs;
+        stories.retain(|story| self.plots.insert(story.plot()) || asks_more(story));
         let trace = |story: &Story| Trace::of(&story.bare_script(base), effort);
         let mut traces: Vec<Trace> = stories.par_iter().map(trace).collect();
 

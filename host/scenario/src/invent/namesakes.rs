@@ -56,7 +56,8 @@ impl Namesake {
     }
 }
 
-fn mask(value: &mut Value, secrets: &Secrets) {
+/// Masks the Secret values in a part of a step, which a saved scenario shows.
+pub(super) fn mask(value: &mut Value, secrets: &Secrets) {
     match value {
         Value::String(text) => *text = secrets.scrub(text),
         Value::Array(items) => items.iter_mut().for_each(|item| mask(item, secrets)),

@@ -8,6 +8,7 @@ use trimtab_engine::Decision;
 use trimtab_model::{Key, Object};
 
 use super::library::{Discovery, Library};
+use super::namesakes::mask;
 use super::story::{self, Story, delete, patch};
 use crate::fault::{Fault, Injection, Moment};
 use crate::format::FaultKind;
@@ -114,8 +115,9 @@ fn changes_to(
     if read.kind.is("batch", "Job")
         && let Some(body) = writes.find_map(|own| own.shown.as_ref()?.body())
     {
-        let metadata =
+        let mut metadata =
             json!({"annotations": body["metadata"].get("annotations").unwrap_or(&json!({}))});
+        mask(&mut metadata, &decision.secrets());
         steps.push(patch(
             read,
             &json!({"metadata": metadata, "spec": {"suspend": true}}),

@@ -4,7 +4,7 @@ use serde_json::Value;
 use trimtab_conventions::object::{annotation, label};
 use trimtab_model::{Key, Object, Request, Verb};
 
-use super::at_rest::Rest;
+use super::rest::Rest;
 use crate::as_new::without_last_applied;
 use crate::format::Oracle;
 use crate::fresh::MAX_ROUNDS;

@@ -6,9 +6,9 @@ use serde_json::Value;
 use trimtab_conventions::conditions::with_annotated_statuses;
 use trimtab_model::Key;
 
-use super::at_rest::Rest;
 use super::claims::{self, Claim};
 use super::comparable::Uids;
+use super::rest::Rest;
 use crate::format::Oracle;
 use crate::leaves::{self, Leaves};
 use crate::outside::EDITED;

@@ -124,36 +124,6 @@ impl Ledger {
         stale::check_for_stale_news(&script.scenario, decision)
     }
 
-    /// Two owners in one namespace want the same child, although nothing in their specs names it.
-    fn check_names(&self, decision: &Decision, objects: &Snapshot) -> Result<(), Violation> {
-        let owner = decision.input.object.key();
-        let actions = decision.steps().iter().map(|step| &step.action);
-        let blocked = actions.filter(|action| action.blocked.is_some());
-        let wanted = blocked.map(|action| &action.target);
-        // A module may leave a blocked child out of its plan, once it has asked about it.
-        let asked = decision.reads.changes.iter().map(|(key, _)| key);
-        for child in wanted.chain(asked) {
-            let Some(maker) = self.made.get(child) else {
-                continue;
-            };
-            let is_rival = maker.owner != *owner
-                && maker.owner.kind.key(&maker.owner.namespace, &owner.name) == *owner
-                && maker.module == *decision.input.module.writes_as()
-                && maker.is_in(objects);
-            if !is_rival || !is_child_of_one(child, objects) {
-                continue;
-            }
-            let spec = leaves::of_part(&decision.input.object.value(), &["spec"]);
-            let mut texts = spec.values().filter_map(|value| value.as_str());
-            if !texts.any(|text| !text.is_empty() && child.name.contains(text)) {
-                let detail = format!("{owner} wants {child}, which was made for {}", maker.owner);
-                let title = "two owners want one child";
-                return Err(Violation::of(Oracle::OwnNames, title, [detail]));
-            }
-        }
-        Ok(())
-    }
-
     /// Judges `change`, which led to `objects`, and notes it.
     pub fn record(
         &mut self,
@@ -292,12 +262,6 @@ impl Ledger {
         }
         Ok(())
     }
-}
-
-/// Whether the host keeps the object at `key` for one owner. Owners may share any other.
-fn is_child_of_one(key: &Key, objects: &Snapshot) -> bool {
-    let object = objects.get(key);
-    object.is_some_and(|object| object.label(CHILD_LABEL).is_some())
 }
 
 /// Whether a module changes the spec of the object that it reconciles, by a patch that is not to be undone.

@@ -2,13 +2,15 @@
 
 mod applier;
 mod arrival;
-mod at_rest;
 mod claims;
 mod comparable;
 mod harm;
 mod ledger;
+mod names;
 mod race;
+mod rest;
 mod set;
+mod settled;
 mod sides;
 mod stale;
 #[cfg(test)]
@@ -16,8 +18,8 @@ mod tests;
 mod trial;
 mod truth;
 
-pub(crate) use at_rest::{LastDecisions, Rest};
 pub(crate) use comparable::Uids;
 pub(crate) use ledger::{Ledger, Maker};
 pub(crate) use race::{Overtaken, Stake};
+pub(crate) use rest::{LastDecisions, Rest};
 pub(crate) use trial::{Trial, is_denial};

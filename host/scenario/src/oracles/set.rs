@@ -8,7 +8,7 @@ use trimtab_engine::Module;
 use trimtab_model::Key;
 
 use super::Maker;
-use super::at_rest::Rest;
+use super::rest::Rest;
 use super::trial::{Breach, Trial};
 use crate::format::Oracle;
 use crate::fresh::Present;

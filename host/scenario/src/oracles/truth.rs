@@ -10,8 +10,8 @@ use trimtab_memory::{Change, Course, Workloads};
 use trimtab_model::{Key, Object, Parts};
 
 use super::Ledger;
-use super::at_rest::Rest;
 use super::claims::{self, Claim};
+use super::rest::Rest;
 use super::sides::{Sides, changes};
 use crate::format::Oracle;
 use crate::leaves;
