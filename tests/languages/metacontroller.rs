@@ -22,6 +22,11 @@ fn passes_its_scenario(language: Language, name: &str, hook: &str) {
             "",
         ),
         (format!("cd {name}"), ""),
+        // A child with the strategy OnDelete is meant to miss edits.
+        (
+            r"sed -i 's/ check -m / check --skip editsArrive -m /' Makefile".into(),
+            "",
+        ),
         ("make test".into(), ""),
         (
             format!("cp '{folder}/scenario.yaml' . && trimtab test scenario.yaml"),
