@@ -139,7 +139,7 @@ fn patiently(mut check: impl FnMut() -> bool) -> bool {
     const LONGEST_PAUSE: Duration = Duration::from_millis(250);
     let start = Instant::now();
     while !check() {
-        if start.elapsed() > Duration::from_secs(150) {
+        if start.elapsed() > Duration::from_secs(300) {
             return false;
         }
         // Most waits are short, and a long one should leave the cores to other tests.

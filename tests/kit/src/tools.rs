@@ -1,6 +1,7 @@
 //! Other programs that tests use. `tests/programs` installs those that need no root.
 
 use std::fs::OpenOptions;
+use std::hash::{BuildHasher, RandomState};
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -45,10 +46,14 @@ pub fn is_root() -> bool {
 
 /// A port on loopback that was free a moment ago.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .and_then(|own| own.local_addr())
-        .expect("there is one")
-        .port()
+    // The kernel gives higher ones to whoever asks for any, and so does `tests/control-plane`.
+    loop {
+        let random = RandomState::new().hash_one(());
+        let port = 7000 + (random % 3000) as u16;
+        if std::net::TcpListener::bind(("127.0.0.1", port)).is_ok() {
+            return port;
+        }
+    }
 }
 
 /// The status and body of a GET, or with a body of a POST of JSON. The status is 0 if nothing answers.
