@@ -22,6 +22,9 @@ const WITHOUT_SCENARIO: [&str; 6] = [
     "job-hash",
 ];
 
+/// The others take half as long, or less.
+const SLOW_EXAMPLES: [&str; 2] = ["deployed-flag", "rules/web-app"];
+
 pub fn run(size: Size, table: &mut Table) {
     let naive = |file: &str| example(&format!("naive/{file}"));
     let with = WITH_SCENARIO.map(|name| vec![naive(&format!("{name}.yaml"))]);
@@ -45,6 +48,24 @@ pub fn run(size: Size, table: &mut Table) {
             &(0..size.rounds).map(slowest).collect(),
         );
     }
+
+    let slowest = SLOW_EXAMPLES.map(|name| {
+        let [module, crd, state] =
+            ["module", "crd", "state"].map(|own| example(&format!("{name}/{own}.yaml")));
+        seconds(
+            &[
+                format!("-m={module}"),
+                format!("-f={crd}"),
+                format!("-f={state}"),
+            ],
+            0,
+        )
+    });
+    table.alone(
+        "`check` passes the slowest example, with no scenario",
+        "s",
+        &Samples(vec![slowest.into_iter().fold(0.0, f64::max)]),
+    );
 
     let depth = format!("--depth={}", if size.divisor == 1 { 2 } else { 0 });
     let scratch = Scratch::default();

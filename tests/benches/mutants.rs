@@ -69,8 +69,10 @@ impl Change {
         self.check(&["-m", &self.new], "FAIL ")
     }
 
+    /// The default run starts with the stories without faults, so what those find needs no longer wait.
     fn differs(&self) -> bool {
-        self.check(&["-m", &self.old, "--against", &self.new], "DIFF ")
+        let sides = ["-m", &self.old, "--against", &self.new];
+        self.check(&[&sides[..], &["--depth=0"]].concat(), "DIFF ") || self.check(&sides, "DIFF ")
     }
 
     fn check(&self, modules: &[&str], verdict: &str) -> bool {
@@ -119,7 +121,7 @@ impl Workshop {
         };
 
         let old_module = match language_of(file) {
-            Some(language) => self.in_language(language, &name, "old"),
+            Some(language) => self.unchanged(language, &name),
             None => example(&format!("{name}/module.yaml")),
         };
         fs::write(&path, source.replace(old, new)).unwrap();
@@ -146,6 +148,16 @@ impl Workshop {
             files.push(self.copy.file("crd.yaml", inspect.run().exits(0).stdout));
         }
         files
+    }
+
+    /// Each is built once.
+    fn unchanged(&mut self, language: Language, name: &str) -> String {
+        let side = format!("old/{}/{name}", language.name());
+        let module = self.copy.path(&format!("{side}/module.yaml"));
+        if fs::exists(&module).unwrap() {
+            return module;
+        }
+        self.in_language(language, name, &side)
     }
 
     /// Builds the example as the copy has it, and gives a ReconcileModule for that in the folder `side`.
