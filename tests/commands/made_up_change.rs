@@ -260,6 +260,36 @@ fn markdown_keeps_text_in_fences_and_shows_no_secret() {
 }
 
 #[test]
+fn a_module_that_the_new_folder_lacks_is_removed() {
+    let scratch = Scratch::default();
+    let copy = |name: &str, folder: &str| {
+        let text = std::fs::read(example(&format!("rules/{name}/module.yaml"))).unwrap();
+        scratch.file(&format!("{folder}/{name}.yaml"), text)
+    };
+    copy("disruption-budget", "old");
+    copy("limits", "old");
+    let kept = copy("limits", "new");
+    let state = example("rules/disruption-budget/state.yaml");
+    let run = |command: &str, new: &str| {
+        Trimtab::new([command, "-f", &state, "-m", "old", "--against", new])
+            .folder(scratch.path(""))
+            .run()
+    };
+
+    run("check", "new")
+        .exits(1)
+        .prints("PodDisruptionBudget shop/web differs (- old, + new):\n    - it exists\n");
+    run("diff", "new")
+        .exits(1)
+        .prints("~ disruption-budget: spec.source: builtin:rules → unset")
+        .prints("1 setting and 1 of 2 decisions would change.");
+
+    // A file replaces only the modules that it has.
+    run("check", &kept).exits(0);
+    run("diff", &kept).exits(0);
+}
+
+#[test]
 fn a_change_of_config_is_a_change_and_a_cut_search_says_so() {
     let scratch = Scratch::default();
     let check = || {

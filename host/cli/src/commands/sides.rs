@@ -14,7 +14,7 @@ use crate::{installed, modules};
 
 pub struct Sides {
     pub old: Vec<Loaded>,
-    /// The old modules in their order, some of them replaced, and then the added ones.
+    /// The old modules in their order, some of them replaced or removed, and then the added ones.
     pub new: Vec<Loaded>,
 }
 
@@ -72,9 +72,13 @@ impl Sides {
     }
 
     /// The modules of `-m`, and those with each of `against` in its place.
+    ///
+    /// With a folder, `against` has all the new modules, so an old one that it lacks is removed.
     pub fn of_files(old: &Modules, against: &[String], loader: &Loader) -> Result<Self> {
         let old = modules::load(loader, old)?;
-        Self::new(old, Candidate::load_all(loader, against)?, loader)
+        let candidates = Candidate::load_all(loader, against)?;
+        let removes_others = against.iter().any(|argument| is_folder(argument));
+        Self::new(old, candidates, removes_others, loader)
     }
 
     fn beside_installed(args: &Diff, arguments: &[String], loader: &Loader) -> Result<Self> {
@@ -84,23 +88,30 @@ impl Sides {
             names.insert(loaded.spec().replaces.as_deref().unwrap_or(&loaded.name));
         }
         let old = installed::modules(loader, &args.live, &names)?;
-        let mut sides = Self::new(old, candidates, loader)?;
+        let mut sides = Self::new(old, candidates, false, loader)?;
         config::set_from_flag(&mut sides.new, "--set", &args.modules.settings)?;
         Ok(sides)
     }
 
-    fn new(old: Vec<Loaded>, candidates: Vec<Candidate>, loader: &Loader) -> Result<Self> {
+    fn new(
+        old: Vec<Loaded>,
+        candidates: Vec<Candidate>,
+        removes_others: bool,
+        loader: &Loader,
+    ) -> Result<Self> {
         let are_the_only_two = old.len() == 1 && candidates.len() == 1;
-        let mut new = old.clone();
+        let kept = |old: &Loaded| (!removes_others).then(|| old.clone());
+        let mut new = Vec::from_iter(old.iter().map(kept));
         for candidate in candidates {
             let mut olds = old.iter();
             match olds.position(|old| candidate.succeeds(old, are_the_only_two)) {
                 Some(index) => {
-                    new[index] = loader.load_replacement(&old[index], candidate.resource)?;
+                    new[index] = Some(loader.load_replacement(&old[index], candidate.resource)?);
                 }
-                None => new.push(candidate.loaded),
+                None => new.push(Some(candidate.loaded)),
             }
         }
+        let new = Vec::from_iter(new.into_iter().flatten());
         trimtab_loader::check_names(&new)?;
         Ok(Self { old, new })
     }
@@ -108,7 +119,17 @@ impl Sides {
     /// How the sides differ in whether and where plans are carried out.
     pub fn settings(&self) -> Result<Vec<Setting>> {
         let mut differences = Vec::new();
-        for (index, new) in self.new.iter().enumerate() {
+        for old in &self.old {
+            if self.new.iter().all(|new| new.name != old.name) {
+                differences.push(Setting {
+                    module: old.name.clone(),
+                    field: "source",
+                    old: old.spec().source.clone(),
+                    new: "unset".into(),
+                });
+            }
+        }
+        for new in &self.new {
             let mut differ = |field, old: &str, now: &str| {
                 differences.push(Setting {
                     module: new.name.clone(),
@@ -117,7 +138,7 @@ impl Sides {
                     new: now.into(),
                 });
             };
-            let old = self.old.get(index);
+            let old = self.old.iter().find(|old| old.name == new.name);
             if old.is_none() {
                 differ("source", "unset", &new.spec().source);
             }
@@ -132,4 +153,10 @@ impl Sides {
         }
         Ok(differences)
     }
+}
+
+/// A bundled module's name never means a folder.
+fn is_folder(argument: &str) -> bool {
+    let is_bundled = trimtab_loader::bundled_names().any(|name| name == argument);
+    !is_bundled && Path::new(argument).is_dir()
 }
